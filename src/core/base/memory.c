@@ -1,0 +1,70 @@
+#include "base/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static size_t round_to_alignment(size_t size) {
+    return (size + TW_ALIGNMENT - 1) & ~(size_t)(TW_ALIGNMENT - 1);
+}
+
+void *tw_layout_take(tw_layout *layout, size_t count, size_t item_size) {
+    void *piece = layout->base ? layout->base + layout->used : NULL;
+    layout->used += round_to_alignment(count * item_size);
+    return piece;
+}
+
+tw_status tw_memory_check(const void *memory, size_t size, size_t needed) {
+    if (!memory || needed == 0)
+        return TW_INVALID_ARGUMENT;
+    if ((uintptr_t)memory % TW_ALIGNMENT != 0)
+        return TW_MISALIGNED;
+    return size < needed ? TW_TOO_SMALL : TW_OK;
+}
+
+void *tw_allocate(const tw_allocator *allocator, size_t size) {
+    return allocator->allocate ? allocator->allocate(allocator->context, size) : NULL;
+}
+
+void *tw_allocate_zeroed(const tw_allocator *allocator, size_t size) {
+    void *memory = tw_allocate(allocator, size);
+    return memory ? memset(memory, 0, size) : NULL;
+}
+
+void tw_release(const tw_allocator *allocator, void *memory) {
+    if (memory && allocator->release)
+        allocator->release(allocator->context, memory);
+}
+
+void *tw_vector_append(tw_vector *vector, const tw_allocator *allocator, size_t item_size) {
+    if (vector->count == vector->capacity) {
+        size_t capacity = vector->capacity ? 2 * vector->capacity : 8;
+        void *items = tw_allocate(allocator, capacity * item_size);
+        if (!items)
+            return NULL;
+        if (vector->count)
+            memcpy(items, vector->items, vector->count * item_size);
+        tw_release(allocator, vector->items);
+        vector->items = items;
+        vector->capacity = capacity;
+    }
+    return (char *)vector->items + vector->count++ * item_size;
+}
+
+void tw_vector_release(tw_vector *vector, const tw_allocator *allocator) {
+    tw_release(allocator, vector->items);
+    *vector = (tw_vector){0};
+}
+
+static void *heap_allocate(void *context, size_t size) {
+    (void)context;
+    return aligned_alloc(TW_ALIGNMENT, round_to_alignment(size));
+}
+
+static void heap_release(void *context, void *memory) {
+    (void)context;
+    free(memory);
+}
+
+tw_allocator tw_heap_allocator(void) {
+    return (tw_allocator){.allocate = heap_allocate, .release = heap_release};
+}

@@ -1,0 +1,78 @@
+#include "base/names.h"
+
+/* A chain longer than one costs a mispredicted branch, so buckets are plentiful. */
+enum {
+    BUCKETS_PER_NAME = 8,
+    FIRST_BUCKETS = 1024,
+    NUMBER_MARK = 0xff
+};
+
+tw_name tw_name_from_number(char storage[TW_NUMBER_NAME_LENGTH], int64_t number) {
+    storage[0] = (char)NUMBER_MARK;
+    tw_store_le64(storage + 1, (uint64_t)number);
+    return (tw_name){storage, TW_NUMBER_NAME_LENGTH};
+}
+
+bool tw_name_to_number(tw_name name, int64_t *number) {
+    if (name.length != TW_NUMBER_NAME_LENGTH || (uint8_t)name.text[0] != NUMBER_MARK)
+        return false;
+    *number = (int64_t)tw_load_le64(name.text + 1);
+    return true;
+}
+
+void tw_names_lay_out(tw_names *names, tw_layout *layout, uint32_t capacity, size_t text_capacity,
+                      uint64_t seed) {
+    size_t most_buckets = tw_max((size_t)capacity * BUCKETS_PER_NAME, FIRST_BUCKETS);
+    *names = (tw_names){.capacity = capacity,
+                        .text_capacity = text_capacity,
+                        .salts = {tw_hash_salt(seed, 0), tw_hash_salt(seed, 1)}};
+    names->buckets = tw_layout_take(layout, most_buckets, sizeof *names->buckets);
+    names->records = tw_layout_take(layout, capacity, sizeof *names->records);
+    names->text = tw_layout_take(layout, text_capacity, 1);
+}
+
+void tw_names_clear(tw_names *names) {
+    names->count = 0;
+    names->text_used = 0;
+    names->bucket_count = FIRST_BUCKETS;
+    names->bucket_mask = FIRST_BUCKETS - 1;
+    for (size_t bucket = 0; bucket < FIRST_BUCKETS; bucket++)
+        names->buckets[bucket] = TW_NO_NAME;
+}
+
+static void link_record(tw_names *names, uint32_t id) {
+    uint32_t *bucket = tw_names_bucket(names, &names->records[id].key);
+    names->records[id].next = *bucket;
+    *bucket = id;
+}
+
+static void split_one_bucket(tw_names *names) {
+    uint32_t added = names->bucket_count++;
+    if (added > names->bucket_mask)
+        names->bucket_mask = 2 * names->bucket_mask + 1;
+    uint32_t *parent = &names->buckets[added & (names->bucket_mask >> 1)];
+    uint32_t id = *parent;
+    *parent = names->buckets[added] = TW_NO_NAME;
+    while (id != TW_NO_NAME) {
+        uint32_t next = names->records[id].next;
+        link_record(names, id);
+        id = next;
+    }
+}
+
+tw_status tw_names_add(tw_names *names, uint32_t scope, tw_name name, uint32_t *id) {
+    tw_status status = tw_name_check(name);
+    if (status != TW_OK)
+        return status;
+    if (names->count == names->capacity || name.length > names->text_capacity - names->text_used)
+        return TW_FULL;
+    *id = names->count++;
+    names->records[*id] = (tw_name_record){.key = tw_names_key(names, scope, name),
+                                           .text_offset = (uint32_t)names->text_used};
+    memcpy(names->text + names->text_used, name.text, name.length);
+    names->text_used += name.length;
+    link_record(names, *id);
+    while (names->bucket_count < names->count * BUCKETS_PER_NAME)
+        split_one_bucket(names);
+    return TW_OK;
+}

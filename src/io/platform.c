@@ -1,0 +1,47 @@
+#define _DEFAULT_SOURCE
+#define _DARWIN_C_SOURCE
+#include "platform.h"
+
+#include <sys/mman.h>
+#include <time.h>
+
+#include "base/lock.h"
+
+#define HUGE_PAGE ((size_t)2 << 20)
+
+int64_t tw_platform_now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * TW_SECOND_NS + now.tv_nsec;
+}
+
+void tw_platform_nap(void) {
+    nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
+}
+
+static size_t whole_huge_pages(size_t size) {
+    return (size + HUGE_PAGE - 1) & ~(HUGE_PAGE - 1);
+}
+
+void *tw_platform_reserve(size_t size, size_t dense_size) {
+    size = whole_huge_pages(size);
+    char *mapped = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (mapped == MAP_FAILED)
+        return NULL;
+    size_t lead = whole_huge_pages((uintptr_t)mapped) - (uintptr_t)mapped;
+    if (lead)
+        munmap(mapped, lead);
+    munmap(mapped + lead + size, HUGE_PAGE - lead);
+#ifdef MADV_HUGEPAGE
+    /* Only advice: without huge pages everything works, with more TLB misses. */
+    madvise(mapped + lead, dense_size & ~(HUGE_PAGE - 1), MADV_HUGEPAGE);
+#else
+    (void)dense_size;
+#endif
+    return mapped + lead;
+}
+
+void tw_platform_unreserve(void *memory, size_t size) {
+    munmap(memory, whole_huge_pages(size));
+}
