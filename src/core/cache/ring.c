@@ -1,0 +1,65 @@
+#include "cache/ring.h"
+
+/* Positions start just short of 2^32, so that every run and every test crosses the wrap early. */
+#define FIRST_POSITION ((UINT64_C(1) << 32) - 100)
+
+void tw_ring_lay_out(tw_ring *ring, tw_layout *layout, uint32_t capacity, uint64_t seed) {
+    uint64_t slot_count = tw_power_of_two(2 * (uint64_t)capacity);
+    *ring = (tw_ring){.capacity = capacity,
+                      .most_unlinked = tw_min(capacity, TW_RING_UNLINKED),
+                      .slot_mask = slot_count - 1};
+    ring->slots = tw_layout_take(layout, slot_count, sizeof *ring->slots);
+    ring->entries = tw_layout_take(layout, capacity, sizeof *ring->entries);
+    for (size_t index = 0; index < TW_COUNT_OF(ring->salts); index++)
+        ring->salts[index] = tw_hash_salt(seed, index);
+}
+
+/* Writes every page now, so that no tick pays for a page fault later. */
+void tw_ring_init(tw_ring *ring, int64_t ttl_ns) {
+    ring->ttl_ns = ttl_ns;
+    ring->head = ring->linked = FIRST_POSITION;
+    ring->next = ring->entries;
+    ring->end = ring->entries + ring->capacity;
+    memset(ring->entries, 0, ring->capacity * sizeof *ring->entries);
+    for (uint64_t slot = 0; slot <= ring->slot_mask; slot++)
+        ring->slots[slot] = (uint32_t)(FIRST_POSITION - 1 - ring->capacity);
+}
+
+void tw_ring_link_all(tw_ring *ring) {
+    while (ring->linked != ring->head)
+        tw_ring_link_one(ring);
+}
+
+/* Ages must rise along a chain, so the walk ends whatever a stale link holds. */
+TW_INLINE tw_entry *walk(const tw_ring *ring, uint32_t link, const tw_tick *tick,
+                         uint64_t greatest_age, tw_search *search) {
+    for (uint32_t last_age = 0;;) {
+        uint32_t age = (uint32_t)ring->head - link;
+        if (age <= last_age || age > greatest_age)
+            return NULL;
+        tw_entry *entry = tw_ring_at_age(ring, age);
+        if (tw_entry_matches(entry, tick)) {
+            search->position = ring->head - age;
+            if (tw_ring_inside_ttl(ring, entry, tick->receipt_ns))
+                return entry;
+            if (!search->expired)
+                search->expired = entry;
+        }
+        last_age = age;
+        link = entry->older;
+    }
+}
+
+/* An entry that repeats a signature is linked at once by its caller, so a twin in the index is
+ * always the newest, and unlinked entries matter only when the index has none. */
+tw_entry *tw_ring_search(tw_ring *ring, const tw_tick *tick, uint64_t oldest, tw_search *search) {
+    uint64_t greatest_age = tw_min(ring->head - oldest, ring->capacity);
+    const uint32_t *slot = tw_ring_slot(ring, tick);
+    search->expired = NULL;
+    tw_entry *twin = walk(ring, *slot, tick, greatest_age, search);
+    if (twin)
+        return twin;
+    uint32_t searched = *slot;
+    tw_ring_link_all(ring);
+    return *slot == searched ? NULL : walk(ring, *slot, tick, greatest_age, search);
+}

@@ -1,0 +1,132 @@
+/* The signature cache: a ring of whole signatures in arrival order, under a chained hash index.
+ *
+ * Nothing is ever deleted. The ring overwrites its oldest entry, and the TTL is checked on a hit,
+ * so there is no expiry work to stall a call and no clock for a wild stamp to move.
+ *
+ * An index slot holds the low 32 bits of the position of its newest entry, and each entry those of
+ * the next older one. Positions are used only as ages, so they wrap safely: a slot left untouched
+ * for 2^32 arrivals leads at worst to entries that fail the full comparison.
+ *
+ * A large index misses the processor's cache on every new signature. Two things keep that miss off
+ * the caller's path. A new entry only prefetches its slot, and is linked several arrivals later.
+ * And since regions bring ticks in much the same order, a duplicate is first looked for just after
+ * its region's last tick, which needs no index at all.
+ *
+ * One thread at a time. */
+#ifndef TW_CACHE_RING_H
+#define TW_CACHE_RING_H
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "tickweave/tick.h"
+
+#define TW_RING_UNLINKED 16
+
+typedef struct tw_entry {
+    uint64_t sequence_id;
+    int64_t price, volume;
+    int64_t receipt_ns;
+    uint32_t series_and_form;
+    uint32_t older;
+    uint32_t regions; /* a bit for each region that has brought it */
+    uint8_t first_region;
+    bool superseded; /* it expired, and a newer entry has the same signature */
+} tw_entry;
+
+_Static_assert(sizeof(tw_entry) == 48, "an entry and its share of the index fit 64 bytes");
+
+typedef struct tw_ring {
+    tw_entry *next; /* where position `head` goes */
+    tw_entry *entries, *end;
+    uint32_t *slots;
+    uint64_t slot_mask;
+    uint64_t head;   /* the position of the next entry */
+    uint64_t linked; /* entries from here to `head` are not in the index yet */
+    uint64_t most_unlinked, capacity;
+    int64_t ttl_ns;
+    uint64_t salts[4];
+    struct {
+        uint32_t *slot;
+        tw_entry *entry;
+    } unlinked[TW_RING_UNLINKED];
+} tw_ring;
+
+/* What a search found besides its result. */
+typedef struct tw_search {
+    uint64_t position; /* of the twin */
+    tw_entry *expired; /* the newest equal signature that was too old, if any */
+} tw_search;
+
+void tw_ring_lay_out(tw_ring *ring, tw_layout *layout, uint32_t capacity, uint64_t seed);
+void tw_ring_init(tw_ring *ring, int64_t ttl_ns);
+
+/* The newest entry at position `oldest` or later that is this tick's twin, or null. */
+tw_entry *tw_ring_search(tw_ring *ring, const tw_tick *tick, uint64_t oldest, tw_search *search);
+
+/* Brings the index up to date. */
+void tw_ring_link_all(tw_ring *ring);
+
+TW_INLINE uint32_t tw_series_and_form(const tw_tick *tick) {
+    return tick->series << 8 | tick->form;
+}
+
+TW_INLINE uint32_t tw_entry_series(const tw_entry *entry) {
+    return entry->series_and_form >> 8;
+}
+
+TW_INLINE bool tw_entry_matches(const tw_entry *entry, const tw_tick *tick) {
+    return entry->sequence_id == tick->sequence_id && entry->price == tick->price &&
+           entry->volume == tick->volume && entry->series_and_form == tw_series_and_form(tick);
+}
+
+TW_INLINE bool tw_ring_inside_ttl(const tw_ring *ring, const tw_entry *entry, int64_t now_ns) {
+    return now_ns - entry->receipt_ns < ring->ttl_ns;
+}
+
+/* The newest entry has age 1, and the oldest age `capacity`. */
+TW_INLINE tw_entry *tw_ring_at_age(const tw_ring *ring, uint64_t age) {
+    uint64_t index = (uint64_t)(ring->next - ring->entries);
+    return &ring->entries[index >= age ? index - age : index + ring->capacity - age];
+}
+
+TW_INLINE tw_entry *tw_ring_after(const tw_ring *ring, tw_entry *entry) {
+    return TW_UNLIKELY(entry + 1 == ring->end) ? ring->entries : entry + 1;
+}
+
+TW_INLINE uint32_t *tw_ring_slot(const tw_ring *ring, const tw_tick *tick) {
+    uint64_t hash =
+        tw_hash_mix(tick->sequence_id ^ ring->salts[0], (uint64_t)tick->price ^ ring->salts[1]) ^
+        tw_hash_mix((uint64_t)tick->volume ^ ring->salts[2],
+                    tw_series_and_form(tick) ^ ring->salts[3]);
+    return &ring->slots[hash >> 16 & ring->slot_mask];
+}
+
+TW_INLINE void tw_ring_link_one(tw_ring *ring) {
+    uint64_t position = ring->linked++;
+    uint32_t *slot = ring->unlinked[position % TW_RING_UNLINKED].slot;
+    ring->unlinked[position % TW_RING_UNLINKED].entry->older = *slot;
+    *slot = (uint32_t)position;
+}
+
+/* Writes the tick over the entry at `ring->next`. */
+TW_INLINE void tw_ring_append(tw_ring *ring, const tw_tick *tick) {
+    uint32_t *slot = tw_ring_slot(ring, tick);
+    __builtin_prefetch(slot, 1);
+    uint64_t position = ring->head++;
+    if (TW_LIKELY(position - ring->linked == ring->most_unlinked))
+        tw_ring_link_one(ring);
+    tw_entry *entry = ring->next;
+    ring->next = tw_ring_after(ring, entry);
+    ring->unlinked[position % TW_RING_UNLINKED].slot = slot;
+    ring->unlinked[position % TW_RING_UNLINKED].entry = entry;
+    entry->sequence_id = tick->sequence_id;
+    entry->price = tick->price;
+    entry->volume = tick->volume;
+    entry->receipt_ns = tick->receipt_ns;
+    entry->series_and_form = tw_series_and_form(tick);
+    entry->regions = UINT32_C(1) << tick->region;
+    entry->first_region = tick->region;
+    entry->superseded = false;
+}
+
+#endif
