@@ -1,0 +1,100 @@
+/* The gaps of a sequence: those behind the window, filling them, and listing them all. */
+#include "sequence/window.h"
+
+void tw_sequence_keep_gap(tw_sequence *sequence, tw_gap gap) {
+    while (!tw_gap_set_insert(&sequence->gaps, gap)) {
+        const tw_gap *oldest = tw_gap_set_from(&sequence->gaps, 0);
+        sequence->counters.abandoned_gaps += oldest->last >= sequence->lowest;
+        tw_gap_set_remove(&sequence->gaps, oldest->first);
+    }
+}
+
+void tw_sequence_append_gap(void *context, tw_gap gap) {
+    tw_sequence *sequence = context;
+    tw_gap *touching =
+        gap.first > sequence->origin ? tw_gap_set_from(&sequence->gaps, gap.first - 1) : NULL;
+    if (touching)
+        touching->last = gap.last;
+    else
+        tw_sequence_keep_gap(sequence, gap);
+}
+
+void tw_sequence_fill_gaps(tw_sequence *sequence, tw_claim *claim, uint64_t end) {
+    tw_gap *open;
+    while (claim->next < end && (open = tw_gap_set_from(&sequence->gaps, claim->next)) &&
+           open->first < end) {
+        tw_gap was = *open;
+        uint64_t first = tw_max(claim->next, was.first);
+        claim->next = tw_min(end, was.last + 1);
+        tw_claim_add(claim, first, claim->next - first, TW_LATE_FILL);
+        sequence->lowest = tw_min(sequence->lowest, first);
+        if (claim->next <= was.last)
+            open->first = claim->next;
+        else
+            tw_gap_set_remove(&sequence->gaps, was.first);
+        if (first > was.first)
+            tw_sequence_keep_gap(sequence, (tw_gap){was.first, first - 1, was.ts_recv});
+    }
+    claim->next = end;
+}
+
+typedef struct listing {
+    tw_gap *gaps;
+    size_t count, capacity;
+    uint64_t from; /* one past the last number listed, or at first the lowest that may be */
+} listing;
+
+static void list_gap(void *context, tw_gap gap) {
+    listing *list = context;
+    if (gap.last < list->from)
+        return;
+    if (list->count > 0 && gap.first <= list->from) {
+        if (list->count <= list->capacity)
+            list->gaps[list->count - 1].last = gap.last;
+    } else if (list->count++ < list->capacity) {
+        list->gaps[list->count - 1] =
+            (tw_gap){tw_max(gap.first, list->from), gap.last, gap.ts_recv};
+    }
+    list->from = gap.last + 1;
+}
+
+/* A word that has moved on meanwhile was complete, since we hold the lock. */
+static void list_window(const tw_sequence *sequence, uint64_t frontier, listing *list) {
+    uint64_t top = frontier / TW_BLOCK;
+    for (uint64_t block = top - tw_min(top, sequence->word_mask + 1); block <= top; block++) {
+        uint64_t word = TW_PEEK(*tw_window_word(sequence, block));
+        uint32_t sent = block < top ? UINT32_MAX : (UINT32_C(1) << frontier % TW_BLOCK) - 1;
+        if (tw_window_word_holds(sequence, word, block))
+            tw_window_visit_holes(sequence, block, sent & ~(uint32_t)word, list_gap, list);
+    }
+}
+
+static void list_tail(uint64_t frontier, uint64_t end, int64_t ts_recv, listing *list) {
+    if (end > frontier)
+        list_gap(list, (tw_gap){frontier, end - 1, ts_recv});
+}
+
+static void list_all(const tw_sequence *sequence, listing *list) {
+    for (const tw_gap *gap = tw_gap_set_from(&sequence->gaps, 0); gap;
+         gap = tw_gap_set_from(&sequence->gaps, gap->last + 1))
+        list_gap(list, *gap);
+    uint64_t frontier = tw_window_frontier(sequence);
+    list_window(sequence, frontier, list);
+    list_tail(frontier, TW_PEEK(sequence->announced), TW_PEEK(sequence->announced_ns), list);
+
+    const tw_outlier *jump = &sequence->jump, *heartbeat = &sequence->far_heartbeat;
+    bool jump_stands = jump->end && jump->frontier == frontier;
+    if (jump_stands)
+        list_tail(frontier, jump->first, jump->ts_recv, list);
+    if (heartbeat->end && heartbeat->frontier == frontier)
+        list_tail(jump_stands ? jump->end : frontier, heartbeat->end, heartbeat->ts_recv, list);
+}
+
+size_t tw_sequence_gaps(tw_sequence *sequence, tw_gap *gaps, size_t capacity) {
+    tw_lock_acquire(&sequence->lock);
+    listing list = {gaps, .capacity = capacity, .from = sequence->lowest};
+    if (sequence->started)
+        list_all(sequence, &list);
+    tw_lock_release(&sequence->lock);
+    return list.count;
+}

@@ -1,0 +1,263 @@
+/* Claims: the quick cases, and what needs the lock, which is starts, jumps and old numbers. */
+#include <string.h>
+
+#include "sequence/window.h"
+
+/* Keeps a jump clear of the top block, however small the window. */
+enum {
+    LEAST_JUMP_LIMIT = 4 * TW_BLOCK
+};
+
+/* A lone first number was the corrupt one if the next is this far below it, or several are. */
+enum {
+    ENORMOUS_DISTANCE = 1 << 24,
+    REFUSALS_BEFORE_RESTART = 2
+};
+
+static void lay_out(tw_sequence *sequence, tw_layout *layout, const tw_sequence_config *config) {
+    uint64_t word_count = tw_power_of_two(tw_max((config->window + TW_BLOCK - 1) / TW_BLOCK, 2));
+    tw_layout_take(layout, 1, sizeof *sequence);
+    sequence->word_mask = word_count - 1;
+    sequence->lap_shift = (unsigned)__builtin_ctzll(word_count);
+    sequence->words = tw_layout_take(layout, word_count, sizeof *sequence->words);
+    tw_gap_set_lay_out(&sequence->gaps, layout, config->max_gaps + 1, config->allocator);
+    sequence->revealed_ns = tw_layout_take(layout, word_count * TW_BLOCK, sizeof(int64_t));
+}
+
+size_t tw_sequence_size(const tw_sequence_config *config) {
+    tw_sequence measured;
+    tw_layout layout = {0};
+    if (config->window - 1 < TW_MAX_WINDOW && config->max_gaps - 1 < TW_MAX_GAPS)
+        lay_out(&measured, &layout, config);
+    return layout.used;
+}
+
+tw_status tw_sequence_init(void *memory, size_t size, const tw_sequence_config *config,
+                           tw_sequence **made) {
+    tw_status status = tw_memory_check(memory, size, tw_sequence_size(config));
+    if (status != TW_OK)
+        return status;
+    tw_sequence *sequence = memset(memory, 0, sizeof *sequence);
+    lay_out(sequence, &(tw_layout){.base = memory}, config);
+    sequence->window = config->window;
+    sequence->whole_blocks = config->window / TW_BLOCK;
+    sequence->jump_limit = (uint32_t)tw_max(config->window, LEAST_JUMP_LIMIT);
+    sequence->trust_jumps = config->trust_jumps;
+    atomic_init(&sequence->lock_free_from, UINT64_MAX);
+    *made = sequence;
+    return TW_OK;
+}
+
+void tw_sequence_destroy(tw_sequence *sequence) {
+    tw_gap_set_destroy(&sequence->gaps);
+}
+
+/* ---- Under the lock ---- */
+
+static void start(tw_sequence *sequence, uint64_t origin, int64_t ts_recv) {
+    uint64_t reach = sequence->trust_jumps ? origin : tw_min(origin, sequence->window);
+    sequence->started = true;
+    sequence->origin = sequence->lowest = origin;
+    sequence->early_grants = sequence->early_refusals = 0;
+    sequence->jump.end = sequence->far_heartbeat.end = 0;
+    TW_POKE(sequence->announced, 0);
+    tw_window_start(sequence, origin);
+    tw_gap_set_clear(&sequence->gaps);
+    if (reach)
+        tw_sequence_keep_gap(sequence, (tw_gap){origin - reach, origin - 1, ts_recv});
+}
+
+static void start_or_restart(tw_sequence *sequence, const tw_claim *claim) {
+    if (sequence->started) {
+        if (sequence->trust_jumps || sequence->early_grants > 1 ||
+            claim->end + sequence->window > sequence->origin)
+            return;
+        if (sequence->origin - claim->next < ENORMOUS_DISTANCE &&
+            sequence->early_refusals++ < REFUSALS_BEFORE_RESTART)
+            return;
+        sequence->counters.retracted_jumps++;
+    }
+    start(sequence, claim->next, claim->ts_recv);
+}
+
+static void retract_jump(tw_sequence *sequence) {
+    sequence->counters.retracted_jumps++;
+    sequence->jump.end = 0;
+    /* Relaxed: it prepares no word, and as a read-modify-write it passes on earlier releases. */
+    atomic_fetch_and_explicit(&sequence->top, ~TW_TOP_FROZEN, memory_order_relaxed);
+}
+
+/* A jump is remembered for a while after the old numbering carries on, because that may be a
+ * slower line and the jump real. Returns true if the claim is only another copy of the jump. */
+static bool settle_jump(tw_sequence *sequence, const tw_claim *claim, uint64_t frontier) {
+    const tw_outlier *jump = &sequence->jump;
+    if (frontier - jump->frontier > sequence->jump_limit / 2) {
+        retract_jump(sequence);
+    } else if (claim->next >= jump->first && claim->end <= jump->end) {
+        return true;
+    } else if (claim->end + TW_BLOCK > jump->first ||
+               claim->next > frontier + sequence->jump_limit) {
+        bool is_near = claim->end + sequence->jump_limit >= jump->first &&
+                       claim->next <= jump->end + sequence->jump_limit;
+        if (is_near || (claim->next > jump->first && frontier == jump->frontier))
+            tw_window_confirm_jump(sequence);
+        else
+            retract_jump(sequence);
+    }
+    return false;
+}
+
+/* The window is frozen before the frontier is read, so that no thread can reach the jump's numbers
+ * without the lock once they are judged far. */
+static bool grant_as_jump(tw_sequence *sequence, tw_claim *claim) {
+    if (claim->next <= tw_window_frontier(sequence) + sequence->jump_limit)
+        return false;
+    atomic_fetch_or_explicit(&sequence->top, TW_TOP_FROZEN, memory_order_relaxed);
+    uint64_t frontier = tw_window_frontier(sequence);
+    if (claim->next <= frontier + sequence->jump_limit) {
+        atomic_fetch_and_explicit(&sequence->top, ~TW_TOP_FROZEN, memory_order_relaxed);
+        return false;
+    }
+    sequence->jump = (tw_outlier){claim->next, claim->end, claim->ts_recv, frontier};
+    tw_claim_add(claim, claim->next, claim->end - claim->next, TW_AFTER_GAP);
+    if (sequence->trust_jumps)
+        tw_window_confirm_jump(sequence);
+    return true;
+}
+
+static void claim_with_lock(tw_sequence *sequence, tw_claim *claim) {
+    start_or_restart(sequence, claim);
+    if (sequence->jump.end) {
+        if (settle_jump(sequence, claim, tw_window_frontier(sequence)))
+            return;
+        claim->frontier = sequence->jump.end ? claim->frontier : UINT64_MAX;
+    }
+    if (claim->frontier == UINT64_MAX)
+        claim->frontier = tw_window_frontier(sequence);
+    if (grant_as_jump(sequence, claim))
+        return;
+    if (claim->next < sequence->origin)
+        tw_sequence_fill_gaps(sequence, claim, tw_min(claim->end, sequence->origin));
+    while (!tw_window_claim(sequence, claim, true))
+        tw_sequence_fill_gaps(sequence, claim,
+                              tw_min(claim->end, (claim->next / TW_BLOCK + 1) * TW_BLOCK));
+}
+
+TW_INLINE uint64_t lock_free_from(const tw_sequence *sequence) {
+    /* Acquire pairs with the release in count_early_grant: we see the window as it was started. */
+    return atomic_load_explicit(&sequence->lock_free_from, memory_order_acquire);
+}
+
+/* Until two claims agree, all go through the lock, so that a restart races with nobody. */
+static void count_early_grant(tw_sequence *sequence) {
+    /* Release pairs with the acquire in lock_free_from. */
+    if (sequence->early_grants < 2 && ++sequence->early_grants == 2)
+        atomic_store_explicit(&sequence->lock_free_from, sequence->origin, memory_order_release);
+}
+
+static bool is_behind_window(const tw_sequence *sequence, const tw_claim *claim) {
+    return claim->part_count == 0 && claim->end + sequence->window <= claim->frontier;
+}
+
+TW_NOINLINE static int claim_any(tw_sequence *sequence, uint64_t first, uint64_t count,
+                                 int64_t ts_recv, tw_range *parts, size_t *part_count) {
+    if (first > TW_MAX_SEQUENCE_NUMBER - (count - 1))
+        return TW_OUT_OF_RANGE;
+    tw_claim claim = {first, first + count, UINT64_MAX, ts_recv, parts, 0, TW_DUPLICATE};
+    bool done = false;
+    if (first >= lock_free_from(sequence)) {
+        claim.frontier = tw_window_frontier(sequence);
+        done = tw_window_claim(sequence, &claim, false) && !is_behind_window(sequence, &claim);
+    }
+    if (!done) {
+        tw_lock_acquire(&sequence->lock);
+        claim_with_lock(sequence, &claim);
+        if (claim.part_count && !(sequence->jump.end && sequence->jump.first == first))
+            count_early_grant(sequence);
+        if (claim.frontier != UINT64_MAX && is_behind_window(sequence, &claim)) {
+            claim.status = TW_TOO_OLD;
+            sequence->counters.too_old++;
+        }
+        tw_lock_release(&sequence->lock);
+    }
+    *part_count = claim.part_count;
+    return (int)claim.status;
+}
+
+/* ---- Without it ---- */
+
+enum {
+    UNDECIDED = -1
+};
+
+/* The two cases that make up a healthy feed, for numbers within one block. */
+TW_INLINE int claim_quickly(tw_sequence *sequence, uint64_t first, uint64_t count) {
+    if (TW_UNLIKELY(first < lock_free_from(sequence)))
+        return UNDECIDED;
+    uint64_t block = first / TW_BLOCK, depth = tw_window_top(sequence) - block;
+    if (TW_UNLIKELY(depth >= sequence->whole_blocks))
+        return UNDECIDED;
+    _Atomic uint64_t *word = tw_window_word(sequence, block);
+    uint64_t seen = TW_PEEK(*word), below = (UINT64_C(1) << first % TW_BLOCK) - 1;
+    uint64_t wanted = ((UINT64_C(1) << count) - 1) << first % TW_BLOCK;
+    if (seen == (tw_window_empty_word(sequence, block) | below) && below && depth == 0 &&
+        first >= TW_PEEK(sequence->announced) &&
+        atomic_compare_exchange_strong_explicit(word, &seen, seen | wanted, memory_order_relaxed,
+                                                memory_order_relaxed))
+        return TW_IN_ORDER;
+    return (seen & wanted) == wanted && tw_window_word_holds(sequence, seen, block) ? TW_DUPLICATE
+                                                                                    : UNDECIDED;
+}
+
+TW_NOINLINE static int observe_any(tw_sequence *sequence, uint64_t number, int64_t ts_recv) {
+    tw_range part;
+    size_t part_count;
+    return claim_any(sequence, number, 1, ts_recv, &part, &part_count);
+}
+
+int tw_sequence_observe(tw_sequence *sequence, uint64_t number, int64_t ts_recv) {
+    int status = claim_quickly(sequence, number, 1);
+    return TW_LIKELY(status != UNDECIDED) ? status : observe_any(sequence, number, ts_recv);
+}
+
+int tw_sequence_claim(tw_sequence *sequence, uint64_t first, uint32_t count, int64_t ts_recv,
+                      tw_range *parts, size_t *part_count) {
+    if (TW_UNLIKELY(count - 1 >= TW_MAX_CLAIM))
+        return TW_OUT_OF_RANGE;
+    if (TW_UNLIKELY(*part_count < (count + 1) / 2))
+        return TW_TOO_SMALL;
+    int status =
+        first % TW_BLOCK + count <= TW_BLOCK ? claim_quickly(sequence, first, count) : UNDECIDED;
+    if (status == UNDECIDED)
+        return claim_any(sequence, first, count, ts_recv, parts, part_count);
+    parts[0] = (tw_range){first, count};
+    *part_count = status == TW_IN_ORDER;
+    return status;
+}
+
+tw_status tw_sequence_heartbeat(tw_sequence *sequence, uint64_t next, int64_t ts_recv) {
+    if (next > TW_MAX_SEQUENCE_NUMBER)
+        return TW_OUT_OF_RANGE;
+    tw_lock_acquire(&sequence->lock);
+    if (!sequence->started)
+        start(sequence, next, ts_recv);
+    uint64_t frontier = tw_window_frontier(sequence), announced = TW_PEEK(sequence->announced);
+    if (next > frontier + sequence->jump_limit && !sequence->trust_jumps) {
+        if (next != sequence->far_heartbeat.end || frontier != sequence->far_heartbeat.frontier)
+            sequence->far_heartbeat = (tw_outlier){next, next, ts_recv, frontier};
+    } else if (next > tw_max(announced, frontier)) {
+        if (announced <= frontier)
+            TW_POKE(sequence->announced_ns, ts_recv);
+        TW_POKE(sequence->announced, next);
+    }
+    tw_lock_release(&sequence->lock);
+    return TW_OK;
+}
+
+void tw_sequence_read_counters(tw_sequence *sequence, tw_sequence_counters *counters) {
+    tw_lock_acquire(&sequence->lock);
+    *counters = sequence->counters;
+    counters->retracted_jumps +=
+        sequence->jump.end && sequence->jump.frontier != tw_window_frontier(sequence);
+    tw_lock_release(&sequence->lock);
+}
