@@ -1,0 +1,108 @@
+/* The channel engine: copies from several lines go in, and each number comes out once, in order.
+ *
+ * It assigns each packet to a session, asks the tracker which of its numbers are new, holds what
+ * is early, and declares a hole lost when a count or time limit passes. Time comes from the caller,
+ * so the same input always gives the same output. One thread at a time.
+ *
+ * Every number received is counted once: received = unique + duplicates + late + rejected, where
+ * `unique` includes what is still held. */
+#ifndef TW_CHANNEL_ENGINE_H
+#define TW_CHANNEL_ENGINE_H
+
+#include "base/histogram.h"
+#include "tickweave/tracker.h"
+#include "venues/framing.h"
+
+#define TW_MAX_LINES 16
+#define TW_SESSION_LABEL_SIZE (TW_LABEL_SIZE + 24)
+
+/* One copy of a packet. */
+typedef struct tw_arrival {
+    tw_packet packet;
+    int64_t ts_recv;
+    uint64_t place; /* the caller's own, given back in notices */
+    uint8_t line;
+} tw_arrival;
+
+/* A valid packet that holds only new numbers. The bytes last until the callback returns. */
+typedef struct tw_delivery {
+    const uint8_t *bytes;
+    size_t length;
+    uint64_t first, count;
+    int64_t ts_recv;
+    const char *session;
+} tw_delivery;
+
+typedef enum tw_notice {
+    TW_NOTICE_CONFLICT, /* a number came again with different bytes */
+    TW_NOTICE_LATE,     /* a new number came after the stream had moved on without it */
+    TW_NOTICE_REJECTED  /* its number or session fits nothing before or after it */
+} tw_notice;
+
+/* Any callback may be null. With no `deliver`, held packets keep no bytes. */
+typedef struct tw_engine_sink {
+    void (*deliver)(void *context, const tw_delivery *delivery);
+    void (*gap)(void *context, const char *session, tw_gap gap);
+    void (*notice)(void *context, tw_notice notice, const tw_arrival *arrival, uint64_t number);
+    void *context;
+} tw_engine_sink;
+
+typedef struct tw_engine_config {
+    const tw_framing *framing;
+    int64_t hold_ns;
+    uint32_t hold_packets;
+    size_t hold_bytes;
+    tw_engine_sink sink;
+    tw_allocator allocator; /* sessions, lines and the hold buffer grow through it */
+} tw_engine_config;
+
+typedef struct tw_line_counters {
+    uint64_t received; /* numbers, repeats included */
+    uint64_t distinct; /* of the channel's unique numbers, those that this line brought */
+    uint64_t wins;
+    uint64_t heartbeats, unsequenced; /* packets */
+    tw_histogram *lead;
+} tw_line_counters;
+
+typedef struct tw_engine_counters {
+    uint64_t sessions;
+    uint64_t unique, duplicates, late, rejected;
+    uint64_t conflicts;
+    uint64_t uncompared; /* duplicates so far behind that their first copy was forgotten */
+    uint64_t gaps, missing;
+    uint64_t first, last; /* the first and last numbers delivered */
+    uint32_t line_count;
+    tw_line_counters lines[TW_MAX_LINES];
+} tw_engine_counters;
+
+typedef struct tw_engine tw_engine;
+
+size_t tw_engine_size(void);
+tw_status tw_engine_init(void *memory, size_t size, const tw_engine_config *config,
+                         tw_engine **engine);
+void tw_engine_destroy(tw_engine *engine);
+
+/* Lines are numbered from 0, and a tie goes to the lower number. */
+tw_status tw_engine_add_line(tw_engine *engine, uint8_t *line);
+
+/* `now_ns` drives the time limit. After TW_NO_MEMORY the engine may only be destroyed. */
+tw_status tw_engine_push(tw_engine *engine, tw_arrival *arrival, int64_t now_ns);
+
+/* Lets time pass on a quiet channel. */
+void tw_engine_poll(tw_engine *engine, int64_t now_ns);
+
+/* The input has ended: settles all doubts, delivers all that is held and declares every hole. */
+tw_status tw_engine_finish(tw_engine *engine);
+
+const tw_engine_counters *tw_engine_read_counters(const tw_engine *engine);
+
+typedef enum tw_likeness {
+    TW_NOT_REMEMBERED,
+    TW_SAME_BYTES,
+    TW_OTHER_BYTES
+} tw_likeness;
+
+/* How a checksum from tw_checksum_unit compares with what the engine has seen at that number. */
+tw_likeness tw_engine_compare(const tw_engine *engine, uint64_t number, uint32_t checksum);
+
+#endif

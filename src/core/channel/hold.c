@@ -1,0 +1,104 @@
+#include "channel/hold.h"
+
+#include <string.h>
+
+#include "base/compiler.h"
+
+enum {
+    LEAST_CAPACITY = 4096
+};
+
+static size_t size_of(const tw_held *packet) {
+    return sizeof *packet + ((packet->length + 7) & ~(size_t)7);
+}
+
+static bool precedes(const tw_hold_key *left, const tw_hold_key *right) {
+    return left->session != right->session ? left->session < right->session
+                                           : left->first < right->first;
+}
+
+/* Settles a key into a heap of `count` others. */
+static void push_key(tw_hold_key *keys, size_t count, tw_hold_key key) {
+    size_t index = count;
+    for (; index > 0 && precedes(&key, &keys[(index - 1) / 2]); index = (index - 1) / 2)
+        keys[index] = keys[(index - 1) / 2];
+    keys[index] = key;
+}
+
+static void pop_key(tw_vector *heap) {
+    tw_hold_key *keys = heap->items, last = keys[--heap->count];
+    size_t index = 0;
+    for (size_t child = 1; child < heap->count; index = child, child = 2 * child + 1) {
+        child += child + 1 < heap->count && precedes(&keys[child + 1], &keys[child]);
+        if (!precedes(&keys[child], &last))
+            break;
+        keys[index] = keys[child];
+    }
+    keys[index] = last;
+}
+
+static void pack_into(tw_hold *hold, char *block) {
+    size_t end = 0, count = 0;
+    for (size_t offset = hold->start, size; offset < hold->end; offset += size) {
+        const tw_held *packet = (const tw_held *)(hold->block + offset);
+        size = size_of(packet);
+        if (packet->released)
+            continue;
+        push_key(hold->heap.items, count++, (tw_hold_key){packet->session, packet->first, end});
+        memmove(block + end, packet, size);
+        end += size;
+    }
+    hold->start = 0;
+    hold->end = end;
+}
+
+static tw_status make_room(tw_hold *hold, size_t size, const tw_allocator *allocator) {
+    size_t wanted = tw_max(2 * (hold->held_bytes + size), LEAST_CAPACITY);
+    if (wanted <= hold->capacity) {
+        pack_into(hold, hold->block);
+        return TW_OK;
+    }
+    char *block = tw_allocate(allocator, wanted);
+    if (!block)
+        return TW_NO_MEMORY;
+    pack_into(hold, block);
+    tw_release(allocator, hold->block);
+    hold->block = block;
+    hold->capacity = wanted;
+    return TW_OK;
+}
+
+tw_status tw_hold_add(tw_hold *hold, const tw_held *packet, const uint8_t *bytes,
+                      const tw_allocator *allocator) {
+    size_t size = size_of(packet);
+    if (size > hold->capacity - hold->end && make_room(hold, size, allocator) != TW_OK)
+        return TW_NO_MEMORY;
+    if (!tw_vector_append(&hold->heap, allocator, sizeof(tw_hold_key)))
+        return TW_NO_MEMORY;
+    push_key(hold->heap.items, hold->heap.count - 1,
+             (tw_hold_key){packet->session, packet->first, hold->end});
+    tw_held *copy = memcpy(hold->block + hold->end, packet, sizeof *packet);
+    if (packet->length)
+        memcpy(copy->bytes, bytes, packet->length);
+    hold->end += size;
+    hold->held_bytes += size;
+    return TW_OK;
+}
+
+void tw_hold_remove_lowest(tw_hold *hold) {
+    tw_held *lowest = tw_hold_lowest(hold);
+    lowest->released = true;
+    hold->held_bytes -= size_of(lowest);
+    pop_key(&hold->heap);
+    if (hold->heap.count == 0)
+        hold->start = hold->end = 0;
+    else
+        while (tw_hold_oldest(hold)->released)
+            hold->start += size_of(tw_hold_oldest(hold));
+}
+
+void tw_hold_destroy(tw_hold *hold, const tw_allocator *allocator) {
+    tw_release(allocator, hold->block);
+    tw_vector_release(&hold->heap, allocator);
+    *hold = (tw_hold){0};
+}

@@ -1,0 +1,51 @@
+/* The hold buffer: packets that came early, ready both by number and by age.
+ *
+ * They lie in one block in order of arrival, and a heap orders them by session and number. When the
+ * block's end is reached, those still held move to its start, or to a larger block if they fill
+ * over half of it; so holding a packet costs constant time on average and seldom allocates. */
+#ifndef TW_CHANNEL_HOLD_H
+#define TW_CHANNEL_HOLD_H
+
+#include "base/memory.h"
+
+typedef struct tw_held {
+    uint64_t session, first;
+    int64_t ts_recv, held_since_ns;
+    uint32_t count, length;
+    bool released;
+    _Alignas(8) uint8_t bytes[];
+} tw_held;
+
+typedef struct tw_hold_key {
+    uint64_t session, first;
+    size_t offset;
+} tw_hold_key;
+
+/* All zeros is an empty buffer. */
+typedef struct tw_hold {
+    char *block;
+    size_t start, end, capacity;
+    size_t held_bytes;
+    tw_vector heap; /* of tw_hold_key */
+} tw_hold;
+
+/* Copies the packet in. Pointers to held packets do not survive it. */
+tw_status tw_hold_add(tw_hold *hold, const tw_held *packet, const uint8_t *bytes,
+                      const tw_allocator *allocator);
+void tw_hold_remove_lowest(tw_hold *hold);
+void tw_hold_destroy(tw_hold *hold, const tw_allocator *allocator);
+
+static inline size_t tw_hold_count(const tw_hold *hold) {
+    return hold->heap.count;
+}
+
+/* These two need a buffer that is not empty. */
+static inline tw_held *tw_hold_lowest(const tw_hold *hold) {
+    return (tw_held *)(hold->block + ((const tw_hold_key *)hold->heap.items)->offset);
+}
+
+static inline const tw_held *tw_hold_oldest(const tw_hold *hold) {
+    return (const tw_held *)(hold->block + hold->start);
+}
+
+#endif

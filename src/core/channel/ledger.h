@@ -1,0 +1,77 @@
+/* Remembers, for each recent number of a session, who brought it, when, and a checksum of it.
+ *
+ * This is where wins, leads and conflicts come from. A copy that arrives later but is stamped
+ * earlier takes the win over, so they are exact by timestamp whatever the order of the input. */
+#ifndef TW_CHANNEL_LEDGER_H
+#define TW_CHANNEL_LEDGER_H
+
+#include "base/memory.h"
+#include "channel/engine.h"
+
+/* It starts small enough for the processor's cache, and grows only while a line lags. */
+#define TW_LEDGER_LEAST 4096
+#define TW_LEDGER_MOST (1 << 20)
+
+typedef struct tw_record {
+    uint64_t number_after; /* so that zeros are no record */
+    int64_t first_ns, runner_up_ns;
+    uint32_t checksum;
+    uint16_t lines;
+    uint8_t winner;
+    bool conflicted;
+} tw_record;
+
+typedef struct tw_ledger {
+    tw_record *records;
+    uint64_t mask;
+} tw_ledger;
+
+/* Makes room for `capacity` numbers, a power of two, keeping what is there. */
+tw_status tw_ledger_grow(tw_ledger *ledger, uint64_t capacity, const tw_allocator *allocator);
+
+/* Credits any copy but the second in order of time. */
+void tw_record_credit_unusual(tw_record *record, const tw_arrival *arrival,
+                              tw_line_counters *lines);
+
+TW_INLINE tw_record *tw_ledger_find(const tw_ledger *ledger, uint64_t number) {
+    tw_record *record = &ledger->records[number & ledger->mask];
+    return record->number_after == number + 1 ? record : NULL;
+}
+
+TW_INLINE tw_likeness tw_ledger_compare(const tw_ledger *ledger, uint64_t number,
+                                        uint32_t checksum) {
+    const tw_record *record = tw_ledger_find(ledger, number);
+    return !record                        ? TW_NOT_REMEMBERED
+           : record->checksum == checksum ? TW_SAME_BYTES
+                                          : TW_OTHER_BYTES;
+}
+
+/* A very late fill does not displace a newer number. */
+TW_INLINE void tw_ledger_write(tw_ledger *ledger, uint64_t number, uint32_t checksum,
+                               const tw_arrival *arrival) {
+    tw_record *record = &ledger->records[number & ledger->mask];
+    if (TW_LIKELY(record->number_after <= number))
+        *record = (tw_record){.number_after = number + 1,
+                              .first_ns = arrival->ts_recv,
+                              .runner_up_ns = INT64_MAX,
+                              .checksum = checksum,
+                              .lines = (uint16_t)(1u << arrival->line),
+                              .winner = arrival->line};
+}
+
+/* Credits a copy after the first. A line's own repeat earns nothing. */
+TW_INLINE void tw_record_credit(tw_record *record, const tw_arrival *arrival,
+                                tw_line_counters *lines) {
+    if (record->lines >> arrival->line & 1)
+        return;
+    record->lines |= (uint16_t)(1u << arrival->line);
+    lines[arrival->line].distinct++;
+    if (TW_LIKELY(record->runner_up_ns == INT64_MAX && arrival->ts_recv > record->first_ns)) {
+        record->runner_up_ns = arrival->ts_recv;
+        tw_histogram_record(lines[record->winner].lead, arrival->ts_recv - record->first_ns);
+    } else {
+        tw_record_credit_unusual(record, arrival, lines);
+    }
+}
+
+#endif

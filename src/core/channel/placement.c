@@ -1,0 +1,138 @@
+/* Decides which session a packet belongs to.
+ *
+ * An id settles most cases. But numbering can restart under the same id, or in a feed that has
+ * none, and around a restart each line may carry either era. The evidence then is, strongest
+ * first: the bytes already seen at that number, the sending time, and where the line had got to. */
+#include "channel/state.h"
+
+/* A line's packets are taken to be out of order by at most this many places. */
+enum {
+    REORDER_DEPTH = 64
+};
+
+tw_likeness tw_session_compare(const tw_engine *engine, const tw_session *session,
+                               const tw_packet *packet, uint64_t number) {
+    size_t offset = tw_first_unit(engine->config.framing);
+    if (packet->kind != TW_PACKET_DATA)
+        return TW_NOT_REMEMBERED;
+    return tw_ledger_compare(&session->ledger, number,
+                             tw_checksum_unit(engine->config.framing, packet, &offset));
+}
+
+/* Lines may stamp the same message differently, so a line is held to its own past if it has one. */
+static const tw_progress *known_progress(const tw_session *session, uint8_t line) {
+    return session->by_line[line].packets ? &session->by_line[line] : &session->all;
+}
+
+/* Within one session, a higher number is never sent earlier. */
+static bool fits_in_time(const tw_session *session, const tw_session *successor,
+                         const tw_arrival *arrival) {
+    const tw_packet *packet = &arrival->packet;
+    const tw_progress *progress = known_progress(session, arrival->line);
+    if (successor && packet->send_ns > successor->first_send_ns)
+        return false;
+    if (packet->first >= progress->frontier)
+        return packet->send_ns >= session->first_send_ns;
+    return packet->send_ns <= progress->top_send_ns &&
+           (packet->first < session->lowest || packet->send_ns >= session->first_send_ns);
+}
+
+typedef struct fit {
+    int evidence;
+    uint64_t distance;
+} fit;
+
+static fit measure_fit(const tw_engine *engine, const tw_session *session,
+                       const tw_session *successor, const tw_arrival *arrival) {
+    const tw_packet *packet = &arrival->packet;
+    const tw_session *current = engine->line_sessions[arrival->line];
+    const tw_progress *progress = &session->by_line[arrival->line];
+    tw_likeness likeness = tw_session_compare(engine, session, packet, packet->first);
+    bool left_long_ago = current && current->ordinal > session->ordinal &&
+                         current->by_line[arrival->line].packets > REORDER_DEPTH;
+    uint64_t position = progress->packets ? progress->frontier : session->lowest;
+    if (!progress->packets && packet->first > position)
+        position = tw_min(packet->first, session->all.frontier);
+    return (fit){2 * ((likeness == TW_SAME_BYTES) - (likeness == TW_OTHER_BYTES)) +
+                     (packet->send_ns && fits_in_time(session, successor, arrival)),
+                 left_long_ago ? UINT64_MAX : tw_distance(packet->first, position)};
+}
+
+static bool is_better(fit candidate, fit best, bool is_current) {
+    if (candidate.evidence != best.evidence)
+        return candidate.evidence > best.evidence;
+    return candidate.distance < best.distance ||
+           (candidate.distance == best.distance && is_current);
+}
+
+/* The best of the sessions with the packet's id, and the newest of them. */
+static tw_session *choose(const tw_engine *engine, const tw_arrival *arrival, tw_session **newest) {
+    tw_session *best = NULL, *successor = NULL, *session;
+    fit best_fit = {0};
+    *newest = NULL;
+    for (uint64_t age = 0; (session = tw_engine_session(engine, age)); age++) {
+        if (!tw_same_id(session->id, arrival->packet.session))
+            continue;
+        if (!best) {
+            best = *newest = successor = session;
+            continue;
+        }
+        if (successor == *newest)
+            best_fit = measure_fit(engine, best, NULL, arrival);
+        fit candidate = measure_fit(engine, session, successor, arrival);
+        if (is_better(candidate, best_fit, session == engine->line_sessions[arrival->line])) {
+            best = session;
+            best_fit = candidate;
+        }
+        successor = session;
+    }
+    return best;
+}
+
+/* For a number that the session has no bytes for: it may fill a hole, or lie just below the first
+ * one seen, and is a restart only if it is too far back for either. */
+static bool is_too_far_back(const tw_session *session, const tw_progress *progress,
+                            uint64_t first) {
+    if (first >= session->lowest)
+        return first <= TW_NEAR && progress->top_first - first > TW_NEAR;
+    return progress->top_first - first > TW_NEAR || progress->packets > REORDER_DEPTH;
+}
+
+static tw_placement judge_step_back(const tw_engine *engine, tw_session *session,
+                                    const tw_arrival *arrival) {
+    const tw_packet *packet = &arrival->packet;
+    const tw_progress *progress = known_progress(session, arrival->line);
+    tw_likeness likeness = tw_session_compare(engine, session, packet, packet->first);
+    bool has_past = session->by_line[arrival->line].packets != 0;
+    bool is_timed = packet->send_ns && progress->top_send_ns;
+    bool sent_later = is_timed && packet->send_ns > progress->top_send_ns;
+    bool nearer_one = packet->first <= progress->top_first / 2 + 1;
+    bool restarts;
+    if (packet->first == progress->top_first)
+        restarts = has_past && sent_later && likeness == TW_OTHER_BYTES && !packet->marks_reset;
+    else if (sent_later && has_past)
+        restarts = likeness != TW_SAME_BYTES || packet->first == 1;
+    else if (likeness == TW_SAME_BYTES) /* a new era may open with the same words as the last */
+        restarts = has_past && !is_timed && packet->first == 1;
+    else if (likeness == TW_OTHER_BYTES)
+        restarts = nearer_one && (has_past || sent_later);
+    else
+        restarts = nearer_one && (has_past ? !is_timed : sent_later) &&
+                   is_too_far_back(session, progress, packet->first);
+    return (tw_placement){session, restarts ? TW_DOUBT_RESTART : TW_NO_DOUBT,
+                          restarts && sent_later && packet->first == 1 &&
+                              likeness != TW_SAME_BYTES};
+}
+
+tw_placement tw_place(const tw_engine *engine, const tw_arrival *arrival) {
+    const tw_packet *packet = &arrival->packet;
+    tw_session *newest, *session = choose(engine, arrival, &newest);
+    if (!session)
+        return (tw_placement){.doubt = TW_DOUBT_NEW_ID};
+    if (packet->first > tw_max(session->all.frontier, session->announced) + TW_NEAR)
+        return (tw_placement){session, TW_DOUBT_JUMP};
+    if (packet->kind == TW_PACKET_DATA && session == newest && session->all.packets &&
+        packet->first <= known_progress(session, arrival->line)->top_first)
+        return judge_step_back(engine, session, arrival);
+    return (tw_placement){session, TW_NO_DOUBT};
+}

@@ -1,0 +1,132 @@
+/* Delivers in order, holds what is early, and declares what is lost. */
+#include "channel/state.h"
+
+static void deliver(tw_engine *engine, tw_session *session, tw_delivery delivery) {
+    if (TW_UNLIKELY(!engine->has_delivered)) {
+        engine->has_delivered = true;
+        engine->counters.first = delivery.first;
+    }
+    session->next = delivery.first + delivery.count;
+    engine->counters.last = session->next - 1;
+    delivery.session = session->label;
+    if (engine->config.sink.deliver)
+        engine->config.sink.deliver(engine->config.sink.context, &delivery);
+}
+
+/* Everything held lies beyond the hole, so the oldest of it is what brought the hole to light,
+ * unless a heartbeat had already. */
+static void declare_lost(tw_engine *engine, tw_session *session, uint64_t end) {
+    if (end <= session->next)
+        return;
+    bool was_announced =
+        session->announced_from <= session->next && session->next < session->announced;
+    tw_gap gap = {session->next, end - 1,
+                  was_announced || !tw_hold_count(&engine->hold)
+                      ? session->announced_ns
+                      : tw_hold_oldest(&engine->hold)->ts_recv};
+    engine->counters.gaps++;
+    engine->counters.missing += end - session->next;
+    session->next = end;
+    if (engine->config.sink.gap)
+        engine->config.sink.gap(engine->config.sink.context, session->label, gap);
+}
+
+/* The input may begin anywhere in a session; but one that began during it began at 1. */
+static void start(const tw_engine *engine, tw_session *session) {
+    bool saw_it_begin = session->ordinal > 0 && session->lowest <= TW_NEAR &&
+                        !engine->config.framing->sessions_start_anywhere;
+    session->started = true;
+    session->next = saw_it_begin ? tw_min(session->lowest, 1) : session->lowest;
+}
+
+static bool holds_part_of(const tw_engine *engine, const tw_session *session) {
+    return tw_hold_count(&engine->hold) &&
+           tw_hold_lowest(&engine->hold)->session == session->ordinal;
+}
+
+/* Nothing can come before number 1, so there is no need to wait for it. */
+static void drain(tw_engine *engine) {
+    tw_session *session = engine->releasing;
+    if (!session->started && session->lowest <= 1)
+        start(engine, session);
+    while (session->started && holds_part_of(engine, session)) {
+        const tw_held *held = tw_hold_lowest(&engine->hold);
+        if (held->first != session->next)
+            break;
+        deliver(engine, session,
+                (tw_delivery){held->bytes, held->length, held->first, held->count, held->ts_recv});
+        tw_hold_remove_lowest(&engine->hold);
+    }
+}
+
+/* Stops waiting for one thing: a session's first number, a hole, or a session's tail. */
+static void give_up(tw_engine *engine) {
+    tw_session *session = engine->releasing;
+    if (!session->started) {
+        start(engine, session);
+    } else if (holds_part_of(engine, session)) {
+        declare_lost(engine, session, tw_hold_lowest(&engine->hold)->first);
+    } else {
+        declare_lost(engine, session, session->announced);
+        engine->releasing = session == engine->newest
+                                ? NULL
+                                : engine->sessions[(session->ordinal + 1) % TW_LIVE_SESSIONS];
+    }
+    if (engine->releasing)
+        drain(engine);
+}
+
+/* The clock restarts while a slower line is still working up to the hole. And one packet alone is
+ * no proof of a hole, since its number may be corrupt. */
+void tw_release_due(tw_engine *engine) {
+    while (tw_hold_count(&engine->hold) > 1) {
+        int64_t since_ns =
+            tw_later(tw_hold_oldest(&engine->hold)->held_since_ns, engine->progress_ns);
+        if (engine->now_ns - since_ns < engine->config.hold_ns)
+            break;
+        give_up(engine);
+    }
+}
+
+void tw_release_through(tw_engine *engine, const tw_session *session) {
+    while (engine->releasing && engine->releasing->ordinal <= session->ordinal)
+        give_up(engine);
+}
+
+TW_NOINLINE static void hold(tw_engine *engine, const tw_session *session, tw_delivery early) {
+    tw_held held = {.session = session->ordinal,
+                    .first = early.first,
+                    .ts_recv = early.ts_recv,
+                    .held_since_ns = engine->now_ns,
+                    .count = (uint32_t)early.count,
+                    .length = (uint32_t)early.length};
+    if (tw_hold_add(&engine->hold, &held, early.bytes, &engine->config.allocator) != TW_OK)
+        engine->failure = TW_NO_MEMORY;
+    drain(engine);
+    while (tw_hold_count(&engine->hold) > engine->config.hold_packets ||
+           engine->hold.held_bytes > engine->config.hold_bytes)
+        give_up(engine);
+}
+
+void tw_release_part(tw_engine *engine, tw_session *session, const tw_arrival *arrival,
+                     tw_range part, size_t start_offset, size_t end_offset) {
+    const tw_packet *packet = &arrival->packet;
+    tw_delivery delivery = {.first = part.first, .count = part.count, .ts_recv = arrival->ts_recv};
+    if (engine->config.sink.deliver && part.count == packet->count) {
+        delivery.bytes = packet->bytes;
+        delivery.length = packet->length;
+    } else if (engine->config.sink.deliver) {
+        delivery.bytes = engine->excerpt;
+        delivery.length =
+            tw_framing_excerpt(engine->config.framing, packet, part.first, (uint16_t)part.count,
+                               start_offset, end_offset, engine->excerpt);
+    }
+    if (TW_UNLIKELY(session != engine->releasing || !session->started ||
+                    part.first != session->next)) {
+        hold(engine, session, delivery);
+        return;
+    }
+    deliver(engine, session, delivery);
+    if (TW_UNLIKELY(tw_hold_count(&engine->hold)))
+        drain(engine);
+}

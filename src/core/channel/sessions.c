@@ -1,0 +1,231 @@
+/* Opening sessions, and admitting packets to them. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "channel/state.h"
+
+/* The tracker's gap set takes over behind this window, so it need only suit the usual case. */
+enum {
+    TRACKER_WINDOW = 4096,
+    SPARE_GAPS = 65536,
+    UNITS_PER_CLAIM = 1024
+};
+
+void tw_session_destroy(tw_engine *engine, tw_session *session) {
+    if (!session)
+        return;
+    if (session->sequence)
+        tw_sequence_destroy(session->sequence);
+    tw_release(&engine->config.allocator, session->ledger.records);
+    tw_release(&engine->config.allocator, session);
+}
+
+static tw_session *make_session(tw_engine *engine) {
+    const tw_allocator *allocator = &engine->config.allocator;
+    tw_sequence_config config = {TRACKER_WINDOW, engine->config.hold_packets + SPARE_GAPS,
+                                 .trust_jumps = true, .allocator = *allocator};
+    size_t size = tw_sequence_size(&config);
+    tw_layout layout = {0};
+    tw_layout_take(&layout, 1, sizeof(tw_session));
+    tw_session *session = tw_allocate_zeroed(allocator, layout.used + size);
+    if (session &&
+        tw_sequence_init((char *)session + layout.used, size, &config, &session->sequence) ==
+            TW_OK &&
+        tw_ledger_grow(&session->ledger, TW_LEDGER_LEAST, allocator) == TW_OK)
+        return session;
+    tw_session_destroy(engine, session);
+    return NULL;
+}
+
+/* A session is known by its id or, if it has none or shares it, also by its place in the input. */
+static void label(const tw_engine *engine, tw_session *session) {
+    const tw_session *earlier;
+    bool id_is_shared = false;
+    if (engine->config.framing->label_session)
+        engine->config.framing->label_session(session->id, session->label);
+    for (uint64_t age = 0; (earlier = tw_engine_session(engine, age)); age++)
+        id_is_shared |= tw_same_id(earlier->id, session->id);
+    size_t length = strlen(session->label);
+    if (length == 0 || id_is_shared)
+        snprintf(session->label + length, sizeof session->label - length, "%s%" PRIu64,
+                 length ? "#" : "", session->ordinal + 1);
+}
+
+static void retire(tw_engine *engine, tw_session *session) {
+    tw_release_through(engine, session);
+    for (size_t line = 0; line < TW_MAX_LINES; line++)
+        if (engine->line_sessions[line] == session)
+            engine->line_sessions[line] = NULL;
+    tw_session_destroy(engine, session);
+}
+
+tw_session *tw_session_open(tw_engine *engine, const tw_packet *packet) {
+    tw_session *session = make_session(engine);
+    if (!session) {
+        engine->failure = TW_NO_MEMORY;
+        return NULL;
+    }
+    session->id = packet->session;
+    session->ordinal = engine->counters.sessions;
+    session->lowest = session->all.frontier = packet->first;
+    session->first_send_ns = packet->send_ns;
+    label(engine, session);
+
+    tw_session **slot = &engine->sessions[session->ordinal % TW_LIVE_SESSIONS];
+    if (*slot)
+        retire(engine, *slot);
+    *slot = engine->newest = session;
+    engine->counters.sessions++;
+    if (!engine->releasing)
+        engine->releasing = session;
+    return session;
+}
+
+/* The ledger must reach back to the slowest line that is still alive. */
+TW_NOINLINE static void review_ledger(tw_engine *engine, tw_session *session, uint64_t end) {
+    uint64_t lag = 0, capacity = session->ledger.mask + 1;
+    for (uint32_t line = 0; line < engine->counters.line_count; line++) {
+        int64_t heard_ns = engine->line_heard_ns[line];
+        if (heard_ns == TW_NO_TIME)
+            heard_ns = engine->line_heard_ns[line] = engine->now_ns;
+        if (engine->now_ns - heard_ns <= engine->config.hold_ns)
+            lag = tw_max(lag, end - tw_min(end, session->by_line[line].frontier));
+    }
+    uint64_t wanted = tw_power_of_two(tw_min(2 * tw_min(lag, session->unique), TW_LEDGER_MOST));
+    if (wanted > capacity &&
+        tw_ledger_grow(&session->ledger, wanted, &engine->config.allocator) != TW_OK)
+        engine->failure = TW_NO_MEMORY;
+    session->review_ledger_at = end + capacity / 4;
+}
+
+/* A walk over a packet's numbered units. */
+typedef struct cursor {
+    tw_engine *engine;
+    tw_session *session;
+    const tw_arrival *arrival;
+    uint64_t number;
+    size_t offset;
+    uint64_t line_frontier; /* before this packet */
+} cursor;
+
+TW_INLINE uint32_t step(cursor *at) {
+    at->number++;
+    return tw_checksum_unit(at->engine->config.framing, &at->arrival->packet, &at->offset);
+}
+
+TW_INLINE void pass_duplicates(cursor *at, uint64_t end) {
+    tw_engine_counters *counters = &at->engine->counters;
+    counters->duplicates += end - at->number;
+    while (at->number < end) {
+        tw_record *record = tw_ledger_find(&at->session->ledger, at->number);
+        uint32_t checksum = step(at);
+        if (TW_UNLIKELY(!record)) {
+            counters->uncompared++;
+            counters->lines[at->arrival->line].distinct += at->number > at->line_frontier;
+            continue;
+        }
+        tw_record_credit(record, at->arrival, counters->lines);
+        /* The repeats of a reset carry the time at which each was sent. */
+        if (TW_UNLIKELY(checksum != record->checksum) && !record->conflicted &&
+            !at->arrival->packet.marks_reset) {
+            record->conflicted = true;
+            counters->conflicts++;
+            tw_engine_notify(at->engine, TW_NOTICE_CONFLICT, at->arrival, at->number - 1);
+        }
+    }
+}
+
+/* Its record names every line, so that other copies earn no credit for it either. */
+TW_NOINLINE static void pass_late(cursor *at, uint64_t end) {
+    at->engine->counters.late += end - at->number;
+    tw_engine_notify(at->engine, TW_NOTICE_LATE, at->arrival, at->number);
+    while (at->number < end) {
+        uint64_t number = at->number;
+        tw_ledger_write(&at->session->ledger, number, step(at), at->arrival);
+        tw_record *record = tw_ledger_find(&at->session->ledger, number);
+        if (record)
+            record->lines = UINT16_MAX;
+    }
+}
+
+TW_INLINE void pass_new(cursor *at, uint64_t end) {
+    uint64_t floor = tw_release_floor(at->engine, at->session);
+    if (TW_UNLIKELY(at->number < floor)) {
+        pass_late(at, tw_min(end, floor));
+        if (at->number == end)
+            return;
+    }
+    tw_range part = {at->number, end - at->number};
+    size_t start = at->offset;
+    tw_line_counters *line = &at->engine->counters.lines[at->arrival->line];
+    while (at->number < end) {
+        uint64_t number = at->number;
+        tw_ledger_write(&at->session->ledger, number, step(at), at->arrival);
+    }
+    at->engine->counters.unique += part.count;
+    at->session->unique += part.count;
+    line->wins += part.count;
+    line->distinct += part.count;
+    tw_release_part(at->engine, at->session, at->arrival, part, start, at->offset);
+}
+
+TW_INLINE void claim_up_to(cursor *at, uint64_t end) {
+    tw_range parts[UNITS_PER_CLAIM / 2];
+    size_t part_count = TW_COUNT_OF(parts);
+    if (TW_UNLIKELY(end >= at->session->review_ledger_at))
+        review_ledger(at->engine, at->session, end);
+    tw_sequence_claim(at->session->sequence, at->number, (uint32_t)(end - at->number),
+                      at->arrival->ts_recv, parts, &part_count);
+    for (size_t index = 0; index <= part_count; index++) {
+        pass_duplicates(at, index < part_count ? parts[index].first : end);
+        if (index < part_count)
+            pass_new(at, parts[index].first + parts[index].count);
+    }
+}
+
+TW_INLINE bool advance(tw_progress *progress, const tw_packet *packet) {
+    progress->packets++;
+    if (packet->first + packet->count <= progress->frontier)
+        return false;
+    progress->frontier = packet->first + packet->count;
+    progress->top_first = packet->first;
+    progress->top_send_ns = packet->send_ns;
+    return true;
+}
+
+static void admit_heartbeat(tw_session *session, const tw_arrival *arrival) {
+    if (arrival->packet.first <= tw_max(session->all.frontier, session->announced))
+        return;
+    if (session->announced <= session->all.frontier) {
+        session->announced_from = session->all.frontier;
+        session->announced_ns = arrival->ts_recv;
+    }
+    session->announced = arrival->packet.first;
+}
+
+void tw_session_admit(tw_engine *engine, tw_session *session, const tw_arrival *arrival) {
+    const tw_packet *packet = &arrival->packet;
+    if (TW_UNLIKELY(packet->kind != TW_PACKET_DATA)) {
+        admit_heartbeat(session, arrival);
+        return;
+    }
+    tw_progress *progress = &session->by_line[arrival->line];
+    cursor at = {engine,
+                 session,
+                 arrival,
+                 packet->first,
+                 tw_first_unit(engine->config.framing),
+                 progress->frontier};
+    const tw_session *current = engine->line_sessions[arrival->line];
+    if (TW_UNLIKELY(current != session) && (!current || current->ordinal < session->ordinal))
+        engine->line_sessions[arrival->line] = session;
+    if (TW_UNLIKELY(packet->first < session->lowest) && !session->started) {
+        session->lowest = packet->first;
+        session->first_send_ns = packet->send_ns;
+    }
+    advance(&session->all, packet);
+    if (advance(progress, packet) && packet->first <= tw_release_floor(engine, session))
+        engine->progress_ns = engine->now_ns;
+    for (uint64_t end = packet->first + packet->count; at.number < end;)
+        claim_up_to(&at, tw_min(end, at.number + UNITS_PER_CLAIM));
+}

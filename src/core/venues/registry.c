@@ -1,0 +1,36 @@
+#include "venues/framing.h"
+
+const tw_framing *const tw_framings[TW_FRAMING_COUNT] = {
+    &tw_framing_mdp3,  &tw_framing_moldudp64, &tw_framing_iex_tp,
+    &tw_framing_pitch, &tw_framing_xdp,       &tw_framing_mach,
+};
+
+const tw_framing *tw_framing_named(const char *name) {
+    for (size_t index = 0; index < TW_FRAMING_COUNT; index++)
+        if (strcmp(tw_framings[index]->name, name) == 0)
+            return tw_framings[index];
+    return NULL;
+}
+
+bool tw_framing_recognises(const tw_framing *framing, const uint8_t *bytes, size_t length) {
+    tw_packet packet;
+    size_t offset = 0;
+    do {
+        if (framing->parse(bytes + offset, length - offset, &packet) ||
+            (framing->is_typical && !framing->is_typical(&packet)))
+            return false;
+        offset += packet.length;
+    } while (offset < length);
+    return true;
+}
+
+size_t tw_framing_excerpt(const tw_framing *framing, const tw_packet *packet, uint64_t first,
+                          uint16_t count, size_t start, size_t end, uint8_t *excerpt) {
+    tw_excerpt header = {framing->wraps_after ? (first - 1) % framing->wraps_after + 1 : first,
+                         count, (uint32_t)(start - framing->header_size), (uint32_t)(end - start)};
+    memcpy(excerpt, packet->bytes, framing->header_size);
+    memcpy(excerpt + framing->header_size, packet->bytes + start, end - start);
+    if (framing->rewrite_header)
+        framing->rewrite_header(excerpt, &header);
+    return framing->header_size + end - start;
+}
