@@ -1,0 +1,237 @@
+#include "audit/steps.h"
+
+/* Quiet channels are told the time this often, in datagrams. */
+enum {
+    POLL_INTERVAL = 16384
+};
+
+static void lay_out(tw_audit *audit, tw_layout *layout, uint32_t input_count) {
+    tw_layout_take(layout, 1, sizeof *audit);
+    audit->inputs = tw_layout_take(layout, input_count, sizeof *audit->inputs);
+    audit->merge_heap = tw_layout_take(layout, input_count, sizeof *audit->merge_heap);
+    tw_names_lay_out(&audit->flow_names, layout, TW_MAX_FLOWS, TW_MAX_FLOWS * 16, 0);
+    tw_names_lay_out(&audit->route_names, layout, TW_MAX_ROUTES, TW_MAX_ROUTES * 8, 0);
+    audit->flows = tw_layout_take(layout, TW_MAX_FLOWS, sizeof *audit->flows);
+    audit->routes = tw_layout_take(layout, TW_MAX_ROUTES, sizeof *audit->routes);
+    audit->channels = tw_layout_take(layout, TW_MAX_CHANNELS, sizeof *audit->channels);
+    audit->writer = tw_layout_take(layout, 1, sizeof *audit->writer);
+    audit->backlog = tw_layout_take(layout, TW_BACKLOG_CAPACITY, 1);
+}
+
+size_t tw_audit_size(uint32_t input_count) {
+    tw_audit measured;
+    tw_layout layout = {0};
+    if (input_count - 1 < TW_MAX_INPUTS)
+        lay_out(&measured, &layout, input_count);
+    return layout.used;
+}
+
+tw_status tw_audit_init(void *memory, size_t size, const tw_audit_config *config,
+                        uint32_t input_count, tw_audit **made) {
+    tw_status status = tw_memory_check(memory, size, tw_audit_size(input_count));
+    if (status != TW_OK)
+        return status;
+    tw_audit *audit = memory;
+    *audit = (tw_audit){.config = *config, .input_count = input_count};
+    lay_out(audit, &(tw_layout){.base = memory}, input_count);
+    memset(audit->inputs, 0, input_count * sizeof *audit->inputs);
+    tw_names_clear(&audit->flow_names);
+    tw_names_clear(&audit->route_names);
+    tw_writer_start(audit->writer, config->output);
+    *made = audit;
+    return TW_OK;
+}
+
+void tw_audit_set_input(tw_audit *audit, uint32_t input, tw_source source, int64_t not_before_ns) {
+    audit->inputs[input] =
+        (tw_input){{source, audit->config.clock, audit->config.allocator}, not_before_ns};
+}
+
+void tw_audit_destroy(tw_audit *audit) {
+    for (uint32_t input = 0; input < audit->input_count; input++)
+        tw_reader_close(&audit->inputs[input].reader);
+    for (uint32_t route = 0; route < audit->route_names.count; route++)
+        tw_vector_release(&audit->routes[route].samples, &audit->config.allocator);
+    for (uint32_t channel = 0; channel < audit->channel_count; channel++)
+        tw_channel_destroy(&audit->channels[channel]);
+}
+
+void tw_audit_fail(tw_audit *audit, tw_status status, const char *cause, const tw_parcel *parcel) {
+    if (audit->status != TW_OK || status == TW_OK)
+        return;
+    audit->status = status;
+    audit->failure = cause;
+    audit->failed_input = parcel ? parcel->flow->input : TW_MAX_INPUTS;
+    audit->failed_offset = parcel ? parcel->offset : 0;
+}
+
+/* ---- Flows ---- */
+
+static bool could_be_feed(const tw_audit *audit, const tw_udp *udp) {
+    tw_packet packet;
+    if (audit->config.framing)
+        return !audit->config.framing->parse(udp->payload, udp->length, &packet);
+    for (size_t index = 0; index < TW_FRAMING_COUNT; index++)
+        if (tw_framing_recognises(tw_framings[index], udp->payload, udp->length))
+            return true;
+    return false;
+}
+
+TW_INLINE uint32_t flow_scope(uint32_t input, tw_endpoint destination) {
+    return input << 16 | destination.port;
+}
+
+/* Ordinary traffic to short-lived ports takes no room. Null for that, and on a failure. */
+TW_NOINLINE static tw_flow *open_flow(tw_audit *audit, const tw_udp *udp, uint32_t input) {
+    tw_endpoint destination = tw_udp_destination(udp);
+    uint32_t id;
+    if (!could_be_feed(audit, udp)) {
+        audit->strays++;
+        return NULL;
+    }
+    if (tw_names_add(&audit->flow_names, flow_scope(input, destination), destination.address,
+                     &id) != TW_OK) {
+        tw_audit_fail(audit, TW_FULL, "the inputs hold more than 65,536 flows", NULL);
+        return NULL;
+    }
+    tw_flow *flow = &audit->flows[id];
+    *flow = (tw_flow){.id = id,
+                      .input = input,
+                      .destination = {tw_names_text(&audit->flow_names, id), destination.port},
+                      .declaration = {TW_UNDECLARED, 0}};
+    tw_envelope_init(&flow->envelope, tw_udp_source(udp), destination);
+    if (audit->config.declare &&
+        !audit->config.declare(audit->config.context, destination, &flow->declaration))
+        tw_audit_fail(audit, TW_STOPPED, NULL, NULL);
+    return flow;
+}
+
+static void pass_on(tw_audit *audit, const tw_datagram *datagram, uint32_t input) {
+    tw_endpoint destination = tw_udp_destination(&datagram->udp);
+    uint32_t id =
+        tw_names_find(&audit->flow_names, flow_scope(input, destination), destination.address);
+    tw_parcel parcel = {datagram->order_ns, datagram->ts_recv, datagram->offset,
+                        TW_LIKELY(id != TW_NO_NAME) ? &audit->flows[id]
+                                                    : open_flow(audit, &datagram->udp, input),
+                        datagram->udp.length};
+    if (TW_UNLIKELY(!parcel.flow))
+        return;
+    if (TW_UNLIKELY(audit->backlog_size || !tw_audit_route(audit, &parcel, datagram->udp.payload)))
+        tw_survey_add(audit, &parcel, datagram->udp.payload);
+}
+
+/* ---- Routes ---- */
+
+tw_route *tw_audit_open_route(tw_audit *audit, const tw_parcel *parcel, const tw_packet *packet) {
+    tw_flow *flow = parcel->flow;
+    if (flow->last_route && flow->last_route->stream == packet->stream)
+        return flow->last_route;
+    uint32_t id, known = audit->route_names.count;
+    tw_name name = {(const char *)&packet->stream, sizeof packet->stream};
+    if (tw_names_open(&audit->route_names, flow->id, name, &id) != TW_OK) {
+        tw_audit_fail(audit, TW_FULL, "the inputs hold more than 65,536 lines", parcel);
+        return NULL;
+    }
+    if (id == known)
+        audit->routes[id] = (tw_route){.flow = flow,
+                                       .stream = packet->stream,
+                                       .session = packet->session,
+                                       .first_ns = parcel->order_ns};
+    return flow->last_route = &audit->routes[id];
+}
+
+/* Until a route brings data there is nothing to pair it by. */
+static void keep_until_paired(tw_route *route, const tw_arrival *arrival) {
+    if (arrival->packet.kind == TW_PACKET_UNSEQUENCED) {
+        route->early_unsequenced++;
+        return;
+    }
+    route->early_heartbeats++;
+    route->last_heartbeat = *arrival;
+    route->last_heartbeat.packet.bytes = (const uint8_t *)"";
+    route->last_heartbeat.packet.length = 0;
+}
+
+TW_NOINLINE static void poll_channels(tw_audit *audit, int64_t now_ns) {
+    for (uint32_t channel = 0; channel < audit->channel_count; channel++)
+        tw_engine_poll(audit->channels[channel].engine, now_ns);
+}
+
+TW_INLINE bool route_packet(tw_audit *audit, const tw_parcel *parcel, tw_arrival *arrival) {
+    tw_route *route = parcel->flow->last_route;
+    if (TW_UNLIKELY(!route || route->stream != arrival->packet.stream) &&
+        !(route = tw_audit_open_route(audit, parcel, &arrival->packet)))
+        return true;
+    if (TW_LIKELY(route->channel)) {
+        arrival->line = route->line;
+        tw_status status = tw_engine_push(route->channel->engine, arrival, parcel->order_ns);
+        if (TW_UNLIKELY(status != TW_OK))
+            tw_audit_fail(audit, status, NULL, parcel);
+    } else if (arrival->packet.kind == TW_PACKET_DATA) {
+        return false;
+    } else {
+        keep_until_paired(route, arrival);
+    }
+    route->datagrams += parcel->done == 0;
+    route->last_ns = parcel->order_ns;
+    return true;
+}
+
+bool tw_audit_route(tw_audit *audit, tw_parcel *parcel, const uint8_t *bytes) {
+    tw_flow *flow = parcel->flow;
+    if (TW_UNLIKELY(flow->state != TW_FLOW_FEED)) {
+        flow->skipped += flow->state != TW_FLOW_UNDECIDED;
+        return flow->state != TW_FLOW_UNDECIDED;
+    }
+    if (TW_UNLIKELY(parcel->ts_recv == TW_NO_TIME)) {
+        tw_audit_fail(audit, TW_DAMAGED,
+                      "a feed packet has no timestamp trailer of the kind that --clock names",
+                      parcel);
+        return true;
+    }
+    tw_arrival arrival;
+    arrival.ts_recv = parcel->ts_recv;
+    arrival.place = (uint64_t)flow->input << TW_PLACE_OFFSET_BITS | parcel->offset;
+    do {
+        const char *fault = flow->framing->parse(
+            bytes + parcel->done, (size_t)(parcel->length - parcel->done), &arrival.packet);
+        if (TW_UNLIKELY(fault)) {
+            flow->first_fault = flow->malformed.count ? flow->first_fault : fault;
+            tw_tally_add(&flow->malformed, parcel->offset);
+            break;
+        }
+        if (TW_UNLIKELY(!route_packet(audit, parcel, &arrival)))
+            return false;
+        parcel->done = (uint16_t)(parcel->done + arrival.packet.length);
+    } while (TW_UNLIKELY(parcel->done < parcel->length));
+    if (TW_UNLIKELY(++audit->routed % POLL_INTERVAL == 0))
+        poll_channels(audit, parcel->order_ns);
+    return true;
+}
+
+/* ---- The run ---- */
+
+static void read_inputs(tw_audit *audit) {
+    tw_merge merge;
+    const tw_datagram *datagram;
+    uint32_t input;
+    tw_merge_start(&merge, audit->inputs, audit->merge_heap, audit->input_count);
+    while (TW_LIKELY(audit->status == TW_OK) && (datagram = tw_merge_next(&merge, &input)))
+        pass_on(audit, datagram, input);
+    if (merge.status != TW_OK) {
+        const tw_reader_counters *counters = &audit->inputs[merge.heap[0].input].reader.counters;
+        tw_audit_fail(audit, merge.status, counters->damage, NULL);
+        audit->failed_input = merge.heap[0].input;
+        audit->failed_offset = counters->damage_offset;
+    }
+}
+
+tw_status tw_audit_run(tw_audit *audit) {
+    read_inputs(audit);
+    tw_survey_finish(audit);
+    for (uint32_t channel = 0; channel < audit->channel_count && audit->status == TW_OK; channel++)
+        tw_audit_fail(audit, tw_engine_finish(audit->channels[channel].engine), NULL, NULL);
+    if (audit->status == TW_OK && audit->config.output.write)
+        tw_writer_flush(audit->writer);
+    return audit->writer->failed ? TW_STOPPED : audit->status;
+}

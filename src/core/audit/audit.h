@@ -1,0 +1,131 @@
+/* Arbitrates captures: merges them, finds the feeds in them, pairs lines into channels, and runs a
+ * channel engine for each. One thread at a time.
+ *
+ * A flow is what one input holds for one UDP destination. A route is one stream within a flow, and
+ * becomes a line of a channel. */
+#ifndef TW_AUDIT_AUDIT_H
+#define TW_AUDIT_AUDIT_H
+
+#include "base/names.h"
+#include "capture/merge.h"
+#include "capture/writer.h"
+#include "channel/engine.h"
+
+#define TW_MAX_FLOWS 65536
+#define TW_MAX_ROUTES 65536
+#define TW_MAX_CHANNELS 1024
+#define TW_MAX_LISTED_GAPS 100000
+#define TW_UNDECLARED (-1)
+
+/* What the user said of a destination: its channel, and its place among that channel's lines. */
+typedef struct tw_declaration {
+    int32_t group, rank;
+} tw_declaration;
+
+typedef struct tw_audit_config {
+    const tw_framing *framing; /* null to recognise it */
+    tw_clock clock;
+    int64_t hold_ns;
+    uint32_t hold_packets;
+    tw_output output; /* with a null `write` if there is none */
+    /* Optional. Returns false to stop the run. */
+    bool (*declare)(void *context, tw_endpoint destination, tw_declaration *declaration);
+    void *context;
+    tw_allocator allocator;
+} tw_audit_config;
+
+typedef enum tw_flow_state {
+    TW_FLOW_UNDECIDED,
+    TW_FLOW_FEED,
+    TW_FLOW_FOREIGN,
+    TW_FLOW_AMBIGUOUS /* `framing` and `rival` fit equally well */
+} tw_flow_state;
+
+typedef struct tw_flow {
+    tw_flow_state state;
+    const tw_framing *framing, *rival;
+    struct tw_route *last_route;
+    uint32_t id, input;
+    tw_endpoint destination;
+    tw_envelope envelope;
+    tw_declaration declaration;
+    uint64_t skipped; /* datagrams, if it is no feed */
+    tw_tally malformed;
+    const char *first_fault;
+    uint32_t datagrams_surveyed, votes[TW_FRAMING_COUNT];
+} tw_flow;
+
+typedef struct tw_notice_tally {
+    tw_tally tally;
+    uint64_t first_number;
+    uint32_t first_input;
+} tw_notice_tally;
+
+typedef struct tw_listed_gap {
+    tw_gap gap;
+    size_t session; /* an index into the channel's `session_labels` */
+} tw_listed_gap;
+
+typedef char tw_session_label[TW_SESSION_LABEL_SIZE];
+
+typedef struct tw_channel {
+    struct tw_audit *audit;
+    tw_engine *engine;
+    struct tw_route *first_route;
+    struct tw_route *routes;  /* all of them, newest first */
+    tw_vector gaps;           /* of tw_listed_gap */
+    tw_vector session_labels; /* of tw_session_label */
+    tw_notice_tally notices[TW_NOTICE_REJECTED + 1];
+    /* A bit for each earlier channel that had other bytes under the same numbers. */
+    uint8_t told_apart[TW_MAX_CHANNELS / 8];
+} tw_channel;
+
+typedef struct tw_route {
+    tw_channel *channel; /* null until it has brought data */
+    uint64_t stream;
+    uint64_t datagrams;
+    int64_t first_ns, last_ns;
+    uint8_t line;
+    tw_flow *flow;
+    struct tw_route *next_in_channel;
+    int64_t surveyed_ns;       /* its latest packet that a survey has seen */
+    tw_words session;          /* of its first packet */
+    tw_arrival last_heartbeat; /* before it had a channel */
+    uint64_t early_heartbeats, early_unsequenced;
+    size_t backlog_at; /* where in the survey's backlog its data starts */
+    tw_vector samples; /* of tw_sample, while a survey lasts */
+} tw_route;
+
+typedef struct tw_audit {
+    tw_audit_config config;
+    tw_status status;
+    const char *failure; /* with TW_DAMAGED or TW_FULL: the cause, and then where */
+    uint32_t failed_input;
+    uint64_t failed_offset;
+
+    tw_input *inputs;
+    uint32_t input_count;
+    tw_merge_entry *merge_heap;
+    tw_names flow_names, route_names;
+    tw_flow *flows;   /* by their ids in `flow_names` */
+    tw_route *routes; /* likewise */
+    tw_channel *channels;
+    uint32_t channel_count;
+    uint64_t strays; /* datagrams to destinations that never looked like a feed */
+    uint64_t listed_gaps, routed;
+    uint8_t *backlog;
+    size_t backlog_size;
+    tw_writer *writer;
+} tw_audit;
+
+/* Most of this memory is never touched. It is 0 for a count outside 1 to TW_MAX_INPUTS. */
+size_t tw_audit_size(uint32_t input_count);
+tw_status tw_audit_init(void *memory, size_t size, const tw_audit_config *config,
+                        uint32_t input_count, tw_audit **audit);
+void tw_audit_set_input(tw_audit *audit, uint32_t input, tw_source source, int64_t not_before_ns);
+
+/* Reads every input to its end. The findings are then in the structures above. */
+tw_status tw_audit_run(tw_audit *audit);
+void tw_audit_destroy(tw_audit *audit);
+
+#endif

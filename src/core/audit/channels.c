@@ -1,0 +1,110 @@
+/* Makes channels, and collects what their engines report. */
+#include <stdio.h>
+
+#include "audit/steps.h"
+
+#define HOLD_BYTES ((size_t)32 << 20)
+
+/* Every packet goes out under the first line's addresses, so the output is one stream. */
+static void write_packet(void *context, const tw_delivery *delivery) {
+    const tw_channel *channel = context;
+    tw_writer *writer = channel->audit->writer;
+    tw_writer_add(writer, &channel->first_route->flow->envelope, delivery->bytes, delivery->length,
+                  delivery->ts_recv);
+    if (writer->failed)
+        tw_audit_fail(channel->audit, TW_STOPPED, NULL, NULL);
+}
+
+static bool list_session(tw_channel *channel, const char *session) {
+    tw_vector *labels = &channel->session_labels;
+    if (labels->count &&
+        strcmp(((tw_session_label *)labels->items)[labels->count - 1], session) == 0)
+        return true;
+    char *label =
+        tw_vector_append(labels, &channel->audit->config.allocator, sizeof(tw_session_label));
+    if (label)
+        snprintf(label, sizeof(tw_session_label), "%s", session);
+    return label != NULL;
+}
+
+static void list_gap(void *context, const char *session, tw_gap gap) {
+    tw_channel *channel = context;
+    tw_audit *audit = channel->audit;
+    tw_listed_gap *listed;
+    if (audit->listed_gaps == TW_MAX_LISTED_GAPS)
+        return;
+    audit->listed_gaps++;
+    if (list_session(channel, session) &&
+        (listed = tw_vector_append(&channel->gaps, &audit->config.allocator, sizeof *listed)))
+        *listed = (tw_listed_gap){gap, channel->session_labels.count - 1};
+    else
+        tw_audit_fail(audit, TW_NO_MEMORY, NULL, NULL);
+}
+
+static void tally_notice(void *context, tw_notice notice, const tw_arrival *arrival,
+                         uint64_t number) {
+    tw_notice_tally *notices = &((tw_channel *)context)->notices[notice];
+    if (notices->tally.count == 0) {
+        notices->first_number = number;
+        notices->first_input = (uint32_t)(arrival->place >> TW_PLACE_OFFSET_BITS);
+    }
+    tw_tally_add(&notices->tally, arrival->place & ((UINT64_C(1) << TW_PLACE_OFFSET_BITS) - 1));
+}
+
+static tw_channel *make_channel(tw_audit *audit, tw_route *route) {
+    if (audit->channel_count == TW_MAX_CHANNELS) {
+        tw_audit_fail(audit, TW_FULL, "the inputs hold more than 1,024 channels", NULL);
+        return NULL;
+    }
+    tw_channel *channel = &audit->channels[audit->channel_count];
+    *channel = (tw_channel){.audit = audit, .first_route = route};
+    tw_engine_config config = {
+        route->flow->framing,
+        audit->config.hold_ns,
+        audit->config.hold_packets,
+        HOLD_BYTES,
+        {audit->config.output.write ? write_packet : NULL, list_gap, tally_notice, channel},
+        audit->config.allocator};
+    void *memory = tw_allocate(&config.allocator, tw_engine_size());
+    tw_status status =
+        memory ? tw_engine_init(memory, tw_engine_size(), &config, &channel->engine) : TW_NO_MEMORY;
+    if (status != TW_OK) {
+        tw_release(&config.allocator, memory);
+        tw_audit_fail(audit, status, NULL, NULL);
+        return NULL;
+    }
+    audit->channel_count++;
+    return channel;
+}
+
+void tw_channel_attach(tw_channel *channel, tw_route *route, uint8_t line) {
+    route->channel = channel;
+    route->line = route->last_heartbeat.line = line;
+    route->next_in_channel = channel->routes;
+    channel->routes = route;
+    if (route->early_heartbeats == 0)
+        return;
+    /* The last one tells where the numbering stood; the engine counts that one itself. */
+    route->early_heartbeats--;
+    tw_audit_fail(channel->audit, tw_engine_push(channel->engine, &route->last_heartbeat, 0), NULL,
+                  NULL);
+}
+
+void tw_channel_add_route(tw_audit *audit, tw_channel *channel, tw_route *route) {
+    uint8_t line;
+    if (!channel && !(channel = make_channel(audit, route)))
+        return;
+    tw_status status = tw_engine_add_line(channel->engine, &line);
+    if (status == TW_OK)
+        tw_channel_attach(channel, route, line);
+    else
+        tw_audit_fail(audit, status, "a channel has more than 16 lines", NULL);
+}
+
+void tw_channel_destroy(tw_channel *channel) {
+    const tw_allocator *allocator = &channel->audit->config.allocator;
+    tw_engine_destroy(channel->engine);
+    tw_release(allocator, channel->engine);
+    tw_vector_release(&channel->gaps, allocator);
+    tw_vector_release(&channel->session_labels, allocator);
+}

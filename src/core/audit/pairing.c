@@ -1,0 +1,189 @@
+/* Two routes are lines of one channel if they carry the same bytes under the same numbers.
+ * Different channels can agree by chance, as on a start-of-day message, so it is put to a vote. */
+#include <stdlib.h>
+
+#include "audit/steps.h"
+
+enum {
+    ENOUGH_VOTES = 256
+};
+
+typedef struct votes {
+    size_t same, other;
+} votes;
+
+static int compare_numbers(uint64_t left, uint64_t right) {
+    return (left > right) - (left < right);
+}
+
+static int compare_samples(const void *left, const void *right) {
+    return compare_numbers(((const tw_sample *)left)->number, ((const tw_sample *)right)->number);
+}
+
+static void sort_samples(tw_vector *samples) {
+    const tw_sample *items = samples->items;
+    for (size_t index = 1; index < samples->count; index++)
+        if (items[index].number < items[index - 1].number) {
+            qsort(samples->items, samples->count, sizeof *items, compare_samples);
+            return;
+        }
+}
+
+/* Where the run of samples under one number ends. Around a restart it has one for each era. */
+static size_t run_end(const tw_vector *samples, size_t start) {
+    const tw_sample *items = samples->items;
+    size_t end = start + 1;
+    while (end < samples->count && items[end].number == items[start].number)
+        end++;
+    return end;
+}
+
+static bool runs_meet(const tw_sample *left, size_t left_count, const tw_sample *right,
+                      size_t right_count) {
+    for (size_t one = 0; one < tw_min(left_count, ENOUGH_VOTES); one++)
+        for (size_t other = 0; other < tw_min(right_count, ENOUGH_VOTES); other++)
+            if (left[one].checksum == right[other].checksum)
+                return true;
+    return false;
+}
+
+static void poll_samples(const tw_vector *ours, const tw_vector *theirs, votes *count) {
+    const tw_sample *left = ours->items, *right = theirs->items;
+    size_t one = 0, other = 0;
+    if (!ours->count || !theirs->count || left[0].number > right[theirs->count - 1].number ||
+        right[0].number > left[ours->count - 1].number)
+        return;
+    while (one < ours->count && other < theirs->count &&
+           count->same + count->other < ENOUGH_VOTES) {
+        if (left[one].number != right[other].number) {
+            ++*(left[one].number < right[other].number ? &one : &other);
+            continue;
+        }
+        size_t one_end = run_end(ours, one), other_end = run_end(theirs, other);
+        bool meet = runs_meet(left + one, one_end - one, right + other, other_end - other);
+        ++*(meet ? &count->same : &count->other);
+        one = one_end;
+        other = other_end;
+    }
+}
+
+/* The channel's packets from before the survey are in its engine; those during it are samples. */
+static votes poll_channel(const tw_channel *channel, const tw_route *route) {
+    const tw_sample *samples = route->samples.items;
+    votes count = {0};
+    for (size_t index = 0; index < tw_min(route->samples.count, ENOUGH_VOTES / 2); index++) {
+        tw_likeness likeness =
+            tw_engine_compare(channel->engine, samples[index].number, samples[index].checksum);
+        count.same += likeness == TW_SAME_BYTES;
+        count.other += likeness == TW_OTHER_BYTES;
+    }
+    for (const tw_route *line = channel->routes; line; line = line->next_in_channel)
+        poll_samples(&route->samples, &line->samples, &count);
+    return count;
+}
+
+static bool same_destination(const tw_flow *left, const tw_flow *right) {
+    return left->destination.port == right->destination.port &&
+           tw_name_equals(left->destination.address, right->destination.address);
+}
+
+/* With no numbers in common, these are what is left to go by. */
+static bool says_it_belongs(const tw_channel *channel, const tw_route *route) {
+    const tw_route *first = channel->first_route;
+    const tw_packet *ours = &route->last_heartbeat.packet, *theirs = &first->last_heartbeat.packet;
+    bool same_session = memcmp(&route->session, &first->session, sizeof route->session) == 0;
+    for (const tw_route *line = channel->routes; line; line = line->next_in_channel)
+        if (same_destination(line->flow, route->flow))
+            return true;
+    return same_session &&
+           (route->flow->framing->names_its_channel ||
+            (!route->samples.count && ours->first > 1 && ours->first == theirs->first));
+}
+
+static bool could_belong(const tw_channel *channel, const tw_route *route) {
+    const tw_route *first = channel->first_route;
+    return first->flow->framing == route->flow->framing && first->stream == route->stream &&
+           first->flow->declaration.group == route->flow->declaration.group;
+}
+
+static bool ends_before(const tw_audit *audit, const tw_route *one, const tw_route *other) {
+    return audit->inputs[one->flow->input].reader.ended &&
+           tw_later(one->last_ns, one->surveyed_ns) <= other->first_ns;
+}
+
+/* One destination in files that follow one another, as rotated captures do, is one line. In files
+ * that overlap it was captured in two places, and is two. */
+static bool continue_line(tw_channel *channel, tw_route *route) {
+    unsigned candidates = 0, overlapping = 0;
+    for (const tw_route *other = channel->routes; other; other = other->next_in_channel) {
+        candidates |= (unsigned)same_destination(other->flow, route->flow) << other->line;
+        if (!ends_before(channel->audit, other, route) &&
+            !ends_before(channel->audit, route, other))
+            overlapping |= 1u << other->line;
+    }
+    candidates &= ~overlapping;
+    if (candidates)
+        tw_channel_attach(channel, route, (uint8_t)__builtin_ctz(candidates));
+    return candidates != 0;
+}
+
+static void pair(tw_audit *audit, tw_route *route) {
+    uint8_t told_apart[TW_MAX_CHANNELS / 8] = {0};
+    tw_channel *best = NULL;
+    size_t best_margin = 0;
+    for (uint32_t index = 0; index < audit->channel_count; index++) {
+        tw_channel *channel = &audit->channels[index];
+        if (!could_belong(channel, route))
+            continue;
+        if (continue_line(channel, route))
+            return;
+        votes count = route->flow->declaration.group == TW_UNDECLARED ? poll_channel(channel, route)
+                                                                      : (votes){1, 0};
+        if (count.other == 0 && says_it_belongs(channel, route))
+            count.same++;
+        if (count.same > count.other + best_margin) {
+            best = channel;
+            best_margin = count.same - count.other;
+        }
+        told_apart[index / 8] |= (uint8_t)((count.same == 0 && count.other) << index % 8);
+    }
+    tw_channel_add_route(audit, best, route);
+    if (!best && route->channel)
+        memcpy(route->channel->told_apart, told_apart, sizeof told_apart);
+}
+
+/* The order in which routes become lines, which decides who wins a tie. */
+static int compare_routes(const void *left_pointer, const void *right_pointer) {
+    const tw_route *left = *(tw_route *const *)left_pointer,
+                   *right = *(tw_route *const *)right_pointer;
+    const tw_flow *one = left->flow, *other = right->flow;
+    if (one->declaration.rank != other->declaration.rank)
+        return one->declaration.rank < other->declaration.rank ? -1 : 1;
+    tw_name address = one->destination.address;
+    int order = compare_numbers(one->input, other->input);
+    order = order ? order : compare_numbers(address.length, other->destination.address.length);
+    order = order ? order : memcmp(address.text, other->destination.address.text, address.length);
+    order = order ? order : compare_numbers(one->destination.port, other->destination.port);
+    return order ? order : compare_numbers(left->stream, right->stream);
+}
+
+void tw_pair_routes(tw_audit *audit, size_t backlog_end) {
+    tw_route **due =
+        tw_allocate(&audit->config.allocator, (audit->route_names.count + 1) * sizeof *due);
+    size_t count = 0;
+    if (!due) {
+        tw_audit_fail(audit, TW_NO_MEMORY, NULL, NULL);
+        return;
+    }
+    for (uint32_t id = 0; id < audit->route_names.count; id++) {
+        tw_route *route = &audit->routes[id];
+        sort_samples(&route->samples);
+        if (!route->channel &&
+            (route->samples.count ? route->backlog_at < backlog_end : backlog_end == SIZE_MAX))
+            due[count++] = route;
+    }
+    qsort(due, count, sizeof *due, compare_routes);
+    for (size_t index = 0; index < count && audit->status == TW_OK; index++)
+        pair(audit, due[index]);
+    tw_release(&audit->config.allocator, due);
+}

@@ -1,0 +1,125 @@
+#include "capture/link.h"
+
+enum {
+    LINK_BSD_LOOPBACK = 0,
+    LINK_RAW_ON_LINUX = 12,
+    LINK_RAW_ON_OPENBSD = 14,
+    LINK_RAW = 101,
+    LINK_OPENBSD_LOOPBACK = 108,
+    LINK_LINUX_COOKED = 113,
+    LINK_IPV4 = 228,
+    LINK_IPV6 = 229,
+    LINK_LINUX_COOKED_2 = 276
+};
+
+enum {
+    ETHERTYPE_VLAN = 0x8100,
+    ETHERTYPE_OUTER_VLAN = 0x88a8,
+    ETHERTYPE_OLD_OUTER_VLAN = 0x9100,
+    ETHERTYPE_ARISTA = 0xd28b
+};
+
+enum {
+    IPV6_HOP_OPTIONS = 0,
+    IPV6_ROUTING = 43,
+    IPV6_FRAGMENT = 44,
+    IPV6_DESTINATION_OPTIONS = 60
+};
+
+static tw_skip too_short(const tw_frame *frame) {
+    return frame->was_cut ? TW_SKIP_CUT_SHORT : TW_SKIP_BAD_HEADER;
+}
+
+/* The length comes from the UDP header, because padding and trailers follow the payload. */
+TW_INLINE tw_skip read_udp(const tw_frame *frame, size_t at, tw_udp *udp) {
+    if (TW_UNLIKELY(at + TW_UDP_HEADER_SIZE > frame->length))
+        return too_short(frame);
+    size_t length = tw_load_be16(frame->bytes + at + 4);
+    if (TW_UNLIKELY(length < TW_UDP_HEADER_SIZE))
+        return TW_SKIP_BAD_HEADER;
+    if (TW_UNLIKELY(at + length > frame->length))
+        return too_short(frame);
+    udp->payload = frame->bytes + at + TW_UDP_HEADER_SIZE;
+    udp->length = (uint16_t)(length - TW_UDP_HEADER_SIZE);
+    return TW_NOT_SKIPPED;
+}
+
+static tw_skip read_ipv6(const tw_frame *frame, size_t at, tw_udp *udp) {
+    if (at + 40 > frame->length)
+        return too_short(frame);
+    uint8_t next = frame->bytes[at + 6];
+    for (at += 40; next != TW_IP_PROTOCOL_UDP; at += 8 + 8 * (size_t)frame->bytes[at + 1]) {
+        if (next != IPV6_HOP_OPTIONS && next != IPV6_ROUTING && next != IPV6_FRAGMENT &&
+            next != IPV6_DESTINATION_OPTIONS)
+            return TW_SKIP_NOT_UDP;
+        if (at + 8 > frame->length)
+            return too_short(frame);
+        if (next == IPV6_FRAGMENT)
+            return frame->bytes[at] == TW_IP_PROTOCOL_UDP ? TW_SKIP_FRAGMENT : TW_SKIP_NOT_UDP;
+        next = frame->bytes[at];
+    }
+    return read_udp(frame, at, udp);
+}
+
+TW_INLINE tw_skip read_ip(const tw_frame *frame, size_t at, tw_udp *udp) {
+    if (TW_UNLIKELY(at + 20 > frame->length))
+        return too_short(frame);
+    const uint8_t *ip = udp->ip = frame->bytes + at;
+    if (TW_UNLIKELY(*ip >> 4 != 4))
+        return *ip >> 4 == 6 ? read_ipv6(frame, at, udp) : TW_SKIP_NOT_UDP;
+    if (TW_UNLIKELY(ip[9] != TW_IP_PROTOCOL_UDP))
+        return TW_SKIP_NOT_UDP;
+    if (TW_UNLIKELY(tw_load_be16(ip + 6) & 0x3fff))
+        return TW_SKIP_FRAGMENT;
+    size_t header_size = 4 * (size_t)(*ip & 15);
+    return header_size < 20 ? TW_SKIP_BAD_HEADER : read_udp(frame, at + header_size, udp);
+}
+
+/* The bytes of a tag that starts at `at`, up to and including the EtherType that ends it. */
+static size_t tag_size(const tw_frame *frame, uint16_t ethertype, size_t at) {
+    if (ethertype == ETHERTYPE_VLAN || ethertype == ETHERTYPE_OUTER_VLAN ||
+        ethertype == ETHERTYPE_OLD_OUTER_VLAN)
+        return 4;
+    if (ethertype != ETHERTYPE_ARISTA || at + 4 > frame->length)
+        return 0;
+    return (frame->bytes[at + 3] & 0xf0) == 0x10 ? 14 : 12;
+}
+
+TW_INLINE tw_skip read_tagged(const tw_frame *frame, size_t ethertype_at, size_t at, tw_udp *udp) {
+    while (TW_LIKELY(at <= frame->length)) {
+        uint16_t ethertype = tw_load_be16(frame->bytes + ethertype_at);
+        if (TW_LIKELY(ethertype == TW_ETHERTYPE_IPV4 || ethertype == TW_ETHERTYPE_IPV6))
+            return read_ip(frame, at, udp);
+        size_t size = tag_size(frame, ethertype, at);
+        if (size == 0)
+            return TW_SKIP_NOT_UDP;
+        at += size;
+        ethertype_at = at - 2;
+    }
+    return too_short(frame);
+}
+
+TW_NOINLINE static tw_skip read_other_link(const tw_frame *frame, tw_udp *udp) {
+    switch (frame->link_type) {
+    case LINK_LINUX_COOKED:
+        return read_tagged(frame, 14, 16, udp);
+    case LINK_LINUX_COOKED_2:
+        return read_tagged(frame, 0, 20, udp);
+    case LINK_BSD_LOOPBACK:
+    case LINK_OPENBSD_LOOPBACK: /* the family's number varies by system; the IP version does not */
+        return read_ip(frame, 4, udp);
+    case LINK_RAW:
+    case LINK_RAW_ON_LINUX:
+    case LINK_RAW_ON_OPENBSD:
+    case LINK_IPV4:
+    case LINK_IPV6:
+        return read_ip(frame, 0, udp);
+    default:
+        return TW_SKIP_UNKNOWN_LINK;
+    }
+}
+
+tw_skip tw_link_find_udp(const tw_frame *frame, tw_udp *udp) {
+    return TW_LIKELY(frame->link_type == TW_LINK_ETHERNET) ? read_tagged(frame, 12, 14, udp)
+                                                           : read_other_link(frame, udp);
+}

@@ -1,0 +1,61 @@
+#include "capture/order.h"
+
+#include <stdlib.h>
+
+/* Past this many steps back for one datagram, a full sort is the cheaper way. */
+enum {
+    MOST_STEPS_BACK = 32
+};
+
+/* Sorted by its own time, a stamp that is far from both its neighbours in the file would drag its
+ * packet far out of sequence, or hold up the merge behind it. */
+static bool is_wild(const tw_datagram *datagram, const tw_datagram *end, int64_t previous_ns) {
+    uint64_t own = (uint64_t)datagram->order_ns, before = (uint64_t)previous_ns;
+    if (datagram + 1 == end)
+        return previous_ns != TW_NO_TIME && own + TW_SECOND_NS < before;
+    uint64_t after = (uint64_t)datagram[1].order_ns;
+    if (previous_ns == TW_NO_TIME)
+        return own > after + TW_SECOND_NS && datagram + 2 != end &&
+               own > (uint64_t)datagram[2].order_ns + TW_SECOND_NS;
+    if (own > before)
+        return own > tw_max(before, after) + TW_SECOND_NS && after + TW_SECOND_NS >= before;
+    return own + TW_SECOND_NS < tw_min(before, after);
+}
+
+static int compare(const void *left_pointer, const void *right_pointer) {
+    const tw_datagram *left = left_pointer, *right = right_pointer;
+    if (left->order_ns != right->order_ns)
+        return left->order_ns < right->order_ns ? -1 : 1;
+    return left->offset < right->offset ? -1 : 1;
+}
+
+static bool insert_nearby(tw_datagram *queue, size_t index) {
+    tw_datagram moved = queue[index];
+    size_t place = index;
+    for (;
+         place > 0 && queue[place - 1].order_ns > moved.order_ns && index - place < MOST_STEPS_BACK;
+         place--)
+        queue[place] = queue[place - 1];
+    queue[place] = moved;
+    return index - place < MOST_STEPS_BACK;
+}
+
+void tw_order_datagrams(tw_datagram *queue, size_t sorted, size_t end, size_t count,
+                        int64_t *previous_ns, tw_tally *wild_stamps) {
+    int64_t before_ns = *previous_ns;
+    bool in_order = true;
+    for (size_t index = sorted; index < end; index++) {
+        tw_datagram *datagram = &queue[index];
+        if (TW_UNLIKELY((uint64_t)datagram->order_ns - (uint64_t)before_ns > TW_SECOND_NS) &&
+            is_wild(datagram, queue + count, before_ns)) {
+            datagram->order_ns = before_ns == TW_NO_TIME ? datagram[1].order_ns : before_ns;
+            tw_tally_add(wild_stamps, datagram->offset);
+        }
+        before_ns = datagram->order_ns;
+        if (TW_UNLIKELY(index > 0 && before_ns < datagram[-1].order_ns) && in_order)
+            in_order = insert_nearby(queue, index);
+    }
+    *previous_ns = before_ns;
+    if (!in_order)
+        qsort(queue, end, sizeof *queue, compare);
+}

@@ -1,0 +1,153 @@
+#include "capture/reader.h"
+
+#include "capture/order.h"
+
+/* The smallest record that holds a datagram is a simple packet block of raw IPv4 and UDP. */
+enum {
+    BUFFER_SIZE = TW_MAX_RECORD + TW_CHUNK,
+    LEAST_DATAGRAM_RECORD = 44
+};
+
+struct tw_reader_buffers {
+    uint8_t chunks[2][BUFFER_SIZE];
+    tw_datagram queue[2 * (BUFFER_SIZE / LEAST_DATAGRAM_RECORD + 1)];
+    struct progress {
+        unsigned current;      /* the chunk being parsed */
+        size_t parsed, filled; /* `parsed` runs past `filled` while a large block is skipped */
+        uint64_t chunk_offset; /* in the file */
+        uint64_t record_offset;
+        size_t sorted, count; /* of the queue */
+        int64_t previous_ns, given_ns;
+        tw_container container;
+    } at;
+};
+
+static tw_status open_buffers(tw_reader *reader) {
+    tw_reader_buffers *buffers = reader->buffers = tw_allocate(&reader->allocator, sizeof *buffers);
+    if (!buffers)
+        return TW_NO_MEMORY;
+    buffers->at = (struct progress){.previous_ns = TW_NO_TIME};
+    reader->next = reader->ready_end = buffers->queue;
+    return TW_OK;
+}
+
+void tw_reader_close(tw_reader *reader) {
+    tw_release(&reader->allocator, reader->buffers);
+    reader->buffers = NULL;
+    reader->next = reader->ready_end = NULL;
+    reader->ended = true;
+}
+
+/* Always a whole chunk, so that the result does not depend on how the source delivers. */
+static tw_status read_chunk(tw_reader *reader) {
+    struct progress *at = &reader->buffers->at;
+    size_t consumed = tw_min(at->parsed, at->filled), kept = at->filled - consumed;
+    uint8_t *chunk = reader->buffers->chunks[!at->current];
+    memcpy(chunk, reader->buffers->chunks[at->current] + consumed, kept);
+    at->current = !at->current;
+    at->chunk_offset += consumed;
+    at->parsed -= consumed;
+    for (at->filled = kept; at->filled < kept + TW_CHUNK && !reader->ended;) {
+        ptrdiff_t given = reader->source.read(reader->source.context, chunk + at->filled,
+                                              kept + TW_CHUNK - at->filled);
+        if (given < 0)
+            return TW_STOPPED;
+        at->filled += (size_t)given;
+        reader->ended = given == 0;
+    }
+    return TW_OK;
+}
+
+TW_INLINE bool read_frame(tw_reader *reader, tw_frame *frame, tw_datagram *datagram) {
+    tw_reader_counters *counters = &reader->counters;
+    if (TW_UNLIKELY(frame->ts_ns == TW_NO_TIME)) {
+        frame->ts_ns = counters->last_ns;
+        tw_tally_add(&counters->untimed, datagram->offset);
+    }
+    if (TW_UNLIKELY(counters->frames++ == 0))
+        counters->first_ns = frame->ts_ns;
+    counters->last_ns = datagram->order_ns = datagram->ts_recv = frame->ts_ns;
+    tw_skip skip = tw_link_find_udp(frame, &datagram->udp);
+    if (TW_UNLIKELY(skip)) {
+        tw_tally_add(&counters->skipped[skip], datagram->offset);
+    } else if (reader->clock != TW_CLOCK_CAPTURE) {
+        datagram->ts_recv = tw_link_trailer_time(frame, &datagram->udp, reader->clock);
+        datagram->order_ns = datagram->ts_recv == TW_NO_TIME ? frame->ts_ns : datagram->ts_recv;
+    }
+    return !skip;
+}
+
+static tw_status fail(tw_reader *reader, const char *cause) {
+    reader->counters.damage = cause;
+    reader->counters.damage_offset = reader->buffers->at.record_offset;
+    return TW_DAMAGED;
+}
+
+static tw_status parse_chunk(tw_reader *reader) {
+    struct progress *at = &reader->buffers->at;
+    const uint8_t *chunk = reader->buffers->chunks[at->current];
+    tw_datagram *datagram = reader->buffers->queue + at->count;
+    tw_record_kind kind = TW_RECORD_OTHER;
+    size_t parsed = at->parsed, size;
+    for (; parsed < at->filled; parsed += size) {
+        tw_frame frame;
+        datagram->offset = at->record_offset = at->chunk_offset + parsed;
+        kind =
+            tw_container_next(&at->container, chunk + parsed, at->filled - parsed, &frame, &size);
+        if (TW_LIKELY(kind == TW_RECORD_FRAME))
+            datagram += read_frame(reader, &frame, datagram);
+        else if (kind != TW_RECORD_OTHER)
+            break;
+    }
+    at->parsed = parsed;
+    at->count = (size_t)(datagram - reader->buffers->queue);
+    if (kind == TW_RECORD_DAMAGED)
+        return fail(reader, at->container.damage);
+    if (reader->ended && at->container.format == TW_FORMAT_UNKNOWN)
+        return fail(reader, at->filled ? "the file ends inside its header" : "the file is empty");
+    if (reader->ended && parsed != at->filled)
+        tw_tally_add(&reader->counters.cut, at->record_offset);
+    return TW_OK;
+}
+
+/* Everything up to the last datagram of the older chunk must go before that chunk is reused. */
+static void mark_ready(tw_reader *reader) {
+    struct progress *at = &reader->buffers->at;
+    tw_datagram *queue = reader->buffers->queue;
+    size_t ready = at->sorted;
+    while (!reader->ended && ready > 0 && queue[ready - 1].offset >= at->chunk_offset)
+        ready--;
+    reader->next = queue;
+    reader->ready_end = queue + ready;
+    for (size_t index = 0; index < ready && queue[index].order_ns < at->given_ns; index++)
+        tw_tally_add(&reader->counters.beyond_horizon, queue[index].offset);
+    if (ready)
+        at->given_ns = queue[ready - 1].order_ns;
+}
+
+static tw_status advance(tw_reader *reader) {
+    struct progress *at = &reader->buffers->at;
+    tw_datagram *queue = reader->buffers->queue;
+    size_t given = (size_t)(reader->ready_end - queue), carried = at->count - given;
+    memmove(queue, reader->ready_end, carried * sizeof *queue);
+    at->sorted -= given;
+    at->count = carried;
+
+    tw_status status = read_chunk(reader);
+    if (status != TW_OK || (status = parse_chunk(reader)) != TW_OK)
+        return status;
+    /* The newest datagram waits to be compared with the one after it. */
+    size_t end = reader->ended || at->count == carried ? at->count : at->count - 1;
+    tw_order_datagrams(queue, at->sorted, end, at->count, &at->previous_ns,
+                       &reader->counters.wild_stamps);
+    at->sorted = end;
+    mark_ready(reader);
+    return TW_OK;
+}
+
+tw_status tw_reader_refill(tw_reader *reader) {
+    tw_status status = reader->buffers || reader->ended ? TW_OK : open_buffers(reader);
+    while (status == TW_OK && reader->next == reader->ready_end && !reader->ended)
+        status = advance(reader);
+    return status;
+}

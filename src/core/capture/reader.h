@@ -1,0 +1,71 @@
+/* Streams the UDP datagrams of one capture in time order, in bounded memory.
+ *
+ * Capture files are only roughly in time order. The reader keeps two chunks of the file, and gives
+ * out a datagram only once the chunk after its own has been sorted in; nothing is copied for it. */
+#ifndef TW_CAPTURE_READER_H
+#define TW_CAPTURE_READER_H
+
+#include "base/memory.h"
+#include "capture/link.h"
+
+/* The reorder horizon. It also lets both chunks stay in the processor's cache. */
+#define TW_CHUNK (128 * 1024)
+
+/* `read` returns how many bytes it gave, 0 at the end, or a negative number to stop the run. */
+typedef struct tw_source {
+    ptrdiff_t (*read)(void *context, uint8_t *buffer, size_t size);
+    void *context;
+} tw_source;
+
+typedef struct tw_datagram {
+    int64_t order_ns; /* `ts_recv`, unless that is a lone wild stamp */
+    int64_t ts_recv;
+    uint64_t offset; /* of its record in the uncompressed file */
+    tw_udp udp;
+} tw_datagram;
+
+/* How often something happened, and at which offset it first did. */
+typedef struct tw_tally {
+    uint64_t count, first_offset;
+} tw_tally;
+
+static inline void tw_tally_add(tw_tally *tally, uint64_t offset) {
+    if (tally->count++ == 0)
+        tally->first_offset = offset;
+}
+
+typedef struct tw_reader_counters {
+    uint64_t frames;
+    int64_t first_ns, last_ns; /* of the first and last frames in the file */
+    tw_tally skipped[TW_SKIP_KINDS];
+    tw_tally untimed;        /* records with no time, which take that of the one before */
+    tw_tally wild_stamps;    /* kept in their place in the file */
+    tw_tally beyond_horizon; /* given out after a later one */
+    tw_tally cut;            /* the file ends inside this record */
+    const char *damage;
+    uint64_t damage_offset;
+} tw_reader_counters;
+
+typedef struct tw_reader_buffers tw_reader_buffers;
+
+/* To start one, zero it and set the first three fields. */
+typedef struct tw_reader {
+    tw_source source;
+    tw_clock clock;
+    tw_allocator allocator;
+
+    tw_datagram *next, *ready_end; /* those that may be given out */
+    bool ended;
+    tw_reader_buffers *buffers;
+    tw_reader_counters counters;
+} tw_reader;
+
+/* Call when `next` has reached `ready_end`. Datagrams given out before lose their bytes. If it
+ * succeeds and there is still none, the capture has ended. A datagram whose trailer is missing has
+ * a `ts_recv` of TW_NO_TIME. */
+tw_status tw_reader_refill(tw_reader *reader);
+
+/* Frees the buffers. The counters stay. */
+void tw_reader_close(tw_reader *reader);
+
+#endif
