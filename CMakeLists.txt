@@ -1,0 +1,58 @@
+cmake_minimum_required(VERSION 3.21...4.0)
+project(tickweave VERSION 0.1.0 LANGUAGES C)
+
+option(TICKWEAVE_WERROR "Treat compiler warnings as errors" OFF)
+option(TICKWEAVE_TESTS "Build the C tests" OFF)
+option(TICKWEAVE_BENCH "Build the native half of the benchmarks" OFF)
+set(TICKWEAVE_SANITIZE "" CACHE STRING "The value for -fsanitize=, if any")
+
+if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+set(TICKWEAVE_WARNINGS -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wstrict-prototypes
+                       -Wno-missing-field-initializers)
+if(TICKWEAVE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(TICKWEAVE_SANITIZE)
+  add_compile_options(-fsanitize=${TICKWEAVE_SANITIZE} -fno-sanitize-recover=all -g)
+  add_link_options(-fsanitize=${TICKWEAVE_SANITIZE})
+endif()
+
+file(GLOB_RECURSE TICKWEAVE_SOURCES CONFIGURE_DEPENDS src/core/*.c src/io/*.c)
+add_library(tickweave STATIC ${TICKWEAVE_SOURCES})
+target_include_directories(tickweave PUBLIC include PRIVATE src/core)
+target_compile_options(tickweave PRIVATE ${TICKWEAVE_WARNINGS})
+
+# Compiles one Cython file, and what it includes, into an extension module.
+function(tickweave_add_extension name source)
+  file(GLOB included CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/pyx/*.px[id])
+  add_custom_command(
+    OUTPUT ${name}.c
+    COMMAND Python::Interpreter -m cython ${source} -o ${name}.c ${ARGN}
+    DEPENDS ${source} ${included}
+    VERBATIM)
+  Python_add_library(${name} MODULE WITH_SOABI ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
+  target_compile_options(${name} PRIVATE -Wall)
+endfunction()
+
+if(SKBUILD)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  tickweave_add_extension(_core ${PROJECT_SOURCE_DIR}/pyx/_core.pyx --module-name tickweave._core)
+  target_include_directories(_core PRIVATE pyx src/core src/io)
+  target_link_libraries(_core PRIVATE tickweave)
+  install(TARGETS _core DESTINATION tickweave)
+endif()
+
+if(TICKWEAVE_TESTS)
+  enable_testing()
+  add_subdirectory(tests/c)
+endif()
+if(TICKWEAVE_BENCH)
+  add_subdirectory(bench/native)
+endif()

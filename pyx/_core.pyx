@@ -1,0 +1,13 @@
+# cython: language_level=3, binding=False, auto_pickle=False, autotestdict=False
+# cython: boundscheck=False, wraparound=False, cdivision=True
+"""The bindings to the C core. They convert arguments and results, and hold no logic."""
+
+include "base.pxi"
+include "values.pxi"
+include "verdict.pxi"
+include "columns.pxi"
+include "arbiter.pxi"
+include "tracker.pxi"
+include "histogram.pxi"
+include "audit_types.pxi"
+include "audit.pxi"

@@ -1,0 +1,186 @@
+# Runs an audit of captures without the GIL, calling back for each chunk read or written.
+
+from cpython.buffer cimport PyBUF_READ, PyBUF_WRITE
+from cpython.memoryview cimport PyMemoryView_FromMemory
+
+PROTOCOLS = tuple([tw_framings[index].name.decode() for index in range(<int>TW_FRAMING_COUNT)])
+CLOCKS = ("capture", "metamako", "exablaze")
+
+
+@cython.final
+@cython.internal
+cdef class Callback:
+    """A function that the core calls. What it raises stops the run, and is raised after it."""
+
+    cdef object function
+    cdef list errors
+
+    def __cinit__(self, function, list errors):
+        self.function = function
+        self.errors = errors
+
+    cdef Py_ssize_t lend(self, const uint8_t* data, size_t size, int access) noexcept:
+        try:
+            with PyMemoryView_FromMemory(<char*>data, size, access) as view:
+                return self.function(view)
+        except BaseException as error:
+            self.errors.append(error)
+        return -1
+
+
+cdef ptrdiff_t call_read(void* context, uint8_t* buffer, size_t size) noexcept with gil:
+    return (<Callback>context).lend(buffer, size, PyBUF_WRITE)
+
+
+cdef c_bool call_write(void* context, const uint8_t* data, size_t size) noexcept with gil:
+    return (<Callback>context).lend(data, size, PyBUF_READ) >= 0
+
+
+cdef c_bool call_declare(
+        void* context, tw_endpoint place, tw_declaration* declaration) noexcept with gil:
+    try:
+        declaration.group, declaration.rank = (<Callback>context).function(
+            place.address.text[:place.address.length], place.port)
+        return True
+    except BaseException as error:
+        (<Callback>context).errors.append(error)
+    return False
+
+
+cdef dict describe_flow(const tw_flow* flow):
+    fits = [flow.framing.name.decode()] if flow.state in (TW_FLOW_FEED, TW_FLOW_AMBIGUOUS) else []
+    return {
+        "input": flow.input,
+        "address": flow.destination.address.text[:flow.destination.address.length],
+        "port": flow.destination.port,
+        "protocols": fits + [flow.rival.name.decode()] if flow.state == TW_FLOW_AMBIGUOUS else fits,
+        "skipped": flow.skipped,
+        "malformed": flow.malformed,
+        "first_fault": flow.first_fault.decode() if flow.first_fault != NULL else "",
+    }
+
+
+cdef list describe_lines(const tw_channel* channel):
+    cdef const tw_engine_counters* counters = tw_engine_read_counters(channel.engine)
+    cdef const tw_route* route = channel.routes
+    cdef list lines = [
+        {
+            "flows": [],
+            "packets": 0,
+            "received": counters.lines[line].received,
+            "distinct": counters.lines[line].distinct,
+            "wins": counters.lines[line].wins,
+            "heartbeats": counters.lines[line].heartbeats,
+            "unsequenced": counters.lines[line].unsequenced,
+            "lead_ns": histogram_to_python(counters.lines[line].lead),
+        }
+        for line in range(counters.line_count)
+    ]
+    while route != NULL:
+        lines[route.line]["flows"].insert(0, route.flow.id)
+        lines[route.line]["packets"] += route.datagrams
+        lines[route.line]["heartbeats"] += route.early_heartbeats
+        lines[route.line]["unsequenced"] += route.early_unsequenced
+        route = route.next_in_channel
+    return lines
+
+
+cdef dict describe_channel(tw_channel* channel):
+    cdef const tw_engine_counters* counters = tw_engine_read_counters(channel.engine)
+    cdef const tw_framing* framing = channel.routes.flow.framing
+    cdef tw_listed_gap listed
+    cdef tw_listed_gap* gaps = <tw_listed_gap*>channel.gaps.items
+    cdef char* labels = <char*>channel.session_labels.items
+    cdef char[TW_LABEL_SIZE] stream
+    stream[0] = 0
+    if framing.label_stream != NULL:
+        framing.label_stream(channel.routes.stream, stream)
+    sessions = [
+        (labels + index * <size_t>TW_SESSION_LABEL_SIZE).decode()
+        for index in range(channel.session_labels.count)
+    ]
+    return {
+        "protocol": framing.name.decode(),
+        "unit": "message" if framing.length_width else "packet",
+        "stream": stream.decode(),
+        "sessions": counters.sessions,
+        "unique": counters.unique,
+        "duplicates": counters.duplicates,
+        "late": counters.late,
+        "rejected": counters.rejected,
+        "conflicts": counters.conflicts,
+        "uncompared": counters.uncompared,
+        "gap_count": counters.gaps,
+        "missing": counters.missing,
+        "first": counters.first,
+        "last": counters.last,
+        "gaps": [
+            (sessions[listed.session], listed.gap.first, listed.gap.last, listed.gap.ts_recv)
+            for listed in gaps[:channel.gaps.count]
+        ],
+        "lines": describe_lines(channel),
+        "notices": dict(zip(("conflict", "late", "rejected"), <list>channel.notices)),
+        "told_apart": int.from_bytes(channel.told_apart[:TW_MAX_CHANNELS // 8], "little"),
+    }
+
+
+cdef dict describe_audit(const tw_audit* audit, uint32_t input_count, int status):
+    if status != TW_OK:
+        cause = audit.failure.decode() if audit.failure != NULL else status_text(status)
+        failed = audit.failed_input if audit.failed_input < input_count else None
+        return {"failure": (failed, audit.failed_offset, cause)}
+    return {
+        "inputs": [audit.inputs[index].reader.counters for index in range(input_count)],
+        "flows": [describe_flow(&audit.flows[index]) for index in range(audit.flow_names.count)],
+        "channels": [describe_channel(&audit.channels[at]) for at in range(audit.channel_count)],
+        "strays": audit.strays,
+    }
+
+
+def run_audit(list inputs, protocol, str clock, int64_t hold_ns, uint32_t hold_packets, declare,
+              write, bint as_pcapng):
+    """Each input is a function like readinto, and the time before which it need not be opened."""
+    cdef list errors = []
+    cdef list readers = [Callback(read, errors) for read, _ in inputs]
+    cdef Callback declarer = Callback(declare, errors), writer = Callback(write, errors)
+    cdef tw_audit_config config = tw_audit_config(
+        NULL, <tw_clock><int>CLOCKS.index(clock), hold_ns, hold_packets,
+        tw_output(NULL, <void*>writer, as_pcapng), call_declare, <void*>declarer, heap)
+    cdef tw_audit* audit
+    cdef int status
+    if protocol is not None:
+        config.framing = tw_framing_named(protocol.encode())
+    if write is not None:
+        config.output.write = call_write
+    cdef Pages pages = Pages(tw_audit_size(len(inputs)), tw_audit_size(len(inputs)))
+    check(tw_audit_init(pages.memory, pages.size, &config, len(inputs), &audit))
+    try:
+        for index, (_, not_before_ns) in enumerate(inputs):
+            tw_audit_set_input(
+                audit, index, tw_source(call_read, <void*>readers[index]), not_before_ns)
+        with nogil:
+            status = tw_audit_run(audit)
+        if errors:
+            raise errors[0]
+        if status == TW_NO_MEMORY:
+            raise MemoryError
+        return describe_audit(audit, len(inputs), status)
+    finally:
+        tw_audit_destroy(audit)
+
+
+def first_time_ns(read, str clock):
+    """When a capture starts, or 0 if that cannot be read."""
+    cdef list errors = []
+    cdef Callback callback = Callback(read, errors)
+    cdef tw_reader reader
+    memset(&reader, 0, sizeof(reader))
+    reader.source = tw_source(call_read, <void*>callback)
+    reader.clock = <tw_clock><int>CLOCKS.index(clock)
+    reader.allocator = heap
+    found = tw_reader_refill(&reader) == TW_OK and reader.next != reader.ready_end
+    time_ns = reader.next_order_ns if found else 0
+    tw_reader_close(&reader)
+    if errors:
+        raise errors[0]
+    return time_ns

@@ -1,0 +1,31 @@
+# The core's histogram, for durations that Python has in an array.
+
+cdef extern from "base/histogram.h" nogil:
+    ctypedef struct tw_histogram:
+        pass
+    void tw_histogram_record(tw_histogram* histogram, int64_t duration)
+    size_t tw_histogram_read(
+        const tw_histogram* histogram, tw_durations* summary, tw_bucket* buckets)
+
+
+cdef object histogram_to_python(const tw_histogram* histogram):
+    cdef tw_durations summary
+    tw_histogram_read(histogram, &summary, NULL)
+    return durations_to_python(&summary)
+
+
+@cython.final
+cdef class Histogram:
+    cdef tw_histogram histogram
+
+    def record(self, durations_ns):
+        """Takes a contiguous int64 array, and leaves out what is negative."""
+        cdef list owners = []
+        cdef const int64_t* durations = <const int64_t*>borrow(durations_ns, owners)
+        cdef size_t index
+        for index in range(<size_t>durations_ns.nbytes // sizeof(int64_t)):
+            if durations[index] >= 0:
+                tw_histogram_record(&self.histogram, durations[index])
+
+    def summary(self):
+        return histogram_to_python(&self.histogram)

@@ -1,0 +1,67 @@
+# The result of Arbiter.ingest.
+
+cdef extern from "tickweave/arbiter.h" nogil:
+    enum:
+        TW_FIRST_ARRIVAL
+        TW_CROSS_REGION_DUPLICATE
+    ctypedef struct tw_verdict:
+        int64_t lag_ns
+        uint64_t gap
+        uint8_t outcome, first_region, out_of_order
+
+from tickweave._enums import Outcome
+
+cdef tuple OUTCOMES = tuple(Outcome)
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(16)
+cdef class Verdict:
+    """What an Arbiter made of one copy of a tick."""
+
+    cdef tw_verdict verdict
+    cdef readonly int64_t receipt_ns
+    cdef readonly str first_arrived_region
+
+    def __init__(self):
+        raise TypeError("only Arbiter.ingest makes verdicts")
+
+    cdef inline bint has_latency(self) noexcept:
+        return self.verdict.outcome == TW_CROSS_REGION_DUPLICATE and self.verdict.lag_ns >= 0
+
+    @property
+    def outcome(self):
+        return OUTCOMES[self.verdict.outcome]
+
+    @property
+    def is_duplicate(self):
+        return self.verdict.outcome != TW_FIRST_ARRIVAL
+
+    @property
+    def latency_delta_ns(self):
+        return self.verdict.lag_ns if self.has_latency() else None
+
+    @property
+    def latency_delta_ms(self):
+        return self.verdict.lag_ns / 1e6 if self.has_latency() else None
+
+    @property
+    def arrival_order_inverted(self):
+        return self.verdict.outcome == TW_CROSS_REGION_DUPLICATE and self.verdict.lag_ns < 0
+
+    @property
+    def emitted_sequence_gap(self):
+        return self.verdict.gap
+
+    @property
+    def emitted_out_of_order(self):
+        return self.verdict.out_of_order != 0
+
+    def __repr__(self):
+        names = (
+            "first_arrived_region", "receipt_ns", "latency_delta_ns", "arrival_order_inverted",
+            "emitted_sequence_gap", "emitted_out_of_order",
+        )
+        fields = ", ".join([f"{name}={getattr(self, name)!r}" for name in names])
+        return f"Verdict({self.outcome.name}, {fields})"

@@ -1,0 +1,173 @@
+"""Raises alarms from the difference between readings of health, away from the hot path."""
+
+import logging
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator
+
+from . import _telemetry
+from ._config import ArbiterConfig, to_ns
+from ._core import ArbiterCore
+from ._enums import AlarmKind, RegionStatus
+from ._results import Alarm, Health
+
+logger = logging.getLogger("tickweave")
+
+LONGEST_POLL_SECONDS = 1.0
+
+AlarmCallback = Callable[[Alarm], object]
+_Key = tuple[AlarmKind, str | None]
+
+
+def _running_totals(health: Health) -> Iterator[tuple[_Key, int, str]]:
+    yield (
+        (AlarmKind.SATURATION, None),
+        health.capacity_evictions,
+        "signatures evicted inside the TTL, whose duplicates may be emitted; raise max_signatures",
+    )
+    yield (
+        (AlarmKind.GAP, None),
+        health.gaps,
+        f"gaps in the emitted sequence ids ({health.missing:,} ids skipped since the start)",
+    )
+    yield (
+        (AlarmKind.EXPIRED_REPEAT, None),
+        health.expired_repeats,
+        "ticks emitted again, stamped more than ttl_seconds after their twin",
+    )
+    for name, region in health.regions.items():
+        yield (
+            (AlarmKind.INVERTED_ARRIVAL, name),
+            region.inverted_arrivals,
+            f"copies from region {name!r} stamped before the copy that was emitted",
+        )
+
+
+def _advice(health: Health) -> Iterator[tuple[AlarmKind, float | None, str]]:
+    ttl, cap = health.suggested_ttl_seconds, health.suggested_max_signatures
+    yield AlarmKind.LAG_NEAR_TTL, ttl, f"lag is near the TTL; ttl_seconds={ttl} would do"
+    yield AlarmKind.RATE_NEAR_CAP, cap, f"the rate is near the cap; max_signatures={cap} would do"
+
+
+class Alarms:
+    """Remembers what has been said. What the rate limit holds back is said later, not dropped."""
+
+    def __init__(self, config: ArbiterConfig, callback: AlarmCallback | None) -> None:
+        self._config = config
+        self._callback = callback
+        self._lock = threading.Lock()
+        self._totals: dict[_Key, int] = {}
+        self._states: dict[_Key, object] = {}
+        self._said_at: dict[_Key, float] = {}
+        self._first_ns: int | None = None
+        # The feed's clock: its last known time, and when that was by this process's clock.
+        self._latest_stamp: int | None = None
+        self._anchor: tuple[int, float] | None = None
+
+    def read(self, core: ArbiterCore, now_ns: int) -> Health:
+        """Read health at the caller's time, and raise whatever alarms are due."""
+        with self._lock:
+            self._latest_stamp = core._counters()["latest_receipt_ns"]
+            self._anchor = (now_ns, time.monotonic())
+        return self._review(core, now_ns)
+
+    def poll(self, core: ArbiterCore) -> None:
+        """Do the same at the feed's own time, so that a replay of old data raises nothing false."""
+        with self._lock:
+            stamp = core._counters()["latest_receipt_ns"]
+            if stamp != self._latest_stamp:
+                self._latest_stamp = stamp
+                self._anchor = (self._believable(core, stamp), time.monotonic())
+            anchor = self._anchor
+        if anchor:
+            self._review(core, min(anchor[0] + to_ns(time.monotonic() - anchor[1]), 2**63 - 1))
+        else:
+            self._review(core, time.time_ns())
+
+    def _believable(self, core: ArbiterCore, stamp: int) -> int:
+        """The latest stamp, unless it is wild: the last that its own region has borne out."""
+        expected = (
+            self._anchor[0] + to_ns(time.monotonic() - self._anchor[1]) if self._anchor else 0
+        )
+        regions = _telemetry.regional_health(core, min(expected, 2**63 - 1)).values()
+        believed = [each.last_receipt_ns for each in regions if each.last_receipt_ns is not None]
+        return min(believed, key=lambda time_ns: abs(time_ns - stamp), default=stamp)
+
+    def _review(self, core: ArbiterCore, now_ns: int) -> Health:
+        with self._lock:
+            health = _telemetry.health(core, self._config, now_ns)
+            due = [*self._count_alarms(health), *self._state_alarms(health, now_ns)]
+        for level, alarm in due:
+            self._deliver(level, alarm)
+        return health
+
+    def _may_say(self, key: _Key) -> bool:
+        now = time.monotonic()
+        if key in self._said_at and now - self._said_at[key] < self._config.alarm_interval_seconds:
+            return False
+        self._said_at[key] = now
+        return True
+
+    def _count_alarms(self, health: Health) -> Iterator[tuple[int, Alarm]]:
+        for key, total, text in _running_totals(health):
+            count = total - self._totals.get(key, 0)
+            if count > 0 and self._may_say(key):
+                self._totals[key] = total
+                alarm = Alarm(kind=key[0], region=key[1], count=count, message=f"{text}: {count:,}")
+                yield logging.WARNING, alarm
+
+    def _state_alarms(self, health: Health, now_ns: int) -> Iterator[tuple[int, Alarm]]:
+        for kind, value, text in _advice(health):
+            if self._changes((kind, None), value is not None, False) and value is not None:
+                yield logging.WARNING, Alarm(kind=kind, message=text)
+
+        if self._first_ns is None or now_ns < self._first_ns:
+            self._first_ns = now_ns
+        waited = now_ns - self._first_ns > to_ns(self._config.silence_threshold_seconds)
+        for name, region in health.regions.items():
+            if region.status is RegionStatus.NEVER_SEEN and not waited:
+                continue
+            if self._changes((AlarmKind.REGION_STATUS, name), region.status, RegionStatus.ACTIVE):
+                level = logging.INFO if region.status is RegionStatus.ACTIVE else logging.WARNING
+                text = f"region {name!r} is {region.status}"
+                yield level, Alarm(kind=AlarmKind.REGION_STATUS, region=name, message=text)
+
+    def _changes(self, key: _Key, state: object, normal: object) -> bool:
+        """Whether to announce this state. Only leaving the normal one is rate-limited."""
+        if state == self._states.get(key, normal) or (state != normal and not self._may_say(key)):
+            return False
+        self._states[key] = state
+        return True
+
+    def _deliver(self, level: int, alarm: Alarm) -> None:
+        logger.log(level, "%s", alarm.message)
+        if self._callback is not None:
+            try:
+                self._callback(alarm)
+            except Exception:
+                logger.exception("the on_alarm callback failed")
+
+
+def start_monitor(core: ArbiterCore, alarms: Alarms, config: ArbiterConfig) -> None:
+    """Poll from a daemon thread, which ends when the arbiter is collected."""
+    period = min(
+        LONGEST_POLL_SECONDS, config.silence_threshold_seconds / 2, config.alarm_interval_seconds
+    )
+    collected = threading.Event()
+    weakref.finalize(core, collected.set)
+    arguments = (weakref.ref(core), weakref.ref(alarms), collected, max(period, 0.01))
+    threading.Thread(target=_watch, args=arguments, name="tickweave-alarms", daemon=True).start()
+
+
+def _watch(
+    weak_core: weakref.ref[ArbiterCore],
+    weak_alarms: weakref.ref[Alarms],
+    collected: threading.Event,
+    period: float,
+) -> None:
+    while not collected.wait(period):
+        core, alarms = weak_core(), weak_alarms()
+        if core is not None and alarms is not None:
+            alarms.poll(core)
+        del core, alarms

@@ -1,0 +1,1 @@
+"""Arbitrates files, and reports on them."""

@@ -1,0 +1,147 @@
+"""The entry point: checks the options, and sends the files down the right road."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+from .._config import check_count, check_seconds
+from .._core import CLOCKS, PROTOCOLS
+from .._errors import InputError
+from .._sources.inputs import STANDARD_INPUT, Input
+from .._sources.output import format_suffix, replacing
+from .captures import arbitrate_captures
+from .declarations import Declarations, Pairing
+from .report import Report
+
+File = str | os.PathLike[str]
+Progress = Callable[[int, int | None], object]
+
+MOST_INPUTS = 65_536
+MOST_HELD_PACKETS = 10_000_000
+HOLD_SECONDS = 2.0
+HOLD_PACKETS = 100_000
+
+_TICK_FORMATS = ("csv", "parquet")
+
+
+def _choose(option: str, value: str, choices: tuple[str, ...]) -> str:
+    if value.lower() not in choices:
+        raise InputError(f"{option} must be one of {', '.join(choices)}, not {value!r}")
+    return value.lower()
+
+
+def _open_inputs(paths: list[File], progress: Progress | None, stack: ExitStack) -> list[Input]:
+    if not 1 <= len(paths) <= MOST_INPUTS:
+        raise InputError(f"give from 1 to {MOST_INPUTS:,} inputs, not {len(paths):,}")
+    if paths.count(STANDARD_INPUT) > 1:
+        raise InputError("standard input can be read only once")
+    done = 0
+
+    def on_read(more_bytes: int) -> None:
+        nonlocal done
+        done += more_bytes
+        if progress:
+            progress(done, total)
+
+    sources = [stack.enter_context(Input(path, on_read)) for path in paths]
+    known = all(source.stored_size is not None for source in sources)
+    total = sum(source.stored_size or 0 for source in sources) if known else None
+    return sources
+
+
+def _are_captures(sources: list[Input], protocol: str | None) -> bool:
+    kinds = {source.kind() == "capture": source for source in sources}
+    if protocol in PROTOCOLS and False in kinds:
+        raise InputError(f"{kinds[False].name}: offset 0: this is not a pcap or pcapng file")
+    if len(kinds) > 1 or (protocol in _TICK_FORMATS and True in kinds):
+        other = f"{kinds[False].name} is not" if False in kinds else f"--protocol is {protocol}"
+        raise InputError(f"{kinds[True].name} is a capture, but {other}")
+    return True in kinds
+
+
+def _check_output(out: Path, sources: list[Input], are_captures: bool) -> None:
+    if any(source.is_at(out) for source in sources):
+        raise InputError(f"{out}: --out would overwrite an input")
+    suffix = format_suffix(out)
+    if are_captures and suffix[1:] in _TICK_FORMATS:
+        raise InputError(f"{out}: captures merge into a capture; name it .pcap or .pcapng")
+    if not are_captures and suffix[1:] not in _TICK_FORMATS:
+        raise InputError(f"{out}: ticks are written as .csv or .parquet")
+
+
+def _refuse_unused(kind: str, options: Mapping[str, object]) -> None:
+    for option, value in options.items():
+        if value:
+            raise InputError(f"{option} does not apply to {kind}")
+
+
+def arbitrate(
+    inputs: File | Iterable[File],
+    *,
+    out: File | None = None,
+    protocol: str | None = None,
+    clock: str = "capture",
+    pairs: Iterable[Pairing] | Mapping[str, Pairing] = (),
+    channel_config: File | None = None,
+    hold_seconds: float = HOLD_SECONDS,
+    hold_packets: int = HOLD_PACKETS,
+    columns: Mapping[str, str] | None = None,
+    config: File | None = None,
+    progress: Progress | None = None,
+) -> Report:
+    """Merge redundant captures, or files of tick copies, and report on them.
+
+    The arguments are the options of `tickweave arbitrate`; see docs/arbitrate.md. `progress` is
+    called with the bytes read so far and the total, or None for a pipe. Bad input raises
+    InputError, and leaves `out` as it was.
+    """
+    clock = _choose("--clock", clock, CLOCKS)
+    protocol = protocol and _choose("--protocol", protocol, PROTOCOLS + _TICK_FORMATS)
+    try:
+        hold_seconds = check_seconds("--hold-seconds", hold_seconds)
+        hold_packets = check_count("--hold-packets", hold_packets, MOST_HELD_PACKETS)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+
+    with ExitStack() as stack:
+        sources = _open_inputs(paths, progress, stack)
+        are_captures = _are_captures(sources, protocol)
+        output, suffix = None, ""
+        if out is not None:
+            _check_output(Path(out), sources, are_captures)
+            output, suffix = stack.enter_context(replacing(Path(out))), format_suffix(Path(out))
+        if not are_captures:
+            from .ticks import arbitrate_ticks
+
+            unused = {"--pair": pairs, "--channel-config": channel_config}
+            _refuse_unused("files of ticks", {**unused, "--clock": clock != "capture"})
+            return arbitrate_ticks(
+                sources,
+                column_map=columns or {},
+                config=config,
+                output=output,
+                as_parquet=suffix == ".parquet",
+            )
+        _refuse_unused("captures", {"--column": columns, "--config": config})
+        report = arbitrate_captures(
+            sources,
+            protocol=protocol,
+            clock=clock,
+            declarations=Declarations(pairs, channel_config),
+            hold_seconds=hold_seconds,
+            hold_packets=hold_packets,
+            output=output,
+            as_pcapng=suffix == ".pcapng",
+        )
+        if not report.channels:
+            raise InputError(_explain_no_feed(report))
+        return report
+
+
+def _explain_no_feed(report: Report) -> str:
+    names = ", ".join(source.name for source in report.inputs[:3])
+    frames = sum(source.records for source in report.inputs)
+    found = f"{names}: no feed among {frames:,} frames, {report.skipped.not_udp:,} of them not UDP"
+    return "; ".join([found, *report.warnings])

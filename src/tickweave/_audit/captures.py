@@ -1,0 +1,137 @@
+"""Runs the core's audit over captures, and turns its findings into a Report."""
+
+from collections import Counter
+from typing import Any, BinaryIO
+
+from .. import _core
+from .._config import to_ns
+from .._errors import InputError
+from .._results import Durations
+from .._sources.inputs import Input
+from .capture_warnings import SKIP_REASONS, find_warnings
+from .declarations import Declarations, Endpoint, format_endpoint
+from .report import ChannelReport, GapReport, InputReport, LineReport, Report, Skipped
+
+# With more inputs than this, each is opened only when the merge reaches its first packet.
+MOST_OPEN_AT_ONCE = 16
+
+Findings = dict[str, Any]
+
+
+def _start_ns(source: Input, clock: str) -> int:
+    if not source.is_file:
+        return 0
+    start_ns = _core.first_time_ns(source.readinto, clock)
+    source.rewind()
+    return start_ns
+
+
+def _endpoint(flow: Findings) -> Endpoint:
+    return flow["address"], flow["port"]
+
+
+def _line_reports(channel: Findings, flows: list[Findings]) -> list[LineReport]:
+    first_flows = [flows[line["flows"][0]] for line in channel["lines"]]
+    uses = Counter(flow["name"] for flow in first_flows)
+    return [
+        LineReport(
+            name=flow["name"] if uses[flow["name"]] == 1 else f"{flow['name']} in {flow['file']}",
+            packets=line["packets"],
+            heartbeats=line["heartbeats"],
+            received=line["received"],
+            wins=line["wins"],
+            missed=max(channel["unique"] - line["distinct"], 0),
+            lead_ns=Durations(**line["lead_ns"]) if line["lead_ns"] else None,
+        )
+        for line, flow in zip(channel["lines"], first_flows, strict=True)
+    ]
+
+
+def _name_channel(channel: Findings, flows: list[Findings], declarations: Declarations) -> None:
+    """Its lowest destination names it, so the name does not depend on the order of the inputs."""
+    lowest = min(_endpoint(flows[line["flows"][0]]) for line in channel["lines"])
+    name = declarations.name(lowest) or format_endpoint(*lowest)
+    channel["name"] = f"{name}/{channel['stream']}" if channel["stream"] else name
+    channel["lowest"] = lowest
+    channel["is_declared"] = declarations.declare(*lowest)[0] >= 0
+
+
+def _channel_report(channel: Findings, flows: list[Findings]) -> ChannelReport:
+    same = ("name", "protocol", "unit", "sessions", "unique", "duplicates", "late", "rejected")
+    return ChannelReport(
+        **{key: channel[key] for key in (*same, "conflicts", "missing", "gap_count")},
+        first=channel["first"] if channel["unique"] else None,
+        last=channel["last"] if channel["unique"] else None,
+        gaps=[
+            GapReport(session=session, first=first, last=last, ts_recv=ts_recv)
+            for session, first, last, ts_recv in channel["gaps"]
+        ],
+        lines=_line_reports(channel, flows),
+    )
+
+
+def _skipped(findings: Findings) -> Skipped:
+    lines = [line for channel in findings["channels"] for line in channel["lines"]]
+    return Skipped(
+        **{
+            reason: sum(counters["skipped"][index]["count"] for counters in findings["inputs"])
+            for index, reason in enumerate(SKIP_REASONS, start=1)
+        },
+        unrecognised=findings["strays"] + sum(flow["skipped"] for flow in findings["flows"]),
+        malformed=sum(flow["malformed"]["count"] for flow in findings["flows"]),
+        unsequenced=sum(line["unsequenced"] for line in lines),
+    )
+
+
+def _report(findings: Findings, sources: list[Input], clock: str, declared: Declarations) -> Report:
+    flows = findings["flows"]
+    for flow in flows:
+        flow["name"], flow["file"] = format_endpoint(*_endpoint(flow)), sources[flow["input"]].name
+    for channel in findings["channels"]:
+        _name_channel(channel, flows, declared)
+    channels = sorted(findings["channels"], key=lambda each: (each["lowest"], each["stream"]))
+    feeds = {_endpoint(flow) for flow in flows if len(flow["protocols"]) == 1}
+    return Report(
+        clock=clock,
+        inputs=[
+            InputReport(
+                name=source.name,
+                records=counters["frames"],
+                first_ns=counters["first_ns"] if counters["frames"] else None,
+                last_ns=counters["last_ns"] if counters["frames"] else None,
+            )
+            for source, counters in zip(sources, findings["inputs"], strict=True)
+        ],
+        channels=[_channel_report(channel, flows) for channel in channels],
+        skipped=_skipped(findings),
+        warnings=[*find_warnings(findings, sources), *declared.warnings(feeds)],
+    )
+
+
+def arbitrate_captures(
+    sources: list[Input],
+    *,
+    protocol: str | None,
+    clock: str,
+    declarations: Declarations,
+    hold_seconds: float,
+    hold_packets: int,
+    output: BinaryIO | None,
+    as_pcapng: bool,
+) -> Report:
+    many = len(sources) > MOST_OPEN_AT_ONCE
+    findings = _core.run_audit(
+        [(source.readinto, _start_ns(source, clock) if many else 0) for source in sources],
+        protocol,
+        clock,
+        to_ns(hold_seconds),
+        hold_packets,
+        declarations.declare,
+        output.write if output else None,
+        as_pcapng,
+    )
+    if "failure" in findings:
+        index, offset, cause = findings["failure"]
+        place = "" if index is None else f"{sources[index].name}: offset {offset}: "
+        raise InputError(place + cause)
+    return _report(findings, sources, clock, declarations)

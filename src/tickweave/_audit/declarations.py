@@ -1,0 +1,116 @@
+"""What the user says of destinations: explicit pairings, and CME's config.xml."""
+
+import os
+from collections.abc import Iterable, Mapping
+from ipaddress import ip_address
+
+from .._errors import InputError
+
+UNDECLARED = (-1, 0)
+
+Endpoint = tuple[bytes, int]
+Pairing = str | Iterable[str]
+
+
+def format_endpoint(address: bytes, port: int) -> str:
+    host = ip_address(address)
+    return f"{host}:{port}" if host.version == 4 else f"[{host}]:{port}"
+
+
+def _parse_endpoint(host: str, port: str) -> Endpoint:
+    if not (port.strip().isdecimal() and int(port) < 65_536):
+        raise ValueError(f"{port!r} is not a port")
+    return ip_address(host.strip().strip("[]")).packed, int(port)
+
+
+class Declarations:
+    """Groups of destinations, each group one channel. Pairings override the file."""
+
+    def __init__(
+        self,
+        pairs: Iterable[Pairing] | Mapping[str, Pairing],
+        channel_config: str | os.PathLike[str] | None,
+    ) -> None:
+        self._names: list[str | None] = []
+        self._places: dict[Endpoint, tuple[int, int]] = {}
+        self._paired: list[Endpoint] = []
+        self._config_name = channel_config and os.fspath(channel_config)
+        if isinstance(pairs, Mapping):
+            for name, lines in pairs.items():
+                self._add_pairing(name, lines)
+        else:
+            for lines in [pairs] if isinstance(pairs, str) else pairs:
+                self._add_pairing(None, lines)
+        if channel_config is not None:
+            self._add_cme_config(os.fspath(channel_config))
+
+    def _add_group(self, name: str | None, endpoints: list[Endpoint]) -> None:
+        for rank, endpoint in enumerate(endpoints):
+            self._places.setdefault(endpoint, (len(self._names), rank))
+        self._names.append(name)
+
+    def _add_pairing(self, name: str | None, lines: Pairing) -> None:
+        if isinstance(lines, str):
+            prefix, _, listed = lines.rpartition("=")
+            name, lines = name or prefix.strip() or None, listed.split(",")
+        endpoints = []
+        for line in lines:
+            try:
+                endpoints.append(_parse_endpoint(*line.rpartition(":")[::2]))
+            except ValueError:
+                example = "224.0.31.1:14310,224.0.32.1:15310"
+                raise InputError(f"--pair: {line!r} is not ADDRESS:PORT, as in {example}") from None
+            if endpoints[-1] in self._paired:
+                raise InputError(f"--pair: {line} is named twice")
+            self._paired.append(endpoints[-1])
+        if name is not None and name in self._names:
+            raise InputError(f"--pair: two channels are named {name!r}")
+        self._add_group(name, endpoints)
+
+    def _add_cme_config(self, path: str) -> None:
+        """A channel's incremental feed takes its id as its name; the others add their type."""
+        from xml.etree import ElementTree
+
+        try:
+            root = ElementTree.parse(path).getroot()
+        except (OSError, ElementTree.ParseError, LookupError, ValueError) as error:
+            cause = getattr(error, "strerror", None) or f"not XML: {error}"
+            raise InputError(f"{path}: {cause}") from None
+        feeds: dict[str, list[tuple[str, Endpoint]]] = {}
+        for channel in root.iterfind(".//{*}channel"):
+            for connection in channel.iterfind(".//{*}connection"):
+                kind = next((e.get("feed-type", "") for e in connection.iterfind("{*}type")), "")
+                ip, port, feed = (
+                    connection.findtext("{*}" + f, "") for f in ("ip", "port", "feed")
+                )
+                if (kind := kind.strip().upper()) == "H":  # TCP replay
+                    continue
+                try:
+                    endpoint = _parse_endpoint(ip, port)
+                except ValueError as error:
+                    raise InputError(
+                        f"{path}: connection {connection.get('id')}: {error}"
+                    ) from None
+                name = channel.get("id", "").strip() + ("" if kind == "I" else f"-{kind}")
+                feeds.setdefault(name, []).append((feed.strip().upper(), endpoint))
+        if not feeds:
+            raise InputError(f"{path}: it has no <channel> with a <connection>, as CME's file does")
+        for name, lines in feeds.items():
+            self._add_group(name, [endpoint for _, endpoint in sorted(lines)])
+
+    def declare(self, address: bytes, port: int) -> tuple[int, int]:
+        """The destination's group and its rank in it."""
+        return self._places.get((address, port), UNDECLARED)
+
+    def name(self, endpoint: Endpoint) -> str | None:
+        return self._names[self._places[endpoint][0]] if endpoint in self._places else None
+
+    def warnings(self, seen: set[Endpoint]) -> list[str]:
+        found = [
+            f"--pair names {format_endpoint(*endpoint)}, which carries no feed in the input"
+            for endpoint in self._paired
+            if endpoint not in seen
+        ]
+        if self._config_name and not (seen - set(self._paired)) & self._places.keys():
+            found.append(f"{self._config_name} lists none of the input's destinations")
+        return found

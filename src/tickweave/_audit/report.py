@@ -1,0 +1,85 @@
+"""What arbitrate returns. Its fields are those of the JSON."""
+
+import msgspec
+
+from .._results import Durations
+
+
+class LineReport(msgspec.Struct, frozen=True, kw_only=True):
+    """One line or region. Counts other than packets and heartbeats are in the channel's unit."""
+
+    name: str
+    packets: int
+    heartbeats: int
+    received: int
+    wins: int
+    missed: int
+    lead_ns: Durations | None
+
+
+class GapReport(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """Numbers that no line brought, both ends included. The last three are for ticks alone."""
+
+    session: str | None
+    first: int
+    last: int
+    ts_recv: int
+    stream: str | None = None
+    channel: str | None = None
+    symbol: str | None = None
+
+
+class ChannelReport(msgspec.Struct, frozen=True, kw_only=True):
+    """One channel. What its lines received equals unique + duplicates + late + rejected."""
+
+    name: str
+    protocol: str
+    unit: str
+    sessions: int
+    first: int | None
+    last: int | None
+    unique: int
+    duplicates: int
+    late: int
+    rejected: int
+    conflicts: int
+    missing: int
+    gap_count: int
+    gaps: list[GapReport]
+    lines: list[LineReport]
+
+
+class InputReport(msgspec.Struct, frozen=True, kw_only=True):
+    """One input: its frames or rows, and the times of the first and the last."""
+
+    name: str
+    records: int
+    first_ns: int | None
+    last_ns: int | None
+
+
+class Skipped(msgspec.Struct, frozen=True, kw_only=True):
+    """Frames that went to no channel, by reason."""
+
+    not_udp: int = 0
+    fragment: int = 0
+    cut_short: int = 0
+    bad_header: int = 0
+    unknown_link: int = 0
+    unrecognised: int = 0
+    malformed: int = 0
+    unsequenced: int = 0
+
+
+class Report(msgspec.Struct, frozen=True, kw_only=True):
+    """The account of one arbitration."""
+
+    clock: str
+    inputs: list[InputReport]
+    channels: list[ChannelReport]
+    skipped: Skipped
+    warnings: list[str]
+
+    def to_json(self) -> str:
+        """Return what `tickweave arbitrate --json` prints."""
+        return msgspec.json.format(msgspec.json.encode(self)).decode()

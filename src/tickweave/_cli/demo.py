@@ -1,0 +1,83 @@
+"""tickweave demo."""
+
+import random
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from .._audit.arbitrate import arbitrate
+from .._audit.report import Report
+from .._errors import InputError
+from .._simulation.feed import Line, write_line
+from .render import render
+
+MESSAGES = 100_000
+LINES = {
+    "a": Line(bytes([233, 252, 0, 1]), 31001, delay_ns=20_000, jitter_ns=15_000, loss=0.01),
+    "b": Line(bytes([233, 252, 0, 2]), 31002, delay_ns=26_000, jitter_ns=15_000, loss=0.01),
+}
+
+
+def _missing(report: Report) -> set[int]:
+    return {n for gap in report.channels[0].gaps for n in range(gap.first, gap.last + 1)}
+
+
+def _show_captures(folder: Path, seed: int) -> bool:
+    print(f"1. A feed of {MESSAGES:,} messages on two lines. Each loses 1% of its packets,")
+    print("   reorders some, and packs the messages in its own way.\n")
+    chance = random.Random(seed)
+    paths = [folder / f"line-{name}.pcap" for name in LINES]
+    lost = [
+        write_line(path, line, MESSAGES, chance)
+        for path, line in zip(paths, LINES.values(), strict=True)
+    ]
+    print("$ tickweave arbitrate line-a.pcap line-b.pcap --out merged.pcap")
+    report = arbitrate(paths, out=folder / "merged.pcap")
+    print(render(report))
+
+    lost_on_both = lost[0] & lost[1]
+    (merged,) = arbitrate(folder / "merged.pcap").channels
+    checks = {
+        f"the gaps are exactly the {len(lost_on_both)} messages that both lines lost": (
+            _missing(report) == lost_on_both
+        ),
+        f"merged.pcap holds the other {MESSAGES - len(lost_on_both):,}, each once": (
+            (merged.unique, merged.duplicates) == (MESSAGES - len(lost_on_both), 0)
+        ),
+    }
+    print(f"\n2. Line A lost {len(lost[0]):,} messages and line B {len(lost[1]):,}.")
+    for text, holds in checks.items():
+        print(f"   {'ok' if holds else 'FAILED'}: {text}")
+    return all(checks.values())
+
+
+def _show_arbiter() -> None:
+    from .._arbiter import Arbiter
+
+    print("\n3. One trade from two cloud regions, through an Arbiter.")
+    arbiter = Arbiter(monitor=False)
+    for region, price, seconds in (("tokyo", 64210.5, 0.0), ("virginia", "64210.50", 0.005)):
+        verdict = arbiter.ingest(region, "BTC-USD", 1, price, "0.25", receipt_time=seconds)
+        lag = "" if verdict.latency_delta_ms is None else f", {verdict.latency_delta_ms} ms behind"
+        print(f"   {region}, price {price!r}: {verdict.outcome.name}{lag}")
+
+
+def run(
+    keep: Annotated[
+        Path | None, Option(metavar="DIR", help="Leave the generated captures in this folder.")
+    ] = None,
+    seed: Annotated[int, Option(help="Chooses which packets are lost.")] = 1,
+) -> None:
+    """Generate a lossy two-line feed, merge it, and check the result. It uses no network."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = keep or Path(scratch)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            passed = _show_captures(folder, seed)
+        except OSError as error:
+            raise InputError(f"{folder}: cannot write: {error.strerror}") from None
+    _show_arbiter()
+    if not passed:
+        raise Exit(1)

@@ -1,0 +1,77 @@
+"""A Report as plain text, the same on a terminal and in a file."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from msgspec.structs import asdict
+
+from .._audit.report import ChannelReport, GapReport, LineReport, Report
+from .terminal import printable
+
+MOST_GAPS_SHOWN = 10
+
+_HEADINGS = ("line", "packets", "wins", "share", "missed", "mean lead ns", "p50", "p99", "max")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _time(time_ns: int) -> str:
+    seconds, fraction = divmod(time_ns, 10**9)
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S}.{fraction:09d} UTC"
+
+
+def _line_cells(line: LineReport, unique: int) -> tuple[str, ...]:
+    lead = line.lead_ns
+    leads = (
+        (f"{lead.mean:.2f}", str(lead.p50), str(lead.p99), str(lead.max)) if lead else ("-",) * 4
+    )
+    share = f"{line.wins / unique:.1%}" if unique else "-"
+    counts = f"{line.packets:,}", f"{line.wins:,}", share, f"{line.missed:,}"
+    return printable(line.name), *counts, *leads
+
+
+def _table(rows: list[tuple[str, ...]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *figures in rows:
+        cells = (figure.rjust(width) for figure, width in zip(figures, widths[1:], strict=True))
+        yield "  ".join(["", name.ljust(widths[0]), *cells])
+
+
+def _gap(gap: GapReport) -> str:
+    names = {key: getattr(gap, key) for key in ("stream", "channel", "session", "symbol")}
+    where = ", ".join(f"{key} {name}" for key, name in names.items() if name is not None)
+    numbers = str(gap.first) if gap.first == gap.last else f"{gap.first} to {gap.last}"
+    return printable(f"  gap: {numbers} ({where}), seen at {_time(gap.ts_recv)}")
+
+
+def _channel(channel: ChannelReport) -> Iterator[str]:
+    span = "" if channel.first is None else f", numbers {channel.first} to {channel.last}"
+    sessions = _count(channel.sessions, "session")
+    yield printable(f"Channel {channel.name} ({channel.protocol}, {sessions}{span})")
+    counts = [
+        _count(channel.unique, f"unique {channel.unit}"),
+        _count(channel.duplicates, "duplicate"),
+        _count(channel.conflicts, "conflict"),
+        f"{channel.missing:,} missing in {_count(channel.gap_count, 'gap')}",
+        *([f"{channel.late:,} too late"] if channel.late else []),
+        *([f"{channel.rejected:,} rejected"] if channel.rejected else []),
+    ]
+    yield "  " + ", ".join(counts)
+    headings = ("region", "copies", *_HEADINGS[2:]) if channel.unit == "tick" else _HEADINGS
+    yield from _table([headings, *(_line_cells(line, channel.unique) for line in channel.lines)])
+    yield from map(_gap, channel.gaps[:MOST_GAPS_SHOWN])
+    if channel.gap_count > MOST_GAPS_SHOWN:
+        yield f"  and {channel.gap_count - MOST_GAPS_SHOWN:,} more; --json lists them"
+
+
+def render(report: Report) -> str:
+    records = _count(sum(source.records for source in report.inputs), "record")
+    lines = [f"Read {records} from {_count(len(report.inputs), 'input')}, by {report.clock} time"]
+    skipped = [f"{n:,} {key.replace('_', ' ')}" for key, n in asdict(report.skipped).items() if n]
+    if skipped:
+        lines.append(f"Skipped: {', '.join(skipped).replace('udp', 'UDP')}")
+    for channel in report.channels:
+        lines += ["", *_channel(channel)]
+    return "\n".join(lines)

@@ -1,0 +1,51 @@
+"""Standard error: warnings, errors and progress."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+# A short run shows no progress, and does not load the library that draws it.
+QUIET_SECONDS = 1.5
+LOG_INTERVAL_SECONDS = 10.0
+
+
+def printable(text: str) -> str:
+    """Names come from files, so control characters in them are shown and not obeyed."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def say(kind: str, text: str) -> None:
+    print(f"{kind}: {printable(text)}", file=sys.stderr)
+
+
+def _log_progress(done: int, total: int | None) -> None:
+    say("progress", f"{done / 1e6:,.0f} MB" + (f" of {total / 1e6:,.0f} MB" if total else ""))
+
+
+def _start_bar(stack: ExitStack) -> Callable[[int, int | None], None]:
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+
+    columns = BarColumn(), DownloadColumn(), TimeRemainingColumn()
+    bar = stack.enter_context(Progress(*columns, console=Console(stderr=True), transient=True))
+    task = bar.add_task("", total=None)
+    return lambda done, total: bar.update(task, completed=done, total=total)
+
+
+@contextmanager
+def progress_display() -> Iterator[Callable[[int, int | None], None]]:
+    """A bar on a terminal, and an occasional line in a log."""
+    on_terminal = sys.stderr.isatty()
+    due = time.monotonic() + QUIET_SECONDS
+    show: Callable[[int, int | None], None] | None = None if on_terminal else _log_progress
+
+    def update(done: int, total: int | None) -> None:
+        nonlocal due, show
+        if time.monotonic() >= due:
+            due = time.monotonic() + (0.1 if on_terminal else LOG_INTERVAL_SECONDS)
+            show = show or _start_bar(stack)
+            show(done, total)
+
+    with ExitStack() as stack:
+        yield update

@@ -1,0 +1,148 @@
+"""Describes NumPy, Arrow and pandas columns to the core, copying only where it must."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._core import FIELDS, ArbiterCore
+
+# The layout of tw_verdict.
+VERDICT = np.dtype(
+    [
+        ("lag_ns", "i8"),
+        ("gap", "u8"),
+        ("earlier_regions", "u4"),
+        ("outcome", "u1"),
+        ("first_region", "u1"),
+        ("out_of_order", "u1"),
+        ("reserved", "u1"),
+    ]
+)
+
+_NUMPY_KINDS = {"i": "int64", "u": "uint64", "f": "double"}
+
+
+@dataclass(slots=True)
+class Column:
+    """One column as tw_column wants it. `rows` is None for a constant."""
+
+    kind: str
+    data: Any
+    rows: Any = None
+    offsets: Any = None
+    validity: Any = None
+    validity_offset: int = 0
+    codes: Any = None
+    value_count: int = 0
+
+    def item(self, row: int) -> object:
+        """The row's value, for an error message."""
+        if self.rows is None:
+            return self.data
+        value = self.rows[row]
+        if isinstance(value, np.generic):
+            return value.item()
+        return value.as_py() if hasattr(value, "as_py") else value
+
+
+def _from_objects(values: Any) -> Column:
+    objects = tuple(values)
+    return Column("objects", objects, objects)
+
+
+def _from_numpy(name: str, array: NDArray[Any]) -> Column:
+    if array.ndim != 1:
+        raise ValueError(f"{name} must have one dimension, not {array.ndim}")
+    if array.dtype.kind == "M" and name == "receipt_ns":
+        array = array.astype("datetime64[ns]").view("int64")
+    kind = _NUMPY_KINDS.get(array.dtype.kind)
+    if kind is None or type(array) is not np.ndarray:  # a masked array lists its holes as None
+        return _from_objects(array.tolist())
+    array = np.require(array, dtype=kind, requirements=["C", "A"])
+    return Column(kind, array, array)
+
+
+def _storage_type(name: str, given: Any) -> Any:
+    """The Arrow type that the core reads this one as, or None if there is none."""
+    import pyarrow as pa
+
+    if pa.types.is_integer(given):
+        return pa.uint64() if given == pa.uint64() else pa.int64()
+    if pa.types.is_floating(given):
+        return pa.float64()
+    if pa.types.is_timestamp(given) and name == "receipt_ns":
+        return pa.timestamp("ns", given.tz)
+    if pa.types.is_string_view(given) or pa.types.is_decimal(given):
+        return pa.large_string()
+    return given if given in (pa.string(), pa.large_string()) else None
+
+
+def _from_arrow(name: str, array: Any) -> Column:
+    import pyarrow as pa
+
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    values, codes = array, None
+    if pa.types.is_dictionary(array.type):
+        values, codes = array.dictionary, array.indices.cast(pa.int32())
+    storage = _storage_type(name, values.type)
+    if storage is None or len(values) == 0 or (codes is not None and values.null_count):
+        return _from_objects(array.to_pylist())
+    values = values.cast(storage) if values.type != storage else values
+    column = Column("int64" if pa.types.is_timestamp(storage) else str(storage), None, array)
+    if column.kind.endswith("string"):
+        _, offsets, text = values.buffers()
+        column.offsets = offsets[values.offset * (4 if column.kind == "string" else 8) :]
+        column.data = text if text is not None and text.size else b"\0"
+    else:
+        column.data = values.buffers()[1][values.offset * 8 :]
+    if codes is not None:
+        column.codes, column.value_count = codes.buffers()[1][codes.offset * 4 :], len(values)
+    if array.null_count:
+        column.validity, column.validity_offset = array.buffers()[0], array.offset
+    return column
+
+
+def _describe(name: str, values: Any) -> Column:
+    if isinstance(values, np.ndarray):
+        return _from_numpy(name, values)
+    if isinstance(values, str | bytes) or not hasattr(values, "__len__"):
+        return Column("constant", values)
+    if isinstance(getattr(values, "dtype", None), np.dtype):
+        return _from_numpy(name, np.asarray(values))
+    if isinstance(values, Sequence):
+        return _from_objects(values)
+
+    import pyarrow as pa
+
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return _from_arrow(name, values)
+    if hasattr(values, "dtype"):
+        streams = hasattr(values, "__arrow_c_stream__")
+        return _from_arrow(name, pa.chunked_array(values) if streams else pa.array(values))
+    raise TypeError(f"{name} must be an array, a list or one value, not {type(values).__name__}")
+
+
+def ingest_columns(
+    core: ArbiterCore, values: Sequence[Any], *, in_seconds: bool, with_verdicts: bool = False
+) -> tuple[NDArray[np.uint8], NDArray[Any]]:
+    """Judge columns given in the order of FIELDS. Return outcomes and, if asked for, verdicts."""
+    names = ["receipt_time" if in_seconds and name == "receipt_ns" else name for name in FIELDS]
+    columns = [_describe(name, column) for name, column in zip(names, values, strict=True)]
+    lengths = {
+        name: len(column.rows)
+        for name, column in zip(names, columns, strict=True)
+        if column.rows is not None
+    }
+    if not lengths:
+        raise TypeError("ingest_batch needs at least one column; use ingest for a single tick")
+    if len(set(lengths.values())) > 1:
+        listed = ", ".join(f"{name} has {length}" for name, length in lengths.items())
+        raise ValueError(f"the columns differ in length: {listed}")
+    count = max(lengths.values())
+    outcomes, verdicts = np.empty(count, np.uint8), np.empty(count * with_verdicts, VERDICT)
+    core._ingest_columns(columns, in_seconds, outcomes, verdicts if with_verdicts else None)
+    return outcomes, verdicts

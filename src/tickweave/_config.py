@@ -1,0 +1,109 @@
+"""The configuration tree. Arguments and TOML files both convert into it."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+from ._errors import InputError
+
+MAX_SECONDS = 1e9
+MAX_REGIONS = 32
+
+
+def check_seconds(name: str, value: object) -> float:
+    """Return a positive duration as a float, or raise."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number of seconds, not {value!r}")
+    if not 1e-9 <= float(value) <= MAX_SECONDS:
+        raise ValueError(f"{name} must be from 1e-9 to {MAX_SECONDS:.0e} seconds, not {value!r}")
+    return float(value)
+
+
+def check_count(name: str, value: object, most: int) -> int:
+    """Return a positive count as an int, or raise."""
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    if not 1 <= int(value) <= most:
+        raise ValueError(f"{name} must be from 1 to {most:,}, not {value!r}")
+    return int(value)
+
+
+def to_ns(seconds: float) -> int:
+    return round(seconds * 1e9)
+
+
+def _check_names(name: str, value: object, most: int, *, allow_none: bool) -> tuple[Any, ...]:
+    if isinstance(value, str | bytes) or not isinstance(value, Iterable):
+        raise TypeError(f"{name} must be a list of names, not {value!r}")
+    names = tuple(value)
+    for item in names:
+        if not isinstance(item, str) and not (allow_none and item is None):
+            raise TypeError(f"{name} must hold text, not {item!r}")
+        if item == "":
+            raise ValueError(f"{name} holds an empty name")
+    if len(set(names)) > most:
+        raise ValueError(f"{name} may hold at most {most:,} names, not {len(set(names)):,}")
+    return names
+
+
+@dataclass(slots=True, kw_only=True)
+class ArbiterConfig:
+    """The checked settings of an Arbiter, whose signature gives their defaults."""
+
+    ttl_seconds: float
+    max_signatures: int
+    expected_regions: Iterable[str]
+    silence_threshold_seconds: float
+    win_rate_window: int
+    non_consecutive_streams: Iterable[str | None]
+    max_symbols: int
+    alarm_interval_seconds: float
+    monitor: bool
+
+    def __post_init__(self) -> None:
+        for name in ("ttl_seconds", "silence_threshold_seconds", "alarm_interval_seconds"):
+            setattr(self, name, check_seconds(name, getattr(self, name)))
+        limits = {"max_signatures": 10**9, "max_symbols": 16_000_000, "win_rate_window": 10**6}
+        for name, most in limits.items():
+            setattr(self, name, check_count(name, getattr(self, name), most))
+        self.expected_regions = _check_names(
+            "expected_regions", self.expected_regions, MAX_REGIONS, allow_none=False
+        )
+        self.non_consecutive_streams = _check_names(
+            "non_consecutive_streams", self.non_consecutive_streams, 1024, allow_none=True
+        )
+        if not isinstance(self.monitor, bool):
+            raise TypeError(f"monitor must be True or False, not {self.monitor!r}")
+
+
+def reject_unknown_keys(path: Path, table: dict[str, Any], known: list[str]) -> None:
+    """Raise for the first key that is not known, with the nearest one that is."""
+    from difflib import get_close_matches
+
+    for key in table:
+        if key not in known:
+            near = get_close_matches(key.lower(), known, n=1)
+            hint = f"did you mean {near[0]!r}?" if near else f"the keys are {', '.join(known)}"
+            raise InputError(f"{path}: unknown key {key!r}; {hint}")
+
+
+def read_arbiter_settings(file: str | os.PathLike[str]) -> dict[str, Any]:
+    """Read the [arbiter] table of a TOML file, or its top level if it has no such table."""
+    import tomllib
+
+    path = Path(file)
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path}: not TOML in UTF-8: {error}") from None
+    known = [field.name for field in fields(ArbiterConfig)]
+    if isinstance(document.get("arbiter"), dict):
+        reject_unknown_keys(path, document, ["arbiter"])
+        document = document["arbiter"]
+    else:
+        known.append("arbiter")
+    reject_unknown_keys(path, document, known)
+    return document

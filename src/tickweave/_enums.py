@@ -1,0 +1,41 @@
+"""The public enumerations. Their order mirrors the C headers'."""
+
+from enum import IntEnum, StrEnum
+
+
+class Outcome(IntEnum):
+    """What an Arbiter made of a copy."""
+
+    FIRST_ARRIVAL = 0
+    CROSS_REGION_DUPLICATE = 1
+    SAME_REGION_DUPLICATE = 2
+
+
+class SequenceStatus(IntEnum):
+    """What a SequenceTracker made of a number. The first three grant it."""
+
+    IN_ORDER = 0
+    AFTER_GAP = 1
+    LATE_FILL = 2
+    DUPLICATE = 3
+    TOO_OLD = 4
+
+
+class RegionStatus(StrEnum):
+    """Whether messages are flowing from a region."""
+
+    ACTIVE = "ACTIVE"
+    SILENT = "SILENT"
+    NEVER_SEEN = "NEVER_SEEN"
+
+
+class AlarmKind(StrEnum):
+    """What an Alarm is about."""
+
+    SATURATION = "SATURATION"
+    GAP = "GAP"
+    INVERTED_ARRIVAL = "INVERTED_ARRIVAL"
+    EXPIRED_REPEAT = "EXPIRED_REPEAT"
+    REGION_STATUS = "REGION_STATUS"
+    LAG_NEAR_TTL = "LAG_NEAR_TTL"
+    RATE_NEAR_CAP = "RATE_NEAR_CAP"

@@ -1,0 +1,112 @@
+"""What Arbiter and SequenceTracker report."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ._enums import AlarmKind, RegionStatus, SequenceStatus
+
+
+class Claim(NamedTuple):
+    """The status of a packet's first new number, and each (first, count) that is new."""
+
+    status: SequenceStatus
+    parts: list[tuple[int, int]]
+
+
+class Gap(NamedTuple):
+    """Numbers still missing, both ends included, and when that came to light."""
+
+    channel: str | int
+    session: str | int | None
+    first: int
+    last: int
+    ts_recv: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TrackerStats:
+    """Everything that a tracker refused, took back or gave up on."""
+
+    too_old: int
+    retracted_jumps: int
+    abandoned_gaps: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Durations:
+    """Nanoseconds. The mean and maximum are exact; percentiles are nearest-rank, within 1%."""
+
+    count: int
+    mean: float
+    p50: int
+    p90: int
+    p99: int
+    p999: int
+    max: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RegionHealth:
+    """One region's liveness and counts."""
+
+    status: RegionStatus
+    messages: int
+    first_arrivals: int
+    duplicates: int
+    same_region_duplicates: int
+    inverted_arrivals: int
+    wild_timestamps: int
+    win_percentage: float
+    rolling_win_percentage: float
+    last_receipt_ns: int | None
+    seconds_since_last_message: float | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WinStatistics:
+    """How often a region is first, and how far behind it comes when it is not.
+
+    The histogram holds (upper bound in nanoseconds, count) for each bucket that is not empty.
+    """
+
+    wins: int
+    win_percentage: float
+    rolling_win_percentage: float
+    lag_ns: Durations | None
+    lag_histogram: tuple[tuple[int, int], ...] = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CacheStats:
+    """How full the signature cache is."""
+
+    size: int
+    max_signatures: int
+    capacity_evictions: int
+    saturated: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Health:
+    """The whole arbiter at a glance. A suggestion is None while its setting is ample."""
+
+    regions: dict[str, RegionHealth]
+    gaps: int
+    missing: int
+    out_of_order: int
+    retracted_jumps: int
+    expired_repeats: int
+    capacity_evictions: int
+    saturated: bool
+    suggested_ttl_seconds: float | None
+    suggested_max_signatures: int | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Alarm:
+    """Something that needs attention. `count` is how often it happened since the last alarm."""
+
+    kind: AlarmKind
+    message: str
+    region: str | None = None
+    count: int = 1

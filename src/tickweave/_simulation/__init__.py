@@ -1,0 +1,1 @@
+"""Generated feeds, for the demo, the tests and the benchmarks."""

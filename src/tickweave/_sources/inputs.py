@@ -1,0 +1,169 @@
+"""An input file or standard input, decompressed as its content requires."""
+
+import io
+import os
+import queue
+import stat
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any, Literal
+
+from xopen import xopen
+
+from .._errors import InputError
+
+STANDARD_INPUT = "-"
+HEAD_SIZE = 65_536
+PIECE_SIZE = 1 << 20
+PIECES_AHEAD = 4
+
+_CAPTURE_MAGICS = tuple(
+    bytes.fromhex(magic) for magic in ("d4c3b2a1", "a1b2c3d4", "4d3cb2a1", "a1b23c4d", "0a0d0d0a")
+)
+
+Kind = Literal["capture", "parquet", "csv"]
+
+
+class _ReadAhead:
+    """Decompresses on a thread of its own, since that costs more than all the rest."""
+
+    def __init__(self, stream: Any) -> None:
+        self._pieces: queue.Queue[bytes | Exception] = queue.Queue(PIECES_AHEAD)
+        self._piece = memoryview(b"")
+        self._stopping = False
+        self._thread = threading.Thread(target=self._fill, args=(stream,), daemon=True)
+        self._thread.start()
+
+    def _fill(self, stream: Any) -> None:
+        try:
+            # Unlike read, read1 loses nothing that it had decompressed when the stream is cut.
+            while not self._stopping and (piece := stream.read1(PIECE_SIZE)):
+                self._pieces.put(piece)
+            self._pieces.put(b"")
+        except Exception as error:
+            self._pieces.put(error)
+
+    def readinto(self, buffer: memoryview) -> int:
+        if not self._piece:
+            piece = self._pieces.get()
+            if isinstance(piece, Exception):
+                raise piece
+            self._piece = memoryview(piece)
+        size = min(len(buffer), len(self._piece))
+        buffer[:size], self._piece = self._piece[:size], self._piece[size:]
+        return size
+
+    def stop(self) -> None:
+        self._stopping = True
+        while self._thread.is_alive():
+            with suppress(queue.Empty):
+                self._pieces.get_nowait()
+            self._thread.join(0.001)
+
+
+class Input(io.RawIOBase):
+    """Opens itself at the first read and closes itself at the end, so thousands can be listed."""
+
+    def __init__(self, path: str | os.PathLike[str], on_read: Callable[[int], None]) -> None:
+        self.path = os.fspath(path)
+        self.name = "standard input" if self.path == STANDARD_INPUT else self.path
+        self.was_cut = False  # the compressed stream ended early
+        self._stored_offset = self._reported = 0
+        self._on_read = on_read
+        self._opened = ExitStack()
+        self._stream: Any = None
+        self._head = b""
+        self._ended = False
+        self._offset = 0
+        try:
+            is_standard = self.path == STANDARD_INPUT
+            status = os.fstat(sys.stdin.fileno()) if is_standard else Path(self.path).stat()
+        except OSError as error:
+            raise InputError(f"{self.name}: {error.strerror or error}") from None
+        self.is_file = stat.S_ISREG(status.st_mode) and self.path != STANDARD_INPUT
+        self.stored_size = status.st_size if self.is_file else None
+        if stat.S_ISDIR(status.st_mode):
+            raise InputError(f"{self.name}: this is a folder; name the files in it")
+
+    def _open(self) -> None:
+        # Opened by descriptor, the file has no name, so xopen goes by its content.
+        is_standard = self.path == STANDARD_INPUT
+        descriptor = os.dup(sys.stdin.fileno()) if is_standard else os.open(self.path, os.O_RDONLY)
+        self._stored = self._opened.enter_context(os.fdopen(descriptor, "rb"))
+        self._stream = self._opened.enter_context(xopen(self._stored, "rb", threads=0))
+        if self._stream is not self._stored and self.is_file:
+            self._stream = _ReadAhead(self._stream)
+            self._opened.callback(self._stream.stop)
+
+    def _read(self, buffer: memoryview) -> int:
+        try:
+            if self._stream is None:
+                self._open()
+            size: int = getattr(self._stream, "readinto1", self._stream.readinto)(buffer)
+        except EOFError:
+            self.was_cut, size = True, 0
+        except Exception as error:  # each decompressor has errors of its own
+            cause = getattr(error, "strerror", None) or error
+            raise InputError(f"{self.name}: offset {self._offset}: cannot read: {cause}") from None
+        self._offset += size
+        descriptor = self._stored.fileno()
+        self._stored_offset = os.lseek(descriptor, 0, os.SEEK_CUR) if self.is_file else self._offset
+        if size == 0:
+            self._ended = True
+            self._opened.close()
+        return size
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        with memoryview(buffer) as view:
+            if self._head:
+                size = min(len(view), len(self._head))
+                view[:size], self._head = self._head[:size], self._head[size:]
+            else:
+                size = 0 if self._ended else self._read(view)
+        self._report(self._stored_offset)
+        return size
+
+    def _report(self, stored_offset: int) -> None:
+        self._on_read(max(stored_offset - self._reported, 0))
+        self._reported = max(stored_offset, self._reported)
+
+    def report_share(self, share: float) -> None:
+        """For a reader that goes to the file by itself."""
+        self._report(int(share * (self.stored_size or 0)))
+
+    def head(self) -> bytes:
+        """The first bytes, which stay to be read."""
+        buffer = memoryview(bytearray(HEAD_SIZE))
+        while len(self._head) < HEAD_SIZE and not self._ended:
+            self._head += buffer[: self._read(buffer[: HEAD_SIZE - len(self._head)])]
+        return self._head
+
+    def kind(self) -> Kind:
+        head = self.head()
+        self.rewind()
+        if not head:
+            raise InputError(f"{self.name}: offset 0: the file is empty")
+        if head.startswith(_CAPTURE_MAGICS):
+            return "capture"
+        return "parquet" if head.startswith(b"PAR1") else "csv"
+
+    def rewind(self) -> None:
+        """Close a regular file, to be read again from its start. A pipe stays as it is."""
+        if self.is_file:
+            self._opened.close()
+            self._stream, self._head, self._ended = None, b"", False
+            self._offset = 0
+
+    def close(self) -> None:
+        self._ended = True
+        self._opened.close()
+        super().close()
+
+    def is_at(self, path: Path) -> bool:
+        return self.is_file and path.exists() and path.samefile(self.path)

@@ -1,0 +1,133 @@
+"""Turns the cells of a tick file, as people save them, into the Arbiter's arguments."""
+
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_DATE_TIME = (
+    r"^\d{4}[-/.]\d\d[-/.]\d\d[T ]\d\d:\d\d(:\d\d([.,]\d{1,9})?)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)?$"
+)
+_ZONE = r"(Z|[+-]\d\d(:?\d\d)?)$"
+_ROUNDED_BY_SPREADSHEET = r"^\d([.,]\d+)?[eE]\+\d+$"
+
+# Whole seconds from here up are after the year 2262, so they are some smaller unit.
+_MOST_SECONDS = 9_223_372_035
+_NOT_SECONDS = "is out of range for seconds; a column of nanoseconds is receipt_ns"
+
+
+class CellError(ValueError):
+    """A cell that cannot be used, and its index in the column."""
+
+    def __init__(self, index: int, cause: str) -> None:
+        super().__init__(cause)
+        self.index = index
+
+
+def _refuse_any(cells: Any, bad: Any, name: str, cause: str) -> None:
+    index = pc.index(bad, True).as_py()
+    if index >= 0:
+        value = cells[index].as_py()
+        raise CellError(index, f"{name} {cause}" if value is None else f"{name} {value!r} {cause}")
+
+
+def _cast(cells: Any, target: Any, name: str, shown: Any) -> Any:
+    """Cast, or find the first cell that will not by halving."""
+    try:
+        return cells.cast(target)
+    except pa.ArrowInvalid:
+        low, high = 0, len(cells)
+    while high - low > 1:
+        middle = (low + high) // 2
+        try:
+            cells[low:middle].cast(target)
+            low = middle
+        except pa.ArrowInvalid:
+            high = middle
+    raise CellError(low, f"{name} {shown[low].as_py()!r} is out of range")
+
+
+def _matches(cells: Any, pattern: str) -> Any:
+    return pc.match_substring_regex(cells, pattern)
+
+
+def tidy(cells: Any) -> Any:
+    """Text without its padding, and null where there is none."""
+    trimmed = pc.utf8_trim_whitespace(cells)
+    return pc.if_else(pc.equal(trimmed, ""), pa.scalar(None, cells.type), trimmed)
+
+
+def read_ids(cells: Any, name: str) -> Any:
+    """1,000 and 1000.0 are the integer. Left as text they would silently lose gap tracking."""
+    if pa.types.is_floating(cells.type):
+        _refuse_any(cells, pc.greater(pc.abs(cells), 2.0**53), name, "is too large for a float")
+        return _cast(cells, pa.int64(), name, cells)
+    if not pa.types.is_string(cells.type) or pc.all(pc.ascii_is_decimal(cells)).as_py():
+        return cells
+    rounded = _matches(cells, _ROUNDED_BY_SPREADSHEET)
+    _refuse_any(cells, rounded, name, "was rounded by a spreadsheet; save that column as text")
+    grouped = _matches(cells, r"^\d{1,3}([,.' ]\d{3})+$")
+    cells = pc.if_else(grouped, pc.replace_substring_regex(cells, r"\D", ""), cells)
+    return pc.replace_substring_regex(cells, r"^(\d+)[.,]0+$", r"\1")
+
+
+def read_amounts(cells: Any, *, decimal_comma: bool) -> Any:
+    """Only a spelling that can mean one thing is rewritten; the Arbiter refuses the rest."""
+    if not pa.types.is_string(cells.type) or not pc.any(pc.match_substring(cells, ",")).as_py():
+        return cells
+    plain = pc.replace_substring(cells, ",", "")
+    cells = pc.if_else(
+        _matches(cells, r"^[-+]?\d{1,3}((,\d{3})+\.\d*|(,\d{3}){2,})$"), plain, cells
+    )
+    swapped = pc.replace_substring(pc.replace_substring(cells, ".", ""), ",", ".")
+    is_decimal = _matches(cells, r"^[-+]?(\d+|\d{1,3}(\.\d{3})+),\d+([eE][-+]?\d+)?$")
+    if not decimal_comma:
+        is_decimal = pc.and_not(is_decimal, _matches(cells, r"^[-+]?[1-9]\d{0,2},\d{3}$"))
+    return pc.if_else(is_decimal, swapped, cells)
+
+
+def _read_date_times(cells: Any, name: str) -> Any:
+    cause = "is not a date and time with the year first, such as 2026-03-02 14:30:00.25 (UTC)"
+    _refuse_any(cells, pc.invert(_matches(cells, _DATE_TIME)), name, cause)
+    text = pc.replace_substring_regex(cells, r"^(\d{4}).(\d\d).(\d\d).", r"\1-\2-\3T")
+    text = pc.replace_substring(pc.replace_substring_regex(text, " |UTC", ""), ",", ".")
+    text = pc.if_else(_matches(text, _ZONE), text, pc.binary_join_element_wise(text, "Z", ""))
+    return _cast(text, pa.timestamp("ns", "UTC"), name, cells).cast(pa.int64())
+
+
+def _read_seconds(cells: Any, name: str) -> Any:
+    parts = pc.extract_regex(cells, r"^(?P<whole>\d+)[.,]?(?P<fraction>\d{0,9})\d*$")
+    _refuse_any(cells, parts.is_null(), name, "is neither seconds nor a date and time")
+    whole = _cast(parts.field("whole"), pa.int64(), name, cells)
+    _refuse_any(cells, pc.greater(whole, _MOST_SECONDS), name, _NOT_SECONDS)
+    fraction = pc.utf8_rpad(parts.field("fraction"), 9, "0").cast(pa.int64())
+    return pc.add(pc.multiply(whole, 10**9), fraction)
+
+
+def _read_float_seconds(cells: Any, name: str) -> Any:
+    _refuse_any(cells, pc.invert(pc.less(pc.abs(cells), _MOST_SECONDS)), name, _NOT_SECONDS)
+    whole = pc.floor(cells)
+    fraction = pc.round(pc.multiply(pc.subtract(cells, whole), 1e9)).cast(pa.int64())
+    return pc.add(pc.multiply(whole.cast(pa.int64()), 10**9), fraction)
+
+
+def _read_nanoseconds(cells: Any, name: str) -> Any:
+    cells = read_ids(cells, name)
+    if pa.types.is_string(cells.type):
+        cause = "is not whole nanoseconds; a column of seconds is receipt_time"
+        _refuse_any(cells, pc.invert(pc.ascii_is_decimal(cells)), name, cause)
+    return _cast(cells, pa.int64(), name, cells)
+
+
+def read_receipts(cells: Any, name: str) -> Any:
+    """Nanoseconds, from a receipt_ns or receipt_time column of numbers, text or timestamps."""
+    _refuse_any(cells, cells.is_null(), name, "is missing")
+    if pa.types.is_timestamp(cells.type):
+        return _cast(cells, pa.timestamp("ns", cells.type.tz), name, cells).cast(pa.int64())
+    if pa.types.is_string(cells.type) and _matches(cells[:1], r"\d[-/:]").true_count:
+        return _read_date_times(cells, name)
+    if name == "receipt_ns":
+        return _read_nanoseconds(cells, name)
+    if pa.types.is_floating(cells.type):
+        return _read_float_seconds(cells.cast(pa.float64()), name)
+    return _read_seconds(cells.cast(pa.string()), name)
