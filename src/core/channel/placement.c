@@ -10,6 +10,11 @@ enum {
     REORDER_DEPTH = 64
 };
 
+/* Less evidence than any that can be measured. */
+enum {
+    RULED_OUT = -3
+};
+
 tw_likeness tw_session_compare(const tw_engine *engine, const tw_session *session,
                                const tw_packet *packet, uint64_t number) {
     size_t offset = tw_first_unit(engine->config.framing);
@@ -50,6 +55,9 @@ static fit measure_fit(const tw_engine *engine, const tw_session *session,
     tw_likeness likeness = tw_session_compare(engine, session, packet, packet->first);
     bool left_long_ago = current && current->ordinal > session->ordinal &&
                          current->by_line[arrival->line].packets > REORDER_DEPTH;
+    bool is_far_below = packet->first + TW_NEAR < session->lowest;
+    if (successor && likeness != TW_SAME_BYTES && (left_long_ago || is_far_below))
+        return (fit){RULED_OUT, UINT64_MAX};
     uint64_t position = progress->packets ? progress->frontier : session->lowest;
     if (!progress->packets && packet->first > position)
         position = tw_min(packet->first, session->all.frontier);

@@ -3,8 +3,11 @@
  * own line carries on without it. */
 #include "channel/state.h"
 
+/* A packet whose very bytes the session already has is most likely a stray copy, and goes sooner.
+ */
 enum {
-    CONTRADICTIONS_TO_DISMISS = 256
+    CONTRADICTIONS_TO_DISMISS = 256,
+    CONTRADICTIONS_TO_DISMISS_COPY = 16
 };
 
 void tw_engine_reject(tw_engine *engine, const tw_arrival *arrival) {
@@ -52,6 +55,12 @@ static bool is_renumbered_copy(const tw_engine *engine, const tw_session *sessio
                               session->by_line[arrival->line].frontier) == TW_SAME_BYTES;
 }
 
+static bool is_plain_copy(const tw_engine *engine, tw_placement placement,
+                          const tw_packet *packet) {
+    return placement.doubt == TW_DOUBT_RESTART &&
+           tw_session_compare(engine, placement.session, packet, packet->first) == TW_SAME_BYTES;
+}
+
 /* No more evidence can be waited for, so the oldest is believed unless something speaks against. */
 static void settle_oldest(tw_engine *engine) {
     const tw_suspect *suspect = &engine->suspects[0];
@@ -62,9 +71,7 @@ static void settle_oldest(tw_engine *engine) {
         stands = stands && suspect->unique == engine->counters.unique &&
                  !is_renumbered_copy(engine, placement.session, &suspect->arrival);
     else if (placement.doubt == TW_DOUBT_RESTART)
-        stands =
-            stands && packet->first <= TW_NEAR &&
-            tw_session_compare(engine, placement.session, packet, packet->first) != TW_SAME_BYTES;
+        stands = stands && packet->first <= TW_NEAR && !is_plain_copy(engine, placement, packet);
     uint64_t unique = engine->counters.unique;
     resolve(engine, 0, placement, stands ? believe : dismiss);
     /* Believing an earlier suspect does not speak against the later ones. */
@@ -82,7 +89,10 @@ static void admit_cleared(tw_engine *engine, bool jumps_were_confirmed) {
             (jumps_were_confirmed ||
              suspect->arrival.packet.first < placement.session->all.frontier))
             resolve(engine, index, placement, believe);
-        else if (suspect->contradictions >= CONTRADICTIONS_TO_DISMISS)
+        else if (suspect->contradictions >=
+                 (is_plain_copy(engine, placement, &suspect->arrival.packet)
+                      ? CONTRADICTIONS_TO_DISMISS_COPY
+                      : CONTRADICTIONS_TO_DISMISS))
             resolve(engine, index, placement, dismiss);
         else
             index++;

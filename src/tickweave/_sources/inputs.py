@@ -2,66 +2,26 @@
 
 import io
 import os
-import queue
 import stat
 import sys
-import threading
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
 from xopen import xopen
 
 from .._errors import InputError
+from .decompression import Decompressed
 
 STANDARD_INPUT = "-"
 HEAD_SIZE = 65_536
-PIECE_SIZE = 1 << 20
-PIECES_AHEAD = 4
 
 _CAPTURE_MAGICS = tuple(
     bytes.fromhex(magic) for magic in ("d4c3b2a1", "a1b2c3d4", "4d3cb2a1", "a1b23c4d", "0a0d0d0a")
 )
 
 Kind = Literal["capture", "parquet", "csv"]
-
-
-class _ReadAhead:
-    """Decompresses on a thread of its own, since that costs more than all the rest."""
-
-    def __init__(self, stream: Any) -> None:
-        self._pieces: queue.Queue[bytes | Exception] = queue.Queue(PIECES_AHEAD)
-        self._piece = memoryview(b"")
-        self._stopping = False
-        self._thread = threading.Thread(target=self._fill, args=(stream,), daemon=True)
-        self._thread.start()
-
-    def _fill(self, stream: Any) -> None:
-        try:
-            # Unlike read, read1 loses nothing that it had decompressed when the stream is cut.
-            while not self._stopping and (piece := stream.read1(PIECE_SIZE)):
-                self._pieces.put(piece)
-            self._pieces.put(b"")
-        except Exception as error:
-            self._pieces.put(error)
-
-    def readinto(self, buffer: memoryview) -> int:
-        if not self._piece:
-            piece = self._pieces.get()
-            if isinstance(piece, Exception):
-                raise piece
-            self._piece = memoryview(piece)
-        size = min(len(buffer), len(self._piece))
-        buffer[:size], self._piece = self._piece[:size], self._piece[size:]
-        return size
-
-    def stop(self) -> None:
-        self._stopping = True
-        while self._thread.is_alive():
-            with suppress(queue.Empty):
-                self._pieces.get_nowait()
-            self._thread.join(0.001)
 
 
 class Input(io.RawIOBase):
@@ -94,15 +54,16 @@ class Input(io.RawIOBase):
         descriptor = os.dup(sys.stdin.fileno()) if is_standard else os.open(self.path, os.O_RDONLY)
         self._stored = self._opened.enter_context(os.fdopen(descriptor, "rb"))
         self._stream = self._opened.enter_context(xopen(self._stored, "rb", threads=0))
-        if self._stream is not self._stored and self.is_file:
-            self._stream = _ReadAhead(self._stream)
+        if self._stream is not self._stored:
+            # A thread could not be stopped while it waits on a pipe.
+            self._stream = Decompressed(self._stream, read_ahead=self.is_file)
             self._opened.callback(self._stream.stop)
 
     def _read(self, buffer: memoryview) -> int:
         try:
             if self._stream is None:
                 self._open()
-            size: int = getattr(self._stream, "readinto1", self._stream.readinto)(buffer)
+            size: int = self._stream.readinto1(buffer)
         except EOFError:
             self.was_cut, size = True, 0
         except Exception as error:  # each decompressor has errors of its own
@@ -151,7 +112,12 @@ class Input(io.RawIOBase):
             raise InputError(f"{self.name}: offset 0: the file is empty")
         if head.startswith(_CAPTURE_MAGICS):
             return "capture"
-        return "parquet" if head.startswith(b"PAR1") else "csv"
+        if head.startswith(b"PAR1"):
+            return "parquet"
+        if b"\0" in head[:1024]:
+            cause = "this is not pcap, pcapng, Parquet, or CSV in UTF-8"
+            raise InputError(f"{self.name}: offset 0: {cause}")
+        return "csv"
 
     def rewind(self) -> None:
         """Close a regular file, to be read again from its start. A pipe stays as it is."""

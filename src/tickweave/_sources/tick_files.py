@@ -80,10 +80,8 @@ class TickFile:
             if (text := line.decode("utf-8-sig", "replace").strip("\0"))
             for separator in SEPARATORS
         ]
-        if not candidates or any(b"\0" in line for line in lines[:2]):
-            raise InputError(
-                f"{self.source.name}: offset 0: this is not pcap, pcapng, Parquet, or CSV in UTF-8"
-            )
+        if not candidates:
+            raise InputError(f"{self.source.name}: line 1: there is no header, only empty lines")
         return max(candidates, key=lambda each: (len(self._match(each[2])), len(each[2])))
 
     def _open_csv(self) -> Iterator[tuple[Any, Any]]:
