@@ -1,0 +1,53 @@
+# Every target sets itself up in .venv, from Python 3.11 or later, make and a C compiler.
+PYTHON ?= python3
+VENV ?= .venv
+WERROR ?= OFF
+
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+SOURCES := CMakeLists.txt $(shell find include pyx src -type f -not -name '*.pyc')
+C_FILES = $(shell find include pyx src tests bench docs -name '*.[ch]' -o -name '*.[ch]pp')
+CYTHON_FILES = $(shell find pyx src tests bench docs -name '*.px[di]' -o -name '*.pyx')
+
+.PHONY: demo test lint format bench clean
+
+demo: $(VENV)/installed
+	$(BIN)/tickweave demo
+
+test: $(VENV)/extra-test
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/extra-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint $(CYTHON_FILES)
+	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml tickweave._core
+
+format: $(VENV)/extra-lint
+	$(BIN)/ruff format .
+	@$(BIN)/clang-format -i $(C_FILES)
+
+bench: $(VENV)/extra-bench
+	$(BIN)/python -m bench $(ARGS)
+
+clean:
+	rm -rf $(VENV) build dist
+
+$(VENV)/pyvenv.cfg:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml $(SOURCES) | $(VENV)/pyvenv.cfg
+	$(PIP) . -Ccmake.define.TICKWEAVE_WERROR=$(WERROR)
+	@touch $@
+
+# Installs the packages of one extra, without building the project again.
+LIST_EXTRA := import sys, tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+	print(*project["optional-dependencies"][sys.argv[1]], sep="\n")
+.PRECIOUS: $(VENV)/extra-%
+$(VENV)/extra-%: $(VENV)/installed
+	@$(BIN)/python -c '$(LIST_EXTRA)' $* > $@.txt
+	$(PIP) -r $@.txt
+	@touch $@

@@ -1,0 +1,96 @@
+"""A batch gives what its rows give one by one, whatever holds its columns."""
+
+import random
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from tickweave import Arbiter
+
+HOLDERS = {
+    "list": list,
+    "numpy": np.array,
+    "strided": lambda values: np.repeat(np.array(values), 2)[::2],
+    "arrow": pa.array,
+    "sliced": lambda values: pa.array(values[:3] + values)[3:],
+    "chunked": lambda values: pa.chunked_array([pa.array(values)[:700], pa.array(values)[700:]]),
+    "dictionary": lambda values: pa.array(values).dictionary_encode(),
+    "pandas": pd.Series,
+    "category": lambda values: pd.Series(values, dtype="category"),
+    "nullable": pd.array,
+}
+
+
+def make_columns(seed, **more):
+    chance = random.Random(seed)
+    choices = {
+        "region": ["a", "b", "東京"],
+        "symbol": ["X", "BTC-USD", "AAPL  260116C00150000"],
+        "price": [1.0, 1.25, -0.0],
+        "volume": [0, -3],
+    } | more
+    columns = {name: chance.choices(values, k=2000) for name, values in choices.items()}
+    columns["sequence_id"] = [row // 100 + chance.randrange(2) for row in range(2000)]
+    return columns | {"receipt_ns": [row * 10**6 for row in range(2000)]}
+
+
+def assert_same_as_rows(columns, hold):
+    one, other = (Arbiter(0.05, 300, monitor=False) for _ in range(2))
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    expected = [one.ingest(**row).outcome for row in rows]
+    outcomes = other.ingest_batch(**{name: hold(values) for name, values in columns.items()})
+    assert outcomes.dtype == np.uint8
+    assert outcomes.tolist() == expected and set(expected) == {0, 1, 2}
+    assert other.get_health(2) == one.get_health(2)
+    assert other.get_regional_win_statistics() == one.get_regional_win_statistics()
+
+
+@pytest.mark.parametrize("holder", HOLDERS)
+@pytest.mark.parametrize("more", [{}, {"channel": [1, 2], "price": ["1.50", "1.5"]}])
+def test_a_batch_equals_its_rows(holder, more):
+    assert_same_as_rows(make_columns(1, **more), HOLDERS[holder])
+
+
+@pytest.mark.parametrize("holder", ["list", "arrow", "sliced", "chunked", "dictionary"])
+def test_nulls_are_none(holder):
+    more = {"price": [None, Decimal("1.50")], "stream": [None, "s"], "previous_id": [None, 3]}
+    assert_same_as_rows(make_columns(2, **more), HOLDERS[holder])
+
+
+@pytest.mark.parametrize("holder", ["list", "numpy", "arrow"])
+@pytest.mark.parametrize(
+    ("name", "bad"), [("price", np.nan), ("symbol", ""), ("region", ""), ("receipt_ns", -1)]
+)
+def test_a_bad_row_is_named_before_any_is_applied(holder, name, bad):
+    arbiter, columns = Arbiter(monitor=False), make_columns(3)
+    columns[name][1234] = bad
+    with pytest.raises(ValueError, match=f"row 1234: .*{name}"):
+        arbiter.ingest_batch(**{key: HOLDERS[holder](values) for key, values in columns.items()})
+    assert arbiter.get_regional_health() == {}
+    assert arbiter.get_dedup_cache_stats(0).size == 0
+
+
+def test_columns_of_different_lengths_are_listed():
+    with pytest.raises(ValueError, match="symbol has 1, sequence_id has 2"):
+        Arbiter().ingest_batch("a", ["X"], [1, 2])
+
+
+def test_an_empty_batch_is_fine():
+    assert Arbiter().ingest_batch("a", pa.array([], pa.string()), np.array([], int)).size == 0
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        {"receipt_time": np.array([1.0, 1.005])},
+        {"receipt_ns": np.array([1000, 1005], "datetime64[ms]")},
+        {"receipt_ns": pd.Series(pd.to_datetime([1000, 1005], unit="ms", utc=True))},
+    ],
+)
+def test_times_in_any_unit(times):
+    arbiter = Arbiter(monitor=False)
+    arbiter.ingest_batch(["a", "b"], "X", 1, **times)
+    assert arbiter.get_regional_win_statistics()["b"].lag_ns.max == 5_000_000

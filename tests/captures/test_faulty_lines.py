@@ -1,0 +1,161 @@
+"""The output is the union of the lines, and the gaps are what all of them lost."""
+
+import random
+
+import pytest
+
+from support.feeds import INTERVAL_NS, as_written, carry, make_feed, numbers_in, pack, read_back
+from support.framings import FRAMINGS, MDP3, MOLD, PITCH, XDP
+from support.pcaps import START_NS, A, B, C, write_lines
+from tickweave import arbitrate
+
+every_framing = pytest.mark.parametrize("framing", FRAMINGS, ids=lambda framing: framing.name)
+
+
+def merge(tmp_path, framing, lines, **options):
+    paths = write_lines(tmp_path, dict(zip((A, B, C), lines, strict=False)))
+    report = arbitrate(paths, out=tmp_path / "merged.pcap", **options)
+    (channel,) = report.channels
+    assert channel.protocol == framing.name
+    assert sum(line.wins for line in channel.lines) == channel.unique
+    assert sum(line.received for line in channel.lines) == (
+        channel.unique + channel.duplicates + channel.late + channel.rejected
+    )
+    return channel, read_back(framing, tmp_path / "merged.pcap"), report.warnings
+
+
+def lost_between(feed, union):
+    """What was lost below the highest number of its era. Nothing shows a loss beyond that."""
+    highest = {message.era: message for message in sorted(union)}
+    lost = sorted(set(feed) - union)
+    return [each.number for each in lost if min(union) < each < highest[each.era]]
+
+
+def check_exact(tmp_path, framing, feed, lines):
+    channel, written, warnings = merge(tmp_path, framing, [packets for packets, _ in lines])
+    union = set().union(*(brought for _, brought in lines))
+    assert written == as_written(union)
+    assert numbers_in(channel.gaps) == lost_between(feed, union)
+    assert (channel.sessions, channel.conflicts, warnings) == (feed[-1].era + 1, 0, [])
+    assert [line.missed for line in channel.lines] == [len(union - brought) for _, brought in lines]
+
+
+@every_framing
+@pytest.mark.parametrize("seed", range(8))
+def test_loss_reordering_and_different_boundaries(tmp_path, framing, seed):
+    chance = random.Random(seed)
+    feed = make_feed([3000], first=chance.choice([1, 500, 10**6]))
+    lines = [
+        carry(
+            framing,
+            feed,
+            chance,
+            loss=chance.choice([0.02, 0.3]),
+            delay_ns=chance.choice([0, 5, 1500]) * INTERVAL_NS,
+            jitter_ns=chance.choice([0, 20]) * INTERVAL_NS,
+        )
+        for _ in range(chance.choice([2, 2, 3]))
+    ]
+    check_exact(tmp_path, framing, feed, lines)
+
+
+def restart_case(framing, new_ids, seed):
+    chance = random.Random(seed)
+    lengths = [chance.choice([300, 2500]) for _ in range(chance.choice([2, 3]))]
+    feed = make_feed(lengths, first=chance.choice([1, 10**6]), new_ids=new_ids)
+    faults = {"loss": chance.choice([0, 0.05]), "jitter_ns": chance.choice([0, 8]) * INTERVAL_NS}
+    delays = chance.sample([0, chance.choice([1, 40, 200]) * INTERVAL_NS], 2)
+    return feed, [carry(framing, feed, chance, delay_ns=delay, **faults) for delay in delays]
+
+
+@pytest.mark.parametrize(
+    ("framing", "new_ids"),
+    [(each, ids) for each in FRAMINGS for ids in (False, True) if each.has_sessions or not ids],
+    ids=lambda value: getattr(value, "name", str(value)),
+)
+@pytest.mark.parametrize("seed", range(8))
+def test_numbering_restarts_while_the_slower_line_carries_old_numbers(
+    tmp_path, framing, new_ids, seed
+):
+    check_exact(tmp_path, framing, *restart_case(framing, new_ids, seed))
+
+
+def one_each(framing, messages, delay_ns=0):
+    return [(message.sent_ns + delay_ns, pack(framing, [message])) for message in messages]
+
+
+@every_framing
+@pytest.mark.parametrize("place", [0, 1, 200, 398])
+@pytest.mark.parametrize("line_count", [1, 2])
+def test_one_enormous_number_does_not_silence_the_channel(tmp_path, framing, place, line_count):
+    feed = make_feed([400], first=1000)
+    lines = [one_each(framing, feed, delay_ns) for delay_ns in (0, 500)[:line_count]]
+    victim = feed[place]
+    corrupt = framing.pack(framing.largest, [victim.body], 1, START_NS + victim.sent_ns)
+    lines[0][place] = victim.sent_ns, corrupt
+    channel, written, warnings = merge(tmp_path, framing, lines)
+    kept = set(feed) - ({victim} if line_count == 1 else set())
+    assert written == as_written(kept)
+    assert numbers_in(channel.gaps) == lost_between(feed, kept)
+    assert (channel.rejected, channel.sessions) == (1, 1)
+    assert f"number {framing.largest} in {tmp_path / 'line0.pcap'} at offset" in warnings[0]
+
+
+@every_framing
+def test_a_long_outage_is_one_gap(tmp_path, framing):
+    feed = make_feed([20_000])
+    kept = feed[:50] + feed[-50:]
+    channel, written, _ = merge(tmp_path, framing, [one_each(framing, kept, n) for n in (0, 500)])
+    assert written == as_written(kept)
+    assert [(gap.first, gap.last) for gap in channel.gaps] == [(51, 19_950)]
+    assert channel.gaps[0].ts_recv == START_NS + feed[-50].sent_ns
+
+
+@pytest.mark.parametrize("framing", FRAMINGS[1:], ids=lambda framing: framing.name)
+def test_a_heartbeat_exposes_a_lost_tail(tmp_path, framing):
+    line = [*one_each(framing, make_feed([10])), (10**9, framing.pack(14, [], 1, START_NS + 10**9))]
+    channel, _, _ = merge(tmp_path, framing, [line])
+    assert [(g.first, g.last, g.ts_recv) for g in channel.gaps] == [(11, 13, START_NS + 10**9)]
+    assert (channel.lines[0].packets, channel.lines[0].heartbeats) == (11, 1)
+
+
+@pytest.mark.parametrize("limit", [{"hold_packets": 20}, {"hold_seconds": 0.0002}])
+def test_a_fill_after_the_hold_limit_is_reported_as_late(tmp_path, limit):
+    feed = make_feed([100])
+    line = sorted(one_each(MOLD, feed[:4] + feed[5:]) + one_each(MOLD, feed[4:5], 60 * INTERVAL_NS))
+    assert merge(tmp_path, MOLD, [line])[1] == as_written(feed)
+    channel, written, warnings = merge(tmp_path, MOLD, [line], **limit)
+    assert written == as_written(feed[:4] + feed[5:])
+    assert (numbers_in(channel.gaps), channel.late) == ([5], 1)
+    assert "--hold-seconds" in warnings[0]
+
+
+def test_one_number_with_different_bytes_is_a_conflict(tmp_path):
+    feed = make_feed([100])
+    other = [each._replace(era=9) if each.number == 70 else each for each in feed]
+    channel, written, warnings = merge(
+        tmp_path, MDP3, [one_each(MDP3, feed), one_each(MDP3, other, 9)]
+    )
+    assert (written, channel.conflicts, channel.sessions) == (as_written(feed), 1, 1)
+    assert "number 70" in warnings[0]
+
+
+def test_a_tie_goes_to_the_first_line(tmp_path):
+    channel, _, _ = merge(tmp_path, MOLD, [one_each(MOLD, make_feed([10]))] * 2)
+    assert [line.wins for line in channel.lines] == [10, 0]
+
+
+def test_pitch_numbers_wrap_to_one(tmp_path):
+    feed = make_feed([50, 50], first=2**32 - 50)
+    channel, written, _ = merge(tmp_path, PITCH, [one_each(PITCH, feed, n) for n in (0, 45_000)])
+    assert (written, channel.sessions, channel.gaps) == (as_written(feed), 1, [])
+
+
+def test_xdp_repeats_its_reset_on_a_failover(tmp_path):
+    feed = make_feed([200, 200])
+    reset = b"\1\0" + bytes(10)
+    resets = [feed[200].sent_ns + n for n in (0, 100, 200)]
+    line = one_each(XDP, feed[:200]) + [(n, XDP.pack(1, [reset], 1, START_NS + n)) for n in resets]
+    channel, written, warnings = merge(tmp_path, XDP, [line + one_each(XDP, feed[201:])])
+    assert written == [*as_written(feed[:200]), (1, reset), *as_written(feed[201:])]
+    assert (channel.sessions, channel.gaps, warnings) == (2, [], [])

@@ -1,0 +1,12 @@
+import pytest
+from hypothesis import settings
+
+from support.needs import need_captures
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def captures():
+    return need_captures()

@@ -1,0 +1,12 @@
+"""Building with plain CMake."""
+
+from .commands import run
+from .needs import need_program
+
+
+def build(source, folder, *targets, **settings):
+    cmake, ninja = need_program("cmake"), need_program("ninja", "ninja-build")
+    definitions = [f"-D{name}={value}" for name, value in settings.items()]
+    run(cmake, "-GNinja", f"-DCMAKE_MAKE_PROGRAM={ninja}", "-S", source, "-B", folder, *definitions)
+    run(cmake, "--build", folder, *(["--target", *targets] if targets else []))
+    return folder

@@ -1,0 +1,135 @@
+"""CSV and Parquet files of tick copies."""
+
+import csv
+import gzip
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from support.commands import tickweave
+from tickweave import InputError, arbitrate
+
+START_NS = 1_772_461_800 * 10**9
+HEADER = "region,symbol,sequence_id,price,volume,receipt_ns"
+ROWS = [
+    ("tokyo", "BTC-USD", 1001, "1500.5", 2, 0),
+    ("ohio", "BTC-USD", 1001, "1500.50", 2, 5),
+    ("ohio", "BTC-USD", 1002, "1501.25", 1, 10),
+    ("tokyo", "BTC-USD", 1002, "1501.25", 1, 13),
+    ("tokyo", "BTC-USD", 1006, "1499.75", 4, 20),
+    ("ohio", "ETH-USD", 1007, "0.00001234", 9, 30),
+]
+
+
+def text(header=HEADER, separator=",", time=lambda ms: START_NS + ms * 10**6, price=str):
+    rows = [(*row[:3], price(row[3]), row[4], time(row[5])) for row in ROWS]
+    return "".join(separator.join(map(str, row)) + "\n" for row in [header.split(","), *rows])
+
+
+def read(tmp_path, content, **options):
+    (tmp_path / "ticks.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+    return arbitrate(tmp_path / "ticks.csv", **options)
+
+
+def assert_right(report):
+    (channel,) = report.channels
+    assert (channel.unique, channel.duplicates, channel.missing, report.warnings) == (4, 2, 3, [])
+    (gap,) = channel.gaps
+    assert (gap.symbol, gap.first, gap.last, gap.ts_recv) == ("BTC-USD", 1003, 1005, START_NS + 2e7)
+    lines = [(line.wins, line.missed, line.lead_ns.mean) for line in channel.lines]
+    assert lines == [(2, 1, 3e6), (2, 1, 5e6)]
+
+
+BY_TIME = HEADER.replace("receipt_ns", "receipt_time")
+SAVED = {
+    "clean": text(),
+    "windows": "\ufeff" + text().replace("\n", "\r\n"),
+    "tabs": text(separator="\t"),
+    "padded": text(separator=", "),
+    "european": text(separator=";", price=lambda price: price.replace(".", ",")),
+    "thousands": text(
+        price=lambda price: f'"{price[0]},{price[1:]}"' if price[0] == "1" else price
+    ),
+    "titles": text("Region,SYMBOL,Sequence ID,Price,Volume,Receipt-ns"),
+    "title above": "Ticks, exported\n\n" + text(),
+    "empty rows": text().replace("\n", "\n\n,,,,,\n \n"),
+    "reversed": "\n".join([HEADER, *text().splitlines()[:0:-1]]),
+    "seconds": text(BY_TIME, time=lambda ms: f"1772461800.{ms:03d}"),
+    "iso": text(BY_TIME, time=lambda ms: f"2026-03-02T09:30:00.{ms:03d}-05:00"),
+    "slashes": text(BY_TIME, time=lambda ms: f"2026/03/02 14:30:00.{ms:03d}"),
+    "gzip": gzip.compress(text().encode()),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_file_as_people_save_it(tmp_path, form):
+    assert_right(read(tmp_path, SAVED[form]))
+
+
+def test_a_column_map_and_a_pipe():
+    data = text(HEADER.replace("sequence_id", "trade")).encode()
+    status, output, _ = tickweave("arbitrate", "-", "--column", "sequence_id=trade", input=data)
+    assert status == 0 and "4 unique ticks, 2 duplicates" in output
+
+
+def test_one_file_for_each_region_in_either_format(tmp_path):
+    lines = [line.partition(",") for line in text().splitlines()]
+    (tmp_path / "ohio").write_text("\n".join(r for name, _, r in lines if name != "tokyo"))
+    rows = [(*r[1:3], float(r[3]), r[4], START_NS + r[5] * 10**6) for r in ROWS if r[0] == "tokyo"]
+    table = pa.table(list(map(list, zip(*rows, strict=True))), names=HEADER.split(",")[1:])
+    pq.write_table(table, tmp_path / "tokyo")
+    assert_right(arbitrate([tmp_path / "ohio", tmp_path / "tokyo"], out=tmp_path / "out.parquet"))
+    ids = pq.read_table(tmp_path / "out.parquet")["sequence_id"]
+    assert list(map(int, ids.to_pylist())) == [1001, 1002, 1006, 1007]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (text().replace("1499.75", "n/a"), "line 6: price='n/a' is refused"),
+        ("T\n" + text().replace("\n", "\n\n \n").replace("1499.75", "x"), "line 17: price"),
+        (text().replace("1499.75", '"1,499"'), "line 6: price='1,499'"),
+        (text().replace("1006", "1.006E+17"), "line 6: .*rounded by a spreadsheet"),
+        (text().replace(",4,", ","), "line 6: it has 5 cells, and the header has 6"),
+        (text().replace("ETH-USD", ""), "line 7: symbol"),
+        (text(time=lambda ms: "1772461800.5"), "line 2: .*receipt_time"),
+        (text(BY_TIME), "line 2: .*receipt_ns"),
+        (text(BY_TIME, time=lambda ms: "02/03/2026 14:30"), "line 2: .*year first"),
+        (text(HEADER.replace("symbol", "ticker")), "--column symbol=NAME"),
+        (text().encode("utf-16"), "UTF-8"),
+    ],
+    ids=lambda value: "" if len(value) > 60 else value,
+)
+def test_a_bad_file_names_the_place_and_the_cause(tmp_path, content, message):
+    with pytest.raises(InputError, match=f"ticks.csv: .*{message}"):
+        read(tmp_path, content)
+
+
+def test_a_formula_stays_text_in_the_output(tmp_path):
+    read(tmp_path, text().replace("ETH-USD", "=1+1").replace(",9,", ",-9,"), out=tmp_path / "o.csv")
+    last = list(csv.DictReader((tmp_path / "o.csv").read_text().splitlines()))[-1]
+    assert (last["symbol"], last["volume"]) == ("'=1+1", "-9")
+
+
+def test_a_short_ttl_is_reported_with_its_remedy(tmp_path):
+    (tmp_path / "arbiter.toml").write_text("ttl_seconds = 0.004")
+    report = read(tmp_path, text(), config=tmp_path / "arbiter.toml")
+    assert report.channels[0].unique == 5
+    assert "raise it in --config: 1" in report.warnings[0]
+
+
+def test_long_lossy_files_give_the_union_and_exact_gaps(tmp_path):
+    chance, ids = np.random.default_rng(1), np.arange(400_000)
+    kept = [ids[(chance.random(len(ids)) > 0.05) | (ids % 399_999 == 0)] for _ in "ab"]
+    for name, numbers in zip("ab", kept, strict=True):
+        times = numbers * 10**5 + chance.integers(0, 10**6, len(numbers))
+        columns = {"symbol": (numbers % 7).astype(str), "sequence_id": numbers, "receipt_ns": times}
+        columns |= {"channel": np.zeros_like(numbers), "price": numbers / 4, "volume": numbers % 9}
+        pq.write_table(pa.table(columns), tmp_path / name)
+    report = arbitrate([tmp_path / "a", tmp_path / "b"])
+    (channel,), union = report.channels, np.union1d(*kept)
+    assert (channel.unique, channel.conflicts, report.warnings) == (len(union), 0, [])
+    missing = [number for gap in channel.gaps for number in range(gap.first, gap.last + 1)]
+    assert missing == np.setdiff1d(ids, union).tolist()
