@@ -1,0 +1,1 @@
+"""Benchmarks, each beside its fastest peers. Run them with `make bench`."""

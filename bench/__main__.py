@@ -1,0 +1,55 @@
+"""python -m bench [GROUP...]: prints each result, and saves the table and the pyperf data."""
+
+import argparse
+from itertools import product
+from pathlib import Path
+
+from . import batches, captures, memory, native_calls, single_calls, workload
+from .harness import Results
+
+GROUPS = ("memory", "calls", "batches", "native", "tracker", "captures")
+NUMBERINGS = (workload.PER_SYMBOL, workload.CHANNEL_WIDE, workload.SHUFFLED)
+
+
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m bench")
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))
+    parser.add_argument("--sizes", type=int, nargs="+", default=[10**4, 200_000, 2 * 10**6, 10**7])
+    parser.add_argument("--numberings", nargs="+", choices=NUMBERINGS, default=NUMBERINGS)
+    parser.add_argument("--packets", type=int, default=10**7)
+    parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--out", type=Path, default=Path("build/bench"))
+    options = parser.parse_args()
+    for group in set(options.groups) - set(GROUPS):
+        parser.error(f"there is no group {group!r}")
+    return options
+
+
+def main() -> None:
+    options = _options()
+    groups, sizes, results = (
+        options.groups or GROUPS,
+        sorted(options.sizes),
+        Results(options.rounds),
+    )
+    library, empty_call = native_calls.build(options.out.resolve())
+    if "memory" in groups:
+        memory.run(results, sizes[-1])
+    for numbering, size in product(options.numberings, sizes):
+        if "calls" in groups:
+            single_calls.run(results, size, numbering, empty_call)
+        if "batches" in groups:
+            batches.run(results, size, numbering)
+        if "native" in groups:
+            native_calls.run(results, library, size, numbering)
+    if "native" in groups:
+        native_calls.run_scaling(results, library, sizes)
+        native_calls.run_worst_cases(results, library, sizes[-1])
+    if "tracker" in groups:
+        native_calls.run_tracker(results, library)
+    if "captures" in groups:
+        captures.run(results, options.packets)
+    results.save(options.out)
+
+
+main()

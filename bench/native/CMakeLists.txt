@@ -1,0 +1,13 @@
+enable_language(CXX)
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(absl REQUIRED)
+find_path(BOOST_HEADERS boost/unordered/unordered_flat_map.hpp REQUIRED)
+
+tickweave_add_extension(empty_call ${CMAKE_CURRENT_SOURCE_DIR}/empty_call.pyx)
+
+# The peers are compiled for this very processor. The library is compiled as it is shipped.
+add_library(contenders MODULE contenders.cpp)
+target_compile_features(contenders PRIVATE cxx_std_17)
+target_compile_options(contenders PRIVATE -Wall -Wextra -march=native)
+target_include_directories(contenders PRIVATE ${BOOST_HEADERS} ${PROJECT_SOURCE_DIR}/src/io)
+target_link_libraries(contenders PRIVATE tickweave absl::flat_hash_map)

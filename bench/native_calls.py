@@ -1,0 +1,154 @@
+"""The C functions beside C++ hash maps, and the tracker beside a bare compare-and-swap."""
+
+import ctypes
+import importlib
+import subprocess
+import sys
+from collections.abc import Callable, Iterable
+from ctypes import c_bool, c_char_p, c_double, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import workload
+from .harness import Results, Samples, short
+from .workload import Ticks
+
+TICKS_PER_ROUND = 20_000
+PEERS = ("boost", "absl")
+_SIGNATURES = {
+    "make_contender": (c_void_p, [c_char_p, c_uint32, c_int64, c_bool]),
+    "free_contender": (None, [c_void_p]),
+    "run_contender": (c_size_t, [c_void_p, c_void_p, c_size_t, c_void_p, c_void_p]),
+    "time_grants": (c_double, [c_uint64]),
+    "time_bare_swaps": (c_double, [c_uint64]),
+}
+
+
+def build(folder: Path) -> tuple[Any, Callable[..., bool]]:
+    """Return the library of timed loops, and the empty Cython method."""
+    settings = ["-DTICKWEAVE_BENCH=ON", f"-DPython_EXECUTABLE={sys.executable}"]
+    configure = ["-GNinja", "-S", str(Path(__file__).parents[1]), "-B", str(folder), *settings]
+    for arguments in (configure, ["--build", str(folder)]):
+        subprocess.run(["cmake", *arguments], check=True, stdout=sys.stderr)
+    library = ctypes.CDLL(str(folder / "bench/native/libcontenders.so"))
+    for name, (result, arguments) in _SIGNATURES.items():
+        getattr(library, name).restype, getattr(library, name).argtypes = result, arguments
+    sys.path.append(str(folder / "bench/native"))
+    return library, importlib.import_module("empty_call").Empty().accept
+
+
+def _numbered_from_one(ticks: Ticks) -> Ticks:
+    ticks = ticks.copy()
+    ticks["series"] += 1
+    return ticks
+
+
+class Contender:
+    def __init__(self, library: Any, name: str, size: int, numbering: str) -> None:
+        self._library, self._is_timer = library, name == "timer"
+        settings = size, workload.ttl_ns(size), numbering == workload.CHANNEL_WIDE
+        self._handle = library.make_contender(name.encode(), *settings)
+
+    def __del__(self) -> None:
+        self._library.free_contender(self._handle)
+
+    def run(self, ticks: Ticks, each: NDArray[np.float64] | None = None) -> tuple[int, float]:
+        total = c_double()
+        times = None if each is None else each.ctypes.data
+        arguments = ticks.ctypes.data, len(ticks), times, ctypes.byref(total)
+        return self._library.run_contender(self._handle, *arguments), total.value
+
+    def mean(self, ticks: Ticks) -> float:
+        emitted, seconds = self.run(ticks)
+        if emitted != TICKS_PER_ROUND:
+            raise AssertionError(f"a contender emitted {emitted} ticks, not {TICKS_PER_ROUND}")
+        return seconds / len(ticks)
+
+    def each(self, ticks: Ticks) -> NDArray[np.float64]:
+        seconds = np.zeros(len(ticks))
+        self.run(ticks, seconds)
+        return seconds
+
+    def p99(self, ticks: Ticks) -> float:
+        return float(np.percentile(self.each(ticks), 99))
+
+
+class Field:
+    """Contenders with full caches, and the feed that filled them."""
+
+    def __init__(self, library: Any, names: Iterable[str], size: int, numbering: str) -> None:
+        self.contenders = {name: Contender(library, name, size, numbering) for name in names}
+        self._feed = workload.Feed(numbering)
+        for ticks in map(_numbered_from_one, self._feed.fill(size)):
+            for contender in self.contenders.values():
+                contender.run(ticks)
+
+    def take(self) -> Ticks:
+        return _numbered_from_one(self._feed.take(TICKS_PER_ROUND))
+
+    def race(self, results: Results, case: str, measure: str, names: Iterable[str]) -> Samples:
+        samplers = {name: getattr(self.contenders[name], measure) for name in names}
+        return results.race(case, samplers, (self.take() for _ in range(8 * results.rounds + 1)))
+
+
+def run(results: Results, library: Any, size: int, numbering: str) -> None:
+    field = Field(library, ["C call", "C batch", *PEERS, "timer"], size, numbering)
+    case, has_target = f"{short(size)} {numbering}", numbering != workload.SHUFFLED
+    is_large = has_target and size >= 200_000
+    speedup = (3 if numbering == workload.PER_SYMBOL else 1.5) if is_large else has_target and 1
+    samples = field.race(results, case, "mean", ["C call", "C batch", *PEERS])
+    results.compare("C call", case, samples, "C call", PEERS, speedup=speedup)
+    results.compare("C batch", case, samples, "C batch", PEERS, speedup=is_large and 4)
+
+    samples = field.race(results, f"{case} p99", "p99", ["C call", *PEERS])
+    timer = float(np.median(field.contenders["timer"].each(field.take())))
+    samples = {name: [value - timer for value in values] for name, values in samples.items()}
+    results.compare("C call p99", case, samples, "C call", PEERS, speedup=is_large and 2)
+
+
+def _race_fields(results: Results, case: str, name: str, fields: dict[str, Field]) -> Samples:
+    samplers = {
+        label: lambda _, field=field: field.contenders[name].mean(field.take())
+        for label, field in fields.items()
+    }
+    return results.race(case, samplers, range(8 * results.rounds + 1))
+
+
+def run_scaling(results: Results, library: Any, sizes: list[int]) -> None:
+    for numbering in (workload.PER_SYMBOL, workload.CHANNEL_WIDE):
+        fields = {
+            short(n): Field(library, ["C batch"], n, numbering) for n in sizes[:1] + sizes[-1:]
+        }
+        samples = _race_fields(results, f"scaling {numbering}", "C batch", fields)
+        large, small = short(sizes[-1]), short(sizes[0])
+        results.compare("C batch scaling", numbering, samples, large, [small], cost=1.5)
+
+
+def run_worst_cases(results: Results, library: Any, size: int) -> None:
+    numberings = workload.PER_SYMBOL, workload.CONSTANT
+    fields = {each: Field(library, ["C call"], size, each) for each in numberings}
+    samples = _race_fields(results, f"{short(size)} constant ids", "C call", fields)
+    results.compare("constant ids", short(size), samples, numberings[1], numberings[:1], cost=5)
+
+    field, samples = fields[workload.PER_SYMBOL], {"after an hour": [], "usual": []}
+    for hours in range(1, 8 * results.rounds):
+        ticks = field.take()
+        middle = len(ticks) // 2
+        ticks["receipt_ns"] += (hours - (np.arange(len(ticks)) < middle)) * 3600 * 10**9
+        seconds = field.contenders["C call"].each(ticks)
+        samples["after an hour"].append(seconds[middle])
+        samples["usual"].append(np.median(seconds))
+    case = f"{short(size)}, timer included"
+    results.compare("quiet spell", case, samples, "after an hour", ["usual"], cost=5)
+
+
+def run_tracker(results: Results, library: Any) -> None:
+    contenders = {
+        "grant": lambda count: library.time_grants(count) / count,
+        "compare-and-swap": lambda count: library.time_bare_swaps(count) / count,
+    }
+    samples = results.race("tracker", contenders, [1_000_000] * (4 * results.rounds + 1))
+    results.compare("tracker", "in order", samples, "grant", ["compare-and-swap"], cost=2)

@@ -1,0 +1,109 @@
+"""Arbiter.accept and Arbiter.ingest, one call a copy."""
+
+import time
+from collections.abc import Callable, Iterator
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from tickweave import Arbiter
+
+from . import python_peers, workload
+from .harness import Results, short
+from .python_peers import Loop, Rows
+
+TICKS_PER_ROUND = 10_000
+PEERS = {
+    "dict + deque": python_peers.dict_and_deque,
+    "cachebox": python_peers.cachebox_fifo,
+    "lru-dict": python_peers.lru_dict,
+}
+
+
+def _rows(ticks: workload.Ticks) -> Rows:
+    columns = (
+        np.array(workload.REGIONS, object)[ticks["region"]],
+        np.array(workload.SYMBOLS, object)[ticks["series"]],
+        ticks["sequence_id"],
+        ticks["price"] / 100,
+        ticks["volume"],
+        ticks["receipt_ns"],
+    )
+    return list(zip(*(column.tolist() for column in columns), strict=True))
+
+
+def _accept_loop(accept: Callable[..., bool], channel: str | None) -> Loop:
+    def loop(rows: Rows) -> int:
+        call, emitted = accept, 0
+        for region, symbol, number, price, volume, now in rows:
+            if call(region, symbol, number, price, volume, now):
+                emitted += 1
+        return emitted
+
+    def channel_loop(rows: Rows) -> int:
+        call, name, emitted = accept, channel, 0
+        for region, symbol, number, price, volume, now in rows:
+            if call(region, symbol, number, price, volume, now, None, name):
+                emitted += 1
+        return emitted
+
+    return channel_loop if channel else loop
+
+
+def _ingest_loop(ingest: Callable[..., Any], channel: str | None) -> Loop:
+    def channel_loop(rows: Rows) -> int:
+        call, name, emitted = ingest, channel, 0
+        for region, symbol, number, price, volume, now in rows:
+            if not call(region, symbol, number, price, volume, now, None, name).is_duplicate:
+                emitted += 1
+        return emitted
+
+    return channel_loop if channel else python_peers.verdict_loop(ingest)
+
+
+def _with_own_code(loop: Any) -> Loop:
+    """The interpreter specialises code for what it calls, so contenders must not share any."""
+    return FunctionType(loop.__code__.replace(), loop.__globals__, closure=loop.__closure__)
+
+
+def _timed(loop: Loop, emissions: int) -> Callable[[Rows], float]:
+    def sample(rows: Rows) -> float:
+        start = time.perf_counter()
+        emitted = loop(rows)
+        elapsed = time.perf_counter() - start
+        if emitted != emissions:
+            raise AssertionError(f"a contender emitted {emitted} ticks, not {emissions}")
+        return elapsed / len(rows)
+
+    return sample
+
+
+def _rounds(feed: workload.Feed, count: int) -> Iterator[Rows]:
+    return (_rows(feed.take(TICKS_PER_ROUND)) for _ in range(count))
+
+
+def run(results: Results, size: int, numbering: str, empty_call: Callable[..., bool]) -> None:
+    ttl_ns, case = workload.ttl_ns(size), f"{short(size)} {numbering}"
+    channel = workload.CHANNEL if numbering == workload.CHANNEL_WIDE else None
+    loops = {
+        "accept": _accept_loop(Arbiter(ttl_ns / 1e9, size).accept, channel),
+        "ingest": _ingest_loop(Arbiter(ttl_ns / 1e9, size).ingest, channel),
+        "plain Python": python_peers.plain_python(size, ttl_ns),
+        **{name: make(size, ttl_ns) for name, make in PEERS.items()},
+    }
+    loops = {name: _with_own_code(loop) for name, loop in loops.items()}
+    feed = workload.Feed(numbering)
+    for rows in map(_rows, feed.fill(size)):
+        for loop in loops.values():
+            loop(rows)
+    contenders = {name: _timed(loop, TICKS_PER_ROUND) for name, loop in loops.items()}
+    contenders["empty call"] = _timed(_with_own_code(_accept_loop(empty_call, channel)), 0)
+    samples = results.race(case, contenders, _rounds(feed, 4 * results.rounds + 1))
+
+    large = {workload.PER_SYMBOL: 5, workload.CHANNEL_WIDE: 3}.get(numbering)
+    speedup = large and (large if size >= 200_000 else 2.5)
+    results.compare("accept", case, samples, "accept", PEERS, speedup=speedup)
+    results.compare("ingest", case, samples, "ingest", ["plain Python"], speedup=large and 20)
+    if numbering == workload.PER_SYMBOL:
+        results.compare("call overhead", case, samples, "accept", ["empty call"], cost=1.75)
