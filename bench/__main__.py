@@ -1,6 +1,7 @@
 """python -m bench [GROUP...]: prints each result, and saves the table and the pyperf data."""
 
 import argparse
+import logging
 from itertools import product
 from pathlib import Path
 
@@ -27,6 +28,7 @@ def _options() -> argparse.Namespace:
 
 def main() -> None:
     options = _options()
+    logging.disable(logging.WARNING)  # each cache is exactly full, which rightly raises an alarm
     groups, sizes, results = (
         options.groups or GROUPS,
         sorted(options.sizes),

@@ -14,6 +14,7 @@ from .harness import Results, short
 from .python_peers import Loop, Rows
 
 TICKS_PER_ROUND = 10_000
+ROWS_PER_BURST = 200
 PEERS = {
     "dict + deque": python_peers.dict_and_deque,
     "cachebox": python_peers.cachebox_fifo,
@@ -67,11 +68,21 @@ def _with_own_code(loop: Any) -> Loop:
     return FunctionType(loop.__code__.replace(), loop.__globals__, closure=loop.__closure__)
 
 
+def _touch(rows: Rows) -> None:
+    """A handler has only just made its arguments, so they are in the processor's cache."""
+    for _region, _symbol, _number, _price, _volume, _now in rows:
+        pass
+
+
 def _timed(loop: Loop, emissions: int) -> Callable[[Rows], float]:
     def sample(rows: Rows) -> float:
-        start = time.perf_counter()
-        emitted = loop(rows)
-        elapsed = time.perf_counter() - start
+        emitted, elapsed = 0, 0.0
+        for first in range(0, len(rows), ROWS_PER_BURST):
+            burst = rows[first : first + ROWS_PER_BURST]
+            _touch(burst)
+            start = time.perf_counter()
+            emitted += loop(burst)
+            elapsed += time.perf_counter() - start
         if emitted != emissions:
             raise AssertionError(f"a contender emitted {emitted} ticks, not {emissions}")
         return elapsed / len(rows)

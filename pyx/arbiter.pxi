@@ -72,6 +72,7 @@ cdef class ArbiterCore:
         self.region_names = [None] * TW_MAX_REGIONS
         self.arbiter = arbiter
 
+    @cython.final
     cdef inline tw_arbiter* handle(self) except NULL:
         if cython.unlikely(self.arbiter == NULL):
             raise TypeError("Arbiter.__init__ has not been called")
@@ -81,12 +82,24 @@ cdef class ArbiterCore:
         self._uses_wall_clock = receipt_ns is None and receipt_time is None
         return read_time(receipt_ns, "receipt_ns", receipt_time, "receipt_time")
 
+    @cython.final
     cdef inline str region_name(self, uint8_t region):
         name = self.region_names[region]
         if name is None:
             name = name_to_python(tw_arbiter_region_name(self.arbiter, region))
             self.region_names[region] = name
         return <str>name
+
+    @cython.final
+    cdef inline int judge(self, tw_py_call* call, Verdict verdict) except? -1:
+        """Returns the outcome or, raising nothing, the core's status."""
+        cdef int outcome = tw_arbiter_ingest_named(
+            self.handle(), &call.region, &call.name, &call.tick, &verdict.verdict)
+        if cython.likely(outcome >= 0):
+            verdict.duplicate_flag = Py_False if outcome == TW_FIRST_ARRIVAL else Py_True
+            verdict.receipt_ns = call.tick.receipt_ns
+            verdict.first_arrived_region = self.region_name(verdict.verdict.first_region)
+        return outcome
 
     def accept(self, region, symbol, sequence_id, price=None, volume=None, receipt_ns=None,
                stream=None, channel=None, session=None):
@@ -119,12 +132,9 @@ cdef class ArbiterCore:
         if receipt_time is not None or not tw_py_natural(receipt_ns, &call.tick.receipt_ns):
             call.tick.receipt_ns = self.read_receipt(receipt_ns, receipt_time)
         cdef Verdict verdict = Verdict.__new__(Verdict)
-        cdef int outcome = tw_arbiter_ingest_named(
-            self.handle(), &call.region, &call.name, &call.tick, &verdict.verdict)
+        cdef int outcome = self.judge(&call, verdict)
         if cython.unlikely(outcome < 0):
             raise name_refusal(outcome, region, symbol, stream, channel, session)
-        verdict.receipt_ns = call.tick.receipt_ns
-        verdict.first_arrived_region = self.region_name(verdict.verdict.first_region)
         return verdict
 
     def heartbeat(self, region, receipt_ns=None):

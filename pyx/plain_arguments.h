@@ -95,4 +95,18 @@ TW_INLINE bool tw_py_plain_names(tw_py_call *call, PyObject *region, PyObject *s
            tw_py_optional_name(session, call->session_storage, &call->name.session);
 }
 
+/* A whole call, from its arguments in the order of tw_field. */
+TW_INLINE bool tw_py_plain_call(tw_py_call *call, PyObject *const *arguments) {
+    tw_tick *tick = &call->tick;
+    tick->chained = arguments[TW_FIELD_PREVIOUS_ID] != Py_None;
+    return tw_py_plain_names(call, arguments[TW_FIELD_REGION], arguments[TW_FIELD_SYMBOL],
+                             arguments[TW_FIELD_STREAM], arguments[TW_FIELD_CHANNEL],
+                             arguments[TW_FIELD_SESSION]) &&
+           tw_py_plain_signature(tick, arguments[TW_FIELD_SEQUENCE_ID], arguments[TW_FIELD_PRICE],
+                                 arguments[TW_FIELD_VOLUME]) &&
+           tw_py_natural(arguments[TW_FIELD_RECEIPT], &tick->receipt_ns) &&
+           (!tick->chained ||
+            tw_py_natural(arguments[TW_FIELD_PREVIOUS_ID], (int64_t *)&tick->previous_id));
+}
+
 #endif

@@ -9,6 +9,12 @@ cdef extern from "tickweave/arbiter.h" nogil:
         uint64_t gap
         uint8_t outcome, first_region, out_of_order
 
+from cpython.object cimport PyObject
+
+cdef extern from "Python.h":
+    PyObject* Py_True
+    PyObject* Py_False
+
 from tickweave._enums import Outcome
 
 cdef tuple OUTCOMES = tuple(Outcome)
@@ -23,6 +29,7 @@ cdef class Verdict:
     cdef tw_verdict verdict
     cdef readonly int64_t receipt_ns
     cdef readonly str first_arrived_region
+    cdef PyObject* duplicate_flag  # True or False, uncounted; Python sees it as is_duplicate
 
     def __init__(self):
         raise TypeError("only Arbiter.ingest makes verdicts")
@@ -33,10 +40,6 @@ cdef class Verdict:
     @property
     def outcome(self):
         return OUTCOMES[self.verdict.outcome]
-
-    @property
-    def is_duplicate(self):
-        return self.verdict.outcome != TW_FIRST_ARRIVAL
 
     @property
     def latency_delta_ns(self):

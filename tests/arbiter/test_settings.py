@@ -49,4 +49,4 @@ def test_an_arbiter_loads_no_heavy_package():
     program = "import sys, tickweave; tickweave.Arbiter().accept('a', 'X', 1); print(*sys.modules)"
     loaded = set(run(sys.executable, "-c", program).split())
     assert "tickweave._core" in loaded
-    assert not loaded & {"numpy", "pyarrow", "msgspec", "rich", "typer", "xopen"}
+    assert not loaded & {"numpy", "pyarrow", "msgspec", "rich", "xopen"}

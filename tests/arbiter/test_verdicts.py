@@ -133,6 +133,23 @@ def test_bad_input_is_named_and_leaves_no_trace(method, bad):
     assert arbiter.accept(**good)
 
 
+def test_keywords_and_positions_mean_the_same():
+    arbiter = Arbiter(monitor=False)
+    values = ["a", "X", 1, 1.5, 2, 0, "s", "c", 7]
+    names = "region symbol sequence_id price volume receipt_ns stream channel session".split()  # noqa: SIM905
+    assert arbiter.accept(*values)
+    for split in range(len(values)):
+        for given in (names, list(map(sys.intern, names))):
+            keywords = dict(zip(given[split:][::-1], values[split:][::-1], strict=True))
+            assert not arbiter.accept(*values[:split], **keywords)
+            assert arbiter.ingest(*values[:split], **keywords).is_duplicate
+    for surplus in ({"price": 1.5}, {"previous_id": 1}, {"colour": 1}):
+        with pytest.raises(TypeError, match=next(iter(surplus))):
+            arbiter.accept(*values, **surplus)
+    with pytest.raises(TypeError, match="positional"):
+        arbiter.ingest(*values, 1)
+
+
 def test_the_wrong_unit_names_the_right_argument():
     with pytest.raises(TypeError, match="receipt_time"):
         Arbiter().ingest("a", "X", 1, receipt_ns=time.time())

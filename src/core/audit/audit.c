@@ -8,6 +8,7 @@ enum {
 static void lay_out(tw_audit *audit, tw_layout *layout, uint32_t input_count) {
     tw_layout_take(layout, 1, sizeof *audit);
     audit->inputs = tw_layout_take(layout, input_count, sizeof *audit->inputs);
+    audit->recent_flows = tw_layout_take(layout, input_count, sizeof *audit->recent_flows);
     audit->merge_heap = tw_layout_take(layout, input_count, sizeof *audit->merge_heap);
     tw_names_lay_out(&audit->flow_names, layout, TW_MAX_FLOWS, TW_MAX_FLOWS * 16, 0);
     tw_names_lay_out(&audit->route_names, layout, TW_MAX_ROUTES, TW_MAX_ROUTES * 8, 0);
@@ -35,6 +36,7 @@ tw_status tw_audit_init(void *memory, size_t size, const tw_audit_config *config
     *audit = (tw_audit){.config = *config, .input_count = input_count};
     lay_out(audit, &(tw_layout){.base = memory}, input_count);
     memset(audit->inputs, 0, input_count * sizeof *audit->inputs);
+    memset(audit->recent_flows, 0, input_count * sizeof *audit->recent_flows);
     tw_names_clear(&audit->flow_names);
     tw_names_clear(&audit->route_names);
     tw_writer_start(audit->writer, config->output);
@@ -106,18 +108,21 @@ TW_NOINLINE static tw_flow *open_flow(tw_audit *audit, const tw_udp *udp, uint32
     return flow;
 }
 
-static void pass_on(tw_audit *audit, const tw_datagram *datagram, uint32_t input) {
-    tw_endpoint destination = tw_udp_destination(&datagram->udp);
+/* An input often holds one flow, or a run of it, so its last one is tried first. */
+TW_INLINE tw_flow *find_flow(tw_audit *audit, const tw_udp *udp, uint32_t input) {
+    tw_endpoint destination = tw_udp_destination(udp);
+    tw_recent_flow *recent = &audit->recent_flows[input];
+    uint64_t key = destination.address.length == 4
+                       ? (uint64_t)tw_load_le32(destination.address.text) << 32 | destination.port
+                       : 0;
+    if (TW_LIKELY(key == recent->ipv4_key && key))
+        return recent->flow;
     uint32_t id =
         tw_names_find(&audit->flow_names, flow_scope(input, destination), destination.address);
-    tw_parcel parcel = {datagram->order_ns, datagram->ts_recv, datagram->offset,
-                        TW_LIKELY(id != TW_NO_NAME) ? &audit->flows[id]
-                                                    : open_flow(audit, &datagram->udp, input),
-                        datagram->udp.length};
-    if (TW_UNLIKELY(!parcel.flow))
-        return;
-    if (TW_UNLIKELY(audit->backlog_size || !tw_audit_route(audit, &parcel, datagram->udp.payload)))
-        tw_survey_add(audit, &parcel, datagram->udp.payload);
+    if (TW_UNLIKELY(id == TW_NO_NAME))
+        return open_flow(audit, udp, input);
+    *recent = (tw_recent_flow){key, &audit->flows[id]};
+    return recent->flow;
 }
 
 /* ---- Routes ---- */
@@ -177,7 +182,7 @@ TW_INLINE bool route_packet(tw_audit *audit, const tw_parcel *parcel, tw_arrival
     return true;
 }
 
-bool tw_audit_route(tw_audit *audit, tw_parcel *parcel, const uint8_t *bytes) {
+TW_INLINE bool route_parcel(tw_audit *audit, tw_parcel *parcel, const uint8_t *bytes) {
     tw_flow *flow = parcel->flow;
     if (TW_UNLIKELY(flow->state != TW_FLOW_FEED)) {
         flow->skipped += flow->state != TW_FLOW_UNDECIDED;
@@ -209,7 +214,20 @@ bool tw_audit_route(tw_audit *audit, tw_parcel *parcel, const uint8_t *bytes) {
     return true;
 }
 
+bool tw_audit_route(tw_audit *audit, tw_parcel *parcel, const uint8_t *bytes) {
+    return route_parcel(audit, parcel, bytes);
+}
+
 /* ---- The run ---- */
+
+TW_INLINE void pass_on(tw_audit *audit, const tw_datagram *datagram, uint32_t input) {
+    tw_parcel parcel = {datagram->order_ns, datagram->ts_recv, datagram->offset,
+                        find_flow(audit, &datagram->udp, input), datagram->udp.length};
+    if (TW_UNLIKELY(!parcel.flow))
+        return;
+    if (TW_UNLIKELY(audit->backlog_size || !route_parcel(audit, &parcel, datagram->udp.payload)))
+        tw_survey_add(audit, &parcel, datagram->udp.payload);
+}
 
 static void read_inputs(tw_audit *audit) {
     tw_merge merge;

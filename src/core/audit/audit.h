@@ -55,6 +55,11 @@ typedef struct tw_flow {
     uint32_t datagrams_surveyed, votes[TW_FRAMING_COUNT];
 } tw_flow;
 
+typedef struct tw_recent_flow {
+    uint64_t ipv4_key; /* the address above the port, or 0 */
+    tw_flow *flow;
+} tw_recent_flow;
+
 typedef struct tw_notice_tally {
     tw_tally tally;
     uint64_t first_number;
@@ -105,6 +110,7 @@ typedef struct tw_audit {
 
     tw_input *inputs;
     uint32_t input_count;
+    tw_recent_flow *recent_flows; /* one an input */
     tw_merge_entry *merge_heap;
     tw_names flow_names, route_names;
     tw_flow *flows;   /* by their ids in `flow_names` */

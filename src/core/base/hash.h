@@ -11,8 +11,15 @@
 
 /* One multiplication, with the high half folded onto the low so that every bit counts. */
 TW_INLINE uint64_t tw_hash_mix(uint64_t left, uint64_t right) {
+#if defined(__x86_64__) && !defined(__clang__)
+    /* Short of registers, GCC would pass a 128-bit product through the stack. */
+    uint64_t high;
+    __asm__("mulq %2" : "+a"(left), "=d"(high) : "rm"(right) : "cc");
+    return left ^ high;
+#else
     tw_uint128 product = (tw_uint128)left * right;
     return (uint64_t)product ^ (uint64_t)(product >> 64);
+#endif
 }
 
 /* The `index`th of a series of unrelated words drawn from one seed. */

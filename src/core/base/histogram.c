@@ -39,6 +39,14 @@ static uint64_t percentile(const tw_histogram *histogram, const tw_durations *su
     return summary->max;
 }
 
+uint64_t tw_histogram_count(const tw_histogram *histogram) {
+    uint64_t count = 0;
+    size_t last = tw_histogram_bucket((int64_t)TW_PEEK(histogram->max));
+    for (size_t bucket = 0; bucket <= last; bucket++)
+        count += TW_PEEK(histogram->buckets[bucket]);
+    return count;
+}
+
 size_t tw_histogram_read(const tw_histogram *histogram, tw_durations *summary, tw_bucket *buckets) {
     size_t used = 0;
     *summary = (tw_durations){.sum_low = TW_PEEK(histogram->sum_low),

@@ -31,6 +31,8 @@ TW_INLINE void tw_histogram_record(tw_histogram *histogram, int64_t duration) {
 /* Takes back a recorded duration. If it was the maximum, the next one is known only within 2%. */
 void tw_histogram_withdraw(tw_histogram *histogram, int64_t duration);
 
+uint64_t tw_histogram_count(const tw_histogram *histogram);
+
 /* Returns the number of non-empty buckets, and lists them unless `buckets` is null. */
 size_t tw_histogram_read(const tw_histogram *histogram, tw_durations *summary, tw_bucket *buckets);
 

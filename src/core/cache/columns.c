@@ -2,6 +2,7 @@
 #include "base/memory.h"
 #include "cache/column_values.h"
 #include "cache/form.h"
+#include "cache/judge.h"
 
 tw_status tw_seconds_to_ns(double seconds, int64_t *ns) {
     if (!tw_is_finite(seconds))
@@ -86,22 +87,6 @@ TW_INLINE tw_encoding read_amount(tw_column_kind kind, const void *data, size_t 
     return kind == TW_COLUMN_CONSTANT ? TW_AS_ABSENT : TW_AS_INTEGER;
 }
 
-static void read_plain_rows(const tw_columns *columns, size_t start, size_t count,
-                            tw_tick *restrict ticks) {
-    const tw_column price = columns->fields[TW_FIELD_PRICE];
-    const tw_column volume = columns->fields[TW_FIELD_VOLUME];
-    const uint64_t *ids = columns->fields[TW_FIELD_SEQUENCE_ID].data;
-    const int64_t *receipts = columns->fields[TW_FIELD_RECEIPT].data;
-    for (size_t row = start; row < start + count; row++, ticks++) {
-        ticks->sequence_id = ids[row];
-        ticks->receipt_ns = receipts ? receipts[row] : columns->default_receipt_ns;
-        ticks->form = (uint8_t)(read_amount(price.kind, price.data, row, &ticks->price) |
-                                read_amount(volume.kind, volume.data, row, &ticks->volume)
-                                    << TW_FORM_VOLUME_SHIFT);
-        ticks->chained = false;
-    }
-}
-
 /* ---- The whole batch ---- */
 
 typedef struct batch {
@@ -121,25 +106,73 @@ static tw_status check_numbers(batch *rows) {
     return status;
 }
 
+TW_INLINE tw_tick plain_row(const batch *rows, size_t row, tw_column_kind price_kind,
+                            tw_column_kind volume_kind) {
+    const tw_column *fields = rows->columns->fields;
+    const int64_t *receipts = fields[TW_FIELD_RECEIPT].data;
+    tw_tick tick = {.sequence_id = ((const uint64_t *)fields[TW_FIELD_SEQUENCE_ID].data)[row],
+                    /* The mask matters only if another thread changed the array since its check. */
+                    .receipt_ns =
+                        receipts ? receipts[row] & INT64_MAX : rows->columns->default_receipt_ns,
+                    .series = rows->series[row],
+                    .region = rows->region_ids[rows->regions[row]]};
+    tw_encoding price = read_amount(price_kind, fields[TW_FIELD_PRICE].data, row, &tick.price);
+    tw_encoding volume = read_amount(volume_kind, fields[TW_FIELD_VOLUME].data, row, &tick.volume);
+    tick.form = (uint8_t)(price | volume << TW_FORM_VOLUME_SHIFT);
+    return tick;
+}
+
+TW_INLINE void judge_plain_rows(tw_arbiter *arbiter, const batch *rows, size_t row, size_t end,
+                                uint8_t *outcomes, tw_column_kind price_kind,
+                                tw_column_kind volume_kind) {
+    for (; row < end; row++) {
+        tw_tick tick = plain_row(rows, row, price_kind, volume_kind);
+        outcomes[row] = (uint8_t)tw_judge(arbiter, &tick, NULL);
+    }
+}
+
+/* Straight from the arrays. Returns false, having done nothing, if the index is in such demand that
+ * the ticks had better be made first and their slots prefetched. */
+static bool judge_in_place(tw_arbiter *arbiter, const batch *rows, size_t start, size_t end,
+                           uint8_t *outcomes) {
+    tw_column_kind price = rows->columns->fields[TW_FIELD_PRICE].kind;
+    tw_column_kind volume = rows->columns->fields[TW_FIELD_VOLUME].kind;
+    tw_lock_acquire_politely(&arbiter->lock);
+    bool is_in_order = !tw_judge_is_searching(arbiter, end - start);
+    if (is_in_order) {
+        arbiter->searches = 0;
+        if (price == TW_COLUMN_FLOAT && volume == TW_COLUMN_INTEGER)
+            judge_plain_rows(arbiter, rows, start, end, outcomes, TW_COLUMN_FLOAT,
+                             TW_COLUMN_INTEGER);
+        else
+            judge_plain_rows(arbiter, rows, start, end, outcomes, price, volume);
+    }
+    tw_lock_release(&arbiter->lock);
+    return is_in_order;
+}
+
 /* A row can fail here only if another thread changed the arrays after they were checked. */
 static tw_status judge_run(tw_arbiter *arbiter, const batch *rows, size_t start, uint8_t *outcomes,
                            tw_verdict *verdicts) {
+    const tw_column *fields = rows->columns->fields;
     tw_tick ticks[TW_ROWS_PER_RUN];
     size_t count = tw_min(rows->columns->row_count - start, TW_ROWS_PER_RUN);
-    tw_status status = TW_OK;
-    if (rows->plain)
-        read_plain_rows(rows->columns, start, count, ticks);
-    for (size_t index = 0; !rows->plain && index < count; index++)
-        if ((status = read_row(rows->columns, start + index, &ticks[index])) != TW_OK)
+    if (rows->plain && !verdicts && judge_in_place(arbiter, rows, start, start + count, outcomes))
+        return TW_OK;
+    for (size_t index = 0, row = start; index < count; index++, row++) {
+        if (rows->plain) {
+            ticks[index] =
+                plain_row(rows, row, fields[TW_FIELD_PRICE].kind, fields[TW_FIELD_VOLUME].kind);
+            continue;
+        }
+        tw_status status = read_row(rows->columns, row, &ticks[index]);
+        if (status != TW_OK)
             return status;
-    for (size_t index = 0; index < count; index++) {
-        ticks[index].series = rows->series[start + index];
-        ticks[index].region = rows->region_ids[rows->regions[start + index]];
+        ticks[index].series = rows->series[row];
+        ticks[index].region = rows->region_ids[rows->regions[row]];
     }
-    size_t judged = tw_arbiter_ingest_batch(arbiter, ticks, count, outcomes + start,
-                                            verdicts ? verdicts + start : NULL);
-    if (judged < count)
-        return tw_columns_fail(rows->columns, start + judged, TW_FIELD_RECEIPT, TW_OUT_OF_RANGE);
+    tw_arbiter_ingest_batch(arbiter, ticks, count, outcomes + start,
+                            verdicts ? verdicts + start : NULL);
     return TW_OK;
 }
 

@@ -5,6 +5,12 @@
 #include "base/counter.h"
 #include "tickweave/arbiter.h"
 
+/* Calls out of line get a copy of the tick, so that the original can stay in registers. */
+#define TW_TICK_COPY(tick)                                                              \
+    (&(tw_tick){(tick)->sequence_id, (tick)->price, (tick)->volume, (tick)->receipt_ns, \
+                (tick)->previous_id, (tick)->series, (tick)->form, (tick)->region,      \
+                (tick)->chained})
+
 typedef enum tw_jump_state {
     TW_JUMP_NONE,
     TW_JUMP_PROVISIONAL,
@@ -35,7 +41,7 @@ TW_INLINE void tw_continuity_judge(tw_continuity *space, const tw_tick *tick,
     if (TW_LIKELY(tick->sequence_id - space->highest - 1 < space->stride && !tick->chained))
         space->highest = tick->sequence_id;
     else
-        tw_continuity_judge_unusual(space, tick, counters, verdict);
+        tw_continuity_judge_unusual(space, TW_TICK_COPY(tick), counters, verdict);
 }
 
 static inline void tw_continuity_forget(tw_continuity *space) {

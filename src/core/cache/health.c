@@ -20,9 +20,9 @@ tw_status tw_arbiter_region_health(const tw_arbiter *arbiter, uint8_t id, int64_
         return TW_INVALID_ARGUMENT;
     const tw_region *region = &arbiter->regions[id];
     health->first_arrivals = TW_PEEK(region->first_arrivals);
-    health->cross_region_duplicates = TW_PEEK(region->cross_region_duplicates);
     health->same_region_duplicates = TW_PEEK(region->same_region_duplicates);
     health->inverted_arrivals = TW_PEEK(region->inverted_arrivals);
+    health->cross_region_duplicates = tw_histogram_count(region->lag) + health->inverted_arrivals;
     tw_liveness_read(&arbiter->liveness, id, now_ns, health);
     return TW_OK;
 }

@@ -34,11 +34,12 @@ void tw_liveness_read(const tw_liveness *liveness, unsigned region, int64_t now_
 
 TW_INLINE void tw_liveness_note(tw_liveness *liveness, unsigned region, int64_t stamp_ns) {
     tw_pulse *pulse = &liveness->pulses[region];
-    uint64_t step_ns = (uint64_t)stamp_ns - (uint64_t)TW_PEEK(pulse->believed_ns);
+    int64_t believed_ns = TW_PEEK(pulse->believed_ns);
+    uint64_t step_ns = (uint64_t)stamp_ns - (uint64_t)believed_ns;
     TW_POKE(liveness->latest_ns, stamp_ns);
     if (TW_LIKELY(step_ns < liveness->usual_span_ns))
         TW_POKE(pulse->believed_ns, stamp_ns);
-    else
+    else if (TW_UNLIKELY(-step_ns >= liveness->usual_span_ns)) /* not just a little back */
         tw_liveness_note_unusual(liveness, region, stamp_ns);
 }
 

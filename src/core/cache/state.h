@@ -12,8 +12,8 @@ typedef struct tw_region {
     /* The entry after this region's last tick, where its next duplicate most likely is. */
     _Alignas(TW_ALIGNMENT) tw_entry *likely_twin;
     uint64_t likely_position;
-    tw_counter first_arrivals, cross_region_duplicates, same_region_duplicates, inverted_arrivals;
-    tw_histogram *lag;
+    tw_counter first_arrivals, same_region_duplicates, inverted_arrivals;
+    tw_histogram *lag; /* its count is the cross-region duplicates that were not inverted */
     tw_name name;
 } tw_region;
 

@@ -190,7 +190,7 @@ enum {
     UNDECIDED = -1
 };
 
-/* The two cases that make up a healthy feed, for numbers within one block. */
+/* The two cases that make up a healthy feed, for numbers within one open block. */
 TW_INLINE int claim_quickly(tw_sequence *sequence, uint64_t first, uint64_t count) {
     if (TW_UNLIKELY(first < lock_free_from(sequence)))
         return UNDECIDED;
@@ -209,7 +209,22 @@ TW_INLINE int claim_quickly(tw_sequence *sequence, uint64_t first, uint64_t coun
                                                                                     : UNDECIDED;
 }
 
+/* The third: the first numbers of a block, when the one before is the top and is complete. */
+TW_INLINE bool claim_next_block(tw_sequence *sequence, uint64_t first, uint64_t count) {
+    uint64_t block = first / TW_BLOCK;
+    if (first % TW_BLOCK || count > TW_BLOCK || first < lock_free_from(sequence) ||
+        first > TW_MAX_SEQUENCE_NUMBER || first < TW_PEEK(sequence->announced) ||
+        !tw_window_open_after_complete(sequence, block))
+        return false;
+    uint64_t empty = tw_window_empty_word(sequence, block);
+    return atomic_compare_exchange_strong_explicit(tw_window_word(sequence, block), &empty,
+                                                   empty | ((UINT64_C(1) << count) - 1),
+                                                   memory_order_relaxed, memory_order_relaxed);
+}
+
 TW_NOINLINE static int observe_any(tw_sequence *sequence, uint64_t number, int64_t ts_recv) {
+    if (claim_next_block(sequence, number, 1))
+        return TW_IN_ORDER;
     tw_range part;
     size_t part_count;
     return claim_any(sequence, number, 1, ts_recv, &part, &part_count);
@@ -228,6 +243,8 @@ int tw_sequence_claim(tw_sequence *sequence, uint64_t first, uint32_t count, int
         return TW_TOO_SMALL;
     int status =
         first % TW_BLOCK + count <= TW_BLOCK ? claim_quickly(sequence, first, count) : UNDECIDED;
+    if (status == UNDECIDED && claim_next_block(sequence, first, count))
+        status = TW_IN_ORDER;
     if (status == UNDECIDED)
         return claim_any(sequence, first, count, ts_recv, parts, part_count);
     parts[0] = (tw_range){first, count};

@@ -102,6 +102,15 @@ static bool open_next_block(tw_sequence *sequence, uint64_t top, const tw_claim 
     return true;
 }
 
+bool tw_window_open_after_complete(tw_sequence *sequence, uint64_t block) {
+    uint64_t top = tw_window_top(sequence), word = TW_PEEK(*tw_window_word(sequence, top));
+    /* Release pairs with the acquire in tw_window_top. */
+    return top + 1 == block && tw_window_word_holds(sequence, word, top) &&
+           word >> (TW_BLOCK - 1) & 1 && recycle_word(sequence, block, false) &&
+           atomic_compare_exchange_strong_explicit(&sequence->top, &top, block,
+                                                   memory_order_release, memory_order_relaxed);
+}
+
 void tw_claim_add(tw_claim *claim, uint64_t first, uint64_t count, tw_sequence_status status) {
     if (claim->part_count == 0) {
         claim->status = status;

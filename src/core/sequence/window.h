@@ -89,6 +89,10 @@ uint64_t tw_window_frontier(const tw_sequence *sequence);
  * stops at anything unusual; with it, only at a block that has left the window. */
 bool tw_window_claim(tw_sequence *sequence, tw_claim *claim, bool locked);
 
+/* Opens a block if the one below is the top and its last number has been granted, so that there is
+ * no new hole to date. Returns whether this thread did. */
+bool tw_window_open_after_complete(tw_sequence *sequence, uint64_t block);
+
 /* Adds a run of granted numbers to the claim. The first run decides its status. */
 void tw_claim_add(tw_claim *claim, uint64_t first, uint64_t count, tw_sequence_status status);
 

@@ -1,43 +1,43 @@
-"""The tickweave command. Exit status: 0 done, 1 a check failed, 2 bad usage or input."""
+"""The tickweave command. Exit status: 0 done, 1 a check failed, 2 bad usage or input.
 
-from typing import Annotated
+It is built on argparse because typer adds a third of a second to every run, which is the time that
+three million packets take.
+"""
 
-import typer
+import signal
+import sys
+from argparse import ArgumentParser
 
 from .. import __version__
 from .._errors import InputError
 from . import arbitrate, demo
 from .terminal import say
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.command("arbitrate")(arbitrate.run)
-app.command("demo")(demo.run)
+_COMMANDS = {"arbitrate": arbitrate, "demo": demo}
+_ABOUT = "Redundant copies of a market data feed go in; one exact, audited stream comes out."
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"tickweave {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _tickweave(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
-    """Redundant copies of a market data feed go in; one exact, audited stream comes out."""
+def _run(arguments: list[str]) -> int:
+    parser = ArgumentParser(prog="tickweave", description=_ABOUT, allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"tickweave {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, module in _COMMANDS.items():
+        about = module.run.__doc__
+        module.add_options(
+            commands.add_parser(name, help=about, description=about, allow_abbrev=False)
+        )
+    # The command's own parser reads the rest, since only it can take inputs among the options.
+    name = parser.parse_known_args(arguments or ["--help"])[0].command
+    options = commands.choices[name].parse_intermixed_args(arguments[1:])
+    return int(_COMMANDS[name].run(options))
 
 
 def main() -> None:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # as in `tickweave arbitrate ... | head`
     try:
-        app(prog_name="tickweave")
+        sys.exit(_run(sys.argv[1:]))
     except InputError as error:
         say("error", str(error))
-        raise SystemExit(2) from None
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -2,10 +2,8 @@
 
 import random
 import tempfile
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Annotated
-
-from typer import Exit, Option
 
 from .._audit.arbitrate import arbitrate
 from .._audit.report import Report
@@ -64,20 +62,21 @@ def _show_arbiter() -> None:
         print(f"   {region}, price {price!r}: {verdict.outcome.name}{lag}")
 
 
-def run(
-    keep: Annotated[
-        Path | None, Option(metavar="DIR", help="Leave the generated captures in this folder.")
-    ] = None,
-    seed: Annotated[int, Option(help="Chooses which packets are lost.")] = 1,
-) -> None:
+def add_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--keep", metavar="DIR", type=Path, help="leave the captures in this folder"
+    )
+    parser.add_argument("--seed", type=int, default=1, help="chooses which packets are lost")
+
+
+def run(options: Namespace) -> int:
     """Generate a lossy two-line feed, merge it, and check the result. It uses no network."""
     with tempfile.TemporaryDirectory() as scratch:
-        folder = keep or Path(scratch)
+        folder = options.keep or Path(scratch)
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            passed = _show_captures(folder, seed)
+            passed = _show_captures(folder, options.seed)
         except OSError as error:
             raise InputError(f"{folder}: cannot write: {error.strerror}") from None
     _show_arbiter()
-    if not passed:
-        raise Exit(1)
+    return 0 if passed else 1
