@@ -44,6 +44,8 @@ def main() -> None:
             batches.run(results, size, numbering)
         if "native" in groups:
             native_calls.run(results, library, size, numbering)
+    if "calls" in groups:
+        single_calls.run_constant_ids(results, sizes[-1])
     if "native" in groups:
         native_calls.run_scaling(results, library, sizes)
         native_calls.run_worst_cases(results, library, sizes[-1])

@@ -131,18 +131,29 @@ def run_worst_cases(results: Results, library: Any, size: int) -> None:
     numberings = workload.PER_SYMBOL, workload.CONSTANT
     fields = {each: Field(library, ["C call"], size, each) for each in numberings}
     samples = _race_fields(results, f"{short(size)} constant ids", "C call", fields)
-    results.compare("constant ids", short(size), samples, numberings[1], numberings[:1], cost=5)
+    results.compare(
+        "constant ids", f"C call, {short(size)}", samples, numberings[1], numberings[:1], cost=5
+    )
 
-    field, samples = fields[workload.PER_SYMBOL], {"after an hour": [], "usual": []}
-    for hours in range(1, 8 * results.rounds):
+    _run_quiet_spells(results, fields[workload.PER_SYMBOL], size)
+
+
+def _run_quiet_spells(results: Results, field: Field, size: int) -> None:
+    """An hour passes every 4,000 copies. The very first spell ends with a whole cache expired."""
+    spells, usual, first = [], [], None
+    for round_ in range(results.rounds):
         ticks = field.take()
-        middle = len(ticks) // 2
-        ticks["receipt_ns"] += (hours - (np.arange(len(ticks)) < middle)) * 3600 * 10**9
+        ticks = ticks[ticks["region"] == 0]
+        hours = np.arange(len(ticks)) // 4000
+        ticks["receipt_ns"] += (round_ * hours[-1] + hours) * 3600 * 10**9
         seconds = field.contenders["C call"].each(ticks)
-        samples["after an hour"].append(seconds[middle])
-        samples["usual"].append(np.median(seconds))
-    case = f"{short(size)}, timer included"
+        first = first or seconds[4000]
+        spells.append(float(np.median(seconds[4000::4000])))
+        usual.append(float(np.median(seconds)))
+    samples, case = {"after an hour": spells, "usual": usual}, f"{short(size)}, timer included"
     results.compare("quiet spell", case, samples, "after an hour", ["usual"], cost=5)
+    figure = f"{(first or 0) * 1e6:.1f} us"
+    results.report("first quiet spell", case, figure, "its code not yet in cache", "", met=True)
 
 
 def run_tracker(results: Results, library: Any) -> None:

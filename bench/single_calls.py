@@ -118,3 +118,17 @@ def run(results: Results, size: int, numbering: str, empty_call: Callable[..., b
     results.compare("ingest", case, samples, "ingest", ["plain Python"], speedup=large and 20)
     if numbering == workload.PER_SYMBOL:
         results.compare("call overhead", case, samples, "accept", ["empty call"], cost=1.75)
+
+
+def run_constant_ids(results: Results, size: int) -> None:
+    def sampler(numbering: str) -> Callable[[int], float]:
+        arbiter, feed = Arbiter(workload.ttl_ns(size) / 1e9, size), workload.Feed(numbering)
+        loop = _with_own_code(_accept_loop(arbiter.accept, None))
+        for ticks in feed.fill(size):
+            loop(_rows(ticks))
+        return lambda _: _timed(loop, TICKS_PER_ROUND)(_rows(feed.take(TICKS_PER_ROUND)))
+
+    usual, constant = workload.PER_SYMBOL, workload.CONSTANT
+    contenders, case = {each: sampler(each) for each in (usual, constant)}, f"accept, {short(size)}"
+    samples = results.race(f"constant ids, {case}", contenders, range(4 * results.rounds + 1))
+    results.compare("constant ids", case, samples, constant, [usual], cost=5)

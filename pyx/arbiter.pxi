@@ -43,6 +43,11 @@ cdef extern from "tickweave/arbiter.h" nogil:
     int64_t tw_arbiter_time_to_fill(tw_arbiter* arbiter, uint32_t count)
     uint32_t tw_arbiter_count_live(tw_arbiter* arbiter, int64_t now_ns)
 
+cdef extern from "cache/judge.h" nogil:
+    int tw_lock_and_judge_named(
+        tw_arbiter* arbiter, const tw_name* region, const tw_series_name* name, tw_tick* tick,
+        tw_verdict* verdict)
+
 cdef extern from "cache/columns.h" nogil:
     tw_status tw_columns_ingest(
         tw_arbiter* arbiter, tw_columns* columns, const tw_allocator* allocator, uint8_t* outcomes,

@@ -57,7 +57,7 @@ TW_INLINE bool tw_py_text(PyObject *object, tw_name *name) {
 /* None, text or, given storage, a number. */
 TW_INLINE bool tw_py_optional_name(PyObject *object, char *storage, tw_name *name) {
     int64_t number;
-    name->text = NULL;
+    *name = (tw_name){0};
     if (object == Py_None || tw_py_text(object, name))
         return true;
     if (!storage || !tw_py_natural(object, &number))
@@ -98,6 +98,7 @@ TW_INLINE bool tw_py_plain_names(tw_py_call *call, PyObject *region, PyObject *s
 /* A whole call, from its arguments in the order of tw_field. */
 TW_INLINE bool tw_py_plain_call(tw_py_call *call, PyObject *const *arguments) {
     tw_tick *tick = &call->tick;
+    *tick = (tw_tick){0};
     tick->chained = arguments[TW_FIELD_PREVIOUS_ID] != Py_None;
     return tw_py_plain_names(call, arguments[TW_FIELD_REGION], arguments[TW_FIELD_SYMBOL],
                              arguments[TW_FIELD_STREAM], arguments[TW_FIELD_CHANNEL],

@@ -29,7 +29,7 @@ cdef object accept_shortcut(
             arguments, given, count, keywords, <PyObject*>KEYWORDS, TW_FIELD_PREVIOUS_ID)
         and tw_py_plain_call(&call, arguments)
     ):
-        outcome = tw_arbiter_ingest_named(arbiter, &call.region, &call.name, &call.tick, NULL)
+        outcome = tw_lock_and_judge_named(arbiter, &call.region, &call.name, &call.tick, NULL)
     if cython.unlikely(outcome < 0):
         return general_accept(self, given, count, keywords)
     return outcome == TW_FIRST_ARRIVAL

@@ -1,7 +1,9 @@
 """Describes NumPy, Arrow and pandas columns to the core, copying only where it must."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,7 @@ VERDICT = np.dtype(
     ]
 )
 
+_FIELDS_IN_SECONDS = tuple(name.replace("receipt_ns", "receipt_time") for name in FIELDS)
 _NUMPY_KINDS = {"i": "int64", "u": "uint64", "f": "double"}
 
 
@@ -48,6 +51,9 @@ class Column:
         return value.as_py() if hasattr(value, "as_py") else value
 
 
+_ABSENT = Column("constant", None)
+
+
 def _from_objects(values: Any) -> Column:
     objects = tuple(values)
     return Column("objects", objects, objects)
@@ -61,7 +67,8 @@ def _from_numpy(name: str, array: NDArray[Any]) -> Column:
     kind = _NUMPY_KINDS.get(array.dtype.kind)
     if kind is None or type(array) is not np.ndarray:  # a masked array lists its holes as None
         return _from_objects(array.tolist())
-    array = np.require(array, dtype=kind, requirements=["C", "A"])
+    array = np.ascontiguousarray(array, kind)
+    array = array if array.flags.aligned else array.copy()
     return Column(kind, array, array)
 
 
@@ -80,58 +87,75 @@ def _storage_type(name: str, given: Any) -> Any:
     return given if given in (pa.string(), pa.large_string()) else None
 
 
-def _from_arrow(name: str, array: Any) -> Column:
-    import pyarrow as pa
+@lru_cache(maxsize=256)
+def _plan(name: str, given: Any) -> tuple[str | None, Any]:
+    """The kind of column that an Arrow type makes, and the type to cast it to first, if any."""
+    storage = _storage_type(name, given)
+    if storage is None:
+        return None, None
+    kind = "int64" if str(storage).startswith("timestamp") else str(storage)
+    return kind, None if storage == given else storage
 
+
+def _from_arrow(pa: Any, name: str, array: Any) -> Column:
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     values, codes = array, None
-    if pa.types.is_dictionary(array.type):
-        values, codes = array.dictionary, array.indices.cast(pa.int32())
-    storage = _storage_type(name, values.type)
-    if storage is None or len(values) == 0 or (codes is not None and values.null_count):
+    if isinstance(array, pa.DictionaryArray):
+        values, codes = array.dictionary, array.indices
+        codes = codes if isinstance(codes, pa.Int32Array) else codes.cast(pa.int32())
+    kind, cast = _plan(name, values.type)
+    if kind is None or len(values) == 0 or (codes is not None and values.null_count):
         return _from_objects(array.to_pylist())
-    values = values.cast(storage) if values.type != storage else values
-    column = Column("int64" if pa.types.is_timestamp(storage) else str(storage), None, array)
-    if column.kind.endswith("string"):
-        _, offsets, text = values.buffers()
-        column.offsets = offsets[values.offset * (4 if column.kind == "string" else 8) :]
-        column.data = text if text is not None and text.size else b"\0"
+    values = values if cast is None else values.cast(cast)
+    column, buffers = Column(kind, None, array), values.buffers()
+    if kind.endswith("string"):
+        column.offsets = _from_item(buffers[1], values.offset, 4 if kind == "string" else 8)
+        column.data = buffers[2] or b"\0"
     else:
-        column.data = values.buffers()[1][values.offset * 8 :]
+        column.data = _from_item(buffers[1], values.offset, 8)
     if codes is not None:
-        column.codes, column.value_count = codes.buffers()[1][codes.offset * 4 :], len(values)
+        column.codes = _from_item(codes.buffers()[1], codes.offset, 4)
+        column.value_count = len(values)
     if array.null_count:
         column.validity, column.validity_offset = array.buffers()[0], array.offset
     return column
 
 
+def _from_item(buffer: Any, offset: int, item_size: int) -> Any:
+    return buffer[offset * item_size :] if offset else buffer
+
+
 def _describe(name: str, values: Any) -> Column:
+    if values is None:
+        return _ABSENT
     if isinstance(values, np.ndarray):
         return _from_numpy(name, values)
-    if isinstance(values, str | bytes) or not hasattr(values, "__len__"):
+    pa = sys.modules.get("pyarrow")  # whoever has an Arrow array has loaded it
+    if pa and isinstance(values, (pa.Array, pa.ChunkedArray)):
+        return _from_arrow(pa, name, values)
+    if isinstance(values, (str, bytes)) or not hasattr(values, "__len__"):
         return Column("constant", values)
     if isinstance(getattr(values, "dtype", None), np.dtype):
         return _from_numpy(name, np.asarray(values))
     if isinstance(values, Sequence):
         return _from_objects(values)
+    if not hasattr(values, "dtype"):
+        kind = type(values).__name__
+        raise TypeError(f"{name} must be an array, a list or one value, not {kind}")
 
-    import pyarrow as pa
+    import pyarrow
 
-    if isinstance(values, pa.Array | pa.ChunkedArray):
-        return _from_arrow(name, values)
-    if hasattr(values, "dtype"):
-        streams = hasattr(values, "__arrow_c_stream__")
-        return _from_arrow(name, pa.chunked_array(values) if streams else pa.array(values))
-    raise TypeError(f"{name} must be an array, a list or one value, not {type(values).__name__}")
+    convert = pyarrow.chunked_array if hasattr(values, "__arrow_c_stream__") else pyarrow.array
+    return _from_arrow(pyarrow, name, convert(values))
 
 
 def ingest_columns(
     core: ArbiterCore, values: Sequence[Any], *, in_seconds: bool, with_verdicts: bool = False
 ) -> tuple[NDArray[np.uint8], NDArray[Any]]:
     """Judge columns given in the order of FIELDS. Return outcomes and, if asked for, verdicts."""
-    names = ["receipt_time" if in_seconds and name == "receipt_ns" else name for name in FIELDS]
-    columns = [_describe(name, column) for name, column in zip(names, values, strict=True)]
+    names = _FIELDS_IN_SECONDS if in_seconds else FIELDS
+    columns = list(map(_describe, names, values))
     lengths = {
         name: len(column.rows)
         for name, column in zip(names, columns, strict=True)

@@ -140,7 +140,7 @@ static bool judge_in_place(tw_arbiter *arbiter, const batch *rows, size_t start,
     tw_lock_acquire_politely(&arbiter->lock);
     bool is_in_order = !tw_judge_is_searching(arbiter, end - start);
     if (is_in_order) {
-        arbiter->searches = 0;
+        arbiter->ring.scattered_searches = 0;
         if (price == TW_COLUMN_FLOAT && volume == TW_COLUMN_INTEGER)
             judge_plain_rows(arbiter, rows, start, end, outcomes, TW_COLUMN_FLOAT,
                              TW_COLUMN_INTEGER);

@@ -35,6 +35,11 @@ typedef struct tw_continuity_counters {
 void tw_continuity_judge_unusual(tw_continuity *space, const tw_tick *tick,
                                  tw_continuity_counters *counters, tw_verdict *verdict);
 
+/* Whether emitting this id will make it the highest. That is true once for any id. */
+TW_INLINE bool tw_continuity_is_advanced_by(const tw_continuity *space, uint64_t id) {
+    return id - space->highest - 1 < TW_ARBITER_JUMP;
+}
+
 /* Sets the verdict's `gap` and `out_of_order` if there is something to say. It may be null. */
 TW_INLINE void tw_continuity_judge(tw_continuity *space, const tw_tick *tick,
                                    tw_continuity_counters *counters, tw_verdict *verdict) {

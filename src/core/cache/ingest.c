@@ -19,39 +19,17 @@ int tw_arbiter_ingest(tw_arbiter *arbiter, const tw_tick *tick, tw_verdict *verd
     return result;
 }
 
-/* The region is opened last, since unlike a series it would show in health if the call failed. */
-TW_INLINE int judge_named(tw_arbiter *arbiter, const tw_name *region_name,
-                          const tw_series_name *name, tw_tick *tick, tw_verdict *verdict) {
-    if (TW_UNLIKELY(!region_name->text || tick->receipt_ns < 0))
-        return TW_INVALID_ARGUMENT;
-    tw_status status = tw_series_open(&arbiter->series, name, &tick->series);
-    if (TW_UNLIKELY(status != TW_OK))
-        return status;
-    __builtin_prefetch(&arbiter->series.nodes[tick->series], 1);
-    uint32_t region = tw_names_find(&arbiter->region_names, 0, *region_name);
-    if (TW_UNLIKELY(region == TW_NO_NAME)) {
-        uint32_t added;
-        if ((status = tw_arbiter_add_region(arbiter, *region_name, &added)) != TW_OK)
-            return status;
-        region = added;
-    }
-    tick->region = (uint8_t)region;
-    return (int)tw_judge(arbiter, tick, verdict);
-}
-
 int tw_arbiter_ingest_named(tw_arbiter *arbiter, const tw_name *region, const tw_series_name *name,
                             tw_tick *tick, tw_verdict *verdict) {
-    tw_lock_acquire(&arbiter->lock);
-    int result = judge_named(arbiter, region, name, tick, verdict);
-    tw_lock_release(&arbiter->lock);
-    return result;
+    return tw_lock_and_judge_named(arbiter, region, name, tick, verdict);
 }
 
 TW_INLINE size_t judge_run(tw_arbiter *arbiter, const tw_tick *ticks, size_t count,
                            uint8_t *outcomes, tw_verdict *verdicts, bool prefetch) {
     for (size_t index = 0; index < count; index++) {
         if (prefetch && index + PREFETCH_DISTANCE < count)
-            __builtin_prefetch(tw_ring_slot(&arbiter->ring, &ticks[index + PREFETCH_DISTANCE]), 1);
+            __builtin_prefetch(
+                tw_ring_scattered_slot(&arbiter->ring, &ticks[index + PREFETCH_DISTANCE]), 1);
         if (TW_UNLIKELY(!is_valid(arbiter, &ticks[index])))
             return index;
         outcomes[index] =
@@ -67,7 +45,7 @@ size_t tw_arbiter_ingest_batch(tw_arbiter *arbiter, const tw_tick *ticks, size_t
         size_t run = tw_min(count - done, TICKS_PER_LOCK), judged;
         tw_lock_acquire_politely(&arbiter->lock);
         bool prefetch = tw_judge_is_searching(arbiter, run);
-        arbiter->searches = 0;
+        arbiter->ring.scattered_searches = 0;
         if (verdicts || prefetch)
             judged = judge_run(arbiter, ticks + done, run, outcomes + done,
                                verdicts ? verdicts + done : NULL, prefetch);

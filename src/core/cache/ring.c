@@ -25,7 +25,7 @@ void tw_ring_init(tw_ring *ring, int64_t ttl_ns) {
         ring->slots[slot] = (uint32_t)(FIRST_POSITION - 1 - ring->capacity);
 }
 
-void tw_ring_link_all(tw_ring *ring) {
+static void link_all(tw_ring *ring) {
     while (ring->linked != ring->head)
         tw_ring_link_one(ring);
 }
@@ -50,16 +50,33 @@ TW_INLINE tw_entry *walk(const tw_ring *ring, uint32_t link, const tw_tick *tick
     }
 }
 
+/* Only a signature's first entry can be filed in order, so any repeat of it is scattered. */
+TW_INLINE tw_entry *walk_both(tw_ring *ring, const tw_tick *tick, uint32_t ordered_link,
+                              uint64_t greatest_age, tw_search *search) {
+    tw_search first = {0};
+    tw_entry *twin = walk(ring, ordered_link, tick, greatest_age, &first);
+    if (!twin || twin->superseded) {
+        *search = (tw_search){0};
+        tw_entry *later =
+            walk(ring, *tw_ring_scattered_slot(ring, tick), tick, greatest_age, search);
+        ring->scattered_searches++;
+        if (later)
+            return later;
+        first.expired = search->expired ? search->expired : first.expired;
+    }
+    *search = first;
+    return twin;
+}
+
 /* An entry that repeats a signature is linked at once by its caller, so a twin in the index is
  * always the newest, and unlinked entries matter only when the index has none. */
-tw_entry *tw_ring_search(tw_ring *ring, const tw_tick *tick, uint64_t oldest, tw_search *search) {
+tw_entry *tw_ring_search(tw_ring *ring, const tw_tick *tick, const void *space, uint64_t oldest,
+                         tw_search *search) {
     uint64_t greatest_age = tw_min(ring->head - oldest, ring->capacity);
-    const uint32_t *slot = tw_ring_slot(ring, tick);
-    search->expired = NULL;
-    tw_entry *twin = walk(ring, *slot, tick, greatest_age, search);
-    if (twin)
-        return twin;
-    uint32_t searched = *slot;
-    tw_ring_link_all(ring);
-    return *slot == searched ? NULL : walk(ring, *slot, tick, greatest_age, search);
+    const uint32_t *ordered = tw_ring_ordered_slot(ring, tick, space);
+    for (;; link_all(ring)) {
+        tw_entry *twin = walk_both(ring, tick, *ordered, greatest_age, search);
+        if (twin || ring->linked == ring->head)
+            return twin;
+    }
 }

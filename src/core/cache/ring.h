@@ -7,10 +7,12 @@
  * the next older one. Positions are used only as ages, so they wrap safely: a slot left untouched
  * for 2^32 arrivals leads at worst to entries that fail the full comparison.
  *
- * A large index misses the processor's cache on every new signature. Two things keep that miss off
- * the caller's path. A new entry only prefetches its slot, and is linked several arrivals later.
- * And since regions bring ticks in much the same order, a duplicate is first looked for just after
- * its region's last tick, which needs no index at all.
+ * A large index would miss the processor's cache on every signature. Three things prevent that.
+ * A tick that advances its sequence space is filed in order, in the slot after its predecessor's;
+ * only the others are scattered by their whole signature, so repeated ids make no long chain. A new
+ * entry only prefetches its slot, and is linked several arrivals later. And since regions bring
+ * ticks in much the same order, a duplicate is first looked for just after its region's last tick,
+ * which needs no index at all.
  *
  * One thread at a time. */
 #ifndef TW_CACHE_RING_H
@@ -44,6 +46,7 @@ typedef struct tw_ring {
     uint64_t linked; /* entries from here to `head` are not in the index yet */
     uint64_t most_unlinked, capacity;
     int64_t ttl_ns;
+    uint64_t scattered_searches; /* tells a batch whether prefetching the index would pay */
     uint64_t salts[4];
     struct {
         uint32_t *slot;
@@ -61,10 +64,8 @@ void tw_ring_lay_out(tw_ring *ring, tw_layout *layout, uint32_t capacity, uint64
 void tw_ring_init(tw_ring *ring, int64_t ttl_ns);
 
 /* The newest entry at position `oldest` or later that is this tick's twin, or null. */
-tw_entry *tw_ring_search(tw_ring *ring, const tw_tick *tick, uint64_t oldest, tw_search *search);
-
-/* Brings the index up to date. */
-void tw_ring_link_all(tw_ring *ring);
+tw_entry *tw_ring_search(tw_ring *ring, const tw_tick *tick, const void *space, uint64_t oldest,
+                         tw_search *search);
 
 TW_INLINE uint32_t tw_series_and_form(const tw_tick *tick) {
     return tick->series << 8 | tick->form;
@@ -93,7 +94,15 @@ TW_INLINE tw_entry *tw_ring_after(const tw_ring *ring, tw_entry *entry) {
     return TW_UNLIKELY(entry + 1 == ring->end) ? ring->entries : entry + 1;
 }
 
-TW_INLINE uint32_t *tw_ring_slot(const tw_ring *ring, const tw_tick *tick) {
+/* Each run of 1,024 ids starts at a slot of its own, so that no stride of ids is unlucky. */
+TW_INLINE uint32_t *tw_ring_ordered_slot(const tw_ring *ring, const tw_tick *tick,
+                                         const void *space) {
+    uint64_t start =
+        tw_hash_mix(tick->sequence_id >> 10 ^ ring->salts[0], (uintptr_t)space ^ ring->salts[1]);
+    return &ring->slots[((start >> 16) + tick->sequence_id) & ring->slot_mask];
+}
+
+TW_INLINE uint32_t *tw_ring_scattered_slot(const tw_ring *ring, const tw_tick *tick) {
     uint64_t hash =
         tw_hash_mix(tick->sequence_id ^ ring->salts[0], (uint64_t)tick->price ^ ring->salts[1]) ^
         tw_hash_mix((uint64_t)tick->volume ^ ring->salts[2],
@@ -109,8 +118,7 @@ TW_INLINE void tw_ring_link_one(tw_ring *ring) {
 }
 
 /* Writes the tick over the entry at `ring->next`. */
-TW_INLINE void tw_ring_append(tw_ring *ring, const tw_tick *tick) {
-    uint32_t *slot = tw_ring_slot(ring, tick);
+TW_INLINE void tw_ring_append(tw_ring *ring, const tw_tick *tick, uint32_t *slot) {
     __builtin_prefetch(slot, 1);
     uint64_t position = ring->head++;
     if (TW_LIKELY(position - ring->linked == ring->most_unlinked))

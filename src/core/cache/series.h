@@ -61,8 +61,15 @@ TW_INLINE tw_status tw_series_open(tw_series_table *table, const tw_series_name 
                     !tw_series_descend(table, &node, TW_LEVEL_STREAM, name->stream) ||
                     !tw_series_descend(table, &node, TW_LEVEL_CHANNEL, name->channel) ||
                     !tw_series_descend(table, &node, TW_LEVEL_SESSION, name->session) ||
-                    !tw_series_descend(table, &node, TW_LEVEL_SYMBOL, name->symbol)))
-        return tw_series_add(table, name, id);
+                    !tw_series_descend(table, &node, TW_LEVEL_SYMBOL, name->symbol))) {
+        /* Copies go out of line, so that the originals can stay in registers. */
+        uint32_t added;
+        tw_status status = tw_series_add(
+            table, &(tw_series_name){name->symbol, name->stream, name->channel, name->session},
+            &added);
+        *id = added;
+        return status;
+    }
     *id = node;
     return TW_OK;
 }

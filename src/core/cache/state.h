@@ -24,7 +24,6 @@ struct tw_arbiter {
     _Atomic uint8_t *winners; /* the region of each recent first arrival, by its number */
     uint64_t winner_mask;
     tw_counter first_arrivals;
-    uint64_t searches; /* tells a batch whether prefetching the index would pay */
     tw_ring ring;
     tw_series_table series;
     tw_names region_names;
