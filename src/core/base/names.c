@@ -1,9 +1,11 @@
 #include "base/names.h"
 
-/* A chain longer than one costs a mispredicted branch, so buckets are plentiful. */
+/* A chain longer than one costs a mispredicted branch, so buckets are plentiful. A table starts
+ * with enough that the first two thousand names split none. */
 enum {
     BUCKETS_PER_NAME = 8,
-    FIRST_BUCKETS = 1024,
+    FEWEST_BUCKETS = 1024,
+    MOST_FIRST_BUCKETS = 16384,
     NUMBER_MARK = 0xff
 };
 
@@ -20,9 +22,13 @@ bool tw_name_to_number(tw_name name, int64_t *number) {
     return true;
 }
 
+static uint32_t first_buckets(uint32_t capacity) {
+    return capacity < MOST_FIRST_BUCKETS / BUCKETS_PER_NAME ? FEWEST_BUCKETS : MOST_FIRST_BUCKETS;
+}
+
 void tw_names_lay_out(tw_names *names, tw_layout *layout, uint32_t capacity, size_t text_capacity,
                       uint64_t seed) {
-    size_t most_buckets = tw_max((size_t)capacity * BUCKETS_PER_NAME, FIRST_BUCKETS);
+    size_t most_buckets = tw_max((size_t)capacity * BUCKETS_PER_NAME, first_buckets(capacity));
     *names = (tw_names){.capacity = capacity,
                         .text_capacity = text_capacity,
                         .salts = {tw_hash_salt(seed, 0), tw_hash_salt(seed, 1)}};
@@ -34,10 +40,9 @@ void tw_names_lay_out(tw_names *names, tw_layout *layout, uint32_t capacity, siz
 void tw_names_clear(tw_names *names) {
     names->count = 0;
     names->text_used = 0;
-    names->bucket_count = FIRST_BUCKETS;
-    names->bucket_mask = FIRST_BUCKETS - 1;
-    for (size_t bucket = 0; bucket < FIRST_BUCKETS; bucket++)
-        names->buckets[bucket] = TW_NO_NAME;
+    names->bucket_count = first_buckets(names->capacity);
+    names->bucket_mask = names->bucket_count - 1;
+    memset(names->buckets, 0xff, names->bucket_count * sizeof *names->buckets); /* TW_NO_NAME */
 }
 
 static void link_record(tw_names *names, uint32_t id) {
