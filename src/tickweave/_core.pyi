@@ -1,6 +1,6 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
-from typing import Any, Final, SupportsFloat, SupportsIndex, TypeAlias, final
+from typing import Any, Final, Never, SupportsFloat, SupportsIndex, TypeAlias, final
 
 from typing_extensions import disjoint_base
 
@@ -17,6 +17,7 @@ CLOCKS: Final[tuple[str, ...]]
 
 @final
 class Verdict:
+    def __init__(self, *args: Never, **kwargs: Never) -> None: ...
     @property
     def outcome(self) -> Outcome: ...
     @property
