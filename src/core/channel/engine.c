@@ -108,6 +108,7 @@ tw_status tw_engine_push(tw_engine *engine, tw_arrival *arrival, int64_t now_ns)
 }
 
 tw_status tw_engine_finish(tw_engine *engine) {
+    engine->has_ended = true;
     tw_suspects_settle_all(engine);
     if (engine->newest)
         tw_release_through(engine, engine->newest);

@@ -13,6 +13,9 @@
 #include "tickweave/tracker.h"
 #include "venues/framing.h"
 
+/* Numbers at most this far apart are neighbours: one packet can vouch for the other. */
+#define TW_NEAR 1024
+
 #define TW_MAX_LINES 16
 #define TW_SESSION_LABEL_SIZE (TW_LABEL_SIZE + 24)
 

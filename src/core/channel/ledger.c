@@ -9,7 +9,8 @@ tw_status tw_ledger_grow(tw_ledger *ledger, uint64_t capacity, const tw_allocato
             records[(ledger->records[index].number_after - 1) & (capacity - 1)] =
                 ledger->records[index];
     tw_release(allocator, ledger->records);
-    *ledger = (tw_ledger){records, capacity - 1};
+    ledger->records = records;
+    ledger->mask = capacity - 1;
     return TW_OK;
 }
 

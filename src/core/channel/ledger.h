@@ -24,6 +24,9 @@ typedef struct tw_record {
 typedef struct tw_ledger {
     tw_record *records;
     uint64_t mask;
+    /* The checksums of the lowest numbers, with 0 for none. They are kept for good, because they
+     * tell an old packet sent again from a restart. */
+    uint32_t opening[TW_NEAR];
 } tw_ledger;
 
 /* Makes room for `capacity` numbers, a power of two, keeping what is there. */
@@ -41,15 +44,16 @@ TW_INLINE tw_record *tw_ledger_find(const tw_ledger *ledger, uint64_t number) {
 TW_INLINE tw_likeness tw_ledger_compare(const tw_ledger *ledger, uint64_t number,
                                         uint32_t checksum) {
     const tw_record *record = tw_ledger_find(ledger, number);
-    return !record                        ? TW_NOT_REMEMBERED
-           : record->checksum == checksum ? TW_SAME_BYTES
-                                          : TW_OTHER_BYTES;
+    uint32_t known = record ? record->checksum : number < TW_NEAR ? ledger->opening[number] : 0;
+    return known == checksum ? TW_SAME_BYTES : known ? TW_OTHER_BYTES : TW_NOT_REMEMBERED;
 }
 
 /* A very late fill does not displace a newer number. */
 TW_INLINE void tw_ledger_write(tw_ledger *ledger, uint64_t number, uint32_t checksum,
                                const tw_arrival *arrival) {
     tw_record *record = &ledger->records[number & ledger->mask];
+    if (TW_UNLIKELY(number < TW_NEAR))
+        ledger->opening[number] = checksum;
     if (TW_LIKELY(record->number_after <= number))
         *record = (tw_record){.number_after = number + 1,
                               .first_ns = arrival->ts_recv,

@@ -5,11 +5,6 @@
  * first: the bytes already seen at that number, the sending time, and where the line had got to. */
 #include "channel/state.h"
 
-/* A line's packets are taken to be out of order by at most this many places. */
-enum {
-    REORDER_DEPTH = 64
-};
-
 /* Less evidence than any that can be measured. */
 enum {
     RULED_OUT = -3
@@ -17,11 +12,11 @@ enum {
 
 tw_likeness tw_session_compare(const tw_engine *engine, const tw_session *session,
                                const tw_packet *packet, uint64_t number) {
-    size_t offset = tw_first_unit(engine->config.framing);
+
     if (packet->kind != TW_PACKET_DATA)
         return TW_NOT_REMEMBERED;
     return tw_ledger_compare(&session->ledger, number,
-                             tw_checksum_unit(engine->config.framing, packet, &offset));
+                             tw_checksum_first_unit(engine->config.framing, packet));
 }
 
 /* Lines may stamp the same message differently, so a line is held to its own past if it has one. */
@@ -54,7 +49,7 @@ static fit measure_fit(const tw_engine *engine, const tw_session *session,
     const tw_progress *progress = &session->by_line[arrival->line];
     tw_likeness likeness = tw_session_compare(engine, session, packet, packet->first);
     bool left_long_ago = current && current->ordinal > session->ordinal &&
-                         current->by_line[arrival->line].packets > REORDER_DEPTH;
+                         current->by_line[arrival->line].packets > TW_REORDER_DEPTH;
     bool is_far_below = packet->first + TW_NEAR < session->lowest;
     if (successor && likeness != TW_SAME_BYTES && (left_long_ago || is_far_below))
         return (fit){RULED_OUT, UINT64_MAX};
@@ -101,9 +96,8 @@ static tw_session *choose(const tw_engine *engine, const tw_arrival *arrival, tw
  * one seen, and is a restart only if it is too far back for either. */
 static bool is_too_far_back(const tw_session *session, const tw_progress *progress,
                             uint64_t first) {
-    if (first >= session->lowest)
-        return first <= TW_NEAR && progress->top_first - first > TW_NEAR;
-    return progress->top_first - first > TW_NEAR || progress->packets > REORDER_DEPTH;
+    return first < session->lowest &&
+           (progress->top_first - first > TW_NEAR || progress->packets > TW_REORDER_DEPTH);
 }
 
 static tw_placement judge_step_back(const tw_engine *engine, tw_session *session,
@@ -121,15 +115,14 @@ static tw_placement judge_step_back(const tw_engine *engine, tw_session *session
     else if (sent_later && has_past)
         restarts = likeness != TW_SAME_BYTES || packet->first == 1;
     else if (likeness == TW_SAME_BYTES) /* a new era may open with the same words as the last */
-        restarts = has_past && !is_timed && packet->first == 1;
+        restarts = has_past && !is_timed && packet->first == 1 &&
+                   (progress->has_brought_one || progress->packets > TW_REORDER_DEPTH);
     else if (likeness == TW_OTHER_BYTES)
         restarts = nearer_one && (has_past || sent_later);
     else
         restarts = nearer_one && (has_past ? !is_timed : sent_later) &&
                    is_too_far_back(session, progress, packet->first);
-    return (tw_placement){session, restarts ? TW_DOUBT_RESTART : TW_NO_DOUBT,
-                          restarts && sent_later && packet->first == 1 &&
-                              likeness != TW_SAME_BYTES};
+    return (tw_placement){session, restarts ? TW_DOUBT_RESTART : TW_NO_DOUBT};
 }
 
 tw_placement tw_place(const tw_engine *engine, const tw_arrival *arrival) {
@@ -137,8 +130,11 @@ tw_placement tw_place(const tw_engine *engine, const tw_arrival *arrival) {
     tw_session *newest, *session = choose(engine, arrival, &newest);
     if (!session)
         return (tw_placement){.doubt = TW_DOUBT_NEW_ID};
-    if (packet->first > tw_max(session->all.frontier, session->announced) + TW_NEAR)
+    uint64_t known = tw_max(session->all.frontier, session->announced);
+    if (packet->first > known + TW_NEAR)
         return (tw_placement){session, TW_DOUBT_JUMP};
+    if (packet->kind == TW_PACKET_DATA && session == engine->newest && packet->first > known)
+        return (tw_placement){session, TW_DOUBT_SKIP};
     if (packet->kind == TW_PACKET_DATA && session == newest && session->all.packets &&
         packet->first <= known_progress(session, arrival->line)->top_first)
         return judge_step_back(engine, session, arrival);

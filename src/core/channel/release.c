@@ -33,8 +33,7 @@ static void declare_lost(tw_engine *engine, tw_session *session, uint64_t end) {
 
 /* The input may begin anywhere in a session; but one that began during it began at 1. */
 static void start(const tw_engine *engine, tw_session *session) {
-    bool saw_it_begin = session->ordinal > 0 && session->lowest <= TW_NEAR &&
-                        !engine->config.framing->sessions_start_anywhere;
+    bool saw_it_begin = session->ordinal > 0 && !engine->config.framing->sessions_start_anywhere;
     session->started = true;
     session->next = saw_it_begin ? tw_min(session->lowest, 1) : session->lowest;
 }

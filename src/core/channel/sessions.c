@@ -185,6 +185,7 @@ TW_INLINE void claim_up_to(cursor *at, uint64_t end) {
 
 TW_INLINE bool advance(tw_progress *progress, const tw_packet *packet) {
     progress->packets++;
+    progress->has_brought_one |= packet->first == 1;
     if (packet->first + packet->count <= progress->frontier)
         return false;
     progress->frontier = packet->first + packet->count;

@@ -11,8 +11,8 @@
 #include "channel/hold.h"
 #include "channel/ledger.h"
 
-/* A step of more than this many numbers is believed only once a second packet agrees. */
-#define TW_NEAR 1024
+/* A line's packets are taken to be out of order by at most this many places. */
+#define TW_REORDER_DEPTH 64
 
 #define TW_LIVE_SESSIONS 8
 #define TW_MAX_SUSPECTS 8
@@ -23,6 +23,7 @@ typedef struct tw_progress {
     uint64_t top_first;   /* the first number of the packet that set it */
     uint64_t top_send_ns; /* and when that was sent */
     uint64_t packets;
+    bool has_brought_one;
 } tw_progress;
 
 typedef struct tw_session {
@@ -45,19 +46,22 @@ typedef enum tw_doubt {
     TW_NO_DOUBT,
     TW_DOUBT_NEW_ID,  /* no session has this id */
     TW_DOUBT_RESTART, /* the numbering seems to have started again */
-    TW_DOUBT_JUMP     /* it is far ahead of its session */
+    TW_DOUBT_SKIP,    /* it is a little ahead of its session */
+    TW_DOUBT_JUMP     /* it is far ahead */
 } tw_doubt;
 
 typedef struct tw_placement {
     tw_session *session; /* null for a new id */
     tw_doubt doubt;
-    bool is_certain; /* a restart that needs no second packet */
+
 } tw_placement;
 
 typedef struct tw_suspect {
     tw_arrival arrival; /* with its own copy of the bytes */
     uint64_t unique;    /* the channel's count when it came */
+    uint64_t due;       /* the number that its line was due to bring then */
     uint32_t contradictions;
+    bool is_skip;
 } tw_suspect;
 
 struct tw_engine {
@@ -70,7 +74,7 @@ struct tw_engine {
     uint16_t suspect_lines;
     uint32_t suspect_count;
     tw_status failure;
-    bool has_delivered;
+    bool has_delivered, has_ended;
     tw_session *line_sessions[TW_MAX_LINES];
     int64_t line_heard_ns[TW_MAX_LINES];
     tw_engine_counters counters;

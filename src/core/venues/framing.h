@@ -97,6 +97,11 @@ TW_INLINE uint32_t tw_checksum_unit(const tw_framing *framing, const tw_packet *
     return (uint32_t)(hash ^ hash >> 32);
 }
 
+TW_INLINE uint32_t tw_checksum_first_unit(const tw_framing *framing, const tw_packet *packet) {
+    size_t offset = tw_first_unit(framing);
+    return tw_checksum_unit(framing, packet, &offset);
+}
+
 /* Checks that exactly `count` messages, each of at least `least_size`, fill the packet. */
 TW_INLINE const char *tw_check_messages(const tw_framing *framing, const tw_packet *packet,
                                         size_t least_size) {
