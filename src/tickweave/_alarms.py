@@ -32,6 +32,12 @@ def _running_totals(health: Health) -> Iterator[tuple[_Key, int, str]]:
         f"gaps in the emitted sequence ids ({health.missing:,} ids skipped since the start)",
     )
     yield (
+        (AlarmKind.OUT_OF_ORDER, None),
+        health.out_of_order,
+        "ticks emitted below the highest id: late fills, or repeats of ticks that have left the "
+        "cache",
+    )
+    yield (
         (AlarmKind.EXPIRED_REPEAT, None),
         health.expired_repeats,
         "ticks emitted again, stamped more than ttl_seconds after their twin",

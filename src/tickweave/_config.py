@@ -106,4 +106,6 @@ def read_arbiter_settings(file: str | os.PathLike[str]) -> dict[str, Any]:
     else:
         known.append("arbiter")
     reject_unknown_keys(path, document, known)
+    if isinstance(streams := document.get("non_consecutive_streams"), list):  # TOML has no None
+        document["non_consecutive_streams"] = [None if name == "" else name for name in streams]
     return document

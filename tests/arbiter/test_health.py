@@ -144,3 +144,13 @@ def test_the_monitor_reports_silence_unasked_and_ends_with_its_arbiter():
     gc.collect()
     monitor.join(30)
     assert not monitor.is_alive()
+
+
+def test_a_repeat_that_has_left_the_cache_raises_an_alarm():
+    alarms = []
+    arbiter = Arbiter(ttl_seconds=1, max_signatures=10, on_alarm=alarms.append, monitor=False)
+    for number in range(100):
+        arbiter.accept("a", "X", number, receipt_ns=number * 10**9)
+    assert arbiter.accept("b", "X", 0, receipt_ns=100 * 10**9)
+    arbiter.get_health(100)
+    assert [(alarm.kind, alarm.count) for alarm in alarms] == [("OUT_OF_ORDER", 1)]

@@ -59,6 +59,11 @@ SAVED = {
     "seconds": text(BY_TIME, time=lambda ms: f"1772461800.{ms:03d}"),
     "iso": text(BY_TIME, time=lambda ms: f"2026-03-02T09:30:00.{ms:03d}-05:00"),
     "slashes": text(BY_TIME, time=lambda ms: f"2026/03/02 14:30:00.{ms:03d}"),
+    "microseconds": text(
+        HEADER.replace("_ns", "_us"), time=lambda ms: START_NS // 1000 + ms * 1000
+    ),
+    "milliseconds": text(HEADER.replace("_ns", "_ms"), time=lambda ms: START_NS // 10**6 + ms),
+    "a note on two lines": text().replace("\n", ',"one,\ntwo"\n').replace('"one,\ntwo"', "note", 1),
     "gzip": gzip.compress(text().encode()),
 }
 
@@ -99,12 +104,37 @@ def test_one_file_for_each_region_in_either_format(tmp_path):
         (text(BY_TIME, time=lambda ms: "02/03/2026 14:30"), "line 2: .*year first"),
         (text(HEADER.replace("symbol", "ticker")), "--column symbol=NAME"),
         (text().encode("utf-16"), "UTF-8"),
+        (text().replace("\n", ",n\n").replace("3000000,n", '3000000,"n'), "line 5: a quote is not"),
+        (
+            text(separator=";").replace("1499.75", "1.499").replace("1500.5;", "1,5;"),
+            "line 6: .*may",
+        ),
     ],
     ids=lambda value: "" if len(value) > 60 else value,
 )
 def test_a_bad_file_names_the_place_and_the_cause(tmp_path, content, message):
     with pytest.raises(InputError, match=f"ticks.csv: .*{message}"):
         read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (text(time=lambda ms: START_NS // 1000 + ms), "--column receipt_us=NAME"),
+        (text().replace("tokyo", "Tokyo", 1), "'Tokyo' and 'tokyo' are two regions"),
+        (text().replace("1500.50", "1500.6"), "an id already used"),
+        (text().replace("\n", ",side\n"), "leaves out 'side'"),
+        (HEADER + "\n", "holds no ticks"),
+    ],
+    ids=lambda value: "" if "," in value else value,
+)
+def test_what_is_doubtful_is_a_warning(tmp_path, content, message):
+    (warning,) = read(tmp_path, content, out=tmp_path / "out.csv").warnings
+    assert message in warning
+
+
+def test_an_id_with_a_decimal_point_is_not_the_integer(tmp_path):
+    assert read(tmp_path, text().replace("1001", "1.001", 1)).channels[0].unique == 5
 
 
 def test_a_formula_stays_text_in_the_output(tmp_path):

@@ -48,10 +48,14 @@ def _at(name: str, tally: Findings, text: str) -> Iterator[str]:
 
 def _about_input(source: Input, counters: Findings) -> Iterator[str]:
     if counters["cut"]["count"]:
-        offset = counters["cut"]["first_offset"]
-        yield f"{source.name}: offset {offset}: the last record is cut short; all before it is kept"
+        yield (
+            f"{source.name}: offset {counters['cut']['first_offset']}: the last record is cut "
+            "short, or its length is damaged; all before it is kept"
+        )
     elif source.was_cut:
         yield f"{source.name}: the compressed stream is cut short; all before the cut is kept"
+    if counters["frames"] == 0:
+        yield f"{source.name} holds no packets"
     for tally, text in zip(counters["skipped"][1:], SKIP_REASONS.values(), strict=True):
         yield from _at(source.name, tally, f"skipped {text}") if text else ()
     for key, text in _READER_TALLIES.items():

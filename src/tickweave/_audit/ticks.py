@@ -1,7 +1,7 @@
 """Takes files of tick copies through an Arbiter, and reports on them."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any, BinaryIO
 
@@ -22,6 +22,7 @@ from .._errors import InputError
 from .._results import Durations, Health
 from .._sources.inputs import Input
 from .._sources.tick_files import ARGUMENTS, TickFile
+from . import tick_warnings
 from .report import ChannelReport, InputReport, LineReport, Report, Skipped
 from .tick_gaps import TickGaps
 from .tick_merge import merge_by_time
@@ -107,29 +108,6 @@ class _Tally:
         return sorted(lines, key=lambda line: line.name)
 
 
-def _warnings(files: list[TickFile], health: Health, retracted: int) -> Iterator[str]:
-    for file in files:
-        if file.source.was_cut:
-            yield f"{file.source.name}: the compressed stream is cut short; all before it is kept"
-        if lacking := [name for name in ("price", "volume") if name not in file.found]:
-            yield (
-                f"{file.source.name} has no {' or '.join(lacking)} column, so ticks are compared "
-                f"without; if it has another name, give --column {lacking[0]}=NAME"
-            )
-    inverted = sum(region.inverted_arrivals for region in health.regions.values())
-    counted = {
-        "ticks emitted again, over ttl_seconds after their twin; raise it in --config": (
-            health.expired_repeats
-        ),
-        "signatures evicted inside the TTL, whose copies may repeat; raise max_signatures in "
-        "--config": health.capacity_evictions,
-        "copies further out of time order than the reorder horizon, whose wins went to another "
-        "region; sort the file by receipt time": inverted,
-        "lone ids far beyond the rest, taken as corrupt and not as the end of a gap": retracted,
-    }
-    yield from (f"{text}: {count:,}" for text, count in counted.items() if count)
-
-
 def _open_files(sources: list[Input], column_map: Mapping[str, str]) -> list[TickFile]:
     if len(sources) > MOST_FILES:
         raise InputError(f"at most {MOST_FILES} files of ticks can be merged at once")
@@ -189,7 +167,11 @@ def arbitrate_ticks(
         gaps=listed,
         lines=tally.lines(health),
     )
-    warnings = list(_warnings(files, health, retracted))
+    warnings = [
+        *tick_warnings.about_files(files, tally.inputs, has_output=output is not None),
+        *tick_warnings.about_regions(health),
+        *tick_warnings.about_counts(health, channel.conflicts, retracted),
+    ]
     return Report(
         clock="receipt",
         inputs=tally.inputs,

@@ -13,7 +13,11 @@ _ROUNDED_BY_SPREADSHEET = r"^\d([.,]\d+)?[eE]\+\d+$"
 
 # Whole seconds from here up are after the year 2262, so they are some smaller unit.
 _MOST_SECONDS = 9_223_372_035
-_NOT_SECONDS = "is out of range for seconds; a column of nanoseconds is receipt_ns"
+_NOT_SECONDS = (
+    "is out of range for seconds; smaller units are receipt_ms, receipt_us and receipt_ns"
+)
+
+NS_PER_UNIT = {"receipt_ns": 1, "receipt_us": 10**3, "receipt_ms": 10**6}
 
 
 class CellError(ValueError):
@@ -57,7 +61,7 @@ def tidy(cells: Any) -> Any:
     return pc.if_else(pc.equal(trimmed, ""), pa.scalar(None, cells.type), trimmed)
 
 
-def read_ids(cells: Any, name: str) -> Any:
+def read_ids(cells: Any, name: str, *, decimal_comma: bool = False) -> Any:
     """1,000 and 1000.0 are the integer. Left as text they would silently lose gap tracking."""
     if pa.types.is_floating(cells.type):
         _refuse_any(cells, pc.greater(pc.abs(cells), 2.0**53), name, "is too large for a float")
@@ -67,14 +71,19 @@ def read_ids(cells: Any, name: str) -> Any:
     rounded = _matches(cells, _ROUNDED_BY_SPREADSHEET)
     _refuse_any(cells, rounded, name, "was rounded by a spreadsheet; save that column as text")
     grouped = _matches(cells, r"^\d{1,3}([,.' ]\d{3})+$")
+    if not decimal_comma:
+        grouped = pc.and_not(grouped, _matches(cells, r"^\d+\.\d+$"))
     cells = pc.if_else(grouped, pc.replace_substring_regex(cells, r"\D", ""), cells)
     return pc.replace_substring_regex(cells, r"^(\d+)[.,]0+$", r"\1")
 
 
-def read_amounts(cells: Any, *, decimal_comma: bool) -> Any:
+def read_amounts(cells: Any, name: str, *, decimal_comma: bool) -> Any:
     """Only a spelling that can mean one thing is rewritten; the Arbiter refuses the rest."""
     if not pa.types.is_string(cells.type) or not pc.any(pc.match_substring(cells, ",")).as_py():
         return cells
+    if decimal_comma:
+        cause = "may have a decimal point or a thousands separator, beside cells with commas"
+        _refuse_any(cells, _matches(cells, r"^[-+]?[1-9]\d{0,2}\.\d{3}$"), name, cause)
     plain = pc.replace_substring(cells, ",", "")
     cells = pc.if_else(
         _matches(cells, r"^[-+]?\d{1,3}((,\d{3})+\.\d*|(,\d{3}){2,})$"), plain, cells
@@ -111,23 +120,26 @@ def _read_float_seconds(cells: Any, name: str) -> Any:
     return pc.add(pc.multiply(whole.cast(pa.int64()), 10**9), fraction)
 
 
-def _read_nanoseconds(cells: Any, name: str) -> Any:
+def _read_whole_units(cells: Any, name: str) -> Any:
     cells = read_ids(cells, name)
     if pa.types.is_string(cells.type):
-        cause = "is not whole nanoseconds; a column of seconds is receipt_time"
+        cause = "is not a whole number; a column of seconds is receipt_time"
         _refuse_any(cells, pc.invert(pc.ascii_is_decimal(cells)), name, cause)
-    return _cast(cells, pa.int64(), name, cells)
+    units = _cast(cells, pa.int64(), name, cells)
+    too_large = pc.greater(pc.abs(units), (2**63 - 1) // NS_PER_UNIT[name])
+    _refuse_any(cells, too_large, name, "is out of range; is it in a smaller unit?")
+    return pc.multiply(units, NS_PER_UNIT[name])
 
 
 def read_receipts(cells: Any, name: str) -> Any:
-    """Nanoseconds, from a receipt_ns or receipt_time column of numbers, text or timestamps."""
+    """Nanoseconds, from a receipt column of numbers, text or timestamps."""
     _refuse_any(cells, cells.is_null(), name, "is missing")
     if pa.types.is_timestamp(cells.type):
         return _cast(cells, pa.timestamp("ns", cells.type.tz), name, cells).cast(pa.int64())
     if pa.types.is_string(cells.type) and _matches(cells[:1], r"\d[-/:]").true_count:
         return _read_date_times(cells, name)
-    if name == "receipt_ns":
-        return _read_nanoseconds(cells, name)
+    if name in NS_PER_UNIT:
+        return _read_whole_units(cells, name)
     if pa.types.is_floating(cells.type):
         return _read_float_seconds(cells.cast(pa.float64()), name)
     return _read_seconds(cells.cast(pa.string()), name)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
@@ -16,7 +17,8 @@ from .._errors import InputError
 from . import tick_cells
 from .inputs import Input
 
-ARGUMENTS = (*FIELDS, "receipt_time")
+RECEIPTS = (*tick_cells.NS_PER_UNIT, "receipt_time")
+ARGUMENTS = (*FIELDS, *RECEIPTS[1:])
 SEPARATORS = ",;\t|"
 MOST_TITLE_LINES = 100
 PARQUET_BATCH_ROWS = 32_768
@@ -36,6 +38,7 @@ class TickFile:
         self._mapped = set(column_map)
         self._decimal_comma = False
         self.found: dict[str, int] = {}
+        self.unread: list[str] = []
         self._batches = self._open_csv() if self.is_csv else self._open_parquet()
 
     def place(self, position: int) -> str:
@@ -56,9 +59,11 @@ class TickFile:
             if len(indexes) > 1:
                 raise InputError(f"{self.source.name}: two columns are named {argument!r}")
         self.found = {argument: indexes[0] for argument, indexes in matches.items()}
-        if "receipt_ns" in self.found:
-            self.found.pop("receipt_ns" if "receipt_time" in self._mapped else "receipt_time", None)
-        receipt = "receipt_time" if "receipt_time" in self.found else "receipt_ns"
+        receipt = min(RECEIPTS, key=lambda name: (name not in self._mapped, name not in self.found))
+        for other in set(RECEIPTS) - {receipt}:
+            self.found.pop(other, None)
+        used = set(self.found.values())
+        self.unread = [title for index, title in enumerate(header) if title and index not in used]
         for argument in (*sorted(self._mapped), "symbol", "sequence_id", receipt):
             if argument not in self.found:
                 raise InputError(
@@ -92,7 +97,8 @@ class TickFile:
 
     def _read_csv(self, header_line: int, separator: str, width: int) -> Iterator[tuple[Any, Any]]:
         names = [str(index) for index in range(width)]
-        wanted = sorted({names[index] for index in self.found.values()})
+        wanted = {names[index] for index in self.found.values()}
+        types = {name: pa.string() if name in wanted else pa.binary() for name in names}
         blank_lines: list[int] = []
         misfits: list[Any] = []
 
@@ -116,14 +122,13 @@ class TickFile:
                     ignore_empty_lines=False,
                     invalid_row_handler=judge_misfit,
                 ),
-                pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted
-                ),
+                pyarrow.csv.ConvertOptions(column_types=types),
             ):
                 lines = np.arange(next_line, next_line + len(batch) + len(blank_lines))
                 lines = lines[~np.isin(lines, blank_lines)][: len(batch)]
                 next_line = int(lines.max(initial=next_line - 1)) + 1
                 blank_lines[:] = [line for line in blank_lines if line >= next_line]
+                self._refuse_swallowed_rows(batch, lines, separator)
                 yield {name: batch[names[index]] for name, index in self.found.items()}, lines
         except pa.ArrowInvalid as error:
             if misfits:
@@ -131,6 +136,15 @@ class TickFile:
                 raise InputError(f"{self.place(misfits[0].number)}: it has {counts}") from None
             if "Empty CSV file" not in str(error):
                 raise InputError(f"{self.source.name}: not CSV in UTF-8: {error}") from None
+
+    def _refuse_swallowed_rows(self, batch: Any, lines: Any, separator: str) -> None:
+        """A quote that is never closed makes the rows after it part of one cell."""
+        row_inside = rf"\n([^\n]*[{separator}]){{{batch.num_columns - 1}}}"
+        for cells in batch.columns:
+            if pc.any(pc.match_substring(cells, "\n")).as_py():
+                index = pc.index(pc.match_substring_regex(cells, row_inside), True).as_py()
+                if index >= 0:
+                    raise InputError(f"{self.place(lines[index])}: a quote is not closed")
 
     def _open_parquet(self) -> Iterator[tuple[Any, Any]]:
         if not self.source.is_file:
@@ -160,9 +174,9 @@ class TickFile:
 
     def _convert(self, name: str, cells: Any) -> Any:
         if name in ("sequence_id", "previous_id"):
-            return tick_cells.read_ids(cells, name)
+            return tick_cells.read_ids(cells, name, decimal_comma=self._decimal_comma)
         if name in ("price", "volume"):
-            return tick_cells.read_amounts(cells, decimal_comma=self._decimal_comma)
+            return tick_cells.read_amounts(cells, name, decimal_comma=self._decimal_comma)
         if name.startswith("receipt"):
             return tick_cells.read_receipts(cells, name)
         return cells if name in ("channel", "session") else cells.cast(pa.string())
@@ -186,7 +200,7 @@ class TickFile:
                 raise InputError(f"{self.place(positions[error.index])}: {error}") from None
             except pa.ArrowException:
                 raise InputError(f"{self.source.name}: {name} cannot be {raw[name].type}") from None
-            columns["receipt_ns" if name == "receipt_time" else name] = converted
+            columns["receipt_ns" if name in RECEIPTS else name] = converted
         if "region" not in columns:
             columns["region"] = pa.repeat(self.source.name, len(table))
         return pa.table(columns)

@@ -1,0 +1,66 @@
+"""Says, with a remedy, everything in an audit of tick files that is in doubt."""
+
+import unicodedata
+from collections.abc import Iterator
+
+from .._results import Health
+from .._sources.tick_files import TickFile
+from .report import InputReport
+
+# From 2001 to 2096, in seconds since 1970.
+_RECENT = (10**9, 4 * 10**9)
+_LARGER_UNITS = {"receipt_time": 1, "receipt_ms": 10**3, "receipt_us": 10**6}
+
+
+def _about_units(read: InputReport) -> Iterator[str]:
+    for argument, per_second in _LARGER_UNITS.items():
+        low, high = (seconds * per_second for seconds in _RECENT)
+        if low <= (read.first_ns or 0) <= (read.last_ns or 0) <= high:
+            yield (
+                f"{read.name}: its times fall in 1970, but would be recent as {argument}; "
+                f"if that is their unit, give --column {argument}=NAME"
+            )
+
+
+def about_files(
+    files: list[TickFile], inputs: list[InputReport], *, has_output: bool
+) -> Iterator[str]:
+    for file, read in zip(files, inputs, strict=True):
+        if file.source.was_cut:
+            yield f"{read.name}: the compressed stream is cut short; all before it is kept"
+        if read.records == 0:
+            yield f"{read.name} holds no ticks"
+        if lacking := [name for name in ("price", "volume") if name not in file.found]:
+            yield (
+                f"{read.name} has no {' or '.join(lacking)} column, so ticks are compared "
+                f"without; if it has another name, give --column {lacking[0]}=NAME"
+            )
+        if has_output and file.unread:
+            listed = ", ".join(map(repr, file.unread[:30]))
+            yield f"{read.name}: --out holds only the Arbiter's columns, and leaves out {listed}"
+        yield from _about_units(read)
+
+
+def about_regions(health: Health) -> Iterator[str]:
+    first_spellings: dict[str, str] = {}
+    for name in health.regions:
+        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        if (first := first_spellings.setdefault(plain, name)) != name:
+            yield f"{first!r} and {name!r} are two regions, since names are compared as given"
+
+
+def about_counts(health: Health, conflicts: int, retracted: int) -> Iterator[str]:
+    inverted = sum(region.inverted_arrivals for region in health.regions.values())
+    counted = {
+        "ticks emitted again, over ttl_seconds after their twin; raise it in --config": (
+            health.expired_repeats
+        ),
+        "signatures evicted inside the TTL, whose copies may repeat; raise max_signatures in "
+        "--config": health.capacity_evictions,
+        "ticks emitted under an id already used, with another price or volume or too late to be "
+        "known as a copy": conflicts,
+        "copies further out of time order than the reorder horizon, whose wins went to another "
+        "region; sort the file by receipt time": inverted,
+        "lone ids far beyond the rest, taken as corrupt and not as the end of a gap": retracted,
+    }
+    yield from (f"{text}: {count:,}" for text, count in counted.items() if count)
