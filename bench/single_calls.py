@@ -63,6 +63,18 @@ def _ingest_loop(ingest: Callable[..., Any], channel: str | None) -> Loop:
     return channel_loop if channel else python_peers.verdict_loop(ingest)
 
 
+def _bare_loop(accept: Callable[..., bool]) -> Loop:
+    """Ignores the results, so that two calls that answer differently are run the same way."""
+
+    def loop(rows: Rows) -> int:
+        call = accept
+        for region, symbol, number, price, volume, now in rows:
+            call(region, symbol, number, price, volume, now)
+        return 0
+
+    return loop
+
+
 def _with_own_code(loop: Any) -> Loop:
     """The interpreter specialises code for what it calls, so contenders must not share any."""
     return FunctionType(loop.__code__.replace(), loop.__globals__, closure=loop.__closure__)
@@ -97,7 +109,10 @@ def _rounds(feed: workload.Feed, count: int) -> Iterator[Rows]:
 def run(results: Results, size: int, numbering: str, empty_call: Callable[..., bool]) -> None:
     ttl_ns, case = workload.ttl_ns(size), f"{short(size)} {numbering}"
     channel = workload.CHANNEL if numbering == workload.CHANNEL_WIDE else None
+    bare = Arbiter(ttl_ns / 1e9, size)
+    uncounted = {"accept alone": _bare_loop(bare.accept), "empty call": _bare_loop(empty_call)}
     loops = {
+        **uncounted,
         "accept": _accept_loop(Arbiter(ttl_ns / 1e9, size).accept, channel),
         "ingest": _ingest_loop(Arbiter(ttl_ns / 1e9, size).ingest, channel),
         "plain Python": python_peers.plain_python(size, ttl_ns),
@@ -108,8 +123,10 @@ def run(results: Results, size: int, numbering: str, empty_call: Callable[..., b
     for rows in map(_rows, feed.fill(size)):
         for loop in loops.values():
             loop(rows)
-    contenders = {name: _timed(loop, TICKS_PER_ROUND) for name, loop in loops.items()}
-    contenders["empty call"] = _timed(_with_own_code(_accept_loop(empty_call, channel)), 0)
+    contenders = {
+        name: _timed(loop, 0 if name in uncounted else TICKS_PER_ROUND)
+        for name, loop in loops.items()
+    }
     samples = results.race(case, contenders, _rounds(feed, 4 * results.rounds + 1))
 
     large = {workload.PER_SYMBOL: 5, workload.CHANNEL_WIDE: 3}.get(numbering)
@@ -117,7 +134,7 @@ def run(results: Results, size: int, numbering: str, empty_call: Callable[..., b
     results.compare("accept", case, samples, "accept", PEERS, speedup=speedup)
     results.compare("ingest", case, samples, "ingest", ["plain Python"], speedup=large and 20)
     if numbering == workload.PER_SYMBOL:
-        results.compare("call overhead", case, samples, "accept", ["empty call"], cost=1.75)
+        results.compare("call overhead", case, samples, "accept alone", ["empty call"], cost=1.75)
 
 
 def run_constant_ids(results: Results, size: int) -> None:
