@@ -3,6 +3,7 @@ project(tickweave VERSION 0.1.0 LANGUAGES C)
 
 option(TICKWEAVE_WERROR "Treat compiler warnings as errors" OFF)
 option(TICKWEAVE_TESTS "Build the C tests" OFF)
+option(TICKWEAVE_FUZZ "Build the fuzzers; needs clang" OFF)
 option(TICKWEAVE_BENCH "Build the native half of the benchmarks" OFF)
 set(TICKWEAVE_SANITIZE "" CACHE STRING "The value for -fsanitize=, if any")
 
@@ -24,17 +25,42 @@ if(TICKWEAVE_SANITIZE)
   add_link_options(-fsanitize=${TICKWEAVE_SANITIZE})
 endif()
 
+if(TICKWEAVE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
 file(GLOB_RECURSE TICKWEAVE_SOURCES CONFIGURE_DEPENDS src/core/*.c src/io/*.c)
-add_library(tickweave STATIC ${TICKWEAVE_SOURCES})
-target_include_directories(tickweave PUBLIC include PRIVATE src/core)
-target_compile_options(tickweave PRIVATE ${TICKWEAVE_WARNINGS})
+file(GLOB_RECURSE TICKWEAVE_HEADERS CONFIGURE_DEPENDS include/*.h src/core/*.h src/io/*.h)
+
+# The build id is a hash of the source, so that two copies of the library can tell if they match.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${TICKWEAVE_SOURCES} ${TICKWEAVE_HEADERS})
+set(source_hash "")
+foreach(path ${TICKWEAVE_SOURCES} ${TICKWEAVE_HEADERS})
+  file(SHA256 ${path} file_hash)
+  string(SHA256 source_hash "${source_hash}${file_hash}")
+endforeach()
+string(SUBSTRING ${source_hash} 0 12 source_hash)
+set_source_files_properties(src/core/base/build_id.c PROPERTIES COMPILE_DEFINITIONS
+                            TW_BUILD_ID="${PROJECT_VERSION}+${source_hash}")
+
+function(tickweave_add_library name)
+  add_library(${name} STATIC ${TICKWEAVE_SOURCES})
+  target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                     PRIVATE src/core)
+  target_compile_options(${name} PRIVATE ${TICKWEAVE_WARNINGS})
+endfunction()
+
+tickweave_add_library(tickweave)
+add_library(tickweave::tickweave ALIAS tickweave)
+include(cmake/install.cmake)
 
 # Compiles one Cython file, and what it includes, into an extension module.
 function(tickweave_add_extension name source)
-  file(GLOB included CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/pyx/*.px[id])
+  file(GLOB included CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/pyx/*.pxi
+       ${PROJECT_SOURCE_DIR}/src/tickweave/*.pxd)
   add_custom_command(
     OUTPUT ${name}.c
-    COMMAND Python::Interpreter -m cython ${source} -o ${name}.c ${ARGN}
+    COMMAND Python::Interpreter -m cython ${source} -o ${name}.c -I ${PROJECT_SOURCE_DIR}/src ${ARGN}
     DEPENDS ${source} ${included}
     VERBATIM)
   Python_add_library(${name} MODULE WITH_SOABI ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
@@ -45,16 +71,22 @@ if(SKBUILD)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   tickweave_add_extension(_core ${PROJECT_SOURCE_DIR}/pyx/_core.pyx --module-name tickweave._core)
   target_include_directories(_core PRIVATE pyx src/core src/io)
-  target_link_libraries(_core PRIVATE tickweave)
+  # The extension is optimised as a whole. The shipped library is not, so any linker can use it.
+  tickweave_add_library(tickweave_for_python)
+  target_link_libraries(_core PRIVATE tickweave_for_python)
   include(CheckIPOSupported)
   check_ipo_supported(RESULT can_link_whole)
-  set_target_properties(_core tickweave PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${can_link_whole})
+  set_target_properties(_core tickweave_for_python
+                        PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${can_link_whole})
   install(TARGETS _core DESTINATION tickweave)
 endif()
 
 if(TICKWEAVE_TESTS)
   enable_testing()
   add_subdirectory(tests/c)
+endif()
+if(TICKWEAVE_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()
 if(TICKWEAVE_BENCH)
   add_subdirectory(bench/native)

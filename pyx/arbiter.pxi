@@ -1,48 +1,5 @@
 # The compiled half of Arbiter: the per-tick calls, and raw telemetry for the Python half.
 
-cdef extern from "tickweave/arbiter.h" nogil:
-    enum:
-        TW_MAX_REGIONS
-    ctypedef struct tw_arbiter:
-        pass
-    ctypedef struct tw_arbiter_config:
-        int64_t ttl_ns, silence_threshold_ns
-        uint32_t max_signatures, max_symbols, win_rate_window
-        uint64_t seed
-    ctypedef struct tw_region_health:
-        int status
-        int64_t last_receipt_ns
-        uint64_t first_arrivals, cross_region_duplicates, same_region_duplicates
-        uint64_t inverted_arrivals, wild_timestamps
-    ctypedef struct tw_arbiter_counters:
-        int64_t latest_receipt_ns
-        uint64_t first_arrivals, capacity_evictions, expired_repeats
-        uint64_t gaps, missing, out_of_order, retracted_jumps
-        c_bool saturated
-    size_t tw_arbiter_size(const tw_arbiter_config* config)
-    size_t tw_arbiter_cache_size(const tw_arbiter_config* config)
-    tw_status tw_arbiter_init(
-        void* memory, size_t size, const tw_arbiter_config* config, tw_arbiter** arbiter)
-    tw_status tw_arbiter_open_regions(
-        tw_arbiter* arbiter, const tw_name* names, size_t count, uint8_t* regions)
-    tw_status tw_arbiter_declare_non_consecutive(tw_arbiter* arbiter, tw_name stream)
-    int tw_arbiter_ingest_named(
-        tw_arbiter* arbiter, const tw_name* region, const tw_series_name* name, tw_tick* tick,
-        tw_verdict* verdict)
-    tw_status tw_arbiter_heartbeat(tw_arbiter* arbiter, uint8_t region, int64_t receipt_ns)
-    void tw_arbiter_reset(tw_arbiter* arbiter, tw_name channel, tw_name symbol)
-    uint32_t tw_arbiter_region_count(const tw_arbiter* arbiter)
-    tw_name tw_arbiter_region_name(const tw_arbiter* arbiter, uint8_t region)
-    tw_status tw_arbiter_region_health(
-        const tw_arbiter* arbiter, uint8_t region, int64_t now_ns, tw_region_health* health)
-    void tw_arbiter_read_counters(const tw_arbiter* arbiter, tw_arbiter_counters* counters)
-    void tw_arbiter_rolling_wins(const tw_arbiter* arbiter, uint32_t* wins)
-    int tw_arbiter_region_lag(
-        const tw_arbiter* arbiter, uint8_t region, tw_durations* lag, tw_bucket* buckets)
-    void tw_arbiter_expired_lag(const tw_arbiter* arbiter, tw_durations* lag)
-    int64_t tw_arbiter_time_to_fill(tw_arbiter* arbiter, uint32_t count)
-    uint32_t tw_arbiter_count_live(tw_arbiter* arbiter, int64_t now_ns)
-
 cdef extern from "cache/judge.h" nogil:
     int tw_lock_and_judge_named(
         tw_arbiter* arbiter, const tw_name* region, const tw_series_name* name, tw_tick* tick,
@@ -91,9 +48,20 @@ cdef class ArbiterCore:
     cdef inline str region_name(self, uint8_t region):
         name = self.region_names[region]
         if name is None:
-            name = name_to_python(tw_arbiter_region_name(self.arbiter, region))
-            self.region_names[region] = name
+            name = self.remember_region(region)
         return <str>name
+
+    cdef str remember_region(self, uint8_t region):
+        """A name is stored once, so another thread that is reading it never sees it freed."""
+        name = name_to_python(tw_arbiter_region_name(self.arbiter, region))
+        with cython.critical_section(self):
+            if self.region_names[region] is None:
+                self.region_names[region] = name
+        return name
+
+    def __tickweave_capsule__(self):
+        tw_arbiter_hold_series(self.handle())
+        return make_capsule(self.arbiter, "tickweave.Arbiter")
 
     @cython.final
     cdef inline int judge(self, tw_py_call* call, Verdict verdict) except? -1:

@@ -1,47 +1,14 @@
 # What every binding shares: statuses, names, times and memory.
 
 cimport cython
+from cpython.pycapsule cimport PyCapsule_New, PyCapsule_SetContext
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-cdef extern from "<stdbool.h>":
-    ctypedef bint c_bool "bool"
+from tickweave.native cimport *
 
 cdef extern from "Python.h":
     const char* PyUnicode_AsUTF8AndSize(object text, Py_ssize_t* size) except NULL
-
-cdef extern from "tickweave/base.h" nogil:
-    const int64_t TW_NO_TIME
-    enum:
-        TW_NUMBER_NAME_LENGTH
-        TW_HISTOGRAM_BUCKETS
-    ctypedef enum tw_status:
-        TW_OK
-        TW_NO_MEMORY
-        TW_FULL
-        TW_TOO_MANY_REGIONS
-        TW_EMPTY_TEXT
-        TW_TEXT_TOO_LONG
-        TW_OUT_OF_RANGE
-        TW_MISSING_VALUE
-        TW_WRONG_TYPE
-        TW_DAMAGED
-        TW_STOPPED
-    ctypedef struct tw_name:
-        const char* text
-        size_t length
-    ctypedef struct tw_allocator:
-        void* (*allocate)(void* context, size_t size) noexcept
-        void (*release)(void* context, void* memory) noexcept
-        void* context
-    ctypedef struct tw_durations:
-        uint64_t count, sum_low, sum_high, p50, p90, p99, p999, max
-    ctypedef struct tw_bucket:
-        uint64_t upper_ns, count
-    const char* tw_status_text(int status)
-    tw_name tw_name_from_number(char* storage, int64_t number)
-    c_bool tw_name_to_number(tw_name name, int64_t* number)
-    tw_allocator tw_heap_allocator()
 
 cdef extern from "base/names.h" nogil:
     tw_status tw_name_check(tw_name name)
@@ -79,6 +46,13 @@ cdef class Pages:
     def __dealloc__(self):
         if self.memory != NULL:
             tw_platform_unreserve(self.memory, self.size)
+
+
+cdef object make_capsule(void* handle, const char* kind):
+    """What tickweave/python.h unwraps."""
+    capsule = PyCapsule_New(handle, kind, NULL)
+    PyCapsule_SetContext(capsule, <void*>tw_build_id())
+    return capsule
 
 
 cdef str status_text(int status):

@@ -1,42 +1,5 @@
 # SequenceTracker.
 
-cdef extern from "tickweave/tracker.h" nogil:
-    enum:
-        TW_MAX_WINDOW
-        TW_MAX_CLAIM
-        TW_MAX_GAPS
-        TW_MAX_SEQUENCES
-    ctypedef struct tw_tracker:
-        pass
-    ctypedef struct tw_sequence:
-        pass
-    ctypedef struct tw_sequence_config:
-        uint32_t window, max_gaps
-        c_bool trust_jumps
-        tw_allocator allocator
-    ctypedef struct tw_range:
-        uint64_t first, count
-    ctypedef struct tw_gap:
-        uint64_t first, last
-        int64_t ts_recv
-    ctypedef struct tw_sequence_counters:
-        uint64_t too_old, retracted_jumps, abandoned_gaps
-    size_t tw_tracker_size(const tw_sequence_config* config)
-    tw_status tw_tracker_init(
-        void* memory, size_t size, const tw_sequence_config* config, tw_tracker** tracker)
-    void tw_tracker_destroy(tw_tracker* tracker)
-    tw_status tw_tracker_open(
-        tw_tracker* tracker, tw_name channel, tw_name session, tw_sequence** sequence)
-    tw_sequence* tw_tracker_at(
-        tw_tracker* tracker, size_t index, tw_name* channel, tw_name* session)
-    int tw_sequence_observe(tw_sequence* sequence, uint64_t number, int64_t ts_recv)
-    int tw_sequence_claim(
-        tw_sequence* sequence, uint64_t first, uint32_t count, int64_t ts_recv, tw_range* parts,
-        size_t* part_count)
-    tw_status tw_sequence_heartbeat(tw_sequence* sequence, uint64_t next, int64_t ts_recv)
-    size_t tw_sequence_gaps(tw_sequence* sequence, tw_gap* gaps, size_t capacity)
-    void tw_sequence_read_counters(tw_sequence* sequence, tw_sequence_counters* counters)
-
 from tickweave._enums import SequenceStatus
 from tickweave._results import Claim, Gap, TrackerStats
 
@@ -93,6 +56,9 @@ cdef class SequenceTracker:
         if self.tracker == NULL:
             raise TypeError("SequenceTracker.__init__ has not been called")
         return self.tracker
+
+    def __tickweave_capsule__(self):
+        return make_capsule(self.handle(), "tickweave.SequenceTracker")
 
     cdef tw_sequence* open(self, channel, session) except NULL:
         cdef tw_py_call call
@@ -158,15 +124,16 @@ cdef class SequenceTracker:
         return found
 
     def stats(self):
-        """Return the TrackerStats: everything refused, retracted or given up on."""
+        """Return the TrackerStats: everything missing, refused, retracted or given up on."""
         cdef tw_name channel, session
         cdef tw_sequence* sequence
-        cdef tw_sequence_counters counters, total = tw_sequence_counters(0, 0, 0)
+        cdef tw_sequence_counters counters, total = tw_sequence_counters(0, 0, 0, 0)
         for index in range(<size_t>TW_MAX_SEQUENCES):
             sequence = tw_tracker_at(self.handle(), index, &channel, &session)
             if sequence == NULL:
                 break
             tw_sequence_read_counters(sequence, &counters)
+            total.missing += counters.missing
             total.too_old += counters.too_old
             total.retracted_jumps += counters.retracted_jumps
             total.abandoned_gaps += counters.abandoned_gaps

@@ -1,34 +1,5 @@
 # The general route from Python arguments to a tick.
 
-cdef extern from "tickweave/arbiter.h" nogil:
-    ctypedef struct tw_tick:
-        int64_t receipt_ns
-        uint8_t chained
-    ctypedef enum tw_value_kind:
-        TW_VALUE_NONE
-        TW_VALUE_INTEGER
-        TW_VALUE_FLOAT
-        TW_VALUE_TEXT
-    ctypedef struct tw_value:
-        tw_value_kind kind
-        uint32_t length
-        int64_t integer "as.integer"
-        double real "as.real"
-        const char* text "as.text"
-    ctypedef enum tw_field:
-        TW_FIELD_SEQUENCE_ID
-        TW_FIELD_PRICE
-        TW_FIELD_VOLUME
-        TW_FIELD_RECEIPT
-        TW_FIELD_PREVIOUS_ID
-        TW_FIELD_COUNT
-    ctypedef struct tw_series_name:
-        tw_name symbol, stream, channel, session
-    tw_status tw_tick_set_signature(
-        tw_tick* tick, const tw_value* sequence_id, const tw_value* price, const tw_value* volume,
-        tw_field* culprit)
-    tw_status tw_tick_set_previous_id(tw_tick* tick, const tw_value* previous_id)
-
 cdef extern from "cache/columns.h" nogil:
     tw_status tw_seconds_to_ns(double seconds, int64_t* ns)
 

@@ -1,14 +1,5 @@
 # The result of Arbiter.ingest.
 
-cdef extern from "tickweave/arbiter.h" nogil:
-    enum:
-        TW_FIRST_ARRIVAL
-        TW_CROSS_REGION_DUPLICATE
-    ctypedef struct tw_verdict:
-        int64_t lag_ns
-        uint64_t gap
-        uint8_t outcome, first_region, out_of_order
-
 from cpython.object cimport PyObject
 
 cdef extern from "Python.h":

@@ -108,12 +108,6 @@ void tw_arbiter_reset(tw_arbiter *arbiter, tw_name channel, tw_name symbol);
 
 /* ---- Health ---- */
 
-typedef enum tw_region_status {
-    TW_REGION_ACTIVE,
-    TW_REGION_SILENT,
-    TW_REGION_NEVER_SEEN
-} tw_region_status;
-
 typedef struct tw_region_health {
     tw_region_status status;
     int64_t last_receipt_ns; /* the latest believable stamp, or TW_NO_TIME */
@@ -156,11 +150,11 @@ int tw_arbiter_region_lag(const tw_arbiter *arbiter, uint8_t region, tw_duration
 void tw_arbiter_expired_lag(const tw_arbiter *arbiter, tw_durations *lag);
 
 /* The time that the last `count` signatures took to arrive, or TW_NO_TIME if there are not that
- * many. One wild stamp does not move it. Locks. */
-int64_t tw_arbiter_time_to_fill(tw_arbiter *arbiter, uint32_t count);
+ * many. One wild stamp does not move it. Wait-free. */
+int64_t tw_arbiter_time_to_fill(const tw_arbiter *arbiter, uint32_t count);
 
-/* The signatures inside the TTL at `now_ns`. Reads the whole cache, locking a piece at a time. */
-uint32_t tw_arbiter_count_live(tw_arbiter *arbiter, int64_t now_ns);
+/* The signatures inside the TTL at `now_ns`. Reads the whole cache. Wait-free. */
+uint32_t tw_arbiter_count_live(const tw_arbiter *arbiter, int64_t now_ns);
 
 #ifdef __cplusplus
 }

@@ -1,7 +1,8 @@
 /* What every tickweave header shares: status codes, names, memory and duration summaries.
  *
  * Times are int64 nanoseconds and never negative. The core reads no clock: the caller passes the
- * time in. Bad input returns a status and never aborts. */
+ * time in. Bad input returns a status and never aborts. The functions here are pure: any thread
+ * may call them at any time. */
 #ifndef TICKWEAVE_BASE_H
 #define TICKWEAVE_BASE_H
 
@@ -42,11 +43,18 @@ typedef enum tw_status {
     TW_MISSING_VALUE = -12,
     TW_WRONG_TYPE = -13,
     TW_DAMAGED = -14,
-    TW_STOPPED = -15
+    TW_STOPPED = -15,
+    TW_UNKNOWN_PROTOCOL = -16,
+    TW_BAD_ADDRESS = -17,
+    TW_SHARED_ADDRESS = -18
 } tw_status;
 
 /* A short phrase for a status. The text is static. */
 const char *tw_status_text(int status);
+
+/* The version and a hash of the source. Two copies of the library may share a structure only if
+ * theirs are equal. */
+const char *tw_build_id(void);
 
 /* Bytes compared exactly as given. A null `text` means "none". */
 typedef struct tw_name {
@@ -72,6 +80,13 @@ typedef struct tw_allocator {
 
 /* The C library's heap. */
 tw_allocator tw_heap_allocator(void);
+
+/* Whether a region or a line is being heard. */
+typedef enum tw_region_status {
+    TW_REGION_ACTIVE,
+    TW_REGION_SILENT,
+    TW_REGION_NEVER_SEEN
+} tw_region_status;
 
 /* A summary of durations, in nanoseconds. The sum and the maximum are exact; the percentiles are
  * nearest-rank and within 1%. */

@@ -51,6 +51,8 @@ typedef struct tw_sequence_counters {
     uint64_t too_old;
     uint64_t retracted_jumps;
     uint64_t abandoned_gaps;
+    uint64_t
+        missing; /* numbers in open or abandoned gaps, but for those before a provisional jump */
 } tw_sequence_counters;
 
 typedef struct tw_sequence tw_sequence;
@@ -62,12 +64,12 @@ tw_status tw_sequence_init(void *memory, size_t size, const tw_sequence_config *
 /* Returns what the allocator gave. The caller then frees `memory`. */
 void tw_sequence_destroy(tw_sequence *sequence);
 
-/* Asks for one number. Returns a tw_sequence_status, or TW_OUT_OF_RANGE. */
+/* Asks for one number. Returns a tw_sequence_status, or TW_OUT_OF_RANGE. Lock-free, as above. */
 int tw_sequence_observe(tw_sequence *sequence, uint64_t number, int64_t ts_recv);
 
 /* Asks for `count` numbers from `first`. `*part_count` gives the room in `parts`, which must be at
  * least (count + 1) / 2, and returns how many runs of new numbers were written. The status is that
- * of the first new number. */
+ * of the first new number. Lock-free, as above. */
 int tw_sequence_claim(tw_sequence *sequence, uint64_t first, uint32_t count, int64_t ts_recv,
                       tw_range *parts, size_t *part_count);
 
@@ -77,7 +79,9 @@ tw_status tw_sequence_heartbeat(tw_sequence *sequence, uint64_t next, int64_t ts
 /* Lists the open gaps in order, as if the input ended now. Returns how many there are, which may
  * be more than `capacity`. Locks. */
 size_t tw_sequence_gaps(tw_sequence *sequence, tw_gap *gaps, size_t capacity);
-void tw_sequence_read_counters(tw_sequence *sequence, tw_sequence_counters *counters);
+
+/* Takes no lock and delays no grant. It reads the whole window. */
+void tw_sequence_read_counters(const tw_sequence *sequence, tw_sequence_counters *counters);
 
 typedef struct tw_tracker tw_tracker;
 

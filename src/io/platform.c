@@ -15,8 +15,8 @@ int64_t tw_platform_now_ns(void) {
     return now.tv_sec * TW_SECOND_NS + now.tv_nsec;
 }
 
-void tw_platform_nap(void) {
-    nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
+void tw_platform_nap(long duration_ns) {
+    nanosleep(&(struct timespec){.tv_nsec = duration_ns}, NULL);
 }
 
 static size_t whole_huge_pages(size_t size) {

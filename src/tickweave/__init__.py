@@ -8,15 +8,21 @@ if TYPE_CHECKING:
     from ._audit.arbitrate import arbitrate
     from ._audit.report import Report
     from ._core import SequenceTracker, Verdict
-    from ._enums import AlarmKind, Outcome, RegionStatus, SequenceStatus
+    from ._enums import AlarmKind, Outcome, PacketStatus, RegionStatus, SequenceStatus
     from ._errors import InputError
+    from ._feed import Feed
+    from ._locations import get_cmake_dir, get_include, get_library
     from ._results import (
         Alarm,
         CacheStats,
+        ChannelHealth,
         Claim,
+        Delivery,
         Durations,
+        FeedHealth,
         Gap,
         Health,
+        LineHealth,
         RegionHealth,
         TrackerStats,
         WinStatistics,
@@ -29,12 +35,18 @@ __all__ = [
     "AlarmKind",
     "Arbiter",
     "CacheStats",
+    "ChannelHealth",
     "Claim",
+    "Delivery",
     "Durations",
+    "Feed",
+    "FeedHealth",
     "Gap",
     "Health",
     "InputError",
+    "LineHealth",
     "Outcome",
+    "PacketStatus",
     "RegionHealth",
     "RegionStatus",
     "Report",
@@ -44,10 +56,23 @@ __all__ = [
     "Verdict",
     "WinStatistics",
     "arbitrate",
+    "get_cmake_dir",
+    "get_include",
+    "get_library",
 ]
 
 # Searched in order, lightest first, so that a name loads nothing heavier than it needs.
-_HOMES = ("_enums", "_errors", "_results", "_core", "_arbiter", "_audit.report", "_audit.arbitrate")
+_HOMES = (
+    "_enums",
+    "_errors",
+    "_locations",
+    "_results",
+    "_core",
+    "_arbiter",
+    "_feed",
+    "_audit.report",
+    "_audit.arbitrate",
+)
 
 if not TYPE_CHECKING:
 

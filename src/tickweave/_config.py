@@ -1,7 +1,7 @@
 """The configuration tree. Arguments and TOML files both convert into it."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from pathlib import Path
@@ -79,15 +79,15 @@ class ArbiterConfig:
             raise TypeError(f"monitor must be True or False, not {self.monitor!r}")
 
 
-def reject_unknown_keys(path: Path, table: dict[str, Any], known: list[str]) -> None:
+def reject_unknown_keys(place: Path | str, table: Mapping[str, Any], known: list[str]) -> None:
     """Raise for the first key that is not known, with the nearest one that is."""
     from difflib import get_close_matches
 
     for key in table:
         if key not in known:
-            near = get_close_matches(key.lower(), known, n=1)
+            near = get_close_matches(str(key).lower(), known, n=1)
             hint = f"did you mean {near[0]!r}?" if near else f"the keys are {', '.join(known)}"
-            raise InputError(f"{path}: unknown key {key!r}; {hint}")
+            raise InputError(f"{place}: unknown key {key!r}; {hint}")
 
 
 def read_arbiter_settings(file: str | os.PathLike[str]) -> dict[str, Any]:

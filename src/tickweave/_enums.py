@@ -21,8 +21,28 @@ class SequenceStatus(IntEnum):
     TOO_OLD = 4
 
 
+class PacketStatus(IntEnum):
+    """What a Feed made of a packet. The first three are new; from NOT_UDP on it is refused."""
+
+    IN_ORDER = 0
+    AFTER_GAP = 1
+    LATE_FILL = 2
+    DUPLICATE = 3
+    TOO_OLD = 4
+    HEARTBEAT = 5
+    UNSEQUENCED = 6
+    SET_ASIDE = 7
+    NOT_UDP = 8
+    FRAGMENT = 9
+    CUT_SHORT = 10
+    NO_CHANNEL = 11
+    MALFORMED = 12
+    INVALID = 13
+    NO_ROOM = 14
+
+
 class RegionStatus(StrEnum):
-    """Whether messages are flowing from a region."""
+    """Whether messages are flowing from a region or a line."""
 
     ACTIVE = "ACTIVE"
     SILENT = "SILENT"

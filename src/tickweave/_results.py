@@ -1,9 +1,9 @@
-"""What Arbiter and SequenceTracker report."""
+"""What Arbiter, SequenceTracker and Feed report."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ._enums import AlarmKind, RegionStatus, SequenceStatus
+from ._enums import AlarmKind, PacketStatus, RegionStatus, SequenceStatus
 
 
 class Claim(NamedTuple):
@@ -25,8 +25,9 @@ class Gap(NamedTuple):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TrackerStats:
-    """Everything that a tracker refused, took back or gave up on."""
+    """The numbers that a tracker is missing, and all that it refused, took back or gave up on."""
 
+    missing: int
     too_old: int
     retracted_jumps: int
     abandoned_gaps: int
@@ -110,3 +111,50 @@ class Alarm:
     message: str
     region: str | None = None
     count: int = 1
+
+
+class Delivery(NamedTuple):
+    """A packet that an in-order Feed has released. Its payload holds only these numbers."""
+
+    channel: str
+    session: int
+    first: int
+    count: int  # type: ignore[assignment]  # it hides tuple.count
+    ts_recv: int
+    payload: bytes
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LineHealth:
+    """One line's liveness and counts. `received`, `wins` and `missed` count numbers."""
+
+    status: RegionStatus
+    last_receipt_ns: int | None
+    packets: int
+    heartbeats: int
+    received: int
+    wins: int
+    missed: int
+    lead_ns: Durations | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ChannelHealth:
+    """One channel's counts, and its lines in the order given."""
+
+    sessions: int
+    unique: int
+    missing: int
+    held: int
+    too_old: int
+    rejected: int
+    lines: tuple[LineHealth, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FeedHealth:
+    """A whole Feed at a glance. `refused` counts packets, by status."""
+
+    channels: dict[str, ChannelHealth]
+    refused: dict[PacketStatus, int]
+    refused_bursts: int

@@ -4,7 +4,16 @@ import random
 
 import pytest
 
-from support.feeds import INTERVAL_NS, as_written, carry, make_feed, numbers_in, pack, read_back
+from support.feeds import (
+    INTERVAL_NS,
+    as_written,
+    carry,
+    make_feed,
+    numbers_in,
+    one_each,
+    read_back,
+    restart_case,
+)
 from support.framings import FRAMINGS, MDP3, MOLD, PITCH, XDP
 from support.pcaps import START_NS, A, B, C, write_lines
 from tickweave import arbitrate
@@ -59,15 +68,6 @@ def test_loss_reordering_and_different_boundaries(tmp_path, framing, seed):
     check_exact(tmp_path, framing, feed, lines)
 
 
-def restart_case(framing, new_ids, seed):
-    chance = random.Random(seed)
-    lengths = [chance.choice([300, 2500]) for _ in range(chance.choice([2, 3]))]
-    feed = make_feed(lengths, first=chance.choice([1, 10**6]), new_ids=new_ids)
-    faults = {"loss": chance.choice([0, 0.05]), "jitter_ns": chance.choice([0, 8]) * INTERVAL_NS}
-    delays = chance.sample([0, chance.choice([1, 40, 200]) * INTERVAL_NS], 2)
-    return feed, [carry(framing, feed, chance, delay_ns=delay, **faults) for delay in delays]
-
-
 @pytest.mark.parametrize(
     ("framing", "new_ids"),
     [(each, ids) for each in FRAMINGS for ids in (False, True) if each.has_sessions or not ids],
@@ -78,10 +78,6 @@ def test_numbering_restarts_while_the_slower_line_carries_old_numbers(
     tmp_path, framing, new_ids, seed
 ):
     check_exact(tmp_path, framing, *restart_case(framing, new_ids, seed))
-
-
-def one_each(framing, messages, delay_ns=0):
-    return [(message.sent_ns + delay_ns, pack(framing, [message])) for message in messages]
 
 
 @every_framing

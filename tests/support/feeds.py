@@ -1,5 +1,6 @@
 """A seeded feed, and lines that lose, reorder and pack it each in their own way."""
 
+import random
 from typing import NamedTuple
 
 from .pcaps import START_NS, payloads
@@ -59,3 +60,16 @@ def as_written(messages):
 
 def numbers_in(gaps):
     return [number for gap in gaps for number in range(gap.first, gap.last + 1)]
+
+
+def restart_case(framing, new_ids, seed):
+    chance = random.Random(seed)
+    lengths = [chance.choice([300, 2500]) for _ in range(chance.choice([2, 3]))]
+    feed = make_feed(lengths, first=chance.choice([1, 10**6]), new_ids=new_ids)
+    faults = {"loss": chance.choice([0, 0.05]), "jitter_ns": chance.choice([0, 8]) * INTERVAL_NS}
+    delays = chance.sample([0, chance.choice([1, 40, 200]) * INTERVAL_NS], 2)
+    return feed, [carry(framing, feed, chance, delay_ns=delay, **faults) for delay in delays]
+
+
+def one_each(framing, messages, delay_ns=0):
+    return [(message.sent_ns + delay_ns, pack(framing, [message])) for message in messages]

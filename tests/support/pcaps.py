@@ -1,5 +1,6 @@
 """Capture files, built and read without the product's help."""
 
+import lzma
 import struct
 from ipaddress import ip_address
 
@@ -64,3 +65,14 @@ def payloads(path):
     with path.open("rb") as file:
         frames = [frame for _, frame in dpkt.pcap.UniversalReader(file)]
     return [bytes(dpkt.ethernet.Ethernet(frame).data.data.data) for frame in frames]
+
+
+def ch310_frames(captures, line):
+    """Each (nanoseconds, frame) of a real line, readdressed so that it is safe to send."""
+    data = lzma.decompress((captures / f"cme/ch310-20190829-{'AB'[line]}.pcap.xz").read_bytes())
+    tick_ns, at = 1 if data[:4] == b"\x4d\x3c\xb2\xa1" else 1000, 24
+    while at < len(data):
+        seconds, ticks, size = struct.unpack_from("<III", data, at)
+        udp = data[at + 16 + 34 : (at := at + 16 + size)]
+        payload = udp[8 : struct.unpack_from(">H", udp, 4)[0]]
+        yield seconds * 10**9 + ticks * tick_ns, ethernet((A, B)[line], payload)

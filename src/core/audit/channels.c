@@ -64,10 +64,12 @@ static tw_channel *make_channel(tw_audit *audit, tw_route *route) {
         audit->config.hold_packets,
         HOLD_BYTES,
         {audit->config.output.write ? write_packet : NULL, list_gap, tally_notice, channel},
-        audit->config.allocator};
-    void *memory = tw_allocate(&config.allocator, tw_engine_size());
+        audit->config.allocator,
+        TW_MAX_LINES};
+    void *memory = tw_allocate(&config.allocator, tw_engine_size(&config));
     tw_status status =
-        memory ? tw_engine_init(memory, tw_engine_size(), &config, &channel->engine) : TW_NO_MEMORY;
+        memory ? tw_engine_init(memory, tw_engine_size(&config), &config, &channel->engine)
+               : TW_NO_MEMORY;
     if (status != TW_OK) {
         tw_release(&config.allocator, memory);
         tw_audit_fail(audit, status, NULL, NULL);

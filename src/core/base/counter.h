@@ -19,4 +19,9 @@ TW_INLINE void tw_counter_add(tw_counter *counter, uint64_t amount) {
     TW_POKE(*counter, TW_PEEK(*counter) + amount);
 }
 
+/* For the few that several threads write at once. */
+TW_INLINE void tw_counter_add_shared(tw_counter *counter, uint64_t amount) {
+    atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
+}
+
 #endif

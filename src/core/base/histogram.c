@@ -13,6 +13,18 @@ static uint64_t bucket_upper(size_t bucket) {
     return bucket_lower(bucket) + ((UINT64_C(1) << bucket_shift(bucket)) - 1);
 }
 
+/* Relaxed throughout: each figure stands alone. */
+void tw_histogram_record_shared(tw_histogram *histogram, int64_t duration) {
+    uint64_t value = (uint64_t)duration, max = TW_PEEK(histogram->max);
+    while (value > max &&
+           !atomic_compare_exchange_weak_explicit(&histogram->max, &max, value,
+                                                  memory_order_relaxed, memory_order_relaxed)) {
+    }
+    tw_counter_add_shared(&histogram->buckets[tw_histogram_bucket(duration)], 1);
+    if (atomic_fetch_add_explicit(&histogram->sum_low, value, memory_order_relaxed) > ~value)
+        tw_counter_add_shared(&histogram->sum_high, 1);
+}
+
 void tw_histogram_withdraw(tw_histogram *histogram, int64_t duration) {
     uint64_t sum, max = TW_PEEK(histogram->max);
     size_t bucket = tw_histogram_bucket(duration);

@@ -28,6 +28,9 @@ TW_INLINE void tw_histogram_record(tw_histogram *histogram, int64_t duration) {
         TW_POKE(histogram->max, (uint64_t)duration);
 }
 
+/* The same, for a histogram that several threads write at once. */
+void tw_histogram_record_shared(tw_histogram *histogram, int64_t duration);
+
 /* Takes back a recorded duration. If it was the maximum, the next one is known only within 2%. */
 void tw_histogram_withdraw(tw_histogram *histogram, int64_t duration);
 

@@ -13,8 +13,8 @@ typedef struct tw_lock {
     _Atomic uint32_t sleepers; /* a hint for fairness; it orders nothing */
 } tw_lock;
 
-/* Gives up the processor for some tens of microseconds. The platform layer supplies it. */
-void tw_platform_nap(void);
+/* Gives up the processor for at least this long. The platform layer supplies it. */
+void tw_platform_nap(long duration_ns);
 
 void tw_lock_wait(tw_lock *lock);
 

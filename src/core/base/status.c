@@ -34,6 +34,12 @@ const char *tw_status_text(int status) {
         return "the input is damaged";
     case TW_STOPPED:
         return "a callback asked to stop";
+    case TW_UNKNOWN_PROTOCOL:
+        return "the protocol is unknown";
+    case TW_BAD_ADDRESS:
+        return "a line's destination is missing, or is not ADDRESS:PORT";
+    case TW_SHARED_ADDRESS:
+        return "it shares a destination with an earlier channel, and no stream tells them apart";
     }
     return "unknown status";
 }

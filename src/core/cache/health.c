@@ -1,10 +1,6 @@
 /* Reading an arbiter's telemetry. */
 #include "cache/state.h"
 
-enum {
-    ENTRIES_PER_LOCK = 1024
-};
-
 uint32_t tw_arbiter_region_count(const tw_arbiter *arbiter) {
     /* Acquire pairs with the release in tw_arbiter_add_region. */
     return atomic_load_explicit(&arbiter->region_count, memory_order_acquire);
@@ -60,44 +56,53 @@ void tw_arbiter_expired_lag(const tw_arbiter *arbiter, tw_durations *lag) {
     tw_histogram_read(arbiter->expired_lag, lag, NULL);
 }
 
-/* The median stamp of three neighbouring entries, the newest of which has this age. */
-static int64_t steady_stamp(const tw_ring *ring, uint64_t age) {
-    int64_t first = tw_ring_at_age(ring, age)->receipt_ns;
-    int64_t second = tw_ring_at_age(ring, age + 1)->receipt_ns;
-    int64_t third = tw_ring_at_age(ring, age + 2)->receipt_ns;
+/* The ring's own cursor is the lock holder's, so readers work it out from the arrivals. */
+static uint64_t read_head(const tw_arbiter *arbiter) {
+    /* Acquire pairs with the release in tw_judge_emit. */
+    return TW_RING_FIRST_POSITION +
+           atomic_load_explicit(&arbiter->first_arrivals, memory_order_acquire);
+}
+
+static uint64_t read_oldest(const tw_arbiter *arbiter, uint64_t head) {
+    return tw_max(head - arbiter->ring.capacity, TW_PEEK(arbiter->series.oldest_position));
+}
+
+static const tw_entry *entry_at(const tw_ring *ring, uint64_t position) {
+    return &ring->entries[(position - TW_RING_FIRST_POSITION) % ring->capacity];
+}
+
+/* The median stamp of the three entries from this position. */
+static int64_t steady_stamp(const tw_ring *ring, uint64_t position) {
+    int64_t first = TW_PEEK(entry_at(ring, position)->receipt_ns);
+    int64_t second = TW_PEEK(entry_at(ring, position + 1)->receipt_ns);
+    int64_t third = TW_PEEK(entry_at(ring, position + 2)->receipt_ns);
     int64_t low = first < second ? first : second, high = tw_later(first, second);
     return tw_later(low, high < third ? high : third);
 }
 
-int64_t tw_arbiter_time_to_fill(tw_arbiter *arbiter, uint32_t count) {
-    const tw_ring *ring = &arbiter->ring;
-    int64_t duration_ns = TW_NO_TIME;
-    tw_lock_acquire(&arbiter->lock);
-    if (count > 3 &&
-        count <= tw_min(ring->capacity, ring->head - arbiter->series.oldest_position)) {
-        int64_t between_ns = tw_later(steady_stamp(ring, 1) - steady_stamp(ring, count - 2), 0);
-        tw_uint128 scaled_ns = (tw_uint128)between_ns * count / (count - 3);
-        duration_ns = scaled_ns > INT64_MAX ? INT64_MAX : (int64_t)scaled_ns;
-    }
-    tw_lock_release(&arbiter->lock);
-    return duration_ns;
+int64_t tw_arbiter_time_to_fill(const tw_arbiter *arbiter, uint32_t count) {
+    uint64_t head = read_head(arbiter);
+    if (count <= 3)
+        return TW_NO_TIME;
+    if (read_oldest(arbiter, head) + count > head)
+        return TW_NO_TIME;
+    int64_t between_ns =
+        steady_stamp(&arbiter->ring, head - 3) - steady_stamp(&arbiter->ring, head - count);
+    if (read_oldest(arbiter, read_head(arbiter)) + count > head) /* overwritten as it was read */
+        return TW_NO_TIME;
+    tw_uint128 scaled_ns = (tw_uint128)tw_later(between_ns, 0) * count / (count - 3);
+    return scaled_ns > INT64_MAX ? INT64_MAX : (int64_t)scaled_ns;
 }
 
-/* Counts from the newest entry back, so it ends however fast new ones arrive. */
-uint32_t tw_arbiter_count_live(tw_arbiter *arbiter, int64_t now_ns) {
+/* An entry overwritten during the count is counted in place of the one that it replaced. */
+uint32_t tw_arbiter_count_live(const tw_arbiter *arbiter, int64_t now_ns) {
     const tw_ring *ring = &arbiter->ring;
+    uint64_t head = read_head(arbiter), position = read_oldest(arbiter, head);
     uint32_t live = 0;
-    uint64_t end = UINT64_MAX, oldest;
-    do {
-        tw_lock_acquire_politely(&arbiter->lock);
-        oldest = tw_max(ring->head - ring->capacity, arbiter->series.oldest_position);
-        end = tw_min(end, ring->head);
-        for (uint64_t stop = tw_max(oldest, end - ENTRIES_PER_LOCK); end > stop; end--) {
-            const tw_entry *entry = tw_ring_at_age(ring, ring->head - (end - 1));
-            live += tw_ring_inside_ttl(ring, entry, tw_later(now_ns, 0)) &&
-                    tw_arbiter_remembers(arbiter, entry, end - 1);
-        }
-        tw_lock_release(&arbiter->lock);
-    } while (end > oldest);
+    for (const tw_entry *entry = entry_at(ring, position); position < head; position++) {
+        live += tw_ring_inside_ttl(ring, entry, tw_later(now_ns, 0)) &&
+                tw_arbiter_remembers(arbiter, entry, position);
+        entry = entry + 1 == ring->end ? ring->entries : entry + 1;
+    }
     return live;
 }

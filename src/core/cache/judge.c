@@ -12,8 +12,8 @@ TW_NOINLINE tw_outcome tw_judge_by_search(tw_arbiter *arbiter, const tw_tick *ti
                                           tw_series *series, tw_region *region,
                                           tw_verdict *verdict) {
     tw_search search;
-    tw_entry *twin =
-        tw_ring_search(&arbiter->ring, tick, series->space, series->oldest_position, &search);
+    tw_entry *twin = tw_ring_search(&arbiter->ring, tick, series->space,
+                                    TW_PEEK(series->oldest_position), &search);
     if (twin) {
         tw_judge_expect_next(&arbiter->ring, region, twin, search.position);
         return tw_judge_drop(tick, twin, region, verdict);
@@ -21,7 +21,8 @@ TW_NOINLINE tw_outcome tw_judge_by_search(tw_arbiter *arbiter, const tw_tick *ti
     if (search.expired) {
         search.expired->superseded = true;
         tw_counter_add(&arbiter->expired_repeats, 1);
-        tw_histogram_record(arbiter->expired_lag, tick->receipt_ns - search.expired->receipt_ns);
+        tw_histogram_record(arbiter->expired_lag,
+                            tick->receipt_ns - TW_PEEK(search.expired->receipt_ns));
     }
     tw_judge_emit(arbiter, tick, series, region, tw_ring_scattered_slot(&arbiter->ring, tick),
                   verdict);

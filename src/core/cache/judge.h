@@ -24,7 +24,7 @@ TW_INLINE tw_outcome tw_judge_emit(tw_arbiter *arbiter, const tw_tick *tick, tw_
                                    tw_region *region, uint32_t *slot, tw_verdict *verdict) {
     tw_ring *ring = &arbiter->ring;
     /* A victim stamped more than a TTL ahead is as surely wild as one that far behind is dead. */
-    uint64_t victim_age_ns = (uint64_t)(tick->receipt_ns - ring->next->receipt_ns);
+    uint64_t victim_age_ns = (uint64_t)(tick->receipt_ns - TW_PEEK(ring->next->receipt_ns));
     if (TW_UNLIKELY(victim_age_ns + (uint64_t)ring->ttl_ns < 2 * (uint64_t)ring->ttl_ns))
         tw_judge_count_eviction(arbiter);
     tw_ring_append(ring, tick, slot);
@@ -33,7 +33,8 @@ TW_INLINE tw_outcome tw_judge_emit(tw_arbiter *arbiter, const tw_tick *tick, tw_
 
     uint64_t number = TW_PEEK(arbiter->first_arrivals);
     TW_POKE(arbiter->winners[number & arbiter->winner_mask], tick->region);
-    TW_POKE(arbiter->first_arrivals, number + 1);
+    /* Release pairs with the acquire in health.c: it sees the entry that it counts. */
+    atomic_store_explicit(&arbiter->first_arrivals, number + 1, memory_order_release);
     tw_counter_add(&region->first_arrivals, 1);
     if (verdict)
         *verdict = (tw_verdict){.outcome = TW_FIRST_ARRIVAL, .first_region = tick->region};
@@ -44,7 +45,7 @@ TW_INLINE tw_outcome tw_judge_emit(tw_arbiter *arbiter, const tw_tick *tick, tw_
 TW_INLINE tw_outcome tw_judge_drop(const tw_tick *tick, tw_entry *twin, tw_region *region,
                                    tw_verdict *verdict) {
     uint32_t earlier_regions = twin->regions;
-    int64_t lag_ns = tick->receipt_ns - twin->receipt_ns;
+    int64_t lag_ns = tick->receipt_ns - TW_PEEK(twin->receipt_ns);
     tw_outcome outcome = TW_CROSS_REGION_DUPLICATE;
     if (TW_UNLIKELY(earlier_regions >> tick->region & 1)) {
         outcome = TW_SAME_REGION_DUPLICATE;
@@ -70,7 +71,7 @@ TW_INLINE bool tw_judge_is_likely_twin(const tw_ring *ring, const tw_region *reg
     return tw_entry_matches(entry, tick) && !entry->superseded &&
            tw_ring_inside_ttl(ring, entry, tick->receipt_ns) &&
            ring->head - region->likely_position - 1 < ring->capacity &&
-           region->likely_position >= series->oldest_position;
+           region->likely_position >= TW_PEEK(series->oldest_position);
 }
 
 TW_INLINE tw_outcome tw_judge(tw_arbiter *arbiter, const tw_tick *tick, tw_verdict *verdict) {

@@ -1,8 +1,5 @@
 #include "cache/ring.h"
 
-/* Positions start just short of 2^32, so that every run and every test crosses the wrap early. */
-#define FIRST_POSITION ((UINT64_C(1) << 32) - 100)
-
 void tw_ring_lay_out(tw_ring *ring, tw_layout *layout, uint32_t capacity, uint64_t seed) {
     uint64_t slot_count = tw_power_of_two(2 * (uint64_t)capacity);
     *ring = (tw_ring){.capacity = capacity,
@@ -17,12 +14,12 @@ void tw_ring_lay_out(tw_ring *ring, tw_layout *layout, uint32_t capacity, uint64
 /* Writes every page now, so that no tick pays for a page fault later. */
 void tw_ring_init(tw_ring *ring, int64_t ttl_ns) {
     ring->ttl_ns = ttl_ns;
-    ring->head = ring->linked = FIRST_POSITION;
+    ring->head = ring->linked = TW_RING_FIRST_POSITION;
     ring->next = ring->entries;
     ring->end = ring->entries + ring->capacity;
     memset(ring->entries, 0, ring->capacity * sizeof *ring->entries);
     for (uint64_t slot = 0; slot <= ring->slot_mask; slot++)
-        ring->slots[slot] = (uint32_t)(FIRST_POSITION - 1 - ring->capacity);
+        ring->slots[slot] = (uint32_t)(TW_RING_FIRST_POSITION - 1 - ring->capacity);
 }
 
 static void link_all(tw_ring *ring) {

@@ -18,17 +18,21 @@
 #ifndef TW_CACHE_RING_H
 #define TW_CACHE_RING_H
 
+#include "base/counter.h"
 #include "base/hash.h"
 #include "base/memory.h"
 #include "tickweave/tick.h"
 
 #define TW_RING_UNLINKED 16
 
+/* Positions start just short of 2^32, so that every run and every test crosses the wrap early. */
+#define TW_RING_FIRST_POSITION ((UINT64_C(1) << 32) - 100)
+
 typedef struct tw_entry {
     uint64_t sequence_id;
     int64_t price, volume;
-    int64_t receipt_ns;
-    uint32_t series_and_form;
+    _Atomic int64_t receipt_ns; /* health reads these two without the lock */
+    _Atomic uint32_t series_and_form;
     uint32_t older;
     uint32_t regions; /* a bit for each region that has brought it */
     uint8_t first_region;
@@ -72,16 +76,17 @@ TW_INLINE uint32_t tw_series_and_form(const tw_tick *tick) {
 }
 
 TW_INLINE uint32_t tw_entry_series(const tw_entry *entry) {
-    return entry->series_and_form >> 8;
+    return TW_PEEK(entry->series_and_form) >> 8;
 }
 
 TW_INLINE bool tw_entry_matches(const tw_entry *entry, const tw_tick *tick) {
     return entry->sequence_id == tick->sequence_id && entry->price == tick->price &&
-           entry->volume == tick->volume && entry->series_and_form == tw_series_and_form(tick);
+           entry->volume == tick->volume &&
+           TW_PEEK(entry->series_and_form) == tw_series_and_form(tick);
 }
 
 TW_INLINE bool tw_ring_inside_ttl(const tw_ring *ring, const tw_entry *entry, int64_t now_ns) {
-    return now_ns - entry->receipt_ns < ring->ttl_ns;
+    return now_ns - TW_PEEK(entry->receipt_ns) < ring->ttl_ns;
 }
 
 /* The newest entry has age 1, and the oldest age `capacity`. */
@@ -130,8 +135,8 @@ TW_INLINE void tw_ring_append(tw_ring *ring, const tw_tick *tick, uint32_t *slot
     entry->sequence_id = tick->sequence_id;
     entry->price = tick->price;
     entry->volume = tick->volume;
-    entry->receipt_ns = tick->receipt_ns;
-    entry->series_and_form = tw_series_and_form(tick);
+    TW_POKE(entry->receipt_ns, tick->receipt_ns);
+    TW_POKE(entry->series_and_form, tw_series_and_form(tick));
     entry->regions = UINT32_C(1) << tick->region;
     entry->first_region = tick->region;
     entry->superseded = false;

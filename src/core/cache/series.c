@@ -19,7 +19,7 @@ void tw_series_lay_out(tw_series_table *table, tw_layout *layout, uint32_t capac
 }
 
 void tw_series_init(tw_series_table *table, uint64_t position) {
-    table->oldest_position = position;
+    TW_POKE(table->oldest_position, position);
     tw_names_clear(&table->names);
     tw_names_clear(&table->non_consecutive_streams);
 }
@@ -55,11 +55,14 @@ tw_status tw_series_add(tw_series_table *table, const tw_series_name *name, uint
                                          path[step].name, id);
         if (status != TW_OK)
             return status;
-        if (*id == known)
-            table->nodes[*id] = (tw_series){
-                .oldest_position = table->oldest_position,
-                .space = &table->nodes[is_leaf && name->channel.text ? parent : *id].own_space,
-                .own_space.non_consecutive = is_non_consecutive(table, name->stream)};
+        if (*id != known)
+            continue;
+        tw_series *node = &table->nodes[*id];
+        node->ceiling = 0;
+        TW_POKE(node->oldest_position, TW_PEEK(table->oldest_position));
+        node->space = &table->nodes[is_leaf && name->channel.text ? parent : *id].own_space;
+        node->own_space =
+            (tw_continuity){.non_consecutive = is_non_consecutive(table, name->stream)};
     }
     return TW_OK;
 }
@@ -77,7 +80,7 @@ static bool lies_under(const tw_series_table *table, uint32_t node, tw_level lev
 
 void tw_series_reset(tw_series_table *table, tw_name channel, tw_name symbol, uint64_t position) {
     if (!channel.text && !symbol.text) {
-        table->oldest_position = position;
+        TW_POKE(table->oldest_position, position);
         if (table->holds == 0)
             tw_names_clear(&table->names);
     }
@@ -86,7 +89,7 @@ void tw_series_reset(tw_series_table *table, tw_name channel, tw_name symbol, ui
             !lies_under(table, node, TW_LEVEL_CHANNEL, channel))
             continue;
         table->nodes[node].ceiling = 0;
-        table->nodes[node].oldest_position = position;
+        TW_POKE(table->nodes[node].oldest_position, position);
         tw_continuity_forget(&table->nodes[node].own_space);
     }
 }

@@ -18,8 +18,8 @@ typedef enum tw_level {
 typedef struct tw_series {
     /* No signature of this series has a higher id, so a tick above it needs no search. */
     _Alignas(TW_ALIGNMENT) uint64_t ceiling;
-    uint64_t oldest_position; /* signatures before this one have been forgotten */
-    tw_continuity *space;     /* its own, or that of its channel's session */
+    tw_counter oldest_position; /* signatures before this one have been forgotten */
+    tw_continuity *space;       /* its own, or that of its channel's session */
     tw_continuity own_space;
 } tw_series;
 
@@ -28,7 +28,7 @@ typedef struct tw_series_table {
     tw_names names;
     tw_names non_consecutive_streams;
     bool default_stream_non_consecutive;
-    uint64_t oldest_position; /* where the last full reset left the ring */
+    tw_counter oldest_position; /* where the last full reset left the ring */
     uint64_t holds;
 } tw_series_table;
 

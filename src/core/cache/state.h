@@ -46,8 +46,8 @@ tw_status tw_arbiter_add_region(tw_arbiter *arbiter, tw_name name, uint32_t *reg
 /* Whether the entry at this position exists and no reset has forgotten it. */
 TW_INLINE bool tw_arbiter_remembers(const tw_arbiter *arbiter, const tw_entry *entry,
                                     uint64_t position) {
-    return position >= arbiter->series.oldest_position &&
-           position >= arbiter->series.nodes[tw_entry_series(entry)].oldest_position;
+    return position >= TW_PEEK(arbiter->series.oldest_position) &&
+           position >= TW_PEEK(arbiter->series.nodes[tw_entry_series(entry)].oldest_position);
 }
 
 #endif

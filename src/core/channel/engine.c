@@ -1,60 +1,60 @@
 #include "channel/state.h"
 
-/* A number this close to the wrap, seen from the other side of it, has wrapped. */
-#define WRAP_REACH (UINT64_C(1) << 24)
-
-static void lay_out(tw_engine *engine, tw_layout *layout) {
+static void lay_out(tw_engine *engine, tw_layout *layout, const tw_engine_config *config) {
     tw_layout_take(layout, 1, sizeof *engine);
+    engine->session_size = tw_session_size(config);
+    engine->session_rooms = tw_layout_take(layout, TW_LIVE_SESSIONS + 1, engine->session_size);
+    engine->leads = tw_layout_take(layout, config->most_lines, sizeof *engine->leads);
     engine->excerpt = tw_layout_take(layout, TW_MAX_DATAGRAM, 1);
+    engine->suspect_rooms = tw_layout_take(layout, TW_MAX_SUSPECTS + 1, TW_MAX_DATAGRAM);
+    if (!config->allocator.allocate)
+        tw_hold_lay_out(&engine->hold, layout, config->hold_packets + 1,
+                        config->hold_bytes + TW_MAX_DATAGRAM);
 }
 
-size_t tw_engine_size(void) {
+size_t tw_engine_size(const tw_engine_config *config) {
     tw_engine measured;
     tw_layout layout = {0};
-    lay_out(&measured, &layout);
+    if (config->framing && config->hold_ns >= 0 && config->hold_packets <= TW_MAX_GAPS / 2 &&
+        config->most_lines <= TW_MAX_LINES)
+        lay_out(&measured, &layout, config);
     return layout.used;
 }
 
 tw_status tw_engine_init(void *memory, size_t size, const tw_engine_config *config,
                          tw_engine **made) {
-    bool is_valid =
-        config->framing && config->hold_ns >= 0 && config->hold_packets <= TW_MAX_GAPS / 2;
-    tw_status status = tw_memory_check(memory, size, is_valid ? tw_engine_size() : 0);
+    tw_status status = tw_memory_check(memory, size, tw_engine_size(config));
     if (status != TW_OK)
         return status;
     tw_engine *engine = memset(memory, 0, sizeof *engine);
     engine->config = *config;
-    lay_out(engine, &(tw_layout){.base = memory});
+    engine->live.framing = config->framing;
+    lay_out(engine, &(tw_layout){.base = memory}, config);
     *made = engine;
     return TW_OK;
 }
 
 void tw_engine_destroy(tw_engine *engine) {
-    const tw_allocator *allocator = &engine->config.allocator;
-    for (size_t index = 0; index < TW_LIVE_SESSIONS; index++)
-        tw_session_destroy(engine, engine->sessions[index]);
-    for (size_t index = 0; index < engine->suspect_count; index++)
-        tw_release(allocator, (void *)engine->suspects[index].arrival.packet.bytes);
-    for (size_t line = 0; line < engine->counters.line_count; line++)
-        tw_release(allocator, engine->counters.lines[line].lead);
-    tw_hold_destroy(&engine->hold, allocator);
+    for (size_t age = 0; engine->live.by_age[age]; age++)
+        tw_session_destroy(engine, engine->live.by_age[age]);
+    tw_hold_destroy(&engine->hold, &engine->config.allocator);
 }
 
 tw_status tw_engine_add_line(tw_engine *engine, uint8_t *line) {
-    if (engine->counters.line_count == TW_MAX_LINES)
+    if (engine->counters.line_count == engine->config.most_lines)
         return TW_FULL;
-    tw_histogram *lead = tw_allocate_zeroed(&engine->config.allocator, sizeof *lead);
-    if (!lead)
-        return TW_NO_MEMORY;
     *line = (uint8_t)engine->counters.line_count++;
-    engine->counters.lines[*line].lead = lead;
+    engine->counters.lines[*line].lead = memset(&engine->leads[*line], 0, sizeof(tw_histogram));
     engine->line_heard_ns[*line] = TW_NO_TIME;
     return TW_OK;
 }
 
 TW_INLINE void pass_time(tw_engine *engine, int64_t now_ns) {
-    engine->now_ns = tw_later(engine->now_ns, now_ns);
-    if (TW_UNLIKELY(tw_hold_count(&engine->hold)))
+    engine->waiting_since_ns = engine->now_ns = tw_later(engine->now_ns, now_ns);
+    if (TW_UNLIKELY(engine->suspect_count) && engine->config.is_live)
+        tw_suspects_settle_due(engine);
+    if (TW_UNLIKELY(tw_hold_count(&engine->hold) ||
+                    (engine->config.is_live && tw_release_awaits_tail(engine))))
         tw_release_due(engine);
 }
 
@@ -62,20 +62,10 @@ void tw_engine_poll(tw_engine *engine, int64_t now_ns) {
     pass_time(engine, now_ns);
 }
 
-/* Counts on past the wrap, so that a session's numbers only ever rise. */
-static uint64_t unwrap(const tw_engine *engine, uint64_t number) {
-    uint64_t period = engine->config.framing->wraps_after;
-    uint64_t frontier = engine->newest->all.frontier;
-    if (frontier + WRAP_REACH < period)
-        return number;
-    uint64_t nearest = number + (frontier + period / 2 - number) / period * period;
-    return tw_distance(nearest, frontier) < WRAP_REACH ? nearest : number;
-}
-
 /* Most packets are just what their line was due to bring. */
 TW_INLINE bool is_expected(const tw_engine *engine, const tw_arrival *arrival) {
-    const tw_session *session = engine->newest;
-    return session && engine->line_sessions[arrival->line] == session &&
+    const tw_session *session = tw_engine_newest(engine);
+    return session && engine->live.of_line[arrival->line] == session &&
            arrival->packet.first == session->by_line[arrival->line].frontier &&
            tw_same_id(arrival->packet.session, session->id) &&
            !(engine->suspect_lines >> arrival->line & 1);
@@ -87,6 +77,8 @@ tw_status tw_engine_push(tw_engine *engine, tw_arrival *arrival, int64_t now_ns)
         return TW_INVALID_ARGUMENT;
     tw_line_counters *line = &engine->counters.lines[arrival->line];
     pass_time(engine, now_ns);
+    engine->pushed = arrival;
+    engine->finding = (tw_engine_finding){0};
     engine->line_heard_ns[arrival->line] = engine->now_ns;
     if (TW_LIKELY(packet->kind == TW_PACKET_DATA)) {
         line->received += packet->count;
@@ -95,13 +87,14 @@ tw_status tw_engine_push(tw_engine *engine, tw_arrival *arrival, int64_t now_ns)
         if (packet->kind == TW_PACKET_UNSEQUENCED || packet->first == 0)
             return TW_OK;
     }
-    if (engine->config.framing->wraps_after && engine->newest)
-        packet->first = unwrap(engine, packet->first);
+    if (engine->config.framing->wraps_after && tw_engine_newest(engine))
+        packet->first = tw_framing_unwrap(engine->config.framing, packet->first,
+                                          tw_engine_newest(engine)->all.frontier);
 
     if (TW_UNLIKELY(packet->first > (uint64_t)TW_MAX_SEQUENCE_NUMBER - packet->count))
         tw_engine_reject(engine, arrival);
     else if (TW_LIKELY(is_expected(engine, arrival)))
-        tw_session_admit(engine, engine->newest, arrival);
+        tw_session_admit(engine, tw_engine_newest(engine), arrival);
     else
         tw_suspects_screen(engine, arrival);
     return engine->failure;
@@ -110,8 +103,8 @@ tw_status tw_engine_push(tw_engine *engine, tw_arrival *arrival, int64_t now_ns)
 tw_status tw_engine_finish(tw_engine *engine) {
     engine->has_ended = true;
     tw_suspects_settle_all(engine);
-    if (engine->newest)
-        tw_release_through(engine, engine->newest);
+    if (tw_engine_newest(engine))
+        tw_release_through(engine, tw_engine_newest(engine));
     return engine->failure;
 }
 
@@ -122,8 +115,7 @@ const tw_engine_counters *tw_engine_read_counters(const tw_engine *engine) {
 tw_likeness tw_engine_compare(const tw_engine *engine, uint64_t number, uint32_t checksum) {
     tw_likeness best = TW_NOT_REMEMBERED;
     const tw_session *session;
-    for (uint64_t age = 0; best != TW_SAME_BYTES && (session = tw_engine_session(engine, age));
-         age++) {
+    for (size_t age = 0; best != TW_SAME_BYTES && (session = engine->live.by_age[age]); age++) {
         tw_likeness likeness = tw_ledger_compare(&session->ledger, number, checksum);
         best = likeness == TW_NOT_REMEMBERED ? best : likeness;
     }

@@ -56,7 +56,13 @@ typedef struct tw_engine_config {
     uint32_t hold_packets;
     size_t hold_bytes;
     tw_engine_sink sink;
-    tw_allocator allocator; /* sessions, lines and the hold buffer grow through it */
+    /* The ledger, gap list and hold buffer grow through it. With none, their limits are laid out.
+     */
+    tw_allocator allocator;
+    uint32_t most_lines;
+    /* More packets cannot be counted on: the time limit also applies to a hole that only one packet
+     * or a heartbeat has shown. */
+    bool is_live;
 } tw_engine_config;
 
 typedef struct tw_line_counters {
@@ -78,9 +84,20 @@ typedef struct tw_engine_counters {
     tw_line_counters lines[TW_MAX_LINES];
 } tw_engine_counters;
 
+/* What became of the packet last pushed. */
+typedef struct tw_engine_finding {
+    uint64_t first;  /* its first new number */
+    uint32_t count;  /* how many are new, in that run or later ones */
+    uint32_t offset; /* of that number in the packet */
+    uint64_t session;
+    bool is_admitted, is_late;
+    bool is_early, fills_hole;
+} tw_engine_finding;
+
 typedef struct tw_engine tw_engine;
 
-size_t tw_engine_size(void);
+/* 0 if a setting is out of range. */
+size_t tw_engine_size(const tw_engine_config *config);
 tw_status tw_engine_init(void *memory, size_t size, const tw_engine_config *config,
                          tw_engine **engine);
 void tw_engine_destroy(tw_engine *engine);

@@ -12,6 +12,13 @@ static size_t size_of(const tw_held *packet) {
     return sizeof *packet + ((packet->length + 7) & ~(size_t)7);
 }
 
+void tw_hold_lay_out(tw_hold *hold, tw_layout *layout, size_t packets, size_t bytes) {
+    *hold = (tw_hold){.capacity = tw_max(2 * (bytes + sizeof(tw_held) + 8), LEAST_CAPACITY),
+                      .heap.capacity = packets};
+    hold->block = tw_layout_take(layout, hold->capacity, 1);
+    hold->heap.items = tw_layout_take(layout, packets, sizeof(tw_hold_key));
+}
+
 static bool precedes(const tw_hold_key *left, const tw_hold_key *right) {
     return left->session != right->session ? left->session < right->session
                                            : left->first < right->first;

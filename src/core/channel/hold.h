@@ -21,13 +21,16 @@ typedef struct tw_hold_key {
     size_t offset;
 } tw_hold_key;
 
-/* All zeros is an empty buffer. */
+/* All zeros is an empty buffer that grows. */
 typedef struct tw_hold {
     char *block;
     size_t start, end, capacity;
     size_t held_bytes;
     tw_vector heap; /* of tw_hold_key */
 } tw_hold;
+
+/* Makes one that needs no allocator to hold this many packets and bytes. */
+void tw_hold_lay_out(tw_hold *hold, tw_layout *layout, size_t packets, size_t bytes);
 
 /* Copies the packet in. Pointers to held packets do not survive it. */
 tw_status tw_hold_add(tw_hold *hold, const tw_held *packet, const uint8_t *bytes,

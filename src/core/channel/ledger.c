@@ -4,11 +4,13 @@ tw_status tw_ledger_grow(tw_ledger *ledger, uint64_t capacity, const tw_allocato
     tw_record *records = tw_allocate_zeroed(allocator, capacity * sizeof *records);
     if (!records)
         return TW_NO_MEMORY;
-    for (uint64_t index = 0; ledger->records && index <= ledger->mask; index++)
+    for (uint64_t index = 0; index <= ledger->mask; index++)
         if (ledger->records[index].number_after)
             records[(ledger->records[index].number_after - 1) & (capacity - 1)] =
                 ledger->records[index];
-    tw_release(allocator, ledger->records);
+    if (ledger->has_grown)
+        tw_release(allocator, ledger->records);
+    ledger->has_grown = true;
     ledger->records = records;
     ledger->mask = capacity - 1;
     return TW_OK;

@@ -22,7 +22,8 @@ typedef struct tw_record {
 } tw_record;
 
 typedef struct tw_ledger {
-    tw_record *records;
+    tw_record *records; /* null in a ledger that keeps only `opening` */
+    bool has_grown;
     uint64_t mask;
     /* The checksums of the lowest numbers, with 0 for none. They are kept for good, because they
      * tell an old packet sent again from a restart. */
@@ -43,7 +44,7 @@ TW_INLINE tw_record *tw_ledger_find(const tw_ledger *ledger, uint64_t number) {
 
 TW_INLINE tw_likeness tw_ledger_compare(const tw_ledger *ledger, uint64_t number,
                                         uint32_t checksum) {
-    const tw_record *record = tw_ledger_find(ledger, number);
+    const tw_record *record = ledger->records ? tw_ledger_find(ledger, number) : NULL;
     uint32_t known = record ? record->checksum : number < TW_NEAR ? ledger->opening[number] : 0;
     return known == checksum ? TW_SAME_BYTES : known ? TW_OTHER_BYTES : TW_NOT_REMEMBERED;
 }

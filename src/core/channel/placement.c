@@ -3,20 +3,20 @@
  * An id settles most cases. But numbering can restart under the same id, or in a feed that has
  * none, and around a restart each line may carry either era. The evidence then is, strongest
  * first: the bytes already seen at that number, the sending time, and where the line had got to. */
-#include "channel/state.h"
+#include "channel/placement.h"
 
 /* Less evidence than any that can be measured. */
 enum {
     RULED_OUT = -3
 };
 
-tw_likeness tw_session_compare(const tw_engine *engine, const tw_session *session,
+tw_likeness tw_session_compare(const tw_sessions *live, const tw_session *session,
                                const tw_packet *packet, uint64_t number) {
 
     if (packet->kind != TW_PACKET_DATA)
         return TW_NOT_REMEMBERED;
     return tw_ledger_compare(&session->ledger, number,
-                             tw_checksum_first_unit(engine->config.framing, packet));
+                             tw_checksum_first_unit(live->framing, packet));
 }
 
 /* Lines may stamp the same message differently, so a line is held to its own past if it has one. */
@@ -42,12 +42,12 @@ typedef struct fit {
     uint64_t distance;
 } fit;
 
-static fit measure_fit(const tw_engine *engine, const tw_session *session,
+static fit measure_fit(const tw_sessions *live, const tw_session *session,
                        const tw_session *successor, const tw_arrival *arrival) {
     const tw_packet *packet = &arrival->packet;
-    const tw_session *current = engine->line_sessions[arrival->line];
+    const tw_session *current = live->of_line[arrival->line];
     const tw_progress *progress = &session->by_line[arrival->line];
-    tw_likeness likeness = tw_session_compare(engine, session, packet, packet->first);
+    tw_likeness likeness = tw_session_compare(live, session, packet, packet->first);
     bool left_long_ago = current && current->ordinal > session->ordinal &&
                          current->by_line[arrival->line].packets > TW_REORDER_DEPTH;
     bool is_far_below = packet->first + TW_NEAR < session->lowest;
@@ -69,11 +69,11 @@ static bool is_better(fit candidate, fit best, bool is_current) {
 }
 
 /* The best of the sessions with the packet's id, and the newest of them. */
-static tw_session *choose(const tw_engine *engine, const tw_arrival *arrival, tw_session **newest) {
+static tw_session *choose(const tw_sessions *live, const tw_arrival *arrival, tw_session **newest) {
     tw_session *best = NULL, *successor = NULL, *session;
     fit best_fit = {0};
     *newest = NULL;
-    for (uint64_t age = 0; (session = tw_engine_session(engine, age)); age++) {
+    for (uint64_t age = 0; (session = live->by_age[age]); age++) {
         if (!tw_same_id(session->id, arrival->packet.session))
             continue;
         if (!best) {
@@ -81,9 +81,9 @@ static tw_session *choose(const tw_engine *engine, const tw_arrival *arrival, tw
             continue;
         }
         if (successor == *newest)
-            best_fit = measure_fit(engine, best, NULL, arrival);
-        fit candidate = measure_fit(engine, session, successor, arrival);
-        if (is_better(candidate, best_fit, session == engine->line_sessions[arrival->line])) {
+            best_fit = measure_fit(live, best, NULL, arrival);
+        fit candidate = measure_fit(live, session, successor, arrival);
+        if (is_better(candidate, best_fit, session == live->of_line[arrival->line])) {
             best = session;
             best_fit = candidate;
         }
@@ -100,11 +100,11 @@ static bool is_too_far_back(const tw_session *session, const tw_progress *progre
            (progress->top_first - first > TW_NEAR || progress->packets > TW_REORDER_DEPTH);
 }
 
-static tw_placement judge_step_back(const tw_engine *engine, tw_session *session,
+static tw_placement judge_step_back(const tw_sessions *live, tw_session *session,
                                     const tw_arrival *arrival) {
     const tw_packet *packet = &arrival->packet;
     const tw_progress *progress = known_progress(session, arrival->line);
-    tw_likeness likeness = tw_session_compare(engine, session, packet, packet->first);
+    tw_likeness likeness = tw_session_compare(live, session, packet, packet->first);
     bool has_past = session->by_line[arrival->line].packets != 0;
     bool is_timed = packet->send_ns && progress->top_send_ns;
     bool sent_later = is_timed && packet->send_ns > progress->top_send_ns;
@@ -125,18 +125,26 @@ static tw_placement judge_step_back(const tw_engine *engine, tw_session *session
     return (tw_placement){session, restarts ? TW_DOUBT_RESTART : TW_NO_DOUBT};
 }
 
-tw_placement tw_place(const tw_engine *engine, const tw_arrival *arrival) {
+tw_placement tw_place(const tw_sessions *live, const tw_arrival *arrival) {
     const tw_packet *packet = &arrival->packet;
-    tw_session *newest, *session = choose(engine, arrival, &newest);
+    tw_session *newest, *session = choose(live, arrival, &newest);
     if (!session)
         return (tw_placement){.doubt = TW_DOUBT_NEW_ID};
     uint64_t known = tw_max(session->all.frontier, session->announced);
     if (packet->first > known + TW_NEAR)
         return (tw_placement){session, TW_DOUBT_JUMP};
-    if (packet->kind == TW_PACKET_DATA && session == engine->newest && packet->first > known)
+    if (packet->kind == TW_PACKET_DATA && session == live->by_age[0] && packet->first > known)
         return (tw_placement){session, TW_DOUBT_SKIP};
     if (packet->kind == TW_PACKET_DATA && session == newest && session->all.packets &&
         packet->first <= known_progress(session, arrival->line)->top_first)
-        return judge_step_back(engine, session, arrival);
+        return judge_step_back(live, session, arrival);
     return (tw_placement){session, TW_NO_DOUBT};
+}
+
+void tw_sessions_add(tw_sessions *live, tw_session *session) {
+    for (size_t line = 0; line < TW_MAX_LINES; line++)
+        if (live->of_line[line] == live->by_age[TW_LIVE_SESSIONS - 1])
+            live->of_line[line] = NULL;
+    memmove(live->by_age + 1, live->by_age, (TW_LIVE_SESSIONS - 1) * sizeof *live->by_age);
+    live->by_age[0] = session;
 }

@@ -67,23 +67,29 @@ static void give_up(tw_engine *engine) {
         declare_lost(engine, session, tw_hold_lowest(&engine->hold)->first);
     } else {
         declare_lost(engine, session, session->announced);
-        engine->releasing = session == engine->newest
-                                ? NULL
-                                : engine->sessions[(session->ordinal + 1) % TW_LIVE_SESSIONS];
+        uint64_t age = tw_engine_newest(engine)->ordinal - session->ordinal;
+        engine->releasing = age ? engine->live.by_age[age - 1] : NULL;
     }
     if (engine->releasing)
         drain(engine);
 }
 
-/* The clock restarts while a slower line is still working up to the hole. And one packet alone is
- * no proof of a hole, since its number may be corrupt. */
+/* The clock restarts while a slower line is still working up to the hole. */
+static bool has_waited(const tw_engine *engine, int64_t since_ns) {
+    return engine->now_ns - tw_later(since_ns, engine->progress_ns) >= engine->config.hold_ns;
+}
+
+/* In a capture, one packet alone is no proof of a hole: there is time to see the next. */
 void tw_release_due(tw_engine *engine) {
-    while (tw_hold_count(&engine->hold) > 1) {
-        int64_t since_ns =
-            tw_later(tw_hold_oldest(&engine->hold)->held_since_ns, engine->progress_ns);
-        if (engine->now_ns - since_ns < engine->config.hold_ns)
-            break;
+    while (tw_hold_count(&engine->hold) > !engine->config.is_live &&
+           has_waited(engine, tw_hold_oldest(&engine->hold)->held_since_ns))
         give_up(engine);
+    tw_session *session = engine->releasing;
+    if (engine->config.is_live && !tw_hold_count(&engine->hold) && tw_release_awaits_tail(engine) &&
+        has_waited(engine, session->announced_ns)) {
+        if (!session->started)
+            start(engine, session);
+        declare_lost(engine, session, session->announced);
     }
 }
 
@@ -96,7 +102,7 @@ TW_NOINLINE static void hold(tw_engine *engine, const tw_session *session, tw_de
     tw_held held = {.session = session->ordinal,
                     .first = early.first,
                     .ts_recv = early.ts_recv,
-                    .held_since_ns = engine->now_ns,
+                    .held_since_ns = engine->waiting_since_ns,
                     .count = (uint32_t)early.count,
                     .length = (uint32_t)early.length};
     if (tw_hold_add(&engine->hold, &held, early.bytes, &engine->config.allocator) != TW_OK)

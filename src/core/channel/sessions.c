@@ -8,33 +8,42 @@
 enum {
     TRACKER_WINDOW = 4096,
     SPARE_GAPS = 65536,
+    SPARE_GAPS_LAID_OUT = 1024,
     UNITS_PER_CLAIM = 1024
 };
 
-void tw_session_destroy(tw_engine *engine, tw_session *session) {
-    if (!session)
-        return;
-    if (session->sequence)
-        tw_sequence_destroy(session->sequence);
-    tw_release(&engine->config.allocator, session->ledger.records);
-    tw_release(&engine->config.allocator, session);
+/* The open holes are at most the packets held; the rest is room for those given up on. */
+static tw_sequence_config sequence_config(const tw_engine_config *config) {
+    uint32_t spare = config->allocator.allocate ? SPARE_GAPS : SPARE_GAPS_LAID_OUT;
+    return (tw_sequence_config){TRACKER_WINDOW, config->hold_packets + spare, .trust_jumps = true,
+                                .allocator = config->allocator};
 }
 
-static tw_session *make_session(tw_engine *engine) {
-    const tw_allocator *allocator = &engine->config.allocator;
-    tw_sequence_config config = {TRACKER_WINDOW, engine->config.hold_packets + SPARE_GAPS,
-                                 .trust_jumps = true, .allocator = *allocator};
+/* With a null base it only measures. */
+static tw_session *lay_out_session(tw_layout *layout, const tw_engine_config *engine_config) {
+    tw_sequence_config config = sequence_config(engine_config);
     size_t size = tw_sequence_size(&config);
+    tw_session *session = tw_layout_take(layout, 1, sizeof *session);
+    tw_record *records = tw_layout_take(layout, TW_LEDGER_LEAST, sizeof *records);
+    void *memory = tw_layout_take(layout, size, 1);
+    if (session) {
+        *session = (tw_session){.ledger = {records, .mask = TW_LEDGER_LEAST - 1}};
+        memset(records, 0, TW_LEDGER_LEAST * sizeof *records);
+        tw_sequence_init(memory, size, &config, &session->sequence);
+    }
+    return session;
+}
+
+size_t tw_session_size(const tw_engine_config *config) {
     tw_layout layout = {0};
-    tw_layout_take(&layout, 1, sizeof(tw_session));
-    tw_session *session = tw_allocate_zeroed(allocator, layout.used + size);
-    if (session &&
-        tw_sequence_init((char *)session + layout.used, size, &config, &session->sequence) ==
-            TW_OK &&
-        tw_ledger_grow(&session->ledger, TW_LEDGER_LEAST, allocator) == TW_OK)
-        return session;
-    tw_session_destroy(engine, session);
-    return NULL;
+    lay_out_session(&layout, config);
+    return layout.used;
+}
+
+void tw_session_destroy(tw_engine *engine, tw_session *session) {
+    tw_sequence_destroy(session->sequence);
+    if (session->ledger.has_grown)
+        tw_release(&engine->config.allocator, session->ledger.records);
 }
 
 /* A session is known by its id or, if it has none or shares it, also by its place in the input. */
@@ -43,7 +52,7 @@ static void label(const tw_engine *engine, tw_session *session) {
     bool id_is_shared = false;
     if (engine->config.framing->label_session)
         engine->config.framing->label_session(session->id, session->label);
-    for (uint64_t age = 0; (earlier = tw_engine_session(engine, age)); age++)
+    for (size_t age = 0; (earlier = engine->live.by_age[age]); age++)
         id_is_shared |= tw_same_id(earlier->id, session->id);
     size_t length = strlen(session->label);
     if (length == 0 || id_is_shared)
@@ -51,30 +60,22 @@ static void label(const tw_engine *engine, tw_session *session) {
                  length ? "#" : "", session->ordinal + 1);
 }
 
-static void retire(tw_engine *engine, tw_session *session) {
-    tw_release_through(engine, session);
-    for (size_t line = 0; line < TW_MAX_LINES; line++)
-        if (engine->line_sessions[line] == session)
-            engine->line_sessions[line] = NULL;
-    tw_session_destroy(engine, session);
-}
-
 tw_session *tw_session_open(tw_engine *engine, const tw_packet *packet) {
-    tw_session *session = make_session(engine);
-    if (!session) {
-        engine->failure = TW_NO_MEMORY;
-        return NULL;
-    }
+    size_t room = engine->counters.sessions % (TW_LIVE_SESSIONS + 1);
+    tw_session *session = lay_out_session(
+        &(tw_layout){engine->session_rooms + room * engine->session_size}, &engine->config);
     session->id = packet->session;
     session->ordinal = engine->counters.sessions;
     session->lowest = session->all.frontier = packet->first;
     session->first_send_ns = packet->send_ns;
     label(engine, session);
 
-    tw_session **slot = &engine->sessions[session->ordinal % TW_LIVE_SESSIONS];
-    if (*slot)
-        retire(engine, *slot);
-    *slot = engine->newest = session;
+    tw_session *oldest = engine->live.by_age[TW_LIVE_SESSIONS - 1];
+    if (oldest) {
+        tw_release_through(engine, oldest);
+        tw_session_destroy(engine, oldest);
+    }
+    tw_sessions_add(&engine->live, session);
     engine->counters.sessions++;
     if (!engine->releasing)
         engine->releasing = session;
@@ -92,7 +93,7 @@ TW_NOINLINE static void review_ledger(tw_engine *engine, tw_session *session, ui
             lag = tw_max(lag, end - tw_min(end, session->by_line[line].frontier));
     }
     uint64_t wanted = tw_power_of_two(tw_min(2 * tw_min(lag, session->unique), TW_LEDGER_MOST));
-    if (wanted > capacity &&
+    if (wanted > capacity && engine->config.allocator.allocate &&
         tw_ledger_grow(&session->ledger, wanted, &engine->config.allocator) != TW_OK)
         engine->failure = TW_NO_MEMORY;
     session->review_ledger_at = end + capacity / 4;
@@ -105,7 +106,7 @@ typedef struct cursor {
     const tw_arrival *arrival;
     uint64_t number;
     size_t offset;
-    uint64_t line_frontier; /* before this packet */
+    uint64_t line_frontier, frontier; /* before this packet */
 } cursor;
 
 TW_INLINE uint32_t step(cursor *at) {
@@ -137,6 +138,7 @@ TW_INLINE void pass_duplicates(cursor *at, uint64_t end) {
 
 /* Its record names every line, so that other copies earn no credit for it either. */
 TW_NOINLINE static void pass_late(cursor *at, uint64_t end) {
+    at->engine->finding.is_late |= at->arrival == at->engine->pushed;
     at->engine->counters.late += end - at->number;
     tw_engine_notify(at->engine, TW_NOTICE_LATE, at->arrival, at->number);
     while (at->number < end) {
@@ -148,6 +150,17 @@ TW_NOINLINE static void pass_late(cursor *at, uint64_t end) {
     }
 }
 
+TW_INLINE void note_finding(const cursor *at, tw_range part) {
+    tw_engine_finding *finding = &at->engine->finding;
+    if (finding->count == 0) {
+        finding->first = part.first;
+        finding->offset = (uint32_t)at->offset;
+        finding->fills_hole = part.first < at->frontier;
+        finding->is_early = part.first > at->frontier;
+    }
+    finding->count += (uint32_t)part.count;
+}
+
 TW_INLINE void pass_new(cursor *at, uint64_t end) {
     uint64_t floor = tw_release_floor(at->engine, at->session);
     if (TW_UNLIKELY(at->number < floor)) {
@@ -157,6 +170,8 @@ TW_INLINE void pass_new(cursor *at, uint64_t end) {
     }
     tw_range part = {at->number, end - at->number};
     size_t start = at->offset;
+    if (at->engine->config.is_live && at->arrival == at->engine->pushed)
+        note_finding(at, part);
     tw_line_counters *line = &at->engine->counters.lines[at->arrival->line];
     while (at->number < end) {
         uint64_t number = at->number;
@@ -183,17 +198,6 @@ TW_INLINE void claim_up_to(cursor *at, uint64_t end) {
     }
 }
 
-TW_INLINE bool advance(tw_progress *progress, const tw_packet *packet) {
-    progress->packets++;
-    progress->has_brought_one |= packet->first == 1;
-    if (packet->first + packet->count <= progress->frontier)
-        return false;
-    progress->frontier = packet->first + packet->count;
-    progress->top_first = packet->first;
-    progress->top_send_ns = packet->send_ns;
-    return true;
-}
-
 static void admit_heartbeat(tw_session *session, const tw_arrival *arrival) {
     if (arrival->packet.first <= tw_max(session->all.frontier, session->announced))
         return;
@@ -206,6 +210,10 @@ static void admit_heartbeat(tw_session *session, const tw_arrival *arrival) {
 
 void tw_session_admit(tw_engine *engine, tw_session *session, const tw_arrival *arrival) {
     const tw_packet *packet = &arrival->packet;
+    if (arrival == engine->pushed) {
+        engine->finding.is_admitted = true;
+        engine->finding.session = session->ordinal;
+    }
     if (TW_UNLIKELY(packet->kind != TW_PACKET_DATA)) {
         admit_heartbeat(session, arrival);
         return;
@@ -216,16 +224,15 @@ void tw_session_admit(tw_engine *engine, tw_session *session, const tw_arrival *
                  arrival,
                  packet->first,
                  tw_first_unit(engine->config.framing),
-                 progress->frontier};
-    const tw_session *current = engine->line_sessions[arrival->line];
-    if (TW_UNLIKELY(current != session) && (!current || current->ordinal < session->ordinal))
-        engine->line_sessions[arrival->line] = session;
+                 progress->frontier,
+                 tw_max(session->all.frontier, session->announced)};
+    tw_sessions_note_line(&engine->live, session, arrival->line);
     if (TW_UNLIKELY(packet->first < session->lowest) && !session->started) {
         session->lowest = packet->first;
         session->first_send_ns = packet->send_ns;
     }
-    advance(&session->all, packet);
-    if (advance(progress, packet) && packet->first <= tw_release_floor(engine, session))
+    tw_progress_advance(&session->all, packet);
+    if (tw_progress_advance(progress, packet) && packet->first <= tw_release_floor(engine, session))
         engine->progress_ns = engine->now_ns;
     for (uint64_t end = packet->first + packet->count; at.number < end;)
         claim_up_to(&at, tw_min(end, at.number + UNITS_PER_CLAIM));

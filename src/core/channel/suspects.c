@@ -14,15 +14,10 @@ void tw_engine_reject(tw_engine *engine, const tw_arrival *arrival) {
     tw_engine_notify(engine, TW_NOTICE_REJECTED, arrival, arrival->packet.first);
 }
 
-static bool opens_session(tw_placement placement) {
-    return placement.doubt == TW_DOUBT_NEW_ID || placement.doubt == TW_DOUBT_RESTART;
-}
-
 static void believe(tw_engine *engine, const tw_arrival *arrival, tw_placement placement) {
-    tw_session *session =
-        opens_session(placement) ? tw_session_open(engine, &arrival->packet) : placement.session;
-    if (session)
-        tw_session_admit(engine, session, arrival);
+    if (tw_opens_session(placement))
+        placement.session = tw_session_open(engine, &arrival->packet);
+    tw_session_admit(engine, placement.session, arrival);
 }
 
 /* What only looked like a restart is a repeat, a conflict or a very late fill. */
@@ -44,17 +39,20 @@ static void note_suspect_lines(tw_engine *engine) {
 }
 
 static tw_placement place_suspect(const tw_engine *engine, uint32_t index) {
-    return tw_place(engine, &engine->suspects[index].arrival);
+    return tw_place(&engine->live, &engine->suspects[index].arrival);
 }
 
 static void resolve(tw_engine *engine, uint32_t index, bool stands) {
     tw_arrival arrival = engine->suspects[index].arrival;
     tw_placement placement = place_suspect(engine, index);
+    engine->waiting_since_ns = engine->suspects[index].since_ns;
     memmove(&engine->suspects[index], &engine->suspects[index + 1],
             (--engine->suspect_count - index) * sizeof *engine->suspects);
     note_suspect_lines(engine);
     (stands ? believe : dismiss)(engine, &arrival, placement);
-    tw_release(&engine->config.allocator, (void *)arrival.packet.bytes);
+    engine->waiting_since_ns = engine->now_ns;
+    engine->taken_rooms &=
+        ~(1u << (arrival.packet.bytes - engine->suspect_rooms) / TW_MAX_DATAGRAM);
 }
 
 /* ---- Evidence ---- */
@@ -62,7 +60,7 @@ static void resolve(tw_engine *engine, uint32_t index, bool stands) {
 /* Another line brought these very bytes under the number that this line was due to bring. */
 static bool is_renumbered_copy(const tw_engine *engine, const tw_session *session,
                                const tw_suspect *suspect) {
-    return tw_session_compare(engine, session, &suspect->arrival.packet, suspect->due) ==
+    return tw_session_compare(&engine->live, session, &suspect->arrival.packet, suspect->due) ==
            TW_SAME_BYTES;
 }
 
@@ -83,7 +81,8 @@ static bool is_renumbered_opening(const tw_engine *engine, const tw_suspect *sus
 static bool is_plain_copy(const tw_engine *engine, tw_placement placement,
                           const tw_packet *packet) {
     return placement.doubt == TW_DOUBT_RESTART &&
-           tw_session_compare(engine, placement.session, packet, packet->first) == TW_SAME_BYTES;
+           tw_session_compare(&engine->live, placement.session, packet, packet->first) ==
+               TW_SAME_BYTES;
 }
 
 /* A skip is contradicted when its line goes back to lower numbers; the rest, when their line
@@ -102,7 +101,7 @@ static void note_contradictions(tw_engine *engine, const tw_arrival *arrival, tw
 
 static bool stands_alone(const tw_engine *engine, const tw_suspect *suspect) {
     const tw_packet *packet = &suspect->arrival.packet;
-    tw_placement placement = tw_place(engine, &suspect->arrival);
+    tw_placement placement = tw_place(&engine->live, &suspect->arrival);
     switch (placement.doubt) {
     case TW_NO_DOUBT:
         return true;
@@ -191,7 +190,7 @@ static bool find_agreeing(const tw_engine *engine, const tw_arrival *witness, tw
 /* Earlier, lower packets of the same session were steps on the way, and go first. So do the last
  * skips of a session that is about to end. */
 static void confirm(tw_engine *engine, uint32_t confirmed) {
-    bool opens = opens_session(place_suspect(engine, confirmed));
+    bool opens = tw_opens_session(place_suspect(engine, confirmed));
     for (uint32_t index = 0; index < engine->suspect_count;) {
         const tw_suspect *other = &engine->suspects[index];
         const tw_packet *packet = &engine->suspects[confirmed].arrival.packet;
@@ -212,25 +211,24 @@ static void confirm(tw_engine *engine, uint32_t confirmed) {
 }
 
 static void keep(tw_engine *engine, const tw_arrival *arrival, tw_placement placement) {
-    uint8_t *bytes = tw_allocate(&engine->config.allocator, arrival->packet.length + 1);
-    if (!bytes) {
-        engine->failure = TW_NO_MEMORY;
-        return;
-    }
+    unsigned room = (unsigned)__builtin_ctz(~engine->taken_rooms);
+    uint8_t *bytes = engine->suspect_rooms + (size_t)room * TW_MAX_DATAGRAM;
+    engine->taken_rooms |= 1u << room;
     tw_suspect *suspect = &engine->suspects[engine->suspect_count++];
     *suspect = (tw_suspect){
-        *arrival, .unique = engine->counters.unique, .is_skip = placement.doubt == TW_DOUBT_SKIP,
+        *arrival, .unique = engine->counters.unique, .since_ns = engine->now_ns,
+        .is_skip = placement.doubt == TW_DOUBT_SKIP,
         .due = placement.session ? placement.session->by_line[arrival->line].frontier : 0};
     suspect->arrival.packet.bytes = memcpy(bytes, arrival->packet.bytes, arrival->packet.length);
     note_suspect_lines(engine);
 }
 
 void tw_suspects_screen(tw_engine *engine, const tw_arrival *arrival) {
-    tw_placement placement = tw_place(engine, arrival);
+    tw_placement placement = tw_place(&engine->live, arrival);
     uint32_t index;
     if (placement.doubt != TW_NO_DOUBT && find_agreeing(engine, arrival, placement.doubt, &index)) {
         confirm(engine, index);
-        placement = tw_place(engine, arrival);
+        placement = tw_place(&engine->live, arrival);
         /* Having vouched for the suspect, it is not doubted on the same ground in turn. */
         if (placement.session && placement.doubt != TW_DOUBT_SKIP)
             placement.doubt = TW_NO_DOUBT;
@@ -238,7 +236,7 @@ void tw_suspects_screen(tw_engine *engine, const tw_arrival *arrival) {
     if (placement.doubt != TW_NO_DOUBT && engine->suspect_count == TW_MAX_SUSPECTS) {
         settle(engine, 0);
         admit_cleared(engine, false);
-        placement = tw_place(engine, arrival);
+        placement = tw_place(&engine->live, arrival);
     }
     note_contradictions(engine, arrival, placement.doubt);
     if (placement.doubt != TW_NO_DOUBT) {
@@ -247,6 +245,34 @@ void tw_suspects_screen(tw_engine *engine, const tw_arrival *arrival) {
     }
     believe(engine, arrival, placement);
     admit_cleared(engine, false);
+}
+
+/* Silence is enough for a skip, or for the channel's very first packet. Anything else would silence
+ * the channel if it were corrupt, so it needs at least the same bytes from another line. */
+static bool can_settle_in_silence(const tw_engine *engine, const tw_suspect *suspect) {
+    const tw_packet *packet = &suspect->arrival.packet;
+    const tw_session *session = tw_place(&engine->live, &suspect->arrival).session;
+    for (uint32_t index = 0; index < engine->suspect_count; index++) {
+        const tw_arrival *other = &engine->suspects[index].arrival;
+        if (other->line != suspect->arrival.line && other->packet.length == packet->length &&
+            memcmp(other->packet.bytes, packet->bytes, packet->length) == 0)
+            return suspect->contradictions == 0 || suspect->is_skip;
+    }
+    if (suspect->is_skip && session)
+        return !is_renumbered_copy(engine, session, suspect);
+    return !tw_engine_newest(engine);
+}
+
+void tw_suspects_settle_due(tw_engine *engine) {
+    for (uint32_t index = 0; index < engine->suspect_count; index++) {
+        const tw_suspect *suspect = &engine->suspects[index];
+        if (engine->now_ns - suspect->since_ns >= engine->config.hold_ns &&
+            can_settle_in_silence(engine, suspect)) {
+            settle(engine, index);
+            admit_cleared(engine, false);
+            index = UINT32_MAX; /* the list has changed, so start again */
+        }
+    }
 }
 
 void tw_suspects_settle_all(tw_engine *engine) {

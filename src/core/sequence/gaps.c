@@ -1,10 +1,11 @@
-/* The gaps of a sequence: those behind the window, filling them, and listing them all. */
+/* The gaps of a sequence: those behind the window, filling them, and listing and counting them all.
+ */
 #include "sequence/window.h"
 
 void tw_sequence_keep_gap(tw_sequence *sequence, tw_gap gap) {
     while (!tw_gap_set_insert(&sequence->gaps, gap)) {
         const tw_gap *oldest = tw_gap_set_from(&sequence->gaps, 0);
-        sequence->counters.abandoned_gaps += oldest->last >= sequence->lowest;
+        tw_counter_add(&sequence->abandoned_gaps, oldest->last >= sequence->lowest);
         tw_gap_set_remove(&sequence->gaps, oldest->first);
     }
 }
@@ -13,6 +14,7 @@ void tw_sequence_append_gap(void *context, tw_gap gap) {
     tw_sequence *sequence = context;
     tw_gap *touching =
         gap.first > sequence->origin ? tw_gap_set_from(&sequence->gaps, gap.first - 1) : NULL;
+    tw_counter_add(&sequence->missing_behind, gap.last - gap.first + 1);
     if (touching)
         touching->last = gap.last;
     else
@@ -27,6 +29,10 @@ void tw_sequence_fill_gaps(tw_sequence *sequence, tw_claim *claim, uint64_t end)
         uint64_t first = tw_max(claim->next, was.first);
         claim->next = tw_min(end, was.last + 1);
         tw_claim_add(claim, first, claim->next - first, TW_LATE_FILL);
+        /* A fill below the lowest number makes those in between missing. */
+        tw_counter_add(&sequence->missing_behind, first < sequence->lowest
+                                                      ? sequence->lowest - claim->next
+                                                      : first - claim->next);
         sequence->lowest = tw_min(sequence->lowest, first);
         if (claim->next <= was.last)
             open->first = claim->next;
@@ -93,8 +99,33 @@ static void list_all(const tw_sequence *sequence, listing *list) {
 size_t tw_sequence_gaps(tw_sequence *sequence, tw_gap *gaps, size_t capacity) {
     tw_lock_acquire(&sequence->lock);
     listing list = {gaps, .capacity = capacity, .from = sequence->lowest};
-    if (sequence->started)
+    if (TW_PEEK(sequence->started))
         list_all(sequence, &list);
     tw_lock_release(&sequence->lock);
     return list.count;
+}
+
+/* A hole that leaves the window during the count may be left out of it, but is never in it twice.
+ */
+static uint64_t count_missing(const tw_sequence *sequence, uint64_t frontier) {
+    uint64_t missing = TW_PEEK(sequence->missing_behind), top = frontier / TW_BLOCK;
+    for (uint64_t block = top - tw_min(top, sequence->word_mask + 1); block <= top; block++) {
+        uint64_t word = TW_PEEK(*tw_window_word(sequence, block));
+        uint32_t holes = ~(uint32_t)word;
+        if (holes && tw_window_word_holds(sequence, word, block))
+            missing += (uint64_t)__builtin_popcount(holes & tw_block_bits(block, 0, frontier));
+    }
+    return missing + tw_max(TW_PEEK(sequence->announced), frontier) - frontier;
+}
+
+void tw_sequence_read_counters(const tw_sequence *sequence, tw_sequence_counters *counters) {
+    *counters = (tw_sequence_counters){.too_old = TW_PEEK(sequence->too_old),
+                                       .retracted_jumps = TW_PEEK(sequence->retracted_jumps),
+                                       .abandoned_gaps = TW_PEEK(sequence->abandoned_gaps)};
+    /* Acquire pairs with the release in sequence.c's start. */
+    if (!atomic_load_explicit(&sequence->started, memory_order_acquire))
+        return;
+    uint64_t jumped_from = TW_PEEK(sequence->jumped_from), frontier = tw_window_frontier(sequence);
+    counters->retracted_jumps += jumped_from && jumped_from != frontier;
+    counters->missing = count_missing(sequence, frontier);
 }

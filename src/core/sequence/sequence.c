@@ -52,37 +52,49 @@ void tw_sequence_destroy(tw_sequence *sequence) {
     tw_gap_set_destroy(&sequence->gaps);
 }
 
+void tw_sequence_clear(tw_sequence *sequence) {
+    TW_POKE(sequence->started, false);
+    TW_POKE(sequence->lock_free_from, UINT64_MAX);
+    TW_POKE(sequence->too_old, 0);
+    TW_POKE(sequence->retracted_jumps, 0);
+    TW_POKE(sequence->abandoned_gaps, 0);
+}
+
 /* ---- Under the lock ---- */
 
 static void start(tw_sequence *sequence, uint64_t origin, int64_t ts_recv) {
     uint64_t reach = sequence->trust_jumps ? origin : tw_min(origin, sequence->window);
-    sequence->started = true;
     sequence->origin = sequence->lowest = origin;
     sequence->early_grants = sequence->early_refusals = 0;
     sequence->jump.end = sequence->far_heartbeat.end = 0;
     TW_POKE(sequence->announced, 0);
+    TW_POKE(sequence->jumped_from, 0);
+    TW_POKE(sequence->missing_behind, 0);
     tw_window_start(sequence, origin);
     tw_gap_set_clear(&sequence->gaps);
     if (reach)
         tw_sequence_keep_gap(sequence, (tw_gap){origin - reach, origin - 1, ts_recv});
+    /* Release pairs with the acquire in tw_sequence_read_counters: it sees the window written. */
+    atomic_store_explicit(&sequence->started, true, memory_order_release);
 }
 
 static void start_or_restart(tw_sequence *sequence, const tw_claim *claim) {
-    if (sequence->started) {
+    if (TW_PEEK(sequence->started)) {
         if (sequence->trust_jumps || sequence->early_grants > 1 ||
             claim->end + sequence->window > sequence->origin)
             return;
         if (sequence->origin - claim->next < ENORMOUS_DISTANCE &&
             sequence->early_refusals++ < REFUSALS_BEFORE_RESTART)
             return;
-        sequence->counters.retracted_jumps++;
+        tw_counter_add(&sequence->retracted_jumps, 1);
     }
     start(sequence, claim->next, claim->ts_recv);
 }
 
 static void retract_jump(tw_sequence *sequence) {
-    sequence->counters.retracted_jumps++;
+    tw_counter_add(&sequence->retracted_jumps, 1);
     sequence->jump.end = 0;
+    TW_POKE(sequence->jumped_from, 0);
     /* Relaxed: it prepares no word, and as a read-modify-write it passes on earlier releases. */
     atomic_fetch_and_explicit(&sequence->top, ~TW_TOP_FROZEN, memory_order_relaxed);
 }
@@ -119,6 +131,7 @@ static bool grant_as_jump(tw_sequence *sequence, tw_claim *claim) {
         return false;
     }
     sequence->jump = (tw_outlier){claim->next, claim->end, claim->ts_recv, frontier};
+    TW_POKE(sequence->jumped_from, frontier);
     tw_claim_add(claim, claim->next, claim->end - claim->next, TW_AFTER_GAP);
     if (sequence->trust_jumps)
         tw_window_confirm_jump(sequence);
@@ -143,14 +156,9 @@ static void claim_with_lock(tw_sequence *sequence, tw_claim *claim) {
                               tw_min(claim->end, (claim->next / TW_BLOCK + 1) * TW_BLOCK));
 }
 
-TW_INLINE uint64_t lock_free_from(const tw_sequence *sequence) {
-    /* Acquire pairs with the release in count_early_grant: we see the window as it was started. */
-    return atomic_load_explicit(&sequence->lock_free_from, memory_order_acquire);
-}
-
 /* Until two claims agree, all go through the lock, so that a restart races with nobody. */
 static void count_early_grant(tw_sequence *sequence) {
-    /* Release pairs with the acquire in lock_free_from. */
+    /* Release pairs with the acquire in tw_sequence_lock_free_from. */
     if (sequence->early_grants < 2 && ++sequence->early_grants == 2)
         atomic_store_explicit(&sequence->lock_free_from, sequence->origin, memory_order_release);
 }
@@ -165,7 +173,7 @@ TW_NOINLINE static int claim_any(tw_sequence *sequence, uint64_t first, uint64_t
         return TW_OUT_OF_RANGE;
     tw_claim claim = {first, first + count, UINT64_MAX, ts_recv, parts, 0, TW_DUPLICATE};
     bool done = false;
-    if (first >= lock_free_from(sequence)) {
+    if (first >= tw_sequence_lock_free_from(sequence)) {
         claim.frontier = tw_window_frontier(sequence);
         done = tw_window_claim(sequence, &claim, false) && !is_behind_window(sequence, &claim);
     }
@@ -176,7 +184,7 @@ TW_NOINLINE static int claim_any(tw_sequence *sequence, uint64_t first, uint64_t
             count_early_grant(sequence);
         if (claim.frontier != UINT64_MAX && is_behind_window(sequence, &claim)) {
             claim.status = TW_TOO_OLD;
-            sequence->counters.too_old++;
+            tw_counter_add(&sequence->too_old, 1);
         }
         tw_lock_release(&sequence->lock);
     }
@@ -192,7 +200,7 @@ enum {
 
 /* The two cases that make up a healthy feed, for numbers within one open block. */
 TW_INLINE int claim_quickly(tw_sequence *sequence, uint64_t first, uint64_t count) {
-    if (TW_UNLIKELY(first < lock_free_from(sequence)))
+    if (TW_UNLIKELY(first < tw_sequence_lock_free_from(sequence)))
         return UNDECIDED;
     uint64_t block = first / TW_BLOCK, depth = tw_window_top(sequence) - block;
     if (TW_UNLIKELY(depth >= sequence->whole_blocks))
@@ -212,7 +220,7 @@ TW_INLINE int claim_quickly(tw_sequence *sequence, uint64_t first, uint64_t coun
 /* The third: the first numbers of a block, when the one before is the top and is complete. */
 TW_INLINE bool claim_next_block(tw_sequence *sequence, uint64_t first, uint64_t count) {
     uint64_t block = first / TW_BLOCK;
-    if (first % TW_BLOCK || count > TW_BLOCK || first < lock_free_from(sequence) ||
+    if (first % TW_BLOCK || count > TW_BLOCK || first < tw_sequence_lock_free_from(sequence) ||
         first > TW_MAX_SEQUENCE_NUMBER || first < TW_PEEK(sequence->announced) ||
         !tw_window_open_after_complete(sequence, block))
         return false;
@@ -256,7 +264,7 @@ tw_status tw_sequence_heartbeat(tw_sequence *sequence, uint64_t next, int64_t ts
     if (next > TW_MAX_SEQUENCE_NUMBER)
         return TW_OUT_OF_RANGE;
     tw_lock_acquire(&sequence->lock);
-    if (!sequence->started)
+    if (!TW_PEEK(sequence->started))
         start(sequence, next, ts_recv);
     uint64_t frontier = tw_window_frontier(sequence), announced = TW_PEEK(sequence->announced);
     if (next > frontier + sequence->jump_limit && !sequence->trust_jumps) {
@@ -269,12 +277,4 @@ tw_status tw_sequence_heartbeat(tw_sequence *sequence, uint64_t next, int64_t ts
     }
     tw_lock_release(&sequence->lock);
     return TW_OK;
-}
-
-void tw_sequence_read_counters(tw_sequence *sequence, tw_sequence_counters *counters) {
-    tw_lock_acquire(&sequence->lock);
-    *counters = sequence->counters;
-    counters->retracted_jumps +=
-        sequence->jump.end && sequence->jump.frontier != tw_window_frontier(sequence);
-    tw_lock_release(&sequence->lock);
 }

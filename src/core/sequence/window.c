@@ -1,13 +1,5 @@
 #include "sequence/window.h"
 
-/* The bits of this block that lie from `first` to just before `end`. */
-static uint32_t block_bits(uint64_t block, uint64_t first, uint64_t end) {
-    uint64_t base = block * TW_BLOCK;
-    uint64_t low = tw_max(first, base), high = tw_min(end, base + TW_BLOCK);
-    return low < high ? (uint32_t)((UINT64_C(1) << (high - base)) - (UINT64_C(1) << (low - base)))
-                      : 0;
-}
-
 static unsigned bit_length(uint32_t bits) {
     return bits ? TW_BLOCK - (unsigned)__builtin_clz(bits) : 0;
 }
@@ -63,7 +55,7 @@ void tw_window_start(tw_sequence *sequence, uint64_t origin) {
         TW_POKE(*tw_window_word(sequence, block),
                 tw_window_empty_word(sequence, block) | UINT32_MAX);
     TW_POKE(*tw_window_word(sequence, top),
-            tw_window_empty_word(sequence, top) | block_bits(top, 0, origin));
+            tw_window_empty_word(sequence, top) | tw_block_bits(top, 0, origin));
     TW_POKE(sequence->top, top); /* no thread reads it without the lock until two grants are made */
 }
 
@@ -93,7 +85,7 @@ static bool open_next_block(tw_sequence *sequence, uint64_t top, const tw_claim 
     uint64_t frontier = tw_window_frontier(sequence);
     if (!locked && (top & TW_TOP_FROZEN || claim->next > frontier + sequence->jump_limit))
         return false;
-    reveal(sequence, block, block_bits(block, frontier, claim->next), claim->ts_recv);
+    reveal(sequence, block, tw_block_bits(block, frontier, claim->next), claim->ts_recv);
     if (!recycle_word(sequence, block + 1, locked))
         return false;
     /* Release pairs with the acquire in tw_window_top. */
@@ -128,7 +120,7 @@ void tw_claim_add(tw_claim *claim, uint64_t first, uint64_t count, tw_sequence_s
 static bool claim_in_block(tw_sequence *sequence, tw_claim *claim) {
     uint64_t block = claim->next / TW_BLOCK, frontier = claim->frontier;
     _Atomic uint64_t *word = tw_window_word(sequence, block);
-    uint32_t wanted = block_bits(block, claim->next, claim->end), granted;
+    uint32_t wanted = tw_block_bits(block, claim->next, claim->end), granted;
     uint64_t seen = TW_PEEK(*word);
     do {
         if (!tw_window_word_holds(sequence, seen, block))
@@ -139,7 +131,7 @@ static bool claim_in_block(tw_sequence *sequence, tw_claim *claim) {
                                                     memory_order_relaxed, memory_order_relaxed));
 
     if (granted)
-        reveal(sequence, block, block_bits(block, frontier, claim->next), claim->ts_recv);
+        reveal(sequence, block, tw_block_bits(block, frontier, claim->next), claim->ts_recv);
     while (granted) {
         tw_range run = take_run(block, &granted);
         bool was_missed = run.first < tw_max(frontier, TW_PEEK(sequence->announced));
@@ -191,7 +183,8 @@ static void relocate(tw_sequence *sequence, uint64_t top, uint64_t new_top, int6
 void tw_window_confirm_jump(tw_sequence *sequence) {
     const tw_outlier jump = sequence->jump;
     uint64_t top = tw_window_top(sequence) & ~TW_TOP_FROZEN;
-    reveal(sequence, top, block_bits(top, tw_window_frontier(sequence), jump.first), jump.ts_recv);
+    reveal(sequence, top, tw_block_bits(top, tw_window_frontier(sequence), jump.first),
+           jump.ts_recv);
     if (jump.first / TW_BLOCK - top > sequence->word_mask + 1) {
         relocate(sequence, top, jump.first / TW_BLOCK - 1, jump.ts_recv);
         top = jump.first / TW_BLOCK - 1;
@@ -199,11 +192,12 @@ void tw_window_confirm_jump(tw_sequence *sequence) {
     /* The jump's bits are set before each block opens, or a second copy could be granted too. */
     while ((top + 1) * TW_BLOCK < jump.end) {
         recycle_word(sequence, ++top, true);
-        reveal(sequence, top, block_bits(top, 0, jump.first), jump.ts_recv);
+        reveal(sequence, top, tw_block_bits(top, 0, jump.first), jump.ts_recv);
         atomic_fetch_or_explicit(tw_window_word(sequence, top),
-                                 block_bits(top, jump.first, jump.end), memory_order_relaxed);
+                                 tw_block_bits(top, jump.first, jump.end), memory_order_relaxed);
     }
     sequence->jump.end = 0;
+    TW_POKE(sequence->jumped_from, 0);
     /* Release pairs with the acquire in tw_window_top. */
     atomic_store_explicit(&sequence->top, top, memory_order_release);
 }

@@ -31,9 +31,10 @@ typedef struct tw_outlier {
 } tw_outlier;
 
 struct tw_sequence {
-    _Atomic uint64_t top;
-    _Atomic uint64_t lock_free_from; /* `origin`, once two claims have been granted */
-    _Atomic uint64_t announced;      /* a heartbeat said that all below this were sent */
+    _Atomic uint64_t top; /* it changes often, so it has a cache line to itself */
+    _Alignas(TW_ALIGNMENT) _Atomic uint64_t
+        lock_free_from;         /* `origin`, once two claims have been granted */
+    _Atomic uint64_t announced; /* a heartbeat said that all below this were sent */
     _Atomic uint64_t *words;
     uint64_t word_mask;
     uint64_t whole_blocks; /* this many blocks, counting the top one, lie wholly in the window */
@@ -44,13 +45,16 @@ struct tw_sequence {
     _Atomic int64_t *revealed_ns; /* for each missing number in the window, when that was known */
 
     _Alignas(TW_ALIGNMENT) tw_lock lock; /* guards the rest */
-    bool started;
+    _Atomic bool started;
     unsigned early_grants, early_refusals;
     uint64_t origin; /* the first number seen; those below it are in the gap set from the start */
     uint64_t lowest; /* gaps are reported from here up */
     tw_outlier jump, far_heartbeat; /* each has an `end` of 0 if there is none */
     tw_gap_set gaps;
-    tw_sequence_counters counters;
+    /* These are read without the lock too. */
+    tw_counter too_old, retracted_jumps, abandoned_gaps;
+    tw_counter missing_behind; /* numbers from `lowest` up that have left the window ungranted */
+    tw_counter jumped_from;    /* the frontier of `jump`, or 0 if there is none */
 };
 
 /* A claim in progress: the numbers from `next` to `end` have yet to be asked for. */
@@ -81,6 +85,41 @@ TW_INLINE uint64_t tw_window_top(const tw_sequence *sequence) {
      * a block as open sees the word prepared for it. */
     return atomic_load_explicit(&sequence->top, memory_order_acquire);
 }
+
+TW_INLINE uint64_t tw_sequence_lock_free_from(const tw_sequence *sequence) {
+    /* Acquire pairs with the release in count_early_grant: we see the window as it was started. */
+    return atomic_load_explicit(&sequence->lock_free_from, memory_order_acquire);
+}
+
+/* The bits of this block that lie from `first` to just before `end`. */
+TW_INLINE uint32_t tw_block_bits(uint64_t block, uint64_t first, uint64_t end) {
+    uint64_t base = block * TW_BLOCK;
+    uint64_t low = tw_max(first, base), high = tw_min(end, base + TW_BLOCK);
+    return low < high ? (uint32_t)((UINT64_C(1) << (high - base)) - (UINT64_C(1) << (low - base)))
+                      : 0;
+}
+
+/* True only if all these numbers are in the window and granted. It writes nothing, so a trailing
+ * line takes no cache line away from the leader. The numbers must not be wild ones, since laps
+ * repeat. */
+TW_INLINE bool tw_sequence_has_granted(const tw_sequence *sequence, uint64_t first,
+                                       uint64_t count) {
+    if (TW_UNLIKELY(first < tw_sequence_lock_free_from(sequence)))
+        return false;
+    for (uint64_t block = first / TW_BLOCK, shift = first % TW_BLOCK;; block++, shift = 0) {
+        uint64_t word = TW_PEEK(*tw_window_word(sequence, block));
+        /* The granted numbers in a row, from this one to the end of its block. */
+        uint64_t run = (uint64_t)__builtin_ctzll(~((uint64_t)(uint32_t)word >> shift));
+        if (!tw_window_word_holds(sequence, word, block))
+            return false;
+        if (run >= count || run + shift < TW_BLOCK)
+            return run >= count;
+        count -= run;
+    }
+}
+
+/* Makes it as new. No grant may be in progress, but counters may be being read. */
+void tw_sequence_clear(tw_sequence *sequence);
 
 /* One past the highest number granted. */
 uint64_t tw_window_frontier(const tw_sequence *sequence);

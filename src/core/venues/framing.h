@@ -74,6 +74,9 @@ bool tw_framing_recognises(const tw_framing *framing, const uint8_t *bytes, size
 size_t tw_framing_excerpt(const tw_framing *framing, const tw_packet *packet, uint64_t first,
                           uint16_t count, size_t start, size_t end, uint8_t *excerpt);
 
+/* Counts on past the wrap, given how far the numbering has got, so that numbers only ever rise. */
+uint64_t tw_framing_unwrap(const tw_framing *framing, uint64_t number, uint64_t frontier);
+
 TW_INLINE size_t tw_message_size(const tw_framing *framing, const uint8_t *message) {
     const uint8_t *field = message + framing->length_offset;
     size_t length = framing->length_width == 1 ? *field

@@ -34,3 +34,14 @@ size_t tw_framing_excerpt(const tw_framing *framing, const tw_packet *packet, ui
         framing->rewrite_header(excerpt, &header);
     return framing->header_size + end - start;
 }
+
+/* A number this close to the wrap, seen from the other side of it, has wrapped. */
+#define WRAP_REACH (UINT64_C(1) << 24)
+
+uint64_t tw_framing_unwrap(const tw_framing *framing, uint64_t number, uint64_t frontier) {
+    uint64_t period = framing->wraps_after;
+    if (period == 0 || frontier + WRAP_REACH < period)
+        return number;
+    uint64_t nearest = number + (frontier + period / 2 - number) / period * period;
+    return tw_distance(nearest, frontier) < WRAP_REACH ? nearest : number;
+}

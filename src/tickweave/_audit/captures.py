@@ -4,12 +4,13 @@ from collections import Counter
 from typing import Any, BinaryIO
 
 from .. import _core
+from .._channel_config import Endpoint, format_endpoint
 from .._config import to_ns
 from .._errors import InputError
 from .._results import Durations
 from .._sources.inputs import Input
 from .capture_warnings import SKIP_REASONS, find_warnings
-from .declarations import Declarations, Endpoint, format_endpoint
+from .declarations import Declarations
 from .report import ChannelReport, GapReport, InputReport, LineReport, Report, Skipped
 
 # With more inputs than this, each is opened only when the merge reaches its first packet.

@@ -2,25 +2,13 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from ipaddress import ip_address
 
+from .._channel_config import Endpoint, format_endpoint, parse_endpoint
 from .._errors import InputError
 
 UNDECLARED = (-1, 0)
 
-Endpoint = tuple[bytes, int]
 Pairing = str | Iterable[str]
-
-
-def format_endpoint(address: bytes, port: int) -> str:
-    host = ip_address(address)
-    return f"{host}:{port}" if host.version == 4 else f"[{host}]:{port}"
-
-
-def _parse_endpoint(host: str, port: str) -> Endpoint:
-    if not (port.strip().isdecimal() and int(port) < 65_536):
-        raise ValueError(f"{port!r} is not a port")
-    return ip_address(host.strip().strip("[]")).packed, int(port)
 
 
 class Declarations:
@@ -56,7 +44,7 @@ class Declarations:
         endpoints = []
         for line in lines:
             try:
-                endpoints.append(_parse_endpoint(*line.rpartition(":")[::2]))
+                endpoints.append(parse_endpoint(*line.rpartition(":")[::2]))
             except ValueError:
                 example = "224.0.31.1:14310,224.0.32.1:15310"
                 raise InputError(f"--pair: {line!r} is not ADDRESS:PORT, as in {example}") from None
@@ -86,7 +74,7 @@ class Declarations:
                 if (kind := kind.strip().upper()) == "H":  # TCP replay
                     continue
                 try:
-                    endpoint = _parse_endpoint(ip, port)
+                    endpoint = parse_endpoint(ip, port)
                 except ValueError as error:
                     raise InputError(
                         f"{path}: connection {connection.get('id')}: {error}"

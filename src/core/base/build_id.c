@@ -1,0 +1,5 @@
+#include "tickweave/base.h"
+
+const char *tw_build_id(void) {
+    return TW_BUILD_ID;
+}

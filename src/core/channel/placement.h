@@ -1,0 +1,96 @@
+/* Sessions, and which of them a packet belongs to. The engine and the first-copy feed share this.
+ */
+#ifndef TW_CHANNEL_PLACEMENT_H
+#define TW_CHANNEL_PLACEMENT_H
+
+#include "channel/ledger.h"
+
+/* A line's packets are taken to be out of order by at most this many places. */
+#define TW_REORDER_DEPTH 64
+
+#define TW_LIVE_SESSIONS 8
+
+/* How far a line, or all lines together, have got in a session. */
+typedef struct tw_progress {
+    uint64_t frontier;    /* one past the highest number */
+    uint64_t top_first;   /* the first number of the packet that set it */
+    uint64_t top_send_ns; /* and when that was sent */
+    uint64_t packets;
+    bool has_brought_one;
+} tw_progress;
+
+typedef struct tw_session {
+    tw_words id;
+    uint64_t ordinal;
+    tw_sequence *sequence;
+    uint64_t lowest, first_send_ns;
+    uint64_t announced; /* heartbeats told of all below this */
+    tw_progress all, by_line[TW_MAX_LINES];
+
+    /* The engine's own. */
+    uint64_t review_ledger_at;
+    uint64_t unique;
+    uint64_t announced_from; /* the frontier when a heartbeat first told of more */
+    int64_t announced_ns;
+    bool started; /* its first number is decided, and `next` is the one to deliver */
+    uint64_t next;
+    char label[TW_SESSION_LABEL_SIZE];
+
+    tw_ledger ledger;
+} tw_session;
+
+typedef struct tw_sessions {
+    const tw_framing *framing;
+    tw_session *by_age[TW_LIVE_SESSIONS + 1]; /* the newest first, and ended by a null */
+    tw_session *of_line[TW_MAX_LINES];        /* the newest that each line has brought data for */
+} tw_sessions;
+
+typedef enum tw_doubt {
+    TW_NO_DOUBT,
+    TW_DOUBT_NEW_ID,  /* no session has this id */
+    TW_DOUBT_RESTART, /* the numbering seems to have started again */
+    TW_DOUBT_SKIP,    /* it is a little ahead of its session */
+    TW_DOUBT_JUMP     /* it is far ahead */
+} tw_doubt;
+
+typedef struct tw_placement {
+    tw_session *session; /* null for a new id */
+    tw_doubt doubt;
+} tw_placement;
+
+tw_placement tw_place(const tw_sessions *live, const tw_arrival *arrival);
+
+/* How the packet's first unit compares with what the session has at that number. */
+tw_likeness tw_session_compare(const tw_sessions *live, const tw_session *session,
+                               const tw_packet *packet, uint64_t number);
+
+/* Adds the newest session. The oldest drops out if there were TW_LIVE_SESSIONS. */
+void tw_sessions_add(tw_sessions *live, tw_session *session);
+
+TW_INLINE void tw_sessions_note_line(tw_sessions *live, tw_session *session, uint8_t line) {
+    const tw_session *current = live->of_line[line];
+    if (TW_UNLIKELY(current != session) && (!current || current->ordinal < session->ordinal))
+        live->of_line[line] = session;
+}
+
+TW_INLINE bool tw_same_id(tw_words left, tw_words right) {
+    return left.low == right.low && left.high == right.high;
+}
+
+TW_INLINE bool tw_opens_session(tw_placement placement) {
+    return placement.doubt == TW_DOUBT_NEW_ID || placement.doubt == TW_DOUBT_RESTART;
+}
+
+/* Returns whether the packet moved the frontier. */
+TW_INLINE bool tw_progress_advance(tw_progress *progress, const tw_packet *packet) {
+    progress->packets++;
+    progress->has_brought_one |= packet->first == 1;
+    if (packet->first + packet->count <= progress->frontier)
+        return false;
+    progress->frontier = packet->first + packet->count;
+    progress->top_first = packet->first;
+    progress->top_send_ns = packet->send_ns;
+    return true;
+}
+
+#endif

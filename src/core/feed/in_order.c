@@ -1,0 +1,138 @@
+/* A feed that releases in order: each channel's engine, under that channel's lock. */
+#include "channel/state.h"
+#include "feed/unpack.h"
+
+static void deliver(void *context, const tw_delivery *delivery) {
+    const tw_feed_lane *lane = context;
+    if (lane->sink->deliver)
+        lane->sink->deliver(
+            lane->sink->context,
+            &(tw_feed_delivery){delivery->bytes, delivery->first, delivery->ts_recv,
+                                (uint32_t)delivery->length, (uint32_t)delivery->count,
+                                (uint32_t)lane->engine->releasing->ordinal, lane->lines->channel});
+}
+
+static void report_gap(void *context, const char *label, tw_gap gap) {
+    const tw_feed_lane *lane = context;
+    (void)label;
+    if (lane->sink->gap)
+        lane->sink->gap(lane->sink->context, lane->lines->channel,
+                        (uint32_t)lane->engine->releasing->ordinal, &gap);
+}
+
+tw_engine_sink tw_in_order_sink(tw_feed_lane *lane) {
+    return (tw_engine_sink){deliver, report_gap, NULL, lane};
+}
+
+static void enter(tw_feed_lane *lane, const tw_feed_sink *sink) {
+    tw_lock_acquire(&lane->lock);
+    lane->sink = sink;
+}
+
+/* The lock, not the line's thread, guards the tallies here: one line's packet can change another's
+ * wins. */
+static void leave(tw_feed_lane *lane) {
+    const tw_engine *engine = lane->engine;
+    const tw_engine_counters *counters = &engine->counters;
+    for (uint32_t index = 0; index < lane->line_count; index++) {
+        tw_line_tally *tally = &lane->lines[index].tally;
+        tally->heartbeats = counters->lines[index].heartbeats;
+        tally->received = counters->lines[index].received;
+        tally->wins = counters->lines[index].wins;
+        tally->distinct = counters->lines[index].distinct;
+        tw_line_show(&lane->lines[index]);
+    }
+    size_t held = tw_hold_count(&engine->hold) + engine->suspect_count;
+    TW_POKE(lane->held, held);
+    TW_POKE(lane->is_waiting, held || tw_release_awaits_tail(engine));
+    TW_POKE(lane->missing, counters->missing);
+    TW_POKE(lane->too_old, counters->late);
+    TW_POKE(lane->rejected, counters->rejected);
+    if (TW_PEEK(lane->generation) != counters->sessions)
+        TW_POKE(lane->generation, counters->sessions);
+    tw_lock_release(&lane->lock);
+}
+
+static tw_feed_status status_of(const tw_engine_finding *finding, const tw_packet *packet) {
+    if (packet->kind != TW_PACKET_DATA)
+        return packet->kind == TW_PACKET_HEARTBEAT ? TW_FEED_HEARTBEAT : TW_FEED_UNSEQUENCED;
+    if (!finding->is_admitted)
+        return TW_FEED_SET_ASIDE;
+    if (finding->count == 0)
+        return finding->is_late ? TW_FEED_TOO_OLD : TW_FEED_DUPLICATE;
+    return finding->fills_hole ? TW_FEED_LATE_FILL
+           : finding->is_early ? TW_FEED_AFTER_GAP
+                               : TW_FEED_IN_ORDER;
+}
+
+static void push(const tw_burst *burst, tw_engine *engine, tw_arrival *arrival,
+                 tw_feed_verdict *verdict) {
+    const uint8_t *start = burst->packets[verdict->index].bytes;
+    const tw_engine_finding *finding = &engine->finding;
+    tw_engine_push(engine, arrival, arrival->ts_recv);
+    verdict->status = (uint8_t)status_of(finding, &arrival->packet);
+    verdict->first = finding->count ? finding->first : arrival->packet.first;
+    verdict->count = (uint16_t)finding->count;
+    verdict->session = (uint32_t)finding->session;
+    if (finding->count)
+        verdict->message_offset = (uint32_t)(arrival->packet.bytes - start) + finding->offset;
+}
+
+void tw_in_order_burst(tw_burst *burst, tw_feed_layer layer, size_t count,
+                       const tw_feed_sink *sink) {
+    tw_feed_lane *lane = NULL;
+    for (size_t index = 0; index < count; index++) {
+        const tw_feed_packet *given = &burst->packets[index];
+        tw_feed_verdict *verdict = &burst->verdicts[index];
+        tw_arrival arrival;
+        tw_feed_line *line = tw_unpack(burst->feed, layer, given, index, &arrival.packet, verdict);
+        if (!line)
+            continue;
+        if (arrival.packet.length != verdict->payload_length &&
+            !tw_unpack_has_room(burst, line, verdict, &arrival.packet)) {
+            verdict->first = verdict->session = 0;
+            tw_feed_refuse(burst->feed, verdict, TW_FEED_NO_ROOM);
+            continue;
+        }
+        if (line->lane != lane) {
+            if (lane)
+                leave(lane);
+            enter(lane = line->lane, sink);
+        }
+        line->tally.packets++;
+        line->tally.last_receipt_ns = arrival.ts_recv = given->ts_recv;
+        arrival.place = 0;
+        arrival.line = line->index;
+        do
+            push(burst, lane->engine, &arrival, verdict);
+        while (arrival.packet.length != verdict->payload_length &&
+               (verdict = tw_unpack_next(burst, line, verdict, &arrival.packet)));
+    }
+    if (lane)
+        leave(lane);
+}
+
+tw_status tw_feed_poll(tw_feed *feed, int64_t now_ns, const tw_feed_sink *sink) {
+    if (!feed || !feed->in_order || !sink || now_ns < 0)
+        return TW_INVALID_ARGUMENT;
+    for (tw_feed_lane *lane = feed->lanes; lane < feed->lanes + feed->channel_count; lane++) {
+        /* Relaxed: a poll that just misses the flag leaves the work to the next. */
+        if (!TW_PEEK(lane->is_waiting))
+            continue;
+        enter(lane, sink);
+        tw_engine_poll(lane->engine, now_ns);
+        leave(lane);
+    }
+    return TW_OK;
+}
+
+tw_status tw_feed_finish(tw_feed *feed, const tw_feed_sink *sink) {
+    if (!feed || !feed->in_order || !sink)
+        return TW_INVALID_ARGUMENT;
+    for (tw_feed_lane *lane = feed->lanes; lane < feed->lanes + feed->channel_count; lane++) {
+        enter(lane, sink);
+        tw_engine_finish(lane->engine);
+        leave(lane);
+    }
+    return TW_OK;
+}

@@ -1,0 +1,210 @@
+/* Checking a feed's configuration, and laying it out. */
+#include "feed/state.h"
+#include "tickweave/arbiter.h"
+
+enum {
+    WINDOW = 16384,
+    MAX_GAPS = 4096,
+    HOLD_PACKETS = 4096,
+    HOLD_BYTES_PER_PACKET = 1536,
+    SLOTS_PER_ROUTE = 8
+};
+
+static tw_feed_config with_defaults(tw_feed_config config) {
+    config.window = config.window ? config.window : WINDOW;
+    config.max_gaps = config.max_gaps ? config.max_gaps : MAX_GAPS;
+    config.hold_ns = config.hold_ns ? config.hold_ns : TW_SECOND_NS / 100;
+    config.hold_packets = config.hold_packets ? config.hold_packets : HOLD_PACKETS;
+    if (config.hold_bytes == 0)
+        config.hold_bytes = (uint64_t)config.hold_packets * HOLD_BYTES_PER_PACKET;
+    if (config.silence_threshold_ns == 0)
+        config.silence_threshold_ns = 5 * TW_SECOND_NS;
+    return config;
+}
+
+/* ---- Checks ---- */
+
+static bool has_destinations(const tw_feed_config *config) {
+    return config->channels[0].destinations[0] != NULL;
+}
+
+static tw_status check_channel(const tw_feed_channel *channel, bool is_routed) {
+    tw_address address;
+    if (!channel->protocol || !tw_framing_named(channel->protocol))
+        return TW_UNKNOWN_PROTOCOL;
+    if (channel->line_count - 1 >= TW_FEED_MAX_LINES ||
+        (channel->stream && !tw_framing_named(channel->protocol)->label_stream))
+        return TW_OUT_OF_RANGE;
+    for (uint32_t line = 0; line < channel->line_count; line++) {
+        const char *text = channel->destinations[line];
+        if (text ? !is_routed || !tw_address_parse(text, &address) : is_routed)
+            return TW_BAD_ADDRESS;
+    }
+    return TW_OK;
+}
+
+static bool same_address(const tw_address *left, const tw_address *right) {
+    return left->port == right->port && left->length == right->length &&
+           memcmp(left->bytes, right->bytes, left->length) == 0;
+}
+
+static bool can_share(const tw_feed_channel *left, const tw_feed_channel *right) {
+    return left->stream && right->stream && left->stream != right->stream &&
+           strcmp(left->protocol, right->protocol) == 0;
+}
+
+static bool settings_are_valid(const tw_feed_config *config) {
+    return config->channels && config->channel_count - 1 < TW_FEED_MAX_CHANNELS &&
+           config->window <= TW_MAX_WINDOW && config->max_gaps <= TW_MAX_GAPS &&
+           (uint64_t)config->hold_ns <= TW_MAX_DURATION_NS &&
+           (uint64_t)config->silence_threshold_ns <= TW_MAX_DURATION_NS &&
+           config->hold_packets <= TW_FEED_MAX_HOLD_PACKETS &&
+           config->hold_bytes <= TW_FEED_MAX_HOLD_BYTES;
+}
+
+/* Only texts that end alike can have one port, which spares most of the parsing. */
+static bool share_destination(const char *left, const char *right) {
+    tw_address one, other;
+    return left[strlen(left) - 1] == right[strlen(right) - 1] && tw_address_parse(left, &one) &&
+           tw_address_parse(right, &other) && same_address(&one, &other);
+}
+
+static bool clashes(const tw_feed_channel *left, const tw_feed_channel *right) {
+    for (uint32_t one = 0; one < left->line_count && !can_share(left, right); one++)
+        for (uint32_t other = 0; other < right->line_count; other++)
+            if (share_destination(left->destinations[one], right->destinations[other]))
+                return true;
+    return false;
+}
+
+static tw_status check(const tw_feed_config *config, uint32_t *culprit) {
+    *culprit = config ? config->channel_count : 0;
+    if (!config || !settings_are_valid(config))
+        return TW_INVALID_ARGUMENT;
+    for (uint32_t index = 0; index < config->channel_count; index++) {
+        const tw_feed_channel *channel = &config->channels[index];
+        tw_status status = check_channel(channel, has_destinations(config));
+        for (uint32_t earlier = 0; has_destinations(config) && earlier < index && status == TW_OK;
+             earlier++)
+            status = clashes(&config->channels[earlier], channel) ? TW_SHARED_ADDRESS : TW_OK;
+        if (status != TW_OK) {
+            *culprit = index;
+            return status;
+        }
+    }
+    return TW_OK;
+}
+
+tw_status tw_feed_check(const tw_feed_config *config, uint32_t *channel) {
+    uint32_t unwanted;
+    return check(config, channel ? channel : &unwanted);
+}
+
+/* ---- Layout. With a null base, each of these only measures. ---- */
+
+static void lay_out_engine(tw_feed_lane *lane, tw_layout *layout, const tw_feed_config *config) {
+    tw_engine_config settings = {lane->live.framing,     config->hold_ns,
+                                 config->hold_packets,   config->hold_bytes,
+                                 tw_in_order_sink(lane), .most_lines = lane->line_count,
+                                 .is_live = true};
+    size_t size = tw_engine_size(&settings);
+    void *memory = tw_layout_take(layout, size, 1);
+    if (!memory)
+        return;
+    tw_engine_init(memory, size, &settings, &lane->engine);
+    for (uint32_t index = 0; index < lane->line_count; index++) {
+        uint8_t line;
+        tw_engine_add_line(lane->engine, &line);
+        lane->lines[line].lead = tw_engine_read_counters(lane->engine)->lines[line].lead;
+    }
+}
+
+/* Besides the live sessions there may be a tentative one, and an ended one for each line that has
+ * yet to notice. */
+static void lay_out_eras(tw_feed_lane *lane, tw_layout *layout, const tw_feed_config *config) {
+    tw_sequence_config settings = {config->window, config->max_gaps};
+    size_t size = tw_sequence_size(&settings);
+    tw_histogram *leads = tw_layout_take(layout, lane->line_count, sizeof *leads);
+    for (uint32_t line = 0; leads && line < lane->line_count; line++)
+        lane->lines[line].lead = memset(&leads[line], 0, sizeof *leads);
+    lane->era_count = TW_LIVE_SESSIONS + 1 + lane->line_count;
+    lane->eras = tw_layout_take(layout, lane->era_count, sizeof *lane->eras);
+    for (uint32_t index = 0; index < lane->era_count; index++) {
+        void *memory = tw_layout_take(layout, size, 1);
+        if (!memory)
+            continue;
+        atomic_init(&lane->eras[index].is_counted, false);
+        tw_sequence_init(memory, size, &settings, &lane->eras[index].sequence);
+    }
+}
+
+static void lay_out_lane(tw_feed_lane *lane, tw_layout *layout, const tw_feed_config *config,
+                         uint32_t index) {
+    const tw_feed_channel *channel = &config->channels[index];
+    *lane = (tw_feed_lane){.stream = channel->stream,
+                           .line_count = channel->line_count,
+                           .live.framing = tw_framing_named(channel->protocol)};
+    lane->lines = tw_layout_take(layout, lane->line_count, sizeof *lane->lines);
+    for (uint32_t line = 0; lane->lines && line < lane->line_count; line++)
+        lane->lines[line] = (tw_feed_line){.tally.last_receipt_ns = TW_NO_TIME,
+                                           .lane = lane,
+                                           .framing = lane->live.framing,
+                                           .channel = (uint16_t)index,
+                                           .index = (uint8_t)line,
+                                           .shown.last_receipt_ns = TW_NO_TIME};
+    (config->in_order ? lay_out_engine : lay_out_eras)(lane, layout, config);
+}
+
+static void lay_out(tw_feed *feed, tw_layout *layout, const tw_feed_config *given) {
+    tw_feed_config config = with_defaults(*given);
+    uint64_t line_count = 0;
+    tw_layout_take(layout, 1, sizeof *feed);
+    *feed = (tw_feed){.channel_count = config.channel_count,
+                      .in_order = config.in_order,
+                      .silence_threshold_ns = config.silence_threshold_ns};
+    feed->lanes = tw_layout_take(layout, config.channel_count, sizeof *feed->lanes);
+    for (uint32_t index = 0; index < config.channel_count; index++) {
+        tw_feed_lane measured;
+        lay_out_lane(feed->lanes ? &feed->lanes[index] : &measured, layout, &config, index);
+        line_count += config.channels[index].line_count;
+    }
+    if (has_destinations(&config)) {
+        feed->route_mask = tw_power_of_two(tw_max(SLOTS_PER_ROUTE * line_count, 64)) - 1;
+        feed->routes = tw_layout_take(layout, feed->route_mask + 1, sizeof *feed->routes);
+    }
+}
+
+static void add_route(tw_feed *feed, tw_feed_line *line, const char *destination) {
+    tw_feed_route route = {.line = line};
+    tw_address_parse(destination, &route.address);
+    route.key = tw_route_key(route.address.bytes, route.address.length, route.address.port);
+    uint64_t slot = tw_route_slot(feed, route.key);
+    while (feed->routes[slot].key)
+        slot = (slot + 1) & feed->route_mask;
+    feed->routes[slot] = route;
+}
+
+size_t tw_feed_size(const tw_feed_config *config) {
+    tw_feed measured;
+    tw_layout layout = {0};
+    if (tw_feed_check(config, NULL) == TW_OK)
+        lay_out(&measured, &layout, config);
+    return layout.used;
+}
+
+tw_status tw_feed_init(void *memory, size_t size, const tw_feed_config *config, tw_feed **made) {
+    size_t needed = tw_feed_size(config);
+    tw_status status = needed ? tw_memory_check(memory, size, needed) : tw_feed_check(config, NULL);
+    if (status != TW_OK)
+        return status;
+    tw_feed *feed = memory;
+    lay_out(feed, &(tw_layout){.base = memory}, config);
+    if (feed->routes)
+        memset(feed->routes, 0, (feed->route_mask + 1) * sizeof *feed->routes);
+    for (uint32_t channel = 0; feed->routes && channel < feed->channel_count; channel++)
+        for (uint32_t line = 0; line < feed->lanes[channel].line_count; line++)
+            add_route(feed, &feed->lanes[channel].lines[line],
+                      config->channels[channel].destinations[line]);
+    *made = feed;
+    return TW_OK;
+}

@@ -1,0 +1,166 @@
+/* The inside of a tw_feed, and the steps that a burst takes through it:
+ *
+ *   setup.c     checks a configuration and lays it out
+ *   unpack.h    from a frame to its channel, line and packet
+ *   burst.c     first copy wins: the quick way, for a packet that follows the last on its line
+ *   grants.c    asks the tracker for a run of such packets at once, and writes their verdicts
+ *   eras.c      the slow way, under the channel's lock: which session any other packet is in
+ *   lead.c      samples how far the lines lead one another
+ *   in_order.c  drives the channel engine instead of those four
+ *   health.c    reads the counters */
+#ifndef TW_FEED_STATE_H
+#define TW_FEED_STATE_H
+
+#include "base/address.h"
+#include "channel/placement.h"
+#include "sequence/window.h"
+#include "tickweave/feed.h"
+
+#define TW_LEAD_SAMPLES 256
+#define TW_NUMBERS_PER_SAMPLE 64
+
+/* A session of a first-copy channel. */
+typedef struct tw_era {
+    tw_session session;
+    tw_sequence
+        *sequence; /* the same as the session's, but never written again, so health may read it */
+    _Atomic bool is_counted; /* its figures are not yet in the channel's totals of ended sessions */
+    _Atomic uint64_t samples[TW_LEAD_SAMPLES]; /* who first brought a sampled number, and when */
+} tw_era;
+
+typedef struct tw_line_tally {
+    uint64_t packets, heartbeats, received, wins, distinct;
+    int64_t last_receipt_ns;
+} tw_line_tally;
+
+/* All but `shown` and `lead` belongs to the thread that is bringing the line. */
+typedef struct tw_feed_line {
+    /* The quick way is open to a packet numbered `due`, with this id, while the channel's
+     * `generation` is this one. A `due` of 0 closes it. */
+    _Alignas(TW_ALIGNMENT) uint64_t due;
+    uint64_t wrapped; /* what to add to the numbers on the wire */
+    tw_words id;
+    uint64_t generation;
+    tw_era *era; /* written under the lock, and not reused while a line points to it */
+    tw_sequence *sequence;
+    uint64_t top_first, top_send_ns; /* of the last packet to take the quick way */
+    uint64_t quick_packets;          /* since the era last heard of this line's progress */
+    tw_line_tally tally;
+    uint64_t unclaimed; /* numbers in the open run, which it wins if the run is granted */
+    uint64_t step_end;  /* where a packet ended that stepped ahead and awaits a witness, or 0 */
+    uint64_t skipped;   /* numbers that it stepped over and may yet bring */
+    uint64_t lowest;    /* that it has brought in its session */
+    struct tw_feed_lane *lane;
+    const tw_framing *framing;
+    tw_histogram *lead;
+    uint16_t channel;
+    uint8_t index;
+
+    /* A copy of the tally for health, on a cache line that the next packet does not need. */
+    struct {
+        _Alignas(TW_ALIGNMENT) tw_counter packets;
+        tw_counter heartbeats, received, wins, distinct;
+        _Atomic int64_t last_receipt_ns;
+    } shown;
+} tw_feed_line;
+
+/* One channel. */
+typedef struct tw_feed_lane {
+    _Alignas(TW_ALIGNMENT) tw_counter generation; /* sessions confirmed; changed under the lock */
+    _Atomic uint32_t stream;
+    uint32_t line_count;
+    tw_feed_line *lines;
+    tw_era *eras;
+    uint32_t era_count;
+    tw_engine *engine; /* null unless in order */
+
+    _Alignas(TW_ALIGNMENT) tw_lock lock; /* guards the rest; the atomics may be read without */
+    tw_sessions live;
+    tw_era *tentative; /* opened by one packet, which may have been corrupt */
+    uint64_t eras_opened;
+    const tw_feed_sink *sink; /* of the call in progress */
+    _Atomic bool is_waiting;  /* for the time limit, so that a poll has something to do */
+    tw_counter missing, rejected, held, too_old;
+} tw_feed_lane;
+
+/* A slot of the table of destinations. One destination has a slot for each line that uses it. */
+typedef struct tw_feed_route {
+    uint64_t key; /* 0 if the slot is free */
+    tw_feed_line *line;
+    tw_address address;
+} tw_feed_route;
+
+struct tw_feed {
+    tw_feed_lane *lanes;
+    uint32_t channel_count;
+    bool in_order;
+    tw_feed_route *routes; /* null if no channel has destinations */
+    uint64_t route_mask;
+    int64_t silence_threshold_ns;
+    _Alignas(TW_ALIGNMENT) tw_counter refused[TW_FEED_STATUS_COUNT];
+    tw_counter refused_bursts;
+};
+
+/* Numbers that follow on from one another, to be claimed together. */
+typedef struct tw_run {
+    tw_sequence *sequence; /* null if there are none */
+    uint64_t first, end, limit;
+    size_t first_index;
+} tw_run;
+
+/* A call of tw_feed_burst. */
+typedef struct tw_burst {
+    tw_feed *feed;
+    const tw_feed_packet *packets;
+    tw_feed_verdict *verdicts;
+    size_t used, room; /* of the verdicts */
+    tw_run run;
+    tw_feed_lane *lane;  /* the channel of the run, and of the lines below */
+    uint32_t busy_lines; /* a bit for each line whose tally has changed since it was shown */
+} tw_burst;
+
+/* Never 0. It is exact for IPv4; for IPv6 the address must be compared too. */
+TW_INLINE uint64_t tw_route_key(const uint8_t *address, size_t length, uint16_t port) {
+    uint64_t word = length == 4 ? tw_load_le32(address) : tw_hash_bytes(address, 16, 0);
+    return word << 32 | length << 16 | port;
+}
+
+TW_INLINE uint64_t tw_route_slot(const tw_feed *feed, uint64_t key) {
+    return key * TW_HASH_ODD_A >> 44 & feed->route_mask;
+}
+
+TW_INLINE void tw_line_show(tw_feed_line *line) {
+    TW_POKE(line->shown.packets, line->tally.packets);
+    TW_POKE(line->shown.heartbeats, line->tally.heartbeats);
+    TW_POKE(line->shown.received, line->tally.received);
+    TW_POKE(line->shown.wins, line->tally.wins);
+    TW_POKE(line->shown.distinct, line->tally.distinct);
+    TW_POKE(line->shown.last_receipt_ns, line->tally.last_receipt_ns);
+}
+
+static inline void tw_feed_refuse(tw_feed *feed, tw_feed_verdict *verdict, tw_feed_status status) {
+    verdict->status = (uint8_t)status;
+    verdict->count = 0;
+    tw_counter_add_shared(&feed->refused[status], 1);
+}
+
+/* Claims the open run, if any, for the packets before `end_index`, and shows the busy lines. */
+void tw_burst_settle(tw_burst *burst, size_t end_index);
+
+/* Claims one packet by itself. Its verdict holds its own first number, count and offset. */
+void tw_burst_claim_alone(tw_burst *burst, tw_feed_line *line, tw_sequence *sequence,
+                          tw_feed_verdict *verdict);
+
+/* Compares this copy's stamp with the first copy's, if the packet holds a sampled number. */
+void tw_era_sample(tw_era *era, tw_feed_line *line, uint64_t first, uint64_t count,
+                   int64_t ts_recv);
+
+/* Judges any packet the slow way. No run may be open. */
+void tw_eras_judge(tw_burst *burst, tw_feed_line *line, tw_packet *packet,
+                   tw_feed_verdict *verdict);
+
+void tw_in_order_burst(tw_burst *burst, tw_feed_layer layer, size_t count,
+                       const tw_feed_sink *sink);
+tw_engine_sink tw_in_order_sink(tw_feed_lane *lane);
+
+#endif

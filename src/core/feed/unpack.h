@@ -1,0 +1,114 @@
+/* From what the caller brought to its channel, line and packet. Both kinds of feed inline this. */
+#ifndef TW_FEED_UNPACK_H
+#define TW_FEED_UNPACK_H
+
+#include "capture/link.h"
+#include "feed/state.h"
+
+typedef struct tw_unpacked {
+    tw_feed_line *line;
+    const uint8_t *payload;
+    uint32_t length;
+    tw_feed_status refusal;
+} tw_unpacked;
+
+enum {
+    TW_PLAIN_HEADERS_SIZE = 42 /* Ethernet, IPv4 without options, and UDP */
+};
+
+/* Any frame, and any destination; with `stream`, the channel that has that one. */
+tw_unpacked tw_unpack_any_frame(const tw_feed *feed, const tw_feed_packet *given,
+                                const uint32_t *stream);
+
+/* For a packet whose stream is not its channel's: takes it as the channel's first, or finds the
+ * channel that shares the destination. Returns the line, or null. */
+tw_feed_line *tw_unpack_other_stream(const tw_feed *feed, tw_feed_layer layer,
+                                     const tw_feed_packet *given, tw_feed_line *line,
+                                     const tw_packet *packet);
+
+TW_INLINE tw_feed_line *tw_unpack_given_line(const tw_feed *feed, const tw_feed_packet *given) {
+    if (TW_UNLIKELY(given->channel >= feed->channel_count))
+        return NULL;
+    const tw_feed_lane *lane = &feed->lanes[given->channel];
+    return TW_LIKELY(given->line < lane->line_count) ? &lane->lines[given->line] : NULL;
+}
+
+/* An untagged, unfragmented IPv4 datagram whose destination is in its first slot. */
+TW_INLINE bool tw_unpack_plain_frame(const tw_feed *feed, const tw_feed_packet *given,
+                                     tw_unpacked *found) {
+    const uint8_t *frame = given->bytes;
+    if (TW_UNLIKELY(given->length < TW_PLAIN_HEADERS_SIZE))
+        return false;
+    /* The EtherType, version and header length; then the fragment fields and the protocol. */
+    uint32_t unusual = ((tw_load_le32(frame + 12) & 0x00ffffff) ^ 0x00450008) |
+                       ((tw_load_le32(frame + 20) & 0xff00ff3f) ^ 0x11000000);
+    found->payload = frame + TW_PLAIN_HEADERS_SIZE;
+    found->length = (uint32_t)tw_load_be16(frame + 38) - TW_UDP_HEADER_SIZE;
+    if (TW_UNLIKELY(unusual || found->length > given->length - TW_PLAIN_HEADERS_SIZE))
+        return false;
+    if (!feed->routes)
+        return (found->line = tw_unpack_given_line(feed, given)) != NULL;
+    uint64_t key = tw_route_key(frame + 30, 4, tw_load_be16(frame + 36));
+    const tw_feed_route *route = &feed->routes[tw_route_slot(feed, key)];
+    found->line = route->line;
+    return route->key == key &&
+           (given->line == TW_LINE_BY_ADDRESS || given->line == route->line->index);
+}
+
+/* The line is null if the packet is refused. */
+TW_INLINE tw_unpacked tw_unpack_payload(const tw_feed *feed, tw_feed_layer layer,
+                                        const tw_feed_packet *given) {
+    tw_unpacked found = {NULL, given->bytes, given->length, TW_FEED_INVALID};
+    if (TW_UNLIKELY(!given->bytes || given->ts_recv < 0))
+        return found;
+    if (layer == TW_FEED_ETHERNET)
+        return TW_LIKELY(tw_unpack_plain_frame(feed, given, &found))
+                   ? found
+                   : tw_unpack_any_frame(feed, given, NULL);
+    if (TW_UNLIKELY(given->length > TW_MAX_DATAGRAM))
+        found.refusal = TW_FEED_MALFORMED;
+    else
+        found.line = tw_unpack_given_line(feed, given);
+    return found;
+}
+
+/* Parses the first packet of the datagram, and starts its verdict. Returns its line or, having
+ * refused it, null. */
+TW_INLINE tw_feed_line *tw_unpack(tw_feed *feed, tw_feed_layer layer, const tw_feed_packet *given,
+                                  size_t index, tw_packet *packet, tw_feed_verdict *verdict) {
+    tw_unpacked found = tw_unpack_payload(feed, layer, given);
+    tw_feed_line *line = found.line;
+    if (TW_UNLIKELY(!line)) {
+        *verdict = (tw_feed_verdict){.index = (uint32_t)index, .line = given->line};
+        tw_feed_refuse(feed, verdict, found.refusal);
+        return NULL;
+    }
+    verdict->index = (uint32_t)index;
+    verdict->payload_offset = (uint32_t)(found.payload - (const uint8_t *)given->bytes);
+    verdict->message_offset = verdict->payload_offset + (uint32_t)tw_first_unit(line->framing);
+    verdict->payload_length = (uint16_t)found.length;
+    verdict->channel = line->channel;
+    verdict->line = line->index;
+    bool is_malformed = line->framing->parse(found.payload, found.length, packet) != NULL;
+    if (TW_LIKELY(!is_malformed && (uint32_t)packet->stream == TW_PEEK(line->lane->stream)))
+        return line;
+    if (!is_malformed && (line = tw_unpack_other_stream(feed, layer, given, line, packet))) {
+        verdict->channel = line->channel;
+        verdict->line = line->index;
+        return line;
+    }
+    verdict->first = verdict->session = 0;
+    tw_feed_refuse(feed, verdict, is_malformed ? TW_FEED_MALFORMED : TW_FEED_NO_CHANNEL);
+    return NULL;
+}
+
+/* Moves on to the next packet of a datagram that holds several, giving it a verdict of its own.
+ * Returns null at the end of the datagram, or having refused the rest of it. */
+tw_feed_verdict *tw_unpack_next(tw_burst *burst, const tw_feed_line *line,
+                                const tw_feed_verdict *verdict, tw_packet *packet);
+
+/* Whether the spare verdicts are enough for this datagram, whatever is new in it. */
+bool tw_unpack_has_room(const tw_burst *burst, const tw_feed_line *line,
+                        const tw_feed_verdict *verdict, const tw_packet *packet);
+
+#endif

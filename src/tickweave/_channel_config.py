@@ -1,0 +1,85 @@
+"""The channels of a feed, as arguments or TOML tables give them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from ipaddress import ip_address
+from typing import Any
+
+from ._config import check_count, reject_unknown_keys
+from ._core import PROTOCOLS
+
+MOST_CHANNELS = 1024
+MOST_LINES = 8
+
+Endpoint = tuple[bytes, int]
+
+_KEYS = ["name", "protocol", "lines", "stream"]
+
+
+def format_endpoint(address: bytes, port: int) -> str:
+    host = ip_address(address)
+    return f"{host}:{port}" if host.version == 4 else f"[{host}]:{port}"
+
+
+def parse_endpoint(host: str, port: str) -> Endpoint:
+    if not (port.strip().isdecimal() and int(port) < 65_536):
+        raise ValueError(f"{port!r} is not a port")
+    return ip_address(host.strip().strip("[]")).packed, int(port)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ChannelConfig:
+    name: str
+    protocol: str
+    line_count: int
+    destinations: tuple[str, ...]  # empty if the lines are known by number alone
+    stream: int
+
+
+def _read_destination(text: object) -> str:
+    try:
+        return format_endpoint(*parse_endpoint(*str(text).rpartition(":")[::2]))
+    except ValueError:
+        raise ValueError(f"{text!r} is not ADDRESS:PORT, as in 233.252.0.1:31001") from None
+
+
+def _read_channel(name: str, given: Mapping[str, Any]) -> ChannelConfig:
+    protocol, lines, stream = str(given.get("protocol")).lower(), given.get("lines"), 0
+    if protocol not in PROTOCOLS:
+        choices = ", ".join(PROTOCOLS)
+        raise ValueError(f"protocol must be one of {choices}, not {given.get('protocol')!r}")
+    if isinstance(lines, str) or not isinstance(lines, Sequence | int):
+        raise TypeError(f"lines must be a list of ADDRESS:PORT, or a count, not {lines!r}")
+    if given.get("stream") is not None:
+        if protocol not in ("pitch", "iex-tp"):
+            raise ValueError(f"stream is a PITCH unit or an IEX channel id; {protocol} has none")
+        stream = check_count("stream", given["stream"], 255 if protocol == "pitch" else 2**32 - 1)
+    count = lines if isinstance(lines, int) else len(lines)
+    return ChannelConfig(
+        name=name,
+        protocol=protocol,
+        line_count=check_count("the number of lines", count, MOST_LINES),
+        destinations=() if isinstance(lines, int) else tuple(map(_read_destination, lines)),
+        stream=stream,
+    )
+
+
+def read_channels(channels: Iterable[Mapping[str, Any]]) -> list[ChannelConfig]:
+    """Check each channel, or raise with its name. One with no name takes its index."""
+    checked: dict[str, ChannelConfig] = {}
+    for index, given in enumerate(channels):
+        if not isinstance(given, Mapping):
+            raise TypeError(f"channels must be a list of dicts, but holds {given!r}")
+        name = str(given.get("name", index))
+        reject_unknown_keys(f"channel {name!r}", given, _KEYS)
+        if name in checked:
+            raise ValueError(f"two channels are named {name!r}")
+        try:
+            checked[name] = _read_channel(name, given)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"channel {name!r}: {error}") from None
+        check_count("the number of channels", len(checked), MOST_CHANNELS)
+    check_count("the number of channels", len(checked), MOST_CHANNELS)
+    if len({bool(channel.destinations) for channel in checked.values()}) > 1:
+        raise ValueError("give every channel's lines as addresses, or none's")
+    return list(checked.values())
