@@ -2,15 +2,16 @@
 PYTHON ?= python3
 VENV ?= .venv
 WERROR ?= OFF
+FUZZ_SECONDS ?= 600
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-SOURCES := CMakeLists.txt $(shell find include pyx src -type f -not -name '*.pyc')
+SOURCES := CMakeLists.txt $(shell find cmake include pyx src -type f -not -name '*.pyc')
 C_FILES = $(shell find include pyx src tests bench docs -name '*.[ch]' -o -name '*.[ch]pp')
 CYTHON_FILES = $(shell find pyx src tests bench docs -name '*.px[di]' -o -name '*.pyx')
 
-.PHONY: demo test lint format bench clean
+.PHONY: demo test lint format bench quick gate fuzz clean
 
 demo: $(VENV)/installed
 	$(BIN)/tickweave demo
@@ -32,6 +33,15 @@ format: $(VENV)/extra-lint
 
 bench: $(VENV)/extra-bench
 	$(BIN)/python -m bench $(ARGS)
+
+quick: $(VENV)/extra-bench
+	$(BIN)/python -m pytest bench/test_quick.py $(ARGS)
+
+gate: $(VENV)/extra-bench
+	$(BIN)/python -m bench.instructions $(ARGS)
+
+fuzz: $(VENV)/extra-test
+	FUZZ_SECONDS=$(FUZZ_SECONDS) $(BIN)/python -m pytest tests/fuzz $(ARGS)
 
 clean:
 	rm -rf $(VENV) build dist

@@ -5,10 +5,11 @@ import logging
 from itertools import product
 from pathlib import Path
 
-from . import batches, captures, memory, native_calls, single_calls, workload
+from . import batches, bursts, captures, memory, native_calls, single_calls, workload
+from .built import Built, build
 from .harness import Results
 
-GROUPS = ("memory", "calls", "batches", "native", "tracker", "captures")
+GROUPS = ("memory", "calls", "batches", "native", "tracker", "captures", "bursts", "leaks")
 NUMBERINGS = (workload.PER_SYMBOL, workload.CHANNEL_WIDE, workload.SHUFFLED)
 
 
@@ -34,7 +35,9 @@ def main() -> None:
         sorted(options.sizes),
         Results(options.rounds),
     )
-    library, empty_call = native_calls.build(options.out.resolve())
+    build(options.out.resolve())
+    built = Built(options.out.resolve())
+    library, empty_call = built.contenders(), built.empty_call
     if "memory" in groups:
         memory.run(results, sizes[-1])
     for numbering, size in product(options.numberings, sizes):
@@ -53,6 +56,10 @@ def main() -> None:
         native_calls.run_tracker(results, library)
     if "captures" in groups:
         captures.run(results, options.packets)
+    if "bursts" in groups:
+        bursts.run(results, built)
+    if "leaks" in groups:
+        memory.run_leaks(results, 10 * options.packets)
     results.save(options.out)
 
 

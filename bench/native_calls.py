@@ -1,12 +1,8 @@
 """The C functions beside C++ hash maps, and the tracker beside a bare compare-and-swap."""
 
 import ctypes
-import importlib
-import subprocess
-import sys
-from collections.abc import Callable, Iterable
-from ctypes import c_bool, c_char_p, c_double, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
-from pathlib import Path
+from collections.abc import Iterable
+from ctypes import c_double
 from typing import Any
 
 import numpy as np
@@ -18,26 +14,6 @@ from .workload import Ticks
 
 TICKS_PER_ROUND = 20_000
 PEERS = ("boost", "absl")
-_SIGNATURES = {
-    "make_contender": (c_void_p, [c_char_p, c_uint32, c_int64, c_bool]),
-    "free_contender": (None, [c_void_p]),
-    "run_contender": (c_size_t, [c_void_p, c_void_p, c_size_t, c_void_p, c_void_p]),
-    "time_grants": (c_double, [c_uint64]),
-    "time_bare_swaps": (c_double, [c_uint64]),
-}
-
-
-def build(folder: Path) -> tuple[Any, Callable[..., bool]]:
-    """Return the library of timed loops, and the empty Cython method."""
-    settings = ["-DTICKWEAVE_BENCH=ON", f"-DPython_EXECUTABLE={sys.executable}"]
-    configure = ["-GNinja", "-S", str(Path(__file__).parents[1]), "-B", str(folder), *settings]
-    for arguments in (configure, ["--build", str(folder)]):
-        subprocess.run(["cmake", *arguments], check=True, stdout=sys.stderr)
-    library = ctypes.CDLL(str(folder / "bench/native/libcontenders.so"))
-    for name, (result, arguments) in _SIGNATURES.items():
-        getattr(library, name).restype, getattr(library, name).argtypes = result, arguments
-    sys.path.append(str(folder / "bench/native"))
-    return library, importlib.import_module("empty_call").Empty().accept
 
 
 def _numbered_from_one(ticks: Ticks) -> Ticks:

@@ -22,7 +22,7 @@ PEERS = {
 }
 
 
-def _rows(ticks: workload.Ticks) -> Rows:
+def as_rows(ticks: workload.Ticks) -> Rows:
     columns = (
         np.array(workload.REGIONS, object)[ticks["region"]],
         np.array(workload.SYMBOLS, object)[ticks["series"]],
@@ -63,7 +63,7 @@ def _ingest_loop(ingest: Callable[..., Any], channel: str | None) -> Loop:
     return channel_loop if channel else python_peers.verdict_loop(ingest)
 
 
-def _bare_loop(accept: Callable[..., bool]) -> Loop:
+def bare_loop(accept: Callable[..., bool]) -> Loop:
     """Ignores the results, so that two calls that answer differently are run the same way."""
 
     def loop(rows: Rows) -> int:
@@ -75,7 +75,7 @@ def _bare_loop(accept: Callable[..., bool]) -> Loop:
     return loop
 
 
-def _with_own_code(loop: Any) -> Loop:
+def with_own_code(loop: Any) -> Loop:
     """The interpreter specialises code for what it calls, so contenders must not share any."""
     return FunctionType(loop.__code__.replace(), loop.__globals__, closure=loop.__closure__)
 
@@ -103,14 +103,14 @@ def _timed(loop: Loop, emissions: int) -> Callable[[Rows], float]:
 
 
 def _rounds(feed: workload.Feed, count: int) -> Iterator[Rows]:
-    return (_rows(feed.take(TICKS_PER_ROUND)) for _ in range(count))
+    return (as_rows(feed.take(TICKS_PER_ROUND)) for _ in range(count))
 
 
 def run(results: Results, size: int, numbering: str, empty_call: Callable[..., bool]) -> None:
     ttl_ns, case = workload.ttl_ns(size), f"{short(size)} {numbering}"
     channel = workload.CHANNEL if numbering == workload.CHANNEL_WIDE else None
     bare = Arbiter(ttl_ns / 1e9, size)
-    uncounted = {"accept alone": _bare_loop(bare.accept), "empty call": _bare_loop(empty_call)}
+    uncounted = {"accept alone": bare_loop(bare.accept), "empty call": bare_loop(empty_call)}
     loops = {
         **uncounted,
         "accept": _accept_loop(Arbiter(ttl_ns / 1e9, size).accept, channel),
@@ -118,9 +118,9 @@ def run(results: Results, size: int, numbering: str, empty_call: Callable[..., b
         "plain Python": python_peers.plain_python(size, ttl_ns),
         **{name: make(size, ttl_ns) for name, make in PEERS.items()},
     }
-    loops = {name: _with_own_code(loop) for name, loop in loops.items()}
+    loops = {name: with_own_code(loop) for name, loop in loops.items()}
     feed = workload.Feed(numbering)
-    for rows in map(_rows, feed.fill(size)):
+    for rows in map(as_rows, feed.fill(size)):
         for loop in loops.values():
             loop(rows)
     contenders = {
@@ -140,10 +140,10 @@ def run(results: Results, size: int, numbering: str, empty_call: Callable[..., b
 def run_constant_ids(results: Results, size: int) -> None:
     def sampler(numbering: str) -> Callable[[int], float]:
         arbiter, feed = Arbiter(workload.ttl_ns(size) / 1e9, size), workload.Feed(numbering)
-        loop = _with_own_code(_accept_loop(arbiter.accept, None))
+        loop = with_own_code(_accept_loop(arbiter.accept, None))
         for ticks in feed.fill(size):
-            loop(_rows(ticks))
-        return lambda _: _timed(loop, TICKS_PER_ROUND)(_rows(feed.take(TICKS_PER_ROUND)))
+            loop(as_rows(ticks))
+        return lambda _: _timed(loop, TICKS_PER_ROUND)(as_rows(feed.take(TICKS_PER_ROUND)))
 
     usual, constant = workload.PER_SYMBOL, workload.CONSTANT
     contenders, case = {each: sampler(each) for each in (usual, constant)}, f"accept, {short(size)}"

@@ -11,3 +11,12 @@ target_compile_features(contenders PRIVATE cxx_std_17)
 target_compile_options(contenders PRIVATE -Wall -Wextra -march=native)
 target_include_directories(contenders PRIVATE ${BOOST_HEADERS} ${PROJECT_SOURCE_DIR}/src/io)
 target_link_libraries(contenders PRIVATE tickweave absl::flat_hash_map)
+
+tickweave_add_extension(from_python ${CMAKE_CURRENT_SOURCE_DIR}/from_python.pyx)
+target_link_libraries(from_python PRIVATE tickweave)
+
+find_package(Threads REQUIRED)
+add_library(bursts MODULE bursts.c)
+target_compile_options(bursts PRIVATE ${TICKWEAVE_WARNINGS})
+target_include_directories(bursts PRIVATE ${PROJECT_SOURCE_DIR}/src/core)
+target_link_libraries(bursts PRIVATE tickweave Threads::Threads)

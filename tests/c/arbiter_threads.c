@@ -58,6 +58,7 @@ static void *watch(void *index) {
         CHECK(tw_arbiter_region_lag(arbiter, 1, &lag, NULL) >= 0 && lag.max == 0);
         tw_arbiter_rolling_wins(arbiter, wins);
         CHECK(wins[0] + wins[1] <= 1000 && tw_arbiter_count_live(arbiter, 0) <= CAPACITY);
+        CHECK(tw_arbiter_time_to_fill(arbiter, CAPACITY / 2) < TICKS);
         tw_arbiter_reset(arbiter, NAME("elsewhere"), (tw_name){0});
     }
     return index;

@@ -7,15 +7,32 @@ from support.commands import run
 from support.needs import ROOT, need_program
 
 
-@pytest.mark.parametrize("sanitizer", ["", "thread", "address,undefined"])
-def test_the_c_tests_pass(tmp_path, sanitizer):
-    settings = {"TICKWEAVE_TESTS": "ON", "TICKWEAVE_WERROR": "ON", "TICKWEAVE_SANITIZE": sanitizer}
-    launcher = []
-    if sanitizer:
-        settings["CMAKE_C_COMPILER"] = need_program("clang", "clang and libclang-rt-14-dev")
-        # Older sanitizers cannot start under the wide address randomisation of newer kernels.
-        launcher = [need_program("setarch", "util-linux"), "-R"]
-    build(ROOT, tmp_path, **settings)
+def build_and_test(folder, settings, launcher=()):
+    build(ROOT, folder, TICKWEAVE_TESTS="ON", TICKWEAVE_WERROR="ON", **settings)
     ctest = need_program("ctest", "cmake")
-    output = run(*launcher, ctest, "--test-dir", tmp_path, "--output-on-failure", "-j2")
+    output = run(*launcher, ctest, "--test-dir", folder, "--output-on-failure", "-j2")
     assert output.count(" Passed ") == len(list((ROOT / "tests/c").glob("*.c")))
+
+
+def test_the_c_tests_pass(tmp_path):
+    build_and_test(tmp_path, {})
+
+
+@pytest.mark.parametrize("sanitizer", ["thread", "address,undefined"])
+def test_the_c_tests_pass_under_sanitizers(tmp_path, sanitizer):
+    clang = need_program("clang", "clang and libclang-rt-14-dev")
+    # Older sanitizers cannot start under the wide address randomisation of newer kernels.
+    launcher = [need_program("setarch", "util-linux"), "-R"]
+    build_and_test(tmp_path, {"TICKWEAVE_SANITIZE": sanitizer, "CMAKE_C_COMPILER": clang}, launcher)
+
+
+def test_the_c_tests_pass_on_aarch64_under_emulation(tmp_path):
+    compiler = need_program("aarch64-linux-gnu-gcc", "gcc-aarch64-linux-gnu")
+    settings = {
+        "CMAKE_SYSTEM_NAME": "Linux",
+        "CMAKE_SYSTEM_PROCESSOR": "aarch64",
+        "CMAKE_C_COMPILER": compiler,
+        "CMAKE_EXE_LINKER_FLAGS": "-static",
+        "CMAKE_CROSSCOMPILING_EMULATOR": need_program("qemu-aarch64", "qemu-user"),
+    }
+    build_and_test(tmp_path, settings)

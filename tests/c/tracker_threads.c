@@ -57,6 +57,8 @@ static void check_grants_and_gaps(void) {
     size_t count = tw_sequence_gaps(sequence, NULL, 0), next = 0;
     tw_gap *gaps = calloc(count + 1, sizeof *gaps);
     CHECK(tw_sequence_gaps(sequence, gaps, count) == count && (count > 0) == (loss_in_1000 > 0));
+    tw_sequence_counters counters;
+    tw_sequence_read_counters(sequence, &counters);
     for (uint64_t number = 0; number < number_count; number++) {
         unsigned grants = 0, brought = 0;
         for (size_t line = 0; line < LINES; line++) {
@@ -65,8 +67,10 @@ static void check_grants_and_gaps(void) {
         }
         next += next < count && gaps[next].last < number;
         CHECK(grants == brought);
+        counters.missing -= !brought;
         CHECK((next < count && gaps[next].first <= number) == !brought);
     }
+    CHECK(counters.missing == 0);
     free(gaps);
 }
 

@@ -37,6 +37,7 @@ def compare(window, origin, steps):
     gaps = tracker.gaps()
     missing = [n for n in range(min(granted), max(frontier, announced)) if n not in granted]
     assert [n for gap in gaps for n in range(gap.first, gap.last + 1)] == missing
+    assert tracker.stats().missing == len(missing)
     assert len(gaps) == sum(number - 1 in granted for number in missing)
 
 

@@ -4,10 +4,10 @@
  * are given their verdicts on trust. The run is claimed once, and only if another thread got there
  * first are the verdicts corrected. So threads meet on the tracker once a burst, not once a packet.
  */
-#include "feed/unpack.h"
+#include "feed/streak.h"
 
 enum {
-    PREFETCH_DISTANCE = 4,
+    MOST_PREFETCHED = 64,
     MOST_IN_RUN = 1024
 };
 
@@ -72,7 +72,7 @@ TW_INLINE bool judge_quickly(tw_burst *burst, tw_feed_line *line, const tw_packe
     if (run->sequence == line->sequence && first >= run->first &&
         (first + count <= run->end || (first == run->end && first + count <= run->limit)))
         is_new = first == run->end;
-    else if ((is_new = !tw_sequence_has_granted(line->sequence, first, count)) &&
+    else if ((is_new = tw_sequence_count_granted(line->sequence, first, count) < count) &&
              !open_run(burst, line, first, count, index))
         return false;
     /* Without a branch, since which line wins is not predictable. */
@@ -94,15 +94,24 @@ TW_INLINE void judge_all(tw_burst *burst, tw_feed_layer layer, size_t count) {
     tw_feed *feed = burst->feed;
     const tw_feed_packet *packets = burst->packets;
     tw_feed_verdict *verdicts = burst->verdicts;
+    /* Frames fresh from a card are not in this core's cache. A long burst is left to the processor.
+     */
+    for (size_t index = 0; index < tw_min(count, MOST_PREFETCHED); index++)
+        __builtin_prefetch((const void *)((uintptr_t)packets[index].bytes + 32));
     for (size_t index = 0; index < count; index++) {
         tw_packet packet;
         tw_feed_verdict *verdict = &verdicts[index];
-        if (index + PREFETCH_DISTANCE < count)
-            __builtin_prefetch(packets[index + PREFETCH_DISTANCE].bytes);
+
         tw_feed_line *line = tw_unpack(feed, layer, &packets[index], index, &packet, verdict);
-        if (TW_LIKELY(line) && TW_UNLIKELY(!follows_on(line, &packet, verdict) ||
-                                           !judge_quickly(burst, line, &packet, index, verdict)))
+        uint32_t length;
+        if (TW_UNLIKELY(!line))
+            continue;
+        if (TW_UNLIKELY(!follows_on(line, &packet, verdict) ||
+                        !judge_quickly(burst, line, &packet, index, verdict)))
             judge_slowly(burst, line, &packet, verdict);
+        else if (index + 1 < count && verdict->payload_offset <= TW_PLAIN_HEADERS_SIZE &&
+                 tw_streak_is_alike(layer, &packets[index], &packets[index + 1], &length))
+            index = tw_streak(burst, layer, line, index, count);
     }
     tw_burst_settle(burst, count);
 }

@@ -3,10 +3,11 @@
  *   setup.c     checks a configuration and lays it out
  *   unpack.h    from a frame to its channel, line and packet
  *   burst.c     first copy wins: the quick way, for a packet that follows the last on its line
+ *   streak.c    the quickest, for more packets like that one
  *   grants.c    asks the tracker for a run of such packets at once, and writes their verdicts
  *   eras.c      the slow way, under the channel's lock: which session any other packet is in
  *   lead.c      samples how far the lines lead one another
- *   in_order.c  drives the channel engine instead of those four
+ *   in_order.c  drives the channel engine instead of those five
  *   health.c    reads the counters */
 #ifndef TW_FEED_STATE_H
 #define TW_FEED_STATE_H

@@ -13,6 +13,7 @@ typedef struct tw_unpacked {
 } tw_unpacked;
 
 enum {
+
     TW_PLAIN_HEADERS_SIZE = 42 /* Ethernet, IPv4 without options, and UDP */
 };
 
@@ -33,19 +34,25 @@ TW_INLINE tw_feed_line *tw_unpack_given_line(const tw_feed *feed, const tw_feed_
     return TW_LIKELY(given->line < lane->line_count) ? &lane->lines[given->line] : NULL;
 }
 
-/* An untagged, unfragmented IPv4 datagram whose destination is in its first slot. */
-TW_INLINE bool tw_unpack_plain_frame(const tw_feed *feed, const tw_feed_packet *given,
-                                     tw_unpacked *found) {
+/* Whether a frame of at least the headers' size is a whole, untagged, unfragmented IPv4 datagram.
+ * If so, gives the payload's length. */
+TW_INLINE bool tw_unpack_is_plain(const tw_feed_packet *given, uint32_t *length) {
     const uint8_t *frame = given->bytes;
-    if (TW_UNLIKELY(given->length < TW_PLAIN_HEADERS_SIZE))
-        return false;
     /* The EtherType, version and header length; then the fragment fields and the protocol. */
     uint32_t unusual = ((tw_load_le32(frame + 12) & 0x00ffffff) ^ 0x00450008) |
                        ((tw_load_le32(frame + 20) & 0xff00ff3f) ^ 0x11000000);
-    found->payload = frame + TW_PLAIN_HEADERS_SIZE;
-    found->length = (uint32_t)tw_load_be16(frame + 38) - TW_UDP_HEADER_SIZE;
-    if (TW_UNLIKELY(unusual || found->length > given->length - TW_PLAIN_HEADERS_SIZE))
+    *length = (uint32_t)tw_load_be16(frame + 38) - TW_UDP_HEADER_SIZE;
+    return TW_LIKELY(!unusual && *length <= given->length - TW_PLAIN_HEADERS_SIZE);
+}
+
+/* A plain frame whose destination is in its first slot. */
+TW_INLINE bool tw_unpack_plain_frame(const tw_feed *feed, const tw_feed_packet *given,
+                                     tw_unpacked *found) {
+    const uint8_t *frame = given->bytes;
+    if (TW_UNLIKELY(given->length < TW_PLAIN_HEADERS_SIZE ||
+                    !tw_unpack_is_plain(given, &found->length)))
         return false;
+    found->payload = frame + TW_PLAIN_HEADERS_SIZE;
     if (!feed->routes)
         return (found->line = tw_unpack_given_line(feed, given)) != NULL;
     uint64_t key = tw_route_key(frame + 30, 4, tw_load_be16(frame + 36));

@@ -167,11 +167,14 @@ static bool is_behind_window(const tw_sequence *sequence, const tw_claim *claim)
     return claim->part_count == 0 && claim->end + sequence->window <= claim->frontier;
 }
 
+/* The first `granted` numbers have already been granted in order. */
 TW_NOINLINE static int claim_any(tw_sequence *sequence, uint64_t first, uint64_t count,
-                                 int64_t ts_recv, tw_range *parts, size_t *part_count) {
-    if (first > TW_MAX_SEQUENCE_NUMBER - (count - 1))
-        return TW_OUT_OF_RANGE;
-    tw_claim claim = {first, first + count, UINT64_MAX, ts_recv, parts, 0, TW_DUPLICATE};
+                                 uint64_t granted, int64_t ts_recv, tw_range *parts,
+                                 size_t *part_count) {
+
+    tw_claim claim = {first + granted, first + count, UINT64_MAX, ts_recv, parts, 0, TW_DUPLICATE};
+    if (granted)
+        tw_claim_add(&claim, first, granted, TW_IN_ORDER);
     bool done = false;
     if (first >= tw_sequence_lock_free_from(sequence)) {
         claim.frontier = tw_window_frontier(sequence);
@@ -220,9 +223,8 @@ TW_INLINE int claim_quickly(tw_sequence *sequence, uint64_t first, uint64_t coun
 /* The third: the first numbers of a block, when the one before is the top and is complete. */
 TW_INLINE bool claim_next_block(tw_sequence *sequence, uint64_t first, uint64_t count) {
     uint64_t block = first / TW_BLOCK;
-    if (first % TW_BLOCK || count > TW_BLOCK || first < tw_sequence_lock_free_from(sequence) ||
-        first > TW_MAX_SEQUENCE_NUMBER || first < TW_PEEK(sequence->announced) ||
-        !tw_window_open_after_complete(sequence, block))
+    if (first % TW_BLOCK || first < tw_sequence_lock_free_from(sequence) ||
+        first < TW_PEEK(sequence->announced) || !tw_window_open_after_complete(sequence, block))
         return false;
     uint64_t empty = tw_window_empty_word(sequence, block);
     return atomic_compare_exchange_strong_explicit(tw_window_word(sequence, block), &empty,
@@ -231,11 +233,13 @@ TW_INLINE bool claim_next_block(tw_sequence *sequence, uint64_t first, uint64_t 
 }
 
 TW_NOINLINE static int observe_any(tw_sequence *sequence, uint64_t number, int64_t ts_recv) {
+    if (number > TW_MAX_SEQUENCE_NUMBER)
+        return TW_OUT_OF_RANGE;
     if (claim_next_block(sequence, number, 1))
         return TW_IN_ORDER;
     tw_range part;
     size_t part_count;
-    return claim_any(sequence, number, 1, ts_recv, &part, &part_count);
+    return claim_any(sequence, number, 1, 0, ts_recv, &part, &part_count);
 }
 
 int tw_sequence_observe(tw_sequence *sequence, uint64_t number, int64_t ts_recv) {
@@ -245,19 +249,25 @@ int tw_sequence_observe(tw_sequence *sequence, uint64_t number, int64_t ts_recv)
 
 int tw_sequence_claim(tw_sequence *sequence, uint64_t first, uint32_t count, int64_t ts_recv,
                       tw_range *parts, size_t *part_count) {
-    if (TW_UNLIKELY(count - 1 >= TW_MAX_CLAIM))
+    if (TW_UNLIKELY(count - 1 >= TW_MAX_CLAIM ||
+                    first > (uint64_t)TW_MAX_SEQUENCE_NUMBER - (count - 1)))
         return TW_OUT_OF_RANGE;
     if (TW_UNLIKELY(*part_count < (count + 1) / 2))
         return TW_TOO_SMALL;
-    int status =
-        first % TW_BLOCK + count <= TW_BLOCK ? claim_quickly(sequence, first, count) : UNDECIDED;
-    if (status == UNDECIDED && claim_next_block(sequence, first, count))
-        status = TW_IN_ORDER;
-    if (status == UNDECIDED)
-        return claim_any(sequence, first, count, ts_recv, parts, part_count);
+    for (uint64_t granted = 0, piece; granted < count; granted += piece) {
+        uint64_t next = first + granted;
+        piece = tw_min(count - granted, TW_BLOCK - next % TW_BLOCK);
+        int status = claim_quickly(sequence, next, piece);
+        if (status == TW_DUPLICATE && piece == count) {
+            *part_count = 0;
+            return status;
+        }
+        if (status != TW_IN_ORDER && !claim_next_block(sequence, next, piece))
+            return claim_any(sequence, first, count, granted, ts_recv, parts, part_count);
+    }
     parts[0] = (tw_range){first, count};
-    *part_count = status == TW_IN_ORDER;
-    return status;
+    *part_count = 1;
+    return TW_IN_ORDER;
 }
 
 tw_status tw_sequence_heartbeat(tw_sequence *sequence, uint64_t next, int64_t ts_recv) {

@@ -99,22 +99,22 @@ TW_INLINE uint32_t tw_block_bits(uint64_t block, uint64_t first, uint64_t end) {
                       : 0;
 }
 
-/* True only if all these numbers are in the window and granted. It writes nothing, so a trailing
- * line takes no cache line away from the leader. The numbers must not be wild ones, since laps
- * repeat. */
-TW_INLINE bool tw_sequence_has_granted(const tw_sequence *sequence, uint64_t first,
-                                       uint64_t count) {
+/* How many numbers in a row from `first` are in the window and granted; it stops looking once there
+ * are `enough`. It writes nothing, so a trailing line takes no cache line away from the leader. The
+ * number must not be a wild one, since laps repeat. */
+TW_INLINE uint64_t tw_sequence_count_granted(const tw_sequence *sequence, uint64_t first,
+                                             uint64_t enough) {
+    uint64_t count = 0;
     if (TW_UNLIKELY(first < tw_sequence_lock_free_from(sequence)))
-        return false;
+        return 0;
     for (uint64_t block = first / TW_BLOCK, shift = first % TW_BLOCK;; block++, shift = 0) {
         uint64_t word = TW_PEEK(*tw_window_word(sequence, block));
-        /* The granted numbers in a row, from this one to the end of its block. */
         uint64_t run = (uint64_t)__builtin_ctzll(~((uint64_t)(uint32_t)word >> shift));
         if (!tw_window_word_holds(sequence, word, block))
-            return false;
-        if (run >= count || run + shift < TW_BLOCK)
-            return run >= count;
-        count -= run;
+            return count;
+        count += run;
+        if (count >= enough || run + shift < TW_BLOCK)
+            return count;
     }
 }
 

@@ -33,11 +33,23 @@ typedef struct tw_excerpt {
     uint32_t skipped_bytes, body_length;
 } tw_excerpt;
 
+typedef enum tw_protocol {
+    TW_PROTOCOL_MDP3,
+    TW_PROTOCOL_MOLDUDP64,
+    TW_PROTOCOL_IEX_TP,
+    TW_PROTOCOL_PITCH,
+    TW_PROTOCOL_XDP,
+    TW_PROTOCOL_MACH
+} tw_protocol;
+
+/* Returns null, or why the bytes are not such a packet. */
+typedef const char *tw_parse(const uint8_t *bytes, size_t length, tw_packet *packet);
+
 typedef struct tw_framing {
     const char *name;
+    tw_protocol protocol;
 
-    /* Returns null, or why the bytes are not such a packet. */
-    const char *(*parse)(const uint8_t *bytes, size_t length, tw_packet *packet);
+    tw_parse *parse;
     /* Optional: a stricter test, for telling protocols apart. */
     bool (*is_typical)(const tw_packet *packet);
     /* Optional: rewrites a copy of the header. */

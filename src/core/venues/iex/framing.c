@@ -45,6 +45,7 @@ static void label_stream(uint64_t stream, char *label) {
 
 const tw_framing tw_framing_iex_tp = {
     .name = "iex-tp",
+    .protocol = TW_PROTOCOL_IEX_TP,
     .parse = parse,
     .rewrite_header = rewrite_header,
     .label_session = label_session,

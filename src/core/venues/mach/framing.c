@@ -64,6 +64,7 @@ static void label_session(tw_words session, char *label) {
 
 const tw_framing tw_framing_mach = {
     .name = "mach",
+    .protocol = TW_PROTOCOL_MACH,
     .parse = parse,
     .is_typical = is_typical,
     .label_session = label_session,

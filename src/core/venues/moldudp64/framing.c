@@ -1,27 +1,11 @@
 /* Nasdaq MoldUDP64. A heartbeat, and the end of a session, carry the next number. */
 #include <stdio.h>
 
-#include "venues/framing.h"
+#include "venues/moldudp64/parse.h"
 
 enum {
-    HEADER_SIZE = 20,
-    SESSION_SIZE = 10,
-    END_OF_SESSION = 0xffff
+    SESSION_SIZE = 10
 };
-
-static const char *parse(const uint8_t *bytes, size_t length, tw_packet *packet) {
-    if (length < HEADER_SIZE)
-        return TW_SHORTER_THAN_HEADER;
-    uint16_t count = tw_load_be16(bytes + 18);
-    bool has_data = count != 0 && count != END_OF_SESSION;
-    *packet = (tw_packet){.bytes = bytes,
-                          .length = (uint32_t)length,
-                          .session = {tw_load_le64(bytes), tw_load_le16(bytes + 8)},
-                          .first = tw_load_be64(bytes + 10),
-                          .count = has_data ? count : 0,
-                          .kind = has_data ? TW_PACKET_DATA : TW_PACKET_HEARTBEAT};
-    return tw_check_messages(&tw_framing_moldudp64, packet, 2);
-}
 
 static bool is_printable(uint8_t byte) {
     return byte >= ' ' && byte <= '~';
@@ -51,12 +35,10 @@ static void label_session(tw_words session, char *label) {
 
 const tw_framing tw_framing_moldudp64 = {
     .name = "moldudp64",
-    .parse = parse,
+    .protocol = TW_PROTOCOL_MOLDUDP64,
+    .parse = tw_moldudp64_parse,
     .is_typical = is_typical,
     .rewrite_header = rewrite_header,
     .label_session = label_session,
-    .header_size = HEADER_SIZE,
-    .length_width = 2,
-    .length_bias = 2,
-    .big_endian = true,
+    TW_MOLD_MESSAGES,
 };

@@ -38,6 +38,7 @@ static void label_stream(uint64_t stream, char *label) {
 
 const tw_framing tw_framing_pitch = {
     .name = "pitch",
+    .protocol = TW_PROTOCOL_PITCH,
     .parse = parse,
     .rewrite_header = rewrite_header,
     .label_stream = label_stream,

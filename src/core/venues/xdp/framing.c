@@ -52,6 +52,7 @@ static void rewrite_header(uint8_t *header, const tw_excerpt *excerpt) {
 
 const tw_framing tw_framing_xdp = {
     .name = "xdp",
+    .protocol = TW_PROTOCOL_XDP,
     .parse = parse,
     .is_typical = is_typical,
     .rewrite_header = rewrite_header,

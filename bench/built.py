@@ -1,0 +1,59 @@
+"""Builds bench/native, and loads what it makes."""
+
+import ctypes
+import importlib
+import subprocess
+import sys
+from ctypes import c_bool, c_char_p, c_double, c_int64, c_size_t, c_uint8, c_uint32, c_uint64
+from ctypes import c_void_p as pointer
+from pathlib import Path
+from typing import Any
+
+_CONTENDERS = {
+    "make_contender": (pointer, [c_char_p, c_uint32, c_int64, c_bool]),
+    "free_contender": (None, [pointer]),
+    "run_contender": (c_size_t, [pointer, pointer, c_size_t, pointer, pointer]),
+    "time_grants": (c_double, [c_uint64]),
+    "time_bare_swaps": (c_double, [c_uint64]),
+}
+_BURSTS = {
+    "make_line": (pointer, [c_uint8, c_bool]),
+    "free_line": (None, [pointer]),
+    "run_one_thread": (c_int64, [pointer, c_bool, pointer, pointer, c_size_t, pointer]),
+    "run_two_threads": (c_int64, [pointer, pointer, c_bool, pointer, pointer, c_size_t, pointer]),
+    "next_packets": (pointer, [pointer]),
+    "burst_each": (c_size_t, [pointer, pointer, c_size_t, c_bool]),
+    "ingest_each": (c_size_t, [pointer, pointer, c_size_t]),
+    "ingest_in_bursts": (c_size_t, [pointer, pointer, c_size_t]),
+    "observe_each": (c_size_t, [pointer, c_size_t]),
+}
+
+
+def build(folder: Path) -> None:
+    settings = ["-DTICKWEAVE_BENCH=ON", f"-DPython_EXECUTABLE={sys.executable}"]
+    configure = ["-GNinja", "-S", str(Path(__file__).parents[1]), "-B", str(folder), *settings]
+    for arguments in (configure, ["--build", str(folder)]):
+        done = subprocess.run(["cmake", *arguments], capture_output=True, text=True, check=False)
+        if done.returncode:
+            sys.exit(done.stdout + done.stderr)
+
+
+class Built:
+    """The contenders are compiled for this processor, so they load only when asked for."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        sys.path.append(str(folder / "bench/native"))
+        self.bursts = self._load("bursts", _BURSTS)
+        self.from_python: Any = importlib.import_module("from_python")
+        self.empty_call = importlib.import_module("empty_call").Empty().accept
+
+    def contenders(self) -> Any:
+        return self._load("contenders", _CONTENDERS)
+
+    def _load(self, name: str, signatures: dict[str, Any]) -> Any:
+        library = ctypes.CDLL(str(self.folder / f"bench/native/lib{name}.so"))
+        for function, (result, arguments) in signatures.items():
+            getattr(library, function).restype = result
+            getattr(library, function).argtypes = arguments
+        return library

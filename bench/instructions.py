@@ -1,0 +1,153 @@
+"""python -m bench.instructions [--record]: the regression gate.
+
+It counts the instructions of each hot call under callgrind, so noise cannot trip it, and fails if
+one has risen past the count recorded for this processor and compiler.
+"""
+
+import argparse
+import gc
+import json
+import logging
+import os
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from tickweave import Arbiter, SequenceTracker
+
+from . import single_calls, workload
+from .built import Built, build
+from .bursts import POOL, Rig
+
+RECORD = Path(__file__).with_name("instructions.json")
+TOLERANCE = 1.03
+TOLERANCE_ELSEWHERE = 1.5  # against the first record, on a toolchain that has none of its own
+MOST_FOR_CYTHON = 1.1
+SIZE = 10_000
+
+Count = Callable[..., object]
+
+
+def _count_ticks(built: Built, count: Count) -> None:
+    feed = workload.Feed(workload.PER_SYMBOL)
+    warm, ticks = feed.take(SIZE), feed.take(SIZE)
+
+    def opened() -> Arbiter:
+        arbiter = Arbiter(workload.ttl_ns(SIZE) / 1e9, SIZE, workload.REGIONS, monitor=False)
+        for symbol in workload.SYMBOLS:  # so that each series has the id that the ticks give
+            arbiter.accept(workload.REGIONS[0], symbol, "first", receipt_ns=workload.START_NS)
+        return arbiter
+
+    loops = {
+        "tw_arbiter_ingest": built.bursts.ingest_each,
+        "tw_arbiter_ingest from Cython": built.from_python.ingest_each,
+        "tw_arbiter_ingest_batch": built.bursts.ingest_in_bursts,
+    }
+    for name, loop in loops.items():
+        arbiter = opened()
+        address = built.from_python.arbiter_address(arbiter)
+        loop(address, warm.ctypes.data, len(warm))
+        count(name, len(ticks), loop, address, ticks.ctypes.data, len(ticks))
+
+    rows = single_calls.as_rows(ticks)
+    calls = {"empty call": built.empty_call, "accept": opened().accept, "ingest": opened().ingest}
+    for name, call in calls.items():
+        loop = single_calls.with_own_code(single_calls.bare_loop(call))
+        loop(single_calls.as_rows(warm))
+        count(name, len(rows), loop, rows)
+
+
+def _count_frames(built: Built, count: Count) -> None:
+    cases = {
+        "tw_feed_burst": (built.bursts.burst_each, "mdp3", False),
+        "tw_feed_burst from Cython": (built.from_python.burst_each, "mdp3", False),
+        "tw_feed_burst, moldudp64": (built.bursts.burst_each, "moldudp64", False),
+        "tw_feed_burst, in order": (built.bursts.burst_each, "mdp3", True),
+    }
+    for name, (loop, protocol, in_order) in cases.items():
+        rig = Rig(built, protocol, in_order=in_order)
+        rig.one_thread(20)
+        for line in rig.lines:  # the first calls bind symbols
+            loop(rig.address, built.bursts.next_packets(line), POOL, in_order)
+        for line in rig.lines * 4:
+            count(name, POOL, loop, rig.address, built.bursts.next_packets(line), POOL, in_order)
+            count(name, 0, loop, rig.address, 0, 0, in_order)
+
+
+def _inside_callgrind(folder: Path) -> None:
+    logging.disable(logging.WARNING)
+    gc.disable()
+    built, tracker = Built(folder), SequenceTracker()
+
+    def count(name: str, items: int, *call: object) -> object:
+        return built.from_python.count_instructions(f"{name}={items}".encode(), *call)
+
+    _count_ticks(built, count)
+    _count_frames(built, count)
+    sequence = built.from_python.sequence_address(tracker)
+    count("tw_sequence_observe", 10 * SIZE, built.bursts.observe_each, sequence, 10 * SIZE)
+
+
+def measure(folder: Path) -> dict[str, float]:
+    """Instructions for one copy, frame or number. The Python calls leave out the empty call's."""
+    totals: dict[str, list[int]] = {}
+    with tempfile.TemporaryDirectory() as profiles:
+        options = [
+            "-q",
+            "--tool=callgrind",
+            "--instr-atstart=no",
+            f"--callgrind-out-file={profiles}/out",
+        ]
+        inside = [sys.executable, "-m", "bench.instructions", "--inside", "--out", str(folder)]
+        steady = {"PYTHONHASHSEED": "0", "OPENBLAS_NUM_THREADS": "1"}
+        subprocess.run(["valgrind", *options, *inside], check=True, env=os.environ | steady)
+        for text in (path.read_text(errors="replace") for path in Path(profiles).glob("out.*")):
+            name, items = re.findall(r"Client Request: (.*)=(\d+)", text)[0]
+            total = totals.setdefault(name, [0, 0])
+            instructions = int(re.findall(r"^totals: (\d+)", text, re.MULTILINE)[0])
+            total[0] += instructions if int(items) else -instructions  # the cost of calling a loop
+            total[1] += int(items)
+    counts = {name: instructions / items for name, (instructions, items) in sorted(totals.items())}
+    floor = counts.pop("empty call")
+    return {name: round(n - floor * (not name.startswith("tw_")), 1) for name, n in counts.items()}
+
+
+def _toolchain() -> str:
+    version = subprocess.run(["cc", "-dumpversion"], capture_output=True, text=True, check=True)
+    python = ".".join(platform.python_version_tuple()[:2])
+    return f"{platform.machine()}, cc {version.stdout.strip()}, Python {python}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m bench.instructions")
+    parser.add_argument("--record", action="store_true", help="accept the present counts")
+    parser.add_argument("--out", type=Path, default=Path("build/bench"))
+    parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.inside:
+        _inside_callgrind(options.out)
+        return
+    build(options.out.resolve())
+    counts, records = measure(options.out.resolve()), json.loads(RECORD.read_text())
+    if options.record:
+        records[_toolchain()] = counts
+        RECORD.write_text(json.dumps(records, indent=2) + "\n")
+    recorded = records.get(_toolchain()) or next(iter(records.values()))
+    tolerance = TOLERANCE if _toolchain() in records else TOLERANCE_ELSEWHERE
+    failures = []
+    for name in sorted(counts.keys() | recorded.keys()):
+        limit = recorded.get(name, 0) * tolerance
+        if name.endswith(" from Cython"):
+            limit = min(limit, counts[name.removesuffix(" from Cython")] * MOST_FOR_CYTHON)
+        print(f"{name}: {counts[name]} instructions; the limit is {limit:.1f}")
+        failures += [name] * (counts[name] > limit)
+    if failures:
+        sys.exit(f"more instructions than recorded: {', '.join(failures)}")
+
+
+if __name__ == "__main__":
+    main()

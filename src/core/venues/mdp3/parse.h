@@ -1,0 +1,30 @@
+/* The framing's `parse`, in a header so that the feed's tightest loop can inline it. */
+#ifndef TW_VENUES_MDP3_PARSE_H
+#define TW_VENUES_MDP3_PARSE_H
+
+#include "venues/framing.h"
+
+enum {
+    TW_MDP3_HEADER_SIZE = 12,
+    TW_MDP3_MESSAGE_HEADER_SIZE = 10
+};
+
+static inline const char *tw_mdp3_parse(const uint8_t *bytes, size_t length, tw_packet *packet) {
+    if (length < TW_MDP3_HEADER_SIZE)
+        return TW_SHORTER_THAN_HEADER;
+    size_t offset = TW_MDP3_HEADER_SIZE;
+    while (offset + TW_MDP3_MESSAGE_HEADER_SIZE <= length) {
+        size_t size = tw_load_le16(bytes + offset);
+        if (size < TW_MDP3_MESSAGE_HEADER_SIZE)
+            return "a message is shorter than its own header";
+        offset += size;
+    }
+    *packet = (tw_packet){.bytes = bytes,
+                          .length = (uint32_t)length,
+                          .first = tw_load_le32(bytes),
+                          .send_ns = tw_load_le64(bytes + 4),
+                          .count = 1};
+    return offset == length ? NULL : "its messages do not end where the datagram does";
+}
+
+#endif

@@ -1,0 +1,75 @@
+"""Each way to install gives a working package, away from the checkout."""
+
+import os
+import shutil
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from support.commands import run
+from support.needs import ROOT, need, need_program
+
+
+def install(folder, *requirements, python=sys.executable):
+    run(python, "-m", "venv", folder / "venv")
+    run(folder / "venv/bin/python", "-m", "pip", "install", "--no-compile", *requirements)
+    return folder / "venv/bin"
+
+
+def check_demo(programs, folder):
+    assert "moldudp64" in run(programs / "tickweave", "demo", cwd=folder).lower()
+    asked = "from tickweave import *; print(get_include(), get_library(), get_cmake_dir())"
+    paths = list(map(Path, run(programs / "python", "-c", asked, cwd=folder).split()))
+    assert all(path.exists() and path.is_relative_to(folder) for path in paths)
+
+
+@pytest.fixture(scope="module")
+def sdist(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sdist")
+    run(sys.executable, "-m", "build", "--sdist", "--outdir", folder, ROOT)
+    return next(folder.glob("*.tar.gz"))
+
+
+def test_the_sdist(sdist, tmp_path):
+    check_demo(install(tmp_path, sdist), tmp_path)
+
+
+def test_a_git_url(tmp_path):
+    need((ROOT / ".git").exists() and need_program("git"), "this is not a git checkout")
+    check_demo(install(tmp_path, f"git+{ROOT.as_uri()}"), tmp_path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="auditwheel is for Linux")
+def test_a_repaired_wheel(sdist, tmp_path):
+    need_program("patchelf")
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, sdist)
+    built = next(tmp_path.glob("*.whl"))
+    run(sys.executable, "-m", "auditwheel", "repair", "--wheel-dir", tmp_path / "repaired", built)
+    wheel = next((tmp_path / "repaired").glob("*manylinux*.whl"))
+    names = set(zipfile.ZipFile(wheel).namelist())
+    assert {f"tickweave/{name}" for name in ("py.typed", "_core.pyi", "native.pxd")} <= names
+    check_demo(install(tmp_path, wheel), tmp_path)
+
+
+def test_the_wheel_settings_choose_the_promised_builds():
+    def builds(platform, architectures):
+        environment = os.environ | {"CIBW_ARCHS": architectures}
+        command = [sys.executable, "-m", "cibuildwheel", "--print-build-identifiers"]
+        return set(run(*command, "--platform", platform, cwd=ROOT, env=environment).split())
+
+    wanted = {"manylinux_x86_64", "manylinux_aarch64", "macosx_arm64"}
+    chosen = builds("linux", "x86_64 aarch64") | builds("macos", "arm64")
+    assert {f"{python}-{each}" for python in ("cp311", "cp314t") for each in wanted} <= chosen
+
+
+def test_with_the_gil_off(sdist, tmp_path):
+    python = os.environ.get("FREE_THREADED_PYTHON") or shutil.which("python3.14t")
+    need(python, "there is no python3.14t; FREE_THREADED_PYTHON can name one")
+    programs = install(tmp_path, sdist, "dpkt", "hypothesis", "pandas", "pytest", python=python)
+    asked = "import sys; from tickweave import *; print(sys._is_gil_enabled())"
+    assert run(programs / "python", "-W", "error", "-c", asked) == "False\n"
+    folders = [ROOT / "tests" / name for name in ("arbiter", "feed", "threads", "tracker")]
+    command = [programs / "python", "-X", "gil=0", "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    assert " passed" in run(*command, *folders, cwd=tmp_path)
