@@ -16,6 +16,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 
 from tickweave import Arbiter, SequenceTracker
 
@@ -71,8 +72,6 @@ def _count_frames(built: Built, count: Count) -> None:
     for name, (loop, protocol, in_order) in cases.items():
         rig = Rig(built, protocol, in_order=in_order)
         rig.one_thread(20)
-        for line in rig.lines:  # the first calls bind symbols
-            loop(rig.address, built.bursts.next_packets(line), POOL, in_order)
         for line in rig.lines * 4:
             count(name, POOL, loop, rig.address, built.bursts.next_packets(line), POOL, in_order)
             count(name, 0, loop, rig.address, 0, 0, in_order)
@@ -94,7 +93,7 @@ def _inside_callgrind(folder: Path) -> None:
 
 def measure(folder: Path) -> dict[str, float]:
     """Instructions for one copy, frame or number. The Python calls leave out the empty call's."""
-    totals: dict[str, list[int]] = {}
+    totals: dict[str, dict[int, list[int]]] = {}
     with tempfile.TemporaryDirectory() as profiles:
         options = [
             "-q",
@@ -107,11 +106,12 @@ def measure(folder: Path) -> dict[str, float]:
         subprocess.run(["valgrind", *options, *inside], check=True, env=os.environ | steady)
         for text in (path.read_text(errors="replace") for path in Path(profiles).glob("out.*")):
             name, items = re.findall(r"Client Request: (.*)=(\d+)", text)[0]
-            total = totals.setdefault(name, [0, 0])
             instructions = int(re.findall(r"^totals: (\d+)", text, re.MULTILINE)[0])
-            total[0] += instructions if int(items) else -instructions  # the cost of calling a loop
-            total[1] += int(items)
-    counts = {name: instructions / items for name, (instructions, items) in sorted(totals.items())}
+            totals.setdefault(name, {}).setdefault(int(items), []).append(instructions)
+    counts = {}
+    for name, by_items in sorted(totals.items()):
+        overhead, items = median(by_items.pop(0, [0])), max(by_items)  # of calling the loop
+        counts[name] = (median(by_items[items]) - overhead) / items
     floor = counts.pop("empty call")
     return {name: round(n - floor * (not name.startswith("tw_")), 1) for name, n in counts.items()}
 

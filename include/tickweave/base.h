@@ -1,7 +1,8 @@
 /* What every tickweave header shares: status codes, names, memory and duration summaries.
  *
  * Times are int64 nanoseconds and never negative. The core reads no clock: the caller passes the
- * time in. Bad input returns a status and never aborts. The functions here are pure: any thread
+ * time in. Bad input returns a status and never aborts, but a pointer must not be null unless
+ * its function says so, or is one of the feed's. The functions here are pure: any thread
  * may call them at any time. */
 #ifndef TICKWEAVE_BASE_H
 #define TICKWEAVE_BASE_H

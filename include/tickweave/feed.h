@@ -115,7 +115,7 @@ typedef struct tw_feed_verdict {
     uint32_t payload_offset;
     uint32_t message_offset; /* of number `first` */
     uint16_t payload_length;
-    uint16_t count; /* how many numbers from `first` are new: use the packet if it is not 0 */
+    uint16_t count; /* how many numbers from `first` are new: unless in order, use them */
     uint16_t channel;
     uint8_t line;
     uint8_t status;
@@ -196,11 +196,11 @@ tw_status tw_feed_read_channel(const tw_feed *feed, uint32_t channel,
                                tw_feed_channel_health *health);
 tw_status tw_feed_read_line(const tw_feed *feed, uint32_t channel, uint32_t line, int64_t now_ns,
                             tw_feed_line_health *health);
-void tw_feed_read_counters(const tw_feed *feed, tw_feed_counters *counters);
+tw_status tw_feed_read_counters(const tw_feed *feed, tw_feed_counters *counters);
 
 /* Lists the open holes in a channel's last eight sessions, with the session of each, oldest first.
- * Returns how many there are, which may be more than `capacity`. An in-order feed has none: its
- * gaps go to the sink. Any thread; takes the channel's lock. */
+ * Returns how many there are, which may be more than `capacity`. Either array may be null. An
+ * in-order feed has none: its gaps go to the sink. Any thread; takes the channel's lock. */
 size_t tw_feed_gaps(tw_feed *feed, uint32_t channel, tw_gap *gaps, uint32_t *sessions,
                     size_t capacity);
 

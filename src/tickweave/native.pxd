@@ -288,7 +288,7 @@ cdef extern from "tickweave/feed.h" nogil:
     tw_status tw_feed_read_line(
         const tw_feed* feed, uint32_t channel, uint32_t line, int64_t now_ns,
         tw_feed_line_health* health)
-    void tw_feed_read_counters(const tw_feed* feed, tw_feed_counters* counters)
+    tw_status tw_feed_read_counters(const tw_feed* feed, tw_feed_counters* counters)
     size_t tw_feed_gaps(
         tw_feed* feed, uint32_t channel, tw_gap* gaps, uint32_t* sessions, size_t capacity)
 

@@ -69,6 +69,9 @@ static void check_bursts(void) {
         CHECK(verdicts[index].status == TW_FEED_INVALID && verdicts[index].count == 0);
     CHECK(verdicts[4].status == TW_FEED_IN_ORDER && verdicts[4].count == 1);
     tw_feed_counters counters;
+    CHECK(tw_feed_read_counters(NULL, &counters) == TW_INVALID_ARGUMENT);
+    CHECK(tw_feed_read_channel(feed, 0, NULL) == TW_INVALID_ARGUMENT);
+    CHECK(tw_feed_read_line(feed, 0, 0, 0, NULL) == TW_INVALID_ARGUMENT);
     tw_feed_read_counters(feed, &counters);
     CHECK(counters.refused_bursts == 6 && counters.refused[TW_FEED_INVALID] == 4);
     free(feed);

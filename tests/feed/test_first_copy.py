@@ -89,6 +89,38 @@ def test_old_packets_sent_again_are_duplicates(framing):
     assert [body for body, _ in receiver.granted] == [message.body for message in feed]
 
 
+@pytest.mark.parametrize(("old", "hidden"), [(3000, 2000), (100, 59)])
+def test_a_restart_whose_start_an_outage_hid(old, hidden):
+    feed = make_feed([old, 4000])
+    kept, receiver = feed[:old] + feed[old + hidden :], Receiver(MDP3)
+    receiver.bring(merged([one_each(MDP3, kept, n) for n in (0, 500)]), random.Random(1))
+    assert [body for body, _ in receiver.granted] == [message.body for message in kept]
+    assert [(gap.session, gap.first, gap.last) for gap in receiver.feed.gaps()] == [(1, 1, hidden)]
+
+
+def test_lone_low_numbers_are_rejected_and_do_not_add_up_to_a_session():
+    feed = make_feed([6000, 100])
+    lines = [one_each(MDP3, feed, delay) for delay in (0, 500)]
+    for place, wrong in (3000, 953), (5000, 7):
+        lines[0][place] = (
+            feed[place].sent_ns,
+            MDP3.pack(wrong, [b"d?"], 1, START_NS + feed[place].sent_ns),
+        )
+    receiver = Receiver(MDP3)
+    receiver.bring(merged(lines), random.Random(1))
+    assert [body for body, _ in receiver.granted if body != b"d?"] == [m.body for m in feed]
+    health = receiver.feed.health().channels["0"]
+    assert (health.sessions, health.rejected, health.missing) == (2, 2, 0)
+
+
+def test_a_new_session_with_an_outage_after_its_first_packet():
+    feed = make_feed([50, 2009], new_ids=True)
+    lines = [one_each(MOLD, feed[:51] + feed[-10:]), one_each(MOLD, feed, 10**9)]
+    receiver = Receiver(MOLD)
+    receiver.bring(merged(lines), random.Random(1))
+    assert sorted(body for body, _ in receiver.granted) == [message.body for message in feed]
+
+
 def test_twenty_sessions_reuse_the_same_memory():
     feed, chance = make_feed([1200] * 20, new_ids=True), random.Random(1)
     lines = [carry(MOLD, feed, chance, loss=0.1, delay_ns=delay) for delay in (0, 500_000)]

@@ -78,6 +78,15 @@ def test_the_timer_acts_on_a_silent_channel():
     assert (poll(feed, 29 * MS), poll(feed, 30 * MS)) == ([], [(5, 7)])
 
 
+def test_a_stamp_in_the_future_does_not_stop_the_timer():
+    feed = make(MOLD, in_order=True)
+    send(feed, 0, 1, 2)
+    assert poll(feed, 0) == [1, 2]
+    send(feed, 10**18, 3)
+    send(feed, 10, 5, 6)
+    assert (poll(feed, 5 * MS), poll(feed, 11 * MS)) == ([3], [(4, 4), 5, 6])
+
+
 def test_a_lone_first_packet_comes_out_in_time():
     feed = make(MOLD, in_order=True)
     send(feed, 0, 700)

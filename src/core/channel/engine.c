@@ -49,7 +49,11 @@ tw_status tw_engine_add_line(tw_engine *engine, uint8_t *line) {
     return TW_OK;
 }
 
+/* Time stands still for a stamp a little behind. But a live clock that is far behind has been set
+ * back, or follows a wild stamp, and to wait for it would stop the timer. */
 TW_INLINE void pass_time(tw_engine *engine, int64_t now_ns) {
+    if (TW_UNLIKELY(engine->now_ns - now_ns > TW_SECOND_NS) && engine->config.is_live)
+        engine->now_ns = engine->progress_ns = now_ns;
     engine->waiting_since_ns = engine->now_ns = tw_later(engine->now_ns, now_ns);
     if (TW_UNLIKELY(engine->suspect_count) && engine->config.is_live)
         tw_suspects_settle_due(engine);

@@ -76,7 +76,7 @@ static void give_up(tw_engine *engine) {
 
 /* The clock restarts while a slower line is still working up to the hole. */
 static bool has_waited(const tw_engine *engine, int64_t since_ns) {
-    return engine->now_ns - tw_later(since_ns, engine->progress_ns) >= engine->config.hold_ns;
+    return tw_engine_has_waited(engine, tw_later(since_ns, engine->progress_ns));
 }
 
 /* In a capture, one packet alone is no proof of a hole: there is time to see the next. */

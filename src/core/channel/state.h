@@ -52,6 +52,11 @@ TW_INLINE tw_session *tw_engine_newest(const tw_engine *engine) {
     return engine->live.by_age[0];
 }
 
+/* A wait that began in the future began at a wild stamp, and is over too. */
+TW_INLINE bool tw_engine_has_waited(const tw_engine *engine, int64_t since_ns) {
+    return (uint64_t)(engine->now_ns - since_ns) >= (uint64_t)engine->config.hold_ns;
+}
+
 static inline void tw_engine_notify(const tw_engine *engine, tw_notice notice,
                                     const tw_arrival *arrival, uint64_t number) {
     if (engine->config.sink.notice)

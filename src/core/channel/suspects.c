@@ -266,7 +266,7 @@ static bool can_settle_in_silence(const tw_engine *engine, const tw_suspect *sus
 void tw_suspects_settle_due(tw_engine *engine) {
     for (uint32_t index = 0; index < engine->suspect_count; index++) {
         const tw_suspect *suspect = &engine->suspects[index];
-        if (engine->now_ns - suspect->since_ns >= engine->config.hold_ns &&
+        if (tw_engine_has_waited(engine, suspect->since_ns) &&
             can_settle_in_silence(engine, suspect)) {
             settle(engine, index);
             admit_cleared(engine, false);

@@ -59,20 +59,32 @@ static void confirm_era(tw_feed_lane *lane, tw_era *era) {
     tw_counter_add(&lane->generation, 1);
 }
 
-static bool fits_tentative(const tw_feed_lane *lane, const tw_packet *packet) {
+/* A new id vouches for itself when it comes again. A restart must be near. */
+static bool fits_tentative(const tw_feed_lane *lane, const tw_packet *packet, tw_doubt doubt) {
     const tw_session *session = lane->tentative ? &lane->tentative->session : NULL;
     return session && tw_same_id(session->id, packet->session) &&
-           tw_distance(session->lowest, packet->first) <= TW_NEAR &&
-           tw_session_compare(&lane->live, session, packet, packet->first) != TW_OTHER_BYTES;
+           (doubt == TW_DOUBT_NEW_ID ||
+            (tw_distance(session->lowest, packet->first) <= TW_NEAR &&
+             tw_session_compare(&lane->live, session, packet, packet->first) != TW_OTHER_BYTES));
+}
+
+static void reject_tentative(tw_feed_lane *lane) {
+    tw_counter_add(&lane->rejected, lane->tentative != NULL);
+    lane->tentative = NULL;
+}
+
+static bool awaits_second_packet(const tw_feed_line *line) {
+    return line->lane->tentative && line->lane->tentative_line == line->index;
 }
 
 /* A copy of the packet that opened a session does not confirm it. */
-static tw_era *open_or_confirm(tw_feed_lane *lane, const tw_arrival *arrival) {
+static tw_era *open_or_confirm(tw_feed_lane *lane, const tw_arrival *arrival, tw_doubt doubt) {
     if (!lane->live.by_age[0]) {
         confirm_era(lane, open_era(lane, arrival));
-    } else if (!fits_tentative(lane, &arrival->packet)) {
-        tw_counter_add(&lane->rejected, lane->tentative != NULL);
-        lane->tentative = NULL;
+    } else if (!fits_tentative(lane, &arrival->packet, doubt)) {
+        reject_tentative(lane);
+        lane->tentative_line = arrival->line;
+        lane->contradictions = 0;
         return lane->tentative = open_era(lane, arrival);
     } else if (arrival->packet.first == lane->tentative->session.lowest) {
         return lane->tentative;
@@ -107,15 +119,12 @@ static void refresh_frontiers(tw_feed_lane *lane) {
     }
 }
 
-/* With no ledger of recent bytes, a corrupt number a little too low would pass for a restart. And
- * bytes seen before may be a replay, so the next packet decides. */
+/* Bytes seen before may be a replay, so the next packet decides. */
 static tw_placement place(tw_feed_lane *lane, const tw_arrival *arrival) {
     const tw_packet *packet = &arrival->packet;
     tw_placement placement = tw_place(&lane->live, arrival);
     if (placement.doubt == TW_DOUBT_RESTART &&
-        (packet->first > placement.session->all.frontier / 2 + 1 ||
-         tw_session_compare(&lane->live, placement.session, packet, packet->first) ==
-             TW_SAME_BYTES))
+        tw_session_compare(&lane->live, placement.session, packet, packet->first) == TW_SAME_BYTES)
         placement.doubt = TW_NO_DOUBT;
     return placement;
 }
@@ -174,7 +183,8 @@ static void note_progress(tw_feed_line *line, tw_session *session, const tw_pack
 static void open_quick_way(tw_feed_line *line, tw_era *era, uint64_t wrapped) {
     const tw_feed_lane *lane = line->lane;
     uint64_t frontier = era->session.by_line[line->index].frontier;
-    if (&era->session != lane->live.by_age[0] || line->step_end || frontier < TW_NEAR)
+    if (&era->session != lane->live.by_age[0] || line->step_end || frontier < TW_NEAR ||
+        awaits_second_packet(line))
         return;
     line->due = frontier;
     line->wrapped = wrapped;
@@ -195,11 +205,14 @@ static tw_era *choose_era(tw_feed_line *line, tw_arrival *arrival) {
     tw_placement placement = place(lane, arrival);
     if (tw_opens_session(placement) && packet->kind != TW_PACKET_DATA && lane->live.by_age[0])
         return NULL;
-    tw_era *era =
-        tw_opens_session(placement) ? open_or_confirm(lane, arrival) : era_of(placement.session);
+    tw_era *era = tw_opens_session(placement) ? open_or_confirm(lane, arrival, placement.doubt)
+                                              : era_of(placement.session);
     line->era = era;
     line->sequence = era->session.sequence;
     if (packet->kind == TW_PACKET_DATA) {
+        if (awaits_second_packet(line) && era != lane->tentative &&
+            ++lane->contradictions > TW_REORDER_DEPTH)
+            reject_tentative(lane);
         remember_opening(&era->session, line->framing, packet);
         note_progress(line, &era->session, packet, placement.doubt);
     }

@@ -10,7 +10,7 @@ static uint64_t count_unique(const tw_feed_lane *lane) {
 
 tw_status tw_feed_read_channel(const tw_feed *feed, uint32_t channel,
                                tw_feed_channel_health *health) {
-    if (!feed || channel >= feed->channel_count)
+    if (!feed || !health || channel >= feed->channel_count)
         return TW_INVALID_ARGUMENT;
     const tw_feed_lane *lane = &feed->lanes[channel];
     *health = (tw_feed_channel_health){TW_PEEK(lane->generation), count_unique(lane),
@@ -30,8 +30,8 @@ tw_status tw_feed_read_channel(const tw_feed *feed, uint32_t channel,
 
 tw_status tw_feed_read_line(const tw_feed *feed, uint32_t channel, uint32_t index, int64_t now_ns,
                             tw_feed_line_health *health) {
-    if (!feed || channel >= feed->channel_count || index >= feed->lanes[channel].line_count ||
-        now_ns < 0)
+    if (!feed || !health || channel >= feed->channel_count ||
+        index >= feed->lanes[channel].line_count || now_ns < 0)
         return TW_INVALID_ARGUMENT;
     const tw_feed_line *line = &feed->lanes[channel].lines[index];
     uint64_t unique = count_unique(line->lane);
@@ -51,10 +51,13 @@ tw_status tw_feed_read_line(const tw_feed *feed, uint32_t channel, uint32_t inde
     return TW_OK;
 }
 
-void tw_feed_read_counters(const tw_feed *feed, tw_feed_counters *counters) {
+tw_status tw_feed_read_counters(const tw_feed *feed, tw_feed_counters *counters) {
+    if (!feed || !counters)
+        return TW_INVALID_ARGUMENT;
     for (size_t status = 0; status < TW_FEED_STATUS_COUNT; status++)
         counters->refused[status] = TW_PEEK(feed->refused[status]);
     counters->refused_bursts = TW_PEEK(feed->refused_bursts);
+    return TW_OK;
 }
 
 size_t tw_feed_gaps(tw_feed *feed, uint32_t channel, tw_gap *gaps, uint32_t *sessions,
@@ -63,6 +66,7 @@ size_t tw_feed_gaps(tw_feed *feed, uint32_t channel, tw_gap *gaps, uint32_t *ses
         return 0;
     tw_feed_lane *lane = &feed->lanes[channel];
     size_t count = 0;
+    capacity = gaps ? capacity : 0;
     tw_lock_acquire(&lane->lock);
     for (size_t age = TW_LIVE_SESSIONS; age-- > 0;) {
         const tw_session *session = lane->live.by_age[age];
@@ -70,7 +74,7 @@ size_t tw_feed_gaps(tw_feed *feed, uint32_t channel, tw_gap *gaps, uint32_t *ses
         if (session)
             count += tw_sequence_gaps(session->sequence, start < capacity ? gaps + start : NULL,
                                       capacity - start);
-        for (size_t index = start; index < tw_min(count, capacity); index++)
+        for (size_t index = start; sessions && index < tw_min(count, capacity); index++)
             sessions[index] = (uint32_t)session->ordinal;
     }
     tw_lock_release(&lane->lock);

@@ -195,8 +195,8 @@ size_t tw_feed_size(const tw_feed_config *config) {
 tw_status tw_feed_init(void *memory, size_t size, const tw_feed_config *config, tw_feed **made) {
     size_t needed = tw_feed_size(config);
     tw_status status = needed ? tw_memory_check(memory, size, needed) : tw_feed_check(config, NULL);
-    if (status != TW_OK)
-        return status;
+    if (status != TW_OK || !made)
+        return status != TW_OK ? status : TW_INVALID_ARGUMENT;
     tw_feed *feed = memory;
     lay_out(feed, &(tw_layout){.base = memory}, config);
     if (feed->routes)

@@ -78,6 +78,8 @@ typedef struct tw_feed_lane {
     _Alignas(TW_ALIGNMENT) tw_lock lock; /* guards the rest; the atomics may be read without */
     tw_sessions live;
     tw_era *tentative; /* opened by one packet, which may have been corrupt */
+    uint32_t tentative_line,
+        contradictions; /* whose packet; and how many it has since brought elsewhere */
     uint64_t eras_opened;
     const tw_feed_sink *sink; /* of the call in progress */
     _Atomic bool is_waiting;  /* for the time limit, so that a poll has something to do */
