@@ -70,6 +70,12 @@ endfunction()
 if(SKBUILD)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   tickweave_add_extension(_core ${PROJECT_SOURCE_DIR}/pyx/_core.pyx --module-name tickweave._core)
+  # Manifests record the commit, where the source is a checkout.
+  if(EXISTS ${PROJECT_SOURCE_DIR}/.git)
+    execute_process(COMMAND git rev-parse HEAD WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+                    OUTPUT_VARIABLE commit OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  endif()
+  target_compile_definitions(_core PRIVATE TW_GIT_COMMIT="${commit}")
   target_include_directories(_core PRIVATE pyx src/core src/io)
   # The extension is optimised as a whole. The shipped library is not, so any linker can use it.
   tickweave_add_library(tickweave_for_python)

@@ -85,16 +85,20 @@ cdef list describe_lines(const tw_channel* channel):
     return lines
 
 
+cdef str stream_label(const tw_channel* channel):
+    cdef char[TW_LABEL_SIZE] label
+    label[0] = 0
+    if channel.routes.flow.framing.label_stream != NULL:
+        channel.routes.flow.framing.label_stream(channel.routes.stream, label)
+    return label.decode()
+
+
 cdef dict describe_channel(tw_channel* channel):
     cdef const tw_engine_counters* counters = tw_engine_read_counters(channel.engine)
     cdef const tw_framing* framing = channel.routes.flow.framing
     cdef tw_listed_gap listed
     cdef tw_listed_gap* gaps = <tw_listed_gap*>channel.gaps.items
     cdef char* labels = <char*>channel.session_labels.items
-    cdef char[TW_LABEL_SIZE] stream
-    stream[0] = 0
-    if framing.label_stream != NULL:
-        framing.label_stream(channel.routes.stream, stream)
     sessions = [
         (labels + index * <size_t>TW_SESSION_LABEL_SIZE).decode()
         for index in range(channel.session_labels.count)
@@ -102,7 +106,7 @@ cdef dict describe_channel(tw_channel* channel):
     return {
         "protocol": framing.name.decode(),
         "unit": "message" if framing.length_width else "packet",
-        "stream": stream.decode(),
+        "stream": stream_label(channel),
         "sessions": counters.sessions,
         "unique": counters.unique,
         "duplicates": counters.duplicates,
@@ -138,18 +142,20 @@ cdef dict describe_audit(const tw_audit* audit, uint32_t input_count, int status
 
 
 def run_audit(list inputs, protocol, str clock, int64_t hold_ns, uint32_t hold_packets, declare,
-              write, bint as_pcapng):
+              write, bint as_pcapng, Decoder decoder):
     """Each input is a function like readinto, and the time before which it need not be opened."""
     cdef list errors = []
     cdef list readers = [Callback(read, errors) for read, _ in inputs]
     cdef Callback declarer = Callback(declare, errors), writer = Callback(write, errors)
     cdef tw_audit_config config = tw_audit_config(
         NULL, <tw_clock><int>CLOCKS.index(clock), hold_ns, hold_packets,
-        tw_output(NULL, <void*>writer, as_pcapng), call_declare, <void*>declarer, heap)
+        tw_output(NULL, <void*>writer, as_pcapng), call_declare, <void*>declarer, heap, NULL)
     cdef tw_audit* audit
     cdef int status
     if protocol is not None:
         config.framing = tw_framing_named(protocol.encode())
+    if decoder is not None:
+        config.decoder = decoder.decoder
     if write is not None:
         config.output.write = call_write
     cdef Pages pages = Pages(tw_audit_size(len(inputs)), tw_audit_size(len(inputs)))
@@ -158,14 +164,20 @@ def run_audit(list inputs, protocol, str clock, int64_t hold_ns, uint32_t hold_p
         for index, (_, not_before_ns) in enumerate(inputs):
             tw_audit_set_input(
                 audit, index, tw_source(call_read, <void*>readers[index]), not_before_ns)
+        if decoder is not None:
+            decoder.audit = audit
         with nogil:
             status = tw_audit_run(audit)
         if errors:
             raise errors[0]
+        if decoder is not None:
+            decoder.raise_failure()
         if status == TW_NO_MEMORY:
             raise MemoryError
         return describe_audit(audit, len(inputs), status)
     finally:
+        if decoder is not None:
+            decoder.audit = NULL
         tw_audit_destroy(audit)
 
 

@@ -10,6 +10,8 @@ cdef extern from "audit/audit.h" nogil:
         TW_MAX_CHANNELS
     ctypedef enum tw_clock:
         pass
+    ctypedef enum tw_protocol:
+        pass
     ctypedef struct tw_framing:
         const char* name
         uint8_t length_width
@@ -70,6 +72,7 @@ cdef extern from "audit/audit.h" nogil:
         c_bool (*declare)(void* context, tw_endpoint place, tw_declaration* declaration) noexcept
         void* context
         tw_allocator allocator
+        void* decoder
     ctypedef struct tw_vector:
         void* items
         size_t count

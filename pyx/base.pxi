@@ -21,8 +21,14 @@ cdef extern from "platform.h" nogil:
 cdef extern from "plain_arguments.h":
     bint tw_py_natural(object number, int64_t* value)
 
+cdef extern from *:
+    const char* TW_GIT_COMMIT
+
 from numbers import Integral
 from reprlib import repr as shorten
+
+BUILD_ID = tw_build_id().decode()
+GIT_COMMIT = TW_GIT_COMMIT.decode() or None
 
 cdef tw_allocator heap = tw_heap_allocator()
 cdef object MAX_INT64 = 0x7FFFFFFFFFFFFFFF

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from ._audit.arbitrate import arbitrate
     from ._audit.report import Report
     from ._core import SequenceTracker, Verdict
+    from ._decode.reading import read_batches
     from ._enums import AlarmKind, Outcome, PacketStatus, RegionStatus, SequenceStatus
     from ._errors import InputError
     from ._feed import Feed
@@ -27,6 +28,12 @@ if TYPE_CHECKING:
         TrackerStats,
         WinStatistics,
     )
+    from ._store.backfill import DayReport, backfill
+    from ._store.load import LoadReport, load
+    from ._store.reading import read_store
+    from ._tables.schemas import Batch, RowFlag
+    from ._verify.findings import CheckReport
+    from ._verify.verify import verify
 
 __version__ = "0.1.0"
 
@@ -34,9 +41,12 @@ __all__ = [
     "Alarm",
     "AlarmKind",
     "Arbiter",
+    "Batch",
     "CacheStats",
     "ChannelHealth",
+    "CheckReport",
     "Claim",
+    "DayReport",
     "Delivery",
     "Durations",
     "Feed",
@@ -45,20 +55,27 @@ __all__ = [
     "Health",
     "InputError",
     "LineHealth",
+    "LoadReport",
     "Outcome",
     "PacketStatus",
     "RegionHealth",
     "RegionStatus",
     "Report",
+    "RowFlag",
     "SequenceStatus",
     "SequenceTracker",
     "TrackerStats",
     "Verdict",
     "WinStatistics",
     "arbitrate",
+    "backfill",
     "get_cmake_dir",
     "get_include",
     "get_library",
+    "load",
+    "read_batches",
+    "read_store",
+    "verify",
 ]
 
 # Searched in order, lightest first, so that a name loads nothing heavier than it needs.
@@ -72,6 +89,11 @@ _HOMES = (
     "_feed",
     "_audit.report",
     "_audit.arbitrate",
+    "_decode.reading",
+    "_tables.schemas",
+    "_store.backfill",
+    "_store.reading",
+    "_verify.verify",
 )
 
 if not TYPE_CHECKING:

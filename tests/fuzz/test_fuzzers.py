@@ -6,11 +6,12 @@ import struct
 
 import pytest
 
+from support import cme, itch
 from support.bursts import merged
 from support.cmake import build
 from support.commands import run
 from support.feeds import INTERVAL_NS, carry, make_feed
-from support.framings import FRAMINGS
+from support.framings import FRAMINGS, IEX, MOLD
 from support.needs import ROOT, need_program
 from support.pcaps import START_NS, A, B, ethernet, ip_packet, pcap, pcapng
 
@@ -47,7 +48,19 @@ def capture_seeds():
         yield b"\1" + pcap(stamped)
 
 
-TARGETS = {"capture": capture_seeds} | {f.name: lambda f=f: framing_seeds(f) for f in FRAMINGS}
+def decoder_seeds():
+    def packets(protocol, *payloads):
+        return bytes([protocol]) + b"".join(struct.pack("<H", len(p)) + p for p in payloads)
+
+    yield packets(0, *(cme.packet(n, 1, message) for n, message in enumerate(cme.ONE_OF_EACH, 1)))
+    yield packets(1, *(MOLD.pack(n, [message]) for n, message in enumerate(itch.GOLDEN_DAY, 1)))
+    yield packets(2, *(IEX.pack(1, [bytes([kind]) + bytes(79)]) for kind in b"TBQ85SDHOPIEXA"))
+    yield b"\3" + itch.binary_file(itch.GOLDEN_DAY)
+
+
+TARGETS = {"capture": capture_seeds, "decoders": decoder_seeds} | {
+    f.name: lambda f=f: framing_seeds(f) for f in FRAMINGS
+}
 
 
 @pytest.fixture(scope="module")

@@ -43,7 +43,8 @@ def test_a_git_url(tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="auditwheel is for Linux")
 def test_a_repaired_wheel(sdist, tmp_path):
-    need_program("patchelf")
+    version = run(need_program("patchelf"), "--version").split()[1]
+    need(tuple(map(int, version.split("."))) >= (0, 14, 5), "auditwheel needs a newer patchelf")
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, sdist)
     built = next(tmp_path.glob("*.whl"))
     run(sys.executable, "-m", "auditwheel", "repair", "--wheel-dir", tmp_path / "repaired", built)

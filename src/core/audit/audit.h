@@ -9,7 +9,7 @@
 #include "base/names.h"
 #include "capture/merge.h"
 #include "capture/writer.h"
-#include "channel/engine.h"
+#include "decode/decoder.h"
 
 #define TW_MAX_FLOWS 65536
 #define TW_MAX_ROUTES 65536
@@ -32,6 +32,7 @@ typedef struct tw_audit_config {
     bool (*declare)(void *context, tw_endpoint destination, tw_declaration *declaration);
     void *context;
     tw_allocator allocator;
+    tw_decoder *decoder; /* optional: takes every channel that it can read, in place of `output` */
 } tw_audit_config;
 
 typedef enum tw_flow_state {

@@ -15,6 +15,20 @@ static void write_packet(void *context, const tw_delivery *delivery) {
         tw_audit_fail(channel->audit, TW_STOPPED, NULL, NULL);
 }
 
+static bool is_decoded(const tw_channel *channel) {
+    return channel->audit->config.decoder &&
+           tw_decoder_reads(channel->first_route->flow->framing->protocol);
+}
+
+static void decode_packet(void *context, const tw_delivery *delivery) {
+    const tw_channel *channel = context;
+    tw_audit *audit = channel->audit;
+    if (audit->status == TW_OK &&
+        tw_decoder_packet(audit->config.decoder, (uint32_t)(channel - audit->channels),
+                          channel->first_route->flow->framing->protocol, delivery) != TW_OK)
+        tw_audit_fail(audit, TW_STOPPED, NULL, NULL);
+}
+
 static bool list_session(tw_channel *channel, const char *session) {
     tw_vector *labels = &channel->session_labels;
     if (labels->count &&
@@ -31,6 +45,10 @@ static void list_gap(void *context, const char *session, tw_gap gap) {
     tw_channel *channel = context;
     tw_audit *audit = channel->audit;
     tw_listed_gap *listed;
+    if (is_decoded(channel) && audit->status == TW_OK &&
+        tw_decoder_gap(audit->config.decoder, (uint32_t)(channel - audit->channels),
+                       channel->first_route->flow->framing->protocol, session, gap) != TW_OK)
+        tw_audit_fail(audit, TW_STOPPED, NULL, NULL);
     if (audit->listed_gaps == TW_MAX_LISTED_GAPS)
         return;
     audit->listed_gaps++;
@@ -66,6 +84,8 @@ static tw_channel *make_channel(tw_audit *audit, tw_route *route) {
         {audit->config.output.write ? write_packet : NULL, list_gap, tally_notice, channel},
         audit->config.allocator,
         TW_MAX_LINES};
+    if (is_decoded(channel))
+        config.sink.deliver = decode_packet;
     void *memory = tw_allocate(&config.allocator, tw_engine_size(&config));
     tw_status status =
         memory ? tw_engine_init(memory, tw_engine_size(&config), &config, &channel->engine)

@@ -49,11 +49,7 @@ tw_status tw_engine_add_line(tw_engine *engine, uint8_t *line) {
     return TW_OK;
 }
 
-/* Time stands still for a stamp a little behind. But a live clock that is far behind has been set
- * back, or follows a wild stamp, and to wait for it would stop the timer. */
 TW_INLINE void pass_time(tw_engine *engine, int64_t now_ns) {
-    if (TW_UNLIKELY(engine->now_ns - now_ns > TW_SECOND_NS) && engine->config.is_live)
-        engine->now_ns = engine->progress_ns = now_ns;
     engine->waiting_since_ns = engine->now_ns = tw_later(engine->now_ns, now_ns);
     if (TW_UNLIKELY(engine->suspect_count) && engine->config.is_live)
         tw_suspects_settle_due(engine);
@@ -80,6 +76,10 @@ tw_status tw_engine_push(tw_engine *engine, tw_arrival *arrival, int64_t now_ns)
     if (TW_UNLIKELY(arrival->line >= engine->counters.line_count || arrival->ts_recv < 0))
         return TW_INVALID_ARGUMENT;
     tw_line_counters *line = &engine->counters.lines[arrival->line];
+    /* Time stands still for a stamp a little behind. But a live clock that is far behind has been
+     * set back, or follows a wild stamp, and to wait for it would stop the timer. */
+    if (TW_UNLIKELY(engine->now_ns - now_ns > TW_SECOND_NS) && engine->config.is_live)
+        engine->now_ns = engine->progress_ns = now_ns;
     pass_time(engine, now_ns);
     engine->pushed = arrival;
     engine->finding = (tw_engine_finding){0};

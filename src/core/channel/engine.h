@@ -33,6 +33,7 @@ typedef struct tw_delivery {
     size_t length;
     uint64_t first, count;
     int64_t ts_recv;
+    int64_t released_ns; /* the engine's time now */
     const char *session;
 } tw_delivery;
 

@@ -9,6 +9,7 @@ static void deliver(tw_engine *engine, tw_session *session, tw_delivery delivery
     session->next = delivery.first + delivery.count;
     engine->counters.last = session->next - 1;
     delivery.session = session->label;
+    delivery.released_ns = engine->now_ns;
     if (engine->config.sink.deliver)
         engine->config.sink.deliver(engine->config.sink.context, &delivery);
 }

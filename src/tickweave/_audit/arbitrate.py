@@ -25,13 +25,13 @@ HOLD_PACKETS = 100_000
 _TICK_FORMATS = ("csv", "parquet")
 
 
-def _choose(option: str, value: str, choices: tuple[str, ...]) -> str:
+def choose(option: str, value: str, choices: tuple[str, ...]) -> str:
     if value.lower() not in choices:
         raise InputError(f"{option} must be one of {', '.join(choices)}, not {value!r}")
     return value.lower()
 
 
-def _open_inputs(paths: list[File], progress: Progress | None, stack: ExitStack) -> list[Input]:
+def open_inputs(paths: list[File], progress: Progress | None, stack: ExitStack) -> list[Input]:
     if not 1 <= len(paths) <= MOST_INPUTS:
         raise InputError(f"give from 1 to {MOST_INPUTS:,} inputs, not {len(paths):,}")
     if paths.count(STANDARD_INPUT) > 1:
@@ -96,8 +96,8 @@ def arbitrate(
     called with the bytes read so far and the total, or None for a pipe. Bad input raises
     InputError, and leaves `out` as it was.
     """
-    clock = _choose("--clock", clock, CLOCKS)
-    protocol = protocol and _choose("--protocol", protocol, PROTOCOLS + _TICK_FORMATS)
+    clock = choose("--clock", clock, CLOCKS)
+    protocol = protocol and choose("--protocol", protocol, PROTOCOLS + _TICK_FORMATS)
     try:
         hold_seconds = check_seconds("--hold-seconds", hold_seconds)
         hold_packets = check_count("--hold-packets", hold_packets, MOST_HELD_PACKETS)
@@ -106,7 +106,7 @@ def arbitrate(
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
 
     with ExitStack() as stack:
-        sources = _open_inputs(paths, progress, stack)
+        sources = open_inputs(paths, progress, stack)
         are_captures = _are_captures(sources, protocol)
         output, suffix = None, ""
         if out is not None:
@@ -136,11 +136,11 @@ def arbitrate(
             as_pcapng=suffix == ".pcapng",
         )
         if not report.channels:
-            raise InputError(_explain_no_feed(report))
+            raise InputError(explain_no_feed(report))
         return report
 
 
-def _explain_no_feed(report: Report) -> str:
+def explain_no_feed(report: Report) -> str:
     names = ", ".join(source.name for source in report.inputs[:3])
     frames = sum(source.records for source in report.inputs)
     found = f"{names}: no feed among {frames:,} frames, {report.skipped.not_udp:,} of them not UDP"

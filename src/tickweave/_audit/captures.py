@@ -49,10 +49,8 @@ def _line_reports(channel: Findings, flows: list[Findings]) -> list[LineReport]:
 
 
 def _name_channel(channel: Findings, flows: list[Findings], declarations: Declarations) -> None:
-    """Its lowest destination names it, so the name does not depend on the order of the inputs."""
     lowest = min(_endpoint(flows[line["flows"][0]]) for line in channel["lines"])
-    name = declarations.name(lowest) or format_endpoint(*lowest)
-    channel["name"] = f"{name}/{channel['stream']}" if channel["stream"] else name
+    channel["name"] = declarations.channel_name(lowest, channel["stream"])
     channel["lowest"] = lowest
     channel["is_declared"] = declarations.declare(*lowest)[0] >= 0
 
@@ -119,6 +117,7 @@ def arbitrate_captures(
     hold_packets: int,
     output: BinaryIO | None,
     as_pcapng: bool,
+    decoder: _core.Decoder | None = None,
 ) -> Report:
     many = len(sources) > MOST_OPEN_AT_ONCE
     findings = _core.run_audit(
@@ -130,6 +129,7 @@ def arbitrate_captures(
         declarations.declare,
         output.write if output else None,
         as_pcapng,
+        decoder,
     )
     if "failure" in findings:
         index, offset, cause = findings["failure"]

@@ -90,8 +90,11 @@ class Declarations:
         """The destination's group and its rank in it."""
         return self._places.get((address, port), UNDECLARED)
 
-    def name(self, endpoint: Endpoint) -> str | None:
-        return self._names[self._places[endpoint][0]] if endpoint in self._places else None
+    def channel_name(self, lowest: Endpoint, stream: str) -> str:
+        """Its lowest destination names it, so the name does not depend on the order of inputs."""
+        declared = self._names[self._places[lowest][0]] if lowest in self._places else None
+        name = declared or format_endpoint(*lowest)
+        return f"{name}/{stream}" if stream else name
 
     def warnings(self, seen: set[Endpoint]) -> list[str]:
         found = [

@@ -21,7 +21,7 @@ from .._enums import Outcome
 from .._errors import InputError
 from .._results import Durations, Health
 from .._sources.inputs import Input
-from .._sources.tick_files import ARGUMENTS, TickFile
+from .._sources.tick_files import TickFile
 from . import tick_warnings
 from .report import ChannelReport, InputReport, LineReport, Report, Skipped
 from .tick_gaps import TickGaps
@@ -111,8 +111,6 @@ class _Tally:
 def _open_files(sources: list[Input], column_map: Mapping[str, str]) -> list[TickFile]:
     if len(sources) > MOST_FILES:
         raise InputError(f"at most {MOST_FILES} files of ticks can be merged at once")
-    for argument in column_map.keys() - set(ARGUMENTS):
-        raise InputError(f"--column: {argument!r} is not one of {', '.join(ARGUMENTS)}")
     files = [TickFile(source, column_map) for source in sources]
     if len(files) == 1 and "region" not in files[0].found:
         raise InputError(

@@ -10,10 +10,16 @@ from argparse import ArgumentParser
 
 from .. import __version__
 from .._errors import InputError
-from . import arbitrate, demo
+from . import arbitrate, backfill, demo, load, verify
 from .terminal import say
 
-_COMMANDS = {"arbitrate": arbitrate, "demo": demo}
+_COMMANDS = {
+    "arbitrate": arbitrate,
+    "load": load,
+    "backfill": backfill,
+    "verify": verify,
+    "demo": demo,
+}
 _ABOUT = "Redundant copies of a market data feed go in; one exact, audited stream comes out."
 
 

@@ -1,9 +1,11 @@
-"""Standard error: warnings, errors and progress."""
+"""The terminal: JSON, warnings, errors and progress."""
 
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+
+import msgspec
 
 # A short run shows no progress, and does not load the library that draws it.
 QUIET_SECONDS = 1.5
@@ -17,6 +19,10 @@ def printable(text: str) -> str:
 
 def say(kind: str, text: str) -> None:
     print(f"{kind}: {printable(text)}", file=sys.stderr)
+
+
+def print_json(report: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(report)) + b"\n")
 
 
 def _log_progress(done: int, total: int | None) -> None:

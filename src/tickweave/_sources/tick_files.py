@@ -1,211 +1,46 @@
 """Streams a CSV or Parquet file of tick copies as tables with the Arbiter's column names."""
 
-import csv
-import io
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
-import pyarrow.parquet
 
 from .._core import FIELDS
-from .._errors import InputError
-from . import tick_cells
+from . import cells as cell_readers
+from .column_files import ColumnFile
 from .inputs import Input
 
-RECEIPTS = (*tick_cells.NS_PER_UNIT, "receipt_time")
+RECEIPTS = ("receipt_ns", "receipt_us", "receipt_ms", "receipt_time")
 ARGUMENTS = (*FIELDS, *RECEIPTS[1:])
-SEPARATORS = ",;\t|"
-MOST_TITLE_LINES = 100
-PARQUET_BATCH_ROWS = 32_768
+
+_NS_PER_UNIT = dict(zip(RECEIPTS, (1, 10**3, 10**6, 10**9), strict=True))
+_OTHER_UNITS = "the units are receipt_time (seconds), receipt_ms, receipt_us and receipt_ns"
 
 
-def _plain(title: str) -> str:
-    return re.sub(r"[\W_]+", "", title).casefold()
-
-
-class TickFile:
-    """One file. Each table it yields also has `position`: the line or row that a copy came from."""
-
+class TickFile(ColumnFile):
     def __init__(self, source: Input, column_map: Mapping[str, str]) -> None:
-        self.source = source
-        self.is_csv = source.kind() == "csv"
-        self._titles = {argument: column_map.get(argument, argument) for argument in ARGUMENTS}
-        self._mapped = set(column_map)
-        self._decimal_comma = False
-        self.found: dict[str, int] = {}
-        self.unread: list[str] = []
-        self._batches = self._open_csv() if self.is_csv else self._open_parquet()
-
-    def place(self, position: int) -> str:
-        return f"{self.source.name}: {'line' if self.is_csv else 'row'} {position}"
-
-    def _match(self, header: list[str]) -> dict[str, list[int]]:
-        plain = [_plain(title) for title in header]
-        taken = {_plain(self._titles[argument]) for argument in self._mapped}
-        return {
-            argument: [index for index, title in enumerate(plain) if title == _plain(wanted)]
-            for argument, wanted in self._titles.items()
-            if _plain(wanted) in plain and (argument in self._mapped or _plain(wanted) not in taken)
-        }
-
-    def _choose_columns(self, header: list[str]) -> None:
-        matches = self._match(header)
-        for argument, indexes in matches.items():
-            if len(indexes) > 1:
-                raise InputError(f"{self.source.name}: two columns are named {argument!r}")
-        self.found = {argument: indexes[0] for argument, indexes in matches.items()}
-        receipt = min(RECEIPTS, key=lambda name: (name not in self._mapped, name not in self.found))
+        super().__init__(source, {argument: [argument] for argument in ARGUMENTS}, column_map)
+        receipt = min(RECEIPTS, key=lambda name: (name not in column_map, name not in self.found))
         for other in set(RECEIPTS) - {receipt}:
             self.found.pop(other, None)
+        self.require("symbol", "sequence_id", receipt)
         used = set(self.found.values())
-        self.unread = [title for index, title in enumerate(header) if title and index not in used]
-        for argument in (*sorted(self._mapped), "symbol", "sequence_id", receipt):
-            if argument not in self.found:
-                raise InputError(
-                    f"{self.source.name}: no column is named {self._titles[argument]!r} (they are "
-                    f"{', '.join(map(repr, header[:30]))}); say which it is with "
-                    f"--column {argument}=NAME"
-                )
-
-    def _find_header(self) -> tuple[int, str, list[str]]:
-        """The line number, separator and titles of the line that names the most columns."""
-        lines = self.source.head().splitlines()[:MOST_TITLE_LINES]
-        candidates = [
-            (
-                number,
-                separator,
-                next(csv.reader([text], delimiter=separator, skipinitialspace=True)),
-            )
-            for number, line in enumerate(lines, start=1)
-            if (text := line.decode("utf-8-sig", "replace").strip("\0"))
-            for separator in SEPARATORS
-        ]
-        if not candidates:
-            raise InputError(f"{self.source.name}: line 1: there is no header, only empty lines")
-        return max(candidates, key=lambda each: (len(self._match(each[2])), len(each[2])))
-
-    def _open_csv(self) -> Iterator[tuple[Any, Any]]:
-        number, separator, header = self._find_header()
-        self._choose_columns(header)
-        self._decimal_comma = separator == ";"
-        return self._read_csv(number, separator, len(header))
-
-    def _read_csv(self, header_line: int, separator: str, width: int) -> Iterator[tuple[Any, Any]]:
-        names = [str(index) for index in range(width)]
-        wanted = {names[index] for index in self.found.values()}
-        types = {name: pa.string() if name in wanted else pa.binary() for name in names}
-        blank_lines: list[int] = []
-        misfits: list[Any] = []
-
-        def judge_misfit(row: Any) -> str:
-            if row.text.strip(separator + ' \t"\x1a'):
-                misfits.append(row)
-                return "error"
-            blank_lines.append(row.number)
-            return "skip"
-
-        next_line = header_line + 1
-        try:
-            for batch in pyarrow.csv.open_csv(
-                io.BufferedReader(self.source),
-                pyarrow.csv.ReadOptions(
-                    use_threads=False, skip_rows=header_line, column_names=names
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=separator,
-                    newlines_in_values=True,
-                    ignore_empty_lines=False,
-                    invalid_row_handler=judge_misfit,
-                ),
-                pyarrow.csv.ConvertOptions(column_types=types),
-            ):
-                lines = np.arange(next_line, next_line + len(batch) + len(blank_lines))
-                lines = lines[~np.isin(lines, blank_lines)][: len(batch)]
-                next_line = int(lines.max(initial=next_line - 1)) + 1
-                blank_lines[:] = [line for line in blank_lines if line >= next_line]
-                self._refuse_swallowed_rows(batch, lines, separator)
-                yield {name: batch[names[index]] for name, index in self.found.items()}, lines
-        except pa.ArrowInvalid as error:
-            if misfits:
-                counts = f"{misfits[0].actual_columns} cells, and the header has {width}"
-                raise InputError(f"{self.place(misfits[0].number)}: it has {counts}") from None
-            if "Empty CSV file" not in str(error):
-                raise InputError(f"{self.source.name}: not CSV in UTF-8: {error}") from None
-
-    def _refuse_swallowed_rows(self, batch: Any, lines: Any, separator: str) -> None:
-        """A quote that is never closed makes the rows after it part of one cell."""
-        row_inside = rf"\n([^\n]*[{separator}]){{{batch.num_columns - 1}}}"
-        for cells in batch.columns:
-            if pc.any(pc.match_substring(cells, "\n")).as_py():
-                index = pc.index(pc.match_substring_regex(cells, row_inside), True).as_py()
-                if index >= 0:
-                    raise InputError(f"{self.place(lines[index])}: a quote is not closed")
-
-    def _open_parquet(self) -> Iterator[tuple[Any, Any]]:
-        if not self.source.is_file:
-            raise InputError(
-                f"{self.source.name}: Parquet must be a file, since it is read by parts"
-            )
-        try:
-            file = pyarrow.parquet.ParquetFile(pa.OSFile(self.source.path))
-        except (pa.ArrowException, OSError) as error:
-            raise InputError(f"{self.source.name}: damaged Parquet: {error}") from None
-        self._choose_columns(file.schema_arrow.names)
-        return self._read_parquet(file)
-
-    def _read_parquet(self, file: Any) -> Iterator[tuple[Any, Any]]:
-        titles = {name: file.schema_arrow.names[index] for name, index in self.found.items()}
-        done = 0
-        try:
-            for batch in file.iter_batches(
-                PARQUET_BATCH_ROWS, columns=sorted(set(titles.values()))
-            ):
-                rows = np.arange(done + 1, done + len(batch) + 1)
-                done += len(batch)
-                self.source.report_share(done / file.metadata.num_rows)
-                yield {name: batch[title] for name, title in titles.items()}, rows
-        except (pa.ArrowException, OSError) as error:
-            raise InputError(f"{self.place(done + 1)}: damaged Parquet: {error}") from None
+        self.unread = [title for at, title in enumerate(self.header) if title and at not in used]
 
     def _convert(self, name: str, cells: Any) -> Any:
         if name in ("sequence_id", "previous_id"):
-            return tick_cells.read_ids(cells, name, decimal_comma=self._decimal_comma)
+            return cell_readers.read_ids(cells, name, decimal_comma=self.decimal_comma)
         if name in ("price", "volume"):
-            return tick_cells.read_amounts(cells, name, decimal_comma=self._decimal_comma)
-        if name.startswith("receipt"):
-            return tick_cells.read_receipts(cells, name)
+            return cell_readers.read_amounts(cells, name, decimal_comma=self.decimal_comma)
+        if name in RECEIPTS:
+            cell_readers.require(cells, name)
+            return cell_readers.read_times(cells, name, _NS_PER_UNIT[name], _OTHER_UNITS)
         return cells if name in ("channel", "session") else cells.cast(pa.string())
 
-    def _normalise(self, cells: Any) -> Any:
-        if pa.types.is_dictionary(cells.type):
-            cells = cells.dictionary_decode()
-        if cells.type in (pa.large_string(), pa.string_view(), pa.null()):
-            cells = cells.cast(pa.string())
-        return tick_cells.tidy(cells) if self.is_csv else cells
-
-    def _to_table(self, raw: dict[str, Any], positions: Any) -> Any:
-        table = pa.table({name: self._normalise(cells) for name, cells in raw.items()})
-        filled = np.logical_or.reduce([cells.is_valid().to_numpy() for cells in table.columns])
-        table, positions = table.filter(filled), positions[filled]
-        columns = {"position": pa.array(positions)}
-        for name in raw:
-            try:
-                converted = self._convert(name, table[name].combine_chunks())
-            except tick_cells.CellError as error:
-                raise InputError(f"{self.place(positions[error.index])}: {error}") from None
-            except pa.ArrowException:
-                raise InputError(f"{self.source.name}: {name} cannot be {raw[name].type}") from None
-            columns["receipt_ns" if name in RECEIPTS else name] = converted
-        if "region" not in columns:
-            columns["region"] = pa.repeat(self.source.name, len(table))
-        return pa.table(columns)
-
     def __iter__(self) -> Iterator[Any]:
-        for raw, positions in self._batches:
-            if len(table := self._to_table(raw, positions)):
-                yield table
+        for table in self.tables(self._convert):
+            names = ["receipt_ns" if name in RECEIPTS else name for name in table.column_names]
+            if "region" not in names:
+                table = table.append_column("region", pa.repeat(self.source.name, len(table)))
+                names.append("region")
+            yield table.rename_columns(names)

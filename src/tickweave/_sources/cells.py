@@ -1,4 +1,4 @@
-"""Turns the cells of a tick file, as people save them, into the Arbiter's arguments."""
+"""Turns the cells of a table, as people save them, into ids, amounts and times."""
 
 from typing import Any
 
@@ -8,16 +8,12 @@ import pyarrow.compute as pc
 _DATE_TIME = (
     r"^\d{4}[-/.]\d\d[-/.]\d\d[T ]\d\d:\d\d(:\d\d([.,]\d{1,9})?)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)?$"
 )
+_DECIMAL = r"^[-+]?(\d{1,40}\.?\d{0,40}|\.\d{1,40})([eE][-+]?\d\d?)?$"
 _ZONE = r"(Z|[+-]\d\d(:?\d\d)?)$"
 _ROUNDED_BY_SPREADSHEET = r"^\d([.,]\d+)?[eE]\+\d+$"
 
 # Whole seconds from here up are after the year 2262, so they are some smaller unit.
 _MOST_SECONDS = 9_223_372_035
-_NOT_SECONDS = (
-    "is out of range for seconds; smaller units are receipt_ms, receipt_us and receipt_ns"
-)
-
-NS_PER_UNIT = {"receipt_ns": 1, "receipt_us": 10**3, "receipt_ms": 10**6}
 
 
 class CellError(ValueError):
@@ -28,14 +24,14 @@ class CellError(ValueError):
         self.index = index
 
 
-def _refuse_any(cells: Any, bad: Any, name: str, cause: str) -> None:
+def refuse_any(cells: Any, bad: Any, name: str, cause: str) -> None:
     index = pc.index(bad, True).as_py()
     if index >= 0:
         value = cells[index].as_py()
         raise CellError(index, f"{name} {cause}" if value is None else f"{name} {value!r} {cause}")
 
 
-def _cast(cells: Any, target: Any, name: str, shown: Any) -> Any:
+def _cast(cells: Any, target: Any, name: str, shown: Any, cause: str = "is out of range") -> Any:
     """Cast, or find the first cell that will not by halving."""
     try:
         return cells.cast(target)
@@ -48,7 +44,7 @@ def _cast(cells: Any, target: Any, name: str, shown: Any) -> Any:
             low = middle
         except pa.ArrowInvalid:
             high = middle
-    raise CellError(low, f"{name} {shown[low].as_py()!r} is out of range")
+    raise CellError(low, f"{name} {shown[low].as_py()!r} {cause}")
 
 
 def _matches(cells: Any, pattern: str) -> Any:
@@ -61,15 +57,19 @@ def tidy(cells: Any) -> Any:
     return pc.if_else(pc.equal(trimmed, ""), pa.scalar(None, cells.type), trimmed)
 
 
+def refuse_rounded(cells: Any, name: str) -> None:
+    rounded = _matches(cells, _ROUNDED_BY_SPREADSHEET)
+    refuse_any(cells, rounded, name, "was rounded by a spreadsheet; save that column as text")
+
+
 def read_ids(cells: Any, name: str, *, decimal_comma: bool = False) -> Any:
     """1,000 and 1000.0 are the integer. Left as text they would silently lose gap tracking."""
     if pa.types.is_floating(cells.type):
-        _refuse_any(cells, pc.greater(pc.abs(cells), 2.0**53), name, "is too large for a float")
+        refuse_any(cells, pc.greater(pc.abs(cells), 2.0**53), name, "is too large for a float")
         return _cast(cells, pa.int64(), name, cells)
     if not pa.types.is_string(cells.type) or pc.all(pc.ascii_is_decimal(cells)).as_py():
         return cells
-    rounded = _matches(cells, _ROUNDED_BY_SPREADSHEET)
-    _refuse_any(cells, rounded, name, "was rounded by a spreadsheet; save that column as text")
+    refuse_rounded(cells, name)
     grouped = _matches(cells, r"^\d{1,3}([,.' ]\d{3})+$")
     if not decimal_comma:
         grouped = pc.and_not(grouped, _matches(cells, r"^\d+\.\d+$"))
@@ -78,12 +78,12 @@ def read_ids(cells: Any, name: str, *, decimal_comma: bool = False) -> Any:
 
 
 def read_amounts(cells: Any, name: str, *, decimal_comma: bool) -> Any:
-    """Only a spelling that can mean one thing is rewritten; the Arbiter refuses the rest."""
+    """Only a spelling that can mean one thing is rewritten; the rest is refused later."""
     if not pa.types.is_string(cells.type) or not pc.any(pc.match_substring(cells, ",")).as_py():
         return cells
     if decimal_comma:
         cause = "may have a decimal point or a thousands separator, beside cells with commas"
-        _refuse_any(cells, _matches(cells, r"^[-+]?[1-9]\d{0,2}\.\d{3}$"), name, cause)
+        refuse_any(cells, _matches(cells, r"^[-+]?[1-9]\d{0,2}\.\d{3}$"), name, cause)
     plain = pc.replace_substring(cells, ",", "")
     cells = pc.if_else(
         _matches(cells, r"^[-+]?\d{1,3}((,\d{3})+\.\d*|(,\d{3}){2,})$"), plain, cells
@@ -97,49 +97,79 @@ def read_amounts(cells: Any, name: str, *, decimal_comma: bool) -> Any:
 
 def _read_date_times(cells: Any, name: str) -> Any:
     cause = "is not a date and time with the year first, such as 2026-03-02 14:30:00.25 (UTC)"
-    _refuse_any(cells, pc.invert(_matches(cells, _DATE_TIME)), name, cause)
+    refuse_any(cells, pc.invert(_matches(cells, _DATE_TIME)), name, cause)
     text = pc.replace_substring_regex(cells, r"^(\d{4}).(\d\d).(\d\d).", r"\1-\2-\3T")
     text = pc.replace_substring(pc.replace_substring_regex(text, " |UTC", ""), ",", ".")
     text = pc.if_else(_matches(text, _ZONE), text, pc.binary_join_element_wise(text, "Z", ""))
     return _cast(text, pa.timestamp("ns", "UTC"), name, cells).cast(pa.int64())
 
 
-def _read_seconds(cells: Any, name: str) -> Any:
+def _read_seconds(cells: Any, name: str, hint: str) -> Any:
     parts = pc.extract_regex(cells, r"^(?P<whole>\d+)[.,]?(?P<fraction>\d{0,9})\d*$")
-    _refuse_any(cells, parts.is_null(), name, "is neither seconds nor a date and time")
+    refuse_any(cells, parts.is_null(), name, "is neither seconds nor a date and time")
     whole = _cast(parts.field("whole"), pa.int64(), name, cells)
-    _refuse_any(cells, pc.greater(whole, _MOST_SECONDS), name, _NOT_SECONDS)
+    refuse_any(cells, pc.greater(whole, _MOST_SECONDS), name, f"is too large for seconds; {hint}")
     fraction = pc.utf8_rpad(parts.field("fraction"), 9, "0").cast(pa.int64())
     return pc.add(pc.multiply(whole, 10**9), fraction)
 
 
-def _read_float_seconds(cells: Any, name: str) -> Any:
-    _refuse_any(cells, pc.invert(pc.less(pc.abs(cells), _MOST_SECONDS)), name, _NOT_SECONDS)
+def _read_float_seconds(cells: Any, name: str, hint: str) -> Any:
+    too_large = pc.invert(pc.less(pc.abs(cells), _MOST_SECONDS))
+    refuse_any(cells, too_large, name, f"is too large for seconds; {hint}")
     whole = pc.floor(cells)
     fraction = pc.round(pc.multiply(pc.subtract(cells, whole), 1e9)).cast(pa.int64())
     return pc.add(pc.multiply(whole.cast(pa.int64()), 10**9), fraction)
 
 
-def _read_whole_units(cells: Any, name: str) -> Any:
+def read_integers(cells: Any, name: str, hint: str = "") -> Any:
     cells = read_ids(cells, name)
     if pa.types.is_string(cells.type):
-        cause = "is not a whole number; a column of seconds is receipt_time"
-        _refuse_any(cells, pc.invert(pc.ascii_is_decimal(cells)), name, cause)
-    units = _cast(cells, pa.int64(), name, cells)
-    too_large = pc.greater(pc.abs(units), (2**63 - 1) // NS_PER_UNIT[name])
-    _refuse_any(cells, too_large, name, "is out of range; is it in a smaller unit?")
-    return pc.multiply(units, NS_PER_UNIT[name])
+        cause = f"is not a whole number; {hint}".rstrip("; ")
+        refuse_any(cells, pc.invert(pc.ascii_is_decimal(cells)), name, cause)
+    return _cast(cells, pa.int64(), name, cells)
 
 
-def read_receipts(cells: Any, name: str) -> Any:
-    """Nanoseconds, from a receipt column of numbers, text or timestamps."""
-    _refuse_any(cells, cells.is_null(), name, "is missing")
+def read_times(cells: Any, name: str, ns_per_unit: int, hint: str) -> Any:
+    """Nanoseconds, from numbers, dates or timestamps. `hint` says how to give another unit."""
+    if cells.null_count:
+        present = pc.indices_nonzero(cells.is_valid())
+        try:
+            times = read_times(cells.drop_null(), name, ns_per_unit, hint)
+        except CellError as error:
+            raise CellError(present[error.index].as_py(), str(error)) from None
+        return pc.replace_with_mask(pa.nulls(len(cells), pa.int64()), cells.is_valid(), times)
     if pa.types.is_timestamp(cells.type):
         return _cast(cells, pa.timestamp("ns", cells.type.tz), name, cells).cast(pa.int64())
     if pa.types.is_string(cells.type) and _matches(cells[:1], r"\d[-/:]").true_count:
         return _read_date_times(cells, name)
-    if name in NS_PER_UNIT:
-        return _read_whole_units(cells, name)
+    if ns_per_unit < 10**9:
+        units = read_integers(cells, name, hint)
+        refuse_any(
+            cells,
+            pc.greater(pc.abs(units), (2**63 - 1) // ns_per_unit),
+            name,
+            f"is too large; {hint}",
+        )
+        return pc.multiply(units, ns_per_unit)
     if pa.types.is_floating(cells.type):
-        return _read_float_seconds(cells.cast(pa.float64()), name)
-    return _read_seconds(cells.cast(pa.string()), name)
+        return _read_float_seconds(cells.cast(pa.float64()), name, hint)
+    return _read_seconds(cells.cast(pa.string()), name, hint)
+
+
+def read_fixed_point(cells: Any, name: str, decimals: int, option: str) -> Any:
+    """Decimal text as int64 at a scale, exactly. `option` is the one that sets the scale."""
+    text = cells.cast(pa.string())
+    require_numbers(text, name)
+    cause = f"has more than {decimals} decimals; raise {option}"
+    scaled = _cast(text, pa.decimal128(38, decimals), name, cells, cause).view(pa.decimal128(38, 0))
+    return _cast(
+        scaled, pa.int64(), name, cells, f"is too large for {decimals} decimals; lower {option}"
+    )
+
+
+def require(cells: Any, name: str) -> None:
+    refuse_any(cells, cells.is_null(), name, "is missing")
+
+
+def require_numbers(text: Any, name: str) -> None:
+    refuse_any(text, pc.invert(_matches(text, _DECIMAL)), name, "is not a number")

@@ -1,0 +1,220 @@
+# Runs the decoder without the GIL, calling back for each batch of columns, session and day.
+
+cdef extern from "decode/decoder.h" nogil:
+    enum:
+        TW_ROW_KINDS
+        TW_MESSAGE_TYPES
+    ctypedef enum tw_row_kind:
+        pass
+    ctypedef struct tw_row:
+        uint32_t session
+        uint16_t channel
+    ctypedef struct tw_day:
+        int64_t number, start_ns, end_ns, midnight_ns
+    ctypedef struct tw_decoder_sink:
+        c_bool (*take)(void*, tw_row_kind, const tw_row*, size_t) noexcept nogil
+        c_bool (*open_session)(void*, uint32_t, const char*, tw_row*) noexcept nogil
+        c_bool (*open_day)(void*, tw_protocol, int64_t, tw_day*) noexcept nogil
+        void* context
+    ctypedef struct tw_decoder:
+        const char* failure "decoding.failure"
+        uint64_t failed_seq "decoding.failed_seq"
+        tw_status status "decoding.status"
+        tw_names symbols "decoding.instruments.symbols"
+        uint64_t counts[3][TW_MESSAGE_TYPES]
+    size_t tw_decoder_size()
+    tw_decoder* tw_decoder_init(void* memory, tw_decoder_sink sink, int price_decimals)
+    tw_status tw_decoder_binary_file(
+        tw_decoder* decoder, const char* session, int64_t time_ns, const uint8_t* data,
+        size_t length, uint64_t* seq, size_t* used)
+    tw_status tw_decoder_finish(tw_decoder* decoder)
+    tw_name tw_names_text(const tw_names* names, uint32_t id)
+    size_t tw_itch_length(uint8_t type)
+
+cdef extern from "decode/row_columns.h" nogil:
+    ctypedef struct tw_row_field:
+        const char* name
+        uint32_t offset, width
+    ctypedef struct tw_output_column:
+        uint32_t offset, width
+        uint64_t null_value
+        uint8_t* values
+        uint8_t* validity
+    const tw_row_field* tw_row_fields
+    const char* tw_row_flag_names
+    const char* tw_row_action_names
+    const char* tw_row_side_names
+    const char* tw_row_event_names
+    const char* tw_row_condition_names
+    void tw_rows_to_column(
+        const tw_row* rows, size_t count, const tw_output_column* column, size_t start)
+
+cdef enum:
+    MOST_COLUMNS = 32
+
+ctypedef struct Batch:
+    tw_output_column columns[MOST_COLUMNS]
+    size_t column_count, rows, capacity  # it has no buffers while `capacity` is 0
+
+
+def row_layout():
+    """Each field's offset and width, and the names of each enumeration."""
+    cdef const tw_row_field* field = tw_row_fields
+    fields = {}
+    while field.name != NULL:
+        fields[field.name.decode()] = field.offset, field.width
+        field += 1
+    names = {
+        "flags": tw_row_flag_names, "action": tw_row_action_names, "side": tw_row_side_names,
+        "event": tw_row_event_names, "conditions": tw_row_condition_names,
+    }
+    return fields, {key: text.decode().lower().split() for key, text in names.items()}
+
+
+def itch_length(uint8_t message_type):
+    return tw_itch_length(message_type)
+
+
+@cython.final
+cdef class Decoder:
+    """`listener` has the methods of tickweave._decode.collector.Collector. One thread at a time."""
+
+    cdef tw_decoder* decoder
+    cdef Pages pages
+    cdef object listener
+    cdef list errors
+    cdef Batch[<int>TW_ROW_KINDS] batches
+    cdef list owners
+    cdef const tw_audit* audit  # while one is running
+
+    def __cinit__(self, listener, int price_decimals):
+        if not 0 <= price_decimals <= 18:
+            raise ValueError("price_decimals must be from 0 to 18")
+        self.listener, self.errors, self.owners = listener, [], [None] * <int>TW_ROW_KINDS
+        self.pages = Pages(tw_decoder_size(), 1 << 28)
+        self.decoder = tw_decoder_init(
+            self.pages.memory, tw_decoder_sink(take_rows, open_session, open_day, <void*>self),
+            price_decimals)
+
+    cdef int open_batch(self, int kind) except -1:
+        cdef Batch* batch = &self.batches[kind]
+        cdef list owners = []
+        capacity, columns = self.listener.open_batch(kind)
+        for index, (offset, width, null_value, values, validity) in enumerate(columns):
+            batch.columns[index] = tw_output_column(
+                offset, width, null_value, <uint8_t*>borrow(values, owners),
+                <uint8_t*>borrow(validity, owners))
+        batch.column_count, batch.capacity, self.owners[kind] = len(columns), capacity, owners
+        return 0
+
+    cdef int close_batch(self, int kind) except -1:
+        rows = self.batches[kind].rows
+        self.batches[kind].rows = self.batches[kind].capacity = 0
+        self.owners[kind] = None
+        if rows:
+            self.listener.close_batch(kind, rows, self)
+        return 0
+
+    cdef int close_day(self) except -1:
+        for kind in range(<int>TW_ROW_KINDS):
+            self.close_batch(kind)
+        self.listener.count_messages(self.decoder.counts)
+        memset(self.decoder.counts, 0, sizeof(self.decoder.counts))
+        return 0
+
+    cdef bint turn_batch(self, int kind) noexcept with gil:
+        try:
+            self.close_batch(kind)
+            self.open_batch(kind)
+            return True
+        except BaseException as error:
+            self.errors.append(error)
+        return False
+
+    cdef int raise_failure(self) except -1:
+        if self.errors:
+            raise self.errors[0]
+        if self.decoder.status != TW_OK:
+            raise DecodingError(self.decoder.failure.decode(), self.decoder.failed_seq)
+        return 0
+
+    def symbols_from(self, uint32_t start):
+        cdef tw_names* names = &self.decoder.symbols
+        cdef tw_name name
+        symbols = []
+        for index in range(start, names.count):
+            name = tw_names_text(names, index)
+            symbols.append(name.text[:name.length].decode("ascii", "backslashreplace"))
+        return symbols
+
+    def read_binary_file(self, data, str session, int64_t time_ns, uint64_t seq):
+        """Return the bytes used, the next message's number, and the cause if it had to stop."""
+        cdef list owners = []
+        cdef const uint8_t* start = <const uint8_t*>borrow(data, owners)
+        cdef const char* label = PyUnicode_AsUTF8AndSize(session, NULL)
+        cdef size_t length = len(data), used = 0
+        with nogil:
+            tw_decoder_binary_file(self.decoder, label, time_ns, start, length, &seq, &used)
+        if self.errors:
+            raise self.errors[0]
+        return used, seq, None if self.decoder.status == TW_OK else self.decoder.failure.decode()
+
+    def finish(self):
+        with nogil:
+            tw_decoder_finish(self.decoder)
+        self.raise_failure()
+        self.close_day()
+
+
+class DecodingError(ValueError):
+    """The cause, and the sequence number of the message."""
+
+
+cdef c_bool take_rows(
+        void* context, tw_row_kind kind, const tw_row* rows, size_t count) noexcept nogil:
+    cdef Batch* batch = &(<Decoder>context).batches[<int>kind]
+    cdef size_t index
+    if batch.rows % 8 or batch.rows + count > batch.capacity:
+        if not (<Decoder>context).turn_batch(kind):
+            return False
+    for index in range(batch.column_count):
+        tw_rows_to_column(rows, count, &batch.columns[index], batch.rows)
+    batch.rows += count
+    return True
+
+
+cdef c_bool open_session(
+        void* context, uint32_t channel, const char* label, tw_row* row) noexcept with gil:
+    cdef Decoder decoder = <Decoder>context
+    try:
+        where = None if decoder.audit == NULL else locate_channel(&decoder.audit.channels[channel])
+        row.channel, row.session = decoder.listener.open_session(channel, where, label.decode())
+        return True
+    except BaseException as error:
+        decoder.errors.append(error)
+    return False
+
+
+cdef c_bool open_day(
+        void* context, tw_protocol protocol, int64_t time_ns, tw_day* day) noexcept with gil:
+    cdef Decoder decoder = <Decoder>context
+    try:
+        decoder.close_day()
+        day.number, day.start_ns, day.end_ns, day.midnight_ns = decoder.listener.open_day(time_ns)
+        return True
+    except BaseException as error:
+        decoder.errors.append(error)
+    return False
+
+
+cdef tuple locate_channel(const tw_channel* channel):
+    """Its protocol, its stream's label, and the destinations of its lines so far."""
+    cdef const tw_route* route = channel.routes
+    cdef const tw_framing* framing = route.flow.framing
+    cdef tw_endpoint place
+    first_of_line = {}
+    while route != NULL:
+        place = route.flow.destination
+        first_of_line[route.line] = place.address.text[:place.address.length], place.port
+        route = route.next_in_channel
+    return framing.name.decode(), stream_label(channel), list(first_of_line.values())

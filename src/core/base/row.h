@@ -1,0 +1,135 @@
+/* The one record layout: what every decoder makes, whatever the venue. docs/tables.md says what
+ * each field means in each kind of row. */
+#ifndef TW_BASE_ROW_H
+#define TW_BASE_ROW_H
+
+#include "base/compiler.h"
+#include "tickweave/base.h"
+
+#define TW_ROW_VERSION 1
+
+/* How a field says that it has no value. Ids, text and `rpt_seq` use 0. */
+#define TW_NULL INT64_MIN
+#define TW_NULL_COUNT INT32_MIN
+#define TW_NULL_CODE UINT8_MAX
+#define TW_NO_SYMBOL UINT32_MAX
+
+/* A CME template's `message_type` is this much above its id; any other is its letter. */
+#define TW_TEMPLATE_BASE 256
+#define TW_MESSAGE_TYPES 512
+
+typedef enum tw_row_kind {
+    TW_ROW_TRADE,
+    TW_ROW_QUOTE,
+    TW_ROW_BOOK,
+    TW_ROW_STATUS,
+    TW_ROW_REFERENCE,
+    TW_ROW_GAP,    /* `seq` to `span.last` never came */
+    TW_ROW_TOUCH,  /* the symbol missed an update between packets `span.last` and `seq` */
+    TW_ROW_EXTENT, /* what one session of a channel brought on one day */
+    TW_ROW_KINDS
+} tw_row_kind;
+
+/* The lists below give each enumeration its names too, so that the two cannot drift apart. */
+#define TW_ROW_FLAGS(X) \
+    X(AFTER_GAP) X(UNKNOWN_ORDER) X(END_OF_EVENT) X(RESENT) X(RPT_SEQ_GAP) X(UNDEFINED) X(CARRIED)
+#define TW_ROW_ACTIONS(X)                                                                   \
+    X(NEW)                                                                                  \
+    X(CHANGE)                                                                               \
+    X(DELETE)                                                                               \
+    X(DELETE_THROUGH)                                                                       \
+    X(DELETE_FROM) X(OVERLAY) X(CANCEL) X(CORRECT) X(REDUCE) X(EXECUTE) X(REPLACE) X(CLEAR) \
+        X(UNKNOWN)
+#define TW_ROW_SIDES(X) \
+    X(BUY) X(SELL) X(BID) X(ASK) X(IMPLIED_BID) X(IMPLIED_ASK) X(BEST_BID) X(BEST_ASK) X(UNKNOWN)
+#define TW_ROW_EVENTS(X)                                                                       \
+    X(SYSTEM)                                                                                  \
+    X(TRADING_STATUS)                                                                          \
+    X(OPERATIONAL_HALT)                                                                        \
+    X(SHORT_SALE)                                                                              \
+    X(PARTICIPANT) X(CIRCUIT_LEVELS) X(CIRCUIT_BREACH) X(IPO_QUOTING) X(AUCTION_COLLAR)        \
+        X(IMBALANCE) X(RETAIL_INTEREST) X(PRICE_DISCOVERY) X(SECURITY_EVENT) X(OFFICIAL_PRICE) \
+            X(CHANNEL_RESET) X(VOLUME) X(DAILY_STATISTIC) X(SESSION_STATISTIC) X(LIMITS)       \
+                X(QUOTE_REQUEST)
+#define TW_ROW_CONDITIONS(X)                                                                   \
+    X(IEX_0X01)                                                                                \
+    X(IEX_0X02)                                                                                \
+    X(IEX_0X04)                                                                                \
+    X(SINGLE_PRICE_CROSS)                                                                      \
+    X(TRADE_THROUGH_EXEMPT) X(ODD_LOT) X(EXTENDED_HOURS) X(INTERMARKET_SWEEP) X(NON_PRINTABLE) \
+        X(HIDDEN) X(NOT_TRADABLE) X(IEX_0X08) X(IEX_0X10) X(IEX_0X20)
+
+#define TW_AS_FLAG_BIT(name) TW_FLAG_BIT_##name,
+#define TW_AS_ACTION(name) TW_ACTION_##name,
+#define TW_AS_SIDE(name) TW_SIDE_##name,
+#define TW_AS_EVENT(name) TW_EVENT_##name,
+#define TW_AS_CONDITION_BIT(name) TW_CONDITION_BIT_##name,
+
+enum {
+    TW_ROW_FLAGS(TW_AS_FLAG_BIT)
+};
+typedef enum tw_action {
+    TW_ROW_ACTIONS(TW_AS_ACTION)
+} tw_action;
+typedef enum tw_side {
+    TW_ROW_SIDES(TW_AS_SIDE)
+} tw_side;
+typedef enum tw_event {
+    TW_ROW_EVENTS(TW_AS_EVENT)
+} tw_event;
+enum {
+    TW_ROW_CONDITIONS(TW_AS_CONDITION_BIT)
+};
+
+#define TW_FLAG(name) ((uint16_t)(1u << TW_FLAG_BIT_##name))
+#define TW_CONDITION(name) (1u << TW_CONDITION_BIT_##name)
+
+/* A cross trade's conditions hold its type's letter this far up. */
+#define TW_CROSS_TYPE_SHIFT 16
+
+/* Text fields hold their bytes as an integer does, first byte lowest. */
+typedef struct tw_row {
+    int64_t ts_event, ts_recv, ts_proc;
+    uint64_t seq;
+    int64_t price, size;
+    double display_factor; /* 0 if it is not known */
+    uint32_t seq_index, rpt_seq;
+    uint32_t session, symbol; /* indexes into the lists of names */
+    uint32_t instrument_id;
+    uint16_t channel, flags, message_type;
+    uint8_t action, side, level, event;
+    uint8_t reserved[2];
+    union {
+        struct {
+            uint64_t id, order_id;
+            int32_t order_count;
+            uint32_t conditions;
+        } trade;
+        struct {
+            int64_t ask_price, ask_size;
+            uint32_t conditions;
+        } quote;
+        struct {
+            uint64_t order_id, previous_order_id, priority;
+            int32_t order_count;
+            uint32_t attribution;
+        } book;
+        struct {
+            int64_t high_price, low_price, other_price, other_size;
+            uint32_t code, reason;
+        } status;
+        struct {
+            int64_t strike;
+            uint64_t security_type, group, attributes;
+            uint32_t currency, maturity;
+        } reference;
+        struct {
+            uint64_t last, missing, silent;
+            int64_t ts_event_end, day;
+        } span;
+    };
+} tw_row;
+
+_Static_assert(sizeof(tw_row) == 128, "a row is two cache lines, with no padding");
+
+#endif

@@ -1,0 +1,42 @@
+#include "book/instruments.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    LONGEST_SYMBOL = 20
+};
+
+void tw_instruments_lay_out(tw_instruments *table, tw_layout *layout, uint32_t capacity) {
+    tw_names_lay_out(&table->symbols, layout, capacity, (size_t)capacity * LONGEST_SYMBOL, 0);
+    tw_names_lay_out(&table->ids, layout, capacity, (size_t)capacity * sizeof(uint32_t), 0);
+    table->by_id = tw_layout_take(layout, capacity, sizeof *table->by_id);
+}
+
+void tw_instruments_init(tw_instruments *table) {
+    tw_names_clear(&table->symbols);
+    tw_names_clear(&table->ids);
+}
+
+uint32_t tw_instruments_symbol(tw_instruments *table, const uint8_t *field, size_t width) {
+    uint32_t symbol;
+    while (width && (field[width - 1] == ' ' || field[width - 1] == '\0'))
+        width--;
+    tw_name name = width ? (tw_name){(const char *)field, width} : (tw_name){" ", 1};
+    return tw_names_open(&table->symbols, 0, name, &symbol) == TW_OK ? symbol : TW_NO_SYMBOL;
+}
+
+uint32_t tw_instruments_symbol_of_number(tw_instruments *table, int64_t number) {
+    char digits[24];
+    int length = snprintf(digits, sizeof digits, "%" PRId64, number);
+    return tw_instruments_symbol(table, (const uint8_t *)digits, (size_t)length);
+}
+
+tw_instrument *tw_instruments_add(tw_instruments *table, uint32_t id) {
+    uint32_t index, symbol = tw_instruments_symbol_of_number(table, id);
+    if (symbol == TW_NO_SYMBOL ||
+        tw_names_add(&table->ids, 0, (tw_name){(const char *)&id, sizeof id}, &index) != TW_OK)
+        return NULL;
+    table->by_id[index] = (tw_instrument){.symbol = symbol};
+    return &table->by_id[index];
+}

@@ -1,0 +1,40 @@
+/* The instrument table: symbols by dense index, and what is known of each id that a venue uses.
+ *
+ * A symbol's index never changes. An instrument with no definition has its id, in digits, for a
+ * symbol. One thread at a time. */
+#ifndef TW_BOOK_INSTRUMENTS_H
+#define TW_BOOK_INSTRUMENTS_H
+
+#include "base/names.h"
+#include "base/row.h"
+
+typedef struct tw_instrument {
+    uint32_t symbol;
+    bool is_defined;
+    double display_factor;
+    /* Its latest numbered update, the packet that held it, and that channel's era then. */
+    uint32_t rpt_seq, era;
+    uint64_t seq;
+} tw_instrument;
+
+typedef struct tw_instruments {
+    tw_names symbols, ids;
+    tw_instrument *by_id; /* in the order of `ids` */
+} tw_instruments;
+
+void tw_instruments_lay_out(tw_instruments *table, tw_layout *layout, uint32_t capacity);
+void tw_instruments_init(tw_instruments *table);
+
+/* These return TW_NO_SYMBOL, or null, if the table is full. */
+
+/* From a field that is padded with spaces or NULs. A blank one is named by a lone space. */
+uint32_t tw_instruments_symbol(tw_instruments *table, const uint8_t *field, size_t width);
+uint32_t tw_instruments_symbol_of_number(tw_instruments *table, int64_t number);
+tw_instrument *tw_instruments_add(tw_instruments *table, uint32_t id);
+
+TW_INLINE tw_instrument *tw_instruments_open(tw_instruments *table, uint32_t id) {
+    uint32_t index = tw_names_find(&table->ids, 0, (tw_name){(const char *)&id, sizeof id});
+    return TW_LIKELY(index != TW_NO_NAME) ? &table->by_id[index] : tw_instruments_add(table, id);
+}
+
+#endif

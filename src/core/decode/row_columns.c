@@ -1,0 +1,109 @@
+#include <string.h>
+
+#include "decode/row_columns.h"
+
+#define FIELD(name) {#name, offsetof(tw_row, name), sizeof((tw_row *)0)->name}
+
+const tw_row_field tw_row_fields[] = {FIELD(ts_event),
+                                      FIELD(ts_recv),
+                                      FIELD(ts_proc),
+                                      FIELD(seq),
+                                      FIELD(price),
+                                      FIELD(size),
+                                      FIELD(display_factor),
+                                      FIELD(seq_index),
+                                      FIELD(rpt_seq),
+                                      FIELD(session),
+                                      FIELD(symbol),
+                                      FIELD(instrument_id),
+                                      FIELD(channel),
+                                      FIELD(flags),
+                                      FIELD(message_type),
+                                      FIELD(action),
+                                      FIELD(side),
+                                      FIELD(level),
+                                      FIELD(event),
+                                      FIELD(trade.id),
+                                      FIELD(trade.order_id),
+                                      FIELD(trade.order_count),
+                                      FIELD(trade.conditions),
+                                      FIELD(quote.ask_price),
+                                      FIELD(quote.ask_size),
+                                      FIELD(quote.conditions),
+                                      FIELD(book.order_id),
+                                      FIELD(book.previous_order_id),
+                                      FIELD(book.priority),
+                                      FIELD(book.order_count),
+                                      FIELD(book.attribution),
+                                      FIELD(status.high_price),
+                                      FIELD(status.low_price),
+                                      FIELD(status.other_price),
+                                      FIELD(status.other_size),
+                                      FIELD(status.code),
+                                      FIELD(status.reason),
+                                      FIELD(reference.strike),
+                                      FIELD(reference.security_type),
+                                      FIELD(reference.group),
+                                      FIELD(reference.attributes),
+                                      FIELD(reference.currency),
+                                      FIELD(reference.maturity),
+                                      FIELD(span.last),
+                                      FIELD(span.missing),
+                                      FIELD(span.silent),
+                                      FIELD(span.ts_event_end),
+                                      FIELD(span.day),
+                                      {NULL}};
+
+#define AS_WORD(name) #name " "
+
+const char tw_row_flag_names[] = TW_ROW_FLAGS(AS_WORD);
+const char tw_row_action_names[] = TW_ROW_ACTIONS(AS_WORD);
+const char tw_row_side_names[] = TW_ROW_SIDES(AS_WORD);
+const char tw_row_event_names[] = TW_ROW_EVENTS(AS_WORD);
+const char tw_row_condition_names[] = TW_ROW_CONDITIONS(AS_WORD);
+
+/* Returns a validity bit for each. */
+TW_INLINE unsigned copy_values(const char *field, uint8_t *restrict values, size_t count,
+                               size_t width, uint64_t null_value) {
+    unsigned bits = 0;
+    for (size_t index = count; index-- > 0;) {
+        uint64_t value = 0;
+        memcpy(&value, field + index * sizeof(tw_row), width);
+        memcpy(values + index * width, &value, width);
+        bits += bits + (value != null_value);
+    }
+    return bits;
+}
+
+TW_INLINE void copy_column(const tw_row *rows, size_t count, tw_output_column column, size_t start,
+                           size_t width, bool is_nullable) {
+    const char *field = (const char *)rows + column.offset;
+    uint8_t *values = column.values + start * width;
+    for (size_t done = 0; done < count; done += 8, field += 8 * sizeof *rows, values += 8 * width) {
+        unsigned bits = TW_LIKELY(count - done >= 8)
+                            ? copy_values(field, values, 8, width, column.null_value)
+                            : copy_values(field, values, count - done, width, column.null_value);
+        if (is_nullable)
+            column.validity[(start + done) / 8] = (uint8_t)bits;
+    }
+}
+
+TW_INLINE void copy_at_width(const tw_row *rows, size_t count, const tw_output_column *column,
+                             size_t start, size_t width) {
+    if (column->validity)
+        copy_column(rows, count, *column, start, width, true);
+    else
+        copy_column(rows, count, *column, start, width, false);
+}
+
+void tw_rows_to_column(const tw_row *rows, size_t count, const tw_output_column *column,
+                       size_t start) {
+    if (column->width == 8)
+        copy_at_width(rows, count, column, start, 8);
+    else if (column->width == 4)
+        copy_at_width(rows, count, column, start, 4);
+    else if (column->width == 2)
+        copy_at_width(rows, count, column, start, 2);
+    else
+        copy_at_width(rows, count, column, start, 1);
+}

@@ -1,0 +1,30 @@
+/* Turns rows into columns, laid out as Arrow arrays are. Pure functions. */
+#ifndef TW_DECODE_ROW_COLUMNS_H
+#define TW_DECODE_ROW_COLUMNS_H
+
+#include "base/row.h"
+
+typedef struct tw_row_field {
+    const char *name; /* null ends the list */
+    uint32_t offset, width;
+} tw_row_field;
+
+extern const tw_row_field tw_row_fields[];
+
+/* The names of each enumeration in row.h, in order, each followed by a space. */
+extern const char tw_row_flag_names[], tw_row_action_names[], tw_row_side_names[],
+    tw_row_event_names[], tw_row_condition_names[];
+
+typedef struct tw_output_column {
+    uint32_t offset, width;
+    uint64_t null_value;
+    uint8_t *values;
+    uint8_t *validity; /* null if the field always has a value */
+} tw_output_column;
+
+/* Writes one field of the rows from place `start` on, which must be a multiple of 8. Both buffers
+ * need room up to the next multiple. */
+void tw_rows_to_column(const tw_row *rows, size_t count, const tw_output_column *column,
+                       size_t start);
+
+#endif

@@ -1,0 +1,29 @@
+#include "venues/decoding.h"
+
+void tw_decoding_fail(tw_decoding *decoding, tw_status status, const char *cause) {
+    if (decoding->status != TW_OK)
+        return;
+    decoding->status = status;
+    decoding->failure = cause;
+    decoding->failed_seq = decoding->blank.seq;
+}
+
+void tw_decoding_flush(tw_decoding *decoding, tw_row_kind kind) {
+    if (decoding->staged[kind] && decoding->status == TW_OK &&
+        !decoding->take(decoding->context, kind, decoding->stages[kind], decoding->staged[kind]))
+        tw_decoding_fail(decoding, TW_STOPPED, NULL);
+    decoding->staged[kind] = 0;
+}
+
+int64_t tw_decoding_price_slowly(tw_decoding *decoding, int64_t mantissa, int decimals) {
+    if (decimals <= decoding->price_decimals) {
+        tw_decoding_fail(decoding, TW_OUT_OF_RANGE,
+                         "a price is too large for its scale; lower --price-decimals");
+        return 0;
+    }
+    for (; decimals > decoding->price_decimals; decimals--, mantissa /= 10)
+        if (mantissa % 10)
+            tw_decoding_fail(decoding, TW_OUT_OF_RANGE,
+                             "a price has more decimals than its scale; raise --price-decimals");
+    return mantissa;
+}

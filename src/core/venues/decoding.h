@@ -1,0 +1,114 @@
+/* What a venue's decoder works with: the tables, and a way to make rows. One thread at a time. */
+#ifndef TW_VENUES_DECODING_H
+#define TW_VENUES_DECODING_H
+
+#include "book/instruments.h"
+#include "book/orders.h"
+#include "venues/framing.h"
+
+/* Rows are handed on in runs that stay in the processor's cache. */
+#define TW_STAGED_ROWS 128
+#define TW_MOST_DECIMALS 18
+#define TW_LOCATES 65536
+
+/* An ITCH stock locate code. All zeros is one that has not been seen. */
+typedef struct tw_locate {
+    uint64_t stock;
+    uint32_t symbol_after;
+} tw_locate;
+
+typedef enum tw_decoded {
+    TW_DECODED,
+    TW_UNKNOWN_TYPE,
+    TW_MALFORMED_MESSAGE /* too short for its type */
+} tw_decoded;
+
+/* Returns false to stop the run. */
+typedef bool tw_take_rows(void *context, tw_row_kind kind, const tw_row *rows, size_t count);
+
+typedef struct tw_decoding {
+    /* What each row starts as. Its kind's own fields are all zeros. */
+    tw_row blank;
+    uint32_t seq_index;
+    uint16_t scope;     /* the channel's, in the order table */
+    uint32_t era;       /* the channel's; RptSeq starts again when it changes */
+    uint32_t eras;      /* given out so far */
+    tw_locate *locates; /* the channel's */
+    int64_t midnight_ns;
+    int price_decimals;
+    int64_t scale_up[TW_MOST_DECIMALS + 1]; /* by the wire's decimals; 0 if they are too many */
+
+    tw_status status;
+    const char *failure;
+    uint64_t failed_seq;
+
+    tw_orders orders;
+    tw_instruments instruments;
+    tw_take_rows *take;
+    void *context;
+    uint32_t staged[TW_ROW_KINDS];
+    _Alignas(TW_ALIGNMENT) tw_row stages[TW_ROW_KINDS][TW_STAGED_ROWS];
+} tw_decoding;
+
+/* Each sets the blank row's `ts_event` and `message_type`, and makes the message's rows. */
+tw_decoded tw_itch_decode(tw_decoding *decoding, const uint8_t *message, size_t length);
+tw_decoded tw_iex_decode(tw_decoding *decoding, const uint8_t *message, size_t length);
+tw_decoded tw_mdp3_decode(tw_decoding *decoding, const uint8_t *message, size_t length);
+
+/* The length of an ITCH message of this type, or 0 if the type is unknown. */
+size_t tw_itch_length(uint8_t type);
+
+/* Keeps the first failure. */
+void tw_decoding_fail(tw_decoding *decoding, tw_status status, const char *cause);
+void tw_decoding_flush(tw_decoding *decoding, tw_row_kind kind);
+int64_t tw_decoding_price_slowly(tw_decoding *decoding, int64_t mantissa, int decimals);
+
+/* The row is valid until the next of its kind. */
+TW_INLINE tw_row *tw_new_row(tw_decoding *decoding, tw_row_kind kind) {
+    if (TW_UNLIKELY(decoding->staged[kind] == TW_STAGED_ROWS))
+        tw_decoding_flush(decoding, kind);
+    tw_row *row = &decoding->stages[kind][decoding->staged[kind]++];
+    *row = decoding->blank;
+    row->seq_index = decoding->seq_index++;
+    return row;
+}
+
+static inline tw_row *tw_new_status(tw_decoding *decoding, tw_event event, uint32_t code) {
+    tw_row *row = tw_new_row(decoding, TW_ROW_STATUS);
+    row->event = (uint8_t)event;
+    row->status.code = code;
+    row->status.high_price = row->status.low_price = TW_NULL;
+    row->status.other_price = row->status.other_size = TW_NULL;
+    return row;
+}
+
+/* A wire price at the load's scale. One that does not fit fails the run; nothing is rounded. */
+TW_INLINE int64_t tw_price(tw_decoding *decoding, int64_t mantissa, int decimals) {
+    int64_t price;
+    if (TW_LIKELY(!__builtin_mul_overflow(mantissa, decoding->scale_up[decimals], &price) &&
+                  decoding->scale_up[decimals] && price != TW_NULL))
+        return price;
+    return tw_decoding_price_slowly(decoding, mantissa, decimals);
+}
+
+static inline int64_t tw_quantity(tw_decoding *decoding, uint64_t quantity) {
+    if (quantity > INT64_MAX)
+        tw_decoding_fail(decoding, TW_OUT_OF_RANGE, "a size does not fit 63 bits");
+    return (int64_t)(quantity & INT64_MAX);
+}
+
+TW_INLINE uint32_t tw_checked_symbol(tw_decoding *decoding, uint32_t symbol) {
+    if (TW_UNLIKELY(symbol == TW_NO_SYMBOL))
+        tw_decoding_fail(decoding, TW_FULL,
+                         "there are more symbols than the instrument table holds");
+    return symbol;
+}
+
+/* A text field of up to eight bytes. */
+static inline uint64_t tw_text(const uint8_t *field, size_t width) {
+    uint64_t text = 0;
+    memcpy(&text, field, width);
+    return text;
+}
+
+#endif

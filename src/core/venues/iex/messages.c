@@ -1,0 +1,103 @@
+/* IEX TOPS 1.5 and 1.6, and DEEP 1.0. A type has one layout in all of them, and may grow at its
+ * end. */
+#include "venues/decoding.h"
+
+enum {
+    DECIMALS = 4
+};
+
+static const uint8_t LENGTHS[256] = {['T'] = 38, ['B'] = 38, ['Q'] = 42, ['8'] = 30, ['5'] = 30,
+                                     ['S'] = 10, ['D'] = 31, ['H'] = 22, ['O'] = 18, ['P'] = 19,
+                                     ['I'] = 18, ['E'] = 18, ['X'] = 26, ['A'] = 80};
+
+TW_INLINE int64_t price_at(tw_decoding *decoding, const uint8_t *field) {
+    return tw_price(decoding, (int64_t)tw_load_le64(field), DECIMALS);
+}
+
+/* Most messages go on with a size and a price. */
+TW_INLINE tw_row *new_sized_row(tw_decoding *decoding, tw_row_kind kind, const uint8_t *message) {
+    tw_row *row = tw_new_row(decoding, kind);
+    row->size = tw_load_le32(message + 18);
+    row->price = price_at(decoding, message + 22);
+    return row;
+}
+
+static void trade(tw_decoding *decoding, const uint8_t *message) {
+    tw_row *row = new_sized_row(decoding, TW_ROW_TRADE, message);
+    row->action = message[0] == 'T' ? TW_ACTION_NEW : TW_ACTION_CANCEL;
+    row->trade.id = tw_load_le64(message + 30);
+    row->trade.order_count = TW_NULL_COUNT;
+    row->trade.conditions = message[1]; /* the first eight conditions are these very bits */
+}
+
+static void quote(tw_decoding *decoding, const uint8_t *message) {
+    tw_row *row = new_sized_row(decoding, TW_ROW_QUOTE, message);
+    uint32_t flags = message[1];
+    row->quote.ask_price = price_at(decoding, message + 30);
+    row->quote.ask_size = tw_load_le32(message + 38);
+    row->quote.conditions = (flags & 0x47) | (flags >> 3 & 7) << TW_CONDITION_BIT_IEX_0X08 |
+                            (flags >> 7) << TW_CONDITION_BIT_NOT_TRADABLE;
+}
+
+static void level(tw_decoding *decoding, const uint8_t *message) {
+    tw_row *row = new_sized_row(decoding, TW_ROW_BOOK, message);
+    row->side = message[0] == '8' ? TW_SIDE_BID : TW_SIDE_ASK;
+    row->action = row->size ? TW_ACTION_CHANGE : TW_ACTION_DELETE;
+    row->flags |= message[1] & 1 ? TW_FLAG(END_OF_EVENT) : 0;
+    row->book.order_count = TW_NULL_COUNT;
+}
+
+static void directory(tw_decoding *decoding, const uint8_t *message) {
+    tw_row *row = new_sized_row(decoding, TW_ROW_REFERENCE, message);
+    const uint8_t attributes[] = {message[1] & 0x80 ? 'T' : '-', message[1] & 0x40 ? 'W' : '-',
+                                  message[1] & 0x20 ? 'E' : '-', (uint8_t)('0' + message[30])};
+    row->action = TW_ACTION_NEW;
+    row->reference.strike = TW_NULL;
+    row->reference.attributes = tw_load_le32(attributes);
+}
+
+static void auction(tw_decoding *decoding, const uint8_t *message) {
+    tw_row *row = tw_new_status(decoding, TW_EVENT_IMBALANCE, message[1]);
+    row->size = tw_load_le32(message + 18);
+    row->price = price_at(decoding, message + 22);
+    row->status.other_price = price_at(decoding, message + 30);
+    row->status.other_size = tw_load_le32(message + 38);
+    row->status.reason = message[42];
+}
+
+static void status(tw_decoding *decoding, const uint8_t *message) {
+    static const uint8_t EVENTS[128] = {
+        ['S'] = TW_EVENT_SYSTEM,           ['H'] = TW_EVENT_TRADING_STATUS,
+        ['O'] = TW_EVENT_OPERATIONAL_HALT, ['P'] = TW_EVENT_SHORT_SALE,
+        ['I'] = TW_EVENT_RETAIL_INTEREST,  ['E'] = TW_EVENT_SECURITY_EVENT,
+        ['X'] = TW_EVENT_OFFICIAL_PRICE};
+    uint8_t type = message[0];
+    tw_row *row = tw_new_status(decoding, EVENTS[type], message[1] + (type == 'P' ? '0' : 0u));
+    if (type == 'H' || type == 'P')
+        row->status.reason = (uint32_t)tw_text(message + 18, type == 'H' ? 4 : 1);
+    if (type == 'X')
+        row->price = price_at(decoding, message + 18);
+}
+
+tw_decoded tw_iex_decode(tw_decoding *decoding, const uint8_t *message, size_t length) {
+    uint8_t type = length ? message[0] : 0;
+    decoding->blank.message_type = type;
+    if (TW_UNLIKELY(LENGTHS[type] == 0))
+        return TW_UNKNOWN_TYPE;
+    if (TW_UNLIKELY(length < LENGTHS[type]))
+        return TW_MALFORMED_MESSAGE;
+    decoding->blank.ts_event = (int64_t)tw_load_le64(message + 2);
+    if (type != 'S')
+        decoding->blank.symbol = tw_checked_symbol(
+            decoding, tw_instruments_symbol(&decoding->instruments, message + 10, 8));
+    if (type == '8' || type == '5')
+        level(decoding, message);
+    else if (type == 'Q')
+        quote(decoding, message);
+    else if (type == 'T' || type == 'B')
+        trade(decoding, message);
+    else
+        (type == 'D' ? directory : type == 'A' ? auction : status)(decoding, message);
+    decoding->blank.symbol = TW_NO_SYMBOL;
+    return TW_DECODED;
+}

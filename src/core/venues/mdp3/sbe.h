@@ -1,0 +1,104 @@
+/* Walking an MDP 3.0 message by the lengths on the wire, which is what lets one decoder read every
+ * schema version; and what its decoders share. */
+#ifndef TW_VENUES_MDP3_SBE_H
+#define TW_VENUES_MDP3_SBE_H
+
+#include "venues/decoding.h"
+
+typedef struct tw_sbe {
+    const uint8_t *root;
+    const uint8_t *next, *end; /* the next group, and the end of the message */
+    uint16_t root_length, template_id, version;
+    int decimals; /* of its prices: they follow the template, not the version */
+} tw_sbe;
+
+typedef struct tw_sbe_group {
+    const uint8_t *entries;
+    size_t entry_length, count;
+} tw_sbe_group;
+
+enum {
+    TW_SBE_SHORT_HEADER = 3,
+    TW_SBE_LONG_HEADER = 8
+};
+
+/* Returns false if the group overruns the message, or has entries shorter than `least`. A trailing
+ * group that an older version lacks is empty. */
+TW_INLINE bool tw_sbe_take_group(tw_sbe *message, size_t header_size, size_t least,
+                                 tw_sbe_group *group) {
+    size_t left = (size_t)(message->end - message->next);
+    *group = (tw_sbe_group){0};
+    if (left < header_size)
+        return header_size == TW_SBE_LONG_HEADER;
+    *group = (tw_sbe_group){message->next + header_size, tw_load_le16(message->next),
+                            message->next[header_size - 1]};
+    if (group->count * group->entry_length > left - header_size ||
+        (group->count && group->entry_length < least))
+        return false;
+    message->next = group->entries + group->count * group->entry_length;
+    return true;
+}
+
+TW_INLINE const uint8_t *tw_sbe_entry(const tw_sbe_group *group, size_t index) {
+    return group->entries + index * group->entry_length;
+}
+
+TW_INLINE int64_t tw_sbe_price(tw_decoding *decoding, const tw_sbe *message, const uint8_t *field) {
+    int64_t mantissa = (int64_t)tw_load_le64(field);
+    return mantissa == INT64_MAX ? TW_NULL : tw_price(decoding, mantissa, message->decimals);
+}
+
+TW_INLINE int32_t tw_sbe_count(const uint8_t *field) {
+    int32_t count = (int32_t)tw_load_le32(field);
+    return count == INT32_MAX ? TW_NULL_COUNT : count;
+}
+
+/* An int32 or, in the wide templates, a uint64. */
+TW_INLINE int64_t tw_sbe_size(tw_decoding *decoding, const uint8_t *field, bool is_wide) {
+    if (is_wide)
+        return tw_load_le64(field) == UINT64_MAX ? TW_NULL
+                                                 : tw_quantity(decoding, tw_load_le64(field));
+    return tw_load_le32(field) == INT32_MAX ? TW_NULL : (int32_t)tw_load_le32(field);
+}
+
+TW_INLINE uint64_t tw_sbe_id(const uint8_t *field) {
+    return tw_load_le64(field) == UINT64_MAX ? 0 : tw_load_le64(field);
+}
+
+/* Reports that the instrument missed an update. */
+void tw_mdp3_note_skip(tw_decoding *decoding, tw_row *row, const tw_instrument *instrument);
+
+/* Names the row by the SecurityID at `field`. With `is_numbered`, the RptSeq follows that. */
+TW_INLINE tw_instrument *tw_mdp3_name_row(tw_decoding *decoding, tw_row *row, const uint8_t *field,
+                                          bool is_numbered) {
+    row->instrument_id = tw_load_le32(field);
+    tw_instrument *instrument = tw_instruments_open(&decoding->instruments, row->instrument_id);
+    if (TW_UNLIKELY(!instrument)) {
+        tw_checked_symbol(decoding, TW_NO_SYMBOL);
+        return NULL;
+    }
+    row->symbol = instrument->symbol;
+    row->display_factor = instrument->display_factor;
+    row->flags |= instrument->is_defined ? 0 : TW_FLAG(UNDEFINED);
+    if (is_numbered && (row->rpt_seq = tw_load_le32(field + 4))) {
+        if (TW_UNLIKELY(row->rpt_seq > instrument->rpt_seq + 1 && instrument->era == decoding->era))
+            tw_mdp3_note_skip(decoding, row, instrument);
+        instrument->rpt_seq = row->rpt_seq;
+        instrument->era = decoding->era;
+        instrument->seq = row->seq;
+    }
+    return instrument;
+}
+
+/* Takes the message's time and its MatchEventIndicator. */
+TW_INLINE void tw_mdp3_begin(tw_decoding *decoding, const uint8_t *time, uint8_t indicator) {
+    uint64_t time_ns = tw_load_le64(time);
+    decoding->blank.ts_event = time_ns > INT64_MAX ? TW_NULL : (int64_t)time_ns;
+    decoding->blank.flags |=
+        (indicator & 0x80 ? TW_FLAG(END_OF_EVENT) : 0) | (indicator & 0x20 ? TW_FLAG(RESENT) : 0);
+}
+
+/* Templates other than books and trades. */
+tw_decoded tw_mdp3_decode_rarer(tw_decoding *decoding, tw_sbe *message);
+
+#endif

@@ -1,0 +1,293 @@
+/* Nasdaq TotalView-ITCH 5.0. Most messages name only an order, so its side and price come from the
+ * order table, and its symbol from the stock locate code. */
+#include "venues/decoding.h"
+
+enum {
+    HEADER_SIZE = 11,
+    STOCK_SIZE = 8,
+    DECIMALS = 4
+};
+
+static const uint8_t LENGTHS[256] = {
+    ['S'] = 12, ['R'] = 39, ['H'] = 25, ['Y'] = 20, ['L'] = 26, ['V'] = 35, ['W'] = 12, ['K'] = 28,
+    ['J'] = 35, ['h'] = 21, ['A'] = 36, ['F'] = 40, ['E'] = 31, ['C'] = 36, ['X'] = 23, ['D'] = 19,
+    ['U'] = 35, ['P'] = 44, ['Q'] = 40, ['B'] = 19, ['I'] = 50, ['N'] = 20, ['O'] = 48};
+
+size_t tw_itch_length(uint8_t type) {
+    return LENGTHS[type];
+}
+
+TW_INLINE int64_t price_at(tw_decoding *decoding, const uint8_t *field) {
+    return tw_price(decoding, tw_load_be32(field), DECIMALS);
+}
+
+/* ---- Symbols ---- */
+
+TW_NOINLINE static void learn_locate(tw_decoding *decoding, tw_locate *locate,
+                                     const uint8_t *stock) {
+    tw_instruments *table = &decoding->instruments;
+    locate->stock = stock ? tw_load_le64(stock) : 0;
+    locate->symbol_after =
+        1 + tw_checked_symbol(decoding, stock ? tw_instruments_symbol(table, stock, STOCK_SIZE)
+                                              : tw_instruments_symbol_of_number(
+                                                    table, locate - decoding->locates));
+}
+
+/* `stock` is null if the message has none. */
+TW_INLINE void name_row(tw_decoding *decoding, tw_row *row, const uint8_t *message,
+                        const uint8_t *stock) {
+    row->instrument_id = tw_load_be16(message + 1);
+    tw_locate *locate = &decoding->locates[row->instrument_id];
+    if (TW_UNLIKELY(!locate->symbol_after || (stock && locate->stock != tw_load_le64(stock))))
+        learn_locate(decoding, locate, stock);
+    row->symbol = locate->symbol_after - 1;
+    if (TW_UNLIKELY(!locate->stock))
+        row->flags |= TW_FLAG(UNDEFINED);
+}
+
+/* ---- Orders ---- */
+
+TW_INLINE tw_row *new_book_row(tw_decoding *decoding, const uint8_t *message, const uint8_t *stock,
+                               tw_action action) {
+    tw_row *row = tw_new_row(decoding, TW_ROW_BOOK);
+    name_row(decoding, row, message, stock);
+    row->action = (uint8_t)action;
+    row->book.order_id = tw_load_be64(message + HEADER_SIZE);
+    row->book.order_count = TW_NULL_COUNT;
+    return row;
+}
+
+TW_INLINE void rest(tw_decoding *decoding, const tw_row *row) {
+    tw_order order = {row->book.order_id,       row->price,
+                      (uint32_t)row->size,      row->book.attribution,
+                      .scope = decoding->scope, .side = row->side};
+    if (TW_UNLIKELY(!tw_orders_put(&decoding->orders, order)))
+        tw_decoding_fail(decoding, TW_FULL, "more orders are live than the order table holds");
+}
+
+TW_INLINE void add(tw_decoding *decoding, const uint8_t *message) {
+    tw_row *row = new_book_row(decoding, message, message + 24, TW_ACTION_NEW);
+    uint8_t side = message[19];
+    row->side = (uint8_t)(TW_SIDE_BID + (side != 'B')); /* no branch: the side is not predictable */
+    if (TW_UNLIKELY((side != 'B') & (side != 'S')))
+        row->side = TW_SIDE_UNKNOWN;
+    row->size = tw_load_be32(message + 20);
+    row->price = price_at(decoding, message + 32);
+    row->book.attribution = message[0] == 'F' ? tw_load_le32(message + 36) : 0;
+    rest(decoding, row);
+}
+
+/* Describes the resting order in the row, and takes shares from it: all, if `shares` is TW_NULL. */
+TW_INLINE void take_from(tw_decoding *decoding, tw_row *row, int64_t shares) {
+    uint32_t *link = tw_orders_find(&decoding->orders, decoding->scope, row->book.order_id);
+    row->size = shares;
+    if (TW_UNLIKELY(!*link)) {
+        row->flags |= TW_FLAG(UNKNOWN_ORDER);
+        return;
+    }
+    tw_order *order = &decoding->orders.places[*link];
+    row->side = order->side;
+    row->price = order->price;
+    row->book.attribution = order->attribution;
+    if (shares == TW_NULL)
+        row->size = order->size;
+    if (row->size >= order->size)
+        tw_orders_remove(&decoding->orders, link);
+    else
+        order->size -= (uint32_t)shares;
+}
+
+/* The new order's price is known even if the old one never was, and prices its executions. */
+static void replace(tw_decoding *decoding, const uint8_t *message) {
+    tw_row *row = new_book_row(decoding, message, NULL, TW_ACTION_REPLACE);
+    take_from(decoding, row, TW_NULL);
+    row->book.previous_order_id = row->book.order_id;
+    row->book.order_id = tw_load_be64(message + 19);
+    row->size = tw_load_be32(message + 27);
+    row->price = price_at(decoding, message + 31);
+    rest(decoding, row);
+}
+
+/* ---- Trades ---- */
+
+static tw_row *new_trade(tw_decoding *decoding, const uint8_t *message, const uint8_t *stock,
+                         size_t match_at) {
+    tw_row *row = tw_new_row(decoding, TW_ROW_TRADE);
+    name_row(decoding, row, message, stock);
+    row->action = TW_ACTION_NEW;
+    row->trade.id = tw_load_be64(message + match_at);
+    row->trade.order_count = TW_NULL_COUNT;
+    return row;
+}
+
+static void execute(tw_decoding *decoding, const uint8_t *message) {
+    tw_row *trade = new_trade(decoding, message, NULL, 23);
+    tw_row *book = new_book_row(decoding, message, NULL, TW_ACTION_EXECUTE);
+    take_from(decoding, book, tw_load_be32(message + 19));
+    trade->flags = book->flags;
+    trade->size = book->size;
+    trade->price = message[0] == 'C' ? price_at(decoding, message + 32) : book->price;
+    trade->side = book->side == TW_SIDE_BID   ? TW_SIDE_SELL
+                  : book->side == TW_SIDE_ASK ? TW_SIDE_BUY
+                                              : TW_NULL_CODE;
+    trade->trade.order_id = book->book.order_id;
+    if (message[0] == 'C' && message[31] == 'N')
+        trade->trade.conditions = TW_CONDITION(NON_PRINTABLE);
+}
+
+/* Its side field has said B since 2014, whoever the aggressor was. */
+static void hidden_trade(tw_decoding *decoding, const uint8_t *message) {
+    tw_row *row = new_trade(decoding, message, message + 24, 36);
+    row->size = tw_load_be32(message + 20);
+    row->price = price_at(decoding, message + 32);
+    row->trade.order_id = tw_load_be64(message + 11);
+    row->trade.conditions = TW_CONDITION(HIDDEN);
+}
+
+static void cross(tw_decoding *decoding, const uint8_t *message) {
+    tw_row *row = new_trade(decoding, message, message + 19, 31);
+    row->size = tw_quantity(decoding, tw_load_be64(message + 11));
+    row->price = price_at(decoding, message + 27);
+    row->trade.conditions = (uint32_t)(message[39] ? message[39] : '?') << TW_CROSS_TYPE_SHIFT;
+}
+
+/* ---- Reference data and status ---- */
+
+static void directory(tw_decoding *decoding, const uint8_t *message) {
+    tw_row *row = tw_new_row(decoding, TW_ROW_REFERENCE);
+    const uint8_t attributes[] = {message[20], message[25], message[29], message[30],
+                                  message[31], message[32], message[33], message[38]};
+    name_row(decoding, row, message, message + 11);
+    row->action = TW_ACTION_NEW;
+    row->size = tw_load_be32(message + 21);
+    row->reference.strike = TW_NULL;
+    row->reference.security_type = tw_text(message + 26, 3);
+    row->reference.group = message[19];
+    row->reference.attributes = tw_load_le64(attributes);
+}
+
+static tw_row *new_status(tw_decoding *decoding, const uint8_t *message, size_t stock_at,
+                          tw_event event, uint32_t code) {
+    tw_row *row = tw_new_status(decoding, event, code);
+    name_row(decoding, row, message, message + stock_at);
+    return row;
+}
+
+static void circuit_levels(tw_decoding *decoding, const uint8_t *message) {
+    for (uint32_t level = 0; level < 3; level++)
+        tw_new_status(decoding, TW_EVENT_CIRCUIT_LEVELS, '1' + level)->price =
+            tw_price(decoding, tw_quantity(decoding, tw_load_be64(message + 11 + 8 * level)), 8);
+}
+
+static void imbalance(tw_decoding *decoding, const uint8_t *message) {
+    tw_row *row = new_status(decoding, message, 28, TW_EVENT_IMBALANCE, message[48]);
+    row->size = tw_quantity(decoding, tw_load_be64(message + 11));
+    row->status.other_size = tw_quantity(decoding, tw_load_be64(message + 19));
+    row->status.reason = message[27] | (uint32_t)message[49] << 8;
+    row->status.high_price = price_at(decoding, message + 36);
+    row->status.other_price = price_at(decoding, message + 40);
+    row->price = price_at(decoding, message + 44);
+}
+
+static tw_row *with_prices(tw_decoding *decoding, tw_row *row, const uint8_t *price,
+                           const uint8_t *high, const uint8_t *low) {
+    row->price = price_at(decoding, price);
+    row->status.high_price = price_at(decoding, high);
+    row->status.low_price = price_at(decoding, low);
+    return row;
+}
+
+static void status(tw_decoding *decoding, const uint8_t *message) {
+    tw_row *row;
+    switch (message[0]) {
+    case 'S':
+    case 'W':
+        tw_new_status(decoding, message[0] == 'S' ? TW_EVENT_SYSTEM : TW_EVENT_CIRCUIT_BREACH,
+                      message[11]);
+        break;
+    case 'H':
+        new_status(decoding, message, 11, TW_EVENT_TRADING_STATUS, message[19])->status.reason =
+            tw_load_le32(message + 21);
+        break;
+    case 'Y':
+    case 'N':
+        new_status(decoding, message, 11,
+                   message[0] == 'Y' ? TW_EVENT_SHORT_SALE : TW_EVENT_RETAIL_INTEREST, message[19]);
+        break;
+    case 'L':
+        new_status(decoding, message, 15, TW_EVENT_PARTICIPANT, (uint32_t)tw_text(message + 23, 3))
+            ->status.reason = tw_load_le32(message + 11);
+        break;
+    case 'h':
+        new_status(decoding, message, 11, TW_EVENT_OPERATIONAL_HALT, message[20])->status.reason =
+            message[19];
+        break;
+    case 'K':
+        row = new_status(decoding, message, 11, TW_EVENT_IPO_QUOTING, message[23]);
+        row->price = price_at(decoding, message + 24);
+        row->status.other_size = tw_load_be32(message + 19);
+        break;
+    case 'J':
+        row = new_status(decoding, message, 11, TW_EVENT_AUCTION_COLLAR, 0);
+        with_prices(decoding, row, message + 19, message + 23, message + 27)->status.other_size =
+            tw_load_be32(message + 31);
+        break;
+    default:
+        row = new_status(decoding, message, 11, TW_EVENT_PRICE_DISCOVERY, message[19]);
+        with_prices(decoding, row, message + 28, message + 44, message + 40);
+    }
+}
+
+TW_NOINLINE static void decode_rarer(tw_decoding *decoding, const uint8_t *message) {
+    switch (message[0]) {
+    case 'U':
+        replace(decoding, message);
+        break;
+    case 'E':
+    case 'C':
+        execute(decoding, message);
+        break;
+    case 'X':
+        take_from(decoding, new_book_row(decoding, message, NULL, TW_ACTION_REDUCE),
+                  tw_load_be32(message + 19));
+        break;
+    case 'P':
+        hidden_trade(decoding, message);
+        break;
+    case 'Q':
+        cross(decoding, message);
+        break;
+    case 'B':
+        new_trade(decoding, message, NULL, 11)->action = TW_ACTION_CANCEL;
+        break;
+    case 'R':
+        directory(decoding, message);
+        break;
+    case 'V':
+        circuit_levels(decoding, message);
+        break;
+    case 'I':
+        imbalance(decoding, message);
+        break;
+    default:
+        status(decoding, message);
+    }
+}
+
+tw_decoded tw_itch_decode(tw_decoding *decoding, const uint8_t *message, size_t length) {
+    uint8_t type = length ? message[0] : 0;
+    decoding->blank.message_type = type;
+    if (TW_UNLIKELY(LENGTHS[type] == 0))
+        return TW_UNKNOWN_TYPE;
+    if (TW_UNLIKELY(length < LENGTHS[type]))
+        return TW_MALFORMED_MESSAGE;
+    decoding->blank.ts_event =
+        decoding->midnight_ns + (int64_t)(tw_load_be64(message + 3) & UINT64_C(0xffffffffffff));
+    if (type == 'A' || type == 'F')
+        add(decoding, message);
+    else if (type == 'D')
+        take_from(decoding, new_book_row(decoding, message, NULL, TW_ACTION_DELETE), TW_NULL);
+    else
+        decode_rarer(decoding, message);
+    return TW_DECODED;
+}

@@ -1,0 +1,57 @@
+"""tickweave load."""
+
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+from .options import add_load_options, load_arguments
+from .terminal import print_json, progress_display, say
+
+if TYPE_CHECKING:
+    from .._store.load import LoadReport
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "inputs",
+        metavar="INPUT",
+        nargs="+",
+        help="captures, or ITCH, DBN, CSV or crypto recording files; compressed or not",
+    )
+    add(
+        "--date",
+        metavar="YYYY-MM-DD",
+        help="the trade date of every row; an ITCH file needs it, unless its name has it",
+    )
+    add("--fail-on-gap", action="store_true", help="exit with status 1 if anything is missing")
+    add_load_options(parser)
+
+
+def describe(report: "LoadReport") -> list[str]:
+    lines = []
+    for day in report.partitions:
+        rows = ", ".join(
+            f"{count:,} {table}" for table, count in day.rows.items() if count and table != "gaps"
+        )
+        gaps = f"gaps: {day.gaps:,}, missing {day.missing:,}" if day.gaps else "no gaps"
+        lines.append(
+            f"feed={report.feed}/date={day.date} {day.status}: {rows or 'no'} rows; {gaps}"
+        )
+    return lines
+
+
+def run(options: Namespace) -> int:
+    """Decode captures or vendor files into a Parquet store, a partition for each trade date."""
+    from .._store.load import load
+
+    with progress_display() as progress:
+        report = load(
+            options.inputs, date=options.date, progress=progress, **load_arguments(options)
+        )
+    for warning in report.warnings:
+        say("warning", warning)
+    if options.json:
+        print_json(report)
+    else:
+        print(*describe(report), sep="\n")
+    return int(options.fail_on_gap and any(day.gaps for day in report.partitions))

@@ -1,0 +1,105 @@
+"""The options that several commands share."""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from .._audit.arbitrate import HOLD_PACKETS, HOLD_SECONDS
+from .._core import CLOCKS
+from .._errors import InputError
+
+_DECODING = (
+    "protocol",
+    "calendar",
+    "venue",
+    "price_decimals",
+    "size_decimals",
+    "clock",
+    "channel_config",
+    "definitions",
+    "hold_seconds",
+    "hold_packets",
+    "time_unit",
+)
+
+
+def add_capture_options(parser: ArgumentParser, protocols: str, definitions: str) -> None:
+    add = parser.add_argument_group("for captures").add_argument
+    add("--protocol", metavar="NAME", help=f"{protocols}; by default it is recognised")
+    add("--clock", metavar="NAME", default="capture", help=f"whose times: {', '.join(CLOCKS)}")
+    add(
+        "--pair",
+        metavar="[NAME=]A,B",
+        action="append",
+        default=[],
+        help="the lines of one channel, as ADDRESS:PORT; repeatable",
+    )
+    add("--channel-config", metavar="FILE", help="CME's config.xml, to pair and name channels")
+    add("--definitions", metavar="FILE", help=definitions)
+    add(
+        "--hold-seconds",
+        metavar="SECONDS",
+        type=float,
+        default=HOLD_SECONDS,
+        help="how long, in capture time, a hole is waited for (default %(default)s)",
+    )
+    add(
+        "--hold-packets",
+        metavar="COUNT",
+        type=int,
+        default=HOLD_PACKETS,
+        help="how many packets of a channel may wait behind a hole (default %(default)s)",
+    )
+
+
+def add_load_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--store", metavar="DIR", required=True, help="the store's folder; it is made if need be")
+    add("--feed", metavar="NAME", required=True, help="your name for this feed in the store")
+    add(
+        "--replace",
+        action="store_true",
+        help="load again, and replace a partition even with less of the day",
+    )
+    add("--venue", metavar="NAME", help="the value of the venue column, in place of the source's")
+    add(
+        "--price-decimals",
+        metavar="COUNT",
+        type=int,
+        default=9,
+        help="the scale of prices (default 9)",
+    )
+    add("--json", action="store_true", help="print the report as JSON")
+    protocols = "mdp3, moldudp64, iex-tp, or for files itch, csv, dbn, coinbase, binance"
+    add_capture_options(parser, protocols, "a capture of CME's instrument definitions")
+    add = parser.add_argument_group("for recordings and vendor files").add_argument
+    add(
+        "--size-decimals",
+        metavar="COUNT",
+        type=int,
+        help="the scale of sizes (8 for crypto and Tardis, else 0)",
+    )
+    add("--calendar", metavar="NAME", help="where trade dates turn: utc, us-equities or cme")
+    add(
+        "--column",
+        metavar="COLUMN=TITLE",
+        action="append",
+        default=[],
+        help="a column's title in a CSV file; repeatable",
+    )
+    add(
+        "--time-unit",
+        metavar="UNIT",
+        help="of a CSV file's times, if they are numbers: s, ms, us or ns",
+    )
+
+
+def column_map(entries: list[str]) -> dict[str, str]:
+    for entry in entries:
+        if "=" not in entry:
+            raise InputError(f"--column: {entry!r} is not ARGUMENT=NAME, as in price=last_price")
+    return {entry.partition("=")[0].strip(): entry.partition("=")[2] for entry in entries}
+
+
+def load_arguments(options: Namespace) -> dict[str, Any]:
+    same = {name: getattr(options, name) for name in ("store", "feed", "replace", *_DECODING)}
+    return same | {"pairs": options.pair, "columns": column_map(options.column)}

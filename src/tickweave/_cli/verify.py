@@ -1,0 +1,46 @@
+"""tickweave verify."""
+
+from argparse import ArgumentParser, Namespace
+from itertools import groupby
+
+from .terminal import print_json, printable
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("store", metavar="DIR", help="the store's folder")
+    add("--feed", metavar="NAME", help="only this feed")
+    add("--date", metavar="YYYY-MM-DD", help="only this trade date")
+    add("--official", metavar="FILE", help="CSV of symbol, volume and last; or DBN bars")
+    add(
+        "--reload",
+        metavar="DIR",
+        help="a folder that holds the inputs, to load them again and compare",
+    )
+    add(
+        "--tolerance-seconds",
+        metavar="SECONDS",
+        type=float,
+        default=0.05,
+        help="how far a receive time may precede its event (default %(default)s)",
+    )
+    add("--json", action="store_true", help="print the report as JSON")
+
+
+def run(options: Namespace) -> int:
+    """Run the checklist before a day counts as loaded."""
+    from .._verify.verify import verify
+
+    names = "feed", "date", "official", "reload", "tolerance_seconds"
+    checks = verify(options.store, **{name: getattr(options, name) for name in names})
+    passed = all(check.status != "failed" for check in checks)
+    if options.json:
+        print_json({"passed": passed, "checks": checks})
+        return int(not passed)
+    for (feed, date), own in groupby(checks, lambda check: (check.feed, check.date)):
+        print(printable(f"feed={feed}/date={date}"))
+        for check in own:
+            status = f"FAILED ({check.count:,})" if check.count else check.status
+            print(f"  {check.check:9} {status}" + (f": {check.note}" if check.note else ""))
+            print(*(f"    {printable(row)}\n" for row in check.rows), sep="", end="")
+    return int(not passed)

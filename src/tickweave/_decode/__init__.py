@@ -1,0 +1,1 @@
+"""Reads captures, recordings and vendor files into batches of rows."""

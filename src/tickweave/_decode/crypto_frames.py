@@ -1,0 +1,131 @@
+"""One WebSocket frame of a venue: its kind, and any trade or word of the latest trade in it."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+
+_Id = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 2)]
+_Name = Annotated[str, msgspec.Meta(min_length=1)]
+
+# No time in milliseconds is this large, and no recent one in microseconds is smaller.
+_LEAST_MICROSECONDS = 10**13
+
+
+class Trade(NamedTuple):
+    """Ids run on in each symbol's stream, so that is the channel, and the id is `seq`."""
+
+    channel: str
+    seq: int
+    ts_event: str | int
+    message_type: str
+    symbol: str
+    price: str
+    size: str
+    side: str | None
+    source_seq: int | None = None
+
+
+class Mark(NamedTuple):
+    """The venue says that this is the latest trade's id."""
+
+    channel: str
+    symbol: str
+    last_id: int
+
+
+Reading = tuple[str, Trade | None, Mark | None]
+
+
+class _Match(msgspec.Struct):
+    trade_id: _Id
+    product_id: _Name
+    price: Decimal
+    size: Decimal
+    time: str
+    side: str | None = None
+    sequence: _Id | None = None
+
+
+class _Heartbeat(msgspec.Struct):
+    product_id: _Name
+    last_trade_id: _Id = 0
+
+
+class _BinanceTrade(msgspec.Struct):
+    s: _Name
+    p: Decimal
+    q: Decimal
+    T: Annotated[int, msgspec.Meta(ge=0, le=9 * 10**15)]
+    m: bool
+
+
+class _Single(_BinanceTrade):
+    t: _Id
+
+
+class _Aggregate(_BinanceTrade):
+    a: _Id
+
+
+def _kind(frame: Any, key: str) -> str:
+    return str(frame.get(key, "other"))[:40] if isinstance(frame, dict) else "other"
+
+
+def _read_coinbase(frame: Any) -> Reading:
+    """`side` is the maker's. `sequence` counts every kind of event, so it shows no loss here."""
+    kind = _kind(frame, "type")
+    if kind == "heartbeat":
+        beat = msgspec.convert(frame, _Heartbeat)
+        mark = Mark(f"matches:{beat.product_id}", beat.product_id, beat.last_trade_id)
+        return kind, None, mark if beat.last_trade_id else None
+    if kind not in ("match", "last_match"):
+        return kind, None, None
+    match = msgspec.convert(frame, _Match)
+    channel, side = (
+        f"matches:{match.product_id}",
+        {"buy": "sell", "sell": "buy"}.get(match.side or ""),
+    )
+    amounts = str(match.price), str(match.size)
+    trade = Trade(
+        channel, match.trade_id, match.time, kind, match.product_id, *amounts, side, match.sequence
+    )
+    return (
+        kind,
+        trade,
+        Mark(channel, match.product_id, match.trade_id) if kind == "last_match" else None,
+    )
+
+
+def _read_binance(frame: Any) -> Reading:
+    """`m` says that the buyer was the maker. Futures skip `f` and `l` ids, but never `a`."""
+    frame = frame.get("data", frame) if isinstance(frame, dict) else frame
+    kind = _kind(frame, "e")
+    if kind not in ("trade", "aggTrade"):
+        return kind, None, None
+    data = (
+        msgspec.convert(frame, _Single) if kind == "trade" else msgspec.convert(frame, _Aggregate)
+    )
+    ts_event = data.T * (10**3 if data.T >= _LEAST_MICROSECONDS else 10**6)
+    trade_id, side = data.t if isinstance(data, _Single) else data.a, "sell" if data.m else "buy"
+    return (
+        kind,
+        Trade(
+            f"{kind}:{data.s}",
+            trade_id,
+            min(ts_event, 2**63 - 1),
+            kind,
+            data.s,
+            str(data.p),
+            str(data.q),
+            side,
+        ),
+        None,
+    )
+
+
+READERS: dict[str, Callable[[Any], Reading]] = {
+    "coinbase": _read_coinbase,
+    "binance": _read_binance,
+}

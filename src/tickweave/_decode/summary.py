@@ -1,0 +1,48 @@
+"""What reading the inputs found, besides the rows."""
+
+import datetime as dt
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import msgspec
+
+from .._tables.schemas import Batch
+
+Emit = Callable[[Batch], object]
+
+
+class SessionExtent(msgspec.Struct, kw_only=True):
+    """What one session of a channel brought on one day. Counts are of its sequence numbers."""
+
+    channel: str
+    session: str
+    first: int
+    last: int
+    received: int
+    missing: int
+    without_rows: int  # received, but heartbeats or of unknown types
+    first_ts_event: int | None
+    last_ts_event: int | None
+
+
+@dataclass
+class Day:
+    sessions: list[SessionExtent] = field(default_factory=list)
+    messages: Counter[str] = field(default_factory=Counter)
+    unknown: Counter[str] = field(default_factory=Counter)
+    malformed: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass
+class Summary:
+    protocol: str = ""
+    calendar: str = "utc"
+    clock: str | None = None
+    size_decimals: int = 0
+    duplicates: int = 0
+    covers_ns: tuple[int, int] | None = None  # where the source says what time it covers
+    days: dict[dt.date, Day] = field(default_factory=lambda: defaultdict(Day))
+    warnings: list[str] = field(default_factory=list)
+    # Channels that turned out to have another name than the one in their rows.
+    renames: dict[str, str] = field(default_factory=dict)

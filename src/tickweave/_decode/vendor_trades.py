@@ -1,0 +1,179 @@
+"""What sources other than wire formats share: copies of trades, merged in memory and cut into days.
+
+Each gives tables with the columns of `trades`, as plain text, and `key` if it has a natural one.
+"""
+
+import datetime as dt
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .._errors import InputError
+from .._tables.calendars import CALENDARS, Calendar
+from .._tables.schemas import Batch, make_rows
+from .collector import BATCH_ROWS
+from .directory import Directory
+from .options import Options
+from .summary import Emit, SessionExtent, Summary
+
+MOST_ROWS = 20_000_000
+MOST_CHANNELS = 32_767
+SESSION = "1"
+
+
+def gather(tables: Iterable[Any], name: str) -> Any:
+    kept, count = [], 0
+    for table in tables:
+        kept.append(table)
+        count += len(table)
+        if count > MOST_ROWS:
+            raise InputError(
+                f"{name}: a load takes at most {MOST_ROWS:,} such trades; load a day at a time"
+            )
+    if count == 0:
+        raise InputError(f"{name}: there are no trades in it")
+    return pa.concat_tables(kept, promote_options="default")
+
+
+def first_copies(copies: Any, key: list[str], summary: Summary) -> Any:
+    """Keep the earliest receipt of each key, in order of time. A row with a null key is kept."""
+    clock = (
+        "ts_recv"
+        if "ts_recv" in copies.column_names and not copies["ts_recv"].null_count
+        else "ts_event"
+    )
+    copies = copies.take(pc.sort_indices(copies[clock]))
+    has_key = copies[key[-1]].is_valid().to_numpy(zero_copy_only=False)
+    keyed = (
+        copies.select({*key, "price", "size"})
+        .append_column("row", [np.arange(len(copies))])
+        .filter(has_key)
+    )
+    firsts = keyed.group_by(key).aggregate([("row", "min")])["row_min"].to_numpy()
+    kept = ~has_key
+    kept[firsts] = True
+    summary.duplicates += len(copies) - int(kept.sum())
+    if conflicts := len(keyed.group_by([*key, "price", "size"]).aggregate([])) - len(firsts):
+        text = "copies with a trade's id but another price or size; the first was kept"
+        summary.warnings.append(f"{text}: {conflicts:,}")
+    return copies.filter(kept)
+
+
+def count_within_groups(table: Any, columns: list[str]) -> Any:
+    """Each row's place, from 0, among the rows that are equal in these columns."""
+    rows = table.select(columns).append_column("row", [np.arange(len(table))])
+    groups = (
+        rows.group_by(columns, use_threads=False)
+        .aggregate([("row", "list")])["row_list"]
+        .combine_chunks()
+    )
+    offsets, places = groups.offsets.to_numpy(), np.empty(len(table), np.int64)
+    places[groups.values.to_numpy()] = np.arange(len(table)) - np.repeat(
+        offsets[:-1], np.diff(offsets)
+    )
+    return places
+
+
+def split_by_date(
+    times_ns: Any, calendar: Calendar, given: dt.date | None
+) -> Iterator[tuple[dt.date, Any]]:
+    """Each date, and the places of its times, in their order."""
+    order = np.argsort(times_ns, kind="stable")
+    ordered, start = times_ns[order], 0
+    while start < len(order):
+        date = given or calendar.date_of(int(ordered[start]))
+        end_ns = min(calendar.bounds_ns(date)[1], 2**63 - 1)
+        end = len(order) if given else max(int(np.searchsorted(ordered, end_ns)), start + 1)
+        yield date, np.sort(order[start:end])
+        start = end
+
+
+def _extents(trades: Any, gaps: Any) -> list[SessionExtent]:
+    measures = [
+        ("seq", "min"),
+        ("seq", "max"),
+        ("seq", "count"),
+        ("ts_event", "min"),
+        ("ts_event", "max"),
+    ]
+    extents = {
+        each["channel"]: SessionExtent(
+            channel=each["channel"],
+            session=SESSION,
+            first=each["seq_min"],
+            last=each["seq_max"],
+            received=each["seq_count"],
+            missing=0,
+            without_rows=0,
+            first_ts_event=each["ts_event_min"],
+            last_ts_event=each["ts_event_max"],
+        )
+        for each in trades.group_by("channel").aggregate(measures).to_pylist()
+    }
+    for gap in gaps:
+        if gap["gap_end"] is None:
+            continue
+        counts = {
+            "received": 0,
+            "missing": 0,
+            "without_rows": 0,
+            "first_ts_event": None,
+            "last_ts_event": None,
+        }
+        bare: dict[str, Any] = {"channel": gap["channel"], "session": SESSION, **counts}
+        extent = extents.setdefault(
+            gap["channel"], SessionExtent(first=gap["gap_start"], last=gap["gap_end"], **bare)
+        )
+        extent.first, extent.last = (
+            min(extent.first, gap["gap_start"]),
+            max(extent.last, gap["gap_end"]),
+        )
+        extent.missing += gap["gap_end"] - gap["gap_start"] + 1
+    return [extents[channel] for channel in sorted(extents)]
+
+
+def emit_days(
+    trades: Any, gaps: list[dict[str, Any]], options: Options, summary: Summary, emit: Emit
+) -> None:
+    """Trades with no `seq` are numbered from 1 in each channel and day.
+
+    A gap belongs to the day of the trade after it or, with none, of its coming to light.
+    """
+    calendar, directory = CALENDARS[summary.calendar], Directory()
+    if pc.count_distinct(trades["channel"]).as_py() > MOST_CHANNELS:
+        raise InputError(f"a load takes at most {MOST_CHANNELS:,} channels")
+    scales = {"price_decimals": options.price_decimals, "size_decimals": summary.size_decimals}
+    defaults = {"session": SESSION, "seq_index": 0, "flags": 0, "action": "new", **scales}
+    trades_of = dict(split_by_date(trades["ts_event"].to_numpy(), calendar, options.date))
+    gap_times = np.array([gap["ts_event_end"] or gap["ts_recv"] for gap in gaps], np.int64)
+    gaps_of = dict(split_by_date(gap_times, calendar, options.date))
+    for date in sorted(trades_of.keys() | gaps_of.keys()):
+        rows = trades.take(trades_of[date]) if date in trades_of else trades[:0]
+        if "seq" not in rows.column_names:
+            rows = rows.append_column("seq", [count_within_groups(rows, ["channel"]) + 1])
+        for batch in rows.combine_chunks().to_batches(BATCH_ROWS):
+            columns = {name: batch[name] for name in batch.column_names}
+            columns.setdefault("ts_proc", columns.get("ts_recv"))
+            columns.setdefault(
+                "conditions", pa.repeat(pa.scalar([], pa.list_(pa.string())), len(batch))
+            )
+            emit(Batch("trades", date, make_rows("trades", len(batch), defaults | columns)))
+        own_gaps = [gaps[at] for at in gaps_of.get(date, ())]
+        if own_gaps:
+            columns = {name: [gap[name] for gap in own_gaps] for name in own_gaps[0]}
+            emit(
+                Batch(
+                    "gaps", date, make_rows("gaps", len(own_gaps), columns | {"session": SESSION})
+                )
+            )
+        day = summary.days[date]
+        day.sessions = _extents(rows, own_gaps)
+        day.messages.update(
+            {n["values"]: n["counts"] for n in pc.value_counts(rows["message_type"]).to_pylist()}
+        )
+        directory.seen[date] = set(pc.unique(rows["symbol"]).to_pylist())
+        for entry in directory.complete(date, scales, carry=False):
+            emit(entry)

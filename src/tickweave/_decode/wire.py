@@ -1,0 +1,150 @@
+"""Reads captures, through the same audit as `arbitrate`, and ITCH files, into the C decoder."""
+
+import datetime as dt
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+
+from .._audit.arbitrate import explain_no_feed
+from .._audit.captures import arbitrate_captures
+from .._audit.declarations import Declarations
+from .._audit.report import Report
+from .._channel_config import Endpoint
+from .._core import DecodingError, itch_length
+from .._errors import InputError
+from .._sources.inputs import Input
+from .._tables.calendars import CALENDARS, date_in_name
+from .collector import Collector
+from .options import WIRE_PROTOCOLS, Options
+from .summary import Emit, Summary
+
+PIECE_SIZE = 1 << 19
+
+
+def is_binary_file(head: bytes) -> bool:
+    """Whether it starts with a length, and an ITCH message of that length."""
+    return len(head) > 2 and head[0] == 0 and head[1] == itch_length(head[2]) != 0
+
+
+def _about_messages(summary: Summary) -> Iterator[str]:
+    for date, day in summary.days.items():
+        for counts, text in (
+            (day.unknown, "of types that are not decoded"),
+            (day.malformed, "too short for their type"),
+        ):
+            if counts:
+                listed = ", ".join(f"{n:,} of {name}" for name, n in counts.most_common(10))
+                yield f"{date}: skipped messages {text}: {listed}"
+
+
+def _audit(
+    sources: list[Input], options: Options, declared: Declarations, collector: Collector
+) -> Report:
+    try:
+        return arbitrate_captures(
+            sources,
+            protocol=options.protocol,
+            clock="capture" if collector.is_muted else options.clock,
+            declarations=declared,
+            hold_seconds=options.hold_seconds,
+            hold_packets=options.hold_packets,
+            output=None,
+            as_pcapng=False,
+            decoder=collector.decoder,
+        )
+    except DecodingError as error:
+        raise InputError(f"{sources[0].name}: number {error.args[1]}: {error.args[0]}") from None
+
+
+def _read_definitions(
+    path: str, options: Options, declared: Declarations, collector: Collector
+) -> None:
+    with Input(path, lambda _: None) as source:
+        collector.is_muted = True
+        _audit([source], options, declared, collector)
+        collector.decoder.finish()
+        collector.is_muted = False
+    if collector.summary.protocol != "mdp3" or not collector.has_definitions():
+        raise InputError(f"--definitions: {path} holds no CME instrument definitions")
+
+
+def read_captures(
+    sources: list[Input], options: Options, emit: Emit, renames: Mapping[str, str]
+) -> Summary:
+    options.allow_only(
+        "captures",
+        "clock",
+        "pairs",
+        "channel_config",
+        "definitions",
+        "hold_seconds",
+        "hold_packets",
+    )
+    declared = Declarations(options.pairs, options.channel_config)
+    named: dict[int, str] = {}
+
+    def name_channel(index: int, lowest: Endpoint, stream: str) -> str:
+        name = named.setdefault(index, declared.channel_name(lowest, stream))
+        return renames.get(name, name)
+
+    with closing(Collector(options, emit, name_channel)) as collector:
+        if "definitions" in options.files():
+            _read_definitions(options.files()["definitions"], options, declared, collector)
+            named.clear()
+        report = _audit(sources, options, declared, collector)
+        summary = collector.finish()
+    others = [each for each in report.channels if each.protocol not in WIRE_PROTOCOLS]
+    if not summary.days:
+        cause = (
+            f"{sources[0].name}: there is no decoder for {others[0].protocol}" if others else None
+        )
+        raise InputError(cause or explain_no_feed(report))
+    summary.clock = options.clock
+    summary.duplicates = sum(each.duplicates for each in report.channels if each not in others)
+    summary.warnings = [*report.warnings, *_about_messages(summary)]
+    summary.warnings += [
+        f"{each.name} is left out: there is no decoder for {each.protocol}" for each in others
+    ]
+    for channel in report.channels:
+        for old in set(named.values()) - {each.name for each in report.channels} - renames.keys():
+            if any(old.partition("/")[0] == line.name.partition(" ")[0] for line in channel.lines):
+                summary.renames[old] = channel.name
+    return summary
+
+
+def _read_binary_file(
+    source: Input, collector: Collector, session: str, time_ns: int
+) -> Iterator[str]:
+    piece, kept, offset, seq = memoryview(bytearray(PIECE_SIZE)), 0, 0, 1
+    while size := source.readinto(piece[kept:]):
+        used, seq, cause = collector.decoder.read_binary_file(
+            piece[: kept + size], session, time_ns, seq
+        )
+        offset += used
+        if cause:
+            raise InputError(f"{source.name}: offset {offset}: message {seq}: {cause}")
+        kept += size - used
+        piece[:kept] = bytes(piece[used : used + kept])
+    if kept or source.was_cut:
+        yield f"{source.name}: offset {offset}: the file is cut short; all before it is kept"
+
+
+def read_binary_files(sources: list[Input], options: Options, emit: Emit) -> Summary:
+    """Such a file has no date in it, and no numbers by which copies could be merged."""
+    options.allow_only("ITCH files")
+    dated: dict[dt.date, Input] = {}
+    for source in sources:
+        date = options.date or date_in_name(source.path)
+        if date is None:
+            raise InputError(f"{source.name}: an ITCH file does not say its date; give --date")
+        if dated.setdefault(date, source) is not source:
+            raise InputError(f"{dated[date].name} and {source.name} are both ITCH files of {date}")
+    warnings: list[str] = []
+    with closing(Collector(options, emit, None)) as collector:
+        for date, source in sorted(dated.items()):
+            start_ns = CALENDARS["us-equities"].midnight_ns(date)
+            warnings += _read_binary_file(source, collector, date.isoformat(), start_ns)
+        summary = collector.finish()
+    if not any(day.messages for day in summary.days.values()):
+        raise InputError(f"{sources[0].name}: offset 0: it holds no ITCH messages")
+    summary.warnings = [*warnings, *_about_messages(summary)]
+    return summary

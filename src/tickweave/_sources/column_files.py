@@ -1,0 +1,203 @@
+"""Streams named columns from a CSV file, however it was saved, or from a Parquet file."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+
+from .._errors import InputError
+from . import cells as cell_readers
+from .inputs import Input
+
+SEPARATORS = ",;\t|"
+MOST_TITLE_LINES = 100
+PARQUET_BATCH_ROWS = 32_768
+
+
+def _plain(title: str) -> str:
+    return re.sub(r"[\W_]+", "", title).casefold()
+
+
+class ColumnFile:
+    """`titles` gives each column's possible titles, best first. `column_map` overrides it."""
+
+    def __init__(
+        self, source: Input, titles: Mapping[str, Iterable[str]], column_map: Mapping[str, str]
+    ) -> None:
+        for name in sorted(column_map.keys() - titles.keys()):
+            raise InputError(f"--column: {name!r} is not one of {', '.join(titles)}")
+        self.source = source
+        self.is_csv = source.kind() == "csv"
+        self.decimal_comma = False
+        self.header: list[str] = []
+        self.found: dict[str, int] = {}  # a caller may remove columns until it starts to read
+        self._titles = {name: list(each) for name, each in titles.items()}
+        self._titles |= {name: [title] for name, title in column_map.items()}
+        self._mapped = set(column_map)
+        self._batches = self._open_csv() if self.is_csv else self._open_parquet()
+        self.require(*sorted(column_map))
+
+    def place(self, position: int) -> str:
+        return f"{self.source.name}: {'line' if self.is_csv else 'row'} {position}"
+
+    def has_title(self, title: str) -> bool:
+        return _plain(title) in map(_plain, self.header)
+
+    def require(self, *names: str) -> None:
+        for name in names:
+            if name not in self.found:
+                raise InputError(
+                    f"{self.source.name}: no column is named {self._titles[name][0]!r} (they are "
+                    f"{', '.join(map(repr, self.header[:30]))}); say which it is with "
+                    f"--column {name}=NAME"
+                )
+
+    def _match(self, header: list[str]) -> dict[str, list[int]]:
+        plain = [_plain(title) for title in header]
+        taken = {_plain(self._titles[name][0]) for name in self._mapped}
+        matches = {}
+        for name, titles in self._titles.items():
+            for wanted in map(_plain, reversed(titles)):
+                if wanted in plain and (name in self._mapped or wanted not in taken):
+                    matches[name] = [index for index, title in enumerate(plain) if title == wanted]
+        return matches
+
+    def _choose_columns(self, header: list[str]) -> None:
+        self.header = header
+        for name, indexes in self._match(header).items():
+            if len(indexes) > 1:
+                raise InputError(f"{self.source.name}: two columns are named {name!r}")
+            self.found[name] = indexes[0]
+
+    def _find_header(self) -> tuple[int, str, list[str]]:
+        """The line number, separator and titles of the line that names the most columns."""
+        lines = self.source.head().splitlines()[:MOST_TITLE_LINES]
+        candidates = [
+            (
+                number,
+                separator,
+                next(csv.reader([text], delimiter=separator, skipinitialspace=True)),
+            )
+            for number, line in enumerate(lines, start=1)
+            if (text := line.decode("utf-8-sig", "replace").strip("\0"))
+            for separator in SEPARATORS
+        ]
+        if not candidates:
+            raise InputError(f"{self.source.name}: line 1: there is no header, only empty lines")
+        return max(candidates, key=lambda each: (len(self._match(each[2])), len(each[2])))
+
+    def _open_csv(self) -> Iterator[tuple[Any, Any]]:
+        number, separator, header = self._find_header()
+        self._choose_columns(header)
+        self.decimal_comma = separator == ";"
+        return self._read_csv(number, separator, len(header))
+
+    def _read_csv(self, header_line: int, separator: str, width: int) -> Iterator[tuple[Any, Any]]:
+        names = [str(index) for index in range(width)]
+        wanted = {names[index] for index in self.found.values()}
+        types = {name: pa.string() if name in wanted else pa.binary() for name in names}
+        blank_lines: list[int] = []
+        misfits: list[Any] = []
+
+        def judge_misfit(row: Any) -> str:
+            if row.text.strip(separator + ' \t"\x1a'):
+                misfits.append(row)
+                return "error"
+            blank_lines.append(row.number)
+            return "skip"
+
+        next_line = header_line + 1
+        try:
+            for batch in pyarrow.csv.open_csv(
+                io.BufferedReader(self.source),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, skip_rows=header_line, column_names=names
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=separator,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=judge_misfit,
+                ),
+                pyarrow.csv.ConvertOptions(column_types=types),
+            ):
+                lines = np.arange(next_line, next_line + len(batch) + len(blank_lines))
+                lines = lines[~np.isin(lines, blank_lines)][: len(batch)]
+                next_line = int(lines.max(initial=next_line - 1)) + 1
+                blank_lines[:] = [line for line in blank_lines if line >= next_line]
+                self._refuse_swallowed_rows(batch, lines, separator)
+                yield {name: batch[names[index]] for name, index in self.found.items()}, lines
+        except pa.ArrowInvalid as error:
+            if misfits:
+                counts = f"{misfits[0].actual_columns} cells, and the header has {width}"
+                raise InputError(f"{self.place(misfits[0].number)}: it has {counts}") from None
+            if not re.search("Empty CSV file|Could not skip initial", str(error)):  # no rows
+                raise InputError(f"{self.source.name}: not CSV in UTF-8: {error}") from None
+
+    def _refuse_swallowed_rows(self, batch: Any, lines: Any, separator: str) -> None:
+        """A quote that is never closed makes the rows after it part of one cell."""
+        row_inside = rf"\n([^\n]*[{separator}]){{{batch.num_columns - 1}}}"
+        for cells in batch.columns:
+            if pc.any(pc.match_substring(cells, "\n")).as_py():
+                index = pc.index(pc.match_substring_regex(cells, row_inside), True).as_py()
+                if index >= 0:
+                    raise InputError(f"{self.place(lines[index])}: a quote is not closed")
+
+    def _open_parquet(self) -> Iterator[tuple[Any, Any]]:
+        if not self.source.is_file:
+            raise InputError(
+                f"{self.source.name}: Parquet must be a file, since it is read by parts"
+            )
+        try:
+            file = pyarrow.parquet.ParquetFile(pa.OSFile(self.source.path))
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"{self.source.name}: damaged Parquet: {error}") from None
+        self._choose_columns(file.schema_arrow.names)
+        return self._read_parquet(file)
+
+    def _read_parquet(self, file: Any) -> Iterator[tuple[Any, Any]]:
+        titles = {name: file.schema_arrow.names[index] for name, index in self.found.items()}
+        done = 0
+        try:
+            for batch in file.iter_batches(
+                PARQUET_BATCH_ROWS, columns=sorted(set(titles.values()))
+            ):
+                rows = np.arange(done + 1, done + len(batch) + 1)
+                done += len(batch)
+                self.source.report_share(done / file.metadata.num_rows)
+                yield {name: batch[title] for name, title in titles.items()}, rows
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"{self.place(done + 1)}: damaged Parquet: {error}") from None
+
+    def _normalise(self, cells: Any) -> Any:
+        if pa.types.is_dictionary(cells.type):
+            cells = cells.dictionary_decode()
+        if cells.type in (pa.large_string(), pa.string_view(), pa.null()):
+            cells = cells.cast(pa.string())
+        return cell_readers.tidy(cells) if self.is_csv else cells
+
+    def tables(self, convert: Callable[[str, Any], Any]) -> Iterator[Any]:
+        """Yield the converted columns, with `position`: the line or row that each came from."""
+        for raw, positions in self._batches:
+            table = pa.table({name: self._normalise(cells) for name, cells in raw.items()})
+            filled = np.logical_or.reduce([cells.is_valid().to_numpy() for cells in table.columns])
+            table, positions = table.filter(filled), positions[filled]
+            if len(table) == 0:
+                continue
+            columns = {"position": pa.array(positions)}
+            for name in raw:
+                try:
+                    columns[name] = convert(name, table[name].combine_chunks())
+                except cell_readers.CellError as error:
+                    raise InputError(f"{self.place(positions[error.index])}: {error}") from None
+                except pa.ArrowException:
+                    kind = raw[name].type
+                    raise InputError(f"{self.source.name}: {name} cannot be {kind}") from None
+            yield pa.table(columns)

@@ -1,0 +1,1 @@
+"""The Parquet store: loading it, reading it back and checking it."""

@@ -1,0 +1,141 @@
+"""Many days in one command: each is a load of its own, on local processes or a Dask cluster."""
+
+import multiprocessing
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from .._audit.arbitrate import File
+from .._config import check_count
+from .._decode.options import Options
+from .._decode.reading import as_paths
+from .._errors import InputError, need_extra
+from .._tables.calendars import date_in_name
+from .load import LoadReport, load
+from .manifest import check_feed_name
+
+MOST_JOBS = 256
+CONNECT_SECONDS = 15
+
+Days = dict[str, list[str]]
+
+
+class DayReport(msgspec.Struct, frozen=True, kw_only=True):
+    """One load of a backfill. It has either a `report` or an `error`."""
+
+    name: str
+    inputs: list[str]
+    report: LoadReport | None = None
+    error: str | None = None
+
+
+def group_days(paths: list[File]) -> Days:
+    """A folder is a day. Files are one day if their names hold the same date, else a day each."""
+    days: Days = {}
+    for path in (Path(each).absolute() for each in paths):
+        inside = (
+            sorted(each for each in path.glob("[!.]*") if each.is_file())
+            if path.is_dir()
+            else [path]
+        )
+        name = str(path if path.is_dir() else date_in_name(path) or path)
+        days.setdefault(name, []).extend(
+            str(each) for each in inside if str(each) not in days[name]
+        )
+    return dict(sorted(days.items()))
+
+
+def _load_day(paths: list[str], settings: dict[str, Any]) -> LoadReport:
+    return load(paths, **settings)
+
+
+def _in_own_process(paths: list[str], settings: dict[str, Any]) -> LoadReport:
+    """So that a day which kills its process takes no other with it."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(_load_day, paths, settings).result()
+
+
+def _run_locally(days: Days, settings: dict[str, Any], jobs: int) -> Iterator[tuple[str, Any]]:
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        names = {
+            pool.submit(_in_own_process, paths, settings): name for name, paths in days.items()
+        }
+        yield from ((names[future], future) for future in as_completed(names))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _run_on_cluster(
+    days: Days, settings: dict[str, Any], scheduler: str
+) -> Iterator[tuple[str, Any]]:
+    distributed = need_extra("distributed", "dask")
+    try:
+        client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"--scheduler: cannot reach {scheduler}: {error}") from None
+    with client:
+        names = {
+            client.submit(_load_day, paths, settings, pure=False): name
+            for name, paths in days.items()
+        }
+        yield from (
+            (names[future], future) for future in distributed.as_completed(names, loop=client.loop)
+        )
+
+
+def backfill(
+    inputs: File | Iterable[File],
+    *,
+    store: File,
+    feed: str,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    replace: bool = False,
+    progress: Callable[[DayReport, int, int], object] | None = None,
+    **options: Any,
+) -> list[DayReport]:
+    """Load many days, and report on each. One that fails does not stop the others.
+
+    Days already loaded are skipped, so run it again to resume. `progress` is called with each day's
+    report, the number done and the total. The other options are those of `load`.
+    """
+    checked = Options(**options)
+    if checked.date:
+        raise InputError("--date does not apply to a backfill, which is of many dates")
+    if jobs is not None and scheduler:
+        raise InputError("--jobs is for local processes, and does not apply with --scheduler")
+    settings = checked.changed() | {
+        name: str(Path(path).absolute()) for name, path in checked.files().items()
+    }
+    settings |= {
+        "store": str(Path(store).absolute()),
+        "feed": check_feed_name(feed),
+        "replace": replace,
+    }
+    try:
+        jobs = check_count(
+            "--jobs", max((os.cpu_count() or 2) // 2, 1) if jobs is None else jobs, MOST_JOBS
+        )
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    days, reports = group_days(as_paths(inputs)), {}
+    for name, future in (
+        _run_on_cluster(days, settings, scheduler)
+        if scheduler
+        else _run_locally(days, settings, jobs)
+    ):
+        try:
+            reports[name] = DayReport(name=name, inputs=days[name], report=future.result())
+        except Exception as error:  # whatever it was, the other days go on
+            cause = (
+                str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+            )
+            reports[name] = DayReport(name=name, inputs=days[name], error=cause)
+        if progress:
+            progress(reports[name], len(reports), len(days))
+    return [reports[name] for name in days]

@@ -1,0 +1,115 @@
+"""A partition's manifest.json, and finding the partitions of a store."""
+
+import datetime as dt
+import hashlib
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from .._decode.summary import SessionExtent
+from .._errors import InputError
+
+FORMAT_VERSION = 1
+
+# Rises whenever the same input and options would give other rows.
+HANDLER_VERSION = "1"
+
+MANIFEST = "manifest.json"
+
+
+class FileEntry(msgspec.Struct, kw_only=True):
+    name: str
+    size: int
+    sha256: str
+
+
+class TableEntry(FileEntry, kw_only=True):
+    rows: int
+    first_ts_event: int | None
+    last_ts_event: int | None
+
+
+class Manifest(msgspec.Struct, kw_only=True):
+    """It holds no time or path of the load itself, so two loads of one input write the same one."""
+
+    format_version: int
+    handler_version: str
+    build_id: str
+    git_commit: str | None
+    feed: str
+    date: dt.date
+    dates: list[dt.date]  # all that the load filled
+    inputs: list[FileEntry]
+    input_hash: str
+    options: dict[str, Any]
+    protocol: str
+    calendar: str
+    clock: str | None
+    covers_ns: tuple[int, int] | None
+    price_scale: int
+    size_scale: int
+    sessions: list[SessionExtent]
+    tables: dict[str, TableEntry]
+    output_hash: str
+    messages: dict[str, int]
+    skipped_messages: dict[str, int]
+    malformed_messages: dict[str, int]
+    gaps: int
+    missing: int
+    duplicates: int  # in the whole load
+    warnings: list[str]
+
+    def to_json(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+
+
+class _Version(msgspec.Struct):
+    format_version: int
+
+
+def describe_file(path: Path) -> FileEntry:
+    try:
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+            name = path.name.encode(errors="backslashreplace").decode()
+            return FileEntry(name=name, size=file.tell(), sha256=digest)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from None
+
+
+def combine_hashes(hashes: list[str]) -> str:
+    """One file's own hash, or the hash of several, sorted, each on a line."""
+    lines = "".join(f"{each}\n" for each in sorted(hashes))
+    return hashes[0] if len(hashes) == 1 else hashlib.sha256(lines.encode()).hexdigest()
+
+
+def read_manifest(partition: Path) -> Manifest:
+    path = partition / MANIFEST
+    try:
+        text = path.read_bytes()
+        version = msgspec.json.decode(text, type=_Version).format_version
+        if version > FORMAT_VERSION:
+            raise InputError(f"{path}: its format is {version}; upgrade tickweave to read it")
+        return msgspec.json.decode(text, type=Manifest)
+    except (OSError, msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def check_feed_name(feed: str) -> str:
+    """It goes into paths that readers parse, and into globs."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}", feed):
+        raise InputError(f"--feed may hold up to 100 letters, digits, and . _ -, not {feed!r}")
+    return feed
+
+
+def partition_path(store: Path, feed: str, date: dt.date) -> Path:
+    return store / f"feed={feed}" / f"date={date}"
+
+
+def list_partitions(
+    store: Path, feed: str | None = None, date: dt.date | None = None
+) -> list[Path]:
+    pattern = f"feed={check_feed_name(feed) if feed else '*'}/date={date or '*'}"
+    return sorted(path for path in store.glob(pattern) if path.is_dir())

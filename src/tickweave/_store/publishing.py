@@ -1,0 +1,59 @@
+"""Puts a staged partition in place of the old, so that a reader finds one or the other whole.
+
+All of it runs under the store's lock.
+"""
+
+import ctypes
+import errno
+import os
+import shutil
+from pathlib import Path
+
+from .staging import STAGING, sync
+
+_AT_WORKING_DIRECTORY, _RENAME_EXCHANGE = -100, 2
+_CANNOT_EXCHANGE = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP)
+
+
+def _exchange(one: Path, other: Path) -> bool:
+    """Swap two folders in one step. Return False if the system or the file system cannot."""
+    renameat2 = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)
+    if renameat2 is None:
+        return False
+    paths = _AT_WORKING_DIRECTORY, os.fsencode(one), _AT_WORKING_DIRECTORY, os.fsencode(other)
+    if renameat2(*paths, _RENAME_EXCHANGE) == 0:
+        return True
+    if (number := ctypes.get_errno()) not in _CANNOT_EXCHANGE:
+        raise OSError(number, os.strerror(number), str(other))
+    return False
+
+
+def _finish_incoming(store: Path, incoming: Path) -> None:
+    """A partition waits under this name only once it is whole, so the step can be repeated."""
+    target = store.joinpath(*incoming.name.split(",")[1:])
+    outgoing = store / STAGING / "outgoing"
+    shutil.rmtree(outgoing, ignore_errors=True)
+    if target.exists():
+        target.rename(outgoing)
+    incoming.rename(target)
+    sync(target.parent)
+    shutil.rmtree(outgoing, ignore_errors=True)
+
+
+def finish_interrupted(store: Path) -> None:
+    for incoming in sorted((store / STAGING).glob("incoming,*")):
+        _finish_incoming(store, incoming)
+    shutil.rmtree(store / STAGING / "outgoing", ignore_errors=True)
+
+
+def publish(store: Path, staged: Path, target: Path) -> None:
+    sync(staged)
+    target.parent.mkdir(exist_ok=True)
+    sync(store)
+    if not target.exists():
+        staged.rename(target)
+    elif not _exchange(staged, target):
+        incoming = staged.rename(store / STAGING / f"incoming,{target.parent.name},{target.name}")
+        sync(incoming.parent)
+        _finish_incoming(store, incoming)
+    sync(target.parent)

@@ -1,0 +1,53 @@
+"""Reads a store back."""
+
+import datetime as dt
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from .._audit.arbitrate import File, choose
+from .._decode.options import read_date
+from .._errors import InputError
+from .._tables.schemas import TABLES
+from .manifest import list_partitions, read_manifest
+from .staging import plain_schema
+
+
+def open_table(partition: Path, table: str, **settings: Any) -> Any:
+    return pq.ParquetFile(pa.OSFile(os.fsencode(partition / f"{table}.parquet")), **settings)
+
+
+def choose_partitions(store: File, feed: str | None, date: dt.date | str | None) -> list[Path]:
+    day = None if date is None else read_date(date)
+    if not (partitions := list_partitions(Path(store), feed, day)):
+        raise InputError(f"{store}: it has no partition feed={feed or '*'}/date={day or '*'}")
+    return partitions
+
+
+def read_store(
+    store: File,
+    table: str = "trades",
+    *,
+    feed: str | None = None,
+    date: dt.date | str | None = None,
+    columns: Iterable[str] | None = None,
+) -> Any:
+    """Return one table of a store as a pyarrow.Table, with `feed` and `date` columns added."""
+    table = choose("table", table, TABLES)
+    names = plain_schema(table).names if columns is None else list(columns)
+    for name in set(names) - set(plain_schema(table).names):
+        raise InputError(f"{table} has no column {name!r}")
+    parts = []
+    for partition in choose_partitions(store, feed, date):
+        manifest = read_manifest(partition)
+        try:
+            rows = open_table(partition, table).read(names)
+        except (OSError, pa.ArrowException) as error:
+            raise InputError(f"{partition}: cannot read {table}: {error}") from None
+        rows = rows.append_column("feed", pa.repeat(manifest.feed, len(rows)))
+        parts.append(rows.append_column("date", pa.repeat(manifest.date, len(rows))))
+    return pa.concat_tables(parts)

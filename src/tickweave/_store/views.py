@@ -1,0 +1,87 @@
+"""Writes views.sql, which gives DuckDB exact decimals, so that the obvious query is right."""
+
+import glob
+import math
+from contextlib import suppress
+from pathlib import Path
+
+from .._errors import InputError
+from .._tables.schemas import SCHEMAS, TABLES
+from .manifest import list_partitions, read_manifest
+from .staging import STAGING, sync
+
+# CME's display factors move the point by up to this many places more than any real price needs.
+_DISPLAY_DECIMALS = 3
+_PRICES = ("tick_size", "previous_close")
+
+_NET_TRADES = """
+-- Trades that stand: cancels are taken out, the last correction gives the price and size, and
+-- shares that are printed again in a cross are left out.
+CREATE OR REPLACE VIEW net_trades AS
+WITH changes AS (
+    SELECT feed, date, channel, symbol, trade_id,
+           bool_or(action = 'cancel') AS is_cancelled,
+           arg_max(struct_pack(price, size), (ts_event, seq, seq_index)) AS latest
+    FROM trades WHERE action IN ('cancel', 'correct') AND trade_id IS NOT NULL GROUP BY ALL)
+SELECT trades.* REPLACE (coalesce(latest.price, trades.price) AS price,
+                         coalesce(latest.size, trades.size) AS size)
+FROM trades LEFT JOIN changes USING (feed, date, channel, symbol, trade_id)
+WHERE action = 'new' AND is_cancelled IS NOT TRUE
+  AND NOT list_contains(conditions, 'non_printable');
+"""
+
+
+def _scaled(column: str, kind: str, decimals: set[int], scale: int, factor: str = "") -> str:
+    """Each case's product is exact, and is then widened to the one type that the view has."""
+    cases = " ".join(
+        f"WHEN {each} THEN ({column}::DECIMAL(19, 0) * '1e-{each}'::DECIMAL({each + 1}, {each})"
+        f"{factor})::DECIMAL(38, {scale})"
+        for each in sorted(decimals)
+    )
+    return f"CASE {kind}_decimals {cases} END AS {column}"
+
+
+def _view(store: Path, table: str, prices: set[int], sizes: set[int]) -> str:
+    pattern = f"{glob.escape(str(store.resolve()))}/feed=*/date=*/{table}.parquet".replace(
+        "'", "''"
+    )
+    types = "{'feed': VARCHAR, 'date': DATE}"
+    source = f"read_parquet('{pattern}', hive_types = {types}, union_by_name = true)"
+    if table == "gaps":
+        return f"CREATE OR REPLACE VIEW gaps AS SELECT * FROM {source};\n"
+    factor = " * coalesce(display_factor, 1)::DECIMAL(18, 9)"
+    scaled = [
+        _scaled(name, "price", prices, max(prices) + _DISPLAY_DECIMALS, factor)
+        if name.endswith("price") or name in _PRICES
+        else _scaled(name, "size", sizes, max(sizes))
+        for name in SCHEMAS[table].names
+        if name.endswith(("price", "size")) or name in _PRICES
+    ]
+    columns = ",\n        ".join(scaled)
+    return (
+        f"CREATE OR REPLACE VIEW {table} AS\n"
+        f"SELECT * EXCLUDE (price_decimals, size_decimals) REPLACE (\n        {columns}),\n"
+        "    display_factor IS NULL AND flags & 32 != 0 AND venue = 'GLBX' AS is_unscaled\n"
+        f"FROM {source};\n"
+    )
+
+
+def write_views(store: Path) -> None:
+    """It names the store's own path, so it is written again by each load."""
+    prices, sizes = set(), set()
+    for partition in list_partitions(store):
+        with suppress(InputError):  # a damaged day is for verify to report
+            manifest = read_manifest(partition)
+            prices.add(round(math.log10(manifest.price_scale)))
+            sizes.add(round(math.log10(manifest.size_scale)))
+    views = [_view(store, table, prices or {9}, sizes or {0}) for table in TABLES]
+    text = "-- In DuckDB: .read views.sql\n\n" + "\n".join(views) + _NET_TRADES
+    data, path, partial = (
+        text.encode(errors="surrogateescape"),
+        store / "views.sql",
+        store / STAGING / "views.sql",
+    )
+    if not path.exists() or path.read_bytes() != data:
+        partial.write_bytes(data)
+        sync(partial)
+        partial.replace(path)

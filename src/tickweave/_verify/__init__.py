@@ -1,0 +1,1 @@
+"""The checklist before a day counts as loaded."""

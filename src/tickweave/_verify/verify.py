@@ -1,0 +1,83 @@
+"""Runs the checklist on each partition."""
+
+import datetime as dt
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+
+from .._audit.arbitrate import File
+from .._config import to_ns
+from .._errors import InputError
+from .._store.manifest import read_manifest
+from .._store.reading import choose_partitions
+from . import integrity, market
+from .findings import CheckReport, Findings, Partition
+from .official import check_official, read_official
+
+TOLERANCE_SECONDS = 0.05
+
+Check = Callable[[Partition, Findings], None]
+
+
+def _run_checks(path: Path, checks: dict[str, Check]) -> Iterator[CheckReport]:
+    """A check that cannot read what it needs has failed. With no manifest, no other can run."""
+    feed, date = (each.name.partition("=")[2] for each in (path.parent, path))
+    partition = None
+    for name, check in checks.items():
+        findings = Findings()
+        try:
+            partition = partition or Partition(path, read_manifest(path))
+            check(partition, findings)
+        except (InputError, OSError, KeyError, pa.ArrowException) as error:
+            findings.add(f"it cannot be read: {error}")
+        status = "failed" if findings.count else "skipped" if findings.is_skipped else "passed"
+        yield CheckReport(
+            feed=feed,
+            date=date,
+            check=name,
+            status=status,
+            note=findings.note,
+            count=findings.count,
+            rows=findings.listed,
+        )
+        if partition is None:
+            return
+
+
+def verify(
+    store: File,
+    *,
+    feed: str | None = None,
+    date: dt.date | str | None = None,
+    official: File | None = None,
+    reload: File | None = None,
+    tolerance_seconds: float = TOLERANCE_SECONDS,
+) -> list[CheckReport]:
+    """Run the checklist on a store's partitions, and return a report for each check of each.
+
+    `reload` is a folder that holds the inputs. docs/verify.md describes the checks.
+    """
+    if not 0 <= tolerance_seconds <= 1e9:
+        raise InputError(f"--tolerance-seconds must be from 0 to 1e9, not {tolerance_seconds!r}")
+    checks: dict[str, Check] = {
+        "manifest": integrity.check_manifest,
+        "gaps": integrity.check_gaps,
+        "keys": integrity.check_keys,
+        "session": market.check_session,
+        "order": market.check_order,
+        "receipts": partial(market.check_receipts, tolerance_ns=to_ns(tolerance_seconds)),
+        "symbols": market.check_symbols,
+    }
+    if official is not None:
+        checks["official"] = partial(check_official, official=read_official(official))
+    if reload is not None:
+        if not Path(reload).is_dir():
+            raise InputError(f"--reload: {reload} is not a folder")
+        checks["reload"] = partial(integrity.check_reload, folder=Path(reload))
+    return [
+        report
+        for path in choose_partitions(store, feed, date)
+        for report in _run_checks(path, checks)
+    ]

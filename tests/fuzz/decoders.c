@@ -1,0 +1,58 @@
+/* Packets through a venue's decoder. The first byte chooses mdp3, moldudp64, iex-tp or an ITCH
+ * file; each packet follows its length. */
+#include "check.h"
+#include "decode/decoder.h"
+#include "platform.h"
+
+static tw_decoder *decoder;
+
+static bool take(void *context, tw_row_kind kind, const tw_row *rows, size_t count) {
+    for (const tw_row *row = rows; kind < TW_ROW_GAP && row < rows + count; row++) {
+        CHECK(row->symbol == TW_NO_SYMBOL ||
+              row->symbol < decoder->decoding.instruments.symbols.count);
+        CHECK(row->action == TW_NULL_CODE || row->action <= TW_ACTION_UNKNOWN);
+        CHECK(row->side == TW_NULL_CODE || row->side <= TW_SIDE_UNKNOWN);
+        CHECK(row->event <= TW_EVENT_QUOTE_REQUEST && row->message_type < TW_MESSAGE_TYPES);
+    }
+    return !context;
+}
+
+static bool open_session(void *context, uint32_t channel, const char *label, tw_row *row) {
+    return !context && channel == 0 && label && row;
+}
+
+static bool open_day(void *context, tw_protocol protocol, int64_t time_ns, tw_day *day) {
+    *day = (tw_day){time_ns >> 46, time_ns, time_ns + 1000, time_ns};
+    return !context && tw_decoder_reads(protocol);
+}
+
+/* Each packet has an allocation of its own, so that a read past its end is caught. */
+static void decode_packets(tw_protocol protocol, const uint8_t *data, size_t size) {
+    for (size_t at = 0, length; at + 2 <= size; at += 2 + length) {
+        length = tw_min(tw_load_le16(data + at), size - at - 2);
+        uint8_t *bytes = memcpy(malloc(length), data + at + 2, length);
+        tw_packet packet;
+        if (!tw_framings[protocol]->parse(bytes, length, &packet) && packet.count)
+            tw_decoder_packet(decoder, 0, protocol,
+                              &(tw_delivery){bytes, length, packet.first & INT32_MAX, packet.count,
+                                             .session = length % 16 ? "1" : "2"});
+        free(bytes);
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    if (size == 0)
+        return 0;
+    void *memory = tw_platform_reserve(tw_decoder_size(), 0);
+    uint64_t seq = 1;
+    size_t used;
+    decoder = tw_decoder_init(memory, (tw_decoder_sink){take, open_session, open_day},
+                              9 - (data[0] >> 5));
+    if (data[0] % 4 == 3)
+        tw_decoder_binary_file(decoder, "1", 0, data + 1, size - 1, &seq, &used);
+    else
+        decode_packets((tw_protocol)(data[0] % 4), data + 1, size - 1);
+    CHECK(tw_decoder_finish(decoder) == TW_OK || decoder->decoding.failure);
+    tw_platform_unreserve(memory, tw_decoder_size());
+    return 0;
+}

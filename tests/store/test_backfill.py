@@ -1,0 +1,75 @@
+"""Many days at once, on local processes and on a real Dask cluster on loopback."""
+
+import json
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+from distributed import Client
+
+from support import itch
+from support.commands import tickweave
+from support.stores import contents, failures
+from tickweave import backfill
+
+
+@pytest.fixture
+def days(tmp_path):
+    paths = [tmp_path / f"2026030{day}.itch" for day in (2, 3, 4)]
+    for seed, path in enumerate(paths):
+        path.write_bytes(itch.binary_file(itch.busy_day(500, seed)))
+    paths[1].write_bytes(b"\0\1 damage")
+    return paths
+
+
+def outcomes(reports):
+    return [day.report.partitions[0].status if day.report else "failed" for day in reports]
+
+
+def test_a_bad_day_stops_no_other_and_a_second_run_resumes(days, tmp_path):
+    arguments = "--store", tmp_path / "store", "--feed", "f", "--jobs", 2, "--json"
+    status, output, errors = tickweave("backfill", *days, *arguments)
+    assert (status, [day["error"] is None for day in json.loads(output)["days"]]) == (
+        1,
+        [True, False, True],
+    )
+    assert "progress: 3 of 3" in errors and "error: 2026-03-03: " in errors
+    days[1].write_bytes(days[0].read_bytes())
+    assert outcomes(backfill(days, store=tmp_path / "store", feed="f", jobs=2)) == [
+        "unchanged",
+        "loaded",
+        "unchanged",
+    ]
+    assert failures(tmp_path / "store") == {}
+
+
+def test_on_a_scheduler_and_two_workers(days, tmp_path):
+    file, local = tmp_path / "scheduler.json", ["--host", "127.0.0.1", "--no-dashboard"]
+    with ExitStack() as stack:
+
+        def start(role, *arguments):
+            command = [
+                sys.executable,
+                "-m",
+                f"distributed.cli.dask_{role}",
+                "--scheduler-file",
+                file,
+            ]
+            process = stack.enter_context(
+                subprocess.Popen([*command, *local, *arguments], cwd=tmp_path)
+            )
+            stack.callback(process.kill)
+
+        start("scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0")
+        for _ in range(2):
+            start("worker", "--nthreads", "1", "--no-nanny", "--dashboard-address", "127.0.0.1:0")
+        client = stack.enter_context(Client(scheduler_file=file, timeout=90))
+        client.wait_for_workers(2, timeout=90)
+        reports = backfill(
+            days, store=tmp_path / "store", feed="f", scheduler=client.scheduler.address
+        )
+        tasks = client.run(lambda dask_worker: dask_worker.state.executed_count)
+    assert (outcomes(reports), sum(tasks.values())) == (["loaded", "failed", "loaded"], 3)
+    backfill(days, store=tmp_path / "local", feed="f", jobs=2)
+    assert contents(tmp_path / "store") == contents(tmp_path / "local")

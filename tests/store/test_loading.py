@@ -1,0 +1,188 @@
+"""A load is idempotent, and whatever befalls it leaves the old partition or the new one, whole."""
+
+import json
+import os
+import random
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from support import itch
+from support.commands import run, tickweave
+from support.needs import ROOT, need
+from support.stores import contents, failures, query, write_capture
+from tickweave import InputError, load, read_batches, read_store
+
+DAY = itch.busy_day(4000)
+TABLES = "trades", "quotes", "book", "status", "reference", "gaps"
+
+
+def capture(path, messages=DAY, *, lost=(), on_b=False):
+    line = itch.line(messages, random.Random(1), lost=lost)
+    return write_capture(path, *([[], line] if on_b else [line]))
+
+
+@pytest.fixture
+def whole(tmp_path):
+    return capture(tmp_path / "whole.pcap")
+
+
+@pytest.fixture
+def store(tmp_path):
+    """It holds the first half of the day."""
+    load(capture(tmp_path / "half.pcap", DAY[:2000]), store=tmp_path / "store", feed="f")
+    return tmp_path / "store"
+
+
+def status_of(path, store, **options):
+    return load(path, store=store, feed="f", **options).partitions[0].status
+
+
+def test_loading_twice_changes_nothing_and_two_stores_get_the_same_bytes(tmp_path, whole):
+    def stamps():
+        files = [*(tmp_path / "one").glob("feed=*/*/*"), tmp_path / "one/views.sql"]
+        return [(path.stat().st_ino, path.stat().st_mtime_ns) for path in files]
+
+    assert status_of(whole, tmp_path / "one") == "loaded"
+    before = stamps()
+    assert (status_of(whole, tmp_path / "one"), stamps()) == ("unchanged", before)
+    assert tickweave("load", whole, "--store", tmp_path / "two", "--feed", "f")[0] == 0
+    assert contents(tmp_path / "one") == contents(tmp_path / "two") != {}
+    assert status_of(whole, tmp_path / "one", venue="XBOS") == "replaced"
+
+
+def test_a_partition_that_has_lost_a_file_is_loaded_again(store, tmp_path):
+    before = contents(store)
+    next(store.rglob("book.parquet")).unlink()
+    assert (status_of(tmp_path / "half.pcap", store), contents(store)) == ("replaced", before)
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"messages": DAY[:1000]}, "it has 2,000 numbers of channel .* and this load 1,000"),
+        ({"lost": range(500)}, "starts earlier or ends later"),
+        ({"lost": {700}}, "are gaps in this load"),
+        ({"on_b": True}, "it has channel 233.252.0.1:31001, and this load has 233.252.0.2"),
+    ],
+)
+def test_less_of_the_day_or_another_channel_must_be_asked_for(store, tmp_path, settings, cause):
+    before, path = contents(store), capture(tmp_path / "other.pcap", **settings)
+    with pytest.raises(InputError, match=f"{cause}.*--replace"):
+        status_of(path, store)
+    assert contents(store) == before
+    assert (status_of(path, store, replace=True), failures(store)) == ("replaced", {})
+
+
+@pytest.mark.parametrize("way", ["exchange", "renames"])
+def test_a_kill_at_any_step(store, whole, tmp_path, way):
+    status_of(whole, tmp_path / "clean")
+    old, new, states = contents(store), contents(tmp_path / "clean"), []
+    run(sys.executable, Path(__file__).with_name("dying_loader.py"), whole, store, way)
+    for copy in tmp_path.glob("store-*"):
+        states.append([old, new, {}].index(contents(copy)))
+        status_of(whole, copy)
+        assert contents(copy) == new
+        assert not any(path.is_dir() for path in (copy / ".staging").iterdir())
+    assert len(states) > 20 and {0, 1} <= set(states)
+    assert states.count(2) == (way == "renames")  # between its two renames, there is none
+
+
+def test_a_full_disk(tmp_path, whole):
+    need(os.geteuid() == 0, "mounting a small disk needs root")
+    (disk := tmp_path / "disk").mkdir()
+    run("mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", disk)
+    try:
+        status_of(capture(tmp_path / "half.pcap", DAY[:2000]), disk)
+        before, refusals = contents(disk), 0
+        for free_pages in range(0, 200, 3):
+            stats = os.statvfs(disk)
+            (disk / "ballast").write_bytes(bytes((stats.f_bavail - free_pages) * stats.f_frsize))
+            try:
+                assert status_of(whole, disk) == "replaced"
+                break
+            except InputError as error:
+                assert "No space left" in str(error) and contents(disk) == before
+                refusals += 1
+            finally:
+                (disk / "ballast").unlink()
+        assert refusals > 3 and contents(disk) != before and failures(disk) == {}
+    finally:
+        run("umount", "--lazy", disk)
+
+
+def test_loaders_at_once(store, whole, tmp_path):
+    longer = capture(tmp_path / "most.pcap", DAY[:3000])
+    command = [sys.executable, "-m", "tickweave", "load", "--store", store, "--feed", "f"]
+    loaders = [subprocess.Popen([*command, path]) for path in (whole, longer, whole)]
+    statuses = [loader.wait(120) for loader in loaders]
+    status_of(whole, tmp_path / "clean")
+    assert (statuses[::2], contents(store)) == ([0, 0], contents(tmp_path / "clean"))
+
+
+def test_the_documented_recipes_never_see_staging(store, whole, monkeypatch):
+    status_of(whole, store / ".staging/load-dead")
+    (store / ".staging/load-dead/feed=f/date=2026-03-02").rename(
+        store / ".staging/load-dead/2026-03-02"
+    )
+    load(whole, store=store, feed="7")
+    status_of(whole, store / ".staging/load-alive")
+    monkeypatch.chdir(store.parent)
+    volume = sum(read_store(store)["size"].to_pylist())
+    recipes = re.findall(
+        r"```python title=\"\w+\"\n(.*?)```", (ROOT / "docs/store.md").read_text(), re.DOTALL
+    )
+    assert len(recipes) == 4
+    for recipe in recipes:
+        exec(recipe, names := {})
+        assert names["volume"] == volume
+
+
+def test_batches_hold_the_rows_that_a_store_does(store, tmp_path):
+    batches = list(read_batches(tmp_path / "half.pcap"))
+    for table in TABLES:
+        rows = [row for batch in batches if batch.table == table for row in batch.rows.to_pylist()]
+        assert rows == read_store(store, table).drop_columns(["feed", "date"]).to_pylist()
+    coded = [c for batch in batches for c in batch.rows.columns if pa.types.is_dictionary(c.type)]
+    assert all(len(column.dictionary) == len(column.dictionary.unique()) for column in coded)
+    assert {str(batch.date) for batch in batches} == {itch.DATE}
+
+
+def test_every_feed_has_one_schema_with_its_scales_and_the_manual_defines_it(store, tmp_path):
+    (tmp_path / "in.csv").write_text("timestamp,symbol,price,size\n2026-03-02 14:30,A,1.5,0.5\n")
+    load(tmp_path / "in.csv", store=store, feed="g", size_decimals=1, price_decimals=2)
+    manual = (ROOT / "docs/tables.md").read_text()
+    for table in TABLES:
+        one, other = (pq.read_schema(path) for path in sorted(store.glob(f"*/*/{table}.parquet")))
+        assert one == other and not any(pa.types.is_dictionary(each.type) for each in one)
+        assert [name for name in one.names if f"`{name}`" not in manual] == []
+    assert other.metadata == {
+        b"price_scale": b"100",
+        b"size_scale": b"10",
+        b"format_version": b"1",
+        b"handler_version": b"1",
+    }
+    assert query(store, "SELECT price * size FROM net_trades WHERE feed = 'g'") == [(0.75,)]
+
+
+def test_names_and_paths_stay_text(tmp_path, whole):
+    store = tmp_path / "it's [a] store; --"
+    status_of(whole, store)
+    with duckdb.connect() as database:
+        database.execute((store / "views.sql").read_text())
+        assert database.execute("SELECT count(*) FROM reference").fetchall() == [(3,)]
+    with pytest.raises(InputError, match="--feed may hold"):
+        load(whole, store=store, feed="../x")
+
+
+def test_a_store_from_a_later_release_is_refused_by_name(store):
+    path = next(store.rglob("manifest.json"))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
+    with pytest.raises(InputError, match="upgrade tickweave"):
+        read_store(store)
