@@ -5,11 +5,22 @@ import logging
 from itertools import product
 from pathlib import Path
 
-from . import batches, bursts, captures, memory, native_calls, single_calls, workload
+from . import batches, bursts, captures, decoding, memory, native_calls, single_calls, workload
 from .built import Built, build
 from .harness import Results
 
-GROUPS = ("memory", "calls", "batches", "native", "tracker", "captures", "bursts", "leaks")
+GROUPS = (
+    "memory",
+    "calls",
+    "batches",
+    "native",
+    "tracker",
+    "captures",
+    "bursts",
+    "leaks",
+    "decoding",
+)
+CME_SCHEMA = "../shared/captures/cme/templates_FixBinary-v9.xml"
 NUMBERINGS = (workload.PER_SYMBOL, workload.CHANNEL_WIDE, workload.SHUFFLED)
 
 
@@ -19,6 +30,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--sizes", type=int, nargs="+", default=[10**4, 200_000, 2 * 10**6, 10**7])
     parser.add_argument("--numberings", nargs="+", choices=NUMBERINGS, default=NUMBERINGS)
     parser.add_argument("--packets", type=int, default=10**7)
+    parser.add_argument("--cme-schema", type=Path, default=Path(CME_SCHEMA))
     parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument("--out", type=Path, default=Path("build/bench"))
     options = parser.parse_args()
@@ -60,6 +72,8 @@ def main() -> None:
         bursts.run(results, built)
     if "leaks" in groups:
         memory.run_leaks(results, 10 * options.packets)
+    if "decoding" in groups:
+        decoding.run(results, options.packets, options.cme_schema)
     results.save(options.out)
 
 

@@ -1,4 +1,4 @@
-"""Long generated days for the decoders: a block of messages, repeated with its ids and times moved on.
+"""Long generated days for the decoders: one block, repeated with its ids and times moved on.
 
 The mixes follow the real captures'. In ITCH, 200,000 orders in 8,000 stocks stay live; the others
 are ended within about a thousand messages, but one in ten only a block later.
