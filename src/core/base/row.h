@@ -31,36 +31,24 @@ typedef enum tw_row_kind {
 } tw_row_kind;
 
 /* The lists below give each enumeration its names too, so that the two cannot drift apart. */
+/* clang-format off */
 #define TW_ROW_FLAGS(X) \
     X(AFTER_GAP) X(UNKNOWN_ORDER) X(END_OF_EVENT) X(RESENT) X(RPT_SEQ_GAP) X(UNDEFINED) X(CARRIED)
 #define TW_ROW_ACTIONS(X) \
-    X(NEW)                \
-    X(CHANGE)             \
-    X(DELETE)             \
-    X(DELETE_THROUGH)     \
-    X(DELETE_FROM)        \
-    X(OVERLAY) X(CANCEL) X(CORRECT) X(REDUCE) X(EXECUTE) X(REPLACE) X(CLEAR) X(UNKNOWN)
+    X(NEW) X(CHANGE) X(DELETE) X(DELETE_THROUGH) X(DELETE_FROM) X(OVERLAY) X(CANCEL) X(CORRECT) \
+    X(REDUCE) X(EXECUTE) X(REPLACE) X(CLEAR) X(UNKNOWN)
 #define TW_ROW_SIDES(X) \
     X(BUY) X(SELL) X(BID) X(ASK) X(IMPLIED_BID) X(IMPLIED_ASK) X(BEST_BID) X(BEST_ASK) X(UNKNOWN)
-#define TW_ROW_EVENTS(X)                                                                  \
-    X(SYSTEM)                                                                             \
-    X(TRADING_STATUS)                                                                     \
-    X(OPERATIONAL_HALT)                                                                   \
-    X(SHORT_SALE)                                                                         \
-    X(PARTICIPANT)                                                                        \
-    X(CIRCUIT_LEVELS)                                                                     \
-    X(CIRCUIT_BREACH) X(IPO_QUOTING) X(AUCTION_COLLAR) X(IMBALANCE) X(RETAIL_INTEREST)    \
-        X(PRICE_DISCOVERY) X(SECURITY_EVENT) X(OFFICIAL_PRICE) X(CHANNEL_RESET) X(VOLUME) \
-            X(DAILY_STATISTIC) X(SESSION_STATISTIC) X(LIMITS) X(QUOTE_REQUEST)
-#define TW_ROW_CONDITIONS(X)                                                                      \
-    X(IEX_0X01)                                                                                   \
-    X(IEX_0X02)                                                                                   \
-    X(IEX_0X04)                                                                                   \
-    X(SINGLE_PRICE_CROSS)                                                                         \
-    X(TRADE_THROUGH_EXEMPT)                                                                       \
-    X(ODD_LOT)                                                                                    \
+#define TW_ROW_EVENTS(X) \
+    X(SYSTEM) X(TRADING_STATUS) X(OPERATIONAL_HALT) X(SHORT_SALE) X(PARTICIPANT) X(CIRCUIT_LEVELS) \
+    X(CIRCUIT_BREACH) X(IPO_QUOTING) X(AUCTION_COLLAR) X(IMBALANCE) X(RETAIL_INTEREST) \
+    X(PRICE_DISCOVERY) X(SECURITY_EVENT) X(OFFICIAL_PRICE) X(CHANNEL_RESET) X(VOLUME) \
+    X(DAILY_STATISTIC) X(SESSION_STATISTIC) X(LIMITS) X(QUOTE_REQUEST)
+#define TW_ROW_CONDITIONS(X) \
+    X(IEX_0X01) X(IEX_0X02) X(IEX_0X04) X(SINGLE_PRICE_CROSS) X(TRADE_THROUGH_EXEMPT) X(ODD_LOT) \
     X(EXTENDED_HOURS) X(INTERMARKET_SWEEP) X(NON_PRINTABLE) X(HIDDEN) X(NOT_TRADABLE) X(IEX_0X08) \
-        X(IEX_0X10) X(IEX_0X20)
+    X(IEX_0X10) X(IEX_0X20)
+/* clang-format on */
 
 #define TW_AS_FLAG_BIT(name) TW_FLAG_BIT_##name,
 #define TW_AS_ACTION(name) TW_ACTION_##name,
