@@ -91,6 +91,7 @@ _HOMES = (
     "_audit.arbitrate",
     "_decode.reading",
     "_tables.schemas",
+    "_store.load",
     "_store.backfill",
     "_store.reading",
     "_verify.verify",

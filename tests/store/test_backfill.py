@@ -10,7 +10,7 @@ from distributed import Client
 
 from support import itch
 from support.commands import tickweave
-from support.stores import contents, failures
+from support.stores import contents, failures, query
 from tickweave import backfill
 
 
@@ -73,3 +73,24 @@ def test_on_a_scheduler_and_two_workers(days, tmp_path):
     assert (outcomes(reports), sum(tasks.values())) == (["loaded", "failed", "loaded"], 3)
     backfill(days, store=tmp_path / "local", feed="f", jobs=2)
     assert contents(tmp_path / "store") == contents(tmp_path / "local")
+
+
+@pytest.mark.parametrize("replace", [False, True])
+def test_files_that_straddle_trade_dates(tmp_path, replace):
+    paths = [tmp_path / f"2026-03-0{day}.csv" for day in (2, 3, 4)]
+    for path in paths:
+        rows = (f"{path.stem} {hour}:00Z,A,1,1,{path.stem}{hour}\n" for hour in ("01", "14", "23"))
+        path.write_text("ts_event,symbol,price,size,id\n" + "".join(rows))
+    store, counts = (
+        tmp_path / "store",
+        "SELECT day(date), count(*) FROM trades GROUP BY 1 ORDER BY 1",
+    )
+    for _ in range(2):
+        reports = backfill(paths, store=store, feed="f", jobs=2, calendar="cme", replace=replace)
+        partitions = [each for day in reports for each in day.report.partitions]
+        assert sorted(each.date.day for each in partitions) == [2, 3, 4, 5]
+        assert query(store, counts) == [(2, 2), (3, 3), (4, 3), (5, 1)]
+    assert {each.status for each in partitions} == {"replaced" if replace else "unchanged"}
+    assert failures(store, reload=tmp_path) == {}
+    [day, shared] = backfill(paths[:1], store=store, feed="f", calendar="cme")
+    assert (day.error, "load all of its files together" in shared.error) == (None, True)

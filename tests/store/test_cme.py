@@ -64,7 +64,9 @@ def test_one_message_of_each_template(tmp_path):
         for t in ("trades", "book", "status")
         for (flags,) in rows(tmp_path, t, "flags")
     )
-    assert [warning.rpartition(": ")[2] for warning in report.warnings] == ["1 of 99", "1 of 48"]
+    *skipped, unmatched = report.warnings
+    assert [warning.rpartition(": ")[2] for warning in skipped] == ["1 of 99", "1 of 48"]
+    assert unmatched.endswith("net_trades cannot apply: 1")
     assert failures(tmp_path) == {}
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -57,9 +58,10 @@ def test_loading_twice_changes_nothing_and_two_stores_get_the_same_bytes(tmp_pat
     assert status_of(whole, tmp_path / "one", venue="XBOS") == "replaced"
 
 
-def test_a_partition_that_has_lost_a_file_is_loaded_again(store, tmp_path):
+@pytest.mark.parametrize("harm", [Path.unlink, lambda p: p.write_bytes(p.read_bytes()[::-1])])
+def test_a_damaged_partition_is_loaded_again(store, tmp_path, harm):
     before = contents(store)
-    next(store.rglob("book.parquet")).unlink()
+    harm(next(store.rglob("book.parquet")))
     assert (status_of(tmp_path / "half.pcap", store), contents(store)) == ("replaced", before)
 
 
@@ -78,6 +80,41 @@ def test_less_of_the_day_or_another_channel_must_be_asked_for(store, tmp_path, s
         status_of(path, store)
     assert contents(store) == before
     assert (status_of(path, store, replace=True), failures(store)) == ("replaced", {})
+
+
+def test_one_more_line_is_the_same_channel(tmp_path):
+    line = itch.line(DAY, random.Random(1))
+    status_of(write_capture(tmp_path / "b.pcap", [], line), tmp_path)
+    assert status_of(write_capture(tmp_path / "ab.pcap", line, line), tmp_path) == "replaced"
+
+
+def test_a_file_that_no_load_wrote_is_not_deleted_unasked(store, whole):
+    (next(store.glob("feed=f/*")) / "notes.txt").touch()
+    with pytest.raises(InputError, match=r"it holds notes\.txt"):
+        status_of(whole, store)
+    assert "notes.txt" in load(whole, store=store, feed="f", replace=True).warnings[-1]
+
+
+@pytest.mark.parametrize("name", ["day.pcap", "20260302.itch"])
+def test_a_cut_input_leaves_a_gap_of_unknown_size(tmp_path, whole, name):
+    data = whole.read_bytes() if name == "day.pcap" else itch.binary_file(DAY)
+    (tmp_path / name).write_bytes(data[:50_001])
+    status_of(tmp_path / name, tmp_path)
+    [(last,)] = query(
+        tmp_path, "SELECT max(seq) FROM (SELECT seq FROM book UNION SELECT seq FROM trades)"
+    )
+    assert query(tmp_path, "SELECT gap_start, gap_end, reason FROM gaps") == [
+        (last + 1, None, "cut")
+    ]
+    assert failures(tmp_path) == {}
+
+
+def test_verify_points_a_copied_store_at_itself(store, whole, tmp_path):
+    before = query(store, "SELECT count(*) FROM book")
+    copy = shutil.copytree(store, tmp_path / "copy")
+    status_of(whole, store)
+    assert (failures(copy), query(copy, "SELECT count(*) FROM book")) == ({}, before)
+    assert read_store(copy, columns="symbol") == read_store(copy, columns=["date", "symbol"])
 
 
 @pytest.mark.parametrize("way", ["exchange", "renames"])

@@ -143,5 +143,7 @@ def test_dbn_trades_reconcile_with_the_bars_until_one_is_removed(captures, tmp_p
 
 
 def test_two_copies_of_a_dbn_file_give_its_trades_once(captures, tmp_path):
-    report = load([captures / "dbn/es-trades-20240701.dbn.zst"] * 2, store=tmp_path, feed="f")
+    path = captures / "dbn/es-trades-20240701.dbn.zst"
+    (tmp_path / "copy").write_bytes(path.read_bytes())
+    report = load([path, tmp_path / "copy"], store=tmp_path, feed="f")
     assert (report.partitions[0].rows["trades"], report.duplicates) == (120, 120)

@@ -90,6 +90,8 @@ def _report(findings: Findings, sources: list[Input], clock: str, declared: Decl
         _name_channel(channel, flows, declared)
     channels = sorted(findings["channels"], key=lambda each: (each["lowest"], each["stream"]))
     feeds = {_endpoint(flow) for flow in flows if len(flow["protocols"]) == 1}
+    for source, counters in zip(sources, findings["inputs"], strict=True):
+        source.was_cut |= counters["cut"]["count"] > 0
     return Report(
         clock=clock,
         inputs=[

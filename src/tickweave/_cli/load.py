@@ -23,6 +23,7 @@ def add_options(parser: ArgumentParser) -> None:
         metavar="YYYY-MM-DD",
         help="the trade date of every row; an ITCH file needs it, unless its name has it",
     )
+    add("--only-date", metavar="YYYY-MM-DD", help="store this trade date, and no other")
     add("--fail-on-gap", action="store_true", help="exit with status 1 if anything is missing")
     add_load_options(parser)
 
@@ -46,7 +47,11 @@ def run(options: Namespace) -> int:
 
     with progress_display() as progress:
         report = load(
-            options.inputs, date=options.date, progress=progress, **load_arguments(options)
+            options.inputs,
+            date=options.date,
+            only_date=options.only_date,
+            progress=progress,
+            **load_arguments(options),
         )
     for warning in report.warnings:
         say("warning", warning)

@@ -19,6 +19,7 @@ _DECODING = (
     "hold_seconds",
     "hold_packets",
     "time_unit",
+    "time_zone",
 )
 
 
@@ -91,6 +92,7 @@ def add_load_options(parser: ArgumentParser) -> None:
         metavar="UNIT",
         help="of a CSV file's times, if they are numbers: s, ms, us or ns",
     )
+    add("--time-zone", metavar="ZONE", help="of a CSV file's times, if they are dates with none")
 
 
 def column_map(entries: list[str]) -> dict[str, str]:

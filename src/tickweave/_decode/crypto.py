@@ -203,6 +203,8 @@ def read_recordings(sources: list[Input], venue: str, options: Options, emit: Em
     vendor_trades.emit_days(_flag_after_gaps(trades, gaps), gaps, options, summary, emit)
     if not summary.days:
         raise InputError(f"{sources[0].name}: there are no trades in it")
+    if all(source.was_cut for source in sources):
+        summary.cut_dates.add(max(summary.days))
     history = len(copies) - len(trades) - summary.duplicates
     summary.days[min(summary.days)].unknown = +(recordings.skipped + Counter(last_match=history))
     if {"trade", "aggTrade"} <= set(pc.unique(trades["message_type"]).to_pylist()):

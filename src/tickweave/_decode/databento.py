@@ -44,6 +44,29 @@ _US_EQUITIES = (
 )
 
 
+# The datasets of publishers 1 and up, for a CSV file, which names only the publisher.
+_DATASETS = (
+    "GLBX.MDP3 XNAS.ITCH XBOS.ITCH XPSX.ITCH BATS.PITCH BATY.PITCH EDGA.PITCH EDGX.PITCH "
+    "XNYS.PILLAR XCIS.PILLAR XASE.PILLAR XCHI.PILLAR"
+)
+
+
+def calendar_of(channel: str) -> str:
+    venue = channel.partition(".")[0]
+    return "cme" if venue == "GLBX" else "us-equities" if venue in _US_EQUITIES else "utc"
+
+
+def venues_of(channels: Any) -> Any:
+    return pc.replace_substring_regex(channels, r"\..*", "")
+
+
+def channels_of(publishers: Any) -> Any:
+    """As in DBN, for the publishers whose dataset is known."""
+    known = {str(id_): f"{name}:{id_}" for id_, name in enumerate(_DATASETS.split(), start=1)}
+    places = pc.index_in(publishers, pa.array(list(known)))
+    return pc.coalesce(pa.array(list(known.values())).take(places), publishers)
+
+
 def read_records(source: Input) -> Iterator[list[Any]]:
     """Lists of records; the very first is the metadata."""
     dbn = need_extra("databento_dbn", "dbn")
@@ -173,18 +196,13 @@ def read_dbn(sources: list[Input], options: Options, emit: Emit) -> Summary:
         for file, source in zip(files, sources, strict=True)
     )
     copies = vendor_trades.gather(tables, sources[0].name)
-    venue = files[0].metadata.dataset.partition(".")[0]
-    own = "cme" if venue == "GLBX" else "us-equities" if venue in _US_EQUITIES else "utc"
+    own = calendar_of(files[0].metadata.dataset)
     summary = Summary("dbn", options.calendar or own, "vendor")
-    summary.warnings = [
-        f"{source.name}: it is cut short; all before the cut is kept"
-        for source in sources
-        if source.was_cut
-    ]
+
     if len(files) == 1 and files[0].metadata.end and not files[0].metadata.limit:
         summary.covers_ns = files[0].metadata.start, files[0].metadata.end
     trades = vendor_trades.first_copies(copies, KEY, summary)
-    venues = pc.replace_substring_regex(trades["channel"], r"\..*", "")
+    venues = venues_of(trades["channel"])
     trades = trades.append_column(
         "venue", pa.repeat(options.venue, len(trades)) if options.venue else venues
     )
@@ -196,4 +214,5 @@ def read_dbn(sources: list[Input], options: Options, emit: Emit) -> Summary:
         emit,
     )
     summary.days[min(summary.days)].unknown = skipped
+    vendor_trades.note_cuts(sources, summary)
     return summary

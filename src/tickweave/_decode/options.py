@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
+from zoneinfo import available_timezones
 
 from .._audit.arbitrate import HOLD_PACKETS, HOLD_SECONDS, MOST_HELD_PACKETS, File, choose
 from .._audit.declarations import Pairing
@@ -20,13 +21,13 @@ NS_PER_UNIT = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _FLAGS = {"pairs": "--pair", "columns": "--column"}
 
 
-def read_date(value: dt.date | str) -> dt.date:
+def read_date(value: dt.date | str, flag: str = "--date") -> dt.date:
     try:
         day = dt.date.fromisoformat(value if isinstance(value, str) else value.isoformat()[:10])
     except (ValueError, AttributeError):
-        raise InputError(f"--date must be YYYY-MM-DD, not {value!r}") from None
+        raise InputError(f"{flag} must be YYYY-MM-DD, not {value!r}") from None
     if not 1970 <= day.year <= 2200:
-        raise InputError(f"--date must be from 1970 to 2200, not {day}")
+        raise InputError(f"{flag} must be from 1970 to 2200, not {day}")
     return day
 
 
@@ -36,6 +37,7 @@ class Options:
 
     protocol: str | None = None
     date: dt.date | None = None
+    only_date: dt.date | None = None
     calendar: str | None = None
     venue: str | None = None
     price_decimals: int = 9
@@ -48,6 +50,7 @@ class Options:
     hold_packets: int = HOLD_PACKETS
     columns: Mapping[str, str] = field(default_factory=dict)
     time_unit: str | None = None
+    time_zone: str | None = None
 
     def __post_init__(self) -> None:
         self.protocol = self.protocol and choose("--protocol", self.protocol, PROTOCOLS)
@@ -57,6 +60,9 @@ class Options:
         )
         self.clock = choose("--clock", self.clock, CLOCKS)
         self.date = None if self.date is None else read_date(self.date)
+        self.only_date = self.only_date and read_date(self.only_date, "--only-date")
+        if self.time_zone is not None and self.time_zone not in available_timezones():
+            raise InputError(f"--time-zone: {self.time_zone!r} is no zone, as America/New_York is")
         self.columns = dict(self.columns or {})
         if not isinstance(self.pairs, Mapping | str):
             self.pairs = tuple(self.pairs)
@@ -81,7 +87,7 @@ class Options:
 
     def allow_only(self, kind: str, *names: str) -> None:
         """Refuse an option that would have no effect on this kind of input."""
-        always = {"protocol", "date", "venue", "price_decimals"}
+        always = {"protocol", "date", "only_date", "venue", "price_decimals"}
         for name in sorted(self.changed().keys() - always - set(names)):
             raise InputError(
                 f"{_FLAGS.get(name, '--' + name.replace('_', '-'))} does not apply to {kind}"

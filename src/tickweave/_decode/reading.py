@@ -1,5 +1,6 @@
 """Recognises the inputs, and streams their rows from a thread of its own."""
 
+import datetime as dt
 import os
 import queue
 import threading
@@ -11,7 +12,7 @@ from typing import Any
 from .._audit.arbitrate import File, Progress, open_inputs
 from .._errors import InputError
 from .._sources.inputs import Input
-from .._tables.schemas import Batch
+from .._tables.schemas import Batch, make_rows
 from . import crypto, databento, trade_files, wire
 from .crypto_frames import READERS
 from .options import WIRE_PROTOCOLS, Options
@@ -63,6 +64,22 @@ def _read(
     return readers[kind](sources, options, emit)
 
 
+def _gaps_at_cuts(summary: Summary) -> Iterator[Batch]:
+    """Nothing shows how much followed on each channel."""
+    for date in sorted(summary.cut_dates):
+        for last in {each.channel: each for each in summary.days[date].sessions}.values():
+            row = {"channel": last.channel, "session": last.session, "gap_start": last.last + 1}
+            times = {"ts_event_start": last.last_ts_event}
+            yield Batch("gaps", date, make_rows("gaps", 1, {**row, **times, "reason": "cut"}))
+
+
+def _keep_only(date: dt.date, summary: Summary) -> None:
+    if date not in summary.days:
+        found = ", ".join(map(str, sorted(summary.days)[:10]))
+        raise InputError(f"--only-date: the inputs have nothing of {date}, only of {found}")
+    summary.days = {date: summary.days[date]}
+
+
 class _AbandonedError(Exception):
     """The consumer has stopped."""
 
@@ -83,12 +100,17 @@ def stream(
     def emit(batch: Batch) -> None:
         if abandoned.is_set():
             raise _AbandonedError
-        ahead.put(batch)
+        if options.only_date in (None, batch.date):
+            ahead.put(batch)
 
     def produce() -> None:
         try:
             with ExitStack() as stack:
                 summary = _read(open_inputs(paths, check, stack), options, emit, renames)
+            for batch in _gaps_at_cuts(summary):
+                emit(batch)
+            if options.only_date:
+                _keep_only(options.only_date, summary)
             ahead.put(summary)
         except BaseException as error:
             ahead.put(error)
@@ -119,3 +141,5 @@ def read_batches(inputs: File | Iterable[File], **options: Any) -> Iterator[Batc
             else:
                 for text in item.warnings:
                     warnings.warn(text, stacklevel=2)
+                for old, new in item.renames.items():
+                    warnings.warn(f"channel {old} is {new} in a store", stacklevel=2)

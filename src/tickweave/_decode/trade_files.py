@@ -1,6 +1,7 @@
 """Vendors' CSV files of trades: Tardis's and Databento's by their headers, any other by a map."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -22,7 +23,7 @@ _TITLES = {
     "instrument_id": ["instrument_id", "product_id"],
     "venue": ["venue", "exchange", "publisher_id", "pub_id"],
     "price": ["price"],
-    "size": ["size", "amount"],
+    "size": ["size", "qty", "quantity", "shares", "amount"],
     "side": ["side"],
     "trade_id": ["trade_id", "id"],
     "conditions": ["conditions"],
@@ -32,6 +33,9 @@ _TITLES = {
 }
 _SIDES = {"buy": "buy", "b": "buy", "sell": "sell", "s": "sell", "unknown": None, "n": None}
 _ACTIONS = {name: name for name in ("new", "cancel", "correct")}
+
+# One trade may be corrected twice, and one id may be used again on another day.
+_KEY = ["channel", "symbol", "action", "ts_event", "key_id"]
 
 # From 1973 to 2100, where no other unit would fall.
 _PLAUSIBLE_NS = 10**17, 4_102_444_800 * 10**9
@@ -49,6 +53,16 @@ def _translate(values: Any, name: str, words: dict[str, Any]) -> Any:
     return pa.array(words.values(), pa.string()).take(places)
 
 
+def _read_conditions(values: Any) -> Any:
+    """A list may be written out, as [12, 37] or ['A', 'B']."""
+    if pa.types.is_list(values.type):
+        return values.cast(pa.list_(pa.string())).fill_null([])
+    text = values.cast(pa.string())
+    unlisted = pc.replace_substring_regex(text, r"""^\[|\]$|['"]""", "")
+    text = pc.if_else(pc.match_substring_regex(text, r"^\[.*\]$"), unlisted, text)
+    return pc.split_pattern_regex(cells.tidy(text), r"[\s,;|]+").fill_null([])
+
+
 class _TradeFile(ColumnFile):
     def __init__(self, source: Input, options: Options) -> None:
         super().__init__(source, _TITLES, options.columns)
@@ -64,6 +78,7 @@ class _TradeFile(ColumnFile):
             own_decimals if options.size_decimals is None else options.size_decimals
         )
         self._options = options
+        self._zone = options.time_zone or ("UTC" if options.calendar in (None, "utc") else None)
         self._unit = options.time_unit or {"tardis": "us", "databento": "ns"}.get(self.layout)
         if self.layout != "databento":
             self.found.pop("vendor_flags", None)
@@ -75,9 +90,22 @@ class _TradeFile(ColumnFile):
             "size",
             *(["instrument_id", "source_seq"] if self.layout == "databento" else ["symbol"]),
         )
+        self.repeats, self.warnings = 0, list(self._about_columns())
+
+    def _about_columns(self) -> Iterator[str]:
+        if self.layout != "mapped":
+            return
+        title = self.header[self.found["size"]]
+        if title.strip().casefold() == "amount" and "size" not in self._options.columns:
+            yield f"{self.source.name}: {title!r} is read as the size; if it is not, give --column"
+        read = set(self.found.values())
+        if unread := [each for at, each in enumerate(self.header) if each and at not in read]:
+            yield f"{self.source.name}: columns that are not stored: {', '.join(unread[:30])}"
 
     def _read_times(self, name: str, values: Any) -> Any:
-        times = cells.read_times(values, name, NS_PER_UNIT[self._unit or "ns"], _UNIT_HINT)
+        times = cells.read_times(
+            values, name, NS_PER_UNIT[self._unit or "ns"], _UNIT_HINT, self._zone
+        )
         implausible = pc.or_(pc.less(times, _PLAUSIBLE_NS[0]), pc.greater(times, _PLAUSIBLE_NS[1]))
         cells.refuse_any(
             values,
@@ -91,10 +119,8 @@ class _TradeFile(ColumnFile):
         values = cells.read_amounts(
             values.cast(pa.string()), name, decimal_comma=self.decimal_comma
         )
-        if name == "price" and self.layout == "databento":  # with no point, it counts billionths
-            is_raw = pc.match_substring_regex(values, r"^-?\d+$")
-            values = pc.if_else(pc.equal(values, str(2**63 - 1)), None, values)
-            values = pc.if_else(is_raw, pc.binary_join_element_wise(values, "e-9", ""), values)
+        if name == "price" and self.layout == "databento":
+            return values  # its unit is the whole file's
         decimals = self._options.price_decimals if name == "price" else self.size_decimals
         return cells.read_fixed_point(values, name, decimals, f"--{name}-decimals")
 
@@ -123,7 +149,7 @@ class _TradeFile(ColumnFile):
         if name == "action" and self.layout != "databento":
             return _translate(values, name, _ACTIONS).fill_null("new")
         if name == "conditions":
-            return pc.split_pattern_regex(values.cast(pa.string()), r"[\s,;|]+").fill_null([])
+            return _read_conditions(values)
         if name == "trade_id":
             cells.refuse_rounded(values.cast(pa.string()), name)
         return values.cast(pa.string())
@@ -135,19 +161,56 @@ class _TradeFile(ColumnFile):
             table = table.append_column(
                 "venue", pa.repeat(pa.scalar(self._options.venue, pa.string()), len(table))
             )
-        table = table.append_column("channel", pc.coalesce(table["venue"], "csv"))
         if self.layout == "databento":
             return self._finish_databento(table, skipped)
+        table = table.append_column("channel", pc.coalesce(table["venue"], "csv"))
         missing = {"action": pa.scalar("new"), "trade_id": pa.scalar(None, pa.string())}
         for name in missing.keys() - self.found.keys():
             table = table.append_column(name, pa.repeat(missing[name], len(table)))
-        return table
+        return self._with_keys(table)
+
+    def _with_keys(self, table: Any) -> Any:
+        """Within a file, rows of one id and time that differ are several trades. 0 is no id."""
+        ids = pc.if_else(pc.equal(table["trade_id"], "0"), None, table["trade_id"])
+        table = table.append_column("key_id", ids)
+        repeats = vendor_trades.count_within_groups(table, [*_KEY, "price", "size"]) > 0
+        repeats &= ids.is_valid().to_numpy()
+        if repeats.any():
+            first = self.place(table["position"][int(repeats.argmax())].as_py())
+            text = "rows that repeat a trade of their own file, id and all, are stored once"
+            self.warnings.append(f"{first}: {text}: {repeats.sum():,}")
+        self.repeats = int(repeats.sum())
+        table = table.filter(~repeats)
+        return table.append_column("variant", [vendor_trades.count_within_groups(table, _KEY)])
+
+    def _scale_prices(self, table: Any) -> Any:
+        """Databento writes billionths or decimals. A spreadsheet drops the point of a whole one."""
+        text = pc.if_else(pc.equal(table["price"], str(2**63 - 1)), None, table["price"])
+        text = text.combine_chunks()
+        try:
+            if pc.all(pc.match_substring_regex(text, r"^-?\d+$")).as_py():
+                if not pc.any(pc.match_substring_regex(text, r"\d{7}")).as_py():
+                    cause = "may count units or billionths; write it with a decimal point"
+                    cells.refuse_any(text, pc.not_equal(text, "0"), "price", cause)
+                text = pc.binary_join_element_wise(text, "e-9", "")
+            decimals = self._options.price_decimals
+            prices = cells.read_fixed_point(text, "price", decimals, "--price-decimals")
+        except cells.CellError as error:
+            place = self.place(table["position"][error.index].as_py())
+            raise InputError(f"{place}: {error}") from None
+        return table.drop_columns("price").append_column("price", prices)
 
     def _finish_databento(self, table: Any, skipped: Counter[str]) -> Any:
         if "action" in self.found:
             is_trade = pc.equal(pc.utf8_upper(table["action"]), "T").fill_null(False)
             skipped.update(map(str, table["action"].filter(pc.invert(is_trade)).to_pylist()))
             table = table.filter(is_trade).drop_columns("action")
+        channels = databento.channels_of(pc.coalesce(table["venue"], "csv"))
+        table = self._scale_prices(table).append_column("channel", channels)
+        if "venue" in self.found and not self._options.venue:
+            table = table.drop_columns("venue").append_column(
+                "venue", databento.venues_of(channels)
+            )
         ids = table["instrument_id"].cast(pa.string())
         symbols = pc.coalesce(table["symbol"], ids) if "symbol" in self.found else ids
         table = table.drop_columns(["symbol"] * ("symbol" in self.found)).append_column(
@@ -157,7 +220,9 @@ class _TradeFile(ColumnFile):
 
 
 def read_trade_files(sources: list[Input], options: Options, emit: Emit) -> Summary:
-    options.allow_only("CSV files", "size_decimals", "calendar", "columns", "time_unit")
+    options.allow_only(
+        "CSV files", "size_decimals", "calendar", "columns", "time_unit", "time_zone"
+    )
     files = [_TradeFile(source, options) for source in sources]
     for file in files:
         if file.layout != files[0].layout:
@@ -167,20 +232,19 @@ def read_trade_files(sources: list[Input], options: Options, emit: Emit) -> Summ
     skipped: Counter[str] = Counter()
     copies = vendor_trades.gather((file.read(skipped) for file in files), sources[0].name)
     clock = "vendor" if "ts_recv" in copies.column_names else None
-    summary = Summary("csv", options.calendar or "utc", clock, files[0].size_decimals)
-    summary.warnings = [
-        f"{source.name}: it is cut short; all before the cut is kept"
-        for source in sources
-        if source.was_cut
-    ]
-    key = databento.KEY
-    if files[0].layout != "databento":
-        # One trade may be corrected twice, and one id may be used again on another day.
-        key = ["channel", "symbol", "action", "ts_event", "trade_id"]
-        if len(files) > 1 and copies["trade_id"].null_count:
-            summary.warnings.append(
-                "trades with no id cannot be matched, so any that the files share are kept twice"
-            )
+    is_databento = files[0].layout == "databento"
+    calendar = databento.calendar_of(copies["channel"][0].as_py()) if is_databento else "utc"
+    summary = Summary("csv", options.calendar or calendar, clock, files[0].size_decimals)
+    summary.duplicates = sum(file.repeats for file in files)
+    summary.warnings = [text for file in files for text in file.warnings]
+    if not is_databento and len(files) > 1 and copies["key_id"].null_count:
+        summary.warnings.append(
+            "trades with no id cannot be matched, so any that the files share are kept twice"
+        )
+    new = copies if is_databento else copies.filter(pc.equal(copies["action"], "new"))
+    if blanks := pc.sum(pc.or_(new["price"].is_null(), new["size"].is_null())).as_py():
+        summary.warnings.append(f"trades with no price or no size, stored as null: {blanks:,}")
+    key = databento.KEY if is_databento else ["variant", *_KEY]
     trades = vendor_trades.first_copies(copies, key, summary)
     vendor_trades.emit_days(
         trades.append_column("message_type", pa.repeat("trade", len(trades))),
@@ -190,4 +254,5 @@ def read_trade_files(sources: list[Input], options: Options, emit: Emit) -> Summ
         emit,
     )
     summary.days[min(summary.days)].unknown = skipped
+    vendor_trades.note_cuts(sources, summary)
     return summary

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._errors import InputError
+from .._sources.inputs import Input
 from .._tables.calendars import CALENDARS, Calendar
 from .._tables.schemas import Batch, make_rows
 from .collector import BATCH_ROWS
@@ -60,6 +61,13 @@ def first_copies(copies: Any, key: list[str], summary: Summary) -> Any:
         text = "copies with a trade's id but another price or size; the first was kept"
         summary.warnings.append(f"{text}: {conflicts:,}")
     return copies.filter(kept)
+
+
+def note_cuts(sources: list[Input], summary: Summary) -> None:
+    for source in sources:
+        if source.was_cut:
+            summary.warnings.append(f"{source.name}: it is cut short; all before the cut is kept")
+            summary.cut_dates.add(max(summary.days))
 
 
 def count_within_groups(table: Any, columns: list[str]) -> Any:

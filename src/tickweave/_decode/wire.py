@@ -99,6 +99,12 @@ def read_captures(
         )
         raise InputError(cause or explain_no_feed(report))
     summary.clock = options.clock
+    summary.lines = {
+        channel.name: sorted({line.name.partition(" ")[0] for line in channel.lines})
+        for channel in report.channels
+    }
+    if all(source.was_cut for source in sources):
+        summary.cut_dates.add(max(summary.days))
     summary.duplicates = sum(each.duplicates for each in report.channels if each not in others)
     summary.warnings = [*report.warnings, *_about_messages(summary)]
     summary.warnings += [
@@ -125,6 +131,7 @@ def _read_binary_file(
         kept += size - used
         piece[:kept] = bytes(piece[used : used + kept])
     if kept or source.was_cut:
+        collector.summary.cut_dates.add(dt.date.fromisoformat(session))
         yield f"{source.name}: offset {offset}: the file is cut short; all before it is kept"
 
 
@@ -141,6 +148,8 @@ def read_binary_files(sources: list[Input], options: Options, emit: Emit) -> Sum
     warnings: list[str] = []
     with closing(Collector(options, emit, None)) as collector:
         for date, source in sorted(dated.items()):
+            if (named := date_in_name(source.path)) not in (None, date):
+                warnings.append(f"{source.name}: its name says {named}, but --date is {date}")
             start_ns = CALENDARS["us-equities"].midnight_ns(date)
             warnings += _read_binary_file(source, collector, date.isoformat(), start_ns)
         summary = collector.finish()

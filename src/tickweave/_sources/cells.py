@@ -79,11 +79,16 @@ def read_ids(cells: Any, name: str, *, decimal_comma: bool = False) -> Any:
 
 def read_amounts(cells: Any, name: str, *, decimal_comma: bool) -> Any:
     """Only a spelling that can mean one thing is rewritten; the rest is refused later."""
-    if not pa.types.is_string(cells.type) or not pc.any(pc.match_substring(cells, ",")).as_py():
+    if not pa.types.is_string(cells.type):
         return cells
+    has_commas = pc.any(pc.match_substring(cells, ",")).as_py()
     if decimal_comma:
-        cause = "may have a decimal point or a thousands separator, beside cells with commas"
-        refuse_any(cells, _matches(cells, r"^[-+]?[1-9]\d{0,2}\.\d{3}$"), name, cause)
+        doubtful = _matches(cells, r"^[-+]?[1-9]\d{0,2}\.\d{3}$")
+        if has_commas or not pc.any(pc.and_not(pc.match_substring(cells, "."), doubtful)).as_py():
+            cause = "may have a decimal point or a thousands separator; save it with no grouping"
+            refuse_any(cells, doubtful, name, cause)
+    if not has_commas:
+        return cells
     plain = pc.replace_substring(cells, ",", "")
     cells = pc.if_else(
         _matches(cells, r"^[-+]?\d{1,3}((,\d{3})+\.\d*|(,\d{3}){2,})$"), plain, cells
@@ -95,13 +100,28 @@ def read_amounts(cells: Any, name: str, *, decimal_comma: bool) -> Any:
     return pc.if_else(is_decimal, swapped, cells)
 
 
-def _read_date_times(cells: Any, name: str) -> Any:
+def _read_date_times(cells: Any, name: str, zone: str | None) -> Any:
     cause = "is not a date and time with the year first, such as 2026-03-02 14:30:00.25 (UTC)"
     refuse_any(cells, pc.invert(_matches(cells, _DATE_TIME)), name, cause)
     text = pc.replace_substring_regex(cells, r"^(\d{4}).(\d\d).(\d\d).", r"\1-\2-\3T")
     text = pc.replace_substring(pc.replace_substring_regex(text, " |UTC", ""), ",", ".")
-    text = pc.if_else(_matches(text, _ZONE), text, pc.binary_join_element_wise(text, "Z", ""))
-    return _cast(text, pa.timestamp("ns", "UTC"), name, cells).cast(pa.int64())
+    is_local = pc.invert(_matches(text, _ZONE))
+    text = pc.if_else(is_local, pc.binary_join_element_wise(text, "Z", ""), text)
+    times = _cast(text, pa.timestamp("ns", "UTC"), name, cells).cast(pa.int64())
+    return times if zone == "UTC" else _from_zone(times, is_local, zone, name, cells)
+
+
+def _from_zone(times: Any, is_local: Any, zone: str | None, name: str, shown: Any) -> Any:
+    if zone is None:
+        refuse_any(shown, is_local, name, "has no zone; give --time-zone, even if it is UTC")
+        return times
+    earliest, latest = (
+        pc.assume_timezone(times.cast(pa.timestamp("ns")), zone, ambiguous=way, nonexistent=way)
+        for way in ("earliest", "latest")
+    )
+    in_doubt = pc.and_(is_local, pc.not_equal(earliest, latest))
+    refuse_any(shown, in_doubt, name, "falls where the clocks change; give it its offset")
+    return pc.if_else(is_local, earliest.cast(pa.int64()), times)
 
 
 def _read_seconds(cells: Any, name: str, hint: str) -> Any:
@@ -129,19 +149,24 @@ def read_integers(cells: Any, name: str, hint: str = "") -> Any:
     return _cast(cells, pa.int64(), name, cells)
 
 
-def read_times(cells: Any, name: str, ns_per_unit: int, hint: str) -> Any:
-    """Nanoseconds, from numbers, dates or timestamps. `hint` says how to give another unit."""
+def read_times(cells: Any, name: str, ns_per_unit: int, hint: str, zone: str | None = "UTC") -> Any:
+    """Nanoseconds, from numbers, dates or timestamps. `hint` says how to give another unit.
+
+    `zone` is that of a date with none; with None, such a date is refused.
+    """
     if cells.null_count:
         present = pc.indices_nonzero(cells.is_valid())
         try:
-            times = read_times(cells.drop_null(), name, ns_per_unit, hint)
+            times = read_times(cells.drop_null(), name, ns_per_unit, hint, zone)
         except CellError as error:
             raise CellError(present[error.index].as_py(), str(error)) from None
         return pc.replace_with_mask(pa.nulls(len(cells), pa.int64()), cells.is_valid(), times)
     if pa.types.is_timestamp(cells.type):
-        return _cast(cells, pa.timestamp("ns", cells.type.tz), name, cells).cast(pa.int64())
+        times = _cast(cells, pa.timestamp("ns", cells.type.tz), name, cells).cast(pa.int64())
+        is_known = cells.type.tz or zone == "UTC"
+        return times if is_known else _from_zone(times, times.is_valid(), zone, name, cells)
     if pa.types.is_string(cells.type) and _matches(cells[:1], r"\d[-/:]").true_count:
-        return _read_date_times(cells, name)
+        return _read_date_times(cells, name, zone)
     if ns_per_unit < 10**9:
         units = read_integers(cells, name, hint)
         refuse_any(

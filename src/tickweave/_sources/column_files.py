@@ -20,6 +20,8 @@ SEPARATORS = ",;\t|"
 MOST_TITLE_LINES = 100
 PARQUET_BATCH_ROWS = 32_768
 
+_DECIMAL_COMMA = re.compile(rb"[\t|][-\d.]+,(\d\d?|\d{4,})[\t|\r\n]")
+
 
 def _plain(title: str) -> str:
     return re.sub(r"[\W_]+", "", title).casefold()
@@ -96,7 +98,9 @@ class ColumnFile:
     def _open_csv(self) -> Iterator[tuple[Any, Any]]:
         number, separator, header = self._find_header()
         self._choose_columns(header)
-        self.decimal_comma = separator == ";"
+        self.decimal_comma = separator == ";" or (
+            separator != "," and _DECIMAL_COMMA.search(self.source.head()) is not None
+        )
         return self._read_csv(number, separator, len(header))
 
     def _read_csv(self, header_line: int, separator: str, width: int) -> Iterator[tuple[Any, Any]]:

@@ -30,7 +30,7 @@ class Input(io.RawIOBase):
     def __init__(self, path: str | os.PathLike[str], on_read: Callable[[int], None]) -> None:
         self.path = os.fspath(path)
         self.name = "standard input" if self.path == STANDARD_INPUT else self.path
-        self.was_cut = False  # the compressed stream ended early
+        self.was_cut = False  # its compressed stream, or its last record, ended early
         self._stored_offset = self._reported = 0
         self._on_read = on_read
         self._opened = ExitStack()
@@ -115,7 +115,9 @@ class Input(io.RawIOBase):
         if head.startswith(b"PAR1"):
             return "parquet"
         if b"\0" in head[:1024]:
-            cause = "this is not pcap, pcapng, Parquet, or CSV in UTF-8"
+            cause = (
+                "this is not pcap, pcapng, Parquet, or CSV in UTF-8 (UTF-16 must be saved again)"
+            )
             raise InputError(f"{self.name}: offset 0: {cause}")
         return "csv"
 

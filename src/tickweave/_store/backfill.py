@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from pathlib import Path
@@ -15,13 +16,15 @@ from .._decode.options import Options
 from .._decode.reading import as_paths
 from .._errors import InputError, need_extra
 from .._tables.calendars import date_in_name
-from .load import LoadReport, load
+from .job import Job
+from .load import DEFERRED, LoadReport, Siblings, run_job
 from .manifest import check_feed_name
 
 MOST_JOBS = 256
 CONNECT_SECONDS = 15
 
 Days = dict[str, list[str]]
+Loads = dict[str, tuple[list[str], dict[str, Any]]]  # each one's paths and settings
 
 
 class DayReport(msgspec.Struct, frozen=True, kw_only=True):
@@ -50,7 +53,9 @@ def group_days(paths: list[File]) -> Days:
 
 
 def _load_day(paths: list[str], settings: dict[str, Any]) -> LoadReport:
-    return load(paths, **settings)
+    store, feed, replace, siblings = (settings[n] for n in ("store", "feed", "replace", "siblings"))
+    job = Job(list(paths), feed, Options(**settings["options"]))
+    return run_job(store, job, None, siblings, replace=replace)
 
 
 def _in_own_process(paths: list[str], settings: dict[str, Any]) -> LoadReport:
@@ -59,33 +64,62 @@ def _in_own_process(paths: list[str], settings: dict[str, Any]) -> LoadReport:
         return process.submit(_load_day, paths, settings).result()
 
 
-def _run_locally(days: Days, settings: dict[str, Any], jobs: int) -> Iterator[tuple[str, Any]]:
+def _run_locally(loads: Loads, jobs: int) -> Iterator[tuple[str, Any]]:
     pool = ThreadPoolExecutor(jobs)
     try:
-        names = {
-            pool.submit(_in_own_process, paths, settings): name for name, paths in days.items()
-        }
+        names = {pool.submit(_in_own_process, *load): name for name, load in loads.items()}
         yield from ((names[future], future) for future in as_completed(names))
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def _run_on_cluster(
-    days: Days, settings: dict[str, Any], scheduler: str
-) -> Iterator[tuple[str, Any]]:
+def _run_on_cluster(loads: Loads, scheduler: str) -> Iterator[tuple[str, Any]]:
     distributed = need_extra("distributed", "dask")
     try:
         client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"--scheduler: cannot reach {scheduler}: {error}") from None
     with client:
-        names = {
-            client.submit(_load_day, paths, settings, pure=False): name
-            for name, paths in days.items()
-        }
+        names = {client.submit(_load_day, *load, pure=False): name for name, load in loads.items()}
         yield from (
             (names[future], future) for future in distributed.as_completed(names, loop=client.loop)
         )
+
+
+def _run(loads: Loads, jobs: int, scheduler: str | None) -> Iterator[DayReport]:
+    futures = _run_on_cluster(loads, scheduler) if scheduler else _run_locally(loads, jobs)
+    for name, future in futures if loads else ():
+        try:
+            yield DayReport(name=name, inputs=loads[name][0], report=future.result())
+        except Exception as error:  # whatever it was, the other days go on
+            kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+            yield DayReport(name=name, inputs=loads[name][0], error=f"{kind}{error}")
+
+
+def _second_round(reports: dict[str, DayReport], settings: dict[str, Any]) -> Loads:
+    """Load each date that several days' files touch from them all, and take it off their reports.
+
+    A day that was put off for a date of its own is loaded again, now with no other to wait for.
+    """
+    touching = defaultdict(list)
+    for day in reports.values():
+        for partition in day.report.partitions if day.report else ():
+            touching[partition.date].append((day, partition))
+    loads: Loads = {}
+    for date, own in sorted(touching.items()):
+        (day, partition), paths = own[0], [path for each, _ in own for path in each.inputs]
+        if len(own) == 1 and partition.status != DEFERRED:
+            continue
+        if len(own) == 1 and day.report and len(day.report.partitions) == 1:
+            loads[day.name] = paths, settings
+            continue
+        options = settings["options"] | {"only_date": date}
+        loads[f"{date}, from {len(paths)} files"] = paths, settings | {"options": options}
+    for date in (own["options"].get("only_date") for _, own in loads.values()):
+        for day, partition in touching.get(date, ()):
+            if day.report:
+                day.report.partitions.remove(partition)
+    return loads
 
 
 def backfill(
@@ -105,14 +139,16 @@ def backfill(
     report, the number done and the total. The other options are those of `load`.
     """
     checked = Options(**options)
-    if checked.date:
+    if checked.date or checked.only_date:
         raise InputError("--date does not apply to a backfill, which is of many dates")
     if jobs is not None and scheduler:
         raise InputError("--jobs is for local processes, and does not apply with --scheduler")
-    settings = checked.changed() | {
+    options = checked.changed() | {
         name: str(Path(path).absolute()) for name, path in checked.files().items()
     }
-    settings |= {
+    settings = {
+        "options": options,
+        "siblings": None,
         "store": str(Path(store).absolute()),
         "feed": check_feed_name(feed),
         "replace": replace,
@@ -124,18 +160,19 @@ def backfill(
     except ValueError as error:
         raise InputError(str(error)) from None
     days, reports = group_days(as_paths(inputs)), {}
-    for name, future in (
-        _run_on_cluster(days, settings, scheduler)
-        if scheduler
-        else _run_locally(days, settings, jobs)
-    ):
-        try:
-            reports[name] = DayReport(name=name, inputs=days[name], report=future.result())
-        except Exception as error:  # whatever it was, the other days go on
-            cause = (
-                str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-            )
-            reports[name] = DayReport(name=name, inputs=days[name], error=cause)
+    files = (Path(path) for paths in days.values() for path in paths)
+    siblings = Siblings(frozenset((f.name, f.stat().st_size) for f in files if f.is_file()))
+    first: Loads = {
+        name: (paths, settings | {"siblings": siblings}) for name, paths in days.items()
+    }
+    for day in _run(first, jobs, scheduler):
+        reports[day.name] = day
         if progress:
-            progress(reports[name], len(reports), len(days))
-    return [reports[name] for name in days]
+            progress(day, len(reports), len(days))
+    second = _second_round(reports, settings)
+    total = len({*days, *second})
+    for day in _run(second, jobs, scheduler):
+        reports[day.name] = day
+        if progress:
+            progress(day, len(reports), total)
+    return [reports[name] for name in dict.fromkeys([*days, *second])]

@@ -50,6 +50,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     covers_ns: tuple[int, int] | None
     price_scale: int
     size_scale: int
+    lines: dict[str, list[str]]
     sessions: list[SessionExtent]
     tables: dict[str, TableEntry]
     output_hash: str

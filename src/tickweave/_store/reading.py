@@ -38,7 +38,9 @@ def read_store(
 ) -> Any:
     """Return one table of a store as a pyarrow.Table, with `feed` and `date` columns added."""
     table = choose("table", table, TABLES)
+    columns = [columns] if isinstance(columns, str) else columns
     names = plain_schema(table).names if columns is None else list(columns)
+    names = [name for name in names if name not in ("feed", "date")]
     for name in set(names) - set(plain_schema(table).names):
         raise InputError(f"{table} has no column {name!r}")
     parts = []

@@ -2,12 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from .._decode.summary import SessionExtent
-from .manifest import Manifest
+from .manifest import MANIFEST, Manifest
+from .reading import open_table
 
 
 def _by_channel(manifest: Manifest) -> dict[str, list[SessionExtent]]:
@@ -23,10 +27,10 @@ def _times(extents: list[SessionExtent]) -> list[int]:
     ]
 
 
-def _missing_within(folder: Path, extent: SessionExtent) -> int:
+def _missing_within(folder: Path, channel: str, extent: SessionExtent) -> int:
     """How many of an old session's numbers lie in the new partition's gaps."""
     with (folder / "gaps.parquet").open("rb") as file:
-        own = [("channel", "=", extent.channel), ("session", "=", extent.session)]
+        own = [("channel", "=", channel), ("session", "=", extent.session)]
         gaps = pq.read_table(file, columns=["gap_start", "gap_end"], filters=own).drop_null()
     ranges = zip(gaps["gap_start"].to_pylist(), gaps["gap_end"].to_pylist(), strict=True)
     return sum(
@@ -34,10 +38,40 @@ def _missing_within(folder: Path, extent: SessionExtent) -> int:
     )
 
 
-def losses(old: Manifest, new: Manifest, staged: Path) -> Iterator[str]:
+def _trades_by_symbol(folder: Path) -> dict[str, int]:
+    symbols = open_table(folder, "trades").read(["symbol"])["symbol"]
+    return {each["values"]: each["counts"] for each in pc.value_counts(symbols).to_pylist()}
+
+
+def _lost_symbols(target: Path, staged: Path) -> Iterator[str]:
+    """A vendor file's numbers only count its rows, so they cannot show this."""
+    now = _trades_by_symbol(staged)
+    for symbol, count in _trades_by_symbol(target).items():
+        if now.get(symbol, 0) < count:
+            yield f"it has {count:,} trades of {symbol}, and this load {now.get(symbol, 0):,}"
+
+
+def losses(old: Manifest, new: Manifest, target: Path, staged: Path) -> Iterator[str]:
+    known = {MANIFEST, *(each.name for each in old.tables.values())}
+    for name in sorted({each.name for each in target.iterdir()} - known):
+        yield f"it holds {name}, which no load wrote"
+    yield from _lost_numbers(old, new, staged)
+    if old.protocol in ("csv", "dbn") and (target / "trades.parquet").exists():
+        with suppress(pa.ArrowException):  # a damaged table has nothing left to lose
+            yield from _lost_symbols(target, staged)
+
+
+def _lost_numbers(old: Manifest, new: Manifest, staged: Path) -> Iterator[str]:
     """Sessions with no id are numbered by their place in the input, so channels are compared."""
     channels = _by_channel(new)
-    for name, before in _by_channel(old).items():
+    # A channel is named after its lowest line, so one more line may rename it.
+    renamed = {
+        line + "".join(name.partition("/")[1:]): name
+        for name, lines in new.lines.items()
+        for line in lines
+    }
+    for old_name, before in _by_channel(old).items():
+        name = old_name if old_name in channels else renamed.get(old_name, old_name)
         if name not in channels:
             yield f"it has channel {name}, and this load has {', '.join(sorted(channels)[:5])}"
             continue
@@ -50,6 +84,6 @@ def losses(old: Manifest, new: Manifest, staged: Path) -> Iterator[str]:
         ):
             yield f"it starts earlier or ends later on channel {name} than this load"
         elif any(each.missing for each in channels[name]) and any(
-            _missing_within(staged, each) > each.missing for each in before
+            _missing_within(staged, name, each) > each.missing for each in before
         ):
             yield f"it has numbers of channel {name} that are gaps in this load"

@@ -14,20 +14,29 @@ from .staging import STAGING, sync
 _DISPLAY_DECIMALS = 3
 _PRICES = ("tick_size", "previous_close")
 
+_HEADING = """-- In DuckDB: .read views.sql
+-- It names its store's path. After copying or moving the store, run tickweave verify on it.
+
+"""
 _NET_TRADES = """
 -- Trades that stand: cancels are taken out, the last correction gives the price and size, and
--- shares that are printed again in a cross are left out.
+-- shares that are printed again in a cross are left out. A change concerns only earlier trades.
 CREATE OR REPLACE VIEW net_trades AS
 WITH changes AS (
     SELECT feed, date, channel, symbol, trade_id,
-           bool_or(action = 'cancel') AS is_cancelled,
-           arg_max(struct_pack(price, size), (ts_event, seq, seq_index)) AS latest
+           max((coalesce(ts_event, 0), seq, seq_index)) FILTER (action = 'cancel') AS cancelled_at,
+           max((coalesce(ts_event, 0), seq, seq_index)) AS changed_at,
+           arg_max(struct_pack(price, size), (coalesce(ts_event, 0), seq, seq_index)) AS latest
     FROM trades WHERE action IN ('cancel', 'correct') AND trade_id IS NOT NULL GROUP BY ALL)
 SELECT trades.* REPLACE (coalesce(latest.price, trades.price) AS price,
                          coalesce(latest.size, trades.size) AS size)
-FROM trades LEFT JOIN changes USING (feed, date, channel, symbol, trade_id)
-WHERE action = 'new' AND is_cancelled IS NOT TRUE
-  AND NOT list_contains(conditions, 'non_printable');
+FROM trades LEFT JOIN changes
+    ON trades.feed = changes.feed AND trades.date = changes.date
+    AND trades.channel = changes.channel AND trades.symbol = changes.symbol
+    AND trades.trade_id = changes.trade_id
+    AND changed_at > (coalesce(ts_event, 0), seq, seq_index)
+WHERE action = 'new' AND NOT list_contains(conditions, 'non_printable')
+  AND (cancelled_at IS NULL OR cancelled_at < (coalesce(ts_event, 0), seq, seq_index));
 """
 
 
@@ -67,7 +76,7 @@ def _view(store: Path, table: str, prices: set[int], sizes: set[int]) -> str:
 
 
 def write_views(store: Path) -> None:
-    """It names the store's own path, so it is written again by each load."""
+    """It names the store's own path, so it is written again by each load and each verify."""
     prices, sizes = set(), set()
     for partition in list_partitions(store):
         with suppress(InputError):  # a damaged day is for verify to report
@@ -75,7 +84,7 @@ def write_views(store: Path) -> None:
             prices.add(round(math.log10(manifest.price_scale)))
             sizes.add(round(math.log10(manifest.size_scale)))
     views = [_view(store, table, prices or {9}, sizes or {0}) for table in TABLES]
-    text = "-- In DuckDB: .read views.sql\n\n" + "\n".join(views) + _NET_TRADES
+    text = _HEADING + "\n".join(views) + _NET_TRADES
     data, path, partial = (
         text.encode(errors="surrogateescape"),
         store / "views.sql",

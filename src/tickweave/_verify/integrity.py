@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from .._decode.options import Options
 from .._decode.summary import SessionExtent
-from .._store.load import Job
+from .._store.job import Job
 from .._store.manifest import HANDLER_VERSION, combine_hashes, describe_file
 from .._store.reading import open_table
 from .._tables.schemas import MESSAGE_TABLES, TABLES

@@ -15,6 +15,7 @@ from .._errors import InputError
 from .._sources import cells
 from .._sources.column_files import ColumnFile
 from .._sources.inputs import Input
+from .._store.amendments import Amendments
 from .._tables.calendars import CALENDARS
 from .findings import Findings, Partition
 
@@ -100,19 +101,15 @@ def read_official(path: File) -> Official:
 
 def _net_trades(partition: Partition) -> Iterator[dict[str, Any]]:
     """As the view of that name gives them."""
-    changes: dict[tuple[Any, ...], dict[str, Any]] = {}
-    columns = "symbol", "trade_id", "action", "price", "size"
-    for rows in partition.batches("trades", *columns):
-        for row in rows.filter(pc.not_equal(rows["action"], "new")).to_pylist():
-            key = row["channel"], row["symbol"], row["trade_id"]
-            if row["trade_id"] and changes.get(key, {}).get("action") != "cancel":
-                changes[key] = {name: row[name] for name in columns[2:]}
-    for rows in partition.batches(
-        "trades", *columns, "conditions", "instrument_id", "ts_recv", "ts_event", "display_factor"
-    ):
+    amendments = Amendments(partition.path)
+    columns = "symbol", "trade_id", "action", "price", "size", "conditions", "instrument_id"
+    for rows in partition.batches("trades", *columns, "ts_recv", "ts_event", "display_factor"):
         for row in rows.filter(pc.equal(rows["action"], "new")).to_pylist():
-            row.update(changes.get((row["channel"], row["symbol"], row["trade_id"]), {}))
-            if row["action"] != "cancel" and "non_printable" not in row["conditions"]:
+            changes = amendments.of(row)
+            if changes:
+                row |= {n: changes[-1][n] for n in ("price", "size") if changes[-1][n] is not None}
+            is_cancelled = any(each["action"] == "cancel" for each in changes)
+            if not is_cancelled and "non_printable" not in row["conditions"]:
                 yield row
 
 
@@ -184,6 +181,13 @@ def _comparable_symbols(partition: Partition, official: Official) -> dict[tuple[
     }
 
 
+def _absent_symbols(
+    partition: Partition, official: Official, compared: dict[tuple[Any, Any], Figure]
+) -> list[str]:
+    days = None, f"{partition.manifest.date:%Y%m%d}"
+    return [s for s, date in official.figures if date in days and (s, None) not in compared]
+
+
 def check_official(partition: Partition, findings: Findings, official: Official) -> None:
     ours = _our_figures(partition, official.bar_ns)
     theirs = (
@@ -198,6 +202,9 @@ def check_official(partition: Partition, findings: Findings, official: Official)
     )
     if not official.bar_ns and (unlisted := len(ours.keys() - theirs.keys())):
         findings.note += f"; {unlisted:,} symbols that traded are not in it"
+    if not official.bar_ns and (absent := _absent_symbols(partition, official, theirs)):
+        shown = ", ".join(absent[:10])
+        findings.note += f"; {len(absent):,} of its symbols are not in this partition: {shown}"
     for (name, start_ns), figure in theirs.items():
         own = ours.get((name, start_ns), Figure(Decimal(0), None))
         if start_ns is not None:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from .._config import to_ns
 from .._errors import InputError
 from .._store.manifest import read_manifest
 from .._store.reading import choose_partitions
+from .._store.staging import store_lock
+from .._store.views import write_views
 from . import integrity, market
 from .findings import CheckReport, Findings, Partition
 from .official import check_official, read_official
@@ -76,8 +79,7 @@ def verify(
         if not Path(reload).is_dir():
             raise InputError(f"--reload: {reload} is not a folder")
         checks["reload"] = partial(integrity.check_reload, folder=Path(reload))
-    return [
-        report
-        for path in choose_partitions(store, feed, date)
-        for report in _run_checks(path, checks)
-    ]
+    partitions = choose_partitions(store, feed, date)
+    with suppress(OSError), store_lock(Path(store)):  # a read-only store can still be checked
+        write_views(Path(store))
+    return [report for path in partitions for report in _run_checks(path, checks)]

@@ -1,0 +1,109 @@
+"""A load's inputs and options, and the staged partitions that they make."""
+
+import datetime as dt
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+
+from .._audit.arbitrate import File, Progress
+from .._core import BUILD_ID, GIT_COMMIT
+from .._decode.options import Options
+from .._decode.reading import stream
+from .._decode.summary import Summary
+from .._errors import InputError
+from .._tables.calendars import date_in_name
+from .._tables.schemas import Batch
+from . import amendments, staging
+from . import manifest as manifests
+from .manifest import FileEntry, Manifest, TableEntry
+
+
+class Job:
+    def __init__(self, paths: list[File], feed: str, options: Options) -> None:
+        for path in map(Path, paths):
+            if str(path) == "-" or (path.exists() and not path.is_file()):
+                raise InputError(f"{path}: a load hashes its inputs first, so each must be a file")
+        self.paths, self.feed, self.options = paths, manifests.check_feed_name(feed), options
+        self.inputs: list[FileEntry] = [manifests.describe_file(Path(path)) for path in paths]
+        once = {(e.name, e.sha256): (path, e) for path, e in zip(paths, self.inputs, strict=True)}
+        self.paths, self.inputs = [p for p, _ in once.values()], [e for _, e in once.values()]
+        self.input_hash = manifests.combine_hashes([each.sha256 for each in self.inputs])
+        hashed = {
+            name: manifests.describe_file(Path(path)).sha256
+            for name, path in options.files().items()
+        }
+        self.recorded = msgspec.json.decode(msgspec.json.encode(options.changed() | hashed))
+
+    def made(self, manifest: Manifest) -> bool:
+        made_by = manifest.input_hash, manifest.options, manifest.handler_version
+        if manifest.protocol == "itch" and not self.options.date:  # its name gave the date
+            made_as, given_as = (
+                {(date_in_name(f.name), f.sha256) for f in files}
+                for files in (manifest.inputs, self.inputs)
+            )
+            if made_as != given_as:
+                return False
+        return made_by == (self.input_hash, self.recorded, manifests.HANDLER_VERSION)
+
+    def _describe(self, date: dt.date, summary: Summary, tables: dict[str, TableEntry]) -> Manifest:
+        day = summary.days[date]
+        return Manifest(
+            format_version=manifests.FORMAT_VERSION,
+            handler_version=manifests.HANDLER_VERSION,
+            build_id=BUILD_ID,
+            git_commit=GIT_COMMIT,
+            feed=self.feed,
+            date=date,
+            dates=sorted(summary.days),
+            inputs=self.inputs,
+            input_hash=self.input_hash,
+            options=self.recorded,
+            protocol=summary.protocol,
+            calendar=summary.calendar,
+            clock=summary.clock,
+            covers_ns=summary.covers_ns,
+            price_scale=10**self.options.price_decimals,
+            size_scale=10**summary.size_decimals,
+            lines=summary.lines,
+            sessions=day.sessions,
+            tables=tables,
+            output_hash=manifests.combine_hashes([each.sha256 for each in tables.values()]),
+            messages=dict(sorted(day.messages.items())),
+            skipped_messages=dict(sorted(day.unknown.items())),
+            malformed_messages=dict(sorted(day.malformed.items())),
+            gaps=tables["gaps"].rows,
+            missing=sum(each.missing for each in day.sessions),
+            duplicates=summary.duplicates,
+            warnings=[text.encode(errors="backslashreplace").decode() for text in summary.warnings],
+        )
+
+    def stage(
+        self, work: Path, progress: Progress | None, renames: Mapping[str, str]
+    ) -> dict[Path, Manifest]:
+        """A line that appears late may rename its channel, and then the load starts again."""
+        staged, summary = {}, Summary()
+        work.mkdir()
+        with closing(staging.StagedDays(work)) as days:
+            with closing(stream(self.paths, self.options, progress, renames)) as items:
+                for item in items:
+                    if isinstance(item, Batch):
+                        days.write(item)
+                    else:
+                        summary = item
+            for date in () if summary.renames else sorted(summary.days):
+                tables = days.finish(
+                    date, 10**self.options.price_decimals, 10**summary.size_decimals
+                )
+                manifest = staged[days.folder(date)] = self._describe(date, summary, tables)
+                staging.validate(manifest, days.folder(date))
+                manifest.warnings += amendments.find_unmatched(date, days.folder(date))
+                (days.folder(date) / manifests.MANIFEST).write_bytes(manifest.to_json())
+                staging.sync(days.folder(date) / manifests.MANIFEST)
+        if summary.renames:
+            return self.stage(work / "again", progress, {**renames, **summary.renames})
+        for path, entry in zip(map(Path, self.paths), self.inputs, strict=True):
+            if path.stat().st_size != entry.size:
+                raise InputError(f"{path} changed while it was being loaded")
+        return staged
