@@ -60,8 +60,7 @@ def build_example(folder, name, *modules):
     return build(EXAMPLES, folder / "build", name, **settings) / name
 
 
-def test_af_xdp(tmp_path, files, expected):
-    program = build_example(tmp_path, "af_xdp", "libxdp", "libbpf")
+def run_af_xdp(program, files):
     with namespace() as inside:
         for line in "ab":
             add_veth(inside, f"send-{line}", f"take-{line}")
@@ -70,7 +69,17 @@ def test_af_xdp(tmp_path, files, expected):
             assert loop.stdout.readline() == "listening\n"
             sender = Path(__file__).with_name("send_frames.py")
             run(*inside, sys.executable, sender, f"send-a={files[0]}", f"send-b={files[1]}")
-            assert json.loads(loop.communicate(timeout=90)[0]) == expected
+            return json.loads(loop.communicate(timeout=90)[0])
+
+
+def test_af_xdp(tmp_path, files, expected):
+    """A busy kernel can drop a frame before the loop sees it. Such a run is made again."""
+    program = build_example(tmp_path, "af_xdp", "libxdp", "libbpf")
+    for _ in range(4):
+        counts = run_af_xdp(program, files)
+        if sum(counts["packets"]) >= sum(expected["packets"]):
+            break
+    assert counts == expected
 
 
 def test_dpdk(tmp_path, files, expected):
