@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 WERROR ?= OFF
 FUZZ_SECONDS ?= 600
+SCHEDULES ?= 10000
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 BIN := $(VENV)/bin
@@ -11,7 +12,7 @@ SOURCES := CMakeLists.txt $(shell find cmake include pyx src -type f -not -name 
 C_FILES = $(shell find include pyx src tests bench docs -name '*.[ch]' -o -name '*.[ch]pp')
 CYTHON_FILES = $(shell find pyx src tests bench docs -name '*.px[di]' -o -name '*.pyx')
 
-.PHONY: demo test lint format bench quick gate fuzz clean
+.PHONY: demo test lint format bench quick gate fuzz schedules clean
 
 demo: $(VENV)/installed
 	$(BIN)/tickweave demo
@@ -42,6 +43,9 @@ gate: $(VENV)/extra-bench
 
 fuzz: $(VENV)/extra-test
 	FUZZ_SECONDS=$(FUZZ_SECONDS) $(BIN)/python -m pytest tests/fuzz $(ARGS)
+
+schedules: $(VENV)/extra-test
+	SCHEDULES=$(SCHEDULES) $(BIN)/python -m pytest -rP tests/live/test_schedules.py $(ARGS)
 
 clean:
 	rm -rf $(VENV) build dist

@@ -4,11 +4,6 @@ cdef extern from "decode/decoder.h" nogil:
     enum:
         TW_ROW_KINDS
         TW_MESSAGE_TYPES
-    ctypedef enum tw_row_kind:
-        pass
-    ctypedef struct tw_row:
-        uint32_t session
-        uint16_t channel
     ctypedef struct tw_day:
         int64_t number, start_ns, end_ns, midnight_ns
     ctypedef struct tw_decoder_sink:
@@ -46,6 +41,7 @@ cdef extern from "decode/row_columns.h" nogil:
     const char* tw_row_side_names
     const char* tw_row_event_names
     const char* tw_row_condition_names
+    const char* tw_row_gap_reason_names
     void tw_rows_to_column(
         const tw_row* rows, size_t count, const tw_output_column* column, size_t start)
 
@@ -67,6 +63,7 @@ def row_layout():
     names = {
         "flags": tw_row_flag_names, "action": tw_row_action_names, "side": tw_row_side_names,
         "event": tw_row_event_names, "conditions": tw_row_condition_names,
+        "gap_reason": tw_row_gap_reason_names,
     }
     return fields, {key: text.decode().lower().split() for key, text in names.items()}
 

@@ -9,9 +9,22 @@ if TYPE_CHECKING:
     from ._audit.report import Report
     from ._core import SequenceTracker, Verdict
     from ._decode.reading import read_batches
-    from ._enums import AlarmKind, Outcome, PacketStatus, RegionStatus, SequenceStatus
+    from ._enums import (
+        AlarmKind,
+        IssueKind,
+        Outcome,
+        PacketStatus,
+        Phase,
+        RecoveryResult,
+        RegionStatus,
+        RowFlag,
+        SequenceStatus,
+    )
     from ._errors import InputError
     from ._feed import Feed
+    from ._live.handler import Handler
+    from ._live.records import NULL, Record, Records
+    from ._live.results import Book, Event, HandlerChannelHealth, HandlerHealth, Level, Order
     from ._locations import get_cmake_dir, get_include, get_library
     from ._results import (
         Alarm,
@@ -31,17 +44,19 @@ if TYPE_CHECKING:
     from ._store.backfill import DayReport, backfill
     from ._store.load import LoadReport, load
     from ._store.reading import read_store
-    from ._tables.schemas import Batch, RowFlag
+    from ._tables.schemas import Batch
     from ._verify.findings import CheckReport
     from ._verify.verify import verify
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "NULL",
     "Alarm",
     "AlarmKind",
     "Arbiter",
     "Batch",
+    "Book",
     "CacheStats",
     "ChannelHealth",
     "CheckReport",
@@ -49,15 +64,26 @@ __all__ = [
     "DayReport",
     "Delivery",
     "Durations",
+    "Event",
     "Feed",
     "FeedHealth",
     "Gap",
+    "Handler",
+    "HandlerChannelHealth",
+    "HandlerHealth",
     "Health",
     "InputError",
+    "IssueKind",
+    "Level",
     "LineHealth",
     "LoadReport",
+    "Order",
     "Outcome",
     "PacketStatus",
+    "Phase",
+    "Record",
+    "Records",
+    "RecoveryResult",
     "RegionHealth",
     "RegionStatus",
     "Report",
@@ -87,6 +113,9 @@ _HOMES = (
     "_core",
     "_arbiter",
     "_feed",
+    "_live.results",
+    "_live.records",
+    "_live.handler",
     "_audit.report",
     "_audit.arbitrate",
     "_decode.reading",

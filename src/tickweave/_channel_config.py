@@ -36,7 +36,7 @@ class ChannelConfig:
     stream: int
 
 
-def _read_destination(text: object) -> str:
+def read_destination(text: object) -> str:
     try:
         return format_endpoint(*parse_endpoint(*str(text).rpartition(":")[::2]))
     except ValueError:
@@ -59,7 +59,7 @@ def _read_channel(name: str, given: Mapping[str, Any]) -> ChannelConfig:
         name=name,
         protocol=protocol,
         line_count=check_count("the number of lines", count, MOST_LINES),
-        destinations=() if isinstance(lines, int) else tuple(map(_read_destination, lines)),
+        destinations=() if isinstance(lines, int) else tuple(map(read_destination, lines)),
         stream=stream,
     )
 

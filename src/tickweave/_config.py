@@ -90,15 +90,19 @@ def reject_unknown_keys(place: Path | str, table: Mapping[str, Any], known: list
             raise InputError(f"{place}: unknown key {key!r}; {hint}")
 
 
-def read_arbiter_settings(file: str | os.PathLike[str]) -> dict[str, Any]:
-    """Read the [arbiter] table of a TOML file, or its top level if it has no such table."""
+def read_toml(path: Path) -> dict[str, Any]:
     import tomllib
 
-    path = Path(file)
     try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path}: not TOML in UTF-8: {error}") from None
+
+
+def read_arbiter_settings(file: str | os.PathLike[str]) -> dict[str, Any]:
+    """Read the [arbiter] table of a TOML file, or its top level if it has no such table."""
+    path = Path(file)
+    document = read_toml(path)
     known = [field.name for field in fields(ArbiterConfig)]
     if isinstance(document.get("arbiter"), dict):
         reject_unknown_keys(path, document, ["arbiter"])

@@ -1,6 +1,6 @@
 """The public enumerations. Their order mirrors the C headers'."""
 
-from enum import IntEnum, StrEnum
+from enum import IntEnum, IntFlag, StrEnum
 
 
 class Outcome(IntEnum):
@@ -60,3 +60,50 @@ class AlarmKind(StrEnum):
     REGION_STATUS = "REGION_STATUS"
     LAG_NEAR_TTL = "LAG_NEAR_TTL"
     RATE_NEAR_CAP = "RATE_NEAR_CAP"
+
+
+class RowFlag(IntFlag):
+    """The bits of the `flags` column. Their order mirrors the C record's."""
+
+    AFTER_GAP = 1
+    UNKNOWN_ORDER = 2
+    END_OF_EVENT = 4
+    RESENT = 8
+    RPT_SEQ_GAP = 16
+    UNDEFINED = 32
+    CARRIED = 64
+    SNAPSHOT = 128
+    SUPERSEDED = 256
+    STALE = 512
+
+
+class Phase(StrEnum):
+    """What a Handler is doing on a channel."""
+
+    STOPPED = "STOPPED"
+    INSTRUMENT_RECOVERY = "INSTRUMENT_RECOVERY"
+    MARKET_RECOVERY = "MARKET_RECOVERY"
+    RETRANSMISSION = "RETRANSMISSION"
+    CATCHING_UP = "CATCHING_UP"
+    REALTIME = "REALTIME"
+
+
+class RecoveryResult(StrEnum):
+    """How an attempt at recovery ended."""
+
+    SUCCEEDED = "SUCCEEDED"
+    FAILED = "FAILED"
+    INCOMPLETE = "INCOMPLETE"
+
+
+class IssueKind(StrEnum):
+    """What a Handler's `on_issue` is about."""
+
+    SEQUENCE_ERROR = "SEQUENCE_ERROR"
+    PROCESSING_FAILURE = "PROCESSING_FAILURE"
+    QUEUE_OVERFLOW = "QUEUE_OVERFLOW"
+    SOCKET_DROPS = "SOCKET_DROPS"
+    SOCKET_SETUP = "SOCKET_SETUP"
+    SLOW_CONSUMER = "SLOW_CONSUMER"
+    DISK_FAILURE = "DISK_FAILURE"
+    CALLBACK_FAILURE = "CALLBACK_FAILURE"

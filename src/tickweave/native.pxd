@@ -1,7 +1,7 @@
 # The C library for Cython. Every call but the three *_from_python is nogil.
 # The headers in tickweave.get_include() document each; link tickweave.get_library().
 
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 
 cdef extern from "<stdbool.h>":
@@ -291,6 +291,183 @@ cdef extern from "tickweave/feed.h" nogil:
     tw_status tw_feed_read_counters(const tw_feed* feed, tw_feed_counters* counters)
     size_t tw_feed_gaps(
         tw_feed* feed, uint32_t channel, tw_gap* gaps, uint32_t* sessions, size_t capacity)
+
+cdef extern from "tickweave/row.h" nogil:
+    const int64_t TW_NULL
+    const int32_t TW_NULL_COUNT
+    const uint32_t TW_NO_SYMBOL
+    ctypedef enum tw_row_kind:
+        TW_ROW_TRADE
+        TW_ROW_QUOTE
+        TW_ROW_BOOK
+        TW_ROW_STATUS
+        TW_ROW_REFERENCE
+        TW_ROW_GAP
+    ctypedef enum tw_side:
+        TW_SIDE_BUY
+        TW_SIDE_SELL
+        TW_SIDE_BID
+        TW_SIDE_ASK
+        TW_SIDE_IMPLIED_BID
+        TW_SIDE_IMPLIED_ASK
+    ctypedef struct tw_trade_fields:
+        uint64_t id, order_id
+        int32_t order_count
+        uint32_t conditions
+    ctypedef struct tw_quote_fields:
+        int64_t ask_price, ask_size
+        uint32_t conditions
+    ctypedef struct tw_book_fields:
+        uint64_t order_id, previous_order_id, priority
+        int32_t order_count
+        uint32_t attribution
+    ctypedef struct tw_status_fields:
+        int64_t high_price, low_price, other_price, other_size
+        uint32_t code, reason
+    ctypedef struct tw_reference_fields:
+        int64_t strike
+        uint64_t security_type, group, attributes
+        uint32_t currency, maturity
+    ctypedef struct tw_span_fields:
+        uint64_t last
+    ctypedef struct tw_row:
+        int64_t ts_event, ts_recv, ts_proc, price, size
+        uint64_t seq
+        double display_factor
+        uint32_t seq_index, rpt_seq, session, symbol, instrument_id
+        uint16_t channel, flags, message_type
+        uint8_t action, side, level, event, kind
+        tw_trade_fields trade
+        tw_quote_fields quote
+        tw_book_fields book
+        tw_status_fields status
+        tw_reference_fields reference
+        tw_span_fields span
+
+cdef extern from "tickweave/handler.h" nogil:
+    enum:
+        TW_HANDLER_MAX_LINES
+        TW_DETAIL_SIZE
+    ctypedef struct tw_handler:
+        pass
+    ctypedef enum tw_origin:
+        TW_FROM_LINE
+        TW_FROM_RETRANSMISSION
+        TW_FROM_SNAPSHOTS
+        TW_FROM_ORDER_SNAPSHOTS
+        TW_FROM_DEFINITIONS
+        TW_FROM_CACHE
+    ctypedef enum tw_policy:
+        TW_RECOVER_MARKET
+        TW_RECOVER_INSTRUMENTS_AND_MARKET
+        TW_CONTINUE_STALE
+    ctypedef enum tw_phase:
+        TW_PHASE_STOPPED
+        TW_PHASE_INSTRUMENT_RECOVERY
+        TW_PHASE_MARKET_RECOVERY
+        TW_PHASE_RETRANSMISSION
+        TW_PHASE_CATCHING_UP
+        TW_PHASE_REALTIME
+    ctypedef enum tw_recovery_result:
+        TW_RECOVERY_SUCCEEDED
+        TW_RECOVERY_FAILED
+        TW_RECOVERY_INCOMPLETE
+    ctypedef enum tw_issue:
+        TW_ISSUE_SEQUENCE_ERROR
+        TW_ISSUE_PROCESSING_FAILURE
+        TW_ISSUE_QUEUE_OVERFLOW
+    ctypedef enum tw_happening:
+        TW_HANDLER_STARTED
+        TW_HANDLER_STOPPED
+        TW_PHASE_BEGINS
+        TW_PHASE_ENDS
+        TW_ISSUE_ARISES
+    ctypedef enum tw_request_kind:
+        TW_REQUEST_OPEN
+        TW_REQUEST_SEND
+        TW_REQUEST_CLOSE
+        TW_REQUEST_SAVE
+    ctypedef struct tw_handler_config:
+        const char* protocol
+        const char* user
+        const char* password
+        tw_policy policy
+        uint16_t channel
+        uint32_t line_count, origins, cme_channel, hole_wait_packets, attempts, request_size
+        uint32_t queue_packets, max_orders, max_symbols
+        uint64_t longest_replay, queue_bytes
+        int64_t hole_wait_ns, reply_timeout_ns, recovery_timeout_ns, silence_ns, cache_age_ns
+        tw_allocator allocator
+    ctypedef struct tw_handler_event:
+        tw_happening happening
+        tw_phase phase
+        tw_recovery_result result
+        uint32_t issue, attempt
+        uint16_t channel
+        int64_t time_ns
+        uint64_t first, last
+        char detail[TW_DETAIL_SIZE]
+    ctypedef struct tw_request:
+        tw_request_kind kind
+        tw_origin origin
+        uint32_t server
+        const uint8_t* bytes
+        size_t length
+    ctypedef struct tw_handler_sink:
+        void (*rows)(void* context, const tw_row* rows, size_t count) noexcept nogil
+        void (*event)(void* context, const tw_handler_event* event) noexcept nogil
+        void (*request)(void* context, const tw_request* request) noexcept nogil
+        void* context
+    ctypedef struct tw_handler_line_health:
+        int64_t last_receipt_ns
+        c_bool is_silent
+        uint64_t packets, heartbeats, received, wins, missed
+        tw_durations lead
+    ctypedef struct tw_handler_health:
+        tw_phase phase
+        c_bool is_current
+        uint64_t sessions, delivered, duplicates, retransmitted, gaps, missing, too_old, rejected
+        uint64_t queued, malformed, unknown_messages, processing_failures, queue_overflows
+        tw_handler_line_health lines[TW_HANDLER_MAX_LINES]
+    ctypedef struct tw_book_state:
+        c_bool is_stale, orders_are_stale, is_mid_event
+        int64_t ts_event
+        double display_factor
+    ctypedef struct tw_book_level:
+        int64_t price, size
+        int32_t order_count
+        uint32_t level
+    ctypedef struct tw_resting_order:
+        uint64_t id, priority
+        int64_t price, size
+        uint8_t side
+    size_t tw_handler_size(const tw_handler_config* config)
+    tw_status tw_handler_init(
+        void* memory, size_t size, const tw_handler_config* config, const tw_handler_sink* sink,
+        tw_handler** handler)
+    void tw_handler_destroy(tw_handler* handler)
+    tw_status tw_handler_start(tw_handler* handler, int64_t now_ns)
+    tw_status tw_handler_stop(tw_handler* handler, int64_t now_ns)
+    tw_status tw_handler_push(
+        tw_handler* handler, tw_origin origin, uint32_t line, const void* data, size_t length,
+        int64_t ts_recv, int64_t now_ns)
+    tw_status tw_handler_end(
+        tw_handler* handler, tw_origin origin, const char* cause, int64_t now_ns)
+    tw_status tw_handler_poll(tw_handler* handler, int64_t now_ns)
+    int64_t tw_handler_deadline(const tw_handler* handler)
+    void tw_handler_read_health(
+        const tw_handler* handler, int64_t now_ns, tw_handler_health* health)
+    tw_phase tw_handler_phase(const tw_handler* handler)
+    tw_name tw_handler_symbol_name(const tw_handler* handler, uint32_t symbol)
+    tw_name tw_handler_session_name(const tw_handler* handler, uint32_t session)
+    uint32_t tw_handler_find_symbol(const tw_handler* handler, tw_name name)
+    tw_status tw_handler_read_book(
+        const tw_handler* handler, uint32_t symbol, int64_t now_ns, tw_book_state* state)
+    size_t tw_handler_read_levels(
+        const tw_handler* handler, uint32_t symbol, tw_side side, tw_book_level* levels,
+        size_t room)
+    size_t tw_handler_read_orders(
+        const tw_handler* handler, uint32_t symbol, tw_resting_order* orders, size_t room)
 
 cdef extern from "tickweave/python.h":
     tw_arbiter* tw_arbiter_from_python(object arbiter) except NULL

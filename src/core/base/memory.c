@@ -35,9 +35,12 @@ void tw_release(const tw_allocator *allocator, void *memory) {
         allocator->release(allocator->context, memory);
 }
 
-void *tw_vector_append(tw_vector *vector, const tw_allocator *allocator, size_t item_size) {
-    if (vector->count == vector->capacity) {
+void *tw_vector_extend(tw_vector *vector, const tw_allocator *allocator, size_t item_size,
+                       size_t count) {
+    if (vector->count + count > vector->capacity) {
         size_t capacity = vector->capacity ? 2 * vector->capacity : 8;
+        if (capacity < vector->count + count)
+            capacity = vector->count + count;
         void *items = tw_allocate(allocator, capacity * item_size);
         if (!items)
             return NULL;
@@ -47,7 +50,12 @@ void *tw_vector_append(tw_vector *vector, const tw_allocator *allocator, size_t 
         vector->items = items;
         vector->capacity = capacity;
     }
-    return (char *)vector->items + vector->count++ * item_size;
+    vector->count += count;
+    return (char *)vector->items + (vector->count - count) * item_size;
+}
+
+void *tw_vector_append(tw_vector *vector, const tw_allocator *allocator, size_t item_size) {
+    return tw_vector_extend(vector, allocator, item_size, 1);
 }
 
 void tw_vector_release(tw_vector *vector, const tw_allocator *allocator) {

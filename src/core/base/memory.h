@@ -29,6 +29,10 @@ typedef struct tw_vector {
 
 /* Returns the new, uninitialised last item, or null if there is no room. */
 void *tw_vector_append(tw_vector *vector, const tw_allocator *allocator, size_t item_size);
+
+/* The same for several items: returns the first of them. */
+void *tw_vector_extend(tw_vector *vector, const tw_allocator *allocator, size_t item_size,
+                       size_t count);
 void tw_vector_release(tw_vector *vector, const tw_allocator *allocator);
 
 #endif

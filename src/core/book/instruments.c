@@ -37,6 +37,6 @@ tw_instrument *tw_instruments_add(tw_instruments *table, uint32_t id) {
     if (symbol == TW_NO_SYMBOL ||
         tw_names_add(&table->ids, 0, (tw_name){(const char *)&id, sizeof id}, &index) != TW_OK)
         return NULL;
-    table->by_id[index] = (tw_instrument){.symbol = symbol};
+    table->by_id[index] = (tw_instrument){.symbol = symbol, .id_symbol = symbol};
     return &table->by_id[index];
 }

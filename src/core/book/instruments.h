@@ -6,11 +6,14 @@
 #define TW_BOOK_INSTRUMENTS_H
 
 #include "base/names.h"
-#include "base/row.h"
+#include "tickweave/row.h"
 
 typedef struct tw_instrument {
-    uint32_t symbol;
+    uint32_t symbol, id_symbol; /* the second is its id in digits */
+    /* A handler's own: its book's index + 1, or 0; and the recovery that last defined it. */
+    uint32_t book_after, defined_in;
     bool is_defined;
+    uint8_t depth, implied_depth; /* of its price-level book; 0 if it is not known */
     double display_factor;
     /* Its latest numbered update, the packet that held it, and that channel's era then. */
     uint32_t rpt_seq, era;

@@ -12,6 +12,7 @@ void tw_orders_lay_out(tw_orders *orders, tw_layout *layout, uint32_t capacity) 
 }
 
 void tw_orders_init(tw_orders *orders) {
+    orders->count = orders->used = orders->free_list = 0;
     orders->bucket_count = FIRST_BUCKETS;
     orders->bucket_mask = FIRST_BUCKETS - 1;
     memset(orders->buckets, 0, FIRST_BUCKETS * sizeof *orders->buckets);

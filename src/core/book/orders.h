@@ -26,6 +26,8 @@ typedef struct tw_orders {
 } tw_orders;
 
 void tw_orders_lay_out(tw_orders *orders, tw_layout *layout, uint32_t capacity);
+
+/* Empties the table, in a time that does not depend on how full it was. */
 void tw_orders_init(tw_orders *orders);
 void tw_orders_split(tw_orders *orders);
 
@@ -56,8 +58,8 @@ TW_INLINE void tw_orders_remove(tw_orders *orders, uint32_t *link) {
     orders->count--;
 }
 
-/* Adds the order, or replaces the one with its id. Returns false if the table is full. */
-TW_INLINE bool tw_orders_put(tw_orders *orders, tw_order order) {
+/* Adds the order, or replaces the one with its id. Returns its place: 0 if the table is full. */
+TW_INLINE uint32_t tw_orders_put(tw_orders *orders, tw_order order) {
     uint32_t *link = tw_orders_find(orders, order.scope, order.id);
     if (TW_UNLIKELY(*link))
         tw_orders_remove(orders, link);
@@ -67,12 +69,12 @@ TW_INLINE bool tw_orders_put(tw_orders *orders, tw_order order) {
     else if (orders->used < orders->capacity)
         place = ++orders->used;
     else
-        return false;
+        return 0;
     order.next = *link;
     orders->places[ *link = place] = order;
     if (TW_UNLIKELY(2 * ++orders->count > orders->bucket_count))
         tw_orders_split(orders);
-    return true;
+    return place;
 }
 
 #endif

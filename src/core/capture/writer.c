@@ -114,3 +114,15 @@ void tw_writer_add(tw_writer *writer, const tw_envelope *envelope, const uint8_t
         PUT_WORDS(writer, 32 + padded);
     }
 }
+
+void tw_writer_add_block(tw_writer *writer, uint32_t type, tw_name header, tw_name bytes) {
+    uint32_t size = (uint32_t)(header.length + bytes.length), padded = (size + 3) & ~3u;
+    if (writer->used + size + MOST_RECORD_OVERHEAD > sizeof writer->buffer)
+        tw_writer_flush(writer);
+    PUT_WORDS(writer, type, 12 + padded);
+    uint8_t *body = memset(writer->buffer + writer->used, 0, padded);
+    memcpy(body, header.text, header.length);
+    memcpy(body + header.length, bytes.text, bytes.length);
+    writer->used += padded;
+    PUT_WORDS(writer, 12 + padded);
+}

@@ -31,6 +31,9 @@ void tw_envelope_init(tw_envelope *envelope, tw_endpoint source, tw_endpoint des
 void tw_writer_start(tw_writer *writer, tw_output output);
 void tw_writer_add(tw_writer *writer, const tw_envelope *envelope, const uint8_t *payload,
                    size_t length, int64_t ts_ns);
+
+/* A pcapng block of the caller's own type, whose body is a header and then the bytes. */
+void tw_writer_add_block(tw_writer *writer, uint32_t type, tw_name header, tw_name bytes);
 void tw_writer_flush(tw_writer *writer);
 
 #endif

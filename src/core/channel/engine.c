@@ -54,7 +54,8 @@ TW_INLINE void pass_time(tw_engine *engine, int64_t now_ns) {
     if (TW_UNLIKELY(engine->suspect_count) && engine->config.is_live)
         tw_suspects_settle_due(engine);
     if (TW_UNLIKELY(tw_hold_count(&engine->hold) ||
-                    (engine->config.is_live && tw_release_awaits_tail(engine))))
+                    (engine->config.is_live && tw_release_awaits_tail(engine))) &&
+        !engine->config.is_steered)
         tw_release_due(engine);
 }
 

@@ -49,6 +49,8 @@ typedef struct tw_engine_sink {
     void (*gap)(void *context, const char *session, tw_gap gap);
     void (*notice)(void *context, tw_notice notice, const tw_arrival *arrival, uint64_t number);
     void *context;
+    /* A packet has come that must wait. It will still be delivered in its turn. */
+    void (*held)(void *context, const tw_delivery *delivery, uint64_t session);
 } tw_engine_sink;
 
 typedef struct tw_engine_config {
@@ -64,6 +66,8 @@ typedef struct tw_engine_config {
     /* More packets cannot be counted on: the time limit also applies to a hole that only one packet
      * or a heartbeat has shown. */
     bool is_live;
+    /* Its owner decides when to stop waiting, and how fast to release; see steering.h. */
+    bool is_steered;
 } tw_engine_config;
 
 typedef struct tw_line_counters {

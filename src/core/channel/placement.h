@@ -32,7 +32,9 @@ typedef struct tw_session {
     uint64_t unique;
     uint64_t announced_from; /* the frontier when a heartbeat first told of more */
     int64_t announced_ns;
-    bool started; /* its first number is decided, and `next` is the one to deliver */
+    int64_t opened_ns,
+        awaited_since_ns; /* by the engine's clock; the second is of that heartbeat */
+    bool started;         /* its first number is decided, and `next` is the one to deliver */
     uint64_t next;
     char label[TW_SESSION_LABEL_SIZE];
 

@@ -16,7 +16,7 @@ static void deliver(tw_engine *engine, tw_session *session, tw_delivery delivery
 
 /* Everything held lies beyond the hole, so the oldest of it is what brought the hole to light,
  * unless a heartbeat had already. */
-static void declare_lost(tw_engine *engine, tw_session *session, uint64_t end) {
+void tw_release_declare_lost(tw_engine *engine, tw_session *session, uint64_t end) {
     if (end <= session->next)
         return;
     bool was_announced =
@@ -39,9 +39,16 @@ static void start(const tw_engine *engine, tw_session *session) {
     session->next = saw_it_begin ? tw_min(session->lowest, 1) : session->lowest;
 }
 
-static bool holds_part_of(const tw_engine *engine, const tw_session *session) {
-    return tw_hold_count(&engine->hold) &&
-           tw_hold_lowest(&engine->hold)->session == session->ordinal;
+bool tw_release_next(tw_engine *engine) {
+    tw_session *session = engine->releasing;
+    if (!tw_release_holds_part_of(engine, session) ||
+        tw_hold_lowest(&engine->hold)->first != session->next)
+        return false;
+    const tw_held *held = tw_hold_lowest(&engine->hold);
+    deliver(engine, session,
+            (tw_delivery){held->bytes, held->length, held->first, held->count, held->ts_recv});
+    tw_hold_remove_lowest(&engine->hold);
+    return true;
 }
 
 /* Nothing can come before number 1, so there is no need to wait for it. */
@@ -49,14 +56,8 @@ static void drain(tw_engine *engine) {
     tw_session *session = engine->releasing;
     if (!session->started && session->lowest <= 1)
         start(engine, session);
-    while (session->started && holds_part_of(engine, session)) {
-        const tw_held *held = tw_hold_lowest(&engine->hold);
-        if (held->first != session->next)
-            break;
-        deliver(engine, session,
-                (tw_delivery){held->bytes, held->length, held->first, held->count, held->ts_recv});
-        tw_hold_remove_lowest(&engine->hold);
-    }
+    while (session->started && tw_release_next(engine))
+        continue;
 }
 
 /* Stops waiting for one thing: a session's first number, a hole, or a session's tail. */
@@ -64,10 +65,10 @@ static void give_up(tw_engine *engine) {
     tw_session *session = engine->releasing;
     if (!session->started) {
         start(engine, session);
-    } else if (holds_part_of(engine, session)) {
-        declare_lost(engine, session, tw_hold_lowest(&engine->hold)->first);
+    } else if (tw_release_holds_part_of(engine, session)) {
+        tw_release_declare_lost(engine, session, tw_hold_lowest(&engine->hold)->first);
     } else {
-        declare_lost(engine, session, session->announced);
+        tw_release_declare_lost(engine, session, session->announced);
         uint64_t age = tw_engine_newest(engine)->ordinal - session->ordinal;
         engine->releasing = age ? engine->live.by_age[age - 1] : NULL;
     }
@@ -90,7 +91,7 @@ void tw_release_due(tw_engine *engine) {
         has_waited(engine, session->announced_ns)) {
         if (!session->started)
             start(engine, session);
-        declare_lost(engine, session, session->announced);
+        tw_release_declare_lost(engine, session, session->announced);
     }
 }
 
@@ -108,7 +109,10 @@ TW_NOINLINE static void hold(tw_engine *engine, const tw_session *session, tw_de
                     .length = (uint32_t)early.length};
     if (tw_hold_add(&engine->hold, &held, early.bytes, &engine->config.allocator) != TW_OK)
         engine->failure = TW_NO_MEMORY;
-    drain(engine);
+    if (engine->config.sink.held)
+        engine->config.sink.held(engine->config.sink.context, &early, session->ordinal);
+    if (!engine->config.is_steered)
+        drain(engine);
     while (tw_hold_count(&engine->hold) > engine->config.hold_packets ||
            engine->hold.held_bytes > engine->config.hold_bytes)
         give_up(engine);
@@ -128,11 +132,11 @@ void tw_release_part(tw_engine *engine, tw_session *session, const tw_arrival *a
                                start_offset, end_offset, engine->excerpt);
     }
     if (TW_UNLIKELY(session != engine->releasing || !session->started ||
-                    part.first != session->next)) {
+                    part.first != session->next || engine->is_paused)) {
         hold(engine, session, delivery);
         return;
     }
     deliver(engine, session, delivery);
-    if (TW_UNLIKELY(tw_hold_count(&engine->hold)))
+    if (TW_UNLIKELY(tw_hold_count(&engine->hold)) && !engine->config.is_steered)
         drain(engine);
 }

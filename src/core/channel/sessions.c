@@ -68,6 +68,10 @@ tw_session *tw_session_open(tw_engine *engine, const tw_packet *packet) {
     session->ordinal = engine->counters.sessions;
     session->lowest = session->all.frontier = packet->first;
     session->first_send_ns = packet->send_ns;
+    session->opened_ns = session->awaited_since_ns = engine->waiting_since_ns;
+    /* An owner that can recover wants the session from its start: what lies before is a hole. */
+    session->started = engine->config.is_steered;
+    session->next = session->started ? tw_min(packet->first, 1) : 0;
     label(engine, session);
 
     tw_session *oldest = engine->live.by_age[TW_LIVE_SESSIONS - 1];
@@ -198,12 +202,14 @@ TW_INLINE void claim_up_to(cursor *at, uint64_t end) {
     }
 }
 
-static void admit_heartbeat(tw_session *session, const tw_arrival *arrival) {
+static void admit_heartbeat(const tw_engine *engine, tw_session *session,
+                            const tw_arrival *arrival) {
     if (arrival->packet.first <= tw_max(session->all.frontier, session->announced))
         return;
     if (session->announced <= session->all.frontier) {
         session->announced_from = session->all.frontier;
         session->announced_ns = arrival->ts_recv;
+        session->awaited_since_ns = engine->waiting_since_ns;
     }
     session->announced = arrival->packet.first;
 }
@@ -215,7 +221,7 @@ void tw_session_admit(tw_engine *engine, tw_session *session, const tw_arrival *
         engine->finding.session = session->ordinal;
     }
     if (TW_UNLIKELY(packet->kind != TW_PACKET_DATA)) {
-        admit_heartbeat(session, arrival);
+        admit_heartbeat(engine, session, arrival);
         return;
     }
     tw_progress *progress = &session->by_line[arrival->line];
@@ -227,7 +233,8 @@ void tw_session_admit(tw_engine *engine, tw_session *session, const tw_arrival *
                  progress->frontier,
                  tw_max(session->all.frontier, session->announced)};
     tw_sessions_note_line(&engine->live, session, arrival->line);
-    if (TW_UNLIKELY(packet->first < session->lowest) && !session->started) {
+    if (TW_UNLIKELY(packet->first < session->lowest) &&
+        (!session->started || (engine->config.is_steered && session->next <= 1))) {
         session->lowest = packet->first;
         session->first_send_ns = packet->send_ns;
     }

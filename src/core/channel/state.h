@@ -4,7 +4,8 @@
  *   placement.c  which session a packet belongs to, or why that is in doubt
  *   suspects.c   keeps doubtful packets aside until later ones bear them out or contradict them
  *   sessions.c   opens sessions, and admits packets to them through the tracker and the ledger
- *   release.c    delivers in order, holds what is early, and declares what is lost */
+ *   release.c    delivers in order, holds what is early, and declares what is lost
+ *   steering.c   lets a recovering owner take those decisions instead */
 #ifndef TW_CHANNEL_STATE_H
 #define TW_CHANNEL_STATE_H
 
@@ -33,6 +34,7 @@ struct tw_engine {
     uint32_t suspect_count;
     tw_status failure;
     bool has_delivered, has_ended;
+    bool is_paused; /* even the next number is held */
     const tw_arrival *pushed;
     tw_engine_finding finding; /* about `pushed` */
     tw_sessions live;
@@ -80,6 +82,15 @@ void tw_session_admit(tw_engine *engine, tw_session *session, const tw_arrival *
 void tw_release_part(tw_engine *engine, tw_session *session, const tw_arrival *arrival,
                      tw_range part, size_t start, size_t end);
 void tw_release_due(tw_engine *engine);
+
+/* Delivers the lowest packet held, if its turn has come. */
+bool tw_release_next(tw_engine *engine);
+void tw_release_declare_lost(tw_engine *engine, tw_session *session, uint64_t end);
+
+TW_INLINE bool tw_release_holds_part_of(const tw_engine *engine, const tw_session *session) {
+    return tw_hold_count(&engine->hold) &&
+           tw_hold_lowest(&engine->hold)->session == session->ordinal;
+}
 
 /* Whether a heartbeat has told of numbers that the session being released has yet to deliver. */
 TW_INLINE bool tw_release_awaits_tail(const tw_engine *engine) {

@@ -29,21 +29,8 @@ tw_decoder *tw_decoder_init(void *memory, tw_decoder_sink sink, int price_decima
     tw_decoder *decoder = memory;
     tw_decoding *decoding = &decoder->decoding;
     lay_out(decoder, &(tw_layout){.base = memory});
-    tw_orders_init(&decoding->orders);
-    tw_instruments_init(&decoding->instruments);
     decoder->sink = sink;
-    decoding->take = sink.take;
-    decoding->context = sink.context;
-    decoding->price_decimals = price_decimals;
-    for (int decimals = price_decimals; decimals >= 0; decimals--)
-        decoding->scale_up[decimals] =
-            decimals == price_decimals ? 1 : 10 * decoding->scale_up[decimals + 1];
-    decoding->blank = (tw_row){.price = TW_NULL,
-                               .size = TW_NULL,
-                               .symbol = TW_NO_SYMBOL,
-                               .action = TW_NULL_CODE,
-                               .side = TW_NULL_CODE,
-                               .level = TW_NULL_CODE};
+    tw_decoding_init(decoding, price_decimals, sink.take, sink.context);
     return decoder;
 }
 

@@ -2,6 +2,8 @@
 
 #include "decode/row_columns.h"
 
+_Static_assert(sizeof(tw_row) == 128, "a row is two cache lines, with no padding");
+
 #define FIELD(name) {#name, offsetof(tw_row, name), sizeof((tw_row *)0)->name}
 
 const tw_row_field tw_row_fields[] = {FIELD(ts_event),
@@ -23,6 +25,7 @@ const tw_row_field tw_row_fields[] = {FIELD(ts_event),
                                       FIELD(side),
                                       FIELD(level),
                                       FIELD(event),
+                                      FIELD(kind),
                                       FIELD(trade.id),
                                       FIELD(trade.order_id),
                                       FIELD(trade.order_count),
@@ -60,6 +63,7 @@ const char tw_row_flag_names[] = TW_ROW_FLAGS(AS_WORD);
 const char tw_row_action_names[] = TW_ROW_ACTIONS(AS_WORD);
 const char tw_row_side_names[] = TW_ROW_SIDES(AS_WORD);
 const char tw_row_event_names[] = TW_ROW_EVENTS(AS_WORD);
+const char tw_row_gap_reason_names[] = TW_ROW_GAP_REASONS(AS_WORD);
 const char tw_row_condition_names[] = TW_ROW_CONDITIONS(AS_WORD);
 
 /* Returns a validity bit for each. */

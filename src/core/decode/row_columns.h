@@ -2,7 +2,8 @@
 #ifndef TW_DECODE_ROW_COLUMNS_H
 #define TW_DECODE_ROW_COLUMNS_H
 
-#include "base/row.h"
+#include "base/compiler.h"
+#include "tickweave/row.h"
 
 typedef struct tw_row_field {
     const char *name; /* null ends the list */
@@ -13,7 +14,7 @@ extern const tw_row_field tw_row_fields[];
 
 /* The names of each enumeration in row.h, in order, each followed by a space. */
 extern const char tw_row_flag_names[], tw_row_action_names[], tw_row_side_names[],
-    tw_row_event_names[], tw_row_condition_names[];
+    tw_row_event_names[], tw_row_condition_names[], tw_row_gap_reason_names[];
 
 typedef struct tw_output_column {
     uint32_t offset, width;

@@ -1,5 +1,25 @@
 #include "venues/decoding.h"
 
+void tw_decoding_init(tw_decoding *decoding, int price_decimals, tw_take_rows *take,
+                      void *context) {
+    tw_orders_init(&decoding->orders);
+    tw_instruments_init(&decoding->instruments);
+    decoding->stage_mask = take ? UINT32_MAX : 0;
+    decoding->stage_rows = take ? TW_STAGED_ROWS : TW_COUNT_OF(decoding->stages);
+    decoding->take = take;
+    decoding->context = context;
+    decoding->price_decimals = price_decimals;
+    for (int decimals = price_decimals; decimals >= 0; decimals--)
+        decoding->scale_up[decimals] =
+            decimals == price_decimals ? 1 : 10 * decoding->scale_up[decimals + 1];
+    decoding->blank = (tw_row){.price = TW_NULL,
+                               .size = TW_NULL,
+                               .symbol = TW_NO_SYMBOL,
+                               .action = TW_NULL_CODE,
+                               .side = TW_NULL_CODE,
+                               .level = TW_NULL_CODE};
+}
+
 void tw_decoding_fail(tw_decoding *decoding, tw_status status, const char *cause) {
     if (decoding->status != TW_OK)
         return;
@@ -10,7 +30,8 @@ void tw_decoding_fail(tw_decoding *decoding, tw_status status, const char *cause
 
 void tw_decoding_flush(tw_decoding *decoding, tw_row_kind kind) {
     if (decoding->staged[kind] && decoding->status == TW_OK &&
-        !decoding->take(decoding->context, kind, decoding->stages[kind], decoding->staged[kind]))
+        !decoding->take(decoding->context, kind, &decoding->stages[kind * TW_STAGED_ROWS],
+                        decoding->staged[kind]))
         tw_decoding_fail(decoding, TW_STOPPED, NULL);
     decoding->staged[kind] = 0;
 }

@@ -46,9 +46,16 @@ typedef struct tw_decoding {
     tw_instruments instruments;
     tw_take_rows *take;
     void *context;
+    /* A store has a stage for each kind of row. A handler wants them in feed order, so it has one
+     * stage of all the room, and empties it itself between messages. */
+    uint32_t stage_mask, stage_rows;
+    bool is_scouting; /* reading ahead, so nothing may be learnt from the message */
     uint32_t staged[TW_ROW_KINDS];
-    _Alignas(TW_ALIGNMENT) tw_row stages[TW_ROW_KINDS][TW_STAGED_ROWS];
+    _Alignas(TW_ALIGNMENT) tw_row stages[TW_ROW_KINDS * TW_STAGED_ROWS];
 } tw_decoding;
+
+/* Call it once the tables are laid out. With no `take`, rows stay in one stage. */
+void tw_decoding_init(tw_decoding *decoding, int price_decimals, tw_take_rows *take, void *context);
 
 /* Each sets the blank row's `ts_event` and `message_type`, and makes the message's rows. */
 tw_decoded tw_itch_decode(tw_decoding *decoding, const uint8_t *message, size_t length);
@@ -58,6 +65,9 @@ tw_decoded tw_mdp3_decode(tw_decoding *decoding, const uint8_t *message, size_t 
 /* The length of an ITCH message of this type, or 0 if the type is unknown. */
 size_t tw_itch_length(uint8_t type);
 
+/* The last midnight in New York. */
+int64_t tw_itch_midnight(int64_t time_ns);
+
 /* Keeps the first failure. */
 void tw_decoding_fail(tw_decoding *decoding, tw_status status, const char *cause);
 void tw_decoding_flush(tw_decoding *decoding, tw_row_kind kind);
@@ -65,10 +75,12 @@ int64_t tw_decoding_price_slowly(tw_decoding *decoding, int64_t mantissa, int de
 
 /* The row is valid until the next of its kind. */
 TW_INLINE tw_row *tw_new_row(tw_decoding *decoding, tw_row_kind kind) {
-    if (TW_UNLIKELY(decoding->staged[kind] == TW_STAGED_ROWS))
+    size_t stage = kind & decoding->stage_mask;
+    if (TW_UNLIKELY(decoding->staged[stage] == decoding->stage_rows))
         tw_decoding_flush(decoding, kind);
-    tw_row *row = &decoding->stages[kind][decoding->staged[kind]++];
+    tw_row *row = &decoding->stages[stage * TW_STAGED_ROWS + decoding->staged[stage]++];
     *row = decoding->blank;
+    row->kind = (uint8_t)kind;
     row->seq_index = decoding->seq_index++;
     return row;
 }

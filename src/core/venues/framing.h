@@ -7,6 +7,7 @@
 
 #define TW_MAX_DATAGRAM 65535
 #define TW_LABEL_SIZE 48
+#define TW_REQUEST_ROOM 32
 
 typedef enum tw_packet_kind {
     TW_PACKET_DATA,
@@ -54,6 +55,8 @@ typedef struct tw_framing {
     bool (*is_typical)(const tw_packet *packet);
     /* Optional: rewrites a copy of the header. */
     void (*rewrite_header)(uint8_t *header, const tw_excerpt *excerpt);
+    /* Optional: writes a request to send these numbers again, in at most TW_REQUEST_ROOM bytes. */
+    size_t (*write_request)(uint8_t *request, const tw_packet *wanted);
     /* Optional: write at most TW_LABEL_SIZE bytes, the terminator included. */
     void (*label_session)(tw_words session, char *label);
     void (*label_stream)(uint64_t stream, char *label);

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 
 from .._channel_config import Endpoint, format_endpoint, parse_endpoint
+from .._cme_config import read_cme_config
 from .._errors import InputError
 
 UNDECLARED = (-1, 0)
@@ -57,34 +58,14 @@ class Declarations:
 
     def _add_cme_config(self, path: str) -> None:
         """A channel's incremental feed takes its id as its name; the others add their type."""
-        from xml.etree import ElementTree
-
-        try:
-            root = ElementTree.parse(path).getroot()
-        except (OSError, ElementTree.ParseError, LookupError, ValueError) as error:
-            cause = getattr(error, "strerror", None) or f"not XML: {error}"
-            raise InputError(f"{path}: {cause}") from None
-        feeds: dict[str, list[tuple[str, Endpoint]]] = {}
-        for channel in root.iterfind(".//{*}channel"):
-            for connection in channel.iterfind(".//{*}connection"):
-                kind = next((e.get("feed-type", "") for e in connection.iterfind("{*}type")), "")
-                ip, port, feed = (
-                    connection.findtext("{*}" + f, "") for f in ("ip", "port", "feed")
-                )
-                if (kind := kind.strip().upper()) == "H":  # TCP replay
-                    continue
-                try:
-                    endpoint = parse_endpoint(ip, port)
-                except ValueError as error:
-                    raise InputError(
-                        f"{path}: connection {connection.get('id')}: {error}"
-                    ) from None
-                name = channel.get("id", "").strip() + ("" if kind == "I" else f"-{kind}")
-                feeds.setdefault(name, []).append((feed.strip().upper(), endpoint))
-        if not feeds:
-            raise InputError(f"{path}: it has no <channel> with a <connection>, as CME's file does")
+        feeds = {
+            channel + ("" if kind == "I" else f"-{kind}"): lines
+            for channel, kinds in read_cme_config(path).items()
+            for kind, lines in kinds.items()
+            if kind != "H"
+        }
         for name, lines in feeds.items():
-            self._add_group(name, [endpoint for _, endpoint in sorted(lines)])
+            self._add_group(name, lines)
 
     def declare(self, address: bytes, port: int) -> tuple[int, int]:
         """The destination's group and its rank in it."""

@@ -10,7 +10,7 @@ from argparse import ArgumentParser
 
 from .. import __version__
 from .._errors import InputError
-from . import arbitrate, backfill, demo, load, verify
+from . import arbitrate, backfill, demo, load, simulate, verify
 from .terminal import say
 
 _COMMANDS = {
@@ -18,6 +18,7 @@ _COMMANDS = {
     "load": load,
     "backfill": backfill,
     "verify": verify,
+    "simulate": simulate,
     "demo": demo,
 }
 _ABOUT = "Redundant copies of a market data feed go in; one exact, audited stream comes out."

@@ -16,7 +16,7 @@ from .._tables.schemas import SCHEMAS, Batch, make_rows
 from . import row_columns, spans
 from .directory import Directory
 from .options import Options
-from .row_columns import KINDS, NAMES, message_types
+from .row_fields import KINDS, NAMES, SPANS, Source, message_types, sources
 from .summary import Emit, Summary
 
 BATCH_ROWS = 131_072
@@ -86,10 +86,10 @@ class Collector:
         ):
             counter.update({names[code]: n for code, n in enumerate(by_type) if n})
 
-    def _sources(self, name: str) -> dict[str, row_columns.Source]:
+    def _sources(self, name: str) -> dict[str, Source]:
         if name not in SCHEMAS:
-            return row_columns.SPANS
-        return row_columns.sources(name, self.summary.protocol, tuple(SCHEMAS[name].names))
+            return SPANS
+        return sources(name, self.summary.protocol, tuple(SCHEMAS[name].names))
 
     def open_batch(self, kind: int) -> tuple[int, list[tuple[Any, ...]]]:
         name = KINDS[kind]
@@ -115,10 +115,10 @@ class Collector:
         """A column that the rows do not fill is a slice of one made once."""
         if table not in self._fillers or len(self._fillers[table]) < count:
             self._fillers[table] = make_rows(table, count, self._constants())
-        filled, sources, filler = self._open.pop(table), self._sources(table), self._fillers[table]
+        filled, fields, filler = self._open.pop(table), self._sources(table), self._fillers[table]
         arrays = [
             row_columns.to_array(
-                sources[f.name], filled[f.name], count, f.type, self._dictionaries.get(f.name)
+                fields[f.name], filled[f.name], count, f.type, self._dictionaries.get(f.name)
             )
             if f.name in filled
             else filler[f.name][:count]
@@ -140,9 +140,7 @@ class Collector:
             return
         if name not in SCHEMAS:
             filled = self._open.pop(name).items()
-            arrays = {
-                c: row_columns.to_array(row_columns.SPANS[c], each, count) for c, each in filled
-            }
+            arrays = {c: row_columns.to_array(SPANS[c], each, count) for c, each in filled}
             self._spans[name].append(pa.record_batch(arrays))
             return
         rows = self._to_rows(name, count)

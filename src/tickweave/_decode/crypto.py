@@ -12,10 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._enums import RowFlag
 from .._errors import InputError
 from .._sources import cells
 from .._sources.inputs import Input
-from .._tables.schemas import RowFlag
 from . import vendor_trades
 from .crypto_frames import READERS, Mark, Trade
 from .options import Options

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._tables.schemas import Batch, RowFlag, make_rows
+from .._enums import RowFlag
+from .._tables.schemas import Batch, make_rows
 
 # A carried row is no message of its day.
 _NOT_CARRIED = ("ts_recv", "ts_proc", "channel", "session", "seq", "seq_index", "action")

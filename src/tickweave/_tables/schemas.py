@@ -2,22 +2,9 @@
 
 import datetime
 from collections.abc import Mapping
-from enum import IntFlag
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-
-
-class RowFlag(IntFlag):
-    """The bits of the `flags` column. Their order mirrors the C record's."""
-
-    AFTER_GAP = 1
-    UNKNOWN_ORDER = 2
-    END_OF_EVENT = 4
-    RESENT = 8
-    RPT_SEQ_GAP = 16
-    UNDEFINED = 32
-    CARRIED = 64
 
 
 class Batch(NamedTuple):

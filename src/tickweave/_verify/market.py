@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._enums import RowFlag
 from .._tables.calendars import CALENDARS
-from .._tables.schemas import RowFlag
 from .findings import Findings, Partition, by_groups
 
 MARKET_TABLES = ("trades", "quotes", "book")

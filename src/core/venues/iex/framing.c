@@ -35,6 +35,19 @@ static void rewrite_header(uint8_t *header, const tw_excerpt *excerpt) {
     tw_store_le64(header + 24, excerpt->first);
 }
 
+/* One range, by message number. */
+static size_t write_request(uint8_t *request, const tw_packet *wanted) {
+    request[0] = VERSION;
+    request[1] = 1;
+    tw_store_le16(request + 2, (uint16_t)(wanted->stream >> 32));
+    tw_store_le32(request + 4, (uint32_t)wanted->stream);
+    tw_store_le32(request + 8, (uint32_t)wanted->session.low);
+    tw_store_le32(request + 12, 1);
+    tw_store_le64(request + 16, wanted->first);
+    tw_store_le64(request + 24, wanted->first + wanted->count - 1);
+    return 32;
+}
+
 static void label_session(tw_words session, char *label) {
     snprintf(label, TW_LABEL_SIZE, "%u", (unsigned)session.low);
 }
@@ -48,6 +61,7 @@ const tw_framing tw_framing_iex_tp = {
     .protocol = TW_PROTOCOL_IEX_TP,
     .parse = parse,
     .rewrite_header = rewrite_header,
+    .write_request = write_request,
     .label_session = label_session,
     .label_stream = label_stream,
     .header_size = HEADER_SIZE,

@@ -1,20 +1,20 @@
 /* CME MDP 3.0: books and trades. A message is checked whole before it makes any row. */
-#include "venues/mdp3/parse.h"
 #include "venues/mdp3/sbe.h"
 
 enum {
     ROOT_SIZE = 9, /* TransactTime and MatchEventIndicator */
-    FIRST_WITH_NINE_DECIMALS = 46,
     FIRST_VERSION_WITH_TRADE_IDS = 7
 };
 
 TW_NOINLINE void tw_mdp3_note_skip(tw_decoding *decoding, tw_row *row,
                                    const tw_instrument *instrument) {
+    row->flags |= TW_FLAG(RPT_SEQ_GAP);
+    if (!decoding->take)
+        return;
     tw_row *touch = tw_new_row(decoding, TW_ROW_TOUCH);
     decoding->seq_index--; /* it is no row of any table */
     touch->symbol = instrument->symbol;
     touch->span.last = instrument->seq;
-    row->flags |= TW_FLAG(RPT_SEQ_GAP);
 }
 
 /* The wire's actions are the first six. */
@@ -29,6 +29,10 @@ TW_INLINE void set_book_entry(tw_row *row, uint8_t action, uint8_t type) {
         row->action = TW_ACTION_CLEAR;
     else if (TW_UNLIKELY(row->side == TW_NULL_CODE))
         row->side = TW_SIDE_UNKNOWN;
+}
+
+void tw_mdp3_set_book_entry(tw_row *row, uint8_t action, uint8_t type) {
+    set_book_entry(row, action, type);
 }
 
 /* An order names its level by position. If it names none, it is kept with no price or symbol. */
@@ -119,16 +123,9 @@ TW_INLINE bool begin(tw_decoding *decoding, const tw_sbe *message) {
     return message->root_length >= ROOT_SIZE;
 }
 
-/* The framing has checked that the message holds its header. */
 tw_decoded tw_mdp3_decode(tw_decoding *decoding, const uint8_t *bytes, size_t length) {
     uint16_t id = tw_load_le16(bytes + 4);
-    tw_sbe message = {bytes + TW_MDP3_MESSAGE_HEADER_SIZE,
-                      NULL,
-                      bytes + length,
-                      tw_load_le16(bytes + 2),
-                      id,
-                      tw_load_le16(bytes + 8),
-                      id < FIRST_WITH_NINE_DECIMALS ? 7 : 9};
+    tw_sbe message = tw_sbe_open(bytes, length);
     decoding->blank.message_type =
         (uint16_t)tw_min(TW_TEMPLATE_BASE + (uint64_t)id, TW_MESSAGE_TYPES - 1);
     if (TW_UNLIKELY(tw_load_le16(bytes + 6) != 1))

@@ -4,6 +4,7 @@
 #define TW_VENUES_MDP3_SBE_H
 
 #include "venues/decoding.h"
+#include "venues/mdp3/parse.h"
 
 typedef struct tw_sbe {
     const uint8_t *root;
@@ -19,7 +20,8 @@ typedef struct tw_sbe_group {
 
 enum {
     TW_SBE_SHORT_HEADER = 3,
-    TW_SBE_LONG_HEADER = 8
+    TW_SBE_LONG_HEADER = 8,
+    TW_FIRST_WITH_NINE_DECIMALS = 46
 };
 
 /* Returns false if the group overruns the message, or has entries shorter than `least`. A trailing
@@ -80,7 +82,7 @@ TW_INLINE tw_instrument *tw_mdp3_name_row(tw_decoding *decoding, tw_row *row, co
     row->symbol = instrument->symbol;
     row->display_factor = instrument->display_factor;
     row->flags |= instrument->is_defined ? 0 : TW_FLAG(UNDEFINED);
-    if (is_numbered && (row->rpt_seq = tw_load_le32(field + 4))) {
+    if (is_numbered && (row->rpt_seq = tw_load_le32(field + 4)) && !decoding->is_scouting) {
         if (TW_UNLIKELY(row->rpt_seq > instrument->rpt_seq + 1 && instrument->era == decoding->era))
             tw_mdp3_note_skip(decoding, row, instrument);
         instrument->rpt_seq = row->rpt_seq;
@@ -97,6 +99,24 @@ TW_INLINE void tw_mdp3_begin(tw_decoding *decoding, const uint8_t *time, uint8_t
     decoding->blank.flags |=
         (indicator & 0x80 ? TW_FLAG(END_OF_EVENT) : 0) | (indicator & 0x20 ? TW_FLAG(RESENT) : 0);
 }
+
+/* The framing has checked that the message holds its header. */
+TW_INLINE tw_sbe tw_sbe_open(const uint8_t *bytes, size_t length) {
+    uint16_t id = tw_load_le16(bytes + 4);
+    return (tw_sbe){bytes + TW_MDP3_MESSAGE_HEADER_SIZE,
+                    NULL,
+                    bytes + length,
+                    tw_load_le16(bytes + 2),
+                    id,
+                    tw_load_le16(bytes + 8),
+                    id < TW_FIRST_WITH_NINE_DECIMALS ? 7 : 9};
+}
+
+/* A number as a text field. */
+uint32_t tw_mdp3_digits(uint8_t number);
+
+/* Sets a book row's action and side from the wire's. */
+void tw_mdp3_set_book_entry(tw_row *row, uint8_t action, uint8_t type);
 
 /* Templates other than books and trades. */
 tw_decoded tw_mdp3_decode_rarer(tw_decoding *decoding, tw_sbe *message);

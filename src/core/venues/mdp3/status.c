@@ -1,5 +1,5 @@
 /* CME MDP 3.0: statistics, status, resets and definitions. */
-#include "venues/mdp3/sbe.h"
+#include "venues/mdp3/recovery.h"
 
 enum {
     ABSENT = 255
@@ -41,8 +41,7 @@ static const definition DEFINITIONS[] = {
     {63, 97, ABSENT, ABSENT, ABSENT, ABSENT},
 };
 
-/* A number as a text field. */
-static uint32_t digits(uint8_t number) {
+uint32_t tw_mdp3_digits(uint8_t number) {
     uint32_t text = 0;
     do
         text = text << 8 | ('0' + number % 10u);
@@ -64,7 +63,7 @@ static void statistic_row(tw_decoding *decoding, const tw_sbe *message, const st
             (uint8_t)(entry[layout->action_at] <= TW_ACTION_OVERLAY ? entry[layout->action_at]
                                                                     : TW_ACTION_UNKNOWN);
     if (layout->event == TW_EVENT_DAILY_STATISTIC || layout->event == TW_EVENT_SESSION_STATISTIC)
-        row->status.reason = digits(entry[layout->action_at - 1]);
+        row->status.reason = tw_mdp3_digits(entry[layout->action_at - 1]);
     if (layout->event == TW_EVENT_LIMITS) {
         row->status.high_price = tw_sbe_price(decoding, message, entry);
         row->status.low_price = tw_sbe_price(decoding, message, entry + 8);
@@ -83,10 +82,27 @@ static tw_decoded statistics(tw_decoding *decoding, tw_sbe *message, const stati
     return TW_DECODED;
 }
 
-static tw_decoded define(tw_decoding *decoding, const tw_sbe *message, const definition *layout) {
+/* A definition lists its events first, and then a depth for each kind of book. */
+static void read_depths(tw_sbe *message, tw_instrument *instrument) {
+    tw_sbe_group events, feeds;
+    if (!tw_sbe_take_group(message, TW_SBE_SHORT_HEADER, 0, &events) ||
+        !tw_sbe_take_group(message, TW_SBE_SHORT_HEADER, 4, &feeds))
+        return;
+    for (size_t index = 0; index < feeds.count; index++) {
+        const uint8_t *entry = tw_sbe_entry(&feeds, index);
+        if (memcmp(entry, "GBX", 3) == 0)
+            instrument->depth = entry[3];
+        else if (memcmp(entry, "GBI", 3) == 0)
+            instrument->implied_depth = entry[3];
+    }
+}
+
+static tw_decoded define(tw_decoding *decoding, tw_sbe *message, const definition *layout) {
     const uint8_t *root = message->root;
     if (message->root_length < layout->factor_at + 8)
         return TW_MALFORMED_MESSAGE;
+    if (decoding->is_scouting)
+        return TW_DECODED;
     tw_mdp3_begin(decoding, root + 6, root[0]);
     tw_instrument *instrument =
         tw_instruments_open(&decoding->instruments, tw_load_le32(root + 55));
@@ -97,6 +113,7 @@ static tw_decoded define(tw_decoding *decoding, const tw_sbe *message, const def
         instrument->display_factor =
             factor == INT64_MAX ? 0 : (double)factor / (message->decimals == 7 ? 1e7 : 1e9);
         instrument->is_defined = true;
+        read_depths(message, instrument);
     }
     tw_row *row = tw_new_row(decoding, TW_ROW_REFERENCE);
     tw_mdp3_name_row(decoding, row, root + 55, false);
@@ -126,8 +143,8 @@ static tw_decoded security_status(tw_decoding *decoding, const tw_sbe *message) 
     if (message->root_length < 30)
         return TW_MALFORMED_MESSAGE;
     tw_mdp3_begin(decoding, root, root[26]);
-    tw_row *row = tw_new_status(decoding, TW_EVENT_TRADING_STATUS, digits(root[27]));
-    row->status.reason = digits(root[28]);
+    tw_row *row = tw_new_status(decoding, TW_EVENT_TRADING_STATUS, tw_mdp3_digits(root[27]));
+    row->status.reason = tw_mdp3_digits(root[28]);
     row->status.other_size = root[29];
     if (tw_load_le32(root + 20) != INT32_MAX)
         tw_mdp3_name_row(decoding, row, root + 20, false);
@@ -141,7 +158,8 @@ static tw_decoded channel_reset(tw_decoding *decoding, const tw_sbe *message) {
     if (message->root_length < 9)
         return TW_MALFORMED_MESSAGE;
     tw_mdp3_begin(decoding, message->root, message->root[8]);
-    decoding->era = ++decoding->eras;
+    if (!decoding->is_scouting)
+        decoding->era = ++decoding->eras;
     tw_new_status(decoding, TW_EVENT_CHANNEL_RESET, 0);
     tw_row *row = tw_new_row(decoding, TW_ROW_BOOK);
     row->action = TW_ACTION_CLEAR;
@@ -157,11 +175,18 @@ static tw_decoded quote_request(tw_decoding *decoding, tw_sbe *message) {
     for (size_t index = 0; index < group.count; index++) {
         const uint8_t *entry = tw_sbe_entry(&group, index);
         tw_row *row = tw_new_status(decoding, TW_EVENT_QUOTE_REQUEST,
-                                    entry[29] == INT8_MAX ? 0 : digits(entry[29]));
+                                    entry[29] == INT8_MAX ? 0 : tw_mdp3_digits(entry[29]));
         tw_mdp3_name_row(decoding, row, entry + 20, false);
         row->size = tw_sbe_size(decoding, entry + 24, false);
     }
     return TW_DECODED;
+}
+
+bool tw_mdp3_is_definition(uint16_t template_id) {
+    for (size_t index = 0; index < TW_COUNT_OF(DEFINITIONS); index++)
+        if (DEFINITIONS[index].template_id == template_id)
+            return true;
+    return false;
 }
 
 tw_decoded tw_mdp3_decode_rarer(tw_decoding *decoding, tw_sbe *message) {

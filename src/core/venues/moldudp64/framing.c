@@ -23,6 +23,12 @@ static void rewrite_header(uint8_t *header, const tw_excerpt *excerpt) {
     tw_store_be16(header + 18, excerpt->count);
 }
 
+static size_t write_request(uint8_t *request, const tw_packet *wanted) {
+    memcpy(request, &wanted->session, SESSION_SIZE);
+    rewrite_header(request, &(tw_excerpt){wanted->first, wanted->count});
+    return TW_MOLD_HEADER_SIZE;
+}
+
 static void label_session(tw_words session, char *label) {
     const uint8_t *start = (const uint8_t *)&session, *end = start + SESSION_SIZE;
     while (start < end && (*start == ' ' || !*start))
@@ -39,6 +45,7 @@ const tw_framing tw_framing_moldudp64 = {
     .parse = tw_moldudp64_parse,
     .is_typical = is_typical,
     .rewrite_header = rewrite_header,
+    .write_request = write_request,
     .label_session = label_session,
     TW_MOLD_MESSAGES,
 };

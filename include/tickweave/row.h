@@ -1,9 +1,8 @@
 /* The one record layout: what every decoder makes, whatever the venue. docs/tables.md says what
  * each field means in each kind of row. */
-#ifndef TW_BASE_ROW_H
-#define TW_BASE_ROW_H
+#ifndef TICKWEAVE_ROW_H
+#define TICKWEAVE_ROW_H
 
-#include "base/compiler.h"
 #include "tickweave/base.h"
 
 #define TW_ROW_VERSION 1
@@ -13,6 +12,7 @@
 #define TW_NULL_COUNT INT32_MIN
 #define TW_NULL_CODE UINT8_MAX
 #define TW_NO_SYMBOL UINT32_MAX
+#define TW_NO_SESSION UINT32_MAX
 
 /* A CME template's `message_type` is this much above its id; any other is its letter. */
 #define TW_TEMPLATE_BASE 256
@@ -24,7 +24,8 @@ typedef enum tw_row_kind {
     TW_ROW_BOOK,
     TW_ROW_STATUS,
     TW_ROW_REFERENCE,
-    TW_ROW_GAP,    /* `seq` to `span.last` never came */
+    TW_ROW_GAP, /* `seq` to `span.last` (0 if unknown) never came; `event` is the reason */
+    /* The store's own accounting. A handler never gives these two. */
     TW_ROW_TOUCH,  /* the symbol missed an update between packets `span.last` and `seq` */
     TW_ROW_EXTENT, /* what one session of a channel brought on one day */
     TW_ROW_KINDS
@@ -33,7 +34,8 @@ typedef enum tw_row_kind {
 /* The lists below give each enumeration its names too, so that the two cannot drift apart. */
 /* clang-format off */
 #define TW_ROW_FLAGS(X) \
-    X(AFTER_GAP) X(UNKNOWN_ORDER) X(END_OF_EVENT) X(RESENT) X(RPT_SEQ_GAP) X(UNDEFINED) X(CARRIED)
+    X(AFTER_GAP) X(UNKNOWN_ORDER) X(END_OF_EVENT) X(RESENT) X(RPT_SEQ_GAP) X(UNDEFINED) X(CARRIED) \
+    X(SNAPSHOT) X(SUPERSEDED) X(STALE)
 #define TW_ROW_ACTIONS(X) \
     X(NEW) X(CHANGE) X(DELETE) X(DELETE_THROUGH) X(DELETE_FROM) X(OVERLAY) X(CANCEL) X(CORRECT) \
     X(REDUCE) X(EXECUTE) X(REPLACE) X(CLEAR) X(UNKNOWN)
@@ -48,12 +50,14 @@ typedef enum tw_row_kind {
     X(IEX_0X01) X(IEX_0X02) X(IEX_0X04) X(SINGLE_PRICE_CROSS) X(TRADE_THROUGH_EXEMPT) X(ODD_LOT) \
     X(EXTENDED_HOURS) X(INTERMARKET_SWEEP) X(NON_PRINTABLE) X(HIDDEN) X(NOT_TRADABLE) X(IEX_0X08) \
     X(IEX_0X10) X(IEX_0X20)
+#define TW_ROW_GAP_REASONS(X) X(LOST) X(LATE_JOIN) X(RESTART) X(UNREADABLE) X(SLOW_CONSUMER)
 /* clang-format on */
 
 #define TW_AS_FLAG_BIT(name) TW_FLAG_BIT_##name,
 #define TW_AS_ACTION(name) TW_ACTION_##name,
 #define TW_AS_SIDE(name) TW_SIDE_##name,
 #define TW_AS_EVENT(name) TW_EVENT_##name,
+#define TW_AS_GAP_REASON(name) TW_GAP_##name,
 #define TW_AS_CONDITION_BIT(name) TW_CONDITION_BIT_##name,
 
 enum {
@@ -68,6 +72,9 @@ typedef enum tw_side {
 typedef enum tw_event {
     TW_ROW_EVENTS(TW_AS_EVENT)
 } tw_event;
+typedef enum tw_gap_reason {
+    TW_ROW_GAP_REASONS(TW_AS_GAP_REASON)
+} tw_gap_reason;
 enum {
     TW_ROW_CONDITIONS(TW_AS_CONDITION_BIT)
 };
@@ -77,6 +84,39 @@ enum {
 
 /* A cross trade's conditions hold its type's letter this far up. */
 #define TW_CROSS_TYPE_SHIFT 16
+
+typedef struct tw_trade_fields {
+    uint64_t id, order_id;
+    int32_t order_count;
+    uint32_t conditions;
+} tw_trade_fields;
+
+typedef struct tw_quote_fields {
+    int64_t ask_price, ask_size;
+    uint32_t conditions;
+} tw_quote_fields;
+
+typedef struct tw_book_fields {
+    uint64_t order_id, previous_order_id, priority;
+    int32_t order_count;
+    uint32_t attribution;
+} tw_book_fields;
+
+typedef struct tw_status_fields {
+    int64_t high_price, low_price, other_price, other_size;
+    uint32_t code, reason;
+} tw_status_fields;
+
+typedef struct tw_reference_fields {
+    int64_t strike;
+    uint64_t security_type, group, attributes;
+    uint32_t currency, maturity;
+} tw_reference_fields;
+
+typedef struct tw_span_fields {
+    uint64_t last, missing, silent;
+    int64_t ts_event_end, day;
+} tw_span_fields;
 
 /* Text fields hold their bytes as an integer does, first byte lowest. */
 typedef struct tw_row {
@@ -89,38 +129,15 @@ typedef struct tw_row {
     uint32_t instrument_id;
     uint16_t channel, flags, message_type;
     uint8_t action, side, level, event;
-    uint8_t reserved[2];
+    uint8_t kind, reserved;
     union {
-        struct {
-            uint64_t id, order_id;
-            int32_t order_count;
-            uint32_t conditions;
-        } trade;
-        struct {
-            int64_t ask_price, ask_size;
-            uint32_t conditions;
-        } quote;
-        struct {
-            uint64_t order_id, previous_order_id, priority;
-            int32_t order_count;
-            uint32_t attribution;
-        } book;
-        struct {
-            int64_t high_price, low_price, other_price, other_size;
-            uint32_t code, reason;
-        } status;
-        struct {
-            int64_t strike;
-            uint64_t security_type, group, attributes;
-            uint32_t currency, maturity;
-        } reference;
-        struct {
-            uint64_t last, missing, silent;
-            int64_t ts_event_end, day;
-        } span;
+        tw_trade_fields trade;
+        tw_quote_fields quote;
+        tw_book_fields book;
+        tw_status_fields status;
+        tw_reference_fields reference;
+        tw_span_fields span;
     };
 } tw_row;
-
-_Static_assert(sizeof(tw_row) == 128, "a row is two cache lines, with no padding");
 
 #endif

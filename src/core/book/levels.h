@@ -1,0 +1,48 @@
+/* The two forms of one side of a book by price. One thread at a time. */
+#ifndef TW_BOOK_LEVELS_H
+#define TW_BOOK_LEVELS_H
+
+#include "base/compiler.h"
+#include "base/memory.h"
+#include "tickweave/handler.h"
+
+#define TW_MOST_DEPTH 10
+
+/* ---- CME names a level by its place ---- */
+
+typedef struct tw_slot {
+    int64_t price, size;
+    int32_t order_count;
+    bool is_set;
+} tw_slot;
+
+/* All zeros is an empty side. A level pushed past `depth` is gone, and CME sends no delete for it.
+ */
+typedef struct tw_slots {
+    tw_slot at[TW_MOST_DEPTH];
+} tw_slots;
+
+void tw_slots_move(tw_slots *slots, size_t depth, const tw_row *row);
+size_t tw_slots_read(const tw_slots *slots, size_t depth, tw_book_level *levels, size_t room);
+
+TW_INLINE void tw_slots_apply(tw_slots *slots, size_t depth, const tw_row *row) {
+    if (TW_LIKELY(row->action == TW_ACTION_CHANGE && row->level - 1u < depth))
+        slots->at[row->level - 1] = (tw_slot){row->price, row->size, row->book.order_count, true};
+    else
+        tw_slots_move(slots, depth, row);
+}
+
+/* ---- Nasdaq and IEX name it by its price ---- */
+
+/* All zeros is an empty side. The best level is last, since that is where most changes are. */
+typedef struct tw_ladder {
+    tw_vector rungs; /* of tw_book_level */
+} tw_ladder;
+
+/* Finds the level, or adds an empty one. Null if there is no memory. */
+tw_book_level *tw_ladder_open(tw_ladder *ladder, tw_side side, int64_t price,
+                              const tw_allocator *allocator);
+void tw_ladder_remove(tw_ladder *ladder, tw_book_level *level);
+size_t tw_ladder_read(const tw_ladder *ladder, tw_book_level *levels, size_t room);
+
+#endif

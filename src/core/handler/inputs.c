@@ -1,0 +1,174 @@
+/* The calls that drive a handler. */
+#include <stdio.h>
+
+#include "handler/state.h"
+#include "venues/moldudp64/parse.h"
+
+/* How many queued packets one call replays. A push replays more than it adds, so that the queue
+ * shrinks even if nothing polls; a poll is short enough for the sockets to wait for. */
+enum {
+    PACKETS_PER_PUSH = 4,
+    PACKETS_PER_POLL = 256
+};
+
+TW_INLINE tw_status enter(tw_handler *handler, int64_t now_ns, uint32_t allowance) {
+    if (TW_UNLIKELY(handler->phase == TW_PHASE_STOPPED))
+        return TW_STOPPED;
+    if (TW_UNLIKELY((uint64_t)now_ns > INT64_MAX / 2))
+        return TW_INVALID_ARGUMENT;
+    handler->now_ns = tw_later(handler->now_ns, now_ns);
+    handler->allowance = allowance;
+    return TW_OK;
+}
+
+tw_status tw_handler_start(tw_handler *handler, int64_t now_ns) {
+    if (handler->has_run || (uint64_t)now_ns > INT64_MAX / 2)
+        return TW_INVALID_ARGUMENT;
+    handler->has_run = true;
+    handler->now_ns = now_ns;
+    handler->instrument_need.is_wanted =
+        tw_handler_has(handler, TW_FROM_DEFINITIONS) || tw_handler_has(handler, TW_FROM_CACHE);
+    tw_move(handler, TW_ON_START, TW_RECOVERY_SUCCEEDED, "%s", "");
+    tw_announce(handler, &(tw_handler_event){TW_HANDLER_STARTED});
+    tw_steer(handler);
+    return TW_OK;
+}
+
+tw_status tw_handler_stop(tw_handler *handler, int64_t now_ns) {
+    tw_status status = enter(handler, now_ns, 0);
+    if (status != TW_OK)
+        return status;
+    tw_move(handler, TW_ON_LAST_ATTEMPT_OVER, TW_RECOVERY_INCOMPLETE, "the handler was stopped");
+    tw_engine_finish(handler->engine);
+    for (tw_origin origin = 0; origin < TW_ORIGINS; origin++)
+        tw_close_origin(handler, origin);
+    tw_move(handler, TW_ON_STOP, TW_RECOVERY_SUCCEEDED, "the handler was stopped");
+    tw_announce(handler, &(tw_handler_event){TW_HANDLER_STOPPED});
+    handler->deadline_ns = TW_NEVER;
+    return TW_OK;
+}
+
+/* A channel keeps to the first of IEX's streams that it hears. */
+TW_INLINE bool parse(tw_handler *handler, tw_bytes bytes, tw_packet *packet) {
+    if (TW_LIKELY(bytes.length <= TW_MAX_DATAGRAM &&
+                  !handler->framing->parse(bytes.start, bytes.length, packet) &&
+                  (packet->stream == handler->stream || !handler->stream))) {
+        handler->stream = packet->stream;
+        return true;
+    }
+    handler->malformed++;
+    if (tw_power_of_two(handler->malformed) == handler->malformed)
+        tw_raise(handler, TW_ISSUE_PROCESSING_FAILURE, 0, 0,
+                 "datagrams that are no %s packets of this channel: %llu", handler->framing->name,
+                 (unsigned long long)handler->malformed);
+    return false;
+}
+
+TW_INLINE void take_from_line(tw_handler *handler, uint32_t line, tw_bytes bytes, int64_t ts_recv) {
+    tw_arrival arrival;
+    if (!parse(handler, bytes, &arrival.packet))
+        return;
+    arrival.ts_recv = handler->last_receipt_ns = ts_recv;
+    arrival.place = 0;
+    arrival.line = (uint8_t)line;
+    handler->lines[line] =
+        (tw_line_state){handler->lines[line].packets + 1, ts_recv, handler->now_ns};
+    handler->heard_ns = handler->now_ns;
+    if (TW_UNLIKELY(arrival.packet.kind == TW_PACKET_HEARTBEAT) &&
+        handler->framing == &tw_framing_moldudp64 &&
+        tw_load_be16(bytes.start + 18) == TW_MOLD_END_OF_SESSION) {
+        handler->ended_id = arrival.packet.session;
+        handler->ended_at = arrival.packet.first;
+    }
+    tw_engine_push(handler->engine, &arrival, handler->now_ns);
+}
+
+/* A loop's packets have numbers of their own, which never reach the engine. */
+static void take_from_loop(tw_handler *handler, tw_origin origin, tw_bytes bytes, int64_t ts_recv) {
+    tw_packet packet;
+    if (!parse(handler, bytes, &packet))
+        return;
+    if (origin == TW_FROM_DEFINITIONS)
+        tw_instruments_take_loop(handler, &packet, ts_recv);
+    else
+        tw_snapshots_take(handler, origin == TW_FROM_SNAPSHOTS ? TW_PRICES : TW_ORDERS, &packet,
+                          ts_recv);
+}
+
+TW_NOINLINE static void take_for_recovery(tw_handler *handler, tw_origin origin, tw_bytes bytes,
+                                          int64_t ts_recv) {
+    if (!tw_handler_has_open(handler, origin))
+        return;
+    if (origin == TW_FROM_RETRANSMISSION)
+        tw_retransmission_take(handler, bytes, ts_recv);
+    else if (origin == TW_FROM_CACHE)
+        tw_instruments_take_cache(handler, bytes);
+    else if (tw_handler_is_cme(handler))
+        take_from_loop(handler, origin, bytes, ts_recv);
+    else
+        tw_glimpse_take(handler, bytes, ts_recv);
+}
+
+tw_status tw_handler_push(tw_handler *handler, tw_origin origin, uint32_t line, const void *bytes,
+                          size_t length, int64_t ts_recv, int64_t now_ns) {
+    if (TW_UNLIKELY(!bytes || ts_recv < 0 || (unsigned)origin >= TW_ORIGINS ||
+                    (origin == TW_FROM_LINE && line >= handler->config.line_count)))
+        return TW_INVALID_ARGUMENT;
+    tw_status status = enter(handler, now_ns, PACKETS_PER_PUSH);
+    if (TW_UNLIKELY(status != TW_OK))
+        return status;
+    if (TW_LIKELY(origin == TW_FROM_LINE))
+        take_from_line(handler, line, (tw_bytes){bytes, length}, ts_recv);
+    else
+        take_for_recovery(handler, origin, (tw_bytes){bytes, length}, ts_recv);
+    if (TW_LIKELY(handler->phase == TW_PHASE_REALTIME && tw_engine_is_clear(handler->engine) &&
+                  !handler->market_need.is_wanted && !handler->instrument_need.is_wanted))
+        handler->deadline_ns = TW_NEVER;
+    else
+        tw_steer(handler);
+    return handler->engine->failure;
+}
+
+static tw_phase phase_that_uses(tw_origin origin) {
+    return origin == TW_FROM_RETRANSMISSION ? TW_PHASE_RETRANSMISSION
+           : origin >= TW_FROM_DEFINITIONS  ? TW_PHASE_INSTRUMENT_RECOVERY
+                                            : TW_PHASE_MARKET_RECOVERY;
+}
+
+tw_status tw_handler_end(tw_handler *handler, tw_origin origin, const char *cause, int64_t now_ns) {
+    tw_status status = (unsigned)origin < TW_ORIGINS ? enter(handler, now_ns, PACKETS_PER_PUSH)
+                                                     : TW_INVALID_ARGUMENT;
+    if (status != TW_OK || !tw_handler_has_open(handler, origin))
+        return status;
+    if (handler->phase != phase_that_uses(origin)) {
+        /* It was only being listened to, so its recovery can no longer wait to hear it. */
+        (origin == TW_FROM_DEFINITIONS ? &handler->instrument_need : &handler->market_need)
+            ->not_before_ns = 0;
+    } else if (origin == TW_FROM_CACHE && !cause) {
+        handler->instruments.has_ended = true;
+    } else if (!handler->failure[0]) {
+        snprintf(handler->failure, sizeof handler->failure, "%s",
+                 cause && *cause ? cause : "the server closed the connection");
+    }
+    tw_close_origin(handler, origin);
+    tw_steer(handler);
+    return TW_OK;
+}
+
+tw_status tw_handler_poll(tw_handler *handler, int64_t now_ns) {
+    tw_status status = enter(handler, now_ns, PACKETS_PER_POLL);
+    if (status != TW_OK)
+        return status;
+    tw_engine_poll(handler->engine, handler->now_ns);
+    handler->is_polling = true;
+    tw_steer(handler);
+    handler->is_polling = false;
+    return handler->engine->failure;
+}
+
+int64_t tw_handler_deadline(const tw_handler *handler) {
+    if (TW_LIKELY(handler->engine->suspect_count == 0))
+        return handler->deadline_ns;
+    return (int64_t)tw_min((uint64_t)handler->deadline_ns,
+                           (uint64_t)tw_engine_doubt_deadline(handler->engine));
+}

@@ -1,0 +1,144 @@
+/* Health and books. */
+#include "handler/state.h"
+
+tw_phase tw_handler_phase(const tw_handler *handler) {
+    return handler->phase;
+}
+
+tw_name tw_handler_symbol_name(const tw_handler *handler, uint32_t symbol) {
+    const tw_names *names = &handler->decoding.instruments.symbols;
+    return symbol < names->count ? tw_names_text(names, symbol) : (tw_name){0};
+}
+
+tw_name tw_handler_session_name(const tw_handler *handler, uint32_t session) {
+    if (session >= handler->labels.count)
+        return (tw_name){0};
+    const char *label =
+        (const char *)handler->labels.items + (size_t)session * TW_SESSION_LABEL_SIZE;
+    return (tw_name){label, strlen(label)};
+}
+
+uint32_t tw_handler_find_symbol(const tw_handler *handler, tw_name name) {
+    return tw_name_check(name) == TW_OK
+               ? tw_names_find(&handler->decoding.instruments.symbols, 0, name)
+               : TW_NO_SYMBOL;
+}
+
+/* ---- Freshness ---- */
+
+static bool is_listening(const tw_handler *handler, int64_t now_ns) {
+    return handler->phase != TW_PHASE_STOPPED &&
+           now_ns - handler->heard_ns <= handler->config.silence_ns &&
+           !tw_engine_suspects_loss(handler->engine);
+}
+
+static bool is_level_with_feed(const tw_handler *handler) {
+    return handler->phase == TW_PHASE_REALTIME && tw_engine_is_clear(handler->engine);
+}
+
+static const tw_kept_book *book_of(const tw_handler *handler, uint32_t symbol) {
+    bool has_book = symbol < handler->config.max_symbols && handler->books_after[symbol];
+    return has_book ? &handler->books[handler->books_after[symbol] - 1] : NULL;
+}
+
+static bool is_whole(const tw_handler *handler, const tw_kept_book *book, tw_view_kind view) {
+    view = tw_handler_is_cme(handler) ? view : TW_PRICES;
+    return book ? tw_view_is_whole(handler, book, view)
+                : handler->whole_epochs[view] == handler->epochs[view];
+}
+
+static bool is_proven_early(const tw_handler *handler, const tw_kept_book *book) {
+    return book && !book->is_broken && book->proven_at == handler->holes_seen &&
+           handler->engine->releasing == tw_engine_newest(handler->engine);
+}
+
+tw_status tw_handler_read_book(const tw_handler *handler, uint32_t symbol, int64_t now_ns,
+                               tw_book_state *state) {
+    if (!tw_handler_symbol_name(handler, symbol).text)
+        return TW_MISSING_VALUE;
+    const tw_kept_book *book = book_of(handler, symbol);
+    bool listens = is_listening(handler, now_ns), is_level = is_level_with_feed(handler);
+    *state = (tw_book_state){!listens || !(is_level ? is_whole(handler, book, TW_PRICES)
+                                                    : is_proven_early(handler, book)),
+                             !listens || !is_level || !is_whole(handler, book, TW_ORDERS),
+                             book && book->book.is_mid_event, book ? book->book.ts_event : TW_NULL,
+                             book ? book->display_factor : 0};
+    return TW_OK;
+}
+
+/* In a market recovery, a book reads as empty until it has been restored or proved. */
+static bool is_cleared(const tw_handler *handler, const tw_kept_book *book) {
+    return handler->phase == TW_PHASE_MARKET_RECOVERY && !is_proven_early(handler, book) &&
+           book->views[TW_PRICES].restored_in != handler->market.id;
+}
+
+size_t tw_handler_read_levels(const tw_handler *handler, uint32_t symbol, tw_side side,
+                              tw_book_level *levels, size_t room) {
+    const tw_kept_book *kept = book_of(handler, symbol);
+    size_t index = (size_t)side - TW_SIDE_BID;
+    if (!kept || is_cleared(handler, kept) || index >= TW_BOOK_SIDES)
+        return 0;
+    if (tw_handler_is_cme(handler))
+        return tw_slots_read(&kept->book.slots[index], tw_book_depth(&kept->book, index), levels,
+                             room);
+    return index < 2 ? tw_ladder_read(&kept->book.ladders[index], levels, room) : 0;
+}
+
+size_t tw_handler_read_orders(const tw_handler *handler, uint32_t symbol, tw_resting_order *orders,
+                              size_t room) {
+    const tw_kept_book *kept = book_of(handler, symbol);
+    return kept ? tw_books_read_orders(&handler->order_books, &kept->book, orders, room) : 0;
+}
+
+/* ---- Health ---- */
+
+/* By price or, if CME's orders alone are recovered, by order. */
+static bool every_book_is_whole(const tw_handler *handler) {
+    tw_view_kind view = tw_handler_has(handler, TW_FROM_ORDER_SNAPSHOTS) &&
+                                !tw_handler_has(handler, TW_FROM_SNAPSHOTS)
+                            ? TW_ORDERS
+                            : TW_PRICES;
+    bool is_so = is_whole(handler, NULL, view);
+    for (uint32_t index = 0; is_so && index < handler->book_count; index++)
+        is_so = is_whole(handler, &handler->books[index], view);
+    return is_so;
+}
+
+static tw_handler_line_health read_line(const tw_handler *handler, uint32_t index, int64_t now_ns) {
+    const tw_engine_counters *counters = &handler->engine->counters;
+    const tw_line_counters *line = &counters->lines[index];
+    const tw_line_state *state = &handler->lines[index];
+    tw_handler_line_health health = {state->last_receipt_ns,
+                                     now_ns - state->heard_ns > handler->config.silence_ns,
+                                     state->packets,
+                                     line->heartbeats,
+                                     line->received,
+                                     line->wins,
+                                     counters->unique - tw_min(counters->unique, line->distinct)};
+    tw_histogram_read(line->lead, &health.lead, NULL);
+    return health;
+}
+
+void tw_handler_read_health(const tw_handler *handler, int64_t now_ns, tw_handler_health *health) {
+    const tw_engine *engine = handler->engine;
+    const tw_engine_counters *counters = &engine->counters;
+    *health = (tw_handler_health){.phase = handler->phase,
+                                  .is_current = is_listening(handler, now_ns) &&
+                                                is_level_with_feed(handler) &&
+                                                every_book_is_whole(handler),
+                                  .sessions = counters->sessions,
+                                  .delivered = handler->delivered,
+                                  .duplicates = counters->duplicates,
+                                  .retransmitted = counters->lines[handler->config.line_count].wins,
+                                  .gaps = counters->gaps,
+                                  .missing = counters->missing,
+                                  .too_old = counters->late,
+                                  .rejected = counters->rejected,
+                                  .queued = tw_hold_count(&engine->hold) + engine->suspect_count,
+                                  .malformed = handler->malformed,
+                                  .unknown_messages = handler->unknown_messages,
+                                  .processing_failures = handler->processing_failures,
+                                  .queue_overflows = handler->queue_overflows};
+    for (uint32_t line = 0; line < handler->config.line_count; line++)
+        health->lines[line] = read_line(handler, line, now_ns);
+}

@@ -1,0 +1,185 @@
+/* Asks for a gap again: by datagram from Nasdaq and IEX, and over TCP from CME.
+ *
+ * What a reply says of itself is never trusted. The gap is closed when the engine has got past it.
+ */
+#include <stdio.h>
+
+#include "handler/state.h"
+#include "venues/mdp3/recovery.h"
+
+/* On joining late, a snapshot is quicker. CME's server knows only its current numbering. And a
+ * server that has just failed is not waited for over a hole that the snapshot covers anyway. */
+bool tw_retransmission_suits(const tw_handler *handler, const tw_wait *hole) {
+    const tw_engine *engine = handler->engine;
+    bool has_snapshots = tw_handler_has(handler, TW_FROM_SNAPSHOTS) ||
+                         tw_handler_has(handler, TW_FROM_ORDER_SNAPSHOTS);
+    bool is_covered = hole->last <= handler->covered_through &&
+                      engine->releasing->ordinal + 1 == handler->session_count;
+    return tw_handler_has(handler, TW_FROM_RETRANSMISSION) &&
+           hole->last - hole->first < handler->config.longest_replay &&
+           !(handler->session_count == 0 && has_snapshots) &&
+           !(is_covered && handler->request.is_down) &&
+           (engine->releasing == tw_engine_newest(engine) || !tw_handler_is_cme(handler));
+}
+
+static void send(tw_handler *handler, const void *bytes, size_t length) {
+    tw_send(handler, TW_REQUEST_SEND, TW_FROM_RETRANSMISSION, handler->request.server, bytes,
+            length);
+}
+
+static void ask(tw_handler *handler, const tw_wait *hole) {
+    tw_gap_request *request = &handler->request;
+    request->asked_first = hole->first;
+    request->asked_last =
+        tw_min(tw_min(hole->last, request->last), hole->first + handler->config.request_size - 1);
+    request->has_reply = false;
+    handler->timeout_ns = handler->now_ns + handler->config.reply_timeout_ns;
+    if (tw_handler_is_cme(handler)) {
+        char logon[TW_FIX_ROOM];
+        send(handler, logon, tw_fix_logon(logon, handler->user, handler->password));
+        return;
+    }
+    uint8_t datagram[TW_REQUEST_ROOM];
+    tw_packet wanted = {.first = hole->first,
+                        .stream = handler->stream,
+                        .session = handler->engine->releasing->id,
+                        .count = (uint16_t)(request->asked_last - hole->first + 1)};
+    send(handler, datagram, handler->framing->write_request(datagram, &wanted));
+}
+
+void tw_retransmission_begin(tw_handler *handler, bool is_new_gap) {
+    tw_gap_request *request = &handler->request;
+    tw_wait hole = tw_engine_wait(handler->engine);
+    if (is_new_gap)
+        *request = (tw_gap_request){handler->engine->releasing->ordinal, hole.last,
+                                    .server = request->server};
+    request->began_at = hole.first;
+    request->brought = 0;
+    request->is_logged_on = false;
+    tw_open_origin(handler, TW_FROM_RETRANSMISSION, request->server);
+    ask(handler, &hole);
+    handler->event_first = hole.first;
+    handler->event_last =
+        tw_handler_is_cme(handler) ? request->asked_last : tw_min(hole.last, request->last);
+}
+
+/* ---- Replies ---- */
+
+static void fill(tw_handler *handler, const tw_packet *packet, int64_t ts_recv) {
+    tw_engine *engine = handler->engine;
+    tw_gap_request *request = &handler->request;
+    tw_engine_poll(engine, handler->now_ns);
+    if (packet->kind != TW_PACKET_DATA || packet->stream != handler->stream ||
+        !tw_same_id(packet->session, engine->releasing->id) || packet->first > request->last ||
+        packet->first + packet->count <= engine->releasing->next)
+        return;
+    uint64_t before = engine->counters.unique;
+    tw_engine_fill(engine,
+                   &(tw_arrival){*packet, ts_recv, .line = (uint8_t)handler->config.line_count});
+    if (engine->counters.unique == before)
+        return;
+    request->brought += engine->counters.unique - before;
+    request->has_reply = true;
+    handler->timeout_ns = handler->now_ns + handler->config.reply_timeout_ns;
+}
+
+static void note_logout(tw_handler *handler, const tw_packet *packet) {
+    const uint8_t *message = packet->bytes + TW_MDP3_HEADER_SIZE;
+    int length = tw_load_le16(message) - TW_MDP3_MESSAGE_HEADER_SIZE;
+    const char *text = (const char *)message + TW_MDP3_MESSAGE_HEADER_SIZE;
+    snprintf(handler->failure, sizeof handler->failure, "the server logged out%s%.*s",
+             length && *text ? ": " : "", length, text);
+}
+
+/* A packet sent after the one beyond the hole is of another numbering. A heartbeat of the
+ * connection is told from a replayed one in the same way. */
+static void take_cme_packet(tw_handler *handler, const tw_packet *packet, int64_t ts_recv) {
+    tw_gap_request *request = &handler->request;
+    uint16_t kind = packet->length > TW_MDP3_HEADER_SIZE
+                        ? tw_load_le16(packet->bytes + TW_MDP3_HEADER_SIZE + 4)
+                        : 0;
+    uint64_t latest_ns = handler->engine->releasing->all.top_send_ns;
+    char text[TW_FIX_ROOM];
+    if (kind == TW_MDP3_LOGOUT) {
+        note_logout(handler, packet);
+    } else if (kind == TW_MDP3_LOGIN) {
+        if (!request->is_logged_on)
+            send(handler, text,
+                 tw_fix_replay_request(text, handler->config.cme_channel, request->asked_first,
+                                       request->asked_first, request->asked_last));
+        request->is_logged_on = true;
+    } else if (kind == TW_MDP3_HEARTBEAT
+                   ? packet->send_ns > handler->last_send_ns && packet->send_ns < latest_ns
+                   : packet->send_ns <= latest_ns) {
+        fill(handler, packet, ts_recv);
+    }
+}
+
+void tw_retransmission_take(tw_handler *handler, tw_bytes bytes, int64_t ts_recv) {
+    tw_packet packet;
+    tw_bytes frame;
+    if (!tw_handler_is_cme(handler)) {
+        if (bytes.length > TW_MAX_DATAGRAM ||
+            handler->framing->parse(bytes.start, bytes.length, &packet))
+            handler->malformed++;
+        else
+            fill(handler, &packet, ts_recv);
+        return;
+    }
+    while (!handler->failure[0] && tw_stream_take(&handler->stream_buffer, &bytes, false, &frame)) {
+        const char *fault = tw_mdp3_parse(frame.start, frame.length, &packet);
+        if (fault)
+            snprintf(handler->failure, sizeof handler->failure, "a reply is no packet: %s", fault);
+        else
+            take_cme_packet(handler, &packet, ts_recv);
+    }
+}
+
+/* ---- Reviewing ---- */
+
+static void end_attempt(tw_handler *handler, tw_trigger trigger, tw_recovery_result result,
+                        const char *cause) {
+    char text[TW_FIX_ROOM];
+    if (handler->request.is_logged_on && tw_handler_has_open(handler, TW_FROM_RETRANSMISSION))
+        send(handler, text, tw_fix_logout(text));
+    handler->request.server += result != TW_RECOVERY_SUCCEEDED;
+    tw_move(handler, trigger, result, "%s; the server brought %llu", cause,
+            (unsigned long long)handler->request.brought);
+}
+
+/* An attempt that moved the gap's start is not held against the limit. */
+static void fail_attempt(tw_handler *handler, uint64_t next) {
+    tw_gap_request *request = &handler->request;
+    request->failures += next == request->began_at;
+    request->is_down = request->failures >= handler->config.attempts;
+    if (request->is_down)
+        handler->give_up_before = handler->recover_from =
+            (tw_mark){request->session, request->last + 1};
+    end_attempt(handler, request->is_down ? TW_ON_LAST_ATTEMPT_OVER : TW_ON_ANOTHER_ATTEMPT,
+                request->brought ? TW_RECOVERY_INCOMPLETE : TW_RECOVERY_FAILED,
+                handler->failure[0] ? handler->failure : "no reply came in time");
+}
+
+/* MoldUDP64 answers with one datagram, so the rest is asked for at once. IEX sends all it was
+ * asked. */
+bool tw_retransmission_review(tw_handler *handler) {
+    tw_gap_request *request = &handler->request;
+    const tw_session *session = handler->engine->releasing;
+    tw_wait wait = tw_engine_wait(handler->engine);
+    bool has_all_asked = session->next > request->asked_last;
+    if (session->next > request->last || session->ordinal != request->session)
+        end_attempt(handler, TW_ON_LAST_ATTEMPT_OVER, TW_RECOVERY_SUCCEEDED, "the gap is closed");
+    else if (wait.kind == TW_WAIT_READY)
+        return tw_release_one(handler);
+    else if (has_all_asked && tw_handler_is_cme(handler))
+        end_attempt(handler, TW_ON_ANOTHER_ATTEMPT, TW_RECOVERY_SUCCEEDED,
+                    "more of the gap remains");
+    else if (has_all_asked || (request->has_reply && session->next > request->asked_first &&
+                               handler->framing == &tw_framing_moldudp64))
+        ask(handler, &wait);
+    else if (handler->failure[0] || tw_has_come(handler, handler->timeout_ns))
+        fail_attempt(handler, session->next);
+    else
+        return false;
+    return true;
+}

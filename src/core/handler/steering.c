@@ -1,0 +1,251 @@
+/* Decides what to do next, and moves between phases. */
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "handler/state.h"
+
+#define LONGEST_BACK_OFF_NS (60 * TW_SECOND_NS)
+
+static void note_deadline(tw_handler *handler, int64_t time_ns) {
+    if (time_ns < handler->deadline_ns)
+        handler->deadline_ns = time_ns;
+}
+
+bool tw_has_come(tw_handler *handler, int64_t time_ns) {
+    if (handler->is_polling && time_ns <= handler->now_ns)
+        return true;
+    note_deadline(handler, time_ns);
+    return false;
+}
+
+static bool has_reached(const tw_handler *handler, tw_mark mark) {
+    const tw_session *session = handler->engine->releasing;
+    return !session || session->ordinal > mark.session ||
+           (session->ordinal == mark.session && session->next >= mark.end);
+}
+
+static tw_mark frontier(const tw_handler *handler) {
+    const tw_session *newest = tw_engine_newest(handler->engine);
+    return newest ? (tw_mark){newest->ordinal, newest->all.frontier} : (tw_mark){0};
+}
+
+static bool is_overflowing(const tw_handler *handler) {
+    return tw_hold_count(&handler->engine->hold) > handler->config.queue_packets ||
+           handler->engine->hold.held_bytes > handler->config.queue_bytes;
+}
+
+/* Past its limit the queue must shrink, whatever this call has done already. */
+static bool may_work(tw_handler *handler) {
+    if (handler->allowance == 0 && !is_overflowing(handler)) {
+        note_deadline(handler, handler->now_ns);
+        return false;
+    }
+    handler->allowance -= handler->allowance > 0;
+    return true;
+}
+
+bool tw_release_one(tw_handler *handler) {
+    return may_work(handler) && tw_release_next(handler->engine);
+}
+
+/* ---- Moving ---- */
+
+static void begin_market_recovery(tw_handler *handler) {
+    uint64_t next = handler->engine->releasing->next;
+    handler->market = (tw_market_attempt){handler->market.id + 1, next - (next > 0), UINT64_MAX};
+    handler->timeout_ns = handler->now_ns + handler->config.recovery_timeout_ns;
+    tw_clear_books(handler);
+    tw_records_clear(handler);
+    (tw_handler_is_cme(handler) ? tw_snapshots_begin : tw_glimpse_begin)(handler);
+}
+
+static void begin_phase(tw_handler *handler, bool is_repeat) {
+    handler->attempt = is_repeat ? handler->attempt + 1 : 1;
+    handler->event_first = handler->event_last = 0;
+    handler->failure[0] = '\0';
+    handler->engine->is_paused = tw_phase_pauses(handler->phase);
+    if (handler->phase == TW_PHASE_RETRANSMISSION)
+        tw_retransmission_begin(handler, !is_repeat);
+    if (tw_phase_is_announced(handler->phase))
+        tw_announce(handler,
+                    &(tw_handler_event){TW_PHASE_BEGINS, .attempt = handler->attempt,
+                                        .first = handler->event_first, handler->event_last});
+    if (handler->phase == TW_PHASE_MARKET_RECOVERY)
+        begin_market_recovery(handler);
+    if (handler->phase == TW_PHASE_INSTRUMENT_RECOVERY)
+        tw_instruments_begin(handler);
+}
+
+/* A connection belongs to one attempt. A loop stays joined for as long as it is needed. */
+static void close_streams(tw_handler *handler) {
+    tw_close_origin(handler, TW_FROM_RETRANSMISSION);
+    tw_close_origin(handler, TW_FROM_CACHE);
+    if (!tw_handler_is_cme(handler))
+        tw_close_origin(handler, TW_FROM_SNAPSHOTS);
+}
+
+void tw_move(tw_handler *handler, tw_trigger trigger, tw_recovery_result result, const char *detail,
+             ...) {
+    tw_phase next;
+    if (!tw_phase_after(handler->phase, trigger, &next))
+        return;
+    tw_handler_event event = {TW_PHASE_ENDS, .result = result, .attempt = handler->attempt,
+                              .first = handler->event_first, handler->event_last};
+    va_list values;
+    va_start(values, detail);
+    vsnprintf(event.detail, sizeof event.detail, detail, values);
+    va_end(values);
+    close_streams(handler);
+    if (tw_phase_is_announced(handler->phase))
+        tw_announce(handler, &event);
+    bool is_repeat = next == handler->phase;
+    handler->phase = next;
+    begin_phase(handler, is_repeat);
+}
+
+/* ---- What is owed ---- */
+
+void tw_want_recovery(tw_handler *handler) {
+    bool is_late_join = !handler->engine->has_delivered;
+    if (handler->config.policy == TW_CONTINUE_STALE && !is_late_join)
+        return;
+    handler->market_need.is_wanted = tw_handler_has(handler, TW_FROM_SNAPSHOTS) ||
+                                     tw_handler_has(handler, TW_FROM_ORDER_SNAPSHOTS);
+    if (handler->config.policy == TW_RECOVER_INSTRUMENTS_AND_MARKET && !is_late_join)
+        handler->instrument_need.is_wanted = tw_handler_has(handler, TW_FROM_DEFINITIONS);
+}
+
+void tw_market_is_whole(tw_handler *handler) {
+    handler->market_need = (tw_need){0};
+    tw_close_origin(handler, TW_FROM_SNAPSHOTS);
+    tw_close_origin(handler, TW_FROM_ORDER_SNAPSHOTS);
+}
+
+void tw_put_off(tw_handler *handler, tw_need *need, tw_recovery_result result, const char *detail) {
+    tw_uint128 delay_ns = (tw_uint128)handler->config.reply_timeout_ns
+                          << tw_min(need->failures++, 40);
+    need->not_before_ns = handler->now_ns + (delay_ns < LONGEST_BACK_OFF_NS ? (int64_t)delay_ns
+                                                                            : LONGEST_BACK_OFF_NS);
+    handler->recover_from = frontier(handler);
+    tw_move(handler, TW_ON_LAST_ATTEMPT_OVER, result, "%s", detail);
+}
+
+/* To queue the feed again for a loop that is silent would only delay it, so that waits to be heard.
+ */
+bool tw_put_off_if_failed(tw_handler *handler, tw_need *need) {
+    bool is_silent = !handler->failure[0];
+    if (is_silent && !tw_has_come(handler, handler->timeout_ns))
+        return false;
+    tw_put_off(handler, need, TW_RECOVERY_FAILED,
+               is_silent ? "nothing came in time" : handler->failure);
+    if (is_silent && tw_handler_is_cme(handler))
+        need->not_before_ns = TW_NEVER;
+    return true;
+}
+
+static bool is_due(tw_handler *handler, const tw_need *need) {
+    if (!need->is_wanted || !has_reached(handler, handler->recover_from))
+        return false;
+    if (need->not_before_ns > handler->now_ns)
+        note_deadline(handler, need->not_before_ns);
+    return need->not_before_ns <= handler->now_ns;
+}
+
+/* Null, or why no snapshot would be of use to the queue as it stands. */
+static const char *what_overtakes_snapshots(const tw_handler *handler) {
+    const tw_session *session = handler->engine->releasing;
+    if (session != tw_engine_newest(handler->engine))
+        return "the numbering has started again";
+    return handler->held_reset && handler->held_reset >= session->next
+               ? "a channel reset has come, which empties every book"
+               : NULL;
+}
+
+/* ---- Steps. Each returns whether it changed anything. ---- */
+
+static bool begin_what_is_owed(tw_handler *handler) {
+    if (is_due(handler, &handler->instrument_need))
+        tw_move(handler, TW_ON_NEED_OF_INSTRUMENTS, TW_RECOVERY_SUCCEEDED,
+                "instruments must be recovered");
+    else if (is_due(handler, &handler->market_need) && !what_overtakes_snapshots(handler))
+        tw_move(handler, TW_ON_NEED_OF_MARKET, TW_RECOVERY_SUCCEEDED,
+                "the market must be recovered");
+    return tw_phase_pauses(handler->phase);
+}
+
+static bool stop_waiting_if_due(tw_handler *handler, const tw_wait *wait) {
+    bool is_given_up = !has_reached(handler, handler->give_up_before);
+    if (!is_given_up &&
+        tw_hold_count(&handler->engine->hold) <= handler->config.hole_wait_packets &&
+        !tw_has_come(handler, wait->since_ns + handler->config.hole_wait_ns))
+        return false;
+    if (!may_work(handler))
+        return false;
+    if (wait->kind == TW_WAIT_HOLE && !is_given_up && tw_retransmission_suits(handler, wait))
+        tw_move(handler, TW_ON_HOLE_TO_REQUEST, TW_RECOVERY_SUCCEEDED,
+                "no line brought number %llu", (unsigned long long)wait->first);
+    else
+        tw_engine_stop_waiting(handler->engine, wait);
+    return true;
+}
+
+static bool flow(tw_handler *handler) {
+    if (begin_what_is_owed(handler))
+        return true;
+    tw_wait wait = tw_engine_wait(handler->engine);
+    if (wait.kind == TW_WAIT_READY)
+        return tw_release_one(handler);
+    if (wait.kind != TW_WAIT_NONE)
+        return stop_waiting_if_due(handler, &wait);
+    if (handler->engine->releasing)
+        tw_move(handler, TW_ON_QUEUE_EMPTY, TW_RECOVERY_SUCCEEDED, "%s", "");
+    return false;
+}
+
+/* Nothing is thrown away: the holes are given up, and all that is queued is delivered. */
+static void overflow(tw_handler *handler) {
+    const char *cause = "the queue overflowed";
+    tw_raise(handler, TW_ISSUE_QUEUE_OVERFLOW, handler->engine->releasing->next,
+             frontier(handler).end - 1,
+             "%zu packets of %zu bytes are waiting; raise queue_packets or queue_bytes",
+             tw_hold_count(&handler->engine->hold), handler->engine->hold.held_bytes);
+    handler->give_up_before = handler->recover_from = frontier(handler);
+    if (tw_phase_pauses(handler->phase))
+        tw_put_off(handler,
+                   handler->phase == TW_PHASE_MARKET_RECOVERY ? &handler->market_need
+                                                              : &handler->instrument_need,
+                   TW_RECOVERY_FAILED, cause);
+    else
+        tw_move(handler, TW_ON_LAST_ATTEMPT_OVER, TW_RECOVERY_FAILED, "%s", cause);
+}
+
+static bool review_market_recovery(tw_handler *handler) {
+    const char *cause = what_overtakes_snapshots(handler);
+    if (!cause)
+        return tw_handler_is_cme(handler) ? tw_snapshots_review(handler)
+                                          : tw_glimpse_review(handler);
+    tw_move(handler, TW_ON_LAST_ATTEMPT_OVER, TW_RECOVERY_INCOMPLETE, "%s", cause);
+    return true;
+}
+
+static bool step(tw_handler *handler) {
+    if (is_overflowing(handler) && has_reached(handler, handler->give_up_before) &&
+        (handler->engine->is_paused || tw_engine_wait(handler->engine).kind != TW_WAIT_READY))
+        overflow(handler);
+    switch (handler->phase) {
+    case TW_PHASE_RETRANSMISSION:
+        return tw_retransmission_review(handler);
+    case TW_PHASE_INSTRUMENT_RECOVERY:
+        return tw_instruments_review(handler);
+    case TW_PHASE_MARKET_RECOVERY:
+        return review_market_recovery(handler);
+    default:
+        return flow(handler);
+    }
+}
+
+void tw_steer(tw_handler *handler) {
+    do
+        handler->deadline_ns = TW_NEVER;
+    while (step(handler));
+}

@@ -1,0 +1,23 @@
+/* The client's side of SoupBinTCP 3.00, and the end of a GLIMPSE snapshot. Pure functions. */
+#ifndef TW_VENUES_MOLDUDP64_SOUP_H
+#define TW_VENUES_MOLDUDP64_SOUP_H
+
+#include "recovery/stream.h"
+
+#define TW_SOUP_HEARTBEAT "\0\001R"
+#define TW_SOUP_LOGOUT "\0\001O"
+
+enum {
+    TW_SOUP_BARE_SIZE = 3,
+    TW_SOUP_LOGIN_SIZE = 49,
+    TW_SOUP_USER_SIZE = 6,
+    TW_SOUP_PASSWORD_SIZE = 10
+};
+
+/* Asks for the current session from its first message. */
+void tw_soup_login(char frame[TW_SOUP_LOGIN_SIZE + 1], const char *user, const char *password);
+
+/* The first live number to apply, from the `G` message; 0 if it is not one, or is malformed. */
+uint64_t tw_glimpse_end(tw_bytes message);
+
+#endif

@@ -1,0 +1,237 @@
+#define _GNU_SOURCE
+#include "live.h"
+
+#include <errno.h>
+
+#ifdef __linux__
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "live_state.h"
+#include "platform.h"
+
+#define MILLISECOND_NS (TW_SECOND_NS / 1000)
+#define HOUSEKEEPING_NS (100 * MILLISECOND_NS)
+
+/* Timers wait for a backlog to be read, but not for ever. */
+#define LONGEST_DELAY_NS (100 * MILLISECOND_NS)
+
+/* On stopping, a backlog is read for at most this long. */
+#define LAST_READING_NS TW_SECOND_NS
+
+enum {
+    MOST_EVENTS = 256,
+    STOP_MARK = 0xffff
+};
+
+static void lay_out(tw_live *live, tw_layout *layout, const tw_station *station) {
+    tw_layout_take(layout, 1, sizeof *live);
+    live->spare = tw_layout_take(layout, 1, sizeof(tw_batch));
+    live->channels = tw_layout_take(layout, station->config.channel_count, sizeof *live->channels);
+    for (uint32_t index = 0; index < station->config.channel_count; index++) {
+        tw_station_channel *channel = &station->channels[index];
+        tw_batch *batches =
+            tw_layout_take(layout, channel->place_counts[TW_FROM_LINE], sizeof *batches);
+        if (batches)
+            live->channels[index] = (tw_live_channel){channel, .batches = batches};
+    }
+}
+
+size_t tw_live_size(const tw_station *station) {
+    tw_live measured;
+    tw_layout layout = {0};
+    lay_out(&measured, &layout, station);
+    return layout.used;
+}
+
+/* The wall clock as it was at the start, carried on by one that is never set, so no timer can jump.
+ */
+static void read_clock(tw_live *live) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    live->now_ns = now.tv_sec * TW_SECOND_NS + now.tv_nsec + live->clock_offset_ns;
+}
+
+static void apply(tw_live_channel *own, tw_entry_kind kind, int64_t time_ns) {
+    tw_station_apply(own->channel, (tw_archive_entry){time_ns, .kind = (uint8_t)kind},
+                     (const uint8_t *)"");
+}
+
+static void enter(tw_live *live, tw_live_channel *own) {
+    tw_station_enter(own->channel);
+    if (live->station->now_ns != live->now_ns)
+        apply(own, TW_ENTRY_CLOCK, live->now_ns);
+}
+
+static void leave(tw_live_channel *own) {
+    tw_live_report_failures(own);
+    own->deadline_ns = tw_handler_deadline(own->channel->handler);
+    tw_station_leave(own->channel);
+}
+
+/* ---- Starting and stopping ---- */
+
+static void close_all(tw_live *live) {
+    for (uint32_t index = 0; index < live->station->config.channel_count; index++)
+        for (tw_origin origin = 0; origin < TW_FROM_CACHE; origin++)
+            tw_live_close(&live->channels[index], origin);
+    close(live->poller);
+    live->station->serve = NULL;
+}
+
+static int open_lines(tw_live *live, uint32_t culprit[2]) {
+    for (culprit[0] = 0; culprit[0] < live->station->config.channel_count; culprit[0]++) {
+        tw_live_channel *own = &live->channels[culprit[0]];
+        for (culprit[1] = 0; culprit[1] < own->channel->place_counts[TW_FROM_LINE]; culprit[1]++) {
+            int error = tw_live_listen(live, own, TW_FROM_LINE, culprit[1]);
+            if (error)
+                return error;
+        }
+    }
+    return 0;
+}
+
+/* It is made ready, because its owner may give it a cache before the first turn. */
+static void start(tw_live *live, tw_live_channel *own) {
+    int granted = tw_socket_buffer_size(own->origins[TW_FROM_LINE].sockets[0].descriptor);
+    enter(live, own);
+    apply(own, TW_ENTRY_START, 0);
+    if (granted < live->options.receive_buffer)
+        tw_live_note(
+            own, TW_ISSUE_SOCKET_SETUP,
+            "the kernel caps the receive buffer at %d bytes; run sysctl -w net.core.rmem_max=%d",
+            granted, live->options.receive_buffer);
+    leave(own);
+    own->is_ready = true;
+}
+
+int tw_live_open(tw_live *live, tw_station *station, tw_socket_options options, int stop_signal,
+                 uint32_t culprit[2]) {
+    *live = (tw_live){station, options, epoll_create1(EPOLL_CLOEXEC)};
+    culprit[0] = culprit[1] = 0;
+    if (live->poller < 0)
+        return errno;
+    lay_out(live, &(tw_layout){.base = (char *)live}, station);
+    struct epoll_event stop = {EPOLLIN, {.u32 = (uint32_t)STOP_MARK << 16}};
+    int error = epoll_ctl(live->poller, EPOLL_CTL_ADD, stop_signal, &stop) < 0
+                    ? errno
+                    : open_lines(live, culprit);
+    if (error) {
+        close_all(live);
+        return error;
+    }
+    station->serve = tw_live_serve;
+    station->server = live;
+    read_clock(live);
+    live->clock_offset_ns = tw_platform_now_ns() - live->now_ns;
+    read_clock(live);
+    for (uint32_t index = 0; index < station->config.channel_count; index++)
+        start(live, &live->channels[index]);
+    return 0;
+}
+
+/* ---- Turns ---- */
+
+/* A queue can be replayed far faster than Python reads it, so it waits for a consumer that is
+ * moving. */
+static bool consumer_is_behind(tw_live *live) {
+    tw_byte_ring *rows = &live->station->rows;
+    bool is_half_full = tw_byte_ring_used(rows) > rows->capacity / 2;
+    if (rows->known_taken != live->rows_taken || !is_half_full) {
+        live->rows_taken = rows->known_taken;
+        live->rows_taken_ns = live->now_ns;
+    }
+    return is_half_full && live->now_ns - live->rows_taken_ns < TW_SECOND_NS;
+}
+
+static void visit(tw_live *live, tw_live_channel *own, bool keeps_house) {
+    bool is_due = own->deadline_ns <= live->now_ns;
+    int64_t overdue_ns = live->now_ns - tw_handler_deadline(own->channel->handler);
+    if (!is_due && !own->is_ready && !own->has_more && !keeps_house)
+        return;
+    own->is_ready = false;
+    enter(live, own);
+    tw_live_read(live, own, is_due);
+    bool is_put_off = is_due && consumer_is_behind(live);
+    if (is_due && !is_put_off && (!own->has_more || overdue_ns > LONGEST_DELAY_NS) &&
+        tw_handler_deadline(own->channel->handler) <= live->now_ns)
+        apply(own, TW_ENTRY_POLL, 0);
+    if (keeps_house)
+        tw_live_count_drops(own);
+    leave(own);
+    if (is_put_off)
+        own->deadline_ns = live->now_ns + MILLISECOND_NS;
+}
+
+static int wait_ms(const tw_live *live, int most_wait_ms) {
+    int64_t until_ns = live->housekeeping_ns;
+    for (uint32_t index = 0; index < live->station->config.channel_count; index++) {
+        const tw_live_channel *own = &live->channels[index];
+        int64_t due_ns = own->has_more || own->is_ready ? 0 : own->deadline_ns;
+        until_ns = due_ns < until_ns ? due_ns : until_ns;
+    }
+    uint64_t wait_ns = (uint64_t)tw_later(until_ns - live->now_ns, 0);
+    return (int)tw_min((wait_ns + MILLISECOND_NS - 1) / MILLISECOND_NS, (uint64_t)most_wait_ms);
+}
+
+void tw_live_turn(tw_live *live, int most_wait_ms) {
+    struct epoll_event events[MOST_EVENTS];
+    int count = epoll_wait(live->poller, events, MOST_EVENTS, wait_ms(live, most_wait_ms));
+    for (int index = 0; index < count; index++) {
+        uint32_t mark = events[index].data.u32;
+        if (mark >> 16 == STOP_MARK)
+            continue;
+        tw_live_channel *own = &live->channels[mark >> 16];
+        own->is_ready = own->origins[mark >> 8 & 0xff].sockets[mark & 0xff].is_ready = true;
+    }
+    read_clock(live);
+    bool keeps_house = live->housekeeping_ns <= live->now_ns;
+    if (keeps_house)
+        live->housekeeping_ns = live->now_ns + HOUSEKEEPING_NS;
+    for (uint32_t index = 0; index < live->station->config.channel_count; index++)
+        visit(live, &live->channels[index], keeps_house);
+}
+
+static void stop(tw_live *live, tw_live_channel *own, int64_t until_ns) {
+    do {
+        read_clock(live);
+        enter(live, own);
+        tw_live_read(live, own, true);
+        tw_station_leave(own->channel);
+    } while (own->has_more && live->now_ns < until_ns);
+    enter(live, own);
+    tw_live_count_drops(own);
+    apply(own, TW_ENTRY_STOP, 0);
+    tw_station_leave(own->channel);
+}
+
+void tw_live_run(tw_live *live) {
+    /* Relaxed: the flag carries nothing with it. */
+    while (!TW_PEEK(live->station->is_stopping))
+        tw_live_turn(live, live->options.polls_busily ? 0 : INT32_MAX);
+    int64_t until_ns = live->now_ns + LAST_READING_NS;
+    for (uint32_t index = 0; index < live->station->config.channel_count; index++)
+        stop(live, &live->channels[index], until_ns);
+    close_all(live);
+}
+
+#else
+size_t tw_live_size(const tw_station *station) {
+    return sizeof *station;
+}
+
+int tw_live_open(tw_live *live, tw_station *station, tw_socket_options options, int stop_signal,
+                 uint32_t culprit[2]) {
+    (void)live, (void)station, (void)options, (void)stop_signal;
+    culprit[0] = culprit[1] = 0;
+    return ENOTSUP;
+}
+
+void tw_live_turn(tw_live *live, int most_wait_ms) {
+    (void)live, (void)most_wait_ms;
+}
+
+void tw_live_run(tw_live *live) {
+    (void)live;
+}
+#endif

@@ -1,0 +1,27 @@
+/* The live source: one thread that reads every socket of a station, and serves its requests. It
+ * waits for nothing but the next packet or deadline, so no channel's recovery delays another. Linux
+ * only. */
+#ifndef TW_IO_LIVE_H
+#define TW_IO_LIVE_H
+
+#include "sockets.h"
+
+typedef struct tw_live tw_live;
+
+/* The memory must be zeros. Most of it is never touched. */
+size_t tw_live_size(const tw_station *station);
+
+/* Opens every line, and starts each handler. `stop_signal` becomes readable once the station's
+ * `is_stopping` is set. Returns 0; or errno, with nothing left open, and the channel and line at
+ * fault. */
+int tw_live_open(tw_live *live, tw_station *station, tw_socket_options options, int stop_signal,
+                 uint32_t culprit[2]);
+
+/* One round of waiting, reading and timers. It waits at most `most_wait_ms`. */
+void tw_live_turn(tw_live *live, int most_wait_ms);
+
+/* Takes turns until it is told to stop. Then it reads what has come, stops each handler and closes.
+ */
+void tw_live_run(tw_live *live);
+
+#endif

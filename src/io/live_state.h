@@ -1,0 +1,88 @@
+/* The inside of a tw_live:
+ *
+ *   live.c           the loop
+ *   live_reading.c   reads a channel's sockets, and merges its lines by time
+ *   live_requests.c  opens, sends and closes for a handler */
+#ifndef TW_IO_LIVE_STATE_H
+#define TW_IO_LIVE_STATE_H
+
+#include <sys/socket.h>
+#include <time.h>
+
+#include "live.h"
+
+enum {
+    TW_BATCH = 64,
+    /* Room for any datagram, and such that two buffers do not start in the same set of the cache.
+     */
+    TW_BUFFER_STRIDE = 65536 + 320,
+    TW_UNSENT_ROOM = 1024
+};
+
+typedef struct tw_batch {
+    bool is_prepared, was_full;
+    uint32_t next, count;
+    int64_t times_ns[TW_BATCH];
+    struct mmsghdr headers[TW_BATCH];
+    struct iovec vectors[TW_BATCH];
+    _Alignas(8) char controls[TW_BATCH][CMSG_SPACE(3 * sizeof(struct timespec))];
+    uint8_t buffers[TW_BATCH][TW_BUFFER_STRIDE];
+} tw_batch;
+
+typedef struct tw_live_socket {
+    int descriptor;
+    bool is_open, is_ready, has_read;
+    uint32_t drops;
+} tw_live_socket;
+
+/* One origin's sockets. A server has one, at the place of the address that was chosen. */
+typedef struct tw_live_origin {
+    tw_live_socket sockets[TW_HANDLER_MAX_LINES];
+    uint32_t generation; /* rises as it is closed, so that what was read before can be dropped */
+    uint32_t server;
+    int error;        /* for the handler to be told, once it has returned */
+    int stream_error; /* from sending; what the server sent first is still read */
+    size_t unsent_length;
+    uint8_t unsent[TW_UNSENT_ROOM];
+} tw_live_origin;
+
+typedef struct tw_live_channel {
+    tw_station_channel *channel;
+    bool is_ready, has_more, has_lacked_hardware_time;
+    uint32_t open_origins;
+    int64_t deadline_ns;
+    tw_live_origin origins[TW_FROM_CACHE];
+    tw_batch *batches; /* one for each line */
+} tw_live_channel;
+
+struct tw_live {
+    tw_station *station;
+    tw_socket_options options;
+    int poller;
+    int64_t now_ns, clock_offset_ns, housekeeping_ns;
+    uint64_t rows_taken;
+    int64_t rows_taken_ns; /* when the consumer was last seen to move */
+    tw_live_channel *channels;
+    tw_batch *spare; /* for any recovery socket, which is read through at once */
+};
+
+/* CME replays over TCP and has loops. Others re-request by datagram, and GLIMPSE is a stream. */
+static inline bool tw_live_is_stream(const tw_live_channel *own, tw_origin origin) {
+    return origin == (own->channel->is_cme ? TW_FROM_RETRANSMISSION : TW_FROM_SNAPSHOTS);
+}
+
+__attribute__((format(printf, 3, 4))) void tw_live_note(tw_live_channel *own, uint32_t issue,
+                                                        const char *text, ...);
+
+/* Returns 0 or errno. */
+int tw_live_listen(tw_live *live, tw_live_channel *own, tw_origin origin, uint32_t line);
+void tw_live_close(tw_live_channel *own, tw_origin origin);
+void tw_live_serve(void *context, uint16_t channel, const tw_request *request);
+void tw_live_flush(tw_live *live, tw_live_channel *own, tw_origin origin);
+
+/* With `reads_all`, even sockets that were not seen to be ready are tried. */
+void tw_live_read(tw_live *live, tw_live_channel *own, bool reads_all);
+void tw_live_report_failures(tw_live_channel *own);
+void tw_live_count_drops(tw_live_channel *own);
+
+#endif

@@ -1,0 +1,111 @@
+/* A station: the handlers of several channels, driven by one thread and read by others.
+ *
+ * Every input is an entry, which is archived and then applied. So sockets, an archive and a test's
+ * fake clock all drive it alike. Rows, events and the archive each leave by a queue of their own,
+ * with one reader, and the driving thread waits for none of them unless `waits_for_room` says so.
+ */
+#ifndef TW_IO_STATION_H
+#define TW_IO_STATION_H
+
+#include "base/counter.h"
+#include "base/lock.h"
+#include "base/memory.h"
+#include "capture/archive.h"
+#include "ring.h"
+#include "tickweave/handler.h"
+
+/* These follow the handler's own issues, and are stored in archives. */
+typedef enum tw_station_issue {
+    TW_ISSUE_SOCKET_DROPS = TW_ISSUE_QUEUE_OVERFLOW + 1,
+    TW_ISSUE_SOCKET_SETUP,
+    TW_ISSUE_SLOW_CONSUMER
+} tw_station_issue;
+
+/* An address, and for a group the sender and interface to take it from. A length of 0 is none. */
+typedef struct tw_place_to_listen {
+    tw_address address, source;
+    uint32_t interface_index;
+} tw_place_to_listen;
+
+typedef struct tw_station tw_station;
+
+typedef struct tw_station_channel {
+    tw_station *station;
+    tw_handler *handler;
+    tw_lock lock; /* held to drive the handler, and to read it */
+    uint16_t index;
+    bool is_cme, is_dropping;
+    tw_row dropped; /* the gap row that is owed to a slow consumer */
+    uint32_t place_counts[TW_ORIGINS];
+    tw_place_to_listen places[TW_ORIGINS][TW_HANDLER_MAX_LINES];
+    tw_counter socket_drops[TW_HANDLER_MAX_LINES];
+} tw_station_channel;
+
+/* An event or, with `saved`, an instrument cache to write, which its reader frees. */
+typedef struct tw_station_event {
+    tw_handler_event event;
+    uint64_t rows_before;
+    uint8_t *saved;
+    size_t saved_length;
+} tw_station_event;
+
+typedef struct tw_station_config {
+    uint32_t channel_count;
+    size_t queue_rows, archive_bytes; /* the second is 0 for no archive */
+    bool waits_for_room;
+    int row_signal, event_signal; /* descriptors that do not block, to write a byte to */
+} tw_station_config;
+
+typedef void tw_serve_request(void *context, uint16_t channel, const tw_request *request);
+
+struct tw_station {
+    tw_station_config config;
+    tw_station_channel *channels;
+    int64_t now_ns;
+    tw_serve_request *serve; /* null in a replay */
+    void *server;
+    bool archive_has_hole;
+    _Atomic bool is_stopping, reader_sleeps;
+    tw_counter dropped_rows, dropped_events, unarchived;
+    tw_lock event_lock;
+    tw_vector events; /* of tw_station_event */
+    tw_byte_ring rows, archive;
+    tw_writer *writer; /* the archive's reader's own, with room for one entry after it */
+    uint8_t *entry_bytes;
+};
+
+/* The memory must be zeros. */
+size_t tw_station_size(const tw_station_config *config);
+tw_station *tw_station_init(void *memory, const tw_station_config *config);
+tw_status tw_station_add_handler(tw_station *station, void *memory, size_t size,
+                                 const tw_handler_config *config);
+void tw_station_destroy(tw_station *station);
+
+/* ---- The driving thread ---- */
+
+/* A channel's entries are applied between these two. Leaving publishes what they gave. */
+void tw_station_enter(tw_station_channel *channel);
+void tw_station_leave(tw_station_channel *channel);
+tw_status tw_station_apply(tw_station_channel *channel, tw_archive_entry entry,
+                           const uint8_t *bytes);
+
+/* The same for one entry, with its channel checked. */
+tw_status tw_station_apply_one(tw_station *station, tw_archive_entry entry, const uint8_t *bytes);
+
+/* Applies the whole records in a piece of an archive. Returns null, or why it cannot go on. */
+const char *tw_station_replay(tw_station *station, tw_container *container, const uint8_t *bytes,
+                              size_t length, size_t *used);
+
+/* ---- The readers ---- */
+
+/* Says that the rows' reader will sleep on `row_signal`. Returns false if there are rows already.
+ */
+bool tw_station_may_sleep(tw_station *station);
+
+/* The caller releases the vector, with the heap's allocator. */
+tw_vector tw_station_take_events(tw_station *station);
+
+/* Puts waiting entries in the writer's buffer, after what it holds, and returns how many. */
+size_t tw_station_take_archive(tw_station *station);
+
+#endif

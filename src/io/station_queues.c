@@ -1,0 +1,205 @@
+#define _POSIX_C_SOURCE 200809L
+#include "station_queues.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    MOST_WAITING_EVENTS = 100000,
+    NAP_NS = 100000
+};
+
+/* If the pipe is full, its reader has a byte to wake it already. */
+static void signal_on(int descriptor) {
+    ssize_t written = write(descriptor, "", 1);
+    (void)written;
+}
+
+/* The flag is sequentially consistent, as the ring's positions are: either the reader sees the
+ * rows, or this sees that it sleeps. */
+void tw_station_publish(tw_station *station) {
+    if (station->archive.written != TW_PEEK(station->archive.published))
+        tw_byte_ring_publish(&station->archive);
+    if (station->rows.written == TW_PEEK(station->rows.published))
+        return;
+    tw_byte_ring_publish(&station->rows);
+    if (atomic_load(&station->reader_sleeps) && atomic_exchange(&station->reader_sleeps, false))
+        signal_on(station->config.row_signal);
+}
+
+bool tw_station_may_sleep(tw_station *station) {
+    atomic_store(&station->reader_sleeps, true);
+    return tw_byte_ring_waiting(&station->rows) == 0;
+}
+
+/* ---- Events ---- */
+
+/* Behind a listener that is stuck, issues are only counted, so that each BEGIN keeps its END. */
+static void queue_event(tw_station *station, tw_station_event event) {
+    tw_allocator heap = tw_heap_allocator();
+    tw_station_publish(station);
+    event.rows_before = station->rows.written / sizeof(tw_row);
+    tw_lock_acquire(&station->event_lock);
+    bool is_first = station->events.count == 0;
+    bool is_wanted =
+        station->events.count < MOST_WAITING_EVENTS || event.event.happening != TW_ISSUE_ARISES;
+    tw_station_event *room =
+        is_wanted ? tw_vector_append(&station->events, &heap, sizeof event) : NULL;
+    if (room)
+        *room = event;
+    tw_lock_release(&station->event_lock);
+    if (!room) {
+        free(event.saved);
+        tw_counter_add(&station->dropped_events, 1);
+    } else if (is_first) {
+        signal_on(station->config.event_signal);
+    }
+}
+
+tw_vector tw_station_take_events(tw_station *station) {
+    tw_lock_acquire(&station->event_lock);
+    tw_vector events = station->events;
+    station->events = (tw_vector){0};
+    tw_lock_release(&station->event_lock);
+    return events;
+}
+
+static void take_event(void *context, const tw_handler_event *event) {
+    queue_event(((tw_station_channel *)context)->station, (tw_station_event){*event});
+}
+
+void tw_station_raise(tw_station_channel *channel, uint32_t issue, tw_name detail) {
+    tw_handler_event event = {TW_ISSUE_ARISES, tw_handler_phase(channel->handler), .issue = issue,
+                              .channel = channel->index, .time_ns = channel->station->now_ns};
+    memcpy(event.detail, detail.text, tw_min(detail.length, sizeof event.detail - 1));
+    take_event(channel, &event);
+}
+
+static void take_request(void *context, const tw_request *request) {
+    tw_station_channel *channel = context;
+    tw_station *station = channel->station;
+    if (!station->serve)
+        return;
+    uint8_t *saved = request->kind == TW_REQUEST_SAVE ? malloc(request->length) : NULL;
+    if (saved)
+        queue_event(station,
+                    (tw_station_event){.event.channel = channel->index,
+                                       .saved = memcpy(saved, request->bytes, request->length),
+                                       request->length});
+    else
+        station->serve(station->server, channel->index, request);
+}
+
+/* ---- Rows ---- */
+
+static size_t row_limit(const tw_station *station) {
+    return station->config.queue_rows * sizeof(tw_row);
+}
+
+/* The ring has a place beyond its limit for each channel's gap row. */
+void tw_station_end_dropping(tw_station_channel *channel, bool is_last_chance) {
+    tw_station *station = channel->station;
+    if (!is_last_chance && tw_byte_ring_used(&station->rows) > row_limit(station) / 2)
+        return;
+    tw_byte_ring_put(&station->rows, &channel->dropped, sizeof(tw_row));
+    channel->is_dropping = false;
+}
+
+/* Past the end of a session, or a snapshot, the numbers no longer say what was dropped. */
+static void drop(tw_station_channel *channel, const tw_row *rows, size_t count) {
+    static const char DETAIL[] =
+        "the record queue is full, so records are being dropped; books are not affected";
+    tw_row *gap = &channel->dropped;
+    if (!channel->is_dropping) {
+        *gap = (tw_row){TW_NULL,
+                        rows->ts_recv,
+                        rows->ts_proc,
+                        rows->seq,
+                        .session = rows->session,
+                        .symbol = TW_NO_SYMBOL,
+                        .channel = channel->index,
+                        .event = TW_GAP_SLOW_CONSUMER,
+                        .kind = TW_ROW_GAP,
+                        .span = {1, .ts_event_end = TW_NULL}};
+        channel->is_dropping = true;
+        tw_station_raise(channel, TW_ISSUE_SLOW_CONSUMER, (tw_name){DETAIL, sizeof DETAIL});
+    }
+    const tw_row *last = &rows[count - 1];
+    bool is_known =
+        gap->span.last && last->session == gap->session && !(last->flags & TW_FLAG(SNAPSHOT));
+    gap->span.last = !is_known ? 0 : last->kind == TW_ROW_GAP ? last->span.last : last->seq;
+    tw_counter_add(&channel->station->dropped_rows, count);
+}
+
+/* The lock is let go meanwhile, since the consumer may be reading a book before it polls. */
+static void wait_for_room(tw_station_channel *channel, size_t size) {
+    tw_station *station = channel->station;
+    tw_station_publish(station);
+    tw_lock_release(&channel->lock);
+    /* Relaxed: the flag carries nothing with it. */
+    while (!tw_byte_ring_fits(&station->rows, size, row_limit(station)) &&
+           !TW_PEEK(station->is_stopping))
+        tw_platform_nap(NAP_NS);
+    tw_lock_acquire(&channel->lock);
+}
+
+TW_NOINLINE static bool make_room(tw_station_channel *channel, size_t size) {
+    tw_station *station = channel->station;
+    if (channel->is_dropping)
+        tw_station_end_dropping(channel, false);
+    else if (station->config.waits_for_room)
+        wait_for_room(channel, size);
+    return !channel->is_dropping && tw_byte_ring_fits(&station->rows, size, row_limit(station));
+}
+
+static void take_rows(void *context, const tw_row *rows, size_t count) {
+    tw_station_channel *channel = context;
+    tw_station *station = channel->station;
+    size_t size = count * sizeof *rows;
+    if (TW_LIKELY(!channel->is_dropping &&
+                  tw_byte_ring_fits(&station->rows, size, row_limit(station))) ||
+        make_room(channel, size))
+        tw_byte_ring_put(&station->rows, rows, size);
+    else
+        drop(channel, rows, count);
+}
+
+tw_handler_sink tw_station_sink(tw_station_channel *channel) {
+    return (tw_handler_sink){channel->station->config.queue_rows ? take_rows : NULL, take_event,
+                             take_request, channel};
+}
+
+/* ---- The archive ---- */
+
+void tw_station_archive(tw_station *station, const tw_archive_entry *entry, const uint8_t *bytes) {
+    tw_byte_ring *ring = &station->archive;
+    if (TW_UNLIKELY(!tw_byte_ring_fits(ring, 2 * sizeof *entry + entry->length, ring->capacity))) {
+        station->archive_has_hole = true;
+        tw_counter_add(&station->unarchived, 1);
+        return;
+    }
+    if (TW_UNLIKELY(station->archive_has_hole))
+        tw_byte_ring_put(ring, &(tw_archive_entry){station->now_ns, .kind = TW_ENTRY_LOSS},
+                         sizeof *entry);
+    station->archive_has_hole = false;
+    tw_byte_ring_put(ring, entry, sizeof *entry);
+    tw_byte_ring_put(ring, bytes, entry->length);
+}
+
+/* It stops short of a full buffer, so the writer never needs an output. */
+size_t tw_station_take_archive(tw_station *station) {
+    size_t count = 0;
+    for (; tw_byte_ring_waiting(&station->archive) && station->writer->used < TW_WRITER_BUFFER / 2;
+         count++) {
+        tw_archive_entry entry;
+        tw_byte_ring_take(&station->archive, &entry, sizeof entry);
+        tw_byte_ring_take(&station->archive, station->entry_bytes, entry.length);
+        const tw_station_channel *channel = &station->channels[entry.channel];
+        tw_archive_write(station->writer, entry, station->entry_bytes,
+                         entry.kind == TW_ENTRY_DATAGRAM
+                             ? &channel->places[entry.origin][entry.line].address
+                             : NULL);
+    }
+    return count;
+}

@@ -1,0 +1,15 @@
+/* How a station's handlers reach its queues. */
+#ifndef TW_IO_STATION_QUEUES_H
+#define TW_IO_STATION_QUEUES_H
+
+#include "station.h"
+
+tw_handler_sink tw_station_sink(tw_station_channel *channel);
+void tw_station_publish(tw_station *station);
+void tw_station_raise(tw_station_channel *channel, uint32_t issue, tw_name detail);
+void tw_station_archive(tw_station *station, const tw_archive_entry *entry, const uint8_t *bytes);
+
+/* Tells a slow consumer what it has missed, once there is room or if this is the last chance. */
+void tw_station_end_dropping(tw_station_channel *channel, bool is_last_chance);
+
+#endif

@@ -1,0 +1,264 @@
+"""tickweave simulate."""
+
+import json
+import math
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .._channel_config import MOST_LINES, read_destination
+from .._config import to_ns
+from .._errors import InputError
+from .terminal import print_json, say
+
+if TYPE_CHECKING:
+    from .._simulation.exchange import Faults, Outage
+    from .._simulation.flows import Flow
+
+# Each origin's option, its key in a handler's TOML, and its ports on loopback by default.
+_ORIGINS = (
+    ("line", "lines", (31001, 31002)),
+    ("retransmit", "retransmit", (31003,)),
+    ("snapshots", "snapshots", (31004, 31005)),
+    ("order_snapshots", "order_snapshots", (31006, 31007)),
+    ("definitions", "definitions", (31008, 31009)),
+)
+_ORIGIN_COUNTS = {"mdp3": 5, "moldudp64": 3, "iex-tp": 2}
+_LINE_NAMES = "ABCDEFGH"
+
+
+def _between(kind: type, least: float, most: float) -> Callable[[str], float]:
+    def read(text: str) -> float:
+        value: float = kind(text)
+        if not least <= value <= most:
+            raise ValueError
+        return value
+
+    read.__name__ = f"number from {least:g} to {most:g}"
+    return read
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add, share, seconds = parser.add_argument, _between(float, 0, 1), _between(float, 0, 1e6)
+    add("inputs", metavar="CAPTURE", nargs="*", help="to play; with none, the flow is generated")
+    add(
+        "--protocol",
+        type=str.lower,
+        choices=_ORIGIN_COUNTS,
+        help="moldudp64 by default, or the capture's",
+    )
+    add("--channel", metavar="NAME", help="which of a capture's channels")
+    add(
+        "--count",
+        type=_between(int, 1, 1e9),
+        default=100_000,
+        help="generated messages or CME packets in a session",
+    )
+    add(
+        "--symbols",
+        type=_between(int, 1, 60_000),
+        default=10,
+        help="generated symbols (default 10)",
+    )
+    add(
+        "--rate",
+        type=_between(float, 0.001, 1e7),
+        help="a second (default 10,000, or the capture's timing)",
+    )
+    add("--seed", type=int, default=1, help="of the flow and the faults")
+    add(
+        "--start-after",
+        metavar="SECONDS",
+        type=seconds,
+        default=0.0,
+        help="time to start a handler",
+    )
+    add(
+        "--linger",
+        metavar="SECONDS",
+        type=seconds,
+        default=5.0,
+        help="how long to serve after the flow ends",
+    )
+    add("--write-config", metavar="FILE", help="write the TOML for a handler of this exchange")
+    add("--json", action="store_true", help="print the counts as JSON")
+    add = parser.add_argument_group(
+        "addresses; 127.0.0.1, ports 31001 to 31009, unless one is given"
+    ).add_argument
+    for option, _, _ in _ORIGINS:
+        add(
+            f"--{option.replace('_', '-')}",
+            metavar="ADDRESS:PORT",
+            action="append",
+            default=[],
+            help="repeatable",
+        )
+    add("--interface", metavar="NAME", help="for multicast groups")
+    add = parser.add_argument_group("faults").add_argument
+    add(
+        "--loss",
+        metavar="SHARE",
+        type=share,
+        default=0.0,
+        help="of each line's datagrams, as in 0.05",
+    )
+    add("--duplicate", metavar="SHARE", type=share, default=0.0, help="of them, sent twice")
+    add(
+        "--delay",
+        metavar="SECONDS",
+        type=seconds,
+        default=0.0,
+        help="of each line behind the one before",
+    )
+    add(
+        "--jitter",
+        metavar="SECONDS",
+        type=seconds,
+        default=0.0,
+        help="the most random delay, which reorders",
+    )
+    add(
+        "--outage",
+        metavar="LINES:START:SECONDS",
+        action="append",
+        default=[],
+        help="as in AB:2:0.5; repeatable",
+    )
+    add(
+        "--restarts",
+        metavar="COUNT",
+        type=_between(int, 0, 1000),
+        default=0,
+        help="further sessions",
+    )
+    add("--dead-replay", action="store_true", help="the retransmission server never answers")
+
+
+def _read_outage(text: str, line_count: int) -> "Outage":
+    from .._simulation.exchange import Outage
+
+    with suppress(ValueError):
+        names, *times = text.upper().split(":")
+        start, length = map(float, times)
+        if names and start >= 0 and length >= 0 and math.isfinite(start + length):
+            lines = frozenset(map(_LINE_NAMES[:line_count].index, names))
+            return Outage(lines, to_ns(start), to_ns(start + length))
+    raise InputError(f"--outage: {text!r} is not LINES:START:SECONDS, as in AB:2:0.5")
+
+
+def _read_faults(options: Namespace, line_count: int) -> "Faults":
+    from .._simulation.exchange import Faults
+
+    outages = [_read_outage(text, line_count) for text in options.outage]
+    return Faults(
+        loss=options.loss,
+        duplication=options.duplicate,
+        lag_ns=to_ns(options.delay),
+        jitter_ns=to_ns(options.jitter),
+        outages=outages,
+    )
+
+
+def _read_flow(options: Namespace) -> tuple["Flow", set[str]]:
+    from .._simulation import flows, recordings
+
+    if options.inputs:
+        return recordings.read_flow(
+            options.inputs,
+            protocol=options.protocol,
+            channel=options.channel,
+            rate=options.rate,
+            restarts=options.restarts,
+        )
+    return flows.generate(
+        options.protocol or "moldudp64",
+        seed=options.seed,
+        length=options.count,
+        rate=options.rate or 10_000,
+        symbol_count=options.symbols,
+        restarts=options.restarts,
+    ), set()
+
+
+def _read_addresses(options: Namespace, protocol: str, recorded: set[str]) -> list[list[str]]:
+    given = [getattr(options, option) for option, _, _ in _ORIGINS]
+    addresses = []
+    for origin, (option, _, ports) in enumerate(_ORIGINS):
+        flag = f"--{option.replace('_', '-')}"
+        if len(given[origin]) > (MOST_LINES if origin < _ORIGIN_COUNTS[protocol] else 0):
+            raise InputError(f"{flag}: {protocol} takes no more of these")
+        usual = [
+            f"127.0.0.1:{port}" for port in ports[: 2 if origin == 0 or protocol == "mdp3" else 1]
+        ]
+        try:
+            addresses.append(
+                list(
+                    map(read_destination, given[origin] or usual * (origin == 0 or not any(given)))
+                )
+            )
+        except ValueError as error:
+            raise InputError(f"{flag}: {error}") from None
+        for address in addresses[-1]:
+            if address in recorded and not address.startswith(("127.", "[::1]")):
+                raise InputError(f"{flag}: {address} is in the capture, so it may be a real feed's")
+    return addresses[: _ORIGIN_COUNTS[protocol]]
+
+
+def _write_config(options: Namespace, protocol: str, addresses: list[list[str]]) -> None:
+    table: dict[str, object] = {
+        "name": "simulated",
+        "protocol": protocol,
+        "interface": options.interface,
+        "cme_channel": int(protocol == "mdp3"),
+    }
+    table |= {key: listed for (_, key, _), listed in zip(_ORIGINS, addresses, strict=False)}
+    text = "[[channel]]\n" + "".join(
+        f"{key} = {json.dumps(value)}\n" for key, value in table.items() if value
+    )
+    try:
+        Path(options.write_config).write_text(text)
+    except OSError as error:
+        raise InputError(f"{options.write_config}: {error.strerror}") from None
+
+
+def run(options: Namespace) -> int:
+    """Be a test exchange: play a capture or generated flow with faults, and serve recovery."""
+    from .._simulation.exchange import Exchange, Pace
+    from .._simulation.serving import Server
+
+    flow, recorded = _read_flow(options)
+    addresses = _read_addresses(options, flow.protocol, recorded)
+    faults = _read_faults(options, len(addresses[0]))
+    places = {
+        origin: [(a.rpartition(":")[0].strip("[]"), int(a.rpartition(":")[2])) for a in listed]
+        for origin, listed in enumerate(addresses)
+    }
+    with Server(places, interface=options.interface, answers=not options.dead_replay) as server:
+        start_ns = server.now_ns() + to_ns(options.start_after)
+        exchange = Exchange(
+            flow, faults, Pace(), seed=options.seed, start_ns=start_ns, line_count=len(addresses[0])
+        )
+        server.open(exchange)
+        if options.write_config:
+            _write_config(options, flow.protocol, addresses)
+        say("playing", f"{flow.protocol} to {', '.join(addresses[0])}")
+        sys.stderr.flush()
+        server.run(
+            exchange,
+            lambda: (
+                exchange.ended_ns is not None
+                and server.now_ns() > exchange.ended_ns + to_ns(options.linger)
+            ),
+        )
+    if options.json:
+        print_json(exchange.counts)
+    else:
+        print(
+            "sent {units:,} numbers in {datagrams:,} datagrams, of which {lost:,} were lost".format(
+                **exchange.counts
+            )
+        )
+    return 0

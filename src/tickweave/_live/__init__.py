@@ -1,0 +1,1 @@
+"""The live handler: its settings, its threads, and what it gives."""

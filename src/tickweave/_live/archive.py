@@ -1,0 +1,171 @@
+"""A run's archive: a folder of numbered pcapng files, and the settings to replay them by."""
+
+import datetime as dt
+import json
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from io import FileIO
+from pathlib import Path
+from typing import Any
+
+from .._core import Station
+from .._errors import InputError
+from .config import Channel, File
+
+FORMAT_VERSION = 1
+SETTINGS = "settings.json"
+IDLE_SECONDS = 0.01
+RETRY_SECONDS = 1.0
+PIECE_SIZE = 1 << 20
+
+
+def _as_table(channel: Channel) -> dict[str, Any]:
+    """Without its user and password."""
+    places = {
+        origin: [each._asdict() for each in listed]
+        for origin, listed in channel.places.items()
+        if listed
+    }
+    return {
+        "name": channel.name,
+        "protocol": channel.protocol,
+        "policy": channel.policy,
+        "cme_channel": channel.cme_channel or None,
+        "instrument_cache": channel.instrument_cache and Path(channel.instrument_cache).name,
+        **places,
+        **channel.tuning,
+    }
+
+
+def make_run_folder(archive: File, channels: list[Channel]) -> Path:
+    folder = Path(archive, f"{dt.datetime.now(dt.UTC):%Y%m%dT%H%M%S.%f}Z")
+    settings = {"format_version": FORMAT_VERSION, "channels": list(map(_as_table, channels))}
+    try:
+        folder.mkdir(parents=True)
+        (folder / SETTINGS).write_text(json.dumps(settings, indent=2) + "\n")
+    except OSError as error:
+        raise InputError(f"archive: cannot write in {archive}: {error.strerror}") from None
+    return folder
+
+
+class ArchiveWriter:
+    """Empties the station's archive queue. A failure skips a file's number, to mark the loss."""
+
+    def __init__(
+        self, station: Station, folder: Path, file_bytes: int, alarm: Callable[[str], None]
+    ) -> None:
+        self.unwritten, self.has_ended = 0, threading.Event()
+        self._station, self._folder, self._file_bytes, self._alarm = (
+            station,
+            folder,
+            file_bytes,
+            alarm,
+        )
+        self._header = station.take_archive()[0]
+        self._file: FileIO | None = None
+        self._number = self._size = self._reported = 0
+        self._retry_at = self._report_at = 0.0
+        self._cause = ""
+
+    def _close(self) -> None:
+        if self._file:
+            with suppress(OSError):
+                self._file.close()
+        self._file = None
+
+    def _write(self, data: bytes) -> None:
+        if self._file is None or self._size >= self._file_bytes:
+            self._close()
+            self._number += 1
+            self._file, self._size = FileIO(self._folder / f"{self._number:06d}.pcapng", "x"), 0
+            data = self._header + data
+        rest = memoryview(data)
+        while rest:
+            rest = rest[self._file.write(rest) :]
+        self._size += len(data)
+
+    def _store(self, data: bytes, count: int) -> None:
+        if time.monotonic() >= self._retry_at:
+            try:
+                return self._write(data)
+            except OSError as error:
+                self._cause = f"{self._folder}: {error.strerror}"
+            if self._file:
+                with suppress(OSError):
+                    self._file.truncate(self._size)
+            self._close()
+            self._number += 1
+            self._retry_at = time.monotonic() + RETRY_SECONDS
+        self.unwritten += count
+        return None
+
+    def report(self, *, at_once: bool = False) -> None:
+        """Another thread calls it, since this one may be stuck in a write."""
+        lost = self.unwritten + self._station.counters()["unarchived"]
+        if lost > self._reported and (at_once or time.monotonic() >= self._report_at):
+            cause, self._cause = (
+                self._cause or "the disk is too slow; raise archive_buffer_bytes",
+                "",
+            )
+            self._alarm(f"{lost - self._reported:,} inputs were not archived: {cause}")
+            self._reported, self._report_at = lost, time.monotonic() + RETRY_SECONDS
+
+    def run(self) -> None:
+        while True:
+            is_last = self.has_ended.is_set()
+            data, count = self._station.take_archive()
+            if count:
+                self._store(data, count)
+            elif is_last:
+                return self._close()
+            if len(data) < 65_536:
+                self.has_ended.wait(IDLE_SECONDS)
+
+
+def find_run(path: File) -> tuple[Path, list[dict[str, Any]]]:
+    """A run's folder and its channels, from that folder or from an archive of one run."""
+    runs = sorted(
+        each.parent for pattern in (SETTINGS, f"*/{SETTINGS}") for each in Path(path).glob(pattern)
+    )
+    if len(runs) != 1:
+        found = (
+            f"name one of its runs, such as {runs[-1].name}"
+            if runs
+            else f"there is no {SETTINGS} in it"
+        )
+        raise InputError(f"{path}: {found}")
+    try:
+        settings = json.loads((runs[0] / SETTINGS).read_bytes())
+        version, channels = int(settings["format_version"]), list(settings["channels"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{runs[0] / SETTINGS}: it cannot be read: {error!r}") from None
+    if version > FORMAT_VERSION:
+        raise InputError(f"{runs[0]}: its format is {version}; upgrade tickweave to read it")
+    return runs[0], channels
+
+
+def replay(station: Station, folder: Path, is_stopping: Callable[[], bool]) -> None:
+    """Files may have been compressed since they were written."""
+    from .._sources.inputs import Input
+
+    numbered = {
+        int(path.name.partition(".")[0]): path for path in folder.glob("[0-9]" * 6 + "*.pcapng*")
+    }
+    for number in range(1, max(numbered, default=1) + 1):
+        if number not in numbered:
+            raise InputError(
+                f"{folder}: file {number:06d} is missing, so the run cannot be followed further"
+            )
+        with Input(numbered[number], lambda _: None) as source:
+            kept, offset = b"", 0
+            while (piece := source.read(PIECE_SIZE)) and not is_stopping():
+                used, cause = station.replay(kept := kept + piece, offset == 0)
+                kept, offset = kept[used:], offset + used
+                if cause:
+                    raise InputError(f"{source.name}: offset {offset}: {cause}")
+        if is_stopping():
+            return
+        if kept or source.was_cut:
+            raise InputError(f"{source.name}: offset {offset}: it is cut short")

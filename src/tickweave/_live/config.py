@@ -1,0 +1,255 @@
+"""A Handler's settings. Arguments, TOML and CME's config.xml all convert into them."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .._channel_config import MOST_CHANNELS, MOST_LINES, format_endpoint, read_destination
+from .._cme_config import read_cme_config
+from .._config import check_count, check_seconds, read_toml, reject_unknown_keys
+from .._errors import InputError
+
+File = str | os.PathLike[str]
+
+# In the order of tw_origin and tw_policy.
+ORIGINS = ("lines", "retransmit", "snapshots", "order_snapshots", "definitions")
+POLICIES = ("market", "instruments", "continue")
+
+# Left out, each takes the core's default for its protocol.
+DURATIONS = (
+    "hole_wait_seconds",
+    "reply_timeout_seconds",
+    "recovery_timeout_seconds",
+    "silence_threshold_seconds",
+    "cache_age_seconds",
+)
+COUNTS = {
+    "hole_wait_packets": 30_000_000,
+    "attempts": 1000,
+    "request_size": 65_534,
+    "longest_replay": 2**62,
+    "queue_packets": 30_000_000,
+    "queue_bytes": 2**36,
+    "max_orders": 200_000_000,
+    "max_symbols": 8_000_000,
+}
+
+_CME_FEEDS = dict(zip(("I", "H", "S", "SMBO", "N"), ORIGINS, strict=True))
+_CME_ONLY = ("cme_channel", "config_xml", "instrument_cache", *ORIGINS[3:])
+_LACKS = {"mdp3": (), "moldudp64": _CME_ONLY, "iex-tp": (*_CME_ONLY, "snapshots")}
+_LONGEST = {"user": {"moldudp64": 6}, "password": {"moldudp64": 10}}
+_PATHS = ("config_xml", "instrument_cache", "archive")
+_CHANNEL_KEYS = [
+    *("name", "protocol", "interface", "policy", "user", "password"),
+    *("cme_channel", "config_xml", "instrument_cache"),
+    *ORIGINS,
+    *DURATIONS,
+    *COUNTS,
+]
+
+
+class Place(NamedTuple):
+    address: str
+    interface: str | None = None
+    source: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Channel:
+    name: str
+    protocol: str
+    places: dict[str, list[Place]]
+    policy: str
+    cme_channel: int
+    instrument_cache: str | None
+    tuning: dict[str, int | float]
+    user: str = field(default="", repr=False)
+    password: str = field(default="", repr=False)
+
+
+def _choose(name: str, value: object, choices: Iterable[str]) -> str:
+    if str(value).lower() not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+    return str(value).lower()
+
+
+def _read_place(origin: str, given: object, interface: str | None) -> Place:
+    table: dict[str, Any] = dict(given) if isinstance(given, Mapping) else {"address": given}
+    reject_unknown_keys(origin, table, list(Place._fields))
+    address, source = read_destination(table.get("address")), table.get("source")
+    host, _, port = address.rpartition(":")
+    group = ip_address(host.strip("[]"))
+    if port == "0":
+        raise ValueError(f"{origin}: {address} has no port")
+    if source is not None and not (
+        group.is_multicast and ip_address(source).version == group.version
+    ):
+        raise ValueError(f"{origin}: a source needs a multicast group of its own IP version")
+    if not isinstance(table.get("interface", interface), str | None):
+        raise TypeError(
+            f"interface must be a name, such as eth0, not {table.get('interface', interface)!r}"
+        )
+    return Place(address, table.get("interface", interface), source and str(source))
+
+
+def _read_places(origin: str, given: object, interface: str | None) -> list[Place]:
+    listed = [given] if isinstance(given, str | Mapping) else given
+    if not isinstance(listed, list | tuple) or len(listed) > MOST_LINES:
+        raise TypeError(
+            f"{origin} must be a list of up to {MOST_LINES} ADDRESS:PORT, not {given!r}"
+        )
+    places = [_read_place(origin, each, interface) for each in listed]
+    if len(set(places)) < len(places):
+        raise ValueError(f"{origin} names one address twice")
+    return places
+
+
+def _from_cme_config(given: Mapping[str, Any]) -> dict[str, Any]:
+    """What the table gives itself comes first."""
+    path, wanted = os.fspath(given["config_xml"]), str(given.get("cme_channel"))
+    channels = read_cme_config(path)
+    if wanted not in channels:
+        raise ValueError(f"cme_channel must be one of {path}'s: {', '.join(list(channels)[:40])}")
+    listed = {
+        _CME_FEEDS[kind]: list(dict.fromkeys(format_endpoint(*each) for each in endpoints))[
+            :MOST_LINES
+        ]
+        for kind, endpoints in channels[wanted].items()
+        if kind in _CME_FEEDS
+    }
+    return {"protocol": "mdp3", **listed, **given}
+
+
+def _read_credential(name: str, given: Mapping[str, Any], protocol: str) -> str:
+    text, longest = given.get(name, "CME" * (protocol == "mdp3")), _LONGEST[name].get(protocol, 64)
+    if not (
+        isinstance(text, str) and text.isascii() and text.isprintable() and len(text) <= longest
+    ):
+        raise ValueError(f"{name} must be up to {longest} printable ASCII characters")
+    return text
+
+
+def _read_tuning(given: Mapping[str, Any], protocol: str) -> dict[str, int | float]:
+    limits = COUNTS | {
+        "request_size": {"mdp3": 2000, "iex-tp": 1000}.get(protocol, COUNTS["request_size"])
+    }
+    counts = {
+        name: check_count(name, given[name], most) for name, most in limits.items() if name in given
+    }
+    return counts | {name: check_seconds(name, given[name]) for name in DURATIONS if name in given}
+
+
+def _read_channel(name: str, given: Mapping[str, Any]) -> Channel:
+    given = _from_cme_config(given) if "config_xml" in given else given
+    protocol = _choose("protocol", given.get("protocol"), _LACKS)
+    for key in sorted(given.keys() & _LACKS[protocol]):
+        raise ValueError(f"{protocol} has no {key}")
+    places = {
+        each: _read_places(each, given.get(each, []), given.get("interface")) for each in ORIGINS
+    }
+    if not places["lines"]:
+        raise ValueError("lines must name at least one ADDRESS:PORT")
+    if protocol == "mdp3" and places["retransmit"] and "cme_channel" not in given:
+        raise ValueError("TCP replay needs cme_channel, the channel's id")
+    cme_channel = given.get("cme_channel")
+    cme_channel = (
+        int(cme_channel)
+        if isinstance(cme_channel, str) and cme_channel.isdecimal()
+        else cme_channel
+    )
+    return Channel(
+        name=name,
+        protocol=protocol,
+        places=places,
+        policy=_choose("policy", given.get("policy", POLICIES[0]), POLICIES),
+        cme_channel=0 if cme_channel is None else check_count("cme_channel", cme_channel, 2**31),
+        instrument_cache=os.fspath(given["instrument_cache"])
+        if "instrument_cache" in given
+        else None,
+        tuning=_read_tuning(given, protocol),
+        user=_read_credential("user", given, protocol),
+        password=_read_credential("password", given, protocol),
+    )
+
+
+def read_channels(channels: Iterable[Mapping[str, Any]]) -> list[Channel]:
+    """One with no name takes its CME id, or else its index."""
+    checked: dict[str, Channel] = {}
+    for index, table in enumerate(channels):
+        if not isinstance(table, Mapping):
+            raise TypeError(f"channels must be a list of dicts, but holds {table!r}")
+        given = {key: value for key, value in table.items() if value is not None}
+        name = str(given.get("name", given.get("cme_channel", index)))
+        reject_unknown_keys(f"channel {name!r}", given, _CHANNEL_KEYS)
+        if name in checked:
+            raise ValueError(f"two channels are named {name!r}")
+        try:
+            checked[name] = _read_channel(name, given)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"channel {name!r}: {error}") from None
+        check_count("the number of channels", len(checked), MOST_CHANNELS)
+    check_count("the number of channels", len(checked), MOST_CHANNELS)
+    return list(checked.values())
+
+
+@dataclass(kw_only=True)
+class Settings:
+    """Those of the whole handler. docs/handler.md describes each."""
+
+    queue_records: int = 262_144
+    slow_consumer: str = "drop"
+    receive_buffer_bytes: int = 16 << 20
+    clock: str = "kernel"
+    busy_poll: bool = False
+    cpu: int | None = None
+    archive: File | None = None
+    archive_file_bytes: int = 1 << 30
+    archive_buffer_bytes: int = 64 << 20
+
+    def __post_init__(self) -> None:
+        self.slow_consumer = _choose("slow_consumer", self.slow_consumer, ("drop", "wait"))
+        self.clock = _choose("clock", self.clock, ("kernel", "hardware"))
+        check_count("receive_buffer_bytes", self.receive_buffer_bytes, 2**30 - 1)
+        check_count("archive_file_bytes", self.archive_file_bytes, 2**50)
+        if (
+            self.queue_records != 0
+            and check_count("queue_records", self.queue_records, 2**27) < 2048
+        ):
+            raise ValueError(
+                "queue_records must be at least 2,048, or 0 for books and events alone"
+            )
+        if check_count("archive_buffer_bytes", self.archive_buffer_bytes, 2**36) < 1 << 17:
+            raise ValueError("archive_buffer_bytes must be at least 131,072")
+        if not isinstance(self.busy_poll, bool):
+            raise TypeError(f"busy_poll must be True or False, not {self.busy_poll!r}")
+        if self.cpu is not None and (type(self.cpu) is not int or not 0 <= self.cpu < 65_536):
+            raise ValueError(f"cpu must be a processor's number, not {self.cpu!r}")
+        self.archive = None if self.archive is None else os.fspath(self.archive)
+
+
+SETTING_KEYS = [each.name for each in fields(Settings)]
+
+
+def read_handler_toml(file: File) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    """Its [[channel]] tables and its [handler] table. Paths count from the file's folder."""
+    path = Path(file)
+    try:
+        document = read_toml(path)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    reject_unknown_keys(path, document, ["channel", "handler"])
+    channels, settings = document.get("channel"), document.get("handler", {})
+    if not (
+        isinstance(channels, list) and all(isinstance(each, dict) for each in [*channels, settings])
+    ):
+        raise InputError(
+            f"{path}: it needs a [[channel]] table for each channel, and may have one [handler]"
+        )
+    for table in (*channels, settings):
+        table |= {
+            key: path.parent / table[key] for key in _PATHS if isinstance(table.get(key), str)
+        }
+    return channels, settings

@@ -1,0 +1,95 @@
+"""What a Handler reports."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .._enums import IssueKind, Phase, RecoveryResult
+from .._results import LineHealth
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Event:
+    """What a listener's method is given. `name` is that method's; what does not apply is None."""
+
+    name: str
+    channel: str | None
+    time_ns: int
+    result: RecoveryResult | None = None
+    kind: IssueKind | None = None
+    attempt: int | None = None
+    first: int | None = None
+    last: int | None = None
+    detail: str = ""
+
+
+class Level(NamedTuple):
+    """Its price is at 1e-9. `level` counts from 1."""
+
+    price: int | None
+    size: int | None
+    order_count: int | None
+    level: int
+
+
+class Order(NamedTuple):
+    """Of two at one price, the lower priority is first."""
+
+    order_id: int
+    side: str
+    price: int | None
+    size: int
+    priority: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Book:
+    """One symbol at one moment, best first. If `stale`, its levels may have missed an update."""
+
+    symbol: str
+    channel: str
+    stale: bool
+    bids: list[Level]
+    asks: list[Level]
+    implied_bids: list[Level]
+    implied_asks: list[Level]
+    orders: list[Order] | None
+    orders_stale: bool
+    mid_event: bool
+    ts_event: int | None
+    display_factor: float | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class HandlerChannelHealth:
+    """One channel's phase and counts. `socket_drops` has a count for each line."""
+
+    phase: Phase
+    current: bool
+    sessions: int
+    delivered: int
+    duplicates: int
+    retransmitted: int
+    gaps: int
+    missing: int
+    too_old: int
+    rejected: int
+    queued: int
+    malformed: int
+    unknown_messages: int
+    processing_failures: int
+    queue_overflows: int
+    socket_drops: tuple[int, ...]
+    lines: tuple[LineHealth, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class HandlerHealth:
+    """A whole Handler at a glance. `current` says that every book is."""
+
+    phase: Phase
+    current: bool
+    channels: dict[str, HandlerChannelHealth]
+    dropped_records: int
+    dropped_events: int
+    unarchived: int
+    callback_failures: int

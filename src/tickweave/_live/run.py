@@ -1,0 +1,170 @@
+"""One run of a handler, from its start to its stop: a station, and the threads around it."""
+
+import errno
+import os
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+
+from .._enums import IssueKind, Phase
+from .._errors import InputError
+from . import archive
+from .config import Channel, Settings
+from .core import FROM_CACHE, PHASES, Core, Entry, Signal
+from .dispatch import Callbacks, Dispatcher
+
+_PIECE_SIZE = 65_535
+_MOST_CACHE_BYTES = 1 << 30
+
+
+class Run(ABC):
+    """The feed's thread runs no Python until it ends. Then it sees the others out, in order."""
+
+    def __init__(
+        self, channels: list[Channel], settings: Settings, callbacks: Callbacks, *, is_live: bool
+    ) -> None:
+        self.core, self.settings = Core(channels, settings, is_live=is_live), settings
+        self.dispatcher = Dispatcher(self.core, callbacks)
+        self.failure: BaseException | None = None
+        self.has_ended = threading.Event()  # no more rows will come
+        self.writer: archive.ArchiveWriter | None = None
+        self._is_stopping, self._stop_signal = False, Signal()
+        self._threads: dict[str, threading.Thread] = {}
+
+    @abstractmethod
+    def now_ns(self) -> int: ...
+
+    @abstractmethod
+    def _drive(self) -> None: ...
+
+    def _spawn(self, name: str, work: Callable[[], None]) -> None:
+        self._threads[name] = threading.Thread(target=work, name=f"tickweave-{name}", daemon=True)
+        self._threads[name].start()
+
+    def _feed(self) -> None:
+        try:
+            self._drive()
+        except BaseException as error:
+            self.failure = error
+        finally:
+            self.has_ended.set()
+            self.core.row_signal.set()
+            if self.writer:
+                self.writer.has_ended.set()
+                self._threads["archive"].join()
+                self.writer.report(at_once=True)
+            self.dispatcher.has_ended.set()
+            self.core.event_signal.set()
+
+    def start(self) -> None:
+        if self.writer:
+            self._spawn("archive", self.writer.run)
+        self._spawn("feed", self._feed)
+        self._spawn("callbacks", self.dispatcher.run)
+
+    def stop(self) -> None:
+        """From a callback it cannot wait for the callbacks to end."""
+        self._is_stopping = True
+        self.core.station.ask_to_stop()
+        self._stop_signal.set()
+        for thread in list(self._threads.values()):
+            if thread is not threading.current_thread():
+                thread.join()
+
+
+class LiveRun(Run):
+    def __init__(self, channels: list[Channel], settings: Settings, callbacks: Callbacks) -> None:
+        if settings.cpu is not None and settings.cpu not in os.sched_getaffinity(0):
+            raise InputError(
+                f"cpu must be one of {sorted(os.sched_getaffinity(0))}, not {settings.cpu}"
+            )
+        super().__init__(channels, settings, callbacks, is_live=True)
+        self._clock_offset_ns = time.time_ns() - time.monotonic_ns()
+        folder = archive.make_run_folder(settings.archive, channels) if settings.archive else None
+        try:
+            self._open()
+        except InputError:
+            if folder:
+                (folder / archive.SETTINGS).unlink()
+                folder.rmdir()
+            raise
+        if folder:
+            self.writer = archive.ArchiveWriter(
+                self.core.station,
+                folder,
+                settings.archive_file_bytes,
+                lambda text: self.dispatcher.raise_issue(IssueKind.DISK_FAILURE, text),
+            )
+            self.dispatcher.chores.append(self.writer.report)
+
+    def now_ns(self) -> int:
+        return time.monotonic_ns() + self._clock_offset_ns
+
+    def _open(self) -> None:
+        options = {
+            "receive_buffer": self.settings.receive_buffer_bytes,
+            "wants_hardware_times": self.settings.clock == "hardware",
+            "polls_busily": self.settings.busy_poll,
+        }
+        error, index, line = self.core.station.open(options, self._stop_signal.reader)
+        if error:
+            channel = self.core.channels[index]
+            place = channel.places["lines"][line]
+            cause = os.strerror(error) + "; give its interface" * (error == errno.ENODEV)
+            raise InputError(f"channel {channel.name!r}: cannot listen on {place.address}: {cause}")
+
+    def _give_cache(self, index: int, path: Path) -> None:
+        """It is an input like any other, so the archive has it too."""
+        cause = ""
+        try:
+            with path.open("rb") as file:
+                while (piece := file.read(_PIECE_SIZE)) and file.tell() <= _MOST_CACHE_BYTES:
+                    self.core.station.apply(
+                        Entry.STREAM, index, FROM_CACHE, 0, piece, self.now_ns()
+                    )
+        except OSError as error:
+            cause = error.strerror or str(error)
+        self.core.station.apply(Entry.END, index, FROM_CACHE, 0, cause.encode(), 0)
+
+    def _drive(self) -> None:
+        try:
+            if self.settings.cpu is not None:
+                os.sched_setaffinity(0, {self.settings.cpu})
+            for index, channel in enumerate(self.core.channels):
+                if channel.instrument_cache is not None:
+                    self._give_cache(index, Path(channel.instrument_cache))
+        except BaseException:
+            self.core.station.ask_to_stop()
+            raise
+        finally:
+            self.core.station.run()
+
+
+class ReplayRun(Run):
+    def __init__(
+        self, channels: list[Channel], settings: Settings, callbacks: Callbacks, folder: Path
+    ) -> None:
+        super().__init__(channels, settings, callbacks, is_live=False)
+        self._folder = folder
+
+    def now_ns(self) -> int:
+        """By the archive's own clock, no time has passed since its last input."""
+        return 0
+
+    def _drive(self) -> None:
+        try:
+            archive.replay(self.core.station, self._folder, lambda: self._is_stopping)
+        finally:
+            running = [
+                i
+                for i, reader in enumerate(self.core.readers)
+                if PHASES[reader.phase()] != Phase.STOPPED
+            ]
+            for index in running:
+                self.core.station.apply(Entry.STOP, index, 0, 0, b"", 0)
+        if running and not self._is_stopping:
+            raise InputError(
+                f"{self._folder}: it ends before its run did; the rest was not archived"
+            )

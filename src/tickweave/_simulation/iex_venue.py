@@ -1,0 +1,65 @@
+"""The simulated IEX: IEX-TP segments, and gap fill by datagram."""
+
+import struct
+
+from .flows import Session
+from .venue import KEPT_UNITS, PACKET_SIZE, Venue
+
+MOST_FILLED = 1000
+
+_HEADER, _REQUEST = struct.Struct("<BxHIIHHQQQ"), struct.Struct("<BBHIIIQQ")
+
+
+class IexVenue(Venue):
+    def open_session(self, session: Session) -> None:
+        super().open_session(session)
+        self._blocks: dict[
+            int, tuple[int, bytes]
+        ] = {}  # each one's offset in the stream, and bytes
+        self._offset = 0
+
+    def add(self, unit: bytes, now_ns: int) -> None:
+        self._blocks[self.next] = self._offset, len(unit).to_bytes(2, "little") + unit
+        self._blocks.pop(self.next - KEPT_UNITS, None)
+        self._offset += 2 + len(unit)
+        self.next += 1
+
+    def pack(self, first: int, count: int, now_ns: int) -> tuple[bytes, int]:
+        payload, end = b"", first
+        while end < min(first + count, self.next) and (
+            not payload or len(payload + self._blocks[end][1]) <= PACKET_SIZE - _HEADER.size
+        ):
+            payload += self._blocks[end][1]
+            end += 1
+        offset = self._blocks[first][0] if payload else self._offset
+        fields = (
+            self.flow.iex_protocol,
+            1,
+            self.session_count,
+            len(payload),
+            end - first,
+            offset,
+            first,
+            now_ns,
+        )
+        return _HEADER.pack(1, *fields) + payload, end - first
+
+    def heartbeat(self, now_ns: int, *, ends_session: bool) -> bytes:
+        return self.pack(self.next, 0, now_ns)[0]
+
+    def answer(self, request: bytes, now_ns: int) -> list[bytes]:
+        """It takes one range a request, and ignores one that is invalid."""
+        if len(request) != _REQUEST.size:
+            return []
+        *fixed, first, last = _REQUEST.unpack(request)
+        if (
+            fixed != [1, 1, self.flow.iex_protocol, 1, self.session_count, 1]
+            or last - first >= MOST_FILLED
+        ):
+            return []
+        replies = []
+        while first <= last and first in self._blocks:
+            reply, count = self.pack(first, last + 1 - first, now_ns)
+            replies.append(reply)
+            first += count
+        return replies

@@ -1,0 +1,93 @@
+"""A capture as a flow for the simulator: one channel, merged, and held in memory."""
+
+import struct
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from .._audit.arbitrate import File, arbitrate
+from .._channel_config import format_endpoint
+from .._errors import InputError
+from .cme_market import numbered_updates
+from .flows import UNITS, Flow, Session, timed
+
+MOST_BYTES = 1 << 30
+
+
+def _datagrams(data: bytes) -> Iterator[tuple[str, int, bytes]]:
+    """Of a pcap that `arbitrate` wrote."""
+    at = 24
+    while at < len(data):
+        seconds, nanoseconds, size = struct.unpack_from("<III", data, at)
+        frame, at = data[at + 16 : at + 16 + size], at + 16 + size
+        udp_at, address_size = (34, 4) if frame[14] >> 4 == 4 else (54, 16)
+        port = int.from_bytes(frame[udp_at + 2 : udp_at + 4])
+        yield (
+            format_endpoint(frame[udp_at - address_size : udp_at], port),
+            seconds * 10**9 + nanoseconds,
+            frame[udp_at + 8 :],
+        )
+
+
+def _units(protocol: str, payload: bytes) -> Iterator[bytes]:
+    if protocol == "mdp3":
+        yield payload[12:]
+        return
+    at = 20 if protocol == "moldudp64" else 40
+    while at < len(payload):
+        end = at + 2 + struct.unpack_from(">H" if protocol == "moldudp64" else "<H", payload, at)[0]
+        yield payload[at + 2 : (at := end)]
+
+
+def read_flow(
+    inputs: list[File],
+    *,
+    protocol: str | None,
+    channel: str | None,
+    rate: float | None,
+    restarts: int,
+) -> tuple[Flow, set[str]]:
+    """Also return every destination in the capture. With no `rate`, it keeps its own timing."""
+    with tempfile.TemporaryDirectory() as folder:
+        report = arbitrate(inputs, protocol=protocol, out=(merged := Path(folder, "merged.pcap")))
+        if merged.stat().st_size > MOST_BYTES:
+            raise InputError(f"{inputs[0]}: the simulator plays at most 1 GiB; cut the capture")
+        by_destination = defaultdict(list)
+        for destination, time_ns, payload in _datagrams(merged.read_bytes()):
+            by_destination[destination].append((time_ns, payload))
+    playable = {
+        each.name: each for each in report.channels if each.protocol in UNITS and each.unique
+    }
+    if not playable:
+        raise InputError(f"{inputs[0]}: it holds no {', '.join(UNITS)} data")
+    if (channel or len(playable) > 1) and channel not in playable:
+        raise InputError(f"--channel must be one of {', '.join(playable)}")
+    chosen = playable[channel or next(iter(playable))]
+    packets = [
+        each
+        for name in {line.name.split()[0] for line in chosen.lines}
+        for each in by_destination[name]
+    ]
+    units = [
+        (time_ns - packets[0][0], unit)
+        for time_ns, payload in packets
+        for unit in _units(chosen.protocol, payload)
+    ]
+    if rate:
+        units = list(
+            timed((unit for _, unit in units), 1e9 / rate, 1 if chosen.protocol == "mdp3" else 4)
+        )
+    first, rpt_seqs = 1, dict[int, int]()
+    if chosen.protocol == "mdp3":
+        first = int.from_bytes(packets[0][1][:4], "little")
+        for instrument, rpt_seq in (each for _, unit in units for each in numbered_updates(unit)):
+            rpt_seqs.setdefault(instrument, max(rpt_seq - 1, 0))
+    sessions = [Session(units, 1 if index else first, rpt_seqs) for index in range(restarts + 1)]
+    flow = Flow(
+        chosen.protocol,
+        sessions,
+        {each: str(each) for each in rpt_seqs},
+        int.from_bytes(packets[0][1][2:4], "little"),
+    )
+    return flow, {line.name.split()[0] for each in report.channels for line in each.lines}

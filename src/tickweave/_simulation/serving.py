@@ -1,0 +1,165 @@
+"""Puts a test exchange on sockets. It sends only to the addresses given, and to its clients."""
+
+import selectors
+import socket
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from ipaddress import ip_address
+
+from .._errors import InputError
+from .exchange import Exchange
+from .venue import DEFINITIONS, RETRANSMISSION, SNAPSHOTS, Conversation
+
+MOST_CLIENTS = 64
+MOST_UNREAD_BYTES = 4096
+STEPS_PER_TURN = 32
+
+Address = tuple[str, int]
+
+
+def _family(address: Address) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in address[0] else socket.AF_INET
+
+
+class _Client:
+    def __init__(self, connection: socket.socket, conversation: Conversation) -> None:
+        self.connection, self.conversation = connection, conversation
+        self.unread, self.unsent, self.is_done = b"", bytearray(), False
+
+    def exchange_bytes(self, now_ns: int) -> None:
+        with suppress(BlockingIOError):
+            self.unread += (data := self.connection.recv(MOST_UNREAD_BYTES))
+            self.is_done |= not data or len(self.unread) > MOST_UNREAD_BYTES
+        while self.unread and not self.is_done:
+            used, reply, self.is_done = self.conversation(self.unread, now_ns)
+            self.unread = self.unread[used:]
+            self.unsent += reply
+            if not used:
+                break
+        with suppress(BlockingIOError):
+            del self.unsent[
+                : self.connection.send(self.unsent[:262_144], getattr(socket, "MSG_NOSIGNAL", 0))
+            ]
+
+
+class Server(ExitStack):
+    """`places` has, for each origin, where a line or loop is sent or where a server listens.
+
+    With `answers` false, the retransmission server takes requests and never replies.
+    """
+
+    def __init__(
+        self, places: dict[int, list[Address]], *, interface: str | None, answers: bool
+    ) -> None:
+        super().__init__()
+        self._places, self._interface, self._answers = places, interface, answers
+        self._selector = self.enter_context(selectors.SelectSelector())
+        self._senders: dict[Address, socket.socket] = {}
+        self._clients: set[_Client] = set()
+        self.callback(self._hang_up)
+        self._clock_offset_ns = time.time_ns() - time.monotonic_ns()
+
+    def _hang_up(self) -> None:
+        for client in self._clients:
+            client.connection.close()
+
+    def now_ns(self) -> int:
+        return time.monotonic_ns() + self._clock_offset_ns
+
+    def _open_sender(self, address: Address) -> None:
+        """A group's packets go no further than the local network."""
+        sender = self._senders[address] = self.enter_context(
+            socket.socket(_family(address), socket.SOCK_DGRAM)
+        )
+        if not ip_address(address[0]).is_multicast:
+            return
+        if self._interface is None:
+            raise InputError(f"{address[0]} is a multicast group; give --interface")
+        index = socket.if_nametoindex(self._interface)
+        if _family(address) == socket.AF_INET6:
+            sender.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_MULTICAST_IF, index)
+        else:
+            sender.setsockopt(
+                socket.IPPROTO_IP, socket.IP_MULTICAST_IF, bytes(8) + index.to_bytes(4, "little")
+            )
+
+    def _open_server(
+        self, exchange: Exchange, address: Address, *, is_stream: bool, answers: bool
+    ) -> None:
+        if is_stream:
+            server = self.enter_context(socket.create_server(address, family=_family(address)))
+        else:
+            server = self.enter_context(socket.socket(_family(address), socket.SOCK_DGRAM))
+            server.bind(address)
+        server.setblocking(False)
+        serve = self._accept if is_stream else self._answer
+        if answers:
+            self._selector.register(server, selectors.EVENT_READ, lambda: serve(exchange, server))
+
+    def open(self, exchange: Exchange) -> None:
+        for origin, addresses in self._places.items():
+            is_stream = origin == exchange.venue.stream_origin
+            for address in addresses:
+                try:
+                    if is_stream or origin == RETRANSMISSION:
+                        self._open_server(
+                            exchange,
+                            address,
+                            is_stream=is_stream,
+                            answers=self._answers or origin != RETRANSMISSION,
+                        )
+                    else:
+                        self._open_sender(address)
+                        exchange.loops |= {origin} & set(range(SNAPSHOTS, DEFINITIONS + 1))
+                except OSError as error:
+                    raise InputError(
+                        f"cannot use {address[0]} port {address[1]}: {error.strerror or error}"
+                    ) from None
+
+    def _answer(self, exchange: Exchange, server: socket.socket) -> None:
+        with suppress(OSError):
+            request, client = server.recvfrom(2048)
+            for reply in exchange.venue.answer(request, self.now_ns()):
+                server.sendto(reply, client)
+
+    def _accept(self, exchange: Exchange, server: socket.socket) -> None:
+        with suppress(OSError):
+            connection = server.accept()[0]
+            if len(self._clients) == MOST_CLIENTS:
+                return connection.close()
+            connection.setblocking(False)
+            self._clients.add(client := _Client(connection, exchange.venue.converse()))
+            self._selector.register(connection, selectors.EVENT_READ, lambda: self._talk(client))
+        return None
+
+    def _talk(self, client: _Client) -> None:
+        try:
+            client.exchange_bytes(self.now_ns())
+        except OSError:
+            client.is_done, client.unsent = True, bytearray()
+        if client.is_done and not client.unsent:
+            self._selector.unregister(client.connection)
+            self._clients.remove(client)
+            client.connection.close()
+        else:
+            events = selectors.EVENT_READ | selectors.EVENT_WRITE * bool(client.unsent)
+            self._selector.modify(client.connection, events, lambda: self._talk(client))
+
+    def _send_what_is_due(self, exchange: Exchange) -> None:
+        for _ in range(STEPS_PER_TURN):
+            if exchange.next_time_ns() > (now_ns := self.now_ns()):
+                return
+            for datagram in exchange.step(now_ns):
+                for address in self._places[datagram.origin][datagram.line : datagram.line + 1]:
+                    try:
+                        self._senders[address].sendto(datagram.payload, address)
+                    except OSError as error:
+                        raise InputError(f"cannot send to {address[0]}: {error.strerror}") from None
+
+    def run(self, exchange: Exchange, is_over: Callable[[], bool]) -> None:
+        while not is_over():
+            self._send_what_is_due(exchange)
+            wait = min(max(exchange.next_time_ns() - self.now_ns(), 0) / 1e9, 0.05)
+            for key, _ in self._selector.select(wait):
+                key.data()

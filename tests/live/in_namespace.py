@@ -1,0 +1,151 @@
+"""python in_namespace.py DRILL ARGUMENTS...: for a network namespace, where it may multicast."""
+
+import json
+import os
+import socket
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from support import itch
+from support.book_models import CmeModel, contents
+from support.driving import check_pairs
+from support.framings import MOLD
+from support.live import eventually, simulator
+from tickweave import Handler, RowFlag, read_batches
+from tickweave._simulation.cme_market import Instrument
+from tickweave._simulation.recordings import read_flow
+
+GROUPS = {"line": 1, "snapshots": 3, "order-snapshots": 5, "definitions": 7}
+
+
+def play_capture(capture, start_after, *faults):
+    """Every group has the same port. Prints what became of the real channel's packets."""
+    [session] = read_flow([capture], protocol=None, channel=None, rate=None, restarts=0)[0].sessions
+    model, last = CmeModel(), session.first + len(session.units) - 1
+    model.instruments |= {instrument: Instrument() for instrument in session.rpt_seqs}
+    for _, unit in session.units:
+        model.apply(unit)
+    batches = list(read_batches(capture))
+    stored = {
+        (row["seq"], row["seq_index"], row["price"], row["size"])
+        for b in batches
+        if b.table == "trades"
+        for row in b.rows.to_pylist()
+    }
+    without_rows = set(range(session.first, last + 1)) - {
+        n for b in batches for n in b.rows["seq"].to_pylist()
+    }
+    places = [
+        word
+        for name, n in GROUPS.items()
+        for k in (0, 1)
+        for word in (f"--{name}", f"233.252.0.{n + k}:31000")
+    ]
+    config, events = Path(tempfile.mkdtemp(), "feed.toml"), []
+    options = (
+        "--retransmit",
+        "127.0.0.1:31003",
+        "--interface",
+        "send",
+        "--rate",
+        6000,
+        "--write-config",
+        config,
+    )
+    with simulator(capture, *places, *options, "--start-after", start_after, *faults):
+        config.write_text(
+            config.read_text().replace('"send"', '"take"')
+            + "reply_timeout_seconds = 0.2\nhole_wait_seconds = 0.05\n"
+        )
+        if float(start_after) == 0:
+            time.sleep(1)  # to join late
+        with Handler.from_toml(config, events.append) as handler:
+            eventually(
+                lambda: (
+                    (h := handler.health().channels["simulated"]).current
+                    and h.delivered + h.missing > last
+                )
+            )
+            books = eventually(
+                lambda: (
+                    (found := {s: handler.book(s, orders=True) for s in model.books()})
+                    and not any(b.stale or b.orders_stale for b in found.values())
+                    and found
+                )
+            )
+    assert {symbol: contents(book) for symbol, book in books.items()} == model.books()
+    check_pairs(events)
+    records, due, lost = handler.poll(max_records=10**6), 1, set()
+    for record in records:
+        while due in without_rows and getattr(record, "gap_start", None) != due:
+            due += 1
+        if record.table == "gaps":
+            assert record.gap_start == due or due > last
+            lost.update(range(max(due, session.first), min(record.gap_end, last) + 1))
+            due = record.gap_end + 1
+        elif record.seq_index == 0 and not record.flags & RowFlag.SNAPSHOT:
+            assert record.seq == due, (record, due)
+            due += 1
+    trades = records.trades[["seq", "seq_index", "price", "size"]].tolist()
+    assert due > last and sorted(trades) == sorted(each for each in stored if each[0] not in lost)
+    results = Counter(f"{e.name.split('_')[3]} {e.result}" for e in events if e.result)
+    print(json.dumps({"lost": len(lost), "trades": len(trades), **results}))
+
+
+def keep_groups_apart():
+    """Two groups share a port, and one of them is taken from one sender alone."""
+    lines = {
+        "any": "233.252.0.1:31000",
+        "one": {"address": "232.0.0.1:31000", "source": "192.0.2.1"},
+        "six": "[ff15::1]:31000",
+    }
+    channels = [
+        {"name": name, "protocol": "moldudp64", "lines": [line], "interface": "take"}
+        for name, line in lines.items()
+    ]
+    index, packet = socket.if_nametoindex("send"), MOLD.pack(1, [itch.directory(1, "AAA     ")])
+    with Handler(channels) as handler:
+        for source, group, count in (
+            ("192.0.2.1", "233.252.0.1", 1),
+            ("192.0.2.1", "232.0.0.1", 2),
+            ("192.0.2.3", "232.0.0.1", 4),
+            ("192.0.2.1", "233.252.0.9", 8),
+        ):
+            with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sender:
+                sender.bind((source, 0))
+                sender.setsockopt(
+                    socket.IPPROTO_IP,
+                    socket.IP_MULTICAST_IF,
+                    bytes(8) + index.to_bytes(4, "little"),
+                )
+                for _ in range(count):
+                    sender.sendto(packet, (group, 31000))
+        with socket.socket(socket.AF_INET6, socket.SOCK_DGRAM) as sender:
+            sender.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_MULTICAST_IF, index)
+            sender.sendto(packet, ("ff15::1", 31000))
+        eventually(lambda: all(each.delivered for each in handler.health().channels.values()))
+    print(
+        json.dumps(
+            {name: each.lines[0].packets for name, each in handler.health().channels.items()}
+        )
+    )
+
+
+def ask_for_too_much():
+    """As an ordinary user, for whom the kernel caps the buffer."""
+    events = []
+    handler = Handler(
+        [{"protocol": "mdp3", "lines": ["127.0.0.1:31001"]}],
+        listener=events.append,
+        receive_buffer_bytes=2**30 - 1,
+    )
+    os.setuid(65534)
+    with handler:
+        pass
+    print(json.dumps([event.detail for event in events if event.kind == "SOCKET_SETUP"]))
+
+
+globals()[sys.argv[1]](*sys.argv[2:])
