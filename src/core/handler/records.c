@@ -70,7 +70,10 @@ static void close_session(tw_handler *handler) {
 
 /* Nasdaq and IEX give out order references and locate codes afresh, and start with empty books. */
 static void start_books_again(tw_handler *handler) {
-    handler->held_reset = handler->hidden_reset = handler->held_frontier = 0;
+    /* What was queued of this session before its turn was not read, and may hold a reset. */
+    handler->held_frontier = handler->engine->releasing->all.frontier;
+    handler->hidden_reset = handler->held_frontier - (handler->held_frontier > 0);
+    handler->held_reset = 0;
     handler->decoding.era = ++handler->decoding.eras;
     if (tw_handler_is_cme(handler)) {
         tw_doubt_books(handler);
