@@ -34,7 +34,9 @@ static int64_t now_ns(void) {
 static struct pollfd open_socket(const char *port, bool listens) {
     struct sockaddr_in address = {AF_INET, htons((uint16_t)atoi(port)), {htonl(INADDR_LOOPBACK)}};
     int descriptor = socket(AF_INET, SOCK_DGRAM, 0);
-    require((listens ? bind : connect)(descriptor, (struct sockaddr *)&address, sizeof address) == 0, "cannot open a socket");
+    require((listens ? bind : connect)(descriptor, (struct sockaddr *)&address, sizeof address) ==
+                0,
+            "cannot open a socket");
     return (struct pollfd){descriptor, POLLIN};
 }
 
@@ -57,19 +59,23 @@ static void on_request(void *context, const tw_request *request) {
 static void read_sockets(loop *state, tw_handler *handler) {
     uint8_t datagram[2048];
     for (tw_origin origin = TW_FROM_LINE; origin <= TW_FROM_RETRANSMISSION; origin++)
-        for (ssize_t length; (length = recv(state->sockets[origin].fd, datagram, sizeof datagram, MSG_DONTWAIT)) > 0;)
+        for (ssize_t length; (length = recv(state->sockets[origin].fd, datagram, sizeof datagram,
+                                            MSG_DONTWAIT)) > 0;)
             tw_handler_push(handler, origin, 0, datagram, (size_t)length, now_ns(), now_ns());
 }
 
 int main(int count, char **arguments) {
     require(count == 4, "give the line's port, the server's port and a count");
     loop state = {{open_socket(arguments[1], true), open_socket(arguments[2], false)}};
-    tw_handler_config config = {"moldudp64", .line_count = 1, .origins = 1 << TW_FROM_RETRANSMISSION};
+    tw_handler_config config = {"moldudp64", .line_count = 1,
+                                .origins = 1 << TW_FROM_RETRANSMISSION};
     size_t size = tw_handler_size(&config);
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     require(memory != MAP_FAILED, "out of memory");
     tw_handler *handler;
-    tw_status status = tw_handler_init(memory, size, &config, &(tw_handler_sink){on_rows, NULL, on_request, &state}, &handler);
+    tw_status status = tw_handler_init(
+        memory, size, &config, &(tw_handler_sink){on_rows, NULL, on_request, &state}, &handler);
     require(status == TW_OK, tw_status_text(status));
 
     tw_handler_start(handler, now_ns());
@@ -82,8 +88,10 @@ int main(int count, char **arguments) {
     }
 
     tw_book_level best = {0};
-    tw_handler_read_levels(handler, tw_handler_find_symbol(handler, (tw_name){"SIM1", 4}), TW_SIDE_BID, &best, 1);
-    printf("{\"messages\": %" PRIu64 ", \"missing\": %" PRIu64 ", \"volume\": %" PRIu64 ", \"bid\": %" PRId64 "}\n",
+    tw_handler_read_levels(handler, tw_handler_find_symbol(handler, (tw_name){"SIM1", 4}),
+                           TW_SIDE_BID, &best, 1);
+    printf("{\"messages\": %" PRIu64 ", \"missing\": %" PRIu64 ", \"volume\": %" PRIu64
+           ", \"bid\": %" PRId64 "}\n",
            state.messages, state.missing, state.volume, best.price);
     tw_handler_stop(handler, now_ns());
     tw_handler_destroy(handler);
