@@ -146,6 +146,9 @@ cdef class Station:
     def ask_to_stop(self):
         self.station.is_stopping = True
 
+    def is_held_up(self):
+        return self.station.is_held_up
+
     def rows_published(self):
         return self.station.rows.published // sizeof(tw_row)
 

@@ -45,7 +45,7 @@ cdef extern from "station.h" nogil:
         int64_t now_ns
         void (*serve)(void*, uint16_t, const tw_request*) noexcept nogil
         void* server
-        c_bool is_stopping
+        c_bool is_stopping, is_held_up
         uint64_t dropped_rows, dropped_events, unarchived
         tw_byte_ring rows
         tw_writer* writer

@@ -2,7 +2,8 @@
  *
  * Every input is an entry, which is archived and then applied. So sockets, an archive and a test's
  * fake clock all drive it alike. Rows, events and the archive each leave by a queue of their own,
- * with one reader, and the driving thread waits for none of them unless `waits_for_room` says so.
+ * with one reader, and the driving thread waits for none of them unless `waits_for_room` says so,
+ * or it is stopping.
  */
 #ifndef TW_IO_STATION_H
 #define TW_IO_STATION_H
@@ -66,6 +67,7 @@ struct tw_station {
     void *server;
     bool archive_has_hole;
     _Atomic bool is_stopping, reader_sleeps;
+    _Atomic bool is_held_up; /* by the rows' reader, so no book is being kept up */
     tw_counter dropped_rows, dropped_events, unarchived;
     tw_lock event_lock;
     tw_vector events; /* of tw_station_event */

@@ -7,7 +7,8 @@
 
 enum {
     MOST_WAITING_EVENTS = 100000,
-    NAP_NS = 100000
+    NAP_NS = 100000,
+    MOST_NAPS_ON_STOPPING = 10000
 };
 
 /* If the pipe is full, its reader has a byte to wake it already. */
@@ -132,23 +133,27 @@ static void drop(tw_station_channel *channel, const tw_row *rows, size_t count) 
     tw_counter_add(&channel->station->dropped_rows, count);
 }
 
-/* The lock is let go meanwhile, since the consumer may be reading a book before it polls. */
+/* The lock is let go meanwhile, since the consumer may be reading a book before it polls. On
+ * stopping, a reader that makes no room for a second or so is given up. */
 static void wait_for_room(tw_station_channel *channel, size_t size) {
     tw_station *station = channel->station;
     tw_station_publish(station);
+    /* Relaxed: neither flag carries anything with it. */
+    atomic_store_explicit(&station->is_held_up, true, memory_order_relaxed);
     tw_lock_release(&channel->lock);
-    /* Relaxed: the flag carries nothing with it. */
-    while (!tw_byte_ring_fits(&station->rows, size, row_limit(station)) &&
-           !TW_PEEK(station->is_stopping))
+    for (uint32_t naps = 0; naps < MOST_NAPS_ON_STOPPING &&
+                            !tw_byte_ring_fits(&station->rows, size, row_limit(station));
+         naps += TW_PEEK(station->is_stopping))
         tw_platform_nap(NAP_NS);
     tw_lock_acquire(&channel->lock);
+    atomic_store_explicit(&station->is_held_up, false, memory_order_relaxed);
 }
 
 TW_NOINLINE static bool make_room(tw_station_channel *channel, size_t size) {
     tw_station *station = channel->station;
     if (channel->is_dropping)
         tw_station_end_dropping(channel, false);
-    else if (station->config.waits_for_room)
+    else if (station->config.waits_for_room || TW_PEEK(station->is_stopping))
         wait_for_room(channel, size);
     return !channel->is_dropping && tw_byte_ring_fits(&station->rows, size, row_limit(station));
 }

@@ -4,7 +4,9 @@ import asyncio
 import os
 import socket
 import threading
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -312,3 +314,95 @@ def test_bad_settings_name_the_file_and_the_cause(tmp_path, text, cause):
     )
     with pytest.raises(InputError, match=rf"feed\.toml: .*{cause}"):
         Handler.from_toml(tmp_path / "feed.toml")
+
+
+def many(first, count):
+    return [
+        MOLD.pack(
+            n, [itch.message("A", 1, 0, m, "B", 100, "AAA     ", 10_000) for m in range(n, n + 30)]
+        )
+        for n in range(first, first + count, 30)
+    ]
+
+
+@pytest.mark.parametrize("by_callback", [False, True])
+def test_stopping_delivers_a_queue_that_is_larger_than_the_records(channel, by_callback):
+    seen, slow = [], {"hole_wait_seconds": 60, "hole_wait_packets": 10**6}
+    options = {"on_record": seen.append} if by_callback else {}
+    with Handler([channel | slow], queue_records=2048, **options) as handler:
+        send(channel["lines"][0], mold(1), mold(2), *many(4, 9000))
+        eventually(lambda: handler.health().channels["itch"].lines[0].packets == 302)
+    seen += [] if by_callback else handler
+    assert [r.reason if r.table == "gaps" else r.seq for r in seen] == [
+        1,
+        2,
+        "lost",
+        *range(4, 9004),
+    ]
+
+
+def test_books_are_stale_while_the_consumer_holds_the_feed_up(channel):
+    with Handler([channel], queue_records=2048, slow_consumer="wait") as handler:
+        feed(channel, [1])
+        eventually(lambda: handler.health().current)
+        send(channel["lines"][0], *many(2, 3000))
+        eventually(lambda: handler.book("AAA").stale and not handler.health().current)
+        handler.poll()
+        eventually(lambda: not handler.book("AAA").stale)
+
+
+def test_waiting_for_a_replay_includes_its_callbacks_and_its_failure(tmp_path, channel):
+    with Handler([channel], archive=tmp_path) as handler:
+        send(channel["lines"][0], *many(1, 3000))
+    seen = []
+    replay = Handler.from_archive(tmp_path, on_records=lambda r: (time.sleep(0.1), seen.extend(r)))
+    replay.start()
+    assert (replay.wait(), len(seen)) == (True, len(handler.poll()))
+    with Handler.from_archive(tmp_path, queue_records=2048) as unread:
+        assert not unread.wait(0.01)
+        with pytest.raises(RuntimeError, match="nothing reads it"):
+            unread.wait()
+    file = next(tmp_path.rglob("*.pcapng"))
+    file.write_bytes(file.read_bytes()[:2000])
+    replay.start()
+    with pytest.raises(InputError, match=file.parent.name):
+        replay.wait()
+
+
+def test_two_handlers_may_stop_each_other(channel):
+    both_started, stopped = threading.Barrier(2), []
+
+    def listener(other):
+        def on_event(event):
+            if event.name == "on_started":
+                both_started.wait()
+                handlers[other].stop()
+                stopped.append(other)
+
+        return on_event
+
+    handlers = [
+        Handler([channel | {"lines": free_addresses(1)}], listener=listener(n)) for n in (1, 0)
+    ]
+    for handler in handlers:
+        handler.start()
+    assert (all(handler.wait(60) for handler in handlers), sorted(stopped)) == (True, [0, 1])
+
+
+async def awaited(_):
+    await asyncio.sleep(0)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"on_record": awaited}, "cannot be async"),
+        ({"listener": awaited}, "cannot be async"),
+        ({"listener": SimpleNamespace(on_issue=awaited)}, "on_issue .* cannot be async"),
+        ({"listener": SimpleNamespace(on_isue=print)}, "did you mean on_issue"),
+        ({"listener": "print"}, "listener must be a function"),
+    ],
+)
+def test_a_callback_that_would_never_run_is_refused(channel, options, cause):
+    with pytest.raises(TypeError, match=cause):
+        Handler([channel], **options)

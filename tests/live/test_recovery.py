@@ -348,3 +348,35 @@ def test_an_rpt_seq_that_follows_by_chance_after_a_lost_reset_proves_nothing():
     handler = after_a_gap("snapshots")
     handler.both(update(9, 1, 2), update(10, 1, 3))  # 6 was a reset, and 7 had RptSeq 1
     assert bid(handler, "1") == (None, "stale")
+
+
+@pytest.mark.parametrize("is_reached", [True, False])
+def test_a_snapshot_that_is_ahead_counts_only_once_the_lines_reach_it(is_reached):
+    handler = Driven("moldudp64", "snapshots")
+    handler.both(MOLD.pack(20, [order(2, 50)]))
+    handler.wait()
+    handler.push(glimpse(22, order(9, 9)), 0, SNAPSHOTS)
+    handler.end(SNAPSHOTS)
+    assert (handler.results("market"), handler.book("AAA").stale) == ([], True)
+    handler.both(*[MOLD.pack(21, [order(3, 50)])] * is_reached)
+    handler.wait(2100 * MILLISECOND)
+    book = handler.book("AAA")
+    assert (handler.results("market"), book.stale, [each[0] for each in book.orders]) == (
+        (["SUCCEEDED"], False, [9]) if is_reached else (["FAILED"], True, [2])
+    )
+
+
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [
+        (itch.message("E", 1, 0, 1, 51, 7), "takes more than its order has"),
+        (itch.message("X", 1, 0, 1, 51), "takes more than its order has"),
+        (order(1, 10), "its book has already"),
+    ],
+)
+def test_an_update_that_contradicts_the_book_makes_it_stale(message, cause):
+    handler = Driven("moldudp64")
+    handler.both(MOLD.pack(1, [order(1, 50)]), MOLD.pack(2, [message]))
+    handler.wait()
+    assert (handler.issues(), handler.book("AAA").stale) == (["PROCESSING_FAILURE"], True)
+    assert cause in handler.named("on_issue")[0].detail

@@ -69,11 +69,11 @@ def test_the_pxd_declares_every_public_function():
 
 
 def test_the_core_calls_neither_the_heap_nor_the_system():
-    """The heap is reached only through an allocator, and the system only to nap behind a lock."""
+    """The heap is reached only through an allocator, and the system only from src/io."""
     listing = run(need_program("nm", "binutils"), "-A", "-u", tickweave.get_library())
     imports = re.findall(r":(\w+)\.c\.o: +U _?(\w+)", listing)
     harmless = re.compile(
-        r"tw_|_*(mem|str|snprintf|stack_chk|GLOBAL_OFFSET|aarch64_|popcount|udiv|umod|.*ti3|qsort)"
+        r"tw_|_*(mem|str|v?snprintf|stack_chk|GLOBAL_OFFSET|aarch64_|popcount|udiv|umod|.*ti3|qsort)"
     )
     callers = {source for source, name in imports if not harmless.match(name)}
-    assert callers == {"address", "memory", "platform"}
+    assert callers - {path.stem for path in (ROOT / "src/io").glob("*.c")} == {"memory"}

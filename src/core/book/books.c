@@ -53,15 +53,29 @@ static tw_status take_from_order(tw_books *books, uint32_t *link, int64_t size) 
         return TW_MISSING_VALUE;
     tw_order *order = &books->orders.places[*link];
     if (size == TW_NULL || size >= order->size) {
+        tw_status status = size > order->size ? TW_OUT_OF_RANGE : TW_OK;
         remove_order(books, link);
-        return TW_OK;
+        return status;
     }
     order->size -= (uint32_t)size;
     add_to_ladder(books, books->links[*link].book, order, -size, 0);
     return TW_OK;
 }
 
-/* CME's updates carry the whole order, so one for an order that is not there adds it. */
+/* CME's updates carry the whole order, so one for an order that is not there adds it. Nasdaq gives
+ * out each reference once. */
+TW_INLINE tw_status put_order(tw_books *books, tw_book *book, uint32_t *link, const tw_row *row) {
+    bool is_repeated = *link && books->sums_orders;
+    if (*link)
+        remove_order(books, link);
+    if (row->action == TW_ACTION_REPLACE &&
+        take_from_order(books, tw_orders_find(&books->orders, 0, row->book.previous_order_id),
+                        TW_NULL))
+        return TW_MISSING_VALUE;
+    tw_status status = add_order(books, book, row);
+    return is_repeated ? TW_DAMAGED : status;
+}
+
 tw_status tw_books_apply_order(tw_books *books, tw_book *book, const tw_row *row) {
     uint32_t *link = tw_orders_find(&books->orders, 0, row->book.order_id);
     book->ts_event = row->ts_event;
@@ -77,13 +91,7 @@ tw_status tw_books_apply_order(tw_books *books, tw_book *book, const tw_row *row
     case TW_ACTION_UNKNOWN:
         return TW_OK;
     default:
-        if (*link)
-            remove_order(books, link);
-        if (row->action == TW_ACTION_REPLACE &&
-            take_from_order(books, tw_orders_find(&books->orders, 0, row->book.previous_order_id),
-                            TW_NULL))
-            return TW_MISSING_VALUE;
-        return add_order(books, book, row);
+        return put_order(books, book, link, row);
     }
 }
 

@@ -34,8 +34,8 @@ typedef struct tw_books {
 
 void tw_books_lay_out(tw_books *books, tw_layout *layout, uint32_t most_orders);
 
-/* These return TW_FULL or TW_NO_MEMORY, or TW_MISSING_VALUE for an order that is not in the book.
- */
+/* These return TW_FULL or TW_NO_MEMORY, TW_MISSING_VALUE for an order that is not in the book,
+ * TW_DAMAGED for one that is added twice, or TW_OUT_OF_RANGE if more is taken than it has. */
 tw_status tw_books_apply_order(tw_books *books, tw_book *book, const tw_row *row);
 tw_status tw_books_apply_price(tw_books *books, tw_book *book, const tw_row *row);
 tw_status tw_books_apply_quote(tw_books *books, tw_book *book, const tw_row *row);

@@ -147,9 +147,11 @@ TW_INLINE void check_applied(tw_handler *handler, tw_kept_book *book, const tw_r
                              tw_status status) {
     if (TW_UNLIKELY(status != TW_OK))
         spoil(handler, book, row, TW_ISSUE_PROCESSING_FAILURE,
-              status == TW_MISSING_VALUE ? "an update names an order that its book lacks"
-              : status == TW_FULL        ? "more orders are live than max_orders"
-                                         : tw_status_text(status));
+              status == TW_MISSING_VALUE  ? "an update names an order that its book lacks"
+              : status == TW_DAMAGED      ? "an order is added that its book has already"
+              : status == TW_OUT_OF_RANGE ? "an update takes more than its order has"
+              : status == TW_FULL         ? "more orders are live than max_orders"
+                                          : tw_status_text(status));
 }
 
 TW_INLINE bool is_about_prices(const tw_row *row) {

@@ -35,6 +35,7 @@ static void take_message(tw_handler *handler, tw_bytes message, int64_t ts_recv)
     if (message.length && message.start[0] == 'G') {
         if (!(handler->market.resume_at = tw_glimpse_end(message)))
             fail(handler, "the snapshot's last message holds no number");
+        handler->timeout_ns = handler->now_ns + 2 * handler->config.reply_timeout_ns;
         return;
     }
     tw_records_begin_aside(handler, 0, ts_recv);
@@ -98,8 +99,21 @@ static void finish(tw_handler *handler) {
     }
 }
 
+/* A snapshot of another session or feed would hide every update below its number. So one that is
+ * ahead counts only once the lines have got as far. */
+static bool wait_for_lines(tw_handler *handler) {
+    if (!tw_has_come(handler, handler->timeout_ns))
+        return false;
+    discard(handler);
+    tw_put_off(handler, &handler->market_need, TW_RECOVERY_FAILED,
+               "the lines did not reach the snapshot's number; it may be of another session");
+    return true;
+}
+
 bool tw_glimpse_review(tw_handler *handler) {
     char login[TW_SOUP_LOGIN_SIZE + 1];
+    if (handler->market.resume_at > handler->engine->releasing->all.frontier)
+        return wait_for_lines(handler);
     if (handler->market.resume_at) {
         finish(handler);
     } else if (tw_put_off_if_failed(handler, &handler->market_need)) {

@@ -3,6 +3,7 @@
 import os
 import socket
 import struct
+import threading
 import weakref
 from contextlib import suppress
 from enum import IntEnum
@@ -15,7 +16,7 @@ from .._enums import IssueKind, Phase, RecoveryResult, RegionStatus
 from .._errors import InputError
 from .._results import Durations, LineHealth
 from .config import COUNTS, DURATIONS, ORIGINS, POLICIES, Channel, Place, Settings
-from .records import NULL, ChannelNames, Records
+from .records import NULL, ROW_SIZE, ChannelNames, Records
 from .results import Book, Event, HandlerChannelHealth, Level, Order
 
 FROM_CACHE = len(ORIGINS)
@@ -27,6 +28,9 @@ _PHASE_EVENTS = {
     Phase.MARKET_RECOVERY: "market_recovery",
     Phase.RETRANSMISSION: "tcp_recovery",
     Phase.REALTIME: "realtime_processing",
+}
+EVENT_NAMES = {"on_started", "on_stopped", "on_issue"} | {
+    f"on_{end}{name}" for name in _PHASE_EVENTS.values() for end in ("", "end_of_")
 }
 
 _LEVEL, _ORDER = struct.Struct("<qqiI"), struct.Struct("<QQqqB7x")
@@ -142,9 +146,31 @@ class Core:
         self.names = [
             ChannelNames(c.name, c.protocol, r) for c, r in zip(channels, self.readers, strict=True)
         ]
+        self._is_live, self._take_lock = is_live, threading.Lock()
+        self._spilled, self.rows_taken = bytearray(), 0
 
     def take(self, most: int, until: int = 2**63) -> Records:
-        return Records(self.station.take_rows(most, until), self.names)
+        """At most `most`, and none from place `until` on."""
+        with self._take_lock:
+            if self._spilled:
+                size = max(min(most, until - self.rows_taken), 0) * ROW_SIZE
+                rows = bytes(self._spilled[:size])
+                del self._spilled[:size]
+            else:
+                rows = self.station.take_rows(most, until)
+            self.rows_taken += len(rows) // ROW_SIZE
+        return Records(rows, self.names)
+
+    def spill(self) -> None:
+        """Make room in the queue, keeping its rows for `take`."""
+        with self._take_lock:
+            self._spilled += self.station.take_rows(2**40, 2**63)
+
+    def may_sleep(self) -> bool:
+        return self.station.may_sleep() and not self._spilled
+
+    def _is_behind(self) -> bool:
+        return self._is_live and self.station.is_held_up()
 
     def to_event(self, raw: dict[str, Any]) -> Event:
         happening, phase = raw["happening"], PHASES[raw["phase"]]
@@ -168,7 +194,7 @@ class Core:
         figures = self.readers[index].health(now_ns)
         return HandlerChannelHealth(
             phase=PHASES[figures.pop("phase")],
-            current=figures.pop("is_current"),
+            current=figures.pop("is_current") and not self._is_behind(),
             lines=tuple(map(_line_health, figures.pop("lines"))),
             socket_drops=tuple(figures.pop("socket_drops")),
             **figures,
@@ -191,13 +217,13 @@ class Core:
         return Book(
             symbol=symbol,
             channel=self.channels[index].name,
-            stale=state["is_stale"],
+            stale=state["is_stale"] or self._is_behind(),
             bids=bids,
             asks=asks,
             implied_bids=implied_bids,
             implied_asks=implied_asks,
             orders=None if listed is None else _read_orders(listed),
-            orders_stale=state["orders_are_stale"],
+            orders_stale=state["orders_are_stale"] or self._is_behind(),
             mid_event=state["is_mid_event"],
             ts_event=_or_none(state["ts_event"]),
             display_factor=state["display_factor"] or None,

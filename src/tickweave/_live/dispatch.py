@@ -1,5 +1,7 @@
 """The thread that calls the user: the listener with events, and any callback with records."""
 
+import difflib
+import inspect
 import logging
 import selectors
 import threading
@@ -10,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .._enums import IssueKind, RecoveryResult
-from .core import Core
+from .core import EVENT_NAMES, Core
 from .records import Record, Records
 from .results import Event
 
@@ -18,6 +20,27 @@ logger = logging.getLogger("tickweave")
 
 BATCH_RECORDS = 4096
 IDLE_SECONDS = 0.25
+
+
+def _check_function(name: str, value: Any) -> None:
+    if not callable(value):
+        raise TypeError(f"{name} must be a function, not {value!r}")
+    if any(map(inspect.iscoroutinefunction, (value, type(value).__call__))):
+        raise TypeError(f"{name} is called on a thread, so it cannot be async; use `async for`")
+
+
+def _check_listener(listener: object) -> None:
+    """It may have other methods that start with on_, but not one that looks misspelt."""
+    names = [name for name in dir(listener) if name.startswith("on_")]
+    for name in names:
+        if name in EVENT_NAMES:
+            _check_function(name, getattr(listener, name))
+        elif near := difflib.get_close_matches(name, EVENT_NAMES - set(names), 1, 0.85):
+            raise TypeError(f"the listener has {name}, which is no event; did you mean {near[0]}?")
+    if EVENT_NAMES.isdisjoint(names) and not callable(listener):
+        raise TypeError(f"listener must be a function, or have an event's method, not {listener!r}")
+    if callable(listener):
+        _check_function("listener", listener)
 
 
 class Callbacks:
@@ -28,8 +51,10 @@ class Callbacks:
         on_record: Callable[[Record], object] | None,
     ) -> None:
         for name, value in ("on_records", on_records), ("on_record", on_record):
-            if value is not None and not callable(value):
-                raise TypeError(f"{name} must be a function, not {value!r}")
+            if value is not None:
+                _check_function(name, value)
+        if listener is not None:
+            _check_listener(listener)
         self.listener, self.on_records, self.on_record = listener, on_records, on_record
         self.takes_records = on_records is not None or on_record is not None
 
@@ -131,7 +156,7 @@ class Dispatcher:
             for signal in [core.event_signal] + [core.row_signal] * takes_records:
                 selector.register(signal.reader, selectors.EVENT_READ)
             while not self.has_ended.is_set():
-                if not takes_records or core.station.may_sleep():
+                if not takes_records or core.may_sleep():
                     selector.select(IDLE_SECONDS)
                 if takes_records:
                     core.row_signal.clear()

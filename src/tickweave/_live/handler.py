@@ -3,6 +3,7 @@
 import asyncio
 import atexit
 import itertools
+import math
 import selectors
 import threading
 import time
@@ -111,8 +112,22 @@ class Handler:
             self._raise_failure(run)
 
     def wait(self, timeout: float | None = None) -> bool:
-        """Wait until it has stopped, as at the end of an archive. Return whether it has."""
-        return self._run is None or self._run.has_ended.wait(timeout)
+        """Wait until it has stopped and its callbacks have ended. Return whether that is so."""
+        run, until = self._run, time.monotonic() + (math.inf if timeout is None else timeout)
+        was_stuck = False
+        while run and not run.join(max(min(until - time.monotonic(), 1.0), 0.0)):
+            if time.monotonic() >= until:
+                return False
+            is_stuck = run.core.station.is_held_up() and run.core.rows_taken == 0
+            if is_stuck and was_stuck:
+                raise RuntimeError(
+                    "the record queue is full, and nothing reads it; poll, give on_records, or "
+                    "give queue_records=0"
+                )
+            was_stuck = is_stuck
+        if run:
+            self._raise_failure(run)
+        return True
 
     def __enter__(self) -> Self:
         self.start()
@@ -147,7 +162,7 @@ class Handler:
     @staticmethod
     def _may_sleep(run: Run) -> bool:
         run.core.row_signal.clear()
-        return run.core.station.may_sleep() and not run.has_ended.is_set()
+        return run.core.may_sleep() and not run.has_ended.is_set()
 
     def poll(self, timeout: float | None = 0.0, max_records: int = 65_536) -> Records:
         """Return the records that are waiting. With none, wait up to `timeout` seconds for some."""

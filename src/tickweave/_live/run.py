@@ -17,6 +17,7 @@ from .dispatch import Callbacks, Dispatcher
 
 _PIECE_SIZE = 65_535
 _MOST_CACHE_BYTES = 1 << 30
+_CALLBACKS = "callbacks"
 
 
 class Run(ABC):
@@ -62,16 +63,24 @@ class Run(ABC):
         if self.writer:
             self._spawn("archive", self.writer.run)
         self._spawn("feed", self._feed)
-        self._spawn("callbacks", self.dispatcher.run)
+        self._spawn(_CALLBACKS, self.dispatcher.run)
 
     def stop(self) -> None:
-        """From a callback it cannot wait for the callbacks to end."""
+        """The caller may be the records' only reader, so it makes room for the last of them."""
         self._is_stopping = True
         self.core.station.ask_to_stop()
         self._stop_signal.set()
-        for thread in list(self._threads.values()):
-            if thread is not threading.current_thread():
-                thread.join()
+        while not self.has_ended.wait(0.001):
+            self.core.spill()
+        self.join(None)
+
+    def join(self, timeout: float | None) -> bool:
+        """Any handler's callback waits only for the feed, or two could wait for each other."""
+        is_callback = threading.current_thread().name == f"tickweave-{_CALLBACKS}"
+        last = self._threads.get("feed" if is_callback else _CALLBACKS)
+        if last:
+            last.join(timeout)
+        return not (last and last.is_alive())
 
 
 class LiveRun(Run):
