@@ -5,7 +5,17 @@ import logging
 from itertools import product
 from pathlib import Path
 
-from . import batches, bursts, captures, decoding, memory, native_calls, single_calls, workload
+from . import (
+    batches,
+    bursts,
+    captures,
+    decoding,
+    handler,
+    memory,
+    native_calls,
+    single_calls,
+    workload,
+)
 from .built import Built, build
 from .harness import Results
 
@@ -19,8 +29,10 @@ GROUPS = (
     "bursts",
     "leaks",
     "decoding",
+    "handler",
 )
 CME_SCHEMA = "../shared/captures/cme/templates_FixBinary-v9.xml"
+CME_CAPTURE = "../shared/captures/cme/ch310-20190829-A.pcap.xz"
 NUMBERINGS = (workload.PER_SYMBOL, workload.CHANNEL_WIDE, workload.SHUFFLED)
 
 
@@ -31,6 +43,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--numberings", nargs="+", choices=NUMBERINGS, default=NUMBERINGS)
     parser.add_argument("--packets", type=int, default=10**7)
     parser.add_argument("--cme-schema", type=Path, default=Path(CME_SCHEMA))
+    parser.add_argument("--cme-capture", type=Path, default=Path(CME_CAPTURE))
     parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument("--out", type=Path, default=Path("build/bench"))
     options = parser.parse_args()
@@ -74,6 +87,9 @@ def main() -> None:
         memory.run_leaks(results, 10 * options.packets)
     if "decoding" in groups:
         decoding.run(results, options.packets, options.cme_schema)
+    if "handler" in groups:
+        handler.run(results, built.sockets, options.cme_capture, options.cme_schema)
+        handler.run_queue(results, options.packets // 10)
     results.save(options.out)
 
 

@@ -27,6 +27,10 @@ _BURSTS = {
     "ingest_in_bursts": (c_size_t, [pointer, pointer, c_size_t]),
     "observe_each": (c_size_t, [pointer, c_size_t]),
 }
+_SOCKETS = {
+    "drain": (c_size_t, [ctypes.c_int, c_bool]),
+    "keep_books": (c_double, [c_char_p, c_size_t, c_char_p, pointer]),
+}
 
 
 def build(folder: Path) -> None:
@@ -45,6 +49,7 @@ class Built:
         self.folder = folder
         sys.path.append(str(folder / "bench/native"))
         self.bursts = self._load("bursts", _BURSTS)
+        self.sockets = self._load("sockets", _SOCKETS)
         self.from_python: Any = importlib.import_module("from_python")
         self.empty_call = importlib.import_module("empty_call").Empty().accept
 

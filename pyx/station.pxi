@@ -71,7 +71,8 @@ cdef class Station:
         cdef tw_station_config config = dict(settings, channel_count=len(channels))
         cdef tw_handler_config own
         self.pages = []
-        self.station = tw_station_init(self.reserve(tw_station_size(&config)), &config)
+        self.station = tw_station_init(
+            self.reserve(tw_station_size(&config), config.queue_rows * sizeof(tw_row)), &config)
         for index, given in enumerate(channels):
             read_handler_config(given, &own)
             own.channel = index
@@ -83,8 +84,8 @@ cdef class Station:
         if self.station != NULL:
             tw_station_destroy(self.station)
 
-    cdef void* reserve(self, size_t size) except NULL:
-        self.pages.append(Pages(size + 1, 0))
+    cdef void* reserve(self, size_t size, size_t dense_size=0) except NULL:
+        self.pages.append(Pages(size + 1, dense_size))
         return (<Pages>self.pages[len(self.pages) - 1]).memory
 
     cdef tw_station_channel* channel_at(self, uint32_t channel) except NULL:

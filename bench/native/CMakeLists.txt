@@ -20,3 +20,8 @@ add_library(bursts MODULE bursts.c)
 target_compile_options(bursts PRIVATE ${TICKWEAVE_WARNINGS})
 target_include_directories(bursts PRIVATE ${PROJECT_SOURCE_DIR}/src/core)
 target_link_libraries(bursts PRIVATE tickweave Threads::Threads)
+
+add_library(sockets MODULE sockets.c)
+target_compile_options(sockets PRIVATE ${TICKWEAVE_WARNINGS})
+target_include_directories(sockets PRIVATE ${PROJECT_SOURCE_DIR}/src/core ${PROJECT_SOURCE_DIR}/src/io)
+target_link_libraries(sockets PRIVATE tickweave)

@@ -21,6 +21,7 @@
 
 enum {
     MOST_EVENTS = 256,
+    MOST_PREPARED_BYTES = 64 << 20,
     STOP_MARK = 0xffff
 };
 
@@ -120,6 +121,8 @@ int tw_live_open(tw_live *live, tw_station *station, tw_socket_options options, 
         close_all(live);
         return error;
     }
+    /* Otherwise the first lap of the queue would stop for a new page every 32 rows. */
+    memset(station->rows.bytes, 0, tw_min(station->rows.capacity, MOST_PREPARED_BYTES));
     station->serve = tw_live_serve;
     station->server = live;
     read_clock(live);

@@ -116,6 +116,9 @@ static int receive(tw_live *live, tw_live_channel *own, tw_live_socket *socket, 
 
 TW_INLINE void apply_next(tw_live_channel *own, tw_origin origin, uint32_t line, tw_batch *batch) {
     uint32_t index = batch->next++;
+    const uint8_t *ahead = batch->buffers[(index + 2) % TW_BATCH];
+    __builtin_prefetch(ahead);
+    __builtin_prefetch(ahead + TW_ALIGNMENT);
     tw_archive_entry entry = {batch->times_ns[index], (uint16_t)batch->headers[index].msg_len,
                               .kind = TW_ENTRY_DATAGRAM, (uint8_t)origin, (uint8_t)line};
     tw_station_apply(own->channel, entry, batch->buffers[index]);

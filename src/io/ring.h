@@ -38,6 +38,8 @@ TW_INLINE void tw_byte_ring_put(tw_byte_ring *ring, const void *bytes, size_t si
     if (TW_LIKELY(size < head)) {
         memcpy(ring->bytes + ring->write_offset, bytes, size);
         ring->write_offset += size;
+        for (size_t ahead = 0; ahead < size && size < head / 4; ahead += TW_ALIGNMENT)
+            __builtin_prefetch(ring->bytes + ring->write_offset + size + ahead, 1);
         return;
     }
     memcpy(ring->bytes + ring->write_offset, bytes, head);
