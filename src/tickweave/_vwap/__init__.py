@@ -1,0 +1,1 @@
+"""VWAP: the class, its results, and the command's work."""

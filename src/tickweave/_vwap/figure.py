@@ -1,0 +1,23 @@
+"""One VWAP, as exact sums."""
+
+from dataclasses import dataclass
+from decimal import Context, Decimal
+
+_CONTEXT = Context(prec=28)
+
+
+@dataclass(frozen=True, slots=True)
+class VwapFigure:
+    """`notional` is the sum of price x size, with prices at 1e-9.
+
+    Unless it is `complete`, trades may be missing from it.
+    """
+
+    notional: int
+    volume: int
+    complete: bool
+
+    @property
+    def price(self) -> Decimal | None:
+        """In currency units, to 28 digits; None with no volume."""
+        return _CONTEXT.divide(self.notional, self.volume * 10**9) if self.volume else None
