@@ -1,10 +1,12 @@
 """Runs each libFuzzer target from generated seeds: briefly, or for FUZZ_SECONDS by `make fuzz`."""
 
+import json
 import os
 import random
 import struct
 
 import pytest
+from handler_seeds import archive_seeds, handler_seeds
 
 from support import cme, itch
 from support.bursts import merged
@@ -58,9 +60,13 @@ def decoder_seeds():
     yield b"\3" + itch.binary_file(itch.GOLDEN_DAY)
 
 
-TARGETS = {"capture": capture_seeds, "decoders": decoder_seeds} | {
-    f.name: lambda f=f: framing_seeds(f) for f in FRAMINGS
-}
+TARGETS = {
+    "archive": archive_seeds,
+    "capture": capture_seeds,
+    "decoders": decoder_seeds,
+    "handler": handler_seeds,
+} | {f.name: lambda f=f: framing_seeds(f) for f in FRAMINGS}
+RUNS = {"archive": 1500, "handler": 2000}
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +89,11 @@ def test_fuzz(fuzzers, tmp_path, target):
     (folder / "corpus").mkdir(parents=True, exist_ok=True)
     for index, seed in enumerate(TARGETS[target]()):
         (folder / f"corpus/seed{index}").write_bytes(seed)
-    limit = [f"-max_total_time={SECONDS}"] if SECONDS else ["-seed=1", "-runs=8000"]
+    limit = (
+        [f"-max_total_time={SECONDS}"]
+        if SECONDS
+        else ["-seed=1", f"-runs={RUNS.get(target, 8000)}"]
+    )
     launcher = [need_program("setarch", "util-linux"), "-R"]
     run(
         *launcher,
@@ -95,3 +105,17 @@ def test_fuzz(fuzzers, tmp_path, target):
         timeout=SECONDS + 300,
     )
     assert len(list((folder / "corpus").iterdir())) > index + 20, "it reached no new code"
+
+
+@pytest.mark.parametrize("target", ["archive", "handler"])
+@pytest.mark.parametrize(
+    ("protocol", "recoveries"),
+    [(0, {"instrument", "market", "tcp"}), (1, {"market", "tcp"}), (2, {"tcp"})],
+    ids=["mdp3", "moldudp64", "iex-tp"],
+)
+def test_the_seeds_complete_each_recovery(fuzzers, tmp_path, target, protocol, recoveries):
+    for index, seed in enumerate(TARGETS[target]()):
+        if seed[0] == protocol:
+            (tmp_path / f"seed{index}").write_bytes(seed)
+    output = run(need_program("setarch", "util-linux"), "-R", fuzzers / target, *tmp_path.iterdir())
+    assert {name for name, count in json.loads(output).items() if count} == recoveries
