@@ -1,0 +1,136 @@
+"""The latest value of every symbol, and what each reader is owed. There is no I/O here.
+
+A reader is owed symbols, never values. So however long it stalls it costs one set of names, and
+what it then takes is current.
+"""
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from .._errors import InputError
+from .patterns import compile_pattern, only_symbol
+
+_BY_NAME = 1
+_SYMBOLS_IN_A_STEP = 256
+
+
+@dataclass(slots=True)
+class _Pattern:
+    text: str
+    bit: int
+    symbols_tried: int = 0
+
+
+class Board:
+    def __init__(self) -> None:
+        self.values: dict[str, bytes] = {}
+        self.symbols: list[str] = []  # only appended to, so that a pattern can keep its place
+        self.interests: set[Interest] = set()
+
+    def post(self, changes: Iterable[tuple[str, bytes]]) -> int:
+        """Returns how many symbols changed."""
+        changed = dict(changes)
+        self.symbols += [symbol for symbol in changed if symbol not in self.values]
+        self.values |= changed
+        for interest in self.interests:
+            interest.owed |= changed.keys() & interest.covered.keys()
+        return len(changed)
+
+
+class Interest:
+    """One reader's subscriptions.
+
+    Patterns are matched in steps of bounded cost, so that its caller can let others run between.
+    """
+
+    def __init__(self, board: Board, max_subscriptions: int, max_patterns: int) -> None:
+        self.owed: set[str] = set()
+        self.covered: dict[str, int] = {}  # a bit for each subscription that covers the symbol
+        self._board = board
+        self._max_subscriptions, self._max_patterns = max_subscriptions, max_patterns
+        self._named: set[str] = set()
+        self._patterns: dict[str, _Pattern] = {}
+        self._unfinished: deque[_Pattern] = deque()
+        self._symbols_seen = 0
+
+    @property
+    def has_patterns(self) -> bool:
+        return bool(self._patterns)
+
+    def subscribe(self, names: list[str]) -> None:
+        """All of them or, with InputError, none. One that is held already changes nothing."""
+        symbols, patterns = _sort(names)
+        symbols -= self._named
+        patterns -= self._patterns.keys()
+        pattern_count = len(self._patterns) + len(patterns)
+        count = len(self._named) + len(symbols) + pattern_count
+        if pattern_count > self._max_patterns:
+            raise InputError(
+                f"that makes {pattern_count:,} patterns, and max_patterns is {self._max_patterns:,}"
+            )
+        if count > self._max_subscriptions:
+            raise InputError(
+                f"that makes {count:,} subscriptions, "
+                f"and max_subscriptions is {self._max_subscriptions:,}"
+            )
+        self._named |= symbols
+        self._cover(symbols, _BY_NAME)
+        taken = _BY_NAME + sum(pattern.bit for pattern in self._patterns.values())
+        for text in patterns:
+            self._patterns[text] = _Pattern(text, bit=~taken & (taken + 1))
+            self._unfinished.append(self._patterns[text])
+            taken |= taken + 1
+
+    def unsubscribe(self, names: list[str]) -> None:
+        """A symbol stays while another subscription covers it."""
+        symbols, patterns = _sort(names)
+        self._uncover(symbols & self._named, _BY_NAME)
+        self._named -= symbols
+        if bits := sum(self._patterns.pop(text).bit for text in patterns & self._patterns.keys()):
+            self._unfinished = deque(each for each in self._unfinished if not each.bit & bits)
+            self._uncover(list(self.covered), bits)
+
+    def match_some(self) -> bool:
+        """Try one pattern on a few symbols that it has not met. False if there were none."""
+        symbols = self._board.symbols
+        if not self._unfinished and self._symbols_seen < len(symbols):
+            self._symbols_seen = len(symbols)
+            self._unfinished += self._patterns.values()
+        if not self._unfinished:
+            return False
+        pattern = self._unfinished[0]
+        step = symbols[pattern.symbols_tried : pattern.symbols_tried + _SYMBOLS_IN_A_STEP]
+        self._cover(filter(compile_pattern(pattern.text).fullmatch, step), pattern.bit)
+        pattern.symbols_tried += len(step)
+        if pattern.symbols_tried == len(symbols):
+            self._unfinished.popleft()
+        return True
+
+    def take(self, symbols: list[str]) -> list[bytes]:
+        """The current values of those that are still owed."""
+        values, owed = self._board.values, self.owed
+        taken = [values[symbol] for symbol in symbols if symbol in owed]
+        owed.difference_update(symbols)
+        return taken
+
+    def _cover(self, symbols: Iterable[str], bit: int) -> None:
+        for symbol in symbols:
+            bits = self.covered.get(symbol, 0)
+            self.covered[symbol] = bits | bit
+            if not bits and symbol in self._board.values:
+                self.owed.add(symbol)
+
+    def _uncover(self, symbols: Iterable[str], bits: int) -> None:
+        for symbol in symbols:
+            self.covered[symbol] &= ~bits
+            if not self.covered[symbol]:
+                del self.covered[symbol]
+                self.owed.discard(symbol)
+
+
+def _sort(names: list[str]) -> tuple[set[str], set[str]]:
+    """Into symbols and patterns."""
+    meanings = {name: only_symbol(name) for name in names}
+    symbols = {symbol for symbol in meanings.values() if symbol is not None}
+    return symbols, {name for name, symbol in meanings.items() if symbol is None}

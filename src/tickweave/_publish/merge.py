@@ -1,0 +1,127 @@
+"""Makes one stream of the values of several publishers. It is handed values and the time.
+
+Each symbol follows its best source: fresh before stale, complete before incomplete, then the
+furthest along. Nothing is shown from behind what has been shown, nor the same figures twice.
+
+Publishers sample at different moments, so taking from all of them would multiply the rate. The
+source that a symbol was last shown from sets the pace. What another brings within an interval of
+that is held, and shown only if the first has not caught up soon after its next turn.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from .update import VwapUpdate
+
+HOLD_INTERVALS = 1.25
+
+
+@dataclass(eq=False, slots=True)
+class Source:
+    """One publisher, for as long as it is heard without a break."""
+
+    interval_seconds: float
+
+
+@dataclass(slots=True)
+class _Symbol:
+    offers: dict[Source, VwapUpdate] = field(default_factory=dict)  # the latest to change is last
+    shown: VwapUpdate | None = None
+    shown_at: float = 0.0
+    pacer: Source | None = None
+    place: tuple[str, int] = ("", 0)  # the furthest at which the figures shown are known to hold
+
+
+def _merit(offer: VwapUpdate) -> tuple[bool, int, str, int]:
+    complete = offer.since_open.complete + sum(each.complete for each in offer.rolling.values())
+    return not offer.stale, complete, offer.session, offer.seq
+
+
+def _same_figures(one: VwapUpdate, other: VwapUpdate) -> bool:
+    return (
+        one.since_open == other.since_open
+        and one.rolling == other.rolling
+        and one.display_factor == other.display_factor
+    )
+
+
+class Merge:
+    """`show` is called with each update for the user. Times are monotonic seconds."""
+
+    def __init__(self, show: Callable[[VwapUpdate], None]) -> None:
+        self._show = show
+        self._symbols: dict[str, _Symbol] = {}
+        self._held: dict[str, float] = {}
+
+    @property
+    def deadline(self) -> float | None:
+        """When to call `release`."""
+        return min(self._held.values(), default=None)
+
+    def offer(self, source: Source, value: VwapUpdate, now: float) -> None:
+        state = self._symbols.get(value.symbol)
+        if state is None:
+            state = self._symbols[value.symbol] = _Symbol()
+        if (last := state.offers.get(source)) is not None:
+            if (value.session, value.seq) < (last.session, last.seq) or value == last:
+                return
+            del state.offers[source]
+        state.offers[source] = value
+        update = self._choose(state)
+        is_early = now < state.shown_at + source.interval_seconds
+        if update is not None and is_early and state.shown and source is not state.pacer:
+            due = state.shown_at + HOLD_INTERVALS * source.interval_seconds
+            self._held.setdefault(value.symbol, due)
+        else:
+            self._settle(value.symbol, update, source, now)
+
+    def release(self, now: float) -> None:
+        for symbol in [symbol for symbol, due in self._held.items() if due <= now]:
+            self._settle(symbol, self._choose(self._symbols[symbol]), None, now)
+
+    def lose(self, source: Source, now: float) -> None:
+        """Its symbols follow another source, or turn stale."""
+        for symbol, state in self._symbols.items():
+            if (last := state.offers.pop(source, None)) is None:
+                continue
+            update = self._choose(state)
+            if not state.offers and symbol in self._held and self._is_ahead(state, last):
+                update, state.place = replace(last, stale=True), (last.session, last.seq)
+            if symbol not in self._held or not state.offers:
+                self._settle(symbol, update, None, now)
+
+    def keep_only(self, is_wanted: Callable[[str], bool]) -> None:
+        for symbol in [symbol for symbol in self._symbols if not is_wanted(symbol)]:
+            del self._symbols[symbol]
+            self._held.pop(symbol, None)
+
+    @staticmethod
+    def _is_ahead(state: _Symbol, offer: VwapUpdate) -> bool:
+        return (offer.session, offer.seq) >= state.place
+
+    def _choose(self, state: _Symbol) -> VwapUpdate | None:
+        """What should be shown, if that differs from what has been."""
+        shown, offers = state.shown, state.offers.values()
+        best = max(reversed(offers), key=_merit) if len(offers) > 1 else next(iter(offers), None)
+        if shown is None:
+            return best
+        if best is None:
+            stale = True
+        elif _same_figures(best, shown):
+            state.place = max(state.place, (best.session, best.seq))
+            stale = best.stale
+        elif self._is_ahead(state, best):
+            return best
+        else:
+            stale = best.stale or shown.stale
+        return None if stale == shown.stale else replace(shown, stale=stale)
+
+    def _settle(
+        self, symbol: str, update: VwapUpdate | None, pacer: Source | None, now: float
+    ) -> None:
+        self._held.pop(symbol, None)
+        if update is not None:
+            state = self._symbols[symbol]
+            state.shown, state.shown_at, state.pacer = update, now, pacer
+            state.place = max(state.place, (update.session, update.seq))
+            self._show(update)

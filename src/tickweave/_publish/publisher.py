@@ -1,0 +1,100 @@
+"""Reads what has changed once an interval, and has every outlet send it."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Collection, Coroutine, Iterable
+from contextlib import AsyncExitStack
+from typing import Self
+
+from aiohttp import web
+
+from .board import Board
+from .config import PublishConfig
+from .matching import Matcher
+from .protocol import PATH, VERSION, Hello, encode
+from .server import Server
+from .websocket_outlet import WebSocketOutlet
+
+logger = logging.getLogger("tickweave")
+
+
+class Publisher:
+    """Publishes while it is entered, and serves `routes` beside the subscribers' own.
+
+    `read_changes` gives each symbol that has changed since its last call, with its value as JSON.
+    It runs on the event loop. While it raises, nothing is sent, so subscribers fail over.
+    """
+
+    def __init__(
+        self,
+        config: PublishConfig,
+        read_changes: Callable[[], Iterable[tuple[str, bytes]]],
+        routes: Iterable[web.AbstractRouteDef] = (),
+        open_paths: Collection[str] = (),
+    ) -> None:
+        self._interval, self._read_changes = config.interval_seconds, read_changes
+        self._rounds_a_heartbeat = max(1, round(config.heartbeat_seconds / self._interval))
+        heartbeat = self._rounds_a_heartbeat * self._interval
+        hello = encode(Hello(VERSION, self._interval, heartbeat, config.max_request_bytes))
+        self._board, self._matcher = Board(), Matcher()
+        self._websockets = WebSocketOutlet(config, self._board, self._matcher, hello)
+        self._server = Server(config, [web.get(PATH, self._websockets.serve), *routes], open_paths)
+        self._counters = {"intervals": 0, "changes": 0, "read_failures": 0}
+        self._is_failing = False
+
+    @property
+    def address(self) -> str:
+        """HOST:PORT, as bound."""
+        return self._server.address
+
+    def counters(self) -> dict[str, int]:
+        return {
+            "symbols": len(self._board.symbols),
+            **self._counters,
+            **self._server.counters(),
+            **self._websockets.counters(),
+        }
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as stack:
+            await stack.enter_async_context(self._server)
+            stack.push_async_callback(self._websockets.close)
+            _run_until_exit(stack, self._matcher.run())
+            _run_until_exit(stack, self._keep_time())
+            self._stack = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._stack.aclose()
+
+    async def _keep_time(self) -> None:
+        while True:
+            # From this round's start, so that a late round is not followed by an early one.
+            next_round = time.monotonic() + self._interval
+            if self._read():
+                is_heartbeat = self._counters["intervals"] % self._rounds_a_heartbeat == 0
+                self._counters["intervals"] += 1
+                self._websockets.begin_round(is_heartbeat=is_heartbeat)
+            await asyncio.sleep(next_round - time.monotonic())
+
+    def _read(self) -> bool:
+        known = len(self._board.symbols)
+        try:
+            self._counters["changes"] += self._board.post(self._read_changes())
+        except Exception:
+            if not self._is_failing:
+                logger.exception("nothing is published, because the values cannot be read")
+            self._counters["read_failures"] += 1
+            self._is_failing = True
+            return False
+        self._is_failing = False
+        if len(self._board.symbols) > known:
+            self._matcher.add(self._board.interests)
+        return True
+
+
+def _run_until_exit(stack: AsyncExitStack, work: Coroutine[None, None, None]) -> None:
+    task = asyncio.create_task(work)
+    stack.push_async_callback(asyncio.wait, [task])
+    stack.callback(task.cancel)

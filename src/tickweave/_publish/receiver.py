@@ -1,0 +1,109 @@
+"""A Subscriber's own thread: its links feed the merge, and the merge feeds the mailbox."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+from .addresses import split_url
+from .link import Link
+from .mailbox import Mailbox
+from .merge import Merge, Source
+from .tls import trusting_context
+from .update import VwapUpdate
+from .websocket_link import WebSocketLink
+from .wishes import Wishes
+
+_SCHEMES = ("ws", "wss")
+_SWEEP_SECONDS = 0.002
+
+
+class Receiver:
+    """Other threads may call `start`, `stop` and `wish`, and read `connected`."""
+
+    def __init__(
+        self, urls: list[str], wishes: Wishes, token: str | None, ca: str | None, mailbox: Mailbox
+    ) -> None:
+        self.wishes = wishes
+        self.connected: tuple[str, ...] = ()
+        self._mailbox = mailbox
+        self._shown: list[VwapUpdate] = []
+        self._merge = Merge(self._shown.append)
+        self._timer: asyncio.TimerHandle | None = None
+        self._stopping = asyncio.Event()
+        self._thread = threading.Thread(target=self._run, name="tickweave-subscriber", daemon=True)
+        schemes = {url: split_url(url, _SCHEMES).scheme for url in urls}
+        tls = trusting_context(ca) if ca or {"wss", "tls"} & {*schemes.values()} else None
+        self._links: list[Link] = [WebSocketLink(url, self, token, tls) for url in schemes]
+
+    def start(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._thread.start()
+
+    def stop(self) -> None:
+        if self._thread.is_alive():
+            with suppress(RuntimeError):  # the loop has just closed
+                self._loop.call_soon_threadsafe(self._stopping.set)
+            self._thread.join()
+
+    def wish(self, wishes: Wishes) -> None:
+        if self._thread.is_alive():
+            with suppress(RuntimeError):
+                self._loop.call_soon_threadsafe(self._change_wishes, wishes)
+        else:
+            self.wishes = wishes
+
+    def offer(self, source: Source, values: Iterable[VwapUpdate]) -> None:
+        now, covers = time.monotonic(), self.wishes.covers
+        for value in values:
+            if covers(value.symbol):
+                self._merge.offer(source, value, now)
+        self._deliver()
+
+    def lose(self, source: Source) -> None:
+        if not self._stopping.is_set():
+            self._merge.lose(source, time.monotonic())
+            self._deliver()
+
+    def review(self) -> None:
+        """A refusal is the user's error only when no other link can serve."""
+        self.connected = tuple(link.name for link in self._links if link.sources)
+        has_hope = self.connected or any(link.is_untried for link in self._links)
+        refusals = [link.refusal for link in self._links if link.refusal and not has_hope]
+        self._mailbox.refuse("; ".join(refusals) or None)
+
+    def _change_wishes(self, wishes: Wishes) -> None:
+        self.wishes = wishes
+        self._merge.keep_only(wishes.covers)
+        for link in self._links:
+            link.wishes_changed()
+
+    def _deliver(self) -> None:
+        if self._shown:
+            self._mailbox.put(self._shown)
+            self._shown.clear()
+        if self._timer is None and (deadline := self._merge.deadline) is not None:
+            delay = max(deadline - time.monotonic(), _SWEEP_SECONDS)
+            self._timer = self._loop.call_later(delay, self._release)
+
+    def _release(self) -> None:
+        self._timer = None
+        self._merge.release(time.monotonic())
+        self._deliver()
+
+    def _run(self) -> None:
+        try:
+            with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+                runner.run(self._keep_links())
+        except Exception as error:
+            self._mailbox.close(error)
+        finally:
+            self.connected = ()
+
+    async def _keep_links(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(link.run()) for link in self._links]
+            await self._stopping.wait()
+            for task in tasks:
+                task.cancel()

@@ -1,0 +1,131 @@
+"""The client of a processor's VWAP."""
+
+import os
+import threading
+from collections.abc import AsyncIterator, Iterable, Iterator
+from typing import Self
+
+from .._errors import InputError
+from .addresses import check_token
+from .mailbox import Mailbox
+from .update import VwapUpdate
+from .wishes import Wishes
+
+
+def _texts(name: str, given: str | Iterable[str]) -> list[str]:
+    listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    for item in listed:
+        if not isinstance(item, str):
+            raise TypeError(f"{name} must be text or a list of text, not {type(item).__name__}")
+    return listed
+
+
+class Subscriber:
+    """Gives each symbol's current VWAP and then its changes, from whichever of `urls` is best.
+
+    It stays connected to all of them, on a thread of its own, and never steps back or repeats.
+    Only the latest update of each symbol waits to be read. `symbols` may hold patterns, with `*`
+    and `?`. `token` is sent to WebSocket servers; `ca` is a PEM file of the authorities to trust.
+    Any thread may call it.
+    """
+
+    def __init__(
+        self,
+        urls: str | Iterable[str],
+        symbols: str | Iterable[str] = (),
+        *,
+        token: str | None = None,
+        ca: str | os.PathLike[str] | None = None,
+    ) -> None:
+        from .receiver import Receiver  # which loads aiohttp
+
+        if not (listed := _texts("urls", urls)):
+            raise InputError("urls must name at least one publisher")
+        self._wishes = Wishes(_texts("symbols", symbols))
+        self._mailbox = Mailbox()
+        self._receiver = Receiver(
+            listed,
+            self._wishes,
+            None if token is None else check_token(token),
+            None if ca is None else os.fspath(ca),
+            self._mailbox,
+        )
+        self._lock = threading.Lock()
+        self._is_started = False
+
+    @property
+    def connected(self) -> tuple[str, ...]:
+        """The URLs at which a publisher is being heard, without their passwords."""
+        return self._receiver.connected
+
+    @property
+    def stale(self) -> bool:
+        """True while no publisher is being heard."""
+        return not self._receiver.connected
+
+    def subscribe(self, symbols: str | Iterable[str]) -> None:
+        names = _texts("symbols", symbols)
+        with self._lock:
+            self._wish(Wishes(self._wishes.names.union(names)))
+
+    def unsubscribe(self, symbols: str | Iterable[str]) -> None:
+        """Takes back symbols or patterns as they were given. Others may still cover a symbol."""
+        names = _texts("symbols", symbols)
+        with self._lock:
+            self._wish(Wishes(self._wishes.names.difference(names)))
+
+    def poll(self, timeout: float | None = 0.0) -> list[VwapUpdate]:
+        """What is waiting, or else what first comes in `timeout` seconds. None waits until closed.
+
+        Raises InputError while a server refuses this subscriber and no other serves it.
+        """
+        if timeout is not None and not timeout >= 0:
+            raise ValueError(f"timeout must be None, or seconds from 0 up, not {timeout!r}")
+        self._start()
+        return self._mailbox.take(timeout and min(timeout, threading.TIMEOUT_MAX))
+
+    def close(self) -> None:
+        """For good. Readers get what is waiting, and then their iteration ends."""
+        with self._lock:
+            self._receiver.stop()
+            self._mailbox.close()
+
+    def __iter__(self) -> Iterator[VwapUpdate]:
+        self._start()
+        while updates := self._mailbox.take(None, most=1):
+            yield updates[0]
+
+    async def __aiter__(self) -> AsyncIterator[VwapUpdate]:
+        self._start()
+        while True:
+            await self._mailbox.wait()
+            if updates := self._mailbox.take(0, most=1):
+                yield updates[0]
+            elif self._mailbox.is_closed:
+                return
+
+    def __enter__(self) -> Self:
+        self._start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(self, *_: object) -> None:
+        import asyncio
+
+        await asyncio.to_thread(self.close)
+
+    def _start(self) -> None:
+        with self._lock:
+            if not (self._is_started or self._mailbox.is_closed):
+                self._receiver.start()
+                self._is_started = True
+
+    def _wish(self, wishes: Wishes) -> None:
+        self._wishes = wishes
+        self._mailbox.keep_only(wishes.covers)
+        self._receiver.wish(wishes)

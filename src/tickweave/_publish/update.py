@@ -1,0 +1,43 @@
+"""What a subscriber receives."""
+
+from dataclasses import dataclass
+from decimal import Context, Decimal
+
+from .._vwap.figure import VwapFigure
+
+_CONTEXT = Context(prec=28)
+
+
+@dataclass(frozen=True, slots=True)
+class VwapUpdate:
+    """One symbol's figures as of (`session`, `seq`) in its partition's stream.
+
+    `rolling` is keyed by the window's length in seconds. While `stale`, there may be newer trades.
+    """
+
+    symbol: str
+    partition: str
+    session: str
+    seq: int
+    ts_event: int | None
+    stale: bool
+    display_factor: float | None
+    since_open: VwapFigure
+    rolling: dict[int, VwapFigure]
+
+    @property
+    def price(self) -> Decimal | None:
+        """VWAP since the open, times `display_factor` if there is one; None with no volume."""
+        return self._displayed(self.since_open)
+
+    def rolling_price(self, window_seconds: int) -> Decimal | None:
+        """As `price`, over one of the windows in `rolling`."""
+        if window_seconds not in self.rolling:
+            raise KeyError(f"the windows are {list(self.rolling)} seconds, not {window_seconds!r}")
+        return self._displayed(self.rolling[window_seconds])
+
+    def _displayed(self, figure: VwapFigure) -> Decimal | None:
+        price = figure.price
+        if price is None or self.display_factor is None:
+            return price
+        return _CONTEXT.multiply(price, Decimal(repr(self.display_factor)))

@@ -1,0 +1,139 @@
+"""Serves the board to WebSocket subscribers, each at the pace that it reads."""
+
+import asyncio
+import socket
+from contextlib import suppress
+
+from aiohttp import WSCloseCode, WSMsgType, web
+
+from .._errors import InputError
+from .board import Board, Interest
+from .config import PublishConfig
+from .matching import Matcher
+from .protocol import VALUES_IN_A_MESSAGE, Done, Error, encode, pack_values, read_request
+
+_REQUESTS_A_SECOND = 100
+_WRITE_BUFFER_BYTES = 16_384
+_CLOSE_SECONDS = 0.25
+_COUNTERS = (
+    "connections_accepted",
+    "connections_refused",
+    "requests",
+    "bad_requests",
+    "values_sent",
+    "messages_sent",
+    "stalled_intervals",
+)
+
+
+class _Connection:
+    def __init__(self, websocket: web.WebSocketResponse, interest: Interest) -> None:
+        self.websocket, self.interest = websocket, interest
+        self.is_due = asyncio.Event()  # stays set until the round that it began is over
+
+
+class WebSocketOutlet:
+    def __init__(self, config: PublishConfig, board: Board, matcher: Matcher, hello: bytes) -> None:
+        self._config, self._board, self._matcher, self._hello = config, board, matcher, hello
+        self._connections: set[_Connection] = set()
+        self._counters = dict.fromkeys(_COUNTERS, 0)
+
+    def counters(self) -> dict[str, int]:
+        return {"connections": len(self._connections), **self._counters}
+
+    def begin_round(self, *, is_heartbeat: bool) -> None:
+        """Called once an interval. One that is still sending the last round sits this one out."""
+        for connection in self._connections:
+            if connection.is_due.is_set():
+                self._counters["stalled_intervals"] += 1
+            elif is_heartbeat or connection.interest.owed:
+                connection.is_due.set()
+
+    async def close(self) -> None:
+        closing = [
+            each.websocket.close(code=WSCloseCode.GOING_AWAY, drain=False)
+            for each in self._connections
+            if each.websocket.prepared
+        ]
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(*closing), _CLOSE_SECONDS)
+
+    async def serve(self, request: web.Request) -> web.StreamResponse:
+        config, transport = self._config, request.transport
+        websocket = web.WebSocketResponse(
+            timeout=_CLOSE_SECONDS,
+            compress=False,
+            max_msg_size=config.max_request_bytes + 1,
+            writer_limit=0,
+        )
+        if transport is None or not websocket.can_prepare(request):
+            raise web.HTTPBadRequest(text="this path is a WebSocket")
+        if len(self._connections) >= config.max_connections:
+            self._counters["connections_refused"] += 1
+            raise web.HTTPServiceUnavailable(text=f"max_connections is {config.max_connections:,}")
+        interest = Interest(self._board, config.max_subscriptions, config.max_patterns)
+        connection = _Connection(websocket, interest)
+        self._counters["connections_accepted"] += 1
+        self._connections.add(connection)
+        self._board.interests.add(interest)
+        try:
+            # Left to itself the kernel would hold megabytes of old values for a stalled reader.
+            transport.get_extra_info("socket").setsockopt(
+                socket.SOL_SOCKET, socket.SO_SNDBUF, config.socket_buffer_bytes
+            )
+            transport.set_write_buffer_limits(_WRITE_BUFFER_BYTES)
+            await websocket.prepare(request)
+            await websocket.send_frame(self._hello, WSMsgType.TEXT)
+            await self._converse(connection)
+        except OSError:
+            pass  # the subscriber has gone
+        finally:
+            self._connections.remove(connection)
+            self._board.interests.remove(interest)
+            self._matcher.discard(interest)
+            # A close waits for what is buffered, which a stalled reader never takes.
+            if transport.get_write_buffer_size():
+                transport.abort()
+        return websocket
+
+    async def _converse(self, connection: _Connection) -> None:
+        sending = asyncio.create_task(self._send_rounds(connection))
+        try:
+            async for message in connection.websocket:
+                self._counters["requests"] += 1
+                if message.type is WSMsgType.ERROR:  # aiohttp has closed it, with the cause's code
+                    self._counters["bad_requests"] += 1
+                    return
+                reply = self._answer(connection.interest, message.data)
+                await connection.websocket.send_frame(encode(reply), WSMsgType.TEXT)
+                await asyncio.sleep(1 / _REQUESTS_A_SECOND)
+        finally:
+            sending.cancel()
+
+    def _answer(self, interest: Interest, text: str | bytes) -> Done | Error:
+        request = None
+        try:
+            request = read_request(text)
+            if request.op == "subscribe":
+                interest.subscribe(request.symbols)
+                self._matcher.add([interest])
+            else:
+                interest.unsubscribe(request.symbols)
+        except InputError as error:
+            self._counters["bad_requests"] += 1
+            return Error(request.id if request else None, str(error))
+        return Done(request.id)
+
+    async def _send_rounds(self, connection: _Connection) -> None:
+        interest, send = connection.interest, connection.websocket.send_frame
+        with suppress(OSError):
+            while await connection.is_due.wait():
+                symbols = list(interest.owed)
+                for start in range(0, len(symbols) or 1, VALUES_IN_A_MESSAGE):
+                    if start:
+                        await asyncio.sleep(0)
+                    values = interest.take(symbols[start : start + VALUES_IN_A_MESSAGE])
+                    self._counters["values_sent"] += len(values)
+                    self._counters["messages_sent"] += 1
+                    await send(pack_values(values), WSMsgType.TEXT)
+                connection.is_due.clear()
