@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from ._live.records import NULL, Record, Records
     from ._live.results import Book, Event, HandlerChannelHealth, HandlerHealth, Level, Order
     from ._locations import get_cmake_dir, get_include, get_library
+    from ._publish.subscriber import Subscriber
+    from ._publish.update import VwapUpdate
     from ._results import (
         Alarm,
         CacheStats,
@@ -90,8 +92,10 @@ __all__ = [
     "RowFlag",
     "SequenceStatus",
     "SequenceTracker",
+    "Subscriber",
     "TrackerStats",
     "Verdict",
+    "VwapUpdate",
     "WinStatistics",
     "arbitrate",
     "backfill",
@@ -113,6 +117,7 @@ _HOMES = (
     "_core",
     "_arbiter",
     "_feed",
+    "_publish.subscriber",
     "_live.results",
     "_live.records",
     "_live.handler",
