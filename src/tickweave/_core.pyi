@@ -217,3 +217,9 @@ def run_audit(
     decoder: Decoder | None,
 ) -> dict[str, Any]: ...
 def first_time_ns(read: _Read, clock: str) -> int: ...
+
+VWAP_CROSSES: dict[str, int]
+
+@disjoint_base
+class NativeVwap:
+    def __init__(self, settings: dict[str, Any]) -> None: ...

@@ -473,3 +473,68 @@ cdef extern from "tickweave/python.h":
     tw_arbiter* tw_arbiter_from_python(object arbiter) except NULL
     tw_tracker* tw_tracker_from_python(object tracker) except NULL
     tw_feed* tw_feed_from_python(object feed) except NULL
+
+
+cdef extern from "tickweave/vwap.h" nogil:
+    enum:
+        TW_VWAP_MAX_WINDOWS
+        TW_VWAP_MAX_WINDOW_SECONDS
+        TW_VWAP_MAX_SYMBOLS
+        TW_VWAP_MAX_KEPT_TRADES
+    const uint32_t TW_VWAP_SINCE_OPEN
+    const uint32_t TW_VWAP_OPENING_CROSS
+    const uint32_t TW_VWAP_CLOSING_CROSS
+    const uint32_t TW_VWAP_HALT_CROSS
+    const uint32_t TW_VWAP_INTRADAY_CROSS
+
+    ctypedef struct tw_vwap:
+        pass
+    ctypedef struct tw_vwap_config:
+        uint32_t window_count
+        uint32_t[8] window_seconds
+        uint32_t max_symbols
+        uint64_t kept_trades
+        uint32_t excluded_conditions
+        const int64_t* session_starts
+        size_t session_start_count
+        tw_allocator allocator
+        uint32_t max_jump_seconds
+        c_bool notices_late_join
+    ctypedef struct tw_vwap_trade:
+        int64_t ts_event, price, size
+        uint64_t id
+        uint32_t symbol
+        uint8_t venue
+        c_bool has_id, is_excluded
+    ctypedef struct tw_vwap_figure:
+        uint64_t notional_low
+        int64_t notional_high, volume
+        c_bool is_complete
+    ctypedef struct tw_vwap_counters:
+        uint64_t trades, excluded, late, wild_times, refused, cancels, corrections
+        uint64_t unknown_ids, ambiguous_corrections, kept_trades, bucket_bytes
+
+    size_t tw_vwap_size(const tw_vwap_config* config)
+    tw_status tw_vwap_init(void* memory, size_t size, const tw_vwap_config* config, tw_vwap** vwap)
+    void tw_vwap_destroy(tw_vwap* vwap)
+    tw_status tw_vwap_open_symbol(tw_vwap* vwap, tw_name name, uint32_t* symbol)
+    uint32_t tw_vwap_find_symbol(const tw_vwap* vwap, tw_name name)
+    uint32_t tw_vwap_symbol_count(const tw_vwap* vwap)
+    tw_name tw_vwap_symbol_name(const tw_vwap* vwap, uint32_t symbol)
+    tw_status tw_vwap_add(tw_vwap* vwap, const tw_vwap_trade* trade)
+    tw_status tw_vwap_add_batch(
+        tw_vwap* vwap, const tw_vwap_trade* trades, size_t count, double* prices, size_t* failed)
+    int tw_vwap_cancel(tw_vwap* vwap, uint32_t symbol, uint8_t venue, uint64_t id)
+    int tw_vwap_correct(
+        tw_vwap* vwap, uint32_t symbol, uint8_t venue, uint64_t id, int64_t price, int64_t size)
+    uint64_t tw_vwap_id_from_text(tw_name text)
+    tw_status tw_vwap_apply_row(tw_vwap* vwap, uint32_t symbol, uint8_t venue, const tw_row* row)
+    tw_status tw_vwap_advance(tw_vwap* vwap, int64_t ts_event)
+    tw_status tw_vwap_start_session(tw_vwap* vwap, int64_t ts_event)
+    int64_t tw_vwap_time(const tw_vwap* vwap)
+    tw_status tw_vwap_mark_gap(tw_vwap* vwap, uint32_t symbol, int64_t start_ns, int64_t end_ns)
+    tw_status tw_vwap_read(tw_vwap* vwap, uint32_t symbol, uint32_t window, tw_vwap_figure* figure)
+    void tw_vwap_read_counters(const tw_vwap* vwap, tw_vwap_counters* counters)
+    uint64_t tw_vwap_digest(tw_vwap* vwap)
+    size_t tw_vwap_save(tw_vwap* vwap, uint8_t* bytes, size_t room)
+    tw_status tw_vwap_restore(tw_vwap* vwap, const uint8_t* bytes, size_t length)

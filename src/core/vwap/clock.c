@@ -1,0 +1,102 @@
+#include "vwap/clock.h"
+
+/* After an idle spell longer than the window, it can be quicker to go by symbol than by bucket. */
+static bool empty_at_once(tw_vwap *vwap, const tw_window *window, int64_t step) {
+    if (step < window->seconds || vwap->names.count > vwap->buckets.block_count)
+        return false;
+    for (uint32_t symbol = 0; symbol < vwap->names.count; symbol++)
+        window->expired[symbol] = vwap->tallies[symbol].total;
+    return true;
+}
+
+static void roll_windows(tw_vwap *vwap, int64_t step) {
+    for (uint32_t index = 0; index < vwap->window_count; index++) {
+        const tw_window *window = &vwap->windows[index];
+        int64_t first = tw_vwap_first_second(vwap, index);
+        if (!empty_at_once(vwap, window, step))
+            for (int64_t passed = 0; passed < step && passed < window->seconds; passed++)
+                tw_buckets_add_up(&vwap->buckets, first + passed, window->expired);
+    }
+    int64_t first = tw_vwap_first_second(vwap, vwap->longest);
+    for (int64_t second = first; second < first + step && second <= vwap->second; second++)
+        tw_buckets_drop(&vwap->buckets, second);
+}
+
+/* What has left every window is forgotten, so that totals do not grow from day to day. */
+static void open_symbol_session(tw_vwap *vwap, uint32_t symbol, int64_t open_ns) {
+    tw_tally *tally = &vwap->tallies[symbol];
+    tw_sums forgotten = vwap->windows[vwap->longest].expired[symbol];
+    for (uint32_t index = 0; index < vwap->window_count; index++) {
+        tw_sums *expired = &vwap->windows[index].expired[symbol];
+        *expired = tw_sums_less(*expired, forgotten);
+    }
+    tally->total = tw_sums_less(tally->total, forgotten);
+    vwap->standings[symbol].before_open = tally->total;
+    /* The session is announced too late for this symbol, whose first trades went to the last. */
+    if (tally->newest_ns > open_ns)
+        tw_doubt_until(&vwap->standings[symbol].doubt_end, open_ns);
+}
+
+void tw_vwap_open_session(tw_vwap *vwap, int64_t open_ns) {
+    for (uint32_t symbol = 0; symbol < vwap->names.count; symbol++)
+        if (vwap->tallies[symbol].total.volume)
+            open_symbol_session(vwap, symbol, open_ns);
+    vwap->time.open_ns = open_ns;
+    vwap->time.open_position = vwap->kept.end;
+    vwap->time.is_suspect_in_session = false;
+}
+
+/* Passes the scheduled starts that the time has reached, and says whether there were any. */
+static bool pass_session_starts(tw_vwap *vwap) {
+    size_t before = vwap->next_session;
+    while (vwap->next_session < vwap->session_start_count &&
+           vwap->session_starts[vwap->next_session] <= vwap->time.now_ns)
+        vwap->next_session++;
+    return vwap->next_session != before;
+}
+
+void tw_vwap_derive_time(tw_vwap *vwap) {
+    const tw_timeline *time = &vwap->time;
+    vwap->second = time->now_ns / TW_SECOND_NS;
+    uint64_t end_ns = (uint64_t)(vwap->second + 1) * TW_SECOND_NS;
+    if (time->footing != TW_FOOTING_NONE)
+        pass_session_starts(vwap);
+    if (vwap->next_session < vwap->session_start_count)
+        end_ns = tw_min(end_ns, (uint64_t)vwap->session_starts[vwap->next_session]);
+    end_ns = tw_min(end_ns, INT64_MAX);
+    vwap->usual_from_ns = tw_later(vwap->second * TW_SECOND_NS, time->open_ns);
+    vwap->usual_span_ns =
+        time->footing == TW_FOOTING_FIRM ? end_ns - (uint64_t)vwap->usual_from_ns : 0;
+}
+
+void tw_vwap_move_time(tw_vwap *vwap, int64_t ts_event) {
+    tw_timeline *time = &vwap->time;
+    bool is_first = time->footing == TW_FOOTING_NONE;
+    if (is_first)
+        time->footing = TW_FOOTING_FIRM;
+    else if (ts_event <= time->now_ns)
+        return;
+    else if (ts_event / TW_SECOND_NS > vwap->second)
+        roll_windows(vwap, ts_event / TW_SECOND_NS - vwap->second);
+    time->now_ns = ts_event;
+    if (pass_session_starts(vwap)) {
+        tw_vwap_open_session(vwap, vwap->session_starts[vwap->next_session - 1]);
+        if (is_first && vwap->notices_late_join && ts_event > time->open_ns)
+            time->join_doubt_end = (uint64_t)ts_event;
+    }
+    tw_vwap_derive_time(vwap);
+}
+
+void tw_vwap_forget_time(tw_vwap *vwap) {
+    for (int64_t second = tw_vwap_first_second(vwap, vwap->longest); second <= vwap->second;
+         second++)
+        tw_buckets_drop(&vwap->buckets, second);
+    vwap->kept.end = vwap->kept.indexed_end = 0;
+    vwap->time = (tw_timeline){.open_ns = TW_NO_TIME};
+    vwap->next_session = 0;
+    tw_vwap_derive_time(vwap);
+}
+
+int64_t tw_vwap_time(const tw_vwap *vwap) {
+    return vwap->time.footing == TW_FOOTING_NONE ? TW_NO_TIME : vwap->time.now_ns;
+}

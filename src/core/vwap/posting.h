@@ -1,0 +1,53 @@
+/* Putting a trade into the sums, and taking it out again. */
+#ifndef TW_VWAP_POSTING_H
+#define TW_VWAP_POSTING_H
+
+#include "vwap/state.h"
+
+/* Changes every figure that holds this time, which must not be ahead of the clock. A negative size
+ * takes a trade back. If it fails, it changes nothing. */
+tw_status tw_vwap_post(tw_vwap *vwap, uint32_t symbol, int64_t ts_event, int64_t price,
+                       int64_t size, bool is_in_session);
+
+/* Counts something that could not be applied, and doubts the symbol's figures. Returns `status`. */
+TW_COLD tw_status tw_vwap_refuse(tw_vwap *vwap, uint32_t symbol, tw_status status);
+
+/* Any trade, of a symbol that is open. */
+tw_status tw_vwap_add_unusual(tw_vwap *vwap, const tw_vwap_trade *trade);
+
+/* Takes a trade of the current second and session. Returns false, with the figures unchanged, for
+ * any other. A negative size, read as unsigned, does not fit. */
+TW_INLINE bool tw_vwap_add_usual(tw_vwap *vwap, const tw_vwap_trade *trade) {
+    tw_tally *tally = &vwap->tallies[trade->symbol];
+    if (TW_UNLIKELY((uint64_t)trade->ts_event - (uint64_t)vwap->usual_from_ns >=
+                        vwap->usual_span_ns ||
+                    (uint64_t)trade->size > INT64_MAX - tally->total.volume || trade->is_excluded))
+        return false;
+    if (tally->current.end_second != vwap->second + 1) {
+        tw_second_bucket *bucket = tw_buckets_open(&vwap->buckets, vwap->second, trade->symbol);
+        if (TW_UNLIKELY(!bucket))
+            return false;
+        tally->current = (tw_open_bucket){bucket, vwap->second + 1};
+    }
+    tw_sums sums = tw_sums_of(trade->price, trade->size);
+    tw_sums_add(&tally->total, sums);
+    tw_sums_add(&tally->current.bucket->sums, sums);
+    tally->newest_ns = tw_later(tally->newest_ns, trade->ts_event);
+    vwap->time.now_ns = tw_later(vwap->time.now_ns, trade->ts_event);
+    vwap->counters.trades++;
+    if (trade->has_id)
+        tw_kept_push(&vwap->kept, trade);
+    return true;
+}
+
+/* The copy lets the caller's trade stay in registers. */
+TW_INLINE tw_status tw_vwap_add_inline(tw_vwap *vwap, const tw_vwap_trade *trade) {
+    if (TW_UNLIKELY(trade->symbol >= vwap->names.count))
+        return TW_INVALID_ARGUMENT;
+    if (TW_LIKELY(tw_vwap_add_usual(vwap, trade)))
+        return TW_OK;
+    tw_vwap_trade copy = *trade;
+    return tw_vwap_add_unusual(vwap, &copy);
+}
+
+#endif

@@ -1,0 +1,88 @@
+/* What a tw_vwap holds.
+ *
+ * A trade is added to its symbol's total and to one bucket, however many windows there are. Every
+ * figure is that total less a part: what came before the open, or what has left a window. */
+#ifndef TW_VWAP_STATE_H
+#define TW_VWAP_STATE_H
+
+#include "base/names.h"
+#include "vwap/buckets.h"
+#include "vwap/kept.h"
+
+/* A bucket that can be added to again, while its second is in the longest window. */
+typedef struct tw_open_bucket {
+    tw_second_bucket *bucket;
+    int64_t end_second; /* one after its own, so that 0 is none */
+} tw_open_bucket;
+
+/* All of a symbol that a trade touches, in one cache line. */
+typedef struct tw_tally {
+    tw_sums total;
+    int64_t newest_ns;
+    tw_open_bucket current, late;
+} tw_tally;
+
+/* A doubt is the first nanosecond after everything that may be wrong or missing; 0 is none. */
+typedef struct tw_standing {
+    tw_sums before_open;
+    uint64_t doubt_end, window_doubt_end; /* the second concerns only the windows */
+} tw_standing;
+
+typedef struct tw_window {
+    int64_t seconds;
+    tw_sums *expired; /* by symbol */
+} tw_window;
+
+typedef enum tw_footing {
+    TW_FOOTING_NONE,      /* there is no time yet */
+    TW_FOOTING_ONE_TRADE, /* it rests on `witnesses[0]` */
+    TW_FOOTING_DISPUTED,  /* and `witnesses[1]` came from far before it */
+    TW_FOOTING_FIRM,
+    TW_FOOTING_SUSPECT /* firm, but the latest trade claims a time far ahead */
+} tw_footing;
+
+typedef struct tw_timeline {
+    tw_footing footing;
+    int64_t now_ns;
+    int64_t open_ns;        /* TW_NO_TIME until a session starts */
+    uint64_t open_position; /* of the first trade that was kept in this session */
+    uint64_t join_doubt_end;
+    tw_vwap_trade witnesses[2];
+    /* The suspect is counted at the time of its arrival, which is its `ts_event` here. */
+    tw_vwap_trade suspect;
+    int64_t claimed_ns;
+    bool is_suspect_in_session;
+} tw_timeline;
+
+struct tw_vwap {
+    /* A trade within `usual_span_ns` of `usual_from_ns` is in the current second and session. */
+    int64_t usual_from_ns;
+    uint64_t usual_span_ns;
+    int64_t second;
+    tw_tally *tallies;
+    tw_names names;
+    tw_buckets buckets;
+    tw_kept kept;
+    tw_vwap_counters counters;
+    tw_timeline time;
+
+    tw_standing *standings;
+    uint64_t doubt_end; /* of every symbol */
+    tw_window windows[TW_VWAP_MAX_WINDOWS];
+    uint32_t window_count, longest;
+    uint32_t excluded_conditions;
+    bool notices_late_join;
+    int64_t max_jump_ns;
+    int64_t *session_starts;
+    size_t session_start_count, next_session;
+};
+
+TW_INLINE int64_t tw_vwap_first_second(const tw_vwap *vwap, uint32_t window) {
+    return vwap->second - vwap->windows[window].seconds + 1;
+}
+
+TW_INLINE void tw_doubt_until(uint64_t *doubt_end, int64_t last_ns) {
+    *doubt_end = tw_max(*doubt_end, (uint64_t)last_ns + 1);
+}
+
+#endif

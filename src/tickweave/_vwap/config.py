@@ -1,0 +1,134 @@
+"""VWAP's settings. Arguments and a [vwap] table of TOML both convert into them."""
+
+import datetime as dt
+from array import array
+from collections.abc import Iterable
+from functools import cache, lru_cache
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from .._config import check_count
+from .._core import VWAP_CROSSES, row_layout
+
+MOST_WINDOWS = 8
+LONGEST_WINDOW_SECONDS = 86_400
+
+_SCHEDULED_DAYS = range(dt.date(1970, 1, 1).toordinal(), dt.date(2100, 1, 1).toordinal())
+
+
+@cache
+def condition_bits() -> dict[str, int]:
+    """The conditions that our own decoders give, as the core knows them."""
+    return {name: 1 << bit for bit, name in enumerate(row_layout()[1]["conditions"])} | VWAP_CROSSES
+
+
+def _check_windows(given: object) -> tuple[int, ...]:
+    several = isinstance(given, Iterable) and not isinstance(given, str | bytes)
+    listed = list(given) if several else [given]  # type: ignore[call-overload]
+    windows = tuple(check_count("window_seconds", each, LONGEST_WINDOW_SECONDS) for each in listed)
+    if not 1 <= len(windows) <= MOST_WINDOWS:
+        raise ValueError(
+            f"window_seconds must hold 1 to {MOST_WINDOWS} windows, not {len(windows)}"
+        )
+    if len(set(windows)) < len(windows):
+        raise ValueError(f"window_seconds holds a window twice: {list(windows)}")
+    return windows
+
+
+def _check_conditions(given: object) -> tuple[str, ...]:
+    """Any text may be a source's own code, unless it looks like a slip for one of our names."""
+    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+        raise TypeError(f"excluded_conditions must be a list of names, not {given!r}")
+    names = tuple(given)
+    for name in names:
+        if not isinstance(name, str):
+            raise TypeError(f"excluded_conditions must hold text, not {name!r}")
+        if name not in condition_bits():
+            from difflib import get_close_matches
+
+            if near := get_close_matches(name.lower(), condition_bits(), n=1, cutoff=0.8):
+                raise ValueError(
+                    f"excluded_conditions: {name!r} is unknown; did you mean {near[0]!r}?"
+                )
+    return names
+
+
+def _check_time_of_day(given: object) -> dt.time:
+    try:
+        time = dt.time.fromisoformat(given) if isinstance(given, str) else given
+    except ValueError:
+        raise ValueError(f"session_start must be a time such as '09:30', not {given!r}") from None
+    if not isinstance(time, dt.time):
+        raise TypeError(f"session_start must be a time such as '09:30', not {given!r}")
+    if time.tzinfo is not None:
+        raise ValueError(f"session_start takes its zone from timezone, so it cannot be {given!r}")
+    return time
+
+
+def _check_zone(given: object) -> None:
+    if not isinstance(given, str):
+        raise TypeError(f"timezone must be text, not {given!r}")
+    try:
+        ZoneInfo(given)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(
+            f"timezone must be a name such as 'America/New_York', not {given!r}"
+        ) from None
+
+
+@lru_cache(maxsize=8)
+def _daily_starts(time: dt.time, timezone: str) -> "array[int]":
+    zone, whole = ZoneInfo(timezone), time.replace(microsecond=0)
+    days = map(dt.date.fromordinal, _SCHEDULED_DAYS)
+    # A zone that skips a day gives two days the same start.
+    seconds = dict.fromkeys(int(dt.datetime.combine(day, whole, zone).timestamp()) for day in days)
+    return array("q", [each * 10**9 + time.microsecond * 1000 for each in seconds if each >= 0])
+
+
+class VwapConfig(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """Checked when it is made. docs/vwap.md says what each setting means."""
+
+    window_seconds: int | tuple[int, ...] = 300
+    session_start: Any = None  # text, or TOML's own time of day
+    timezone: str = "UTC"
+    excluded_conditions: tuple[str, ...] = ("non_printable",)
+    kept_trades: int = 1_000_000
+    max_symbols: int = 1_000_000
+    max_jump_seconds: int | None = None
+
+    def __post_init__(self) -> None:
+        self.window_seconds = _check_windows(self.window_seconds)
+        if self.session_start is not None:
+            self.session_start = _check_time_of_day(self.session_start).isoformat()
+        _check_zone(self.timezone)
+        self.excluded_conditions = _check_conditions(self.excluded_conditions)
+        self.kept_trades = check_count("kept_trades", self.kept_trades, 10**9)
+        self.max_symbols = check_count("max_symbols", self.max_symbols, 16_000_000)
+        if self.max_jump_seconds is not None:
+            self.max_jump_seconds = check_count("max_jump_seconds", self.max_jump_seconds, 10**9)
+
+    @property
+    def windows(self) -> tuple[int, ...]:
+        return _check_windows(self.window_seconds)
+
+    @property
+    def session_starts(self) -> "array[int]":
+        """Every day's, in nanoseconds."""
+        if self.session_start is None:
+            return array("q")
+        return _daily_starts(_check_time_of_day(self.session_start), self.timezone)
+
+    def for_core(self, *, notices_late_join: bool = False) -> dict[str, Any]:
+        """Whoever knows where its feed began marks a late join itself, as a gap."""
+        bits = condition_bits()
+        return {
+            "windows": self.windows,
+            "session_starts": self.session_starts,
+            "excluded_conditions": sum({bits.get(name, 0) for name in self.excluded_conditions}),
+            "kept_trades": self.kept_trades,
+            "max_symbols": self.max_symbols,
+            "max_jump_seconds": self.max_jump_seconds or 0,
+            "notices_late_join": notices_late_join,
+        }
