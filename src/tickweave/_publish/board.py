@@ -67,12 +67,11 @@ class Interest:
         count = len(self._named) + len(symbols) + pattern_count
         if pattern_count > self._max_patterns:
             raise InputError(
-                f"that makes {pattern_count:,} patterns, and max_patterns is {self._max_patterns:,}"
+                f"max_patterns is {self._max_patterns:,}, and this would make {pattern_count:,}"
             )
         if count > self._max_subscriptions:
             raise InputError(
-                f"that makes {count:,} subscriptions, "
-                f"and max_subscriptions is {self._max_subscriptions:,}"
+                f"max_subscriptions is {self._max_subscriptions:,}, and this would make {count:,}"
             )
         self._named |= symbols
         self._cover(symbols, _BY_NAME)

@@ -1,8 +1,6 @@
 """One URL of a Subscriber: kept connected, whatever its transport."""
 
 import asyncio
-import logging
-import random
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Protocol
@@ -11,25 +9,9 @@ from .._errors import InputError
 from .addresses import without_password
 from .merge import Source
 from .protocol import VERSION, Hello
+from .retries import Retries, describe
 from .update import VwapUpdate
 from .wishes import Wishes
-
-logger = logging.getLogger("tickweave")
-
-CONNECT_SECONDS = 3.0
-_FIRST_RETRY_SECONDS = 0.05
-_LAST_RETRY_SECONDS = 2.0
-
-
-def retry_seconds(failures: int) -> float:
-    """Doubles with each failure in a row, and is spread so that clients do not return as one."""
-    longest = min(_FIRST_RETRY_SECONDS * 2.0 ** min(failures, 16), _LAST_RETRY_SECONDS)
-    return random.uniform(longest / 2, longest)
-
-
-def describe(error: BaseException) -> str:
-    text = "no answer in time" if isinstance(error, TimeoutError) else str(error)
-    return text if text and text.isprintable() else repr(error)
 
 
 class Listener(Protocol):
@@ -48,28 +30,21 @@ class Link(ABC):
         self.refusal: str | None = None
         self._listener = listener
         self._wishes_changed = asyncio.Event()
-        self._failures = 0
+        self._retries = Retries()
 
     def wishes_changed(self) -> None:
         self._wishes_changed.set()
 
     async def run(self) -> None:
-        last_cause = None
         while True:
-            self._wishes_changed.clear()
             try:
                 await self._listen()
             except (InputError, OSError) as error:
                 cause = f"{self.name}: {describe(error)}"
                 self.refusal = cause if isinstance(error, InputError) else None
-            if cause != last_cause or not self._failures:
-                logger.warning("%s; trying again", cause)
-            last_cause, self.is_untried = cause, False
-            for source in list(self.sources):
-                self._lose(source)
-            self._listener.review()
-            self._failures += 1
-            await asyncio.sleep(retry_seconds(self._failures - 1))
+                self.is_untried = False
+                self._listener.review()
+                await self._retries.wait(cause)
 
     @abstractmethod
     async def _listen(self) -> None:
@@ -84,7 +59,8 @@ class Link(ABC):
         """The publisher has accepted the subscriptions."""
         if source not in self.sources:
             self.sources.add(source)
-            self.is_untried, self.refusal, self._failures = False, None, 0
+            self.is_untried, self.refusal = False, None
+            self._retries.succeed()
             self._listener.review()
 
     def _lose(self, source: Source) -> None:

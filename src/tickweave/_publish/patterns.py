@@ -28,6 +28,12 @@ def only_symbol(name: str) -> str | None:
     return None if "*" in pieces or "?" in pieces else "".join(piece[-1] for piece in pieces)
 
 
+def spell(name: str) -> str:
+    """The same for every name of one symbol. Raises InputError."""
+    symbol = only_symbol(name)
+    return name if symbol is None else _SPECIAL.sub(r"\\\g<0>", symbol)
+
+
 @lru_cache(maxsize=4096)
 def compile_pattern(pattern: str) -> re.Pattern[str]:
     """For `fullmatch`, which takes at most the pattern's length times the symbol's in steps.

@@ -13,6 +13,7 @@ VERSION = 1
 PATH = "/vwap"
 VALUES_IN_A_MESSAGE = 128
 MISSED_HEARTBEATS = 3
+UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 _Seconds = Annotated[float, Meta(gt=0, le=3600)]
 
@@ -55,7 +56,7 @@ _read_request = msgspec.json.Decoder(Request).decode
 def read_request(text: str | bytes) -> Request:
     try:
         return _read_request(text)
-    except (msgspec.DecodeError, UnicodeError) as error:
+    except UNREADABLE as error:
         raise InputError(
             f'a request must be such as {{"op": "subscribe", "symbols": ["ES*"]}}: {error!s:.200}'
         ) from None
@@ -67,7 +68,10 @@ def pack_values(values: Iterable[bytes]) -> bytes:
 
 
 def pack_requests(
-    op: Literal["subscribe", "unsubscribe"], names: Iterable[str], most_bytes: int
+    op: Literal["subscribe", "unsubscribe"],
+    names: Iterable[str],
+    most_bytes: int,
+    id: int | None = None,
 ) -> list[bytes]:
     """As few requests as hold the names."""
     groups: list[list[str]] = []
@@ -76,7 +80,7 @@ def pack_requests(
         size = len(encode(name)) + 1
         if size > room:
             groups.append([])
-            room = most_bytes - len(encode(Request(op, [])))
+            room = most_bytes - len(encode(Request(op, [], id)))
         groups[-1].append(name)
         room -= size
-    return [encode(Request(op, group)) for group in groups]
+    return [encode(Request(op, group, id)) for group in groups]

@@ -3,17 +3,19 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Collection, Coroutine, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import AsyncExitStack
 from typing import Self
 
 from aiohttp import web
 
+from .._errors import need_extra
 from .board import Board
 from .config import PublishConfig
 from .matching import Matcher
 from .protocol import PATH, VERSION, Hello, encode
 from .server import Server
+from .tasks import running
 from .websocket_outlet import WebSocketOutlet
 
 logger = logging.getLogger("tickweave")
@@ -40,6 +42,12 @@ class Publisher:
         self._board, self._matcher = Board(), Matcher()
         self._websockets = WebSocketOutlet(config, self._board, self._matcher, hello)
         self._server = Server(config, [web.get(PATH, self._websockets.serve), *routes], open_paths)
+        self._nats = None
+        if config.nats is not None:
+            need_extra("nats", "nats")
+            from .nats_outlet import NatsOutlet
+
+            self._nats = NatsOutlet(config, config.nats, self._board, self._matcher, hello)
         self._counters = {"intervals": 0, "changes": 0, "read_failures": 0}
         self._is_failing = False
 
@@ -54,14 +62,16 @@ class Publisher:
             **self._counters,
             **self._server.counters(),
             **self._websockets.counters(),
+            **(self._nats.counters() if self._nats else {}),
         }
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(self._server)
             stack.push_async_callback(self._websockets.close)
-            _run_until_exit(stack, self._matcher.run())
-            _run_until_exit(stack, self._keep_time())
+            await stack.enter_async_context(running(self._matcher.run(), self._keep_time()))
+            if self._nats:
+                await stack.enter_async_context(running(self._nats.run()))
             self._stack = stack.pop_all()
         return self
 
@@ -76,6 +86,8 @@ class Publisher:
                 is_heartbeat = self._counters["intervals"] % self._rounds_a_heartbeat == 0
                 self._counters["intervals"] += 1
                 self._websockets.begin_round(is_heartbeat=is_heartbeat)
+                if self._nats:
+                    self._nats.begin_round(is_heartbeat=is_heartbeat)
             await asyncio.sleep(next_round - time.monotonic())
 
     def _read(self) -> bool:
@@ -92,9 +104,3 @@ class Publisher:
         if len(self._board.symbols) > known:
             self._matcher.add(self._board.interests)
         return True
-
-
-def _run_until_exit(stack: AsyncExitStack, work: Coroutine[None, None, None]) -> None:
-    task = asyncio.create_task(work)
-    stack.push_async_callback(asyncio.wait, [task])
-    stack.callback(task.cancel)

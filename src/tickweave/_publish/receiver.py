@@ -6,16 +6,18 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 
+from .._errors import need_extra
 from .addresses import split_url
 from .link import Link
 from .mailbox import Mailbox
 from .merge import Merge, Source
+from .tasks import race
 from .tls import trusting_context
 from .update import VwapUpdate
 from .websocket_link import WebSocketLink
 from .wishes import Wishes
 
-_SCHEMES = ("ws", "wss")
+_SCHEMES = ("ws", "wss", "nats", "tls")
 _SWEEP_SECONDS = 0.002
 
 
@@ -35,7 +37,15 @@ class Receiver:
         self._thread = threading.Thread(target=self._run, name="tickweave-subscriber", daemon=True)
         schemes = {url: split_url(url, _SCHEMES).scheme for url in urls}
         tls = trusting_context(ca) if ca or {"wss", "tls"} & {*schemes.values()} else None
-        self._links: list[Link] = [WebSocketLink(url, self, token, tls) for url in schemes]
+        self._links: list[Link] = []
+        for url, scheme in schemes.items():
+            if scheme.startswith("ws"):
+                self._links.append(WebSocketLink(url, self, token, tls))
+            else:
+                need_extra("nats", "nats")
+                from .nats_link import NatsLink
+
+                self._links.append(NatsLink(url, self, tls))
 
     def start(self) -> None:
         self._loop = asyncio.new_event_loop()
@@ -102,8 +112,7 @@ class Receiver:
             self.connected = ()
 
     async def _keep_links(self) -> None:
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(link.run()) for link in self._links]
+        async def wait_for_stop() -> None:
             await self._stopping.wait()
-            for task in tasks:
-                task.cancel()
+
+        await race(wait_for_stop(), *(link.run() for link in self._links))

@@ -50,6 +50,7 @@ class Server:
         self._is_local = ip_address(self._host).is_loopback
         self._names = {"localhost", *(urlsplit(origin).hostname for origin in config.origins)}
         self._counters = {"refused_tokens": 0, "refused_origins": 0}
+        self._warn_if_exposed()
 
         @web.middleware
         async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -78,7 +79,6 @@ class Server:
             raise InputError(f"cannot listen on {config.listen}: {cause}") from None
         host, port = self._runner.addresses[0][:2]
         self.address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-        self._warn_if_exposed()
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -92,13 +92,13 @@ class Server:
             logger.warning(
                 "%s is not loopback and has no token, so anyone who reaches it can read it; "
                 "set token_file",
-                self.address,
+                self._config.listen,
             )
         if not self._is_local and self._config.certificate is None:
             logger.warning(
                 "%s is not loopback and has no TLS, so its data and any token cross the network "
                 "in the clear; set certificate and key",
-                self.address,
+                self._config.listen,
             )
 
     def _check_origin(self, request: web.Request) -> None:

@@ -8,6 +8,7 @@ from typing import Self
 from .._errors import InputError
 from .addresses import check_token
 from .mailbox import Mailbox
+from .patterns import spell
 from .update import VwapUpdate
 from .wishes import Wishes
 
@@ -18,6 +19,10 @@ def _texts(name: str, given: str | Iterable[str]) -> list[str]:
         if not isinstance(item, str):
             raise TypeError(f"{name} must be text or a list of text, not {type(item).__name__}")
     return listed
+
+
+def _names(symbols: str | Iterable[str]) -> list[str]:
+    return [spell(name) for name in _texts("symbols", symbols)]
 
 
 class Subscriber:
@@ -41,7 +46,7 @@ class Subscriber:
 
         if not (listed := _texts("urls", urls)):
             raise InputError("urls must name at least one publisher")
-        self._wishes = Wishes(_texts("symbols", symbols))
+        self._wishes = Wishes(_names(symbols))
         self._mailbox = Mailbox()
         self._receiver = Receiver(
             listed,
@@ -64,13 +69,13 @@ class Subscriber:
         return not self._receiver.connected
 
     def subscribe(self, symbols: str | Iterable[str]) -> None:
-        names = _texts("symbols", symbols)
+        names = _names(symbols)
         with self._lock:
             self._wish(Wishes(self._wishes.names.union(names)))
 
     def unsubscribe(self, symbols: str | Iterable[str]) -> None:
         """Takes back symbols or patterns as they were given. Others may still cover a symbol."""
-        names = _texts("symbols", symbols)
+        names = _names(symbols)
         with self._lock:
             self._wish(Wishes(self._wishes.names.difference(names)))
 

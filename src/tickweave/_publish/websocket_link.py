@@ -2,17 +2,18 @@
 
 import asyncio
 import ssl
+from urllib.parse import urlsplit
 
 import aiohttp
-import msgspec
 from aiohttp import ClientWebSocketResponse, WSMsgType
 
 from .._errors import InputError
-from .link import CONNECT_SECONDS, Link, Listener
+from .link import Link, Listener
 from .merge import Source
 from .protocol import (
     MISSED_HEARTBEATS,
     PATH,
+    UNREADABLE,
     Done,
     Error,
     Hello,
@@ -21,9 +22,11 @@ from .protocol import (
     pack_requests,
     read_message,
 )
+from .retries import CONNECT_SECONDS
 from .server import bearer
-from .wishes import Wishes
+from .tasks import race
 
+_CLOSING = aiohttp.ClientWSTimeout(ws_close=0.25)
 _REFUSALS = {
     401: "the token is missing or wrong",
     403: "the server does not answer to this host name",
@@ -37,7 +40,7 @@ async def _receive(websocket: ClientWebSocketResponse, timeout: float) -> Messag
         raise ConnectionError(f"the connection closed, with code {websocket.close_code}")
     try:
         decoded: Message = read_message(message.data)
-    except msgspec.DecodeError as error:
+    except UNREADABLE as error:
         raise InputError(f"it sent what is not a publisher's message: {error}") from None
     return decoded
 
@@ -47,16 +50,27 @@ class WebSocketLink(Link):
         self, url: str, listener: Listener, token: str | None, tls: ssl.SSLContext | None
     ) -> None:
         super().__init__(url, listener)
-        self._url = url if url.rstrip("/").count("/") > 2 else url.rstrip("/") + PATH
+        parts = urlsplit(url)
+        if "@" in parts.netloc:
+            raise InputError(f"{self.name}: a WebSocket URL has no password; give token instead")
+        self._url = parts._replace(path=parts.path.rstrip("/") or PATH).geturl()
         self._headers, self._tls = bearer(token), tls
         self._unanswered = 0
+        self._kept: frozenset[str] = frozenset()  # wished for ever since the server was last told
+
+    def wishes_changed(self) -> None:
+        self._kept &= self._listener.wishes.names
+        super().wishes_changed()
 
     async def _listen(self) -> None:
         try:
             async with aiohttp.ClientSession(headers=self._headers) as session:
                 async with asyncio.timeout(CONNECT_SECONDS):
-                    websocket = await session.ws_connect(self._url, ssl=self._tls or True)
-                await self._converse(websocket)
+                    websocket = await session.ws_connect(
+                        self._url, ssl=self._tls or True, timeout=_CLOSING
+                    )
+                async with websocket:
+                    await self._converse(websocket)
         except aiohttp.ClientConnectorCertificateError as error:
             raise InputError(f"its certificate is not trusted: {error.certificate_error}") from None
         except aiohttp.ClientResponseError as error:
@@ -73,11 +87,13 @@ class WebSocketLink(Link):
             raise InputError("it did not begin with a publisher's hello")
         source = self._greet(hello)
         self._unanswered = 0
-        asking = asyncio.create_task(self._ask(websocket, hello.max_request_bytes))
+        patience = MISSED_HEARTBEATS * hello.heartbeat_seconds
         try:
-            await self._hear(websocket, source, MISSED_HEARTBEATS * hello.heartbeat_seconds)
+            await race(
+                self._ask(websocket, hello.max_request_bytes),
+                self._hear(websocket, source, patience),
+            )
         finally:
-            asking.cancel()
             self._lose(source)
 
     async def _hear(
@@ -94,19 +110,17 @@ class WebSocketLink(Link):
                 self._listener.offer(source, message.values)
 
     async def _ask(self, websocket: ClientWebSocketResponse, most_bytes: int) -> None:
-        told = Wishes(())
+        told: frozenset[str] = frozenset()
         while True:
-            wishes = self._listener.wishes
-            requests = [
-                *pack_requests("unsubscribe", told.names - wishes.names, most_bytes),
-                *pack_requests("subscribe", wishes.names - told.names, most_bytes),
-            ]
-            told = wishes
-            self._unanswered += len(requests)
-            try:
-                for request in requests:
-                    await websocket.send_frame(request, WSMsgType.TEXT)
-            except OSError:
-                return  # the reader meets the same end, and reports it
-            await self._wishes_changed.wait()
             self._wishes_changed.clear()
+            # One that was taken back and given again is owed its current value again.
+            names, kept = self._listener.wishes.names, told & self._kept
+            requests = [
+                *pack_requests("unsubscribe", told - kept, most_bytes),
+                *pack_requests("subscribe", names - kept, most_bytes),
+            ]
+            told = self._kept = names
+            self._unanswered += len(requests)
+            for request in requests:
+                await websocket.send_frame(request, WSMsgType.TEXT)
+            await self._wishes_changed.wait()

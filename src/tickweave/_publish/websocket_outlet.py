@@ -91,8 +91,9 @@ class WebSocketOutlet:
             self._connections.remove(connection)
             self._board.interests.remove(interest)
             self._matcher.discard(interest)
-            # A close waits for what is buffered, which a stalled reader never takes.
-            if transport.get_write_buffer_size():
+            # A close waits for what is buffered, which a stalled reader never takes. TLS has a
+            # time limit of its own for that.
+            if not request.secure and transport.get_write_buffer_size():
                 transport.abort()
         return websocket
 

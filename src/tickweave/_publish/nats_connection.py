@@ -1,0 +1,80 @@
+"""One connection to NATS, from its opening to its failure.
+
+The library's own reconnection is off: it would keep old values to send later, and hide the break
+after which current ones must be asked for.
+"""
+
+import asyncio
+import ssl
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
+
+import nats.errors
+from nats.aio.client import Client
+
+from .._errors import InputError
+from .retries import CONNECT_SECONDS, describe
+from .tasks import race
+
+_CLOSE_SECONDS = 0.25
+_PING_SECONDS = 2
+
+
+def _translate(error: BaseException) -> Exception:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return InputError(f"its certificate is not trusted: {error}")
+    if isinstance(error, nats.errors.SecureConnWantedError) or "violation" in str(error).lower():
+        return InputError(f"it refuses this client: {describe(error)}")
+    return ConnectionError(describe(error))
+
+
+async def run_connected(
+    servers: Sequence[str],
+    tls: ssl.SSLContext | None,
+    work: Callable[[Client], Coroutine[None, None, None]],
+    on_error: Callable[[Exception], None] | None = None,
+) -> None:
+    """Ends with InputError if NATS refuses the client, and otherwise with OSError.
+
+    An error that the connection survives, such as dropped messages, goes to `on_error`. With
+    none, it ends the connection too.
+    """
+    client, errors, has_ended = Client(), list[Exception](), asyncio.Event()
+
+    async def note(error: Exception) -> None:
+        errors[:] = [error]
+        if client.is_connected and on_error:
+            on_error(error)
+        elif client.is_connected:
+            has_ended.set()
+
+    async def end() -> None:
+        has_ended.set()
+
+    async def watch() -> None:
+        await has_ended.wait()
+        raise _translate(client.last_error or (errors or [nats.errors.UnexpectedEOF()])[0])
+
+    try:
+        await client.connect(
+            list(servers),
+            error_cb=note,
+            closed_cb=end,
+            name="tickweave",
+            tls=tls,
+            allow_reconnect=False,
+            max_reconnect_attempts=1,
+            reconnect_time_wait=0,
+            connect_timeout=int(CONNECT_SECONDS),
+            ping_interval=_PING_SECONDS,
+            pending_size=0,
+        )
+        await race(watch(), work(client))
+    except nats.errors.NoServersError as error:
+        raise _translate((errors or [error])[0]) from None
+    except (nats.errors.Error, ssl.SSLError) as error:
+        raise _translate(error) from None
+    finally:
+        with suppress(OSError, nats.errors.Error):
+            async with asyncio.timeout(_CLOSE_SECONDS):
+                await client.close()

@@ -1,0 +1,34 @@
+"""When to try a connection again, and what to say of its failure."""
+
+import asyncio
+import logging
+import random
+
+logger = logging.getLogger("tickweave")
+
+CONNECT_SECONDS = 3.0
+_FIRST_SECONDS = 0.05
+_LONGEST_SECONDS = 2.0
+
+
+def describe(error: BaseException) -> str:
+    """One printable line, whatever the other end said."""
+    text = "no answer in time" if isinstance(error, TimeoutError) else str(error)
+    return text if text and text.isprintable() else repr(error)
+
+
+class Retries:
+    """The wait doubles with each failure in a row, and is spread so that clients return apart."""
+
+    def __init__(self) -> None:
+        self.succeed()
+
+    def succeed(self) -> None:
+        self._seconds, self._cause = _FIRST_SECONDS, ""
+
+    async def wait(self, cause: str) -> None:
+        if cause != self._cause:
+            logger.warning("%s; trying again", cause)
+        seconds = random.uniform(self._seconds / 2, self._seconds)
+        self._seconds, self._cause = min(2 * self._seconds, _LONGEST_SECONDS), cause
+        await asyncio.sleep(seconds)

@@ -1,0 +1,86 @@
+"""Patterns, and what each reader is owed."""
+
+import fnmatch
+import random
+from itertools import product
+
+import pytest
+
+from tickweave import InputError
+from tickweave._publish.board import Board, Interest
+from tickweave._publish.patterns import compile_pattern, only_symbol, spell
+from tickweave._publish.protocol import pack_requests, read_request
+
+
+def words(alphabet, longest):
+    return ["".join(each) for n in range(1, longest + 1) for each in product(alphabet, repeat=n)]
+
+
+def test_every_short_pattern_matches_as_the_shell_would():
+    symbols = words("a.", 6)
+    for pattern in words("a.*?", 5):
+        matches = compile_pattern(pattern).fullmatch
+        assert list(filter(matches, symbols)) == fnmatch.filter(symbols, pattern), pattern
+
+
+def test_a_pattern_made_to_backtrack_finishes():
+    assert not compile_pattern("*a" * 63 + "*b").fullmatch("a" * 128)
+
+
+def test_a_backslash_makes_a_wildcard_plain():
+    assert [only_symbol(name) for name in (r"A\*", r"\\", r"A\\*")] == ["A*", "\\", None]
+    assert [spell(name) for name in (r"\A\?", r"\A*")] == [r"A\?", r"\A*"]
+    assert list(filter(compile_pattern(r"\**").fullmatch, ["*A", "AA"])) == ["*A"]
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        (["A", ""], "1 to 128 characters"),
+        (["A", "B" * 129], "has 129"),
+        (["A", "B\n"], "cannot be printed"),
+        (["A", "B\\"], "escapes nothing"),
+        (["A*", "B*"], "max_patterns is 1"),
+        (["A", "B", "C*"], "max_subscriptions is 2"),
+    ],
+)
+def test_a_refused_request_changes_nothing(names, cause):
+    board = Board()
+    board.post([("A", b"1")])
+    interest = Interest(board, max_subscriptions=2, max_patterns=1)
+    with pytest.raises(InputError, match=cause):
+        interest.subscribe(names)
+    assert (interest.match_some(), interest.covered) == (False, {})
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_reader_holds_the_latest_of_just_what_it_asks_for(seed):
+    chance, symbols, board = random.Random(seed), words("abc", 6), Board()
+    names = [*words("ab", 2), "a*", "*b", "*", "?c*", "ab?"]
+    interest, asked, held = Interest(board, 100, 100), set(), {}
+    board.interests.add(interest)
+    for step in range(100):
+        board.post((symbol, f"{symbol} {step}".encode()) for symbol in chance.sample(symbols, 30))
+        some = chance.sample(names, 2)
+        if chance.random() < 0.5:
+            interest.subscribe(some)
+            asked |= {*some}
+        else:
+            interest.unsubscribe(some)
+            asked -= {*some}
+        interest.match_some()
+        if step % 5 == 0:
+            while interest.match_some():
+                pass
+            wanted = {each for name in asked for each in fnmatch.filter(board.values, name)}
+            taken = {each.split()[0].decode(): each for each in interest.take([*interest.owed])}
+            held |= taken
+            assert taken.keys() <= wanted
+            assert all(held[symbol] == board.values[symbol] for symbol in wanted)
+
+
+def test_many_names_are_split_into_requests_that_fit():
+    names = [f'"é{number}' for number in range(1000)]
+    requests = pack_requests("subscribe", names, 1024, id=1)
+    assert 1000 < max(map(len, requests)) <= 1024
+    assert [name for each in requests for name in read_request(each).symbols] == names
