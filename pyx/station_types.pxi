@@ -74,5 +74,6 @@ cdef extern from "live.h" nogil:
     int tw_live_open(
         tw_live* live, tw_station* station, tw_socket_options options, int stop_signal,
         uint32_t* culprit)
+    int tw_live_watch(tw_live* live, int descriptor)
     void tw_live_turn(tw_live* live, int most_wait_ms)
     void tw_live_run(tw_live* live)

@@ -43,9 +43,10 @@ typedef enum tw_policy {
     TW_CONTINUE_STALE
 } tw_policy;
 
-/* A zero takes the default. Nothing in it need outlive tw_handler_init. */
+/* A zero takes the default; docs/relay.md has a relay's. Nothing in it need outlive
+ * tw_handler_init. */
 typedef struct tw_handler_config {
-    const char *protocol; /* mdp3, moldudp64 (ITCH 5.0) or iex-tp */
+    const char *protocol; /* mdp3, moldudp64 (ITCH 5.0), iex-tp, or relay (a loader's) */
     uint32_t line_count;
     uint32_t origins; /* a bit, 1 << origin, for each that there is besides the lines */
     tw_policy policy;

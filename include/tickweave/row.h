@@ -50,7 +50,7 @@ typedef enum tw_row_kind {
     X(IEX_0X01) X(IEX_0X02) X(IEX_0X04) X(SINGLE_PRICE_CROSS) X(TRADE_THROUGH_EXEMPT) X(ODD_LOT) \
     X(EXTENDED_HOURS) X(INTERMARKET_SWEEP) X(NON_PRINTABLE) X(HIDDEN) X(NOT_TRADABLE) X(IEX_0X08) \
     X(IEX_0X10) X(IEX_0X20)
-#define TW_ROW_GAP_REASONS(X) X(LOST) X(LATE_JOIN) X(RESTART) X(UNREADABLE) X(SLOW_CONSUMER)
+#define TW_ROW_GAP_REASONS(X) X(LOST) X(LATE_JOIN) X(RESTART) X(UNREADABLE) X(SLOW_CONSUMER) X(UPSTREAM)
 /* clang-format on */
 
 #define TW_AS_FLAG_BIT(name) TW_FLAG_BIT_##name,
@@ -129,7 +129,8 @@ typedef struct tw_row {
     uint32_t instrument_id;
     uint16_t channel, flags, message_type;
     uint8_t action, side, level, event;
-    uint8_t kind, reserved;
+    uint8_t kind;
+    uint8_t source; /* from a relay, which channel and venue it came from; otherwise 0 */
     union {
         tw_trade_fields trade;
         tw_quote_fields quote;

@@ -22,7 +22,7 @@
 enum {
     MOST_EVENTS = 256,
     MOST_PREPARED_BYTES = 64 << 20,
-    STOP_MARK = 0xffff
+    OUTSIDE_MARK = 0xffff /* in the place of a channel */
 };
 
 static void lay_out(tw_live *live, tw_layout *layout, const tw_station *station) {
@@ -106,6 +106,11 @@ static void start(tw_live *live, tw_live_channel *own) {
     own->is_ready = true;
 }
 
+int tw_live_watch(tw_live *live, int descriptor) {
+    struct epoll_event event = {EPOLLIN, {.u32 = (uint32_t)OUTSIDE_MARK << 16}};
+    return epoll_ctl(live->poller, EPOLL_CTL_ADD, descriptor, &event) < 0 ? errno : 0;
+}
+
 int tw_live_open(tw_live *live, tw_station *station, tw_socket_options options, int stop_signal,
                  uint32_t culprit[2]) {
     *live = (tw_live){station, options, epoll_create1(EPOLL_CLOEXEC)};
@@ -113,11 +118,8 @@ int tw_live_open(tw_live *live, tw_station *station, tw_socket_options options, 
     if (live->poller < 0)
         return errno;
     lay_out(live, &(tw_layout){.base = (char *)live}, station);
-    struct epoll_event stop = {EPOLLIN, {.u32 = (uint32_t)STOP_MARK << 16}};
-    int error = epoll_ctl(live->poller, EPOLL_CTL_ADD, stop_signal, &stop) < 0
-                    ? errno
-                    : open_lines(live, culprit);
-    if (error) {
+    int error = tw_live_watch(live, stop_signal);
+    if (error || (error = open_lines(live, culprit))) {
         close_all(live);
         return error;
     }
@@ -180,9 +182,11 @@ static int wait_ms(const tw_live *live, int most_wait_ms) {
 void tw_live_turn(tw_live *live, int most_wait_ms) {
     struct epoll_event events[MOST_EVENTS];
     int count = epoll_wait(live->poller, events, MOST_EVENTS, wait_ms(live, most_wait_ms));
+    bool is_called = false;
     for (int index = 0; index < count; index++) {
         uint32_t mark = events[index].data.u32;
-        if (mark >> 16 == STOP_MARK)
+        is_called |= mark >> 16 == OUTSIDE_MARK;
+        if (mark >> 16 == OUTSIDE_MARK)
             continue;
         tw_live_channel *own = &live->channels[mark >> 16];
         own->is_ready = own->origins[mark >> 8 & 0xff].sockets[mark & 0xff].is_ready = true;
@@ -193,6 +197,9 @@ void tw_live_turn(tw_live *live, int most_wait_ms) {
         live->housekeeping_ns = live->now_ns + HOUSEKEEPING_NS;
     for (uint32_t index = 0; index < live->station->config.channel_count; index++)
         visit(live, &live->channels[index], keeps_house);
+    const tw_role *role = &live->station->role;
+    if (role->turn)
+        role->turn(role->context, live->now_ns, keeps_house, is_called);
 }
 
 static void stop(tw_live *live, tw_live_channel *own, int64_t until_ns) {
@@ -227,6 +234,11 @@ int tw_live_open(tw_live *live, tw_station *station, tw_socket_options options, 
                  uint32_t culprit[2]) {
     (void)live, (void)station, (void)options, (void)stop_signal;
     culprit[0] = culprit[1] = 0;
+    return ENOTSUP;
+}
+
+int tw_live_watch(tw_live *live, int descriptor) {
+    (void)live, (void)descriptor;
     return ENOTSUP;
 }
 

@@ -17,6 +17,9 @@ size_t tw_live_size(const tw_station *station);
 int tw_live_open(tw_live *live, tw_station *station, tw_socket_options options, int stop_signal,
                  uint32_t culprit[2]);
 
+/* Makes a descriptor of the station's role end a turn's waiting. Returns 0 or errno. */
+int tw_live_watch(tw_live *live, int descriptor);
+
 /* One round of waiting, reading and timers. It waits at most `most_wait_ms`. */
 void tw_live_turn(tw_live *live, int most_wait_ms);
 

@@ -59,7 +59,17 @@ typedef struct tw_station_config {
 
 typedef void tw_serve_request(void *context, uint16_t channel, const tw_request *request);
 
+/* With no queue for rows, a role of the plant may take them on the driving thread. `rows` runs
+ * under the channel's lock. `turn` follows each live turn, and is told whether a tenth of a second
+ * has passed, and whether a descriptor of the role's own is readable. */
+typedef struct tw_role {
+    void (*rows)(void *context, tw_station_channel *channel, const tw_row *rows, size_t count);
+    void (*turn)(void *context, int64_t now_ns, bool is_tick, bool is_called);
+    void *context;
+} tw_role;
+
 struct tw_station {
+    tw_role role;
     tw_station_config config;
     tw_station_channel *channels;
     int64_t now_ns;

@@ -13,12 +13,14 @@ enum {
 
 static void keep_bytes(tw_handler *handler, const void *bytes, size_t length) {
     tw_vector *file = &handler->instruments.file;
+    if (!length)
+        return;
     void *room = file->count + length <= TW_MOST_CACHE_BYTES
                      ? tw_vector_extend(file, &handler->config.allocator, 1, length)
                      : NULL;
     if (room)
         memcpy(room, bytes, length);
-    else if (length)
+    else
         snprintf(handler->failure, sizeof handler->failure,
                  "the definitions take more than 1 GiB, or than there is");
 }

@@ -36,6 +36,10 @@ static bool is_level_with_feed(const tw_handler *handler) {
     return handler->phase == TW_PHASE_REALTIME && tw_engine_is_clear(handler->engine);
 }
 
+bool tw_handler_keeps_up(const tw_handler *handler, int64_t now_ns) {
+    return is_listening(handler, now_ns) && is_level_with_feed(handler);
+}
+
 static const tw_kept_book *book_of(const tw_handler *handler, uint32_t symbol) {
     bool has_book = symbol < handler->config.max_symbols && handler->books_after[symbol];
     return has_book ? &handler->books[handler->books_after[symbol] - 1] : NULL;
@@ -57,7 +61,8 @@ tw_status tw_handler_read_book(const tw_handler *handler, uint32_t symbol, int64
     if (!tw_handler_symbol_name(handler, symbol).text)
         return TW_MISSING_VALUE;
     const tw_kept_book *book = book_of(handler, symbol);
-    bool listens = is_listening(handler, now_ns), is_level = is_level_with_feed(handler);
+    bool listens = is_listening(handler, now_ns) && !handler->is_relay,
+         is_level = is_level_with_feed(handler);
     *state = (tw_book_state){!listens || !(is_level ? is_whole(handler, book, TW_PRICES)
                                                     : is_proven_early(handler, book)),
                              !listens || !is_level || !is_whole(handler, book, TW_ORDERS),
@@ -123,9 +128,8 @@ void tw_handler_read_health(const tw_handler *handler, int64_t now_ns, tw_handle
     const tw_engine *engine = handler->engine;
     const tw_engine_counters *counters = &engine->counters;
     *health = (tw_handler_health){.phase = handler->phase,
-                                  .is_current = is_listening(handler, now_ns) &&
-                                                is_level_with_feed(handler) &&
-                                                every_book_is_whole(handler),
+                                  .is_current = tw_handler_keeps_up(handler, now_ns) &&
+                                                (handler->is_relay || every_book_is_whole(handler)),
                                   .sessions = counters->sessions,
                                   .delivered = handler->delivered,
                                   .duplicates = counters->duplicates,

@@ -75,6 +75,8 @@ static void start_books_again(tw_handler *handler) {
     handler->hidden_reset = handler->held_frontier - (handler->held_frontier > 0);
     handler->held_reset = 0;
     handler->decoding.era = ++handler->decoding.eras;
+    if (handler->is_relay)
+        return;
     if (tw_handler_is_cme(handler)) {
         tw_doubt_books(handler);
         return;
@@ -139,7 +141,8 @@ TW_INLINE void hand_on(tw_handler *handler) {
                                   ? last->action == TW_ACTION_CLEAR
                                   : last->kind == TW_ROW_STATUS && last->event == TW_EVENT_SYSTEM &&
                                         last->status.code == 'C');
-    tw_follow_rows(handler);
+    if (!handler->is_relay)
+        tw_follow_rows(handler);
     tw_hand_on(handler);
 }
 
@@ -175,6 +178,9 @@ TW_INLINE void decode(tw_handler *handler, venue_decoder *venue, const uint8_t *
 static void decode_numbered(tw_handler *handler, const uint8_t *at, const uint8_t *end) {
     tw_decoding *decoding = &handler->decoding;
     bool is_iex = handler->framing == &tw_framing_iex_tp;
+    venue_decoder *venue = is_iex              ? tw_iex_decode
+                           : handler->is_relay ? tw_relay_decode
+                                               : tw_itch_decode;
     for (size_t length; at < end; at += 2 + length, decoding->blank.seq++) {
         if (TW_UNLIKELY(handler->has_spare_orders) &&
             decoding->blank.seq > handler->covered_through) {
@@ -183,7 +189,7 @@ static void decode_numbered(tw_handler *handler, const uint8_t *at, const uint8_
         }
         length = is_iex ? tw_load_le16(at) : tw_load_be16(at);
         decoding->seq_index = 0;
-        decode(handler, is_iex ? tw_iex_decode : tw_itch_decode, at + 2, length);
+        decode(handler, venue, at + 2, length);
     }
 }
 

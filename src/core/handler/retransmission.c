@@ -115,6 +115,7 @@ static void take_cme_packet(tw_handler *handler, const tw_packet *packet, int64_
     }
 }
 
+/* A loader answers for what it has forgotten with a heartbeat, which says where to go on from. */
 void tw_retransmission_take(tw_handler *handler, tw_bytes bytes, int64_t ts_recv) {
     tw_packet packet;
     tw_bytes frame;
@@ -122,6 +123,8 @@ void tw_retransmission_take(tw_handler *handler, tw_bytes bytes, int64_t ts_recv
         if (bytes.length > TW_MAX_DATAGRAM ||
             handler->framing->parse(bytes.start, bytes.length, &packet))
             handler->malformed++;
+        else if (handler->is_relay && packet.kind == TW_PACKET_HEARTBEAT)
+            tw_handler_skip_to(handler, packet.session, packet.first);
         else
             fill(handler, &packet, ts_recv);
         return;
@@ -171,6 +174,9 @@ bool tw_retransmission_review(tw_handler *handler) {
         end_attempt(handler, TW_ON_LAST_ATTEMPT_OVER, TW_RECOVERY_SUCCEEDED, "the gap is closed");
     else if (wait.kind == TW_WAIT_READY)
         return tw_release_one(handler);
+    else if (tw_handler_skips_next(handler))
+        end_attempt(handler, TW_ON_LAST_ATTEMPT_OVER, TW_RECOVERY_INCOMPLETE,
+                    "the gap's start is no longer kept");
     else if (has_all_asked && tw_handler_is_cme(handler))
         end_attempt(handler, TW_ON_ANOTHER_ATTEMPT, TW_RECOVERY_SUCCEEDED,
                     "more of the gap remains");

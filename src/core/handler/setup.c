@@ -14,8 +14,28 @@ enum {
 
 #define OR_ELSE(setting, usual) ((setting) = (setting) ? (setting) : (usual))
 
+static bool is_relay(const tw_handler_config *config) {
+    return strcmp(config->protocol, "relay") == 0;
+}
+
+static const tw_framing *framing_of(const tw_handler_config *config) {
+    return is_relay(config) ? &tw_framing_moldudp64 : tw_framing_named(config->protocol);
+}
+
+/* A loader is near, speaks ten times a second, and says when it no longer has what is asked for. */
+static void take_relay_defaults(tw_handler_config *config) {
+    OR_ELSE(config->hole_wait_ns, TW_SECOND_NS / 500);
+    OR_ELSE(config->attempts, 40);
+    OR_ELSE(config->reply_timeout_ns, TW_SECOND_NS / 20);
+    OR_ELSE(config->longest_replay, UINT64_MAX);
+    OR_ELSE(config->silence_ns, TW_SECOND_NS / 2);
+    config->max_orders = 1;
+}
+
 static tw_handler_config with_defaults(tw_handler_config config) {
-    bool is_cme = tw_framing_named(config.protocol) == &tw_framing_mdp3;
+    bool is_cme = framing_of(&config) == &tw_framing_mdp3;
+    if (is_relay(&config))
+        take_relay_defaults(&config);
     OR_ELSE(config.hole_wait_ns, TW_SECOND_NS / 100);
     OR_ELSE(config.hole_wait_packets, 1000);
     OR_ELSE(config.attempts, 3);
@@ -44,11 +64,16 @@ static bool is_credential(const char *text) {
     return !text || (text[length] == '\0' && length <= TW_HANDLER_MAX_CREDENTIAL);
 }
 
-static bool has_origins(const tw_framing *framing, uint32_t origins) {
-    tw_origin last = framing == &tw_framing_mdp3        ? TW_FROM_CACHE
-                     : framing == &tw_framing_moldudp64 ? TW_FROM_SNAPSHOTS
-                                                        : TW_FROM_RETRANSMISSION;
-    return origins >> last <= 1 &&
+static bool keeps_itch_orders(const tw_handler_config *config) {
+    return framing_of(config) == &tw_framing_moldudp64 && !is_relay(config);
+}
+
+static bool has_origins(const tw_handler_config *config) {
+    const tw_framing *framing = framing_of(config);
+    tw_origin last = framing == &tw_framing_mdp3 ? TW_FROM_CACHE
+                     : keeps_itch_orders(config) ? TW_FROM_SNAPSHOTS
+                                                 : TW_FROM_RETRANSMISSION;
+    return config->origins >> last <= 1 &&
            (framing == &tw_framing_mdp3 || (framing && framing->write_request));
 }
 
@@ -60,8 +85,7 @@ static bool is_valid(const tw_handler_config *config) {
     for (size_t index = 0; index < TW_COUNT_OF(durations); index++)
         if ((uint64_t)durations[index] > TW_MAX_DURATION_NS)
             return false;
-    return has_origins(tw_framing_named(config->protocol), config->origins) &&
-           config->line_count - 1 < TW_HANDLER_MAX_LINES &&
+    return has_origins(config) && config->line_count - 1 < TW_HANDLER_MAX_LINES &&
            (unsigned)config->policy <= TW_CONTINUE_STALE && is_credential(config->user) &&
            is_credential(config->password) && config->request_size < UINT16_MAX &&
            config->queue_packets <= TW_HANDLER_MAX_QUEUE_PACKETS &&
@@ -73,7 +97,7 @@ static bool is_valid(const tw_handler_config *config) {
 /* Retransmissions count as one more line, after the real ones. */
 static tw_engine *lay_out_engine(tw_handler *handler, tw_layout *layout,
                                  const tw_handler_config *config) {
-    tw_engine_config settings = {tw_framing_named(config->protocol),
+    tw_engine_config settings = {framing_of(config),
                                  config->hole_wait_ns,
                                  config->queue_packets + SPARE_PACKETS,
                                  config->queue_bytes + SPARE_BYTES,
@@ -93,7 +117,7 @@ static tw_engine *lay_out_engine(tw_handler *handler, tw_layout *layout,
 
 /* With a null handler it only measures. Only ITCH's decoder keeps orders of its own. */
 static void lay_out(tw_handler *handler, tw_layout *layout, const tw_handler_config *config) {
-    bool is_itch = tw_framing_named(config->protocol) == &tw_framing_moldudp64;
+    bool is_itch = keeps_itch_orders(config);
     tw_orders orders[2];
     tw_instruments instruments;
     tw_books order_books = {.sums_orders = is_itch, .allocator = config->allocator};
@@ -104,6 +128,8 @@ static void lay_out(tw_handler *handler, tw_layout *layout, const tw_handler_con
         tw_orders_lay_out(&orders[index], layout, is_itch ? config->max_orders : 0);
     tw_instruments_lay_out(&instruments, layout, config->max_symbols);
     tw_locate *locates = tw_layout_take(layout, is_itch ? TW_LOCATES : 0, sizeof *locates);
+    tw_relayed_symbol *relayed =
+        tw_layout_take(layout, is_relay(config) ? config->max_symbols : 0, sizeof *relayed);
     tw_kept_book *books = tw_layout_take(layout, config->max_symbols, sizeof *books);
     uint32_t *books_after = tw_layout_take(layout, config->max_symbols, sizeof *books_after);
     if (!handler)
@@ -114,6 +140,7 @@ static void lay_out(tw_handler *handler, tw_layout *layout, const tw_handler_con
     handler->spare_orders = orders[1];
     handler->decoding.instruments = instruments;
     handler->decoding.locates = locates;
+    handler->decoding.relayed = relayed;
     handler->books = books;
     handler->books_after = books_after;
 }
@@ -135,7 +162,8 @@ tw_status tw_handler_init(void *memory, size_t size, const tw_handler_config *co
     tw_handler *handler = *made = memset(memory, 0, offsetof(tw_handler, stream_buffer));
     handler->config = with_defaults(*config);
     handler->sink = *sink;
-    handler->framing = tw_framing_named(config->protocol);
+    handler->framing = framing_of(config);
+    handler->is_relay = is_relay(config);
     snprintf(handler->user, sizeof handler->user, "%s", handler->config.user);
     snprintf(handler->password, sizeof handler->password, "%s", handler->config.password);
     lay_out(handler, &(tw_layout){.base = memory}, &handler->config);

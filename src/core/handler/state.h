@@ -16,6 +16,7 @@
 
 #include "book/books.h"
 #include "channel/steering.h"
+#include "handler/owner.h"
 #include "recovery/phases.h"
 #include "recovery/stream.h"
 #include "venues/decoding.h"
@@ -99,6 +100,7 @@ struct tw_handler {
     const tw_framing *framing;
     tw_engine *engine;
     tw_phase phase;
+    bool is_relay; /* it has no books, since its quotes are of several venues */
     bool has_run, is_polling;
     int64_t now_ns, deadline_ns, heard_ns, last_receipt_ns;
     uint32_t allowance; /* of queued packets, for this call */
@@ -128,6 +130,8 @@ struct tw_handler {
     /* Recovery. */
     tw_need market_need, instrument_need;
     tw_mark give_up_before, recover_from;
+    tw_words skipped_session; /* whose holes below `skipped_before` are not worth asking for */
+    uint64_t skipped_before;
     uint32_t attempt, open_origins;
     uint64_t event_first, event_last;
     int64_t timeout_ns;
@@ -160,6 +164,12 @@ TW_INLINE bool tw_handler_has_open(const tw_handler *handler, tw_origin origin) 
 TW_INLINE bool tw_view_is_whole(const tw_handler *handler, const tw_kept_book *book,
                                 tw_view_kind view) {
     return book->views[view].epoch == handler->epochs[view];
+}
+
+TW_INLINE bool tw_handler_skips_next(const tw_handler *handler) {
+    const tw_session *session = handler->engine->releasing;
+    return session->next < handler->skipped_before &&
+           tw_same_id(session->id, handler->skipped_session);
 }
 
 /* ---- steering.c ---- */

@@ -189,12 +189,25 @@ static bool stop_waiting_if_due(tw_handler *handler, const tw_wait *wait) {
     return true;
 }
 
+void tw_handler_skip_to(tw_handler *handler, tw_words session, uint64_t next) {
+    handler->skipped_session = session;
+    handler->skipped_before = next;
+}
+
+static bool skip(tw_handler *handler, tw_wait hole) {
+    hole.last = tw_min(hole.last, handler->skipped_before - 1);
+    tw_engine_stop_waiting(handler->engine, &hole);
+    return true;
+}
+
 static bool flow(tw_handler *handler) {
     if (begin_what_is_owed(handler))
         return true;
     tw_wait wait = tw_engine_wait(handler->engine);
     if (wait.kind == TW_WAIT_READY)
         return tw_release_one(handler);
+    if (wait.kind == TW_WAIT_HOLE && tw_handler_skips_next(handler))
+        return skip(handler, wait);
     if (wait.kind != TW_WAIT_NONE)
         return stop_waiting_if_due(handler, &wait);
     if (handler->engine->releasing)

@@ -7,16 +7,16 @@
  * Positions count bytes from the session's start and never wrap. */
 struct tw_sender {
     tw_sender_config config;
-    uint64_t oldest, next;
+    uint64_t oldest, next, position_mask;
     uint64_t *positions; /* of each kept message, and of the next */
     uint8_t *bytes;
 };
 
 static void lay_out(tw_sender *sender, tw_layout *layout, const tw_sender_config *config) {
     tw_layout_take(layout, 1, sizeof *sender);
-    *sender = (tw_sender){*config, 1, 1};
+    *sender = (tw_sender){*config, 1, 1, tw_power_of_two((uint64_t)config->kept_messages + 1) - 1};
     sender->positions =
-        tw_layout_take(layout, (size_t)config->kept_messages + 1, sizeof *sender->positions);
+        tw_layout_take(layout, sender->position_mask + 1, sizeof *sender->positions);
     sender->bytes = tw_layout_take(layout, config->kept_bytes, 1);
 }
 
@@ -31,7 +31,7 @@ size_t tw_sender_size(const tw_sender_config *config) {
 }
 
 static uint64_t *position(const tw_sender *sender, uint64_t number) {
-    return &sender->positions[number % ((uint64_t)sender->config.kept_messages + 1)];
+    return &sender->positions[number & sender->position_mask];
 }
 
 tw_status tw_sender_init(void *memory, size_t size, const tw_sender_config *config,
@@ -65,14 +65,24 @@ tw_status tw_sender_add(tw_sender *sender, const uint8_t *message, size_t length
     while (sender->next - sender->oldest == sender->config.kept_messages ||
            end - *position(sender, sender->oldest) > sender->config.kept_bytes)
         sender->oldest++;
-    copy_in(sender, start, (uint8_t[]){(uint8_t)(length >> 8), (uint8_t)length}, 2);
-    copy_in(sender, start + 2, message, length);
+    size_t offset = start % sender->config.kept_bytes;
+    if (TW_LIKELY(offset + 2 + length <= sender->config.kept_bytes)) {
+        tw_store_be16(sender->bytes + offset, (uint16_t)length);
+        memcpy(sender->bytes + offset + 2, message, length);
+    } else {
+        copy_in(sender, start, (uint8_t[]){(uint8_t)(length >> 8), (uint8_t)length}, 2);
+        copy_in(sender, start + 2, message, length);
+    }
     *position(sender, ++sender->next) = end;
     return TW_OK;
 }
 
 uint64_t tw_sender_next(const tw_sender *sender) {
     return sender->next;
+}
+
+uint64_t tw_sender_oldest(const tw_sender *sender) {
+    return sender->oldest;
 }
 
 static size_t write_header(const tw_sender *sender, uint64_t first, uint16_t count,

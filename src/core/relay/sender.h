@@ -25,6 +25,7 @@ tw_status tw_sender_init(void *memory, size_t size, const tw_sender_config *conf
 /* Gives the message the next number, from 1. TW_OUT_OF_RANGE if no packet could hold it. */
 tw_status tw_sender_add(tw_sender *sender, const uint8_t *message, size_t length);
 uint64_t tw_sender_next(const tw_sender *sender);
+uint64_t tw_sender_oldest(const tw_sender *sender);
 
 /* These write at most `packet_size` bytes, and return how many. */
 

@@ -17,6 +17,12 @@ typedef struct tw_locate {
     uint32_t symbol_after;
 } tw_locate;
 
+/* A relay's symbol id, which is defined only in its own era. */
+typedef struct tw_relayed_symbol {
+    double display_factor;
+    uint32_t symbol, era;
+} tw_relayed_symbol;
+
 typedef enum tw_decoded {
     TW_DECODED,
     TW_UNKNOWN_TYPE,
@@ -30,10 +36,11 @@ typedef struct tw_decoding {
     /* What each row starts as. Its kind's own fields are all zeros. */
     tw_row blank;
     uint32_t seq_index;
-    uint16_t scope;     /* the channel's, in the order table */
-    uint32_t era;       /* the channel's; RptSeq starts again when it changes */
-    uint32_t eras;      /* given out so far */
-    tw_locate *locates; /* the channel's */
+    uint16_t scope;             /* the channel's, in the order table */
+    uint32_t era;               /* the channel's; RptSeq starts again when it changes */
+    uint32_t eras;              /* given out so far */
+    tw_locate *locates;         /* the channel's */
+    tw_relayed_symbol *relayed; /* as many as the symbols */
     int64_t midnight_ns;
     int price_decimals;
     int64_t scale_up[TW_MOST_DECIMALS + 1]; /* by the wire's decimals; 0 if they are too many */
@@ -61,6 +68,7 @@ void tw_decoding_init(tw_decoding *decoding, int price_decimals, tw_take_rows *t
 tw_decoded tw_itch_decode(tw_decoding *decoding, const uint8_t *message, size_t length);
 tw_decoded tw_iex_decode(tw_decoding *decoding, const uint8_t *message, size_t length);
 tw_decoded tw_mdp3_decode(tw_decoding *decoding, const uint8_t *message, size_t length);
+tw_decoded tw_relay_decode(tw_decoding *decoding, const uint8_t *message, size_t length);
 
 /* The length of an ITCH message of this type, or 0 if the type is unknown. */
 size_t tw_itch_length(uint8_t type);

@@ -39,7 +39,12 @@ COUNTS = {
 
 _CME_FEEDS = dict(zip(("I", "H", "S", "SMBO", "N"), ORIGINS, strict=True))
 _CME_ONLY = ("cme_channel", "config_xml", "instrument_cache", *ORIGINS[3:])
-_LACKS = {"mdp3": (), "moldudp64": _CME_ONLY, "iex-tp": (*_CME_ONLY, "snapshots")}
+_LACKS = {
+    "mdp3": (),
+    "moldudp64": _CME_ONLY,
+    "iex-tp": (*_CME_ONLY, "snapshots"),
+    "relay": (*_CME_ONLY, "snapshots", "user", "password", "policy", "max_orders"),
+}
 _LONGEST = {"user": {"moldudp64": 6}, "password": {"moldudp64": 10}}
 _PATHS = ("config_xml", "instrument_cache", "archive")
 _CHANNEL_KEYS = [
@@ -233,6 +238,10 @@ class Settings:
 SETTING_KEYS = [each.name for each in fields(Settings)]
 
 
+def with_paths_from(folder: Path, table: Mapping[str, Any]) -> dict[str, Any]:
+    return {**table, **{k: folder / table[k] for k in _PATHS if isinstance(table.get(k), str)}}
+
+
 def read_handler_toml(file: File) -> tuple[list[dict[str, Any]], dict[str, Any]]:
     """Its [[channel]] tables and its [handler] table. Paths count from the file's folder."""
     path = Path(file)
@@ -248,8 +257,6 @@ def read_handler_toml(file: File) -> tuple[list[dict[str, Any]], dict[str, Any]]
         raise InputError(
             f"{path}: it needs a [[channel]] table for each channel, and may have one [handler]"
         )
-    for table in (*channels, settings):
-        table |= {
-            key: path.parent / table[key] for key in _PATHS if isinstance(table.get(key), str)
-        }
-    return channels, settings
+    return [with_paths_from(path.parent, t) for t in channels], with_paths_from(
+        path.parent, settings
+    )

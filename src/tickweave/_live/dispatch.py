@@ -16,7 +16,7 @@ from .core import EVENT_NAMES, Core
 from .records import Record, Records
 from .results import Event
 
-logger = logging.getLogger("tickweave")
+logger = logging.getLogger("tickweave.handler")
 
 BATCH_RECORDS = 4096
 IDLE_SECONDS = 0.25

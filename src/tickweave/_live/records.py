@@ -20,6 +20,7 @@ ROW_SIZE = 128
 TABLES = (*row_fields.KINDS[:5], "gaps")
 
 _VENUES = {"mdp3": "GLBX", "moldudp64": "XNAS", "iex-tp": "IEXG"}
+_RELAYED_VENUES = (*_VENUES.values(), None)  # by the low bits of a row's source
 _CODES = {1: "B", 2: "H", 4: "I", 8: "Q"}
 _KIND_AT = FIELDS["kind"][0]
 _CHANNEL_OF = struct.Struct(f"<{FIELDS['channel'][0]}xH").unpack_from
@@ -83,10 +84,16 @@ def _columns(table: str) -> dict[str, _Column]:
             "gap_start": common["seq"],
             "gap_end": _Column("span.last", 0),
             "ts_recv": common["ts_recv"],
+            "ts_event_start": common["ts_event"],
+            "ts_event_end": _Column("span.ts_event_end", 1 << 63),
             "reason": _Column("event", None, lambda _, code: NAMES["gap_reason"][code]),
         }
     own = {name: _column(name, source) for name, source in row_fields.OWN[table].items()}
-    venue = _Column("channel", None, lambda channel, _: _VENUES[channel.protocol])
+    venue = _Column(
+        "source",
+        None,
+        lambda channel, source: _VENUES.get(channel.protocol, _RELAYED_VENUES[source & 3]),
+    )
     return (
         {n: c for n, c in common.items() if n not in row_fields.NOT_IN[table]}
         | own

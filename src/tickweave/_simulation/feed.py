@@ -2,6 +2,7 @@
 
 import random
 import struct
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,6 +36,12 @@ def _record(line: Line, time_ns: int, payload: bytes) -> bytes:
     return struct.pack("<IIII", *divmod(time_ns, 10**9), size, size) + ip + udp + payload
 
 
+def write_capture(path: Path, line: Line, packets: Iterable[tuple[int, bytes]]) -> None:
+    """Each packet follows its time of arrival."""
+    header = struct.pack("<IHH8xII", 0xA1B23C4D, 2, 4, 65_535, 101)
+    path.write_bytes(header + b"".join(_record(line, *packet) for packet in packets))
+
+
 def write_line(path: Path, line: Line, message_count: int, chance: random.Random) -> set[int]:
     """Write the line's capture, with packet boundaries of its own. Return the numbers it lost.
 
@@ -53,6 +60,5 @@ def write_line(path: Path, line: Line, message_count: int, chance: random.Random
             packets.append((arrival_ns, _packet(first, count)))
         first += count
     packets.append((START_NS + first * MESSAGE_INTERVAL_NS + 10**9, _packet(first, 0)))
-    header = struct.pack("<IHH8xII", 0xA1B23C4D, 2, 4, 65_535, 101)
-    path.write_bytes(header + b"".join(_record(line, *packet) for packet in sorted(packets)))
+    write_capture(path, line, sorted(packets))
     return lost

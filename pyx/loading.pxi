@@ -1,0 +1,124 @@
+# The loader's role on a station.
+
+cdef extern from "loading.h" nogil:
+    enum: TW_MOST_PATHS, TW_MOST_PARTITIONS, TW_MOST_NETWORKS, TW_RELAY_TICK_SIZE
+    ctypedef struct tw_loader_config:
+        uint32_t source_count, partition_count, max_symbols, packet_size, kept_messages
+        c_bool sends_quotes
+        int64_t stale_after_ns
+    ctypedef struct tw_loader_source:
+        uint64_t trades, quotes, gaps, refused
+    ctypedef struct tw_partition:
+        uint64_t sources
+        c_bool is_reserved
+        uint64_t messages, packets, resent
+    ctypedef struct tw_loader:
+        tw_loader_config config
+        tw_loader_source* sources
+        tw_partition* partitions
+    ctypedef struct tw_network:
+        uint8_t address[16]
+        uint8_t mask[16]
+    ctypedef struct tw_paths:
+        uint32_t count
+        int descriptors[TW_MOST_PATHS]
+        uint64_t unsent
+    ctypedef struct tw_loading:
+        tw_loader* loader
+        tw_paths paths[TW_MOST_PARTITIONS]
+        uint32_t server_count, network_count
+        int servers[TW_MOST_PARTITIONS]
+        tw_network allowed[TW_MOST_NETWORKS]
+        int64_t reply_interval_ns
+        uint64_t forbidden, throttled, bad_requests
+    size_t tw_loading_size(const tw_loader_config* config)
+    tw_loading* tw_loading_init(
+        void* memory, const tw_loader_config* config, tw_station* station, const char* run)
+    void tw_loading_end(tw_loading* loading)
+    void tw_loader_set_source(
+        tw_loader* loader, uint32_t index, const tw_handler* handler, const char* protocol,
+        const char* prefix)
+    tw_status tw_loader_place(tw_loader* loader, tw_name name, uint32_t partition)
+
+
+cdef int check_below(size_t index, size_t limit) except -1:
+    return check(TW_OK if index < limit else TW_OUT_OF_RANGE)
+
+
+@cython.final
+cdef class Loading:
+    """It is set up before the station is driven. After that, any thread may read its counters."""
+
+    cdef Station owner
+    cdef tw_loading* loading
+
+    def __cinit__(self, Station station not None, dict settings, bytes run not None):
+        cdef tw_loader_config config = dict(
+            settings, source_count=station.station.config.channel_count)
+        cdef size_t size = tw_loading_size(&config)
+        cdef size_t stores = <size_t>config.partition_count * config.kept_messages
+        check(TW_OK if size else TW_INVALID_ARGUMENT)
+        self.owner = station
+        self.loading = tw_loading_init(
+            station.reserve(size, stores * <size_t>TW_RELAY_TICK_SIZE), &config, station.station,
+            run)
+
+    def set_source(self, uint32_t index, bytes protocol not None, bytes prefix not None):
+        tw_loader_set_source(
+            self.loading.loader, index, self.owner.channel_at(index).handler, protocol, prefix)
+
+    def set_partition(self, uint32_t index, uint64_t sources, list symbols, list descriptors):
+        cdef tw_loader* loader = self.loading.loader
+        cdef tw_name name
+        check_below(index, loader.config.partition_count)
+        check_below(len(descriptors), <size_t>TW_MOST_PATHS + 1)
+        loader.partitions[index].sources = sources
+        loader.partitions[index].is_reserved = bool(symbols)
+        self.loading.paths[index].count = len(descriptors)
+        for path, descriptor in enumerate(descriptors):
+            self.loading.paths[index].descriptors[<int>path] = descriptor
+        for symbol in symbols:
+            read_name(symbol, "symbol", NULL, &name)
+            check(tw_loader_place(loader, name, index))
+
+    def allow(self, bytes address not None, bytes mask not None):
+        check_below(self.loading.network_count, <size_t>TW_MOST_NETWORKS)
+        check(TW_OK if len(address) == len(mask) == 16 else TW_INVALID_ARGUMENT)
+        cdef tw_network* network = &self.loading.allowed[self.loading.network_count]
+        memcpy(network.address, <const char*>address, 16)
+        memcpy(network.mask, <const char*>mask, 16)
+        self.loading.network_count += 1
+
+    def serve(self, int descriptor, int64_t reply_interval_ns):
+        check(TW_STOPPED if self.owner.live == NULL else TW_OK)
+        check_below(self.loading.server_count, <size_t>TW_MOST_PARTITIONS)
+        if tw_live_watch(self.owner.live, descriptor):
+            raise MemoryError("the system cannot watch another socket")
+        self.loading.servers[self.loading.server_count] = descriptor
+        self.loading.server_count += 1
+        self.loading.reply_interval_ns = reply_interval_ns
+
+    def end(self):
+        tw_loading_end(self.loading)
+
+    def source_counters(self, uint32_t index):
+        check_below(index, self.loading.loader.config.source_count)
+        cdef const tw_loader_source* source = &self.loading.loader.sources[index]
+        return {
+            "trades": source.trades, "quotes": source.quotes, "gaps": source.gaps,
+            "not_relayed": source.refused,
+        }
+
+    def partition_counters(self, uint32_t index):
+        check_below(index, self.loading.loader.config.partition_count)
+        cdef const tw_partition* partition = &self.loading.loader.partitions[index]
+        return {
+            "messages": partition.messages, "packets": partition.packets,
+            "resent": partition.resent, "unsent": self.loading.paths[index].unsent,
+        }
+
+    def request_counters(self):
+        return {
+            "forbidden": self.loading.forbidden, "throttled": self.loading.throttled,
+            "bad": self.loading.bad_requests,
+        }

@@ -1,0 +1,164 @@
+# The processor's role on a station. No Python code runs while the channel's lock is held.
+
+cdef extern from "processing.h" nogil:
+    enum: TW_KEPT_CHECKPOINTS, TW_LONGEST_VALUE
+    ctypedef struct tw_stream_place:
+        char session[16]
+        uint64_t seq
+    ctypedef struct tw_checkpoint:
+        tw_stream_place place
+        uint64_t digest, trades, missing
+    ctypedef struct tw_processor_state:
+        tw_stream_place place
+        uint16_t is_stale_upstream
+    ctypedef struct tw_processor_counters:
+        uint64_t trades, quotes, repeated, unnamed, refused
+        uint64_t gaps, missing, upstream_gaps, restarts
+    ctypedef struct tw_restart:
+        tw_stream_place last
+        int64_t start_ns, end_ns
+    ctypedef struct tw_processor_config:
+        uint32_t max_symbols, window_count
+        uint32_t window_seconds[TW_VWAP_MAX_WINDOWS]
+    ctypedef struct tw_processor:
+        tw_processor_config config
+        tw_processor_state state
+        tw_processor_counters counters
+        tw_restart restart
+        tw_checkpoint checkpoints[TW_KEPT_CHECKPOINTS]
+        tw_histogram delay
+    ctypedef struct tw_symbol_value:
+        tw_name name
+    ctypedef struct tw_processing:
+        tw_processor* processor
+        tw_station_channel* channel
+        int64_t stale_after_ns
+    size_t tw_processor_size(const tw_processor_config* config)
+    tw_processor* tw_processor_init(void* memory, const tw_processor_config* config, tw_vwap* vwap)
+    size_t tw_processor_collect(
+        tw_processor* processor, c_bool is_behind, uint32_t* next, tw_symbol_value* values, size_t room)
+    size_t tw_symbol_value_write(
+        const tw_symbol_value* value, const tw_processor_config* config, tw_name partition, char* text)
+    size_t tw_processor_save(tw_processor* processor, uint8_t* data, size_t room)
+    tw_status tw_processor_restore(
+        tw_processor* processor, tw_handler* handler, const uint8_t* data, size_t length)
+    void tw_processing_attach(tw_processing* processing)
+    c_bool tw_processing_is_behind(tw_processing* processing, int64_t now_ns)
+
+cdef enum:
+    VALUES_PER_LOCKING = 64
+    LONGEST_PARTITION_NAME = 128
+
+
+cdef dict place_to_python(const tw_stream_place* place):
+    return {"session": (<const char*>place.session).decode("latin-1") or None, "seq": place.seq}
+
+
+@cython.final
+cdef class Processing:
+    """One thread at a time may take changes. Any may save it or read its status."""
+
+    cdef Station owner
+    cdef tw_processing* processing
+    cdef bytes partition
+
+    def __cinit__(
+            self, Station station not None, NativeVwap vwap not None, list windows,
+            uint32_t max_symbols, int64_t stale_after_ns, bytes partition_json not None):
+        cdef tw_processor_config config
+        check_below(len(windows), <size_t>TW_VWAP_MAX_WINDOWS + 1)
+        check_below(len(partition_json), LONGEST_PARTITION_NAME)
+        config.max_symbols, config.window_count = max_symbols, len(windows)
+        for index, seconds in enumerate(windows):
+            config.window_seconds[<int>index] = seconds
+        self.owner, self.partition = station, partition_json
+        station.pages.append(vwap)  # it must last as long as the station can be driven
+        self.processing = <tw_processing*>station.reserve(sizeof(tw_processing))
+        self.processing.processor = tw_processor_init(
+            station.reserve(tw_processor_size(&config)), &config, vwap.vwap)
+        self.processing.channel = station.channel_at(0)
+        self.processing.stale_after_ns = stale_after_ns
+        tw_processing_attach(self.processing)
+
+    def changes(self, int64_t now_ns):
+        """Each symbol whose value has changed since the last call, with that value as JSON."""
+        cdef tw_symbol_value[<int>VALUES_PER_LOCKING] values
+        cdef char[<int>TW_LONGEST_VALUE + <int>LONGEST_PARTITION_NAME] text
+        cdef tw_processor* processor = self.processing.processor
+        cdef tw_lock* lock = &self.processing.channel.lock
+        cdef tw_name partition = tw_name(self.partition, len(self.partition))
+        cdef bint is_behind = tw_processing_is_behind(self.processing, now_ns)
+        cdef uint32_t next_symbol = 0
+        cdef size_t count, length, index
+        cdef list changes = []
+        while True:
+            with nogil:
+                tw_lock_acquire(lock)
+                count = tw_processor_collect(
+                    processor, is_behind, &next_symbol, values, VALUES_PER_LOCKING)
+                tw_lock_release(lock)
+            for index in range(count):
+                length = tw_symbol_value_write(&values[index], &processor.config, partition, text)
+                changes.append((
+                    values[index].name.text[:values[index].name.length].decode("latin-1"),
+                    <bytes>text[:length]))
+            if next_symbol == 0:
+                return changes
+
+    def save(self):
+        """The room is written to first, so that the feed does not wait for its pages."""
+        cdef bytearray snapshot = bytearray()
+        cdef size_t size, room
+        cdef uint8_t* start
+        while True:
+            start, room = snapshot, len(snapshot)
+            with nogil:
+                memset(start, 0, room)
+                tw_lock_acquire(&self.processing.channel.lock)
+                size = tw_processor_save(self.processing.processor, start, room)
+                tw_lock_release(&self.processing.channel.lock)
+            if size <= room:
+                del snapshot[size:]
+                return snapshot
+            snapshot = bytearray(size + size // 4 + 65536)
+
+    def restore(self, bytes snapshot not None):
+        """Before the station is driven."""
+        cdef const uint8_t* start = snapshot
+        cdef size_t length = len(snapshot)
+        cdef int status
+        with nogil:
+            status = tw_processor_restore(
+                self.processing.processor, self.processing.channel.handler, start, length)
+        if status == TW_INVALID_ARGUMENT:
+            raise ValueError("it is of other settings, or of a later version")
+        check(status)
+
+    def status(self, int64_t now_ns):
+        cdef tw_processor* processor = self.processing.processor
+        cdef tw_checkpoint[<int>TW_KEPT_CHECKPOINTS] checkpoints
+        cdef tw_processor_state state
+        cdef tw_processor_counters counters
+        cdef tw_restart restart
+        cdef bint is_behind = tw_processing_is_behind(self.processing, now_ns)
+        with nogil:
+            tw_lock_acquire(&self.processing.channel.lock)
+            state, counters, restart = processor.state, processor.counters, processor.restart
+            memcpy(checkpoints, processor.checkpoints, sizeof(checkpoints))
+            tw_lock_release(&self.processing.channel.lock)
+        return {
+            **place_to_python(&state.place),
+            "stale": is_behind or state.is_stale_upstream != 0,
+            **<dict>counters,
+            "delay_ns": histogram_to_python(&processor.delay),
+            "last_restart": None if counters.restarts == 0 else {
+                **place_to_python(&restart.last), "ts_event_start": restart.start_ns,
+                "ts_event_end": time_to_python(restart.end_ns)},
+            "checkpoints": [
+                {
+                    **place_to_python(&checkpoints[index].place),
+                    "digest": f"{checkpoints[index].digest:016x}",
+                    "trades": checkpoints[index].trades, "missing": checkpoints[index].missing,
+                }
+                for index in range(<int>TW_KEPT_CHECKPOINTS) if checkpoints[index].place.seq],
+        }

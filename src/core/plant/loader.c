@@ -1,0 +1,210 @@
+/* The loader's incoming side: gives symbols their ids and partitions, and turns rows to messages.
+ */
+#include "plant/loader.h"
+
+#include <stdio.h>
+
+#include "venues/framing.h"
+
+#define REFUSED UINT32_MAX
+#define FURTHEST_AHEAD_NS (86400 * TW_SECOND_NS)
+
+void tw_loader_set_source(tw_loader *loader, uint32_t index, const tw_handler *handler,
+                          const char *protocol, const char *prefix) {
+    tw_loader_source *source = &loader->sources[index];
+    source->handler = handler;
+    source->code = (uint8_t)(index << TW_RELAY_VENUE_BITS | tw_framing_named(protocol)->protocol);
+    snprintf(source->prefix, sizeof source->prefix, "%s", prefix);
+}
+
+/* ---- Symbols ---- */
+
+tw_status tw_loader_place(tw_loader *loader, tw_name name, uint32_t partition) {
+    uint32_t id;
+    tw_status status = name.length > TW_RELAY_LONGEST_NAME
+                           ? TW_TEXT_TOO_LONG
+                           : tw_names_open(&loader->names, 0, name, &id);
+    if (status == TW_OK)
+        loader->symbols[id].partition = partition;
+    return status;
+}
+
+/* It depends only on the name and the settings, so a symbol keeps its partition over a restart. */
+static uint32_t choose_partition(const tw_loader *loader, uint32_t source, tw_name name) {
+    uint32_t choices[TW_MOST_PARTITIONS], count = 0;
+    for (uint32_t index = 0; index < loader->config.partition_count; index++)
+        if (!loader->partitions[index].is_reserved &&
+            loader->partitions[index].sources >> source & 1)
+            choices[count++] = index;
+    uint64_t hash = tw_hash_salt(tw_hash_bytes(name.text, name.length, 0), 0);
+    return count ? choices[hash % count] : REFUSED;
+}
+
+static uint32_t refuse(tw_loader *loader, uint32_t source, const char *name, const char *cause) {
+    char text[TW_DETAIL_SIZE];
+    snprintf(text, sizeof text, "%s is not relayed: %s", name, cause);
+    loader->sink.complain(loader->sink.context, source, text);
+    return REFUSED;
+}
+
+/* A source whose partitions are all reserved relays only the symbols that they name. */
+TW_NOINLINE static uint32_t admit(tw_loader *loader, uint32_t index, uint32_t symbol) {
+    char text[TW_LONGEST_PREFIX + TW_RELAY_LONGEST_NAME + 1];
+    const tw_loader_source *source = &loader->sources[index];
+    tw_name own = tw_handler_symbol_name(source->handler, symbol),
+            name = {text, strlen(source->prefix)};
+    own.length = tw_min(own.length, TW_RELAY_LONGEST_NAME);
+    memcpy(text, source->prefix, name.length);
+    memcpy(text + name.length, own.text, own.length);
+    text[name.length += own.length] = '\0';
+    uint32_t id = tw_names_find(&loader->names, 0, name);
+    if (id == TW_NO_NAME) {
+        uint32_t partition = choose_partition(loader, index, name);
+        if (partition == REFUSED)
+            return REFUSED;
+        if (tw_loader_place(loader, name, partition) != TW_OK)
+            return refuse(loader, index, text, "there are more symbols than max_symbols");
+        id = loader->names.count - 1;
+    }
+    if (!(loader->partitions[loader->symbols[id].partition].sources >> index & 1))
+        return refuse(loader, index, text,
+                      "that name is in a partition of other channels; give this one a prefix");
+    return id + 1;
+}
+
+TW_NOINLINE static void define(tw_loader *loader, const tw_relay_message *first_use) {
+    tw_plant_symbol *symbol = &loader->symbols[first_use->symbol];
+    tw_name name = tw_names_text(&loader->names, first_use->symbol);
+    tw_relay_message message = {TW_RELAY_SYMBOL, first_use->source, .symbol = first_use->symbol,
+                                first_use->ts_event, first_use->ts_recv};
+    message.name_length = (uint8_t)name.length;
+    message.definition.display_factor = symbol->display_factor;
+    memcpy(message.definition.name, name.text, name.length);
+    symbol->defined_in = loader->partitions[symbol->partition].epoch;
+    tw_loader_add(loader, symbol->partition, &message, TW_RELAY_SYMBOL_SIZE + name.length);
+}
+
+/* Returns false if the row's symbol is not relayed. */
+TW_INLINE bool relay(tw_loader *loader, uint32_t index, const tw_row *row,
+                     tw_relay_message *message) {
+    tw_loader_source *source = &loader->sources[index];
+    uint32_t *id_after = &source->ids_after[row->symbol];
+    if (TW_UNLIKELY(!*id_after))
+        *id_after = admit(loader, index, row->symbol);
+    if (TW_UNLIKELY(*id_after == REFUSED)) {
+        tw_counter_add(&source->refused, 1);
+        return false;
+    }
+    tw_plant_symbol *symbol = &loader->symbols[message->symbol = *id_after - 1];
+    message->source = source->code;
+    message->ts_event = row->ts_event;
+    message->ts_recv = row->ts_recv;
+    if (TW_UNLIKELY(row->display_factor != symbol->display_factor) && row->display_factor != 0)
+        *symbol = (tw_plant_symbol){row->display_factor, symbol->partition};
+    if (TW_UNLIKELY(symbol->defined_in != loader->partitions[symbol->partition].epoch))
+        define(loader, message);
+    tw_loader_add(loader, symbol->partition, message, TW_RELAY_TICK_SIZE);
+    return true;
+}
+
+/* ---- Trades and quotes ---- */
+
+TW_INLINE void take_trade(tw_loader *loader, uint32_t index, const tw_row *row) {
+    tw_relay_message message;
+    message.type = TW_RELAY_TRADE;
+    message.action = row->action;
+    message.side = row->side;
+    message.trade.price = row->price;
+    message.trade.size = row->size;
+    message.trade.id = row->trade.id;
+    message.trade.conditions = row->trade.conditions;
+    message.trade.order_count = row->trade.order_count;
+    tw_counter_add(&loader->sources[index].trades, relay(loader, index, row, &message));
+}
+
+static tw_top read_top(const tw_loader_source *source, const tw_row *row) {
+    tw_book_level bid = {TW_NULL, 0}, ask = {TW_NULL, 0};
+    tw_handler_read_levels(source->handler, row->symbol, TW_SIDE_BID, &bid, 1);
+    tw_handler_read_levels(source->handler, row->symbol, TW_SIDE_ASK, &ask, 1);
+    return (tw_top){bid.price, bid.size, ask.price, ask.size, (row->flags & TW_FLAG(STALE)) != 0};
+}
+
+/* The book has had the whole packet already, so one quote covers all its rows for the symbol. */
+static void take_book_row(tw_loader *loader, uint32_t index, const tw_row *row) {
+    tw_loader_source *source = &loader->sources[index];
+    tw_top top = read_top(source, row), *last = &source->tops[row->symbol];
+    if (memcmp(&top, last, sizeof top) == 0)
+        return;
+    *last = top;
+    tw_relay_message message = {
+        TW_RELAY_QUOTE, .is_stale = (uint8_t)top.is_stale,
+        .quote = {top.bid_price, top.bid_size, top.ask_price, top.ask_size}};
+    tw_counter_add(&source->quotes, relay(loader, index, row, &message));
+}
+
+/* CME's rows by order do not move its prices, and a snapshot's are only part of a book. */
+TW_INLINE bool may_move_quote(const tw_loader_source *source, const tw_row *row) {
+    bool is_cme = source->code % (1 << TW_RELAY_VENUE_BITS) == TW_PROTOCOL_MDP3;
+    return (row->kind == TW_ROW_BOOK || row->kind == TW_ROW_QUOTE) &&
+           !(row->flags & (TW_FLAG(SNAPSHOT) | TW_FLAG(SUPERSEDED))) &&
+           !(is_cme && row->level == TW_NULL_CODE && row->action != TW_ACTION_CLEAR);
+}
+
+/* ---- Gaps and time ---- */
+
+static void send_gap(tw_loader *loader, uint32_t index, int64_t end_ns, int64_t ts_recv) {
+    const tw_loader_source *source = &loader->sources[index];
+    tw_relay_message message = {TW_RELAY_GAP,
+                                source->code,
+                                .gap_reason = (uint8_t)source->gap_reason,
+                                .ts_event = source->gap_start_ns,
+                                ts_recv,
+                                .ts_event_end = tw_later(end_ns, source->gap_start_ns)};
+    for (uint32_t partition = 0; partition < loader->config.partition_count; partition++)
+        if (loader->partitions[partition].sources >> index & 1)
+            tw_loader_add(loader, partition, &message, TW_RELAY_GAP_SIZE);
+}
+
+/* It is told at once, and again when the next message shows how far it reached. */
+static void open_gap(tw_loader *loader, uint32_t index, const tw_row *row) {
+    tw_loader_source *source = &loader->sources[index];
+    source->gap_start_ns = source->event_ns;
+    source->gap_reason = row->event;
+    source->has_open_gap = true;
+    tw_counter_add(&source->gaps, 1);
+    send_gap(loader, index, tw_source_time(source, row->ts_proc), row->ts_recv);
+}
+
+TW_INLINE bool tells_the_time(const tw_row *row) {
+    return row->ts_event > 0 && row->ts_event - FURTHEST_AHEAD_NS < row->ts_proc &&
+           row->kind != TW_ROW_REFERENCE && !(row->flags & (TW_FLAG(SNAPSHOT) | TW_FLAG(RESENT)));
+}
+
+static void note_time(tw_loader_source *source, const tw_row *row) {
+    int64_t confirmed_ns = row->ts_event < source->latest_ns ? row->ts_event : source->latest_ns;
+    source->latest_ns = row->ts_event;
+    if (confirmed_ns > source->event_ns) {
+        source->event_ns = confirmed_ns;
+        source->event_seen_ns = row->ts_proc;
+    }
+}
+
+void tw_loader_take(tw_loader *loader, uint32_t index, const tw_row *rows, size_t count) {
+    tw_loader_source *source = &loader->sources[index];
+    for (const tw_row *row = rows; row < rows + count; row++) {
+        if (TW_UNLIKELY(source->has_open_gap) && tells_the_time(row)) {
+            source->has_open_gap = false;
+            send_gap(loader, index, row->ts_event, row->ts_recv);
+        }
+        if (TW_UNLIKELY(row->symbol == TW_NO_SYMBOL)) {
+            if (row->kind == TW_ROW_GAP)
+                open_gap(loader, index, row);
+        } else if (row->kind == TW_ROW_TRADE) {
+            take_trade(loader, index, row);
+        } else if (loader->config.sends_quotes && may_move_quote(source, row)) {
+            take_book_row(loader, index, row);
+        }
+    }
+    if (tells_the_time(&rows[count - 1]))
+        note_time(source, &rows[count - 1]);
+}

@@ -1,0 +1,169 @@
+/* The loader's layout, and its outgoing side: packets, clocks and replies. */
+#include <stdio.h>
+
+#include "handler/owner.h"
+#include "plant/loader.h"
+#include "venues/moldudp64/parse.h"
+
+enum {
+    /* Well inside the store, so that no message is forgotten before it is sent. */
+    MOST_UNSENT = TW_LEAST_KEPT_MESSAGES / 2,
+    TICKS_PER_CHECKPOINT = 10,
+    TICKS_PER_EPOCH = 100,
+    EPOCHS_PER_STORE = 4,
+    RUN_SIZE = TW_SENDER_SESSION_SIZE - 2
+};
+
+static void lay_out_partition(tw_partition *partition, tw_layout *layout,
+                              const tw_loader_config *config, const char *run, uint32_t index) {
+    char session[TW_SENDER_SESSION_SIZE + 1];
+    tw_sender_config settings = {"", config->packet_size, config->kept_messages,
+                                 (uint64_t)config->kept_messages * (2 + TW_RELAY_TICK_SIZE)};
+    snprintf(session, sizeof session, "%-8.8s%02X", run, (uint8_t)index);
+    memcpy(settings.session, session, sizeof settings.session);
+    size_t size = tw_sender_size(&settings);
+    void *memory = tw_layout_take(layout, size, 1);
+    if (!memory)
+        return;
+    *partition = (tw_partition){.unsent = 1, .next = 1, .epoch = 1};
+    tw_sender_init(memory, size, &settings, &partition->sender);
+}
+
+/* The stores come first, since they alone are dense enough for huge pages. */
+static void lay_out(tw_loader *loader, tw_layout *layout, const tw_loader_config *config,
+                    const char *run) {
+    size_t most = config->max_symbols;
+    tw_layout_take(layout, 1, sizeof *loader);
+    loader->sources = tw_layout_take(layout, config->source_count, sizeof *loader->sources);
+    loader->partitions = tw_layout_take(layout, config->partition_count, sizeof(tw_partition));
+    for (uint32_t index = 0; index < config->partition_count; index++)
+        lay_out_partition(layout->base ? &loader->partitions[index] : NULL, layout, config, run,
+                          index);
+    tw_names_lay_out(&loader->names, layout, config->max_symbols, most * TW_RELAY_LONGEST_NAME, 0);
+    loader->symbols = tw_layout_take(layout, most, sizeof *loader->symbols);
+    for (uint32_t index = 0; index < config->source_count; index++) {
+        uint32_t *ids_after = tw_layout_take(layout, most, sizeof *ids_after);
+        tw_top *tops = tw_layout_take(layout, most, sizeof *tops);
+        if (layout->base)
+            loader->sources[index] = (tw_loader_source){.ids_after = ids_after, tops};
+    }
+}
+
+size_t tw_loader_size(const tw_loader_config *config) {
+    tw_loader measured;
+    tw_layout layout = {0};
+    if (config->source_count - 1 < TW_RELAY_MOST_SOURCES &&
+        config->partition_count - 1 < TW_MOST_PARTITIONS &&
+        config->max_symbols - 1 < TW_HANDLER_MAX_SYMBOLS &&
+        config->kept_messages >= TW_LEAST_KEPT_MESSAGES && config->packet_size <= TW_MAX_DATAGRAM &&
+        config->packet_size >= TW_MOLD_HEADER_SIZE + 2 + sizeof(tw_relay_message))
+        lay_out(&measured, &layout, config, "");
+    return layout.used;
+}
+
+tw_loader *tw_loader_init(void *memory, const tw_loader_config *config, const tw_loader_sink *sink,
+                          const char *run) {
+    tw_loader *loader = memory;
+    *loader = (tw_loader){*config, *sink};
+    lay_out(loader, &(tw_layout){.base = memory}, config, run);
+    tw_names_clear(&loader->names);
+    return loader;
+}
+
+/* ---- Packets ---- */
+
+static void send_waiting(tw_loader *loader, uint32_t index) {
+    tw_partition *partition = &loader->partitions[index];
+    while (partition->unsent < partition->next) {
+        uint8_t *packet = loader->sink.room(loader->sink.context, index);
+        size_t length =
+            tw_sender_pack(partition->sender, partition->unsent, UINT16_MAX - 1, packet);
+        partition->unsent += tw_load_be16(packet + 18);
+        loader->sink.send(loader->sink.context, length);
+        tw_counter_add(&partition->packets, 1);
+    }
+    TW_POKE(partition->messages, partition->next - 1);
+    if (partition->next >= partition->epoch_ends_at) {
+        partition->epoch++;
+        partition->epoch_ends_at =
+            partition->next + loader->config.kept_messages / EPOCHS_PER_STORE;
+    }
+}
+
+void tw_loader_add(tw_loader *loader, uint32_t index, const tw_relay_message *message,
+                   size_t length) {
+    tw_partition *partition = &loader->partitions[index];
+    tw_sender_add(partition->sender, (const uint8_t *)message, length);
+    if (TW_UNLIKELY(++partition->next - partition->unsent >= MOST_UNSENT))
+        send_waiting(loader, index);
+}
+
+void tw_loader_flush(tw_loader *loader, int64_t now_ns) {
+    for (uint32_t index = 0; index < loader->config.partition_count; index++)
+        if (loader->partitions[index].unsent < loader->partitions[index].next)
+            send_waiting(loader, index);
+    for (uint32_t index = 0; index < loader->config.source_count; index++)
+        if (tw_handler_keeps_up(loader->sources[index].handler, now_ns))
+            loader->sources[index].kept_up_ns = now_ns;
+}
+
+static tw_relay_message read_clock(const tw_loader *loader, uint64_t sources, int64_t now_ns) {
+    tw_relay_message clock = {TW_RELAY_CLOCK, .ts_event = TW_NULL, .ts_recv = now_ns};
+    clock.is_checkpoint = loader->ticks % TICKS_PER_CHECKPOINT == 0;
+    for (; sources; sources &= sources - 1) {
+        const tw_loader_source *source = &loader->sources[__builtin_ctzll(sources)];
+        clock.ts_event = tw_later(clock.ts_event, tw_source_time(source, now_ns));
+        clock.is_stale |= now_ns - source->kept_up_ns > loader->config.stale_after_ns &&
+                          !tw_handler_keeps_up(source->handler, now_ns);
+    }
+    return clock;
+}
+
+void tw_loader_tick(tw_loader *loader, int64_t now_ns) {
+    loader->ticks++;
+    for (uint32_t index = 0; index < loader->config.partition_count; index++) {
+        tw_relay_message clock = read_clock(loader, loader->partitions[index].sources, now_ns);
+        tw_loader_add(loader, index, &clock, TW_RELAY_CLOCK_SIZE);
+        loader->partitions[index].epoch += loader->ticks % TICKS_PER_EPOCH == 0;
+    }
+}
+
+/* The end cannot be asked for again, so it is said three times. */
+void tw_loader_end(tw_loader *loader, int64_t now_ns) {
+    tw_loader_flush(loader, now_ns);
+    for (uint32_t count = 0; count < 3 * loader->config.partition_count; count++) {
+        uint8_t *packet = loader->sink.room(loader->sink.context, count / 3);
+        loader->sink.send(loader->sink.context,
+                          tw_sender_heartbeat(loader->partitions[count / 3].sender, true, packet));
+    }
+}
+
+/* ---- Replies ---- */
+
+static uint32_t hex_digit(uint8_t letter) {
+    return letter <= '9' ? letter - (uint32_t)'0' : letter - (uint32_t)'A' + 10;
+}
+
+/* The store moves on meanwhile, so the asker is sent a little past its oldest message. */
+static size_t say_where_to_go_on(const tw_partition *partition, uint8_t *reply) {
+    uint64_t oldest = tw_sender_oldest(partition->sender);
+    size_t length = tw_sender_heartbeat(partition->sender, false, reply);
+    tw_store_be64(reply + 10, oldest + (partition->next - oldest) / 8);
+    return length;
+}
+
+size_t tw_loader_answer(tw_loader *loader, const uint8_t *request, size_t length, uint8_t *reply) {
+    if (length != TW_MOLD_HEADER_SIZE)
+        return 0;
+    uint32_t index = 16 * hex_digit(request[RUN_SIZE]) + hex_digit(request[RUN_SIZE + 1]);
+    if (index >= loader->config.partition_count)
+        return 0;
+    tw_partition *partition = &loader->partitions[index];
+    if (tw_load_be64(request + 10) < tw_sender_oldest(partition->sender)) {
+        length = say_where_to_go_on(partition, reply);
+        return memcmp(reply, request, TW_SENDER_SESSION_SIZE) == 0 ? length : 0;
+    }
+    length = tw_sender_answer(partition->sender, request, length, reply);
+    tw_counter_add(&partition->resent, length > 0);
+    return length;
+}

@@ -1,0 +1,87 @@
+/* A processor's state, for its peer: a header, each id's symbol, each symbol's own facts, and then
+ * the Vwap, which checks itself. All is little-endian. */
+#include "base/hash.h"
+#include "handler/owner.h"
+#include "plant/processor.h"
+
+#define MAGIC UINT32_C(0x53505754) /* TWPS */
+#define VERSION 1
+
+typedef struct header {
+    uint32_t magic, version;
+    uint64_t checksum; /* of what follows it, up to the Vwap */
+    uint64_t symbol_count;
+    tw_processor_state state;
+} header;
+
+enum {
+    CHECKED_FROM = offsetof(header, symbol_count),
+    SYMBOL_SIZE = sizeof(double) + 1
+};
+
+static size_t own_size(const header *head) {
+    return sizeof *head + head->state.id_count * sizeof(uint32_t) +
+           head->symbol_count * SYMBOL_SIZE;
+}
+
+static uint64_t checksum(const header *head, const uint8_t *bytes) {
+    return tw_hash_bytes(bytes + CHECKED_FROM, own_size(head) - CHECKED_FROM, 0);
+}
+
+size_t tw_processor_save(tw_processor *processor, uint8_t *bytes, size_t room) {
+    header head = {MAGIC, VERSION, 0, tw_vwap_symbol_count(processor->vwap), processor->state};
+    size_t own = own_size(&head), ids_size = head.state.id_count * sizeof(uint32_t);
+    size_t size = own + (own < room ? tw_vwap_save(processor->vwap, bytes + own, room - own)
+                                    : tw_vwap_save(processor->vwap, NULL, 0));
+    if (size > room)
+        return size;
+    memcpy(bytes, &head, sizeof head);
+    memcpy(bytes + sizeof head, processor->symbols_after, ids_size);
+    for (size_t index = 0; index < head.symbol_count; index++) {
+        uint8_t *entry = bytes + sizeof head + ids_size + index * SYMBOL_SIZE;
+        memcpy(entry, &processor->symbols[index].display_factor, sizeof(double));
+        entry[sizeof(double)] = processor->symbols[index].has_traded;
+    }
+    tw_store_le64(bytes + offsetof(header, checksum), checksum(&head, bytes));
+    return size;
+}
+
+static tw_status check(const tw_processor *processor, const header *head, const uint8_t *bytes,
+                       size_t length) {
+    if (head->magic != MAGIC || head->state.place.session[TW_SENDER_SESSION_SIZE])
+        return TW_DAMAGED;
+    if (head->version != VERSION ||
+        tw_max(head->symbol_count, head->state.id_count) > processor->config.max_symbols)
+        return TW_INVALID_ARGUMENT;
+    return own_size(head) <= length && head->checksum == checksum(head, bytes) ? TW_OK : TW_DAMAGED;
+}
+
+static bool restore_symbols(tw_processor *processor, const header *head, const uint8_t *at) {
+    bool is_sound = head->symbol_count == tw_vwap_symbol_count(processor->vwap);
+    for (uint32_t id = 0; id < head->state.id_count; id++, at += sizeof(uint32_t))
+        is_sound &= (processor->symbols_after[id] = tw_load_le32(at)) <= head->symbol_count;
+    for (uint32_t index = 0; is_sound && index < head->symbol_count; index++, at += SYMBOL_SIZE) {
+        tw_processor_symbol *symbol = &processor->symbols[index];
+        memcpy(&symbol->display_factor, at, sizeof(double));
+        symbol->has_traded = symbol->is_touched = at[sizeof(double)];
+        is_sound = tw_vwap_symbol_name(processor->vwap, index).length <= TW_RELAY_LONGEST_NAME;
+    }
+    return is_sound;
+}
+
+tw_status tw_processor_restore(tw_processor *processor, tw_handler *handler, const uint8_t *bytes,
+                               size_t length) {
+    header head = {0};
+    memcpy(&head, bytes, length < sizeof head ? 0 : sizeof head);
+    tw_status status = check(processor, &head, bytes, length);
+    if (status == TW_OK)
+        status =
+            tw_vwap_restore(processor->vwap, bytes + own_size(&head), length - own_size(&head));
+    if (status != TW_OK || !restore_symbols(processor, &head, bytes + sizeof head))
+        return status != TW_OK ? status : TW_DAMAGED;
+    processor->state = head.state;
+    const char *session = head.state.place.session;
+    tw_handler_skip_to(handler, (tw_words){tw_load_le64(session), tw_load_le16(session + 8)},
+                       head.state.place.seq + 1);
+    return TW_OK;
+}

@@ -1,0 +1,114 @@
+/* Makes a row of each of the relay's messages. Its `ts_recv` is the loader's. */
+#include "venues/decoding.h"
+#include "venues/relay/wire.h"
+
+static size_t least_size(const uint8_t *bytes, size_t length) {
+    switch (length ? bytes[0] : 0) {
+    case TW_RELAY_TRADE:
+    case TW_RELAY_QUOTE:
+        return TW_RELAY_TICK_SIZE;
+    case TW_RELAY_SYMBOL:
+        return TW_RELAY_SYMBOL_SIZE + (length > 2 ? bytes[2] : 0u);
+    case TW_RELAY_GAP:
+        return TW_RELAY_GAP_SIZE;
+    case TW_RELAY_CLOCK:
+        return TW_RELAY_CLOCK_SIZE;
+    default:
+        return 0;
+    }
+}
+
+#define FIELD(bytes, name) tw_load_le64((bytes) + offsetof(tw_relay_message, name))
+#define SIGNED_FIELD(bytes, name) ((int64_t)FIELD(bytes, name))
+
+TW_INLINE tw_row *new_row(tw_decoding *decoding, tw_row_kind kind, const uint8_t *bytes) {
+    tw_row *row = tw_new_row(decoding, kind);
+    row->message_type = bytes[0];
+    row->source = bytes[1];
+    row->instrument_id = tw_load_le32(bytes + offsetof(tw_relay_message, symbol));
+    row->ts_event = SIGNED_FIELD(bytes, ts_event);
+    row->ts_recv = SIGNED_FIELD(bytes, ts_recv);
+    return row;
+}
+
+/* Null if the id is past the table. */
+TW_INLINE tw_relayed_symbol *entry_of(tw_decoding *decoding, const tw_row *row) {
+    if (TW_LIKELY(row->instrument_id < decoding->instruments.symbols.capacity))
+        return &decoding->relayed[row->instrument_id];
+    tw_checked_symbol(decoding, TW_NO_SYMBOL);
+    return NULL;
+}
+
+TW_INLINE void name_row(tw_decoding *decoding, tw_row *row) {
+    const tw_relayed_symbol *entry = entry_of(decoding, row);
+    if (TW_LIKELY(entry && entry->era == decoding->era)) {
+        row->symbol = entry->symbol;
+        row->display_factor = entry->display_factor;
+    } else {
+        row->flags |= TW_FLAG(UNDEFINED);
+    }
+}
+
+static void define(tw_decoding *decoding, const uint8_t *bytes) {
+    tw_row *row = new_row(decoding, TW_ROW_REFERENCE, bytes);
+    tw_relayed_symbol *entry = entry_of(decoding, row);
+    memcpy(&row->display_factor, bytes + offsetof(tw_relay_message, definition), sizeof(double));
+    row->reference.strike = TW_NULL;
+    row->symbol =
+        tw_checked_symbol(decoding, tw_instruments_symbol(&decoding->instruments,
+                                                          bytes + TW_RELAY_SYMBOL_SIZE, bytes[2]));
+    if (entry && row->symbol != TW_NO_SYMBOL)
+        *entry = (tw_relayed_symbol){row->display_factor, row->symbol, decoding->era};
+}
+
+TW_INLINE void trade(tw_decoding *decoding, const uint8_t *bytes) {
+    tw_row *row = new_row(decoding, TW_ROW_TRADE, bytes);
+    uint64_t rest = FIELD(bytes, trade.conditions);
+    name_row(decoding, row);
+    row->action = (uint8_t)tw_min(bytes[2], TW_ACTION_UNKNOWN);
+    row->side = bytes[3] <= TW_SIDE_UNKNOWN ? bytes[3] : TW_NULL_CODE;
+    row->price = SIGNED_FIELD(bytes, trade.price);
+    row->size = SIGNED_FIELD(bytes, trade.size);
+    row->trade.id = FIELD(bytes, trade.id);
+    row->trade.conditions = (uint32_t)rest & ((1u << (TW_CROSS_TYPE_SHIFT + 8)) - 1);
+    row->trade.order_count = (int32_t)(rest >> 32);
+}
+
+TW_INLINE void quote(tw_decoding *decoding, const uint8_t *bytes) {
+    tw_row *row = new_row(decoding, TW_ROW_QUOTE, bytes);
+    name_row(decoding, row);
+    row->flags |= bytes[2] ? TW_FLAG(STALE) : 0;
+    row->price = SIGNED_FIELD(bytes, quote.bid_price);
+    row->size = SIGNED_FIELD(bytes, quote.bid_size);
+    row->quote.ask_price = SIGNED_FIELD(bytes, quote.ask_price);
+    row->quote.ask_size = SIGNED_FIELD(bytes, quote.ask_size);
+}
+
+static void gap(tw_decoding *decoding, const uint8_t *bytes) {
+    tw_row *row = new_row(decoding, TW_ROW_GAP, bytes);
+    row->event = TW_GAP_UPSTREAM;
+    row->span.ts_event_end = SIGNED_FIELD(bytes, ts_event_end);
+}
+
+static void tick(tw_decoding *decoding, const uint8_t *bytes) {
+    tw_row *row = new_row(decoding, TW_ROW_STATUS, bytes);
+    row->event = TW_EVENT_SYSTEM;
+    row->flags |= bytes[2] ? TW_FLAG(STALE) : 0;
+    row->status = (tw_status_fields){TW_NULL, TW_NULL, TW_NULL, TW_NULL,
+                                     bytes[3] ? TW_RELAY_CHECKPOINT : TW_RELAY_TICK};
+}
+
+tw_decoded tw_relay_decode(tw_decoding *decoding, const uint8_t *message, size_t length) {
+    size_t least = least_size(message, length);
+    if (TW_UNLIKELY(!least || length < least))
+        return least || !length ? TW_MALFORMED_MESSAGE : TW_UNKNOWN_TYPE;
+    if (message[0] == TW_RELAY_TRADE)
+        trade(decoding, message);
+    else if (message[0] == TW_RELAY_QUOTE)
+        quote(decoding, message);
+    else
+        (message[0] == TW_RELAY_SYMBOL ? define
+         : message[0] == TW_RELAY_GAP  ? gap
+                                       : tick)(decoding, message);
+    return TW_DECODED;
+}

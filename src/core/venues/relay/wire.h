@@ -1,0 +1,66 @@
+/* The relay's messages, which travel in MoldUDP64 packets. docs/relay.md gives their layout.
+ *
+ * They are little-endian. A later version may lengthen a message or add a type, and no more. */
+#ifndef TW_VENUES_RELAY_WIRE_H
+#define TW_VENUES_RELAY_WIRE_H
+
+#include <stddef.h>
+
+#include "tickweave/row.h"
+
+enum {
+    TW_RELAY_TRADE = 'T',
+    TW_RELAY_QUOTE = 'Q',
+    TW_RELAY_SYMBOL = 'S',
+    TW_RELAY_GAP = 'G',
+    TW_RELAY_CLOCK = 'K',
+
+    /* A clock row's `status.code`. */
+    TW_RELAY_TICK = 'T',
+    TW_RELAY_CHECKPOINT = 'K',
+
+    TW_RELAY_LONGEST_NAME = 32,
+    TW_RELAY_MOST_SOURCES = 64,
+    TW_RELAY_VENUE_BITS = 2 /* of `source`, a tw_protocol; the loader's channel is above them */
+};
+
+typedef struct tw_relay_message {
+    uint8_t type, source;
+    union {
+        struct {
+            uint8_t action, side;
+        };
+        struct {
+            uint8_t is_stale, is_checkpoint;
+        };
+        uint8_t gap_reason, name_length;
+    };
+    uint32_t symbol;
+    int64_t ts_event, ts_recv;
+    union {
+        struct {
+            int64_t price, size;
+            uint64_t id;
+            uint32_t conditions;
+            int32_t order_count;
+        } trade;
+        struct {
+            int64_t bid_price, bid_size, ask_price, ask_size;
+        } quote;
+        struct {
+            double display_factor;
+            char name[TW_RELAY_LONGEST_NAME];
+        } definition;
+        int64_t ts_event_end;
+    };
+} tw_relay_message;
+
+enum {
+    TW_RELAY_CLOCK_SIZE = offsetof(tw_relay_message, trade),
+    TW_RELAY_GAP_SIZE = TW_RELAY_CLOCK_SIZE + 8,
+    TW_RELAY_SYMBOL_SIZE = offsetof(tw_relay_message, definition.name), /* and then the name */
+    TW_RELAY_TICK_SIZE = TW_RELAY_CLOCK_SIZE + 32                       /* a trade or a quote */
+};
+_Static_assert(TW_RELAY_CLOCK_SIZE == 24 && sizeof(tw_relay_message) == 64, "the wire's layout");
+
+#endif

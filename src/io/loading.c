@@ -1,0 +1,190 @@
+#define _GNU_SOURCE
+#include "loading.h"
+
+#ifdef __linux__
+#include <errno.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include "station_queues.h"
+#include "venues/framing.h"
+
+#define BURST_NS (TW_SECOND_NS / 10)
+
+enum {
+    BATCH = 16, /* few, so that a later path does not trail the first by long */
+    REQUESTS_PER_TURN = 16,
+    ASKERS = 1024 /* addresses with one hash share an allowance */
+};
+
+struct tw_loading_room {
+    uint32_t partition, count; /* of the packets in the batch */
+    size_t used;
+    struct mmsghdr headers[BATCH];
+    struct iovec vectors[BATCH];
+    int64_t paid_until_ns[ASKERS];
+    uint8_t reply[TW_MAX_DATAGRAM], packets[BATCH * TW_MAX_DATAGRAM];
+};
+
+/* ---- Sending ---- */
+
+/* A refusal is news of an earlier datagram, to a processor that is down; this one is sent again. */
+static void send_on_path(tw_loading *loading, tw_paths *paths, int descriptor) {
+    struct tw_loading_room *room = loading->room;
+    for (uint32_t done = 0, tries = 0; done < room->count; tries++) {
+        int sent = sendmmsg(descriptor, room->headers + done, room->count - done, 0);
+        if (sent < 0 && (errno != ECONNREFUSED || tries > 2 * BATCH)) {
+            tw_counter_add(&paths->unsent, room->count - done);
+            return;
+        }
+        done += sent < 0 ? 0 : (uint32_t)sent;
+    }
+}
+
+static void send_batch(tw_loading *loading) {
+    tw_paths *paths = &loading->paths[loading->room->partition];
+    for (uint32_t path = 0; path < paths->count; path++)
+        send_on_path(loading, paths, paths->descriptors[path]);
+    loading->room->used = loading->room->count = 0;
+}
+
+static uint8_t *find_room(void *context, uint32_t partition) {
+    struct tw_loading_room *room = ((tw_loading *)context)->room;
+    if (room->count == BATCH || room->partition != partition)
+        send_batch(context);
+    room->partition = partition;
+    return room->packets + room->used;
+}
+
+static void add_to_batch(void *context, size_t length) {
+    struct tw_loading_room *room = ((tw_loading *)context)->room;
+    room->vectors[room->count] = (struct iovec){room->packets + room->used, length};
+    room->headers[room->count].msg_hdr =
+        (struct msghdr){.msg_iov = &room->vectors[room->count], .msg_iovlen = 1};
+    room->count++;
+    room->used += length;
+}
+
+/* ---- Re-requests ---- */
+
+static struct in6_addr host_of(const struct sockaddr_in6 *asker) {
+    struct in6_addr host = {.s6_addr = {[10] = 0xff, 0xff}};
+    if (asker->sin6_family == AF_INET6)
+        return asker->sin6_addr;
+    memcpy(host.s6_addr + 12, (const char *)asker + offsetof(struct sockaddr_in, sin_addr), 4);
+    return host;
+}
+
+static bool is_allowed(const tw_loading *loading, const struct in6_addr *host) {
+    for (uint32_t index = 0; index < loading->network_count; index++) {
+        const tw_network *network = &loading->allowed[index];
+        int difference = 0;
+        for (size_t at = 0; at < sizeof network->mask; at++)
+            difference |= (host->s6_addr[at] ^ network->address[at]) & network->mask[at];
+        if (!difference)
+            return true;
+    }
+    return false;
+}
+
+static bool may_have_more(tw_loading *loading, const struct in6_addr *host, int64_t now_ns) {
+    uint64_t hash = tw_hash_salt(tw_hash_bytes(host, sizeof *host, 0), 0);
+    int64_t *paid_until_ns = &loading->room->paid_until_ns[hash % ASKERS];
+    if (*paid_until_ns >= now_ns + BURST_NS)
+        return false;
+    *paid_until_ns = tw_later(*paid_until_ns, now_ns) + loading->reply_interval_ns;
+    return true;
+}
+
+/* Returns false when there was no request. */
+static bool serve_one(tw_loading *loading, int server, int64_t now_ns) {
+    uint8_t request[TW_REQUEST_ROOM], *reply = loading->room->reply;
+    struct sockaddr_in6 asker = {0};
+    socklen_t size = sizeof asker;
+    ssize_t length = recvfrom(server, request, sizeof request, 0, (struct sockaddr *)&asker, &size);
+    struct in6_addr host = host_of(&asker);
+    size_t reply_length;
+    if (length < 0)
+        return false;
+    if (!is_allowed(loading, &host))
+        tw_counter_add(&loading->forbidden, 1);
+    else if (!may_have_more(loading, &host, now_ns))
+        tw_counter_add(&loading->throttled, 1);
+    else if (!(reply_length = tw_loader_answer(loading->loader, request, (size_t)length, reply)))
+        tw_counter_add(&loading->bad_requests, 1);
+    else
+        sendto(server, reply, reply_length, 0, (struct sockaddr *)&asker, size);
+    return true;
+}
+
+/* ---- The role ---- */
+
+static void take_rows(void *context, tw_station_channel *channel, const tw_row *rows,
+                      size_t count) {
+    tw_loader_take(((tw_loading *)context)->loader, channel->index, rows, count);
+}
+
+static void complain(void *context, uint32_t source, const char *cause) {
+    tw_station_raise(&((tw_loading *)context)->station->channels[source],
+                     TW_ISSUE_PROCESSING_FAILURE, (tw_name){cause, strlen(cause)});
+}
+
+/* The handlers are read without their locks, since only this thread changes them. */
+static void take_turn(void *context, int64_t now_ns, bool is_tick, bool is_called) {
+    tw_loading *loading = context;
+    if (is_tick)
+        tw_loader_tick(loading->loader, now_ns);
+    tw_loader_flush(loading->loader, now_ns);
+    send_batch(loading);
+    for (uint32_t index = 0; is_called && index < loading->server_count; index++)
+        for (int left = REQUESTS_PER_TURN;
+             left && serve_one(loading, loading->servers[index], now_ns);)
+            left--;
+}
+
+static void *lay_out(tw_loading *loading, tw_layout *layout, const tw_loader_config *config) {
+    tw_layout_take(layout, 1, sizeof *loading);
+    loading->room = tw_layout_take(layout, 1, sizeof *loading->room);
+    return tw_layout_take(layout, tw_loader_size(config), 1);
+}
+
+size_t tw_loading_size(const tw_loader_config *config) {
+    tw_loading measured;
+    tw_layout layout = {0};
+    if (tw_loader_size(config))
+        lay_out(&measured, &layout, config);
+    return layout.used;
+}
+
+tw_loading *tw_loading_init(void *memory, const tw_loader_config *config, tw_station *station,
+                            const char *run) {
+    tw_loading *loading = memory;
+    loading->station = station;
+    loading->loader =
+        tw_loader_init(lay_out(loading, &(tw_layout){.base = memory}, config), config,
+                       &(tw_loader_sink){find_room, add_to_batch, complain, loading}, run);
+    station->role = (tw_role){take_rows, take_turn, loading};
+    return loading;
+}
+
+void tw_loading_end(tw_loading *loading) {
+    tw_loader_end(loading->loader, loading->station->now_ns);
+    send_batch(loading);
+}
+
+#else
+size_t tw_loading_size(const tw_loader_config *config) {
+    (void)config;
+    return 0;
+}
+
+tw_loading *tw_loading_init(void *memory, const tw_loader_config *config, tw_station *station,
+                            const char *run) {
+    (void)memory, (void)config, (void)station, (void)run;
+    return NULL;
+}
+
+void tw_loading_end(tw_loading *loading) {
+    (void)loading;
+}
+#endif

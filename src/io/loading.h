@@ -1,0 +1,44 @@
+/* The loader's role on a station: sends its packets on every path, and serves re-requests. Its
+ * owner opens and closes the sockets, none of which may block. Linux only. */
+#ifndef TW_IO_LOADING_H
+#define TW_IO_LOADING_H
+
+#include "plant/loader.h"
+#include "station.h"
+
+#define TW_MOST_PATHS 16
+#define TW_MOST_NETWORKS 64
+
+/* IPv4 is mapped into IPv6. */
+typedef struct tw_network {
+    uint8_t address[16], mask[16];
+} tw_network;
+
+/* Connected sockets, one for each copy of a partition. */
+typedef struct tw_paths {
+    uint32_t count;
+    int descriptors[TW_MOST_PATHS];
+    tw_counter unsent; /* copies that the system would not take */
+} tw_paths;
+
+typedef struct tw_loading {
+    tw_loader *loader;
+    tw_station *station;
+    tw_paths paths[TW_MOST_PARTITIONS];
+    uint32_t server_count, network_count;
+    int servers[TW_MOST_PARTITIONS];
+    tw_network allowed[TW_MOST_NETWORKS];
+    int64_t reply_interval_ns; /* for one address, over any tenth of a second */
+    tw_counter forbidden, throttled, bad_requests;
+    struct tw_loading_room *room;
+} tw_loading;
+
+/* 0 if a setting is out of range. The memory must be zeros. */
+size_t tw_loading_size(const tw_loader_config *config);
+tw_loading *tw_loading_init(void *memory, const tw_loader_config *config, tw_station *station,
+                            const char *run);
+
+/* Once the station has stopped. */
+void tw_loading_end(tw_loading *loading);
+
+#endif

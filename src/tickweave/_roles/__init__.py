@@ -1,0 +1,1 @@
+"""The roles of `tickweave run`."""

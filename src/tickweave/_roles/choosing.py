@@ -1,0 +1,22 @@
+"""Makes the role that a file names."""
+
+from pathlib import Path
+
+from .._errors import InputError
+from .loader import Loader
+from .processor import Processor
+from .role import Role
+from .role_file import RoleFile, errors_at
+
+ROLES: dict[str, type[Role]] = {each.name: each for each in (Loader, Processor)}
+
+
+def read_role(path: Path) -> Role:
+    file = RoleFile(path)
+    with errors_at(path):
+        kind = ROLES.get(str(file.role).lower())
+        if kind is None:
+            raise InputError(
+                f"role, above the first table, must be one of {', '.join(ROLES)}, not {file.role!r}"
+            )
+        return kind(file)

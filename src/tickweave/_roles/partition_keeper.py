@@ -1,0 +1,104 @@
+"""Keeps one partition running: from its peer's state, in step with it, and saying what it lost."""
+
+import asyncio
+import logging
+import time
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from .partition_run import PartitionPlan, PartitionRun
+from .peer import Checkpoint, Peer, PeerError, compare
+
+logger = logging.getLogger("tickweave")
+
+SECONDS_BETWEEN_RELOADS = 10.0
+
+
+def _clock_text(time_ns: int) -> str:
+    return datetime.fromtimestamp(time_ns / 1e9, UTC).isoformat(timespec="milliseconds")
+
+
+class PartitionKeeper:
+    def __init__(self, plan: PartitionPlan, peer: Peer | None) -> None:
+        self.name, self._plan, self._peer = plan.partition.name, plan, peer
+        self.run = PartitionRun(plan)
+        self._began_from, self._reloads, self._next_reload = "lines", 0, 0.0
+        self._agreement: dict[str, Any] | None = None
+        self._told_restart: object = None
+
+    def _log(self, level: int, text: str, *arguments: object) -> None:
+        logger.log(level, f"%s: {text}", self.name, *arguments)
+
+    def _reopen(self) -> None:
+        self.run.close()
+        self.run = PartitionRun(self._plan)
+
+    async def _take_peers_state(self, peer: Peer) -> bool:
+        """The lines are open already, so nothing falls between the snapshot and them."""
+        try:
+            self.run.processing.restore(await peer.snapshot(self.name))
+        except PeerError as error:
+            self._log(logging.WARNING, "the peer gave no snapshot: %s", error)
+            return False
+        except ValueError as error:
+            self._log(logging.ERROR, "the peer's snapshot cannot be used: %s", error)
+            self._reopen()
+            return False
+        self._began_from = "peer"
+        place = self.run.status()
+        self._log(logging.INFO, "took the peer's state as of %s %d", place["session"], place["seq"])
+        return True
+
+    async def start(self) -> None:
+        if self._peer:
+            await self._take_peers_state(self._peer)
+        self.run.start()
+
+    async def _reload(self, peer: Peer) -> None:
+        """If the peer fails meanwhile, this partition carries on from where it was."""
+        own = bytes(await asyncio.to_thread(self.run.processing.save))
+        self._reopen()
+        if await self._take_peers_state(peer):
+            self._reloads += 1
+        else:
+            self.run.processing.restore(own)
+        self._next_reload = time.monotonic() + SECONDS_BETWEEN_RELOADS
+        self.run.start()
+
+    async def compare_with(self, checkpoints: list[Checkpoint]) -> None:
+        own = msgspec.convert(self.run.status()["checkpoints"], list[Checkpoint])
+        if not (found := compare(own, checkpoints)):
+            return
+        at, verdict = found
+        if verdict != (self._agreement or {}).get("state"):
+            self._log(
+                logging.INFO if verdict == "same" else logging.WARNING,
+                "as of %s %d, its state is %s the peer's",
+                at.session,
+                at.seq,
+                {"same": "the same as", "different": "not"}.get(verdict, f"{verdict} than"),
+            )
+        self._agreement = {"state": verdict, "session": at.session, "seq": at.seq}
+        if verdict == "worse" and self._peer and time.monotonic() >= self._next_reload:
+            await self._reload(self._peer)
+
+    def tend(self) -> None:
+        self.run.check_alive()
+        restart = self.run.status()["last_restart"]
+        if restart and restart["ts_event_end"] is not None and restart != self._told_restart:
+            self._told_restart = restart
+            self._log(
+                logging.WARNING,
+                "the loader restarted after %s %d; trades from %s to %s may be missing, so "
+                "VWAP is incomplete",
+                restart["session"],
+                restart["seq"],
+                _clock_text(restart["ts_event_start"]),
+                _clock_text(restart["ts_event_end"]),
+            )
+
+    def status(self) -> dict[str, Any]:
+        own = {"began_from": self._began_from, "reloads": self._reloads, "peer": self._agreement}
+        return self.run.status() | own

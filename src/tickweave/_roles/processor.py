@@ -1,0 +1,130 @@
+"""The processor: partitions in, and each symbol's VWAP out to subscribers."""
+
+import asyncio
+import logging
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from aiohttp import web
+
+from .._config import check_seconds, to_ns
+from .._publish.addresses import split_url
+from .._publish.config import read_publish
+from .._publish.publisher import Publisher
+from .._publish.server import peer_session
+from .._vwap.config import VwapConfig
+from .partition_keeper import PartitionKeeper
+from .partition_run import PartitionPlan
+from .partitions import read_partitions
+from .peer import Peer, PeerError
+from .role import Role
+from .role_file import RoleFile, errors_at, from_table
+
+logger = logging.getLogger("tickweave")
+
+SNAPSHOTS_AT_ONCE = 2
+SNAPSHOT_SECONDS = 120.0
+_PIECE_BYTES = 1 << 20
+
+
+@dataclass(kw_only=True)
+class ProcessorSettings:
+    """The [processor] table."""
+
+    peer: str | None = None
+    stale_after_seconds: float = 0.5
+
+    def __post_init__(self) -> None:
+        check_seconds("stale_after_seconds", self.stale_after_seconds)
+        if self.peer is not None:
+            with errors_at("peer"):
+                split_url(str(self.peer), ("http", "https"))
+
+
+class Processor(Role):
+    name = "processor"
+
+    def __init__(self, file: RoleFile) -> None:
+        file.allow_only("partition", "processor", "vwap", "publish", "handler", "server")
+        self._settings = from_table("[processor]", ProcessorSettings, file.table("processor"))
+        self._publishing = read_publish(file.table("server") | file.table("publish"), file.folder)
+        handler, stale_after_ns = file.handler_settings(), to_ns(self._settings.stale_after_seconds)
+        from_table("[vwap]", VwapConfig, file.table("vwap"))
+        self._plans = []
+        for partition in read_partitions(file):
+            place = f"partition {partition.name!r}: vwap"
+            vwap = from_table(place, VwapConfig, file.table("vwap") | partition.vwap)
+            self._plans.append(PartitionPlan(partition, vwap, handler, stale_after_ns))
+        self._keepers: dict[str, PartitionKeeper] = {}
+        self._peer: Peer | None = None
+        self._peer_trouble: str | None = None
+        self._snapshots = asyncio.Semaphore(SNAPSHOTS_AT_ONCE)
+
+    def _read_changes(self) -> list[tuple[str, bytes]]:
+        return [change for keeper in self._keepers.values() for change in keeper.run.changes()]
+
+    async def _send_snapshot(self, request: web.Request) -> web.StreamResponse:
+        keeper = self._keepers.get(request.match_info["partition"])
+        if keeper is None and self._keepers:
+            raise web.HTTPNotFound(text="there is no such partition here")
+        if keeper is None or not keeper.run.is_started or self._snapshots.locked():
+            raise web.HTTPServiceUnavailable(text="it is starting, or busy with other snapshots")
+        processing = keeper.run.processing
+        async with self._snapshots, asyncio.timeout(SNAPSHOT_SECONDS):
+            snapshot = memoryview(await asyncio.to_thread(processing.save))
+            reply = web.StreamResponse()
+            reply.content_length = len(snapshot)
+            await reply.prepare(request)
+            for start in range(0, len(snapshot), _PIECE_BYTES):
+                await reply.write(snapshot[start : start + _PIECE_BYTES])
+        return reply
+
+    async def listen(self, stack: AsyncExitStack, routes: list[web.RouteDef]) -> str:
+        routes = [*routes, web.get("/snapshot/{partition}", self._send_snapshot)]
+        self._publisher = Publisher(self._publishing, self._read_changes, routes)
+        return (await stack.enter_async_context(self._publisher)).address
+
+    async def start(self, stack: AsyncExitStack) -> None:
+        if self._settings.peer:
+            session = await stack.enter_async_context(peer_session(self._publishing))
+            self._peer = Peer(self._settings.peer, session)
+        stack.callback(self._close)
+        for plan in self._plans:
+            with errors_at(f"partition {plan.partition.name!r}"):
+                self._keepers[plan.partition.name] = PartitionKeeper(plan, self._peer)
+        for keeper in self._keepers.values():
+            await keeper.start()
+
+    def _close(self) -> None:
+        """Closing reports every hole as lost, and no subscriber should be told that."""
+        keepers, self._keepers = self._keepers, {}
+        for keeper in keepers.values():
+            keeper.run.close()
+
+    async def _compare(self, peer: Peer) -> None:
+        try:
+            checkpoints = await peer.checkpoints()
+        except PeerError as error:
+            if self._peer_trouble is None:
+                logger.warning("there is no standby, since the peer cannot be read: %s", error)
+            self._peer_trouble = str(error)
+            return
+        if self._peer_trouble:
+            logger.info("the peer answers")
+        self._peer_trouble = None
+        for name, keeper in self._keepers.items():
+            await keeper.compare_with(checkpoints.get(name, []))
+
+    async def tend(self) -> None:
+        for keeper in self._keepers.values():
+            keeper.tend()
+        if self._peer:
+            await self._compare(self._peer)
+
+    def status(self) -> dict[str, Any]:
+        return {
+            "partitions": {name: keeper.status() for name, keeper in self._keepers.items()},
+            "peer_trouble": self._peer_trouble,
+            "publishing": self._publisher.counters(),
+        }

@@ -1,0 +1,74 @@
+"""The TOML file that gives a process its role."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from .._config import read_toml, reject_unknown_keys
+from .._errors import InputError
+from .._live.config import SETTING_KEYS, Settings, with_paths_from
+
+T = TypeVar("T")
+
+# A role takes its rows on the feed's own thread, so it has no queue of them.
+_HANDLER_KEYS = [key for key in SETTING_KEYS if key not in ("queue_records", "slow_consumer")]
+
+
+@contextmanager
+def errors_at(place: object) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def from_table(place: str, kind: type[T], table: Mapping[str, Any]) -> T:
+    """`kind` takes the table's keys as its arguments, and checks them."""
+    reject_unknown_keys(place, table, list(kind.__annotations__))
+    with errors_at(place):
+        return kind(**table)
+
+
+def check_texts(name: str, value: object) -> list[str]:
+    listed = [value] if isinstance(value, str) else value
+    if not (
+        isinstance(listed, list | tuple) and all(each and type(each) is str for each in listed)
+    ):
+        raise TypeError(f"{name} must be a list of text, not {value!r}")
+    return list(listed)
+
+
+class RoleFile:
+    """Paths in it count from its folder."""
+
+    def __init__(self, path: Path) -> None:
+        try:
+            self._document = read_toml(path)
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}") from None
+        self.folder, self.role = path.parent, self._document.get("role")
+
+    def allow_only(self, *tables: str) -> None:
+        reject_unknown_keys(f"role {self.role!r}", self._document, ["role", *tables])
+
+    def has(self, name: str) -> bool:
+        return name in self._document
+
+    def table(self, name: str) -> dict[str, Any]:
+        table = self._document.get(name, {})
+        if not isinstance(table, dict):
+            raise InputError(f"{name} must be one table, [{name}]")
+        return table
+
+    def tables(self, name: str) -> list[dict[str, Any]]:
+        tables = self._document.get(name)
+        if not (tables and isinstance(tables, list) and all(type(t) is dict for t in tables)):
+            raise InputError(f"it needs a [[{name}]] table for each {name}")
+        return [with_paths_from(self.folder, table) for table in tables]
+
+    def handler_settings(self) -> Settings:
+        table = with_paths_from(self.folder, self.table("handler"))
+        reject_unknown_keys("[handler]", table, _HANDLER_KEYS)
+        with errors_at("[handler]"):
+            return Settings(queue_records=0, **table)

@@ -1,0 +1,55 @@
+"""A whole plant on loopback: exchanges, a loader, lossy paths, a primary and a standby."""
+
+from pathlib import Path
+from typing import Any
+
+from .lossy_paths import LossyPaths
+from .processes import Processes, free_ports, on_loopback, read_status
+from .staged_exchange import StagedExchange
+
+PROCESSORS = ("primary", "standby")
+
+
+class Plant(Processes):
+    """Each exchange has a partition. `tables` may be changed until that process is started."""
+
+    def __init__(
+        self, folder: Path, exchanges: list[StagedExchange], loss: float, seed: int
+    ) -> None:
+        super().__init__(folder)
+        self.exchanges, self.paths = exchanges, self.enter_context(LossyPaths(loss, seed))
+        ports = iter(free_ports(4 + 4 * len(exchanges)))
+        self.servers = {name: on_loopback(next(ports))[0] for name in ("loader", *PROCESSORS)}
+        self.tables: dict[str, dict[str, Any]] = {
+            name: {"server": {"listen": address}, "partition": []}
+            for name, address in self.servers.items()
+        }
+        self.tables["loader"]["channel"] = [exchange.channel() for exchange in exchanges]
+        for name, peer in PROCESSORS, PROCESSORS[::-1]:
+            self.tables[name]["processor"] = {"peer": f"http://{self.servers[peer]}"}
+        retransmit = on_loopback(next(ports))
+        for exchange in exchanges:
+            ends = {name: [next(ports), next(ports)] for name in PROCESSORS}
+            entrances = [self.paths.add(list(path)) for path in zip(*ends.values(), strict=True)]
+            shared = {"name": exchange.name, "channels": [exchange.name], "retransmit": retransmit}
+            for name, lines in {"loader": entrances, **ends}.items():
+                self.tables[name]["partition"].append(shared | {"lines": on_loopback(*lines)})
+
+    @property
+    def urls(self) -> list[str]:
+        return [f"ws://{self.servers[name]}" for name in PROCESSORS]
+
+    def bring_up(self, *names: str) -> None:
+        for name in names:
+            self.run(name, "loader" if name == "loader" else "processor", self.tables[name])
+        for name in names:
+            self.wait_to_say(name, "is running")
+
+    def open_exchanges(self, loss: float) -> None:
+        for exchange in self.exchanges:
+            self.start(exchange.name, *exchange.command(loss))
+
+    def status(self, name: str) -> dict[str, Any]:
+        if (status := read_status(self.servers[name])) is None:
+            raise ChildProcessError(f"{name} does not answer; it said: {self.log(name)[-2000:]}")
+        return status

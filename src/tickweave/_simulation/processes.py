@@ -1,0 +1,101 @@
+"""Runs tickweave's own commands as processes, for the demo, the drills and the benchmarks."""
+
+import json
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 60.0
+
+
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as stack:
+        servers = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [server.getsockname()[1] for server in servers]
+
+
+def on_loopback(*ports: int) -> list[str]:
+    return [f"127.0.0.1:{port}" for port in ports]
+
+
+def wait_for(what: str, condition: Callable[[], T | None]) -> T:
+    until = time.monotonic() + PATIENCE_SECONDS
+    while not (result := condition()):
+        if time.monotonic() > until:
+            raise TimeoutError(f"waited {PATIENCE_SECONDS:.0f} seconds for {what}")
+        time.sleep(0.02)
+    return result
+
+
+def _value(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key} = {_value(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_value, value)) + "]"
+    return json.dumps(value)
+
+
+def to_toml(role: str, tables: Mapping[str, Any]) -> str:
+    lines = [f"role = {_value(role)}"]
+    for name, given in tables.items():
+        for table in given if isinstance(given, list) else [given]:
+            lines += ["", f"[[{name}]]" if isinstance(given, list) else f"[{name}]"]
+            lines += [f"{key} = {_value(value)}" for key, value in table.items()]
+    return "\n".join(lines) + "\n"
+
+
+def read_status(address: str) -> dict[str, Any] | None:
+    """None unless a role is running there."""
+    with suppress(OSError, HTTPException), closing(HTTPConnection(address, timeout=5)) as server:
+        server.request("GET", "/status")
+        if (reply := server.getresponse()).status == 200:
+            return dict(json.load(reply))
+    return None
+
+
+class Processes(ExitStack):
+    """Each has a name, and its log in `folder`. Those still alive are killed on leaving."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.folder, self.named = folder, dict[str, subprocess.Popen[bytes]]()
+
+    def start(self, name: str, *arguments: object, under: Sequence[str] = ()) -> None:
+        command = [*under, sys.executable, "-m", "tickweave", *map(str, arguments)]
+        with (self.folder / f"{name}.log").open("wb") as log:
+            process = self.enter_context(subprocess.Popen(command, stdout=log, stderr=log))
+        self.callback(process.kill)
+        self.named[name] = process
+
+    def run(
+        self, name: str, role: str, tables: Mapping[str, Any], under: Sequence[str] = ()
+    ) -> None:
+        path = self.folder / f"{name}.toml"
+        path.write_text(to_toml(role, tables))
+        self.start(name, "run", path, under=under)
+
+    def log(self, name: str) -> str:
+        return (self.folder / f"{name}.log").read_text()
+
+    def wait_to_say(self, name: str, words: str) -> None:
+        def has_said() -> bool:
+            has_ended, log = self.named[name].poll() is not None, self.log(name)
+            if has_ended and words not in log:
+                raise ChildProcessError(f"{name} ended, saying: {log[-2000:]}")
+            return words in log
+
+        wait_for(f"{name} to say {words!r}", has_said)
+
+    def kill(self, name: str) -> None:
+        self.named[name].kill()
+        self.named[name].wait()

@@ -1,0 +1,59 @@
+"""A generated exchange for a plant to load, and what a lossless run makes of its trades."""
+
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from . import flows
+from .exchange import Exchange, Faults, Pace
+from .feed import Line, write_capture
+from .processes import free_ports, on_loopback
+
+_LINE = Line(bytes([233, 252, 0, 1]), 31001, delay_ns=0, jitter_ns=0, loss=0.0)
+
+
+@dataclass(frozen=True, slots=True)
+class StagedExchange:
+    """Its two lines and its retransmission server are on loopback."""
+
+    name: str
+    protocol: str
+    count: int
+    rate: int
+    symbols: int = 5
+    seed: int = 1
+    addresses: list[str] = field(default_factory=lambda: on_loopback(*free_ports(3)))
+
+    @property
+    def prefix(self) -> str:
+        return f"{self.name.upper()}:"
+
+    def channel(self) -> dict[str, Any]:
+        """A loader's [[channel]] table."""
+        table = {"name": self.name, "protocol": self.protocol, "prefix": self.prefix}
+        places = {"lines": self.addresses[:2], "retransmit": self.addresses[2:]}
+        return table | places | ({"cme_channel": 1} if self.protocol == "mdp3" else {})
+
+    def command(self, loss: float) -> list[object]:
+        first, second, server = self.addresses
+        return [
+            *("simulate", "--protocol", self.protocol, "--count", self.count, "--rate", self.rate),
+            *("--symbols", self.symbols, "--seed", self.seed, "--loss", loss, "--linger", 600),
+            *("--line", first, "--line", second, "--retransmit", server),
+        ]
+
+    def write_lossless(self, path: Path) -> None:
+        flow = flows.generate(
+            self.protocol,
+            seed=self.seed,
+            length=self.count,
+            rate=self.rate,
+            symbol_count=self.symbols,
+            restarts=0,
+        )
+        exchange = Exchange(flow, Faults(), Pace(), seed=0, start_ns=time.time_ns(), line_count=1)
+        packets = []
+        while exchange.ended_ns is None:
+            packets += [(d.due_ns, d.payload) for d in exchange.step(exchange.next_time_ns())]
+        write_capture(path, _LINE, packets)
