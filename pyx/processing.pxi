@@ -36,9 +36,11 @@ cdef extern from "processing.h" nogil:
     size_t tw_processor_size(const tw_processor_config* config)
     tw_processor* tw_processor_init(void* memory, const tw_processor_config* config, tw_vwap* vwap)
     size_t tw_processor_collect(
-        tw_processor* processor, c_bool is_behind, uint32_t* next, tw_symbol_value* values, size_t room)
+        tw_processor* processor, c_bool is_behind, uint32_t* next, tw_symbol_value* values,
+        size_t room)
     size_t tw_symbol_value_write(
-        const tw_symbol_value* value, const tw_processor_config* config, tw_name partition, char* text)
+        const tw_symbol_value* value, const tw_processor_config* config, tw_name partition,
+        char* text)
     size_t tw_processor_save(tw_processor* processor, uint8_t* data, size_t room)
     tw_status tw_processor_restore(
         tw_processor* processor, tw_handler* handler, const uint8_t* data, size_t length)

@@ -8,7 +8,7 @@ import struct
 import pytest
 from handler_seeds import archive_seeds, handler_seeds
 
-from support import cme, itch
+from support import cme, itch, relay
 from support.bursts import merged
 from support.cmake import build
 from support.commands import run
@@ -60,13 +60,33 @@ def decoder_seeds():
     yield b"\3" + itch.binary_file(itch.GOLDEN_DAY)
 
 
+def processor_seeds():
+    messages = [
+        relay.define(0, b"AAA", 0.01),
+        relay.trade(0, 1, 10, 1, 1),
+        relay.clock(2, False, True),
+    ]
+    messages += [
+        relay.trade(0, 3, 9, 1, 1, relay.CORRECT),
+        relay.quote(0, 3, 1, 2, 3, 4),
+        relay.gap(3, 4),
+    ]
+    for later in (
+        relay.packet(7, messages),
+        relay.packet(9, messages),
+        relay.packet(1, messages, relay.SECOND_RUN),
+    ):
+        yield b"".join(struct.pack("<H", len(p)) + p for p in (relay.packet(1, messages), later))
+
+
 TARGETS = {
     "archive": archive_seeds,
     "capture": capture_seeds,
     "decoders": decoder_seeds,
     "handler": handler_seeds,
+    "processor": processor_seeds,
 } | {f.name: lambda f=f: framing_seeds(f) for f in FRAMINGS}
-RUNS = {"archive": 1500, "handler": 2000}
+RUNS = {"archive": 1500, "handler": 2000, "processor": 3000}
 
 
 @pytest.fixture(scope="module")

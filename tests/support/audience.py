@@ -1,0 +1,59 @@
+"""A subscriber that checks all that it is shown, and the lossless figures that it should end on."""
+
+from tickweave import Subscriber, Vwap, read_batches
+from tickweave._simulation.processes import wait_for
+
+
+def lossless(exchanges, folder):
+    """A Vwap for each exchange's partition, from a capture of it with nothing lost."""
+    runs = {}
+    for exchange in exchanges:
+        exchange.write_lossless(path := folder / f"{exchange.name}.pcap")
+        vwap, symbols = Vwap(), set()
+        for batch in read_batches(path):
+            for row in batch.rows.to_pylist() if batch.table == "trades" else ():
+                symbols.add(symbol := exchange.prefix + row["symbol"])
+                vwap.add(symbol, row["ts_event"], row["price"], row["size"])
+        runs |= dict.fromkeys(symbols, vwap)
+    return runs
+
+
+class Audience(Subscriber):
+    def __init__(self, urls, expected):
+        super().__init__(urls, "*")
+        self.expected, self.latest, self.count, self.ever_incomplete = expected, {}, 0, False
+
+    def read(self):
+        """No step back, and no repeat."""
+        for update in self.poll(0.01):
+            if last := self.latest.get(update.symbol):
+                assert (update.session, update.seq) >= (last.session, last.seq), (last, update)
+                assert (update.since_open, update.rolling, update.stale) != (
+                    last.since_open,
+                    last.rolling,
+                    last.stale,
+                )
+            self.latest[update.symbol] = update
+            self.count += 1
+            self.ever_incomplete |= not update.since_open.complete
+        return self.latest
+
+    def share_seen(self):
+        whole = sum(vwap.get(symbol).since_open.volume for symbol, vwap in self.expected.items())
+        return sum(each.since_open.volume for each in self.read().values()) / whole
+
+    def watch_until(self, share):
+        wait_for(f"{share:.0%} of the volume", lambda: self.share_seen() >= share)
+
+    def is_exact(self):
+        def matches(symbol, vwap):
+            update, figures = self.latest.get(symbol), vwap.get(symbol)
+            found = update and (update.since_open, update.rolling[300], update.stale)
+            return found == (figures.since_open, figures.rolling, False)
+
+        self.read()
+        return all(matches(*each) for each in self.expected.items())
+
+    def watch_to_the_end(self):
+        wait_for("the figures of a lossless run", self.is_exact)
+        assert self.latest.keys() == self.expected.keys()

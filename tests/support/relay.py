@@ -1,0 +1,45 @@
+"""The relay's messages, built from docs/relay.md without the product's help."""
+
+import struct
+
+from .driving import START_NS
+
+SECOND = 10**9
+NEW, CANCEL, CORRECT = 0, 6, 7
+FIRST, SECOND_RUN = b"AAAAAAAA00", b"BBBBBBBB00"
+
+
+def _head(kind, source, one, two, symbol, seconds):
+    time_ns = -(2**63) if seconds is None else START_NS + round(seconds * SECOND)
+    return struct.pack("<cBBBIqq", kind, source, one, two, symbol, time_ns, START_NS)
+
+
+def define(symbol, name, display_factor=0.0):
+    return _head(b"S", 0, len(name), 0, symbol, 0) + struct.pack("<d", display_factor) + name
+
+
+def trade(symbol, seconds, price, size, trade_id=0, action=NEW, source=0):
+    fields = struct.pack("<qqQIi", price, size, trade_id, 0, 1)
+    return _head(b"T", source, action, 0, symbol, seconds) + fields
+
+
+def quote(symbol, seconds, *bid_and_ask):
+    return _head(b"Q", 0, 0, 0, symbol, seconds) + struct.pack("<4q", *bid_and_ask)
+
+
+def gap(start_seconds, end_seconds):
+    end_ns = START_NS + end_seconds * SECOND
+    return _head(b"G", 0, 0, 0, 0, start_seconds) + struct.pack("<q", end_ns)
+
+
+def clock(seconds, stale=False, checkpoint=False):
+    return _head(b"K", 0, stale, checkpoint, 0, seconds)
+
+
+def packet(first, messages, session=FIRST):
+    blocks = b"".join(len(each).to_bytes(2) + each for each in messages)
+    return session + struct.pack(">QH", first, len(messages)) + blocks
+
+
+def request(session, first, count):
+    return session + struct.pack(">QH", first, count)
