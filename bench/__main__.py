@@ -13,6 +13,7 @@ from . import (
     handler,
     memory,
     native_calls,
+    plant,
     single_calls,
     workload,
 )
@@ -30,6 +31,7 @@ GROUPS = (
     "leaks",
     "decoding",
     "handler",
+    "plant",
 )
 CME_SCHEMA = "../shared/captures/cme/templates_FixBinary-v9.xml"
 CME_CAPTURE = "../shared/captures/cme/ch310-20190829-A.pcap.xz"
@@ -90,6 +92,9 @@ def main() -> None:
     if "handler" in groups:
         handler.run(results, built.sockets, options.cme_capture, options.cme_schema)
         handler.run_queue(results, options.packets // 10)
+    if "plant" in groups:
+        plant.run_relay(results, built.sockets, options.packets // 5)
+        plant.run_failover(results)
     results.save(options.out)
 
 

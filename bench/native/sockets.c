@@ -1,5 +1,6 @@
 /* The native loops of the handler's benchmarks. bench/handler.py drives them. */
 #define _GNU_SOURCE
+#include <poll.h>
 #include <sys/socket.h>
 #include <time.h>
 
@@ -38,6 +39,33 @@ EXPORT size_t drain(int descriptor, bool takes_times) {
     for (int count; (count = recvmmsg(descriptor, headers, BATCH, MSG_DONTWAIT, NULL)) > 0;)
         total += (size_t)count;
     return total;
+}
+
+/* Reads both sockets as they fill, until `total` datagrams have come or a second passes with none.
+ * It returns how many came, and leaves the time of the last in `ended`. */
+EXPORT size_t receive_all(int first, int second, size_t total, double *ended) {
+    struct pollfd sockets[] = {{first, POLLIN}, {second, POLLIN}};
+    size_t count = 0;
+    while (count < total && poll(sockets, 2, 1000) > 0) {
+        count += drain(first, false) + drain(second, false);
+        *ended = now();
+    }
+    return count;
+}
+
+/* Sends each datagram, which is `size` bytes long, on both connected sockets. */
+EXPORT void send_all(int first, int second, uint8_t *datagrams, size_t size, size_t count) {
+    struct iovec vectors[BATCH];
+    struct mmsghdr headers[BATCH];
+    for (size_t done = 0, batch; done < count; done += batch) {
+        batch = tw_min(count - done, BATCH);
+        for (size_t index = 0; index < batch; index++) {
+            vectors[index] = (struct iovec){datagrams + (done + index) * size, size};
+            headers[index].msg_hdr = (struct msghdr){.msg_iov = &vectors[index], .msg_iovlen = 1};
+        }
+        sendmmsg(first, headers, (unsigned)batch, 0);
+        sendmmsg(second, headers, (unsigned)batch, 0);
+    }
 }
 
 static void note_delay(void *context, const tw_row *rows, size_t count) {

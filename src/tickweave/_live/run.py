@@ -70,6 +70,8 @@ class Run(ABC):
         self._is_stopping = True
         self.core.station.ask_to_stop()
         self._stop_signal.set()
+        if not self._threads:
+            self.start()  # only the feed's thread closes the sockets
         while not self.has_ended.wait(0.001):
             self.core.spill()
         self.join(None)

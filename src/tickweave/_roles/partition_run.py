@@ -44,8 +44,6 @@ class PartitionRun:
         self.is_started = True
 
     def close(self) -> None:
-        if not self.is_started:
-            self._run.start()  # only its thread closes its sockets
         self.is_started = False
         self._run.stop()
 
