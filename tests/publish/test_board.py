@@ -58,9 +58,9 @@ def test_a_reader_holds_the_latest_of_just_what_it_asks_for(seed):
     chance, symbols, board = random.Random(seed), words("abc", 6), Board()
     names = [*words("ab", 2), "a*", "*b", "*", "?c*", "ab?"]
     interest, asked, held = Interest(board, 100, 100), set(), {}
-    board.interests.add(interest)
     for step in range(100):
-        board.post((symbol, f"{symbol} {step}".encode()) for symbol in chance.sample(symbols, 30))
+        changes = [(symbol, f"{symbol} {step}".encode()) for symbol in chance.sample(symbols, 30)]
+        interest.owe(board.post(changes))
         some = chance.sample(names, 2)
         if chance.random() < 0.5:
             interest.subscribe(some)

@@ -7,6 +7,7 @@ what it then takes is current.
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 
 from .._errors import InputError
 from .patterns import compile_pattern, only_symbol
@@ -26,16 +27,14 @@ class Board:
     def __init__(self) -> None:
         self.values: dict[str, bytes] = {}
         self.symbols: list[str] = []  # only appended to, so that a pattern can keep its place
-        self.interests: set[Interest] = set()
 
-    def post(self, changes: Iterable[tuple[str, bytes]]) -> int:
-        """Returns how many symbols changed."""
+    def post(self, changes: Iterable[tuple[str, bytes]]) -> dict[str, bytes]:
+        """Returns the changes, which every reader must then be told of."""
         changed = dict(changes)
-        self.symbols += [symbol for symbol in changed if symbol not in self.values]
         self.values |= changed
-        for interest in self.interests:
-            interest.owed |= changed.keys() & interest.covered.keys()
-        return len(changed)
+        added = len(self.values) - len(self.symbols)
+        self.symbols += reversed(list(islice(reversed(self.values), added)))
+        return changed
 
 
 class Interest:
@@ -105,6 +104,13 @@ class Interest:
         if pattern.symbols_tried == len(symbols):
             self._unfinished.popleft()
         return True
+
+    def owe(self, changed: dict[str, bytes]) -> None:
+        self.owed |= changed.keys() & self.covered.keys()
+
+    def pick(self, changed: dict[str, bytes]) -> list[bytes]:
+        """In place of `owe` and `take`, for a reader that is owed nothing and has room now."""
+        return list(filter(None, map(changed.get, self.covered)))
 
     def take(self, symbols: list[str]) -> list[bytes]:
         """The current values of those that are still owed."""

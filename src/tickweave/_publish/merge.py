@@ -8,6 +8,7 @@ source that a symbol was last shown from sets the pace. What another brings with
 that is held, and shown only if the first has not caught up soon after its next turn.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -27,19 +28,22 @@ class Source:
 class _Symbol:
     offers: dict[Source, VwapUpdate] = field(default_factory=dict)  # the latest to change is last
     shown: VwapUpdate | None = None
-    shown_at: float = 0.0
+    shown_at: float = -math.inf
     pacer: Source | None = None
     place: tuple[str, int] = ("", 0)  # the furthest at which the figures shown are known to hold
 
 
 def _merit(offer: VwapUpdate) -> tuple[bool, int, str, int]:
-    complete = offer.since_open.complete + sum(each.complete for each in offer.rolling.values())
+    complete = int(offer.since_open.complete)
+    for figure in offer.rolling.values():
+        complete += figure.complete
     return not offer.stale, complete, offer.session, offer.seq
 
 
 def _same_figures(one: VwapUpdate, other: VwapUpdate) -> bool:
     return (
-        one.since_open == other.since_open
+        one.since_open.volume == other.since_open.volume  # the quick way to most answers
+        and one.since_open == other.since_open
         and one.rolling == other.rolling
         and one.display_factor == other.display_factor
     )
@@ -63,17 +67,15 @@ class Merge:
         if state is None:
             state = self._symbols[value.symbol] = _Symbol()
         if (last := state.offers.get(source)) is not None:
-            if (value.session, value.seq) < (last.session, last.seq) or value == last:
+            place, last_place = (value.session, value.seq), (last.session, last.seq)
+            if place < last_place or (place == last_place and value == last):
                 return
             del state.offers[source]
         state.offers[source] = value
-        update = self._choose(state)
-        is_early = now < state.shown_at + source.interval_seconds
-        if update is not None and is_early and state.shown and source is not state.pacer:
-            due = state.shown_at + HOLD_INTERVALS * source.interval_seconds
-            self._held.setdefault(value.symbol, due)
+        if source is state.pacer or now >= state.shown_at + source.interval_seconds:
+            self._settle(value.symbol, self._choose(state), source, now)
         else:
-            self._settle(value.symbol, update, source, now)
+            self._held[value.symbol] = state.shown_at + HOLD_INTERVALS * source.interval_seconds
 
     def release(self, now: float) -> None:
         for symbol in [symbol for symbol, due in self._held.items() if due <= now]:
@@ -84,11 +86,13 @@ class Merge:
         for symbol, state in self._symbols.items():
             if (last := state.offers.pop(source, None)) is None:
                 continue
+            if state.offers and symbol in self._held:
+                continue
             update = self._choose(state)
             if not state.offers and symbol in self._held and self._is_ahead(state, last):
-                update, state.place = replace(last, stale=True), (last.session, last.seq)
-            if symbol not in self._held or not state.offers:
-                self._settle(symbol, update, None, now)
+                is_news = state.shown is None or not _same_figures(last, state.shown)
+                update = replace(last, stale=True) if is_news else update
+            self._settle(symbol, update, None, now)
 
     def keep_only(self, is_wanted: Callable[[str], bool]) -> None:
         for symbol in [symbol for symbol in self._symbols if not is_wanted(symbol)]:

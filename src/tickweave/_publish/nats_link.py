@@ -5,6 +5,7 @@ import logging
 import re
 import ssl
 import time
+from collections import defaultdict
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
@@ -32,6 +33,8 @@ from .protocol import (
 )
 from .retries import CONNECT_SECONDS, describe
 from .subjects import PUBLISHER_HEADER, Subjects, escape
+from .tasks import race
+from .update import VwapUpdate
 
 logger = logging.getLogger("tickweave")
 
@@ -62,11 +65,13 @@ class NatsLink(Link):
         self._publishers: dict[str, _Publisher] = {}
         self._refused: InputError | None = None
         self._ignored = 0
+        self._unread: dict[str, Msg] = {}
+        self._has_unread = asyncio.Event()
 
     async def _listen(self) -> None:
         self._refused = None
         try:
-            await run_connected([self._server], self._tls, self._follow)
+            await race(run_connected([self._server], self._tls, self._follow), self._read_values())
         finally:
             while self._publishers:
                 self._lose(self._publishers.popitem()[1].source)
@@ -120,15 +125,25 @@ class NatsLink(Link):
                     self._admit(publisher.source)
 
     async def _hear_value(self, message: Msg) -> None:
-        _, name, token = message.subject.rsplit(".", 2)
-        publisher = self._publishers.get(name)
-        if publisher and self._listener.wishes.covers(unquote(token)):
-            try:
-                value = read_value(message.data)
-            except UNREADABLE as error:
-                self._ignore(message, error)
-            else:
-                self._listener.offer(publisher.source, [value])
+        self._unread[message.subject] = message
+        self._has_unread.set()
+
+    async def _read_values(self) -> None:
+        """Rests for as long as it has worked, so that under load more is conflated unread."""
+        while await self._has_unread.wait():
+            self._has_unread.clear()
+            start, unread, self._unread = time.monotonic(), self._unread, {}
+            values = defaultdict[Source, list[VwapUpdate]](list)
+            for subject, message in unread.items():
+                _, name, token = subject.rsplit(".", 2)
+                if name in self._publishers and self._listener.wishes.covers(unquote(token)):
+                    try:
+                        values[self._publishers[name].source].append(read_value(message.data))
+                    except UNREADABLE as error:
+                        self._ignore(message, error)
+            for source, offered in values.items():
+                self._listener.offer(source, offered)
+            await asyncio.sleep(time.monotonic() - start)
 
     async def _hear_message(self, message: Msg) -> None:
         if not message.data:  # NATS's own word that no publisher is there yet

@@ -16,7 +16,6 @@ from .._errors import InputError
 from .addresses import without_password
 from .board import Board, Interest
 from .config import NatsConfig, PublishConfig
-from .matching import Matcher
 from .nats_connection import run_connected
 from .protocol import VALUES_IN_A_MESSAGE, Done, Error, encode, pack_values, read_request
 from .retries import CONNECT_SECONDS, Retries, describe
@@ -34,15 +33,14 @@ _token = lru_cache(maxsize=None)(escape)  # no larger than the board
 
 
 class NatsOutlet:
-    def __init__(
-        self, config: PublishConfig, nats: NatsConfig, board: Board, matcher: Matcher, hello: bytes
-    ) -> None:
-        self._config, self._board, self._matcher, self._hello = config, board, matcher, hello
+    def __init__(self, config: PublishConfig, nats: NatsConfig, board: Board, hello: bytes) -> None:
+        self._config, self._board, self._hello = config, board, hello
         self._servers, self._subjects = nats.servers, Subjects(nats.prefix)
         wants_tls = any(server.lower().startswith("tls:") for server in nats.servers)
         self._tls = trusting_context(config.ca) if wants_tls else None
         self._rounds_a_refresh = max(1, int(nats.refresh_seconds / config.interval_seconds))
         self._refresh_round = 0
+        self._owed: set[str] = set()
         self._is_due, self._owes_hello = asyncio.Event(), False
         self._retries = Retries()
         self._counters = dict.fromkeys(_COUNTERS, 0)
@@ -50,7 +48,8 @@ class NatsOutlet:
     def counters(self) -> dict[str, int]:
         return {f"nats_{name}": count for name, count in self._counters.items()}
 
-    def begin_round(self, *, is_heartbeat: bool) -> None:
+    def begin_round(self, changed: dict[str, bytes], *, is_heartbeat: bool) -> None:
+        self._owed.update(changed)
         self._owes_hello |= is_heartbeat
         self._is_due.set()
 
@@ -81,17 +80,14 @@ class NatsOutlet:
                 pending_msgs_limit=_WAITING_REQUESTS,
                 pending_bytes_limit=_WAITING_REQUEST_BYTES,
             )
-        everything = Interest(self._board, max_subscriptions=1, max_patterns=1)
-        everything.subscribe(["*"])
-        self._board.interests.add(everything)
-        self._matcher.add([everything])
+        self._owed.update(self._board.symbols)
         self._counters["connections"] += 1
         self._counters["connected"], self._owes_hello = 1, True
         try:
             while True:
                 self._is_due.clear()
                 await self._is_due.wait()
-                await self._send_round(client, publisher, everything)
+                await self._send_round(client, publisher)
                 # The next round waits for this one to pass through NATS, so none pile up.
                 echoed.clear()
                 await client.publish(self._subjects.echo(publisher))
@@ -100,14 +96,12 @@ class NatsOutlet:
                 self._retries.succeed()
         finally:
             self._counters["connected"] = 0
-            self._board.interests.remove(everything)
-            self._matcher.discard(everything)
 
-    async def _send_round(self, client: Client, publisher: str, everything: Interest) -> None:
+    async def _send_round(self, client: Client, publisher: str) -> None:
         if self._owes_hello:
             self._owes_hello = False
             await client.publish(self._subjects.hello(publisher), self._hello)
-        owed, values = everything.owed, self._board.values
+        owed, values = self._owed, self._board.values
         owed.update(self._to_refresh())
         stem = self._subjects.value(publisher, "")
         for count, symbol in enumerate(list(owed), 1):

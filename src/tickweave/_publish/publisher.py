@@ -12,7 +12,6 @@ from aiohttp import web
 from .._errors import need_extra
 from .board import Board
 from .config import PublishConfig
-from .matching import Matcher
 from .protocol import PATH, VERSION, Hello, encode
 from .server import Server
 from .tasks import running
@@ -39,15 +38,15 @@ class Publisher:
         self._rounds_a_heartbeat = max(1, round(config.heartbeat_seconds / self._interval))
         heartbeat = self._rounds_a_heartbeat * self._interval
         hello = encode(Hello(VERSION, self._interval, heartbeat, config.max_request_bytes))
-        self._board, self._matcher = Board(), Matcher()
-        self._websockets = WebSocketOutlet(config, self._board, self._matcher, hello)
+        self._board = Board()
+        self._websockets = WebSocketOutlet(config, self._board, hello)
         self._server = Server(config, [web.get(PATH, self._websockets.serve), *routes], open_paths)
         self._nats = None
         if config.nats is not None:
             need_extra("nats", "nats")
             from .nats_outlet import NatsOutlet
 
-            self._nats = NatsOutlet(config, config.nats, self._board, self._matcher, hello)
+            self._nats = NatsOutlet(config, config.nats, self._board, hello)
         self._counters = {"intervals": 0, "changes": 0, "read_failures": 0}
         self._is_failing = False
 
@@ -69,7 +68,9 @@ class Publisher:
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(self._server)
             stack.push_async_callback(self._websockets.close)
-            await stack.enter_async_context(running(self._matcher.run(), self._keep_time()))
+            await stack.enter_async_context(
+                running(self._websockets.matcher.run(), self._keep_time())
+            )
             if self._nats:
                 await stack.enter_async_context(running(self._nats.run()))
             self._stack = stack.pop_all()
@@ -82,25 +83,26 @@ class Publisher:
         while True:
             # From this round's start, so that a late round is not followed by an early one.
             next_round = time.monotonic() + self._interval
-            if self._read():
+            known = len(self._board.symbols)
+            if (changed := self._read()) is not None:
+                if len(self._board.symbols) > known:
+                    self._websockets.match_new_symbols()
                 is_heartbeat = self._counters["intervals"] % self._rounds_a_heartbeat == 0
                 self._counters["intervals"] += 1
-                self._websockets.begin_round(is_heartbeat=is_heartbeat)
+                self._counters["changes"] += len(changed)
+                self._websockets.begin_round(changed, is_heartbeat=is_heartbeat)
                 if self._nats:
-                    self._nats.begin_round(is_heartbeat=is_heartbeat)
+                    self._nats.begin_round(changed, is_heartbeat=is_heartbeat)
             await asyncio.sleep(next_round - time.monotonic())
 
-    def _read(self) -> bool:
-        known = len(self._board.symbols)
+    def _read(self) -> dict[str, bytes] | None:
         try:
-            self._counters["changes"] += self._board.post(self._read_changes())
+            changed = self._board.post(self._read_changes())
         except Exception:
             if not self._is_failing:
                 logger.exception("nothing is published, because the values cannot be read")
             self._counters["read_failures"] += 1
             self._is_failing = True
-            return False
+            return None
         self._is_failing = False
-        if len(self._board.symbols) > known:
-            self._matcher.add(self._board.interests)
-        return True
+        return changed

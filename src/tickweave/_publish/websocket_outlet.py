@@ -2,7 +2,9 @@
 
 import asyncio
 import socket
+import struct
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 from aiohttp import WSCloseCode, WSMsgType, web
 
@@ -26,24 +28,55 @@ _COUNTERS = (
 )
 
 
+def _frame(text: bytes) -> bytes:
+    """RFC 6455's one final, unmasked text frame."""
+    if len(text) < 126:
+        return struct.pack("!BB", 0x81, len(text)) + text
+    if len(text) < 65_536:
+        return struct.pack("!BBH", 0x81, 126, len(text)) + text
+    return struct.pack("!BBQ", 0x81, 127, len(text)) + text
+
+
+@dataclass(eq=False, slots=True)
 class _Connection:
-    def __init__(self, websocket: web.WebSocketResponse, interest: Interest) -> None:
-        self.websocket, self.interest = websocket, interest
-        self.is_due = asyncio.Event()  # stays set until the round that it began is over
+    websocket: web.WebSocketResponse
+    transport: asyncio.Transport
+    interest: Interest
+    is_due: asyncio.Event = field(default_factory=asyncio.Event)  # set until its round is over
+
+    def is_keeping_up(self) -> bool:
+        """Whether one message will do for this round, with nothing in its way."""
+        return 0 < len(self.interest.covered) <= VALUES_IN_A_MESSAGE and not (
+            self.interest.owed
+            or self.is_due.is_set()
+            or self.websocket.closed
+            or self.transport.is_closing()
+            or self.transport.get_write_buffer_size()
+        )
 
 
 class WebSocketOutlet:
-    def __init__(self, config: PublishConfig, board: Board, matcher: Matcher, hello: bytes) -> None:
-        self._config, self._board, self._matcher, self._hello = config, board, matcher, hello
+    def __init__(self, config: PublishConfig, board: Board, hello: bytes) -> None:
+        self._config, self._board, self._hello = config, board, hello
+        self.matcher = Matcher()
         self._connections: set[_Connection] = set()
         self._counters = dict.fromkeys(_COUNTERS, 0)
 
     def counters(self) -> dict[str, int]:
         return {"connections": len(self._connections), **self._counters}
 
-    def begin_round(self, *, is_heartbeat: bool) -> None:
+    def match_new_symbols(self) -> None:
+        self.matcher.add(connection.interest for connection in self._connections)
+
+    def begin_round(self, changed: dict[str, bytes], *, is_heartbeat: bool) -> None:
         """Called once an interval. One that is still sending the last round sits this one out."""
         for connection in self._connections:
+            # The usual case is written here, since waking a task costs as much as the writing.
+            if connection.is_keeping_up():
+                if (values := connection.interest.pick(changed)) or is_heartbeat:
+                    connection.transport.write(_frame(self._pack(values)))
+                continue
+            connection.interest.owe(changed)
             if connection.is_due.is_set():
                 self._counters["stalled_intervals"] += 1
             elif is_heartbeat or connection.interest.owed:
@@ -72,10 +105,9 @@ class WebSocketOutlet:
             self._counters["connections_refused"] += 1
             raise web.HTTPServiceUnavailable(text=f"max_connections is {config.max_connections:,}")
         interest = Interest(self._board, config.max_subscriptions, config.max_patterns)
-        connection = _Connection(websocket, interest)
+        connection = _Connection(websocket, transport, interest)
         self._counters["connections_accepted"] += 1
         self._connections.add(connection)
-        self._board.interests.add(interest)
         try:
             # Left to itself the kernel would hold megabytes of old values for a stalled reader.
             transport.get_extra_info("socket").setsockopt(
@@ -89,8 +121,7 @@ class WebSocketOutlet:
             pass  # the subscriber has gone
         finally:
             self._connections.remove(connection)
-            self._board.interests.remove(interest)
-            self._matcher.discard(interest)
+            self.matcher.discard(interest)
             # A close waits for what is buffered, which a stalled reader never takes. TLS has a
             # time limit of its own for that.
             if not request.secure and transport.get_write_buffer_size():
@@ -117,7 +148,7 @@ class WebSocketOutlet:
             request = read_request(text)
             if request.op == "subscribe":
                 interest.subscribe(request.symbols)
-                self._matcher.add([interest])
+                self.matcher.add([interest])
             else:
                 interest.unsubscribe(request.symbols)
         except InputError as error:
@@ -134,7 +165,10 @@ class WebSocketOutlet:
                     if start:
                         await asyncio.sleep(0)
                     values = interest.take(symbols[start : start + VALUES_IN_A_MESSAGE])
-                    self._counters["values_sent"] += len(values)
-                    self._counters["messages_sent"] += 1
-                    await send(pack_values(values), WSMsgType.TEXT)
+                    await send(self._pack(values), WSMsgType.TEXT)
                 connection.is_due.clear()
+
+    def _pack(self, values: list[bytes]) -> bytes:
+        self._counters["values_sent"] += len(values)
+        self._counters["messages_sent"] += 1
+        return pack_values(values)
