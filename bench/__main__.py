@@ -15,6 +15,7 @@ from . import (
     native_calls,
     plant,
     single_calls,
+    subscribers,
     workload,
 )
 from .built import Built, build
@@ -31,6 +32,7 @@ GROUPS = (
     "leaks",
     "decoding",
     "handler",
+    "subscribers",
     "plant",
 )
 CME_SCHEMA = "../shared/captures/cme/templates_FixBinary-v9.xml"
@@ -95,6 +97,8 @@ def main() -> None:
     if "plant" in groups:
         plant.run_relay(results, built.sockets, options.packets // 5)
         plant.run_failover(results)
+    if "subscribers" in groups:
+        subscribers.run(results)
     results.save(options.out)
 
 
