@@ -42,6 +42,18 @@ async def test_subscribing_over_and_over_brings_no_more_than_one_value_an_interv
 
 
 @in_a_loop
+async def test_messages_of_every_length_class_are_framed():
+    market = Market("A")
+    async with market.publisher() as publisher, Wire(publisher) as wire:
+        await wire.ask("subscribe", "A")
+        await wire.values()
+        for size in (125, 126, 65_535, 65_536):
+            text = "x" * (size - len('{"type":"values","values":[""]}'))
+            market.values["A"] = f'"{text}"'.encode()
+            assert await wire.values() == [text]
+
+
+@in_a_loop
 async def test_a_quiet_connection_has_heartbeats():
     async with Market().publisher(heartbeat_seconds=0.04) as publisher, Wire(publisher) as wire:
         assert await wire.socket.receive_json() == {"type": "values", "values": []}
@@ -121,9 +133,10 @@ async def stall(publisher, wire):
     await until(lambda: publisher.counters()["stalled_intervals"] > 10)
 
 
+@pytest.mark.parametrize("count", [100, 200], ids=["one message a round", "two"])
 @in_a_loop
-async def test_a_stalled_subscriber_costs_no_memory_and_resumes_on_current_values():
-    market = Market(busy=[f"S{number}" for number in range(200)])
+async def test_a_stalled_subscriber_costs_no_memory_and_resumes_on_current_values(count):
+    market = Market(busy=[f"S{number}" for number in range(count)])
     async with (
         market.publisher(socket_buffer_bytes=16_384) as publisher,
         Wire(publisher, connector=aiohttp.TCPConnector(socket_factory=small_socket)) as stalled,
@@ -149,12 +162,12 @@ async def test_a_stalled_subscriber_costs_no_memory_and_resumes_on_current_value
         await rounds(publisher, 1)
         stalled.socket._conn.transport.resume_reading()
         current, old = set(), 0
-        while len(current) < 200:
+        while len(current) < count:
             for each in await stalled.values():
                 is_current = each["seq"] >= heard[-1]
                 current |= {each["symbol"]} if is_current else set()
                 old += not is_current
-        assert old * one_round / 200 < 200_000  # both sockets' buffers, and a message at each end
+        assert old * one_round / count < 200_000  # both sockets' buffers, and a message at each end
 
 
 @in_a_loop

@@ -58,7 +58,7 @@ class NatsOutlet:
         while True:
             try:
                 await run_connected(self._servers, self._tls, self._publish, self._note_error)
-            except (InputError, OSError) as error:
+            except Exception as error:  # whatever it was, NATS must not go unserved for good
                 await self._retries.wait(f"{name}: {describe(error)}")
 
     def _note_error(self, error: Exception) -> None:

@@ -19,6 +19,7 @@ from .wishes import Wishes
 
 _SCHEMES = ("ws", "wss", "nats", "tls")
 _SWEEP_SECONDS = 0.002
+_TLS_FAREWELL_SECONDS = 0.05  # a TLS socket closes after its owner has returned
 
 
 class Receiver:
@@ -37,6 +38,7 @@ class Receiver:
         self._thread = threading.Thread(target=self._run, name="tickweave-subscriber", daemon=True)
         schemes = {url: split_url(url, _SCHEMES).scheme for url in urls}
         tls = trusting_context(ca) if ca or {"wss", "tls"} & {*schemes.values()} else None
+        self._has_tls = tls is not None
         self._links: list[Link] = []
         for url, scheme in schemes.items():
             if scheme.startswith("ws"):
@@ -116,3 +118,5 @@ class Receiver:
             await self._stopping.wait()
 
         await race(wait_for_stop(), *(link.run() for link in self._links))
+        if self._has_tls:
+            await asyncio.sleep(_TLS_FAREWELL_SECONDS)

@@ -55,7 +55,7 @@ class Subscriber:
             None if ca is None else os.fspath(ca),
             self._mailbox,
         )
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # a signal handler may call close
         self._is_started = False
 
     @property
