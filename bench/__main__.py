@@ -16,6 +16,7 @@ from . import (
     plant,
     single_calls,
     subscribers,
+    vwap,
     workload,
 )
 from .built import Built, build
@@ -34,6 +35,7 @@ GROUPS = (
     "handler",
     "subscribers",
     "plant",
+    "vwap",
 )
 CME_SCHEMA = "../shared/captures/cme/templates_FixBinary-v9.xml"
 CME_CAPTURE = "../shared/captures/cme/ch310-20190829-A.pcap.xz"
@@ -99,6 +101,8 @@ def main() -> None:
         plant.run_failover(results)
     if "subscribers" in groups:
         subscribers.run(results)
+    if "vwap" in groups:
+        vwap.run(results, options.packets)
     results.save(options.out)
 
 

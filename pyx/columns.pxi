@@ -70,6 +70,17 @@ cdef tw_value* read_objects(tuple objects, tw_field field, list owners) except? 
     return values
 
 
+cdef int lend_arrays(source, tw_column* column, list owners) except -1:
+    column.kind = COLUMN_KINDS[source.kind]
+    column.data = borrow(source.data, owners)
+    column.offsets = borrow(source.offsets, owners)
+    column.validity = <const uint8_t*>borrow(source.validity, owners)
+    column.validity_offset = source.validity_offset
+    column.codes = <const int32_t*>borrow(source.codes, owners)
+    column.value_count = source.value_count
+    return 0
+
+
 cdef int lend_column(source, tw_field field, tw_column* column, list owners) except -1:
     if source.kind == "constant":
         owners.append(read_value(source.data, field, &column.constant))
@@ -77,13 +88,7 @@ cdef int lend_column(source, tw_field field, tw_column* column, list owners) exc
         column.kind = TW_COLUMN_VALUES
         column.data = read_objects(source.data, field, owners)
     else:
-        column.kind = COLUMN_KINDS[source.kind]
-        column.data = borrow(source.data, owners)
-        column.offsets = borrow(source.offsets, owners)
-        column.validity = <const uint8_t*>borrow(source.validity, owners)
-        column.validity_offset = source.validity_offset
-        column.codes = <const int32_t*>borrow(source.codes, owners)
-        column.value_count = source.value_count
+        lend_arrays(source, column, owners)
     return 0
 
 

@@ -49,6 +49,9 @@ if TYPE_CHECKING:
     from ._tables.schemas import Batch
     from ._verify.findings import CheckReport
     from ._verify.verify import verify
+    from ._vwap.figure import VwapFigure
+    from ._vwap.results import VwapFigures, VwapStats
+    from ._vwap.vwap import Vwap
 
 __version__ = "0.1.0"
 
@@ -95,6 +98,10 @@ __all__ = [
     "Subscriber",
     "TrackerStats",
     "Verdict",
+    "Vwap",
+    "VwapFigure",
+    "VwapFigures",
+    "VwapStats",
     "VwapUpdate",
     "WinStatistics",
     "arbitrate",
@@ -116,6 +123,7 @@ _HOMES = (
     "_results",
     "_core",
     "_arbiter",
+    "_vwap.vwap",
     "_feed",
     "_publish.subscriber",
     "_live.results",

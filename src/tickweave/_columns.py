@@ -25,6 +25,7 @@ VERDICT = np.dtype(
 )
 
 _FIELDS_IN_SECONDS = tuple(name.replace("receipt_ns", "receipt_time") for name in FIELDS)
+_TIMES = ("receipt_ns", "ts_event")
 _NUMPY_KINDS = {"i": "int64", "u": "uint64", "f": "double"}
 
 
@@ -62,7 +63,7 @@ def _from_objects(values: Any) -> Column:
 def _from_numpy(name: str, array: NDArray[Any]) -> Column:
     if array.ndim != 1:
         raise ValueError(f"{name} must have one dimension, not {array.ndim}")
-    if array.dtype.kind == "M" and name == "receipt_ns":
+    if array.dtype.kind == "M" and name in _TIMES:
         array = array.astype("datetime64[ns]").view("int64")
     kind = _NUMPY_KINDS.get(array.dtype.kind)
     if kind is None or type(array) is not np.ndarray:  # a masked array lists its holes as None
@@ -80,7 +81,7 @@ def _storage_type(name: str, given: Any) -> Any:
         return pa.uint64() if given == pa.uint64() else pa.int64()
     if pa.types.is_floating(given):
         return pa.float64()
-    if pa.types.is_timestamp(given) and name == "receipt_ns":
+    if pa.types.is_timestamp(given) and name in _TIMES:
         return pa.timestamp("ns", given.tz)
     if pa.types.is_string_view(given) or pa.types.is_decimal(given):
         return pa.large_string()
@@ -126,7 +127,7 @@ def _from_item(buffer: Any, offset: int, item_size: int) -> Any:
     return buffer[offset * item_size :] if offset else buffer
 
 
-def _describe(name: str, values: Any) -> Column:
+def describe(name: str, values: Any) -> Column:
     if values is None:
         return _ABSENT
     if isinstance(values, np.ndarray):
@@ -150,23 +151,28 @@ def _describe(name: str, values: Any) -> Column:
     return _from_arrow(pyarrow, name, convert(values))
 
 
-def ingest_columns(
-    core: ArbiterCore, values: Sequence[Any], *, in_seconds: bool, with_verdicts: bool = False
-) -> tuple[NDArray[np.uint8], NDArray[Any]]:
-    """Judge columns given in the order of FIELDS. Return outcomes and, if asked for, verdicts."""
-    names = _FIELDS_IN_SECONDS if in_seconds else FIELDS
-    columns = list(map(_describe, names, values))
+def count_rows(names: Sequence[str], columns: Sequence[Column]) -> int | None:
+    """The length that the columns share; None if all are constants."""
     lengths = {
         name: len(column.rows)
         for name, column in zip(names, columns, strict=True)
         if column.rows is not None
     }
-    if not lengths:
-        raise TypeError("ingest_batch needs at least one column; use ingest for a single tick")
     if len(set(lengths.values())) > 1:
         listed = ", ".join(f"{name} has {length}" for name, length in lengths.items())
         raise ValueError(f"the columns differ in length: {listed}")
-    count = max(lengths.values())
+    return max(lengths.values(), default=None)
+
+
+def ingest_columns(
+    core: ArbiterCore, values: Sequence[Any], *, in_seconds: bool, with_verdicts: bool = False
+) -> tuple[NDArray[np.uint8], NDArray[Any]]:
+    """Judge columns given in the order of FIELDS. Return outcomes and, if asked for, verdicts."""
+    names = _FIELDS_IN_SECONDS if in_seconds else FIELDS
+    columns = list(map(describe, names, values))
+    count = count_rows(names, columns)
+    if count is None:
+        raise TypeError("ingest_batch needs at least one column; use ingest for a single tick")
     outcomes, verdicts = np.empty(count, np.uint8), np.empty(count * with_verdicts, VERDICT)
     core._ingest_columns(columns, in_seconds, outcomes, verdicts if with_verdicts else None)
     return outcomes, verdicts

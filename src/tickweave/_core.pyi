@@ -253,3 +253,54 @@ VWAP_CROSSES: dict[str, int]
 @disjoint_base
 class NativeVwap:
     def __init__(self, settings: dict[str, Any]) -> None: ...
+
+@disjoint_base
+class VwapCore(NativeVwap):
+    def __init__(self, settings: dict[str, Any], excluded: frozenset[str]) -> None: ...
+    def add(
+        self,
+        symbol: str,
+        ts_event: SupportsIndex,
+        price: SupportsIndex,
+        size: SupportsIndex,
+        trade_id: _NameOrNumber | None = None,
+        *,
+        venue: str | None = None,
+        conditions: Iterable[str] | None = (),
+    ) -> None: ...
+    def cancel(self, symbol: str, trade_id: _NameOrNumber, *, venue: str | None = None) -> int: ...
+    def correct(
+        self,
+        symbol: str,
+        trade_id: _NameOrNumber,
+        price: SupportsIndex,
+        size: SupportsIndex,
+        *,
+        venue: str | None = None,
+    ) -> int: ...
+    def advance(self, ts_event: SupportsIndex) -> None: ...
+    def start_session(self, ts_event: SupportsIndex) -> None: ...
+    def mark_gap(
+        self, start_ns: SupportsIndex, end_ns: SupportsIndex, symbols: Iterable[str] | None = None
+    ) -> None: ...
+    def symbols(self) -> list[str]: ...
+    def _venue(self, venue: str | None) -> int: ...
+    def _excludes(self, conditions: Iterable[str] | None) -> bool: ...
+    def _read(self, symbol: str, window: int) -> tuple[tuple[int, int, bool], ...]: ...
+    def _read_all(self, window: int | None) -> bytearray: ...
+    def _counters(self) -> dict[str, Any]: ...
+
+@final
+class TradeColumns:
+    def __new__(
+        cls,
+        owner: VwapCore,
+        sources: Sequence[Any],
+        symbols: Any,
+        venues: Any,
+        is_excluded: Any,
+        actions: Any,
+    ) -> TradeColumns: ...
+    def apply(self, start: int, stop: int, prices: Any = None) -> None: ...
+
+TRADE_COLUMNS: tuple[str, ...]

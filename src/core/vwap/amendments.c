@@ -51,7 +51,7 @@ static tw_status replace(tw_vwap *vwap, uint64_t position, int64_t price, int64_
 
 static int give_up(tw_vwap *vwap, uint32_t symbol, uint64_t *counter) {
     ++*counter;
-    tw_doubt_until(&vwap->standings[symbol].doubt_end, vwap->time.now_ns);
+    tw_vwap_doubt(vwap, symbol);
     return 0;
 }
 

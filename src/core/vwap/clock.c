@@ -5,7 +5,7 @@ static bool empty_at_once(tw_vwap *vwap, const tw_window *window, int64_t step) 
     if (step < window->seconds || vwap->names.count > vwap->buckets.block_count)
         return false;
     for (uint32_t symbol = 0; symbol < vwap->names.count; symbol++)
-        window->expired[symbol] = vwap->tallies[symbol].total;
+        window->expired[symbol] = vwap->totals[symbol].sums;
     return true;
 }
 
@@ -24,22 +24,22 @@ static void roll_windows(tw_vwap *vwap, int64_t step) {
 
 /* What has left every window is forgotten, so that totals do not grow from day to day. */
 static void open_symbol_session(tw_vwap *vwap, uint32_t symbol, int64_t open_ns) {
-    tw_tally *tally = &vwap->tallies[symbol];
+    tw_symbol_total *total = &vwap->totals[symbol];
     tw_sums forgotten = vwap->windows[vwap->longest].expired[symbol];
     for (uint32_t index = 0; index < vwap->window_count; index++) {
         tw_sums *expired = &vwap->windows[index].expired[symbol];
         *expired = tw_sums_less(*expired, forgotten);
     }
-    tally->total = tw_sums_less(tally->total, forgotten);
-    vwap->standings[symbol].before_open = tally->total;
+    total->sums = tw_sums_less(total->sums, forgotten);
+    vwap->standings[symbol].before_open = total->sums;
     /* The session is announced too late for this symbol, whose first trades went to the last. */
-    if (tally->newest_ns > open_ns)
+    if (total->newest_ns > open_ns)
         tw_doubt_until(&vwap->standings[symbol].doubt_end, open_ns);
 }
 
 void tw_vwap_open_session(tw_vwap *vwap, int64_t open_ns) {
     for (uint32_t symbol = 0; symbol < vwap->names.count; symbol++)
-        if (vwap->tallies[symbol].total.volume)
+        if (vwap->totals[symbol].sums.volume)
             open_symbol_session(vwap, symbol, open_ns);
     vwap->time.open_ns = open_ns;
     vwap->time.open_position = vwap->kept.end;

@@ -2,8 +2,8 @@
 
 /* A symbol remembers two buckets, so that a venue that lags another does not open one a trade. */
 static tw_second_bucket *bucket_for(tw_vwap *vwap, uint32_t symbol, int64_t second) {
-    tw_tally *tally = &vwap->tallies[symbol];
-    tw_open_bucket *open = second + 1 >= tally->current.end_second ? &tally->current : &tally->late;
+    tw_symbol_total *total = &vwap->totals[symbol];
+    tw_open_bucket *open = second + 1 >= total->current.end_second ? &total->current : &total->late;
     if (open->end_second != second + 1) {
         tw_second_bucket *bucket = tw_buckets_open(&vwap->buckets, second, symbol);
         if (!bucket)
@@ -15,12 +15,12 @@ static tw_second_bucket *bucket_for(tw_vwap *vwap, uint32_t symbol, int64_t seco
 
 tw_status tw_vwap_post(tw_vwap *vwap, uint32_t symbol, int64_t ts_event, int64_t price,
                        int64_t size, bool is_in_session) {
-    tw_tally *tally = &vwap->tallies[symbol];
+    tw_symbol_total *total = &vwap->totals[symbol];
     int64_t second = ts_event / TW_SECOND_NS;
     bool is_in_a_window = second >= tw_vwap_first_second(vwap, vwap->longest);
     if (!is_in_a_window && !is_in_session)
         return TW_OK;
-    if (size > 0 && (uint64_t)size > INT64_MAX - tally->total.volume)
+    if (size > 0 && (uint64_t)size > INT64_MAX - total->sums.volume)
         return TW_OUT_OF_RANGE;
     tw_sums sums = tw_sums_of(price, size);
     if (is_in_a_window) {
@@ -29,8 +29,8 @@ tw_status tw_vwap_post(tw_vwap *vwap, uint32_t symbol, int64_t ts_event, int64_t
             return TW_NO_MEMORY;
         tw_sums_add(&bucket->sums, sums);
     }
-    tw_sums_add(&tally->total, sums);
-    tally->newest_ns = tw_later(tally->newest_ns, ts_event);
+    tw_sums_add(&total->sums, sums);
+    total->newest_ns = tw_later(total->newest_ns, ts_event);
     if (!is_in_session)
         tw_sums_add(&vwap->standings[symbol].before_open, sums);
     for (uint32_t index = 0; index < vwap->window_count; index++)
@@ -39,8 +39,15 @@ tw_status tw_vwap_post(tw_vwap *vwap, uint32_t symbol, int64_t ts_event, int64_t
     return TW_OK;
 }
 
+void tw_vwap_doubt(tw_vwap *vwap, uint32_t symbol) {
+    tw_timeline *time = &vwap->time;
+    tw_doubt_until(&vwap->standings[symbol].doubt_end, time->now_ns);
+    if (time->footing == TW_FOOTING_SUSPECT && time->suspect.symbol == symbol)
+        time->is_suspect_doubted = true;
+}
+
 tw_status tw_vwap_refuse(tw_vwap *vwap, uint32_t symbol, tw_status status) {
     vwap->counters.refused++;
-    tw_doubt_until(&vwap->standings[symbol].doubt_end, vwap->time.now_ns);
+    tw_vwap_doubt(vwap, symbol);
     return status;
 }

@@ -9,6 +9,9 @@
 tw_status tw_vwap_post(tw_vwap *vwap, uint32_t symbol, int64_t ts_event, int64_t price,
                        int64_t size, bool is_in_session);
 
+/* Any of the symbol's figures that holds the present may be wrong. */
+void tw_vwap_doubt(tw_vwap *vwap, uint32_t symbol);
+
 /* Counts something that could not be applied, and doubts the symbol's figures. Returns `status`. */
 TW_COLD tw_status tw_vwap_refuse(tw_vwap *vwap, uint32_t symbol, tw_status status);
 
@@ -18,21 +21,21 @@ tw_status tw_vwap_add_unusual(tw_vwap *vwap, const tw_vwap_trade *trade);
 /* Takes a trade of the current second and session. Returns false, with the figures unchanged, for
  * any other. A negative size, read as unsigned, does not fit. */
 TW_INLINE bool tw_vwap_add_usual(tw_vwap *vwap, const tw_vwap_trade *trade) {
-    tw_tally *tally = &vwap->tallies[trade->symbol];
+    tw_symbol_total *total = &vwap->totals[trade->symbol];
     if (TW_UNLIKELY((uint64_t)trade->ts_event - (uint64_t)vwap->usual_from_ns >=
                         vwap->usual_span_ns ||
-                    (uint64_t)trade->size > INT64_MAX - tally->total.volume || trade->is_excluded))
+                    (uint64_t)trade->size > INT64_MAX - total->sums.volume || trade->is_excluded))
         return false;
-    if (tally->current.end_second != vwap->second + 1) {
+    if (total->current.end_second != vwap->second + 1) {
         tw_second_bucket *bucket = tw_buckets_open(&vwap->buckets, vwap->second, trade->symbol);
         if (TW_UNLIKELY(!bucket))
             return false;
-        tally->current = (tw_open_bucket){bucket, vwap->second + 1};
+        total->current = (tw_open_bucket){bucket, vwap->second + 1};
     }
     tw_sums sums = tw_sums_of(trade->price, trade->size);
-    tw_sums_add(&tally->total, sums);
-    tw_sums_add(&tally->current.bucket->sums, sums);
-    tally->newest_ns = tw_later(tally->newest_ns, trade->ts_event);
+    tw_sums_add(&total->sums, sums);
+    tw_sums_add(&total->current.bucket->sums, sums);
+    total->newest_ns = tw_later(total->newest_ns, trade->ts_event);
     vwap->time.now_ns = tw_later(vwap->time.now_ns, trade->ts_event);
     vwap->counters.trades++;
     if (trade->has_id)
@@ -48,6 +51,17 @@ TW_INLINE tw_status tw_vwap_add_inline(tw_vwap *vwap, const tw_vwap_trade *trade
         return TW_OK;
     tw_vwap_trade copy = *trade;
     return tw_vwap_add_unusual(vwap, &copy);
+}
+
+TW_COLD tw_status tw_vwap_apply_unusual(tw_vwap *vwap, uint8_t action, tw_vwap_trade trade);
+
+/* A decoded row, of a symbol that is open. Its action is a tw_action, and any value may be TW_NULL.
+ */
+TW_INLINE tw_status tw_vwap_apply_inline(tw_vwap *vwap, uint8_t action,
+                                         const tw_vwap_trade *trade) {
+    if (TW_UNLIKELY(action != TW_ACTION_NEW || trade->price == TW_NULL || trade->size < 0))
+        return tw_vwap_apply_unusual(vwap, action, *trade);
+    return tw_vwap_add_inline(vwap, trade);
 }
 
 #endif

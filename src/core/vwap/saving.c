@@ -91,8 +91,8 @@ static void move_symbols(stream *bytes, tw_vwap *vwap) {
         move_name(bytes, vwap, symbol);
         if (bytes->is_damaged)
             return;
-        MOVE(bytes, vwap->tallies[symbol].total);
-        MOVE(bytes, vwap->tallies[symbol].newest_ns);
+        MOVE(bytes, vwap->totals[symbol].sums);
+        MOVE(bytes, vwap->totals[symbol].newest_ns);
         MOVE(bytes, vwap->standings[symbol]);
         for (uint32_t index = 0; index < vwap->window_count; index++)
             MOVE(bytes, vwap->windows[index].expired[symbol]);
@@ -134,6 +134,7 @@ static void move_timeline(stream *bytes, tw_vwap *vwap) {
         move_trade(bytes, vwap, &time->suspect);
         MOVE(bytes, time->claimed_ns);
         time->is_suspect_in_session = move_code(bytes, time->is_suspect_in_session, 1);
+        time->is_suspect_doubted = move_code(bytes, time->is_suspect_doubted, 1);
         require(bytes, time->claimed_ns >= 0 && (vwap->kept.end || !time->suspect.has_id));
     }
 }

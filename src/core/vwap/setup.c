@@ -10,7 +10,7 @@ enum {
     NAME_BYTES_PER_SYMBOL = 64
 };
 
-_Static_assert(sizeof(tw_tally) <= TW_ALIGNMENT, "a trade touches one line of its symbol");
+_Static_assert(sizeof(tw_symbol_total) <= TW_ALIGNMENT, "a trade touches one line of its symbol");
 _Static_assert(TW_NO_NAME == TW_NO_SYMBOL, "symbols are the ids of their names");
 
 static bool is_valid(const tw_vwap_config *config) {
@@ -61,7 +61,7 @@ static size_t lay_out(tw_vwap *vwap, void *memory, const tw_vwap_config *config)
     tw_layout_take(&layout, 1, sizeof *vwap);
     tw_names_lay_out(&vwap->names, &layout, symbols,
                      (size_t)symbols * NAME_BYTES_PER_SYMBOL + TW_MAX_TEXT_LENGTH, seed);
-    vwap->tallies = tw_layout_take(&layout, symbols, sizeof *vwap->tallies);
+    vwap->totals = tw_layout_take(&layout, symbols, sizeof *vwap->totals);
     vwap->standings = tw_layout_take(&layout, symbols, sizeof *vwap->standings);
     vwap->session_starts = tw_layout_take(&layout, config->session_start_count, sizeof(int64_t));
     lay_out_windows(vwap, &layout, config);

@@ -16,11 +16,11 @@ typedef struct tw_open_bucket {
 } tw_open_bucket;
 
 /* All of a symbol that a trade touches, in one cache line. */
-typedef struct tw_tally {
-    tw_sums total;
+typedef struct tw_symbol_total {
+    tw_sums sums;
     int64_t newest_ns;
     tw_open_bucket current, late;
-} tw_tally;
+} tw_symbol_total;
 
 /* A doubt is the first nanosecond after everything that may be wrong or missing; 0 is none. */
 typedef struct tw_standing {
@@ -52,6 +52,7 @@ typedef struct tw_timeline {
     tw_vwap_trade suspect;
     int64_t claimed_ns;
     bool is_suspect_in_session;
+    bool is_suspect_doubted; /* a doubt that may be about it must follow it to its time */
 } tw_timeline;
 
 struct tw_vwap {
@@ -59,7 +60,7 @@ struct tw_vwap {
     int64_t usual_from_ns;
     uint64_t usual_span_ns;
     int64_t second;
-    tw_tally *tallies;
+    tw_symbol_total *totals;
     tw_names names;
     tw_buckets buckets;
     tw_kept kept;

@@ -39,6 +39,7 @@ static tw_status hold_suspect(tw_vwap *vwap, const tw_vwap_trade *trade) {
     time->suspect.ts_event = time->now_ns;
     time->claimed_ns = trade->ts_event;
     time->is_suspect_in_session = true;
+    time->is_suspect_doubted = false;
     tw_status status = count_trade(vwap, &time->suspect);
     set_footing(vwap, status == TW_OK ? TW_FOOTING_SUSPECT : TW_FOOTING_FIRM);
     return status;
@@ -67,6 +68,8 @@ static void lift_suspect(tw_vwap *vwap) {
 /* No trade has come since the suspect, so it is the newest of those kept, if it has an id. */
 static void clear_suspect(tw_vwap *vwap) {
     tw_timeline *time = &vwap->time;
+    if (time->is_suspect_doubted)
+        tw_doubt_until(&vwap->standings[time->suspect.symbol].doubt_end, time->claimed_ns);
     time->suspect.ts_event = time->claimed_ns;
     tw_vwap_move_time(vwap, time->claimed_ns);
     tw_status status = post_trade(vwap, &time->suspect);
@@ -93,7 +96,7 @@ static void judge_suspect(tw_vwap *vwap, int64_t next_ns) {
 /* ---- The first trade ---- */
 
 static void forget_sums(tw_vwap *vwap, uint32_t symbol) {
-    vwap->tallies[symbol] = (tw_tally){0};
+    vwap->totals[symbol] = (tw_symbol_total){0};
     vwap->standings[symbol].before_open = (tw_sums){0};
     for (uint32_t index = 0; index < vwap->window_count; index++)
         vwap->windows[index].expired[symbol] = (tw_sums){0};

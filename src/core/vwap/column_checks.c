@@ -1,0 +1,118 @@
+/* The pass over a batch that comes before any row is applied. */
+#include "cache/column_values.h"
+#include "vwap/columns.h"
+#include "vwap/state.h"
+
+static tw_status fail(tw_trade_columns *columns, size_t row, tw_trade_column field,
+                      tw_status status) {
+    columns->bad_row = row;
+    columns->bad_field = field;
+    return status;
+}
+
+static tw_status check_number(tw_value value, tw_trade_column field) {
+    if (value.kind == TW_VALUE_NONE)
+        return TW_MISSING_VALUE;
+    if (value.kind != TW_VALUE_INTEGER && value.kind != TW_VALUE_UNSIGNED)
+        return TW_WRONG_TYPE;
+    bool may_be_negative = field == TW_TRADE_PRICE && value.kind == TW_VALUE_INTEGER;
+    return value.as.integer >= 0 || may_be_negative ? TW_OK : TW_OUT_OF_RANGE;
+}
+
+static tw_status check_id(tw_value value) {
+    if (value.kind == TW_VALUE_TEXT)
+        return tw_name_check((tw_name){value.as.text, value.length});
+    if (value.kind == TW_VALUE_FLOAT)
+        return TW_WRONG_TYPE;
+    return value.kind == TW_VALUE_INTEGER && value.as.integer < 0 ? TW_OUT_OF_RANGE : TW_OK;
+}
+
+static bool has_no_negative(const int64_t *numbers, size_t count) {
+    int64_t signs = 0;
+    for (size_t row = 0; row < count; row++)
+        signs |= numbers[row];
+    return signs >= 0;
+}
+
+static bool is_plainly_good(const tw_column *column, tw_trade_column field, size_t count) {
+    if (field == TW_TRADE_ID && (tw_column_is_absent(column) || column->kind == TW_COLUMN_UNSIGNED))
+        return true;
+    return tw_column_is_plain(column, TW_COLUMN_INTEGER) &&
+           (field == TW_TRADE_PRICE || has_no_negative(column->data, count));
+}
+
+static tw_status check_values(tw_trade_columns *columns, tw_trade_column field) {
+    const tw_column *column = &columns->fields[field];
+    if (is_plainly_good(column, field, columns->row_count))
+        return TW_OK;
+    for (size_t row = 0; row < columns->row_count; row++) {
+        tw_value value = tw_column_value(column, row);
+        tw_status status = field == TW_TRADE_ID ? check_id(value) : check_number(value, field);
+        if (status != TW_OK && (status == TW_WRONG_TYPE || !columns->actions))
+            return fail(columns, row, field, status);
+    }
+    return TW_OK;
+}
+
+static tw_status open_row(tw_vwap *vwap, tw_trade_columns *columns, size_t row) {
+    tw_value value = tw_column_value(&columns->fields[TW_TRADE_SYMBOL], row);
+    tw_status status = value.kind == TW_VALUE_NONE ? TW_MISSING_VALUE : TW_WRONG_TYPE;
+    if (value.kind == TW_VALUE_TEXT)
+        status = tw_names_open(&vwap->names, 0, (tw_name){value.as.text, value.length},
+                               &columns->symbols[row]);
+    return status == TW_OK ? TW_OK : fail(columns, row, TW_TRADE_SYMBOL, status);
+}
+
+/* Each of a dictionary's names is looked up once, when a row first uses it. */
+static tw_status open_coded(tw_vwap *vwap, tw_trade_columns *columns, uint32_t *known) {
+    const int32_t *codes = columns->fields[TW_TRADE_SYMBOL].codes;
+    for (size_t row = 0; row < columns->row_count; row++) {
+        if (TW_UNLIKELY(known[codes[row]] == 0)) {
+            tw_status status = open_row(vwap, columns, row);
+            if (status != TW_OK)
+                return status;
+            known[codes[row]] = columns->symbols[row] + 1;
+        }
+        columns->symbols[row] = known[codes[row]] - 1;
+    }
+    return TW_OK;
+}
+
+TW_INLINE tw_status open_texts(tw_vwap *vwap, tw_trade_columns *columns, tw_column_kind kind) {
+    const tw_column column = columns->fields[TW_TRADE_SYMBOL];
+    uint32_t *symbols = columns->symbols;
+    for (size_t row = 0; row < columns->row_count; row++) {
+        symbols[row] = tw_names_find(&vwap->names, 0, tw_column_text(&column, kind, row));
+        tw_status status =
+            TW_LIKELY(symbols[row] != TW_NO_NAME) ? TW_OK : open_row(vwap, columns, row);
+        if (status != TW_OK)
+            return status;
+    }
+    return TW_OK;
+}
+
+static tw_status open_symbols(tw_vwap *vwap, tw_trade_columns *columns) {
+    const tw_column *column = &columns->fields[TW_TRADE_SYMBOL];
+    if (tw_column_is_plain(column, TW_COLUMN_TEXT))
+        return open_texts(vwap, columns, TW_COLUMN_TEXT);
+    if (tw_column_is_plain(column, TW_COLUMN_LARGE_TEXT))
+        return open_texts(vwap, columns, TW_COLUMN_LARGE_TEXT);
+    tw_status status = TW_OK;
+    if (column->codes && !column->validity && column->value_count <= 8 * columns->row_count) {
+        const tw_allocator *allocator = &vwap->buckets.allocator;
+        uint32_t *known = tw_allocate_zeroed(allocator, column->value_count * sizeof *known);
+        status = known ? open_coded(vwap, columns, known) : TW_NO_MEMORY;
+        tw_release(allocator, known);
+        return status;
+    }
+    for (size_t row = 0; row < columns->row_count && status == TW_OK; row++)
+        status = open_row(vwap, columns, row);
+    return status;
+}
+
+tw_status tw_trade_columns_check(tw_vwap *vwap, tw_trade_columns *columns) {
+    tw_status status = TW_OK;
+    for (int field = TW_TRADE_TIME; field < TW_TRADE_COLUMNS && status == TW_OK; field++)
+        status = check_values(columns, (tw_trade_column)field);
+    return status == TW_OK && columns->row_count ? open_symbols(vwap, columns) : status;
+}
