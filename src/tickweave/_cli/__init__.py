@@ -10,7 +10,7 @@ from argparse import ArgumentParser
 
 from .. import __version__
 from .._errors import InputError
-from . import arbitrate, backfill, demo, load, run, simulate, verify
+from . import arbitrate, backfill, demo, load, run, simulate, verify, vwap
 from .terminal import say
 
 _COMMANDS = {
@@ -18,6 +18,7 @@ _COMMANDS = {
     "load": load,
     "backfill": backfill,
     "verify": verify,
+    "vwap": vwap,
     "run": run,
     "simulate": simulate,
     "demo": demo,

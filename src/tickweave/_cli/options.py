@@ -61,6 +61,12 @@ def add_load_options(parser: ArgumentParser) -> None:
         action="store_true",
         help="load again, and replace a partition even with less of the day",
     )
+    add("--json", action="store_true", help="print the report as JSON")
+    add_decoding_options(parser)
+
+
+def add_decoding_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
     add("--venue", metavar="NAME", help="the value of the venue column, in place of the source's")
     add(
         "--price-decimals",
@@ -69,7 +75,6 @@ def add_load_options(parser: ArgumentParser) -> None:
         default=9,
         help="the scale of prices (default 9)",
     )
-    add("--json", action="store_true", help="print the report as JSON")
     protocols = "mdp3, moldudp64, iex-tp, or for files itch, csv, dbn, coinbase, binance"
     add_capture_options(parser, protocols, "a capture of CME's instrument definitions")
     add = parser.add_argument_group("for recordings and vendor files").add_argument
@@ -102,6 +107,11 @@ def column_map(entries: list[str]) -> dict[str, str]:
     return {entry.partition("=")[0].strip(): entry.partition("=")[2] for entry in entries}
 
 
-def load_arguments(options: Namespace) -> dict[str, Any]:
-    same = {name: getattr(options, name) for name in ("store", "feed", "replace", *_DECODING)}
+def decoding_arguments(options: Namespace) -> dict[str, Any]:
+    same = {name: getattr(options, name) for name in _DECODING}
     return same | {"pairs": options.pair, "columns": column_map(options.column)}
+
+
+def load_arguments(options: Namespace) -> dict[str, Any]:
+    own = {name: getattr(options, name) for name in ("store", "feed", "replace")}
+    return own | decoding_arguments(options)

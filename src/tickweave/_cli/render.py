@@ -17,7 +17,7 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _time(time_ns: int) -> str:
+def format_time(time_ns: int) -> str:
     seconds, fraction = divmod(time_ns, 10**9)
     return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S}.{fraction:09d} UTC"
 
@@ -32,7 +32,7 @@ def _line_cells(line: LineReport, unique: int) -> tuple[str, ...]:
     return printable(line.name), *counts, *leads
 
 
-def _table(rows: list[tuple[str, ...]]) -> Iterator[str]:
+def format_table(rows: list[tuple[str, ...]]) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for name, *figures in rows:
         cells = (figure.rjust(width) for figure, width in zip(figures, widths[1:], strict=True))
@@ -43,7 +43,7 @@ def _gap(gap: GapReport) -> str:
     names = {key: getattr(gap, key) for key in ("stream", "channel", "session", "symbol")}
     where = ", ".join(f"{key} {name}" for key, name in names.items() if name is not None)
     numbers = str(gap.first) if gap.first == gap.last else f"{gap.first} to {gap.last}"
-    return printable(f"  gap: {numbers} ({where}), seen at {_time(gap.ts_recv)}")
+    return printable(f"  gap: {numbers} ({where}), seen at {format_time(gap.ts_recv)}")
 
 
 def _channel(channel: ChannelReport) -> Iterator[str]:
@@ -60,7 +60,9 @@ def _channel(channel: ChannelReport) -> Iterator[str]:
     ]
     yield "  " + ", ".join(counts)
     headings = ("region", "copies", *_HEADINGS[2:]) if channel.unit == "tick" else _HEADINGS
-    yield from _table([headings, *(_line_cells(line, channel.unique) for line in channel.lines)])
+    yield from format_table(
+        [headings, *(_line_cells(line, channel.unique) for line in channel.lines)]
+    )
     yield from map(_gap, channel.gaps[:MOST_GAPS_SHOWN])
     if channel.gap_count > MOST_GAPS_SHOWN:
         yield f"  and {channel.gap_count - MOST_GAPS_SHOWN:,} more; --json lists them"

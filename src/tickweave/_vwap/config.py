@@ -14,6 +14,7 @@ from .._core import VWAP_CROSSES, row_layout
 
 MOST_WINDOWS = 8
 LONGEST_WINDOW_SECONDS = 86_400
+JUMP_MARGIN_SECONDS = 1800
 
 _SCHEDULED_DAYS = range(dt.date(1970, 1, 1).toordinal(), dt.date(2100, 1, 1).toordinal())
 
@@ -114,6 +115,10 @@ class VwapConfig(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         return _check_windows(self.window_seconds)
 
     @property
+    def jump_seconds(self) -> int:
+        return self.max_jump_seconds or max(self.windows) + JUMP_MARGIN_SECONDS
+
+    @property
     def session_starts(self) -> "array[int]":
         """Every day's, in nanoseconds."""
         if self.session_start is None:
@@ -129,6 +134,6 @@ class VwapConfig(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
             "excluded_conditions": sum({bits.get(name, 0) for name in self.excluded_conditions}),
             "kept_trades": self.kept_trades,
             "max_symbols": self.max_symbols,
-            "max_jump_seconds": self.max_jump_seconds or 0,
+            "max_jump_seconds": self.jump_seconds,
             "notices_late_join": notices_late_join,
         }

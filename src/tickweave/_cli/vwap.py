@@ -1,0 +1,185 @@
+"""tickweave vwap."""
+
+import re
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import closing
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .._errors import InputError
+from .options import add_decoding_options, decoding_arguments
+from .render import format_table, format_time
+from .terminal import print_json, printable, progress_display, say
+
+if TYPE_CHECKING:
+    from .._vwap.config import VwapConfig
+    from .._vwap.report import DayReport, FigureReport, VwapReport
+
+_SECONDS = {"h": 3600, "m": 60, "s": 1}
+_SHOWN_DECIMALS = 6
+_FLAGS = {
+    "window_seconds": "--window",
+    "session_start": "--session-start",
+    "timezone": "--session-zone",
+    "excluded_conditions": "--exclude",
+    "kept_trades": "--kept-trades",
+}
+
+
+def add_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", metavar="INPUT", nargs="+", help="a store's folder, or files that load reads")
+    add(
+        "--window",
+        metavar="SPAN",
+        action="append",
+        help="of the rolling VWAP, as 30s, 5m (the default) or 1h; repeatable",
+    )
+    add("--json", action="store_true", help="print the figures as JSON")
+    add("--out", metavar="FILE", type=Path, help="write a time series as Parquet")
+    add("--every", metavar="SPAN", help="the series' interval (default 1m)")
+    add("--feed", metavar="NAME", help="only this feed of a store")
+    add("--date", metavar="YYYY-MM-DD", help="only this date of a store; for files, as in load")
+    add("--session-start", metavar="HH:MM", help="the open; by default, where the trade date turns")
+    add("--session-zone", metavar="ZONE", help="of --session-start; by default the venue's")
+    add(
+        "--exclude",
+        metavar="CONDITION",
+        action="append",
+        default=[],
+        help="leave out trades with this condition, as well as non_printable; repeatable",
+    )
+    add(
+        "--kept-trades",
+        metavar="COUNT",
+        type=int,
+        default=10_000_000,
+        help="how many of the latest can be cancelled or corrected (default %(default)s)",
+    )
+    add("--fail-on-gap", action="store_true", help="exit with status 1 if a figure is incomplete")
+    add_decoding_options(parser)
+
+
+def _read_span(flag: str, text: str) -> int:
+    match = re.fullmatch(r"([0-9]{1,9})([hms]?)", text)
+    seconds = int(match[1]) * _SECONDS[match[2] or "s"] if match else 0
+    if not 1 <= seconds <= 86_400:
+        raise InputError(f"{flag} must be from 1s to 24h, as 30s, 5m or 1h are, not {text!r}")
+    return seconds
+
+
+def _span(seconds: int) -> str:
+    return next(f"{seconds // size}{unit}" for unit, size in _SECONDS.items() if not seconds % size)
+
+
+def _read_config(options: Namespace) -> "VwapConfig":
+    from .._vwap.config import VwapConfig
+
+    if options.session_zone and not options.session_start:
+        raise InputError("--session-zone needs --session-start")
+    windows = [_read_span("--window", text) for text in options.window or ["5m"]]
+    try:
+        return VwapConfig(
+            window_seconds=tuple(dict.fromkeys(windows)),
+            session_start=options.session_start,
+            timezone=options.session_zone or "UTC",
+            excluded_conditions=("non_printable", *options.exclude),
+            kept_trades=options.kept_trades,
+            max_symbols=8_000_000,
+        )
+    except ValueError as error:
+        raise InputError(re.sub(r"^\w+", lambda name: _FLAGS[name[0]], str(error))) from None
+
+
+def _open_days(options: Namespace, progress: Any, warnings: list[str]) -> Any:
+    from .._decode.options import Options
+    from .._vwap import days
+
+    stores = [path for path in options.inputs if Path(path).is_dir()]
+    decoding = Options(**decoding_arguments(options), date=None if stores else options.date)
+    if not stores:
+        if options.feed:
+            raise InputError("--feed applies only to a store")
+        return days.from_files(options.inputs, decoding, progress, warnings)
+    if len(options.inputs) > 1:
+        raise InputError(f"{stores[0]} is a store, so it must be the only input")
+    decoding.allow_only("a store")
+    for name in decoding.changed():
+        raise InputError(f"--{name.replace('_', '-')} does not apply to a store")
+    return days.from_store(stores[0], options.feed, options.date)
+
+
+def _check_output(options: Namespace) -> None:
+    if options.every and not options.out:
+        raise InputError("--every needs --out")
+    if options.out and options.out.suffix != ".parquet" and not options.out.is_char_device():
+        raise InputError(f"--out: {options.out} must end in .parquet")
+    for path in map(Path, options.inputs if options.out else ()):
+        if options.out.resolve() == path.resolve():
+            raise InputError(f"--out: {options.out} is an input")
+        if path.resolve() in options.out.resolve().parents[1:]:
+            raise InputError(f"--out: {options.out} is among the store's own files")
+
+
+def _cells(figure: "FigureReport", size_decimals: int) -> tuple[str, str]:
+    """A small price keeps as many digits as a large one has decimals."""
+    price = "-"
+    if figure.price is not None:
+        exact = Decimal(figure.price)
+        price = f"{exact:,.{_SHOWN_DECIMALS - min(exact.adjusted() + 1, 0)}f}"
+    volume = Decimal(figure.volume).scaleb(-size_decimals).normalize()
+    return price + (" " if figure.complete else "*"), f"{volume:,f}"
+
+
+def _is_complete(day: "DayReport") -> bool:
+    return all(
+        f.complete for each in day.symbols for f in (each.since_open, *each.rolling.values())
+    )
+
+
+def _describe(day: "DayReport", windows: tuple[int, ...]) -> Iterator[str]:
+    title = f"feed={day.feed}/date={day.date}" if day.feed else str(day.date)
+    until = "" if day.ts_event is None else f", up to {format_time(day.ts_event)}"
+    yield printable(f"{title}: trades: {day.trades:,}{until}")
+    spans = (name for seconds in windows for name in (f"last {_span(seconds)} ", "volume"))
+    rows = [("symbol", "since open ", "volume", *spans)]
+    for each in day.symbols:
+        figures = each.since_open, *each.rolling.values()
+        cells = (cell for figure in figures for cell in _cells(figure, day.size_decimals))
+        rows.append((printable(each.symbol) + " (unscaled)" * each.unscaled, *cells))
+    yield from format_table(rows) if day.symbols else ()
+    if not _is_complete(day):
+        causes = [f"the input begins at {format_time(day.joined_ns)}"] if day.joined_ns else []
+        causes += [f"gaps: {day.gaps:,}"] if day.gaps else []
+        yield f"  * incomplete: {'; '.join(causes) or 'see the warnings'}"
+    if any(each.unscaled for each in day.symbols):
+        yield "  unscaled: CME's wire price, since no definition gave its factor; see --definitions"
+
+
+def _print(report: "VwapReport") -> None:
+    blocks = ("\n".join(_describe(day, report.window_seconds)) for day in report.days)
+    print("\n\n".join(blocks) or "no trades")
+
+
+def run(options: Namespace) -> int:
+    """Give each symbol's VWAP, since the open and rolling, from captures, files or a store."""
+    from .._vwap.run import compute
+
+    config, interval = _read_config(options), _read_span("--every", options.every or "1m")
+    _check_output(options)
+    warnings: list[str] = []
+    with progress_display() as progress, closing(_open_days(options, progress, warnings)) as days:
+        report = compute(
+            days,
+            config,
+            has_timezone=bool(options.session_zone),
+            out=options.out,
+            interval_seconds=interval,
+        )
+    report.warnings[:0] = warnings
+    for warning in report.warnings:
+        say("warning", warning)
+    (print_json if options.json else _print)(report)
+    return int(options.fail_on_gap and not all(map(_is_complete, report.days)))

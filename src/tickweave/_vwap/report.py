@@ -1,0 +1,105 @@
+"""What `tickweave vwap` reports. Its fields are those of the JSON."""
+
+import datetime as dt
+from collections.abc import Iterator
+from decimal import Context, Decimal
+
+import msgspec
+
+from .replay import Replay
+
+_CONTEXT = Context(prec=28)
+_FINDINGS = {
+    "refused": "rows with no usable time, price, size or action, or whose volume would pass "
+    "2**63 - 1 (lower --size-decimals)",
+    "unknown_ids": "cancels or corrections of no trade among the latest --kept-trades",
+    "ambiguous_corrections": "corrections that match several trades",
+    "wild_times": "trades whose times are far ahead of their neighbours', counted as they arrived",
+}
+
+
+class FigureReport(msgspec.Struct, frozen=True):
+    """`price` is as a person reads it; the sums are at the day's scales, with no display factor."""
+
+    price: str | None
+    notional: int
+    volume: int
+    complete: bool
+
+
+class SymbolReport(msgspec.Struct, frozen=True, kw_only=True):
+    symbol: str
+    display_factor: float | None
+    unscaled: bool
+    since_open: FigureReport
+    rolling: dict[int, FigureReport]
+
+
+class DayReport(msgspec.Struct, frozen=True, kw_only=True):
+    feed: str | None
+    date: dt.date
+    clock: str | None
+    ts_event: int | None
+    joined_ns: int | None
+    gaps: int
+    trades: int
+    excluded: int
+    cancels: int
+    corrections: int
+    price_decimals: int
+    size_decimals: int
+    symbols: list[SymbolReport]
+
+
+class VwapReport(msgspec.Struct, frozen=True, kw_only=True):
+    window_seconds: tuple[int, ...]
+    days: list[DayReport]
+    warnings: list[str]
+
+
+def _figure(sums: tuple[int, int, bool], scale: Decimal) -> FigureReport:
+    notional, volume, _ = sums
+    price = _CONTEXT.multiply(_CONTEXT.divide(notional, volume), scale) if volume else None
+    return FigureReport(None if price is None else f"{price.normalize(_CONTEXT):f}", *sums)
+
+
+def _symbol(replay: Replay, symbol: str) -> SymbolReport:
+    factor = replay.factors.get(symbol)
+    scale = Decimal(repr(factor or 1)).scaleb(-replay.day.price_decimals, _CONTEXT)
+    pairs = [replay.core._read(symbol, index) for index in range(len(replay.windows))]
+    return SymbolReport(
+        symbol=symbol,
+        display_factor=factor,
+        unscaled=factor is None and replay.day.protocol == "mdp3",
+        since_open=_figure(pairs[0][0], scale),
+        rolling={
+            seconds: _figure(rolling, scale)
+            for seconds, (_, rolling) in zip(replay.windows, pairs, strict=True)
+        },
+    )
+
+
+def report_day(replay: Replay) -> DayReport:
+    day, counters = replay.day, replay.core._counters()
+    return DayReport(
+        feed=day.feed,
+        date=day.date,
+        clock=day.clock,
+        joined_ns=day.joined_ns,
+        gaps=len(day.gaps),
+        price_decimals=day.price_decimals,
+        size_decimals=day.size_decimals,
+        symbols=[_symbol(replay, symbol) for symbol in sorted(replay.core.symbols())],
+        **{
+            key: counters[key]
+            for key in ("ts_event", "trades", "excluded", "cancels", "corrections")
+        },
+    )
+
+
+def find_warnings(replay: Replay) -> Iterator[str]:
+    counters = replay.core._counters()
+    counts = {text: counters[key] for key, text in _FINDINGS.items()}
+    for text, count in (counts | {"trades with no symbol": replay.nameless}).items():
+        if count:
+            yield f"{replay.day.date}: {text}: {count:,}"

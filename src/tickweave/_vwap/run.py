@@ -1,0 +1,41 @@
+"""The work of `tickweave vwap`."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import msgspec
+
+from .._sources.output import replacing
+from .._tables.calendars import CALENDARS
+from .config import VwapConfig
+from .days import Day
+from .replay import Replay
+from .report import VwapReport, find_warnings, report_day
+from .series import SeriesWriter
+
+
+def compute(
+    days: Iterable[Day],
+    config: VwapConfig,
+    *,
+    has_timezone: bool,
+    out: Path | None,
+    interval_seconds: int,
+) -> VwapReport:
+    """Each feed's trade date starts afresh. Without a time zone, its calendar gives one."""
+    report = VwapReport(window_seconds=config.windows, days=[], warnings=[])
+    with ExitStack() as stack:
+        if out:
+            file = stack.enter_context(replacing(out))
+            series = stack.enter_context(closing(SeriesWriter(file, config.windows)))
+        for day in days:
+            zone = config.timezone if has_timezone else CALENDARS[day.calendar].zone
+            replay = Replay(day, msgspec.structs.replace(config, timezone=zone))
+            if out:
+                series.write_day(replay, interval_seconds * 10**9)
+            else:
+                list(replay.run(None))
+            report.days.append(report_day(replay))
+            report.warnings.extend(find_warnings(replay))
+    return report
