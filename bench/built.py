@@ -29,8 +29,8 @@ _BURSTS = {
 }
 _SOCKETS = {
     "drain": (c_size_t, [ctypes.c_int, c_bool]),
-    "receive_all": (c_size_t, [ctypes.c_int, ctypes.c_int, c_size_t, pointer]),
-    "send_all": (None, [ctypes.c_int, ctypes.c_int, c_char_p, c_size_t, c_size_t]),
+    "receive_all": (c_double, [ctypes.c_int, ctypes.c_int, c_size_t]),
+    "send_all": (None, [ctypes.c_int, ctypes.c_int, c_size_t, c_size_t]),
     "keep_books": (c_double, [c_char_p, c_size_t, c_char_p, pointer]),
 }
 

@@ -4,7 +4,6 @@ The exchange's packets are handed to the loader from memory, so that it and a pr
 have one of two cores. From there on, all is as in `tickweave run`.
 """
 
-import ctypes
 import os
 import random
 import socket
@@ -35,11 +34,13 @@ from .workload import START_NS
 
 SYMBOLS, HOT_SYMBOLS = 10_000, 20
 TRADES_IN_A_PACKET = 34  # of IEX's, which fills 1,400 bytes
-PACKETS_IN_A_TURN = 32
+PACKETS_IN_A_TURN = 64  # as many as a loader reads at once
 RELAYED_IN_A_PACKET, RELAY_PACKET_BYTES = 23, 1354
-BUFFER_BYTES, SO_RCVBUFFORCE = 64 << 20, 33
+BUFFER_BYTES, LONGEST_RUN = 64 << 20, 48
+SO_RCVBUFFORCE, UDP_SEGMENT, UDP_GRO = 33, 103, 104
 INTERVAL_SECONDS = 0.1
 BARE = "sendmmsg and recvmmsg"
+OFFLOADED = "the same with GSO and GRO"
 OURS = "loader and processor"
 
 _TRADE = struct.Struct("<HcBq8sIqq")
@@ -120,28 +121,29 @@ def _relay(packets: list[bytes], trades: int, rate: float | None) -> tuple[float
         return (time.perf_counter() - start) / trades, status
 
 
-def _bare(library: Any, trades: int) -> float:
-    """What it loses is not held against it: its time is for each datagram that was sent."""
-    total, ended = trades // RELAYED_IN_A_PACKET, ctypes.c_double()
-    datagrams = bytes(range(256)) * (total * RELAY_PACKET_BYTES // 256 + 1)
+def _bare(library: Any, trades: int, run: int) -> float:
+    """`run` datagrams go to the kernel in one piece. What it loses is not held against it."""
+    size, total, ended = run * RELAY_PACKET_BYTES, trades // RELAYED_IN_A_PACKET // run, []
     with ExitStack() as stack:
         ends, paths = ([bound_socket(stack) for _ in range(2)] for _ in range(2))
         for end, path in zip(ends, paths, strict=True):
             with suppress(PermissionError):
                 end.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, BUFFER_BYTES)
+            end.setsockopt(socket.IPPROTO_UDP, UDP_GRO, run > 1)
+            path.setsockopt(socket.IPPROTO_UDP, UDP_SEGMENT, RELAY_PACKET_BYTES * (run > 1))
             path.connect(end.getsockname())
 
         def receive() -> None:
             with _pinned(-1):
-                library.receive_all(*(end.fileno() for end in ends), 2 * total, ctypes.byref(ended))
+                ended.append(library.receive_all(*(end.fileno() for end in ends), 2 * size * total))
 
         (receiver := threading.Thread(target=receive)).start()
         time.sleep(0.01)
         with _pinned(0):
             start = time.monotonic()
-            library.send_all(*(p.fileno() for p in paths), datagrams, RELAY_PACKET_BYTES, total)
+            library.send_all(*(path.fileno() for path in paths), size, total)
         receiver.join()
-    return (ended.value - start) / trades
+    return (ended[0] - start) / trades
 
 
 def _report_delay(results: Results, case: str, status: dict[str, Any]) -> None:
@@ -159,9 +161,14 @@ def run_relay(results: Results, library: Any, trades: int) -> None:
         statuses.append(status)
         return seconds
 
-    contenders = {OURS: ours, BARE: lambda _: _bare(library, trades)}
+    contenders = {
+        OURS: ours,
+        BARE: lambda _: _bare(library, trades, 1),
+        OFFLOADED: lambda _: _bare(library, trades, LONGEST_RUN),
+    }
     samples = results.race("relay", contenders, range(results.rounds + 1))
-    results.compare("loader to processor", "two paths", samples, OURS, [BARE], speedup=0.5)
+    for peer in BARE, OFFLOADED:
+        results.compare("loader to processor", "two paths", samples, OURS, [peer], speedup=0.5)
     rate = 1 / sorted(samples[OURS])[results.rounds // 2]
     lost, resent = (
         sum(getattr(s["feed"], n) for s in statuses) for n in ("missing", "retransmitted")

@@ -12,7 +12,8 @@
 
 enum {
     BATCH = 64,
-    STRIDE = 2048 + 64
+    STRIDE = 2048 + 64,
+    LONG_STRIDE = 65536 + 320
 };
 
 static double now(void) {
@@ -41,28 +42,35 @@ EXPORT size_t drain(int descriptor, bool takes_times) {
     return total;
 }
 
-/* Reads both sockets as they fill, until `total` datagrams have come or a second passes with none.
- * It returns how many came, and leaves the time of the last in `ended`. */
-EXPORT size_t receive_all(int first, int second, size_t total, double *ended) {
+/* Reads both sockets as they fill, until `total` bytes have come or a second passes with none.
+ * Returns the time of the last. */
+EXPORT double receive_all(int first, int second, size_t total) {
+    static uint8_t buffers[BATCH][LONG_STRIDE];
     struct pollfd sockets[] = {{first, POLLIN}, {second, POLLIN}};
-    size_t count = 0;
-    while (count < total && poll(sockets, 2, 1000) > 0) {
-        count += drain(first, false) + drain(second, false);
-        *ended = now();
-    }
-    return count;
-}
-
-/* Sends each datagram, which is `size` bytes long, on both connected sockets. */
-EXPORT void send_all(int first, int second, uint8_t *datagrams, size_t size, size_t count) {
     struct iovec vectors[BATCH];
     struct mmsghdr headers[BATCH];
+    double ended = 0;
+    for (size_t index = 0; index < BATCH; index++) {
+        vectors[index] = (struct iovec){buffers[index], LONG_STRIDE};
+        headers[index].msg_hdr = (struct msghdr){.msg_iov = &vectors[index], .msg_iovlen = 1};
+    }
+    for (size_t bytes = 0; bytes < total && poll(sockets, 2, 1000) > 0; ended = now())
+        for (size_t line = 0; line < 2; line++)
+            for (int left = recvmmsg(sockets[line].fd, headers, BATCH, MSG_DONTWAIT, NULL);
+                 left > 0;)
+                bytes += headers[--left].msg_len;
+    return ended;
+}
+
+/* Sends the same `size` bytes `count` times, on both connected sockets. */
+EXPORT void send_all(int first, int second, size_t size, size_t count) {
+    static uint8_t bytes[LONG_STRIDE];
+    struct iovec vector = {memset(bytes, 1, size), size};
+    struct mmsghdr headers[BATCH];
+    for (size_t index = 0; index < BATCH; index++)
+        headers[index].msg_hdr = (struct msghdr){.msg_iov = &vector, .msg_iovlen = 1};
     for (size_t done = 0, batch; done < count; done += batch) {
-        batch = tw_min(count - done, BATCH);
-        for (size_t index = 0; index < batch; index++) {
-            vectors[index] = (struct iovec){datagrams + (done + index) * size, size};
-            headers[index].msg_hdr = (struct msghdr){.msg_iov = &vectors[index], .msg_iovlen = 1};
-        }
+        batch = tw_min(count - done, size > STRIDE ? 2 : BATCH);
         sendmmsg(first, headers, (unsigned)batch, 0);
         sendmmsg(second, headers, (unsigned)batch, 0);
     }

@@ -109,9 +109,18 @@ static int receive(tw_live *live, tw_live_channel *own, tw_live_socket *socket, 
     for (uint32_t index = 0; index < batch->count; index++) {
         struct msghdr *header = &batch->headers[index].msg_hdr;
         batch->times_ns[index] = time_of(live, own, header);
+        batch->segment_sizes[index] = own->channel->is_relay ? tw_socket_segment_size(header) : 0;
         header->msg_controllen = sizeof batch->controls[index];
     }
     return error;
+}
+
+static void apply_segments(tw_live_channel *own, tw_archive_entry entry, const uint8_t *bytes,
+                           uint32_t size) {
+    for (uint32_t at = 0, length = entry.length; at < length; at += size) {
+        entry.length = (uint16_t)tw_min(size, length - at);
+        tw_station_apply(own->channel, entry, bytes + at);
+    }
 }
 
 TW_INLINE void apply_next(tw_live_channel *own, tw_origin origin, uint32_t line, tw_batch *batch) {
@@ -121,7 +130,10 @@ TW_INLINE void apply_next(tw_live_channel *own, tw_origin origin, uint32_t line,
     __builtin_prefetch(ahead + TW_ALIGNMENT);
     tw_archive_entry entry = {batch->times_ns[index], (uint16_t)batch->headers[index].msg_len,
                               .kind = TW_ENTRY_DATAGRAM, (uint8_t)origin, (uint8_t)line};
-    tw_station_apply(own->channel, entry, batch->buffers[index]);
+    if (batch->segment_sizes[index])
+        apply_segments(own, entry, batch->buffers[index], batch->segment_sizes[index]);
+    else
+        tw_station_apply(own->channel, entry, batch->buffers[index]);
 }
 
 /* After a stall, one line's backlog must not run ahead of another's: its holes would be given up

@@ -30,8 +30,10 @@ static int adopt(tw_live *live, tw_live_channel *own, tw_origin origin, uint32_t
 }
 
 int tw_live_listen(tw_live *live, tw_live_channel *own, tw_origin origin, uint32_t line) {
-    return adopt(live, own, origin, line,
-                 tw_socket_listen(&own->channel->places[origin][line], &live->options));
+    int descriptor = tw_socket_listen(&own->channel->places[origin][line], &live->options);
+    if (descriptor >= 0 && own->channel->is_relay)
+        tw_socket_take_runs(descriptor);
+    return adopt(live, own, origin, line, descriptor);
 }
 
 void tw_live_close(tw_live_channel *own, tw_origin origin) {

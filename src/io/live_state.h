@@ -23,9 +23,11 @@ typedef struct tw_batch {
     bool is_prepared, was_full;
     uint32_t next, count;
     int64_t times_ns[TW_BATCH];
+    uint32_t segment_sizes[TW_BATCH]; /* 0, unless the kernel has joined datagrams of that size */
     struct mmsghdr headers[TW_BATCH];
     struct iovec vectors[TW_BATCH];
-    _Alignas(8) char controls[TW_BATCH][CMSG_SPACE(3 * sizeof(struct timespec))];
+    _Alignas(8) char controls[TW_BATCH]
+                             [CMSG_SPACE(3 * sizeof(struct timespec)) + CMSG_SPACE(sizeof(int))];
     uint8_t buffers[TW_BATCH][TW_BUFFER_STRIDE];
 } tw_batch;
 

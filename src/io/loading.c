@@ -2,7 +2,6 @@
 #include "loading.h"
 
 #ifdef __linux__
-#include <errno.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
 
@@ -12,57 +11,33 @@
 #define BURST_NS (TW_SECOND_NS / 10)
 
 enum {
-    BATCH = 16, /* few, so that a later path does not trail the first by long */
     REQUESTS_PER_TURN = 16,
     ASKERS = 1024 /* addresses with one hash share an allowance */
 };
 
 struct tw_loading_room {
-    uint32_t partition, count; /* of the packets in the batch */
-    size_t used;
-    struct mmsghdr headers[BATCH];
-    struct iovec vectors[BATCH];
+    uint32_t partition; /* of the packets in the outbox */
     int64_t paid_until_ns[ASKERS];
-    uint8_t reply[TW_MAX_DATAGRAM], packets[BATCH * TW_MAX_DATAGRAM];
+    uint8_t reply[TW_MAX_DATAGRAM];
+    tw_outbox outbox;
 };
 
 /* ---- Sending ---- */
 
-/* A refusal is news of an earlier datagram, to a processor that is down; this one is sent again. */
-static void send_on_path(tw_loading *loading, tw_paths *paths, int descriptor) {
-    struct tw_loading_room *room = loading->room;
-    for (uint32_t done = 0, tries = 0; done < room->count; tries++) {
-        int sent = sendmmsg(descriptor, room->headers + done, room->count - done, 0);
-        if (sent < 0 && (errno != ECONNREFUSED || tries > 2 * BATCH)) {
-            tw_counter_add(&paths->unsent, room->count - done);
-            return;
-        }
-        done += sent < 0 ? 0 : (uint32_t)sent;
-    }
-}
-
 static void send_batch(tw_loading *loading) {
-    tw_paths *paths = &loading->paths[loading->room->partition];
-    for (uint32_t path = 0; path < paths->count; path++)
-        send_on_path(loading, paths, paths->descriptors[path]);
-    loading->room->used = loading->room->count = 0;
+    tw_outbox_send(&loading->room->outbox, &loading->paths[loading->room->partition]);
 }
 
 static uint8_t *find_room(void *context, uint32_t partition) {
     struct tw_loading_room *room = ((tw_loading *)context)->room;
-    if (room->count == BATCH || room->partition != partition)
+    if (room->outbox.count == TW_OUTBOX_PACKETS || room->partition != partition)
         send_batch(context);
     room->partition = partition;
-    return room->packets + room->used;
+    return room->outbox.packets + room->outbox.used;
 }
 
 static void add_to_batch(void *context, size_t length) {
-    struct tw_loading_room *room = ((tw_loading *)context)->room;
-    room->vectors[room->count] = (struct iovec){room->packets + room->used, length};
-    room->headers[room->count].msg_hdr =
-        (struct msghdr){.msg_iov = &room->vectors[room->count], .msg_iovlen = 1};
-    room->count++;
-    room->used += length;
+    tw_outbox_add(&((tw_loading *)context)->room->outbox, length);
 }
 
 /* ---- Re-requests ---- */

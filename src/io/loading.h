@@ -3,23 +3,16 @@
 #ifndef TW_IO_LOADING_H
 #define TW_IO_LOADING_H
 
+#include "outbox.h"
 #include "plant/loader.h"
 #include "station.h"
 
-#define TW_MOST_PATHS 16
 #define TW_MOST_NETWORKS 64
 
 /* IPv4 is mapped into IPv6. */
 typedef struct tw_network {
     uint8_t address[16], mask[16];
 } tw_network;
-
-/* Connected sockets, one for each copy of a partition. */
-typedef struct tw_paths {
-    uint32_t count;
-    int descriptors[TW_MOST_PATHS];
-    tw_counter unsent; /* copies that the system would not take */
-} tw_paths;
 
 typedef struct tw_loading {
     tw_loader *loader;

@@ -7,8 +7,13 @@
 #include <linux/sock_diag.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <netinet/udp.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+#ifndef UDP_GRO
+#define UDP_GRO 104
+#endif
 
 enum {
     BUSY_POLL_MICROSECONDS = 50
@@ -95,6 +100,19 @@ int tw_socket_connect(const tw_address *server, bool is_stream, const tw_socket_
     if (connect(descriptor, (struct sockaddr *)&name, sizeof name) < 0 && errno != EINPROGRESS)
         return close_with_error(descriptor);
     return descriptor;
+}
+
+/* Only advice: a kernel that cannot gives each datagram by itself. */
+void tw_socket_take_runs(int descriptor) {
+    set_option(descriptor, IPPROTO_UDP, UDP_GRO, 1);
+}
+
+uint32_t tw_socket_segment_size(struct msghdr *header) {
+    uint32_t size = 0;
+    for (struct cmsghdr *each = CMSG_FIRSTHDR(header); each; each = CMSG_NXTHDR(header, each))
+        if (each->cmsg_level == IPPROTO_UDP && each->cmsg_type == UDP_GRO)
+            memcpy(&size, CMSG_DATA(each), sizeof size);
+    return size;
 }
 
 /* The kernel doubles what it is asked for, to allow for its own bookkeeping. */

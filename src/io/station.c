@@ -36,6 +36,7 @@ tw_status tw_station_add_handler(tw_station *station, void *memory, size_t size,
     channel->station = station;
     channel->index = config->channel;
     channel->is_cme = strcmp(config->protocol, "mdp3") == 0;
+    channel->is_relay = strcmp(config->protocol, "relay") == 0;
     tw_handler_sink sink = tw_station_sink(channel);
     return tw_handler_init(memory, size, config, &sink, &channel->handler);
 }

@@ -35,7 +35,7 @@ typedef struct tw_station_channel {
     tw_handler *handler;
     tw_lock lock; /* held to drive the handler, and to read it */
     uint16_t index;
-    bool is_cme, is_dropping;
+    bool is_cme, is_relay, is_dropping;
     tw_row dropped; /* the gap row that is owed to a slow consumer */
     uint32_t place_counts[TW_ORIGINS];
     tw_place_to_listen places[TW_ORIGINS][TW_HANDLER_MAX_LINES];
