@@ -67,7 +67,7 @@ typedef struct tw_vwap_counters {
     uint64_t cancels, corrections; /* applied */
     uint64_t unknown_ids, ambiguous_corrections;
     uint64_t kept_trades;
-    uint64_t bucket_bytes; /* taken from the allocator */
+    uint64_t bucket_bytes; /* the most that the buckets have needed */
 } tw_vwap_counters;
 
 /* 0 if a setting is out of range. `memory` must be zeros; most of it is never touched. */

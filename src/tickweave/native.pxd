@@ -43,8 +43,8 @@ cdef extern from "tickweave/base.h" nogil:
         const char* text
         size_t length
     ctypedef struct tw_allocator:
-        void* (*allocate)(void* context, size_t size) noexcept
-        void (*release)(void* context, void* memory) noexcept
+        void* (*allocate)(void* context, size_t size) noexcept nogil
+        void (*release)(void* context, void* memory) noexcept nogil
         void* context
     ctypedef struct tw_durations:
         uint64_t count, sum_low, sum_high, p50, p90, p99, p999, max

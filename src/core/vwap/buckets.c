@@ -1,13 +1,17 @@
 #include "vwap/buckets.h"
 
+/* Slabs start small, and grow until one fills a huge page, with room for an allocator's header. */
 enum {
-    BLOCKS_PER_SLAB = 127
+    FEWEST_SLAB_BLOCKS = 64,
+    MOST_SLAB_BLOCKS = 4095
 };
 
 typedef struct tw_block_slab {
-    _Alignas(TW_ALIGNMENT) tw_bucket_block blocks[BLOCKS_PER_SLAB];
     struct tw_block_slab *next;
+    _Alignas(TW_ALIGNMENT) tw_bucket_block blocks[];
 } tw_block_slab;
+
+_Static_assert(sizeof(tw_bucket_block) == 512, "docs/vwap.md states this size");
 
 void tw_buckets_lay_out(tw_buckets *buckets, tw_layout *layout, uint32_t seconds,
                         tw_allocator allocator) {
@@ -25,17 +29,28 @@ void tw_buckets_destroy(tw_buckets *buckets) {
 }
 
 TW_COLD static bool add_slab(tw_buckets *buckets) {
-    tw_block_slab *slab = tw_allocate(&buckets->allocator, sizeof *slab);
+    size_t count = tw_min(tw_max(buckets->block_count, FEWEST_SLAB_BLOCKS), MOST_SLAB_BLOCKS);
+    tw_block_slab *slab =
+        tw_allocate(&buckets->allocator, sizeof *slab + count * sizeof *slab->blocks);
     if (!slab)
         return false;
     slab->next = buckets->slabs;
     buckets->slabs = slab;
-    buckets->block_count += BLOCKS_PER_SLAB;
-    for (size_t index = BLOCKS_PER_SLAB; index--;) {
-        slab->blocks[index].next = buckets->spare;
-        buckets->spare = &slab->blocks[index];
-    }
+    buckets->unused = slab->blocks;
+    buckets->unused_end = slab->blocks + count;
     return true;
+}
+
+static tw_bucket_block *take_block(tw_buckets *buckets) {
+    tw_bucket_block *block = buckets->spare;
+    if (block) {
+        buckets->spare = block->next;
+        return block;
+    }
+    if (buckets->unused == buckets->unused_end && !add_slab(buckets))
+        return NULL;
+    buckets->block_count++;
+    return buckets->unused++;
 }
 
 TW_INLINE void prefetch_block(const tw_bucket_block *block) {
@@ -44,10 +59,9 @@ TW_INLINE void prefetch_block(const tw_bucket_block *block) {
 }
 
 tw_bucket_block *tw_buckets_extend(tw_buckets *buckets, tw_block_list *list) {
-    if (!buckets->spare && !add_slab(buckets))
+    tw_bucket_block *block = take_block(buckets);
+    if (!block)
         return NULL;
-    tw_bucket_block *block = buckets->spare;
-    buckets->spare = block->next;
     block->next = NULL;
     block->count = 0;
     *(list->last ? &list->last->next : &list->first) = block;

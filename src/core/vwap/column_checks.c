@@ -78,15 +78,40 @@ static tw_status open_coded(tw_vwap *vwap, tw_trade_columns *columns, uint32_t *
     return TW_OK;
 }
 
+/* Finds the short names that head their chains, which most do, and gives TW_NO_NAME for the rest.
+ * Each step is a loop with no branch on what it loads, so that its cache misses overlap. */
+TW_INLINE void guess_symbols(const tw_names *names, const tw_column *column, tw_column_kind kind,
+                             size_t start, size_t count, uint32_t *symbols) {
+    tw_name_key keys[TW_ROWS_PER_RUN];
+    for (size_t index = 0; index < count; index++) {
+        keys[index] = tw_names_key(names, 0, tw_column_text(column, kind, start + index));
+        symbols[index] = *tw_names_bucket(names, &keys[index]);
+    }
+    for (size_t index = 0; index < count; index++) {
+        const tw_name_key *key = &keys[index];
+        const tw_name_key *held =
+            &names->records[symbols[index] == TW_NO_NAME ? 0 : symbols[index]].key;
+        uint64_t difference = (held->words.low ^ key->words.low) |
+                              (held->words.high ^ key->words.high) |
+                              (held->scope_and_length ^ key->scope_and_length) |
+                              (key->scope_and_length > TW_PACKED_NAME_LENGTH);
+        symbols[index] |= 0u - (difference != 0);
+    }
+}
+
 TW_INLINE tw_status open_texts(tw_vwap *vwap, tw_trade_columns *columns, tw_column_kind kind) {
     const tw_column column = columns->fields[TW_TRADE_SYMBOL];
-    uint32_t *symbols = columns->symbols;
-    for (size_t row = 0; row < columns->row_count; row++) {
-        symbols[row] = tw_names_find(&vwap->names, 0, tw_column_text(&column, kind, row));
-        tw_status status =
-            TW_LIKELY(symbols[row] != TW_NO_NAME) ? TW_OK : open_row(vwap, columns, row);
-        if (status != TW_OK)
-            return status;
+    for (size_t start = 0; start < columns->row_count; start += TW_ROWS_PER_RUN) {
+        size_t count = tw_min(columns->row_count - start, TW_ROWS_PER_RUN);
+        const tw_names names = vwap->names;
+        guess_symbols(&names, &column, kind, start, count, columns->symbols + start);
+        for (size_t row = start; row < start + count; row++) {
+            tw_status status = TW_LIKELY(columns->symbols[row] != TW_NO_NAME)
+                                   ? TW_OK
+                                   : open_row(vwap, columns, row);
+            if (status != TW_OK)
+                return status;
+        }
     }
     return TW_OK;
 }

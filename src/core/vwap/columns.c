@@ -42,6 +42,14 @@ static void read_numbers(run *rows, const tw_column *column, tw_trade_column fie
     }
 }
 
+TW_INLINE void prefetch_symbol(const tw_vwap *vwap, uint32_t symbol, bool will_be_read) {
+    __builtin_prefetch(&vwap->totals[symbol]);
+    if (will_be_read) {
+        __builtin_prefetch(&vwap->standings[symbol]);
+        __builtin_prefetch(&vwap->windows[0].expired[symbol]);
+    }
+}
+
 /* The caller's constant `has_actions` gives the usual batch a loop without them. */
 TW_INLINE tw_status apply_run(tw_vwap *vwap, tw_trade_columns *columns, const run *rows,
                               size_t start, size_t count, double *prices, bool has_actions) {
@@ -49,7 +57,7 @@ TW_INLINE tw_status apply_run(tw_vwap *vwap, tw_trade_columns *columns, const ru
     tw_status first_failure = TW_OK;
     for (size_t index = 0, row = start; index < count; index++, row++) {
         if (TW_LIKELY(row + ROWS_AHEAD < columns->row_count))
-            __builtin_prefetch(&vwap->totals[symbols[index + ROWS_AHEAD]]);
+            prefetch_symbol(vwap, symbols[index + ROWS_AHEAD], prices != NULL);
         tw_vwap_trade trade = {.ts_event = rows->numbers[TW_TRADE_TIME][index],
                                .price = rows->numbers[TW_TRADE_PRICE][index],
                                .size = rows->numbers[TW_TRADE_SIZE][index],

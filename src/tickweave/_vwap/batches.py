@@ -25,7 +25,13 @@ def _each_row(convert: Callable[[Any], int], rows: Iterable[Any]) -> NDArray[np.
 
 def _as_arrow(values: Any) -> Any:
     """One Arrow array, if that is what holds the values; otherwise None."""
-    pa = sys.modules.get("pyarrow")
+    if hasattr(values, "__arrow_c_stream__") and not isinstance(
+        getattr(values, "dtype", None), np.dtype
+    ):
+        import pyarrow
+
+        values = pyarrow.chunked_array(values)
+    pa = sys.modules.get("pyarrow")  # whoever has an Arrow array has loaded it
     if pa and isinstance(values, pa.ChunkedArray):
         return values.combine_chunks()
     return values if pa and isinstance(values, pa.Array) else None

@@ -17,7 +17,7 @@ from .config import VwapConfig
 from .days import END_OF_TIME, Day, Gap
 
 _ACTIONS = pa.array(NAMES["action"])
-_NEW, _UNKNOWN = map(NAMES["action"].index, ("new", "unknown"))
+_UNKNOWN = NAMES["action"].index("unknown")
 _DAY_NS = 86_400 * 10**9
 _NO_TIME = -1
 
@@ -28,13 +28,12 @@ def _read_actions(rows: Any) -> NDArray[np.uint8]:
     return np.asarray(codes, np.uint8)
 
 
-def _trade_times(rows: Any) -> NDArray[np.int64]:
-    """Only a new trade moves the time."""
-    return np.where(_read_actions(rows) == _NEW, rows["ts_event"].fill_null(_NO_TIME), _NO_TIME)
+def _read_times(rows: Any) -> NDArray[np.int64]:
+    return np.array(rows["ts_event"].fill_null(_NO_TIME), np.int64)
 
 
 class Replay:
-    """A recording can be read ahead, so a time is trusted if a neighbouring trade bears it out."""
+    """A recording can be read ahead, so a time is trusted if a neighbouring row bears it out."""
 
     def __init__(self, day: Day, config: VwapConfig) -> None:
         self.day, self.windows = day, config.windows
@@ -55,12 +54,12 @@ class Replay:
         self._now_ns = _NO_TIME
 
     def _trusted_times(self, rows: Any, later: Any) -> NDArray[np.int64]:
-        """How far time has come at each row. The last trade of all may be up to a day ahead."""
-        times = _trade_times(rows)
+        """How far time has come at each row. The last row of all may be up to a day ahead."""
+        times = _read_times(rows)
         places = np.flatnonzero(times >= 0)
         own = times[places]
         if len(own):
-            following = _trade_times(later) if later else own[:0]
+            following = _read_times(later) if later else own[:0]
             before = np.concatenate([[self._now_ns], own[:-1]])
             last = own[-1] if before[-1] < 0 else min(int(before[-1]) + _DAY_NS, END_OF_TIME)
             after = np.concatenate([own[1:], following[following >= 0][:1], [last]])[: len(own)]
@@ -113,7 +112,7 @@ class Replay:
         self._now_ns = int(times[-1])
 
     def run(self, interval_ns: int | None) -> Iterator[int]:
-        """Yield the end of each interval; the last ends just after the day's last trade."""
+        """Yield the end of each interval; the last ends just after the day's last row."""
         batches = filter(len, map(self._named, self.day.trades))
         try:
             for rows, later in pairwise(chain(batches, [None])):
