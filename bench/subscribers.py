@@ -6,6 +6,7 @@ the moment that the next replaces it, and cannot be less than one interval.
 
 import asyncio
 import multiprocessing
+import os
 import random
 import resource
 import selectors
@@ -160,6 +161,14 @@ def _measure(stack: ExitStack, pipe: Connection, seconds: float) -> tuple[np.nda
     return np.array(ages) / 1e9, spent["cpu_seconds"] / spent["intervals"]
 
 
+def _keep_apart(stack: ExitStack, publisher: int) -> None:
+    """A core each. Left alone, Linux moves a reader to the core of the writer that wakes it."""
+    if hasattr(os, "sched_getaffinity") and len(cores := os.sched_getaffinity(0)) > 1:
+        os.sched_setaffinity(publisher, {max(cores)})
+        os.sched_setaffinity(0, {min(cores)})
+        stack.callback(os.sched_setaffinity, 0, cores)
+
+
 def run(results: Results) -> None:
     _allow_sockets()
     ours, theirs = multiprocessing.Pipe()
@@ -167,6 +176,7 @@ def run(results: Results) -> None:
     server.start()
     theirs.close()
     with ExitStack() as stack:
+        _keep_apart(stack, server.pid)
         ages, cost = _measure(stack, ours, seconds=1 + results.rounds)
     ours.send(False)
     server.join()

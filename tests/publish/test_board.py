@@ -60,7 +60,8 @@ def test_a_reader_holds_the_latest_of_just_what_it_asks_for(seed):
     interest, asked, held = Interest(board, 100, 100), set(), {}
     for step in range(100):
         changes = [(symbol, f"{symbol} {step}".encode()) for symbol in chance.sample(symbols, 30)]
-        interest.owe(board.post(changes))
+        interest.owe(changed := board.post(changes))
+        assert interest.pick() == [changed[each] for each in interest.covered if each in changed]
         some = chance.sample(names, 2)
         if chance.random() < 0.5:
             interest.subscribe(some)

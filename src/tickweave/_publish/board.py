@@ -4,10 +4,10 @@ A reader is owed symbols, never values. So however long it stalls it costs one s
 what it then takes is current.
 """
 
+from array import array
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
 
 from .._errors import InputError
 from .patterns import compile_pattern, only_symbol
@@ -27,13 +27,20 @@ class Board:
     def __init__(self) -> None:
         self.values: dict[str, bytes] = {}
         self.symbols: list[str] = []  # only appended to, so that a pattern can keep its place
+        self.numbers: dict[str, int] = {}  # each symbol's index in `symbols`
+        self.posted: list[bytes | None] = []  # by number, the values of the last post
 
     def post(self, changes: Iterable[tuple[str, bytes]]) -> dict[str, bytes]:
         """Returns the changes, which every reader must then be told of."""
-        changed = dict(changes)
+        changed, numbers = dict(changes), self.numbers
         self.values |= changed
-        added = len(self.values) - len(self.symbols)
-        self.symbols += reversed(list(islice(reversed(self.values), added)))
+        posted: list[bytes | None] = [None] * len(self.values)
+        for symbol, value in changed.items():
+            if (number := numbers.get(symbol)) is None:
+                number = numbers[symbol] = len(numbers)
+                self.symbols.append(symbol)
+            posted[number] = value
+        self.posted = posted
         return changed
 
 
@@ -52,6 +59,8 @@ class Interest:
         self._patterns: dict[str, _Pattern] = {}
         self._unfinished: deque[_Pattern] = deque()
         self._symbols_seen = 0
+        self._numbers = array("I")
+        self._numbered_among: int | None = None  # the board's size when `_numbers` was right
 
     @property
     def has_patterns(self) -> bool:
@@ -108,9 +117,18 @@ class Interest:
     def owe(self, changed: dict[str, bytes]) -> None:
         self.owed |= changed.keys() & self.covered.keys()
 
-    def pick(self, changed: dict[str, bytes]) -> list[bytes]:
-        """In place of `owe` and `take`, for a reader that is owed nothing and has room now."""
-        return list(filter(None, map(changed.get, self.covered)))
+    def pick(self) -> list[bytes]:
+        """Its part of the last post: `owe` and `take` in one, for a reader that is owed nothing.
+
+        By number, since looking up a thousand readers' names is mostly waiting for memory.
+        """
+        board = self._board
+        if self._numbered_among != len(board.posted):
+            self._numbered_among = len(board.posted)
+            self._numbers = array(
+                "I", [board.numbers[each] for each in self.covered if each in board.numbers]
+            )
+        return list(filter(None, map(board.posted.__getitem__, self._numbers)))
 
     def take(self, symbols: list[str]) -> list[bytes]:
         """The current values of those that are still owed."""
@@ -120,6 +138,7 @@ class Interest:
         return taken
 
     def _cover(self, symbols: Iterable[str], bit: int) -> None:
+        self._numbered_among = None
         for symbol in symbols:
             bits = self.covered.get(symbol, 0)
             self.covered[symbol] = bits | bit
@@ -127,6 +146,7 @@ class Interest:
                 self.owed.add(symbol)
 
     def _uncover(self, symbols: Iterable[str], bits: int) -> None:
+        self._numbered_among = None
         for symbol in symbols:
             self.covered[symbol] &= ~bits
             if not self.covered[symbol]:

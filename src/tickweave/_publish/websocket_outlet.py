@@ -73,7 +73,7 @@ class WebSocketOutlet:
         for connection in self._connections:
             # The usual case is written here, since waking a task costs as much as the writing.
             if connection.is_keeping_up():
-                if (values := connection.interest.pick(changed)) or is_heartbeat:
+                if (values := connection.interest.pick()) or is_heartbeat:
                     connection.transport.write(_frame(self._pack(values)))
                 continue
             connection.interest.owe(changed)
