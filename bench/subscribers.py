@@ -27,6 +27,8 @@ from .harness import Results
 
 SUBSCRIBERS, SYMBOLS_EACH = 1000, 20
 SYMBOLS = [f"S{number:05}" for number in range(10_000)]
+# So many new connections bring on a full garbage collection, which the steady state does not.
+SETTLING_SECONDS = 1.0
 CHANCE = random.Random(0)
 # A small buffer, so that the stalled subscriber's is full before the measuring starts.
 CONFIG = PublishConfig(listen="127.0.0.1:0", socket_buffer_bytes=16_384)
@@ -146,6 +148,7 @@ def _measure(stack: ExitStack, pipe: Connection, seconds: float) -> tuple[np.nda
     for client in clients:
         selector.register(client.socket, selectors.EVENT_READ, client)
         client.subscribe()
+    _listen(selector, SETTLING_SECONDS)
     for _ in range(50):
         _listen(selector, 5 * CONFIG.interval_seconds)
         if (before := ask())["stalled_intervals"] > 2 and all(each.values for each in clients):
