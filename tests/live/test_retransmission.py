@@ -208,3 +208,16 @@ def test_books_are_stale_when_every_line_is_silent():
     assert handler.health().current
     handler.wait(1000 * MILLISECOND)
     assert (handler.book("AAA").stale, handler.health().lines[0].status) == (True, "SILENT")
+
+
+@pytest.mark.parametrize("replies", [10, 3])
+def test_joining_a_quiet_feed_on_its_heartbeat_fetches_the_session_or_reports_the_rest(replies):
+    handler = Driven("moldudp64", "retransmit")
+    handler.both(MOLD.pack(101, []))
+    handler.wait()
+    for first in range(1, 10 * replies, 10):
+        assert handler.sent()[-1][10:] == struct.pack(">QH", first, 101 - first)
+        handler.push(mold(first, first + 9), origin=RETRANSMISSION)
+    handler.wait(4500 * MILLISECOND)
+    assert handler.numbers() == list(range(1, 10 * replies + 1))
+    assert (handler.gaps(), handler.phase) == ([(31, 100, "lost")] * (replies < 10), Phase.REALTIME)

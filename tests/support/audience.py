@@ -1,21 +1,11 @@
 """A subscriber that checks all that it is shown, and the lossless figures that it should end on."""
 
-from tickweave import Subscriber, Vwap, read_batches
+from tickweave import Subscriber
 from tickweave._simulation.processes import wait_for
 
 
 def lossless(exchanges, folder):
-    """A Vwap for each exchange's partition, from a capture of it with nothing lost."""
-    runs = {}
-    for exchange in exchanges:
-        exchange.write_lossless(path := folder / f"{exchange.name}.pcap")
-        vwap, symbols = Vwap(), set()
-        for batch in read_batches(path):
-            for row in batch.rows.to_pylist() if batch.table == "trades" else ():
-                symbols.add(symbol := exchange.prefix + row["symbol"])
-                vwap.add(symbol, row["ts_event"], row["price"], row["size"])
-        runs |= dict.fromkeys(symbols, vwap)
-    return runs
+    return {s: vwap for each in exchanges for s, vwap in each.run_offline(folder).items()}
 
 
 class Audience(Subscriber):

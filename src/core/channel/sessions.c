@@ -214,6 +214,16 @@ static void admit_heartbeat(const tw_engine *engine, tw_session *session,
     session->announced = arrival->packet.first;
 }
 
+/* If a heartbeat opened the session, the numbers before it are still awaited. */
+static void reach_back(tw_session *session, const tw_arrival *arrival) {
+    if (session->started && session->all.packets == 0 && session->announced < session->lowest) {
+        session->announced = session->lowest;
+        session->announced_ns = arrival->ts_recv;
+    }
+    session->lowest = arrival->packet.first;
+    session->first_send_ns = arrival->packet.send_ns;
+}
+
 void tw_session_admit(tw_engine *engine, tw_session *session, const tw_arrival *arrival) {
     const tw_packet *packet = &arrival->packet;
     if (arrival == engine->pushed) {
@@ -234,10 +244,8 @@ void tw_session_admit(tw_engine *engine, tw_session *session, const tw_arrival *
                  tw_max(session->all.frontier, session->announced)};
     tw_sessions_note_line(&engine->live, session, arrival->line);
     if (TW_UNLIKELY(packet->first < session->lowest) &&
-        (!session->started || (engine->config.is_steered && session->next <= 1))) {
-        session->lowest = packet->first;
-        session->first_send_ns = packet->send_ns;
-    }
+        (!session->started || (engine->config.is_steered && session->next <= 1)))
+        reach_back(session, arrival);
     tw_progress_advance(&session->all, packet);
     if (tw_progress_advance(progress, packet) && packet->first <= tw_release_floor(engine, session))
         engine->progress_ns = engine->now_ns;

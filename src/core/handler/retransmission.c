@@ -170,7 +170,8 @@ bool tw_retransmission_review(tw_handler *handler) {
     const tw_session *session = handler->engine->releasing;
     tw_wait wait = tw_engine_wait(handler->engine);
     bool has_all_asked = session->next > request->asked_last;
-    if (session->next > request->last || session->ordinal != request->session)
+    bool has_hole = wait.kind == TW_WAIT_HOLE || wait.kind == TW_WAIT_READY;
+    if (!has_hole || session->next > request->last || session->ordinal != request->session)
         end_attempt(handler, TW_ON_LAST_ATTEMPT_OVER, TW_RECOVERY_SUCCEEDED, "the gap is closed");
     else if (wait.kind == TW_WAIT_READY)
         return tw_release_one(handler);

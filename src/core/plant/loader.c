@@ -81,7 +81,9 @@ TW_NOINLINE static void define(tw_loader *loader, const tw_relay_message *first_
     message.definition.display_factor = symbol->display_factor;
     memcpy(message.definition.name, name.text, name.length);
     symbol->defined_in = loader->partitions[symbol->partition].epoch;
-    tw_loader_add(loader, symbol->partition, &message, TW_RELAY_SYMBOL_SIZE + name.length);
+    /* Padded to the size of a trade, so that a run of full packets is still of one size. */
+    tw_loader_add(loader, symbol->partition, &message,
+                  tw_max(TW_RELAY_SYMBOL_SIZE + name.length, TW_RELAY_TICK_SIZE));
 }
 
 /* Returns false if the row's symbol is not relayed. */

@@ -1,6 +1,7 @@
 """tickweave demo."""
 
 import random
+import sys
 import tempfile
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -20,6 +21,12 @@ LINES = {
 
 def _missing(report: Report) -> set[int]:
     return {n for gap in report.channels[0].gaps for n in range(gap.first, gap.last + 1)}
+
+
+def _report(checks: dict[str, bool]) -> bool:
+    for text, holds in checks.items():
+        print(f"   {'ok' if holds else 'FAILED'}: {text}")
+    return all(checks.values())
 
 
 def _show_captures(folder: Path, seed: int) -> bool:
@@ -46,9 +53,7 @@ def _show_captures(folder: Path, seed: int) -> bool:
         ),
     }
     print(f"\n2. Line A lost {len(lost[0]):,} messages and line B {len(lost[1]):,}.")
-    for text, holds in checks.items():
-        print(f"   {'ok' if holds else 'FAILED'}: {text}")
-    return all(checks.values())
+    return _report(checks)
 
 
 def _show_arbiter() -> None:
@@ -62,15 +67,27 @@ def _show_arbiter() -> None:
         print(f"   {region}, price {price!r}: {verdict.outcome.name}{lag}")
 
 
+def _show_plant(folder: Path, seed: int) -> bool:
+    if sys.platform != "linux":
+        print("\n4. The live plant is left out, since it needs Linux.")
+        return True
+    from .demo_plant import show_plant
+
+    try:
+        return _report(show_plant(folder, seed))
+    except (ChildProcessError, TimeoutError) as error:
+        return _report({f"the plant runs ({error})": False})
+
+
 def add_options(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--keep", metavar="DIR", type=Path, help="leave the captures in this folder"
+        "--keep", metavar="DIR", type=Path, help="leave the captures, settings and logs here"
     )
     parser.add_argument("--seed", type=int, default=1, help="chooses which packets are lost")
 
 
 def run(options: Namespace) -> int:
-    """Generate a lossy two-line feed, merge it, and check the result. It uses no network."""
+    """Take generated lossy feeds through the product, and check the results. It uses loopback."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
         try:
@@ -78,5 +95,6 @@ def run(options: Namespace) -> int:
             passed = _show_captures(folder, options.seed)
         except OSError as error:
             raise InputError(f"{folder}: cannot write: {error.strerror}") from None
-    _show_arbiter()
+        _show_arbiter()
+        passed &= _show_plant(folder, options.seed)
     return 0 if passed else 1

@@ -87,16 +87,16 @@ class PartitionKeeper:
     def tend(self) -> None:
         self.run.check_alive()
         restart = self.run.status()["last_restart"]
-        if restart and restart["ts_event_end"] is not None and restart != self._told_restart:
-            self._told_restart = restart
+        if restart and restart != self._told_restart:
+            self._told_restart, end_ns = restart, restart["ts_event_end"]
             self._log(
                 logging.WARNING,
-                "the loader restarted after %s %d; trades from %s to %s may be missing, so "
-                "VWAP is incomplete",
+                "the loader restarted after %s %d; trades from %s %s may be missing, so VWAP is "
+                "incomplete",
                 restart["session"],
                 restart["seq"],
                 _clock_text(restart["ts_event_start"]),
-                _clock_text(restart["ts_event_end"]),
+                "on" if end_ns is None else f"to {_clock_text(end_ns)}",
             )
 
     def status(self) -> dict[str, Any]:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from .._decode.reading import read_batches
+from .._vwap.vwap import Vwap
 from . import flows
 from .exchange import Exchange, Faults, Pace
 from .feed import Line, write_capture
@@ -43,7 +45,7 @@ class StagedExchange:
             *("--line", first, "--line", second, "--retransmit", server),
         ]
 
-    def write_lossless(self, path: Path) -> None:
+    def _write_lossless(self, path: Path) -> None:
         flow = flows.generate(
             self.protocol,
             seed=self.seed,
@@ -57,3 +59,13 @@ class StagedExchange:
         while exchange.ended_ns is None:
             packets += [(d.due_ns, d.payload) for d in exchange.step(exchange.next_time_ns())]
         write_capture(path, _LINE, packets)
+
+    def run_offline(self, folder: Path) -> dict[str, Vwap]:
+        """Each symbol, with the Vwap of a capture from which nothing was lost."""
+        self._write_lossless(path := folder / f"{self.name}.pcap")
+        vwap, symbols = Vwap(), set()
+        for batch in read_batches(path):
+            for row in batch.rows.to_pylist() if batch.table == "trades" else ():
+                symbols.add(symbol := self.prefix + row["symbol"])
+                vwap.add(symbol, row["ts_event"], row["price"], row["size"])
+        return dict.fromkeys(symbols, vwap)
