@@ -2,6 +2,7 @@
 
 import json
 import random
+import sys
 
 import pytest
 
@@ -67,5 +68,5 @@ def test_wireshark_reads_each_number_once_and_in_order(tmp_path, name, destinati
 
 def test_the_demo_checks_itself(tmp_path):
     status, output, _ = tickweave("demo", "--keep", tmp_path)
-    assert (status, output.count("   ok: ")) == (0, 2)
+    assert (status, output.count("   ok: ")) == (0, 4 if sys.platform == "linux" else 2)
     assert (tmp_path / "merged.pcap").exists()
