@@ -79,12 +79,18 @@ def processor_seeds():
         yield b"".join(struct.pack("<H", len(p)) + p for p in (relay.packet(1, messages), later))
 
 
+def vwap_seeds():
+    for calls in 1, 2, 5, 20, 150:
+        yield bytes([calls, calls % 3]) + random.Random(calls).randbytes(5 * calls + 100)
+
+
 TARGETS = {
     "archive": archive_seeds,
     "capture": capture_seeds,
     "decoders": decoder_seeds,
     "handler": handler_seeds,
     "processor": processor_seeds,
+    "vwap": vwap_seeds,
 } | {f.name: lambda f=f: framing_seeds(f) for f in FRAMINGS}
 RUNS = {"archive": 1500, "handler": 2000, "processor": 3000}
 

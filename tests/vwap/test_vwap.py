@@ -4,6 +4,7 @@ import datetime as dt
 import subprocess
 import sys
 import threading
+import time
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
@@ -138,6 +139,16 @@ def test_ids_are_numbers_or_text():
     same = "0", np.int8(7), "007", str(2**64 - 1), str(2**70), "9c0b-é"
     assert [vwap.cancel("A", each) for each in same] == [1] * 6
     assert vwap.get("A").since_open == VwapFigure(0, 0, True)
+
+
+def test_reusing_an_id_does_not_get_slower():
+    """If each cancel walked past those before it, this would take minutes."""
+    vwap, deadline = Vwap(), time.process_time() + 5
+    for _ in range(200_000):
+        vwap.add("A", START, DOLLAR, 1, 1)
+        vwap.cancel("A", 1)
+    assert time.process_time() < deadline
+    assert vwap.get("A").rolling == VwapFigure(0, 0, True)
 
 
 def test_a_volume_that_would_overflow_raises_and_is_marked():

@@ -16,6 +16,9 @@ tw_status tw_vwap_add_batch(tw_vwap *vwap, const tw_vwap_trade *trades, size_t c
                             double *prices, size_t *failed) {
     tw_status first_failure = TW_OK;
     for (size_t index = 0; index < count; index++) {
+        if (index + TW_TRADES_AHEAD < count &&
+            trades[index + TW_TRADES_AHEAD].symbol < vwap->names.count)
+            __builtin_prefetch(&vwap->totals[trades[index + TW_TRADES_AHEAD].symbol]);
         tw_status status = tw_vwap_add_inline(vwap, &trades[index]);
         if (TW_UNLIKELY(status != TW_OK) && first_failure == TW_OK) {
             first_failure = status;

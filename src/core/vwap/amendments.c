@@ -8,7 +8,7 @@ static bool is_in_session(const tw_vwap *vwap, uint64_t position) {
 }
 
 /* Venues use their ids again each day, so a match that came in this session hides older ones. */
-static uint64_t next_match(const tw_vwap *vwap, uint64_t position) {
+static uint64_t next_match(tw_vwap *vwap, uint64_t position) {
     uint64_t older = tw_kept_find_older(&vwap->kept, position);
     bool is_hidden = position >= vwap->time.open_position && older < vwap->time.open_position;
     return is_hidden ? TW_NO_POSITION : older;

@@ -53,20 +53,16 @@ TW_INLINE tw_block_list *tw_buckets_of(const tw_buckets *buckets, int64_t second
     return &buckets->seconds[(uint64_t)second & buckets->second_mask];
 }
 
-/* The second's last block, with room for a bucket. Null if there is no memory. */
-TW_INLINE tw_bucket_block *tw_buckets_make_room(tw_buckets *buckets, int64_t second) {
-    tw_block_list *list = tw_buckets_of(buckets, second);
-    bool has_room = list->last && list->last->count < TW_BUCKETS_PER_BLOCK;
-    return TW_LIKELY(has_room) ? list->last : tw_buckets_extend(buckets, list);
-}
-
 /* An empty bucket, which stays put until its second is dropped. Null if there is no memory. */
 TW_INLINE tw_second_bucket *tw_buckets_open(tw_buckets *buckets, int64_t second, uint32_t symbol) {
-    tw_bucket_block *block = tw_buckets_make_room(buckets, second);
-    if (!block)
+    tw_block_list *list = tw_buckets_of(buckets, second);
+    tw_bucket_block *block = list->last;
+    if (TW_UNLIKELY(!block || block->count == TW_BUCKETS_PER_BLOCK) &&
+        !(block = tw_buckets_extend(buckets, list)))
         return NULL;
-    block->buckets[block->count] = (tw_second_bucket){.symbol = symbol};
-    return &block->buckets[block->count++];
+    tw_second_bucket *bucket = &block->buckets[block->count++];
+    *bucket = (tw_second_bucket){.symbol = symbol};
+    return bucket;
 }
 
 #endif

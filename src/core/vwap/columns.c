@@ -5,10 +5,6 @@
 #include "vwap/posting.h"
 #include "vwap/prices.h"
 
-enum {
-    ROWS_AHEAD = 12
-};
-
 /* A run of rows, with every column as a plain array. */
 typedef struct run {
     const int64_t *numbers[TW_TRADE_COLUMNS];
@@ -56,8 +52,8 @@ TW_INLINE tw_status apply_run(tw_vwap *vwap, tw_trade_columns *columns, const ru
     const uint32_t *symbols = columns->symbols + start;
     tw_status first_failure = TW_OK;
     for (size_t index = 0, row = start; index < count; index++, row++) {
-        if (TW_LIKELY(row + ROWS_AHEAD < columns->row_count))
-            prefetch_symbol(vwap, symbols[index + ROWS_AHEAD], prices != NULL);
+        if (TW_LIKELY(row + TW_TRADES_AHEAD < columns->row_count))
+            prefetch_symbol(vwap, symbols[index + TW_TRADES_AHEAD], prices != NULL);
         tw_vwap_trade trade = {.ts_event = rows->numbers[TW_TRADE_TIME][index],
                                .price = rows->numbers[TW_TRADE_PRICE][index],
                                .size = rows->numbers[TW_TRADE_SIZE][index],

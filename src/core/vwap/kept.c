@@ -13,9 +13,9 @@ void tw_kept_lay_out(tw_kept *kept, tw_layout *layout, uint64_t capacity, uint64
     kept->slots = tw_layout_take(layout, places, sizeof *kept->slots);
 }
 
-TW_INLINE uint32_t *slot_of(const tw_kept *kept, uint32_t owner, uint64_t id) {
-    uint64_t hash = tw_hash_mix(id ^ kept->salt, TW_HASH_ODD_A * (2 * (uint64_t)owner + 1));
-    return &kept->slots[hash & kept->mask];
+/* The longest link leads out of any ring. */
+TW_INLINE void set_link(tw_kept_trade *trade, uint64_t step) {
+    trade->link = (uint32_t)tw_min(step, LINK_MASK) & LINK_MASK;
 }
 
 /* A slot that is unused, or 2^32 trades old, may lead into another's chain. That does no harm:
@@ -25,32 +25,38 @@ void tw_kept_index(tw_kept *kept) {
     uint64_t position = tw_max(table.indexed_end, table.end - tw_kept_count(&table));
     for (; position < table.end; position++) {
         tw_kept_trade *trade = tw_kept_at(&table, position);
-        uint32_t *slot = slot_of(&table, trade->owner, trade->id);
-        trade->link = (uint32_t)tw_min((uint32_t)position - *slot, LINK_MASK) & LINK_MASK;
+        uint32_t *slot = tw_kept_slot(&table, trade->owner, trade->id);
+        set_link(trade, (uint32_t)position - *slot);
         *slot = (uint32_t)position;
     }
     kept->indexed_end = table.end;
 }
 
-/* Follows a chain from the trade that lies `step` before `position`. */
-static uint64_t follow(const tw_kept *kept, uint64_t position, uint64_t step, uint32_t owner,
-                       uint64_t id) {
+/* Follows a chain from the trade that lies `step` before `position`. `previous`, unless it is null,
+ * links to that. Cancelled trades are cut out on the way, so reusing an id never gets slower. */
+static uint64_t follow(tw_kept *kept, tw_kept_trade *previous, uint64_t position, uint64_t step,
+                       uint32_t owner, uint64_t id) {
     uint64_t oldest = kept->end - tw_kept_count(kept);
     while (step != 0 && step <= position - oldest) {
-        const tw_kept_trade *trade = tw_kept_at(kept, position -= step);
-        if (trade->id == id && trade->owner == owner && !trade->is_cancelled)
-            return position;
+        tw_kept_trade *trade = tw_kept_at(kept, position -= step);
         step = trade->link;
+        if (trade->is_cancelled && previous)
+            set_link(previous, step ? previous->link + step : 0);
+        else if (!trade->is_cancelled && trade->id == id && trade->owner == owner)
+            return position;
+        else
+            previous = trade;
     }
     return TW_NO_POSITION;
 }
 
 uint64_t tw_kept_find(tw_kept *kept, uint32_t owner, uint64_t id) {
     tw_kept_index(kept);
-    return follow(kept, kept->end, (uint32_t)kept->end - *slot_of(kept, owner, id), owner, id);
+    return follow(kept, NULL, kept->end, (uint32_t)kept->end - *tw_kept_slot(kept, owner, id),
+                  owner, id);
 }
 
-uint64_t tw_kept_find_older(const tw_kept *kept, uint64_t position) {
-    const tw_kept_trade *trade = tw_kept_at(kept, position);
-    return follow(kept, position, trade->link, trade->owner, trade->id);
+uint64_t tw_kept_find_older(tw_kept *kept, uint64_t position) {
+    tw_kept_trade *trade = tw_kept_at(kept, position);
+    return follow(kept, trade, position, trade->link, trade->owner, trade->id);
 }

@@ -2,7 +2,8 @@
  *
  * They lie in a ring in order of arrival, and are known by position. An index slot holds the newest
  * position of its chain and each trade links to an older one, so nothing is ever deleted: a chain
- * ends where it leaves the ring. Trades enter the index in runs, whose cache misses overlap. */
+ * ends where it leaves the ring. A slot is only prefetched on arrival, and is written with the rest
+ * of a run. */
 #ifndef TW_VWAP_KEPT_H
 #define TW_VWAP_KEPT_H
 
@@ -38,7 +39,7 @@ void tw_kept_index(tw_kept *kept);
 uint64_t tw_kept_find(tw_kept *kept, uint32_t owner, uint64_t id);
 
 /* The same for the next older one with the owner and id of that at `position`. */
-uint64_t tw_kept_find_older(const tw_kept *kept, uint64_t position);
+uint64_t tw_kept_find_older(tw_kept *kept, uint64_t position);
 
 TW_INLINE uint32_t tw_kept_owner(uint32_t symbol, uint8_t venue) {
     return symbol << 8 | venue;
@@ -56,7 +57,15 @@ TW_INLINE tw_kept_trade *tw_kept_at(const tw_kept *kept, uint64_t position) {
     return &kept->ring[position & kept->mask];
 }
 
+TW_INLINE uint32_t *tw_kept_slot(const tw_kept *kept, uint32_t owner, uint64_t id) {
+    uint64_t hash = tw_hash_mix(id ^ kept->salt, TW_HASH_ODD_A * (2 * (uint64_t)owner + 1));
+    return &kept->slots[hash & kept->mask];
+}
+
 TW_INLINE void tw_kept_push(tw_kept *kept, const tw_vwap_trade *trade) {
+    __builtin_prefetch(tw_kept_slot(kept, tw_kept_owner(trade->symbol, trade->venue), trade->id),
+                       1);
+    __builtin_prefetch(tw_kept_at(kept, kept->end + TW_KEPT_RUN), 1);
     *tw_kept_at(kept, kept->end) = (tw_kept_trade){trade->ts_event,
                                                    trade->price,
                                                    trade->size,

@@ -4,6 +4,11 @@
 
 #include "vwap/state.h"
 
+/* How far ahead in a batch a symbol's memory is prefetched. */
+enum {
+    TW_TRADES_AHEAD = 12
+};
+
 /* Changes every figure that holds this time, which must not be ahead of the clock. A negative size
  * takes a trade back. If it fails, it changes nothing. */
 tw_status tw_vwap_post(tw_vwap *vwap, uint32_t symbol, int64_t ts_event, int64_t price,
@@ -18,18 +23,6 @@ TW_COLD tw_status tw_vwap_refuse(tw_vwap *vwap, uint32_t symbol, tw_status statu
 /* Any trade, of a symbol that is open. */
 tw_status tw_vwap_add_unusual(tw_vwap *vwap, const tw_vwap_trade *trade);
 
-/* Whether a symbol has traded in this second cannot be predicted, so there is no branch on it: the
- * block's next bucket is always made ready, and is taken only if it is needed. */
-TW_INLINE tw_second_bucket *tw_vwap_current_bucket(tw_symbol_total *total, tw_bucket_block *block,
-                                                   int64_t second, uint32_t symbol) {
-    bool is_first = total->current.end_second != second + 1;
-    tw_second_bucket *choices[] = {total->current.bucket, &block->buckets[block->count]};
-    *choices[1] = (tw_second_bucket){.symbol = symbol};
-    block->count += is_first;
-    total->current = (tw_open_bucket){choices[is_first], second + 1};
-    return choices[is_first];
-}
-
 /* Takes a trade of the current second and session. Returns false, with the figures unchanged, for
  * any other. A negative size, read as unsigned, does not fit. */
 TW_INLINE bool tw_vwap_add_usual(tw_vwap *vwap, const tw_vwap_trade *trade) {
@@ -38,13 +31,15 @@ TW_INLINE bool tw_vwap_add_usual(tw_vwap *vwap, const tw_vwap_trade *trade) {
                         vwap->usual_span_ns ||
                     (uint64_t)trade->size > INT64_MAX - total->sums.volume || trade->is_excluded))
         return false;
-    tw_bucket_block *block = tw_buckets_make_room(&vwap->buckets, vwap->second);
-    if (TW_UNLIKELY(!block))
-        return false;
-    tw_second_bucket *bucket = tw_vwap_current_bucket(total, block, vwap->second, trade->symbol);
+    if (total->current.end_second != vwap->second + 1) {
+        tw_second_bucket *bucket = tw_buckets_open(&vwap->buckets, vwap->second, trade->symbol);
+        if (TW_UNLIKELY(!bucket))
+            return false;
+        total->current = (tw_open_bucket){bucket, vwap->second + 1};
+    }
     tw_sums sums = tw_sums_of(trade->price, trade->size);
     tw_sums_add(&total->sums, sums);
-    tw_sums_add(&bucket->sums, sums);
+    tw_sums_add(&total->current.bucket->sums, sums);
     total->newest_ns = tw_later(total->newest_ns, trade->ts_event);
     vwap->time.now_ns = tw_later(vwap->time.now_ns, trade->ts_event);
     vwap->counters.trades++;
