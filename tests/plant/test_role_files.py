@@ -54,6 +54,7 @@ def processor(**tables):
         (processor(partition=[OTHER | {"vwap": {"timezone": "Mars"}}]), "'q': vwap: timezone"),
         (processor(vwap={"window_seconds": 0}), "[vwap]: window_seconds must be from 1"),
         (processor(processor={"peer": "ws://x"}), "[processor]: peer: a URL must be http://"),
+        (processor(publish={"listen": "x"}), "[publish]: listen belongs in [server]"),
         (processor(handler={"queue_records": 1}), "[handler]: unknown key 'queue_records'"),
     ],
 )

@@ -1,13 +1,13 @@
-"""The [publish] table."""
+"""The [server] and [publish] tables."""
 
 import pytest
 
+from support.publishing import read_tables
 from tickweave import InputError
-from tickweave._publish.config import read_publish
 
 
 def test_the_default_is_loopback_at_a_tenth_of_a_second(tmp_path):
-    config = read_publish({}, tmp_path)
+    config = read_tables({}, tmp_path)
     assert (config.listen, config.interval_seconds) == ("127.0.0.1:8765", 0.1)
 
 
@@ -15,7 +15,7 @@ def test_paths_count_from_the_folder_and_secrets_are_not_shown(tmp_path):
     (tmp_path / "token").write_text("hunter2\n")
     (tmp_path / "ca.pem").touch()
     nats = {"servers": ["nats://desk:hunter2@127.0.0.1:4222"]}
-    config = read_publish({"token_file": "token", "ca": "ca.pem", "nats": nats}, tmp_path)
+    config = read_tables({"token_file": "token", "ca": "ca.pem", "nats": nats}, tmp_path)
     assert (config.token, config.ca) == ("hunter2", str(tmp_path / "ca.pem"))
     assert "hunter2" not in repr([config, config.nats])
 
@@ -23,7 +23,6 @@ def test_paths_count_from_the_folder_and_secrets_are_not_shown(tmp_path):
 @pytest.mark.parametrize(
     ("table", "cause"),
     [
-        (3, "Expected `object`"),
         ({"interval": 1}, "did you mean 'interval_seconds'"),
         ({"interval_seconds": 0}, r">= 0.001 - at `\$.interval_seconds`"),
         ({"interval_seconds": float("nan")}, "interval_seconds"),
@@ -45,5 +44,5 @@ def test_paths_count_from_the_folder_and_secrets_are_not_shown(tmp_path):
     ],
 )
 def test_a_bad_table_names_the_place_and_the_cause(tmp_path, table, cause):
-    with pytest.raises(InputError, match=rf"^\[publish.*{cause}"):
-        read_publish(table, tmp_path)
+    with pytest.raises(InputError, match=rf"^\[(publish|server).*{cause}"):
+        read_tables(table, tmp_path)

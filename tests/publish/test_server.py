@@ -6,8 +6,8 @@ from aiohttp import web
 
 from support.publishing import in_a_loop, make_certificate
 from tickweave import InputError
-from tickweave._publish.config import PublishConfig
-from tickweave._publish.server import Server, peer_session
+from tickweave._net.config import ServerConfig
+from tickweave._net.server import Server, peer_session
 
 
 async def echo(request):
@@ -18,7 +18,7 @@ ROUTES = [web.route("*", "/snapshot/{partition}", echo), web.get("/ready", echo)
 
 
 def serve(listen="127.0.0.1:0", **settings):
-    return Server(PublishConfig(listen=listen, **settings), ROUTES, open_paths=["/ready"])
+    return Server(ServerConfig(listen=listen, **settings), ROUTES, open_paths=["/ready"])
 
 
 async def status(server, path="/snapshot/p0", data=None, **headers):
@@ -59,12 +59,12 @@ async def test_a_request_has_a_greatest_size():
 
 @in_a_loop
 async def test_a_peer_has_the_token_and_trusts_the_ca(tmp_path):
-    config = PublishConfig(listen="127.0.0.1:0", token="hunter2", **make_certificate(tmp_path))
+    config = ServerConfig(listen="127.0.0.1:0", token="hunter2", **make_certificate(tmp_path))
     async with Server(config, ROUTES) as server:
         url = f"https://{server.address}/snapshot/p0"
         async with peer_session(config) as session, session.get(url) as response:
             assert response.status == 200
-        async with peer_session(PublishConfig(token="hunter2")) as session:
+        async with peer_session(ServerConfig(token="hunter2")) as session:
             with pytest.raises(aiohttp.ClientConnectorCertificateError):
                 await session.get(url)
 
@@ -78,7 +78,7 @@ async def test_what_stops_it_from_listening_is_named(tmp_path):
     with pytest.raises(InputError, match=r"empty\.pem must be a matching pair"):
         await serve(certificate=str(tmp_path / "empty.pem")).__aenter__()
     with pytest.raises(InputError, match=r"empty\.pem must hold certificates"):
-        peer_session(PublishConfig(ca=str(tmp_path / "empty.pem")))
+        peer_session(ServerConfig(ca=str(tmp_path / "empty.pem")))
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import aiohttp
 
+from tickweave._net.config import ServerConfig, read_server
 from tickweave._publish.config import read_publish
 from tickweave._publish.publisher import Publisher
 
@@ -19,6 +20,13 @@ from .needs import need, need_program
 
 INTERVAL = 0.02
 PATIENCE = 10
+
+
+def read_tables(keys, folder=Path()):
+    """Each key goes to [server] or to [publish], as it belongs."""
+    server = {key: keys[key] for key in ServerConfig.__struct_fields__ if key in keys}
+    own = {key: value for key, value in keys.items() if key not in server}
+    return read_publish(own, read_server(server, folder))
 
 
 def in_a_loop(test):
@@ -76,7 +84,7 @@ class Market:
             return changes
 
         table = {"listen": "127.0.0.1:0", "interval_seconds": INTERVAL} | table
-        return Publisher(read_publish(table, Path()), read_changes, routes, open_paths)
+        return Publisher(read_tables(table), read_changes, routes, open_paths)
 
 
 async def rounds(publisher, count):
@@ -143,7 +151,7 @@ class Seen:
 
 
 def make_certificate(folder):
-    """A self-signed one for 127.0.0.1, as the keys of a [publish] table."""
+    """A self-signed one for 127.0.0.1, as the keys of a [server] table."""
     certificate, key = folder / "certificate.pem", folder / "key.pem"
     command = [need_program("openssl"), "req", "-x509", "-nodes", "-days", "2"]
     command += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-subj", "/CN=test"]

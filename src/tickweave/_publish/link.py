@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from typing import Protocol
 
 from .._errors import InputError
-from .addresses import without_password
+from .._net.addresses import without_password
+from .._net.retries import Retries, describe
 from .merge import Source
 from .protocol import VERSION, Hello
-from .retries import Retries, describe
 from .update import VwapUpdate
 from .wishes import Wishes
 

@@ -13,8 +13,8 @@ import nats.errors
 from nats.aio.client import Client
 
 from .._errors import InputError
-from .retries import CONNECT_SECONDS, describe
-from .tasks import race
+from .._net.retries import CONNECT_SECONDS, describe
+from .._net.tasks import race
 
 _CLOSE_SECONDS = 0.25
 _PING_SECONDS = 2

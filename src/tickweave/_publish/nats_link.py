@@ -14,7 +14,9 @@ from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 
 from .._errors import InputError
-from .addresses import DEFAULT_PREFIX, check_prefix
+from .._net.addresses import DEFAULT_PREFIX, check_prefix
+from .._net.retries import CONNECT_SECONDS, describe
+from .._net.tasks import race
 from .link import Link, Listener
 from .merge import Source
 from .nats_connection import run_connected
@@ -31,9 +33,7 @@ from .protocol import (
     read_message,
     read_value,
 )
-from .retries import CONNECT_SECONDS, describe
 from .subjects import PUBLISHER_HEADER, Subjects, escape
-from .tasks import race
 from .update import VwapUpdate
 
 logger = logging.getLogger("tickweave")

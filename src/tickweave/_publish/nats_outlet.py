@@ -13,14 +13,14 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 
 from .._errors import InputError
-from .addresses import without_password
+from .._net.addresses import without_password
+from .._net.retries import CONNECT_SECONDS, Retries, describe
+from .._net.tls import trusting_context
 from .board import Board, Interest
 from .config import NatsConfig, PublishConfig
 from .nats_connection import run_connected
 from .protocol import VALUES_IN_A_MESSAGE, Done, Error, encode, pack_values, read_request
-from .retries import CONNECT_SECONDS, Retries, describe
 from .subjects import PUBLISHER_HEADER, Subjects, escape
-from .tls import trusting_context
 
 logger = logging.getLogger("tickweave")
 

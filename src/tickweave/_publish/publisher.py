@@ -10,11 +10,11 @@ from typing import Self
 from aiohttp import web
 
 from .._errors import need_extra
+from .._net.server import Server
+from .._net.tasks import running
 from .board import Board
 from .config import PublishConfig
 from .protocol import PATH, VERSION, Hello, encode
-from .server import Server
-from .tasks import running
 from .websocket_outlet import WebSocketOutlet
 
 logger = logging.getLogger("tickweave")

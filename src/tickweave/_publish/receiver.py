@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from .._errors import need_extra
-from .addresses import split_url
+from .._net.addresses import split_url
+from .._net.tasks import race
+from .._net.tls import trusting_context
 from .link import Link
 from .mailbox import Mailbox
 from .merge import Merge, Source
-from .tasks import race
-from .tls import trusting_context
 from .update import VwapUpdate
 from .websocket_link import WebSocketLink
 from .wishes import Wishes

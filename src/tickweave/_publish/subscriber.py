@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import Self
 
 from .._errors import InputError
-from .addresses import check_token
+from .._net.addresses import check_token
 from .mailbox import Mailbox
 from .patterns import spell
 from .update import VwapUpdate

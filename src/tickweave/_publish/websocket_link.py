@@ -8,6 +8,9 @@ import aiohttp
 from aiohttp import ClientWebSocketResponse, WSMsgType
 
 from .._errors import InputError
+from .._net.retries import CONNECT_SECONDS
+from .._net.server import bearer
+from .._net.tasks import race
 from .link import Link, Listener
 from .merge import Source
 from .protocol import (
@@ -22,9 +25,6 @@ from .protocol import (
     pack_requests,
     read_message,
 )
-from .retries import CONNECT_SECONDS
-from .server import bearer
-from .tasks import race
 
 _CLOSING = aiohttp.ClientWSTimeout(ws_close=0.25)
 _REFUSALS = {

@@ -9,10 +9,10 @@ from typing import Any
 from aiohttp import web
 
 from .._config import check_seconds, to_ns
-from .._publish.addresses import split_url
+from .._net.addresses import split_url
+from .._net.server import peer_session
 from .._publish.config import read_publish
 from .._publish.publisher import Publisher
-from .._publish.server import peer_session
 from .._vwap.config import VwapConfig
 from .partition_keeper import PartitionKeeper
 from .partition_run import PartitionPlan
@@ -48,7 +48,8 @@ class Processor(Role):
     def __init__(self, file: RoleFile) -> None:
         file.allow_only("partition", "processor", "vwap", "publish", "handler", "server")
         self._settings = from_table("[processor]", ProcessorSettings, file.table("processor"))
-        self._publishing = read_publish(file.table("server") | file.table("publish"), file.folder)
+        super().__init__(file)
+        self._publishing = read_publish(file.table("publish"), self.server)
         handler, stale_after_ns = file.handler_settings(), to_ns(self._settings.stale_after_seconds)
         from_table("[vwap]", VwapConfig, file.table("vwap"))
         self._plans = []
@@ -87,7 +88,7 @@ class Processor(Role):
 
     async def start(self, stack: AsyncExitStack) -> None:
         if self._settings.peer:
-            session = await stack.enter_async_context(peer_session(self._publishing))
+            session = await stack.enter_async_context(peer_session(self.server))
             self._peer = Peer(self._settings.peer, session)
         stack.callback(self._close)
         for plan in self._plans:

@@ -1,6 +1,7 @@
 """What every role does, and the loop that runs one."""
 
 import asyncio
+import gc
 import logging
 import signal
 from abc import ABC, abstractmethod
@@ -11,8 +12,8 @@ import msgspec
 from aiohttp import web
 
 from .._live.run import Run
-from .._publish.config import PublishConfig, read_publish
-from .._publish.server import Server
+from .._net.config import read_server
+from .._net.server import Server
 from .role_file import RoleFile
 
 logger = logging.getLogger("tickweave")
@@ -32,13 +33,12 @@ class Role(ABC):
     name: ClassVar[str]
 
     def __init__(self, file: RoleFile) -> None:
-        self.server: PublishConfig | None = (
-            read_publish(file.table("server"), file.folder) if file.has("server") else None
-        )
+        self.server = read_server(file.table("server"), file.folder)
+        self._serves = file.has("server")
 
     async def listen(self, stack: AsyncExitStack, routes: list[web.RouteDef]) -> str | None:
         """Start the HTTP server, if there is one, and return its address."""
-        if self.server is None:
+        if not self._serves:
             return None
         return (await stack.enter_async_context(Server(self.server, routes))).address
 
@@ -68,6 +68,7 @@ async def _live(role: Role) -> None:
         address = await role.listen(stack, [web.get("/status", status)])
         await role.start(stack)
         is_started = True
+        gc.freeze()  # so that no later collection pauses over what start-up made
         logger.info("the %s is running%s", role.name, f" on {address}" if address else "")
         while True:
             await asyncio.sleep(TENDING_SECONDS)

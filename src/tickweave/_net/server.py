@@ -14,7 +14,7 @@ from aiohttp.typedefs import Handler
 
 from .._errors import InputError
 from .addresses import is_ip_address, split_listen
-from .config import PublishConfig
+from .config import ServerConfig
 from .tls import serving_context, trusting_context
 
 logger = logging.getLogger("tickweave")
@@ -27,7 +27,7 @@ def bearer(token: str | None) -> dict[str, str]:
     return {} if token is None else {"Authorization": f"Bearer {token}"}
 
 
-def peer_session(config: PublishConfig) -> aiohttp.ClientSession:
+def peer_session(config: ServerConfig) -> aiohttp.ClientSession:
     """A session that sends this process's token and trusts its CA. Make it in a running loop."""
     connector = aiohttp.TCPConnector(ssl=trusting_context(config.ca))
     return aiohttp.ClientSession(connector=connector, headers=bearer(config.token))
@@ -40,7 +40,7 @@ class Server:
 
     def __init__(
         self,
-        config: PublishConfig,
+        config: ServerConfig,
         routes: Iterable[web.AbstractRouteDef],
         open_paths: Collection[str] = (),
     ) -> None:

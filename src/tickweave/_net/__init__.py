@@ -1,0 +1,1 @@
+"""The one HTTP server of a process, and what its clients share."""

@@ -1,0 +1,73 @@
+"""The [server] table."""
+
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+from urllib.parse import urlsplit
+
+import msgspec
+
+from .._config import reject_unknown_keys
+from .._errors import InputError
+from .addresses import check_token, split_listen
+
+T = TypeVar("T", bound=msgspec.Struct)
+Size = Annotated[int, msgspec.Meta(ge=1024, le=1 << 30)]
+
+_FILES = ("token_file", "certificate", "key", "ca")
+
+
+def convert_table(place: str, table: dict[str, Any], kind: type[T]) -> T:
+    reject_unknown_keys(place, table, list(kind.__struct_fields__))
+    try:
+        return msgspec.convert(table, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+class ServerConfig(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """`read_server` resolves the paths, and reads `token_file` into `token`."""
+
+    listen: str = "127.0.0.1:8765"
+    token: str | None = None
+    token_file: str | None = None
+    certificate: str | None = None
+    key: str | None = None
+    ca: str | None = None
+    origins: tuple[str, ...] = ()
+    max_request_bytes: Size = 65_536
+
+    def __post_init__(self) -> None:
+        split_listen(self.listen)
+        if self.token is not None:
+            check_token(self.token)
+        if self.key is not None and self.certificate is None:
+            raise ValueError("key needs a certificate")
+        for origin in self.origins:
+            parts = urlsplit(origin)
+            if not parts.hostname or origin != f"{parts.scheme}://{parts.netloc}".lower():
+                raise ValueError(f"origins must hold such as https://example.com, not {origin!r}")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(listen={self.listen!r})"  # with no token
+
+
+def _read_token(path: Path) -> str:
+    try:
+        return check_token(path.read_text(encoding="utf-8-sig", errors="replace").strip())
+    except OSError as error:
+        raise InputError(f"[server]: token_file {path}: {error.strerror}") from None
+    except InputError as error:
+        raise InputError(f"[server]: token_file {path}: {error}") from None
+
+
+def read_server(table: dict[str, Any], folder: Path) -> ServerConfig:
+    config = convert_table("[server]", table, ServerConfig)
+    found = {key: str(folder / path) for key in _FILES if (path := table.get(key)) is not None}
+    if "token_file" in found:
+        if config.token is not None:
+            raise InputError("[server]: give token or token_file, not both")
+        found["token"] = _read_token(Path(found["token_file"]))
+    for key in _FILES:
+        if key in found and not Path(found[key]).exists():
+            raise InputError(f"[server]: {key} {found[key]}: No such file or directory")
+    return msgspec.structs.replace(config, **found)
