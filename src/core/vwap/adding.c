@@ -1,4 +1,6 @@
 /* The ways in for trades: one, a batch, or a decoder's row. */
+#include <math.h>
+
 #include "vwap/posting.h"
 #include "vwap/prices.h"
 

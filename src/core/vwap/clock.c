@@ -22,16 +22,14 @@ static void roll_windows(tw_vwap *vwap, int64_t step) {
         tw_buckets_drop(&vwap->buckets, second);
 }
 
-/* What has left every window is forgotten, so that totals do not grow from day to day. */
 static void open_symbol_session(tw_vwap *vwap, uint32_t symbol, int64_t open_ns) {
     tw_symbol_total *total = &vwap->totals[symbol];
-    tw_sums forgotten = vwap->windows[vwap->longest].expired[symbol];
+    total->carried_volume = tw_vwap_window_sums(vwap, symbol, vwap->longest).volume;
     for (uint32_t index = 0; index < vwap->window_count; index++) {
         tw_sums *expired = &vwap->windows[index].expired[symbol];
-        *expired = tw_sums_less(*expired, forgotten);
+        *expired = tw_sums_less(*expired, total->sums);
     }
-    total->sums = tw_sums_less(total->sums, forgotten);
-    vwap->standings[symbol].before_open = total->sums;
+    total->sums = (tw_sums){0};
     /* The session is announced too late for this symbol, whose first trades went to the last. */
     if (total->newest_ns > open_ns)
         tw_doubt_until(&vwap->standings[symbol].doubt_end, open_ns);
@@ -39,7 +37,7 @@ static void open_symbol_session(tw_vwap *vwap, uint32_t symbol, int64_t open_ns)
 
 void tw_vwap_open_session(tw_vwap *vwap, int64_t open_ns) {
     for (uint32_t symbol = 0; symbol < vwap->names.count; symbol++)
-        if (vwap->totals[symbol].sums.volume)
+        if (vwap->totals[symbol].sums.volume || vwap->totals[symbol].carried_volume)
             open_symbol_session(vwap, symbol, open_ns);
     vwap->time.open_ns = open_ns;
     vwap->time.open_position = vwap->kept.end;

@@ -3,6 +3,10 @@
 #include "vwap/columns.h"
 #include "vwap/state.h"
 
+enum {
+    NAMES_PER_RUN = 64
+};
+
 static tw_status fail(tw_trade_columns *columns, size_t row, tw_trade_column field,
                       tw_status status) {
     columns->bad_row = row;
@@ -79,18 +83,22 @@ static tw_status open_coded(tw_vwap *vwap, tw_trade_columns *columns, uint32_t *
 }
 
 /* Finds the short names that head their chains, which most do, and gives TW_NO_NAME for the rest.
- * Each step is a loop with no branch on what it loads, so that its cache misses overlap. */
+ * Each step prefetches for the next, so that the cache misses overlap. */
 TW_INLINE void guess_symbols(const tw_names *names, const tw_column *column, tw_column_kind kind,
                              size_t start, size_t count, uint32_t *symbols) {
-    tw_name_key keys[TW_ROWS_PER_RUN];
+    tw_name_key keys[NAMES_PER_RUN];
+    const uint32_t *heads[NAMES_PER_RUN];
+    const tw_name_key *guesses[NAMES_PER_RUN];
     for (size_t index = 0; index < count; index++) {
         keys[index] = tw_names_key(names, 0, tw_column_text(column, kind, start + index));
-        symbols[index] = *tw_names_bucket(names, &keys[index]);
+        __builtin_prefetch(heads[index] = tw_names_bucket(names, &keys[index]));
     }
     for (size_t index = 0; index < count; index++) {
-        const tw_name_key *key = &keys[index];
-        const tw_name_key *held =
-            &names->records[symbols[index] == TW_NO_NAME ? 0 : symbols[index]].key;
+        uint32_t symbol = symbols[index] = *heads[index];
+        __builtin_prefetch(guesses[index] = &names->records[symbol == TW_NO_NAME ? 0 : symbol].key);
+    }
+    for (size_t index = 0; index < count; index++) {
+        const tw_name_key *key = &keys[index], *held = guesses[index];
         uint64_t difference = (held->words.low ^ key->words.low) |
                               (held->words.high ^ key->words.high) |
                               (held->scope_and_length ^ key->scope_and_length) |
@@ -101,8 +109,8 @@ TW_INLINE void guess_symbols(const tw_names *names, const tw_column *column, tw_
 
 TW_INLINE tw_status open_texts(tw_vwap *vwap, tw_trade_columns *columns, tw_column_kind kind) {
     const tw_column column = columns->fields[TW_TRADE_SYMBOL];
-    for (size_t start = 0; start < columns->row_count; start += TW_ROWS_PER_RUN) {
-        size_t count = tw_min(columns->row_count - start, TW_ROWS_PER_RUN);
+    for (size_t start = 0; start < columns->row_count; start += NAMES_PER_RUN) {
+        size_t count = tw_min(columns->row_count - start, NAMES_PER_RUN);
         const tw_names names = vwap->names;
         guess_symbols(&names, &column, kind, start, count, columns->symbols + start);
         for (size_t row = start; row < start + count; row++) {

@@ -3,7 +3,8 @@
 /* A symbol remembers two buckets, so that a venue that lags another does not open one a trade. */
 static tw_second_bucket *bucket_for(tw_vwap *vwap, uint32_t symbol, int64_t second) {
     tw_symbol_total *total = &vwap->totals[symbol];
-    tw_open_bucket *open = second + 1 >= total->current.end_second ? &total->current : &total->late;
+    tw_open_bucket *open =
+        second + 1 >= total->current.end_second ? &total->current : &vwap->standings[symbol].late;
     if (open->end_second != second + 1) {
         tw_second_bucket *bucket = tw_buckets_open(&vwap->buckets, second, symbol);
         if (!bucket)
@@ -20,7 +21,7 @@ tw_status tw_vwap_post(tw_vwap *vwap, uint32_t symbol, int64_t ts_event, int64_t
     bool is_in_a_window = second >= tw_vwap_first_second(vwap, vwap->longest);
     if (!is_in_a_window && !is_in_session)
         return TW_OK;
-    if (size > 0 && (uint64_t)size > INT64_MAX - total->sums.volume)
+    if (size > 0 && !tw_volume_fits(total, size))
         return TW_OUT_OF_RANGE;
     tw_sums sums = tw_sums_of(price, size);
     if (is_in_a_window) {
@@ -29,13 +30,19 @@ tw_status tw_vwap_post(tw_vwap *vwap, uint32_t symbol, int64_t ts_event, int64_t
             return TW_NO_MEMORY;
         tw_sums_add(&bucket->sums, sums);
     }
-    tw_sums_add(&total->sums, sums);
+    if (is_in_session)
+        tw_sums_add(&total->sums, sums);
+    else
+        total->carried_volume += sums.volume;
     total->newest_ns = tw_later(total->newest_ns, ts_event);
-    if (!is_in_session)
-        tw_sums_add(&vwap->standings[symbol].before_open, sums);
-    for (uint32_t index = 0; index < vwap->window_count; index++)
-        if (second < tw_vwap_first_second(vwap, index))
-            tw_sums_add(&vwap->windows[index].expired[symbol], sums);
+    for (uint32_t index = 0; index < vwap->window_count; index++) {
+        tw_sums *expired = &vwap->windows[index].expired[symbol];
+        bool is_in_window = second >= tw_vwap_first_second(vwap, index);
+        if (is_in_session && !is_in_window)
+            tw_sums_add(expired, sums);
+        else if (!is_in_session && is_in_window)
+            *expired = tw_sums_less(*expired, sums);
+    }
     return TW_OK;
 }
 

@@ -24,12 +24,12 @@ TW_COLD tw_status tw_vwap_refuse(tw_vwap *vwap, uint32_t symbol, tw_status statu
 tw_status tw_vwap_add_unusual(tw_vwap *vwap, const tw_vwap_trade *trade);
 
 /* Takes a trade of the current second and session. Returns false, with the figures unchanged, for
- * any other. A negative size, read as unsigned, does not fit. */
+ * any other. */
 TW_INLINE bool tw_vwap_add_usual(tw_vwap *vwap, const tw_vwap_trade *trade) {
     tw_symbol_total *total = &vwap->totals[trade->symbol];
     if (TW_UNLIKELY((uint64_t)trade->ts_event - (uint64_t)vwap->usual_from_ns >=
                         vwap->usual_span_ns ||
-                    (uint64_t)trade->size > INT64_MAX - total->sums.volume || trade->is_excluded))
+                    !tw_volume_fits(total, trade->size) || trade->is_excluded))
         return false;
     if (total->current.end_second != vwap->second + 1) {
         tw_second_bucket *bucket = tw_buckets_open(&vwap->buckets, vwap->second, trade->symbol);

@@ -36,9 +36,8 @@ static bool is_complete(const tw_vwap *vwap, uint32_t symbol, uint32_t window) {
 static tw_vwap_figure figure_of(const tw_vwap *vwap, uint32_t symbol, uint32_t window) {
     tw_sums sums = {0};
     if (symbol != TW_NO_SYMBOL)
-        sums = tw_sums_less(vwap->totals[symbol].sums, window == TW_VWAP_SINCE_OPEN
-                                                           ? vwap->standings[symbol].before_open
-                                                           : vwap->windows[window].expired[symbol]);
+        sums = window == TW_VWAP_SINCE_OPEN ? vwap->totals[symbol].sums
+                                            : tw_vwap_window_sums(vwap, symbol, window);
     return (tw_vwap_figure){sums.notional_low, (int64_t)sums.notional_high, (int64_t)sums.volume,
                             is_complete(vwap, symbol, window)};
 }

@@ -93,7 +93,9 @@ static void move_symbols(stream *bytes, tw_vwap *vwap) {
             return;
         MOVE(bytes, vwap->totals[symbol].sums);
         MOVE(bytes, vwap->totals[symbol].newest_ns);
-        MOVE(bytes, vwap->standings[symbol]);
+        MOVE(bytes, vwap->totals[symbol].carried_volume);
+        MOVE(bytes, vwap->standings[symbol].doubt_end);
+        MOVE(bytes, vwap->standings[symbol].window_doubt_end);
         for (uint32_t index = 0; index < vwap->window_count; index++)
             MOVE(bytes, vwap->windows[index].expired[symbol]);
     }

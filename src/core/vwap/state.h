@@ -1,7 +1,8 @@
 /* What a tw_vwap holds.
  *
- * A trade is added to its symbol's total and to one bucket, however many windows there are. Every
- * figure is that total less a part: what came before the open, or what has left a window. */
+ * A trade is added to its symbol's total and to one bucket, however many windows there are. The
+ * total is the figure since the open. A window's figure is the total less its `expired`: what has
+ * left the window, less what it still holds from before the open. */
 #ifndef TW_VWAP_STATE_H
 #define TW_VWAP_STATE_H
 
@@ -17,14 +18,15 @@ typedef struct tw_open_bucket {
 
 /* All of a symbol that a trade touches, in one cache line. */
 typedef struct tw_symbol_total {
-    tw_sums sums;
+    _Alignas(TW_ALIGNMENT) tw_sums sums;
     int64_t newest_ns;
-    tw_open_bucket current, late;
+    uint64_t carried_volume; /* from before the open: no window holds more of that */
+    tw_open_bucket current;
 } tw_symbol_total;
 
 /* A doubt is the first nanosecond after everything that may be wrong or missing; 0 is none. */
 typedef struct tw_standing {
-    tw_sums before_open;
+    tw_open_bucket late;
     uint64_t doubt_end, window_doubt_end; /* the second concerns only the windows */
 } tw_standing;
 
@@ -80,6 +82,15 @@ struct tw_vwap {
 
 TW_INLINE int64_t tw_vwap_first_second(const tw_vwap *vwap, uint32_t window) {
     return vwap->second - vwap->windows[window].seconds + 1;
+}
+
+/* A negative size, read as unsigned, never fits. */
+TW_INLINE bool tw_volume_fits(const tw_symbol_total *total, int64_t size) {
+    return (uint64_t)size <= INT64_MAX - total->sums.volume - total->carried_volume;
+}
+
+TW_INLINE tw_sums tw_vwap_window_sums(const tw_vwap *vwap, uint32_t symbol, uint32_t window) {
+    return tw_sums_less(vwap->totals[symbol].sums, vwap->windows[window].expired[symbol]);
 }
 
 TW_INLINE void tw_doubt_until(uint64_t *doubt_end, int64_t last_ns) {

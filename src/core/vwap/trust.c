@@ -97,7 +97,7 @@ static void judge_suspect(tw_vwap *vwap, int64_t next_ns) {
 
 static void forget_sums(tw_vwap *vwap, uint32_t symbol) {
     vwap->totals[symbol] = (tw_symbol_total){0};
-    vwap->standings[symbol].before_open = (tw_sums){0};
+    vwap->standings[symbol].late = (tw_open_bucket){0};
     for (uint32_t index = 0; index < vwap->window_count; index++)
         vwap->windows[index].expired[symbol] = (tw_sums){0};
 }
