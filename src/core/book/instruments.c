@@ -18,12 +18,33 @@ void tw_instruments_init(tw_instruments *table) {
     tw_names_clear(&table->ids);
 }
 
-uint32_t tw_instruments_symbol(tw_instruments *table, const uint8_t *field, size_t width) {
-    uint32_t symbol;
+/* Spaces and NULs differ in one bit, so a field of eight is measured without a loop. */
+TW_INLINE tw_name unpadded(const uint8_t *field, size_t width) {
+    uint64_t letters = width == 8 ? tw_load_le64(field) & ~UINT64_C(0x2020202020202020) : 0;
+    if (letters)
+        return (tw_name){(const char *)field, 8 - (size_t)__builtin_clzll(letters) / 8};
     while (width && (field[width - 1] == ' ' || field[width - 1] == '\0'))
         width--;
-    tw_name name = width ? (tw_name){(const char *)field, width} : (tw_name){" ", 1};
-    return tw_names_open(&table->symbols, 0, name, &symbol) == TW_OK ? symbol : TW_NO_SYMBOL;
+    return width ? (tw_name){(const char *)field, width} : (tw_name){" ", 1};
+}
+
+uint32_t tw_instruments_symbol(tw_instruments *table, const uint8_t *field, size_t width) {
+    uint32_t symbol;
+    return tw_names_open(&table->symbols, 0, unpadded(field, width), &symbol) == TW_OK
+               ? symbol
+               : TW_NO_SYMBOL;
+}
+
+void tw_instruments_foresee(const tw_instruments *table, const uint8_t *const *fields,
+                            size_t count) {
+    const uint32_t *buckets[TW_MOST_FORESEEN];
+    for (size_t index = 0; index < count; index++) {
+        tw_name_key key = tw_names_key(&table->symbols, 0, unpadded(fields[index], 8));
+        __builtin_prefetch(buckets[index] = tw_names_bucket(&table->symbols, &key));
+    }
+    for (size_t index = 0; index < count; index++)
+        __builtin_prefetch(
+            &table->symbols.records[*buckets[index] == TW_NO_NAME ? 0 : *buckets[index]]);
 }
 
 uint32_t tw_instruments_symbol_of_number(tw_instruments *table, int64_t number) {

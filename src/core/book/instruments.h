@@ -35,6 +35,11 @@ uint32_t tw_instruments_symbol(tw_instruments *table, const uint8_t *field, size
 uint32_t tw_instruments_symbol_of_number(tw_instruments *table, int64_t number);
 tw_instrument *tw_instruments_add(tw_instruments *table, uint32_t id);
 
+/* Fetches what looking up these fields of eight bytes will need, so that the misses overlap. */
+#define TW_MOST_FORESEEN 64
+void tw_instruments_foresee(const tw_instruments *table, const uint8_t *const *fields,
+                            size_t count);
+
 TW_INLINE tw_instrument *tw_instruments_open(tw_instruments *table, uint32_t id) {
     uint32_t index = tw_names_find(&table->ids, 0, (tw_name){(const char *)&id, sizeof id});
     return TW_LIKELY(index != TW_NO_NAME) ? &table->by_id[index] : tw_instruments_add(table, id);

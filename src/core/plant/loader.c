@@ -191,8 +191,19 @@ static void note_time(tw_loader_source *source, const tw_row *row) {
     }
 }
 
+/* A packet's symbols are fetched together, so that the misses overlap. */
+TW_INLINE void foresee(const tw_loader *loader, const tw_loader_source *source, const tw_row *rows,
+                       size_t count) {
+    for (const tw_row *row = rows; row < rows + count; row++) {
+        uint32_t id = row->symbol == TW_NO_SYMBOL ? REFUSED : source->ids_after[row->symbol] - 1;
+        if (id < loader->config.max_symbols)
+            __builtin_prefetch(&loader->symbols[id]);
+    }
+}
+
 void tw_loader_take(tw_loader *loader, uint32_t index, const tw_row *rows, size_t count) {
     tw_loader_source *source = &loader->sources[index];
+    foresee(loader, source, rows, count);
     for (const tw_row *row = rows; row < rows + count; row++) {
         if (TW_UNLIKELY(source->has_open_gap) && tells_the_time(row)) {
             source->has_open_gap = false;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "vwap/state.h"
 
 static void lay_out(tw_processor *processor, tw_layout *layout, const tw_processor_config *config) {
     tw_layout_take(layout, 1, sizeof *processor);
@@ -112,11 +113,32 @@ static void define(tw_processor *processor, const tw_handler *handler, const tw_
     processor->state.id_count = (uint32_t)tw_max(processor->state.id_count, row->instrument_id + 1);
 }
 
+/* The Vwap's symbol + 1, or 0. */
+TW_INLINE uint32_t symbol_after(const tw_processor *processor, const tw_row *row) {
+    return row->instrument_id < processor->state.id_count
+               ? processor->symbols_after[row->instrument_id]
+               : 0;
+}
+
+/* A packet's symbols are fetched together, and then their buckets, so that the misses overlap. It
+ * must be inlined, or GCC drops the call as having no effect. */
+TW_INLINE void foresee(const tw_processor *processor, const tw_row *rows, size_t count) {
+    const tw_symbol_total *totals = processor->vwap->totals;
+    uint32_t after;
+    for (const tw_row *row = rows; row < rows + count; row++)
+        if (row->kind == TW_ROW_TRADE && (after = symbol_after(processor, row))) {
+            __builtin_prefetch(&totals[after - 1]);
+            __builtin_prefetch(&processor->symbols[after - 1]);
+        }
+    for (const tw_row *row = rows; row < rows + count; row++)
+        if (row->kind == TW_ROW_TRADE && (after = symbol_after(processor, row)))
+            __builtin_prefetch(totals[after - 1].current.bucket);
+}
+
 TW_INLINE void take_trade(tw_processor *processor, const tw_row *row) {
     tw_processor_state *state = &processor->state;
     size_t source = row->source >> TW_RELAY_VENUE_BITS;
-    uint32_t after =
-        row->instrument_id < state->id_count ? processor->symbols_after[row->instrument_id] : 0;
+    uint32_t after = symbol_after(processor, row);
     if (TW_UNLIKELY(row->ts_event <= state->counted_through_ns[source]) && row->ts_event > 0) {
         processor->counters.repeated++;
     } else if (TW_UNLIKELY(!after)) {
@@ -169,6 +191,7 @@ void tw_processor_take(tw_processor *processor, const tw_handler *handler, const
         enter_session(processor, handler, rows->session);
     if (TW_UNLIKELY(processor->is_behind_snapshot))
         return;
+    foresee(processor, rows, count);
     for (const tw_row *row = rows; row < rows + count; row++) {
         if (TW_UNLIKELY(row->kind == TW_ROW_GAP) && row->event != TW_GAP_UPSTREAM) {
             take_loss(processor, row);

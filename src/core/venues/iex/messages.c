@@ -3,7 +3,8 @@
 #include "venues/decoding.h"
 
 enum {
-    DECIMALS = 4
+    DECIMALS = 4,
+    SYMBOLS_IN_CACHE = 512
 };
 
 static const uint8_t LENGTHS[256] = {['T'] = 38, ['B'] = 38, ['Q'] = 42, ['8'] = 30, ['5'] = 30,
@@ -100,4 +101,16 @@ tw_decoded tw_iex_decode(tw_decoding *decoding, const uint8_t *message, size_t l
         (type == 'D' ? directory : type == 'A' ? auction : status)(decoding, message);
     decoding->blank.symbol = TW_NO_SYMBOL;
     return TW_DECODED;
+}
+
+void tw_iex_foresee(const tw_decoding *decoding, const uint8_t *at, const uint8_t *end) {
+    const uint8_t *fields[TW_MOST_FORESEEN];
+    size_t count = 0;
+    if (decoding->instruments.symbols.count < SYMBOLS_IN_CACHE)
+        return;
+    for (; at < end && count < TW_MOST_FORESEEN; at += 2 + tw_load_le16(at))
+        if (tw_load_le16(at) >= 18)
+            fields[count++] = at + 2 + 10;
+    if (count > 1)
+        tw_instruments_foresee(&decoding->instruments, fields, count);
 }
