@@ -16,7 +16,6 @@ from .python_vwap import make_ring
 SYMBOLS = [f"SYM{number:04}" for number in range(10_000)]
 START_NS = 1_772_461_800 * 10**9
 WINDOW_SECONDS = 300
-ROWS_AT_A_TIME = 256
 TRADES_A_SECOND = 10_000  # one for each symbol, so most trades open a bucket
 
 
@@ -43,30 +42,21 @@ class Market:
         )
 
 
-def _as_rows(batch: Any) -> list[tuple[Any, ...]]:
-    symbols = [SYMBOLS[code] for code in batch["symbol"].indices.to_numpy().tolist()]
-    numbers = (column.to_numpy().tolist() for column in batch.columns[1:])
-    return list(zip(symbols, *numbers, strict=True))
+def _as_rows(table: Any) -> list[tuple[Any, ...]]:
+    symbols = [SYMBOLS[code] for code in table["symbol"].chunk(0).indices.to_pylist()]
+    return list(zip(symbols, *(column.to_pylist() for column in table.columns[1:]), strict=True))
 
 
 def _call_each(add: Callable[..., None], *, with_ids: bool) -> Callable[[Any], float]:
-    """The arguments are made a few at a time, as a decoder makes them, and outside the timing.
-
-    Made all at once, they would cost more to fetch from memory than a call to Vwap.add does.
-    """
-
-    def sample(table: Any) -> float:
-        elapsed = 0.0
-        for rows in map(_as_rows, table.to_batches(ROWS_AT_A_TIME)):
-            start = time.perf_counter()
-            if with_ids:
-                for symbol, ts_event, price, size, trade_id in rows:
-                    add(symbol, ts_event, price, size, trade_id)
-            else:
-                for symbol, ts_event, price, size, _ in rows:
-                    add(symbol, ts_event, price, size)
-            elapsed += time.perf_counter() - start
-        return elapsed / len(table)
+    def sample(rows: list[tuple[Any, ...]]) -> float:
+        start = time.perf_counter()
+        if with_ids:
+            for symbol, ts_event, price, size, trade_id in rows:
+                add(symbol, ts_event, price, size, trade_id)
+        else:
+            for symbol, ts_event, price, size, _ in rows:
+                add(symbol, ts_event, price, size)
+        return (time.perf_counter() - start) / len(rows)
 
     return sample
 
@@ -81,7 +71,7 @@ def _single_calls(results: Results, count: int, rate: int) -> None:
         "Python ring": _call_each(python_add, with_ids=False),
     }
     case = f"10k symbols, {rate:,} trades a second"
-    inputs = (market.take(count) for _ in range(results.rounds + 1))
+    inputs = (_as_rows(market.take(count)) for _ in range(results.rounds + 1))
     samples = results.race(f"Vwap.add, {case}", contenders, inputs)
     for symbol in plain.symbols()[:20]:
         for figures in plain.get(symbol), keeping.get(symbol):

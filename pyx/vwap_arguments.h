@@ -11,6 +11,10 @@ TW_INLINE bool tw_py_add_plain_trade(tw_vwap *vwap, PyObject *const *given, Py_s
     tw_name symbol;
     if (TW_UNLIKELY(!vwap || count < 4 || count > 5 || !tw_py_text(given[0], &symbol)))
         return false;
+    /* The symbol most likely heads its chain, so its total can be fetched while that is checked. */
+    tw_name_key key = tw_names_key(&vwap->names, 0, symbol);
+    uint32_t likely = *tw_names_bucket(&vwap->names, &key);
+    __builtin_prefetch(&vwap->totals[likely == TW_NO_NAME ? 0 : likely], 1);
     trade.symbol = tw_names_find(&vwap->names, 0, symbol);
     return trade.symbol != TW_NO_SYMBOL && tw_py_natural(given[1], &trade.ts_event) &&
            tw_py_natural(given[2], &trade.price) && tw_py_natural(given[3], &trade.size) &&

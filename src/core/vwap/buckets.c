@@ -17,6 +17,7 @@ void tw_buckets_lay_out(tw_buckets *buckets, tw_layout *layout, uint32_t seconds
                         tw_allocator allocator) {
     uint64_t places = tw_power_of_two(seconds);
     *buckets = (tw_buckets){.second_mask = places - 1, .allocator = allocator};
+    buckets->owed_to = &buckets->nobody;
     buckets->seconds = tw_layout_take(layout, places, sizeof *buckets->seconds);
 }
 

@@ -31,6 +31,8 @@ typedef struct tw_block_list {
 typedef struct tw_buckets {
     tw_block_list *seconds;
     uint64_t second_mask;
+    tw_second_bucket *owed_to, nobody; /* see tw_buckets_add_soon */
+    tw_sums owed;
     tw_bucket_block *spare;
     struct tw_block_slab *slabs;
     tw_bucket_block *unused, *unused_end; /* of the newest slab, and not yet touched */
@@ -51,6 +53,19 @@ void tw_buckets_drop(tw_buckets *buckets, int64_t second);
 
 TW_INLINE tw_block_list *tw_buckets_of(const tw_buckets *buckets, int64_t second) {
     return &buckets->seconds[(uint64_t)second & buckets->second_mask];
+}
+
+/* Adds to a bucket one call later, by when its memory has arrived. */
+TW_INLINE void tw_buckets_add_soon(tw_buckets *buckets, tw_second_bucket *bucket, tw_sums sums) {
+    __builtin_prefetch(bucket, 1);
+    tw_sums_add(&buckets->owed_to->sums, buckets->owed);
+    buckets->owed_to = bucket;
+    buckets->owed = sums;
+}
+
+/* Call it before buckets are read or dropped. */
+TW_INLINE void tw_buckets_settle(tw_buckets *buckets) {
+    tw_buckets_add_soon(buckets, &buckets->nobody, (tw_sums){0});
 }
 
 /* An empty bucket, which stays put until its second is dropped. Null if there is no memory. */

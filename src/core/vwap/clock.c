@@ -10,6 +10,7 @@ static bool empty_at_once(tw_vwap *vwap, const tw_window *window, int64_t step) 
 }
 
 static void roll_windows(tw_vwap *vwap, int64_t step) {
+    tw_buckets_settle(&vwap->buckets);
     for (uint32_t index = 0; index < vwap->window_count; index++) {
         const tw_window *window = &vwap->windows[index];
         int64_t first = tw_vwap_first_second(vwap, index);
@@ -86,6 +87,7 @@ void tw_vwap_move_time(tw_vwap *vwap, int64_t ts_event) {
 }
 
 void tw_vwap_forget_time(tw_vwap *vwap) {
+    tw_buckets_settle(&vwap->buckets);
     for (int64_t second = tw_vwap_first_second(vwap, vwap->longest); second <= vwap->second;
          second++)
         tw_buckets_drop(&vwap->buckets, second);

@@ -39,7 +39,7 @@ TW_INLINE bool tw_vwap_add_usual(tw_vwap *vwap, const tw_vwap_trade *trade) {
     }
     tw_sums sums = tw_sums_of(trade->price, trade->size);
     tw_sums_add(&total->sums, sums);
-    tw_sums_add(&total->current.bucket->sums, sums);
+    tw_buckets_add_soon(&vwap->buckets, total->current.bucket, sums);
     total->newest_ns = tw_later(total->newest_ns, trade->ts_event);
     vwap->time.now_ns = tw_later(vwap->time.now_ns, trade->ts_event);
     vwap->counters.trades++;

@@ -201,6 +201,7 @@ static size_t save_body(stream bytes, tw_vwap *vwap) {
 }
 
 size_t tw_vwap_save(tw_vwap *vwap, uint8_t *bytes, size_t room) {
+    tw_buckets_settle(&vwap->buckets);
     size_t length = save_body((stream){0}, vwap);
     if (bytes && length + sizeof(uint64_t) <= room) {
         save_body((stream){.target = bytes}, vwap);
