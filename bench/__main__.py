@@ -97,7 +97,7 @@ def main() -> None:
         handler.run(results, built.sockets, options.cme_capture, options.cme_schema)
         handler.run_queue(results, options.packets // 10)
     if "plant" in groups:
-        plant.run_relay(results, built.sockets, options.packets // 5)
+        plant.run_relay(results, built.sockets, options.packets // 4)
         plant.run_failover(results)
     if "subscribers" in groups:
         subscribers.run(results)

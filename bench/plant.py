@@ -98,8 +98,8 @@ class _Loader(ExitStack):
         self.turn(0)
 
 
-def _relay(packets: list[bytes], trades: int, rate: float | None) -> tuple[float, dict[str, Any]]:
-    """The seconds that a trade took, and the processor's status."""
+def _relay(packets: list[bytes], rate: float | None) -> tuple[float, dict[str, Any]]:
+    """The seconds that a trade took once the first half had touched the stores, and the status."""
     step = 1 if rate else PACKETS_IN_A_TURN
     turns = [packets[at : at + step] for at in range(1, len(packets), step)]
     with _Loader(on_loopback(*free_ports(2))) as loader:
@@ -111,14 +111,17 @@ def _relay(packets: list[bytes], trades: int, rate: float | None) -> tuple[float
         loader.enter_context(_pinned(0))
         loader.play(packets[:1])
         wait_for("the first packet", lambda: loader.turn(1) or processor.status()["trades"])
-        start = time.perf_counter()
-        for index, turn in enumerate(turns):
-            while rate and time.perf_counter() < start + index * trades / len(turns) / rate:
-                pass
-            loader.play(turn)
-        while (status := processor.status())["trades"] + status["missing"] < trades:
-            loader.turn(1)
-        return (time.perf_counter() - start) / trades, status
+        sent = TRADES_IN_A_PACKET
+        for half in turns[: len(turns) // 2], turns[len(turns) // 2 :]:
+            start, before = time.perf_counter(), sent
+            for turn in half:
+                while rate and time.perf_counter() < start + (sent - before) / rate:
+                    pass
+                loader.play(turn)
+                sent += len(turn) * TRADES_IN_A_PACKET
+            while (status := processor.status())["trades"] + status["missing"] < sent:
+                loader.turn(1)
+        return (time.perf_counter() - start) / (sent - before), status
 
 
 def _bare(library: Any, trades: int, run: int) -> float:
@@ -157,7 +160,7 @@ def run_relay(results: Results, library: Any, trades: int) -> None:
     trades = len(packets) * TRADES_IN_A_PACKET
 
     def ours(_: object) -> float:
-        seconds, status = _relay(packets, trades, None)
+        seconds, status = _relay(packets, None)
         statuses.append(status)
         return seconds
 
@@ -178,7 +181,7 @@ def run_relay(results: Results, library: Any, trades: int) -> None:
         "loader to processor", "rate", figure, detail, "5M", met=rate >= 5e6 and not lost
     )
     _report_delay(results, "delay, flat out", statuses[-1])
-    _report_delay(results, "delay at 1M a second", _relay(packets, trades, 1e6)[1])
+    _report_delay(results, "delay at 1M a second", _relay(packets, 1e6)[1])
 
 
 def _trade_steadily(loader: _Loader, is_over: threading.Event) -> None:
@@ -188,8 +191,10 @@ def _trade_steadily(loader: _Loader, is_over: threading.Event) -> None:
         symbols = [*range(HOT_SYMBOLS), *range(turn % 100 * others, (turn % 100 + 1) * others)]
         loader.play([_packet(first, symbols)])
         first += len(symbols)
-        if is_over.wait(0.01):
-            return
+        for _ in range(10):
+            loader.turn(0)
+            if is_over.wait(0.001):
+                return
 
 
 def _longest_pause(subscriber: Subscriber, processes: Processes, victim: str) -> float:

@@ -11,14 +11,13 @@
 #define BURST_NS (TW_SECOND_NS / 10)
 
 enum {
-    REQUESTS_PER_TURN = 16,
+    REQUESTS_PER_TURN = 4,
     ASKERS = 1024 /* addresses with one hash share an allowance */
 };
 
 struct tw_loading_room {
     uint32_t partition; /* of the packets in the outbox */
     int64_t paid_until_ns[ASKERS];
-    uint8_t reply[TW_MAX_DATAGRAM];
     tw_outbox outbox;
 };
 
@@ -42,11 +41,11 @@ static void add_to_batch(void *context, size_t length) {
 
 /* ---- Re-requests ---- */
 
-static struct in6_addr host_of(const struct sockaddr_in6 *asker) {
+static struct in6_addr host_of(const struct sockaddr_in6 *from) {
     struct in6_addr host = {.s6_addr = {[10] = 0xff, 0xff}};
-    if (asker->sin6_family == AF_INET6)
-        return asker->sin6_addr;
-    memcpy(host.s6_addr + 12, (const char *)asker + offsetof(struct sockaddr_in, sin_addr), 4);
+    if (from->sin6_family == AF_INET6)
+        return from->sin6_addr;
+    memcpy(host.s6_addr + 12, (const char *)from + offsetof(struct sockaddr_in, sin_addr), 4);
     return host;
 }
 
@@ -62,34 +61,57 @@ static bool is_allowed(const tw_loading *loading, const struct in6_addr *host) {
     return false;
 }
 
-static bool may_have_more(tw_loading *loading, const struct in6_addr *host, int64_t now_ns) {
-    uint64_t hash = tw_hash_salt(tw_hash_bytes(host, sizeof *host, 0), 0);
-    int64_t *paid_until_ns = &loading->room->paid_until_ns[hash % ASKERS];
-    if (*paid_until_ns >= now_ns + BURST_NS)
-        return false;
-    *paid_until_ns = tw_later(*paid_until_ns, now_ns) + loading->reply_interval_ns;
-    return true;
+typedef struct asker {
+    tw_outbox *outbox;
+    int server;
+    struct sockaddr_in6 address;
+    socklen_t size;
+} asker;
+
+static void send_replies(asker *to) {
+    tw_outbox_send_to(to->outbox, to->server, &to->address, to->size);
 }
 
-/* Returns false when there was no request. */
-static bool serve_one(tw_loading *loading, int server, int64_t now_ns) {
-    uint8_t request[TW_REQUEST_ROOM], *reply = loading->room->reply;
-    struct sockaddr_in6 asker = {0};
-    socklen_t size = sizeof asker;
-    ssize_t length = recvfrom(server, request, sizeof request, 0, (struct sockaddr *)&asker, &size);
-    struct in6_addr host = host_of(&asker);
-    size_t reply_length;
-    if (length < 0)
-        return false;
-    if (!is_allowed(loading, &host))
+static uint8_t *find_room_to_reply(void *context, uint32_t partition) {
+    asker *to = context;
+    (void)partition;
+    if (to->outbox->count == TW_OUTBOX_PACKETS)
+        send_replies(to);
+    return to->outbox->packets + to->outbox->used;
+}
+
+static void add_reply(void *context, size_t length) {
+    tw_outbox_add(((asker *)context)->outbox, length);
+}
+
+static void answer(tw_loading *loading, asker *to, const uint8_t *request, size_t length,
+                   int64_t now_ns) {
+    struct in6_addr host = host_of(&to->address);
+    uint64_t hash = tw_hash_salt(tw_hash_bytes(&host, sizeof host, 0), 0);
+    int64_t *paid_until_ns = &loading->room->paid_until_ns[hash % ASKERS];
+    if (!is_allowed(loading, &host)) {
         tw_counter_add(&loading->forbidden, 1);
-    else if (!may_have_more(loading, &host, now_ns))
+    } else if (*paid_until_ns >= now_ns + BURST_NS) {
         tw_counter_add(&loading->throttled, 1);
-    else if (!(reply_length = tw_loader_answer(loading->loader, request, (size_t)length, reply)))
-        tw_counter_add(&loading->bad_requests, 1);
-    else
-        sendto(server, reply, reply_length, 0, (struct sockaddr *)&asker, size);
-    return true;
+    } else {
+        uint32_t packets =
+            tw_loader_answer(loading->loader, request, length,
+                             &(tw_loader_sink){find_room_to_reply, add_reply, .context = to});
+        send_replies(to);
+        tw_counter_add(&loading->bad_requests, packets == 0);
+        *paid_until_ns = tw_later(*paid_until_ns, now_ns) + packets * loading->reply_interval_ns;
+    }
+}
+
+/* The outbox must be empty. Returns false when there was no request. */
+static bool serve_one(tw_loading *loading, int server, int64_t now_ns) {
+    uint8_t request[TW_REQUEST_ROOM];
+    asker to = {&loading->room->outbox, server, .size = sizeof to.address};
+    ssize_t length =
+        recvfrom(server, request, sizeof request, 0, (struct sockaddr *)&to.address, &to.size);
+    if (length >= 0)
+        answer(loading, &to, request, (size_t)length, now_ns);
+    return length >= 0;
 }
 
 /* ---- The role ---- */

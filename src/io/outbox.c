@@ -20,6 +20,8 @@ enum {
 };
 
 typedef struct pieces {
+    void *address; /* null on a connected socket */
+    uint32_t address_size;
     uint32_t count, packets[TW_OUTBOX_PACKETS];
     struct mmsghdr headers[TW_OUTBOX_PACKETS];
     struct iovec vectors[TW_OUTBOX_PACKETS];
@@ -54,7 +56,10 @@ static void cut(tw_outbox *outbox, uint32_t first, bool joins, pieces *made) {
         uint32_t count = made->packets[made->count] = joins ? run_length(outbox, first) : 1;
         size_t size = outbox->lengths[first];
         struct msghdr *header = &made->headers[made->count].msg_hdr;
-        *header = (struct msghdr){.msg_iov = &made->vectors[made->count], .msg_iovlen = 1};
+        *header = (struct msghdr){.msg_name = made->address,
+                                  .msg_namelen = made->address_size,
+                                  .msg_iov = &made->vectors[made->count],
+                                  .msg_iovlen = 1};
         first += count;
         *header->msg_iov = (struct iovec){at, (count - 1) * size + outbox->lengths[first - 1]};
         at += header->msg_iov->iov_len;
@@ -65,8 +70,11 @@ static void cut(tw_outbox *outbox, uint32_t first, bool joins, pieces *made) {
 
 /* Returns how many packets went. A refusal is news of an earlier datagram, to a processor that is
  * down, so this one is tried again. A device that cannot take pieces is not offered another. */
-static uint32_t send_on_path(tw_outbox *outbox, int descriptor, bool *cannot_segment) {
+static uint32_t send_on_path(tw_outbox *outbox, int descriptor, bool *cannot_segment, void *address,
+                             uint32_t address_size) {
     pieces waiting;
+    waiting.address = address;
+    waiting.address_size = address_size;
     uint32_t done = 0;
     for (uint32_t refusals = 0; done < outbox->count && refusals < MOST_REFUSALS;) {
         cut(outbox, done, !*cannot_segment, &waiting);
@@ -86,9 +94,14 @@ static uint32_t send_on_path(tw_outbox *outbox, int descriptor, bool *cannot_seg
 void tw_outbox_send(tw_outbox *outbox, tw_paths *paths) {
     for (uint32_t path = 0; path < paths->count; path++) {
         uint32_t sent =
-            send_on_path(outbox, paths->descriptors[path], &paths->cannot_segment[path]);
+            send_on_path(outbox, paths->descriptors[path], &paths->cannot_segment[path], NULL, 0);
         tw_counter_add(&paths->unsent, outbox->count - sent);
     }
+    outbox->used = outbox->count = 0;
+}
+
+void tw_outbox_send_to(tw_outbox *outbox, int descriptor, void *address, uint32_t address_size) {
+    send_on_path(outbox, descriptor, &(bool){false}, address, address_size);
     outbox->used = outbox->count = 0;
 }
 #endif

@@ -31,7 +31,8 @@ static inline void tw_outbox_add(tw_outbox *outbox, size_t length) {
     outbox->used += length;
 }
 
-/* It leaves the outbox empty. */
+/* These leave the outbox empty. The second sends to one `struct sockaddr`. */
 void tw_outbox_send(tw_outbox *outbox, tw_paths *paths);
+void tw_outbox_send_to(tw_outbox *outbox, int descriptor, void *address, uint32_t address_size);
 
 #endif

@@ -178,6 +178,16 @@ def test_the_store_is_bounded_and_says_where_it_begins(make):
     assert MOLD.unpack(reply)[0] == first and len(MOLD.unpack(reply)[1]) > 20
 
 
+def test_a_late_handler_fetches_the_store_a_thousand_messages_at_a_time(make):
+    loader = make(packet_bytes=200).begin()
+    loader.play([hidden_trade(number) for number in range(1, 2501)])
+    loader.handler = loader.enter_context(
+        Handler([loader.partitions[0] | {"protocol": "relay", "reply_timeout_seconds": 60}])
+    )
+    assert [each.size for each in loader.heard("trades", 2500)] == list(range(1, 2501))
+    assert 800 < loader.status()["partitions"]["hot"]["resent"] < 900
+
+
 def test_tshark_reads_the_relay(make, tmp_path):
     loader = make().begin()
     loader.play([hidden_trade(number) for number in range(1, 9)])

@@ -11,6 +11,7 @@ from support.relay import (
     CORRECT,
     FIRST,
     SECOND_RUN,
+    TRAIN,
     clock,
     define,
     gap,
@@ -125,10 +126,10 @@ def test_a_restarted_loader_is_a_gap_and_what_it_fetches_again_is_not_counted_tw
 
 def test_a_late_joiner_asks_for_the_start_and_gives_up_only_what_the_loader_has_forgotten():
     processor = Processor("retransmit").take(101, [trade(0, 3, 1, 1)])
-    assert processor.sent()[0] == request(FIRST, 1, 100)
+    assert processor.sent()[0] == request(FIRST, 1, TRAIN + 100)
     processor.push(packet(99, []), origin=RETRANSMISSION)
     processor.wait()
-    assert processor.sent()[-1] == request(FIRST, 99, 2)
+    assert processor.sent()[-1] == request(FIRST, 99, TRAIN + 2)
     processor.push(packet(99, [define(0, b"AAA"), trade(0, 2, 5, 1)]), origin=RETRANSMISSION)
     processor.wait()
     assert (processor.sums("AAA"), processor.status()["missing"]) == ((6, 2, False), 98)
@@ -158,7 +159,7 @@ def test_a_joiner_holds_what_its_peer_does_whether_the_lines_lead_the_snapshot_o
     joiner = Processor("retransmit", snapshot=peer.processing.save())
     joiner.take(joined_at + 1, messages[joined_at:])
     missed = messages[saved_at:joined_at]
-    assert joiner.sent() == [request(FIRST, saved_at + 1, len(missed))] * bool(missed)
+    assert joiner.sent() == [request(FIRST, saved_at + 1, TRAIN + len(missed))] * bool(missed)
     if missed:
         joiner.push(packet(saved_at + 1, missed), origin=RETRANSMISSION)
     joiner.wait()

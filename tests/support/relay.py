@@ -4,7 +4,7 @@ import struct
 
 from .driving import START_NS
 
-SECOND = 10**9
+SECOND, TRAIN = 10**9, 32_768
 NEW, CANCEL, CORRECT = 0, 6, 7
 FIRST, SECOND_RUN = b"AAAAAAAA00", b"BBBBBBBB00"
 

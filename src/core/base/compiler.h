@@ -7,6 +7,8 @@
 #define TW_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define TW_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define TW_INLINE static inline __attribute__((always_inline))
+/* GCC drops a call that does nothing but prefetch, unless it also holds this. */
+#define TW_KEEP_PREFETCHES() __asm__ volatile("")
 #define TW_NOINLINE __attribute__((noinline))
 #define TW_COLD __attribute__((noinline, cold))
 #define TW_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))

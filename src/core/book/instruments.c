@@ -38,6 +38,7 @@ uint32_t tw_instruments_symbol(tw_instruments *table, const uint8_t *field, size
 void tw_instruments_foresee(const tw_instruments *table, const uint8_t *const *fields,
                             size_t count) {
     const uint32_t *buckets[TW_MOST_FORESEEN];
+    TW_KEEP_PREFETCHES();
     for (size_t index = 0; index < count; index++) {
         tw_name_key key = tw_names_key(&table->symbols, 0, unpadded(fields[index], 8));
         __builtin_prefetch(buckets[index] = tw_names_bucket(&table->symbols, &key));

@@ -183,6 +183,8 @@ static void decode_numbered(tw_handler *handler, const uint8_t *at, const uint8_
                                                : tw_itch_decode;
     if (is_iex)
         tw_iex_foresee(decoding, at, end);
+    else if (handler->is_relay)
+        tw_relay_foresee(decoding, at, end);
     for (size_t length; at < end; at += 2 + length, decoding->blank.seq++) {
         if (TW_UNLIKELY(handler->has_spare_orders) &&
             decoding->blank.seq > handler->covered_through) {

@@ -6,6 +6,7 @@
 
 #include "handler/state.h"
 #include "venues/mdp3/recovery.h"
+#include "venues/relay/wire.h"
 
 /* On joining late, a snapshot is quicker. CME's server knows only its current numbering. And a
  * server that has just failed is not waited for over a hole that the snapshot covers anyway. */
@@ -44,6 +45,7 @@ static void ask(tw_handler *handler, const tw_wait *hole) {
                         .stream = handler->stream,
                         .session = handler->engine->releasing->id,
                         .count = (uint16_t)(request->asked_last - hole->first + 1)};
+    wanted.count |= handler->is_relay ? TW_RELAY_TRAIN : 0;
     send(handler, datagram, handler->framing->write_request(datagram, &wanted));
 }
 
@@ -163,8 +165,8 @@ static void fail_attempt(tw_handler *handler, uint64_t next) {
                 handler->failure[0] ? handler->failure : "no reply came in time");
 }
 
-/* MoldUDP64 answers with one datagram, so the rest is asked for at once. IEX sends all it was
- * asked. */
+/* MoldUDP64 answers with one datagram, so the rest is asked for at once. IEX and a loader send all
+ * they were asked. */
 bool tw_retransmission_review(tw_handler *handler) {
     tw_gap_request *request = &handler->request;
     const tw_session *session = handler->engine->releasing;
@@ -182,7 +184,7 @@ bool tw_retransmission_review(tw_handler *handler) {
         end_attempt(handler, TW_ON_ANOTHER_ATTEMPT, TW_RECOVERY_SUCCEEDED,
                     "more of the gap remains");
     else if (has_all_asked || (request->has_reply && session->next > request->asked_first &&
-                               handler->framing == &tw_framing_moldudp64))
+                               handler->framing == &tw_framing_moldudp64 && !handler->is_relay))
         ask(handler, &wait);
     else if (handler->failure[0] || tw_has_come(handler, handler->timeout_ns))
         fail_attempt(handler, session->next);

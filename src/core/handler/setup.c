@@ -4,6 +4,7 @@
 #include "handler/state.h"
 #include "tickweave/arbiter.h"
 #include "venues/mdp3/recovery.h"
+#include "venues/relay/wire.h"
 
 /* One push can admit several packets that were in doubt, before the queue's limit is looked at. */
 enum {
@@ -29,6 +30,7 @@ static void take_relay_defaults(tw_handler_config *config) {
     OR_ELSE(config->reply_timeout_ns, TW_SECOND_NS / 20);
     OR_ELSE(config->longest_replay, UINT64_MAX);
     OR_ELSE(config->silence_ns, TW_SECOND_NS / 2);
+    config->request_size = (uint32_t)tw_min(config->request_size, TW_RELAY_LONGEST_TRAIN);
     config->max_orders = 1;
 }
 

@@ -100,8 +100,10 @@ void tw_loader_flush(tw_loader *loader, int64_t now_ns);
 void tw_loader_tick(tw_loader *loader, int64_t now_ns);
 void tw_loader_end(tw_loader *loader, int64_t now_ns);
 
-/* The reply to a re-request, of at most `packet_size` bytes; none for a bad one. */
-size_t tw_loader_answer(tw_loader *loader, const uint8_t *request, size_t length, uint8_t *reply);
+/* Gives `replies` the packets that answer a re-request, and returns how many; none for a bad one.
+ */
+uint32_t tw_loader_answer(tw_loader *loader, const uint8_t *request, size_t length,
+                          const tw_loader_sink *replies);
 
 /* ---- Between loader.c and partitions.c ---- */
 

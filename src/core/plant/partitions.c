@@ -152,18 +152,42 @@ static size_t say_where_to_go_on(const tw_partition *partition, uint8_t *reply) 
     return length;
 }
 
-size_t tw_loader_answer(tw_loader *loader, const uint8_t *request, size_t length, uint8_t *reply) {
+static bool is_of_session(const tw_partition *partition, const uint8_t *request) {
+    uint8_t header[TW_MOLD_HEADER_SIZE];
+    tw_sender_heartbeat(partition->sender, false, header);
+    return memcmp(header, request, TW_SENDER_SESSION_SIZE) == 0;
+}
+
+static uint32_t send_again(tw_partition *partition, uint64_t first, uint32_t count,
+                           const tw_loader_sink *replies) {
+    bool is_train = count - TW_RELAY_TRAIN - 1 < TW_RELAY_LONGEST_TRAIN;
+    uint64_t end =
+        first + tw_min(is_train ? count - TW_RELAY_TRAIN : count, partition->next - first);
+    uint32_t packets = 0;
+    for (; first < end && (is_train || !packets); packets++) {
+        uint8_t *packet = replies->room(replies->context, 0);
+        size_t length = tw_sender_pack(partition->sender, first, end - first, packet);
+        first += tw_load_be16(packet + 18);
+        replies->send(replies->context, length);
+    }
+    tw_counter_add(&partition->resent, packets);
+    return packets;
+}
+
+uint32_t tw_loader_answer(tw_loader *loader, const uint8_t *request, size_t length,
+                          const tw_loader_sink *replies) {
     if (length != TW_MOLD_HEADER_SIZE)
         return 0;
     uint32_t index = 16 * hex_digit(request[RUN_SIZE]) + hex_digit(request[RUN_SIZE + 1]);
+    uint64_t first = tw_load_be64(request + 10);
     if (index >= loader->config.partition_count)
         return 0;
     tw_partition *partition = &loader->partitions[index];
-    if (tw_load_be64(request + 10) < tw_sender_oldest(partition->sender)) {
-        length = say_where_to_go_on(partition, reply);
-        return memcmp(reply, request, TW_SENDER_SESSION_SIZE) == 0 ? length : 0;
-    }
-    length = tw_sender_answer(partition->sender, request, length, reply);
-    tw_counter_add(&partition->resent, length > 0);
-    return length;
+    if (!is_of_session(partition, request) || first >= partition->next)
+        return 0;
+    if (first >= tw_sender_oldest(partition->sender))
+        return send_again(partition, first, tw_load_be16(request + 18), replies);
+    replies->send(replies->context,
+                  say_where_to_go_on(partition, replies->room(replies->context, 0)));
+    return 1;
 }

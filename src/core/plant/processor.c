@@ -101,16 +101,23 @@ TW_NOINLINE static void enter_session(tw_processor *processor, const tw_handler 
 
 /* ---- Messages ---- */
 
-static void define(tw_processor *processor, const tw_handler *handler, const tw_row *row) {
+static void open_symbol(tw_processor *processor, tw_name name, uint32_t id) {
     uint32_t symbol;
-    tw_name name = tw_handler_symbol_name(handler, row->symbol);
-    if (row->instrument_id >= processor->config.max_symbols ||
-        name.length > TW_RELAY_LONGEST_NAME ||
+    if (name.length > TW_RELAY_LONGEST_NAME ||
         tw_vwap_open_symbol(processor->vwap, name, &symbol) != TW_OK)
         return;
-    processor->symbols_after[row->instrument_id] = symbol + 1;
-    processor->symbols[symbol].display_factor = row->display_factor;
-    processor->state.id_count = (uint32_t)tw_max(processor->state.id_count, row->instrument_id + 1);
+    processor->symbols_after[id] = symbol + 1;
+    processor->state.id_count = (uint32_t)tw_max(processor->state.id_count, id + 1);
+}
+
+static void define(tw_processor *processor, const tw_handler *handler, const tw_row *row) {
+    uint32_t id = row->instrument_id;
+    if (id >= processor->config.max_symbols)
+        return;
+    if (!processor->symbols_after[id])
+        open_symbol(processor, tw_handler_symbol_name(handler, row->symbol), id);
+    if (processor->symbols_after[id])
+        processor->symbols[processor->symbols_after[id] - 1].display_factor = row->display_factor;
 }
 
 /* The Vwap's symbol + 1, or 0. */

@@ -70,8 +70,9 @@ tw_decoded tw_iex_decode(tw_decoding *decoding, const uint8_t *message, size_t l
 tw_decoded tw_mdp3_decode(tw_decoding *decoding, const uint8_t *message, size_t length);
 tw_decoded tw_relay_decode(tw_decoding *decoding, const uint8_t *message, size_t length);
 
-/* Makes a whole packet's symbols quick to find. Each message follows its length. */
+/* These make a whole packet's symbols quick to find. Each message follows its length. */
 void tw_iex_foresee(const tw_decoding *decoding, const uint8_t *at, const uint8_t *end);
+void tw_relay_foresee(const tw_decoding *decoding, const uint8_t *at, const uint8_t *end);
 
 /* The length of an ITCH message of this type, or 0 if the type is unknown. */
 size_t tw_itch_length(uint8_t type);

@@ -139,7 +139,9 @@ def _read_credential(name: str, given: Mapping[str, Any], protocol: str) -> str:
 
 def _read_tuning(given: Mapping[str, Any], protocol: str) -> dict[str, int | float]:
     limits = COUNTS | {
-        "request_size": {"mdp3": 2000, "iex-tp": 1000}.get(protocol, COUNTS["request_size"])
+        "request_size": {"mdp3": 2000, "iex-tp": 1000, "relay": 1000}.get(
+            protocol, COUNTS["request_size"]
+        )
     }
     counts = {
         name: check_count(name, given[name], most) for name, most in limits.items() if name in given

@@ -31,7 +31,7 @@ class RelaySettings:
     allow: list[str] = field(default_factory=_LOOPBACK.copy)
     kept_messages: int = 1_000_000
     packet_bytes: int = 1400
-    replies_per_second: int = 50_000
+    replies_per_second: int = 200_000
     multicast_hops: int = 1
     max_symbols: int = 1_000_000
     quotes: bool = True

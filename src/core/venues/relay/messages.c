@@ -54,9 +54,13 @@ static void define(tw_decoding *decoding, const uint8_t *bytes) {
     tw_relayed_symbol *entry = entry_of(decoding, row);
     memcpy(&row->display_factor, bytes + offsetof(tw_relay_message, definition), sizeof(double));
     row->reference.strike = TW_NULL;
+    /* An id keeps its name for the whole of a session, so a reminder needs no search. */
     row->symbol =
-        tw_checked_symbol(decoding, tw_instruments_symbol(&decoding->instruments,
-                                                          bytes + TW_RELAY_SYMBOL_SIZE, bytes[2]));
+        entry && entry->era == decoding->era
+            ? entry->symbol
+            : tw_checked_symbol(decoding,
+                                tw_instruments_symbol(&decoding->instruments,
+                                                      bytes + TW_RELAY_SYMBOL_SIZE, bytes[2]));
     if (entry && row->symbol != TW_NO_SYMBOL)
         *entry = (tw_relayed_symbol){row->display_factor, row->symbol, decoding->era};
 }
@@ -111,4 +115,15 @@ tw_decoded tw_relay_decode(tw_decoding *decoding, const uint8_t *message, size_t
          : message[0] == TW_RELAY_GAP  ? gap
                                        : tick)(decoding, message);
     return TW_DECODED;
+}
+
+void tw_relay_foresee(const tw_decoding *decoding, const uint8_t *at, const uint8_t *end) {
+    for (; at < end; at += 2 + tw_load_be16(at)) {
+        uint32_t id = tw_load_be16(at) < TW_RELAY_CLOCK_SIZE
+                          ? 0
+                          : tw_load_le32(at + 2 + offsetof(tw_relay_message, symbol));
+        __builtin_prefetch(
+            &decoding->relayed[id < decoding->instruments.symbols.capacity ? id : 0]);
+        TW_KEEP_PREFETCHES();
+    }
 }

@@ -19,6 +19,11 @@ enum {
     TW_RELAY_TICK = 'T',
     TW_RELAY_CHECKPOINT = 'K',
 
+    /* A re-request's count, if it is this plus 1 to TW_RELAY_LONGEST_TRAIN, asks for that many
+     * messages in as many packets as they take. */
+    TW_RELAY_TRAIN = 0x8000,
+    TW_RELAY_LONGEST_TRAIN = 1000,
+
     TW_RELAY_LONGEST_NAME = 32,
     TW_RELAY_MOST_SOURCES = 64,
     TW_RELAY_VENUE_BITS = 2 /* of `source`, a tw_protocol; the loader's channel is above them */
