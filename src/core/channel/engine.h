@@ -43,6 +43,8 @@ typedef enum tw_notice {
     TW_NOTICE_REJECTED  /* its number or session fits nothing before or after it */
 } tw_notice;
 
+struct tw_record;
+
 /* Any callback may be null. With no `deliver`, held packets keep no bytes. */
 typedef struct tw_engine_sink {
     void (*deliver)(void *context, const tw_delivery *delivery);
@@ -51,6 +53,11 @@ typedef struct tw_engine_sink {
     void *context;
     /* A packet has come that must wait. It will still be delivered in its turn. */
     void (*held)(void *context, const tw_delivery *delivery, uint64_t session);
+    /* A copy is the first of this many numbers. */
+    void (*first)(void *context, const tw_arrival *arrival, uint32_t count);
+    /* Another line's copy has changed a number's record. Both are null if it was forgotten. */
+    void (*credited)(void *context, const tw_arrival *arrival, const struct tw_record *before,
+                     const struct tw_record *after);
 } tw_engine_sink;
 
 typedef struct tw_engine_config {

@@ -118,8 +118,17 @@ TW_INLINE uint32_t step(cursor *at) {
     return tw_checksum_unit(at->engine->config.framing, &at->arrival->packet, &at->offset);
 }
 
+TW_NOINLINE static void credit_aloud(tw_engine *engine, tw_record *record,
+                                     const tw_arrival *arrival) {
+    tw_record before = *record;
+    tw_record_credit(record, arrival, engine->counters.lines);
+    if (record->lines != before.lines)
+        engine->config.sink.credited(engine->config.sink.context, arrival, &before, record);
+}
+
 TW_INLINE void pass_duplicates(cursor *at, uint64_t end) {
     tw_engine_counters *counters = &at->engine->counters;
+    const tw_engine_sink *sink = &at->engine->config.sink;
     counters->duplicates += end - at->number;
     while (at->number < end) {
         tw_record *record = tw_ledger_find(&at->session->ledger, at->number);
@@ -127,9 +136,14 @@ TW_INLINE void pass_duplicates(cursor *at, uint64_t end) {
         if (TW_UNLIKELY(!record)) {
             counters->uncompared++;
             counters->lines[at->arrival->line].distinct += at->number > at->line_frontier;
+            if (sink->credited && at->number > at->line_frontier)
+                sink->credited(sink->context, at->arrival, NULL, NULL);
             continue;
         }
-        tw_record_credit(record, at->arrival, counters->lines);
+        if (TW_UNLIKELY(sink->credited))
+            credit_aloud(at->engine, record, at->arrival);
+        else
+            tw_record_credit(record, at->arrival, counters->lines);
         /* The repeats of a reset carry the time at which each was sent. */
         if (TW_UNLIKELY(checksum != record->checksum) && !record->conflicted &&
             !at->arrival->packet.marks_reset) {
@@ -185,6 +199,9 @@ TW_INLINE void pass_new(cursor *at, uint64_t end) {
     at->session->unique += part.count;
     line->wins += part.count;
     line->distinct += part.count;
+    const tw_engine_sink *sink = &at->engine->config.sink;
+    if (TW_UNLIKELY(sink->first))
+        sink->first(sink->context, at->arrival, (uint32_t)part.count);
     tw_release_part(at->engine, at->session, at->arrival, part, start, at->offset);
 }
 
