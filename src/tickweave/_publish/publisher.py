@@ -14,6 +14,7 @@ from .._net.server import Server
 from .._net.tasks import running
 from .board import Board
 from .config import PublishConfig
+from .lookup import Lookup
 from .protocol import PATH, VERSION, Hello, encode
 from .websocket_outlet import WebSocketOutlet
 
@@ -40,7 +41,8 @@ class Publisher:
         hello = encode(Hello(VERSION, self._interval, heartbeat, config.max_request_bytes))
         self._board = Board()
         self._websockets = WebSocketOutlet(config, self._board, hello)
-        self._server = Server(config, [web.get(PATH, self._websockets.serve), *routes], open_paths)
+        own = web.get(PATH, self._websockets.serve), web.get("/values", Lookup(self._board).serve)
+        self._server = Server(config, [*own, *routes], open_paths)
         self._nats = None
         if config.nats is not None:
             need_extra("nats", "nats")

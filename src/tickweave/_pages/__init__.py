@@ -1,0 +1,1 @@
+"""The pictures: the report of an arbitration, and the live page of a role."""
