@@ -93,6 +93,12 @@ cdef str stream_label(const tw_channel* channel):
     return label.decode()
 
 
+cdef tuple describe_history(const tw_channel* channel):
+    cdef const tw_engine_counters* counters = tw_engine_read_counters(channel.engine)
+    leads = [buckets_to_python(counters.lines[line].lead) for line in range(counters.line_count)]
+    return timeline_to_python(channel.timeline), leads
+
+
 cdef dict describe_channel(tw_channel* channel):
     cdef const tw_engine_counters* counters = tw_engine_read_counters(channel.engine)
     cdef const tw_framing* framing = channel.routes.flow.framing
@@ -123,6 +129,7 @@ cdef dict describe_channel(tw_channel* channel):
             for listed in gaps[:channel.gaps.count]
         ],
         "lines": describe_lines(channel),
+        "history": describe_history(channel) if channel.timeline != NULL else None,
         "notices": dict(zip(("conflict", "late", "rejected"), <list>channel.notices)),
         "told_apart": int.from_bytes(channel.told_apart[:TW_MAX_CHANNELS // 8], "little"),
     }
@@ -142,14 +149,15 @@ cdef dict describe_audit(const tw_audit* audit, uint32_t input_count, int status
 
 
 def run_audit(list inputs, protocol, str clock, int64_t hold_ns, uint32_t hold_packets, declare,
-              write, bint as_pcapng, Decoder decoder):
+              write, bint as_pcapng, Decoder decoder, bint keeps_timelines):
     """Each input is a function like readinto, and the time before which it need not be opened."""
     cdef list errors = []
     cdef list readers = [Callback(read, errors) for read, _ in inputs]
     cdef Callback declarer = Callback(declare, errors), writer = Callback(write, errors)
     cdef tw_audit_config config = tw_audit_config(
         NULL, <tw_clock><int>CLOCKS.index(clock), hold_ns, hold_packets,
-        tw_output(NULL, <void*>writer, as_pcapng), call_declare, <void*>declarer, heap, NULL)
+        tw_output(NULL, <void*>writer, as_pcapng), call_declare, <void*>declarer, heap, NULL,
+        keeps_timelines)
     cdef tw_audit* audit
     cdef int status
     if protocol is not None:

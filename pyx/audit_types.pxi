@@ -2,6 +2,8 @@
 
 from libc.stddef cimport ptrdiff_t
 
+include "audit_timeline.pxi"
+
 cdef extern from "audit/audit.h" nogil:
     enum:
         TW_FRAMING_COUNT
@@ -73,6 +75,7 @@ cdef extern from "audit/audit.h" nogil:
         void* context
         tw_allocator allocator
         void* decoder
+        c_bool keeps_timelines
     ctypedef struct tw_vector:
         void* items
         size_t count
@@ -106,6 +109,7 @@ cdef extern from "audit/audit.h" nogil:
         uint8_t line
     ctypedef struct tw_channel:
         tw_engine* engine
+        tw_time_series* timeline
         tw_route* routes
         tw_vector gaps, session_labels
         tw_notice_tally notices[3]

@@ -14,6 +14,13 @@ cdef object histogram_to_python(const tw_histogram* histogram):
     return durations_to_python(&summary)
 
 
+cdef list buckets_to_python(const tw_histogram* histogram):
+    cdef tw_durations summary
+    cdef tw_bucket[TW_HISTOGRAM_BUCKETS] buckets
+    cdef size_t used = tw_histogram_read(histogram, &summary, buckets)
+    return [(buckets[index].upper_ns, buckets[index].count) for index in range(used)]
+
+
 @cython.final
 cdef class Histogram:
     cdef tw_histogram histogram
@@ -26,6 +33,9 @@ cdef class Histogram:
         for index in range(<size_t>durations_ns.nbytes // sizeof(int64_t)):
             if durations[index] >= 0:
                 tw_histogram_record(&self.histogram, durations[index])
+
+    def buckets(self):
+        return buckets_to_python(&self.histogram)
 
     def summary(self):
         return histogram_to_python(&self.histogram)

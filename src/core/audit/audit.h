@@ -6,6 +6,7 @@
 #ifndef TW_AUDIT_AUDIT_H
 #define TW_AUDIT_AUDIT_H
 
+#include "audit/timeline.h"
 #include "base/names.h"
 #include "capture/merge.h"
 #include "capture/writer.h"
@@ -33,6 +34,7 @@ typedef struct tw_audit_config {
     void *context;
     tw_allocator allocator;
     tw_decoder *decoder; /* optional: takes every channel that it can read, in place of `output` */
+    bool keeps_timelines;
 } tw_audit_config;
 
 typedef enum tw_flow_state {
@@ -77,6 +79,7 @@ typedef char tw_session_label[TW_SESSION_LABEL_SIZE];
 typedef struct tw_channel {
     struct tw_audit *audit;
     tw_engine *engine;
+    tw_time_series *timeline; /* null unless they are kept */
     struct tw_route *first_route;
     struct tw_route *routes;  /* all of them, newest first */
     tw_vector gaps;           /* of tw_listed_gap */

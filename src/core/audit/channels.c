@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "audit/steps.h"
+#include "channel/ledger.h"
 
 #define HOLD_BYTES ((size_t)32 << 20)
 
@@ -45,6 +46,8 @@ static void list_gap(void *context, const char *session, tw_gap gap) {
     tw_channel *channel = context;
     tw_audit *audit = channel->audit;
     tw_listed_gap *listed;
+    if (channel->timeline)
+        tw_time_series_add_missing(channel->timeline, gap.ts_recv, gap.last - gap.first + 1);
     if (is_decoded(channel) && audit->status == TW_OK &&
         tw_decoder_gap(audit->config.decoder, (uint32_t)(channel - audit->channels),
                        channel->first_route->flow->framing->protocol, session, gap) != TW_OK)
@@ -69,6 +72,33 @@ static void tally_notice(void *context, tw_notice notice, const tw_arrival *arri
     tw_tally_add(&notices->tally, arrival->place & ((UINT64_C(1) << TW_PLACE_OFFSET_BITS) - 1));
 }
 
+static void plot_first(void *context, const tw_arrival *arrival, uint32_t count) {
+    tw_time_series_add_first(((tw_channel *)context)->timeline, arrival->ts_recv, arrival->line,
+                             count);
+}
+
+static void plot_credit(void *context, const tw_arrival *arrival, const tw_record *before,
+                        const tw_record *after) {
+    tw_time_series *timeline = ((tw_channel *)context)->timeline;
+    if (!before || before->winner == after->winner) {
+        tw_time_series_add_copy(timeline, before ? before->first_ns : arrival->ts_recv,
+                                arrival->line);
+        return;
+    }
+    tw_time_series_amend(timeline, before->first_ns, before->winner, before->lines, -1);
+    tw_time_series_amend(timeline, after->first_ns, after->winner, after->lines, 1);
+}
+
+static bool attach_timeline(tw_channel *channel, tw_engine_sink *sink) {
+    channel->timeline = tw_allocate(&channel->audit->config.allocator, sizeof(tw_time_series));
+    if (!channel->timeline)
+        return false;
+    tw_time_series_init(channel->timeline);
+    sink->first = plot_first;
+    sink->credited = plot_credit;
+    return true;
+}
+
 static tw_channel *make_channel(tw_audit *audit, tw_route *route) {
     if (audit->channel_count == TW_MAX_CHANNELS) {
         tw_audit_fail(audit, TW_FULL, "the inputs hold more than 1,024 channels", NULL);
@@ -86,12 +116,14 @@ static tw_channel *make_channel(tw_audit *audit, tw_route *route) {
         TW_MAX_LINES};
     if (is_decoded(channel))
         config.sink.deliver = decode_packet;
-    void *memory = tw_allocate(&config.allocator, tw_engine_size(&config));
+    bool has_room = !audit->config.keeps_timelines || attach_timeline(channel, &config.sink);
+    void *memory = has_room ? tw_allocate(&config.allocator, tw_engine_size(&config)) : NULL;
     tw_status status =
         memory ? tw_engine_init(memory, tw_engine_size(&config), &config, &channel->engine)
                : TW_NO_MEMORY;
     if (status != TW_OK) {
         tw_release(&config.allocator, memory);
+        tw_release(&config.allocator, channel->timeline);
         tw_audit_fail(audit, status, NULL, NULL);
         return NULL;
     }
@@ -127,6 +159,7 @@ void tw_channel_destroy(tw_channel *channel) {
     const tw_allocator *allocator = &channel->audit->config.allocator;
     tw_engine_destroy(channel->engine);
     tw_release(allocator, channel->engine);
+    tw_release(allocator, channel->timeline);
     tw_vector_release(&channel->gaps, allocator);
     tw_vector_release(&channel->session_labels, allocator);
 }

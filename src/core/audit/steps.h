@@ -3,7 +3,8 @@
  *   audit.c     the run, and the short way from a datagram to its engine
  *   survey.c    when a new flow or route appears, reads ahead to learn its protocol and partners
  *   pairing.c   which channel a new route belongs to
- *   channels.c  makes channels, and collects what their engines report */
+ *   channels.c  makes channels, and collects what their engines report
+ *   timeline.c  that, over time, for the pictures */
 #ifndef TW_AUDIT_STEPS_H
 #define TW_AUDIT_STEPS_H
 

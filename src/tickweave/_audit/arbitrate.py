@@ -12,6 +12,7 @@ from .._sources.inputs import STANDARD_INPUT, Input
 from .._sources.output import format_suffix, replacing
 from .captures import arbitrate_captures
 from .declarations import Declarations, Pairing
+from .history import History
 from .report import Report
 
 File = str | os.PathLike[str]
@@ -70,6 +71,17 @@ def _check_output(out: Path, sources: list[Input], are_captures: bool) -> None:
         raise InputError(f"{out}: ticks are written as .csv or .parquet")
 
 
+def _check_page(html: Path, sources: list[Input], others: Mapping[str, File | None]) -> None:
+    if any(source.is_at(html) for source in sources):
+        raise InputError(f"{html}: --html would overwrite an input")
+    for option, other in others.items():
+        if other is not None and Path(other).resolve() == html.resolve():
+            raise InputError(f"{html}: --html would overwrite the file of {option}")
+    # `--html *.pcap` would otherwise take the first capture for the page's name.
+    if format_suffix(html)[1:] in ("pcap", "pcapng", *_TICK_FORMATS):
+        raise InputError(f"{html}: --html writes a web page; name it .html")
+
+
 def _refuse_unused(kind: str, options: Mapping[str, object]) -> None:
     for option, value in options.items():
         if value:
@@ -80,6 +92,7 @@ def arbitrate(
     inputs: File | Iterable[File],
     *,
     out: File | None = None,
+    html: File | None = None,
     protocol: str | None = None,
     clock: str = "capture",
     pairs: Iterable[Pairing] | Mapping[str, Pairing] = (),
@@ -94,7 +107,7 @@ def arbitrate(
 
     The arguments are the options of `tickweave arbitrate`; see docs/arbitrate.md. `progress` is
     called with the bytes read so far and the total, or None for a pipe. Bad input raises
-    InputError, and leaves `out` as it was.
+    InputError, and leaves `out` and `html` as they were.
     """
     clock = choose("--clock", clock, CLOCKS)
     protocol = protocol and choose("--protocol", protocol, PROTOCOLS + _TICK_FORMATS)
@@ -108,6 +121,11 @@ def arbitrate(
     with ExitStack() as stack:
         sources = open_inputs(paths, progress, stack)
         are_captures = _are_captures(sources, protocol)
+        page, histories = None, list[History]()
+        if html is not None:
+            others = {"--out": out, "--config": config, "--channel-config": channel_config}
+            _check_page(Path(html), sources, others)
+            page = stack.enter_context(replacing(Path(html)))
         output, suffix = None, ""
         if out is not None:
             _check_output(Path(out), sources, are_captures)
@@ -117,26 +135,33 @@ def arbitrate(
 
             unused = {"--pair": pairs, "--channel-config": channel_config}
             _refuse_unused("files of ticks", {**unused, "--clock": clock != "capture"})
-            return arbitrate_ticks(
+            report = arbitrate_ticks(
                 sources,
                 column_map=columns or {},
                 config=config,
                 output=output,
                 as_parquet=suffix == ".parquet",
+                histories=histories if page else None,
             )
-        _refuse_unused("captures", {"--column": columns, "--config": config})
-        report = arbitrate_captures(
-            sources,
-            protocol=protocol,
-            clock=clock,
-            declarations=Declarations(pairs, channel_config),
-            hold_seconds=hold_seconds,
-            hold_packets=hold_packets,
-            output=output,
-            as_pcapng=suffix == ".pcapng",
-        )
+        else:
+            _refuse_unused("captures", {"--column": columns, "--config": config})
+            report = arbitrate_captures(
+                sources,
+                protocol=protocol,
+                clock=clock,
+                declarations=Declarations(pairs, channel_config),
+                hold_seconds=hold_seconds,
+                hold_packets=hold_packets,
+                output=output,
+                as_pcapng=suffix == ".pcapng",
+                histories=histories if page else None,
+            )
         if not report.channels:
             raise InputError(explain_no_feed(report))
+        if page:
+            from .._pages.report import render_report
+
+            page.write(render_report(report, histories).encode())
         return report
 
 

@@ -11,6 +11,7 @@ from .._results import Durations
 from .._sources.inputs import Input
 from .capture_warnings import SKIP_REASONS, find_warnings
 from .declarations import Declarations
+from .history import History
 from .report import ChannelReport, GapReport, InputReport, LineReport, Report, Skipped
 
 # With more inputs than this, each is opened only when the merge reaches its first packet.
@@ -82,13 +83,17 @@ def _skipped(findings: Findings) -> Skipped:
     )
 
 
+def _in_order(channels: list[Findings]) -> list[Findings]:
+    return sorted(channels, key=lambda each: (each["lowest"], each["stream"]))
+
+
 def _report(findings: Findings, sources: list[Input], clock: str, declared: Declarations) -> Report:
     flows = findings["flows"]
     for flow in flows:
         flow["name"], flow["file"] = format_endpoint(*_endpoint(flow)), sources[flow["input"]].name
     for channel in findings["channels"]:
         _name_channel(channel, flows, declared)
-    channels = sorted(findings["channels"], key=lambda each: (each["lowest"], each["stream"]))
+    channels = _in_order(findings["channels"])
     feeds = {_endpoint(flow) for flow in flows if len(flow["protocols"]) == 1}
     for source, counters in zip(sources, findings["inputs"], strict=True):
         source.was_cut |= counters["cut"]["count"] > 0
@@ -120,7 +125,9 @@ def arbitrate_captures(
     output: BinaryIO | None,
     as_pcapng: bool,
     decoder: _core.Decoder | None = None,
+    histories: list[History] | None = None,
 ) -> Report:
+    """If `histories` is given, each channel's is added to it, in the report's order."""
     many = len(sources) > MOST_OPEN_AT_ONCE
     findings = _core.run_audit(
         [(source.readinto, _start_ns(source, clock) if many else 0) for source in sources],
@@ -132,9 +139,13 @@ def arbitrate_captures(
         output.write if output else None,
         as_pcapng,
         decoder,
+        histories is not None,
     )
     if "failure" in findings:
         index, offset, cause = findings["failure"]
         place = "" if index is None else f"{sources[index].name}: offset {offset}: "
         raise InputError(place + cause)
-    return _report(findings, sources, clock, declarations)
+    report = _report(findings, sources, clock, declarations)
+    if histories is not None:
+        histories += (History(*each["history"]) for each in _in_order(findings["channels"]))
+    return report

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .._core import Timeline
 from .._errors import InputError
 from .report import GapReport
 
@@ -88,7 +89,7 @@ class TickGaps:
                 "stream under non_consecutive_streams in --config, or add a channel column"
             )
 
-    def finish(self) -> tuple[list[GapReport], int, int, int]:
+    def finish(self, timeline: Timeline | None) -> tuple[list[GapReport], int, int, int]:
         """Return the gaps listed, their number, the ids missing, and the jumps retracted."""
         self._merge()
         below, above = self._runs[:-1], self._runs[1:]
@@ -98,6 +99,8 @@ class TickGaps:
         is_lone_jump = is_top & (sizes >= JUMP) & (above["first"] == above["last"])
         retracted = is_gap & is_lone_jump & (below["latest_ns"] > above["first_ns"])
         indexes = np.flatnonzero(is_gap & ~retracted)
+        if timeline:
+            timeline.add_gaps(np.column_stack([above["first_ns"][indexes], sizes[indexes]]))
         spaces = [[None if name is None else str(name) for name in key] for key in self._spaces]
         listed = [
             GapReport(

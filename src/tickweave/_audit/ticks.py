@@ -16,13 +16,14 @@ from .. import _telemetry
 from .._arbiter import Arbiter
 from .._columns import ingest_columns
 from .._config import read_arbiter_settings
-from .._core import FIELDS, Histogram
+from .._core import FIELDS, Histogram, Timeline
 from .._enums import Outcome
 from .._errors import InputError
 from .._results import Durations, Health
 from .._sources.inputs import Input
 from .._sources.tick_files import TickFile
 from . import tick_warnings
+from .history import History
 from .report import ChannelReport, InputReport, LineReport, Report, Skipped
 from .tick_gaps import TickGaps
 from .tick_merge import merge_by_time
@@ -60,6 +61,14 @@ def _as_text_in_spreadsheets(table: Any) -> Any:
             guarded = pc.if_else(is_formula, pc.binary_join_element_wise("'", cells, ""), cells)
             table = table.set_column(index, table.field(index), guarded)
     return table
+
+
+def _plot(timeline: Timeline, table: Any, verdicts: NDArray[Any], regions: list[str]) -> None:
+    is_first = verdicts["outcome"] == Outcome.FIRST_ARRIVAL
+    first_ns = np.asarray(table["receipt_ns"]) - np.where(is_first, 0, verdicts["lag_ns"])
+    lines = pc.index_in(table["region"].cast(pa.string()), pa.array(regions, pa.string()))
+    rows = np.column_stack([first_ns, np.asarray(lines), is_first]).astype(np.int64)
+    timeline.add_copies(rows[verdicts["outcome"] != Outcome.SAME_REGION_DUPLICATE])
 
 
 class _Tally:
@@ -107,6 +116,14 @@ class _Tally:
             )
         return sorted(lines, key=lambda line: line.name)
 
+    def history(self, timeline: Timeline, regions: list[str]) -> History:
+        shift, bins, lines = timeline.read()
+        order = sorted(range(len(regions)), key=regions.__getitem__)
+        return History(
+            (shift, bins, [lines[index] if index < len(lines) else b"" for index in order]),
+            [self.leads.get(index, Histogram()).buckets() for index in order],
+        )
+
 
 def _open_files(sources: list[Input], column_map: Mapping[str, str]) -> list[TickFile]:
     if len(sources) > MOST_FILES:
@@ -127,7 +144,10 @@ def arbitrate_ticks(
     config: str | os.PathLike[str] | None,
     output: BinaryIO | None,
     as_parquet: bool,
+    histories: list[History] | None,
 ) -> Report:
+    """If `histories` is given, the one channel's is added to it."""
+    timeline = None if histories is None else Timeline()
     files = _open_files(sources, column_map)
     arbiter = _make_arbiter(config)
     gaps, tally = TickGaps(set(arbiter._config.non_consecutive_streams)), _Tally(files)
@@ -140,6 +160,8 @@ def arbitrate_ticks(
         for table in tables:
             verdicts = _judge(arbiter, table, files)
             tally.add(table, verdicts)
+            if timeline:
+                _plot(timeline, table, verdicts, list(arbiter._regions()))
             emitted = table.filter(verdicts["outcome"] == Outcome.FIRST_ARRIVAL)
             gaps.add(emitted)
             if writer:
@@ -147,7 +169,9 @@ def arbitrate_ticks(
                 writer.write_table(emitted if as_parquet else _as_text_in_spreadsheets(emitted))
 
     health = _telemetry.health(arbiter, arbiter._config, 0)
-    listed, gap_count, missing, retracted = gaps.finish()
+    listed, gap_count, missing, retracted = gaps.finish(timeline)
+    if timeline and histories is not None:
+        histories.append(tally.history(timeline, list(health.regions)))
     channel = ChannelReport(
         name="ticks",
         protocol="csv" if files[0].is_csv else "parquet",

@@ -21,6 +21,7 @@ def add_options(parser: ArgumentParser) -> None:
         "gz, xz and zst are read too, and - is standard input",
     )
     add("--out", metavar="FILE", help="write the merged stream: .pcap, .pcapng, .csv or .parquet")
+    add("--html", metavar="FILE", help="write the report as one web page, with pictures")
     add("--json", action="store_true", help="print the report as JSON")
     add("--fail-on-gap", action="store_true", help="exit with status 1 if anything is missing")
     unread = "instrument definitions; arbitration decodes no prices, so it does not read them"
@@ -44,6 +45,7 @@ def run(options: Namespace) -> int:
         report = arbitrate(
             options.inputs,
             out=options.out,
+            html=options.html,
             protocol=options.protocol,
             clock=options.clock,
             pairs=options.pair,
