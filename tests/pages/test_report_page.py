@@ -78,6 +78,16 @@ def test_no_ticks_and_one_tick(tmp_path):
     assert "There is one region" in words(tmp_path, one)
 
 
+def test_it_claims_no_more_than_it_can_know(tmp_path):
+    rows = [
+        (region, "X", f"id-{n}", n * MS + len(region)) for region in ("a", "bb") for n in range(4)
+    ]
+    text = words(tmp_path, write_ticks(tmp_path / "ticks.csv", rows[:-1]))
+    assert "There is too little data to say which region is faster." in text
+    assert "Whether data was lost cannot be told." in text
+    assert "all at the start or the end, as when one recording is shorter" in text
+
+
 def test_it_owns_up_to_what_it_leaves_out(tmp_path):
     rows = [("tokyo", "X", number, number * MS) for number in range(300)]
     ticks = write_ticks(tmp_path / "ticks.csv", [*rows, ("tokyo", "X", 300, 10**17)])

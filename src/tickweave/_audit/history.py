@@ -11,3 +11,4 @@ class History(NamedTuple):
 
     timeline: tuple[int, bytes, list[bytes]]
     leads: list[list[tuple[int, int]]]
+    unjudged: int = 0  # ticks among which no gap can be seen

@@ -37,6 +37,7 @@ class TickGaps:
         self._runs = np.empty(0, _RUN)
         self._pending: list[NDArray[Any]] = []
         self.repeated_ids = 0
+        self.unjudged_ticks = 0
 
     def _space_ids(self, ticks: Any) -> NDArray[np.int64]:
         names = {name: ticks[name] for name in _SPACE}
@@ -62,6 +63,7 @@ class TickGaps:
         streams = pa.array(list(self._unjudged), pa.string())
         unjudged = np.asarray(pc.is_in(ticks["stream"].cast(pa.string()), streams)) & ~chained
         self._pending.append(runs[(runs["last"] >= 0) & ~unjudged])
+        self.unjudged_ticks += len(runs) - len(self._pending[-1])
         if sum(map(len, self._pending)) >= len(self._runs):
             self._merge()
 

@@ -116,12 +116,13 @@ class _Tally:
             )
         return sorted(lines, key=lambda line: line.name)
 
-    def history(self, timeline: Timeline, regions: list[str]) -> History:
+    def history(self, timeline: Timeline, regions: list[str], unjudged: int) -> History:
         shift, bins, lines = timeline.read()
         order = sorted(range(len(regions)), key=regions.__getitem__)
         return History(
             (shift, bins, [lines[index] if index < len(lines) else b"" for index in order]),
             [self.leads.get(index, Histogram()).buckets() for index in order],
+            unjudged,
         )
 
 
@@ -171,7 +172,7 @@ def arbitrate_ticks(
     health = _telemetry.health(arbiter, arbiter._config, 0)
     listed, gap_count, missing, retracted = gaps.finish(timeline)
     if timeline and histories is not None:
-        histories.append(tally.history(timeline, list(health.regions)))
+        histories.append(tally.history(timeline, list(health.regions), gaps.unjudged_ticks))
     channel = ChannelReport(
         name="ticks",
         protocol="csv" if files[0].is_csv else "parquet",

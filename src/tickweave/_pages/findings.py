@@ -12,6 +12,7 @@ from .series import Series
 from .wording import count, duration, figure, moment, period, share
 
 MOST_LINES_TOLD = 3
+FEW_RACES = 30
 
 
 class Finding(NamedTuple):
@@ -28,6 +29,7 @@ class Findings:
     race: Race
     series: Series
     dated: bool
+    unjudged: int
 
     @property
     def noun(self) -> str:
@@ -67,9 +69,18 @@ class Findings:
                 headline = headline.replace(f"the faster {noun},", f"the fastest {noun},")
         elif 2 * race.ties > race.count:
             headline = f"It is a tie: this clock cannot tell the {noun}s apart."
+        elif race.count < FEW_RACES:
+            headline = f"There is too little data to say which {noun} is faster."
         else:
             headline = f"No {noun} is clearly faster."
         return Finding("plain", headline, " ".join(told))
+
+    def _unknown_loss(self) -> Finding:
+        why = "an id that is no number, or a stream that is declared not consecutive"
+        detail = f"Gaps cannot be seen among {self._units(self.unjudged)} with {why}."
+        if self.unjudged == self.channel.unique:
+            return Finding("plain", "Whether data was lost cannot be told.", detail)
+        return Finding("plain", "No data was lost where that can be told.", detail)
 
     def loss(self) -> Finding:
         channel, noun = self.channel, self.noun
@@ -79,6 +90,8 @@ class Findings:
                 return Finding("bad", f"{self._units(channel.late)} came too late.", detail)
             if not channel.unique:
                 return Finding("plain", "Nothing is known to be lost.", "")
+            if self.unjudged:
+                return self._unknown_loss()
             detail = f"No gap shows in the numbering of {self._units(channel.unique)}."
             return Finding("good", "No data was lost.", detail)
         gaps = channel.gaps
@@ -94,6 +107,8 @@ class Findings:
                 f"{self._units(worst.last - worst.first + 1)}, came to light at "
                 f"{moment(worst.ts_recv, dated=self.dated)}."
             )
+        elif gaps:
+            told.append("The time is when it came to light.")
         if channel.late:
             told.append(f"{self._units(channel.late)} came after the stream had moved on.")
         verb = "was" if channel.missing == 1 else "were"
@@ -116,11 +131,15 @@ class Findings:
         told = f"{line.name} missed {line.missed:,} ({share(line.missed, self.channel.unique)})"
         if not len(where):
             return f"{told}."
-        told += " " + self._period(self.series[where[0] : where[-1] + 1])
+        stretch = self.series[where[0] : where[-1] + 1]
+        told += " " + self._period(stretch)
         outage = self._worst_outage(index)
         down = int(outage.missed[index].sum()) if outage else 0
-        if outage and 1 < down < line.missed <= 5 * down:
+        if outage and down > 1 and line.missed <= 5 * down and 2 * len(outage) < len(stretch):
             told += f", {down:,} of them {self._period(outage)}"
+        heard = np.flatnonzero(self.series.unique - self.series.missed[index])
+        if len(heard) and not ((heard[0] < where) & (where < heard[-1])).any():
+            told += ", all at the start or the end, as when one recording is shorter"
         return f"{told}."
 
     def completeness(self) -> Finding | None:
@@ -136,12 +155,12 @@ class Findings:
         if len(lossy) > MOST_LINES_TOLD:
             told.append(f"{count(len(lossy) - MOST_LINES_TOLD, f'other {noun}')} missed some too.")
         if not best.missed:
-            headline = f"{lines[lossy[0]].name} dropped data, and {best.name} covered for it."
+            headline = f"{lines[lossy[0]].name} missed data, and {best.name} covered for it."
         elif second.missed - best.missed > 2 * (second.missed + best.missed) ** 0.5:
-            headline = f"Every {noun} dropped data; {best.name} dropped the least."
+            headline = f"Every {noun} missed data; {best.name} missed the least."
         else:
-            headline = f"Every {noun} dropped data, and none clearly the least."
-        return Finding("warn", headline, " ".join([*told, f"Another {noun} supplied these."]))
+            headline = f"Every {noun} missed data, and none clearly the least."
+        return Finding("warn", headline, " ".join([*told, f"Another {noun} supplied it."]))
 
     def burst(self) -> str:
         series = self.series

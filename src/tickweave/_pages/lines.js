@@ -3,9 +3,11 @@
 import { RECENT_SECONDS } from "./trends.js";
 import { count, duration, percent, whole } from "./wording.js";
 
-// A line is late if it wins under this part of an even share, of at least so many messages.
+// A line is late if it wins under this part of an even share, of at least so many messages, and
+// is this far behind. One of two healthy lines is often second by some microseconds.
 const LATE_PART = 0.25;
 const LEAST_RACES = 20;
+const LATE_NS = 1e6;
 
 export const LATELY = `in the last ${RECENT_SECONDS} seconds`;
 
@@ -18,37 +20,39 @@ function typical(trends, path, durations) {
 
 function measure(trends, path, line) {
   const note = (name) => trends.note([...path, line.name, name], line[name]);
+  const missed = note("missed");
   return {
     ...line,
     rates: note("received").rates,
     recentWins: Math.max(note("wins").growth, 0),
-    recentMisses: note("missed").lastingGrowth,
+    recentMisses: missed.growth,
+    lastingMisses: missed.lastingGrowth,
     marginNs: typical(trends, [...path, line.name], line.lag ?? line.lead),
   };
 }
 
-function diagnose(line, subject, { isLate, behindNs, onTheWay }) {
+function diagnose(line, subject, { isSeldomFirst, behindNs, onTheWay }) {
   if (line.status === "NEVER_SEEN") {
     return ["bad", "Never seen", `${subject} has never been heard.`, ""];
   }
   if (line.status !== "ACTIVE") {
     return ["bad", "Silent", `${subject} is silent.`, line.lastHeard ?? ""];
   }
-  if (line.recentMisses > onTheWay) {
-    const detail = `It missed ${count(line.recentMisses, "message")} ${LATELY} that came another way.`;
+  if (line.lastingMisses > onTheWay) {
+    const detail = `It missed about ${whole(line.recentMisses)} ${LATELY}, which came another way.`;
     return ["warn", "Losing data", `${subject} is losing data.`, detail];
   }
-  if (isLate) {
-    const by = behindNs === undefined ? "" : `, by about ${duration(behindNs)}`;
-    return ["warn", "Late", `${subject} is late${by}.`, "It is seldom first."];
+  if (isSeldomFirst && behindNs >= LATE_NS) {
+    const headline = `${subject} is late, by about ${duration(behindNs)}.`;
+    return ["warn", "Late", headline, "It is seldom first."];
   }
   return ["good", "Live"];
 }
 
 function margin(line) {
   const durations = line.lag ?? line.lead;
-  if (!durations) return [line.lag === null ? "never behind" : "never ahead", line.clock];
-  const text = `${line.lag ? "lags" : "leads"} by ${duration(line.marginNs)}`;
+  if (!durations) return [line.lag === null ? "no lag measured" : "no lead measured", line.clock];
+  const text = `${duration(line.marginNs)} ${line.lag ? "behind, when not first" : "ahead, when first"}`;
   return [text, `99th percentile ${duration(durations.p99)}`, line.clock];
 }
 
@@ -63,7 +67,7 @@ export function judgeLines(trends, path, given, describe) {
     const share = line[basis] / Math.max(sum(basis), 1);
     const behindNs = line.lag === undefined ? leader.marginNs : line.marginNs;
     const [tone, state, headline, detail] = diagnose(line, describe(line.name), {
-      isLate: sum(basis) >= LEAST_RACES && share < LATE_PART / lines.length,
+      isSeldomFirst: sum(basis) >= LEAST_RACES && share < LATE_PART / lines.length,
       behindNs,
       onTheWay: (rate * (behindNs ?? 0)) / 1e9,
     });

@@ -9,7 +9,7 @@ const INTERVAL_MS = 1000;
 const PATIENCE_MS = 3000;
 const ALL_WELL = {
   tone: "good",
-  headline: "All is well.",
+  headline: "All is well now.",
   detail: "Nothing is silent, late or losing data.",
 };
 
@@ -71,8 +71,9 @@ function showStatus(status) {
   trends.beginRound(performance.now() / 1000);
   const cards = cardsFor(trends, status);
   const findings = cards.flatMap((card) => card.findings);
+  const isTroubled = findings.some((finding) => finding.tone !== "plain");
   showCards(cards);
-  showFindings(findings.length ? findings : [ALL_WELL]);
+  showFindings(isTroubled ? findings : [ALL_WELL, ...findings]);
   answeredNs = Date.now() * 1e6;
   byId("role").textContent = `${status.role} on ${location.host}`;
   byId("updated").textContent = `As of ${clock(answeredNs)}. Graphs show the last minute.`;

@@ -33,7 +33,9 @@ def _speed(channels: list[Findings]) -> Finding:
         told.append(f"On {count(level, 'channel')}, no line is clearly faster.")
     if alone := len(channels) - len(compared):
         told.append(f"{count(alone, 'other channel')} had nothing to compare.")
-    told.append("Each channel below numbers and names its lines.")
+    first = compared[0].channel
+    names = (f"line {number} is {line.name}" for number, line in enumerate(first.lines, start=1))
+    told.append(f"In channel {first.name}, for example, {_named(list(names))}.")
     return Finding("plain", told[0], " ".join(told[1:]))
 
 
@@ -64,8 +66,8 @@ def _completeness(channels: list[Findings]) -> list[Finding]:
     if not misses:
         return []
     names = [name for _, name in sorted(misses, key=lambda miss: -miss[0])]
-    headline = f"{count(len(names), 'line')} dropped data that another supplied."
-    return [Finding("warn", headline, f"Most first: {_named(names)}.")]
+    headline = f"{count(len(names), 'line')} missed data that another supplied."
+    return [Finding("warn", headline, f"The worst: {_named(names)}.")]
 
 
 def summarise(channels: list[Findings]) -> list[Finding]:

@@ -83,8 +83,9 @@ def render_report(report: Report, histories: list[History]) -> str:
     first_ns = min((each.first_ns for each in series if each), default=None)
     end_ns = max((each.end_ns for each in series if each), default=0)
     dated = first_ns is not None and first_ns // _DAY_NS != (end_ns - 1) // _DAY_NS
+    began_ns = min((each.first_ns or 0 for each in report.inputs if each.records), default=0)
     findings = [
-        Findings(channel, judge(channel, history.leads), own, dated)
+        Findings(channel, judge(channel, history.leads), own, dated, history.unjudged)
         for channel, history, own in zip(report.channels, histories, series, strict=True)
     ]
     sections = [
@@ -104,7 +105,7 @@ def render_report(report: Report, histories: list[History]) -> str:
         summary=summarise(findings),
         sections=sorted(sections, key=lambda each: _trouble(each["channel"]), reverse=True),
         clock=_CLOCKS[report.clock],
-        first_ns=first_ns,
+        first_ns=None if first_ns is None else max(first_ns, began_ns),
         end_ns=end_ns,
         say=wording,
     )

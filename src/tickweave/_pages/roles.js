@@ -43,8 +43,9 @@ class Card {
     const total = `${count(gaps, "gap")} since the start, with ${whole(missing)} known to be missing.`;
     this.fact("gaps", gaps, gaps ? "bad" : "plain");
     this.fact("missing", missing, missing ? "bad" : "plain");
-    if (growth > 0) this.find("bad", `${this.title} lost data ${LATELY}.`, total);
-    else if (gaps) this.find("warn", `${this.title} lost data earlier.`, total);
+    const lost = `${this.title} ${missing ? "lost" : "may have lost"} data`;
+    if (growth > 0) this.find("bad", `${lost} ${LATELY}.`, total);
+    else if (gaps) this.find("plain", `${lost} earlier.`, total);
   }
 
   addLines(lines) {
@@ -157,8 +158,8 @@ function relayCard(trends, status) {
 function describeClock({ clock_domain: domain, clock_accuracy_ns: accuracyNs, lag_ns: lag }) {
   const named = `clock ${domain ?? "not stated"}`;
   if (accuracyNs === null) return `${named}, accuracy not stated`;
-  const doubt = lag && lag.p50 <= accuracyNs ? ", which is more than this lag" : "";
-  return `${named}, stated accuracy ±${duration(accuracyNs)}${doubt}`;
+  const doubt = lag && lag.p50 <= accuracyNs ? ": the lag is within it" : "";
+  return `${named}, stated accuracy\u00a0±${duration(accuracyNs)}${doubt}`;
 }
 
 function addRegions(card, status) {

@@ -5,6 +5,7 @@ import { count, duration, figure, printable, whole } from "./wording.js";
 
 const FINDINGS_SHOWN = 6;
 const COLOURS = 8;
+const URGENCY = ["bad", "warn", "good", "plain"];
 
 function element(tag, classes, ...children) {
   const made = document.createElement(tag);
@@ -62,7 +63,7 @@ function drawCard(card) {
     "div",
     "card",
     element("div", "title", element("h3", "", card.title), ...chips),
-    element("div", "facts", ...facts, card.rates && rate(card.rates)),
+    facts.length && element("div", "facts", ...facts, card.rates && rate(card.rates)),
     ...card.lines.map(lineRow),
     card.table && element("div", "scroll", table(card.table)),
   );
@@ -82,7 +83,7 @@ function show(id, children) {
 export const showCards = (cards) => show("cards", cards.map(drawCard));
 
 export function showFindings(findings) {
-  const worstFirst = findings.toSorted((one, other) => (other.tone === "bad") - (one.tone === "bad"));
+  const worstFirst = URGENCY.flatMap((tone) => findings.filter((each) => each.tone === tone));
   const shown = worstFirst.slice(0, FINDINGS_SHOWN).map(({ tone, headline, detail }) =>
     element("div", `finding ${tone}`, element("b", "", headline), element("p", "", detail)),
   );
@@ -103,17 +104,16 @@ function valueRow(value, windows) {
   const isComplete = figures.every((each) => each?.complete ?? true);
   const doubts = [value.stale && "stale", !isComplete && "incomplete"].filter(Boolean);
   return [
-    value.symbol,
+    element("div", "", value.symbol, ...doubts.map((doubt) => chip(doubt, "warn"))),
     ...figures.map((each) => (each ? price(each, value.display_factor) : "")),
     whole(value.since_open.volume),
-    doubts.length ? chip(doubts.join(", "), "warn") : chip("complete", "good"),
   ];
 }
 
 export function showValues({ symbols, more, values }) {
   const windows = [...new Set(values.flatMap((value) => Object.keys(value.rolling)))];
   const spans = windows.map((seconds) => `Last ${duration(seconds * 1e9)}`);
-  const headings = ["Symbol", "Since the open", ...spans, "Volume", "State"];
+  const headings = ["Symbol", "Since the open", ...spans, "Volume"];
   show("values", [table([headings, ...values.map((value) => valueRow(value, windows))])]);
   const isUnscaled = values.some((value) => value.display_factor === null);
   document.getElementById("values-note").textContent =
