@@ -7,6 +7,8 @@ cdef extern from "loading.h" nogil:
         c_bool sends_quotes
         int64_t stale_after_ns
     ctypedef struct tw_loader_source:
+        c_bool keeps_up
+        uint32_t* ids_after
         uint64_t trades, quotes, gaps, refused
     ctypedef struct tw_partition:
         uint64_t sources
@@ -25,6 +27,7 @@ cdef extern from "loading.h" nogil:
         uint64_t unsent
     ctypedef struct tw_loading:
         tw_loader* loader
+        char* complaint
         tw_paths paths[TW_MOST_PARTITIONS]
         uint32_t server_count, network_count
         int servers[TW_MOST_PARTITIONS]
@@ -34,7 +37,8 @@ cdef extern from "loading.h" nogil:
     size_t tw_loading_size(const tw_loader_config* config)
     tw_loading* tw_loading_init(
         void* memory, const tw_loader_config* config, tw_station* station, const char* run)
-    void tw_loading_end(tw_loading* loading)
+    void tw_loading_turn(void* loading, int64_t now_ns, c_bool is_tick, c_bool is_called)
+    void tw_loading_end(tw_loading* loading, int64_t now_ns)
     void tw_loader_set_source(
         tw_loader* loader, uint32_t index, const tw_handler* handler, const char* protocol,
         const char* prefix)
@@ -45,25 +49,29 @@ cdef int check_below(size_t index, size_t limit) except -1:
     return check(TW_OK if index < limit else TW_OUT_OF_RANGE)
 
 
-@cython.final
 cdef class Loading:
     """It is set up before the station is driven. After that, any thread may read its counters."""
 
     cdef Station owner
+    cdef Pages pages
     cdef tw_loading* loading
 
-    def __cinit__(self, Station station not None, dict settings, bytes run not None):
+    def __cinit__(self, Station station, dict settings, bytes run not None):
         cdef tw_loader_config config = dict(
-            settings, source_count=station.station.config.channel_count)
+            settings, source_count=1 if station is None else station.station.config.channel_count)
         cdef size_t size = tw_loading_size(&config)
         cdef size_t stores = <size_t>config.partition_count * config.kept_messages
         check(TW_OK if size else TW_INVALID_ARGUMENT)
-        self.owner = station
+        self.owner, self.pages = station, Pages(size, stores * <size_t>TW_RELAY_TICK_SIZE)
         self.loading = tw_loading_init(
-            station.reserve(size, stores * <size_t>TW_RELAY_TICK_SIZE), &config, station.station,
-            run)
+            self.pages.memory, &config, NULL if station is None else station.station, run)
+        if station is None:
+            tw_loader_set_source(self.loading.loader, 0, NULL, "", "")
+        else:
+            station.pages.append(self.pages)  # it must last as long as the station can be driven
 
     def set_source(self, uint32_t index, bytes protocol not None, bytes prefix not None):
+        check(TW_INVALID_ARGUMENT if self.owner is None else TW_OK)
         tw_loader_set_source(
             self.loading.loader, index, self.owner.channel_at(index).handler, protocol, prefix)
 
@@ -90,16 +98,16 @@ cdef class Loading:
         self.loading.network_count += 1
 
     def serve(self, int descriptor, int64_t reply_interval_ns):
-        check(TW_STOPPED if self.owner.live == NULL else TW_OK)
+        check(TW_STOPPED if self.owner is not None and self.owner.live == NULL else TW_OK)
         check_below(self.loading.server_count, <size_t>TW_MOST_PARTITIONS)
-        if tw_live_watch(self.owner.live, descriptor):
+        if self.owner is not None and tw_live_watch(self.owner.live, descriptor):
             raise MemoryError("the system cannot watch another socket")
         self.loading.servers[self.loading.server_count] = descriptor
         self.loading.server_count += 1
         self.loading.reply_interval_ns = reply_interval_ns
 
     def end(self):
-        tw_loading_end(self.loading)
+        tw_loading_end(self.loading, tw_platform_now_ns())
 
     def source_counters(self, uint32_t index):
         check_below(index, self.loading.loader.config.source_count)

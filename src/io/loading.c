@@ -3,6 +3,7 @@
 
 #ifdef __linux__
 #include <netinet/in.h>
+#include <stdio.h>
 #include <sys/socket.h>
 
 #include "station_queues.h"
@@ -122,12 +123,16 @@ static void take_rows(void *context, tw_station_channel *channel, const tw_row *
 }
 
 static void complain(void *context, uint32_t source, const char *cause) {
-    tw_station_raise(&((tw_loading *)context)->station->channels[source],
-                     TW_ISSUE_PROCESSING_FAILURE, (tw_name){cause, strlen(cause)});
+    tw_loading *loading = context;
+    if (loading->station)
+        tw_station_raise(&loading->station->channels[source], TW_ISSUE_PROCESSING_FAILURE,
+                         (tw_name){cause, strlen(cause)});
+    else
+        snprintf(loading->complaint, sizeof loading->complaint, "%s", cause);
 }
 
 /* The handlers are read without their locks, since only this thread changes them. */
-static void take_turn(void *context, int64_t now_ns, bool is_tick, bool is_called) {
+void tw_loading_turn(void *context, int64_t now_ns, bool is_tick, bool is_called) {
     tw_loading *loading = context;
     if (is_tick)
         tw_loader_tick(loading->loader, now_ns);
@@ -160,12 +165,13 @@ tw_loading *tw_loading_init(void *memory, const tw_loader_config *config, tw_sta
     loading->loader =
         tw_loader_init(lay_out(loading, &(tw_layout){.base = memory}, config), config,
                        &(tw_loader_sink){find_room, add_to_batch, complain, loading}, run);
-    station->role = (tw_role){take_rows, take_turn, loading};
+    if (station)
+        station->role = (tw_role){take_rows, tw_loading_turn, loading};
     return loading;
 }
 
-void tw_loading_end(tw_loading *loading) {
-    tw_loader_end(loading->loader, loading->station->now_ns);
+void tw_loading_end(tw_loading *loading, int64_t now_ns) {
+    tw_loader_end(loading->loader, now_ns);
     send_batch(loading);
 }
 
@@ -181,7 +187,11 @@ tw_loading *tw_loading_init(void *memory, const tw_loader_config *config, tw_sta
     return NULL;
 }
 
-void tw_loading_end(tw_loading *loading) {
-    (void)loading;
+void tw_loading_turn(void *loading, int64_t now_ns, bool is_tick, bool is_called) {
+    (void)loading, (void)now_ns, (void)is_tick, (void)is_called;
+}
+
+void tw_loading_end(tw_loading *loading, int64_t now_ns) {
+    (void)loading, (void)now_ns;
 }
 #endif

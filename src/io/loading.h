@@ -16,7 +16,8 @@ typedef struct tw_network {
 
 typedef struct tw_loading {
     tw_loader *loader;
-    tw_station *station;
+    tw_station *station; /* or null; then `complaint` has the last reason to refuse a symbol */
+    char complaint[TW_DETAIL_SIZE];
     tw_paths paths[TW_MOST_PARTITIONS];
     uint32_t server_count, network_count;
     int servers[TW_MOST_PARTITIONS];
@@ -31,7 +32,10 @@ size_t tw_loading_size(const tw_loader_config *config);
 tw_loading *tw_loading_init(void *memory, const tw_loader_config *config, tw_station *station,
                             const char *run);
 
+/* A station takes its turns, and any other owner must. The arguments are those of a tw_role's. */
+void tw_loading_turn(void *loading, int64_t now_ns, bool is_tick, bool is_called);
+
 /* Once the station has stopped. */
-void tw_loading_end(tw_loading *loading);
+void tw_loading_end(tw_loading *loading, int64_t now_ns);
 
 #endif

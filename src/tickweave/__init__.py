@@ -47,6 +47,8 @@ if TYPE_CHECKING:
     from ._store.load import LoadReport, load
     from ._store.reading import read_store
     from ._tables.schemas import Batch
+    from ._trades.messages import LastTrade, Trade, TradeGap
+    from ._trades.stream import TradeStream
     from ._verify.findings import CheckReport
     from ._verify.verify import verify
     from ._vwap.figure import VwapFigure
@@ -79,6 +81,7 @@ __all__ = [
     "Health",
     "InputError",
     "IssueKind",
+    "LastTrade",
     "Level",
     "LineHealth",
     "LoadReport",
@@ -97,6 +100,9 @@ __all__ = [
     "SequenceTracker",
     "Subscriber",
     "TrackerStats",
+    "Trade",
+    "TradeGap",
+    "TradeStream",
     "Verdict",
     "Vwap",
     "VwapFigure",
@@ -126,6 +132,7 @@ _HOMES = (
     "_vwap.vwap",
     "_feed",
     "_publish.subscriber",
+    "_trades.messages",
     "_live.results",
     "_live.records",
     "_live.handler",
@@ -137,6 +144,7 @@ _HOMES = (
     "_store.backfill",
     "_store.reading",
     "_verify.verify",
+    "_trades.stream",
 )
 
 if not TYPE_CHECKING:

@@ -1,13 +1,16 @@
 """The configuration tree. Arguments and TOML files both convert into it."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ._errors import InputError
+
+T = TypeVar("T")
 
 MAX_SECONDS = 1e9
 MAX_REGIONS = 32
@@ -88,6 +91,30 @@ def reject_unknown_keys(place: Path | str, table: Mapping[str, Any], known: list
             near = get_close_matches(str(key).lower(), known, n=1)
             hint = f"did you mean {near[0]!r}?" if near else f"the keys are {', '.join(known)}"
             raise InputError(f"{place}: unknown key {key!r}; {hint}")
+
+
+@contextmanager
+def errors_at(place: object) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def from_table(place: str, kind: type[T], table: Mapping[str, Any]) -> T:
+    """`kind` takes the table's keys as its arguments, and checks them."""
+    reject_unknown_keys(place, table, list(kind.__annotations__))
+    with errors_at(place):
+        return kind(**table)
+
+
+def check_texts(name: str, value: object) -> list[str]:
+    listed = [value] if isinstance(value, str) else value
+    if not (
+        isinstance(listed, list | tuple) and all(each and type(each) is str for each in listed)
+    ):
+        raise TypeError(f"{name} must be a list of text, not {value!r}")
+    return list(listed)
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -13,7 +13,9 @@ void tw_loader_set_source(tw_loader *loader, uint32_t index, const tw_handler *h
                           const char *protocol, const char *prefix) {
     tw_loader_source *source = &loader->sources[index];
     source->handler = handler;
-    source->code = (uint8_t)(index << TW_RELAY_VENUE_BITS | tw_framing_named(protocol)->protocol);
+    source->code =
+        (uint8_t)(index << TW_RELAY_VENUE_BITS |
+                  (handler ? tw_framing_named(protocol)->protocol : TW_RELAY_OTHER_VENUE));
     snprintf(source->prefix, sizeof source->prefix, "%s", prefix);
 }
 
@@ -48,15 +50,17 @@ static uint32_t refuse(tw_loader *loader, uint32_t source, const char *name, con
 }
 
 /* A source whose partitions are all reserved relays only the symbols that they name. */
-TW_NOINLINE static uint32_t admit(tw_loader *loader, uint32_t index, uint32_t symbol) {
+TW_NOINLINE static uint32_t admit(tw_loader *loader, uint32_t index, tw_name own) {
     char text[TW_LONGEST_PREFIX + TW_RELAY_LONGEST_NAME + 1];
     const tw_loader_source *source = &loader->sources[index];
-    tw_name own = tw_handler_symbol_name(source->handler, symbol),
-            name = {text, strlen(source->prefix)};
+    tw_name name = {text, strlen(source->prefix)};
+    bool is_too_long = name.length + own.length > TW_RELAY_LONGEST_NAME;
     own.length = tw_min(own.length, TW_RELAY_LONGEST_NAME);
     memcpy(text, source->prefix, name.length);
     memcpy(text + name.length, own.text, own.length);
     text[name.length += own.length] = '\0';
+    if (is_too_long)
+        return refuse(loader, index, text, "its name is longer than 32 bytes");
     uint32_t id = tw_names_find(&loader->names, 0, name);
     if (id == TW_NO_NAME) {
         uint32_t partition = choose_partition(loader, index, name);
@@ -92,7 +96,7 @@ TW_INLINE bool relay(tw_loader *loader, uint32_t index, const tw_row *row,
     tw_loader_source *source = &loader->sources[index];
     uint32_t *id_after = &source->ids_after[row->symbol];
     if (TW_UNLIKELY(!*id_after))
-        *id_after = admit(loader, index, row->symbol);
+        *id_after = admit(loader, index, tw_handler_symbol_name(source->handler, row->symbol));
     if (TW_UNLIKELY(*id_after == REFUSED)) {
         tw_counter_add(&source->refused, 1);
         return false;
@@ -220,4 +224,20 @@ void tw_loader_take(tw_loader *loader, uint32_t index, const tw_row *rows, size_
     }
     if (tells_the_time(&rows[count - 1]))
         note_time(source, &rows[count - 1]);
+}
+
+/* ---- A source with no handler ---- */
+
+bool tw_loader_name_symbol(tw_loader *loader, uint32_t source, uint32_t symbol, tw_name name) {
+    return (loader->sources[source].ids_after[symbol] = admit(loader, source, name)) != REFUSED;
+}
+
+void tw_loader_tell_gap(tw_loader *loader, uint32_t source, const tw_row *gap) {
+    tw_relay_message message = {TW_RELAY_GAP, .gap_reason = gap->event, .is_of_one_symbol = true,
+                                .ts_event_end = gap->span.ts_event_end};
+    tw_counter_add(&loader->sources[source].gaps, relay(loader, source, gap, &message));
+}
+
+void tw_loader_tell_doubt(tw_loader *loader, uint32_t source, const tw_row *row, bool is_doubted) {
+    relay(loader, source, row, &(tw_relay_message){TW_RELAY_DOUBT, .is_stale = is_doubted});
 }

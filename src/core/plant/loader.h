@@ -38,8 +38,9 @@ typedef struct tw_top {
 
 /* One exchange's channel. */
 typedef struct tw_loader_source {
-    const tw_handler *handler;
-    uint8_t code; /* a message's `source` */
+    const tw_handler *handler; /* null if it is fed by hand */
+    bool keeps_up;             /* then, as its feeder says */
+    uint8_t code;              /* a message's `source` */
     char prefix[TW_LONGEST_PREFIX + 1];
     uint32_t *ids_after; /* by the handler's symbol: its id + 1, 0 if it is new, or refused */
     tw_top *tops;        /* likewise: the last quote sent */
@@ -92,6 +93,18 @@ tw_status tw_loader_place(tw_loader *loader, tw_name name, uint32_t partition);
 
 /* For a handler's `rows` callback. */
 void tw_loader_take(tw_loader *loader, uint32_t source, const tw_row *rows, size_t count);
+
+/* ---- A source with no handler numbers its own symbols, and names each before it is used ---- */
+
+/* Returns false if it will not be relayed. */
+bool tw_loader_name_symbol(tw_loader *loader, uint32_t source, uint32_t symbol, tw_name name);
+
+/* A row of a trade, or of a gap in every symbol, goes to tw_loader_take. These are of one symbol.
+ */
+void tw_loader_tell_gap(tw_loader *loader, uint32_t source, const tw_row *gap);
+void tw_loader_tell_doubt(tw_loader *loader, uint32_t source, const tw_row *row, bool is_doubted);
+
+/* ---- Sending ---- */
 
 /* Sends all that is waiting. Call it after each round of reading. */
 void tw_loader_flush(tw_loader *loader, int64_t now_ns);

@@ -98,12 +98,16 @@ void tw_loader_add(tw_loader *loader, uint32_t index, const tw_relay_message *me
         send_waiting(loader, index);
 }
 
+static bool keeps_up(const tw_loader_source *source, int64_t now_ns) {
+    return source->handler ? tw_handler_keeps_up(source->handler, now_ns) : source->keeps_up;
+}
+
 void tw_loader_flush(tw_loader *loader, int64_t now_ns) {
     for (uint32_t index = 0; index < loader->config.partition_count; index++)
         if (loader->partitions[index].unsent < loader->partitions[index].next)
             send_waiting(loader, index);
     for (uint32_t index = 0; index < loader->config.source_count; index++)
-        if (tw_handler_keeps_up(loader->sources[index].handler, now_ns))
+        if (keeps_up(&loader->sources[index], now_ns))
             loader->sources[index].kept_up_ns = now_ns;
 }
 
@@ -114,7 +118,7 @@ static tw_relay_message read_clock(const tw_loader *loader, uint64_t sources, in
         const tw_loader_source *source = &loader->sources[__builtin_ctzll(sources)];
         clock.ts_event = tw_later(clock.ts_event, tw_source_time(source, now_ns));
         clock.is_stale |= now_ns - source->kept_up_ns > loader->config.stale_after_ns &&
-                          !tw_handler_keeps_up(source->handler, now_ns);
+                          !keeps_up(source, now_ns);
     }
     return clock;
 }

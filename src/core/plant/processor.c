@@ -34,10 +34,9 @@ static int64_t time_or_zero(const tw_processor *processor) {
     return tw_later(tw_vwap_time(processor->vwap), 0);
 }
 
-/* Nothing says which symbols a lost message was about. */
-static void mark(tw_processor *processor, int64_t start_ns, int64_t end_ns) {
+static void mark(tw_processor *processor, uint32_t symbol, int64_t start_ns, int64_t end_ns) {
     start_ns = tw_later(start_ns, 0);
-    tw_vwap_mark_gap(processor->vwap, TW_NO_SYMBOL, start_ns, tw_later(start_ns, end_ns));
+    tw_vwap_mark_gap(processor->vwap, symbol, start_ns, tw_later(start_ns, end_ns));
     processor->marks++;
 }
 
@@ -48,8 +47,9 @@ static void open_gap(tw_processor *processor) {
     processor->state.has_open_gap = true;
 }
 
+/* Nothing says which symbols a lost message was about. */
 static void extend_gap(tw_processor *processor) {
-    mark(processor, processor->state.gap_start_ns, time_or_zero(processor));
+    mark(processor, TW_NO_SYMBOL, processor->state.gap_start_ns, time_or_zero(processor));
 }
 
 /* A handler's RESTART comes only if the old loader did not say that it had ended. Either way the
@@ -76,6 +76,8 @@ static void follow_restart(tw_processor *processor) {
             state->last_trade_ns[source] < time_ns ? state->last_trade_ns[source] : time_ns;
     memset(processor->symbols_after, 0, state->id_count * sizeof(uint32_t));
     state->id_count = 0;
+    for (uint32_t symbol = tw_vwap_symbol_count(processor->vwap); symbol--;)
+        processor->symbols[symbol].is_doubted = false;
     processor->counters.restarts++;
     processor->restart = (tw_restart){state->place, time_ns, TW_NULL};
     open_gap(processor);
@@ -177,6 +179,19 @@ static void take_clock(tw_processor *processor, const tw_row *row) {
                             state->missing};
 }
 
+static void take_doubt(tw_processor *processor, const tw_row *row) {
+    uint32_t after = symbol_after(processor, row);
+    if (after)
+        processor->symbols[after - 1].is_doubted = (row->flags & TW_FLAG(STALE)) != 0;
+    processor->marks++;
+}
+
+static void take_upstream_gap(tw_processor *processor, const tw_row *row) {
+    uint32_t after = row->level == TW_NULL_CODE ? 0 : symbol_after(processor, row);
+    processor->counters.upstream_gaps++;
+    mark(processor, after ? after - 1 : TW_NO_SYMBOL, row->ts_event, row->span.ts_event_end);
+}
+
 TW_INLINE void take_message(tw_processor *processor, const tw_handler *handler, const tw_row *row) {
     if (TW_LIKELY(row->kind == TW_ROW_TRADE)) {
         take_trade(processor, row);
@@ -185,10 +200,9 @@ TW_INLINE void take_message(tw_processor *processor, const tw_handler *handler, 
     } else if (row->kind == TW_ROW_REFERENCE) {
         define(processor, handler, row);
     } else if (row->kind == TW_ROW_STATUS) {
-        take_clock(processor, row);
+        (row->status.code == TW_RELAY_DOUBT ? take_doubt : take_clock)(processor, row);
     } else {
-        processor->counters.upstream_gaps++;
-        mark(processor, row->ts_event, row->span.ts_event_end);
+        take_upstream_gap(processor, row);
     }
 }
 

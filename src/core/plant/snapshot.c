@@ -40,7 +40,8 @@ size_t tw_processor_save(tw_processor *processor, uint8_t *bytes, size_t room) {
     for (size_t index = 0; index < head.symbol_count; index++) {
         uint8_t *entry = bytes + sizeof head + ids_size + index * SYMBOL_SIZE;
         memcpy(entry, &processor->symbols[index].display_factor, sizeof(double));
-        entry[sizeof(double)] = processor->symbols[index].has_traded;
+        entry[sizeof(double)] = (uint8_t)(processor->symbols[index].has_traded |
+                                          processor->symbols[index].is_doubted << 1);
     }
     tw_store_le64(bytes + offsetof(header, checksum), checksum(&head, bytes));
     return size;
@@ -63,7 +64,8 @@ static bool restore_symbols(tw_processor *processor, const header *head, const u
     for (uint32_t index = 0; is_sound && index < head->symbol_count; index++, at += SYMBOL_SIZE) {
         tw_processor_symbol *symbol = &processor->symbols[index];
         memcpy(&symbol->display_factor, at, sizeof(double));
-        symbol->has_traded = symbol->is_touched = at[sizeof(double)];
+        symbol->has_traded = symbol->is_touched = at[sizeof(double)] & 1;
+        symbol->is_doubted = at[sizeof(double)] & 2;
         is_sound = tw_vwap_symbol_name(processor->vwap, index).length <= TW_RELAY_LONGEST_NAME;
     }
     return is_sound;

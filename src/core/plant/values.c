@@ -44,7 +44,7 @@ size_t tw_processor_collect(tw_processor *processor, bool is_behind, uint32_t *n
         if (!symbol->is_touched && !(processor->sweeps && symbol->has_traded))
             continue;
         values[count] = (tw_symbol_value){*next,
-                                          is_stale,
+                                          is_stale || symbol->is_doubted,
                                           tw_vwap_symbol_name(processor->vwap, *next),
                                           processor->state.place,
                                           time_ns,

@@ -16,6 +16,7 @@ from .._enums import RowFlag
 from .._errors import InputError
 from .._sources import cells
 from .._sources.inputs import Input
+from .._trades.frame_archive import VERSION as ARCHIVE_VERSION
 from . import vendor_trades
 from .crypto_frames import READERS, Mark, Trade
 from .options import Options
@@ -27,16 +28,37 @@ LONGEST_LINE = 64 << 20
 
 _FRAME = re.compile(rb"(?:\xef\xbb\xbf)?\s*(\d{1,10})(?:\.(\d{1,9})\d*)?: *(?=[\[{])")
 _OTHER = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:wss?|https?)://\S+ (<->|<-|->) (\d{1,10}(?:\.\d+)?)")
+_OWN = re.compile(rb"# tickweave frames (\d+) (\w+)")
 _JSON = msgspec.json.Decoder(float_hook=Decimal)
 
 
 def recognise(head: bytes) -> str | None:
     """The venue of a recording, "" if it does not show, or None if this is no recording."""
+    if own := _OWN.match(head):
+        return own[2].decode() if own[2].decode() in READERS else ""
     if not any(_FRAME.match(line) or _OTHER.match(line) for line in head.splitlines()[:20]):
         return None
     if b'"product_id' in head or b"coinbase" in head:
         return "coinbase"
     return "binance" if b"binance" in head or re.search(rb'"e": ?"(aggT|t)rade"', head) else ""
+
+
+def to_table(
+    source: Input, rows: list[tuple[int, int, Trade]], options: Options, size_decimals: int
+) -> Any:
+    """Each row has its line, its time of receipt and its trade."""
+    numbers, receipts, trades = zip(*rows, strict=True)
+    columns = dict(zip(Trade._fields, map(pa.array, zip(*trades, strict=True)), strict=True))
+    scales = {"price": options.price_decimals, "size": size_decimals}
+    try:
+        for name, decimals in scales.items():
+            columns[name] = cells.read_fixed_point(
+                columns[name], name, decimals, f"--{name}-decimals"
+            )
+        columns["ts_event"] = cells.read_times(columns["ts_event"], "the time", 1, "")
+    except cells.CellError as error:
+        raise InputError(f"{source.name}: line {numbers[error.index]}: {error}") from None
+    return pa.table(columns | {"ts_recv": pa.array(receipts, pa.int64())})
 
 
 class _Recordings:
@@ -47,12 +69,30 @@ class _Recordings:
         self.last_heard_ns: dict[str, int] = {}
         self.reconnects_ns: list[int] = []
         self.skipped: Counter[str] = Counter()
-        self._options, self._summary = options, summary
+        self._options, self._summary, self._archives = options, summary, set[str]()
+
+    def _take_header(self, source: Input, version: int) -> None:
+        if version > ARCHIVE_VERSION:
+            raise InputError(
+                f"{source.name}: it is an archive of a later version; upgrade tickweave"
+            )
+        self._archives.add(source.name)
+
+    def _refuse(self, source: Input, number: int, error: Exception) -> None:
+        """An archive has whatever the venue sent, and one bad frame must not cost its whole day."""
+        if source.name not in self._archives:
+            raise InputError(f"{source.name}: line {number}: {error}") from None
+        self.skipped["unreadable"] += 1
+        if self.skipped["unreadable"] <= 10:
+            self._summary.warnings.append(f"{source.name}: line {number} is left out: {error}")
 
     def _frames(self, source: Input) -> Iterator[tuple[int, int, Any]]:
         reader, connections, number = io.BufferedReader(source), 0, 0
         while line := reader.readline(LONGEST_LINE):
             number += 1
+            if own := _OWN.match(line):
+                self._take_header(source, int(own[1]))
+                continue
             if other := _OTHER.match(line):
                 connections += other[1] == b"<->"
                 if other[1] == b"<->" and connections > 1:
@@ -66,8 +106,9 @@ class _Recordings:
                     raise ValueError("it is not `receive seconds: JSON`")
             except (msgspec.DecodeError, ValueError, RecursionError) as error:
                 if line.endswith(b"\n") or len(line) == LONGEST_LINE:
-                    raise InputError(f"{source.name}: line {number}: {error}") from None
-                source.was_cut = True
+                    self._refuse(source, number, error)
+                else:
+                    source.was_cut = True
         if source.was_cut:
             self._summary.warnings.append(
                 f"{source.name}: line {number}: it is cut short; all before it is kept"
@@ -78,7 +119,8 @@ class _Recordings:
             try:
                 kind, trade, mark = READERS[self._summary.protocol](frame)
             except msgspec.ValidationError as error:
-                raise InputError(f"{source.name}: line {number}: {error}") from None
+                self._refuse(source, number, error)
+                continue
             if mark:
                 key = mark.channel, mark.last_id
                 self.marks[key] = min(self.marks.get(key, (ts_recv, mark)), (ts_recv, mark))
@@ -91,30 +133,16 @@ class _Recordings:
             else:
                 self.skipped[kind] += 1
 
-    def _to_table(self, source: Input, rows: list[tuple[int, int, Trade]]) -> Any:
-        numbers, receipts, trades = zip(*rows, strict=True)
-        columns = dict(zip(Trade._fields, map(pa.array, zip(*trades, strict=True)), strict=True))
-        scales = {"price": self._options.price_decimals, "size": self._summary.size_decimals}
-        try:
-            for name, decimals in scales.items():
-                columns[name] = cells.read_fixed_point(
-                    columns[name], name, decimals, f"--{name}-decimals"
-                )
-            columns["ts_event"] = cells.read_times(columns["ts_event"], "the time", 1, "")
-        except cells.CellError as error:
-            raise InputError(f"{source.name}: line {numbers[error.index]}: {error}") from None
-        return pa.table(columns | {"ts_recv": pa.array(receipts, pa.int64())})
-
     def tables(self, sources: list[Input]) -> Iterator[Any]:
         for source in sources:
             rows = []
             for row in self._trades(source):
                 rows.append(row)
                 if len(rows) == LINES_PER_TABLE:
-                    yield self._to_table(source, rows)
+                    yield to_table(source, rows, self._options, self._summary.size_decimals)
                     rows = []
             if rows:
-                yield self._to_table(source, rows)
+                yield to_table(source, rows, self._options, self._summary.size_decimals)
 
 
 def _without_history(copies: Any) -> Any:
@@ -130,10 +158,15 @@ def _without_history(copies: Any) -> Any:
     return copies.filter(pc.invert(is_history))
 
 
-def _find_gaps(trades: Any, recordings: _Recordings) -> list[dict[str, Any]]:
+def find_gaps(
+    trades: Any,
+    first_marks: dict[tuple[str, int], tuple[int, Mark]],
+    last_heard_ns: dict[str, int],
+    reconnects_ns: list[int],
+) -> list[dict[str, Any]]:
     """A mark counts as a trade that is known to have been made, though it may not have come."""
     marks: dict[str, list[tuple[int, int, Mark]]] = {}
-    for (channel, last_id), (ts_recv, mark) in sorted(recordings.marks.items()):
+    for (channel, last_id), (ts_recv, mark) in sorted(first_marks.items()):
         marks.setdefault(channel, []).append((last_id, ts_recv, mark))
     measures = [(name, "list") for name in ("seq", "ts_event", "ts_recv")] + [("symbol", "min")]
     grouped = trades.group_by("channel", use_threads=False).aggregate(measures)
@@ -147,7 +180,7 @@ def _find_gaps(trades: Any, recordings: _Recordings) -> list[dict[str, Any]]:
             for name, _ in measures[:3]
         ]
         cut_off_ns = min(
-            (t for t in recordings.reconnects_ns if t > recordings.last_heard_ns[channel]),
+            (t for t in reconnects_ns if t > last_heard_ns[channel]),
             default=None,
         )
         for gap in _channel_gaps(lists, own, cut_off_ns):
@@ -183,7 +216,7 @@ def _channel_gaps(
         yield gap(highest + 1, None, cut_off_ns, len(ids))
 
 
-def _flag_after_gaps(trades: Any, gaps: list[dict[str, Any]]) -> Any:
+def flag_after_gaps(trades: Any, gaps: list[dict[str, Any]]) -> Any:
     ends = [f"{gap['gap_end'] + 1} {gap['channel']}" for gap in gaps if gap["gap_end"] is not None]
     keys = pc.binary_join_element_wise(trades["trade_id"], trades["channel"], " ")
     flags = pc.if_else(pc.is_in(keys, pa.array(ends, pa.string())), int(RowFlag.AFTER_GAP), 0)
@@ -199,8 +232,8 @@ def read_recordings(sources: list[Input], venue: str, options: Options, emit: Em
     trades = vendor_trades.first_copies(_without_history(copies), ["channel", "seq"], summary)
     trades = trades.append_column("trade_id", trades["seq"].cast(pa.string()))
     trades = trades.append_column("venue", pa.repeat(options.venue or venue, len(trades)))
-    gaps = _find_gaps(trades, recordings)
-    vendor_trades.emit_days(_flag_after_gaps(trades, gaps), gaps, options, summary, emit)
+    gaps = find_gaps(trades, recordings.marks, recordings.last_heard_ns, recordings.reconnects_ns)
+    vendor_trades.emit_days(flag_after_gaps(trades, gaps), gaps, options, summary, emit)
     if not summary.days:
         raise InputError(f"{sources[0].name}: there are no trades in it")
     if all(source.was_cut for source in sources):

@@ -6,11 +6,10 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
+from .._trades.venues import AGGRESSOR_OF_MAKER, LEAST_MICROSECONDS
+
 _Id = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 2)]
 _Name = Annotated[str, msgspec.Meta(min_length=1)]
-
-# No time in milliseconds is this large, and no recent one in microseconds is smaller.
-_LEAST_MICROSECONDS = 10**13
 
 
 class Trade(NamedTuple):
@@ -85,7 +84,7 @@ def _read_coinbase(frame: Any) -> Reading:
     match = msgspec.convert(frame, _Match)
     channel, side = (
         f"matches:{match.product_id}",
-        {"buy": "sell", "sell": "buy"}.get(match.side or ""),
+        AGGRESSOR_OF_MAKER.get(match.side or ""),
     )
     amounts = str(match.price), str(match.size)
     trade = Trade(
@@ -107,7 +106,7 @@ def _read_binance(frame: Any) -> Reading:
     data = (
         msgspec.convert(frame, _Single) if kind == "trade" else msgspec.convert(frame, _Aggregate)
     )
-    ts_event = data.T * (10**3 if data.T >= _LEAST_MICROSECONDS else 10**6)
+    ts_event = data.T * (10**3 if data.T >= LEAST_MICROSECONDS else 10**6)
     trade_id, side = data.t if isinstance(data, _Single) else data.a, "sell" if data.m else "buy"
     return (
         kind,

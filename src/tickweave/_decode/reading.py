@@ -13,7 +13,8 @@ from .._audit.arbitrate import File, Progress, open_inputs
 from .._errors import InputError
 from .._sources.inputs import Input
 from .._tables.schemas import Batch, make_rows
-from . import crypto, databento, trade_files, wire
+from .._trades.journal import HEADER as JOURNAL_HEADER
+from . import crypto, databento, journals, trade_files, wire
 from .crypto_frames import READERS
 from .options import WIRE_PROTOCOLS, Options
 from .summary import Emit, Summary
@@ -31,6 +32,8 @@ def _recognise(source: Input, given: str | None) -> str:
     source.rewind()
     if head.startswith(b"DBN"):
         found = "dbn"
+    elif head.startswith(JOURNAL_HEADER):
+        found = "journal"
     elif wire.is_binary_file(head) or (given == "itch" and head[:1] == b"\0"):
         found = "itch"
     elif (venue := crypto.recognise(head)) is not None:
@@ -58,6 +61,7 @@ def _read(
         return crypto.read_recordings(sources, kind, options, emit)
     readers = {
         "itch": wire.read_binary_files,
+        "journal": journals.read_journals,
         "dbn": databento.read_dbn,
         "csv": trade_files.read_trade_files,
     }

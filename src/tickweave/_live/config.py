@@ -46,7 +46,7 @@ _LACKS = {
     "relay": (*_CME_ONLY, "snapshots", "user", "password", "policy", "max_orders"),
 }
 _LONGEST = {"user": {"moldudp64": 6}, "password": {"moldudp64": 10}}
-_PATHS = ("config_xml", "instrument_cache", "archive")
+_PATHS = ("config_xml", "instrument_cache", "archive", "ca")
 _CHANNEL_KEYS = [
     *("name", "protocol", "interface", "policy", "user", "password"),
     *("cme_channel", "config_xml", "instrument_cache"),

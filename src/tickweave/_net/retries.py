@@ -7,8 +7,6 @@ import random
 logger = logging.getLogger("tickweave")
 
 CONNECT_SECONDS = 3.0
-_FIRST_SECONDS = 0.05
-_LONGEST_SECONDS = 2.0
 
 
 def describe(error: BaseException) -> str:
@@ -20,15 +18,16 @@ def describe(error: BaseException) -> str:
 class Retries:
     """The wait doubles with each failure in a row, and is spread so that clients return apart."""
 
-    def __init__(self) -> None:
+    def __init__(self, first_seconds: float = 0.05, longest_seconds: float = 2.0) -> None:
+        self._first_seconds, self._longest_seconds = first_seconds, longest_seconds
         self.succeed()
 
     def succeed(self) -> None:
-        self._seconds, self._cause = _FIRST_SECONDS, ""
+        self._seconds, self._cause = self._first_seconds, ""
 
     async def wait(self, cause: str) -> None:
         if cause != self._cause:
             logger.warning("%s; trying again", cause)
         seconds = random.uniform(self._seconds / 2, self._seconds)
-        self._seconds, self._cause = min(2 * self._seconds, _LONGEST_SECONDS), cause
+        self._seconds, self._cause = min(2 * self._seconds, self._longest_seconds), cause
         await asyncio.sleep(seconds)

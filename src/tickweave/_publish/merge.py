@@ -101,6 +101,9 @@ class Merge:
 
     @staticmethod
     def _is_ahead(state: _Symbol, offer: VwapUpdate) -> bool:
+        """Two arbiters number their partitions apart, so between them only the time can tell."""
+        if state.shown and state.shown.partition != offer.partition:
+            return (offer.ts_event or 0) > (state.shown.ts_event or 0)
         return (offer.session, offer.seq) >= state.place
 
     def _choose(self, state: _Symbol) -> VwapUpdate | None:
@@ -112,7 +115,8 @@ class Merge:
         if best is None:
             stale = True
         elif _same_figures(best, shown):
-            state.place = max(state.place, (best.session, best.seq))
+            if best.partition == shown.partition:
+                state.place = max(state.place, (best.session, best.seq))
             stale = best.stale
         elif self._is_ahead(state, best):
             return best
@@ -126,6 +130,8 @@ class Merge:
         self._held.pop(symbol, None)
         if update is not None:
             state = self._symbols[symbol]
+            if state.shown and state.shown.partition != update.partition:
+                state.place = "", 0
             state.shown, state.shown_at, state.pacer = update, now, pacer
             state.place = max(state.place, (update.session, update.seq))
             self._show(update)

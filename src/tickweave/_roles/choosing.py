@@ -2,13 +2,18 @@
 
 from pathlib import Path
 
+from .._config import errors_at
 from .._errors import InputError
+from .arbiter import RegionArbiter
+from .ingest import Ingest
 from .loader import Loader
 from .processor import Processor
 from .role import Role
-from .role_file import RoleFile, errors_at
+from .role_file import RoleFile
 
-ROLES: dict[str, type[Role]] = {each.name: each for each in (Loader, Processor)}
+ROLES: dict[str, type[Role]] = {
+    each.name: each for each in (Loader, Processor, Ingest, RegionArbiter)
+}
 
 
 def read_role(path: Path) -> Role:

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field, replace
 from ipaddress import ip_address, ip_network
 
-from .._config import check_count, check_seconds
+from .._config import check_count, check_seconds, check_texts, errors_at, from_table
 from .._errors import InputError
 from .._live.config import Channel, read_channels
 from .partitions import Partition, read_partitions
 from .relay_sockets import is_group, split_address
-from .role_file import RoleFile, check_texts, errors_at, from_table
+from .role_file import RoleFile
 
 MOST_SOURCES = 64
 MOST_NETWORKS = 64
@@ -85,19 +85,12 @@ def source_mask(partition: Partition, names: list[str]) -> int:
     return sum(1 << names.index(name) for name in set(partition.channels or names))
 
 
-class LoaderConfig:
-    def __init__(self, file: RoleFile) -> None:
-        file.allow_only("channel", "partition", "loader", "handler", "server")
+class RelayConfig:
+    """The [loader] and [[partition]] tables, for a role with channels of these names."""
+
+    def __init__(self, file: RoleFile, names: list[str]) -> None:
         self.relay = from_table("[loader]", RelaySettings, file.table("loader"))
-        self.settings, self.partitions = file.handler_settings(), read_partitions(file)
-        tables = file.tables("channel")
-        check_count("the number of channels", len(tables), MOST_SOURCES)
-        prefixes = [table.pop("prefix", "") for table in tables]
-        self.channels = [
-            _with_max_symbols(c, self.relay.max_symbols) for c in read_channels(tables)
-        ]
-        names = [channel.name for channel in self.channels]
-        self.prefixes = list(map(_check_prefix, names, prefixes))
+        self.partitions = read_partitions(file)
         self.masks: list[int] = []
         for partition in self.partitions:
             with errors_at(f"partition {partition.name!r}"):
@@ -106,3 +99,18 @@ class LoaderConfig:
         for index, name in enumerate(names):
             if not any(mask >> index & 1 for mask in self.masks):
                 raise InputError(f"channel {name!r} feeds no partition")
+
+
+class LoaderConfig:
+    def __init__(self, file: RoleFile) -> None:
+        file.allow_only("channel", "partition", "loader", "handler", "server")
+        self.settings, tables = file.handler_settings(), file.tables("channel")
+        check_count("the number of channels", len(tables), MOST_SOURCES)
+        prefixes = [table.pop("prefix", "") for table in tables]
+        channels = read_channels(tables)
+        names = [channel.name for channel in channels]
+        self.prefixes, self.output = (
+            list(map(_check_prefix, names, prefixes)),
+            RelayConfig(file, names),
+        )
+        self.channels = [_with_max_symbols(c, self.output.relay.max_symbols) for c in channels]

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from .._config import check_count, reject_unknown_keys
+from .._config import check_count, check_texts, errors_at, reject_unknown_keys
 from .._errors import InputError
 from .._live.config import COUNTS, DURATIONS, Channel, Settings, read_channels
-from .role_file import RoleFile, check_texts, errors_at
+from .role_file import RoleFile
 
 MOST_PARTITIONS = 256
 LONGEST_SYMBOL = 32

@@ -8,7 +8,7 @@ from typing import Any
 
 from aiohttp import web
 
-from .._config import check_seconds, to_ns
+from .._config import check_seconds, errors_at, from_table, to_ns
 from .._net.addresses import split_url
 from .._net.server import peer_session
 from .._publish.config import read_publish
@@ -19,7 +19,7 @@ from .partition_run import PartitionPlan
 from .partitions import read_partitions
 from .peer import Peer, PeerError
 from .role import Role
-from .role_file import RoleFile, errors_at, from_table
+from .role_file import RoleFile
 
 logger = logging.getLogger("tickweave")
 

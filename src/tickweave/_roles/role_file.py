@@ -1,42 +1,15 @@
 """The TOML file that gives a process its role."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import sys
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from .._config import read_toml, reject_unknown_keys
+from .._config import errors_at, read_toml, reject_unknown_keys
 from .._errors import InputError
 from .._live.config import SETTING_KEYS, Settings, with_paths_from
 
-T = TypeVar("T")
-
 # A role takes its rows on the feed's own thread, so it has no queue of them.
 _HANDLER_KEYS = [key for key in SETTING_KEYS if key not in ("queue_records", "slow_consumer")]
-
-
-@contextmanager
-def errors_at(place: object) -> Iterator[None]:
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{place}: {error}") from None
-
-
-def from_table(place: str, kind: type[T], table: Mapping[str, Any]) -> T:
-    """`kind` takes the table's keys as its arguments, and checks them."""
-    reject_unknown_keys(place, table, list(kind.__annotations__))
-    with errors_at(place):
-        return kind(**table)
-
-
-def check_texts(name: str, value: object) -> list[str]:
-    listed = [value] if isinstance(value, str) else value
-    if not (
-        isinstance(listed, list | tuple) and all(each and type(each) is str for each in listed)
-    ):
-        raise TypeError(f"{name} must be a list of text, not {value!r}")
-    return list(listed)
 
 
 class RoleFile:
@@ -47,6 +20,7 @@ class RoleFile:
             self._document = read_toml(path)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from None
+        sys.path.append(str(path.parent.absolute()))  # for the callback or parser that it names
         self.folder, self.role = path.parent, self._document.get("role")
 
     def allow_only(self, *tables: str) -> None:

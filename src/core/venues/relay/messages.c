@@ -12,6 +12,7 @@ static size_t least_size(const uint8_t *bytes, size_t length) {
     case TW_RELAY_GAP:
         return TW_RELAY_GAP_SIZE;
     case TW_RELAY_CLOCK:
+    case TW_RELAY_DOUBT:
         return TW_RELAY_CLOCK_SIZE;
     default:
         return 0;
@@ -91,15 +92,20 @@ TW_INLINE void quote(tw_decoding *decoding, const uint8_t *bytes) {
 static void gap(tw_decoding *decoding, const uint8_t *bytes) {
     tw_row *row = new_row(decoding, TW_ROW_GAP, bytes);
     row->event = TW_GAP_UPSTREAM;
+    row->level = bytes[3] ? 1 : TW_NULL_CODE; /* it is of `instrument_id` alone */
     row->span.ts_event_end = SIGNED_FIELD(bytes, ts_event_end);
 }
 
-static void tick(tw_decoding *decoding, const uint8_t *bytes) {
+static void status(tw_decoding *decoding, const uint8_t *bytes) {
     tw_row *row = new_row(decoding, TW_ROW_STATUS, bytes);
     row->event = TW_EVENT_SYSTEM;
     row->flags |= bytes[2] ? TW_FLAG(STALE) : 0;
     row->status = (tw_status_fields){TW_NULL, TW_NULL, TW_NULL, TW_NULL,
                                      bytes[3] ? TW_RELAY_CHECKPOINT : TW_RELAY_TICK};
+    if (bytes[0] == TW_RELAY_DOUBT) {
+        row->status.code = TW_RELAY_DOUBT;
+        name_row(decoding, row);
+    }
 }
 
 tw_decoded tw_relay_decode(tw_decoding *decoding, const uint8_t *message, size_t length) {
@@ -113,7 +119,7 @@ tw_decoded tw_relay_decode(tw_decoding *decoding, const uint8_t *message, size_t
     else
         (message[0] == TW_RELAY_SYMBOL ? define
          : message[0] == TW_RELAY_GAP  ? gap
-                                       : tick)(decoding, message);
+                                       : status)(decoding, message);
     return TW_DECODED;
 }
 

@@ -14,8 +14,9 @@ enum {
     TW_RELAY_SYMBOL = 'S',
     TW_RELAY_GAP = 'G',
     TW_RELAY_CLOCK = 'K',
+    TW_RELAY_DOUBT = 'D',
 
-    /* A clock row's `status.code`. */
+    /* A clock row's `status.code`. A doubt's is its type. */
     TW_RELAY_TICK = 'T',
     TW_RELAY_CHECKPOINT = 'K',
 
@@ -26,6 +27,7 @@ enum {
 
     TW_RELAY_LONGEST_NAME = 32,
     TW_RELAY_MOST_SOURCES = 64,
+    TW_RELAY_OTHER_VENUE = 3,
     TW_RELAY_VENUE_BITS = 2 /* of `source`, a tw_protocol; the loader's channel is above them */
 };
 
@@ -38,7 +40,10 @@ typedef struct tw_relay_message {
         struct {
             uint8_t is_stale, is_checkpoint;
         };
-        uint8_t gap_reason, name_length;
+        struct {
+            uint8_t gap_reason, is_of_one_symbol;
+        };
+        uint8_t name_length;
     };
     uint32_t symbol;
     int64_t ts_event, ts_recv;

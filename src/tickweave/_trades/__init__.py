@@ -1,0 +1,1 @@
+"""Trades from WebSocket feeds: connections, regions, and the one stream that they make."""

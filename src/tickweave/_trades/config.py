@@ -1,0 +1,206 @@
+"""The [[source]] and [[region]] tables, and a stream's settings. docs/regions.md describes each."""
+
+import datetime as dt
+import os
+import pkgutil
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from .._config import MAX_REGIONS, check_count, check_seconds, check_texts, errors_at, from_table
+from .._errors import InputError
+from .._net.addresses import split_url
+from .._net.tls import trusting_context
+from .._vwap.config import VwapConfig
+from . import venues
+
+MOST_SOURCES = 256
+
+
+def check_name(what: str, name: object) -> str:
+    """It may be a folder's name too."""
+    if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", name, re.ASCII)):
+        raise ValueError(f"{what} must be up to 64 letters, digits, _ . or -, not {name!r}")
+    return name
+
+
+def find_function(key: str, given: object) -> Callable[..., Any]:
+    """Itself, or the one that "module:name" names."""
+    try:
+        found = pkgutil.resolve_name(given) if isinstance(given, str) else given
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ValueError(f"{key}: cannot find {given!r}, as MODULE:NAME: {error}") from None
+    if not callable(found):
+        raise TypeError(f"{key} must be a function, not {given!r}")
+    return found  # type: ignore[no-any-return]
+
+
+def _check_url(url: object) -> str:
+    split_url(str(url), ("ws", "wss"))
+    return str(url)
+
+
+@dataclass(kw_only=True)
+class Source:
+    """An ingest node gives `url`, and an arbiter gives `regions`, a URL for each."""
+
+    name: str = ""
+    venue: str | None = None
+    symbols: list[str] = field(default_factory=list)
+    stream: str | None = None
+    url: str | None = None
+    regions: Mapping[str, str] = field(default_factory=dict)
+    parser: Any = None
+    subscribe: list[str] = field(default_factory=list)
+    keep_alive: str | None = None
+    keep_alive_seconds: float | None = None
+    idle_seconds: float | None = None
+    ca: str | os.PathLike[str] | None = None
+
+    def __post_init__(self) -> None:
+        self.venue = self.venue and str(self.venue).lower()
+        self.name = check_name("name", self.name or self.venue)
+        self.symbols = check_texts("symbols", self.symbols)
+        self.subscribe = check_texts("subscribe", self.subscribe)
+        self.url = None if self.url is None else _check_url(self.url)
+        if not isinstance(self.regions, Mapping):
+            raise TypeError(f"regions must give each one's name and URL, not {self.regions!r}")
+        self.regions = {check_name("a region", n): _check_url(u) for n, u in self.regions.items()}
+        for key in "keep_alive_seconds", "idle_seconds":
+            if getattr(self, key) is not None:
+                check_seconds(key, getattr(self, key))
+        if not isinstance(self.keep_alive, str | None):
+            raise TypeError(f"keep_alive must be the text of a frame, not {self.keep_alive!r}")
+        self.parser = self.parser and find_function("parser", self.parser)
+        self._check_venue()
+        if self.ca is not None:
+            trusting_context(os.fspath(self.ca))
+
+    def _check_venue(self) -> None:
+        if self.venue not in (("coinbase", "binance") if self.parser is None else (None,)):
+            raise ValueError("give either a parser, or a venue: coinbase or binance")
+        if self.stream not in ((None, "trade", "aggTrade") if self.venue == "binance" else (None,)):
+            raise ValueError(f"stream is Binance's, and is trade or aggTrade, not {self.stream!r}")
+        if self.venue and not self.symbols:
+            raise ValueError("symbols must name at least one")
+        if self.parser and self.symbols:
+            raise ValueError("with a parser, name the symbols in the frames of subscribe")
+
+    def make_venue(self, url: str) -> venues.Venue:
+        if self.venue == "coinbase":
+            venue = venues.coinbase(self.symbols)
+        elif self.venue == "binance":
+            is_combined = split_url(url, ("ws", "wss")).path.endswith("/stream")
+            venue = venues.binance(self.symbols, self.stream or "trade", is_combined=is_combined)
+        else:
+            venue = venues.Venue(self.parser, (), 10.0, 2.0)
+        return venue._replace(
+            requests=[*venue.requests, *self.subscribe],
+            idle_seconds=self.idle_seconds or venue.idle_seconds,
+            keep_alive_seconds=self.keep_alive_seconds
+            or venue.keep_alive_seconds
+            or (self.keep_alive and 2.0)
+            or None,
+            keep_alive=self.keep_alive,
+            ca=None if self.ca is None else os.fspath(self.ca),
+        )
+
+
+@dataclass(kw_only=True)
+class Region:
+    """One whose copies come from an ingest node."""
+
+    name: str = ""
+    url: str = ""
+
+    def __post_init__(self) -> None:
+        self.name, self.url = check_name("name", self.name), _check_url(self.url)
+
+
+def _read_each(what: str, kind: Any, tables: Iterable[Mapping[str, Any]]) -> list[Any]:
+    if isinstance(tables, str | Mapping):
+        raise TypeError(f"{what}s must be a list of dicts, not {tables!r}")
+    checked: dict[str, Any] = {}
+    for index, table in enumerate(tables, 1):
+        if not isinstance(table, Mapping):
+            raise TypeError(f"{what}s must be a list of dicts, but holds {table!r}")
+        each = from_table(f"{what} {table.get('name', table.get('venue', index))!r}", kind, table)
+        if checked.setdefault(each.name, each) is not each:
+            raise InputError(f"two {what}s are named {each.name!r}")
+        check_count(f"the number of {what}s", len(checked), MOST_SOURCES)
+    return list(checked.values())
+
+
+def read_sources(tables: Iterable[Mapping[str, Any]]) -> list[Source]:
+    return _read_each("source", Source, tables)
+
+
+@dataclass(kw_only=True)
+class StreamSettings:
+    hole_wait_seconds: float = 0.25
+    ttl_seconds: float = 10.0
+    max_signatures: int = 1_000_000
+    silence_threshold_seconds: float = 5.0
+    alarm_interval_seconds: float = 10.0
+    max_symbols: int = 100_000
+    max_held: int = 1_000_000
+    stamped_on: str = "arbiter"
+    session_start: str | dt.time | None = None
+    timezone: str = "UTC"
+    first_id: int = 1
+    archive: str | os.PathLike[str] | None = None
+
+    def __post_init__(self) -> None:
+        for key in self.__annotations__:
+            if key.endswith("_seconds"):
+                check_seconds(key, getattr(self, key))
+        limits = {"max_signatures": 10**9, "max_symbols": 10**6, "max_held": 10**8}
+        for key, most in limits.items():
+            check_count(key, getattr(self, key), most)
+        if self.stamped_on not in ("arbiter", "nodes"):
+            raise ValueError(f"stamped_on must be arbiter or nodes, not {self.stamped_on!r}")
+        if type(self.first_id) is not int or self.first_id < 0:
+            raise ValueError(f"first_id must be an integer from 0 up, not {self.first_id!r}")
+        schedule = VwapConfig(session_start=self.session_start, timezone=self.timezone)
+        self.session_starts = schedule.session_starts
+        self.archive = None if self.archive is None else os.fspath(self.archive)
+
+
+class StreamConfig(NamedTuple):
+    """`token` and `ca` are for the nodes."""
+
+    sources: list[Source]
+    regions: list[Region]
+    settings: StreamSettings
+    token: str | None
+    ca: str | None
+
+    @property
+    def region_names(self) -> list[str]:
+        direct = (name for source in self.sources for name in source.regions)
+        return list(dict.fromkeys([*direct, *(each.name for each in self.regions)]))
+
+
+def read_stream(
+    sources: Iterable[Mapping[str, Any]],
+    regions: Iterable[Mapping[str, Any]],
+    settings: StreamSettings,
+    token: str | None,
+    ca: str | None,
+) -> StreamConfig:
+    config = StreamConfig(
+        read_sources(sources), _read_each("region", Region, regions), settings, token, ca
+    )
+    for source in config.sources:
+        with errors_at(f"source {source.name!r}"):
+            if source.url or not source.regions:
+                raise ValueError(
+                    'give regions, as in {a = "wss://...", b = "wss://..."}, and no url'
+                )
+            for name in source.regions.keys() & {each.name for each in config.regions}:
+                raise ValueError(f"region {name!r} is an ingest node's")
+    if not config.region_names:
+        raise InputError("it needs a source, or a region's ingest node")
+    check_count("the number of regions", len(config.region_names), MAX_REGIONS)
+    return config

@@ -1,0 +1,108 @@
+"""A connection's raw frames, in the recording format that `tickweave load` reads."""
+
+import asyncio
+import base64
+import os
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+
+from .._core import format_frames
+from .._errors import InputError
+from .._net.tasks import running
+from .scribe import Piece, Scribe
+
+HEADER = b"# tickweave frames "
+VERSION = 1
+FLUSH_SECONDS = 0.1
+
+
+def _as_one_line(frame: str | bytes) -> str:
+    """JSON means the same with its line ends as spaces. Anything else is wrapped in JSON."""
+    if isinstance(frame, bytes):
+        return msgspec.json.encode({"base64": base64.b64encode(frame).decode()}).decode()
+    if frame.lstrip(" \t\r\n")[:1] in ("{", "["):
+        return frame.replace("\n", " ").replace("\r", " ").lstrip(" \t")
+    return msgspec.json.encode({"text": frame}).decode()
+
+
+class FrameArchive:
+    """`pending` takes each frame's time and then the frame, before it is parsed."""
+
+    def __init__(self, scribe: Scribe, folder: Path, venue: str) -> None:
+        self.pending: list[Any] = []
+        self._scribe, self._folder = scribe, folder
+        self._header = b"%s%d %s\n" % (HEADER, VERSION, venue.encode())
+        self._run = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{os.getpid()}"
+
+    def _append(self, time_ns: int, data: bytes, count: int) -> None:
+        day = time.strftime("%Y-%m-%d", time.gmtime(time_ns // 10**9))
+        self._scribe.append(
+            Piece(self._folder / f"{day}.{self._run}.txt", self._header, data, count)
+        )
+
+    def flush(self) -> None:
+        if pending := self.pending:
+            self._append(pending[0], format_frames(pending, _as_one_line), len(pending) // 2)
+            pending.clear()
+
+    def note_connection(self, url: str, time_ns: int) -> None:
+        """The rest of a URL may hold a key."""
+        self.flush()
+        parts, (seconds, nanoseconds) = urlsplit(url), divmod(time_ns, 10**9)
+        line = (
+            f"{parts.scheme}://{parts.netloc.rpartition('@')[2]} <-> {seconds}.{nanoseconds:09}\n"
+        )
+        self._append(time_ns, line.encode(), 0)
+
+
+class Archives:
+    """All of a process's, under one folder. With none, it keeps nothing."""
+
+    def __init__(self, folder: str | os.PathLike[str] | None) -> None:
+        self._folder = None if folder is None else Path(folder)
+        self._archives: list[FrameArchive] = []
+        self._scribe: Scribe | None = None
+
+    @property
+    def unarchived(self) -> int:
+        return self._scribe.unwritten if self._scribe else 0
+
+    def add(self, source: str, region: str, venue: str | None) -> FrameArchive | None:
+        if not (self._folder and self._scribe):
+            return None
+        self._archives.append(
+            FrameArchive(self._scribe, self._folder / source / region, venue or "other")
+        )
+        return self._archives[-1]
+
+    def _flush(self) -> None:
+        for archive in self._archives:
+            archive.flush()
+
+    async def _keep_flushing(self) -> None:
+        while True:
+            await asyncio.sleep(FLUSH_SECONDS)
+            self._flush()
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        if self._folder is None:
+            yield
+            return
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"archive {self._folder}: {error.strerror}") from None
+        self._scribe = Scribe("archive")
+        try:
+            async with running(self._keep_flushing()):
+                yield
+        finally:
+            self._flush()
+            self._scribe.stop()

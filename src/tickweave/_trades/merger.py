@@ -1,0 +1,129 @@
+"""The state that a stream's regions share, and its way out. It has no I/O."""
+
+import logging
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from typing import Any
+
+from .._arbiter import Arbiter
+from .config import MOST_SOURCES, StreamSettings
+from .messages import Trade, TradeGap
+from .numbering import Numbering
+from .symbols import Symbols
+
+logger = logging.getLogger("tickweave")
+
+TICKS_IN_A_WAIT = 4
+RECENT_GAPS = 100
+
+Callback = Callable[[Trade | TradeGap], object]
+
+
+class Merger:
+    """Its owner calls `tick` four times in each `hole_wait_seconds`. One thread at a time."""
+
+    def __init__(self, settings: StreamSettings, regions: list[str], callback: Callback) -> None:
+        self.settings, self.callback = settings, callback
+        self.arbiter = Arbiter(
+            settings.ttl_seconds,
+            settings.max_signatures,
+            regions,
+            settings.silence_threshold_seconds,
+            non_consecutive_streams=[None],
+            alarm_interval_seconds=settings.alarm_interval_seconds,
+        )
+        self.sources: dict[str, Symbols] = {}
+        self.recent_gaps: deque[TradeGap] = deque(maxlen=RECENT_GAPS)
+        self.replayed: Counter[str] = Counter()
+        self.counts = dict.fromkeys(("gaps", "missing", "late", "too_old", "callback_failures"), 0)
+        self.trades = self.ticks = self.held = 0
+        self._waiting: dict[Numbering, None] = {}
+
+    def symbols_of(self, source: str) -> Symbols:
+        if source not in self.sources:
+            if len(self.sources) >= MOST_SOURCES:
+                raise ValueError(f"there are more than {MOST_SOURCES} sources")
+            self.sources[source] = Symbols(source, self.settings, self)
+        return self.sources[source]
+
+    # ---- The stream ----
+
+    def note_callback_failure(self) -> None:
+        """Past the 16th, failures are logged at the 32nd, the 64th and so on."""
+        self.counts["callback_failures"] = count = self.counts["callback_failures"] + 1
+        if count <= 16 or count.bit_count() == 1:
+            logger.exception("the callback failed", extra={"alarm": "CALLBACK_FAILURE"})
+
+    def _give(self, item: Trade | TradeGap) -> None:
+        try:
+            self.callback(item)
+        except Exception:
+            self.note_callback_failure()
+
+    def emit(self, trade: Trade) -> None:
+        self.trades += 1
+        self.counts["late"] += trade.is_late
+        self._give(trade)
+
+    def report(
+        self,
+        numbering: Numbering,
+        reason: Any,
+        first: int | None,
+        last: int | None,
+        end_ns: int | None,
+    ) -> None:
+        gap = TradeGap(
+            source=numbering.source,
+            symbol=numbering.symbol,
+            session=numbering.session,
+            first=first,
+            last=last,
+            reason=reason,
+            ts_recv=time.time_ns(),
+            ts_event_start=numbering.newest_ns or None,
+            ts_event_end=end_ns,
+        )
+        self.recent_gaps.append(gap)
+        if reason in ("lost", "restart"):
+            self.counts["gaps"] += 1
+            self.counts["missing"] += 0 if first is None or last is None else last - first + 1
+            _log_gap(gap)
+        self._give(gap)
+
+    # ---- Holes ----
+
+    def review(self, numbering: Numbering, held_before: int) -> None:
+        self.held += len(numbering.held) - held_before
+        if numbering.held or numbering.marks:
+            self._waiting[numbering] = None
+        if self.held > self.settings.max_held:
+            self.give_up()
+
+    def _give_up(self, numberings: list[Numbering], tick: int) -> None:
+        for numbering in numberings:
+            self.held -= len(numbering.held)
+            numbering.give_up(tick)
+            self.held += len(numbering.held)
+            if not (numbering.held or numbering.marks):
+                del self._waiting[numbering]
+
+    def give_up(self, source: str | None = None) -> None:
+        """Report every hole, and release what waits."""
+        self._give_up([each for each in self._waiting if source in (None, each.source)], self.ticks)
+
+    def tick(self) -> None:
+        self.ticks += 1
+        self._give_up(list(self._waiting), self.ticks - TICKS_IN_A_WAIT - 1)
+
+
+def _log_gap(gap: TradeGap) -> None:
+    if gap.reason == "restart":
+        text = "its ids have started again, and trades may be missing"
+    elif gap.first is None:
+        text = "every connection was lost, and trades may be missing"
+    else:
+        text = f"no region brought trades {gap.first} to {gap.last}"
+    extra = {"alarm": "GAP", "source": gap.source, "symbol": gap.symbol}
+    logger.warning("%s %r: %s", gap.source, gap.symbol, text, extra=extra)

@@ -1,0 +1,103 @@
+"""A running stream: its connections, its links to nodes, and the merger that they feed."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from .._net.tasks import running
+from .._net.tls import trusting_context
+from .config import StreamConfig
+from .connection import Connection
+from .frame_archive import Archives
+from .inlet import RegionInlet
+from .merger import TICKS_IN_A_WAIT, Callback, Merger
+from .node_link import NodeLink
+
+_REGION_FIGURES = (
+    *("status", "messages", "first_arrivals", "duplicates", "inverted_arrivals"),
+    *("win_percentage", "rolling_win_percentage", "seconds_since_last_message"),
+)
+
+
+class Merging:
+    """It runs once, on one event loop, which alone may call it."""
+
+    def __init__(self, config: StreamConfig, callback: Callback) -> None:
+        self._config, self._tls = config, trusting_context(config.ca)
+        self._merger = Merger(config.settings, config.region_names, callback)
+        self._archives = Archives(config.settings.archive)
+        self._connections: dict[str, Connection] = {}
+        self._links = {r.name: NodeLink(r, self._merger, config.token) for r in config.regions}
+        self.tasks: list[asyncio.Task[None]] = []
+
+    @property
+    def is_connected(self) -> bool:
+        return any(symbols.regions for symbols in self._merger.sources.values())
+
+    async def _keep_time(self) -> None:
+        while True:
+            await asyncio.sleep(self._config.settings.hole_wait_seconds / TICKS_IN_A_WAIT)
+            self._merger.tick()
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        """Leaving reports every hole, and delivers what waits behind it."""
+        async with self._archives.opened():
+            for source in self._config.sources:
+                for region, url in source.regions.items():
+                    name, inlet = (
+                        f"{source.name}/{region}",
+                        RegionInlet(self._merger, source.name, region),
+                    )
+                    archive = self._archives.add(source.name, region, source.venue)
+                    self._connections[name] = Connection(
+                        name, url, source.make_venue(url), inlet, archive
+                    )
+            works = [each.run() for each in self._connections.values()]
+            works += [each.run(self._tls) for each in self._links.values()]
+            try:
+                async with running(self._keep_time(), *works) as self.tasks:
+                    yield
+            finally:
+                self._merger.give_up()
+
+    def _clock_of(self, region: str) -> dict[str, Any]:
+        link = self._links.get(region) if self._config.settings.stamped_on == "nodes" else None
+        if link is None:
+            return {"clock_domain": "arbiter", "clock_accuracy_ns": None}
+        return {
+            key: getattr(link.hello, key, None) for key in ("clock_domain", "clock_accuracy_ns")
+        }
+
+    def status(self) -> dict[str, Any]:
+        merger = self._merger
+        health, wins = merger.arbiter.get_health(), merger.arbiter.get_regional_win_statistics()
+        regions = {
+            name: {
+                **{key: getattr(region, key) for key in _REGION_FIGURES},
+                "sources": [s for s, symbols in merger.sources.items() if name in symbols.regions],
+                "replayed": merger.replayed[name],
+                "unreadable": self._links[name].unreadable if name in self._links else 0,
+                "lag_ns": wins[name].lag_ns,
+                **self._clock_of(name),
+            }
+            for name, region in health.regions.items()
+        }
+        return {
+            "stamped_on": self._config.settings.stamped_on,
+            "regions": regions,
+            "connections": {name: each.status() for name, each in self._connections.items()},
+            "stream": {
+                "trades": merger.trades,
+                **merger.counts,
+                "open_gaps": sum(
+                    n.is_open for s in merger.sources.values() for n in s.current.values()
+                ),
+                "held": merger.held,
+                "capacity_evictions": health.capacity_evictions,
+                "saturated": health.saturated,
+            },
+            "recent_gaps": list(merger.recent_gaps),
+            "unarchived": self._archives.unarchived,
+        }

@@ -1,0 +1,66 @@
+"""What a parser makes of a frame, and what a stream's callback is given."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal, Protocol
+
+import msgspec
+
+
+class Trade(msgspec.Struct, gc=False, omit_defaults=True, tag="trade"):
+    """`price` and `size` are decimal text, as the venue sent them. `side` is the aggressor's.
+
+    An integer id must rise by one in each symbol. Give any other as text, and no loss can be seen.
+    A parser sets `is_history` on an old trade that the venue repeats to each new connection. The
+    fields after that are the stream's to fill.
+    """
+
+    symbol: str
+    trade_id: int | str
+    ts_event: int
+    price: str
+    size: str
+    side: str | None = None
+    is_history: bool = False
+    source: str = ""
+    region: str = ""
+    ts_recv: int = 0
+    session: int = 0
+    is_late: bool = False
+
+
+class LastTrade(msgspec.Struct, gc=False, omit_defaults=True, tag="last"):
+    """The venue's word that this is a symbol's latest id, which exposes loss at the tail."""
+
+    symbol: str
+    trade_id: int
+    ts_event: int | None = None
+
+
+class TradeGap(msgspec.Struct, frozen=True, kw_only=True, tag="gap"):
+    """Ids `first` to `last` of a symbol. None is unknown. docs/regions.md gives the reasons."""
+
+    source: str
+    symbol: str
+    session: int
+    first: int | None
+    last: int | None
+    reason: Literal["lost", "reconnect", "closed", "restart"]
+    ts_recv: int
+    ts_event_start: int | None
+    ts_event_end: int | None
+
+
+class VenueError(Exception):
+    """The venue has refused the connection's request, or says that it is about to close."""
+
+
+Parser = Callable[[str | bytes], Sequence[Trade | LastTrade]]
+
+
+class Inlet(Protocol):
+    """Takes what one region hears of one source. A call to `take` shows that it is connected."""
+
+    def take(self, items: Sequence[Trade | LastTrade], ts_recv: int) -> None:
+        """No items are a sign of life. A bad one raises, and those before it have been taken."""
+
+    def lose(self, ts_recv: int) -> None: ...

@@ -1,0 +1,155 @@
+"""One symbol's ids in one session: what is due, what waits behind a hole, and what was lost.
+
+It has no I/O. Its clock is a count of ticks, which its owner advances.
+"""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from .messages import Trade
+
+MOST_LOST_RANGES = 1024
+# Ids and times disagree a little, so an id from before the start shows a restart only past this.
+RESTART_MARGIN_NS = 10**9
+
+
+class Outlet(Protocol):
+    def emit(self, trade: Trade) -> None: ...
+
+    def report(
+        self,
+        numbering: "Numbering",
+        reason: str,
+        first: int | None,
+        last: int | None,
+        end_ns: int | None,
+    ) -> None: ...
+
+
+class Numbering:
+    """It covers event times from `session` up to `ends_ns`. `next` is None until it has started.
+
+    `expected` is `next` while nothing else has to be done before that trade is given out.
+    """
+
+    __slots__ = (
+        *("source", "symbol", "key", "session", "ends_ns", "outlet", "start", "next", "expected"),
+        *("held", "marks", "lost", "top", "newest_ns", "newest_ids", "seen_by", "is_open"),
+    )  # fmt: skip
+
+    def __init__(
+        self, source: str, symbol: str, session: int, ends_ns: int, outlet: Outlet
+    ) -> None:
+        self.source, self.symbol, self.key = source, symbol, f"{source} {session} {symbol}"
+        self.session, self.ends_ns, self.outlet = session, ends_ns, outlet
+        self.start: int | None = None
+        self.next: int | None = None
+        self.expected: int | None = None
+        self.held: dict[int, tuple[Trade, int]] = {}  # each with the tick at which it came
+        self.marks: dict[int, int] = {}
+        self.lost: list[range] = []
+        self.top, self.newest_ns = -1, 0  # the highest id held so far; the latest time taken
+        self.newest_ids: set[str] | None = None  # for text ids: those at `newest_ns`
+        self.seen_by: dict[str, int] = {}  # for each region, up to where its copies are replays
+        self.is_open = False  # every connection was lost, and no id has shown what that cost
+
+    @property
+    def highest(self) -> int:
+        return max(self.top, (self.next or 0) - 1)
+
+    def begin_at(self, first: int) -> None:
+        self.start = self.next = first
+        self._release()
+
+    def lacks(self, trade_id: int) -> bool:
+        if self.next is None or trade_id >= self.next:
+            return trade_id not in self.held
+        return bool(self.lost) and any(trade_id in each for each in self.lost)
+
+    def shows_restart(self, trade: Trade, trade_id: int) -> bool:
+        """A copy has its twin's time, so an old id with a new time is of another numbering."""
+        margin_ns = RESTART_MARGIN_NS if self.start is not None and trade_id < self.start else 0
+        return self.newest_ns > 0 and trade.ts_event > self.newest_ns + margin_ns
+
+    def add(self, trade: Trade, trade_id: int, tick: int) -> None:
+        """One that it lacks."""
+        if self.next is not None and trade_id < self.next:
+            self._fill_late(trade, trade_id)
+            return
+        self.held[trade_id] = trade, tick
+        self.top = max(self.top, trade_id)
+        self._release()
+
+    def mark(self, last_id: int, tick: int) -> None:
+        if self.next is None:
+            self.begin_at(min([last_id + 1, *self.held]))
+        assert self.next is not None
+        if last_id >= self.next:
+            self.marks.setdefault(last_id, tick)
+        elif last_id == self.next - 1:
+            self._close()
+        self._release()
+
+    def give_up(self, tick: int) -> None:
+        """Stop waiting for whatever was missed by this tick."""
+        ends = [trade_id for trade_id, (_, came) in self.held.items() if came <= tick]
+        ends += [last_id + 1 for last_id, came in self.marks.items() if came <= tick]
+        if not ends:
+            return
+        if self.next is None:
+            self.begin_at(min(self.held))
+        limit = max(ends)
+        for end in [*sorted(each for each in self.held if each < limit), limit]:
+            self._lose_up_to(end)
+
+    def open(self) -> None:
+        """Nothing is waiting, and no region is left to bring more."""
+        if not self.is_open and (self.next is not None or self.newest_ids is not None):
+            self.is_open, self.expected = True, None
+            self.outlet.report(self, "reconnect", self.next, None, None)
+
+    def add_unnumbered(self, trade: Trade, trade_id: str) -> None:
+        if self.is_open:
+            self.is_open = False
+            self.outlet.report(self, "lost", None, None, trade.ts_event)
+        if self.newest_ids is None or trade.ts_event > self.newest_ns:
+            self.newest_ns, self.newest_ids = trade.ts_event, set()
+        if trade.ts_event == self.newest_ns:
+            self.newest_ids.add(trade_id)
+        self.outlet.emit(trade)
+
+    def _close(self) -> None:
+        if self.is_open and self.next is not None:
+            self.is_open = False
+            self.outlet.report(self, "closed", self.next, self.next - 1, None)
+
+    def _release(self) -> None:
+        while self.next is not None and self.next in self.held:
+            self._close()
+            trade = self.held.pop(self.next)[0]
+            self.next += 1
+            self.newest_ns = max(self.newest_ns, trade.ts_event)
+            self.outlet.emit(trade)
+        if self.marks:
+            self.marks = {
+                each: came for each, came in self.marks.items() if each >= (self.next or 0)
+            }
+        self.expected = None if self.held or self.marks or self.is_open else self.next
+
+    def _lose_up_to(self, end: int) -> None:
+        if self.next is not None and self.next < end:
+            first, self.next, self.is_open = self.next, end, False
+            self.lost = [*self.lost[1 - MOST_LOST_RANGES :], range(first, end)]
+            after = self.held.get(end)
+            self.outlet.report(self, "lost", first, end - 1, after and after[0].ts_event)
+        self._release()
+
+    def _without(self, trade_id: int) -> Iterator[range]:
+        for each in self.lost:
+            parts = range(each.start, trade_id), range(trade_id + 1, each.stop)
+            yield from (part for part in parts if part) if trade_id in each else [each]
+
+    def _fill_late(self, trade: Trade, trade_id: int) -> None:
+        self.lost = list(self._without(trade_id))[-MOST_LOST_RANGES:]
+        self.newest_ns, trade.is_late = max(self.newest_ns, trade.ts_event), True
+        self.outlet.emit(trade)

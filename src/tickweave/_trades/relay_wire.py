@@ -1,0 +1,42 @@
+"""The relay between an ingest node and an arbiter. docs/relay.md describes it."""
+
+import struct
+from collections.abc import Iterator
+
+import msgspec
+
+from .messages import LastTrade, Trade
+
+PATH = "/relay"
+VERSION = 1
+PACKET_BYTES = 60_000
+HEARTBEAT_SECONDS = 1.0
+
+HEADER = struct.Struct(">10sQH")
+
+
+class Hello(msgspec.Struct, kw_only=True):
+    protocol: int
+    region: str
+    clock_domain: str | None = None
+    clock_accuracy_ns: int | None = None
+
+
+class Copy(msgspec.Struct, gc=False, array_like=True):
+    """With no items it is a sign of life, and with None the word that the source is lost."""
+
+    source: str
+    ts_recv: int
+    items: tuple[Trade | LastTrade, ...] | None
+
+
+encode = msgspec.msgpack.Encoder().encode
+decode = msgspec.msgpack.Decoder(Copy).decode
+
+
+def split_messages(packet: bytes) -> Iterator[memoryview]:
+    view, at = memoryview(packet), HEADER.size
+    while at < len(view):
+        start = at + 2
+        at = start + int.from_bytes(view[at:start])
+        yield view[start:at]
