@@ -119,9 +119,11 @@ def _relay(packets: list[bytes], rate: float | None) -> tuple[float, dict[str, A
                     pass
                 loader.play(turn)
                 sent += len(turn) * TRADES_IN_A_PACKET
-            while (status := processor.status())["trades"] + status["missing"] < sent:
+            while (status := processor.processing.status(0))["trades"] + status["missing"] < sent:
                 loader.turn(1)
-        return (time.perf_counter() - start) / (sent - before), status
+        seconds = time.perf_counter() - start
+        time.sleep(2 * INTERVAL_SECONDS)  # for the feed to post its last figures
+        return seconds / (sent - before), processor.status()
 
 
 def _bare(library: Any, trades: int, run: int) -> float:

@@ -8,9 +8,6 @@ cdef extern from "processing.h" nogil:
     ctypedef struct tw_checkpoint:
         tw_stream_place place
         uint64_t digest, trades, missing
-    ctypedef struct tw_processor_state:
-        tw_stream_place place
-        uint16_t is_stale_upstream
     ctypedef struct tw_processor_counters:
         uint64_t trades, quotes, repeated, unnamed, refused
         uint64_t gaps, missing, upstream_gaps, restarts
@@ -22,11 +19,13 @@ cdef extern from "processing.h" nogil:
         uint32_t window_seconds[TW_VWAP_MAX_WINDOWS]
     ctypedef struct tw_processor:
         tw_processor_config config
-        tw_processor_state state
+        tw_histogram delay
+    ctypedef struct tw_processing_figures:
+        tw_stream_place place
+        c_bool is_stale_upstream
         tw_processor_counters counters
         tw_restart restart
         tw_checkpoint checkpoints[TW_KEPT_CHECKPOINTS]
-        tw_histogram delay
     ctypedef struct tw_symbol_value:
         tw_name name
     ctypedef struct tw_processing:
@@ -45,6 +44,9 @@ cdef extern from "processing.h" nogil:
     tw_status tw_processor_restore(
         tw_processor* processor, tw_handler* handler, const uint8_t* data, size_t length)
     void tw_processing_attach(tw_processing* processing)
+    void tw_processing_read(const tw_processing* processing, tw_processing_figures* figures)
+    void tw_processing_post(tw_processing* processing)
+    void tw_processing_read_posted(tw_processing* processing, tw_processing_figures* figures)
     c_bool tw_processing_is_behind(tw_processing* processing, int64_t now_ns)
 
 cdef enum:
@@ -135,25 +137,33 @@ cdef class Processing:
         if status == TW_INVALID_ARGUMENT:
             raise ValueError("it is of other settings, or of a later version")
         check(status)
+        tw_processing_post(self.processing)
 
     def status(self, int64_t now_ns):
-        cdef tw_processor* processor = self.processing.processor
-        cdef tw_checkpoint[<int>TW_KEPT_CHECKPOINTS] checkpoints
-        cdef tw_processor_state state
-        cdef tw_processor_counters counters
-        cdef tw_restart restart
-        cdef bint is_behind = tw_processing_is_behind(self.processing, now_ns)
+        """Of this moment, under the channel's lock."""
+        cdef tw_processing_figures figures
         with nogil:
             tw_lock_acquire(&self.processing.channel.lock)
-            state, counters, restart = processor.state, processor.counters, processor.restart
-            memcpy(checkpoints, processor.checkpoints, sizeof(checkpoints))
+            tw_processing_read(self.processing, &figures)
             tw_lock_release(&self.processing.channel.lock)
+        return self.to_status(&figures, now_ns)
+
+    def posted_status(self, int64_t now_ns):
+        """As of the feed's last tick. The feed never waits for it."""
+        cdef tw_processing_figures figures
+        with nogil:
+            tw_processing_read_posted(self.processing, &figures)
+        return self.to_status(&figures, now_ns)
+
+    cdef dict to_status(self, const tw_processing_figures* figures, int64_t now_ns):
+        cdef const tw_restart* restart = &figures.restart
+        cdef const tw_checkpoint* checkpoints = &figures.checkpoints[0]
         return {
-            **place_to_python(&state.place),
-            "stale": is_behind or state.is_stale_upstream != 0,
-            **<dict>counters,
-            "delay_ns": histogram_to_python(&processor.delay),
-            "last_restart": None if counters.restarts == 0 else {
+            **place_to_python(&figures.place),
+            "stale": tw_processing_is_behind(self.processing, now_ns) or figures.is_stale_upstream,
+            **<dict>figures.counters,
+            "delay_ns": histogram_to_python(&self.processing.processor.delay),
+            "last_restart": None if figures.counters.restarts == 0 else {
                 **place_to_python(&restart.last), "ts_event_start": restart.start_ns,
                 "ts_event_end": time_to_python(restart.end_ns)},
             "checkpoints": [

@@ -1,4 +1,4 @@
-# Reads one channel of a running station, under its lock. No Python code runs while that is held.
+# Reads one channel of a running station. No Python code runs while its lock is held.
 
 cdef enum:
     BOOK_SIDES = 4
@@ -28,8 +28,18 @@ cdef class ChannelReader:
             tw_lock_acquire(&self.channel.lock)
             tw_handler_read_health(self.channel.handler, now_ns, &health)
             tw_lock_release(&self.channel.lock)
+        return self.to_figures(&health)
+
+    def posted_health(self):
+        """When a live feed last posted its health, and that health. The feed never waits for it."""
+        cdef tw_posted_health posted
+        with nogil:
+            tw_station_read_posted(self.channel, &posted)
+        return posted.time_ns, self.to_figures(&posted.health)
+
+    cdef dict to_figures(self, const tw_handler_health* health):
         count = self.channel.place_counts[<int>TW_FROM_LINE]
-        figures = <object>health
+        figures = <object>health[0]
         figures["lines"] = [
             dict(figures["lines"][line], lead=durations_to_python(&health.lines[line].lead))
             for line in range(count)]

@@ -24,6 +24,9 @@ cdef extern from "station.h" nogil:
         uint32_t place_counts[6]
         tw_place_to_listen places[6][TW_HANDLER_MAX_LINES]
         uint64_t socket_drops[TW_HANDLER_MAX_LINES]
+    ctypedef struct tw_posted_health:
+        int64_t time_ns
+        tw_handler_health health
     ctypedef struct tw_station_event:
         tw_handler_event event
         uint64_t rows_before
@@ -58,6 +61,7 @@ cdef extern from "station.h" nogil:
     const char* tw_station_replay(
         tw_station* station, tw_container* container, const uint8_t* data, size_t length,
         size_t* used)
+    void tw_station_read_posted(tw_station_channel* channel, tw_posted_health* posted)
     c_bool tw_station_may_sleep(tw_station* station)
     tw_vector tw_station_take_events(tw_station* station)
     size_t tw_station_take_archive(tw_station* station)

@@ -103,6 +103,7 @@ static void start(tw_live *live, tw_live_channel *own) {
             "the kernel caps the receive buffer at %d bytes; run sysctl -w net.core.rmem_max=%d",
             granted, live->options.receive_buffer);
     leave(own);
+    tw_station_post(own->channel, live->now_ns);
     own->is_ready = true;
 }
 
@@ -164,6 +165,8 @@ static void visit(tw_live *live, tw_live_channel *own, bool keeps_house) {
     if (keeps_house)
         tw_live_count_drops(own);
     leave(own);
+    if (keeps_house)
+        tw_station_post(own->channel, live->now_ns);
     if (is_put_off)
         own->deadline_ns = live->now_ns + MILLISECOND_NS;
 }

@@ -1,7 +1,27 @@
 #include "processing.h"
 
 #include "handler/owner.h"
+#include "notice.h"
 #include "platform.h"
+
+void tw_processing_read(const tw_processing *processing, tw_processing_figures *figures) {
+    const tw_processor *processor = processing->processor;
+    figures->place = processor->state.place;
+    figures->is_stale_upstream = processor->state.is_stale_upstream != 0;
+    figures->counters = processor->counters;
+    figures->restart = processor->restart;
+    memcpy(figures->checkpoints, processor->checkpoints, sizeof figures->checkpoints);
+}
+
+void tw_processing_post(tw_processing *processing) {
+    tw_processing_figures figures;
+    tw_processing_read(processing, &figures);
+    tw_notice_post(&processing->notice_lock, &processing->notice, &figures, sizeof figures);
+}
+
+void tw_processing_read_posted(tw_processing *processing, tw_processing_figures *figures) {
+    tw_notice_read(&processing->notice_lock, &processing->notice, figures, sizeof *figures);
+}
 
 static void take_rows(void *context, tw_station_channel *channel, const tw_row *rows,
                       size_t count) {
@@ -12,7 +32,9 @@ static void take_rows(void *context, tw_station_channel *channel, const tw_row *
 /* The handler is read without its lock, since only this thread changes it. */
 static void take_turn(void *context, int64_t now_ns, bool is_tick, bool is_called) {
     tw_processing *processing = context;
-    (void)is_tick, (void)is_called;
+    (void)is_called;
+    if (is_tick)
+        tw_processing_post(processing);
     if (tw_handler_keeps_up(processing->channel->handler, now_ns))
         TW_POKE(processing->kept_up_ns, now_ns);
 }

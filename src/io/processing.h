@@ -5,15 +5,32 @@
 #include "plant/processor.h"
 #include "station.h"
 
+typedef struct tw_processing_figures {
+    tw_stream_place place;
+    bool is_stale_upstream;
+    tw_processor_counters counters;
+    tw_restart restart;
+    tw_checkpoint checkpoints[TW_KEPT_CHECKPOINTS];
+} tw_processing_figures;
+
 typedef struct tw_processing {
     tw_processor *processor;
     tw_station_channel *channel;
     int64_t stale_after_ns;
-    _Atomic int64_t kept_up_ns; /* relaxed: it carries nothing with it */
+    _Atomic int64_t kept_up_ns;                 /* relaxed: it carries nothing with it */
+    _Alignas(TW_ALIGNMENT) tw_lock notice_lock; /* apart, since readers write to it */
+    tw_processing_figures notice;
 } tw_processing;
 
 /* Before the station is driven. */
 void tw_processing_attach(tw_processing *processing);
+
+/* For the driving thread, or a holder of the channel's lock. Each tick posts them too. */
+void tw_processing_read(const tw_processing *processing, tw_processing_figures *figures);
+void tw_processing_post(tw_processing *processing);
+
+/* Any thread may call it, and the feed never waits for it. */
+void tw_processing_read_posted(tw_processing *processing, tw_processing_figures *figures);
 
 /* A hole that is soon filled does not count. Any thread may ask. */
 bool tw_processing_is_behind(tw_processing *processing, int64_t now_ns);

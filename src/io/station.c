@@ -1,7 +1,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "notice.h"
 #include "station_queues.h"
+
+/* Each is likely a miss of the cache, and the feed waits meanwhile. */
+enum {
+    BOOKS_PER_POSTING = 1024
+};
 
 static void lay_out(tw_station *station, tw_layout *layout, const tw_station_config *config) {
     tw_layout_take(layout, 1, sizeof *station);
@@ -60,6 +66,18 @@ void tw_station_leave(tw_station_channel *channel) {
         tw_station_end_dropping(channel, tw_handler_phase(channel->handler) == TW_PHASE_STOPPED);
     tw_lock_release(&channel->lock);
     tw_station_publish(channel->station);
+}
+
+void tw_station_post(tw_station_channel *channel, int64_t now_ns) {
+    tw_posted_health posted = {.time_ns = now_ns};
+    tw_handler_glance(channel->handler, now_ns, &channel->survey, BOOKS_PER_POSTING,
+                      &posted.health);
+    tw_notice_post(&channel->notice_lock, &channel->notice, &posted, sizeof posted);
+}
+
+void tw_station_read_posted(tw_station_channel *channel, tw_posted_health *posted) {
+    tw_notice_read(&channel->notice_lock, &channel->notice, posted, sizeof *posted);
+    tw_handler_read_leads(channel->handler, &posted->health);
 }
 
 static tw_status end_origin(tw_station_channel *channel, tw_archive_entry entry,

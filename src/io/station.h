@@ -12,6 +12,7 @@
 #include "base/lock.h"
 #include "base/memory.h"
 #include "capture/archive.h"
+#include "handler/owner.h"
 #include "ring.h"
 #include "tickweave/handler.h"
 
@@ -28,6 +29,11 @@ typedef struct tw_place_to_listen {
     uint32_t interface_index;
 } tw_place_to_listen;
 
+typedef struct tw_posted_health {
+    int64_t time_ns;
+    tw_handler_health health;
+} tw_posted_health;
+
 typedef struct tw_station tw_station;
 
 typedef struct tw_station_channel {
@@ -40,6 +46,9 @@ typedef struct tw_station_channel {
     uint32_t place_counts[TW_ORIGINS];
     tw_place_to_listen places[TW_ORIGINS][TW_HANDLER_MAX_LINES];
     tw_counter socket_drops[TW_HANDLER_MAX_LINES];
+    tw_book_survey survey;
+    _Alignas(TW_ALIGNMENT) tw_lock notice_lock; /* apart, since readers write to it */
+    tw_posted_health notice;
 } tw_station_channel;
 
 /* An event or, with `saved`, an instrument cache to write, which its reader frees. */
@@ -101,7 +110,10 @@ void tw_station_leave(tw_station_channel *channel);
 tw_status tw_station_apply(tw_station_channel *channel, tw_archive_entry entry,
                            const uint8_t *bytes);
 
-/* The same for one entry, with its channel checked. */
+/* Posts the channel's health, in a short and bounded time. It waits for no reader. */
+void tw_station_post(tw_station_channel *channel, int64_t now_ns);
+
+/* Enters, applies one entry and leaves, with its channel checked. */
 tw_status tw_station_apply_one(tw_station *station, tw_archive_entry entry, const uint8_t *bytes);
 
 /* Applies the whole records in a piece of an archive. Returns null, or why it cannot go on. */
@@ -109,6 +121,9 @@ const char *tw_station_replay(tw_station *station, tw_container *container, cons
                               size_t length, size_t *used);
 
 /* ---- The readers ---- */
+
+/* The health that was last posted, with the leads as they are now. Any thread may call it. */
+void tw_station_read_posted(tw_station_channel *channel, tw_posted_health *posted);
 
 /* Says that the rows' reader will sleep on `row_signal`. Returns false if there are rows already.
  */

@@ -8,6 +8,20 @@
 /* Whether it hears its lines and has delivered all that they have shown, whatever its books. */
 bool tw_handler_keeps_up(const tw_handler *handler, int64_t now_ns);
 
+/* A round of the books that is made a few at a time. All zeros begins one. */
+typedef struct tw_book_survey {
+    uint32_t next;
+    uint32_t owed; /* books still to be found whole since the last flaw */
+} tw_book_survey;
+
+/* tw_handler_read_health in a time that does not grow with the books: it looks at `most_books` of
+ * them, so a flaw in one alone shows only when the survey comes to it. Leads are left empty. */
+void tw_handler_glance(const tw_handler *handler, int64_t now_ns, tw_book_survey *survey,
+                       uint32_t most_books, tw_handler_health *health);
+
+/* Fills in the leads. Any thread may call it while the handler is driven. It is wait-free. */
+void tw_handler_read_leads(const tw_handler *handler, tw_handler_health *health);
+
 /* That session's holes below `next` will be reported as gaps at once, and not asked for. */
 void tw_handler_skip_to(tw_handler *handler, tw_words session, uint64_t next);
 

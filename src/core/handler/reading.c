@@ -98,15 +98,21 @@ size_t tw_handler_read_orders(const tw_handler *handler, uint32_t symbol, tw_res
 /* ---- Health ---- */
 
 /* By price or, if CME's orders alone are recovered, by order. */
-static bool every_book_is_whole(const tw_handler *handler) {
+static bool survey_books(const tw_handler *handler, tw_book_survey *survey, uint32_t most_books) {
     tw_view_kind view = tw_handler_has(handler, TW_FROM_ORDER_SNAPSHOTS) &&
                                 !tw_handler_has(handler, TW_FROM_SNAPSHOTS)
                             ? TW_ORDERS
                             : TW_PRICES;
     bool is_so = is_whole(handler, NULL, view);
-    for (uint32_t index = 0; is_so && index < handler->book_count; index++)
-        is_so = is_whole(handler, &handler->books[index], view);
-    return is_so;
+    for (uint64_t left = tw_min(most_books, handler->book_count); is_so && left; left--) {
+        survey->next = survey->next < handler->book_count ? survey->next : 0;
+        is_so = is_whole(handler, &handler->books[survey->next], view);
+        survey->next += is_so;
+        survey->owed -= survey->owed > 0;
+    }
+    if (!is_so)
+        survey->owed = handler->book_count;
+    return is_so && survey->owed == 0;
 }
 
 static tw_handler_line_health read_line(const tw_handler *handler, uint32_t index, int64_t now_ns) {
@@ -120,29 +126,41 @@ static tw_handler_line_health read_line(const tw_handler *handler, uint32_t inde
                                      line->received,
                                      line->wins,
                                      counters->unique - tw_min(counters->unique, line->distinct)};
-    tw_histogram_read(line->lead, &health.lead, NULL);
     return health;
 }
 
-void tw_handler_read_health(const tw_handler *handler, int64_t now_ns, tw_handler_health *health) {
+void tw_handler_read_leads(const tw_handler *handler, tw_handler_health *health) {
+    for (uint32_t line = 0; line < handler->config.line_count; line++)
+        tw_histogram_read(handler->engine->counters.lines[line].lead, &health->lines[line].lead,
+                          NULL);
+}
+
+void tw_handler_glance(const tw_handler *handler, int64_t now_ns, tw_book_survey *survey,
+                       uint32_t most_books, tw_handler_health *health) {
+    bool has_whole_books = handler->is_relay || survey_books(handler, survey, most_books);
     const tw_engine *engine = handler->engine;
     const tw_engine_counters *counters = &engine->counters;
-    *health = (tw_handler_health){.phase = handler->phase,
-                                  .is_current = tw_handler_keeps_up(handler, now_ns) &&
-                                                (handler->is_relay || every_book_is_whole(handler)),
-                                  .sessions = counters->sessions,
-                                  .delivered = handler->delivered,
-                                  .duplicates = counters->duplicates,
-                                  .retransmitted = counters->lines[handler->config.line_count].wins,
-                                  .gaps = counters->gaps,
-                                  .missing = counters->missing,
-                                  .too_old = counters->late,
-                                  .rejected = counters->rejected,
-                                  .queued = tw_hold_count(&engine->hold) + engine->suspect_count,
-                                  .malformed = handler->malformed,
-                                  .unknown_messages = handler->unknown_messages,
-                                  .processing_failures = handler->processing_failures,
-                                  .queue_overflows = handler->queue_overflows};
+    *health =
+        (tw_handler_health){.phase = handler->phase,
+                            .is_current = has_whole_books && tw_handler_keeps_up(handler, now_ns),
+                            .sessions = counters->sessions,
+                            .delivered = handler->delivered,
+                            .duplicates = counters->duplicates,
+                            .retransmitted = counters->lines[handler->config.line_count].wins,
+                            .gaps = counters->gaps,
+                            .missing = counters->missing,
+                            .too_old = counters->late,
+                            .rejected = counters->rejected,
+                            .queued = tw_hold_count(&engine->hold) + engine->suspect_count,
+                            .malformed = handler->malformed,
+                            .unknown_messages = handler->unknown_messages,
+                            .processing_failures = handler->processing_failures,
+                            .queue_overflows = handler->queue_overflows};
     for (uint32_t line = 0; line < handler->config.line_count; line++)
         health->lines[line] = read_line(handler, line, now_ns);
+}
+
+void tw_handler_read_health(const tw_handler *handler, int64_t now_ns, tw_handler_health *health) {
+    tw_handler_glance(handler, now_ns, &(tw_book_survey){0}, UINT32_MAX, health);
+    tw_handler_read_leads(handler, health);
 }

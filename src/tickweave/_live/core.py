@@ -191,7 +191,9 @@ class Core:
         )
 
     def health(self, index: int, now_ns: int) -> HandlerChannelHealth:
-        figures = self.readers[index].health(now_ns)
+        return self.to_health(self.readers[index].health(now_ns))
+
+    def to_health(self, figures: dict[str, Any]) -> HandlerChannelHealth:
         return HandlerChannelHealth(
             phase=PHASES[figures.pop("phase")],
             current=figures.pop("is_current") and not self._is_behind(),

@@ -6,7 +6,7 @@ import logging
 import selectors
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,17 @@ def _check_listener(listener: object) -> None:
         _check_function("listener", listener)
 
 
+def _log(event: Event) -> None:
+    is_bad = event.kind or event.result not in (None, RecoveryResult.SUCCEEDED)
+    level = logging.WARNING if is_bad else logging.INFO
+    if logger.isEnabledFor(level):
+        words = (event.channel, event.name, event.kind or event.result, event.detail)
+        fields = {"channel": event.channel, "event": event.name, "issue": event.kind}
+        fields["result"] = event.result
+        numbers = {"attempt": event.attempt, "first": event.first, "last": event.last}
+        logger.log(level, "%s", ": ".join(filter(None, words)), extra=fields | numbers)
+
+
 class Callbacks:
     def __init__(
         self,
@@ -65,6 +76,9 @@ class Dispatcher:
     def __init__(self, core: Core, callbacks: Callbacks) -> None:
         self.failures, self.has_ended = 0, threading.Event()
         self.chores: list[Callable[[], None]] = []  # run at each turn
+        # By channel and kind, and by channel, event and result. Any thread may look a key up.
+        self.issues: Counter[tuple[str | None, IssueKind]] = Counter()
+        self.recoveries: Counter[tuple[str | None, str, RecoveryResult]] = Counter()
         self._core, self._callbacks = core, callbacks
         self._own_issues: deque[Event] = deque()
         self._started = False
@@ -92,11 +106,11 @@ class Dispatcher:
                 self.raise_issue(IssueKind.CALLBACK_FAILURE, f"{name} raised {error!r}")
 
     def _tell(self, event: Event) -> None:
-        is_bad = event.kind or event.result not in (None, RecoveryResult.SUCCEEDED)
-        words = (event.channel, event.name, event.kind or event.result, event.detail)
-        logger.log(
-            logging.WARNING if is_bad else logging.INFO, "%s", ": ".join(filter(None, words))
-        )
+        if event.kind:
+            self.issues[event.channel, event.kind] += 1
+        if event.result:
+            self.recoveries[event.channel, event.name, event.result] += 1
+        _log(event)
         listener = self._callbacks.listener
         method = getattr(listener, event.name, listener if callable(listener) else None)
         if method is not None:

@@ -6,6 +6,7 @@ from typing import Any
 from .._core import Loading
 from .._live.dispatch import Callbacks
 from .._live.run import LiveRun
+from .feed_status import channel_status, loss_status
 from .loader_config import LoaderConfig
 from .relay_output import RelayOutput
 
@@ -27,11 +28,12 @@ class LoaderRun:
         self.loading.end()
 
     def status(self) -> dict[str, Any]:
-        config, loading, now_ns = self._config, self.loading, self.feeds.now_ns()
+        config, loading = self._config, self.loading
         return {
             "channels": {
-                each.name: {**loading.source_counters(i), "feed": self.feeds.core.health(i, now_ns)}
+                each.name: loading.source_counters(i) | channel_status(self.feeds, i)
                 for i, each in enumerate(config.channels)
             },
             **self._output.status(),
+            **loss_status(self.feeds),
         }

@@ -10,6 +10,7 @@ from .._live.config import Settings
 from .._live.dispatch import Callbacks
 from .._live.run import LiveRun
 from .._vwap.config import VwapConfig
+from .feed_status import channel_status, loss_status
 from .partitions import Partition
 from .role import check_alive
 
@@ -20,6 +21,10 @@ class PartitionPlan(NamedTuple):
     settings: Settings
     stale_after_ns: int
 
+    @property
+    def cpu(self) -> int | None:
+        return self.settings.cpu if self.partition.cpu is None else self.partition.cpu
+
 
 class PartitionRun:
     """Its lines are open once it is made, so what comes before it starts waits in the sockets."""
@@ -27,8 +32,9 @@ class PartitionRun:
     def __init__(self, plan: PartitionPlan) -> None:
         partition, most = plan.partition, plan.vwap.max_symbols
         relay = replace(partition.relay, tuning=partition.relay.tuning | {"max_symbols": most})
-        cpu = plan.settings.cpu if partition.cpu is None else partition.cpu
-        self._run = LiveRun([relay], replace(plan.settings, cpu=cpu), Callbacks(None, None, None))
+        self._run = LiveRun(
+            [relay], replace(plan.settings, cpu=plan.cpu), Callbacks(None, None, None)
+        )
         self.is_started = False
         self.processing = Processing(
             self._run.core.station,
@@ -54,5 +60,9 @@ class PartitionRun:
         return self.processing.changes(self._run.now_ns()) if self.is_started else []
 
     def status(self) -> dict[str, Any]:
-        now_ns = self._run.now_ns()
-        return {**self.processing.status(now_ns), "feed": self._run.core.health(0, now_ns)}
+        """As of the feed's last tick."""
+        status = self.processing.posted_status(self._run.now_ns())
+        status |= channel_status(self._run, 0) | loss_status(self._run)
+        if not self.is_started:  # it waits for its peer's snapshot, so it has no thread to be stuck
+            status["seconds_since_turn"] = 0.0
+        return status
