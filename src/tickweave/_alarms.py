@@ -147,7 +147,8 @@ class Alarms:
         return True
 
     def _deliver(self, level: int, alarm: Alarm) -> None:
-        logger.log(level, "%s", alarm.message)
+        fields = {"alarm": alarm.kind, "region": alarm.region, "count": alarm.count}
+        logger.log(level, "%s", alarm.message, extra=fields)
         if self._callback is not None:
             try:
                 self._callback(alarm)

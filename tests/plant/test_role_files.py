@@ -1,6 +1,7 @@
 """What `tickweave run` makes of its file."""
 
 import re
+import socket
 
 import pytest
 
@@ -75,8 +76,9 @@ def test_the_manuals_files_are_valid(tmp_path):
 
 def test_check_starts_nothing_and_a_failed_start_is_bad_input(tmp_path):
     path, (line, server) = tmp_path / "role.toml", free_addresses(2)
-    partition = PARTITION | {"lines": [line], "interface": "absent0"}
+    partition = PARTITION | {"lines": [line]}
     path.write_text(processor(partition=[partition], server={"listen": server}))
-    assert tickweave("run", path, "--check") == (0, "it is a valid processor\n", "")
-    status, _, said = tickweave("run", path)
-    assert status == 2 and "there is no interface 'absent0'" in said and "Traceback" not in said
+    with socket.create_server(("127.0.0.1", int(server.split(":")[1]))):
+        assert tickweave("run", path, "--check") == (0, "it is a valid processor\n", "")
+        status, _, said = tickweave("run", path)
+    assert status == 2 and f"cannot listen on {server}" in said and "Traceback" not in said

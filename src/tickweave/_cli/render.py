@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from msgspec.structs import asdict
 
 from .._audit.report import ChannelReport, GapReport, LineReport, Report
-from .terminal import printable
+from .._printable import printable
 
 MOST_GAPS_SHOWN = 10
 

@@ -4,11 +4,15 @@ import signal
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from .._errors import InputError
+
 
 def add_options(parser: ArgumentParser) -> None:
-    parser.add_argument("config", metavar="CONFIG.toml", type=Path)
-    parser.add_argument("--check", action="store_true", help="read the file, and start nothing")
-    parser.add_argument("--verbose", action="store_true", help="log each recovery that succeeds")
+    add = parser.add_argument
+    add("config", metavar="CONFIG.toml", type=Path)
+    add("--check", action="store_true", help="check the file against this host, and start nothing")
+    add("--log-format", choices=("text", "json"), default="text", help="json is an object a line")
+    add("--verbose", action="store_true", help="log each recovery that succeeds")
 
 
 def run(options: Namespace) -> int:
@@ -16,16 +20,27 @@ def run(options: Namespace) -> int:
     import asyncio
     import logging
 
+    from .._config import errors_at
+    from .._monitor.logs import logger, service_log
     from .._roles.choosing import read_role
     from .._roles.role import run_until_signalled
 
     role = read_role(options.config)
+    with errors_at(options.config):
+        role.check_host()
     if options.check:
         print(f"it is a valid {role.name}")
         return 0
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     if not options.verbose:
         logging.getLogger("tickweave.handler").setLevel(logging.WARNING)
     signal.signal(signal.SIGPIPE, signal.SIG_IGN)  # a client that hangs up must not end a service
-    asyncio.run(run_until_signalled(role))
+    with service_log(role.name, as_json=options.log_format == "json"):
+        try:
+            asyncio.run(run_until_signalled(role))
+        except InputError as error:
+            logger.critical("%s", error)
+            return 2
+        except Exception:
+            logger.critical("the %s has failed", role.name, exc_info=True)
+            return 1
     return 0

@@ -7,14 +7,11 @@ from contextlib import ExitStack, contextmanager
 
 import msgspec
 
+from .._printable import printable
+
 # A short run shows no progress, and does not load the library that draws it.
 QUIET_SECONDS = 1.5
 LOG_INTERVAL_SECONDS = 10.0
-
-
-def printable(text: str) -> str:
-    """Names come from files, so control characters in them are shown and not obeyed."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def say(kind: str, text: str) -> None:

@@ -3,7 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from itertools import groupby
 
-from .terminal import print_json, printable
+from .._printable import printable
+from .terminal import print_json
 
 
 def add_options(parser: ArgumentParser) -> None:

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._errors import InputError
+from .._printable import printable
 from .options import add_decoding_options, decoding_arguments
 from .render import format_table, format_time
-from .terminal import print_json, printable, progress_display, say
+from .terminal import print_json, progress_display, say
 
 if TYPE_CHECKING:
     from .._vwap.config import VwapConfig

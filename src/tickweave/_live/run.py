@@ -20,6 +20,11 @@ _MOST_CACHE_BYTES = 1 << 30
 _CALLBACKS = "callbacks"
 
 
+def check_cpu(cpu: int | None) -> None:
+    if cpu is not None and cpu not in (allowed := sorted(os.sched_getaffinity(0))):
+        raise InputError(f"cpu must be one of {allowed}, not {cpu}")
+
+
 class Run(ABC):
     """The feed's thread runs no Python until it ends. Then it sees the others out, in order."""
 
@@ -87,10 +92,7 @@ class Run(ABC):
 
 class LiveRun(Run):
     def __init__(self, channels: list[Channel], settings: Settings, callbacks: Callbacks) -> None:
-        if settings.cpu is not None and settings.cpu not in os.sched_getaffinity(0):
-            raise InputError(
-                f"cpu must be one of {sorted(os.sched_getaffinity(0))}, not {settings.cpu}"
-            )
+        check_cpu(settings.cpu)
         super().__init__(channels, settings, callbacks, is_live=True)
         self._clock_offset_ns = time.time_ns() - time.monotonic_ns()
         folder = archive.make_run_folder(settings.archive, channels) if settings.archive else None

@@ -29,7 +29,7 @@ class PartitionKeeper:
         self._told_restart: object = None
 
     def _log(self, level: int, text: str, *arguments: object) -> None:
-        logger.log(level, f"%s: {text}", self.name, *arguments)
+        logger.log(level, f"%s: {text}", self.name, *arguments, extra={"partition": self.name})
 
     def _reopen(self) -> None:
         self.run.close()

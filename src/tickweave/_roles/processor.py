@@ -9,16 +9,19 @@ from typing import Any
 from aiohttp import web
 
 from .._config import check_seconds, errors_at, from_table, to_ns
+from .._errors import need_extra
+from .._live.run import check_cpu
 from .._net.addresses import split_url
 from .._net.server import peer_session
 from .._publish.config import read_publish
 from .._publish.publisher import Publisher
 from .._vwap.config import VwapConfig
+from .host_checks import check_folder, check_interfaces
 from .partition_keeper import PartitionKeeper
 from .partition_run import PartitionPlan
 from .partitions import read_partitions
 from .peer import Peer, PeerError
-from .role import Role
+from .role import OPEN_PATHS, Role
 from .role_file import RoleFile
 
 logger = logging.getLogger("tickweave")
@@ -62,6 +65,16 @@ class Processor(Role):
         self._peer_trouble: str | None = None
         self._snapshots = asyncio.Semaphore(SNAPSHOTS_AT_ONCE)
 
+    def check_host(self) -> None:
+        super().check_host()
+        if self._publishing.nats is not None:
+            need_extra("nats", "nats")
+        check_interfaces("partition", (plan.partition.relay for plan in self._plans))
+        for plan in self._plans:
+            with errors_at(f"partition {plan.partition.name!r}"):
+                check_cpu(plan.cpu)
+                check_folder("archive", plan.settings.archive)
+
     def _read_changes(self) -> list[tuple[str, bytes]]:
         return [change for keeper in self._keepers.values() for change in keeper.run.changes()]
 
@@ -83,7 +96,7 @@ class Processor(Role):
 
     async def listen(self, stack: AsyncExitStack, routes: list[web.RouteDef]) -> str:
         routes = [*routes, web.get("/snapshot/{partition}", self._send_snapshot)]
-        self._publisher = Publisher(self._publishing, self._read_changes, routes)
+        self._publisher = Publisher(self._publishing, self._read_changes, routes, OPEN_PATHS)
         return (await stack.enter_async_context(self._publisher)).address
 
     async def start(self, stack: AsyncExitStack) -> None:

@@ -8,17 +8,19 @@ from abc import ABC, abstractmethod
 from contextlib import AsyncExitStack, suppress
 from typing import Any, ClassVar
 
-import msgspec
 from aiohttp import web
 
 from .._live.run import Run
+from .._monitor.endpoints import PROBE_PATHS, Endpoints
 from .._net.config import read_server
 from .._net.server import Server
+from .host_checks import check_tls
 from .role_file import RoleFile
 
 logger = logging.getLogger("tickweave")
 
 TENDING_SECONDS = 0.5
+OPEN_PATHS = PROBE_PATHS  # these need no token
 
 
 def check_alive(run: Run) -> None:
@@ -36,11 +38,15 @@ class Role(ABC):
         self.server = read_server(file.table("server"), file.folder)
         self._serves = file.has("server")
 
+    def check_host(self) -> None:
+        """Raise for what would stop it on this host, as far as can be known without starting."""
+        check_tls(self.server)
+
     async def listen(self, stack: AsyncExitStack, routes: list[web.RouteDef]) -> str | None:
         """Start the HTTP server, if there is one, and return its address."""
         if not self._serves:
             return None
-        return (await stack.enter_async_context(Server(self.server, routes))).address
+        return (await stack.enter_async_context(Server(self.server, routes, OPEN_PATHS))).address
 
     @abstractmethod
     async def start(self, stack: AsyncExitStack) -> None:
@@ -55,19 +61,13 @@ class Role(ABC):
 
 
 async def _live(role: Role) -> None:
-    is_started = False
-
-    async def status(_: web.Request) -> web.Response:
-        if not is_started:
-            raise web.HTTPServiceUnavailable(text="it is starting")
-        body = msgspec.json.encode({"role": role.name, **role.status()})
-        return web.Response(body=body, content_type="application/json")
-
+    endpoints = Endpoints(role.name, role.status)
     async with AsyncExitStack() as stack:
         # The server comes first, so that a second copy of a process fails before it sends a thing.
-        address = await role.listen(stack, [web.get("/status", status)])
+        address = await role.listen(stack, endpoints.routes())
         await role.start(stack)
-        is_started = True
+        endpoints.stage = "running"
+        stack.callback(setattr, endpoints, "stage", "stopping")
         gc.freeze()  # so that no later collection pauses over what start-up made
         logger.info("the %s is running%s", role.name, f" on {address}" if address else "")
         while True:

@@ -1,0 +1,1 @@
+"""What a role shows its operator: metrics, probes and logs."""

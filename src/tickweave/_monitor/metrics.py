@@ -1,0 +1,113 @@
+"""Turns one reading of a role's status into Prometheus's text. Nothing is kept between scrapes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
+from prometheus_client.registry import Collector
+
+from .. import __version__
+from .catalog import CATALOG, Entry
+from .logs import count_lost_lines
+from .probes import Status, why_not_live, why_not_ready
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+_QUANTILES = {"0.5": "p50", "0.9": "p90", "0.99": "p99", "0.999": "p999", "1": "max"}
+
+Labels = dict[str, str]
+
+
+def _with_lines(channel: Status) -> Status:
+    feed = channel["feed"]
+    lines = zip(channel["addresses"], feed["lines"], feed["socket_drops"], strict=True)
+    return channel | {
+        "lines": {
+            (str(index), address): line | {"socket_drops": drops}
+            for index, (address, line, drops) in enumerate(lines)
+        }
+    }
+
+
+def _source_and_region(name: str, status: Status) -> tuple[str, str]:
+    if "region" in status:
+        return name, status["region"]
+    source, _, region = name.rpartition("/")
+    return source, region
+
+
+def _arrange(role: str, status: Status) -> Status:
+    """Give the same thing the same place in every role. A processor's channels are partitions."""
+    arranged = dict(status)
+    if role == "processor":
+        feeds = status["partitions"]
+        arranged["peer_unreachable"] = status["peer_trouble"] is not None
+        for key in "unarchived", "dropped_events":
+            arranged[key] = sum(each[key] for each in feeds.values())
+    else:
+        feeds, arranged["sent"] = status.get("channels", {}), arranged.pop("partitions", None)
+    arranged["feeds"] = {name: _with_lines(each) for name, each in feeds.items()}
+    arranged["connections"] = {
+        _source_and_region(name, status): each
+        for name, each in status.get("connections", {}).items()
+    }
+    return arranged
+
+
+def _find(place: Any, steps: list[str], labels: Labels) -> Iterator[tuple[Labels, Any]]:
+    if place is None:
+        return
+    if not steps:
+        yield labels, place
+    elif steps[0].startswith("{"):
+        names = steps[0].strip("{}").split(",")
+        for key, inner in place.items():
+            own = dict(zip(names, key if isinstance(key, tuple) else [key], strict=True))
+            yield from _find(inner, steps[1:], labels | own)
+    else:
+        yield from _find(place.get(steps[0]), steps[1:], labels)
+
+
+def _samples(entry: Entry, figure: Any) -> Iterator[tuple[str, Labels, float]]:
+    """Each one's suffix, its own labels and its value."""
+    if entry.kind == "summary":
+        for quantile, key in _QUANTILES.items():
+            yield "", {"quantile": quantile}, figure[key] / 1e9
+        yield "_sum", {}, figure["mean"] * figure["count"] / 1e9
+        yield "_count", {}, figure["count"]
+    elif entry.states:
+        for state in entry.states:
+            yield "", {"state": state}, float(figure == state)
+    else:
+        yield "", {}, figure * entry.scale
+
+
+class _StatusCollector(Collector):
+    def __init__(self, figures: Status) -> None:
+        self._figures = figures
+
+    def collect(self) -> Iterator[Metric]:
+        for entry in CATALOG:
+            name = f"tickweave_{entry.name}"
+            metric = Metric(name.removesuffix("_total"), entry.about, entry.kind)
+            for labels, figure in _find(self._figures, entry.path.split("/"), {}):
+                for suffix, own, value in _samples(entry, figure):
+                    metric.add_sample(name + suffix, labels | own, value)
+            if metric.samples:
+                yield metric
+
+
+def render(role: str, status: Status | None) -> bytes:
+    """There is no status while the role starts or stops. Any thread may call it."""
+    figures = {} if status is None else _arrange(role, msgspec.to_builtins(status))
+    figures |= {
+        "info": {(role, __version__): 1},
+        "live": status is None or why_not_live(status) is None,
+        "ready": status is not None and why_not_ready(role, status) is None,
+        "logs": count_lost_lines(),
+    }
+    registry = CollectorRegistry()
+    registry.register(_StatusCollector(figures))
+    ProcessCollector(registry=registry)
+    return generate_latest(registry)

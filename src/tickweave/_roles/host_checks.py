@@ -1,0 +1,42 @@
+"""What a role's file asks of this host, checked without opening a socket or writing a file."""
+
+import os
+import socket
+from collections.abc import Iterable
+from pathlib import Path
+
+from .._config import errors_at
+from .._errors import InputError
+from .._live.config import Channel, File
+from .._net.config import ServerConfig
+from .._net.tls import serving_context, trusting_context
+
+
+def check_tls(server: ServerConfig) -> None:
+    with errors_at("[server]"):
+        if server.certificate:
+            serving_context(server.certificate, server.key)
+        if server.ca:
+            trusting_context(server.ca)
+
+
+def check_folder(key: str, folder: File | None) -> None:
+    """That it can be written in, or made."""
+    if folder is None:
+        return
+    path = Path(folder).absolute()
+    nearest = next(each for each in (path, *path.parents) if os.path.lexists(each))
+    if not os.path.isdir(nearest):  # noqa: PTH112  # pathlib's raises if permission is denied
+        raise InputError(f"{key}: cannot write in {folder}: {nearest} is not a folder")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"{key}: cannot write in {folder}: {nearest} is not writable")
+
+
+def check_interfaces(kind: str, channels: Iterable[Channel]) -> None:
+    known = [name for _, name in socket.if_nameindex()]
+    for channel in channels:
+        named = {place.interface for places in channel.places.values() for place in places}
+        for name in sorted(each for each in named if each and each not in known):
+            raise InputError(
+                f"{kind} {channel.name!r}: there is no interface {name!r}, only {', '.join(known)}"
+            )
