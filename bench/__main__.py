@@ -14,6 +14,7 @@ from . import (
     memory,
     native_calls,
     plant,
+    scrapes,
     single_calls,
     subscribers,
     vwap,
@@ -35,6 +36,7 @@ GROUPS = (
     "handler",
     "subscribers",
     "plant",
+    "scrapes",
     "vwap",
 )
 CME_SCHEMA = "../shared/captures/cme/templates_FixBinary-v9.xml"
@@ -99,6 +101,8 @@ def main() -> None:
     if "plant" in groups:
         plant.run_relay(results, built.sockets, options.packets // 4)
         plant.run_failover(results)
+    if "scrapes" in groups:
+        scrapes.run(results, options.packets)
     if "subscribers" in groups:
         subscribers.run(results)
     if "vwap" in groups:

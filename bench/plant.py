@@ -57,13 +57,13 @@ def _packet(first: int, symbols: list[int]) -> bytes:
     return b"\1\0" + struct.pack("<HIIHHQQQ", *fields) + body
 
 
-def _packets(trades: int, size: int) -> list[bytes]:
+def make_packets(trades: int, size: int) -> list[bytes]:
     chance, every = random.Random(1), range(SYMBOLS)
     return [_packet(first, chance.choices(every, k=size)) for first in range(1, trades, size)]
 
 
 @contextmanager
-def _pinned(place: int) -> Iterator[None]:
+def pinned(place: int) -> Iterator[None]:
     allowed = sorted(os.sched_getaffinity(0))
     os.sched_setaffinity(0, {allowed[place]})
     try:
@@ -72,7 +72,7 @@ def _pinned(place: int) -> Iterator[None]:
         os.sched_setaffinity(0, allowed)
 
 
-class _Loader(ExitStack):
+class Loader(ExitStack):
     """Its turns are the caller's."""
 
     def __init__(self, lines: list[str]) -> None:
@@ -102,13 +102,13 @@ def _relay(packets: list[bytes], rate: float | None) -> tuple[float, dict[str, A
     """The seconds that a trade took once the first half had touched the stores, and the status."""
     step = 1 if rate else PACKETS_IN_A_TURN
     turns = [packets[at : at + step] for at in range(1, len(packets), step)]
-    with _Loader(on_loopback(*free_ports(2))) as loader:
+    with Loader(on_loopback(*free_ports(2))) as loader:
         [partition], settings = read_partitions(loader.file), loader.file.handler_settings()
         settings.cpu = max(os.sched_getaffinity(0))
         processor = PartitionRun(PartitionPlan(partition, VwapConfig(), settings, 10**9))
         loader.callback(processor.close)
         processor.start()
-        loader.enter_context(_pinned(0))
+        loader.enter_context(pinned(0))
         loader.play(packets[:1])
         wait_for("the first packet", lambda: loader.turn(1) or processor.status()["trades"])
         sent = TRADES_IN_A_PACKET
@@ -139,12 +139,12 @@ def _bare(library: Any, trades: int, run: int) -> float:
             path.connect(end.getsockname())
 
         def receive() -> None:
-            with _pinned(-1):
+            with pinned(-1):
                 ended.append(library.receive_all(*(end.fileno() for end in ends), 2 * size * total))
 
         (receiver := threading.Thread(target=receive)).start()
         time.sleep(0.01)
-        with _pinned(0):
+        with pinned(0):
             start = time.monotonic()
             library.send_all(*(path.fileno() for path in paths), size, total)
         receiver.join()
@@ -158,7 +158,7 @@ def _report_delay(results: Results, case: str, status: dict[str, Any]) -> None:
 
 
 def run_relay(results: Results, library: Any, trades: int) -> None:
-    packets, statuses = _packets(trades, TRADES_IN_A_PACKET), []
+    packets, statuses = make_packets(trades, TRADES_IN_A_PACKET), []
     trades = len(packets) * TRADES_IN_A_PACKET
 
     def ours(_: object) -> float:
@@ -186,7 +186,7 @@ def run_relay(results: Results, library: Any, trades: int) -> None:
     _report_delay(results, "delay at 1M a second", _relay(packets, 1e6)[1])
 
 
-def _trade_steadily(loader: _Loader, is_over: threading.Event) -> None:
+def _trade_steadily(loader: Loader, is_over: threading.Event) -> None:
     """The hot symbols trade every 10 ms, and each of the others once a second."""
     others, first = SYMBOLS // 100, 1
     for turn in count():
@@ -218,7 +218,7 @@ def run_failover(results: Results) -> None:
     addresses = on_loopback(*free_ports(6))
     names, servers, lines = ("one", "two"), addresses[:2], addresses[2:]
     with (
-        _Loader(lines) as loader,
+        Loader(lines) as loader,
         tempfile.TemporaryDirectory() as folder,
         Processes(Path(folder)) as processes,
     ):
