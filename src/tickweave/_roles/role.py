@@ -14,13 +14,14 @@ from .._live.run import Run
 from .._monitor.endpoints import PROBE_PATHS, Endpoints
 from .._net.config import read_server
 from .._net.server import Server
+from .._pages.live import PAGE_PATHS, page_routes
 from .host_checks import check_tls
 from .role_file import RoleFile
 
 logger = logging.getLogger("tickweave")
 
 TENDING_SECONDS = 0.5
-OPEN_PATHS = PROBE_PATHS  # these need no token
+OPEN_PATHS = {*PROBE_PATHS, *PAGE_PATHS}  # these need no token
 
 
 def check_alive(run: Run) -> None:
@@ -64,7 +65,7 @@ async def _live(role: Role) -> None:
     endpoints = Endpoints(role.name, role.status)
     async with AsyncExitStack() as stack:
         # The server comes first, so that a second copy of a process fails before it sends a thing.
-        address = await role.listen(stack, endpoints.routes())
+        address = await role.listen(stack, [*endpoints.routes(), *page_routes()])
         await role.start(stack)
         endpoints.stage = "running"
         stack.callback(setattr, endpoints, "stage", "stopping")
