@@ -118,7 +118,7 @@ def test_hundreds_of_channels_stay_small_with_the_worst_first(tmp_path):
     assert "Data was lost on 1 of 200 channels, at 02:40:00.210" in text
     assert text.count('channel" open>') == 1
     assert 'channel" open>\n<summary><b>233.252.0.1:20077<' in text
-    assert len(text) < 200 * 6000
+    assert len(text) < 10**6
 
 
 def test_it_overwrites_no_input_and_leaves_nothing_on_a_failure(tmp_path):

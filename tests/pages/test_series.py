@@ -79,6 +79,15 @@ def test_restarts_and_numbers_that_come_too_late(drawn, tmp_path, seed):
     assert drawn(paths, hold_packets=5)[0].sessions > 1
 
 
+def test_a_line_so_late_that_the_first_copies_are_forgotten(drawn, tmp_path):
+    line = [(at * 1000, MOLD.pack(1 + 400 * at, [b"d"] * 400)) for at in range(2800)]
+    late = [(at + 2700 * 1000, data) for at, data in line if at != 50_000]
+    pairs = [[f"{address}:{port}" for address, port in (A, B)]]
+    channel, _ = drawn(write_lines(tmp_path, {A: line, B: late}), pairs=pairs, protocol="moldudp64")
+    assert channel.lines[1].missed == 400
+    assert channel.lines[0].lead_ns.count < channel.duplicates
+
+
 def test_three_lossy_lines(drawn, tmp_path):
     feed, chance = make_feed([3000]), random.Random(5)
     lines = {to: carry(MOLD, feed, chance, loss=0.3, jitter_ns=50_000)[0] for to in (A, B, C)}

@@ -95,7 +95,7 @@ class Findings:
             detail = f"No gap shows in the numbering of {self._units(channel.unique)}."
             return Finding("good", "No data was lost.", detail)
         gaps = channel.gaps
-        told = [f"No {noun} brought them in time: {count(channel.gap_count, 'gap')}."]
+        told = [f"No {noun} brought the data in time: {count(channel.gap_count, 'gap')}."]
         when = ""
         if len(gaps) == channel.gap_count:
             times = [gap.ts_recv for gap in gaps]

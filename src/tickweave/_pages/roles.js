@@ -171,7 +171,7 @@ function addRegions(card, status) {
     note: region.sources.join(", ") || "no source connected",
     received: region.messages,
     wins: region.first_arrivals,
-    missed: unique - (region.messages - region.replayed),
+    missed: unique - region.first_arrivals - (region.lag_ns?.count ?? 0) - region.inverted_arrivals,
     lag: region.lag_ns,
     clock: status.stamped_on === "nodes" ? describeClock(region) : undefined,
     lastHeard: `It was last heard ${duration(1e9 * region.seconds_since_last_message)} ago.`,
