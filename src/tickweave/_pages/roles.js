@@ -179,6 +179,7 @@ function addRegions(card, status) {
   card.addLines(judgeLines(card.trends, [card.title], lines, (name) => `Region ${name}`));
   for (const [name, region] of regions) {
     card.mishap(`copies from ${name} stamped before the winner`, region.inverted_arrivals);
+    card.mishap(`unreadable messages from ${name}`, region.unreadable);
   }
 }
 
