@@ -40,10 +40,12 @@ groups:
         annotations:
           summary: A partition's VWAP is behind its exchange
       - alert: TickweaveArchiveLoss
-        expr: increase(tickweave_unarchived_total[5m]) > 0
+        expr: >-
+          increase(tickweave_unarchived_total[5m]) > 0
+          or increase(tickweave_store_unjournalled_total[5m]) > 0
         labels: {severity: page}
         annotations:
-          summary: The disk is full, failing or too slow, and the archive has a hole
+          summary: The disk is full, failing or too slow, and an archive or journal has a hole
 
   - name: tickweave-redundancy
     rules:

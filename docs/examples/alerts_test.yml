@@ -93,17 +93,24 @@ tests:
   # An old loss is quiet.
   - interval: 1m
     input_series:
-      - series: tickweave_unarchived_total{instance="bad"}
+      - series: tickweave_unarchived_total{instance="bad",job="node"}
         values: 0 0 0 1x20
-      - series: tickweave_unarchived_total{instance="good"}
+      - series: tickweave_unarchived_total{instance="good",job="node"}
+        values: 3x23
+      - series: tickweave_store_unjournalled_total{instance="bad"}
+        values: 0 0 0 1x20
+      - series: tickweave_store_unjournalled_total{instance="good"}
         values: 3x23
     alert_rule_test:
       - alertname: TickweaveArchiveLoss
         eval_time: 5m
         exp_alerts:
+          - exp_labels: {instance: bad, severity: page, job: node}
+            exp_annotations:
+              summary: The disk is full, failing or too slow, and an archive or journal has a hole
           - exp_labels: {instance: bad, severity: page}
             exp_annotations:
-              summary: The disk is full, failing or too slow, and the archive has a hole
+              summary: The disk is full, failing or too slow, and an archive or journal has a hole
       - {alertname: TickweaveArchiveLoss, eval_time: 15m, exp_alerts: []}
   # A moment's silence is quiet.
   - interval: 1m

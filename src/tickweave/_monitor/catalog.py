@@ -236,6 +236,7 @@ _REGIONS = [
         duplicates="Those that did not",
         replayed="Copies that it had sent before",
         inverted_arrivals="Copies stamped before the copy that was emitted",
+        unreadable="Copies from its node that could not be read",
     ),
     Entry(
         "region_rolling_win_ratio",
@@ -274,7 +275,7 @@ _STREAM = [
         held="Trades waiting behind them",
         saturated="Whether the cache has ever evicted inside the TTL",
     ),
-    *_counters("store", "store", loads="Loads into the store", failures="Those that failed"),
+    *_counters("store", "store", loads="Loads into the store", failures="Those that failed", unjournalled="Records that its journal lacks",),
 ]
 
 CATALOG = [
