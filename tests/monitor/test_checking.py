@@ -37,6 +37,23 @@ def test_what_this_host_lacks_is_named(tmp_path, role, tables, cause):
         read_role(write(tmp_path, role, tables)).check_host()
 
 
+@pytest.mark.parametrize(
+    ("role", "tables"),
+    [
+        ("ingest", {"ingest": {"region": "a", "archive": "role.toml"}}),
+        ("arbiter", {"arbiter": {"archive": "role.toml"}}),
+        ("arbiter", {"store": {"path": "role.toml", "journal": "journal"}}),
+    ],
+)
+def test_a_region_roles_folders_are_tried(tmp_path, role, tables):
+    url = "ws://127.0.0.1:1"
+    source = {"venue": "coinbase", "symbols": ["BTC-USD"]}
+    source |= {"url": url} if role == "ingest" else {"regions": {"a": url}}
+    (path := tmp_path / "role.toml").write_text(to_toml(role, tables | {"source": [source]}))
+    with pytest.raises(InputError, match=r"role\.toml is not a folder"):
+        read_role(path).check_host()
+
+
 def test_the_command_tries_the_key_and_makes_nothing(tmp_path):
     server = make_certificate(tmp_path)
     path = write(tmp_path, "loader", {"server": server, "handler": {"archive": "new/archive"}})

@@ -22,20 +22,25 @@ def match(trade_id):
     return json.dumps(trade | {"price": "1", "size": "1", "time": "2026-03-02T14:30:00Z"})
 
 
-async def play(request):
-    websocket = web.WebSocketResponse()
-    await websocket.prepare(request)
-    for trade_id in 1, 2, 5:
-        await websocket.send_str(match(trade_id))
-    async for _ in websocket:
-        pass
-    return websocket
-
-
 def while_a_venue_plays(address, work):
+    """It sends a heartbeat at once, and its trades when `work` calls the function it is given."""
+
     async def serve():
+        is_open, loop = asyncio.Event(), asyncio.get_running_loop()
+
+        async def play(request):
+            websocket = web.WebSocketResponse()
+            await websocket.prepare(request)
+            await websocket.send_json({"type": "heartbeat", "product_id": "BTC-USD"})
+            await is_open.wait()
+            for trade_id in 1, 2, 5:
+                await websocket.send_str(match(trade_id))
+            async for _ in websocket:
+                pass
+            return websocket
+
         async with Server(ServerConfig(listen=address), [web.get("/", play)]):
-            return await asyncio.to_thread(work)
+            return await asyncio.to_thread(work, lambda: loop.call_soon_threadsafe(is_open.set))
 
     return asyncio.run(serve())
 
@@ -50,16 +55,18 @@ def test_they_become_ready_export_every_metric_and_stop_cleanly(tmp_path):
     }
     arbiter_tables = {
         "arbiter": {"hole_wait_seconds": 0.05},
-        "source": [SOURCE | {"regions": {name: f"ws://{venue}/" for name in ("a", "b")}}],
+        "source": [SOURCE | {"regions": dict.fromkeys(("a", "b"), f"ws://{venue}/")}],
         "region": [{"name": "far", "url": f"ws://{node}"}],
         "store": {"path": "store", "journal": "journal"},
         "server": {"listen": arbiter},
     }
 
-    def watch():
+    def watch(open_trading):
         eventually(lambda: get(node, "/readyz")[0] == get(arbiter, "/readyz")[0] == 200)
-        eventually(lambda: min(scrape(arbiter).values("region_messages_total")) >= 3, 5)
-        eventually(lambda: scrape(arbiter).value("stream_trades_total") == 3, 3)
+        eventually(lambda: all(scrape(arbiter).values("region_status", state="ACTIVE")))
+        open_trading()
+        eventually(lambda: min(scrape(arbiter).values("region_messages_total")) == 3)
+        eventually(lambda: scrape(arbiter).value("stream_trades_total") == 3)
         return scrape(node), scrape(arbiter)
 
     with Processes(tmp_path) as processes:

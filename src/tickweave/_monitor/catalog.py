@@ -275,7 +275,13 @@ _STREAM = [
         held="Trades waiting behind them",
         saturated="Whether the cache has ever evicted inside the TTL",
     ),
-    *_counters("store", "store", loads="Loads into the store", failures="Those that failed", unjournalled="Records that its journal lacks",),
+    *_counters(
+        "store",
+        "store",
+        loads="Loads into the store",
+        failures="Those that failed",
+        unjournalled="Records that its journal lacks",
+    ),
 ]
 
 CATALOG = [

@@ -10,6 +10,7 @@ from .._trades.config import StreamSettings, find_function, read_stream
 from .._trades.merger import Callback
 from .._trades.merging import Merging
 from .._trades.messages import Trade, TradeGap
+from .host_checks import check_folder
 from .loader_config import RelayConfig
 from .plant_feed import PlantFeed
 from .role import Role
@@ -40,6 +41,14 @@ class RegionArbiter(Role):
             relay = RelayConfig(file, ["arbiter"])
             self._plant = PlantFeed(relay, size_decimals, lambda: self._merging.is_connected)
         self._takers: list[Callback] = []
+
+    def check_host(self) -> None:
+        super().check_host()
+        check_folder("archive", self._config.settings.archive)
+        if self._store:
+            self._store.check_host()
+        if self._plant:
+            self._plant.check_host()
 
     def _hand_on(self, item: Trade | TradeGap) -> None:
         """The user's callback is last, so that its failure costs the others nothing."""

@@ -14,6 +14,7 @@ from .._trades.connection import Connection
 from .._trades.forwarder import Forwarder, ForwardingInlet
 from .._trades.frame_archive import Archives
 from .._trades.relay_wire import PATH, VERSION, Hello
+from .host_checks import check_folder
 from .relay_output import name_run
 from .role import Role
 from .role_file import RoleFile
@@ -61,8 +62,13 @@ class Ingest(Role):
         for source in self._sources:
             if source.regions or not source.url:
                 raise InputError(f"source {source.name!r}: give its url, and no regions")
-        self._archives = Archives(self._settings.archive and file.folder / self._settings.archive)
+        self._archive_folder = self._settings.archive and file.folder / self._settings.archive
+        self._archives = Archives(self._archive_folder)
         self._connections: dict[str, Connection] = {}
+
+    def check_host(self) -> None:
+        super().check_host()
+        check_folder("archive", self._archive_folder)
 
     async def listen(self, stack: AsyncExitStack, routes: list[web.RouteDef]) -> str | None:
         self._forwarder = Forwarder(

@@ -10,6 +10,7 @@ from decimal import Context, Decimal, Inexact
 from .._core import FedLoading
 from .._net.tasks import running
 from .._trades.messages import Trade, TradeGap
+from .host_checks import check_interfaces
 from .loader_config import RelayConfig
 from .relay_output import RelayOutput
 
@@ -36,6 +37,9 @@ class PlantFeed:
         self._doubted: set[int] = set()
         self._misfits: set[int] = set()
         self._will_send = False
+
+    def check_host(self) -> None:
+        check_interfaces("partition", (each.relay for each in self._config.partitions))
 
     def _turn(self, *, is_tick: bool = False, is_called: bool = False) -> None:
         self._will_send = False

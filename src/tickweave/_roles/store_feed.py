@@ -13,6 +13,7 @@ from .._config import check_seconds
 from .._errors import InputError
 from .._net.tasks import running
 from .._trades.journal import Journal
+from .host_checks import check_folder
 
 logger = logging.getLogger("tickweave")
 
@@ -45,6 +46,10 @@ class StoreFeed:
         self._every_seconds, self._size_decimals = settings.every_seconds, size_decimals
         self._counts = {"loads": 0, "failures": 0}
         self._owed: set[Path] = set()
+
+    def check_host(self) -> None:
+        check_folder("[store]: path", self._store)
+        check_folder("[store]: journal", self._journal_folder)
 
     def status(self) -> dict[str, int]:
         return self._counts | {"unjournalled": self.journal.scribe.unwritten}
