@@ -100,7 +100,7 @@ def run(results: Results, trades: int) -> None:
     pastimes = {ALONE: _rest, SCRAPED: _scrape}
     contenders = {name: lambda _, p=p: _drain(packets, p) for name, p in pastimes.items()}
     samples = results.race("scrapes", contenders, range(results.rounds + 1))
-    results.compare("a processor, scraped", "rate", samples, SCRAPED, [ALONE], speedup=0.9)
+    results.compare("a processor, scraped", "rate", samples, SCRAPED, [ALONE])
     rounds = [
         {name: _delays(packets, pastimes[name]) for name in sorted(pastimes, reverse=turn % 2 > 0)}
         for turn in range(results.rounds)
