@@ -4,6 +4,7 @@ VENV ?= .venv
 WERROR ?= OFF
 FUZZ_SECONDS ?= 600
 SCHEDULES ?= 10000
+SOAK_SECONDS ?= 1200
 
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 BIN := $(VENV)/bin
@@ -12,7 +13,7 @@ SOURCES := CMakeLists.txt $(shell find cmake include pyx src -type f -not -name 
 C_FILES = $(shell find include pyx src tests bench docs -name '*.[ch]' -o -name '*.[ch]pp')
 CYTHON_FILES = $(shell find pyx src tests bench docs -name '*.px[di]' -o -name '*.pyx')
 
-.PHONY: demo test lint format bench quick gate fuzz schedules clean
+.PHONY: demo test lint format bench quick gate fuzz schedules soak clean
 
 demo: $(VENV)/installed
 	$(BIN)/tickweave demo
@@ -46,6 +47,9 @@ fuzz: $(VENV)/extra-test
 
 schedules: $(VENV)/extra-test
 	SCHEDULES=$(SCHEDULES) $(BIN)/python -m pytest -rP tests/live/test_schedules.py $(ARGS)
+
+soak: $(VENV)/extra-test
+	SOAK_SECONDS=$(SOAK_SECONDS) $(BIN)/python -m pytest -rP tests/regions/test_soak.py $(ARGS)
 
 clean:
 	rm -rf $(VENV) build dist

@@ -12,7 +12,7 @@ import pytest
 from support.audience import Audience, lossless
 from support.commands import run
 from support.live import eventually
-from support.namespaces import namespace
+from support.namespaces import join, namespace
 from support.needs import ROOT, need_program
 from tickweave._simulation.plant import Plant
 from tickweave._simulation.staged_exchange import StagedExchange
@@ -25,12 +25,8 @@ def test_two_exchanges_reach_subscribers_exactly_over_lossy_multicast(tmp_path, 
     run(need_program("clang"), "-O2", "-target", "bpf", "-c", HERE / "lose.c", "-o", tmp_path / "o")
     with namespace() as loading, namespace() as processing:
         for path, network in ("a", "192.0.2"), ("b", "198.51.100"):
-            pair = "type", "veth", "peer", "name", path, "netns", processing[-1]
-            run(*loading, "ip", "link", "add", "name", path, *pair)
-            for host, inside in enumerate([loading, processing], 1):
-                run(*inside, "ip", "address", "add", f"{network}.{host}/24", "dev", path)
-                for device in path, "lo":
-                    run(*inside, "ip", "link", "set", "dev", device, "up")
+            join(loading, processing, path, network)
+            for inside in loading, processing:
                 run(
                     *inside,
                     "ip",

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from support import itch
+from support import cme, itch
 from support.commands import run
 from support.framings import MOLD
 from support.live import eventually, free_addresses, send
@@ -140,6 +140,34 @@ def test_an_exchanges_gap_reaches_every_partition_that_it_feeds(make):
     }
     assert max(each.ts_event_start for each in gaps) <= trades[2].ts_event
     assert {gaps[-1].ts_event_end} == {trades[3].ts_event}
+
+
+def test_a_name_that_another_partitions_channel_trades_is_a_gap_in_it(make):
+    loader, [line] = make().listen(), free_addresses(1)
+    loader.tables["channel"].append(loader.tables["channel"][0] | {"name": "y", "lines": [line]})
+    for table, channel in zip(loader.tables["partition"], "xxy", strict=True):
+        table["channels"] = [channel]
+    loader.begin().play([hidden_trade(1, 1)])
+    [trade] = loader.heard("trades", 1)
+    send(line, MOLD.pack(1, [*DIRECTORY, hidden_trade(2, 1)]))
+    [gap] = loader.heard("gaps", 1)
+    assert (gap.channel, gap.reason) == (
+        trade.channel,
+        "upstream",
+    ) and gap.ts_event_end > trade.ts_event
+    loader.wait_to_say("loader", "X:S1 is not relayed: that name is in a partition of other")
+
+
+def test_a_cme_instrument_that_is_defined_after_it_has_traded_is_a_gap_under_both_names(make):
+    loader = make().listen()
+    loader.tables["channel"][0]["protocol"] = "mdp3"
+    loader.run("loader", "loader", loader.tables)
+    loader.wait_to_say("loader", "is running")
+    bodies = cme.trade(42, 1), cme.future(42, b"ESH7"), cme.trade(42, 2)
+    send(loader.line, *(cme.packet(n, cme.START_NS + n, body) for n, body in enumerate(bodies, 1)))
+    trades, gaps = loader.heard("trades", 2), loader.heard("gaps", 2)
+    assert {each.symbol for each in trades} == {"X:42", "X:ESH7"}
+    assert sorted(each.channel for each in gaps) == sorted(each.channel for each in trades)
 
 
 def test_sigterm_ends_the_session_so_that_the_next_is_no_unknown_loss(make):

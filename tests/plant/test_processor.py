@@ -14,6 +14,7 @@ from support.relay import (
     TRAIN,
     clock,
     define,
+    doubt,
     gap,
     packet,
     quote,
@@ -83,7 +84,7 @@ def test_only_what_has_changed_is_given_and_a_quiet_window_empties():
 
 def test_cancels_and_corrections_reach_their_own_venues_trade():
     more = [
-        trade(0, 2, 100, 1, 1, source=1),
+        trade(0, 2, 100, 1, 1, source=4),
         trade(0, 3, 7, 3, 1, CORRECT),
         trade(1, 3, -4, 2, 2, CANCEL),
     ]
@@ -107,6 +108,15 @@ def test_a_gap_spoils_the_day_and_the_windows_that_hold_it(after):
     assert (processor.sums("NEW"), processor.sums("NEW", 10)) == ((5, 1, False), (5, 1, True))
 
 
+def test_one_symbols_gap_or_doubt_leaves_the_others_alone():
+    processor = Processor().take(1, [*OPENING, gap(1, 1, symbol=0), doubt(1, True)])
+    assert (processor.sums("AAA")[2], processor.sums("BBB")[2]) == (False, True)
+    for each in processor, Processor(snapshot=processor.processing.save()):
+        each.changed()
+        assert [each.values[symbol]["stale"] for symbol in ("AAA", "BBB")] == [False, True]
+    assert not processor.take(7, [doubt(1, False)]).changed()["BBB"]["stale"]
+
+
 def test_the_loaders_doubt_makes_every_symbol_stale_until_it_is_over():
     processor = Processor().take(1, [*OPENING, clock(1, stale=True)])
     assert [value["stale"] for value in processor.changed().values()] == [True, True]
@@ -119,6 +129,7 @@ def test_a_restarted_loader_is_a_gap_and_what_it_fetches_again_is_not_counted_tw
     processor.take(1, again, SECOND_RUN).wait(10**9)
     status = processor.status()
     assert (processor.sums("AAA"), processor.sums("BBB")) == ((10, 1, False), (-5, 3, False))
+    assert [processor.values[symbol]["stale"] for symbol in ("AAA", "BBB")] == [True, False]
     assert (status["restarts"], status["repeated"], status["session"]) == (1, 1, "BBBBBBBB00")
     cost = status["last_restart"]
     assert (cost["seq"], cost["ts_event_end"] - cost["ts_event_start"]) == (5, 3 * 10**9)

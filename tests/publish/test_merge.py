@@ -120,3 +120,17 @@ def test_prices_apply_the_display_factor():
     assert read_value(value("ESU9", 0)).price is None
     with pytest.raises(KeyError, match=r"the windows are \[300\]"):
         update.rolling_price(60)
+
+
+def test_a_loader_whose_clock_was_set_back_is_still_followed(pair):
+    pair.offer(pair.primary, 10)
+    pair.offer(pair.primary, 1, volume=11, session="0AAAAAAA00", ts_event=1567098589000000000)
+    pair.offer(pair.primary, 2, volume=12, session="0AAAAAAA00", ts_event=1567098589000000000)
+    assert pair.story() == [(10, False), (11, False), (12, False)]
+
+
+def test_a_name_that_two_partitions_trade_is_incomplete(pair):
+    pair.offer(pair.primary, 10)
+    pair.offer(pair.standby, 1, partition="p1", session="0MJK3Z1Q01")
+    pair.wait(2.0)
+    assert [each.since_open.complete for _, each in pair.shown] == [True, False]

@@ -150,12 +150,19 @@ class Seen:
         await until(lambda: wanted.items() <= self.read().items())
 
 
-def make_certificate(folder):
-    """A self-signed one for 127.0.0.1, as the keys of a [server] table."""
+def make_certificate(folder, hosts=("127.0.0.1",)):
+    """A self-signed one for these addresses, as the keys of a [server] table."""
     certificate, key = folder / "certificate.pem", folder / "key.pem"
     command = [need_program("openssl"), "req", "-x509", "-nodes", "-days", "2"]
     command += ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-subj", "/CN=test"]
-    command += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    command += [
+        "-addext",
+        "subjectAltName=" + ",".join(f"IP:{host}" for host in hosts),
+        "-keyout",
+        key,
+        "-out",
+        certificate,
+    ]
     subprocess.run(command, check=True, capture_output=True)
     return {"certificate": str(certificate), "key": str(key), "ca": str(certificate)}
 

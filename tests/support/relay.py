@@ -27,9 +27,15 @@ def quote(symbol, seconds, *bid_and_ask):
     return _head(b"Q", 0, 0, 0, symbol, seconds) + struct.pack("<4q", *bid_and_ask)
 
 
-def gap(start_seconds, end_seconds):
+def doubt(symbol, is_doubted):
+    return _head(b"D", 3, is_doubted, 0, symbol, None)
+
+
+def gap(start_seconds, end_seconds, symbol=None):
     end_ns = START_NS + end_seconds * SECOND
-    return _head(b"G", 0, 0, 0, 0, start_seconds) + struct.pack("<q", end_ns)
+    return _head(b"G", 0, 0, symbol is not None, symbol or 0, start_seconds) + struct.pack(
+        "<q", end_ns
+    )
 
 
 def clock(seconds, stale=False, checkpoint=False):

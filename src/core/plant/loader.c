@@ -7,6 +7,9 @@
 #include "venues/framing.h"
 
 #define REFUSED UINT32_MAX
+#define CLASHES                                                                       \
+    (UINT32_C(1) << 30) /* with the id + 1 of another partition's symbol of that name \
+                         */
 #define FURTHEST_AHEAD_NS (86400 * TW_SECOND_NS)
 
 void tw_loader_set_source(tw_loader *loader, uint32_t index, const tw_handler *handler,
@@ -17,6 +20,10 @@ void tw_loader_set_source(tw_loader *loader, uint32_t index, const tw_handler *h
         (uint8_t)(index << TW_RELAY_VENUE_BITS |
                   (handler ? tw_framing_named(protocol)->protocol : TW_RELAY_OTHER_VENUE));
     snprintf(source->prefix, sizeof source->prefix, "%s", prefix);
+}
+
+static bool is_cme(const tw_loader_source *source) {
+    return source->code % (1 << TW_RELAY_VENUE_BITS) == TW_PROTOCOL_MDP3;
 }
 
 /* ---- Symbols ---- */
@@ -31,7 +38,7 @@ tw_status tw_loader_place(tw_loader *loader, tw_name name, uint32_t partition) {
     return status;
 }
 
-/* It depends only on the name and the settings, so a symbol keeps its partition over a restart. */
+/* It depends only on the name, the source and the settings, so it is the same after a restart. */
 static uint32_t choose_partition(const tw_loader *loader, uint32_t source, tw_name name) {
     uint32_t choices[TW_MOST_PARTITIONS], count = 0;
     for (uint32_t index = 0; index < loader->config.partition_count; index++)
@@ -70,10 +77,11 @@ TW_NOINLINE static uint32_t admit(tw_loader *loader, uint32_t index, tw_name own
             return refuse(loader, index, text, "there are more symbols than max_symbols");
         id = loader->names.count - 1;
     }
-    if (!(loader->partitions[loader->symbols[id].partition].sources >> index & 1))
-        return refuse(loader, index, text,
-                      "that name is in a partition of other channels; give this one a prefix");
-    return id + 1;
+    if (loader->partitions[loader->symbols[id].partition].sources >> index & 1)
+        return id + 1;
+    refuse(loader, index, text,
+           "that name is in a partition of other channels; give this one a prefix");
+    return CLASHES | (id + 1);
 }
 
 TW_NOINLINE static void define(tw_loader *loader, const tw_relay_message *first_use) {
@@ -90,19 +98,10 @@ TW_NOINLINE static void define(tw_loader *loader, const tw_relay_message *first_
                   tw_max(TW_RELAY_SYMBOL_SIZE + name.length, TW_RELAY_TICK_SIZE));
 }
 
-/* Returns false if the row's symbol is not relayed. */
-TW_INLINE bool relay(tw_loader *loader, uint32_t index, const tw_row *row,
-                     tw_relay_message *message) {
-    tw_loader_source *source = &loader->sources[index];
-    uint32_t *id_after = &source->ids_after[row->symbol];
-    if (TW_UNLIKELY(!*id_after))
-        *id_after = admit(loader, index, tw_handler_symbol_name(source->handler, row->symbol));
-    if (TW_UNLIKELY(*id_after == REFUSED)) {
-        tw_counter_add(&source->refused, 1);
-        return false;
-    }
-    tw_plant_symbol *symbol = &loader->symbols[message->symbol = *id_after - 1];
-    message->source = source->code;
+TW_INLINE void send_of_symbol(tw_loader *loader, uint32_t index, uint32_t id, const tw_row *row,
+                              tw_relay_message *message) {
+    tw_plant_symbol *symbol = &loader->symbols[message->symbol = id];
+    message->source = loader->sources[index].code;
     message->ts_event = row->ts_event;
     message->ts_recv = row->ts_recv;
     if (TW_UNLIKELY(row->display_factor != symbol->display_factor) && row->display_factor != 0)
@@ -110,7 +109,47 @@ TW_INLINE bool relay(tw_loader *loader, uint32_t index, const tw_row *row,
     if (TW_UNLIKELY(symbol->defined_in != loader->partitions[symbol->partition].epoch))
         define(loader, message);
     tw_loader_add(loader, symbol->partition, message, TW_RELAY_TICK_SIZE);
-    return true;
+}
+
+/* Trades of this symbol, up to the row's time, are in no sum of its name. */
+TW_NOINLINE static void spoil(tw_loader *loader, uint32_t index, uint32_t id, const tw_row *row) {
+    tw_relay_message gap = {TW_RELAY_GAP, .gap_reason = TW_GAP_LOST, .is_of_one_symbol = true,
+                            .ts_event_end = row->ts_event};
+    send_of_symbol(loader, index, id, &(tw_row){.ts_recv = row->ts_recv}, &gap);
+}
+
+/* A CME instrument that traded before it was defined did so under its id, and is now two names. */
+TW_NOINLINE static uint32_t admit_row(tw_loader *loader, uint32_t index, const tw_row *row) {
+    const tw_loader_source *source = &loader->sources[index];
+    uint32_t id_after = admit(loader, index, tw_handler_symbol_name(source->handler, row->symbol));
+    char text[TW_LONGEST_PREFIX + 16];
+    int length =
+        snprintf(text, sizeof text, "%s%lu", source->prefix, (unsigned long)row->instrument_id);
+    uint32_t former = is_cme(source)
+                          ? tw_names_find(&loader->names, 0, (tw_name){text, (size_t)length})
+                          : TW_NO_NAME;
+    if (id_after < CLASHES && former != TW_NO_NAME && former != id_after - 1) {
+        spoil(loader, index, former, row);
+        spoil(loader, index, id_after - 1, row);
+    }
+    return id_after;
+}
+
+/* Returns false if the row's symbol is not relayed. */
+TW_INLINE bool relay(tw_loader *loader, uint32_t index, const tw_row *row,
+                     tw_relay_message *message) {
+    tw_loader_source *source = &loader->sources[index];
+    uint32_t *id_after = &source->ids_after[row->symbol];
+    if (TW_UNLIKELY(!*id_after))
+        *id_after = admit_row(loader, index, row);
+    if (TW_LIKELY(*id_after < CLASHES)) {
+        send_of_symbol(loader, index, *id_after - 1, row, message);
+        return true;
+    }
+    tw_counter_add(&source->refused, 1);
+    if (*id_after != REFUSED && row->kind == TW_ROW_TRADE)
+        spoil(loader, index, *id_after - CLASHES - 1, row);
+    return false;
 }
 
 /* ---- Trades and quotes ---- */
@@ -150,10 +189,9 @@ static void take_book_row(tw_loader *loader, uint32_t index, const tw_row *row) 
 
 /* CME's rows by order do not move its prices, and a snapshot's are only part of a book. */
 TW_INLINE bool may_move_quote(const tw_loader_source *source, const tw_row *row) {
-    bool is_cme = source->code % (1 << TW_RELAY_VENUE_BITS) == TW_PROTOCOL_MDP3;
     return (row->kind == TW_ROW_BOOK || row->kind == TW_ROW_QUOTE) &&
            !(row->flags & (TW_FLAG(SNAPSHOT) | TW_FLAG(SUPERSEDED))) &&
-           !(is_cme && row->level == TW_NULL_CODE && row->action != TW_ACTION_CLEAR);
+           !(is_cme(source) && row->level == TW_NULL_CODE && row->action != TW_ACTION_CLEAR);
 }
 
 /* ---- Gaps and time ---- */

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "vwap/state.h"
+#include "vwap/foresight.h"
 
 static void lay_out(tw_processor *processor, tw_layout *layout, const tw_processor_config *config) {
     tw_layout_take(layout, 1, sizeof *processor);
@@ -68,6 +68,8 @@ static void take_loss(tw_processor *processor, const tw_row *row) {
 
 /* ---- Sessions ---- */
 
+/* Each symbol is in doubt until the new loader names it, since it may have another partition now.
+ */
 static void follow_restart(tw_processor *processor) {
     tw_processor_state *state = &processor->state;
     int64_t time_ns = time_or_zero(processor);
@@ -77,7 +79,7 @@ static void follow_restart(tw_processor *processor) {
     memset(processor->symbols_after, 0, state->id_count * sizeof(uint32_t));
     state->id_count = 0;
     for (uint32_t symbol = tw_vwap_symbol_count(processor->vwap); symbol--;)
-        processor->symbols[symbol].is_doubted = false;
+        processor->symbols[symbol].is_doubted = true;
     processor->counters.restarts++;
     processor->restart = (tw_restart){state->place, time_ns, TW_NULL};
     open_gap(processor);
@@ -109,6 +111,8 @@ static void open_symbol(tw_processor *processor, tw_name name, uint32_t id) {
         tw_vwap_open_symbol(processor->vwap, name, &symbol) != TW_OK)
         return;
     processor->symbols_after[id] = symbol + 1;
+    processor->symbols[symbol].is_doubted = false;
+    processor->symbols[symbol].is_touched = processor->symbols[symbol].has_traded;
     processor->state.id_count = (uint32_t)tw_max(processor->state.id_count, id + 1);
 }
 
@@ -132,16 +136,15 @@ TW_INLINE uint32_t symbol_after(const tw_processor *processor, const tw_row *row
 /* A packet's symbols are fetched together, and then their buckets, so that the misses overlap. It
  * must be inlined, or GCC drops the call as having no effect. */
 TW_INLINE void foresee(const tw_processor *processor, const tw_row *rows, size_t count) {
-    const tw_symbol_total *totals = processor->vwap->totals;
     uint32_t after;
     for (const tw_row *row = rows; row < rows + count; row++)
         if (row->kind == TW_ROW_TRADE && (after = symbol_after(processor, row))) {
-            __builtin_prefetch(&totals[after - 1]);
+            tw_vwap_fetch_symbol(processor->vwap, after - 1);
             __builtin_prefetch(&processor->symbols[after - 1]);
         }
     for (const tw_row *row = rows; row < rows + count; row++)
         if (row->kind == TW_ROW_TRADE && (after = symbol_after(processor, row)))
-            __builtin_prefetch(totals[after - 1].current.bucket);
+            tw_vwap_fetch_bucket(processor->vwap, after - 1);
 }
 
 TW_INLINE void take_trade(tw_processor *processor, const tw_row *row) {
@@ -154,11 +157,10 @@ TW_INLINE void take_trade(tw_processor *processor, const tw_row *row) {
         processor->counters.unnamed++;
         open_gap(processor);
     } else {
-        uint8_t venue = row->source % (1 << TW_RELAY_VENUE_BITS);
         processor->counters.trades++;
         state->trades++;
         processor->counters.refused +=
-            tw_vwap_apply_row(processor->vwap, after - 1, venue, row) < 0;
+            tw_vwap_apply_row(processor->vwap, after - 1, (uint8_t)source, row) < 0;
         processor->symbols[after - 1].has_traded = processor->symbols[after - 1].is_touched = true;
         state->last_trade_ns[source] = tw_later(state->last_trade_ns[source], row->ts_event);
     }
@@ -189,7 +191,11 @@ static void take_doubt(tw_processor *processor, const tw_row *row) {
 static void take_upstream_gap(tw_processor *processor, const tw_row *row) {
     uint32_t after = row->level == TW_NULL_CODE ? 0 : symbol_after(processor, row);
     processor->counters.upstream_gaps++;
-    mark(processor, after ? after - 1 : TW_NO_SYMBOL, row->ts_event, row->span.ts_event_end);
+    if (after)
+        mark(processor, after - 1, row->ts_event,
+             tw_later(row->span.ts_event_end, time_or_zero(processor)));
+    else
+        mark(processor, TW_NO_SYMBOL, row->ts_event, row->span.ts_event_end);
 }
 
 TW_INLINE void take_message(tw_processor *processor, const tw_handler *handler, const tw_row *row) {

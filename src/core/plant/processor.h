@@ -47,7 +47,7 @@ typedef struct tw_processor_symbol {
     double display_factor;
     uint64_t published; /* a hash of the value last given out */
     bool has_traded, is_touched;
-    bool is_doubted; /* its feed was lost, and nothing has yet shown what that cost */
+    bool is_doubted; /* its feed or its loader was lost, and it has not been heard of since */
 } tw_processor_symbol;
 
 typedef struct tw_processor_counters {

@@ -9,7 +9,7 @@ that is held, and shown only if the first has not caught up soon after its next 
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
 from .update import VwapUpdate
@@ -30,7 +30,7 @@ class _Symbol:
     shown: VwapUpdate | None = None
     shown_at: float = -math.inf
     pacer: Source | None = None
-    place: tuple[str, int] = ("", 0)  # the furthest at which the figures shown are known to hold
+    place: VwapUpdate | None = None  # the furthest at which the figures shown are known to hold
 
 
 def _merit(offer: VwapUpdate) -> tuple[bool, int, str, int]:
@@ -38,6 +38,26 @@ def _merit(offer: VwapUpdate) -> tuple[bool, int, str, int]:
     for figure in offer.rolling.values():
         complete += figure.complete
     return not offer.stale, complete, offer.session, offer.seq
+
+
+def _is_behind(one: VwapUpdate, other: VwapUpdate | None) -> bool:
+    """A session's name follows its loader's clock, which may be wrong, so time must agree too."""
+    if other is None:
+        return False
+    if (one.partition, one.session) == (other.partition, other.session):
+        return one.seq < other.seq
+    return one.session < other.session and (one.ts_event or 0) <= (other.ts_event or 0)
+
+
+def _best(offers: Collection[VwapUpdate]) -> VwapUpdate | None:
+    """If two partitions trade one name, neither has all of it."""
+    if len(offers) < 2:
+        return next(iter(offers), None)
+    best = max(reversed(list(offers)), key=_merit)
+    if all(each.stale or each.partition == best.partition for each in offers):
+        return best
+    rolling = {seconds: replace(each, complete=False) for seconds, each in best.rolling.items()}
+    return replace(best, since_open=replace(best.since_open, complete=False), rolling=rolling)
 
 
 def _same_figures(one: VwapUpdate, other: VwapUpdate) -> bool:
@@ -67,8 +87,7 @@ class Merge:
         if state is None:
             state = self._symbols[value.symbol] = _Symbol()
         if (last := state.offers.get(source)) is not None:
-            place, last_place = (value.session, value.seq), (last.session, last.seq)
-            if place < last_place or (place == last_place and value == last):
+            if _is_behind(value, last) or (value.seq == last.seq and value == last):
                 return
             del state.offers[source]
         state.offers[source] = value
@@ -89,7 +108,7 @@ class Merge:
             if state.offers and symbol in self._held:
                 continue
             update = self._choose(state)
-            if not state.offers and symbol in self._held and self._is_ahead(state, last):
+            if not state.offers and symbol in self._held and not _is_behind(last, state.place):
                 is_news = state.shown is None or not _same_figures(last, state.shown)
                 update = replace(last, stale=True) if is_news else update
             self._settle(symbol, update, None, now)
@@ -99,26 +118,17 @@ class Merge:
             del self._symbols[symbol]
             self._held.pop(symbol, None)
 
-    @staticmethod
-    def _is_ahead(state: _Symbol, offer: VwapUpdate) -> bool:
-        """Two arbiters number their partitions apart, so between them only the time can tell."""
-        if state.shown and state.shown.partition != offer.partition:
-            return (offer.ts_event or 0) > (state.shown.ts_event or 0)
-        return (offer.session, offer.seq) >= state.place
-
     def _choose(self, state: _Symbol) -> VwapUpdate | None:
         """What should be shown, if that differs from what has been."""
-        shown, offers = state.shown, state.offers.values()
-        best = max(reversed(offers), key=_merit) if len(offers) > 1 else next(iter(offers), None)
+        shown, best = state.shown, _best(state.offers.values())
         if shown is None:
             return best
         if best is None:
             stale = True
         elif _same_figures(best, shown):
-            if best.partition == shown.partition:
-                state.place = max(state.place, (best.session, best.seq))
+            state.place = state.place if _is_behind(best, state.place) else best
             stale = best.stale
-        elif self._is_ahead(state, best):
+        elif not _is_behind(best, state.place):
             return best
         else:
             stale = best.stale or shown.stale
@@ -130,8 +140,6 @@ class Merge:
         self._held.pop(symbol, None)
         if update is not None:
             state = self._symbols[symbol]
-            if state.shown and state.shown.partition != update.partition:
-                state.place = "", 0
             state.shown, state.shown_at, state.pacer = update, now, pacer
-            state.place = max(state.place, (update.session, update.seq))
+            state.place = state.place if _is_behind(update, state.place) else update
             self._show(update)

@@ -76,14 +76,14 @@ def _cme_order(chance: random.Random, market: CmeMarket, instrument: int, time_n
     )
 
 
-def cme_units(chance: random.Random, symbol_count: int) -> Iterator[bytes]:
+def cme_units(chance: random.Random, symbol_count: int, step_ns: int = 1000) -> Iterator[bytes]:
     market = CmeMarket()
     for number in count(1):
         instrument, draw = (
             FIRST_INSTRUMENT + int(symbol_count * chance.random() ** 2),
             chance.random(),
         )
-        own, time_ns = market.instruments[instrument], START_NS + number * 1000
+        own, time_ns = market.instruments[instrument], START_NS + number * step_ns
         if draw < 0.15:
             fields = (
                 5000 * 10**9,
@@ -104,15 +104,15 @@ def cme_units(chance: random.Random, symbol_count: int) -> Iterator[bytes]:
         yield body
 
 
-def _itch(kind: bytes, locate: int, number: int, layout: str, *fields: object) -> bytes:
+def _itch(kind: bytes, locate: int, after_ns: int, layout: str, *fields: object) -> bytes:
     return (
         struct.pack(">cH2x", kind, locate)
-        + (OPEN_NS + number * 1000).to_bytes(6)
+        + ((OPEN_NS + after_ns) % 2**48).to_bytes(6)
         + struct.pack(f">{layout}", *fields)
     )
 
 
-def itch_units(chance: random.Random, symbol_count: int) -> Iterator[bytes]:
+def itch_units(chance: random.Random, symbol_count: int, step_ns: int = 1000) -> Iterator[bytes]:
     market, live = ItchMarket(), list[int]()
     stocks = [symbol(index).ljust(8).encode() for index in range(symbol_count)]
     for locate, stock in enumerate(stocks, 1):
@@ -124,7 +124,7 @@ def itch_units(chance: random.Random, symbol_count: int) -> Iterator[bytes]:
             message = _itch(
                 b"A",
                 index + 1,
-                number,
+                number * step_ns,
                 "QcI8sI",
                 number,
                 side,
@@ -150,13 +150,13 @@ def itch_units(chance: random.Random, symbol_count: int) -> Iterator[bytes]:
                     ]
                 )
             )
-            message = _itch(kind, locate, number, f"Q{layout}", reference, *fields)
+            message = _itch(kind, locate, number * step_ns, f"Q{layout}", reference, *fields)
         market.apply(message)
         live += [each for each in {number, int.from_bytes(message[11:19])} if each in market.orders]
         yield message
 
 
-def iex_units(chance: random.Random, symbol_count: int) -> Iterator[bytes]:
+def iex_units(chance: random.Random, symbol_count: int, step_ns: int = 1000) -> Iterator[bytes]:
     for number in count(1):
         kind, name = (
             chance.choice([b"8", b"8", b"5", b"5", b"T"]),
@@ -165,12 +165,12 @@ def iex_units(chance: random.Random, symbol_count: int) -> Iterator[bytes]:
         price = 1_000_000 + chance.randint(1, 12) * (100 if kind == b"5" else -100)
         size = 100 * chance.randint(kind == b"T", 4)
         message = struct.pack(
-            "<cBq8sIq", kind, kind != b"T", START_NS + number * 1000, name, size, price
+            "<cBq8sIq", kind, kind != b"T", START_NS + number * step_ns, name, size, price
         )
         yield message + struct.pack("<q", number) * (kind == b"T")
 
 
-UNITS: dict[str, Callable[[random.Random, int], Iterator[bytes]]] = {
+UNITS: dict[str, Callable[..., Iterator[bytes]]] = {
     "mdp3": cme_units,
     "moldudp64": itch_units,
     "iex-tp": iex_units,
@@ -184,11 +184,14 @@ def timed(units: Iterable[bytes], interval_ns: float, burst: int) -> Iterator[tu
 def generate(
     protocol: str, *, seed: int, length: int, rate: float, symbol_count: int, restarts: int
 ) -> Flow:
-    """`length` units in each session. They are made as they are played."""
+    """`length` units in each session. They are made as they are played, and timed to match."""
+    step_ns = round(1e9 / rate)
     sessions = [
         Session(
             timed(
-                islice(UNITS[protocol](random.Random(f"{seed} {index}"), symbol_count), length),
+                islice(
+                    UNITS[protocol](random.Random(f"{seed} {index}"), symbol_count, step_ns), length
+                ),
                 1e9 / rate,
                 1 if protocol == "mdp3" else 4,
             )

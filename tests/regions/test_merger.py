@@ -1,0 +1,168 @@
+"""Regions' copies made into one stream, with no sockets and on a made-up clock."""
+
+import copy
+import random
+
+import pytest
+
+from support.regions import account_for
+from support.venues import START_NS, story
+from tickweave import LastTrade, Trade, TradeGap
+from tickweave._trades.config import StreamSettings
+from tickweave._trades.inlet import RegionInlet
+from tickweave._trades.merger import Merger
+
+MILLISECOND, HOUR = 10**6, 3600 * 10**9
+
+
+def trade(trade_id, at=None, symbol="X", **others):
+    ts_event = START_NS + (int(trade_id) * MILLISECOND if at is None else at)
+    return Trade(symbol, trade_id, ts_event, "1.5", "2", **others)
+
+
+class Merged:
+    def __init__(self, **settings):
+        self.items, self.now_ns = [], START_NS + 48 * HOUR
+        self.merger = Merger(StreamSettings(**settings), list("abc"), self.items.append)
+        self.inlets = {name: RegionInlet(self.merger, "venue", name) for name in "abc"}
+
+    def take(self, regions, *items, **options):
+        """A number stands for its trade."""
+        for region in regions:
+            for item in items:
+                self.now_ns += 1000
+                made = trade(item, **options) if isinstance(item, int | str) else copy.copy(item)
+                self.inlets[region].take([made], self.now_ns)
+        return self
+
+    def lose(self, regions):
+        for region in regions:
+            self.inlets[region].lose(self.now_ns)
+        return self
+
+    def wait(self, ticks=5):
+        for _ in range(ticks):
+            self.merger.tick()
+        return self
+
+    def story(self):
+        return story(self.wait().items)
+
+
+def test_a_stream_starts_at_the_lowest_id_that_comes_in_time_and_then_holds_nothing():
+    merged = Merged().take("a", 5, 6).take("b", 4).wait().take("a", 7)
+    assert story(merged.items) == [(4, 7)]
+    assert [(each.region, each.source) for each in merged.items[:2]] == [
+        ("b", "venue"),
+        ("a", "venue"),
+    ]
+
+
+def test_each_hole_gets_its_own_wait_and_what_comes_after_that_is_late():
+    merged = Merged().take("a", 1).wait().take("a", 3).wait(3).take("a", 5).wait(2)
+    assert story(merged.items) == [(1, 1), ("lost", 2, 2), (3, 3)]
+    assert merged.take("bc", 4, 2).story() == [(1, 1), ("lost", 2, 2), (3, 5), ("late", 2)]
+    gap = merged.items[1]
+    assert (gap.ts_event_start, gap.ts_event_end) == (trade(1).ts_event, trade(3).ts_event)
+
+
+@pytest.mark.parametrize(
+    ("after", "expected"),
+    [
+        ([3], [("closed", 3, 2), (3, 3)]),
+        ([LastTrade("X", 2)], [("closed", 3, 2)]),
+        ([trade(2, is_history=True)], [("closed", 3, 2)]),
+        ([trade(3, is_history=True)], [("closed", 3, 2), (3, 3)]),
+        ([LastTrade("X", 4)], [("lost", 3, 4)]),
+        ([1, 2, 5], [("lost", 3, 4), (5, 5)]),
+        ([1, 2], []),
+    ],
+)
+def test_losing_every_region_is_a_gap_of_unknown_size_until_ids_close_it(after, expected):
+    merged = Merged().take("ab", 1, 2).wait().lose("a")
+    assert merged.story() == [(1, 2)]
+    assert merged.lose("b").take("a", *after).story() == [(1, 2), ("reconnect", 3, None), *expected]
+
+
+def test_the_trade_that_greets_a_first_connection_only_says_where_to_start():
+    assert Merged().take("a", trade(7, is_history=True), 9).story() == [("lost", 8, 8), (9, 9)]
+
+
+def test_ids_start_again_on_schedule_and_a_slow_regions_tail_is_not_repeated():
+    merged = Merged(session_start="10:00", timezone="America/New_York")
+    old, new = [trade(n) for n in (1, 2, 3)], [trade(n, at=HOUR + n) for n in (1, 2, 3)]
+    merged.take("a", *old[:2]).wait().take("a", LastTrade("X", 2, START_NS + HOUR), *new[1:])
+    assert merged.take("b", *old, *new).story() == [(1, 3), (1, 3)]
+    assert {each.session for each in merged.items[3:]} == {START_NS + HOUR // 2}
+    assert merged.merger.arbiter.get_regional_win_statistics()["b"].wins == 2
+
+
+def test_ids_that_start_again_off_schedule_are_a_gap_and_not_duplicates():
+    old, new = [trade(n) for n in (1, 2, 3)], [trade(n, at=HOUR + n) for n in (1, 2)]
+    merged = Merged().take("a", *old).wait().take("a", *new).take("b", *old, *new)
+    assert merged.story() == [(1, 3), ("restart", 4, None), (1, 2)]
+
+
+def test_after_a_wild_id_no_trade_is_lost_or_repeated():
+    merged = Merged().take("a", 1).wait().take("a", trade(10**12, at=MILLISECOND)).wait()
+    assert merged.take("ab", 2, 3).story()[-2:] == [("late", 2), ("late", 3)]
+
+
+def test_text_ids_go_by_the_cache_and_a_replay_by_its_time():
+    merged = Merged(ttl_seconds=1).take("ab", "1", "5", "9").lose("ab")
+    merged.now_ns += HOUR
+    merged.take("a", "5", "9", trade("twin", at=9 * MILLISECOND), "20")
+    told = [getattr(each, "trade_id", None) or each.reason for each in merged.items]
+    assert told == ["1", "5", "9", "reconnect", "lost", "twin", "20"]
+
+
+def test_past_max_held_holes_are_given_up_at_once():
+    merged = Merged(max_held=3).take("a", 1).wait().take("a", 3, 4, 5, 6)
+    assert story(merged.items) == [(1, 1), ("lost", 2, 2), (3, 6)] and merged.merger.held == 0
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        Trade("X", 2, START_NS + 2 * MILLISECOND, "many", "1"),
+        Trade("X", 2, START_NS * 2, "1", "1"),
+        Trade("X", 2, 1.5, "1", "1"),
+        Trade("X", -2, START_NS, "1", "1"),
+        Trade("", 2, START_NS, "1", "1"),
+        Trade("one too many", 2, START_NS, "1", "1"),
+    ],
+)
+def test_a_bad_trade_raises_and_is_then_a_gap(bad):
+    merged = Merged(max_symbols=1).take("a", 1).wait()
+    with pytest.raises(ValueError, match=r"\w"):
+        merged.take("a", bad)
+    assert merged.take("a", 3).story() == [(1, 1), ("lost", 2, 2), (3, 3)]
+
+
+def test_a_callback_that_raises_is_counted_and_costs_no_other_trade():
+    merged = Merged()
+    merged.merger.callback = lambda item: merged.items.append(item) or 1 / (item.trade_id % 2)
+    assert merged.take("a", 1, 2).wait().take("a", 3, 4, 5).story() == [(1, 5)]
+    assert merged.merger.counts["callback_failures"] == 2
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_each_id_comes_once_and_in_order_or_lies_in_a_gap(seed):
+    chance, merged = random.Random(seed), Merged(max_signatures=20)
+    places, brought = dict.fromkeys("abc", 1), set()
+    merged.take("a", LastTrade("X", 0))
+    while min(places.values()) <= 200:
+        region, draw = chance.choice("abc"), chance.random()
+        if draw < 0.02:
+            merged.lose(chance.sample("abc", chance.randint(1, 3)))
+            places[region] = max(places[region] + chance.randint(-30, 10), 1)
+        elif draw < 0.1:
+            merged.wait(1).take(region, LastTrade("X", min(places[region], 200)))
+        elif (number := places[region] - chance.choice([0, 0, 0, 2])) in range(1, 201):
+            brought.add(number)
+            merged.take(region, number)
+        places[region] += draw >= 0.1
+    merged.take("a", LastTrade("X", 200)).wait()
+    came, lost = account_for(merged.items)
+    assert (came["X"], lost["X"]) == (len(brought), set(range(1, 201)) - brought)
+    assert merged.merger.held == 0 and any(isinstance(each, TradeGap) for each in merged.items)

@@ -1,0 +1,262 @@
+"""A TradeStream's own connections, to venues on loopback; and its archive."""
+
+import asyncio
+import json
+import re
+from collections import Counter
+from contextlib import ExitStack
+from datetime import datetime
+from decimal import Decimal
+from types import SimpleNamespace
+
+import pytest
+
+from support.live import eventually
+from support.venues import START_NS, Venue, heartbeat, match, matches, story
+from tickweave import InputError, Trade, TradeStream, load, read_batches
+from tickweave._net import retries
+
+
+class Listening(ExitStack):
+    def __init__(self):
+        super().__init__()
+        self.venue, self.items = self.enter_context(Venue()), []
+
+    def start(self, source, regions="ab", **settings):
+        source = source | {"regions": {name: self.venue.url(name) for name in regions}}
+        self.stream = self.enter_context(TradeStream(self.items.append, [source], **settings))
+        self.venue.wait_for(*regions)
+        return self
+
+    def connection(self, name="a"):
+        found = self.stream.status()["connections"]
+        return next(each for key, each in found.items() if key.endswith(f"/{name}"))
+
+    def play(self, regions, frames):
+        """It has read them all on return."""
+        wanted = {name: max(self.connection(name)["frames"], 1) + len(frames) for name in regions}
+        self.venue.send(regions, frames)
+        eventually(
+            lambda: all(self.connection(n)["frames"] >= count for n, count in wanted.items())
+        )
+
+
+COINBASE = {"venue": "coinbase", "symbols": ["BTC-USD"]}
+
+
+@pytest.fixture
+def listening():
+    with Listening() as made:
+        yield made
+
+
+def recorded_frames(path):
+    return re.findall(r"^[\d.]+: (.*)$", path.read_text(), re.MULTILINE)
+
+
+def stored_trades(inputs):
+    columns = "symbol", "trade_id", "ts_event", "price", "size", "side"
+    rows = (row for b in read_batches(inputs) if b.table == "trades" for row in b.rows.to_pylist())
+    return Counter(tuple(row[name] for name in columns) for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [
+        ("coinbase-exchange-20210417.txt", COINBASE),
+        (
+            "binance-futures-20210722.txt",
+            {"venue": "binance", "symbols": ["X"], "stream": "aggTrade"},
+        ),
+    ],
+)
+def test_a_real_recording_gives_live_what_it_loads_as_and_so_does_its_archive(
+    captures, listening, tmp_path, name, source
+):
+    frames, expected = (
+        recorded_frames(captures / "crypto" / name),
+        stored_trades(captures / "crypto" / name),
+    )
+    listening.start(source, archive=tmp_path, hole_wait_seconds=60)
+    listening.play("a", [frame for index, frame in enumerate(frames) if index % 3])
+    listening.play("b", frames)
+    assert listening.connection("b")["unreadable"] == 0
+    listening.stream.stop()
+    assert expected.total() > 50 and expected == Counter(
+        (
+            t.symbol,
+            str(t.trade_id),
+            t.ts_event,
+            Decimal(t.price) * 10**9,
+            Decimal(t.size) * 10**8,
+            t.side,
+        )
+        for t in listening.items
+    )
+    [whole] = tmp_path.glob("*/b/*.txt")
+    assert recorded_frames(whole)[1:] == frames
+    assert stored_trades(sorted(tmp_path.glob("*/*/*.txt"))) == expected
+
+
+def parse_bequant(frame):
+    message = json.loads(frame)
+    if message.get("method") not in ("updateTrades", "snapshotTrades"):
+        return []
+    return [
+        Trade(
+            message["params"]["symbol"],
+            str(each["id"]),
+            round(datetime.fromisoformat(each["timestamp"]).timestamp() * 1000) * 10**6,
+            each["price"],
+            each["quantity"],
+            each["side"],
+            is_history=message["method"] == "snapshotTrades",
+        )
+        for each in message["params"]["data"]
+    ]
+
+
+def test_a_users_parser_merges_four_real_connections(captures, listening):
+    files = sorted((captures / "crypto").glob("bequant-*-conn?.txt"))
+    listening.start(
+        {"name": "bequant", "parser": parse_bequant, "subscribe": ["hello"]},
+        "abcd",
+        ttl_seconds=600,
+    )
+    ids = set()
+    for region, path in zip("abcd", files, strict=True):
+        listening.play(region, frames := recorded_frames(path))
+        ids |= {t.trade_id for frame in frames for t in parse_bequant(frame) if not t.is_history}
+    assert sorted(each.trade_id for each in listening.items) == sorted(ids) and len(ids) >= 10
+
+
+@pytest.mark.parametrize("kind", [int, str])
+def test_a_frame_that_lists_trades_newest_first_gives_all_in_rising_order(listening, kind):
+    def parse(frame):
+        listed = json.loads(frame)
+        return [
+            Trade("X", kind(n), START_NS + n, "1", "1") for n in listed if isinstance(listed, list)
+        ]
+
+    listening.start({"name": "own", "parser": parse, "subscribe": ["hello"]})
+    listening.play("ab", ["[3, 2, 1]", "[6, 5, 4]"])
+    listening.stream.stop()
+    assert [int(each.trade_id) for each in listening.items] == [1, 2, 3, 4, 5, 6]
+
+
+def test_coinbase_is_asked_for_heartbeats_which_keep_a_quiet_symbol_alive_until_they_stop(
+    listening,
+):
+    listening.start(COINBASE | {"idle_seconds": 1.0}, "a", silence_threshold_seconds=1.0)
+    [request] = map(json.loads, listening.venue.requests["a"])
+    assert request == {
+        "type": "subscribe",
+        "product_ids": ["BTC-USD"],
+        "channels": ["matches", "heartbeat"],
+    }
+    listening.play("a", [match(1)])
+    started_ns = listening.connection()["last_frame_ns"]
+    eventually(
+        lambda: (
+            listening.play("a", [heartbeat(1)])
+            or listening.connection()["last_frame_ns"] > started_ns + 1.5e9
+        )
+    )
+    assert listening.stream.status()["regions"]["a"]["status"] == "ACTIVE"
+    assert (story(listening.items), listening.connection()["reconnects"]) == ([(1, 1)], 0)
+    listening.venue.wait_for("a", connections=2)
+    assert story(listening.items) == [(1, 1), ("reconnect", 2, None)]
+
+
+def test_binance_has_its_pings_echoed_and_is_left_when_it_warns_of_shutdown(listening):
+    listening.start({"venue": "binance", "symbols": ["BTCUSDT"], "keep_alive_seconds": 0.05}, "a")
+    venue = listening.venue
+    assert json.loads(venue.requests["a"][0])["params"] == ["btcusdt@trade"]
+    venue.ping("a", b"1234")
+    eventually(lambda: venue.pongs["a"] == [b"1234"] and venue.pings["a"])
+    fields = {"s": "BTCUSDT", "p": "1", "q": "2", "T": START_NS // 1000, "m": True}
+    frames = [
+        {"e": "trade", "t": 7, **fields},
+        {"e": "aggTrade", "a": 3, **fields},
+        {"e": "serverShutdown"},
+    ]
+    venue.send("a", list(map(json.dumps, frames)))
+    venue.wait_for("a", connections=2)
+    assert story(listening.items) == [(7, 7), ("reconnect", 8, None)]
+    assert (listening.items[0].ts_event, listening.items[0].side) == (START_NS, "sell")
+
+
+def test_a_venues_own_keep_alive_is_sent_and_its_refusal_is_logged(listening, caplog):
+    listening.start(COINBASE | {"keep_alive": "ping", "keep_alive_seconds": 0.02}, "a")
+    eventually(lambda: listening.venue.requests["a"].count("ping") >= 2)
+    listening.venue.send(
+        "a", ['{"type": "error", "message": "Failed", "reason": "no such product"}']
+    )
+    eventually(lambda: "coinbase/a: the venue says 'Failed no such product'" in caplog.text)
+
+
+def test_waits_between_connections_grow(monkeypatch):
+    waits, sleep = [], asyncio.sleep
+
+    async def note(seconds):
+        waits.append(seconds)
+        await sleep(0)
+
+    monkeypatch.setattr(retries, "asyncio", SimpleNamespace(sleep=note))
+    with Venue() as venue:
+        venue.refused.add("a")
+        with TradeStream(print, [COINBASE | {"regions": {"a": venue.url("a")}}]):
+            eventually(lambda: len(waits) >= 9)
+    assert waits[0] <= 0.25 < 1 <= waits[3] <= 2 < 7.5 <= waits[8] <= 15
+
+
+def test_any_frame_is_archived_and_a_bad_one_costs_only_itself(listening, tmp_path):
+    odd = [
+        b"\xff\0",
+        "pong\n2: {}",
+        "{broken",
+        match(3, price=[]),
+        json.dumps(json.loads(match(4)), indent=1),
+    ]
+    listening.start(COINBASE, "a", archive=tmp_path / "frames").play("a", [*matches(1, 2), *odd])
+    assert listening.connection()["unreadable"] == 4
+    listening.stream.stop()
+    assert story(listening.items) == [(1, 2), ("lost", 3, 3), (4, 4)]
+    [path] = tmp_path.glob("frames/coinbase/a/*.txt")
+    assert recorded_frames(path)[3:5] == ['{"base64":"/wA="}', '{"text":"pong\\n2: {}"}']
+    report = load(path, store=tmp_path / "store", feed="x")
+    assert (
+        report.partitions[0].rows["trades"],
+        report.partitions[0].missing,
+        len(report.warnings),
+    ) == (3, 1, 2)
+    path.write_text(path.read_text().replace("frames 1", "frames 2"))
+    with pytest.raises(InputError, match="a later version"):
+        load(path, store=tmp_path / "store", feed="x")
+
+
+def test_an_archive_that_cannot_be_written_is_counted_and_stalls_nothing(
+    listening, tmp_path, caplog
+):
+    (tmp_path / "coinbase").write_text("in the way")
+    listening.start(COINBASE, "a", archive=tmp_path).play("a", matches(1, 5))
+    eventually(lambda: listening.stream.status()["unarchived"] == 6 and len(listening.items) == 5)
+    assert "the archive is losing records" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("source", "settings", "words"),
+    [
+        (COINBASE, {}, "source 'coinbase': give regions"),
+        (COINBASE | {"regions": {"a": "http://x"}}, {}, "a URL must be ws://"),
+        (COINBASE | {"regions": {"../a": "ws://x"}}, {}, "a region must be up to 64"),
+        ({"venue": "kraken"}, {}, "give either a parser, or a venue"),
+        ({"name": "x", "parser": "absent:parse"}, {}, "parser: cannot find 'absent:parse'"),
+        ({"venue": "coinbase", "symbol": ["X"]}, {}, "did you mean 'symbols'"),
+        (COINBASE, {"hole_wait": 1}, "did you mean 'hole_wait_seconds'"),
+        (COINBASE, {"stamped_on": "venue"}, "stamped_on must be arbiter or nodes"),
+    ],
+)
+def test_a_mistake_is_named(source, settings, words):
+    with pytest.raises(InputError, match=re.escape(words)):
+        TradeStream(print, [source], **settings)

@@ -1,0 +1,152 @@
+"""A venue's WebSocket server that says what a test tells it to, and frames for it to say."""
+
+import asyncio
+import json
+import threading
+from collections import Counter, defaultdict
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from aiohttp import WSMsgType, web
+
+from .live import eventually
+
+START = datetime(2026, 3, 2, 14, 30, tzinfo=UTC)
+START_NS = 1_772_461_800 * 10**9
+
+
+def time_text(milliseconds):
+    return (START + timedelta(milliseconds=milliseconds)).isoformat().replace("+00:00", "Z")
+
+
+def match(trade_id, symbol="BTC-USD", at=None, **others):
+    """Coinbase's. Unless told otherwise, a trade's time in milliseconds and its size are its id."""
+    frame = {"type": "match", "trade_id": trade_id, "sequence": trade_id * 7, "side": "sell"}
+    frame |= {"product_id": symbol, "price": "100.25", "size": str(trade_id)}
+    return json.dumps(frame | {"time": time_text(trade_id if at is None else at)} | others)
+
+
+def matches(first, last, **options):
+    return [match(trade_id, **options) for trade_id in range(first, last + 1)]
+
+
+def heartbeat(last_trade_id, symbol="BTC-USD"):
+    return json.dumps(
+        {
+            "type": "heartbeat",
+            "product_id": symbol,
+            "last_trade_id": last_trade_id,
+            "time": time_text(0),
+        }
+    )
+
+
+class Venue:
+    """Each path is a region. It acknowledges each request, and may say more at each connection."""
+
+    def __init__(self, host="127.0.0.1", beat_seconds=None):
+        self._host, self._beat_seconds, self._sockets = host, beat_seconds, {}
+        self.requests, self.pongs = defaultdict(list), defaultdict(list)
+        self.connections, self.pings, self.greetings = Counter(), Counter(), defaultdict(list)
+        self.refused, self.mute = set(), set()
+
+    def __enter__(self):
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        self._do(self._start())
+        return self
+
+    def __exit__(self, *_):
+        self._do(self._runner.cleanup())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def _do(self, work):
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result(60)
+
+    async def _start(self):
+        app = web.Application()
+        app.add_routes([web.get("/{region}", self._serve)])
+        self._runner = web.AppRunner(app, shutdown_timeout=0.01)
+        await self._runner.setup()
+        await web.TCPSite(self._runner, self._host, 0).start()
+        self.port = self._runner.addresses[0][1]
+
+    def url(self, region, host=None):
+        return f"ws://{host or self._host}:{self.port}/{region}"
+
+    async def _beat(self, region, websocket):
+        while self._beat_seconds:
+            await asyncio.sleep(self._beat_seconds)
+            if region not in self.mute:
+                await self._send(websocket, [heartbeat(0)])
+
+    async def _serve(self, request):
+        region = request.match_info["region"]
+        if region in self.refused:
+            raise web.HTTPServiceUnavailable
+        websocket = web.WebSocketResponse(autoping=False, timeout=0.1)
+        await websocket.prepare(request)
+        beating = asyncio.create_task(self._beat(region, websocket))
+        try:
+            async for message in websocket:
+                await self._hear(region, websocket, message)
+        finally:
+            beating.cancel()
+            if self._sockets.get(region) is websocket:
+                del self._sockets[region]
+        return websocket
+
+    async def _hear(self, region, websocket, message):
+        if message.type is WSMsgType.PONG:
+            self.pongs[region].append(bytes(message.data))
+        elif message.type is WSMsgType.PING:
+            self.pings[region] += 1
+            if region not in self.mute:
+                await websocket.pong(message.data)
+        else:
+            self.requests[region].append(message.data)
+            if self._sockets.get(region) is not websocket:
+                self._sockets[region] = websocket
+                await self._send(websocket, ['{"type": "subscriptions"}', *self.greetings[region]])
+                self.connections[region] += 1
+
+    async def _send(self, websocket, frames):
+        with suppress(ConnectionError):
+            for frame in frames if websocket is not None else ():
+                await (websocket.send_bytes if isinstance(frame, bytes) else websocket.send_str)(
+                    frame
+                )
+
+    def wait_for(self, *regions, connections=1):
+        eventually(lambda: all(self.connections[each] >= connections for each in regions))
+
+    def send(self, regions, frames):
+        """Each region's name is one letter. One that is not connected misses the frames."""
+        for region in regions:
+            self._do(self._send(self._sockets.get(region), frames))
+
+    def ping(self, region, data):
+        self._do(self._sockets[region].ping(data))
+
+    def drop(self, regions):
+        for region in regions:
+            if (websocket := self._sockets.pop(region, None)) is not None:
+                self._do(websocket.close())
+
+
+def story(items):
+    """Runs of trades and each gap, in order: [(1, 5), ("lost", 6, 7), (8, 8)]."""
+    told = []
+    for item in items:
+        if hasattr(item, "reason"):
+            told.append((item.reason, item.first, item.last))
+        elif item.is_late:
+            told.append(("late", item.trade_id))
+        elif told and isinstance(told[-1][0], int) and told[-1][1] + 1 == item.trade_id:
+            told[-1] = told[-1][0], item.trade_id
+        else:
+            told.append((item.trade_id, item.trade_id))
+    return told
