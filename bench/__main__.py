@@ -18,6 +18,7 @@ from . import (
     single_calls,
     subscribers,
     vwap,
+    websockets,
     workload,
 )
 from .built import Built, build
@@ -36,6 +37,7 @@ GROUPS = (
     "handler",
     "subscribers",
     "plant",
+    "websockets",
     "scrapes",
     "vwap",
 )
@@ -107,6 +109,8 @@ def main() -> None:
         subscribers.run(results)
     if "vwap" in groups:
         vwap.run(results, options.packets)
+    if "websockets" in groups:
+        websockets.run(results, options.packets // 100)
     results.save(options.out)
 
 

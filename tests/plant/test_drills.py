@@ -111,3 +111,13 @@ def test_a_dead_loader_makes_values_stale_and_its_restart_is_a_reported_gap(stag
     eventually(lambda: not any(u.stale or u.since_open.complete for u in audience.read().values()))
     status = partition(plant, "primary")
     assert status["restarts"] == 1 and status["repeated"] > 0 and audience.share_seen() <= 1
+
+
+def test_a_processor_with_other_settings_than_its_peer_does_not_start(staged):
+    plant, _ = staged(100)
+    plant.tables["standby"]["vwap"] = {"window_seconds": 60}
+    plant.bring_up("primary")
+    with pytest.raises(
+        ChildProcessError, match=r"window_seconds is \[60\] but its peer's is \[300\]"
+    ):
+        plant.bring_up("standby")

@@ -22,6 +22,7 @@ from support.relay import (
     trade,
 )
 from tickweave._core import NativeVwap, Processing
+from tickweave._roles.claims import Claims
 from tickweave._roles.peer import Checkpoint, compare
 from tickweave._vwap.config import VwapConfig
 
@@ -212,3 +213,16 @@ def test_a_handler_reads_the_relay_and_skips_a_later_versions_additions():
     assert (known.symbol, known.venue, known.display_factor) == ("BBB", "IEXG", 0.01)
     assert (undefined.symbol, undefined.seq, handler.health().unknown_messages) == (None, 7, 1)
     assert (lost.reason, lost.ts_event_end - lost.ts_event_start) == ("upstream", 10**9)
+
+
+def test_a_name_in_two_partitions_is_incomplete_unless_one_has_given_it_up(caplog):
+    claims, one, other = Claims(), Processor().take(1, OPENING), Processor().take(1, OPENING)
+
+    def settled(name, processor):
+        value = json.loads(dict(claims.settle(name, processor.processing.changes(0)))["AAA"])
+        return value["since_open"]["complete"], value["rolling"]["10"]["complete"], value["stale"]
+
+    assert [settled("p", one), settled("q", other)] == [(True, True, False), (False, False, False)]
+    assert "'AAA' is incomplete, since it trades in partitions p and q" in caplog.text
+    one.take(1, [clock(2)], SECOND_RUN).wait(10**9)
+    assert settled("p", one) == (True, True, False)

@@ -56,6 +56,11 @@ def processor(**tables):
         (processor(vwap={"window_seconds": 0}), "[vwap]: window_seconds must be from 1"),
         (processor(processor={"peer": "ws://x"}), "[processor]: peer: a URL must be http://"),
         (processor(publish={"listen": "x"}), "[publish]: listen belongs in [server]"),
+        (processor(vwap={"timezone": "Asia/Tokyo"}), "timezone is that of session_start"),
+        (
+            processor(vwap={"excluded_conditions": ["auction"]}),
+            "a relay has no condition 'auction'",
+        ),
         (processor(handler={"queue_records": 1}), "[handler]: unknown key 'queue_records'"),
     ],
 )

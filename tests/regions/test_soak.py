@@ -105,6 +105,7 @@ def test_every_trade_is_accounted_for_and_memory_and_descriptors_stay_flat(tmp_p
             for start in (steps // 4, 3 * steps // 4)
         )
         print(
-            f"the {name}: {early[0] / 1e6:.1f} MB, then {late[0] / 1e6:.1f}; {early[1]} descriptors, then {late[1]}"
+            f"the {name}: {early[0] / 1e6:.1f} MB, then {late[0] / 1e6:.1f};",
+            f"{early[1]} descriptors, then {late[1]}",
         )
         assert late[0] < early[0] + 8e6 and late[1] <= early[1] + 2

@@ -6,6 +6,7 @@ import sys
 from collections import defaultdict
 from contextlib import closing
 from http.client import HTTPSConnection
+from itertools import takewhile
 from pathlib import Path
 
 import msgspec
@@ -115,7 +116,7 @@ class Regions(Processes):
 
     def items(self, name="arbiter"):
         with Path(self.folder, f"{name}.jsonl").open("rb") as lines:
-            yield from (read_item(line) for line in lines if line.endswith(b"\n"))
+            yield from map(read_item, takewhile(lambda line: line.endswith(b"\n"), lines))
 
     def tells(self, *expected, name="arbiter"):
         """Wait until its stream has reached the end of what is expected, and is just that."""

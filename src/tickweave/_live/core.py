@@ -152,12 +152,11 @@ class Core:
     def take(self, most: int, until: int = 2**63) -> Records:
         """At most `most`, and none from place `until` on."""
         with self._take_lock:
-            if self._spilled:
-                size = max(min(most, until - self.rows_taken), 0) * ROW_SIZE
-                rows = bytes(self._spilled[:size])
-                del self._spilled[:size]
-            else:
-                rows = self.station.take_rows(most, until)
+            size = max(min(most, until - self.rows_taken), 0) * ROW_SIZE
+            rows = bytes(self._spilled[:size])
+            del self._spilled[:size]
+            if not self._spilled:
+                rows += self.station.take_rows(most - len(rows) // ROW_SIZE, until)
             self.rows_taken += len(rows) // ROW_SIZE
         return Records(rows, self.names)
 

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from .partition_run import PartitionPlan, PartitionRun
-from .peer import Checkpoint, Peer, PeerError, compare
+from .peer import Checkpoint, Peer, PeerError, PeerPartition, compare
 
 logger = logging.getLogger("tickweave")
 
@@ -27,9 +27,14 @@ class PartitionKeeper:
         self._began_from, self._reloads, self._next_reload = "lines", 0, 0.0
         self._agreement: dict[str, Any] | None = None
         self._told_restart: object = None
+        self._last_words: list[tuple[str, bytes]] = []
 
     def _log(self, level: int, text: str, *arguments: object) -> None:
         logger.log(level, f"%s: {text}", self.name, *arguments, extra={"partition": self.name})
+
+    def changes(self) -> list[tuple[str, bytes]]:
+        earlier, self._last_words = self._last_words, []
+        return earlier + self.run.changes()
 
     def _reopen(self) -> None:
         self.run.close()
@@ -59,6 +64,7 @@ class PartitionKeeper:
     async def _reload(self, peer: Peer) -> None:
         """If the peer fails meanwhile, this partition carries on from where it was."""
         own = bytes(await asyncio.to_thread(self.run.processing.save))
+        self._last_words = self.run.stale_values()
         self._reopen()
         if await self._take_peers_state(peer):
             self._reloads += 1
@@ -67,21 +73,23 @@ class PartitionKeeper:
         self._next_reload = time.monotonic() + SECONDS_BETWEEN_RELOADS
         self.run.start()
 
-    async def compare_with(self, checkpoints: list[Checkpoint]) -> None:
+    async def compare_with(self, theirs: PeerPartition) -> None:
         own = msgspec.convert(self.run.status()["checkpoints"], list[Checkpoint])
-        if not (found := compare(own, checkpoints)):
+        if not (found := compare(own, theirs.checkpoints)):
             return
-        at, verdict = found
+        (at, verdict), differences = found, theirs.differences(self._plan.vwap)
         if verdict != (self._agreement or {}).get("state"):
             self._log(
                 logging.INFO if verdict == "same" else logging.WARNING,
-                "as of %s %d, its state is %s the peer's",
+                "as of %s %d, its state is %s the peer's%s",
                 at.session,
                 at.seq,
                 {"same": "the same as", "different": "not"}.get(verdict, f"{verdict} than"),
+                differences and f"; {differences}",
             )
         self._agreement = {"state": verdict, "session": at.session, "seq": at.seq}
-        if verdict == "worse" and self._peer and time.monotonic() >= self._next_reload:
+        may_reload = not differences and time.monotonic() >= self._next_reload
+        if verdict == "worse" and self._peer and may_reload:
             await self._reload(self._peer)
 
     def tend(self) -> None:
@@ -101,4 +109,4 @@ class PartitionKeeper:
 
     def status(self) -> dict[str, Any]:
         own = {"began_from": self._began_from, "reloads": self._reloads, "peer": self._agreement}
-        return self.run.status() | own
+        return self.run.status() | own | {"vwap": self._plan.vwap}

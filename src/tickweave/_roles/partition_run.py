@@ -59,6 +59,10 @@ class PartitionRun:
     def changes(self) -> list[tuple[str, bytes]]:
         return self.processing.changes(self._run.now_ns()) if self.is_started else []
 
+    def stale_values(self) -> list[tuple[str, bytes]]:
+        """The changes, as they would be if it had heard nothing for ever."""
+        return self.processing.changes(2**63 - 1)
+
     def status(self) -> dict[str, Any]:
         """As of the feed's last tick."""
         status = self.processing.posted_status(self._run.now_ns())

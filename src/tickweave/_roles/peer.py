@@ -1,9 +1,11 @@
 """A processor's view of its peer, which reads the same partitions."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import aiohttp
 import msgspec
+
+from .._vwap.config import VwapConfig
 
 MOST_SNAPSHOT_BYTES = 1 << 34
 MOST_STATUS_BYTES = 1 << 26
@@ -25,12 +27,21 @@ class Checkpoint(msgspec.Struct):
     missing: int
 
 
-class _Partition(msgspec.Struct):
+class PeerPartition(msgspec.Struct):
     checkpoints: list[Checkpoint]
+    vwap: dict[str, Any] = {}
+
+    def differences(self, own: VwapConfig) -> str:
+        ours = msgspec.json.decode(msgspec.json.encode(own))
+        return ", and ".join(
+            f"its {key} is {ours[key]} but its peer's is {value}"
+            for key, value in self.vwap.items()
+            if ours.get(key, value) != value
+        )
 
 
 class _Status(msgspec.Struct):
-    partitions: dict[str, _Partition]
+    partitions: dict[str, PeerPartition]
 
 
 def compare(own: list[Checkpoint], peers: list[Checkpoint]) -> tuple[Checkpoint, Agreement] | None:
@@ -68,11 +79,11 @@ class Peer:
     async def snapshot(self, partition: str) -> bytes:
         return await self._get(f"/snapshot/{partition}", MOST_SNAPSHOT_BYTES)
 
-    async def checkpoints(self) -> dict[str, list[Checkpoint]]:
+    async def partitions(self) -> dict[str, PeerPartition]:
         try:
             status = msgspec.json.decode(
                 await self._get("/status", MOST_STATUS_BYTES), type=_Status
             )
         except msgspec.DecodeError as error:
             raise PeerError(f"it is no processor: {error}") from None
-        return {name: each.checkpoints for name, each in status.partitions.items()}
+        return status.partitions

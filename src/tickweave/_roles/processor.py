@@ -2,20 +2,21 @@
 
 import asyncio
 import logging
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from aiohttp import web
 
 from .._config import check_seconds, errors_at, from_table, to_ns
-from .._errors import need_extra
+from .._errors import InputError, need_extra
 from .._live.run import check_cpu
 from .._net.addresses import split_url
 from .._net.server import peer_session
 from .._publish.config import read_publish
 from .._publish.publisher import Publisher
-from .._vwap.config import VwapConfig
+from .._vwap.config import VwapConfig, condition_bits
+from .claims import Claims
 from .host_checks import check_folder, check_interfaces
 from .partition_keeper import PartitionKeeper
 from .partition_run import PartitionPlan
@@ -59,8 +60,12 @@ class Processor(Role):
         for partition in read_partitions(file):
             place = f"partition {partition.name!r}: vwap"
             vwap = from_table(place, VwapConfig, file.table("vwap") | partition.vwap)
+            for unknown in sorted(set(vwap.excluded_conditions) - condition_bits().keys()):
+                known = ", ".join(condition_bits())
+                raise InputError(f"{place}: a relay has no condition {unknown!r}, only {known}")
             self._plans.append(PartitionPlan(partition, vwap, handler, stale_after_ns))
         self._keepers: dict[str, PartitionKeeper] = {}
+        self._claims = Claims()
         self._peer: Peer | None = None
         self._peer_trouble: str | None = None
         self._snapshots = asyncio.Semaphore(SNAPSHOTS_AT_ONCE)
@@ -76,7 +81,11 @@ class Processor(Role):
                 check_folder("archive", plan.settings.archive)
 
     def _read_changes(self) -> list[tuple[str, bytes]]:
-        return [change for keeper in self._keepers.values() for change in keeper.run.changes()]
+        changes = []
+        for name, keeper in self._keepers.items():
+            own = keeper.changes()
+            changes += self._claims.settle(name, own) if len(self._plans) > 1 else own
+        return changes
 
     async def _send_snapshot(self, request: web.Request) -> web.StreamResponse:
         keeper = self._keepers.get(request.match_info["partition"])
@@ -99,10 +108,20 @@ class Processor(Role):
         self._publisher = Publisher(self._publishing, self._read_changes, routes, OPEN_PATHS)
         return (await stack.enter_async_context(self._publisher)).address
 
+    async def _check_settings(self, peer: Peer) -> None:
+        """Subscribers would see the two processors' figures by turns."""
+        with suppress(PeerError):
+            theirs = await peer.partitions()
+            for plan in self._plans:
+                name = plan.partition.name
+                if name in theirs and (text := theirs[name].differences(plan.vwap)):
+                    raise InputError(f"partition {name!r}: {text}; stop both to change it")
+
     async def start(self, stack: AsyncExitStack) -> None:
         if self._settings.peer:
             session = await stack.enter_async_context(peer_session(self.server))
             self._peer = Peer(self._settings.peer, session)
+            await self._check_settings(self._peer)
         stack.callback(self._close)
         for plan in self._plans:
             with errors_at(f"partition {plan.partition.name!r}"):
@@ -118,7 +137,7 @@ class Processor(Role):
 
     async def _compare(self, peer: Peer) -> None:
         try:
-            checkpoints = await peer.checkpoints()
+            theirs = await peer.partitions()
         except PeerError as error:
             if self._peer_trouble is None:
                 logger.warning("there is no standby, since the peer cannot be read: %s", error)
@@ -128,7 +147,8 @@ class Processor(Role):
             logger.info("the peer answers")
         self._peer_trouble = None
         for name, keeper in self._keepers.items():
-            await keeper.compare_with(checkpoints.get(name, []))
+            if name in theirs:
+                await keeper.compare_with(theirs[name])
 
     async def tend(self) -> None:
         for keeper in self._keepers.values():
