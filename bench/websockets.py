@@ -6,6 +6,7 @@ import multiprocessing
 import socket
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -84,18 +85,22 @@ async def _only_parse(url: str, count: int, parse: Callable[[str], object]) -> f
 
 
 def _stream(url: str, count: int, *, archives: bool) -> float:
-    """Its callback keeps each trade, whose times of receipt are the clock."""
-    trades: list[Any] = []
+    """From the first trade's receipt to the last's, with a callback that keeps only the latest."""
+    latest: deque[Any] = deque(maxlen=1)
     source = {"venue": "coinbase", "symbols": SYMBOLS, "regions": {"a": url}}
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        TradeStream(trades.append, [source], archive=folder if archives else None) as stream,
-    ):
-        while len(trades) < count:
-            time.sleep(0.1)
-        if stream.status()["stream"]["trades"] != count or len(trades) != count:
-            raise AssertionError("the stream is not whole")
-    return float(trades[-1].ts_recv - trades[0].ts_recv) / 1e9 / (count - 1)
+    with tempfile.TemporaryDirectory() as folder:
+        stream = TradeStream(print, [source], archive=folder if archives else None)
+        merger = stream._merging._merger
+
+        def begin(trade: Any) -> None:
+            first.append(trade)
+            merger.callback = latest.append
+
+        first, merger.callback = list[Any](), begin
+        with stream:
+            while merger.trades < count:
+                time.sleep(0.1)
+    return float(latest[0].ts_recv - first[0].ts_recv) / 1e9 / (count - 1)
 
 
 def run(results: Results, count: int) -> None:

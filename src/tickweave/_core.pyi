@@ -1,4 +1,5 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
 from decimal import Decimal
 from typing import Any, Final, Never, Self, SupportsFloat, SupportsIndex, TypeAlias, final
 
@@ -250,9 +251,49 @@ class Processing:
     def status(self, now_ns: int) -> dict[str, Any]: ...
     def posted_status(self, now_ns: int) -> dict[str, Any]: ...
 
+@disjoint_base
+class NumberingCore:
+    key: str
+    session: int
+    start: int | None
+    next: int | None
+    expected: int | None
+    newest_ns: int
+    ends_ns: int
+    seen_by: dict[str, int]
+    lost: list[range]
+
+@disjoint_base
+class InletCore:
+    merger: Any
+    source: str
+    region: str
+    accept: Callable[..., bool]
+    trade_type: type
+    current: dict[str, Any]
+    is_connected: bool
+    @property
+    def given(self) -> int: ...
+    def take(self, items: Sequence[Any], ts_recv: int) -> None: ...
+
+@disjoint_base
+class FrameCore:
+    parse: Callable[[Any], Sequence[Any]]
+    inlet_take: Callable[[Sequence[Any], int], None]
+    now: Callable[[], int]
+    trade_type: type
+    text_type: object
+    binary_type: object
+    last_frame_ns: int | None
+    pending: list[Any] | None
+    frames: int
+    trades: int
+    def take(self, message: Any) -> bool: ...
+
 class DecodingError(ValueError): ...
 
 def row_layout() -> tuple[dict[str, tuple[int, int]], dict[str, list[str]]]: ...
+def datetime_to_ns(moment: datetime) -> int: ...
 def format_frames(pending: list[Any], as_one_line: Callable[[Any], str]) -> bytes: ...
 def itch_length(message_type: int) -> int: ...
 def time_ns(

@@ -32,11 +32,17 @@ def sdist(tmp_path_factory):
     return next(folder.glob("*.tar.gz"))
 
 
-def test_the_sdist(sdist, tmp_path):
+@pytest.fixture
+def unoptimised(monkeypatch):
+    """It builds in a third of the time. The repaired wheel is built as it is shipped."""
+    monkeypatch.setenv("SKBUILD_CMAKE_BUILD_TYPE", "Debug")
+
+
+def test_the_sdist(sdist, tmp_path, unoptimised):
     check_demo(install(tmp_path, sdist), tmp_path)
 
 
-def test_a_git_url(tmp_path):
+def test_a_git_url(tmp_path, unoptimised):
     need((ROOT / ".git").exists() and need_program("git"), "this is not a git checkout")
     check_demo(install(tmp_path, f"git+{ROOT.as_uri()}"), tmp_path)
 
@@ -51,6 +57,7 @@ def test_a_repaired_wheel(sdist, tmp_path):
     wheel = next((tmp_path / "repaired").glob("*manylinux*.whl"))
     names = set(zipfile.ZipFile(wheel).namelist())
     assert {f"tickweave/{name}" for name in ("py.typed", "_core.pyi", "native.pxd")} <= names
+    assert any(name.startswith("tickweave/_pages/") and name.endswith(".js") for name in names)
     check_demo(install(tmp_path, wheel), tmp_path)
 
 

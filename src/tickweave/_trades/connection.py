@@ -9,6 +9,7 @@ from typing import Any
 import aiohttp
 from aiohttp import ClientWebSocketResponse, WSMsgType
 
+from .._core import FrameCore
 from .._net.retries import Retries, describe
 from .._net.tasks import race, stays_the_same
 from .._net.tls import trusting_context
@@ -36,25 +37,29 @@ def in_rising_order(items: Any) -> list[Trade | LastTrade]:
     return [*trades, *(each for each in items if type(each) is not Trade)]
 
 
-class Connection:
+class Connection(FrameCore):
+    in_order = staticmethod(in_rising_order)
+
     def __init__(
         self, name: str, url: str, venue: Venue, inlet: Inlet, archive: FrameArchive | None
     ) -> None:
         self._name, self._url, self._venue = name, url, venue
         self._inlet, self._archive = inlet, archive
         self._tls = trusting_context(venue.ca) if url.startswith("wss") else None
-        self._frames = self._trades = self._unreadable = self._reconnects = self._signs = 0
-        self._last_frame_ns: int | None = None
+        self.parse, self.inlet_take, self.now = venue.parse, inlet.take, time.time_ns
+        self.trade_type, self.text_type, self.binary_type = Trade, WSMsgType.TEXT, WSMsgType.BINARY
+        self.pending = archive.pending if archive else None
+        self._unreadable = self._reconnects = self._signs = 0
         self._opened_ns = 2**63  # of the connection that is up
 
     def status(self) -> dict[str, Any]:
         return {
-            "connected": (self._last_frame_ns or 0) >= self._opened_ns,
-            "frames": self._frames,
-            "trades": self._trades,
+            "connected": (self.last_frame_ns or 0) >= self._opened_ns,
+            "frames": self.frames,
+            "trades": self.trades,
             "unreadable": self._unreadable,
             "reconnects": self._reconnects,
-            "last_frame_ns": self._last_frame_ns,
+            "last_frame_ns": self.last_frame_ns,
         }
 
     async def run(self) -> None:
@@ -97,37 +102,10 @@ class Connection:
                 await race(self._read(websocket), self._watch(), self._keep_alive(websocket))
 
     async def _read(self, websocket: ClientWebSocketResponse) -> None:
-        receive, now, parse, take = (
-            websocket.receive,
-            time.time_ns,
-            self._venue.parse,
-            self._inlet.take,
-        )
-        keep = self._archive.pending.append if self._archive else None
-        text, binary = WSMsgType.TEXT, WSMsgType.BINARY
+        receive, take = websocket.receive, self.take
         while True:
-            message = await receive()
-            kind, frame = message.type, message.data
-            self._last_frame_ns = ts_recv = now()
-            if kind is not text and kind is not binary:
-                await self._take_control(websocket, message, ts_recv)
-                continue
-            if keep:
-                keep(ts_recv)
-                keep(frame)
-            self._frames += 1
-            try:
-                items = parse(frame)
-                if len(items) == 1:
-                    self._trades += type(items[0]) is Trade
-                    take(items, ts_recv)
-                else:
-                    self._trades += sum(type(each) is Trade for each in items)
-                    take(in_rising_order(items), ts_recv)
-            except VenueError as error:
-                raise VenueError(f"the venue says {str(error)[:200]!r}") from None
-            except Exception as error:
-                self._note_unreadable(frame, error)
+            if not take(message := await receive()):
+                await self._take_control(websocket, message, self.last_frame_ns or 0)
 
     async def _take_control(
         self, websocket: ClientWebSocketResponse, message: Any, ts_recv: int
@@ -141,17 +119,19 @@ class Connection:
         self._signs += 1
         self._inlet.take((), ts_recv)
 
-    def _note_unreadable(self, frame: str | bytes, error: Exception) -> None:
+    def note_failure(self, frame: str | bytes, error: Exception) -> None:
         """Past the 16th, it is said at the 32nd, the 64th and so on."""
+        if isinstance(error, VenueError):
+            raise VenueError(f"the venue says {str(error)[:200]!r}") from None
         self._unreadable += 1
         if self._unreadable <= 16 or self._unreadable.bit_count() == 1:
             text = "%s: frame %d cannot be read: %r, in %.200r"
             logger.warning(
-                text, self._name, self._frames, error, frame, extra={"alarm": "UNREADABLE"}
+                text, self._name, self.frames, error, frame, extra={"alarm": "UNREADABLE"}
             )
 
     async def _idle_for(self, seconds: float) -> None:
-        await stays_the_same(lambda: self._frames + self._signs, seconds)
+        await stays_the_same(lambda: self.frames + self._signs, seconds)
 
     async def _watch(self) -> None:
         await self._idle_for(self._venue.idle_seconds)

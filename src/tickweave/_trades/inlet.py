@@ -4,10 +4,9 @@ The Arbiter sees it, for the regions' health, wins and lag. Where ids are number
 word, so no trade is repeated however small the cache or old the replay.
 """
 
-from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any
 
+from .._core import InletCore
 from .merger import Merger
 from .messages import LastTrade, Trade
 from .numbering import Numbering
@@ -29,74 +28,54 @@ def _check(item: Trade | LastTrade, ts_recv: int) -> None:
         raise ValueError(f"ts_event must be nanoseconds, and not a day ahead, not {ts_event!r}")
 
 
-class RegionInlet:
+class RegionInlet(InletCore):
     """What one region hears of one source."""
 
-    def __init__(self, merger: Merger, source: str, region: str) -> None:
-        symbols = merger.symbols_of(source)
-        self._merger, self._symbols, self._region = merger, symbols, region
-        self._source, self._current = symbols.source, symbols.current
-        self._accept = merger.arbiter.accept
-        self._is_connected = False
+    merger: Merger
+    current: dict[str, Numbering]
 
-    def _connect(self) -> None:
-        """Whatever was known before now is a replay if this region brings it."""
-        self._is_connected = True
-        self._symbols.regions.add(self._region)
-        for each in self._symbols.every_numbering():
-            each.seen_by[self._region] = each.highest if each.newest_ids is None else each.newest_ns
+    def __init__(self, merger: Merger, source: str, region: str) -> None:
+        self._symbols = merger.symbols_of(source)
+        self.merger, self.source, self.region = merger, source, region
+        self.current, self.accept, self.trade_type = (
+            self._symbols.current,
+            merger.arbiter.accept,
+            Trade,
+        )
+        merger.inlets.append(self)
+
+    def hear(self, ts_recv: int, has_nothing: bool) -> None:
+        """Whatever was known before a region connects is a replay if that region brings it."""
+        if has_nothing:
+            self.merger.arbiter.heartbeat(self.region, ts_recv)
+        if not self.is_connected:
+            self.is_connected = True
+            self._symbols.regions.add(self.region)
+            for each in self._symbols.every_numbering():
+                each.seen_by[self.region] = (
+                    each.highest if each.newest_ids is None else each.newest_ns
+                )
 
     def lose(self, ts_recv: int) -> None:
-        was_connected, self._is_connected = self._is_connected, False
-        self._symbols.regions.discard(self._region)
+        was_connected, self.is_connected = self.is_connected, False
+        self._symbols.regions.discard(self.region)
         if was_connected and not self._symbols.regions:
-            self._merger.give_up(self._source)
-            for numbering in self._current.values():
+            self.merger.give_up(self.source)
+            for numbering in self.current.values():
                 numbering.open()
 
-    def take(self, items: Sequence[Any], ts_recv: int) -> None:
-        """The next trade of a symbol with no hole takes the short way."""
-        if not self._is_connected:
-            self._connect()
-        if not items:
-            self._merger.arbiter.heartbeat(self._region, ts_recv)
-        for trade in items:
-            numbering, trade_id = self._current.get(trade.symbol), trade.trade_id
-            if (
-                numbering is None
-                or trade_id != numbering.expected
-                or type(trade) is not Trade
-                or trade.is_history
-                or not numbering.newest_ns <= trade.ts_event < numbering.ends_ns
-                or trade.ts_event - ts_recv > FURTHEST_AHEAD_NS
-                or not numbering.newest_ns
-            ):
-                self._take_unusual(trade, ts_recv)
-                continue
-            merger, region = self._merger, self._region
-            self._accept(region, numbering.key, trade_id, trade.price, trade.size, ts_recv)
-            numbering.seen_by[region], numbering.newest_ns = trade_id, trade.ts_event
-            numbering.next = numbering.expected = trade_id + 1
-            trade.source, trade.region, trade.ts_recv = self._source, region, ts_recv
-            trade.session = numbering.session
-            merger.trades += 1
-            try:
-                merger.callback(trade)
-            except Exception:
-                merger.note_callback_failure()
-
-    def _take_unusual(self, item: Trade | LastTrade, ts_recv: int) -> None:
+    def take_unusual(self, item: Trade | LastTrade, ts_recv: int) -> None:
         _check(item, ts_recv)
         if isinstance(item, LastTrade):
             self._take_last_trade(item, ts_recv)
             return
-        numbering, trade_id = self._current.get(item.symbol), item.trade_id
+        numbering, trade_id = self.current.get(item.symbol), item.trade_id
         if numbering is None or not numbering.session <= item.ts_event < numbering.ends_ns:
             numbering = self._symbols.find(
                 item.symbol, item.ts_event, is_numbered=type(trade_id) is int
             )
         if numbering is None:
-            self._merger.counts["too_old"] += 1
+            self.merger.counts["too_old"] += 1
         elif isinstance(trade_id, str):
             self._take_unnumbered(numbering, item, trade_id, ts_recv)
         else:
@@ -104,9 +83,9 @@ class RegionInlet:
 
     def _take_last_trade(self, item: LastTrade, ts_recv: int) -> None:
         """It opens no later session, since until a trade does, its id is still the old one's."""
-        self._merger.arbiter.heartbeat(self._region, ts_recv)
+        self.merger.arbiter.heartbeat(self.region, ts_recv)
         ts_event = item.ts_event or ts_recv
-        numbering = self._current.get(item.symbol) or self._symbols.find(
+        numbering = self.current.get(item.symbol) or self._symbols.find(
             item.symbol, ts_event, is_numbered=True
         )
         if numbering and numbering.session <= ts_event < numbering.ends_ns:
@@ -114,24 +93,24 @@ class RegionInlet:
 
     def _mark(self, numbering: Numbering, last_id: int) -> None:
         held = len(numbering.held)
-        numbering.mark(last_id, self._merger.ticks)
-        self._merger.review(numbering, held)
+        numbering.mark(last_id, self.merger.ticks)
+        self.merger.review(numbering, held)
 
     def _note_replay(self, trade: Trade, ts_recv: int) -> None:
         if not (Decimal(trade.price).is_finite() and Decimal(trade.size).is_finite()):
             raise ValueError("a price and a size must be finite")
-        self._merger.replayed[self._region] += 1
-        self._merger.arbiter.heartbeat(self._region, ts_recv)
+        self.merger.replayed[self.region] += 1
+        self.merger.arbiter.heartbeat(self.region, ts_recv)
 
     def _fill(self, trade: Trade, numbering: Numbering, ts_recv: int) -> Trade:
-        trade.source, trade.region, trade.ts_recv = self._source, self._region, ts_recv
+        trade.source, trade.region, trade.ts_recv = self.source, self.region, ts_recv
         trade.session, trade.is_history = numbering.session, False
         return trade
 
     def _take_numbered(
         self, numbering: Numbering, trade: Trade, trade_id: int, ts_recv: int
     ) -> None:
-        region, merger, is_history = self._region, self._merger, trade.is_history
+        region, merger, is_history = self.region, self.merger, trade.is_history
         is_new = numbering.lacks(trade_id) and not (is_history and numbering.next is None)
         if (
             not is_new
@@ -143,7 +122,7 @@ class RegionInlet:
         if is_history or (not is_new and trade_id <= numbering.seen_by.get(region, -1)):
             self._note_replay(trade, ts_recv)
         else:
-            self._accept(region, numbering.key, trade_id, trade.price, trade.size, ts_recv)
+            self.accept(region, numbering.key, trade_id, trade.price, trade.size, ts_recv)
             numbering.seen_by[region] = max(trade_id, numbering.seen_by.get(region, -1))
             merger.counts["too_old"] += not is_new and trade_id < (numbering.start or 0)
         if is_new:
@@ -158,11 +137,11 @@ class RegionInlet:
         self, numbering: Numbering, trade: Trade, trade_id: str, ts_recv: int
     ) -> None:
         """The cache may have forgotten what a new connection replays, so that goes by its time."""
-        known_ns = numbering.seen_by.get(self._region, -1)
+        known_ns = numbering.seen_by.get(self.region, -1)
         is_beside_newest = trade.ts_event == numbering.newest_ns and trade_id not in (
             numbering.newest_ids or ()
         )
         if trade.is_history or (trade.ts_event <= known_ns and not is_beside_newest):
             self._note_replay(trade, ts_recv)
-        elif self._accept(self._region, numbering.key, trade_id, trade.price, trade.size, ts_recv):
+        elif self.accept(self.region, numbering.key, trade_id, trade.price, trade.size, ts_recv):
             numbering.add_unnumbered(self._fill(trade, numbering, ts_recv), trade_id)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._arbiter import Arbiter
+from .._core import InletCore
 from .config import MOST_SOURCES, StreamSettings
 from .messages import Trade, TradeGap
 from .numbering import Numbering
@@ -37,7 +38,8 @@ class Merger:
         self.recent_gaps: deque[TradeGap] = deque(maxlen=RECENT_GAPS)
         self.replayed: Counter[str] = Counter()
         self.counts = dict.fromkeys(("gaps", "missing", "late", "too_old", "callback_failures"), 0)
-        self.trades = self.ticks = self.held = 0
+        self.inlets: list[InletCore] = []
+        self._emitted = self.ticks = self.held = 0
         self._waiting: dict[Numbering, None] = {}
 
     def symbols_of(self, source: str) -> Symbols:
@@ -48,6 +50,10 @@ class Merger:
         return self.sources[source]
 
     # ---- The stream ----
+
+    @property
+    def trades(self) -> int:
+        return self._emitted + sum(inlet.given for inlet in self.inlets)
 
     def note_callback_failure(self) -> None:
         """Past the 16th, failures are logged at the 32nd, the 64th and so on."""
@@ -62,7 +68,7 @@ class Merger:
             self.note_callback_failure()
 
     def emit(self, trade: Trade) -> None:
-        self.trades += 1
+        self._emitted += 1
         self.counts["late"] += trade.is_late
         self._give(trade)
 

@@ -6,6 +6,7 @@ It has no I/O. Its clock is a count of ticks, which its owner advances.
 from collections.abc import Iterator
 from typing import Protocol
 
+from .._core import NumberingCore
 from .messages import Trade
 
 MOST_LOST_RANGES = 1024
@@ -26,31 +27,26 @@ class Outlet(Protocol):
     ) -> None: ...
 
 
-class Numbering:
+class Numbering(NumberingCore):
     """It covers event times from `session` up to `ends_ns`. `next` is None until it has started.
 
     `expected` is `next` while nothing else has to be done before that trade is given out.
     """
 
-    __slots__ = (
-        *("source", "symbol", "key", "session", "ends_ns", "outlet", "start", "next", "expected"),
-        *("held", "marks", "lost", "top", "newest_ns", "newest_ids", "seen_by", "is_open"),
-    )  # fmt: skip
+    __slots__ = ("held", "is_open", "marks", "newest_ids", "outlet", "source", "symbol", "top")
 
     def __init__(
         self, source: str, symbol: str, session: int, ends_ns: int, outlet: Outlet
     ) -> None:
         self.source, self.symbol, self.key = source, symbol, f"{source} {session} {symbol}"
         self.session, self.ends_ns, self.outlet = session, ends_ns, outlet
-        self.start: int | None = None
-        self.next: int | None = None
-        self.expected: int | None = None
+        self.start = self.next = self.expected = None
         self.held: dict[int, tuple[Trade, int]] = {}  # each with the tick at which it came
         self.marks: dict[int, int] = {}
-        self.lost: list[range] = []
+        self.lost = []
         self.top, self.newest_ns = -1, 0  # the highest id held so far; the latest time taken
         self.newest_ids: set[str] | None = None  # for text ids: those at `newest_ns`
-        self.seen_by: dict[str, int] = {}  # for each region, up to where its copies are replays
+        self.seen_by = {}  # for each region, up to where its copies are replays
         self.is_open = False  # every connection was lost, and no id has shown what that cost
 
     @property

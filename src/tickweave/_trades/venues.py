@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import msgspec
 
+from .._core import datetime_to_ns
 from .messages import LastTrade, Parser, Trade, VenueError
 
 _Time = Annotated[datetime, msgspec.Meta(tz=True)]
@@ -33,10 +34,11 @@ class _Match(msgspec.Struct, gc=False, tag="match"):
     size: str
     time: _Time
     side: str = ""
+    is_history: ClassVar[bool] = False
 
 
 class _LastMatch(_Match, tag="last_match"):
-    pass
+    is_history: ClassVar[bool] = True
 
 
 class _Heartbeat(msgspec.Struct, gc=False, tag="heartbeat"):
@@ -66,22 +68,15 @@ def parse_coinbase(frame: str | bytes) -> Sequence[Trade | LastTrade]:
         if other.type in ("match", "last_match", "heartbeat"):
             raise
         return ()
-    kind, time = type(data), data.time
-    ts_event = time and round(time.timestamp() * 1e6) * 1000
-    if kind is _Heartbeat:
-        return (LastTrade(data.product_id, data.last_trade_id, ts_event),) * bool(
-            data.last_trade_id
+    if type(data) is _Heartbeat:
+        last = LastTrade(
+            data.product_id, data.last_trade_id, datetime_to_ns(data.time) if data.time else None
         )
-    side = AGGRESSOR_OF_MAKER.get(data.side)
+        return (last,) if last.trade_id else ()
+    time_ns, side = datetime_to_ns(data.time), AGGRESSOR_OF_MAKER.get(data.side)
     return (
         Trade(
-            data.product_id,
-            data.trade_id,
-            ts_event,
-            data.price,
-            data.size,
-            side,
-            kind is _LastMatch,
+            data.product_id, data.trade_id, time_ns, data.price, data.size, side, data.is_history
         ),
     )
 
