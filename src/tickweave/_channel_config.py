@@ -1,9 +1,9 @@
 """The channels of a feed, as arguments or TOML tables give them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from ipaddress import ip_address
-from typing import Any
+from typing import Any, TypeVar
 
 from ._config import check_count, reject_unknown_keys
 from ._core import PROTOCOLS
@@ -11,6 +11,7 @@ from ._core import PROTOCOLS
 MOST_CHANNELS = 1024
 MOST_LINES = 8
 
+T = TypeVar("T")
 Endpoint = tuple[bytes, int]
 
 _KEYS = ["name", "protocol", "lines", "stream"]
@@ -64,22 +65,32 @@ def _read_channel(name: str, given: Mapping[str, Any]) -> ChannelConfig:
     )
 
 
-def read_channels(channels: Iterable[Mapping[str, Any]]) -> list[ChannelConfig]:
-    """Check each channel, or raise with its name. One with no name takes its index."""
-    checked: dict[str, ChannelConfig] = {}
-    for index, given in enumerate(channels):
-        if not isinstance(given, Mapping):
-            raise TypeError(f"channels must be a list of dicts, but holds {given!r}")
-        name = str(given.get("name", index))
-        reject_unknown_keys(f"channel {name!r}", given, _KEYS)
+def read_each_channel(
+    channels: Iterable[Mapping[str, Any]],
+    keys: list[str],
+    read: Callable[[str, Mapping[str, Any]], T],
+) -> list[T]:
+    """Check each, or raise with its name. One with no name takes its CME id, or else its index."""
+    checked: dict[str, T] = {}
+    for index, table in enumerate(channels):
+        if not isinstance(table, Mapping):
+            raise TypeError(f"channels must be a list of dicts, but holds {table!r}")
+        given = {key: value for key, value in table.items() if value is not None}
+        name = str(given.get("name", given.get("cme_channel", index)))
+        reject_unknown_keys(f"channel {name!r}", given, keys)
         if name in checked:
             raise ValueError(f"two channels are named {name!r}")
         try:
-            checked[name] = _read_channel(name, given)
+            checked[name] = read(name, given)
         except (TypeError, ValueError) as error:
             raise type(error)(f"channel {name!r}: {error}") from None
         check_count("the number of channels", len(checked), MOST_CHANNELS)
     check_count("the number of channels", len(checked), MOST_CHANNELS)
-    if len({bool(channel.destinations) for channel in checked.values()}) > 1:
-        raise ValueError("give every channel's lines as addresses, or none's")
     return list(checked.values())
+
+
+def read_channels(channels: Iterable[Mapping[str, Any]]) -> list[ChannelConfig]:
+    checked = read_each_channel(channels, _KEYS, _read_channel)
+    if len({bool(channel.destinations) for channel in checked}) > 1:
+        raise ValueError("give every channel's lines as addresses, or none's")
+    return checked

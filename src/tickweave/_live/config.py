@@ -7,7 +7,12 @@ from ipaddress import ip_address
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._channel_config import MOST_CHANNELS, MOST_LINES, format_endpoint, read_destination
+from .._channel_config import (
+    MOST_LINES,
+    format_endpoint,
+    read_destination,
+    read_each_channel,
+)
 from .._cme_config import read_cme_config
 from .._config import check_count, check_seconds, read_toml, reject_unknown_keys
 from .._errors import InputError
@@ -183,23 +188,7 @@ def _read_channel(name: str, given: Mapping[str, Any]) -> Channel:
 
 
 def read_channels(channels: Iterable[Mapping[str, Any]]) -> list[Channel]:
-    """One with no name takes its CME id, or else its index."""
-    checked: dict[str, Channel] = {}
-    for index, table in enumerate(channels):
-        if not isinstance(table, Mapping):
-            raise TypeError(f"channels must be a list of dicts, but holds {table!r}")
-        given = {key: value for key, value in table.items() if value is not None}
-        name = str(given.get("name", given.get("cme_channel", index)))
-        reject_unknown_keys(f"channel {name!r}", given, _CHANNEL_KEYS)
-        if name in checked:
-            raise ValueError(f"two channels are named {name!r}")
-        try:
-            checked[name] = _read_channel(name, given)
-        except (TypeError, ValueError) as error:
-            raise type(error)(f"channel {name!r}: {error}") from None
-        check_count("the number of channels", len(checked), MOST_CHANNELS)
-    check_count("the number of channels", len(checked), MOST_CHANNELS)
-    return list(checked.values())
+    return read_each_channel(channels, _CHANNEL_KEYS, _read_channel)
 
 
 @dataclass(kw_only=True)

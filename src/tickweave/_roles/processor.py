@@ -20,7 +20,7 @@ from .claims import Claims
 from .host_checks import check_folder, check_interfaces
 from .partition_keeper import PartitionKeeper
 from .partition_run import PartitionPlan
-from .partitions import read_partitions
+from .partitions import Partition, read_partitions
 from .peer import Peer, PeerError
 from .role import OPEN_PATHS, Role
 from .role_file import RoleFile
@@ -46,6 +46,17 @@ class ProcessorSettings:
                 split_url(str(self.peer), ("http", "https"))
 
 
+def _read_vwap(file: RoleFile, partition: Partition) -> VwapConfig:
+    place = f"partition {partition.name!r}: vwap"
+    vwap = from_table(place, VwapConfig, file.table("vwap") | partition.vwap)
+    if vwap.session_start is None and vwap.timezone != "UTC":
+        raise InputError(f"{place}: timezone is that of session_start, which is not given")
+    for unknown in sorted(set(vwap.excluded_conditions) - condition_bits().keys()):
+        known = ", ".join(condition_bits())
+        raise InputError(f"{place}: a relay has no condition {unknown!r}, only {known}")
+    return vwap
+
+
 class Processor(Role):
     name = "processor"
 
@@ -58,11 +69,7 @@ class Processor(Role):
         from_table("[vwap]", VwapConfig, file.table("vwap"))
         self._plans = []
         for partition in read_partitions(file):
-            place = f"partition {partition.name!r}: vwap"
-            vwap = from_table(place, VwapConfig, file.table("vwap") | partition.vwap)
-            for unknown in sorted(set(vwap.excluded_conditions) - condition_bits().keys()):
-                known = ", ".join(condition_bits())
-                raise InputError(f"{place}: a relay has no condition {unknown!r}, only {known}")
+            vwap = _read_vwap(file, partition)
             self._plans.append(PartitionPlan(partition, vwap, handler, stale_after_ns))
         self._keepers: dict[str, PartitionKeeper] = {}
         self._claims = Claims()

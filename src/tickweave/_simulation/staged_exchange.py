@@ -1,9 +1,10 @@
 """A generated exchange for a plant to load, and what a lossless run makes of its trades."""
 
-import time
+import datetime as dt
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from .._decode.reading import read_batches
 from .._vwap.vwap import Vwap
@@ -45,6 +46,15 @@ class StagedExchange:
             *("--line", first, "--line", second, "--retransmit", server),
         ]
 
+    def _opening_ns(self) -> int:
+        """Just after the flow's first event. ITCH's times have no date, so there it is today's."""
+        today = dt.datetime.now(ZoneInfo("America/New_York")).replace(
+            hour=9, minute=30, second=0, microsecond=0
+        )
+        return (
+            int(today.timestamp()) * 10**9 if self.protocol == "moldudp64" else flows.START_NS
+        ) + 10**7
+
     def _write_lossless(self, path: Path) -> None:
         flow = flows.generate(
             self.protocol,
@@ -54,7 +64,9 @@ class StagedExchange:
             symbol_count=self.symbols,
             restarts=0,
         )
-        exchange = Exchange(flow, Faults(), Pace(), seed=0, start_ns=time.time_ns(), line_count=1)
+        exchange = Exchange(
+            flow, Faults(), Pace(), seed=0, start_ns=self._opening_ns(), line_count=1
+        )
         packets = []
         while exchange.ended_ns is None:
             packets += [(d.due_ns, d.payload) for d in exchange.step(exchange.next_time_ns())]

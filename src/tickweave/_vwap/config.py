@@ -104,8 +104,6 @@ class VwapConfig(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         if self.session_start is not None:
             self.session_start = _check_time_of_day(self.session_start).isoformat()
         _check_zone(self.timezone)
-        if self.session_start is None and self.timezone != "UTC":
-            raise ValueError("timezone is that of session_start, which is not given")
         self.excluded_conditions = _check_conditions(self.excluded_conditions)
         self.kept_trades = check_count("kept_trades", self.kept_trades, 10**9)
         self.max_symbols = check_count("max_symbols", self.max_symbols, 16_000_000)
