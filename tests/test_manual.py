@@ -127,7 +127,9 @@ def test_the_trade_stream_and_then_an_ingest_node_with_its_arbiter(alone, tmp_pa
     venue = alone.enter_context(Venue())
 
     def local(text):
-        return re.sub(r'wss://[^"]*"', f'{venue.url("a")}"', text).replace("sleep(60)", "sleep(1)")
+        return re.sub(r'"wss://[^"]*"', f'"{venue.url("a")}"', text).replace(
+            "sleep(60)", "sleep(1)"
+        )
 
     venue.greetings["a"] = [match(7)]
     start_program(alone, "stream", local(*blocks("regions", "python title=\\S+")))

@@ -144,13 +144,14 @@ _HOMES = (
     "_store.backfill",
     "_store.reading",
     "_verify.verify",
-    "_trades.stream",
 )
+
+_OWN_HOMES = {"TradeStream": ("_trades.stream",)}  # no other name needs what it loads
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        for home in _HOMES if name in __all__ else ():
+        for home in _OWN_HOMES.get(name, _HOMES) if name in __all__ else ():
             members = vars(import_module(f"{__name__}.{home}"))
             if name in members:
                 return globals().setdefault(name, members[name])

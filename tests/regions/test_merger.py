@@ -97,6 +97,16 @@ def test_ids_start_again_on_schedule_and_a_slow_regions_tail_is_not_repeated():
     assert merged.merger.arbiter.get_regional_win_statistics()["b"].wins == 2
 
 
+def test_a_gap_that_is_open_when_its_session_ends_is_lost_with_no_size():
+    merged = Merged(session_start="15:00").take("a", 1).wait().lose("a")
+    assert len(merged.merger.open) == 1
+    told = merged.take("a", trade(1, at=HOUR)).story()
+    assert (
+        told == [(1, 1), ("reconnect", 2, None), ("lost", 2, None), (1, 1)]
+        and not merged.merger.open
+    )
+
+
 def test_ids_that_start_again_off_schedule_are_a_gap_and_not_duplicates():
     old, new = [trade(n) for n in (1, 2, 3)], [trade(n, at=HOUR + n) for n in (1, 2)]
     merged = Merged().take("a", *old).wait().take("a", *new).take("b", *old, *new)

@@ -40,6 +40,7 @@ class Merger:
         self.counts = dict.fromkeys(("gaps", "missing", "late", "too_old", "callback_failures"), 0)
         self.inlets: list[InletCore] = []
         self._emitted = self.ticks = self.held = 0
+        self.open: set[Numbering] = set()
         self._waiting: dict[Numbering, None] = {}
 
     def symbols_of(self, source: str) -> Symbols:
@@ -92,6 +93,7 @@ class Merger:
             ts_event_end=end_ns,
         )
         self.recent_gaps.append(gap)
+        (self.open.add if numbering.is_open else self.open.discard)(numbering)
         if reason in ("lost", "restart"):
             self.counts["gaps"] += 1
             self.counts["missing"] += 0 if first is None or last is None else last - first + 1
@@ -127,7 +129,7 @@ class Merger:
 def _log_gap(gap: TradeGap) -> None:
     if gap.reason == "restart":
         text = "its ids have started again, and trades may be missing"
-    elif gap.first is None:
+    elif gap.last is None:
         text = "every connection was lost, and trades may be missing"
     else:
         text = f"no region brought trades {gap.first} to {gap.last}"

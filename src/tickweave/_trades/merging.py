@@ -91,9 +91,7 @@ class Merging:
             "stream": {
                 "trades": merger.trades,
                 **merger.counts,
-                "open_gaps": sum(
-                    n.is_open for s in merger.sources.values() for n in s.current.values()
-                ),
+                "open_gaps": len(merger.open),
                 "held": merger.held,
                 "capacity_evictions": health.capacity_evictions,
                 "saturated": health.saturated,

@@ -104,6 +104,12 @@ class Numbering(NumberingCore):
             self.is_open, self.expected = True, None
             self.outlet.report(self, "reconnect", self.next, None, None)
 
+    def end(self) -> None:
+        """A new session has begun, so no id will show what an open gap cost."""
+        if self.is_open:
+            self.is_open = False
+            self.outlet.report(self, "lost", self.next, None, self.ends_ns)
+
     def add_unnumbered(self, trade: Trade, trade_id: str) -> None:
         if self.is_open:
             self.is_open = False

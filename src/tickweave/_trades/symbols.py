@@ -61,6 +61,7 @@ class Symbols:
         numbering = self._make(symbol, *self._session_at(ts_event))
         if numbering.session > current.session:
             numbering.begin_at(self._settings.first_id)
+            current.end()
         return numbering
 
     def restart(self, old: Numbering, ts_event: int) -> Numbering:
