@@ -41,6 +41,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     tw_audit_config config = {.clock = (tw_clock)(data[0] % 3),
                               .hold_ns = 1000000,
                               .hold_packets = 8,
+                              .keeps_timelines = data[0] & 8,
                               .output = {discard, &hash, data[0] & 4},
                               .allocator = tw_heap_allocator()};
     memory = memory ? memory : tw_allocate(&config.allocator, tw_audit_size(1));
