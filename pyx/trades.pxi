@@ -3,11 +3,9 @@
 
 from cpython cimport datetime as dates
 
-from datetime import UTC
-
 dates.import_datetime()
 
-cdef object EPOCH = dates.datetime(1970, 1, 1, tzinfo=UTC)
+cdef object EPOCH = dates.datetime(1970, 1, 1, tzinfo=dates.get_utc())
 cdef int64_t DAY_NS = 86_400 * 1_000_000_000LL
 
 
