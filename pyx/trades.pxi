@@ -18,15 +18,15 @@ def datetime_to_ns(moment):
 
 
 cdef class NumberingCore:
-    cdef public object key, session, start, next, expected
+    cdef public object key, session, next, expected
     cdef public int64_t newest_ns
     cdef public uint64_t ends_ns
     cdef public dict seen_by
-    cdef public list lost
+    cdef public object lost_end
 
 
 cdef class InletCore:
-    cdef public object merger, source, region, accept, trade_type
+    cdef public object merger, source, region, accept, trade_type, heard_ns
     cdef public dict current
     cdef public bint is_connected
     cdef readonly uint64_t given
@@ -41,7 +41,7 @@ cdef class InletCore:
 
     cdef bint take_copy(self, NumberingCore numbering, trade, trade_id, ts_recv) except -1:
         """Of a trade that another region has brought."""
-        if numbering.lost or not numbering.start <= trade_id < numbering.next:
+        if not numbering.lost_end <= trade_id < numbering.next:
             return False
         if trade_id <= numbering.seen_by.get(self.region, -1):
             return False
@@ -57,6 +57,8 @@ cdef class InletCore:
         trade_id, ts_event = trade.trade_id, trade.ts_event
         if not (tw_py_natural(trade_id, &number) and tw_py_natural(ts_event, &event_ns)):
             return False
+        if type(trade.price) is not str or type(trade.size) is not str:
+            return False
         if trade.is_history or <uint64_t>event_ns >= numbering.ends_ns:
             return False
         if trade_id != numbering.expected:
@@ -68,16 +70,23 @@ cdef class InletCore:
         numbering.newest_ns = event_ns
         try:
             self.merger.callback(trade)
-        except Exception:
+        except BaseException:
             self.merger.note_callback_failure()
         return True
 
     def take(self, items, ts_recv):
         if not self.is_connected or not items:
             self.hear(ts_recv, not items)
+        self.heard_ns, failure = ts_recv, None
         for item in items:
-            if type(item) is not self.trade_type or not self.take_usual(item, ts_recv):
-                self.take_unusual(item, ts_recv)
+            try:
+                if type(item) is not self.trade_type or not self.take_usual(item, ts_recv):
+                    self.take_unusual(item, ts_recv)
+            except Exception as error:
+                failure = error
+                self.refuse(item, ts_recv)
+        if failure is not None:
+            raise failure
 
 
 cdef class FrameCore:
@@ -95,11 +104,12 @@ cdef class FrameCore:
             self.pending.append(ts_recv)
             self.pending.append(frame)
         self.frames += 1
+        items = None
         try:
             items = self.parse(frame)
             for item in items:
                 self.trades += type(item) is self.trade_type
             self.inlet_take(items if len(items) < 2 else self.in_order(items), ts_recv)
         except Exception as error:
-            self.note_failure(frame, error)
+            self.note_failure(frame, error, items is not None)
         return True

@@ -17,6 +17,11 @@ groups:
         labels: {severity: page}
         annotations:
           summary: The cache is evicting inside its TTL, so duplicates may be emitted
+      - alert: TickweaveUnreadableFrames
+        expr: increase(tickweave_source_unreadable_total[5m]) > 0
+        labels: {severity: page}
+        annotations:
+          summary: A venue sends frames that cannot be read
       - alert: TickweaveQueueOverflow
         expr: increase(tickweave_channel_queue_overflows_total[5m]) > 0
         labels: {severity: page}

@@ -40,6 +40,21 @@ tests:
             exp_annotations:
               summary: The cache is evicting inside its TTL, so duplicates may be emitted
       - {alertname: TickweaveSaturated, eval_time: 15m, exp_alerts: []}
+  # An old bad frame is quiet.
+  - interval: 1m
+    input_series:
+      - series: tickweave_source_unreadable_total{instance="bad"}
+        values: 0 0 0 1x20
+      - series: tickweave_source_unreadable_total{instance="good"}
+        values: 3x23
+    alert_rule_test:
+      - alertname: TickweaveUnreadableFrames
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: page}
+            exp_annotations:
+              summary: A venue sends frames that cannot be read
+      - {alertname: TickweaveUnreadableFrames, eval_time: 15m, exp_alerts: []}
   # An old overflow is quiet.
   - interval: 1m
     input_series:

@@ -255,13 +255,12 @@ class Processing:
 class NumberingCore:
     key: str
     session: int
-    start: int | None
     next: int | None
     expected: int | None
     newest_ns: int
     ends_ns: int
     seen_by: dict[str, int]
-    lost: list[range]
+    lost_end: int
 
 @disjoint_base
 class InletCore:
@@ -272,6 +271,7 @@ class InletCore:
     trade_type: type
     current: dict[str, Any]
     is_connected: bool
+    heard_ns: int
     @property
     def given(self) -> int: ...
     def take(self, items: Sequence[Any], ts_recv: int) -> None: ...

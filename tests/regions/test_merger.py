@@ -35,6 +35,11 @@ class Merged:
                 self.inlets[region].take([made], self.now_ns)
         return self
 
+    def connect(self, regions):
+        for region in regions:
+            self.inlets[region].take([], self.now_ns)
+        return self
+
     def lose(self, regions):
         for region in regions:
             self.inlets[region].lose(self.now_ns)
@@ -113,13 +118,57 @@ def test_ids_that_start_again_off_schedule_are_a_gap_and_not_duplicates():
     assert merged.story() == [(1, 3), ("restart", 4, None), (1, 2)]
 
 
+@pytest.mark.parametrize("schedule", [{"session_start": "15:00"}, {}])
+def test_a_heartbeat_that_still_has_the_old_sessions_id_hides_no_trade(schedule):
+    new = [trade(n, at=2 * HOUR + n) for n in (1, 2)]
+    merged = (
+        Merged(**schedule).connect("ab").take("ab", LastTrade("X", 5000, START_NS + HOUR), *new)
+    )
+    assert merged.story() == [("restart", 5001, None)] * (not schedule) + [(1, 2)]
+
+
+def test_a_slow_regions_heartbeat_is_not_of_the_session_that_a_fast_one_has_begun():
+    merged = Merged(session_start="15:00").take("ab", 5000).wait()
+    merged.take("ab", LastTrade("X", 5000, START_NS + HOUR), trade(1, at=HOUR + 1))
+    assert merged.story() == [(5000, 5000), (1, 1)]
+
+
+def test_a_slow_regions_trades_from_before_the_start_are_no_restart():
+    merged = Merged().take("a", LastTrade("X", 100, START_NS + HOUR))
+    assert merged.take("b", trade(98, is_history=True), trade(99, at=HOUR - 1)).story() == []
+
+
+def test_a_wild_time_on_a_text_id_does_not_make_later_trades_replays():
+    merged = Merged().connect("ab").take("ab", "1", trade("2", at=50 * HOUR))
+    merged.lose("a").take("ab", "3").lose("b").take("ab", "4")
+    assert [each.trade_id for each in merged.items] == ["1", "2", "3", "4"]
+
+
+def test_text_ids_have_a_gap_if_one_region_fell_silent_before_the_other_came_back():
+    merged = Merged().connect("ab").take("ab", "1").lose("a").take("a", "5").lose("b")
+    assert [getattr(each, "reason", None) for each in merged.items] == [None, None, "lost"]
+
+
+@pytest.mark.parametrize(("kind", "gap"), [(int, (3, 3)), (str, (None, None))])
+def test_a_bad_trade_is_a_gap_and_costs_its_frame_nothing_more(kind, gap):
+    merged, frame = Merged().take("a", kind(1)).wait(), [trade(kind(n)) for n in (2, 3, 4)]
+    frame[1].price = 1.5
+    with pytest.raises(ValueError, match="must be text"):
+        merged.inlets["a"].take(frame, merged.now_ns)
+    told = [
+        (e.first, e.last) if isinstance(e, TradeGap) else int(e.trade_id)
+        for e in merged.wait().items
+    ]
+    assert told == [1, 2, gap, 4]
+
+
 def test_after_a_wild_id_no_trade_is_lost_or_repeated():
     merged = Merged().take("a", 1).wait().take("a", trade(10**12, at=MILLISECOND)).wait()
     assert merged.take("ab", 2, 3).story()[-2:] == [("late", 2), ("late", 3)]
 
 
 def test_text_ids_go_by_the_cache_and_a_replay_by_its_time():
-    merged = Merged(ttl_seconds=1).take("ab", "1", "5", "9").lose("ab")
+    merged = Merged(ttl_seconds=1).connect("ab").take("ab", "1", "5", "9").lose("ab")
     merged.now_ns += HOUR
     merged.take("a", "5", "9", trade("twin", at=9 * MILLISECOND), "20")
     told = [getattr(each, "trade_id", None) or each.reason for each in merged.items]

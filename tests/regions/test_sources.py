@@ -221,7 +221,7 @@ def test_any_frame_is_archived_and_a_bad_one_costs_only_itself(listening, tmp_pa
     listening.start(COINBASE, "a", archive=tmp_path / "frames").play("a", [*matches(1, 2), *odd])
     assert listening.connection()["unreadable"] == 4
     listening.stream.stop()
-    assert story(listening.items) == [(1, 2), ("lost", 3, 3), (4, 4)]
+    assert story(listening.items) == [(1, 2), ("reconnect", 3, None), ("lost", 3, 3), (4, 4)]
     [path] = tmp_path.glob("frames/coinbase/a/*.txt")
     assert recorded_frames(path)[3:5] == ['{"base64":"/wA="}', '{"text":"pong\\n2: {}"}']
     report = load(path, store=tmp_path / "store", feed="x")
@@ -250,6 +250,8 @@ def test_an_archive_that_cannot_be_written_is_counted_and_stalls_nothing(
         (COINBASE, {}, "source 'coinbase': give regions"),
         (COINBASE | {"regions": {"a": "http://x"}}, {}, "a URL must be ws://"),
         (COINBASE | {"regions": {"../a": "ws://x"}}, {}, "a region must be up to 64"),
+        (COINBASE | {"regions": {"a": "http://u:secret@x/?key=secret"}}, {}, "not 'http://x/'"),
+        ({"name": "x", "parser": "asyncio:sleep"}, {}, "a function that is not async"),
         ({"venue": "kraken"}, {}, "give either a parser, or a venue"),
         ({"name": "x", "parser": "absent:parse"}, {}, "parser: cannot find 'absent:parse'"),
         ({"venue": "coinbase", "symbol": ["X"]}, {}, "did you mean 'symbols'"),

@@ -58,15 +58,31 @@ class _Journals:
         self._unknown_gaps: list[dict[str, Any]] = []
         self._channels: dict[tuple[str, int], _Channel] = {}
         self._counts: dict[str, int] = {}
+        self._latest: dict[str, tuple[int, _Channel]] = {}
 
     def unknown_gaps(self) -> list[dict[str, Any]]:
-        return [*self._unknown_gaps, *(c.open_gap for c in self._channels.values() if c.open_gap)]
+        return [
+            *self._unknown_gaps,
+            *(
+                c.open_gap
+                for c in {c.name: c for c in self._channels.values()}.values()
+                if c.open_gap
+            ),
+        ]
 
     def _open(self, item: Trade | TradeGap, run: bytes) -> _Channel:
         count = self._counts[item.symbol] = self._counts.get(item.symbol, 0) + 1
         name = item.symbol if count == 1 else f"{item.symbol}/{count}"
         channel = self._channels[item.symbol, item.session] = _Channel(name, item.symbol, run)
+        self._latest[item.symbol] = item.session, channel
         return channel
+
+    def _find(self, item: Trade | TradeGap, run: bytes, time_ns: int) -> _Channel:
+        """A new run does not know that ids started again in an earlier one."""
+        session, latest = self._latest.get(item.symbol, (0, None))
+        if latest and latest.run != run and item.session < session <= time_ns:
+            self._channels[item.symbol, item.session] = latest
+        return self._channels.get((item.symbol, item.session)) or self._open(item, run)
 
     def _unknown_gap(self, channel: _Channel, ts_recv: int, end_ns: int | None) -> dict[str, Any]:
         bounds = {"gap_start": channel.highest + 1, "gap_end": None, "reason": "reconnect"}
@@ -78,7 +94,7 @@ class _Journals:
         return {"channel": channel.name, "symbols": [channel.symbol], **bounds, **times}
 
     def take_gap(self, gap: TradeGap, run: bytes) -> None:
-        channel = self._channels.get((gap.symbol, gap.session)) or self._open(gap, run)
+        channel = self._find(gap, run, gap.ts_recv)
         channel.open_gap = None
         if gap.reason == "lost" and gap.first is not None and gap.last is not None:
             channel.highest = max(channel.highest, gap.last)
@@ -86,6 +102,7 @@ class _Journals:
                 mark = crypto_frames.Mark(channel.name, gap.symbol, last_id)
                 self.marks.setdefault((channel.name, last_id), (gap.ts_recv, mark))
         elif gap.reason == "reconnect":
+            channel.highest = max(channel.highest, (gap.first or 1) - 1)
             channel.open_gap = self._unknown_gap(channel, gap.ts_recv, None)
         elif gap.reason != "closed":
             self._unknown_gaps.append(self._unknown_gap(channel, gap.ts_recv, gap.ts_event_end))
@@ -103,7 +120,7 @@ class _Journals:
         return self._open(trade, run) if has_restarted else channel
 
     def take_trade(self, trade: Trade, run: bytes) -> crypto_frames.Trade | None:
-        channel = self._channels.get((trade.symbol, trade.session)) or self._open(trade, run)
+        channel = self._find(trade, run, trade.ts_event)
         channel = channel if channel.run == run else self._enter_run(channel, trade, run)
         if isinstance(seq := trade.trade_id, str):
             if seq in channel.text_ids:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .._enums import IssueKind, RecoveryResult
+from .._repeats import is_worth_saying
 from .core import EVENT_NAMES, Core
 from .records import Record, Records
 from .results import Event
@@ -94,12 +95,11 @@ class Dispatcher:
         self._core.event_signal.set()
 
     def _call(self, name: str, function: Callable[[Any], object], value: Any) -> None:
-        """Past the 16th, failures are reported at the 32nd, the 64th and so on."""
         try:
             function(value)
         except BaseException as error:  # even SystemExit must not end this thread
             self.failures += 1
-            if self.failures.bit_count() > 1 and self.failures > 16:
+            if not is_worth_saying(self.failures):
                 return
             logger.exception("the %s callback failed", name)
             if getattr(value, "kind", None) != IssueKind.CALLBACK_FAILURE:

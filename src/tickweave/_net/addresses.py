@@ -26,8 +26,8 @@ def is_ip_address(host: str) -> bool:
 
 
 def without_password(url: str) -> str:
-    """The URL as a log or an error may show it."""
-    return re.sub(r"(?s)^(\w+://)?.*@", r"\1", url)
+    """The URL as a log or an error may show it. A query may hold a key too."""
+    return re.sub(r"(?s)^(\w+://)?.*@", r"\1", url).partition("?")[0]
 
 
 def split_url(url: str, schemes: tuple[str, ...]) -> SplitResult:

@@ -68,7 +68,8 @@ class RegionArbiter(Role):
         await stack.enter_async_context(self._merging.opened())
 
     async def tend(self) -> None:
-        check_running(self._merging.tasks)
+        for part in self._merging, self._store, self._plant:
+            check_running(part.tasks if part else [])
 
     def status(self) -> dict[str, Any]:
         return {

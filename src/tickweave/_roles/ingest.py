@@ -32,6 +32,8 @@ class IngestSettings:
 
     def __post_init__(self) -> None:
         check_name("region", self.region)
+        if not isinstance(self.archive, str | None):
+            raise TypeError(f"archive must name a folder, not {self.archive!r}")
         if check_count("kept_messages", self.kept_messages, 10**8) < 1000:
             raise ValueError("kept_messages must be at least 1,000")
         if (self.clock_domain is None) != (self.clock_accuracy_seconds is None):

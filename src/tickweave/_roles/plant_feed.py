@@ -37,6 +37,7 @@ class PlantFeed:
         self._doubted: set[int] = set()
         self._misfits: set[int] = set()
         self._will_send = False
+        self.tasks: list[asyncio.Task[None]] = []
 
     def check_host(self) -> None:
         check_interfaces("partition", (each.relay for each in self._config.partitions))
@@ -60,7 +61,7 @@ class PlantFeed:
                 self._loop.add_reader(server, lambda: self._turn(is_called=True))
                 sockets.callback(self._loop.remove_reader, server)
             sockets.callback(self._loading.end)
-            async with running(self._keep_time()):
+            async with running(self._keep_time()) as self.tasks:
                 yield
 
     def _number(self, source: str, symbol: str) -> int | None:

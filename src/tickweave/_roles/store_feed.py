@@ -46,6 +46,7 @@ class StoreFeed:
         self._every_seconds, self._size_decimals = settings.every_seconds, size_decimals
         self._counts = {"loads": 0, "failures": 0}
         self._owed: set[Path] = set()
+        self.tasks: list[asyncio.Task[None]] = []
 
     def check_host(self) -> None:
         check_folder("[store]: path", self._store)
@@ -55,7 +56,7 @@ class StoreFeed:
         return self._counts | {"unjournalled": self.journal.scribe.unwritten}
 
     async def _load(self, day: Path) -> None:
-        if not (files := self.journal.whole_files(day)):
+        if not (files := self.journal.files_to_load(day)):
             self._owed.discard(day)
             return
         options = [f"--store={self._store}", f"--feed={day.parent.name}", f"--date={day.name}"]
@@ -81,6 +82,7 @@ class StoreFeed:
             await process.wait()
         self._counts["failures" if process.returncode else "loads"] += 1
         if process.returncode:
+            said = said.replace("--size-decimals", "[arbiter] size_decimals")
             logger.error("%s was not loaded: %s", day, said[-500:], extra={"alarm": "DISK_FAILURE"})
         else:
             self._owed.discard(day)
@@ -111,8 +113,11 @@ class StoreFeed:
         self.journal = Journal(self._journal_folder)
         self._owed = self.journal.latest_days()
         try:
-            async with running(self._keep_flushing(), self._keep_loading()):
+            async with running(self._keep_flushing(), self._keep_loading()) as self.tasks:
                 yield
         finally:
+            self.journal.end()
             await self._load_what_is_owed()
             self.journal.scribe.stop()
+            if self._owed:
+                raise InputError(f"{min(self._owed)} is in the journal, but not in the store")

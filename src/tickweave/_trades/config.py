@@ -1,6 +1,7 @@
 """The [[source]] and [[region]] tables, and a stream's settings. docs/regions.md describes each."""
 
 import datetime as dt
+import inspect
 import os
 import pkgutil
 import re
@@ -29,10 +30,10 @@ def find_function(key: str, given: object) -> Callable[..., Any]:
     """Itself, or the one that "module:name" names."""
     try:
         found = pkgutil.resolve_name(given) if isinstance(given, str) else given
-    except (ImportError, AttributeError, ValueError) as error:
-        raise ValueError(f"{key}: cannot find {given!r}, as MODULE:NAME: {error}") from None
-    if not callable(found):
-        raise TypeError(f"{key} must be a function, not {given!r}")
+    except Exception as error:
+        raise ValueError(f"{key}: cannot find {given!r}, as MODULE:NAME: {error!r}") from None
+    if not callable(found) or inspect.iscoroutinefunction(found):
+        raise TypeError(f"{key} must be a function that is not async, not {given!r}")
     return found  # type: ignore[no-any-return]
 
 
@@ -62,10 +63,13 @@ class Source:
         self.venue = self.venue and str(self.venue).lower()
         self.name = check_name("name", self.name or self.venue)
         self.symbols = check_texts("symbols", self.symbols)
-        self.subscribe = check_texts("subscribe", self.subscribe)
+        try:
+            self.subscribe = check_texts("subscribe", self.subscribe)
+        except TypeError:  # whose message would show any key in it
+            raise TypeError("subscribe must be a list of frames, each as text") from None
         self.url = None if self.url is None else _check_url(self.url)
         if not isinstance(self.regions, Mapping):
-            raise TypeError(f"regions must give each one's name and URL, not {self.regions!r}")
+            raise TypeError("regions must give each one's name and URL, as a table does")
         self.regions = {check_name("a region", n): _check_url(u) for n, u in self.regions.items()}
         for key in "keep_alive_seconds", "idle_seconds":
             if getattr(self, key) is not None:

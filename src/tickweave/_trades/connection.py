@@ -13,6 +13,7 @@ from .._core import FrameCore
 from .._net.retries import Retries, describe
 from .._net.tasks import race, stays_the_same
 from .._net.tls import trusting_context
+from .._repeats import is_worth_saying
 from .frame_archive import FrameArchive
 from .messages import Inlet, LastTrade, Trade, VenueError
 from .venues import Venue
@@ -20,7 +21,8 @@ from .venues import Venue
 logger = logging.getLogger("tickweave")
 
 MOST_FRAME_BYTES = 16 << 20
-CONNECT_SECONDS = 10.0
+VENUE_CONNECT_SECONDS = 10.0
+BREAKS_APART_SECONDS = 1.0  # since each costs a visit to every symbol
 # Venues allow about one new connection a second, so only one that has lasted ends the backing off.
 FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS, STEADY_SECONDS = 0.25, 15.0, 30.0
 
@@ -50,6 +52,7 @@ class Connection(FrameCore):
         self.trade_type, self.text_type, self.binary_type = Trade, WSMsgType.TEXT, WSMsgType.BINARY
         self.pending = archive.pending if archive else None
         self._unreadable = self._reconnects = self._signs = 0
+        self._next_break = 0.0
         self._opened_ns = 2**63  # of the connection that is up
 
     def status(self) -> dict[str, Any]:
@@ -81,7 +84,7 @@ class Connection(FrameCore):
         """It ends only by raising."""
         async with aiohttp.ClientSession() as session:
             try:
-                async with asyncio.timeout(CONNECT_SECONDS):
+                async with asyncio.timeout(VENUE_CONNECT_SECONDS):
                     websocket = await session.ws_connect(
                         self._url,
                         ssl=self._tls or True,
@@ -119,12 +122,15 @@ class Connection(FrameCore):
         self._signs += 1
         self._inlet.take((), ts_recv)
 
-    def note_failure(self, frame: str | bytes, error: Exception) -> None:
-        """Past the 16th, it is said at the 32nd, the 64th and so on."""
+    def note_failure(self, frame: str | bytes, error: Exception, was_parsed: bool) -> None:
+        """A frame that was not parsed may have held any trade, so it is as bad as a break."""
         if isinstance(error, VenueError):
             raise VenueError(f"the venue says {str(error)[:200]!r}") from None
+        if not was_parsed and time.monotonic() >= self._next_break:
+            self._next_break = time.monotonic() + BREAKS_APART_SECONDS
+            self._inlet.lose(self.last_frame_ns or 0)
         self._unreadable += 1
-        if self._unreadable <= 16 or self._unreadable.bit_count() == 1:
+        if is_worth_saying(self._unreadable):
             text = "%s: frame %d cannot be read: %r, in %.200r"
             logger.warning(
                 text, self._name, self.frames, error, frame, extra={"alarm": "UNREADABLE"}

@@ -4,7 +4,9 @@ The Arbiter sees it, for the regions' health, wins and lag. Where ids are number
 word, so no trade is repeated however small the cache or old the replay.
 """
 
+from contextlib import suppress
 from decimal import Decimal
+from typing import Any
 
 from .._core import InletCore
 from .merger import Merger
@@ -22,6 +24,8 @@ def _check(item: Trade | LastTrade, ts_recv: int) -> None:
         else type(trade_id) is str and type(item) is Trade
     ):
         raise ValueError(f"an id must be text, or an integer from 0 to 2**63 - 2, not {trade_id!r}")
+    if type(item) is Trade and not type(item.price) is type(item.size) is str:
+        raise ValueError(f"a price and a size must be text, not {item.price!r} and {item.size!r}")
     if ts_event is None and type(item) is LastTrade:
         return
     if type(ts_event) is not int or not 0 < ts_event < ts_recv + FURTHEST_AHEAD_NS:
@@ -50,7 +54,7 @@ class RegionInlet(InletCore):
             self.merger.arbiter.heartbeat(self.region, ts_recv)
         if not self.is_connected:
             self.is_connected = True
-            self._symbols.regions.add(self.region)
+            self._symbols.regions[self.region] = ts_recv
             for each in self._symbols.every_numbering():
                 each.seen_by[self.region] = (
                     each.highest if each.newest_ids is None else each.newest_ns
@@ -58,11 +62,26 @@ class RegionInlet(InletCore):
 
     def lose(self, ts_recv: int) -> None:
         was_connected, self.is_connected = self.is_connected, False
-        self._symbols.regions.discard(self.region)
-        if was_connected and not self._symbols.regions:
+        others = self._symbols.regions
+        others.pop(self.region, None)
+        if was_connected and not others:
             self.merger.give_up(self.source)
             for numbering in self.current.values():
                 numbering.open()
+        elif was_connected and min(others.values()) > self.heard_ns:
+            # It fell silent before the others connected, which only text ids cannot show.
+            for numbering in self.current.values():
+                if numbering.newest_ids is not None:
+                    self.merger.report(numbering, "lost", None, None, None)
+
+    def refuse(self, item: Any, ts_recv: int) -> None:
+        """A trade that cannot be used is a gap, unless another region brings it whole."""
+        with suppress(AttributeError, TypeError, ValueError):
+            numbering = self.current.get(item.symbol)
+            if numbering and type(item) is Trade and type(item.trade_id) is str:
+                self.merger.report(numbering, "lost", None, None, None)
+            elif numbering and item.trade_id == numbering.next:
+                self._mark(numbering, int(item.trade_id))
 
     def take_unusual(self, item: Trade | LastTrade, ts_recv: int) -> None:
         _check(item, ts_recv)
@@ -82,13 +101,16 @@ class RegionInlet(InletCore):
             self._take_numbered(numbering, item, trade_id, ts_recv)
 
     def _take_last_trade(self, item: LastTrade, ts_recv: int) -> None:
-        """It opens no later session, since until a trade does, its id is still the old one's."""
+        """Once ids start again, a region's word is of the old ones until it brings a new one."""
         self.merger.arbiter.heartbeat(self.region, ts_recv)
-        ts_event = item.ts_event or ts_recv
-        numbering = self.current.get(item.symbol) or self._symbols.find(
-            item.symbol, ts_event, is_numbered=True
-        )
-        if numbering and numbering.session <= ts_event < numbering.ends_ns:
+        ts_event, numbering = item.ts_event or ts_recv, self.current.get(item.symbol)
+        if numbering is None and not self.merger.settings.session_starts:
+            numbering = self._symbols.find(item.symbol, ts_event, is_numbered=True)
+        if numbering is None or not numbering.session <= ts_event < numbering.ends_ns:
+            return
+        if numbering.session == 0 or self.region in numbering.seen_by:
+            if numbering.next is None:
+                numbering.started_ns = ts_event
             self._mark(numbering, item.trade_id)
 
     def _mark(self, numbering: Numbering, last_id: int) -> None:

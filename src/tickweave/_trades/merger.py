@@ -1,4 +1,4 @@
-"""The state that a stream's regions share, and its way out. It has no I/O."""
+"""The state that a stream's regions share, and its way out."""
 
 import logging
 import time
@@ -8,6 +8,7 @@ from typing import Any
 
 from .._arbiter import Arbiter
 from .._core import InletCore
+from .._repeats import is_worth_saying
 from .config import MOST_SOURCES, StreamSettings
 from .messages import Trade, TradeGap
 from .numbering import Numbering
@@ -57,15 +58,14 @@ class Merger:
         return self._emitted + sum(inlet.given for inlet in self.inlets)
 
     def note_callback_failure(self) -> None:
-        """Past the 16th, failures are logged at the 32nd, the 64th and so on."""
         self.counts["callback_failures"] = count = self.counts["callback_failures"] + 1
-        if count <= 16 or count.bit_count() == 1:
+        if is_worth_saying(count):
             logger.exception("the callback failed", extra={"alarm": "CALLBACK_FAILURE"})
 
     def _give(self, item: Trade | TradeGap) -> None:
         try:
             self.callback(item)
-        except Exception:
+        except BaseException:  # even SystemExit must not end the stream
             self.note_callback_failure()
 
     def emit(self, trade: Trade) -> None:

@@ -61,6 +61,6 @@ class Inlet(Protocol):
     """Takes what one region hears of one source. A call to `take` shows that it is connected."""
 
     def take(self, items: Sequence[Trade | LastTrade], ts_recv: int) -> None:
-        """No items are a sign of life. A bad one raises, and those before it have been taken."""
+        """No items are a sign of life. A bad one raises, once the others have been taken."""
 
     def lose(self, ts_recv: int) -> None: ...

@@ -13,6 +13,7 @@ from aiohttp import ClientWebSocketResponse, WSMsgType
 from .._net.retries import CONNECT_SECONDS, Retries, describe
 from .._net.server import bearer
 from .._net.tasks import race, stays_the_same
+from .._repeats import is_worth_saying
 from .config import Region, check_name
 from .inlet import RegionInlet
 from .merger import Merger
@@ -111,7 +112,7 @@ class NodeLink:
                 self._take_message(message, now_ns)
             except (ValueError, TypeError, ArithmeticError, msgspec.DecodeError) as error:
                 self.unreadable += 1
-                if self.unreadable <= 16 or self.unreadable.bit_count() == 1:
+                if is_worth_saying(self.unreadable):
                     extra = {"alarm": "UNREADABLE", "region": self._region}
                     logger.warning(
                         "region %s: a copy cannot be read: %r", self._region, error, extra=extra

@@ -3,7 +3,8 @@
 It has no I/O. Its clock is a count of ticks, which its owner advances.
 """
 
-from collections.abc import Iterator
+from bisect import bisect_right
+from operator import attrgetter
 from typing import Protocol
 
 from .._core import NumberingCore
@@ -12,6 +13,8 @@ from .messages import Trade
 MOST_LOST_RANGES = 1024
 # Ids and times disagree a little, so an id from before the start shows a restart only past this.
 RESTART_MARGIN_NS = 10**9
+# A time further ahead of its receipt than this is not believed, or replays would be judged by it.
+MOST_SKEW_NS = 2 * 10**9
 
 
 class Outlet(Protocol):
@@ -33,17 +36,32 @@ class Numbering(NumberingCore):
     `expected` is `next` while nothing else has to be done before that trade is given out.
     """
 
-    __slots__ = ("held", "is_open", "marks", "newest_ids", "outlet", "source", "symbol", "top")
+    __slots__ = (
+        "held",
+        "is_open",
+        "lost",
+        "marks",
+        "newest_ids",
+        "outlet",
+        "source",
+        "start",
+        "started_ns",
+        "symbol",
+        "top",
+    )
 
     def __init__(
         self, source: str, symbol: str, session: int, ends_ns: int, outlet: Outlet
     ) -> None:
         self.source, self.symbol, self.key = source, symbol, f"{source} {session} {symbol}"
         self.session, self.ends_ns, self.outlet = session, ends_ns, outlet
-        self.start = self.next = self.expected = None
+        self.start: int | None = None
+        self.next = self.expected = None
+        self.started_ns = 0  # the time of the venue's word, if that is what started it
+        self.lost_end = 0  # every id from here to `next` has been given out
         self.held: dict[int, tuple[Trade, int]] = {}  # each with the tick at which it came
         self.marks: dict[int, int] = {}
-        self.lost = []
+        self.lost: list[range] = []
         self.top, self.newest_ns = -1, 0  # the highest id held so far; the latest time taken
         self.newest_ids: set[str] | None = None  # for text ids: those at `newest_ns`
         self.seen_by = {}  # for each region, up to where its copies are replays
@@ -54,18 +72,22 @@ class Numbering(NumberingCore):
         return max(self.top, (self.next or 0) - 1)
 
     def begin_at(self, first: int) -> None:
-        self.start = self.next = first
+        self.start = self.next = self.lost_end = first
         self._release()
 
     def lacks(self, trade_id: int) -> bool:
         if self.next is None or trade_id >= self.next:
             return trade_id not in self.held
-        return bool(self.lost) and any(trade_id in each for each in self.lost)
+        index = bisect_right(self.lost, trade_id, key=attrgetter("start"))
+        return index > 0 and trade_id in self.lost[index - 1]
 
     def shows_restart(self, trade: Trade, trade_id: int) -> bool:
         """A copy has its twin's time, so an old id with a new time is of another numbering."""
-        margin_ns = RESTART_MARGIN_NS if self.start is not None and trade_id < self.start else 0
-        return self.newest_ns > 0 and trade.ts_event > self.newest_ns + margin_ns
+        if self.start is not None and trade_id < self.start:
+            return (
+                trade.ts_event > (max(self.newest_ns, self.started_ns) or 2**63) + RESTART_MARGIN_NS
+            )
+        return trade.ts_event > self.newest_ns > 0
 
     def add(self, trade: Trade, trade_id: int, tick: int) -> None:
         """One that it lacks."""
@@ -114,7 +136,8 @@ class Numbering(NumberingCore):
         if self.is_open:
             self.is_open = False
             self.outlet.report(self, "lost", None, None, trade.ts_event)
-        if self.newest_ids is None or trade.ts_event > self.newest_ns:
+        self.newest_ids = self.newest_ids or set()
+        if self.newest_ns < trade.ts_event < trade.ts_recv + MOST_SKEW_NS:
             self.newest_ns, self.newest_ids = trade.ts_event, set()
         if trade.ts_event == self.newest_ns:
             self.newest_ids.add(trade_id)
@@ -140,18 +163,16 @@ class Numbering(NumberingCore):
 
     def _lose_up_to(self, end: int) -> None:
         if self.next is not None and self.next < end:
-            first, self.next, self.is_open = self.next, end, False
+            first, self.next, self.lost_end, self.is_open = self.next, end, end, False
             self.lost = [*self.lost[1 - MOST_LOST_RANGES :], range(first, end)]
             after = self.held.get(end)
             self.outlet.report(self, "lost", first, end - 1, after and after[0].ts_event)
         self._release()
 
-    def _without(self, trade_id: int) -> Iterator[range]:
-        for each in self.lost:
-            parts = range(each.start, trade_id), range(trade_id + 1, each.stop)
-            yield from (part for part in parts if part) if trade_id in each else [each]
-
     def _fill_late(self, trade: Trade, trade_id: int) -> None:
-        self.lost = list(self._without(trade_id))[-MOST_LOST_RANGES:]
+        index = bisect_right(self.lost, trade_id, key=attrgetter("start")) - 1
+        parts = range(self.lost[index].start, trade_id), range(trade_id + 1, self.lost[index].stop)
+        self.lost[index : index + 1] = filter(None, parts)
+        del self.lost[:-MOST_LOST_RANGES]
         self.newest_ns, trade.is_late = max(self.newest_ns, trade.ts_event), True
         self.outlet.emit(trade)

@@ -1,7 +1,6 @@
 """The public TradeStream."""
 
 import asyncio
-import inspect
 import logging
 import os
 import threading
@@ -14,7 +13,7 @@ import msgspec
 
 from .._config import from_table
 from .._net.addresses import check_token
-from .config import StreamSettings, read_stream
+from .config import StreamSettings, find_function, read_stream
 from .merging import Merging
 from .messages import Trade, TradeGap
 
@@ -38,8 +37,7 @@ class TradeStream:
         ca: str | os.PathLike[str] | None = None,
         **settings: Any,
     ) -> None:
-        if not callable(callback) or inspect.iscoroutinefunction(callback):
-            raise TypeError(f"callback must be a function that is not async, not {callback!r}")
+        callback = find_function("callback", callback)
         config = read_stream(
             sources,
             regions,

@@ -16,7 +16,7 @@ class Symbols:
     def __init__(self, source: str, settings: StreamSettings, outlet: Outlet) -> None:
         self.source, self._settings, self._outlet = source, settings, outlet
         self.current: dict[str, Numbering] = {}
-        self.regions: set[str] = set()
+        self.regions: dict[str, int] = {}  # each with the time at which it connected
         self._earlier: dict[str, list[Numbering]] = {}
 
     def every_numbering(self) -> list[Numbering]:
@@ -24,11 +24,12 @@ class Symbols:
 
     def _make(self, symbol: str, session: int, ends_ns: int) -> Numbering:
         numbering = Numbering(self.source, symbol, session, ends_ns, self._outlet)
-        own = [*self._earlier.get(symbol, ()), *filter(None, [self.current.get(symbol)]), numbering]
-        own.sort(key=lambda each: each.session)
-        *self._earlier[symbol], self.current[symbol] = own[-KEPT_NUMBERINGS:]
-        if not self._earlier[symbol]:
-            del self._earlier[symbol]
+        if symbol in self.current:
+            own = [*self._earlier.get(symbol, ()), self.current[symbol], numbering]
+            kept = sorted(own, key=lambda each: each.session)[-KEPT_NUMBERINGS:]
+            self._earlier[symbol], self.current[symbol] = kept[:-1], kept[-1]
+        else:
+            self.current[symbol] = numbering
         return numbering
 
     def _session_at(self, ts_event: int) -> tuple[int, int]:
