@@ -100,7 +100,7 @@ static void finish(tw_handler *handler) {
 }
 
 /* A snapshot of another session or feed would hide every update below its number. So one that is
- * ahead counts only once the lines have got as far. */
+ * ahead counts only once the lines have got as far, if only by a heartbeat. */
 static bool wait_for_lines(tw_handler *handler) {
     if (!tw_has_come(handler, handler->timeout_ns))
         return false;
@@ -112,7 +112,8 @@ static bool wait_for_lines(tw_handler *handler) {
 
 bool tw_glimpse_review(tw_handler *handler) {
     char login[TW_SOUP_LOGIN_SIZE + 1];
-    if (handler->market.resume_at > handler->engine->releasing->all.frontier)
+    const tw_session *session = handler->engine->releasing;
+    if (handler->market.resume_at > tw_max(session->all.frontier, session->announced))
         return wait_for_lines(handler);
     if (handler->market.resume_at) {
         finish(handler);
