@@ -10,3 +10,8 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def captures():
     return need_captures()
+
+
+def pytest_collection_modifyitems(items):
+    """The installs take longest, so they start first, and the rest can run beside them."""
+    items.sort(key=lambda item: item.path.parent.name != "packaging")

@@ -32,27 +32,27 @@ def sdist(tmp_path_factory):
     return next(folder.glob("*.tar.gz"))
 
 
-@pytest.fixture
-def unoptimised(monkeypatch):
-    """It builds in a third of the time. The repaired wheel is built as it is shipped."""
-    monkeypatch.setenv("SKBUILD_CMAKE_BUILD_TYPE", "Debug")
+@pytest.fixture(scope="module")
+def built(sdist):
+    """What pip makes of the sdist, and would install."""
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", sdist.parent, sdist)
+    return next(sdist.parent.glob("*.whl"))
 
 
-def test_the_sdist(sdist, tmp_path, unoptimised):
-    check_demo(install(tmp_path, sdist), tmp_path)
+def test_the_sdist(built, tmp_path):
+    check_demo(install(tmp_path, built), tmp_path)
 
 
-def test_a_git_url(tmp_path, unoptimised):
+def test_a_git_url(tmp_path, monkeypatch):
+    monkeypatch.setenv("SKBUILD_CMAKE_BUILD_TYPE", "Debug")  # which builds sooner
     need((ROOT / ".git").exists() and need_program("git"), "this is not a git checkout")
     check_demo(install(tmp_path, f"git+{ROOT.as_uri()}"), tmp_path)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="auditwheel is for Linux")
-def test_a_repaired_wheel(sdist, tmp_path):
+def test_a_repaired_wheel(built, tmp_path):
     version = run(need_program("patchelf"), "--version").split()[1]
     need(tuple(map(int, version.split("."))) >= (0, 14, 5), "auditwheel needs a newer patchelf")
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, sdist)
-    built = next(tmp_path.glob("*.whl"))
     run(sys.executable, "-m", "auditwheel", "repair", "--wheel-dir", tmp_path / "repaired", built)
     wheel = next((tmp_path / "repaired").glob("*manylinux*.whl"))
     names = set(zipfile.ZipFile(wheel).namelist())
