@@ -67,6 +67,7 @@ class PartitionRun:
         """As of the feed's last tick."""
         status = self.processing.posted_status(self._run.now_ns())
         status |= channel_status(self._run, 0) | loss_status(self._run)
+        status["stale"] |= status["seq"] == 0  # no message has yet said how the loader is
         if not self.is_started:  # it waits for its peer's snapshot, so it has no thread to be stuck
             status["seconds_since_turn"] = 0.0
         return status
