@@ -4,15 +4,13 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+
+from tickweave._simulation.processes import free_ports, on_loopback
 
 
 def free_addresses(count):
-    with ExitStack() as stack:
-        sockets = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [f"127.0.0.1:{each.getsockname()[1]}" for each in sockets]
+    return on_loopback(*free_ports(count))
 
 
 def send(address, *packets):

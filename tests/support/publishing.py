@@ -15,6 +15,7 @@ import aiohttp
 from tickweave._net.config import ServerConfig, read_server
 from tickweave._publish.config import read_publish
 from tickweave._publish.publisher import Publisher
+from tickweave._simulation.processes import free_ports
 
 from .needs import need, need_program
 
@@ -168,8 +169,7 @@ def make_certificate(folder, hosts=("127.0.0.1",)):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    return free_ports(1)[0]
 
 
 class NatsServer:

@@ -19,6 +19,8 @@ from .tls import serving_context, trusting_context
 
 logger = logging.getLogger("tickweave")
 
+CLOSING = aiohttp.ClientWSTimeout(ws_close=0.25)
+
 _IDLE_SECONDS = 30.0
 _SHUTDOWN_SECONDS = 0.5
 

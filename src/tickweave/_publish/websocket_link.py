@@ -9,7 +9,7 @@ from aiohttp import ClientWebSocketResponse, WSMsgType
 
 from .._errors import InputError
 from .._net.retries import CONNECT_SECONDS
-from .._net.server import bearer
+from .._net.server import CLOSING, bearer
 from .._net.tasks import race
 from .link import Link, Listener
 from .merge import Source
@@ -26,7 +26,6 @@ from .protocol import (
     read_message,
 )
 
-_CLOSING = aiohttp.ClientWSTimeout(ws_close=0.25)
 _REFUSALS = {
     401: "the token is missing or wrong",
     403: "the server does not answer to this host name",
@@ -67,7 +66,7 @@ class WebSocketLink(Link):
             async with aiohttp.ClientSession(headers=self._headers) as session:
                 async with asyncio.timeout(CONNECT_SECONDS):
                     websocket = await session.ws_connect(
-                        self._url, ssl=self._tls or True, timeout=_CLOSING
+                        self._url, ssl=self._tls or True, timeout=CLOSING
                     )
                 async with websocket:
                     await self._converse(websocket)

@@ -12,7 +12,7 @@ class LossyPaths(ExitStack):
 
     def __init__(self, loss: float, seed: int) -> None:
         super().__init__()
-        self.loss, self.forwarded, self.lost = loss, 0, 0
+        self.loss, self.lost = loss, 0
         self._chance, self._is_over = random.Random(seed), threading.Event()
         self._selector = self.enter_context(selectors.DefaultSelector())
         thread = threading.Thread(target=self._forward, name="tickweave-paths", daemon=True)
@@ -37,7 +37,6 @@ class LossyPaths(ExitStack):
                     if self._chance.random() < self.loss:
                         self.lost += 1
                         continue
-                    self.forwarded += 1
                     with suppress(OSError):
                         entrance.sendto(datagram, ("127.0.0.1", port))
         for key in self._selector.get_map().values():

@@ -11,6 +11,7 @@ from aiohttp import ClientWebSocketResponse, WSMsgType
 
 from .._core import FrameCore
 from .._net.retries import Retries, describe
+from .._net.server import CLOSING
 from .._net.tasks import race, stays_the_same
 from .._net.tls import trusting_context
 from .._repeats import is_worth_saying
@@ -25,8 +26,6 @@ VENUE_CONNECT_SECONDS = 10.0
 BREAKS_APART_SECONDS = 1.0  # since each costs a visit to every symbol
 # Venues allow about one new connection a second, so only one that has lasted ends the backing off.
 FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS, STEADY_SECONDS = 0.25, 15.0, 30.0
-
-_CLOSING = aiohttp.ClientWSTimeout(ws_close=0.25)
 
 
 def in_rising_order(items: Any) -> list[Trade | LastTrade]:
@@ -90,7 +89,7 @@ class Connection(FrameCore):
                         ssl=self._tls or True,
                         autoping=False,
                         max_msg_size=MOST_FRAME_BYTES,
-                        timeout=_CLOSING,
+                        timeout=CLOSING,
                     )
             except (
                 aiohttp.ClientResponseError

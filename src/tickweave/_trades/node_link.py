@@ -11,7 +11,7 @@ import msgspec
 from aiohttp import ClientWebSocketResponse, WSMsgType
 
 from .._net.retries import CONNECT_SECONDS, Retries, describe
-from .._net.server import bearer
+from .._net.server import CLOSING, bearer
 from .._net.tasks import race, stays_the_same
 from .._repeats import is_worth_saying
 from .config import Region, check_name
@@ -22,8 +22,6 @@ from .relay_wire import HEADER, HEARTBEAT_SECONDS, PATH, VERSION, Hello, decode,
 logger = logging.getLogger("tickweave")
 
 MISSED_HEARTBEATS = 3
-
-_CLOSING = aiohttp.ClientWSTimeout(ws_close=0.25)
 
 
 class NodeLink:
@@ -64,7 +62,7 @@ class NodeLink:
         async with aiohttp.ClientSession(headers=self._headers) as session:
             async with asyncio.timeout(CONNECT_SECONDS):
                 websocket = await session.ws_connect(
-                    self._url, params=place if self._session else None, ssl=tls, timeout=_CLOSING
+                    self._url, params=place if self._session else None, ssl=tls, timeout=CLOSING
                 )
             async with websocket:
                 self._greet(await websocket.receive(CONNECT_SECONDS))
