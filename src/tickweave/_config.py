@@ -1,6 +1,7 @@
 """The configuration tree. Arguments and TOML files both convert into it."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
@@ -12,6 +13,7 @@ from ._errors import InputError
 
 T = TypeVar("T")
 
+DAY_NS = 86_400 * 10**9
 MAX_SECONDS = 1e9
 MAX_REGIONS = 32
 
@@ -32,6 +34,16 @@ def check_count(name: str, value: object, most: int) -> int:
     if not 1 <= int(value) <= most:
         raise ValueError(f"{name} must be from 1 to {most:,}, not {value!r}")
     return int(value)
+
+
+def check_name(what: str, name: object) -> str:
+    """Return a name that is safe as a folder's and in a URL, or raise."""
+    if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", name, re.ASCII)):
+        raise ValueError(
+            f"{what} must be up to 64 letters, digits, _ . or -, not {name!r}; "
+            "it starts with a letter or digit"
+        )
+    return name
 
 
 def to_ns(seconds: float) -> int:
@@ -102,10 +114,21 @@ def errors_at(place: object) -> Iterator[None]:
 
 
 def from_table(place: str, kind: type[T], table: Mapping[str, Any]) -> T:
-    """`kind` takes the table's keys as its arguments, and checks them."""
-    reject_unknown_keys(place, table, list(kind.__annotations__))
-    with errors_at(place):
-        return kind(**table)
+    """Make `kind` from a table's keys.
+
+    A dataclass checks its own values. A msgspec Struct's are checked against their types first.
+    """
+    struct_fields = getattr(kind, "__struct_fields__", None)
+    reject_unknown_keys(place, table, list(struct_fields or kind.__annotations__))
+    if struct_fields is None:
+        with errors_at(place):
+            return kind(**table)
+    import msgspec
+
+    try:
+        return msgspec.convert(table, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def check_texts(name: str, value: object) -> list[str]:
@@ -122,6 +145,8 @@ def read_toml(path: Path) -> dict[str, Any]:
 
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path}: not TOML in UTF-8: {error}") from None
 

@@ -50,7 +50,7 @@ def processor(**tables):
             "partitions 'p' and 'q' both have the symbol A",
         ),
         (processor(partition=[PARTITION, PARTITION | {"name": "q"}]), "both have the line"),
-        (processor(partition=[PARTITION | {"name": "../x"}]), "each partition needs a name"),
+        (processor(partition=[PARTITION | {"name": "../x"}]), "each partition's name must be"),
         (processor(partition=[PARTITION | {"lines": ["x"]}]), "partition 'p': 'x' is not ADDRESS"),
         (processor(partition=[OTHER | {"vwap": {"timezone": "Mars"}}]), "'q': vwap: timezone"),
         (processor(vwap={"window_seconds": 0}), "[vwap]: window_seconds must be from 1"),

@@ -236,10 +236,7 @@ def with_paths_from(folder: Path, table: Mapping[str, Any]) -> dict[str, Any]:
 def read_handler_toml(file: File) -> tuple[list[dict[str, Any]], dict[str, Any]]:
     """Its [[channel]] tables and its [handler] table. Paths count from the file's folder."""
     path = Path(file)
-    try:
-        document = read_toml(path)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+    document = read_toml(path)
     reject_unknown_keys(path, document, ["channel", "handler"])
     channels, settings = document.get("channel"), document.get("handler", {})
     if not (
@@ -248,6 +245,5 @@ def read_handler_toml(file: File) -> tuple[list[dict[str, Any]], dict[str, Any]]
         raise InputError(
             f"{path}: it needs a [[channel]] table for each channel, and may have one [handler]"
         )
-    return [with_paths_from(path.parent, t) for t in channels], with_paths_from(
-        path.parent, settings
-    )
+    folder = path.parent
+    return [with_paths_from(folder, each) for each in channels], with_paths_from(folder, settings)

@@ -1,1 +1,1 @@
-"""The one HTTP server of a process, and what its clients share."""
+"""The one HTTP server of a process, and what sockets and clients of every kind share."""

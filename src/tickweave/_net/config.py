@@ -1,27 +1,18 @@
 """The [server] table."""
 
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 import msgspec
 
-from .._config import reject_unknown_keys
+from .._config import from_table
 from .._errors import InputError
 from .addresses import check_token, split_listen
 
-T = TypeVar("T", bound=msgspec.Struct)
 Size = Annotated[int, msgspec.Meta(ge=1024, le=1 << 30)]
 
 _FILES = ("token_file", "certificate", "key", "ca")
-
-
-def convert_table(place: str, table: dict[str, Any], kind: type[T]) -> T:
-    reject_unknown_keys(place, table, list(kind.__struct_fields__))
-    try:
-        return msgspec.convert(table, kind)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{place}: {error}") from None
 
 
 class ServerConfig(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -61,7 +52,7 @@ def _read_token(path: Path) -> str:
 
 
 def read_server(table: dict[str, Any], folder: Path) -> ServerConfig:
-    config = convert_table("[server]", table, ServerConfig)
+    config = from_table("[server]", ServerConfig, table)
     found = {key: str(folder / path) for key in _FILES if (path := table.get(key)) is not None}
     if "token_file" in found:
         if config.token is not None:

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from .._config import reject_unknown_keys
+from .._config import from_table, reject_unknown_keys
 from .._errors import InputError
 from .._net.addresses import DEFAULT_PREFIX, check_prefix, split_url
-from .._net.config import ServerConfig, Size, convert_table
+from .._net.config import ServerConfig, Size
 
 Seconds = Annotated[float, Meta(ge=0.001, le=3600)]
 Count = Annotated[int, Meta(ge=1, le=10_000_000)]
@@ -49,4 +49,4 @@ def read_publish(table: dict[str, Any], server: ServerConfig) -> PublishConfig:
     reject_unknown_keys("[publish]", table, own)
     if isinstance(nats := table.get("nats"), dict):
         reject_unknown_keys("[publish.nats]", nats, list(NatsConfig.__struct_fields__))
-    return convert_table("[publish]", table | shared, PublishConfig)
+    return from_table("[publish]", PublishConfig, table | shared)

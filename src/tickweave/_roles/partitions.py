@@ -1,10 +1,9 @@
 """[[partition]] tables. A loader and its processors can share them, and each uses its own keys."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
-from .._config import check_count, check_texts, errors_at, reject_unknown_keys
+from .._config import check_count, check_name, check_texts, errors_at, reject_unknown_keys
 from .._errors import InputError
 from .._live.config import COUNTS, DURATIONS, Channel, Settings, read_channels
 from .role_file import RoleFile
@@ -51,11 +50,7 @@ def read_partitions(file: RoleFile) -> list[Partition]:
     check_count("the number of partitions", len(tables), MOST_PARTITIONS)
     partitions, owners = list[Partition](), dict[tuple[str, object], str]()
     for table in tables:
-        name = table.get("name")
-        if not (isinstance(name, str) and re.fullmatch(r"\w[\w.-]{0,63}", name, re.ASCII)):
-            raise InputError(
-                f"each partition needs a name of up to 64 letters, digits, _ . or -, not {name!r}"
-            )
+        name = check_name("each partition's name", table.get("name"))
         reject_unknown_keys(f"partition {name!r}", table, _RELAY_KEYS + _OWN_KEYS)
         with errors_at(f"partition {name!r}"):
             partitions.append(partition := _read_partition(name, table))

@@ -1,13 +1,13 @@
 """The sockets on which a loader sends its partitions and hears re-requests. None of them blocks."""
 
 import socket
-import struct
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from ipaddress import IPv4Network, IPv6Network, ip_address
 
 from .._errors import InputError
 from .._live.config import Place
+from .._net.multicast import set_multicast_route
 
 _BUFFER_BYTES = 16 << 20
 
@@ -35,16 +35,6 @@ def _opening(stack: ExitStack, place: Place, doing: str) -> Iterator[socket.sock
         raise InputError(f"cannot {doing} {place.address}: {error.strerror or error}") from None
 
 
-def _aim_at_group(path: socket.socket, interface: str, hops: int) -> None:
-    index = socket.if_nametoindex(interface)
-    if path.family == socket.AF_INET6:
-        path.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_MULTICAST_IF, index)
-        path.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_MULTICAST_HOPS, hops)
-    else:
-        path.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_IF, struct.pack("8xi", index))
-        path.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_TTL, hops)
-
-
 def is_group(place: Place) -> bool:
     return ip_address(split_address(place.address)[0]).is_multicast
 
@@ -52,7 +42,7 @@ def is_group(place: Place) -> bool:
 def open_path(stack: ExitStack, place: Place, hops: int) -> socket.socket:
     with _opening(stack, place, "send to") as path:
         if place.interface and is_group(place):
-            _aim_at_group(path, place.interface, hops)
+            set_multicast_route(path, place.interface, hops)
         if place.source:
             path.bind((place.source, 0))
         path.connect(split_address(place.address))

@@ -16,10 +16,7 @@ class RoleFile:
     """Paths in it count from its folder."""
 
     def __init__(self, path: Path) -> None:
-        try:
-            self._document = read_toml(path)
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}") from None
+        self._document = read_toml(path)
         sys.path.append(str(path.parent.absolute()))  # for the callback or parser that it names
         self.folder, self.role = path.parent, self._document.get("role")
 

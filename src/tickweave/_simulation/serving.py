@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 from ipaddress import ip_address
 
 from .._errors import InputError
+from .._net.multicast import set_multicast_route
 from .exchange import Exchange
 from .venue import DEFINITIONS, RETRANSMISSION, SNAPSHOTS, Conversation
 
@@ -76,13 +77,7 @@ class Server(ExitStack):
             return
         if self._interface is None:
             raise InputError(f"{address[0]} is a multicast group; give --interface")
-        index = socket.if_nametoindex(self._interface)
-        if _family(address) == socket.AF_INET6:
-            sender.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_MULTICAST_IF, index)
-        else:
-            sender.setsockopt(
-                socket.IPPROTO_IP, socket.IP_MULTICAST_IF, bytes(8) + index.to_bytes(4, "little")
-            )
+        set_multicast_route(sender, self._interface)
 
     def _open_server(
         self, exchange: Exchange, address: Address, *, is_stream: bool, answers: bool

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .._config import DAY_NS
 from .._core import TRADE_COLUMNS, VwapCore
 from .._decode.row_fields import NAMES
 from .._errors import InputError
@@ -18,7 +19,6 @@ from .days import END_OF_TIME, Day, Gap
 
 _ACTIONS = pa.array(NAMES["action"])
 _UNKNOWN = NAMES["action"].index("unknown")
-_DAY_NS = 86_400 * 10**9
 _NO_TIME = -1
 
 
@@ -61,7 +61,7 @@ class Replay:
         if len(own):
             following = _read_times(later) if later else own[:0]
             before = np.concatenate([[self._now_ns], own[:-1]])
-            last = own[-1] if before[-1] < 0 else min(int(before[-1]) + _DAY_NS, END_OF_TIME)
+            last = own[-1] if before[-1] < 0 else min(int(before[-1]) + DAY_NS, END_OF_TIME)
             after = np.concatenate([own[1:], following[following >= 0][:1], [last]])[: len(own)]
             times[places[own - np.maximum(before, after) > self._jump_ns]] = _NO_TIME
         return np.maximum.accumulate(np.maximum(times, self._now_ns))
