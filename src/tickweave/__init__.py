@@ -3,159 +3,143 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from ._arbiter import Arbiter
-    from ._audit.arbitrate import arbitrate
-    from ._audit.report import Report
-    from ._core import SequenceTracker, Verdict
-    from ._decode.reading import read_batches
-    from ._enums import (
-        AlarmKind,
-        IssueKind,
-        Outcome,
-        PacketStatus,
-        Phase,
-        RecoveryResult,
-        RegionStatus,
-        RowFlag,
-        SequenceStatus,
-    )
-    from ._errors import InputError
-    from ._feed import Feed
-    from ._live.handler import Handler
-    from ._live.records import NULL, Record, Records
-    from ._live.results import Book, Event, HandlerChannelHealth, HandlerHealth, Level, Order
-    from ._locations import get_cmake_dir, get_include, get_library
-    from ._publish.subscriber import Subscriber
-    from ._publish.update import VwapUpdate
-    from ._results import (
-        Alarm,
-        CacheStats,
-        ChannelHealth,
-        Claim,
-        Delivery,
-        Durations,
-        FeedHealth,
-        Gap,
-        Health,
-        LineHealth,
-        RegionHealth,
-        TrackerStats,
-        WinStatistics,
-    )
-    from ._store.backfill import DayReport, backfill
-    from ._store.load import LoadReport, load
-    from ._store.reading import read_store
-    from ._tables.schemas import Batch
-    from ._trades.messages import LastTrade, Trade, TradeGap
-    from ._trades.stream import TradeStream
-    from ._verify.findings import CheckReport
-    from ._verify.verify import verify
-    from ._vwap.figure import VwapFigure
-    from ._vwap.results import VwapFigures, VwapStats
-    from ._vwap.vwap import Vwap
-
 __version__ = "0.1.0"
 
-__all__ = [
-    "NULL",
-    "Alarm",
-    "AlarmKind",
-    "Arbiter",
-    "Batch",
-    "Book",
-    "CacheStats",
-    "ChannelHealth",
-    "CheckReport",
-    "Claim",
-    "DayReport",
-    "Delivery",
-    "Durations",
-    "Event",
-    "Feed",
-    "FeedHealth",
-    "Gap",
-    "Handler",
-    "HandlerChannelHealth",
-    "HandlerHealth",
-    "Health",
-    "InputError",
-    "IssueKind",
-    "LastTrade",
-    "Level",
-    "LineHealth",
-    "LoadReport",
-    "Order",
-    "Outcome",
-    "PacketStatus",
-    "Phase",
-    "Record",
-    "Records",
-    "RecoveryResult",
-    "RegionHealth",
-    "RegionStatus",
-    "Report",
-    "RowFlag",
-    "SequenceStatus",
-    "SequenceTracker",
-    "Subscriber",
-    "TrackerStats",
-    "Trade",
-    "TradeGap",
-    "TradeStream",
-    "Verdict",
-    "Vwap",
-    "VwapFigure",
-    "VwapFigures",
-    "VwapStats",
-    "VwapUpdate",
-    "WinStatistics",
-    "arbitrate",
-    "backfill",
-    "get_cmake_dir",
-    "get_include",
-    "get_library",
-    "load",
-    "read_batches",
-    "read_store",
-    "verify",
-]
+# Each public name's module. It is imported at first use, so a name loads only what it needs.
+_HOMES = {
+    "Arbiter": "_arbiter",
+    "arbitrate": "_audit.arbitrate",
+    "Report": "_audit.report",
+    "SequenceTracker": "_core",
+    "Verdict": "_core",
+    "read_batches": "_decode.reading",
+    "AlarmKind": "_enums",
+    "IssueKind": "_enums",
+    "Outcome": "_enums",
+    "PacketStatus": "_enums",
+    "Phase": "_enums",
+    "RecoveryResult": "_enums",
+    "RegionStatus": "_enums",
+    "RowFlag": "_enums",
+    "SequenceStatus": "_enums",
+    "InputError": "_errors",
+    "Feed": "_feed",
+    "Handler": "_live.handler",
+    "NULL": "_live.records",
+    "Record": "_live.records",
+    "Records": "_live.records",
+    "Book": "_live.results",
+    "Event": "_live.results",
+    "HandlerChannelHealth": "_live.results",
+    "HandlerHealth": "_live.results",
+    "Level": "_live.results",
+    "Order": "_live.results",
+    "get_cmake_dir": "_locations",
+    "get_include": "_locations",
+    "get_library": "_locations",
+    "Subscriber": "_publish.subscriber",
+    "VwapUpdate": "_publish.update",
+    "Alarm": "_results",
+    "CacheStats": "_results",
+    "ChannelHealth": "_results",
+    "Claim": "_results",
+    "Delivery": "_results",
+    "Durations": "_results",
+    "FeedHealth": "_results",
+    "Gap": "_results",
+    "Health": "_results",
+    "LineHealth": "_results",
+    "RegionHealth": "_results",
+    "TrackerStats": "_results",
+    "WinStatistics": "_results",
+    "DayReport": "_store.backfill",
+    "backfill": "_store.backfill",
+    "LoadReport": "_store.load",
+    "load": "_store.load",
+    "read_store": "_store.reading",
+    "Batch": "_tables.schemas",
+    "LastTrade": "_trades.messages",
+    "Trade": "_trades.messages",
+    "TradeGap": "_trades.messages",
+    "TradeStream": "_trades.stream",
+    "CheckReport": "_verify.findings",
+    "verify": "_verify.verify",
+    "VwapFigure": "_vwap.figure",
+    "VwapFigures": "_vwap.results",
+    "VwapStats": "_vwap.results",
+    "Vwap": "_vwap.vwap",
+}
 
-# Searched in order, lightest first, so that a name loads nothing heavier than it needs.
-_HOMES = (
-    "_enums",
-    "_errors",
-    "_locations",
-    "_results",
-    "_core",
-    "_arbiter",
-    "_vwap.vwap",
-    "_feed",
-    "_publish.subscriber",
-    "_trades.messages",
-    "_live.results",
-    "_live.records",
-    "_live.handler",
-    "_audit.report",
-    "_audit.arbitrate",
-    "_decode.reading",
-    "_tables.schemas",
-    "_store.load",
-    "_store.backfill",
-    "_store.reading",
-    "_verify.verify",
-)
-
-_OWN_HOMES = {"TradeStream": ("_trades.stream",)}  # no other name needs what it loads
-
-if not TYPE_CHECKING:
+if TYPE_CHECKING:
+    from ._arbiter import Arbiter as Arbiter
+    from ._audit.arbitrate import arbitrate as arbitrate
+    from ._audit.report import Report as Report
+    from ._core import SequenceTracker as SequenceTracker
+    from ._core import Verdict as Verdict
+    from ._decode.reading import read_batches as read_batches
+    from ._enums import AlarmKind as AlarmKind
+    from ._enums import IssueKind as IssueKind
+    from ._enums import Outcome as Outcome
+    from ._enums import PacketStatus as PacketStatus
+    from ._enums import Phase as Phase
+    from ._enums import RecoveryResult as RecoveryResult
+    from ._enums import RegionStatus as RegionStatus
+    from ._enums import RowFlag as RowFlag
+    from ._enums import SequenceStatus as SequenceStatus
+    from ._errors import InputError as InputError
+    from ._feed import Feed as Feed
+    from ._live.handler import Handler as Handler
+    from ._live.records import NULL as NULL
+    from ._live.records import Record as Record
+    from ._live.records import Records as Records
+    from ._live.results import Book as Book
+    from ._live.results import Event as Event
+    from ._live.results import HandlerChannelHealth as HandlerChannelHealth
+    from ._live.results import HandlerHealth as HandlerHealth
+    from ._live.results import Level as Level
+    from ._live.results import Order as Order
+    from ._locations import get_cmake_dir as get_cmake_dir
+    from ._locations import get_include as get_include
+    from ._locations import get_library as get_library
+    from ._publish.subscriber import Subscriber as Subscriber
+    from ._publish.update import VwapUpdate as VwapUpdate
+    from ._results import Alarm as Alarm
+    from ._results import CacheStats as CacheStats
+    from ._results import ChannelHealth as ChannelHealth
+    from ._results import Claim as Claim
+    from ._results import Delivery as Delivery
+    from ._results import Durations as Durations
+    from ._results import FeedHealth as FeedHealth
+    from ._results import Gap as Gap
+    from ._results import Health as Health
+    from ._results import LineHealth as LineHealth
+    from ._results import RegionHealth as RegionHealth
+    from ._results import TrackerStats as TrackerStats
+    from ._results import WinStatistics as WinStatistics
+    from ._store.backfill import DayReport as DayReport
+    from ._store.backfill import backfill as backfill
+    from ._store.load import LoadReport as LoadReport
+    from ._store.load import load as load
+    from ._store.reading import read_store as read_store
+    from ._tables.schemas import Batch as Batch
+    from ._trades.messages import LastTrade as LastTrade
+    from ._trades.messages import Trade as Trade
+    from ._trades.messages import TradeGap as TradeGap
+    from ._trades.stream import TradeStream as TradeStream
+    from ._verify.findings import CheckReport as CheckReport
+    from ._verify.verify import verify as verify
+    from ._vwap.figure import VwapFigure as VwapFigure
+    from ._vwap.results import VwapFigures as VwapFigures
+    from ._vwap.results import VwapStats as VwapStats
+    from ._vwap.vwap import Vwap as Vwap
+else:
+    __all__ = sorted(_HOMES)
 
     def __getattr__(name: str) -> object:
-        for home in _OWN_HOMES.get(name, _HOMES) if name in __all__ else ():
-            members = vars(import_module(f"{__name__}.{home}"))
-            if name in members:
-                return globals().setdefault(name, members[name])
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        home = import_module(f"{__name__}.{_HOMES[name]}")
+        return globals().setdefault(name, getattr(home, name))
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]
