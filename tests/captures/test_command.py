@@ -1,5 +1,6 @@
 """The command line, and what it writes."""
 
+import gzip
 import json
 import random
 import sys
@@ -8,10 +9,10 @@ import pytest
 
 from support.commands import run, tickweave
 from support.feeds import carry, make_feed
-from support.framings import MOLD
+from support.framings import MDP3, MOLD
 from support.needs import need_program
 from support.pcaps import A, B, write_lines
-from tickweave import arbitrate
+from tickweave import InputError, arbitrate
 
 
 def lossy_lines(folder, destinations=(A, B)):
@@ -42,6 +43,34 @@ def test_exit_statuses(tmp_path):
     status, output, errors = tickweave("arbitrate", tmp_path / "absent\x1b[2J")
     assert (status, output) == (2, "")
     assert errors == f"error: {tmp_path}/absent\\x1b[2J: No such file or directory\n"
+
+
+def test_definitions_are_checked_and_recorded(tmp_path):
+    paths = lossy_lines(tmp_path)
+    (tmp_path / "cme").mkdir()
+    packets = carry(MDP3, make_feed([20]), random.Random(1))[0]
+    (good,) = write_lines(tmp_path / "cme", {A: packets})
+    report = json.loads(tickweave("arbitrate", *paths, "--json", "--definitions", good)[1])
+    assert (report["definitions"]["name"], report["definitions"]["records"]) == (str(good), 20)
+    assert report | {"definitions": None} == json.loads(arbitrate(paths).to_json())
+
+    (tmp_path / "notes.txt").write_text("not a capture")
+    for bad, cause in [
+        (tmp_path / "absent", "No such file"),
+        (tmp_path / "notes.txt", "not a pcap"),
+        (paths[0], "holds no CME packets"),
+    ]:
+        with pytest.raises(InputError, match=f"^--definitions: {bad}.*{cause}"):
+            arbitrate(paths, definitions=bad)
+    with pytest.raises(InputError, match="--out would overwrite the file of --definitions"):
+        arbitrate(paths, definitions=good, out=good)
+
+
+def test_two_outputs_with_one_suffix_stay_apart(tmp_path):
+    out, html = tmp_path / "merged.pcap.gz", tmp_path / "report.html.gz"
+    (channel,) = arbitrate(lossy_lines(tmp_path), out=out, html=html).channels
+    assert arbitrate(out).channels[0].unique == channel.unique
+    assert gzip.decompress(html.read_bytes()).lower().startswith(b"<!doctype html>")
 
 
 def test_progress_rises_to_the_total(tmp_path):

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from .._config import check_count, check_seconds
+from msgspec.structs import replace
+
+from .._config import check_count, check_seconds, errors_at
 from .._core import CLOCKS, PROTOCOLS
 from .._errors import InputError
 from .._sources.inputs import STANDARD_INPUT, Input
@@ -13,7 +15,7 @@ from .._sources.output import format_suffix, replacing
 from .captures import arbitrate_captures
 from .declarations import Declarations, Pairing
 from .history import History
-from .report import Report
+from .report import InputReport, Report
 
 File = str | os.PathLike[str]
 Progress = Callable[[int, int | None], object]
@@ -35,7 +37,7 @@ def choose(option: str, value: str, choices: tuple[str, ...]) -> str:
 def open_inputs(paths: list[File], progress: Progress | None, stack: ExitStack) -> list[Input]:
     if not 1 <= len(paths) <= MOST_INPUTS:
         raise InputError(f"give from 1 to {MOST_INPUTS:,} inputs, not {len(paths):,}")
-    if paths.count(STANDARD_INPUT) > 1:
+    if [os.fspath(path) for path in paths].count(STANDARD_INPUT) > 1:
         raise InputError("standard input can be read only once")
     done = 0
 
@@ -61,25 +63,53 @@ def _are_captures(sources: list[Input], protocol: str | None) -> bool:
     return True in kinds
 
 
-def _check_output(out: Path, sources: list[Input], are_captures: bool) -> None:
-    if any(source.is_at(out) for source in sources):
-        raise InputError(f"{out}: --out would overwrite an input")
-    suffix = format_suffix(out)
-    if are_captures and suffix[1:] in _TICK_FORMATS:
-        raise InputError(f"{out}: captures merge into a capture; name it .pcap or .pcapng")
-    if not are_captures and suffix[1:] not in _TICK_FORMATS:
-        raise InputError(f"{out}: ticks are written as .csv or .parquet")
+def _refuse_overwriting(
+    option: str, target: Path, sources: list[Input], named: Mapping[str, File | None]
+) -> None:
+    if any(source.is_at(target) for source in sources):
+        raise InputError(f"{target}: {option} would overwrite an input")
+    for other, path in named.items():
+        if path is not None and Path(path).resolve() == target.resolve():
+            raise InputError(f"{target}: {option} would overwrite the file of {other}")
 
 
-def _check_page(html: Path, sources: list[Input], others: Mapping[str, File | None]) -> None:
-    if any(source.is_at(html) for source in sources):
-        raise InputError(f"{html}: --html would overwrite an input")
-    for option, other in others.items():
-        if other is not None and Path(other).resolve() == html.resolve():
-            raise InputError(f"{html}: --html would overwrite the file of {option}")
-    # `--html *.pcap` would otherwise take the first capture for the page's name.
-    if format_suffix(html)[1:] in ("pcap", "pcapng", *_TICK_FORMATS):
-        raise InputError(f"{html}: --html writes a web page; name it .html")
+def _check_outputs(
+    out: File | None,
+    html: File | None,
+    sources: list[Input],
+    also_read: Mapping[str, File | None],
+    are_captures: bool,
+) -> None:
+    if html is not None:
+        _refuse_overwriting("--html", Path(html), sources, {"--out": out, **also_read})
+        # `--html *.pcap` would otherwise take the first capture for the page's name.
+        if format_suffix(Path(html))[1:] in ("pcap", "pcapng", *_TICK_FORMATS):
+            raise InputError(f"{html}: --html writes a web page; name it .html")
+    if out is not None:
+        _refuse_overwriting("--out", Path(out), sources, also_read)
+        holds_ticks = format_suffix(Path(out))[1:] in _TICK_FORMATS
+        if are_captures and holds_ticks:
+            raise InputError(f"{out}: captures merge into a capture; name it .pcap or .pcapng")
+        if not are_captures and not holds_ticks:
+            raise InputError(f"{out}: ticks are written as .csv or .parquet")
+
+
+def _check_definitions(path: File, protocol: str | None) -> InputReport:
+    """Arbitration shows no prices, so the definitions in it are not decoded."""
+    with errors_at("--definitions"), Input(path, lambda _: None) as source:
+        report = arbitrate_captures(
+            [source],
+            protocol=protocol,
+            clock="capture",
+            declarations=Declarations((), None),
+            hold_seconds=HOLD_SECONDS,
+            hold_packets=HOLD_PACKETS,
+            output=None,
+            as_pcapng=False,
+        )
+        if not any(channel.protocol == "mdp3" for channel in report.channels):
+            raise InputError(f"{source.name} holds no CME packets")
+    return report.inputs[0]
 
 
 def _refuse_unused(kind: str, options: Mapping[str, object]) -> None:
@@ -97,6 +127,7 @@ def arbitrate(
     clock: str = "capture",
     pairs: Iterable[Pairing] | Mapping[str, Pairing] = (),
     channel_config: File | None = None,
+    definitions: File | None = None,
     hold_seconds: float = HOLD_SECONDS,
     hold_packets: int = HOLD_PACKETS,
     columns: Mapping[str, str] | None = None,
@@ -117,24 +148,21 @@ def arbitrate(
     except ValueError as error:
         raise InputError(str(error)) from None
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+    for_captures = {"--channel-config": channel_config, "--definitions": definitions}
 
     with ExitStack() as stack:
         sources = open_inputs(paths, progress, stack)
         are_captures = _are_captures(sources, protocol)
-        page, histories = None, list[History]()
-        if html is not None:
-            others = {"--out": out, "--config": config, "--channel-config": channel_config}
-            _check_page(Path(html), sources, others)
-            page = stack.enter_context(replacing(Path(html)))
-        output, suffix = None, ""
-        if out is not None:
-            _check_output(Path(out), sources, are_captures)
-            output, suffix = stack.enter_context(replacing(Path(out))), format_suffix(Path(out))
+        _check_outputs(out, html, sources, {"--config": config, **for_captures}, are_captures)
+        page = None if html is None else stack.enter_context(replacing(Path(html)))
+        output = None if out is None else stack.enter_context(replacing(Path(out)))
+        suffix = "" if out is None else format_suffix(Path(out))
+        histories: list[History] = []
         if not are_captures:
             from .ticks import arbitrate_ticks
 
-            unused = {"--pair": pairs, "--channel-config": channel_config}
-            _refuse_unused("files of ticks", {**unused, "--clock": clock != "capture"})
+            unused = {"--pair": pairs, **for_captures, "--clock": clock != "capture"}
+            _refuse_unused("files of ticks", unused)
             report = arbitrate_ticks(
                 sources,
                 column_map=columns or {},
@@ -145,6 +173,7 @@ def arbitrate(
             )
         else:
             _refuse_unused("captures", {"--column": columns, "--config": config})
+            checked = None if definitions is None else _check_definitions(definitions, protocol)
             report = arbitrate_captures(
                 sources,
                 protocol=protocol,
@@ -156,6 +185,7 @@ def arbitrate(
                 as_pcapng=suffix == ".pcapng",
                 histories=histories if page else None,
             )
+            report = replace(report, definitions=checked)
         if not report.channels:
             raise InputError(explain_no_feed(report))
         if page:

@@ -76,6 +76,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 
     clock: str
     inputs: list[InputReport]
+    definitions: InputReport | None = None
     channels: list[ChannelReport]
     skipped: Skipped
     warnings: list[str]

@@ -1,11 +1,9 @@
 """tickweave arbitrate."""
 
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from .._audit.arbitrate import arbitrate
 from .._core import PROTOCOLS
-from .._errors import InputError
 from .options import add_capture_options, column_map
 from .render import render
 from .terminal import progress_display, say
@@ -24,8 +22,8 @@ def add_options(parser: ArgumentParser) -> None:
     add("--html", metavar="FILE", help="write the report as one web page, with pictures")
     add("--json", action="store_true", help="print the report as JSON")
     add("--fail-on-gap", action="store_true", help="exit with status 1 if anything is missing")
-    unread = "instrument definitions; arbitration decodes no prices, so it does not read them"
-    add_capture_options(parser, ", ".join(PROTOCOLS), unread)
+    definitions = "a capture of CME's definitions; it is checked and recorded, and changes no count"
+    add_capture_options(parser, ", ".join(PROTOCOLS), definitions)
     add = parser.add_argument_group("for files of ticks").add_argument
     add(
         "--column",
@@ -39,8 +37,6 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     """Merge redundant lines, and report who won and what was lost."""
-    if options.definitions and not Path(options.definitions).exists():
-        raise InputError(f"--definitions: there is no file {options.definitions}")
     with progress_display() as progress:
         report = arbitrate(
             options.inputs,
@@ -50,6 +46,7 @@ def run(options: Namespace) -> int:
             clock=options.clock,
             pairs=options.pair,
             channel_config=options.channel_config,
+            definitions=options.definitions,
             hold_seconds=options.hold_seconds,
             hold_packets=options.hold_packets,
             columns=column_map(options.column),

@@ -23,7 +23,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write beside the file, compressed as its suffix says, and rename on success."""
     in_place = path.exists() and not path.is_file()  # a pipe or a device
     target = path if in_place else path.resolve()
-    partial = target if in_place else target.with_name(f".partial-{os.getpid()}{path.suffix}")
+    partial_name = f".partial-{os.urandom(8).hex()}{path.suffix}"
+    partial = target if in_place else target.with_name(partial_name)
     try:
         with xopen(partial, "wb", threads=0) as stream:
             yield stream
