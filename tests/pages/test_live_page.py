@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import threading
 from contextlib import ExitStack
 from urllib.error import HTTPError
@@ -10,6 +11,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 from aiohttp import web
 
+from support.live import eventually
 from support.pictures import HOSTILE
 from support.publishing import Market
 from tickweave._pages.live import PAGE_PATHS, page_routes
@@ -106,6 +108,7 @@ def test_it_says_which_region_is_silent_late_or_losing_data(browser, serve):
     assert summary.startswith(f"Region {HOSTILE} is silent. It was last heard 12 s ago.")
     assert "Region tokyo is late, by about 80 ms." in summary
     assert "virginia" not in summary
+    assert browser.text(".verdict") == "virginia is the fastest region, by about 2 ms."
     assert (
         "2 ms behind, when not first 99th percentile 2 ms clock ptp-east, stated accuracy ±50 µs"
         in (browser.text(".line.c1"))
@@ -115,6 +118,64 @@ def test_it_says_which_region_is_silent_late_or_losing_data(browser, serve):
     assert (browser.count("img, body script"), browser.errors) == (0, [])
     assert [each for each in browser.requests if not each.startswith((url, "data:"))] == []
     assert browser.fits_a_phone()
+
+
+def show_regions(browser, serve, regions_at, **changes):
+    """Return once the page has seen enough to call a region lossy."""
+    steps = []
+
+    def status():
+        steps.append(step := len(steps) + 1)
+        return troubled_arbiter(step) | {"regions": regions_at(step)} | changes
+
+    browser.visit(serve(status))
+    eventually(lambda: len(steps) > 5)
+
+
+def test_a_replayed_copy_is_not_missed(browser, serve):
+    def regions_at(step):
+        return {
+            "virginia": region(1000 * step, 500 * step, 20_000),
+            "ohio": region(900 * step, 500 * step, 20_000) | {"replayed": 100 * step},
+        }
+
+    gap = {"source": "coinbase", "symbol": "X", "reason": "lost", "first": 1, "last": 1}
+    show_regions(browser, serve, regions_at, recent_gaps=[gap | {"ts_recv": 10**18}])
+    assert re.search(r"^ohio coinbase Live .* no miss seen \d+00 replayed", browser.text(".c1"))
+    assert browser.text(".verdict") == "No region is clearly faster."
+    assert "lost data, most recently at 01:46:40 UTC." in browser.text("#summary")
+
+
+def test_a_region_with_only_some_sources_is_not_losing_data(browser, serve):
+    def regions_at(step):
+        both = {"sources": ["coinbase", "binance"]}
+        return {
+            "virginia": region(1000 * step, 950 * step, 2_000_000) | both,
+            "ohio": region(100 * step, 50 * step, 2_000_000),
+        }
+
+    show_regions(browser, serve, regions_at)
+    summary = browser.text("#summary")
+    assert summary.startswith("All is well now.")
+    assert "Region ohio carries only some sources. It is not connected to binance." in summary
+    assert "Partial first for 50% of its own" in browser.text(".c1")
+    assert browser.count(".verdict") == 0
+
+
+def test_it_names_lines_by_address_and_says_when_data_was_lost(browser, serve):
+    def line(wins):
+        lead = {"count": wins, "mean": 40_000, "p50": 40_000, "p99": 90_000}
+        return {"status": "ACTIVE", "received": 1000, "wins": wins, "missed": 0, "lead_ns": lead}
+
+    feed = {"phase": "REALTIME", "delivered": 1000, "gaps": 1, "missing": 3, "retransmitted": 0}
+    feed |= {"lines": [line(100), line(900)], "socket_drops": [0, 0]}
+    channel = {"feed": feed, "trades": 0, "addresses": ["127.0.0.1:1", "127.0.0.1:2"]}
+    browser.visit(serve(lambda: {"role": "loader", "channels": {"itch": channel}}))
+    browser.wait_to_show("#summary", "Channel itch lost data before this page began to watch.")
+    assert browser.text(".verdict") == "127.0.0.1:2 is the faster line, by about 40 µs."
+    feed["gaps"], channel["addresses"] = 2, ["127.0.0.1:1"] * 2
+    browser.wait_to_show("#summary .bad", "Channel itch lost data, most recently at")
+    browser.wait_to_show(".key", "127.0.0.1:1 #1 127.0.0.1:1 #2")
 
 
 def test_it_asks_for_the_token_and_follows_a_connection(browser, serve):
@@ -160,7 +221,8 @@ def test_a_real_plant_until_its_processor_dies(browser, tmp_path):
         plant.bring_up("loader", "primary")
         plant.open_exchanges(loss=0.1)
         browser.visit(f"http://{plant.servers['loader']}/")
-        browser.wait_to_show("#summary", "of channel nasdaq is losing data.")
+        line = exchange.addresses[1]
+        browser.wait_to_show("#summary", f"Line {line} of channel nasdaq is losing data.")
         assert browser.errors == []
         browser.visit(f"http://{plant.servers['primary']}/")
         browser.wait_to_show("#summary", "needs its token")

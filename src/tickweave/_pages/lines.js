@@ -1,4 +1,4 @@
-// Judges rival lines or regions: which is silent, which is losing data, and which is late.
+// Judges rival lines or regions: which is fastest, and which is silent, losing data or late.
 
 import { RECENT_SECONDS } from "./trends.js";
 import { count, duration, percent, whole } from "./wording.js";
@@ -8,6 +8,10 @@ import { count, duration, percent, whole } from "./wording.js";
 const LATE_PART = 0.25;
 const LEAST_RACES = 20;
 const LATE_NS = 1e6;
+// As in the report, a line is faster only if it leads the next by this share of the wins, and by
+// this many standard deviations of a fair coin.
+const CLEAR_SHARE = 0.1;
+const CLEAR_DEVIATIONS = 2;
 
 export const LATELY = `in the last ${RECENT_SECONDS} seconds`;
 
@@ -20,13 +24,15 @@ function typical(trends, path, durations) {
 
 function measure(trends, path, line) {
   const note = (name) => trends.note([...path, line.name, name], line[name]);
-  const missed = note("missed");
+  const received = note("received");
+  const missed = line.isPartial ? undefined : note("missed");
   return {
     ...line,
-    rates: note("received").rates,
+    rates: received.rates,
+    recentCopies: received.growth,
     recentWins: Math.max(note("wins").growth, 0),
-    recentMisses: missed.growth,
-    lastingMisses: missed.lastingGrowth,
+    recentMisses: missed?.growth ?? 0,
+    lastingMisses: missed?.lastingGrowth ?? 0,
     marginNs: typical(trends, [...path, line.name], line.lag ?? line.lead),
   };
 }
@@ -46,6 +52,9 @@ function diagnose(line, subject, { isSeldomFirst, behindNs, onTheWay }) {
     const headline = `${subject} is late, by about ${duration(behindNs)}.`;
     return ["warn", "Late", headline, "It is seldom first."];
   }
+  if (line.isPartial) {
+    return ["plain", "Partial", `${subject} carries only some sources.`, line.lacking];
+  }
   return ["good", "Live"];
 }
 
@@ -56,31 +65,60 @@ function margin(line) {
   return [text, `99th percentile ${duration(durations.p99)}`, line.clock];
 }
 
-// A line has a name, status, received, wins and missed, and either `lead` or `lag`.
-export function judgeLines(trends, path, given, describe) {
+// A replay may repeat what the region had brought already, so after one its misses are a floor.
+function misses({ isPartial, missed, replayed, drops }) {
+  const notes = [
+    replayed && `${whole(replayed)} replayed`,
+    drops && `${count(drops, "packet")} dropped by the socket`,
+  ];
+  if (isPartial) return ["misses not counted", "it carries only some sources", ...notes];
+  if (missed > 0) return [`missed ${replayed ? "at least " : ""}${whole(missed)}`, ...notes];
+  return [replayed ? "no miss seen" : "missed nothing", ...notes];
+}
+
+// How far `line` trails `leader`. A region measures its own lag, and a line its own lead.
+const behind = (line, leader) => (line.lag === undefined ? leader : line).marginNs;
+
+function compare([best, second, ...rest], basis, races, noun) {
+  if (!second || races < LEAST_RACES) return undefined;
+  const needed = CLEAR_DEVIATIONS * Math.sqrt(best[basis] + second[basis]);
+  if (best[basis] - second[basis] <= Math.max(CLEAR_SHARE * races, needed)) {
+    return `No ${noun} is clearly faster.`;
+  }
+  const marginNs = behind(second, best);
+  if (!marginNs) return undefined;
+  const rank = rest.length ? "fastest" : "faster";
+  return `${best.name} is the ${rank} ${noun}, by about ${duration(marginNs)}.`;
+}
+
+// A line has a name, status, received, wins and missed, and either `lead` or `lag`. One that
+// `isPartial` carries only some of the data, so it is judged on its own copies and not ranked.
+export function judgeLines(trends, path, given, noun, describe) {
   const lines = given.map((line) => measure(trends, path, line));
   const sum = (name) => lines.reduce((total, line) => total + line[name], 0);
-  const basis = sum("recentWins") >= LEAST_RACES ? "recentWins" : "wins";
-  const leader = lines.reduce((best, line) => (line[basis] > best[basis] ? line : best), lines[0]);
+  const isBusy = sum("recentWins") >= LEAST_RACES;
+  const [basis, copies] = isBusy ? ["recentWins", "recentCopies"] : ["wins", "received"];
+  const ranking = lines.toSorted((one, other) => other[basis] - one[basis]);
   const rate = Math.max(...lines.map((line) => line.rates.at(-1) ?? 0));
-  return lines.map((line) => {
-    const share = line[basis] / Math.max(sum(basis), 1);
-    const behindNs = line.lag === undefined ? leader.marginNs : line.marginNs;
+  const rows = lines.map((line) => {
+    const races = line.isPartial ? line[copies] : sum(basis);
+    const share = line[basis] / Math.max(races, 1);
+    const behindNs = behind(line, ranking[0]);
     const [tone, state, headline, detail] = diagnose(line, describe(line.name), {
-      isSeldomFirst: sum(basis) >= LEAST_RACES && share < LATE_PART / lines.length,
+      isSeldomFirst: races >= LEAST_RACES && share < LATE_PART / lines.length,
       behindNs,
       onTheWay: (rate * (behindNs ?? 0)) / 1e9,
     });
-    const missed = line.missed > 0 ? `missed ${whole(line.missed)}` : "missed nothing";
-    const drops = line.drops ? `${count(line.drops, "packet")} dropped by the socket` : undefined;
     return {
       ...line,
       tone,
       state,
       share,
       finding: headline && { tone, headline, detail },
-      shareText: `first for ${percent(share)}`,
-      cells: [margin(line), [missed, drops]],
+      shareText: `first for ${percent(share)}${line.isPartial ? " of its own" : ""}`,
+      cells: [margin(line), misses(line)],
     };
   });
+  const isFairRace = !lines.some((line) => line.isPartial);
+  return { rows, verdict: isFairRace ? compare(ranking, basis, sum(basis), noun) : undefined };
 }

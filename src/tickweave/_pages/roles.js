@@ -38,23 +38,36 @@ class Card {
     if (growth > 0) this.find(tone, `${this.title}: ${label}.`, `${whole(growth)} ${LATELY}.`);
   }
 
-  loss(gaps, missing) {
-    const { growth } = this.trends.note([this.title, "gaps"], gaps);
+  loss(gaps, missing, lastGapNs) {
+    const { growth, grewNs } = this.trends.note([this.title, "gaps"], gaps);
     const total = `${count(gaps, "gap")} since the start, with ${whole(missing)} known to be missing.`;
     this.fact("gaps", gaps, gaps ? "bad" : "plain");
     this.fact("missing", missing, missing ? "bad" : "plain");
     const lost = `${this.title} ${missing ? "lost" : "may have lost"} data`;
-    if (growth > 0) this.find("bad", `${lost} ${LATELY}.`, total);
-    else if (gaps) this.find("plain", `${lost} earlier.`, total);
+    const lastNs = lastGapNs ?? grewNs;
+    const when = lastNs ? `, most recently at ${clock(lastNs)}` : " before this page began to watch";
+    if (gaps) this.find(growth > 0 ? "bad" : "plain", `${lost}${when}.`, total);
   }
 
   addLines(lines) {
     this.lines.push(...lines);
     this.findings.push(...lines.map((line) => line.finding).filter(Boolean));
   }
+
+  addRivals(lines, noun, describe) {
+    const { rows, verdict } = judgeLines(this.trends, [this.title], lines, noun, describe);
+    this.verdict = verdict;
+    this.addLines(rows);
+  }
 }
 
-function addFeed(card, feed, noun) {
+// Two lines can share an address, as when one group is joined on two interfaces.
+function lineName(addresses, index) {
+  const isShared = addresses.filter((each) => each === addresses[index]).length > 1;
+  return addresses[index] + (isShared ? ` #${index + 1}` : "");
+}
+
+function addFeed(card, { feed, addresses }, noun) {
   const phase = feed.phase.toLowerCase().replaceAll("_", " ");
   const isRealtime = feed.phase === "REALTIME";
   card.chips.push({ text: phase, tone: isRealtime ? "good" : "warn" });
@@ -64,13 +77,13 @@ function addFeed(card, feed, noun) {
   card.mishap("queue overflows", feed.queue_overflows);
   const lines = feed.lines.map((line, index) => ({
     ...line,
-    name: `${noun} ${index + 1}`,
+    name: lineName(addresses, index),
     lead: line.lead_ns,
     drops: feed.socket_drops[index],
     lastHeard: line.last_receipt_ns ? `It was last heard at ${clock(line.last_receipt_ns)}.` : "",
   }));
   const owner = card.title[0].toLowerCase() + card.title.slice(1);
-  card.addLines(judgeLines(card.trends, [card.title], lines, (name) => `${name} of ${owner}`));
+  card.addRivals(lines, noun.toLowerCase(), (name) => `${noun} ${name} of ${owner}`);
 }
 
 function channelCard(trends, name, channel) {
@@ -79,7 +92,7 @@ function channelCard(trends, name, channel) {
   card.fact("trades", channel.trades);
   card.loss(channel.feed.gaps, channel.feed.missing);
   card.mishap("messages not relayed", channel.not_relayed);
-  addFeed(card, channel.feed, "Line");
+  addFeed(card, channel, "Line");
   return card;
 }
 
@@ -90,7 +103,7 @@ function processedCard(trends, name, partition) {
   card.mishap("loader restarts", partition.restarts, "bad");
   card.mishap("trades refused", partition.refused);
   if (partition.delay_ns) card.fact("median delay", duration(partition.delay_ns.p50));
-  addFeed(card, partition.feed, "Path");
+  addFeed(card, partition, "Path");
   if (partition.stale) {
     card.chips.push({ text: "stale", tone: "bad" });
     card.find("bad", `${card.title} is stale.`, "There may be newer trades than its VWAP holds.");
@@ -162,21 +175,32 @@ function describeClock({ clock_domain: domain, clock_accuracy_ns: accuracyNs, la
   return `${named}, stated accuracy\u00a0±${duration(accuracyNs)}${doubt}`;
 }
 
-function addRegions(card, status) {
-  const regions = entries(status.regions);
-  const unique = regions.reduce((total, [, region]) => total + region.first_arrivals, 0);
-  const lines = regions.map(([name, region]) => ({
+function regionLine(status, name, region) {
+  const all = Object.values(status.regions);
+  const unique = all.reduce((total, each) => total + each.first_arrivals, 0);
+  const later = (region.lag_ns?.count ?? 0) + region.inverted_arrivals + region.replayed;
+  const sources = new Set(all.flatMap((each) => each.sources));
+  const lacking = [...sources].filter((source) => !region.sources.includes(source));
+  return {
     name,
     status: region.status,
     note: region.sources.join(", ") || "no source connected",
+    isPartial: region.sources.length > 0 && lacking.length > 0,
+    lacking: `It is not connected to ${lacking.join(", ")}.`,
     received: region.messages,
     wins: region.first_arrivals,
-    missed: unique - region.first_arrivals - (region.lag_ns?.count ?? 0) - region.inverted_arrivals,
+    missed: unique - region.first_arrivals - later,
+    replayed: region.replayed,
     lag: region.lag_ns,
     clock: status.stamped_on === "nodes" ? describeClock(region) : undefined,
     lastHeard: `It was last heard ${duration(1e9 * region.seconds_since_last_message)} ago.`,
-  }));
-  card.addLines(judgeLines(card.trends, [card.title], lines, (name) => `Region ${name}`));
+  };
+}
+
+function addRegions(card, status) {
+  const regions = entries(status.regions);
+  const lines = regions.map((each) => regionLine(status, ...each));
+  card.addRivals(lines, "region", (name) => `Region ${name}`);
   for (const [name, region] of regions) {
     card.mishap(`copies from ${name} stamped before the winner`, region.inverted_arrivals);
     card.mishap(`unreadable messages from ${name}`, region.unreadable);
@@ -188,7 +212,8 @@ function streamCard(trends, status) {
   const { stream } = status;
   card.chips.push({ text: `stamped on the ${status.stamped_on}`, tone: "plain" });
   card.flow("trades", stream.trades);
-  card.loss(stream.gaps, stream.missing);
+  const losses = status.recent_gaps.filter((gap) => ["lost", "restart"].includes(gap.reason));
+  card.loss(stream.gaps, stream.missing, losses.at(-1)?.ts_recv);
   card.fact("open gaps", stream.open_gaps, stream.open_gaps ? "warn" : "plain");
   card.fact("held", stream.held);
   card.mishap("trades that came too late", stream.late + stream.too_old);

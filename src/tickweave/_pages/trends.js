@@ -22,6 +22,11 @@ class Trend {
     return ends < 2 ? 0 : Math.min(...values.slice(-ends)) - Math.max(...values.slice(0, ends));
   }
 
+  // When the page last saw it grow, however long ago; undefined if it never has.
+  get grewNs() {
+    return this.samples.at(-1).grewNs;
+  }
+
   get rates() {
     return this.samples.slice(1).map(({ value, seconds }, at) => {
       const before = this.samples[at];
@@ -46,8 +51,9 @@ export class Trends {
 
   note(path, value) {
     const key = JSON.stringify(path);
-    const samples = [...(this.#before.get(key) ?? []), { value, seconds: this.#seconds }];
-    this.#now.set(key, samples.slice(-KEPT));
+    const earlier = this.#before.get(key) ?? [];
+    const grewNs = value > earlier.at(-1)?.value ? Date.now() * 1e6 : earlier.at(-1)?.grewNs;
+    this.#now.set(key, [...earlier, { value, seconds: this.#seconds, grewNs }].slice(-KEPT));
     return new Trend(this.#now.get(key));
   }
 }

@@ -64,6 +64,7 @@ function drawCard(card) {
     "card",
     element("div", "title", element("h3", "", card.title), ...chips),
     facts.length && element("div", "facts", ...facts, card.rates && rate(card.rates)),
+    card.verdict && element("p", "verdict", card.verdict),
     ...card.lines.map(lineRow),
     card.table && element("div", "scroll", table(card.table)),
   );
