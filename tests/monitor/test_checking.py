@@ -1,5 +1,7 @@
 """What --check finds without starting."""
 
+import json
+
 import pytest
 
 from support.commands import tickweave
@@ -62,3 +64,12 @@ def test_the_command_tries_the_key_and_makes_nothing(tmp_path):
     (tmp_path / "key.pem").write_text("damaged")
     status, _, said = tickweave("run", path, "--check")
     assert status == 2 and str(path) in said and "key.pem" in said
+
+
+@pytest.mark.parametrize("tables", [{"handler": {"cpu": 60_000}}, {"handler": {"cpus": 1}}])
+def test_a_bad_file_is_one_line_of_a_json_log(tmp_path, tables):
+    path = write(tmp_path, "loader", tables)
+    status, printed, said = tickweave("run", path, "--log-format", "json")
+    line = json.loads(said)
+    assert (status, printed, line["level"], line["role"]) == (2, "", "CRITICAL", None)
+    assert line["message"].startswith(f"{path}: ") and "cpu" in line["message"]

@@ -25,16 +25,24 @@ def run(options: Namespace) -> int:
     from .._roles.choosing import read_role
     from .._roles.role import run_until_signalled
 
-    role = read_role(options.config)
-    with errors_at(options.config):
-        role.check_host()
+    as_json = options.log_format == "json"
+    try:
+        role = read_role(options.config)
+        with errors_at(options.config):
+            role.check_host()
+    except InputError as error:
+        if not as_json:
+            raise
+        with service_log(None, as_json=True):
+            logger.critical("%s", error)
+        return 2
     if options.check:
         print(f"it is a valid {role.name}")
         return 0
     if not options.verbose:
         logging.getLogger("tickweave.handler").setLevel(logging.WARNING)
     signal.signal(signal.SIGPIPE, signal.SIG_IGN)  # a client that hangs up must not end a service
-    with service_log(role.name, as_json=options.log_format == "json"):
+    with service_log(role.name, as_json=as_json):
         try:
             asyncio.run(run_until_signalled(role))
         except InputError as error:

@@ -29,7 +29,7 @@ class TextFormat(logging.Formatter):
 
 
 class JsonFormat(logging.Formatter):
-    def __init__(self, role: str) -> None:
+    def __init__(self, role: str | None) -> None:
         super().__init__()
         self._role = role
 

@@ -112,7 +112,7 @@ def _log_failed_thread(failure: threading.ExceptHookArgs) -> None:
 
 
 @contextmanager
-def service_log(role: str, *, as_json: bool) -> Iterator[None]:
+def service_log(role: str | None, *, as_json: bool) -> Iterator[None]:
     """Send all that the process logs to standard error, with its warnings and threads' failures."""
     log = QueuedLog(_STANDARD_ERROR, JsonFormat(role) if as_json else TextFormat())
     logging.basicConfig(level=logging.INFO, handlers=[log], force=True)
