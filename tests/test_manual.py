@@ -1,27 +1,34 @@
 """The manual's commands, programs and files work as they are printed, on generated data."""
 
+import asyncio
+import json
 import lzma
 import random
 import re
 import shlex
 import subprocess
 import sys
+import sysconfig
 import tomllib
+from collections import Counter
 from contextlib import ExitStack, chdir
 from pathlib import Path
 
+import aiohttp
 import pytest
 from xopen import xopen
 
 from support import itch
-from support.commands import run
+from support.commands import run, tickweave
+from support.framings import MDP3
 from support.live import eventually
 from support.namespaces import entered, namespace
 from support.needs import ROOT, need_program
-from support.pcaps import A, B, ethernet, pcap
+from support.pcaps import START_NS, A, B, ethernet, pcap
 from support.publishing import make_certificate
+from support.scraping import get
 from support.venues import Venue, match
-from tickweave import Handler, get_include, load, read_store
+from tickweave import Handler, get_include, get_library, load, read_store
 from tickweave._roles.choosing import read_role
 from tickweave._simulation.processes import Processes
 from tickweave._simulation.staged_exchange import StagedExchange
@@ -29,6 +36,8 @@ from tickweave._simulation.staged_exchange import StagedExchange
 PAGES = {
     path.stem: path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
 }
+# CI itself runs make, and make installs with pip.
+COMMAND = re.compile(r"(\$ )?(tickweave |make |pip install \.( |$))")
 
 
 def blocks(page, kind):
@@ -69,7 +78,7 @@ def write_store(folder):
     (folder / "closing.csv").write_text(f"symbol,volume\nAAA,{volume}\n")
 
 
-@pytest.mark.parametrize("page", sorted(p for p in PAGES if commands(p) and p != "simulate"))
+@pytest.mark.parametrize("page", sorted(set(filter(commands, PAGES)) - {"simulate", "monitoring"}))
 def test_commands(page, tmp_path):
     write_inputs(tmp_path)
     if page in ("verify", "vwap"):
@@ -118,9 +127,21 @@ def test_the_readmes_handler_and_then_its_plant_with_a_subscriber(alone, tmp_pat
     alone.kill("handler")
     for name, text in zip(["loader", "processor"], blocks("plant", "toml"), strict=True):
         (tmp_path / f"{name}.toml").write_text(text)
-        alone.start(name, "run", f"{name}.toml")
+    check, start = map(shlex.split, commands("monitoring"))
+    assert tickweave(*check) == (0, "it is a valid loader\n", "")
+    alone.start("loader", *start)
+    alone.start("processor", "run", "processor.toml")
     start_program(alone, "subscriber", *blocks("subscribing", "python title=\\S+"))
     alone.wait_to_say("subscriber", "SIM1 99.")
+    value = json.loads(get("127.0.0.1:8765", "/values")[1])["values"][0]
+    shown = json.loads(*blocks("subscribing", "json"))
+    assert shown.keys() == value.keys()
+    assert shown["rolling"]["300"].keys() == value["rolling"]["300"].keys()
+
+
+async def first_frame(url):
+    async with aiohttp.ClientSession() as session, session.ws_connect(url) as websocket:
+        return await websocket.receive_json(timeout=30)
 
 
 def test_the_trade_stream_and_then_an_ingest_node_with_its_arbiter(alone, tmp_path):
@@ -143,6 +164,9 @@ def test_the_trade_stream_and_then_an_ingest_node_with_its_arbiter(alone, tmp_pa
         '{"e": "trade", "t": 3, "s": "BTCUSDT", "p": "1", "q": "2", "T": 1772461800000, "m": true}'
     )
     eventually(lambda: venue.send("a", [frame]) or "symbol='BTCUSDT'" in alone.log("arbiter"))
+    hello = asyncio.run(first_frame("ws://127.0.0.1:8801/relay"))
+    no_clock = {"clock_domain": None, "clock_accuracy_ns": None}
+    assert hello == json.loads(*blocks("relay", "json")) | no_clock
 
 
 def test_the_other_files(tmp_path):
@@ -162,20 +186,86 @@ def test_the_other_files(tmp_path):
     )
 
 
-def test_the_fragments_of_c_and_cython_compile(tmp_path):
-    arguments = (
-        "const uint8_t *frame, int64_t received_ns, uint32_t length, tw_feed_packet *packets"
-    )
-    (tmp_path / "burst.c").write_text(
-        "#include <tickweave/feed.h>\nvoid *your_memory(size_t, size_t);\n"
-        f"int loop({arguments}, size_t i, size_t received) {{\n"
-        f"{blocks('native', 'c')[0]} return status + count; }}\n"
-    )
-    run(need_program("cc"), "-Wall", "-Werror", "-I", get_include(), "-c", "burst.c", cwd=tmp_path)
-    heading, _, body = blocks("native", "cython")[0].partition("\n")
-    names = "cdef enum: ROOM = 64\ncdef tw.tw_feed_packet packets[32]\n"
-    names += "cdef tw.tw_feed_verdict verdicts[ROOM]\n"
-    (tmp_path / "loop.pyx").write_text(
-        f"{heading}\n{names}cdef int count, received\nfeed = None\n{body}"
-    )
+FRAME = ethernet(A, MDP3.pack(7, [b"one message"], sent_ns=START_NS))
+# What the fragments on the native page take for granted, and the end of each: what they found.
+AROUND_C = """
+#include <stdio.h>
+#include <stdlib.h>
+#include <tickweave/feed.h>
+#define your_memory(size, alignment) aligned_alloc(alignment, size)
+int main(void) {
+    uint8_t frame[2048];
+    uint32_t length = fread(frame, 1, sizeof frame, fopen("frame", "rb"));
+    int64_t received_ns = %d;
+    size_t i = 0, received = 1;
+    tw_feed_packet packets[32];
+    %s
+    printf("%%d %%d", count, (int)verdicts[0].first);
+    return status;
+}
+"""
+AROUND_CYTHON = """
+import tickweave
+feed = tickweave.Feed([{"protocol": "mdp3", "lines": 2}])
+cdef enum: ROOM = 1024
+cdef tw.tw_feed_packet packets[1]
+cdef tw.tw_feed_verdict verdicts[ROOM]
+cdef int count, received = 1
+cdef bytes frame = open("frame", "rb").read()
+packets[0] = tw.tw_feed_packet(<char*>frame, %d, len(frame), 0, 0, 0)
+%s
+print(count, verdicts[0].first)
+"""
+
+
+def compile_c(folder, *arguments):
+    (folder / "frame").write_bytes(FRAME)
+    run(need_program("cc"), "-I", get_include(), *arguments, get_library(), cwd=folder)
+
+
+def test_the_fragment_of_c_judges_a_frame(tmp_path):
+    (tmp_path / "burst.c").write_text(AROUND_C % (START_NS, *blocks("native", "c")))
+    compile_c(tmp_path, "-Wall", "-Werror", "-o", "burst", "burst.c")
+    assert run(tmp_path / "burst", cwd=tmp_path) == "1 7"
+
+
+def test_the_fragment_of_cython_judges_a_frame(tmp_path):
+    [fragment] = blocks("native", "cython")
+    imports, _, body = fragment.partition("\n")
+    (tmp_path / "loop.pyx").write_text(imports + AROUND_CYTHON % (START_NS, body))
     run(sys.executable, "-m", "cython", "-3", "-I", ROOT / "src", "loop.pyx", cwd=tmp_path)
+    headers = sysconfig.get_path("include")
+    compile_c(tmp_path, "-shared", "-fPIC", "-I", headers, "-o", "loop.so", "loop.c")
+    assert run(sys.executable, "-c", "import loop", cwd=tmp_path) == "1 7\n"
+
+
+def test_no_snippet_escapes():
+    """Plain Python and commands are run wherever they are. Each other kind needs a test here."""
+    others, targets = Counter(), set()
+    for page, text in PAGES.items():
+        for kind, body in re.findall(r"^ *```(.*?)\n(.*?)^ *```", text, re.MULTILINE | re.DOTALL):
+            lines = body.replace("\\\n", "").splitlines()
+            if kind in ("sh", "console"):
+                assert all(map(COMMAND.match, lines)), page
+                targets.update(re.findall(r"^make \w+", body, re.MULTILINE))
+            elif not kind:  # a diagram
+                assert not any(map(COMMAND.match, lines)), page
+            elif kind != "python":
+                others[f"{page} {kind.split()[0]}"] += 1
+    assert targets <= set(re.findall(r"^make \w+", (ROOT / ".ci/run").read_text(), re.MULTILINE))
+    assert others == {
+        "handler python": 1,
+        "handler toml": 1,
+        "monitoring yaml": 1,
+        "native c": 1,
+        "native cython": 1,
+        "plant toml": 2,
+        "regions python": 1,
+        "regions toml": 2,
+        "relay json": 1,
+        "relay toml": 1,
+        "store python": 4,  # in store/test_loading.py
+        "subscribing json": 1,
+        "subscribing python": 1,
+        "subscribing toml": 1,
+    }

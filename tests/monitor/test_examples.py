@@ -1,15 +1,22 @@
 """The alert rules, the systemd unit and the manual's list of metrics."""
 
+import json
 import re
+import shlex
+import signal
 import subprocess
 import sys
 
 from support.commands import run
+from support.live import free_addresses
 from support.needs import ROOT, need_program
 from tickweave._monitor.catalog import CATALOG
+from tickweave._simulation.processes import Processes, to_toml
 
 EXAMPLES = ROOT / "docs/examples"
 RULES = (EXAMPLES / "alerts.yml").read_text()
+UNIT = (EXAMPLES / "tickweave@.service").read_text()
+PROGRAM = "/opt/tickweave/bin/tickweave"
 MANUAL = (ROOT / "docs/monitoring.md").read_text()
 
 
@@ -31,9 +38,28 @@ def test_the_manual_lists_every_metric_and_rule():
 
 
 def test_systemd_finds_no_fault_in_the_unit(tmp_path):
-    text = (EXAMPLES / "tickweave@.service").read_text()
     unit = tmp_path / "tickweave@loader.service"
-    unit.write_text(text.replace("/opt/tickweave/bin/tickweave", f"{sys.executable} -m tickweave"))
+    unit.write_text(UNIT.replace(PROGRAM, f"{sys.executable} -m tickweave"))
     command = need_program("systemd-analyze", "systemd"), "verify", unit
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "tickweave" not in done.stdout + done.stderr
+
+
+def test_the_units_command_runs_and_its_signal_stops_it(tmp_path):
+    settings = dict(re.findall(r"^(Exec\w+|KillSignal)=(.*)", UNIT, re.MULTILINE))
+    command = settings.pop("ExecStart").replace("/etc/tickweave", str(tmp_path))
+    program, *arguments = shlex.split(command.replace("%i", "loader"))
+    assert (program, settings) == (PROGRAM, {})  # so systemd runs nothing else, and sends SIGTERM
+    line, path, server = free_addresses(3)
+    tables = {
+        "channel": [{"protocol": "moldudp64", "lines": [line]}],
+        "partition": [{"name": "all", "lines": [path], "retransmit": [server]}],
+    }
+    (tmp_path / "loader.toml").write_text(to_toml("loader", tables))
+    with Processes(tmp_path) as processes:
+        processes.start("loader", *arguments)
+        processes.wait_to_say("loader", "is running")
+        processes.named["loader"].send_signal(signal.SIGTERM)
+        assert processes.named["loader"].wait(30) == 0
+        log = [json.loads(each) for each in processes.log("loader").splitlines()]
+    assert log[-1]["message"] == "the loader has stopped"
