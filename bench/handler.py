@@ -14,35 +14,30 @@ from typing import Any
 from tickweave._live.config import Settings, read_channels
 from tickweave._live.core import Core, Entry, Signal
 from tickweave._simulation.cme_market import numbered_updates
+from tickweave._simulation.processes import free_ports, on_loopback
 from tickweave._simulation.recordings import read_flow
 
 from .harness import Results, short
 from .python_book import PythonBooks
 from .workload import START_NS
 
+LOOPBACK = "127.0.0.1"
 BUFFER_BYTES = 4 << 20
 SNAPSHOTS, SO_TIMESTAMPNS = 2, 35
 TIMED = "recvmmsg with receive times"
 PEER = "a book on sbedecoder"
 
-Address = tuple[str, int]
-
 
 def bound_socket(stack: ExitStack, kind: int = socket.SOCK_DGRAM) -> socket.socket:
     bound = stack.enter_context(socket.socket(socket.AF_INET, kind))
     bound.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, BUFFER_BYTES)
-    bound.bind(("127.0.0.1", 0))
+    bound.bind((LOOPBACK, 0))
     return bound
 
 
-def free_addresses(count: int) -> list[Address]:
-    with ExitStack() as stack:
-        return [bound_socket(stack).getsockname() for _ in range(count)]
-
-
-def _open(stack: ExitStack, protocol: str, lines: list[Address], **table: Any) -> Core:
+def _open(stack: ExitStack, protocol: str, ports: list[int], **table: Any) -> Core:
     """A live station whose turns the caller takes."""
-    table |= {"protocol": protocol, "lines": [f"{host}:{port}" for host, port in lines]}
+    table |= {"protocol": protocol, "lines": on_loopback(*ports)}
     core, stop = Core(read_channels([table]), Settings(), is_live=True), Signal()
     options = {"receive_buffer": BUFFER_BYTES, "wants_hardware_times": False, "polls_busily": False}
     if core.station.open(options, stop.reader)[0]:
@@ -58,18 +53,18 @@ def _packets_read(core: Core) -> int:
 def _race_sockets(results: Results, library: Any, packets: list[bytes]) -> None:
     """Both lines' sockets are filled with a burst, and only the draining is timed."""
 
-    def fill(sender: socket.socket, lines: list[Address], burst: list[bytes]) -> None:
+    def fill(sender: socket.socket, ports: list[int], burst: list[bytes]) -> None:
         for packet in burst:
-            for line in lines:
-                sender.sendto(packet, line)
+            for port in ports:
+                sender.sendto(packet, (LOOPBACK, port))
 
     def ours(bursts: list[list[bytes]]) -> float:
         with ExitStack() as stack:
             sender, seconds = bound_socket(stack), 0.0
-            core = _open(stack, "mdp3", lines := free_addresses(2), hole_wait_seconds=1e-6)
+            core = _open(stack, "mdp3", ports := free_ports(2), hole_wait_seconds=1e-6)
             turn = core.station.turn
             for burst in bursts:
-                fill(sender, lines, burst)
+                fill(sender, ports, burst)
                 start = time.perf_counter()
                 for _ in range(len(burst) // 32 + 1):
                     turn(0)
@@ -86,7 +81,7 @@ def _race_sockets(results: Results, library: Any, packets: list[bytes]) -> None:
             for each in sockets:
                 each.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMPNS, timed)
             for burst in bursts:
-                fill(sender, [each.getsockname() for each in sockets], burst)
+                fill(sender, [each.getsockname()[1] for each in sockets], burst)
                 start = time.perf_counter()
                 count += sum(library.drain(each.fileno(), timed) for each in sockets)
                 seconds += time.perf_counter() - start
@@ -136,9 +131,8 @@ def run(results: Results, library: Any, capture: Path, schema: Path) -> None:
     if not (capture.exists() and schema.exists()):
         print(f"skipped: the handler's races need {capture} and {schema}")
         return
-    session = read_flow([capture], protocol=None, channel=None, rate=None, restarts=0)[0].sessions[
-        0
-    ]
+    flow, _ = read_flow([capture], protocol=None, channel=None, rate=None, restarts=0)
+    [session] = flow.sessions
     packets = [
         struct.pack("<IQ", number, START_NS + time_ns) + body
         for number, (time_ns, body) in enumerate(session.units, session.first)
@@ -163,14 +157,14 @@ def _drain_queue(count: int) -> tuple[float, list[float]]:
         sender, server = bound_socket(stack), bound_socket(stack, socket.SOCK_STREAM)
         server.listen()
         glimpse = {"snapshots": ["{}:{}".format(*server.getsockname())], "queue_packets": 2 * count}
-        core = _open(stack, "moldudp64", lines := free_addresses(1), **glimpse)
+        core = _open(stack, "moldudp64", ports := free_ports(1), **glimpse)
         for number in range(2, count + 2):
             core.station.apply(Entry.DATAGRAM, 0, 0, 0, _mold(number), START_NS)
         core.station.turn(0)
         core.station.apply(Entry.STREAM, 0, SNAPSHOTS, 0, b"\0\x16SG%020d" % 2, START_NS)
         turns: list[float] = []
         while core.readers[0].health(0)["queued"]:
-            sender.sendto(_mold(count + 2 + len(turns)), lines[0])
+            sender.sendto(_mold(count + 2 + len(turns)), (LOOPBACK, ports[0]))
             start = time.perf_counter()
             core.station.turn(0)
             turns.append(time.perf_counter() - start)
