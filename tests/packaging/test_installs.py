@@ -12,17 +12,29 @@ from support.commands import run
 from support.needs import ROOT, need, need_program
 
 
-def install(folder, *requirements, python=sys.executable):
+def make_environment(folder, python=sys.executable):
     run(python, "-m", "venv", folder / "venv")
-    run(folder / "venv/bin/python", "-m", "pip", "install", "--no-compile", *requirements)
     return folder / "venv/bin"
 
 
-def check_demo(programs, folder):
+def install(programs, *requirements):
+    run(programs / "python", "-m", "pip", "install", "--no-compile", *requirements)
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    """One environment for several installs, so that the dependencies are unpacked only once."""
+    return make_environment(tmp_path_factory.mktemp("shared"))
+
+
+def check_install(programs, requirement, folder):
+    run(programs / "python", "-m", "pip", "uninstall", "--yes", "tickweave")
+    assert list(programs.parent.glob("lib/*/site-packages/tickweave*")) == []
+    install(programs, requirement)
     assert "moldudp64" in run(programs / "tickweave", "demo", cwd=folder).lower()
     asked = "from tickweave import *; print(get_include(), get_library(), get_cmake_dir())"
     paths = list(map(Path, run(programs / "python", "-c", asked, cwd=folder).split()))
-    assert all(path.exists() and path.is_relative_to(folder) for path in paths)
+    assert all(path.exists() and path.is_relative_to(programs.parent) for path in paths)
 
 
 @pytest.fixture(scope="module")
@@ -39,18 +51,18 @@ def built(sdist):
     return next(sdist.parent.glob("*.whl"))
 
 
-def test_the_sdist(built, tmp_path):
-    check_demo(install(tmp_path, built), tmp_path)
+def test_the_sdist(programs, built, tmp_path):
+    check_install(programs, built, tmp_path)
 
 
-def test_a_git_url(tmp_path, monkeypatch):
+def test_a_git_url(programs, tmp_path, monkeypatch):
     monkeypatch.setenv("SKBUILD_CMAKE_BUILD_TYPE", "Debug")  # which builds sooner
     need((ROOT / ".git").exists() and need_program("git"), "this is not a git checkout")
-    check_demo(install(tmp_path, f"git+{ROOT.as_uri()}"), tmp_path)
+    check_install(programs, f"git+{ROOT.as_uri()}", tmp_path)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="auditwheel is for Linux")
-def test_a_repaired_wheel(built, tmp_path):
+def test_a_repaired_wheel(programs, built, tmp_path):
     version = run(need_program("patchelf"), "--version").split()[1]
     need(tuple(map(int, version.split("."))) >= (0, 14, 5), "auditwheel needs a newer patchelf")
     run(sys.executable, "-m", "auditwheel", "repair", "--wheel-dir", tmp_path / "repaired", built)
@@ -58,7 +70,7 @@ def test_a_repaired_wheel(built, tmp_path):
     names = set(zipfile.ZipFile(wheel).namelist())
     assert {f"tickweave/{name}" for name in ("py.typed", "_core.pyi", "native.pxd")} <= names
     assert any(name.startswith("tickweave/_pages/") and name.endswith(".js") for name in names)
-    check_demo(install(tmp_path, wheel), tmp_path)
+    check_install(programs, wheel, tmp_path)
 
 
 def test_the_wheel_settings_choose_the_promised_builds():
@@ -75,7 +87,8 @@ def test_the_wheel_settings_choose_the_promised_builds():
 def test_with_the_gil_off(sdist, tmp_path):
     python = os.environ.get("FREE_THREADED_PYTHON") or shutil.which("python3.14t")
     need(python, "there is no python3.14t; FREE_THREADED_PYTHON can name one")
-    programs = install(tmp_path, sdist, "dpkt", "hypothesis", "pandas", "pytest", python=python)
+    programs = make_environment(tmp_path, python)
+    install(programs, sdist, "dpkt", "hypothesis", "pandas", "pytest")
     asked = "import sys; from tickweave import *; print(sys._is_gil_enabled())"
     assert run(programs / "python", "-W", "error", "-c", asked) == "False\n"
     folders = [ROOT / "tests" / name for name in ("arbiter", "feed", "threads", "tracker")]
