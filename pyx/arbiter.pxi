@@ -145,6 +145,7 @@ cdef class ArbiterCore:
         columns.row_count = len(outcomes)
         columns.receipt_in_seconds = receipt_in_seconds
         columns.default_receipt_ns = tw_platform_now_ns()
+        self._uses_wall_clock = sources[<int>TW_FIELD_RECEIPT].data is None
         cdef uint8_t* outcome_array = <uint8_t*>borrow(outcomes, owners)
         cdef tw_verdict* verdict_array = <tw_verdict*>borrow(verdicts, owners)
         with nogil:

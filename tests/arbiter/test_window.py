@@ -1,5 +1,7 @@
 """The TTL, the cap, resets and continuity."""
 
+import time
+
 import pytest
 
 from tickweave import Arbiter
@@ -11,6 +13,15 @@ HOUR = 3600 * SECOND
 def gaps(ids, arbiter=None, **names):
     arbiter = arbiter or Arbiter(monitor=False)
     return [arbiter.ingest("a", "X", n, receipt_ns=0, **names).emitted_sequence_gap for n in ids]
+
+
+def test_size_falls_with_the_wall_clock_after_a_batch_that_it_stamped():
+    arbiter = Arbiter(ttl_seconds=0.001, monitor=False)
+    arbiter.ingest_batch("a", "X", [1, 2])
+    time.sleep(0.005)
+    assert arbiter.get_dedup_cache_stats().size == 0
+    arbiter.ingest_batch("a", "X", [3, 4], receipt_ns=0)
+    assert arbiter.get_dedup_cache_stats().size == 4
 
 
 def test_a_signature_expires_at_exactly_the_ttl():
