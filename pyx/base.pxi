@@ -1,6 +1,7 @@
 # What every binding shares: statuses, names, times and memory.
 
 cimport cython
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.pycapsule cimport PyCapsule_New, PyCapsule_SetContext
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
@@ -54,6 +55,19 @@ cdef class Pages:
             tw_platform_unreserve(self.memory, self.size)
 
 
+cdef void* borrow(array, list owners) except? NULL:
+    """The array's memory, which stays put while `owners` lives."""
+    cdef Py_buffer buffer
+    if array is None:
+        return NULL
+    view = memoryview(array)
+    owners.append(view)
+    PyObject_GetBuffer(view, &buffer, PyBUF_SIMPLE)
+    cdef void* memory = buffer.buf
+    PyBuffer_Release(&buffer)
+    return memory
+
+
 cdef object make_capsule(void* handle, const char* kind):
     """What tickweave/python.h unwraps."""
     capsule = PyCapsule_New(handle, kind, NULL)
@@ -97,6 +111,13 @@ cdef int64_t read_any_natural(value, str argument) except -1:
 cdef inline int64_t read_natural(value, str argument) except -1:
     cdef int64_t number
     return number if tw_py_natural(value, &number) else read_any_natural(value, argument)
+
+
+cdef uint32_t read_count(value, str argument, int64_t most) except 0:
+    cdef int64_t count = read_natural(value, argument)
+    if not 1 <= count <= most:
+        raise ValueError(f"{argument} must be from 1 to {most:,}, not {count:,}")
+    return <uint32_t>count
 
 
 cdef int read_name(value, str argument, char* storage, tw_name* name) except -1:

@@ -1,7 +1,5 @@
 # Lends a batch's arrays to the core. tickweave._columns prepares them.
 
-from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
-
 cdef extern from "cache/columns.h" nogil:
     ctypedef enum tw_column_kind:
         TW_COLUMN_INTEGER
@@ -34,19 +32,6 @@ cdef dict COLUMN_KINDS = {
     "string": TW_COLUMN_TEXT,
     "large_string": TW_COLUMN_LARGE_TEXT,
 }
-
-
-cdef void* borrow(array, list owners) except? NULL:
-    """The array's memory, which stays put while `owners` lives."""
-    cdef Py_buffer buffer
-    if array is None:
-        return NULL
-    view = memoryview(array)
-    owners.append(view)
-    PyObject_GetBuffer(view, &buffer, PyBUF_SIMPLE)
-    cdef void* memory = buffer.buf
-    PyBuffer_Release(&buffer)
-    return memory
 
 
 cdef object in_row(error, size_t row):

@@ -1,7 +1,6 @@
 # Keeps what an in-order feed releases until Python asks for it.
 
 from libc.stdlib cimport realloc
-from libc.string cimport memcpy
 
 from tickweave._results import Delivery
 

@@ -10,6 +10,8 @@
 #include "cache/form.h"
 #include "tickweave/arbiter.h"
 
+/* From Python 3.12 an int's tag holds its sign in the low two bits, where 2 is negative, and its
+ * digit count from bit 3. */
 #if PY_VERSION_HEX >= 0x030C0000
 #define TW_PY_DIGITS(number) (((PyLongObject *)(number))->long_value.ob_digit)
 #define TW_PY_DIGIT_COUNT(number)                             \

@@ -9,13 +9,6 @@ cdef enum:
     PARTS_ON_STACK = 128
 
 
-cdef uint32_t read_count(value, str argument, int64_t most) except 0:
-    cdef int64_t count = read_natural(value, argument)
-    if not 1 <= count <= most:
-        raise ValueError(f"{argument} must be from 1 to {most:,}, not {count:,}")
-    return <uint32_t>count
-
-
 cdef inline int64_t read_ts_recv(ts_recv) except -1:
     return tw_platform_now_ns() if ts_recv is None else read_natural(ts_recv, "ts_recv")
 

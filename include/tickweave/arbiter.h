@@ -18,7 +18,6 @@ extern "C" {
 #define TW_MAX_SIGNATURES 1000000000
 #define TW_MAX_SYMBOLS 16000000
 #define TW_MAX_WIN_RATE_WINDOW 1000000
-#define TW_MAX_DURATION_NS 1000000000000000000
 
 /* A sequence id further than this beyond the highest one is believed only once another joins it. */
 #define TW_ARBITER_JUMP 65536

@@ -24,6 +24,9 @@ extern "C" {
 /* Stands for "no time is known". */
 #define TW_NO_TIME INT64_MIN
 
+/* The longest duration that a setting may have. */
+#define TW_MAX_DURATION_NS 1000000000000000000
+
 /* The longest name, and the longest number written as text, in bytes. */
 #define TW_MAX_TEXT_LENGTH 1024
 

@@ -91,8 +91,7 @@ typedef enum tw_feed_status {
     TW_FEED_LATE_FILL, /* they were missing */
     /* It has none. */
     TW_FEED_DUPLICATE,
-    TW_FEED_TOO_OLD, /* behind the window and in no open gap; in order, after its hole was given up
-                      */
+    TW_FEED_TOO_OLD, /* behind the window and in no open gap; in order, given up already */
     TW_FEED_HEARTBEAT,
     TW_FEED_UNSEQUENCED,
     TW_FEED_SET_ASIDE, /* in order only: its number is in doubt, and the sink gets it if it holds */

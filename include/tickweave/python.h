@@ -13,7 +13,8 @@
 #include "tickweave/feed.h"
 #include "tickweave/tracker.h"
 
-/* Two copies of the library then work on one structure, so they must be built from one source. */
+/* Private to this header. Two copies of the library will work on one structure, so they must be
+ * built from one source. */
 static inline void *tw_python_unwrap(PyObject *object, const char *kind) {
     PyObject *capsule = PyObject_CallMethod(object, "__tickweave_capsule__", NULL);
     void *handle = NULL;

@@ -51,8 +51,7 @@ typedef struct tw_sequence_counters {
     uint64_t too_old;
     uint64_t retracted_jumps;
     uint64_t abandoned_gaps;
-    uint64_t
-        missing; /* numbers in open or abandoned gaps, but for those before a provisional jump */
+    uint64_t missing; /* numbers in open or abandoned gaps, but not before a provisional jump */
 } tw_sequence_counters;
 
 typedef struct tw_sequence tw_sequence;

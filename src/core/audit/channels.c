@@ -107,15 +107,17 @@ static tw_channel *make_channel(tw_audit *audit, tw_route *route) {
     tw_channel *channel = &audit->channels[audit->channel_count];
     *channel = (tw_channel){.audit = audit, .first_route = route};
     tw_engine_config config = {
-        route->flow->framing,
-        audit->config.hold_ns,
-        audit->config.hold_packets,
-        HOLD_BYTES,
-        {audit->config.output.write ? write_packet : NULL, list_gap, tally_notice, channel},
-        audit->config.allocator,
-        TW_MAX_LINES};
+        .framing = route->flow->framing,
+        .hold_ns = audit->config.hold_ns,
+        .hold_packets = audit->config.hold_packets,
+        .hold_bytes = HOLD_BYTES,
+        .sink = {.gap = list_gap, .notice = tally_notice, .context = channel},
+        .allocator = audit->config.allocator,
+        .most_lines = TW_MAX_LINES};
     if (is_decoded(channel))
         config.sink.deliver = decode_packet;
+    else if (audit->config.output.write)
+        config.sink.deliver = write_packet;
     bool has_room = !audit->config.keeps_timelines || attach_timeline(channel, &config.sink);
     void *memory = has_room ? tw_allocate(&config.allocator, tw_engine_size(&config)) : NULL;
     tw_status status =

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "audit/steps.h"
+#include "channel/placement.h"
 
 enum {
     ENOUGH_VOTES = 256
@@ -47,7 +48,7 @@ static bool runs_meet(const tw_sample *left, size_t left_count, const tw_sample 
     return false;
 }
 
-static void poll_samples(const tw_vector *ours, const tw_vector *theirs, votes *count) {
+static void count_sample_votes(const tw_vector *ours, const tw_vector *theirs, votes *count) {
     const tw_sample *left = ours->items, *right = theirs->items;
     size_t one = 0, other = 0;
     if (!ours->count || !theirs->count || left[0].number > right[theirs->count - 1].number ||
@@ -56,19 +57,23 @@ static void poll_samples(const tw_vector *ours, const tw_vector *theirs, votes *
     while (one < ours->count && other < theirs->count &&
            count->same + count->other < ENOUGH_VOTES) {
         if (left[one].number != right[other].number) {
-            ++*(left[one].number < right[other].number ? &one : &other);
+            if (left[one].number < right[other].number)
+                one++;
+            else
+                other++;
             continue;
         }
         size_t one_end = run_end(ours, one), other_end = run_end(theirs, other);
         bool meet = runs_meet(left + one, one_end - one, right + other, other_end - other);
-        ++*(meet ? &count->same : &count->other);
+        count->same += meet;
+        count->other += !meet;
         one = one_end;
         other = other_end;
     }
 }
 
 /* The channel's packets from before the survey are in its engine; those during it are samples. */
-static votes poll_channel(const tw_channel *channel, const tw_route *route) {
+static votes count_votes(const tw_channel *channel, const tw_route *route) {
     const tw_sample *samples = route->samples.items;
     votes count = {0};
     for (size_t index = 0; index < tw_min(route->samples.count, ENOUGH_VOTES / 2); index++) {
@@ -78,7 +83,7 @@ static votes poll_channel(const tw_channel *channel, const tw_route *route) {
         count.other += likeness == TW_OTHER_BYTES;
     }
     for (const tw_route *line = channel->routes; line; line = line->next_in_channel)
-        poll_samples(&route->samples, &line->samples, &count);
+        count_sample_votes(&route->samples, &line->samples, &count);
     return count;
 }
 
@@ -91,7 +96,7 @@ static bool same_destination(const tw_flow *left, const tw_flow *right) {
 static bool says_it_belongs(const tw_channel *channel, const tw_route *route) {
     const tw_route *first = channel->first_route;
     const tw_packet *ours = &route->last_heartbeat.packet, *theirs = &first->last_heartbeat.packet;
-    bool same_session = memcmp(&route->session, &first->session, sizeof route->session) == 0;
+    bool same_session = tw_same_id(route->session, first->session);
     for (const tw_route *line = channel->routes; line; line = line->next_in_channel)
         if (same_destination(line->flow, route->flow))
             return true;
@@ -137,7 +142,7 @@ static void pair(tw_audit *audit, tw_route *route) {
             continue;
         if (continue_line(channel, route))
             return;
-        votes count = route->flow->declaration.group == TW_UNDECLARED ? poll_channel(channel, route)
+        votes count = route->flow->declaration.group == TW_UNDECLARED ? count_votes(channel, route)
                                                                       : (votes){1, 0};
         if (count.other == 0 && says_it_belongs(channel, route))
             count.same++;

@@ -12,7 +12,7 @@ static uint64_t from_zero(int64_t time_ns) {
     return time_ns < 0 ? 0 : (uint64_t)time_ns;
 }
 
-static void keep_higher(tw_burst *peak, tw_burst other) {
+static void keep_higher(tw_microburst *peak, tw_microburst other) {
     if (other.count > peak->count)
         *peak = other;
 }
@@ -92,11 +92,11 @@ static tw_line_bin *line_bin(tw_time_series *timeline, uint8_t line, uint32_t bi
     return &timeline->lines[line][bin];
 }
 
-static tw_burst add_to_burst(tw_time_series *timeline, int64_t time_ns, uint32_t count) {
+static tw_microburst add_to_burst(tw_time_series *timeline, int64_t time_ns, uint32_t count) {
     uint64_t number = from_zero(time_ns) / TW_BURST_NS;
-    tw_burst *window = &timeline->windows[number % TW_BURST_WINDOWS];
+    tw_microburst *window = &timeline->windows[number % TW_BURST_WINDOWS];
     if (window->start_ns != number * TW_BURST_NS)
-        *window = (tw_burst){number * TW_BURST_NS, 0};
+        *window = (tw_microburst){number * TW_BURST_NS, 0};
     window->count += count;
     return *window;
 }

@@ -14,14 +14,14 @@
 /* A burst is counted exactly while stamps are out of order by fewer windows than this. */
 #define TW_BURST_WINDOWS 64
 
-typedef struct tw_burst {
+typedef struct tw_microburst {
     uint64_t start_ns, count;
-} tw_burst;
+} tw_microburst;
 
 typedef struct tw_time_bin {
     uint64_t key;     /* its start, shifted right by the timeline's `shift` */
     uint64_t missing; /* numbers that no line brought */
-    tw_burst peak;
+    tw_microburst peak;
 } tw_time_bin;
 
 typedef struct tw_line_bin {
@@ -31,7 +31,7 @@ typedef struct tw_line_bin {
 typedef struct tw_time_series {
     uint32_t shift, bin_count, line_count;
     uint32_t recent; /* the bin last used */
-    tw_burst windows[TW_BURST_WINDOWS];
+    tw_microburst windows[TW_BURST_WINDOWS];
     tw_time_bin bins[TW_TIMELINE_BINS]; /* in order of time */
     tw_line_bin lines[TW_TIMELINE_LINES][TW_TIMELINE_BINS];
 } tw_time_series;

@@ -34,6 +34,7 @@ static bool spin(tw_lock *lock, unsigned spins) {
 void tw_lock_wait(tw_lock *lock) {
     if (spin(lock, SPINS_BEFORE_SLEEP))
         return;
+    /* Relaxed: the count of sleepers is only a hint. */
     atomic_fetch_add_explicit(&lock->sleepers, 1, memory_order_relaxed);
     long nap_ns = FIRST_NAP_NS;
     do {

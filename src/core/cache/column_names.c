@@ -101,7 +101,7 @@ static size_t find_known(const lookup *column, size_t start, size_t count, uint3
     if (values->kind != TW_COLUMN_CONSTANT)
         return 0;
     for (size_t index = 0; index < count; index++)
-        ids[index] = ids[-1];
+        ids[index] = ids[-1]; /* the row that resolve_run has just opened */
     return count;
 }
 
@@ -176,7 +176,8 @@ tw_status tw_columns_resolve_names(tw_arbiter *arbiter, tw_columns *columns,
     tw_names distinct;
     tw_layout layout = {0};
     tw_arbiter_lay_out_regions(&distinct, &layout, arbiter->ring.salts[0]);
-    if (!(layout = (tw_layout){.base = tw_allocate(allocator, layout.used)}).base)
+    layout = (tw_layout){.base = tw_allocate(allocator, layout.used)};
+    if (!layout.base)
         return TW_NO_MEMORY;
     tw_arbiter_lay_out_regions(&distinct, &layout, arbiter->ring.salts[0]);
     tw_names_clear(&distinct);

@@ -7,7 +7,8 @@ typedef struct finding {
     bool out_of_order;
 } finding;
 
-/* How far an id that follows `follows` leaves the space behind. */
+/* Throughout, `follows` is the id that should have come just before `id`, and `counts` says whether
+ * skipped ids are a gap in this space. */
 static uint64_t skipped(const tw_continuity *space, uint64_t follows) {
     return follows > space->highest ? follows - space->highest : 0;
 }

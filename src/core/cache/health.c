@@ -67,7 +67,7 @@ static uint64_t read_oldest(const tw_arbiter *arbiter, uint64_t head) {
     return tw_max(head - arbiter->ring.capacity, TW_PEEK(arbiter->series.oldest_position));
 }
 
-static const tw_entry *entry_at(const tw_ring *ring, uint64_t position) {
+static tw_entry *entry_at(const tw_ring *ring, uint64_t position) {
     return &ring->entries[(position - TW_RING_FIRST_POSITION) % ring->capacity];
 }
 
@@ -82,9 +82,7 @@ static int64_t steady_stamp(const tw_ring *ring, uint64_t position) {
 
 int64_t tw_arbiter_time_to_fill(const tw_arbiter *arbiter, uint32_t count) {
     uint64_t head = read_head(arbiter);
-    if (count <= 3)
-        return TW_NO_TIME;
-    if (read_oldest(arbiter, head) + count > head)
+    if (count <= 3 || read_oldest(arbiter, head) + count > head)
         return TW_NO_TIME;
     int64_t between_ns =
         steady_stamp(&arbiter->ring, head - 3) - steady_stamp(&arbiter->ring, head - count);
@@ -99,10 +97,10 @@ uint32_t tw_arbiter_count_live(const tw_arbiter *arbiter, int64_t now_ns) {
     const tw_ring *ring = &arbiter->ring;
     uint64_t head = read_head(arbiter), position = read_oldest(arbiter, head);
     uint32_t live = 0;
-    for (const tw_entry *entry = entry_at(ring, position); position < head; position++) {
+    for (tw_entry *entry = entry_at(ring, position); position < head; position++) {
         live += tw_ring_inside_ttl(ring, entry, tw_later(now_ns, 0)) &&
                 tw_arbiter_remembers(arbiter, entry, position);
-        entry = entry + 1 == ring->end ? ring->entries : entry + 1;
+        entry = tw_ring_after(ring, entry);
     }
     return live;
 }

@@ -1,5 +1,4 @@
-/* The hot path: judging one copy of a tick. For each tw_judge function the caller holds the lock.
- */
+/* The hot path: judging one copy of a tick. Each tw_judge function needs the lock held. */
 #ifndef TW_CACHE_JUDGE_H
 #define TW_CACHE_JUDGE_H
 

@@ -71,9 +71,9 @@ tw_status tw_series_add(tw_series_table *table, const tw_series_name *name, uint
 static bool lies_under(const tw_series_table *table, uint32_t node, tw_level level, tw_name name) {
     while (name.text && node != TW_NO_NAME) {
         uint32_t scope = tw_names_scope(&table->names, node);
-        if ((scope & 3) == level)
+        if (scope % (1 << TW_LEVEL_BITS) == level)
             return tw_name_equals(tw_names_text(&table->names, node), name);
-        node = (scope >> 2) - 1;
+        node = (scope >> TW_LEVEL_BITS) - 1;
     }
     return !name.text;
 }

@@ -15,6 +15,8 @@ typedef enum tw_level {
     TW_LEVEL_SESSION
 } tw_level;
 
+#define TW_LEVEL_BITS 2
+
 typedef struct tw_series {
     /* No signature of this series has a higher id, so a tick above it needs no search. */
     _Alignas(TW_ALIGNMENT) uint64_t ceiling;
@@ -40,9 +42,9 @@ tw_status tw_series_declare_non_consecutive(tw_series_table *table, tw_name stre
 /* Forgets what the matching series put in the ring before `position`, and their continuity. */
 void tw_series_reset(tw_series_table *table, tw_name channel, tw_name symbol, uint64_t position);
 
-/* The root is TW_NO_NAME, which this turns into 0. */
+/* A scope is the parent's id plus 1, above the level. So the root, TW_NO_NAME, becomes 0. */
 TW_INLINE uint32_t tw_series_scope(uint32_t parent, tw_level level) {
-    return (parent + 1) << 2 | level;
+    return (parent + 1) << TW_LEVEL_BITS | level;
 }
 
 TW_INLINE bool tw_series_descend(const tw_series_table *table, uint32_t *node, tw_level level,

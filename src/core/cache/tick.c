@@ -1,3 +1,4 @@
+/* Turns ids, prices and volumes of any spelling into one signature. */
 #include <inttypes.h>
 #include <stdio.h>
 

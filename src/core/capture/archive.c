@@ -1,9 +1,9 @@
 #include "capture/archive.h"
 
 enum {
-    MARK_AT = 6,
-    BODY_AT = 8,
-    LOCAL_ADDRESS = 2
+    MARK_AT = 6,      /* in a frame: the Ethernet source address */
+    BODY_AT = 8,      /* in a block: after its type and length */
+    LOCAL_ADDRESS = 2 /* the first byte of an Ethernet address that no maker owns */
 };
 
 _Static_assert(sizeof(tw_archive_entry) == 16, "an entry is stored as it lies in memory");
@@ -33,9 +33,13 @@ static bool read_datagram(const tw_frame *frame, tw_archive_entry *entry, const 
     if (frame->link_type != TW_LINK_ETHERNET || tw_link_find_udp(frame, &udp) != TW_NOT_SKIPPED)
         return false;
     const uint8_t *mark = frame->bytes + MARK_AT;
-    *entry = (tw_archive_entry){
-        frame->ts_ns, udp.length, tw_load_le16(mark + 2), TW_ENTRY_DATAGRAM, mark[4],
-        mark[5],      mark[1]};
+    *entry = (tw_archive_entry){.time_ns = frame->ts_ns,
+                                .length = udp.length,
+                                .kind = TW_ENTRY_DATAGRAM,
+                                .version = mark[1],
+                                .channel = tw_load_le16(mark + 2),
+                                .origin = mark[4],
+                                .line = mark[5]};
     *bytes = udp.payload;
     return mark[0] == LOCAL_ADDRESS;
 }

@@ -23,8 +23,7 @@ typedef enum tw_entry_kind {
     TW_ENTRY_START,
     TW_ENTRY_POLL,
     TW_ENTRY_STOP,
-    TW_ENTRY_NOTE, /* an issue from outside the handler: `line` is its kind, and the bytes its text
-                    */
+    TW_ENTRY_NOTE, /* an issue from outside the handler: its kind in `line`, and its text */
     TW_ENTRY_LOSS, /* entries are missing here */
     TW_ENTRY_KINDS
 } tw_entry_kind;

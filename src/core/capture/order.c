@@ -29,13 +29,15 @@ static int compare(const void *left_pointer, const void *right_pointer) {
     return left->offset < right->offset ? -1 : 1;
 }
 
+/* Returns false if the datagram's place may be further back than it was moved. */
 static bool insert_nearby(tw_datagram *queue, size_t index) {
     tw_datagram moved = queue[index];
     size_t place = index;
-    for (;
-         place > 0 && queue[place - 1].order_ns > moved.order_ns && index - place < MOST_STEPS_BACK;
-         place--)
+    while (place > 0 && queue[place - 1].order_ns > moved.order_ns &&
+           index - place < MOST_STEPS_BACK) {
         queue[place] = queue[place - 1];
+        place--;
+    }
     queue[place] = moved;
     return index - place < MOST_STEPS_BACK;
 }

@@ -1,3 +1,4 @@
+/* The blocks of pcapng. */
 #include "capture/container.h"
 
 enum {
@@ -5,6 +6,7 @@ enum {
     SIMPLE_PACKET = 3,
     OFFSET_OPTION = 14
 };
+
 enum {
     LEAST_BLOCK = 12,
     PACKET_DATA_AT = 28,

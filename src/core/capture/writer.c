@@ -5,9 +5,7 @@ enum {
     IPV4_SIZE = 20,
     IPV6_SIZE = 40,
     HOP_LIMIT = 64,
-    SNAP_LENGTH = 262144
-};
-enum {
+    SNAP_LENGTH = 262144,
     MOST_RECORD_OVERHEAD = 36
 };
 
@@ -95,11 +93,15 @@ void tw_writer_flush(tw_writer *writer) {
     writer->used = 0;
 }
 
+static void make_room(tw_writer *writer, size_t size) {
+    if (writer->used + size + MOST_RECORD_OVERHEAD > sizeof writer->buffer)
+        tw_writer_flush(writer);
+}
+
 void tw_writer_add(tw_writer *writer, const tw_envelope *envelope, const uint8_t *payload,
                    size_t length, int64_t ts_ns) {
     uint32_t size = (uint32_t)(envelope->size + length), padded = (size + 3) & ~3u;
-    if (writer->used + size + MOST_RECORD_OVERHEAD > sizeof writer->buffer)
-        tw_writer_flush(writer);
+    make_room(writer, size);
     if (writer->output.as_pcapng)
         PUT_WORDS(writer, TW_PCAPNG_ENHANCED_PACKET, 32 + padded, 0, (uint32_t)(ts_ns >> 32),
                   (uint32_t)ts_ns, size, size);
@@ -117,8 +119,7 @@ void tw_writer_add(tw_writer *writer, const tw_envelope *envelope, const uint8_t
 
 void tw_writer_add_block(tw_writer *writer, uint32_t type, tw_name header, tw_name bytes) {
     uint32_t size = (uint32_t)(header.length + bytes.length), padded = (size + 3) & ~3u;
-    if (writer->used + size + MOST_RECORD_OVERHEAD > sizeof writer->buffer)
-        tw_writer_flush(writer);
+    make_room(writer, size);
     PUT_WORDS(writer, type, 12 + padded);
     uint8_t *body = memset(writer->buffer + writer->used, 0, padded);
     memcpy(body, header.text, header.length);

@@ -66,8 +66,7 @@ typedef struct tw_engine_config {
     uint32_t hold_packets;
     size_t hold_bytes;
     tw_engine_sink sink;
-    /* The ledger, gap list and hold buffer grow through it. With none, their limits are laid out.
-     */
+    /* Grows the ledger, gap list and hold buffer. With none, their limits are laid out. */
     tw_allocator allocator;
     uint32_t most_lines;
     /* More packets cannot be counted on: the time limit also applies to a hole that only one packet
@@ -102,8 +101,10 @@ typedef struct tw_engine_finding {
     uint32_t count;  /* how many are new, in that run or later ones */
     uint32_t offset; /* of that number in the packet */
     uint64_t session;
-    bool is_admitted, is_late;
-    bool is_early, fills_hole;
+    bool is_admitted; /* to a session: it was neither set aside nor rejected */
+    bool is_late;     /* some of its numbers had been given up */
+    bool is_early;    /* `first` leaves a hole before it */
+    bool fills_hole;  /* `first` was missing */
 } tw_engine_finding;
 
 typedef struct tw_engine tw_engine;

@@ -13,10 +13,10 @@
 #define TW_LEDGER_MOST (1 << 20)
 
 typedef struct tw_record {
-    uint64_t number_after; /* so that zeros are no record */
+    uint64_t number_after; /* the number plus 1, so that zeros are no record */
     int64_t first_ns, runner_up_ns;
     uint32_t checksum;
-    uint16_t lines;
+    uint16_t lines; /* a bit for each that has brought it */
     uint8_t winner;
     bool conflicted;
 } tw_record;

@@ -12,7 +12,6 @@ enum {
 
 tw_likeness tw_session_compare(const tw_sessions *live, const tw_session *session,
                                const tw_packet *packet, uint64_t number) {
-
     if (packet->kind != TW_PACKET_DATA)
         return TW_NOT_REMEMBERED;
     return tw_ledger_compare(&session->ledger, number,
@@ -38,8 +37,8 @@ static bool fits_in_time(const tw_session *session, const tw_session *successor,
 }
 
 typedef struct fit {
-    int evidence;
-    uint64_t distance;
+    int evidence;      /* the higher, the better it fits */
+    uint64_t distance; /* from where its line had got to; it breaks a tie */
 } fit;
 
 static fit measure_fit(const tw_sessions *live, const tw_session *session,
@@ -56,8 +55,9 @@ static fit measure_fit(const tw_sessions *live, const tw_session *session,
     uint64_t position = progress->packets ? progress->frontier : session->lowest;
     if (!progress->packets && packet->first > position)
         position = tw_min(packet->first, session->all.frontier);
-    return (fit){2 * ((likeness == TW_SAME_BYTES) - (likeness == TW_OTHER_BYTES)) +
-                     (packet->send_ns && fits_in_time(session, successor, arrival)),
+    int by_bytes = (likeness == TW_SAME_BYTES) - (likeness == TW_OTHER_BYTES);
+    int by_time = packet->send_ns && fits_in_time(session, successor, arrival);
+    return (fit){2 * by_bytes + by_time,
                  left_long_ago ? UINT64_MAX : tw_distance(packet->first, position)};
 }
 
@@ -100,6 +100,7 @@ static bool is_too_far_back(const tw_session *session, const tw_progress *progre
            (progress->top_first - first > TW_NEAR || progress->packets > TW_REORDER_DEPTH);
 }
 
+/* For a packet at or below its line's highest: a restart, or only a repeat or a late fill? */
 static tw_placement judge_step_back(const tw_sessions *live, tw_session *session,
                                     const tw_arrival *arrival) {
     const tw_packet *packet = &arrival->packet;
@@ -108,7 +109,7 @@ static tw_placement judge_step_back(const tw_sessions *live, tw_session *session
     bool has_past = session->by_line[arrival->line].packets != 0;
     bool is_timed = packet->send_ns && progress->top_send_ns;
     bool sent_later = is_timed && packet->send_ns > progress->top_send_ns;
-    bool nearer_one = packet->first <= progress->top_first / 2 + 1;
+    bool is_nearer_to_1 = packet->first <= progress->top_first / 2 + 1;
     bool restarts;
     if (packet->first == progress->top_first)
         restarts = has_past && sent_later && likeness == TW_OTHER_BYTES && !packet->marks_reset;
@@ -118,9 +119,9 @@ static tw_placement judge_step_back(const tw_sessions *live, tw_session *session
         restarts = has_past && !is_timed && packet->first == 1 &&
                    (progress->has_brought_one || progress->packets > TW_REORDER_DEPTH);
     else if (likeness == TW_OTHER_BYTES)
-        restarts = nearer_one && (has_past || sent_later);
+        restarts = is_nearer_to_1 && (has_past || sent_later);
     else
-        restarts = nearer_one && (has_past ? !is_timed : sent_later) &&
+        restarts = is_nearer_to_1 && (has_past ? !is_timed : sent_later) &&
                    is_too_far_back(session, progress, packet->first);
     return (tw_placement){session, restarts ? TW_DOUBT_RESTART : TW_NO_DOUBT};
 }

@@ -1,5 +1,4 @@
-/* Sessions, and which of them a packet belongs to. The engine and the first-copy feed share this.
- */
+/* Sessions, and which of them a packet belongs to, for the engine and the first-copy feed. */
 #ifndef TW_CHANNEL_PLACEMENT_H
 #define TW_CHANNEL_PLACEMENT_H
 
@@ -16,12 +15,12 @@ typedef struct tw_progress {
     uint64_t top_first;   /* the first number of the packet that set it */
     uint64_t top_send_ns; /* and when that was sent */
     uint64_t packets;
-    bool has_brought_one;
+    bool has_brought_one; /* number 1, that is */
 } tw_progress;
 
 typedef struct tw_session {
     tw_words id;
-    uint64_t ordinal;
+    uint64_t ordinal; /* how many sessions the channel had before it */
     tw_sequence *sequence;
     uint64_t lowest, first_send_ns;
     uint64_t announced; /* heartbeats told of all below this */
@@ -30,11 +29,11 @@ typedef struct tw_session {
     /* The engine's own. */
     uint64_t review_ledger_at;
     uint64_t unique;
-    uint64_t announced_from; /* the frontier when a heartbeat first told of more */
-    int64_t announced_ns;
-    int64_t opened_ns,
-        awaited_since_ns; /* by the engine's clock; the second is of that heartbeat */
-    bool started;         /* its first number is decided, and `next` is the one to deliver */
+    uint64_t announced_from;  /* the frontier when a heartbeat first told of more */
+    int64_t announced_ns;     /* that heartbeat's stamp */
+    int64_t awaited_since_ns; /* when that heartbeat came, by the engine's clock */
+    int64_t opened_ns;        /* by the same clock */
+    bool started;             /* its first number is decided, and `next` is the one to deliver */
     uint64_t next;
     char label[TW_SESSION_LABEL_SIZE];
 

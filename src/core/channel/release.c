@@ -69,8 +69,7 @@ static void give_up(tw_engine *engine) {
         tw_release_declare_lost(engine, session, tw_hold_lowest(&engine->hold)->first);
     } else {
         tw_release_declare_lost(engine, session, session->announced);
-        uint64_t age = tw_engine_newest(engine)->ordinal - session->ordinal;
-        engine->releasing = age ? engine->live.by_age[age - 1] : NULL;
+        engine->releasing = tw_release_successor(engine);
     }
     if (engine->releasing)
         drain(engine);

@@ -3,7 +3,8 @@
  *   engine.c     the entry points
  *   placement.c  which session a packet belongs to, or why that is in doubt
  *   suspects.c   keeps doubtful packets aside until later ones bear them out or contradict them
- *   sessions.c   opens sessions, and admits packets to them through the tracker and the ledger
+ *   sessions.c   opens sessions
+ *   admission.c  admits a packet to one, through the tracker and the ledger
  *   release.c    delivers in order, holds what is early, and declares what is lost
  *   steering.c   lets a recovering owner take those decisions instead */
 #ifndef TW_CHANNEL_STATE_H
@@ -71,6 +72,8 @@ void tw_suspects_settle_all(tw_engine *engine);
 
 /* For a live feed, settles those that have waited out the time limit and safely can be. */
 void tw_suspects_settle_due(tw_engine *engine);
+
+/* Counts the packet as corrupt, and tells the sink. */
 void tw_engine_reject(tw_engine *engine, const tw_arrival *arrival);
 
 size_t tw_session_size(const tw_engine_config *config);
@@ -81,11 +84,22 @@ void tw_session_admit(tw_engine *engine, tw_session *session, const tw_arrival *
 /* Delivers or holds the new numbers `part`, which lie from `start` to `end` in the packet. */
 void tw_release_part(tw_engine *engine, tw_session *session, const tw_arrival *arrival,
                      tw_range part, size_t start, size_t end);
+
+/* Gives up every hole that has waited out the time limit. */
 void tw_release_due(tw_engine *engine);
 
 /* Delivers the lowest packet held, if its turn has come. */
 bool tw_release_next(tw_engine *engine);
+
+/* Reports the numbers from the session's next to just before `end` as a gap, and moves past them.
+ */
 void tw_release_declare_lost(tw_engine *engine, tw_session *session, uint64_t end);
+
+/* The session after the one being released, or null. */
+TW_INLINE tw_session *tw_release_successor(const tw_engine *engine) {
+    uint64_t age = tw_engine_newest(engine)->ordinal - engine->releasing->ordinal;
+    return age ? engine->live.by_age[age - 1] : NULL;
+}
 
 TW_INLINE bool tw_release_holds_part_of(const tw_engine *engine, const tw_session *session) {
     return tw_hold_count(&engine->hold) &&

@@ -1,10 +1,5 @@
 #include "channel/steering.h"
 
-static const tw_session *successor(const tw_engine *engine) {
-    uint64_t age = tw_engine_newest(engine)->ordinal - engine->releasing->ordinal;
-    return age ? engine->live.by_age[age - 1] : NULL;
-}
-
 /* The clock restarts while a slower line is still working up to the hole. */
 static tw_wait waiting(const tw_engine *engine, tw_wait_kind kind, uint64_t end, int64_t since_ns) {
     return (tw_wait){kind, engine->releasing->next, end - 1,
@@ -25,8 +20,9 @@ tw_wait tw_engine_wait(const tw_engine *engine) {
     uint64_t told_of = tw_max(session->announced, session->lowest);
     if (told_of > session->next)
         return waiting(engine, TW_WAIT_HOLE, told_of, session->awaited_since_ns);
-    if (successor(engine))
-        return waiting(engine, TW_WAIT_SESSION_END, session->next, successor(engine)->opened_ns);
+    const tw_session *successor = tw_release_successor(engine);
+    if (successor)
+        return waiting(engine, TW_WAIT_SESSION_END, session->next, successor->opened_ns);
     return (tw_wait){TW_WAIT_NONE};
 }
 
@@ -34,11 +30,10 @@ void tw_engine_stop_waiting(tw_engine *engine, const tw_wait *wait) {
     if (wait->kind == TW_WAIT_HOLE)
         tw_release_declare_lost(engine, engine->releasing, wait->last + 1);
     else
-        engine->releasing = (tw_session *)successor(engine);
+        engine->releasing = tw_release_successor(engine);
 }
 
-/* A reply is no sign that a line is catching up, so it does not restart the clock of later holes.
- */
+/* A reply is no sign that a line is catching up, so it restarts the clock of no later hole. */
 void tw_engine_fill(tw_engine *engine, const tw_arrival *arrival) {
     int64_t progress_ns = engine->progress_ns;
     engine->pushed = NULL;

@@ -2,8 +2,7 @@
  *
  * Packets that carry on from one another are gathered into a run, whichever lines bring them, and
  * are given their verdicts on trust. The run is claimed once, and only if another thread got there
- * first are the verdicts corrected. So threads meet on the tracker once a burst, not once a packet.
- */
+ * first are the verdicts corrected. So threads meet on the tracker only once a burst. */
 #include "feed/streak.h"
 
 enum {
@@ -85,7 +84,7 @@ TW_INLINE bool judge_quickly(tw_burst *burst, tw_feed_line *line, const tw_packe
     verdict->session = (uint32_t)line->era->session.ordinal;
     burst->busy_lines |= 1u << line->index;
     count_packet(line, packet, burst->packets[index].ts_recv);
-    if (TW_UNLIKELY(-first % TW_NUMBERS_PER_SAMPLE < count))
+    if (TW_UNLIKELY(tw_holds_sampled_number(first, count)))
         tw_era_sample(line->era, line, first, count, burst->packets[index].ts_recv);
     return true;
 }
@@ -94,14 +93,12 @@ TW_INLINE void judge_all(tw_burst *burst, tw_feed_layer layer, size_t count) {
     tw_feed *feed = burst->feed;
     const tw_feed_packet *packets = burst->packets;
     tw_feed_verdict *verdicts = burst->verdicts;
-    /* Frames fresh from a card are not in this core's cache. A long burst is left to the processor.
-     */
+    /* Frames fresh from a card are not in the cache. A long burst is left to the processor. */
     for (size_t index = 0; index < tw_min(count, MOST_PREFETCHED); index++)
         __builtin_prefetch((const void *)((uintptr_t)packets[index].bytes + 32));
     for (size_t index = 0; index < count; index++) {
         tw_packet packet;
         tw_feed_verdict *verdict = &verdicts[index];
-
         tw_feed_line *line = tw_unpack(feed, layer, &packets[index], index, &packet, verdict);
         uint32_t length;
         if (TW_UNLIKELY(!line))
@@ -137,7 +134,7 @@ int tw_feed_burst(tw_feed *feed, tw_feed_layer layer, const tw_feed_packet *pack
         tw_counter_add_shared(&feed->refused_bursts, 1);
         return status;
     }
-    tw_burst burst = {feed, packets, verdicts, count, tw_min(room, INT32_MAX)};
+    tw_burst burst = {feed, packets, verdicts, .used = count, .room = tw_min(room, INT32_MAX)};
     if (sink)
         tw_in_order_burst(&burst, layer, count, sink);
     else if (layer == TW_FEED_ETHERNET)

@@ -38,9 +38,12 @@ static tw_era *open_era(tw_feed_lane *lane, const tw_arrival *arrival) {
         era++;
     tw_sequence *sequence = era->sequence;
     tw_sequence_clear(sequence);
-    era->session =
-        (tw_session){packet->session, lane->eras_opened++, sequence,
-                     packet->first,   packet->send_ns,     .all.frontier = packet->first};
+    era->session = (tw_session){.id = packet->session,
+                                .ordinal = lane->eras_opened++,
+                                .sequence = sequence,
+                                .lowest = packet->first,
+                                .first_send_ns = packet->send_ns,
+                                .all.frontier = packet->first};
     for (size_t index = 0; index < TW_LEAD_SAMPLES; index++)
         TW_POKE(era->samples[index], 0);
     if (lane->live.by_age[0] && !lane->live.framing->sessions_start_anywhere)

@@ -13,10 +13,13 @@ tw_status tw_feed_read_channel(const tw_feed *feed, uint32_t channel,
     if (!feed || !health || channel >= feed->channel_count)
         return TW_INVALID_ARGUMENT;
     const tw_feed_lane *lane = &feed->lanes[channel];
-    *health = (tw_feed_channel_health){TW_PEEK(lane->generation), count_unique(lane),
-                                       TW_PEEK(lane->missing),    TW_PEEK(lane->held),
-                                       TW_PEEK(lane->too_old),    TW_PEEK(lane->rejected),
-                                       lane->line_count};
+    *health = (tw_feed_channel_health){.sessions = TW_PEEK(lane->generation),
+                                       .unique = count_unique(lane),
+                                       .missing = TW_PEEK(lane->missing),
+                                       .held = TW_PEEK(lane->held),
+                                       .too_old = TW_PEEK(lane->too_old),
+                                       .rejected = TW_PEEK(lane->rejected),
+                                       .line_count = lane->line_count};
     for (uint32_t index = 0; index < lane->era_count; index++) {
         tw_sequence_counters counters;
         if (!TW_PEEK(lane->eras[index].is_counted))

@@ -21,7 +21,7 @@ static void report_gap(void *context, const char *label, tw_gap gap) {
 }
 
 tw_engine_sink tw_in_order_sink(tw_feed_lane *lane) {
-    return (tw_engine_sink){deliver, report_gap, NULL, lane};
+    return (tw_engine_sink){.deliver = deliver, .gap = report_gap, .context = lane};
 }
 
 static void enter(tw_feed_lane *lane, const tw_feed_sink *sink) {

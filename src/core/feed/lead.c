@@ -19,7 +19,7 @@ static uint64_t make_sample(uint64_t tag, uint64_t line, int64_t ts_recv) {
 
 void tw_era_sample(tw_era *era, tw_feed_line *line, uint64_t first, uint64_t count,
                    int64_t ts_recv) {
-    if (-first % TW_NUMBERS_PER_SAMPLE >= count)
+    if (!tw_holds_sampled_number(first, count))
         return;
     uint64_t place = (first + TW_NUMBERS_PER_SAMPLE - 1) / TW_NUMBERS_PER_SAMPLE;
     _Atomic uint64_t *slot = &era->samples[place % TW_LEAD_SAMPLES];
@@ -37,6 +37,7 @@ void tw_era_sample(tw_era *era, tw_feed_line *line, uint64_t first, uint64_t cou
         memory_order_relaxed));
     if (!is_second)
         return;
+    /* The difference of the two stamps' low bits, with its sign. */
     int64_t lead_ns =
         (int64_t)((ours - seen) << (64 - TIME_BITS)) / (INT64_C(1) << (64 - TIME_BITS));
     tw_histogram_record_shared(lead_ns < 0 ? line->lead : line->lane->lines[seen_line].lead,

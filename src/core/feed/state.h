@@ -1,6 +1,7 @@
 /* The inside of a tw_feed, and the steps that a burst takes through it:
  *
- *   setup.c     checks a configuration and lays it out
+ *   check.c     checks a configuration
+ *   setup.c     lays it out
  *   unpack.h    from a frame to its channel, line and packet
  *   burst.c     first copy wins: the quick way, for a packet that follows the last on its line
  *   streak.c    the quickest, for more packets like that one
@@ -23,8 +24,7 @@
 /* A session of a first-copy channel. */
 typedef struct tw_era {
     tw_session session;
-    tw_sequence
-        *sequence; /* the same as the session's, but never written again, so health may read it */
+    tw_sequence *sequence;   /* the session's, but never written again, so health may read it */
     _Atomic bool is_counted; /* its figures are not yet in the channel's totals of ended sessions */
     _Atomic uint64_t samples[TW_LEAD_SAMPLES]; /* who first brought a sampled number, and when */
 } tw_era;
@@ -77,9 +77,9 @@ typedef struct tw_feed_lane {
 
     _Alignas(TW_ALIGNMENT) tw_lock lock; /* guards the rest; the atomics may be read without */
     tw_sessions live;
-    tw_era *tentative; /* opened by one packet, which may have been corrupt */
-    uint32_t tentative_line,
-        contradictions; /* whose packet; and how many it has since brought elsewhere */
+    tw_era *tentative;       /* opened by one packet, which may have been corrupt */
+    uint32_t tentative_line; /* which brought that packet */
+    uint32_t contradictions; /* packets that it has since brought to other sessions */
     uint64_t eras_opened;
     const tw_feed_sink *sink; /* of the call in progress */
     _Atomic bool is_waiting;  /* for the time limit, so that a poll has something to do */
@@ -121,6 +121,15 @@ typedef struct tw_burst {
     tw_feed_lane *lane;  /* the channel of the run, and of the lines below */
     uint32_t busy_lines; /* a bit for each line whose tally has changed since it was shown */
 } tw_burst;
+
+static inline bool tw_feed_has_destinations(const tw_feed_config *config) {
+    return config->channels[0].destinations[0] != NULL;
+}
+
+/* Whether any of the `count` numbers from `first` is a multiple of TW_NUMBERS_PER_SAMPLE. */
+TW_INLINE bool tw_holds_sampled_number(uint64_t first, uint64_t count) {
+    return -first % TW_NUMBERS_PER_SAMPLE < count;
+}
 
 /* Never 0. It is exact for IPv4; for IPv6 the address must be compared too. */
 TW_INLINE uint64_t tw_route_key(const uint8_t *address, size_t length, uint16_t port) {

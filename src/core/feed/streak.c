@@ -38,7 +38,6 @@ TW_INLINE size_t judge_alike(tw_parse *parse, tw_burst *burst, tw_feed_layer lay
          given++) {
         const uint8_t *payload =
             (const uint8_t *)given->bytes + (layer == TW_FEED_PAYLOAD ? 0 : TW_PLAIN_HEADERS_SIZE);
-
         if (TW_UNLIKELY(parse(payload, length, &packet) || packet.first + line->wrapped != due ||
                         due + packet.count > bound || packet.kind != TW_PACKET_DATA ||
                         packet.length != length || !tw_same_id(packet.session, line->id) ||
@@ -50,7 +49,7 @@ TW_INLINE size_t judge_alike(tw_parse *parse, tw_burst *burst, tw_feed_layer lay
         verdict->payload_length = (uint16_t)length;
         verdict->count = packet.count & count_mask;
         line->top_send_ns = packet.send_ns;
-        if (TW_UNLIKELY(-due % TW_NUMBERS_PER_SAMPLE < packet.count))
+        if (TW_UNLIKELY(tw_holds_sampled_number(due, packet.count)))
             tw_era_sample(line->era, line, due, packet.count, given->ts_recv);
         due += packet.count;
     }

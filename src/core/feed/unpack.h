@@ -13,7 +13,6 @@ typedef struct tw_unpacked {
 } tw_unpacked;
 
 enum {
-
     TW_PLAIN_HEADERS_SIZE = 42 /* Ethernet, IPv4 without options, and UDP */
 };
 

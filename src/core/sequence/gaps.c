@@ -1,5 +1,4 @@
-/* The gaps of a sequence: those behind the window, filling them, and listing and counting them all.
- */
+/* Keeps the gaps that have left a sequence's window, and fills them. */
 #include "sequence/window.h"
 
 void tw_sequence_keep_gap(tw_sequence *sequence, tw_gap gap) {
@@ -42,90 +41,4 @@ void tw_sequence_fill_gaps(tw_sequence *sequence, tw_claim *claim, uint64_t end)
             tw_sequence_keep_gap(sequence, (tw_gap){was.first, first - 1, was.ts_recv});
     }
     claim->next = end;
-}
-
-typedef struct listing {
-    tw_gap *gaps;
-    size_t count, capacity;
-    uint64_t from; /* one past the last number listed, or at first the lowest that may be */
-} listing;
-
-static void list_gap(void *context, tw_gap gap) {
-    listing *list = context;
-    if (gap.last < list->from)
-        return;
-    if (list->count > 0 && gap.first <= list->from) {
-        if (list->count <= list->capacity)
-            list->gaps[list->count - 1].last = gap.last;
-    } else if (list->count++ < list->capacity) {
-        list->gaps[list->count - 1] =
-            (tw_gap){tw_max(gap.first, list->from), gap.last, gap.ts_recv};
-    }
-    list->from = gap.last + 1;
-}
-
-/* A word that has moved on meanwhile was complete, since we hold the lock. */
-static void list_window(const tw_sequence *sequence, uint64_t frontier, listing *list) {
-    uint64_t top = frontier / TW_BLOCK;
-    for (uint64_t block = top - tw_min(top, sequence->word_mask + 1); block <= top; block++) {
-        uint64_t word = TW_PEEK(*tw_window_word(sequence, block));
-        uint32_t sent = block < top ? UINT32_MAX : (UINT32_C(1) << frontier % TW_BLOCK) - 1;
-        if (tw_window_word_holds(sequence, word, block))
-            tw_window_visit_holes(sequence, block, sent & ~(uint32_t)word, list_gap, list);
-    }
-}
-
-static void list_tail(uint64_t frontier, uint64_t end, int64_t ts_recv, listing *list) {
-    if (end > frontier)
-        list_gap(list, (tw_gap){frontier, end - 1, ts_recv});
-}
-
-static void list_all(const tw_sequence *sequence, listing *list) {
-    for (const tw_gap *gap = tw_gap_set_from(&sequence->gaps, 0); gap;
-         gap = tw_gap_set_from(&sequence->gaps, gap->last + 1))
-        list_gap(list, *gap);
-    uint64_t frontier = tw_window_frontier(sequence);
-    list_window(sequence, frontier, list);
-    list_tail(frontier, TW_PEEK(sequence->announced), TW_PEEK(sequence->announced_ns), list);
-
-    const tw_outlier *jump = &sequence->jump, *heartbeat = &sequence->far_heartbeat;
-    bool jump_stands = jump->end && jump->frontier == frontier;
-    if (jump_stands)
-        list_tail(frontier, jump->first, jump->ts_recv, list);
-    if (heartbeat->end && heartbeat->frontier == frontier)
-        list_tail(jump_stands ? jump->end : frontier, heartbeat->end, heartbeat->ts_recv, list);
-}
-
-size_t tw_sequence_gaps(tw_sequence *sequence, tw_gap *gaps, size_t capacity) {
-    tw_lock_acquire(&sequence->lock);
-    listing list = {gaps, .capacity = capacity, .from = sequence->lowest};
-    if (TW_PEEK(sequence->started))
-        list_all(sequence, &list);
-    tw_lock_release(&sequence->lock);
-    return list.count;
-}
-
-/* A hole that leaves the window during the count may be left out of it, but is never in it twice.
- */
-static uint64_t count_missing(const tw_sequence *sequence, uint64_t frontier) {
-    uint64_t missing = TW_PEEK(sequence->missing_behind), top = frontier / TW_BLOCK;
-    for (uint64_t block = top - tw_min(top, sequence->word_mask + 1); block <= top; block++) {
-        uint64_t word = TW_PEEK(*tw_window_word(sequence, block));
-        uint32_t holes = ~(uint32_t)word;
-        if (holes && tw_window_word_holds(sequence, word, block))
-            missing += (uint64_t)__builtin_popcount(holes & tw_block_bits(block, 0, frontier));
-    }
-    return missing + tw_max(TW_PEEK(sequence->announced), frontier) - frontier;
-}
-
-void tw_sequence_read_counters(const tw_sequence *sequence, tw_sequence_counters *counters) {
-    *counters = (tw_sequence_counters){.too_old = TW_PEEK(sequence->too_old),
-                                       .retracted_jumps = TW_PEEK(sequence->retracted_jumps),
-                                       .abandoned_gaps = TW_PEEK(sequence->abandoned_gaps)};
-    /* Acquire pairs with the release in sequence.c's start. */
-    if (!atomic_load_explicit(&sequence->started, memory_order_acquire))
-        return;
-    uint64_t jumped_from = TW_PEEK(sequence->jumped_from), frontier = tw_window_frontier(sequence);
-    counters->retracted_jumps += jumped_from && jumped_from != frontier;
-    counters->missing = count_missing(sequence, frontier);
 }

@@ -1,5 +1,6 @@
 /* The directory of sequences, by channel and session. */
 #include "tickweave/tracker.h"
+
 #include "base/lock.h"
 #include "base/names.h"
 

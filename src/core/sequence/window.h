@@ -32,8 +32,8 @@ typedef struct tw_outlier {
 
 struct tw_sequence {
     _Atomic uint64_t top; /* it changes often, so it has a cache line to itself */
-    _Alignas(TW_ALIGNMENT) _Atomic uint64_t
-        lock_free_from;         /* `origin`, once two claims have been granted */
+    /* `origin`, once two claims have been granted; until then, above every number. */
+    _Alignas(TW_ALIGNMENT) _Atomic uint64_t lock_free_from;
     _Atomic uint64_t announced; /* a heartbeat said that all below this were sent */
     _Atomic uint64_t *words;
     uint64_t word_mask;

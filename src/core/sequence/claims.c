@@ -1,12 +1,5 @@
 /* Claims: the quick cases, and what needs the lock, which is starts, jumps and old numbers. */
-#include <string.h>
-
 #include "sequence/window.h"
-
-/* Keeps a jump clear of the top block, however small the window. */
-enum {
-    LEAST_JUMP_LIMIT = 4 * TW_BLOCK
-};
 
 /* A lone first number was the corrupt one if the next is this far below it, or several are. */
 enum {
@@ -14,51 +7,7 @@ enum {
     REFUSALS_BEFORE_RESTART = 2
 };
 
-static void lay_out(tw_sequence *sequence, tw_layout *layout, const tw_sequence_config *config) {
-    uint64_t word_count = tw_power_of_two(tw_max((config->window + TW_BLOCK - 1) / TW_BLOCK, 2));
-    tw_layout_take(layout, 1, sizeof *sequence);
-    sequence->word_mask = word_count - 1;
-    sequence->lap_shift = (unsigned)__builtin_ctzll(word_count);
-    sequence->words = tw_layout_take(layout, word_count, sizeof *sequence->words);
-    tw_gap_set_lay_out(&sequence->gaps, layout, config->max_gaps + 1, config->allocator);
-    sequence->revealed_ns = tw_layout_take(layout, word_count * TW_BLOCK, sizeof(int64_t));
-}
-
-size_t tw_sequence_size(const tw_sequence_config *config) {
-    tw_sequence measured;
-    tw_layout layout = {0};
-    if (config->window - 1 < TW_MAX_WINDOW && config->max_gaps - 1 < TW_MAX_GAPS)
-        lay_out(&measured, &layout, config);
-    return layout.used;
-}
-
-tw_status tw_sequence_init(void *memory, size_t size, const tw_sequence_config *config,
-                           tw_sequence **made) {
-    tw_status status = tw_memory_check(memory, size, tw_sequence_size(config));
-    if (status != TW_OK)
-        return status;
-    tw_sequence *sequence = memset(memory, 0, sizeof *sequence);
-    lay_out(sequence, &(tw_layout){.base = memory}, config);
-    sequence->window = config->window;
-    sequence->whole_blocks = config->window / TW_BLOCK;
-    sequence->jump_limit = (uint32_t)tw_max(config->window, LEAST_JUMP_LIMIT);
-    sequence->trust_jumps = config->trust_jumps;
-    atomic_init(&sequence->lock_free_from, UINT64_MAX);
-    *made = sequence;
-    return TW_OK;
-}
-
-void tw_sequence_destroy(tw_sequence *sequence) {
-    tw_gap_set_destroy(&sequence->gaps);
-}
-
-void tw_sequence_clear(tw_sequence *sequence) {
-    TW_POKE(sequence->started, false);
-    TW_POKE(sequence->lock_free_from, UINT64_MAX);
-    TW_POKE(sequence->too_old, 0);
-    TW_POKE(sequence->retracted_jumps, 0);
-    TW_POKE(sequence->abandoned_gaps, 0);
-}
+#define FRONTIER_UNREAD UINT64_MAX
 
 /* ---- Under the lock ---- */
 
@@ -120,7 +69,8 @@ static bool settle_jump(tw_sequence *sequence, const tw_claim *claim, uint64_t f
 }
 
 /* The window is frozen before the frontier is read, so that no thread can reach the jump's numbers
- * without the lock once they are judged far. */
+ * without the lock once they are judged far. Freezing and thawing are relaxed, as in retract_jump.
+ */
 static bool grant_as_jump(tw_sequence *sequence, tw_claim *claim) {
     if (claim->next <= tw_window_frontier(sequence) + sequence->jump_limit)
         return false;
@@ -143,9 +93,9 @@ static void claim_with_lock(tw_sequence *sequence, tw_claim *claim) {
     if (sequence->jump.end) {
         if (settle_jump(sequence, claim, tw_window_frontier(sequence)))
             return;
-        claim->frontier = sequence->jump.end ? claim->frontier : UINT64_MAX;
+        claim->frontier = sequence->jump.end ? claim->frontier : FRONTIER_UNREAD;
     }
-    if (claim->frontier == UINT64_MAX)
+    if (claim->frontier == FRONTIER_UNREAD)
         claim->frontier = tw_window_frontier(sequence);
     if (grant_as_jump(sequence, claim))
         return;
@@ -171,8 +121,12 @@ static bool is_behind_window(const tw_sequence *sequence, const tw_claim *claim)
 TW_NOINLINE static int claim_any(tw_sequence *sequence, uint64_t first, uint64_t count,
                                  uint64_t granted, int64_t ts_recv, tw_range *parts,
                                  size_t *part_count) {
-
-    tw_claim claim = {first + granted, first + count, UINT64_MAX, ts_recv, parts, 0, TW_DUPLICATE};
+    tw_claim claim = {.next = first + granted,
+                      .end = first + count,
+                      .frontier = FRONTIER_UNREAD,
+                      .ts_recv = ts_recv,
+                      .parts = parts,
+                      .status = TW_DUPLICATE};
     if (granted)
         tw_claim_add(&claim, first, granted, TW_IN_ORDER);
     bool done = false;
@@ -185,7 +139,7 @@ TW_NOINLINE static int claim_any(tw_sequence *sequence, uint64_t first, uint64_t
         claim_with_lock(sequence, &claim);
         if (claim.part_count && !(sequence->jump.end && sequence->jump.first == first))
             count_early_grant(sequence);
-        if (claim.frontier != UINT64_MAX && is_behind_window(sequence, &claim)) {
+        if (claim.frontier != FRONTIER_UNREAD && is_behind_window(sequence, &claim)) {
             claim.status = TW_TOO_OLD;
             tw_counter_add(&sequence->too_old, 1);
         }
