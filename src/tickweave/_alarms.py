@@ -56,6 +56,38 @@ def _advice(health: Health) -> Iterator[tuple[AlarmKind, float | None, str]]:
     yield AlarmKind.RATE_NEAR_CAP, cap, f"the rate is near the cap; max_signatures={cap} would do"
 
 
+class _FeedClock:
+    """The time by the feed's stamps. Between them it runs on at this process's pace."""
+
+    def __init__(self) -> None:
+        self._latest_stamp: int | None = None
+        self._known_ns: int | None = None
+        self._known_at = 0.0
+
+    def set(self, core: ArbiterCore, now_ns: int) -> None:
+        self._latest_stamp = core._counters()["latest_receipt_ns"]
+        self._known_ns, self._known_at = now_ns, time.monotonic()
+
+    def read(self, core: ArbiterCore) -> int:
+        """Before there is any stamp, this is the wall clock."""
+        stamp = core._counters()["latest_receipt_ns"]
+        if stamp != self._latest_stamp:
+            self._latest_stamp = stamp
+            self._known_ns, self._known_at = self._believable(core, stamp), time.monotonic()
+        return time.time_ns() if self._known_ns is None else self._run_on()
+
+    def _run_on(self) -> int:
+        if self._known_ns is None:
+            return 0
+        return min(self._known_ns + to_ns(time.monotonic() - self._known_at), 2**63 - 1)
+
+    def _believable(self, core: ArbiterCore, stamp: int) -> int:
+        """The latest stamp, unless it is wild: the last that its own region has borne out."""
+        regions = _telemetry.regional_health(core, self._run_on()).values()
+        believed = [each.last_receipt_ns for each in regions if each.last_receipt_ns is not None]
+        return min(believed, key=lambda time_ns: abs(time_ns - stamp), default=stamp)
+
+
 class Alarms:
     """Remembers what has been said. What the rate limit holds back is said later, not dropped."""
 
@@ -67,38 +99,19 @@ class Alarms:
         self._states: dict[_Key, object] = {}
         self._said_at: dict[_Key, float] = {}
         self._first_ns: int | None = None
-        # The feed's clock: its last known time, and when that was by this process's clock.
-        self._latest_stamp: int | None = None
-        self._anchor: tuple[int, float] | None = None
+        self._clock = _FeedClock()
 
     def read(self, core: ArbiterCore, now_ns: int) -> Health:
         """Read health at the caller's time, and raise whatever alarms are due."""
         with self._lock:
-            self._latest_stamp = core._counters()["latest_receipt_ns"]
-            self._anchor = (now_ns, time.monotonic())
+            self._clock.set(core, now_ns)
         return self._review(core, now_ns)
 
     def poll(self, core: ArbiterCore) -> None:
         """Do the same at the feed's own time, so that a replay of old data raises nothing false."""
         with self._lock:
-            stamp = core._counters()["latest_receipt_ns"]
-            if stamp != self._latest_stamp:
-                self._latest_stamp = stamp
-                self._anchor = (self._believable(core, stamp), time.monotonic())
-            anchor = self._anchor
-        if anchor:
-            self._review(core, min(anchor[0] + to_ns(time.monotonic() - anchor[1]), 2**63 - 1))
-        else:
-            self._review(core, time.time_ns())
-
-    def _believable(self, core: ArbiterCore, stamp: int) -> int:
-        """The latest stamp, unless it is wild: the last that its own region has borne out."""
-        expected = (
-            self._anchor[0] + to_ns(time.monotonic() - self._anchor[1]) if self._anchor else 0
-        )
-        regions = _telemetry.regional_health(core, min(expected, 2**63 - 1)).values()
-        believed = [each.last_receipt_ns for each in regions if each.last_receipt_ns is not None]
-        return min(believed, key=lambda time_ns: abs(time_ns - stamp), default=stamp)
+            now_ns = self._clock.read(core)
+        self._review(core, now_ns)
 
     def _review(self, core: ArbiterCore, now_ns: int) -> Health:
         with self._lock:

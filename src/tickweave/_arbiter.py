@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from . import _telemetry
 from ._alarms import AlarmCallback, Alarms, start_monitor
-from ._config import ArbiterConfig, read_arbiter_settings, to_ns
+from ._config import ArbiterConfig, errors_at, read_arbiter_settings, to_ns
 from ._core import ArbiterCore, time_ns
-from ._errors import InputError
 from ._results import CacheStats, Health, RegionHealth, WinStatistics
 
 if TYPE_CHECKING:
@@ -73,10 +72,8 @@ class Arbiter(ArbiterCore):
     ) -> Self:
         """Make an Arbiter from a TOML file whose keys are the constructor's arguments."""
         settings = read_arbiter_settings(path)
-        try:
+        with errors_at(os.fspath(path)):
             return cls(**settings, on_alarm=on_alarm)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"{os.fspath(path)}: {error}") from None
 
     def ingest_batch(
         self,
@@ -124,7 +121,7 @@ class Arbiter(ArbiterCore):
     def get_dedup_cache_stats(
         self, now: float | None = None, *, now_ns: int | None = None
     ) -> CacheStats:
-        """Count the signatures inside the TTL. With no time, that of the latest copy is used."""
+        """Count the signatures inside the TTL. With no time, the copies' own clock is used."""
         counters = self._counters()
         if now is None and now_ns is None and not self._uses_wall_clock:
             now_ns = counters["latest_receipt_ns"]

@@ -84,7 +84,8 @@ def read_each_channel(
             checked[name] = read(name, given)
         except (TypeError, ValueError) as error:
             raise type(error)(f"channel {name!r}: {error}") from None
-        check_count("the number of channels", len(checked), MOST_CHANNELS)
+        if len(checked) > MOST_CHANNELS:
+            break
     check_count("the number of channels", len(checked), MOST_CHANNELS)
     return list(checked.values())
 

@@ -11,11 +11,12 @@ def _read_connection(path: str, connection: Any) -> tuple[str, str, list[Endpoin
     kind = next((each.get("feed-type", "") for each in connection.iterfind("{*}type")), "")
     kind = kind.strip().upper()
     ip, port, feed = (connection.findtext("{*}" + name, "") for name in ("ip", "port", "feed"))
-    hosts = [each.text or "" for each in connection.iterfind("{*}host-ip")] if kind == "H" else []
+    hosts = [ip]
+    if kind == "H":
+        servers = [each.text or "" for each in connection.iterfind("{*}host-ip")]
+        hosts = servers or ([ip] if ip else [])
     try:
-        endpoints = [
-            parse_endpoint(host, port) for host in hosts or [ip] * (kind != "H" or ip != "")
-        ]
+        endpoints = [parse_endpoint(host, port) for host in hosts]
     except ValueError as error:
         raise InputError(f"{path}: connection {connection.get('id')}: {error}") from None
     return kind, feed.strip().upper(), endpoints

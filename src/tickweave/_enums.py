@@ -63,7 +63,7 @@ class AlarmKind(StrEnum):
 
 
 class RowFlag(IntFlag):
-    """The bits of the `flags` column. Their order mirrors the C record's."""
+    """The bits of the `flags` column."""
 
     AFTER_GAP = 1
     UNKNOWN_ORDER = 2

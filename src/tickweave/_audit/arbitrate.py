@@ -1,4 +1,4 @@
-"""The entry point: checks the options, and sends the files down the right road."""
+"""The entry point: checks the options, and arbitrates the files as captures or as ticks."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping

@@ -38,7 +38,7 @@ _NOTICES = {
 
 MOST_OF_ONE_KIND = 20
 
-Findings = dict[str, Any]
+Findings = dict[str, Any]  # what _core.run_audit returns, or a part of it
 
 
 def _at(name: str, tally: Findings, text: str) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Runs the core's audit over captures, and turns its findings into a Report."""
 
 from collections import Counter
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from .. import _core
 from .._channel_config import Endpoint, format_endpoint
@@ -9,15 +9,13 @@ from .._config import to_ns
 from .._errors import InputError
 from .._results import Durations
 from .._sources.inputs import Input
-from .capture_warnings import SKIP_REASONS, find_warnings
+from .capture_warnings import SKIP_REASONS, Findings, find_warnings
 from .declarations import Declarations
 from .history import History
 from .report import ChannelReport, GapReport, InputReport, LineReport, Report, Skipped
 
 # With more inputs than this, each is opened only when the merge reaches its first packet.
 MOST_OPEN_AT_ONCE = 16
-
-Findings = dict[str, Any]
 
 
 def _start_ns(source: Input, clock: str) -> int:
