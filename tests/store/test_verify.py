@@ -131,3 +131,9 @@ def test_exit_statuses(store, tmp_path):
     status, output, _ = tickweave("verify", store, "--json")
     assert (status, json.loads(output)["passed"]) == (1, False)
     assert tickweave("verify", tmp_path / "raw")[0] == 2
+
+
+def test_a_symbol_in_a_note_cannot_steer_the_terminal(store, tmp_path):
+    (tmp_path / "official.csv").write_text("symbol,volume\nWEAV,1\nX\x1b[2J,5\n")
+    _, printed, _ = tickweave("verify", store, "--official", tmp_path / "official.csv")
+    assert "not in this partition: X\\x1b[2J" in printed

@@ -42,6 +42,7 @@ def run(options: Namespace) -> int:
         print(printable(f"feed={feed}/date={date}"))
         for check in own:
             status = f"FAILED ({check.count:,})" if check.count else check.status
-            print(f"  {check.check:9} {status}" + (f": {check.note}" if check.note else ""))
+            note = f": {check.note}" if check.note else ""
+            print(printable(f"  {check.check:9} {status}{note}"))
             print(*(f"    {printable(row)}\n" for row in check.rows), sep="", end="")
     return int(not passed)
