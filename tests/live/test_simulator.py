@@ -192,7 +192,8 @@ def test_the_command_plays_a_real_capture_and_counts(captures):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (["--loss", "5"], "number from 0 to 1"),
+        (["--loss", "5"], "must be a number from 0 to 1, not '5'"),
+        (["--count", "1e3"], "must be a whole number from 1 to 1,000,000,000, not '1e3'"),
         (["--outage", "C:1:1"], "is not LINES:START:SECONDS"),
         (["--protocol", "iex-tp", "--snapshots", "127.0.0.1:1"], "iex-tp takes no more"),
         (["--line", "here"], "is not ADDRESS:PORT"),

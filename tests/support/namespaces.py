@@ -39,21 +39,8 @@ def entered(inside):
 
 def join(one, other, device, network):
     """With a veth pair, on which they are hosts 1 and 2."""
-    run(
-        *one,
-        "ip",
-        "link",
-        "add",
-        "name",
-        device,
-        "type",
-        "veth",
-        "peer",
-        "name",
-        device,
-        "netns",
-        other[-1],
-    )
+    pair = "name", device, "type", "veth", "peer", "name", device, "netns", other[-1]
+    run(*one, "ip", "link", "add", *pair)
     for host, inside in enumerate([one, other], 1):
         run(*inside, "ip", "address", "add", f"{network}.{host}/24", "dev", device)
         for each in device, "lo":

@@ -2,23 +2,25 @@
 
 import json
 import math
-import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .._channel_config import MOST_LINES, read_destination
 from .._config import to_ns
 from .._errors import InputError
+from .._net.addresses import split_listen
 from .terminal import print_json, say
 
 if TYPE_CHECKING:
     from .._simulation.exchange import Faults, Outage
     from .._simulation.flows import Flow
 
-# Each origin's option, its key in a handler's TOML, and its ports on loopback by default.
+# The lines and the sources of recovery, in the order of tw_origin. Each has its option, its key in
+# a handler's TOML, and its ports on loopback by default.
 _ORIGINS = (
     ("line", "lines", (31001, 31002)),
     ("retransmit", "retransmit", (31003,)),
@@ -26,115 +28,76 @@ _ORIGINS = (
     ("order_snapshots", "order_snapshots", (31006, 31007)),
     ("definitions", "definitions", (31008, 31009)),
 )
-_ORIGIN_COUNTS = {"mdp3": 5, "moldudp64": 3, "iex-tp": 2}
+_ORIGIN_COUNTS = {"mdp3": 5, "moldudp64": 3, "iex-tp": 2}  # each has the first so many
 _LINE_NAMES = "ABCDEFGH"
 
 
-def _between(kind: type, least: float, most: float) -> Callable[[str], float]:
+def _between(kind: Callable[[str], float], least: float, most: float) -> Callable[[str], float]:
     def read(text: str) -> float:
-        value: float = kind(text)
-        if not least <= value <= most:
-            raise ValueError
-        return value
+        with suppress(ValueError):
+            if least <= (value := kind(text)) <= most:
+                return value
+        noun = "a whole number" if kind is int else "a number"
+        raise ArgumentTypeError(f"must be {noun} from {least:,} to {most:,}, not {text!r}")
 
-    read.__name__ = f"number from {least:g} to {most:g}"
     return read
 
 
-def add_options(parser: ArgumentParser) -> None:
-    add, share, seconds = parser.add_argument, _between(float, 0, 1), _between(float, 0, 1e6)
+_SHARE, _SECONDS = _between(float, 0, 1), _between(float, 0, 10**6)
+
+
+def _flag(option: str) -> str:
+    return f"--{option.replace('_', '-')}"
+
+
+def _add_flow_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
     add("inputs", metavar="CAPTURE", nargs="*", help="to play; with none, the flow is generated")
-    add(
-        "--protocol",
-        type=str.lower,
-        choices=_ORIGIN_COUNTS,
-        help="moldudp64 by default, or the capture's",
-    )
+    about = "moldudp64 by default, or the capture's"
+    add("--protocol", type=str.lower, choices=_ORIGIN_COUNTS, help=about)
     add("--channel", metavar="NAME", help="which of a capture's channels")
-    add(
-        "--count",
-        type=_between(int, 1, 1e9),
-        default=100_000,
-        help="generated messages or CME packets in a session",
-    )
-    add(
-        "--symbols",
-        type=_between(int, 1, 60_000),
-        default=10,
-        help="generated symbols (default 10)",
-    )
-    add(
-        "--rate",
-        type=_between(float, 0.001, 1e7),
-        help="a second (default 10,000, or the capture's timing)",
-    )
+    about = "generated messages or CME packets in a session"
+    add("--count", type=_between(int, 1, 10**9), default=100_000, help=about)
+    about = "generated symbols (default 10)"
+    add("--symbols", type=_between(int, 1, 60_000), default=10, help=about)
+    about = "a second (default 10,000, or the capture's timing)"
+    add("--rate", type=_between(float, 0.001, 10**7), help=about)
     add("--seed", type=int, default=1, help="of the flow and the faults")
-    add(
-        "--start-after",
-        metavar="SECONDS",
-        type=seconds,
-        default=0.0,
-        help="time to start a handler",
-    )
-    add(
-        "--linger",
-        metavar="SECONDS",
-        type=seconds,
-        default=5.0,
-        help="how long to serve after the flow ends",
-    )
+    add_seconds = partial(add, metavar="SECONDS", type=_SECONDS)
+    add_seconds("--start-after", default=0.0, help="time to start a handler")
+    add_seconds("--linger", default=5.0, help="how long to serve after the flow ends")
+
+
+def _add_address_options(parser: ArgumentParser) -> None:
+    title = "addresses; 127.0.0.1, ports 31001 to 31009, unless one is given"
+    add = parser.add_argument_group(title).add_argument
+    for option, _, _ in _ORIGINS:
+        add(_flag(option), metavar="ADDRESS:PORT", action="append", default=[], help="repeatable")
+    add("--interface", metavar="NAME", help="for multicast groups")
+
+
+def _add_fault_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("faults").add_argument
+    add_share = partial(add, metavar="SHARE", type=_SHARE, default=0.0)
+    add_share("--loss", help="of each line's datagrams, as in 0.05")
+    add_share("--duplicate", help="of them, sent twice")
+    add_seconds = partial(add, metavar="SECONDS", type=_SECONDS, default=0.0)
+    add_seconds("--delay", help="of each line behind the one before")
+    add_seconds("--jitter", help="the most random delay, which reorders")
+    about = "as in AB:2:0.5; repeatable"
+    add("--outage", metavar="LINES:START:SECONDS", action="append", default=[], help=about)
+    about = "further sessions"
+    add("--restarts", metavar="COUNT", type=_between(int, 0, 1000), default=0, help=about)
+    add("--dead-replay", action="store_true", help="the retransmission server never answers")
+
+
+def add_options(parser: ArgumentParser) -> None:
+    _add_flow_options(parser)
+    add = parser.add_argument
     add("--write-config", metavar="FILE", help="write the TOML for a handler of this exchange")
     add("--json", action="store_true", help="print the counts as JSON")
-    add = parser.add_argument_group(
-        "addresses; 127.0.0.1, ports 31001 to 31009, unless one is given"
-    ).add_argument
-    for option, _, _ in _ORIGINS:
-        add(
-            f"--{option.replace('_', '-')}",
-            metavar="ADDRESS:PORT",
-            action="append",
-            default=[],
-            help="repeatable",
-        )
-    add("--interface", metavar="NAME", help="for multicast groups")
-    add = parser.add_argument_group("faults").add_argument
-    add(
-        "--loss",
-        metavar="SHARE",
-        type=share,
-        default=0.0,
-        help="of each line's datagrams, as in 0.05",
-    )
-    add("--duplicate", metavar="SHARE", type=share, default=0.0, help="of them, sent twice")
-    add(
-        "--delay",
-        metavar="SECONDS",
-        type=seconds,
-        default=0.0,
-        help="of each line behind the one before",
-    )
-    add(
-        "--jitter",
-        metavar="SECONDS",
-        type=seconds,
-        default=0.0,
-        help="the most random delay, which reorders",
-    )
-    add(
-        "--outage",
-        metavar="LINES:START:SECONDS",
-        action="append",
-        default=[],
-        help="as in AB:2:0.5; repeatable",
-    )
-    add(
-        "--restarts",
-        metavar="COUNT",
-        type=_between(int, 0, 1000),
-        default=0,
-        help="further sessions",
-    )
-    add("--dead-replay", action="store_true", help="the retransmission server never answers")
+    _add_address_options(parser)
+    _add_fault_options(parser)
 
 
 def _read_outage(text: str, line_count: int) -> "Outage":
@@ -183,27 +146,28 @@ def _read_flow(options: Namespace) -> tuple["Flow", set[str]]:
     ), set()
 
 
+def _read_address(flag: str, text: str, recorded: set[str]) -> str:
+    try:
+        address = read_destination(text)
+    except ValueError as error:
+        raise InputError(f"{flag}: {error}") from None
+    if address in recorded and not address.startswith(("127.", "[::1]")):
+        raise InputError(f"{flag}: {address} is in the capture, so it may be a real feed's")
+    return address
+
+
 def _read_addresses(options: Namespace, protocol: str, recorded: set[str]) -> list[list[str]]:
-    given = [getattr(options, option) for option, _, _ in _ORIGINS]
+    """For each origin that the protocol has. Once any is given, only the lines have a default."""
+    is_any_given = any(getattr(options, option) for option, _, _ in _ORIGINS)
     addresses = []
     for origin, (option, _, ports) in enumerate(_ORIGINS):
-        flag = f"--{option.replace('_', '-')}"
-        if len(given[origin]) > (MOST_LINES if origin < _ORIGIN_COUNTS[protocol] else 0):
+        given, flag = getattr(options, option), _flag(option)
+        if len(given) > (MOST_LINES if origin < _ORIGIN_COUNTS[protocol] else 0):
             raise InputError(f"{flag}: {protocol} takes no more of these")
-        usual = [
-            f"127.0.0.1:{port}" for port in ports[: 2 if origin == 0 or protocol == "mdp3" else 1]
-        ]
-        try:
-            addresses.append(
-                list(
-                    map(read_destination, given[origin] or usual * (origin == 0 or not any(given)))
-                )
-            )
-        except ValueError as error:
-            raise InputError(f"{flag}: {error}") from None
-        for address in addresses[-1]:
-            if address in recorded and not address.startswith(("127.", "[::1]")):
-                raise InputError(f"{flag}: {address} is in the capture, so it may be a real feed's")
+        if not given and (option == "line" or not is_any_given):
+            is_paired = option == "line" or protocol == "mdp3"
+            given = [f"127.0.0.1:{port}" for port in (ports if is_paired else ports[:1])]
+        addresses.append([_read_address(flag, text, recorded) for text in given])
     return addresses[: _ORIGIN_COUNTS[protocol]]
 
 
@@ -226,16 +190,13 @@ def _write_config(options: Namespace, protocol: str, addresses: list[list[str]])
 
 def run(options: Namespace) -> int:
     """Be a test exchange: play a capture or generated flow with faults, and serve recovery."""
-    from .._simulation.exchange import Exchange, Pace
+    from .._simulation.exchange import NEVER, Exchange, Pace
     from .._simulation.serving import Server
 
     flow, recorded = _read_flow(options)
     addresses = _read_addresses(options, flow.protocol, recorded)
     faults = _read_faults(options, len(addresses[0]))
-    places = {
-        origin: [(a.rpartition(":")[0].strip("[]"), int(a.rpartition(":")[2])) for a in listed]
-        for origin, listed in enumerate(addresses)
-    }
+    places = {origin: list(map(split_listen, listed)) for origin, listed in enumerate(addresses)}
     with Server(places, interface=options.interface, answers=not options.dead_replay) as server:
         start_ns = server.now_ns() + to_ns(options.start_after)
         exchange = Exchange(
@@ -245,20 +206,11 @@ def run(options: Namespace) -> int:
         if options.write_config:
             _write_config(options, flow.protocol, addresses)
         say("playing", f"{flow.protocol} to {', '.join(addresses[0])}")
-        sys.stderr.flush()
-        server.run(
-            exchange,
-            lambda: (
-                exchange.ended_ns is not None
-                and server.now_ns() > exchange.ended_ns + to_ns(options.linger)
-            ),
-        )
+        linger_ns = to_ns(options.linger)
+        server.run(exchange, lambda: server.now_ns() > (exchange.ended_ns or NEVER) + linger_ns)
     if options.json:
         print_json(exchange.counts)
     else:
-        print(
-            "sent {units:,} numbers in {datagrams:,} datagrams, of which {lost:,} were lost".format(
-                **exchange.counts
-            )
-        )
+        summary = "sent {units:,} numbers in {datagrams:,} datagrams, of which {lost:,} were lost"
+        print(summary.format(**exchange.counts))
     return 0

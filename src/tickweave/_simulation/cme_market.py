@@ -7,27 +7,24 @@ from dataclasses import dataclass, field
 
 from .cme_wire import NO_PRICE
 
-DEPTHS = {b"0": 10, b"1": 10, b"E": 2, b"F": 2}
+BID, ASK, IMPLIED_BID, IMPLIED_ASK, BOOK_RESET = b"0", b"1", b"E", b"F", b"J"
+DEPTHS = {BID: 10, ASK: 10, IMPLIED_BID: 2, IMPLIED_ASK: 2}
 NEW, CHANGE, DELETE, DELETE_THROUGH, DELETE_FROM, OVERLAY = range(6)
+
+# Templates, across the versions of the schema.
+_CHANNEL_RESET, _LEVEL_UPDATES, _ORDER_UPDATES = 4, (32, 46, 64), (43, 47)
 
 # Where the SecurityID lies in each numbered template's entries. The RptSeq follows it.
 _ID_AT = {
-    32: 12,
-    46: 12,
-    36: 12,
-    42: 12,
-    48: 12,
-    33: 12,
-    49: 12,
-    34: 24,
-    50: 24,
-    35: 8,
-    51: 8,
     37: 4,
+    **dict.fromkeys((35, 51, 66), 8),
+    **dict.fromkeys((32, 33, 36, 42, 46, 48, 49), 12),
+    **dict.fromkeys((64, 65, 67), 16),
+    **dict.fromkeys((34, 50), 24),
 }
-_ID_AT |= {64: 16, 65: 16, 66: 8, 67: 16}
 
 Slot = tuple[int, int, int] | None  # price, size, orders
+Order = tuple[int, int, int, bytes]  # priority, price, size, side
 
 
 @dataclass
@@ -36,9 +33,7 @@ class Instrument:
     sides: dict[bytes, list[Slot]] = field(
         default_factory=lambda: {k: [None] * n for k, n in DEPTHS.items()}
     )
-    orders: dict[int, tuple[int, int, int, bytes]] = field(
-        default_factory=dict
-    )  # priority, price, size, type
+    orders: dict[int, Order] = field(default_factory=dict)
 
 
 def messages(body: bytes) -> Iterator[tuple[int, bytes]]:
@@ -72,6 +67,7 @@ def numbered_updates(body: bytes) -> Iterator[tuple[int, int]]:
 
 
 def _scaled(price: int, template: int) -> int:
+    """Templates before 46 have prices at 1e-7."""
     return price * 100 if template < 46 and price != NO_PRICE else price
 
 
@@ -89,11 +85,9 @@ class CmeMarket:
         self.instruments: dict[int, Instrument] = defaultdict(Instrument)
         self.resets = 0
 
-    def _order(
-        self, instrument: int, action: int, order: int, fields: tuple[int, int, int, bytes]
-    ) -> None:
+    def _order(self, instrument: int, action: int, order: int, fields: Order) -> None:
         orders = self.instruments[instrument].orders
-        if fields[3] == b"J":
+        if fields[3] == BOOK_RESET:
             orders.clear()
         elif action == DELETE:
             orders.pop(order, None)
@@ -105,14 +99,10 @@ class CmeMarket:
         layout = "<qQiIiBBc" if template == 64 else "<qiiIiBBc"
         levels = [struct.unpack_from(layout, entry) for entry in entries]
         for price, size, instrument, _, count, level, action, kind in levels:
+            slot = _scaled(price, template), size, count
             for own, side in self.instruments[instrument].sides.items():
-                if kind in (own, b"J"):
-                    _move(
-                        side,
-                        DELETE_THROUGH if kind == b"J" else action,
-                        level,
-                        (_scaled(price, template), size, count),
-                    )
+                if kind in (own, BOOK_RESET):
+                    _move(side, DELETE_THROUGH if kind == BOOK_RESET else action, level, slot)
         for entry in orders:
             order, priority, size, place, action = struct.unpack_from("<QQiBB", entry)
             if 1 <= place <= len(levels):
@@ -123,12 +113,12 @@ class CmeMarket:
 
     def apply(self, body: bytes) -> None:
         for template, message in messages(body):
-            if template == 4:
+            if template == _CHANNEL_RESET:
                 self.instruments.clear()
                 self.resets += 1
-            elif template in (32, 46, 64):
+            elif template in _LEVEL_UPDATES:
                 self._levels(template, message)
-            elif template in (43, 47):
+            elif template in _ORDER_UPDATES:
                 for entry in _groups(message)[0]:
                     order, priority, price, size, instrument, action, kind = struct.unpack_from(
                         "<QQqiiBc", entry

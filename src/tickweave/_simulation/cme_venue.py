@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from . import cme_wire
-from .cme_market import DEPTHS, CmeMarket, Instrument
+from .cme_market import BID, DEPTHS, IMPLIED_BID, CmeMarket, Instrument
 from .flows import Flow, Session
 from .venue import DEFINITIONS, KEPT_UNITS, RETRANSMISSION, SNAPSHOTS, Conversation, Venue
 
@@ -47,16 +47,14 @@ class CmeVenue(Venue):
         return self._packets[self.next - 1]
 
     def _replay(self, fields: dict[bytes, bytes], now_ns: int) -> bytes:
+        """FIX's tags 1182 and 1183 are the first and last packets that are asked for."""
         first, last = (
             int(text) if (text := fields.get(tag, b"")).isdigit() and len(text) < 11 else 0
             for tag in (b"1182", b"1183")
         )
         is_valid = 1 <= first <= last < first + MOST_REPLAYED
-        packets = (
-            [self._packets[n] for n in range(first, last + 1) if n in self._packets]
-            if is_valid
-            else []
-        )
+        numbers = range(first, last + 1) if is_valid else ()
+        packets = [self._packets[n] for n in numbers if n in self._packets]
         farewell = cme_wire.logout(
             "Request completed" if packets else "The range is invalid or not held"
         )
@@ -87,10 +85,8 @@ class CmeVenue(Venue):
                 if slot
             ]
             return [cme_wire.price_snapshot((*header, own.rpt_seq), now_ns, entries)]
-        orders, size = (
-            [(order, *fields) for order, fields in own.orders.items()],
-            self.orders_per_chunk,
-        )
+        orders = [(order, *fields) for order, fields in own.orders.items()]
+        size = self.orders_per_chunk
         chunks = [orders[at : at + size] for at in range(0, len(orders), size)] or [[]]
         return [
             cme_wire.order_snapshot((*header, len(chunks), n), now_ns, chunk)
@@ -102,7 +98,11 @@ class CmeVenue(Venue):
         if origin == DEFINITIONS:
             for instrument, name in self.flow.symbols.items():
                 yield cme_wire.future(
-                    instrument, name, len(self.flow.symbols), now_ns(), (DEPTHS[b"0"], DEPTHS[b"E"])
+                    instrument,
+                    name,
+                    len(self.flow.symbols),
+                    now_ns(),
+                    (DEPTHS[BID], DEPTHS[IMPLIED_BID]),
                 )
             return
         instruments, era = list(self.market.instruments), (self.market.resets, self.session_count)

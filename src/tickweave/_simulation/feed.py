@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from .flows import START_NS
+
 SESSION = b"DEMO000001"
-START_NS = 1_772_461_800 * 10**9
 MESSAGE_INTERVAL_NS = 5_000
 
 

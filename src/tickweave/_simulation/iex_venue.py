@@ -6,6 +6,7 @@ from .flows import Session
 from .venue import KEPT_UNITS, PACKET_SIZE, Venue
 
 MOST_FILLED = 1000
+VERSION = CHANNEL = GAP_FILL = RANGE_COUNT = 1
 
 _HEADER, _REQUEST = struct.Struct("<BxHIIHHQQQ"), struct.Struct("<BBHIIIQQ")
 
@@ -13,9 +14,8 @@ _HEADER, _REQUEST = struct.Struct("<BxHIIHHQQQ"), struct.Struct("<BBHIIIQQ")
 class IexVenue(Venue):
     def open_session(self, session: Session) -> None:
         super().open_session(session)
-        self._blocks: dict[
-            int, tuple[int, bytes]
-        ] = {}  # each one's offset in the stream, and bytes
+        # For each number: its offset in the stream, and its message with the length in front.
+        self._blocks: dict[int, tuple[int, bytes]] = {}
         self._offset = 0
 
     def add(self, unit: bytes, now_ns: int) -> None:
@@ -32,17 +32,9 @@ class IexVenue(Venue):
             payload += self._blocks[end][1]
             end += 1
         offset = self._blocks[first][0] if payload else self._offset
-        fields = (
-            self.flow.iex_protocol,
-            1,
-            self.session_count,
-            len(payload),
-            end - first,
-            offset,
-            first,
-            now_ns,
-        )
-        return _HEADER.pack(1, *fields) + payload, end - first
+        stream = self.flow.iex_protocol, CHANNEL, self.session_count
+        header = _HEADER.pack(VERSION, *stream, len(payload), end - first, offset, first, now_ns)
+        return header + payload, end - first
 
     def heartbeat(self, now_ns: int, *, ends_session: bool) -> bytes:
         return self.pack(self.next, 0, now_ns)[0]
@@ -52,10 +44,8 @@ class IexVenue(Venue):
         if len(request) != _REQUEST.size:
             return []
         *fixed, first, last = _REQUEST.unpack(request)
-        if (
-            fixed != [1, 1, self.flow.iex_protocol, 1, self.session_count, 1]
-            or last - first >= MOST_FILLED
-        ):
+        stream = self.flow.iex_protocol, CHANNEL, self.session_count
+        if fixed != [VERSION, GAP_FILL, *stream, RANGE_COUNT] or last - first >= MOST_FILLED:
             return []
         replies = []
         while first <= last and first in self._blocks:

@@ -22,6 +22,7 @@ class ItchMarket:
         self._states: dict[bytes, bytes] = {}  # the last of each kind, for each stock
 
     def apply(self, message: bytes) -> None:
+        """An add, a state to repeat in snapshots, or a message that takes shares off an order."""
         kind, reference = message[:1], int.from_bytes(message[11:19])
         if kind in (b"A", b"F"):
             side, shares, stock, price = struct.unpack_from(">cI8sI", message, 19)

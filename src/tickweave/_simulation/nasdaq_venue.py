@@ -41,6 +41,8 @@ class NasdaqVenue(Venue):
         return [reply for sender in self._senders if (reply := sender.answer(request))]
 
     def converse(self) -> Conversation:
+        """A login (L) gets the snapshot, or is rejected (J). A heartbeat (R) is ignored."""
+
         def reply(data: bytes, _: int) -> tuple[int, bytes, bool]:
             end = 2 + int.from_bytes(data[:2])
             if len(data) < max(end, 3):

@@ -7,12 +7,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .._audit.arbitrate import File, arbitrate
+from .._audit.report import ChannelReport, Report
 from .._channel_config import format_endpoint
 from .._errors import InputError
 from .cme_market import numbered_updates
-from .flows import UNITS, Flow, Session, timed
+from .flows import UNITS, Flow, Session, paced
 
 MOST_BYTES = 1 << 30
+
+Packets = list[tuple[int, bytes]]  # each after its time
 
 
 def _datagrams(data: bytes) -> Iterator[tuple[str, int, bytes]]:
@@ -40,6 +43,53 @@ def _units(protocol: str, payload: bytes) -> Iterator[bytes]:
         yield payload[at + 2 : (at := end)]
 
 
+def _merge(inputs: list[File], protocol: str | None) -> tuple[Report, dict[str, Packets]]:
+    """With the packets of each destination."""
+    by_destination: dict[str, Packets] = defaultdict(list)
+    with tempfile.TemporaryDirectory() as folder:
+        report = arbitrate(inputs, protocol=protocol, out=(merged := Path(folder, "merged.pcap")))
+        if merged.stat().st_size > MOST_BYTES:
+            raise InputError(f"{inputs[0]}: the simulator plays at most 1 GiB; cut the capture")
+        for destination, time_ns, payload in _datagrams(merged.read_bytes()):
+            by_destination[destination].append((time_ns, payload))
+    return report, by_destination
+
+
+def _choose(report: Report, name: str | None, place: File) -> ChannelReport:
+    playable = {
+        each.name: each for each in report.channels if each.protocol in UNITS and each.unique
+    }
+    if not playable:
+        raise InputError(f"{place}: it holds no {', '.join(UNITS)} data")
+    if (name or len(playable) > 1) and name not in playable:
+        raise InputError(f"--channel must be one of {', '.join(playable)}")
+    return playable[name or next(iter(playable))]
+
+
+def _destinations(*channels: ChannelReport) -> set[str]:
+    """A line's name is its destination, and then its file if several share that."""
+    return {line.name.split()[0] for channel in channels for line in channel.lines}
+
+
+def _to_flow(protocol: str, packets: Packets, rate: float | None, restarts: int) -> Flow:
+    start_ns, first_packet = packets[0]
+    units = [
+        (time_ns - start_ns, unit)
+        for time_ns, payload in packets
+        for unit in _units(protocol, payload)
+    ]
+    if rate:
+        units = list(paced(protocol, (unit for _, unit in units), rate))
+    first, rpt_seqs = 1, dict[int, int]()
+    if protocol == "mdp3":
+        first = int.from_bytes(first_packet[:4], "little")
+        for instrument, rpt_seq in (each for _, unit in units for each in numbered_updates(unit)):
+            rpt_seqs.setdefault(instrument, max(rpt_seq - 1, 0))
+    sessions = [Session(units, 1 if index else first, rpt_seqs) for index in range(restarts + 1)]
+    symbols = {each: str(each) for each in rpt_seqs}
+    return Flow(protocol, sessions, symbols, int.from_bytes(first_packet[2:4], "little"))
+
+
 def read_flow(
     inputs: list[File],
     *,
@@ -49,45 +99,7 @@ def read_flow(
     restarts: int,
 ) -> tuple[Flow, set[str]]:
     """Also return every destination in the capture. With no `rate`, it keeps its own timing."""
-    with tempfile.TemporaryDirectory() as folder:
-        report = arbitrate(inputs, protocol=protocol, out=(merged := Path(folder, "merged.pcap")))
-        if merged.stat().st_size > MOST_BYTES:
-            raise InputError(f"{inputs[0]}: the simulator plays at most 1 GiB; cut the capture")
-        by_destination = defaultdict(list)
-        for destination, time_ns, payload in _datagrams(merged.read_bytes()):
-            by_destination[destination].append((time_ns, payload))
-    playable = {
-        each.name: each for each in report.channels if each.protocol in UNITS and each.unique
-    }
-    if not playable:
-        raise InputError(f"{inputs[0]}: it holds no {', '.join(UNITS)} data")
-    if (channel or len(playable) > 1) and channel not in playable:
-        raise InputError(f"--channel must be one of {', '.join(playable)}")
-    chosen = playable[channel or next(iter(playable))]
-    packets = [
-        each
-        for name in {line.name.split()[0] for line in chosen.lines}
-        for each in by_destination[name]
-    ]
-    units = [
-        (time_ns - packets[0][0], unit)
-        for time_ns, payload in packets
-        for unit in _units(chosen.protocol, payload)
-    ]
-    if rate:
-        units = list(
-            timed((unit for _, unit in units), 1e9 / rate, 1 if chosen.protocol == "mdp3" else 4)
-        )
-    first, rpt_seqs = 1, dict[int, int]()
-    if chosen.protocol == "mdp3":
-        first = int.from_bytes(packets[0][1][:4], "little")
-        for instrument, rpt_seq in (each for _, unit in units for each in numbered_updates(unit)):
-            rpt_seqs.setdefault(instrument, max(rpt_seq - 1, 0))
-    sessions = [Session(units, 1 if index else first, rpt_seqs) for index in range(restarts + 1)]
-    flow = Flow(
-        chosen.protocol,
-        sessions,
-        {each: str(each) for each in rpt_seqs},
-        int.from_bytes(packets[0][1][2:4], "little"),
-    )
-    return flow, {line.name.split()[0] for each in report.channels for line in each.lines}
+    report, by_destination = _merge(inputs, protocol)
+    chosen = _choose(report, channel, inputs[0])
+    packets = [each for name in _destinations(chosen) for each in by_destination[name]]
+    return _to_flow(chosen.protocol, packets, rate, restarts), _destinations(*report.channels)

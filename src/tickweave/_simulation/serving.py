@@ -10,11 +10,14 @@ from ipaddress import ip_address
 from .._errors import InputError
 from .._net.multicast import set_multicast_route
 from .exchange import Exchange
-from .venue import DEFINITIONS, RETRANSMISSION, SNAPSHOTS, Conversation
+from .venue import LINE, RETRANSMISSION, Conversation
 
 MOST_CLIENTS = 64
 MOST_UNREAD_BYTES = 4096
+MOST_SENT_BYTES = 262_144
 STEPS_PER_TURN = 32
+
+_NO_SIGNAL = getattr(socket, "MSG_NOSIGNAL", 0)  # a client that hangs up must not end the process
 
 Address = tuple[str, int]
 
@@ -39,9 +42,8 @@ class _Client:
             if not used:
                 break
         with suppress(BlockingIOError):
-            del self.unsent[
-                : self.connection.send(self.unsent[:262_144], getattr(socket, "MSG_NOSIGNAL", 0))
-            ]
+            sent = self.connection.send(self.unsent[:MOST_SENT_BYTES], _NO_SIGNAL)
+            del self.unsent[:sent]
 
 
 class Server(ExitStack):
@@ -106,7 +108,8 @@ class Server(ExitStack):
                         )
                     else:
                         self._open_sender(address)
-                        exchange.loops |= {origin} & set(range(SNAPSHOTS, DEFINITIONS + 1))
+                        if origin != LINE:
+                            exchange.loops.add(origin)
                 except OSError as error:
                     raise InputError(
                         f"cannot use {address[0]} port {address[1]}: {error.strerror or error}"

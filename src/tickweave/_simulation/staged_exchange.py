@@ -48,12 +48,11 @@ class StagedExchange:
 
     def _opening_ns(self) -> int:
         """Just after the flow's first event. ITCH's times have no date, so there it is today's."""
-        today = dt.datetime.now(ZoneInfo("America/New_York")).replace(
-            hour=9, minute=30, second=0, microsecond=0
-        )
-        return (
-            int(today.timestamp()) * 10**9 if self.protocol == "moldudp64" else flows.START_NS
-        ) + 10**7
+        opening_ns = flows.START_NS
+        if self.protocol == "moldudp64":
+            now = dt.datetime.now(ZoneInfo("America/New_York"))
+            opening_ns = int(now.replace(hour=9, minute=30, second=0).timestamp()) * 10**9
+        return opening_ns + 10**7
 
     def _write_lossless(self, path: Path) -> None:
         flow = flows.generate(
