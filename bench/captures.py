@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from .days import PCAP_HEADER, pcap_record
 from .harness import Results, short
 from .workload import START_NS
 
@@ -29,11 +30,7 @@ main()
 
 def _record(line: int) -> bytes:
     payload = struct.pack("<12xHHHHH", PAYLOAD_SIZE - 12, 11, 46, 1, 9).ljust(PAYLOAD_SIZE, b"\1")
-    udp = struct.pack(">HHH2x", 5000, 14310 + line, 8 + PAYLOAD_SIZE)
-    addresses = bytes([192, 0, 2, 1, 233, 252, 0, 1 + line])
-    ip = struct.pack(">BxH4xBB2x", 0x45, 28 + PAYLOAD_SIZE, 9, 17) + addresses
-    frame = bytes(12) + b"\x08\0" + ip + udp + payload
-    return struct.pack("<8xII", len(frame), len(frame)) + frame
+    return pcap_record(payload, line)
 
 
 def write_line(path: Path, line: int, count: int) -> None:
@@ -42,7 +39,7 @@ def write_line(path: Path, line: int, count: int) -> None:
     fields = {"names": ["seconds", "ns", "number", "sent_ns"], "offsets": [0, 4, 58, 62]}
     layout = np.dtype({**fields, "formats": ["u4", "u4", "u4", "u8"], "itemsize": len(template)})
     with path.open("wb") as file:
-        file.write(struct.pack("<IHH8xII", 0xA1B23C4D, 2, 4, 65_535, 1))
+        file.write(PCAP_HEADER)
         for start in range(0, count, PIECE):
             numbers = np.arange(start, min(start + PIECE, count)) + 1
             data = bytearray(template * len(numbers))

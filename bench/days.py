@@ -18,6 +18,7 @@ BLOCK = 100_000
 RESTING, STOCKS = 200_000, 8000
 DATE = "2026-03-02"
 OPEN_NS = 34_200 * 10**9
+PCAP_HEADER = struct.pack("<IHH8xII", 0xA1B23C4D, 2, 4, 65_535, 1)
 
 _ORDER_AT = {"A": [11], "F": [11], "D": [11], "E": [11], "X": [11], "U": [11, 19], "P": []}
 
@@ -103,11 +104,12 @@ def write_itch(path: Path, blocks: int) -> int:
     return len(opening) + blocks * len(block)
 
 
-def _record(payload: bytes) -> bytes:
-    ip = struct.pack(">BxH4xBB2x8B", 0x45, 28 + len(payload), 9, 17, 192, 0, 2, 1, 233, 252, 0, 1)
-    frame = (
-        bytes(12) + b"\x08\0" + ip + struct.pack(">HHH2x", 5000, 31001, 8 + len(payload)) + payload
-    )
+def pcap_record(payload: bytes, line: int = 0) -> bytes:
+    """Its time is left at zero, and its payload starts at byte 58."""
+    addresses = bytes([192, 0, 2, 1, 233, 252, 0, 1 + line])
+    ip = struct.pack(">BxH4xBB2x", 0x45, 28 + len(payload), 9, 17) + addresses
+    udp = struct.pack(">HHH2x", 5000, 31001 + line, 8 + len(payload))
+    frame = bytes(12) + b"\x08\0" + ip + udp + payload
     return struct.pack("<8xII", len(frame), len(frame)) + frame
 
 
@@ -119,10 +121,10 @@ def _write_capture(
     fields: tuple[int, int, int],
 ) -> None:
     """`fields` are the sequence number's offset and width, and the sending time's offset."""
-    records = list(map(_record, payloads))
+    records = list(map(pcap_record, payloads))
     data, starts = np.frombuffer(b"".join(records), "u1").copy(), _starts(records)
     numbers = np.cumsum([1, *counts[:-1]])
-    file.write(struct.pack("<IHH8xII", 0xA1B23C4D, 2, 4, 65_535, 1))
+    file.write(PCAP_HEADER)
     for index in range(blocks):
         times = START_NS + (index * len(records) + np.arange(len(records))) * 1000
         _patch(data, starts, times // 10**9, "<u8", 4)

@@ -19,14 +19,14 @@ from tickweave import load, read_batches
 from tickweave._store.staging import parquet_settings
 
 from . import days
-from .harness import Results, short
+from .harness import Results, short, timed
 
 # The peers take microseconds for a message however long the file, so they read only its start.
 PEER_MESSAGES = 300_000
 SLOW_PEER_MESSAGES = 20_000
 ROUNDS = 3
 
-Sampler = Callable[[object], float]
+Sampler = Callable[[Any], float]
 
 _LOAD = """
 import sys, time, tickweave
@@ -160,14 +160,6 @@ def _race_load(results: Results, name: str, path: Path, messages: int) -> None:
         for t in {b.table for b in batches}
     }
 
-    def timed(work: Callable[[], object]) -> Sampler:
-        def sample(_: object) -> float:
-            start = time.perf_counter()
-            work()
-            return (time.perf_counter() - start) / messages
-
-        return sample
-
     def write(settings: Callable[[Any], dict[str, Any]]) -> Sampler:
         return timed(
             lambda: [
@@ -182,7 +174,7 @@ def _race_load(results: Results, name: str, path: Path, messages: int) -> None:
     }
     ours = timed(lambda: load(path, store=path.with_name("store"), feed=name, replace=True))
     case = f"{name}, {short(messages)}"
-    samples = results.race(f"load {case}", {"load": ours, **peers}, range(ROUNDS))
+    samples = results.race(f"load {case}", {"load": ours, **peers}, [messages] * ROUNDS)
     results.compare("load", case, samples, "load", peers, cost=2)
 
 

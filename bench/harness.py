@@ -2,6 +2,7 @@
 
 import gc
 import statistics
+import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -72,6 +73,17 @@ class Results:
         (folder / "results.md").write_text(table)
         if self._benchmarks:
             pyperf.BenchmarkSuite(self._benchmarks).dump(str(folder / "results.json"), replace=True)
+
+
+def timed(work: Callable[[], object]) -> Callable[[int], float]:
+    """A contender whose input is the number of items that `work` gets through."""
+
+    def sample(count: int) -> float:
+        start = time.perf_counter()
+        work()
+        return (time.perf_counter() - start) / count
+
+    return sample
 
 
 def short(count: int) -> str:

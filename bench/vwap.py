@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from tickweave import Vwap
 
-from .harness import Results
+from .harness import Results, timed
 from .python_vwap import make_ring
 
 SYMBOLS = [f"SYM{number:04}" for number in range(10_000)]
@@ -140,15 +140,6 @@ def _polars_last(frame: pl.DataFrame) -> pl.LazyFrame:
     )
 
 
-def _timed(work: Callable[[], object]) -> Callable[[int], float]:
-    def sample(count: int) -> float:
-        start = time.perf_counter()
-        work()
-        return (time.perf_counter() - start) / count
-
-    return sample
-
-
 def _batches(results: Results, count: int, *, coded: bool) -> None:
     """The batch spans two windows. Each contender starts from nothing; polars has every core."""
     table = Market(max(count // (2 * WINDOW_SECONDS), 1)).take(count, coded=coded).drop("trade_id")
@@ -177,7 +168,7 @@ def _batches(results: Results, count: int, *, coded: bool) -> None:
         "last": last,
         "polars group_by": _polars_last(frame).collect,
     }
-    contenders = {name: _timed(each) for name, each in work.items()}
+    contenders = {name: timed(each) for name, each in work.items()}
     samples = results.race(f"add_batch, {case}", contenders, [count] * (min(results.rounds, 5) + 1))
     results.compare(
         "Vwap.add_batch", f"{case}, after each trade", samples, "running", peers, speedup=3
@@ -197,7 +188,7 @@ def _windows(results: Results, count: int) -> None:
             yield [column.chunk(0) for column in market.take(length).columns[:4]]
 
     def sampler(vwap: Vwap) -> Callable[[list[Any]], float]:
-        return lambda columns: _timed(lambda: vwap.add_batch(*columns))(len(columns[0]))
+        return lambda columns: timed(lambda: vwap.add_batch(*columns))(len(columns[0]))
 
     for columns in batches(37, 100 * rate):
         for vwap in windows.values():

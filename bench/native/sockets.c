@@ -1,4 +1,4 @@
-/* The native loops of the handler's benchmarks. bench/handler.py drives them. */
+/* The native loops that bench/handler.py and bench/plant.py drive. */
 #define _GNU_SOURCE
 #include <poll.h>
 #include <sys/socket.h>

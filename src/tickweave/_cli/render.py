@@ -1,11 +1,11 @@
 """A Report as plain text, the same on a terminal and in a file."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
 
 from msgspec.structs import asdict
 
 from .._audit.report import ChannelReport, GapReport, LineReport, Report
+from .._pages.wording import count, moment
 from .._printable import printable
 
 MOST_GAPS_SHOWN = 10
@@ -13,13 +13,8 @@ MOST_GAPS_SHOWN = 10
 _HEADINGS = ("line", "packets", "wins", "share", "missed", "mean lead ns", "p50", "p99", "max")
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def format_time(time_ns: int) -> str:
-    seconds, fraction = divmod(time_ns, 10**9)
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S}.{fraction:09d} UTC"
+    return f"{moment(time_ns, dated=True, digits=9)} UTC"
 
 
 def _line_cells(line: LineReport, unique: int) -> tuple[str, ...]:
@@ -48,13 +43,13 @@ def _gap(gap: GapReport) -> str:
 
 def _channel(channel: ChannelReport) -> Iterator[str]:
     span = "" if channel.first is None else f", numbers {channel.first} to {channel.last}"
-    sessions = _count(channel.sessions, "session")
+    sessions = count(channel.sessions, "session")
     yield printable(f"Channel {channel.name} ({channel.protocol}, {sessions}{span})")
     counts = [
-        _count(channel.unique, f"unique {channel.unit}"),
-        _count(channel.duplicates, "duplicate"),
-        _count(channel.conflicts, "conflict"),
-        f"{channel.missing:,} missing in {_count(channel.gap_count, 'gap')}",
+        count(channel.unique, f"unique {channel.unit}"),
+        count(channel.duplicates, "duplicate"),
+        count(channel.conflicts, "conflict"),
+        f"{channel.missing:,} missing in {count(channel.gap_count, 'gap')}",
         *([f"{channel.late:,} too late"] if channel.late else []),
         *([f"{channel.rejected:,} rejected"] if channel.rejected else []),
     ]
@@ -69,8 +64,8 @@ def _channel(channel: ChannelReport) -> Iterator[str]:
 
 
 def render(report: Report) -> str:
-    records = _count(sum(source.records for source in report.inputs), "record")
-    lines = [f"Read {records} from {_count(len(report.inputs), 'input')}, by {report.clock} time"]
+    records = count(sum(source.records for source in report.inputs), "record")
+    lines = [f"Read {records} from {count(len(report.inputs), 'input')}, by {report.clock} time"]
     skipped = [f"{n:,} {key.replace('_', ' ')}" for key, n in asdict(report.skipped).items() if n]
     if skipped:
         lines.append(f"Skipped: {', '.join(skipped).replace('udp', 'UDP')}")

@@ -64,9 +64,8 @@ class Findings:
             told.append(f"For {share(race.ties, race.count)}, the stamps were equal.")
         if race.winner is not None:
             lead = duration(race.median_lead_ns[race.winner])
-            headline = f"{lines[race.winner].name} is the faster {noun}, typically by {lead}."
-            if len(lines) > 2:
-                headline = headline.replace(f"the faster {noun},", f"the fastest {noun},")
+            rank = "fastest" if len(lines) > 2 else "faster"
+            headline = f"{lines[race.winner].name} is the {rank} {noun}, typically by {lead}."
         elif 2 * race.ties > race.count:
             headline = f"It is a tie: this clock cannot tell the {noun}s apart."
         elif race.count < FEW_RACES:

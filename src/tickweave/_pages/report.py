@@ -7,6 +7,7 @@ import jinja2
 
 from .._audit.history import History
 from .._audit.report import ChannelReport, Report
+from .._printable import printable
 from . import charts, wording
 from .findings import Findings
 from .overview import summarise
@@ -19,6 +20,7 @@ COLUMNS, COARSE_COLUMNS = 120, 32
 GAPS_LISTED, FEWER_GAPS_LISTED = 20, 3
 
 _DAY_NS = 86_400 * 10**9
+_NO_BREAK = "\N{NO-BREAK SPACE}"
 _CLOCKS = {
     "capture": "the capture's own timestamps",
     "metamako": "the Metamako hardware timestamps",
@@ -28,13 +30,10 @@ _CLOCKS = {
 
 
 def _visible(value: object) -> object:
-    """Names come from files, so control characters in them are shown and not obeyed."""
-    if type(value) is not str or value.isprintable():
+    """Markup is left alone, and so is the space that keeps a figure with its unit."""
+    if type(value) is not str:
         return value
-    return "".join(
-        each if each.isprintable() or each == "\N{NO-BREAK SPACE}" else ascii(each)[1:-1]
-        for each in value
-    )
+    return _NO_BREAK.join(map(printable, value.split(_NO_BREAK)))
 
 
 def _pictures(series: Series, most_columns: int) -> dict[str, Any] | None:
