@@ -36,3 +36,9 @@ def test_the_readme_leads_to_every_page():
     assert [
         page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()
     ] == []
+
+
+def test_the_page_of_limits_leads_to_every_section_of_them():
+    wanted = [f"({page.name}#limits)" for page in PAGES[1:] if "\n## Limits\n" in page.read_text()]
+    index = (ROOT / "docs/limits.md").read_text()
+    assert wanted and [link for link in wanted if link not in index] == []

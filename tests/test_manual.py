@@ -50,15 +50,13 @@ def commands(page):
 
 
 def write_inputs(folder):
-    """Every file that a command in the manual names."""
-    for name in "raw", "demo":
-        (folder / name).mkdir()
+    """Every file that a command in the manual names, but for those that the demo leaves."""
+    (folder / "raw").mkdir()
     for name, place in ("a", A), ("b", B):
         packets = itch.line(itch.busy_day(300), random.Random(name))
         data = pcap([(time_ns, ethernet(place, packet)) for time_ns, packet in packets])
         (folder / f"line-{name}.pcap.xz").write_bytes(lzma.compress(data))
-        for path in f"demo/line-{name}.pcap", f"{name.upper()}.pcap", "demo/nasdaq.pcap":
-            (folder / path).write_bytes(data)
+        (folder / f"{name.upper()}.pcap").write_bytes(data)
     with xopen(folder / "raw/day.pcap.zst", "wb") as file:
         file.write(data)
     for region in "tokyo", "virginia":
