@@ -1,8 +1,8 @@
 /* The handler: one channel's packets go in, and its records come out once each and in order, with
  * its books kept and its losses recovered. docs/handler.md describes how it behaves.
  *
- * It has no I/O of its own. It asks for what it needs by actions, and is given what comes of them,
- * and the time. So the same inputs always give the same records, events and actions.
+ * It has no I/O of its own. It asks for what it needs by requests, and is given what comes of them,
+ * and the time. So the same inputs always give the same records, events and requests.
  *
  * Threads. One thread at a time may call a handler. The sink's callbacks run inside the call, and
  * may call only the functions that take a const handler. */
@@ -16,11 +16,6 @@ extern "C" {
 #endif
 
 #define TW_HANDLER_MAX_LINES 8
-#define TW_HANDLER_MAX_QUEUE_PACKETS 30000000
-#define TW_HANDLER_MAX_QUEUE_BYTES (UINT64_C(1) << 36)
-#define TW_HANDLER_MAX_ORDERS 200000000
-#define TW_HANDLER_MAX_SYMBOLS 8000000
-#define TW_HANDLER_MAX_CREDENTIAL 64
 #define TW_DETAIL_SIZE 240
 
 typedef struct tw_handler tw_handler;
@@ -52,7 +47,7 @@ typedef struct tw_handler_config {
     tw_policy policy;
     uint16_t channel;            /* only copied into each row */
     uint32_t cme_channel;        /* its id, for TCP replay and the cache */
-    const char *user, *password; /* for TCP replay or GLIMPSE; either may be null */
+    const char *user, *password; /* for TCP replay or GLIMPSE: up to 64 bytes, or null */
 
     int64_t hole_wait_ns;        /* 10 ms: how long a hole waits for another line */
     uint32_t hole_wait_packets;  /* 1,000: or until more than this many wait behind it */
@@ -64,12 +59,11 @@ typedef struct tw_handler_config {
     int64_t silence_ns;   /* 5 s; 35 s for CME: with no packet for so long, books are stale */
     int64_t cache_age_ns; /* a day: an older cache is not used if there is a loop */
 
-    uint32_t queue_packets; /* 1,000,000 */
-    uint64_t queue_bytes;   /* 1 GiB */
-    uint32_t max_orders;    /* 20,000,000 */
-    uint32_t max_symbols;   /* 1,000,000; one that is first known by its id counts twice */
-    tw_allocator
-        allocator; /* for price ladders, session names and the cache; the heap by default */
+    uint32_t queue_packets; /* 1,000,000, up to 30,000,000 */
+    uint64_t queue_bytes;   /* 1 GiB, up to 64 GiB */
+    uint32_t max_orders;    /* 20,000,000, up to 200,000,000 */
+    uint32_t max_symbols;   /* 1,000,000, up to 8,000,000; one first known by its id counts twice */
+    tw_allocator allocator; /* the heap: for price ladders, session names and the cache */
 } tw_handler_config;
 
 /* ---- What comes out ---- */
@@ -80,8 +74,7 @@ typedef enum tw_phase {
     TW_PHASE_MARKET_RECOVERY,
     TW_PHASE_RETRANSMISSION,
     TW_PHASE_CATCHING_UP, /* waiting for the first packet, or replaying the queue */
-    TW_PHASE_REALTIME,
-    TW_PHASES
+    TW_PHASE_REALTIME
 } tw_phase;
 
 typedef enum tw_recovery_result {

@@ -23,7 +23,7 @@ typedef struct observer {
     int64_t event_ns;
 } observer;
 
-static unsigned long successes[TW_PHASES];
+static unsigned long successes[TW_PHASE_REALTIME + 1];
 
 /* So that a test can tell that its seeds reach the end of each recovery. */
 static void report_successes(void) {
@@ -90,7 +90,7 @@ static inline void check_pairing(observer *seen, const tw_handler_event *event) 
 
 static inline void check_event(void *context, const tw_handler_event *event) {
     observer *seen = context;
-    CHECK(event->phase < TW_PHASES && memchr(event->detail, 0, sizeof event->detail));
+    CHECK(event->phase <= TW_PHASE_REALTIME && memchr(event->detail, 0, sizeof event->detail));
     if (event->happening == TW_ISSUE_ARISES)
         return;
     CHECK(seen->has_started != (event->happening == TW_HANDLER_STARTED) && !seen->has_stopped);

@@ -119,6 +119,36 @@ def test_in_silence_the_timer_acts_and_attempts_are_bounded(sign, last):
     assert handler.phase == Phase.REALTIME
 
 
+def test_a_server_that_keeps_refusing_is_asked_less_and_less_often():
+    handler = started("moldudp64", "retransmit", attempts=8)
+    handler.push(mold(3))
+    handler.wait()
+    for rest_ms in 0, 125, 250, 500, 1000, 1000:
+        assert len(handler.sent()) == 1
+        handler.end(RETRANSMISSION, "Connection refused")
+        if rest_ms:
+            handler.wait(rest_ms * MILLISECOND - 1)
+            assert handler.sent() == []
+            handler.wait(1)
+    handler.push(mold(2), origin=RETRANSMISSION)
+    assert (handler.results("tcp"), handler.numbers()) == (
+        ["FAILED"] * 6 + ["SUCCEEDED"],
+        [1, 2, 3],
+    )
+
+
+def test_a_line_can_fill_a_hole_while_a_refusing_server_is_left_to_rest():
+    handler = started("moldudp64", "retransmit", request_size=1)
+    handler.push(mold(4))
+    handler.wait()
+    for _ in range(2):
+        handler.end(RETRANSMISSION, "Connection refused")
+    handler.sent()
+    handler.push(mold(2))
+    handler.push(mold(3))
+    assert (handler.sent(), handler.numbers(), handler.phase) == ([], [1, 2, 3, 4], Phase.REALTIME)
+
+
 def test_a_replay_that_sends_only_its_last_packet_leaves_the_rest_open():
     handler = started("mdp3", "retransmit")
     handler.both(*map(trade, [*range(2, 10), 16, 17]))

@@ -1,6 +1,4 @@
 /* Nasdaq's market recovery: one GLIMPSE snapshot, over SoupBinTCP. */
-#include <stdio.h>
-
 #include "handler/state.h"
 #include "venues/moldudp64/soup.h"
 
@@ -26,15 +24,11 @@ static void send(tw_handler *handler, const void *bytes, size_t length) {
     handler->market.send_at_ns = handler->now_ns + TW_SECOND_NS;
 }
 
-static void fail(tw_handler *handler, const char *cause) {
-    snprintf(handler->failure, sizeof handler->failure, "%s", cause);
-}
-
 static void take_message(tw_handler *handler, tw_bytes message, int64_t ts_recv) {
     handler->timeout_ns = handler->now_ns + handler->config.recovery_timeout_ns;
     if (message.length && message.start[0] == 'G') {
         if (!(handler->market.resume_at = tw_glimpse_end(message)))
-            fail(handler, "the snapshot's last message holds no number");
+            tw_fail(handler, "the snapshot's last message holds no number");
         handler->timeout_ns = handler->now_ns + 2 * handler->config.reply_timeout_ns;
         return;
     }
@@ -44,13 +38,13 @@ static void take_message(tw_handler *handler, tw_bytes message, int64_t ts_recv)
     tw_glimpse_swap_orders(handler);
     const char *failure = tw_records_take_failure(handler, 0);
     if (failure || outcome == TW_MALFORMED_MESSAGE)
-        fail(handler, failure ? failure : "a message is too short for its type");
+        tw_fail(handler, "%s", failure ? failure : "a message is too short for its type");
     uint64_t orders = handler->order_books.orders.count;
     tw_follow_rows(handler);
     tw_hand_on(handler);
     if (outcome == TW_DECODED && memchr("AF", message.start[0], 2) &&
         orders == handler->order_books.orders.count)
-        fail(handler, "an order is repeated, has no side, or is one more than max_orders");
+        tw_fail(handler, "an order is repeated, has no side, or is one more than max_orders");
 }
 
 void tw_glimpse_take(tw_handler *handler, tw_bytes bytes, int64_t ts_recv) {
@@ -61,13 +55,14 @@ void tw_glimpse_take(tw_handler *handler, tw_bytes bytes, int64_t ts_recv) {
         if (type == 'S')
             take_message(handler, (tw_bytes){frame.start + 1, frame.length - 1}, ts_recv);
         else if (type == 'J')
-            fail(handler, frame.length > 1 && frame.start[1] == 'A'
-                              ? "the login was refused: wrong user or password"
-                              : "the login was refused: there is no such session");
+            tw_fail(handler, "%s",
+                    frame.length > 1 && frame.start[1] == 'A'
+                        ? "the login was refused: wrong user or password"
+                        : "the login was refused: there is no such session");
         else if (type == 'Z')
-            fail(handler, "the session ended before the snapshot did");
+            tw_fail(handler, "the session ended before the snapshot did");
         else if (!memchr("AH+", type, 3))
-            fail(handler, "the server does not speak SoupBinTCP");
+            tw_fail(handler, "the server does not speak SoupBinTCP");
     }
 }
 

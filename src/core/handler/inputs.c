@@ -1,6 +1,4 @@
 /* The calls that drive a handler. */
-#include <stdio.h>
-
 #include "handler/state.h"
 #include "venues/moldudp64/parse.h"
 
@@ -147,8 +145,7 @@ tw_status tw_handler_end(tw_handler *handler, tw_origin origin, const char *caus
     } else if (origin == TW_FROM_CACHE && !cause) {
         handler->instruments.has_ended = true;
     } else if (!handler->failure[0]) {
-        snprintf(handler->failure, sizeof handler->failure, "%s",
-                 cause && *cause ? cause : "the server closed the connection");
+        tw_fail(handler, "%s", cause && *cause ? cause : "the server closed the connection");
     }
     tw_close_origin(handler, origin);
     tw_steer(handler);

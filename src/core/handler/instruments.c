@@ -1,7 +1,5 @@
 /* CME's instrument recovery: from the cache at start-up, and otherwise from the definition loop.
  * What one turn of the loop loses is taken from the next. */
-#include <stdio.h>
-
 #include "handler/state.h"
 #include "recovery/cache_file.h"
 #include "venues/mdp3/recovery.h"
@@ -21,8 +19,7 @@ static void keep_bytes(tw_handler *handler, const void *bytes, size_t length) {
     if (room)
         memcpy(room, bytes, length);
     else
-        snprintf(handler->failure, sizeof handler->failure,
-                 "the definitions take more than 1 GiB, or than there is");
+        tw_fail(handler, "the definitions take more than 1 GiB, or more memory than there is");
 }
 
 static void start_counting(tw_handler *handler, uint32_t total) {
@@ -56,8 +53,7 @@ static bool define(tw_handler *handler, const uint8_t *message, int64_t ts_recv)
     tw_decoded outcome = tw_mdp3_decode(&handler->decoding, message, tw_load_le16(message));
     const char *failure = tw_records_take_failure(handler, 0);
     if (failure || outcome != TW_DECODED) {
-        snprintf(handler->failure, sizeof handler->failure, "%s",
-                 failure ? failure : "a definition is too short");
+        tw_fail(handler, "%s", failure ? failure : "a definition is too short");
         return false;
     }
     instrument->defined_in = handler->instruments.id;

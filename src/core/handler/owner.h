@@ -5,6 +5,8 @@
 #include "base/hash.h"
 #include "tickweave/handler.h"
 
+#define TW_HANDLER_MAX_SYMBOLS 8000000
+
 /* Whether it hears its lines and has delivered all that they have shown, whatever its books. */
 bool tw_handler_keeps_up(const tw_handler *handler, int64_t now_ns);
 

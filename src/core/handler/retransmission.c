@@ -1,9 +1,6 @@
 /* Asks for a gap again: by datagram from Nasdaq and IEX, and over TCP from CME.
  *
- * What a reply says of itself is never trusted. The gap is closed when the engine has got past it.
- */
-#include <stdio.h>
-
+ * A reply is not taken at its word: the gap is closed when the engine has got past it. */
 #include "handler/state.h"
 #include "venues/mdp3/recovery.h"
 #include "venues/relay/wire.h"
@@ -12,13 +9,11 @@
  * server that has just failed is not waited for over a hole that the snapshot covers anyway. */
 bool tw_retransmission_suits(const tw_handler *handler, const tw_wait *hole) {
     const tw_engine *engine = handler->engine;
-    bool has_snapshots = tw_handler_has(handler, TW_FROM_SNAPSHOTS) ||
-                         tw_handler_has(handler, TW_FROM_ORDER_SNAPSHOTS);
     bool is_covered = hole->last <= handler->covered_through &&
                       engine->releasing->ordinal + 1 == handler->session_count;
     return tw_handler_has(handler, TW_FROM_RETRANSMISSION) &&
            hole->last - hole->first < handler->config.longest_replay &&
-           !(handler->session_count == 0 && has_snapshots) &&
+           !(handler->session_count == 0 && tw_handler_has_snapshots(handler)) &&
            !(is_covered && handler->request.is_down) &&
            (engine->releasing == tw_engine_newest(engine) || !tw_handler_is_cme(handler));
 }
@@ -28,11 +23,15 @@ static void send(tw_handler *handler, const void *bytes, size_t length) {
             length);
 }
 
+static uint64_t last_to_ask(const tw_handler *handler, const tw_wait *hole) {
+    return tw_min(tw_min(hole->last, handler->request.last),
+                  hole->first + handler->config.request_size - 1);
+}
+
 static void ask(tw_handler *handler, const tw_wait *hole) {
     tw_gap_request *request = &handler->request;
     request->asked_first = hole->first;
-    request->asked_last =
-        tw_min(tw_min(hole->last, request->last), hole->first + handler->config.request_size - 1);
+    request->asked_last = last_to_ask(handler, hole);
     request->has_reply = false;
     handler->timeout_ns = handler->now_ns + handler->config.reply_timeout_ns;
     if (tw_handler_is_cme(handler)) {
@@ -49,6 +48,12 @@ static void ask(tw_handler *handler, const tw_wait *hole) {
     send(handler, datagram, handler->framing->write_request(datagram, &wanted));
 }
 
+static void open_and_ask(tw_handler *handler, const tw_wait *hole) {
+    handler->request.rest_ns = 0;
+    tw_open_origin(handler, TW_FROM_RETRANSMISSION, handler->request.server);
+    ask(handler, hole);
+}
+
 void tw_retransmission_begin(tw_handler *handler, bool is_new_gap) {
     tw_gap_request *request = &handler->request;
     tw_wait hole = tw_engine_wait(handler->engine);
@@ -58,11 +63,13 @@ void tw_retransmission_begin(tw_handler *handler, bool is_new_gap) {
     request->began_at = hole.first;
     request->brought = 0;
     request->is_logged_on = false;
-    tw_open_origin(handler, TW_FROM_RETRANSMISSION, request->server);
-    ask(handler, &hole);
+    if (request->rest_ns)
+        handler->timeout_ns = handler->now_ns + request->rest_ns;
+    else
+        open_and_ask(handler, &hole);
     handler->event_first = hole.first;
     handler->event_last =
-        tw_handler_is_cme(handler) ? request->asked_last : tw_min(hole.last, request->last);
+        tw_handler_is_cme(handler) ? last_to_ask(handler, &hole) : tw_min(hole.last, request->last);
 }
 
 /* ---- Replies ---- */
@@ -89,8 +96,7 @@ static void note_logout(tw_handler *handler, const tw_packet *packet) {
     const uint8_t *message = packet->bytes + TW_MDP3_HEADER_SIZE;
     int length = tw_load_le16(message) - TW_MDP3_MESSAGE_HEADER_SIZE;
     const char *text = (const char *)message + TW_MDP3_MESSAGE_HEADER_SIZE;
-    snprintf(handler->failure, sizeof handler->failure, "the server logged out%s%.*s",
-             length && *text ? ": " : "", length, text);
+    tw_fail(handler, "the server logged out%s%.*s", length && *text ? ": " : "", length, text);
 }
 
 /* A packet sent after the one beyond the hole is of another numbering. A heartbeat of the
@@ -134,7 +140,7 @@ void tw_retransmission_take(tw_handler *handler, tw_bytes bytes, int64_t ts_recv
     while (!handler->failure[0] && tw_stream_take(&handler->stream_buffer, &bytes, false, &frame)) {
         const char *fault = tw_mdp3_parse(frame.start, frame.length, &packet);
         if (fault)
-            snprintf(handler->failure, sizeof handler->failure, "a reply is no packet: %s", fault);
+            tw_fail(handler, "a reply is no packet: %s", fault);
         else
             take_cme_packet(handler, &packet, ts_recv);
     }
@@ -152,10 +158,27 @@ static void end_attempt(tw_handler *handler, tw_trigger trigger, tw_recovery_res
             (unsigned long long)handler->request.brought);
 }
 
+/* A refusal comes at once, so without a rest a server that is restarting would use up every
+ * attempt. The second attempt does not rest, since it may go to another server. The third rests for
+ * an eighth of the time allowed for a reply, which then doubles up to the whole. */
+static int64_t rest_after_refusal(const tw_handler *handler) {
+    uint32_t failures = handler->request.failures;
+    return failures < 2 ? 0 : handler->config.reply_timeout_ns >> (3 - tw_min(failures - 2, 3));
+}
+
+static bool ask_once_rested(tw_handler *handler, const tw_wait *hole) {
+    if (!tw_has_come(handler, handler->timeout_ns))
+        return false;
+    open_and_ask(handler, hole);
+    return true;
+}
+
 /* An attempt that moved the gap's start is not held against the limit. */
 static void fail_attempt(tw_handler *handler, uint64_t next) {
     tw_gap_request *request = &handler->request;
-    request->failures += next == request->began_at;
+    bool is_stuck = next == request->began_at;
+    request->failures += is_stuck;
+    request->rest_ns = is_stuck && handler->failure[0] ? rest_after_refusal(handler) : 0;
     request->is_down = request->failures >= handler->config.attempts;
     if (request->is_down)
         handler->give_up_before = handler->recover_from =
@@ -180,6 +203,8 @@ bool tw_retransmission_review(tw_handler *handler) {
     else if (tw_handler_skips_next(handler))
         end_attempt(handler, TW_ON_LAST_ATTEMPT_OVER, TW_RECOVERY_INCOMPLETE,
                     "the gap's start is no longer kept");
+    else if (request->rest_ns)
+        return ask_once_rested(handler, &wait);
     else if (has_all_asked && tw_handler_is_cme(handler))
         end_attempt(handler, TW_ON_ANOTHER_ATTEMPT, TW_RECOVERY_SUCCEEDED,
                     "more of the gap remains");

@@ -13,6 +13,10 @@ enum {
     PRICE_DECIMALS = 9
 };
 
+#define MOST_QUEUE_PACKETS 30000000
+#define MOST_QUEUE_BYTES (UINT64_C(1) << 36)
+#define MOST_ORDERS 200000000
+
 #define OR_ELSE(setting, usual) ((setting) = (setting) ? (setting) : (usual))
 
 static bool is_relay(const tw_handler_config *config) {
@@ -90,10 +94,8 @@ static bool is_valid(const tw_handler_config *config) {
     return has_origins(config) && config->line_count - 1 < TW_HANDLER_MAX_LINES &&
            (unsigned)config->policy <= TW_CONTINUE_STALE && is_credential(config->user) &&
            is_credential(config->password) && config->request_size < UINT16_MAX &&
-           config->queue_packets <= TW_HANDLER_MAX_QUEUE_PACKETS &&
-           config->queue_bytes <= TW_HANDLER_MAX_QUEUE_BYTES &&
-           config->max_orders <= TW_HANDLER_MAX_ORDERS &&
-           config->max_symbols <= TW_HANDLER_MAX_SYMBOLS;
+           config->queue_packets <= MOST_QUEUE_PACKETS && config->queue_bytes <= MOST_QUEUE_BYTES &&
+           config->max_orders <= MOST_ORDERS && config->max_symbols <= TW_HANDLER_MAX_SYMBOLS;
 }
 
 /* Retransmissions count as one more line, after the real ones. */

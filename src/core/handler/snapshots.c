@@ -14,7 +14,7 @@ void tw_snapshots_begin(tw_handler *handler) {
 
 static void fail(tw_handler *handler, const char *cause) {
     handler->decoding.staged[0] = 0;
-    snprintf(handler->failure, sizeof handler->failure, "%s", cause);
+    tw_fail(handler, "%s", cause);
 }
 
 static void note_restored(tw_handler *handler, tw_kept_book *book, tw_view_kind view,
@@ -43,8 +43,7 @@ static void restore_prices(tw_handler *handler, tw_kept_book *book,
             tw_book_apply_level(&book->book, row);
 }
 
-/* Chunks add up only if they are of one moment, so a later turn of the loop starts the book again.
- */
+/* Only chunks of one moment add up, so a later turn of the loop starts the book again. */
 static bool start_chunks(tw_handler *handler, tw_kept_book *book,
                          const tw_mdp3_snapshot *snapshot) {
     if (book->book.first_order) {

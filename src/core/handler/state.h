@@ -22,6 +22,7 @@
 #include "venues/decoding.h"
 
 #define TW_NEVER INT64_MAX
+#define TW_HANDLER_MAX_CREDENTIAL 64
 
 /* A book has two views, which CME loses and restores apart. Other venues have only the first. */
 typedef enum tw_view_kind {
@@ -69,6 +70,7 @@ typedef struct tw_gap_request {
     uint64_t session, last;
     uint64_t began_at, asked_first, asked_last;
     uint64_t brought; /* numbers, in this attempt */
+    int64_t rest_ns;  /* unless it is 0, this attempt has yet to ask, and waits so long first */
     uint32_t failures, server;
     bool has_reply, is_logged_on, is_down; /* the last says how the last gap went */
 } tw_gap_request;
@@ -117,8 +119,10 @@ struct tw_handler {
     uint32_t epochs[TW_VIEWS];
     uint32_t whole_epochs[TW_VIEWS]; /* when an unseen instrument was last known to be empty */
     uint64_t covered_through;        /* every snapshot reflects this number */
+    /* Of the queued packets: the last with a channel reset, the last that shows a reset in a hole
+     * before it, and the number after the highest. */
     uint64_t held_reset, hidden_reset, held_frontier;
-    uint32_t holes_seen;
+    uint32_t holes_seen;   /* rises with whatever undoes the proofs that early packets gave */
     bool rows_lack_prices; /* a consumer was told to clear them, and no snapshot has followed */
     bool has_spare_orders; /* GLIMPSE's, to be used from `covered_through` on */
     tw_kept_book *books, *last_book;
@@ -157,6 +161,11 @@ TW_INLINE bool tw_handler_has(const tw_handler *handler, tw_origin origin) {
     return handler->config.origins >> origin & 1;
 }
 
+TW_INLINE bool tw_handler_has_snapshots(const tw_handler *handler) {
+    return tw_handler_has(handler, TW_FROM_SNAPSHOTS) ||
+           tw_handler_has(handler, TW_FROM_ORDER_SNAPSHOTS);
+}
+
 TW_INLINE bool tw_handler_has_open(const tw_handler *handler, tw_origin origin) {
     return handler->open_origins >> origin & 1;
 }
@@ -181,6 +190,10 @@ void tw_steer(tw_handler *handler);
 TW_FORMATS(4)
 void tw_move(tw_handler *handler, tw_trigger trigger, tw_recovery_result result, const char *detail,
              ...);
+
+/* Notes why the attempt cannot go on. Its next review ends it. */
+TW_FORMATS(2)
+void tw_fail(tw_handler *handler, const char *cause, ...);
 
 /* Whether a timer may act. If not, it counts towards the deadline. */
 bool tw_has_come(tw_handler *handler, int64_t time_ns);
@@ -245,14 +258,14 @@ void tw_note_loss(tw_handler *handler, uint64_t last);
 /* Empties every book, but for the prices that RptSeq may yet prove. */
 void tw_clear_books(tw_handler *handler);
 
-/* Every book is now known to be empty; or, in CME's new numbering with no reset, nothing is known.
- */
+/* Every book is now known to be empty. */
 void tw_reset_books(tw_handler *handler);
+
+/* CME has begun a new numbering. Unless a reset ended the last, nothing is known of any book. */
 void tw_doubt_books(tw_handler *handler);
 void tw_make_view_whole(tw_handler *handler, tw_view_kind view);
 
-/* ---- Each recovery: begin an attempt, take bytes, and return whether a review changed anything
- * ---- */
+/* ---- The recoveries. A review returns whether it changed anything. ---- */
 
 bool tw_retransmission_suits(const tw_handler *handler, const tw_wait *hole);
 void tw_retransmission_begin(tw_handler *handler, bool is_new_gap);

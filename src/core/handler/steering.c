@@ -103,14 +103,20 @@ void tw_move(tw_handler *handler, tw_trigger trigger, tw_recovery_result result,
     begin_phase(handler, is_repeat);
 }
 
+void tw_fail(tw_handler *handler, const char *cause, ...) {
+    va_list values;
+    va_start(values, cause);
+    vsnprintf(handler->failure, sizeof handler->failure, cause, values);
+    va_end(values);
+}
+
 /* ---- What is owed ---- */
 
 void tw_want_recovery(tw_handler *handler) {
     bool is_late_join = !handler->engine->has_delivered;
     if (handler->config.policy == TW_CONTINUE_STALE && !is_late_join)
         return;
-    handler->market_need.is_wanted = tw_handler_has(handler, TW_FROM_SNAPSHOTS) ||
-                                     tw_handler_has(handler, TW_FROM_ORDER_SNAPSHOTS);
+    handler->market_need.is_wanted = tw_handler_has_snapshots(handler);
     if (handler->config.policy == TW_RECOVER_INSTRUMENTS_AND_MARKET && !is_late_join)
         handler->instrument_need.is_wanted = tw_handler_has(handler, TW_FROM_DEFINITIONS);
 }
@@ -130,8 +136,7 @@ void tw_put_off(tw_handler *handler, tw_need *need, tw_recovery_result result, c
     tw_move(handler, TW_ON_LAST_ATTEMPT_OVER, result, "%s", detail);
 }
 
-/* To queue the feed again for a loop that is silent would only delay it, so that waits to be heard.
- */
+/* Queueing the feed for a silent loop would only delay it, so that loop must be heard first. */
 bool tw_put_off_if_failed(tw_handler *handler, tw_need *need) {
     bool is_silent = !handler->failure[0];
     if (is_silent && !tw_has_come(handler, handler->timeout_ns))

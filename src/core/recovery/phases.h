@@ -15,8 +15,7 @@ typedef enum tw_trigger {
     TW_ON_NEED_OF_MARKET,
     TW_ON_ANOTHER_ATTEMPT,
     TW_ON_LAST_ATTEMPT_OVER, /* however it went */
-    TW_ON_QUEUE_EMPTY,
-    TW_TRIGGERS
+    TW_ON_QUEUE_EMPTY
 } tw_trigger;
 
 /* Returns false if the trigger means nothing in that phase. */
