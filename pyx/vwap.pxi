@@ -1,35 +1,14 @@
 # Owns a tw_vwap. tickweave._vwap.config prepares its settings.
 
+cdef extern from "platform.h" nogil:
+    tw_allocator tw_platform_slab_allocator()
+
 VWAP_CROSSES = {
     "opening_cross": TW_VWAP_OPENING_CROSS,
     "closing_cross": TW_VWAP_CLOSING_CROSS,
     "halt_cross": TW_VWAP_HALT_CROSS,
     "intraday_cross": TW_VWAP_INTRADAY_CROSS,
 }
-
-
-cdef enum:
-    HUGE_PAGE = 2 << 20
-
-
-cdef void* allocate_slab(void* context, size_t size) noexcept nogil:
-    """What nearly fills a huge page gets one. A header before the memory says which it was."""
-    cdef bint is_huge = HUGE_PAGE - 4096 < size + TW_ALIGNMENT <= HUGE_PAGE
-    cdef char* start = <char*>(
-        tw_platform_reserve(HUGE_PAGE, HUGE_PAGE) if is_huge
-        else heap.allocate(NULL, size + TW_ALIGNMENT))
-    if start == NULL:
-        return NULL
-    start[0] = is_huge
-    return start + TW_ALIGNMENT
-
-
-cdef void release_slab(void* context, void* memory) noexcept nogil:
-    cdef char* start = <char*>memory - TW_ALIGNMENT
-    if start[0]:
-        tw_platform_unreserve(start, HUGE_PAGE)
-    else:
-        heap.release(NULL, start)
 
 
 @cython.no_gc_clear
@@ -46,7 +25,7 @@ cdef class NativeVwap:
         for seconds in settings["windows"][:TW_VWAP_MAX_WINDOWS]:
             config.window_seconds[config.window_count] = seconds
             config.window_count += 1
-        config.allocator = tw_allocator(allocate_slab, release_slab, NULL)
+        config.allocator = tw_platform_slab_allocator()
         config.max_symbols = settings["max_symbols"]
         config.kept_trades = settings["kept_trades"]
         config.excluded_conditions = settings["excluded_conditions"]

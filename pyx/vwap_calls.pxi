@@ -19,6 +19,15 @@ cdef int64_t read_price(value) except? -1:
     return int(value)
 
 
+cdef inline int64_t read_event_time(value, str argument) except -1:
+    cdef int64_t time_ns
+    if tw_py_natural(value, &time_ns):
+        return time_ns
+    if not is_integer(value):
+        raise wrong_type(argument, value, "integer nanoseconds")
+    return read_natural(value, argument)
+
+
 cdef uint64_t read_trade_id(value) except? 0:
     cdef int64_t number
     cdef tw_name text
@@ -113,7 +122,7 @@ cdef class VwapCore(NativeVwap):
         """Count one trade. Only one with a `trade_id` can be cancelled or corrected."""
         cdef tw_vwap* vwap = self.handle()
         cdef tw_vwap_trade trade
-        trade.ts_event = read_natural(ts_event, "ts_event")
+        trade.ts_event = read_event_time(ts_event, "ts_event")
         trade.price = read_price(price)
         trade.size = read_natural(size, "size")
         trade.has_id = trade_id is not None
@@ -154,14 +163,14 @@ cdef class VwapCore(NativeVwap):
     def advance(self, ts_event):
         """Say that event time has come this far, so that the windows roll without a trade."""
         cdef tw_vwap* vwap = self.handle()
-        cdef int64_t time_ns = read_natural(ts_event, "ts_event")
+        cdef int64_t time_ns = read_event_time(ts_event, "ts_event")
         with cython.critical_section(self):
             tw_vwap_advance(vwap, time_ns)
 
     def start_session(self, ts_event):
         """Advance, and start the figures since the open again. The windows roll on."""
         cdef tw_vwap* vwap = self.handle()
-        cdef int64_t time_ns = read_natural(ts_event, "ts_event")
+        cdef int64_t time_ns = read_event_time(ts_event, "ts_event")
         with cython.critical_section(self):
             status = tw_vwap_start_session(vwap, time_ns)
         if status != TW_OK:
@@ -170,8 +179,8 @@ cdef class VwapCore(NativeVwap):
     def mark_gap(self, start_ns, end_ns, symbols=None):
         """Say that trades between these times, both included, may be missing."""
         cdef tw_vwap* vwap = self.handle()
-        cdef int64_t start = read_natural(start_ns, "start_ns")
-        cdef int64_t end = read_natural(end_ns, "end_ns")
+        cdef int64_t start = read_event_time(start_ns, "start_ns")
+        cdef int64_t end = read_event_time(end_ns, "end_ns")
         cdef uint32_t number
         if end < start:
             raise ValueError(f"end_ns={end} is before start_ns={start}")

@@ -3,6 +3,7 @@
 cdef extern from "vwap/columns.h" nogil:
     ctypedef enum tw_trade_column:
         TW_TRADE_SYMBOL
+        TW_TRADE_TIME
         TW_TRADE_PRICE
         TW_TRADE_ID
         TW_TRADE_COLUMNS
@@ -21,6 +22,8 @@ cdef extern from "vwap/columns.h" nogil:
         tw_vwap* vwap, tw_trade_columns* columns, size_t start, size_t stop, double* prices)
 
 TRADE_COLUMNS = ("symbol", "ts_event", "price", "size", "trade_id")
+cdef tuple TRADE_COLUMN_TYPES = (
+    "text", "integer nanoseconds", "an integer at 1e-9", "an integer", "an integer or text")
 
 
 cdef int read_trade_value(value, int field, tw_value* read) except -1:
@@ -36,8 +39,10 @@ cdef int read_trade_value(value, int field, tw_value* read) except -1:
         read.kind, read.integer = TW_VALUE_UNSIGNED, <int64_t>read_trade_id(value)
     elif field == TW_TRADE_PRICE:
         read.integer = read_price(value)
+    elif field == TW_TRADE_TIME:
+        read.integer = read_event_time(value, "ts_event")
     else:
-        read.integer = read_natural(value, TRADE_COLUMNS[field])
+        read.integer = read_natural(value, "size")
     return 0
 
 
@@ -93,8 +98,7 @@ cdef class TradeColumns:
         if field == TW_TRADE_SYMBOL:
             return trade_refusal(value, status)
         if status == TW_WRONG_TYPE:
-            wanted = {TW_TRADE_PRICE: " at 1e-9", TW_TRADE_ID: " or text"}.get(field, "")
-            return wrong_type(TRADE_COLUMNS[field], value, f"an integer{wanted}")
+            return wrong_type(TRADE_COLUMNS[field], value, TRADE_COLUMN_TYPES[field])
         return refusal(TRADE_COLUMNS[field], value, status)
 
     def apply(self, size_t start, size_t stop, prices=None):

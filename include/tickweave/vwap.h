@@ -87,9 +87,9 @@ tw_name tw_vwap_symbol_name(const tw_vwap *vwap, uint32_t symbol);
  * refused clears its symbol's `is_complete`. */
 tw_status tw_vwap_add(tw_vwap *vwap, const tw_vwap_trade *trade);
 
-/* Adds every trade that it can, and returns the first failure, with its index in `failed`. Unless
- * `prices` is null, each trade writes there its symbol's VWAP in currency units, NaN with no
- * volume: since the open, then for each window. */
+/* Adds every trade that it can, and returns the first failure, with its index in `failed` unless
+ * that is null. Unless `prices` is null, each trade writes there its symbol's VWAP in currency
+ * units, NaN with no volume: since the open, then for each window. */
 tw_status tw_vwap_add_batch(tw_vwap *vwap, const tw_vwap_trade *trades, size_t count,
                             double *prices, size_t *failed);
 
@@ -124,12 +124,13 @@ tw_status tw_vwap_mark_gap(tw_vwap *vwap, uint32_t symbol, int64_t start_ns, int
 
 /* `window` is an index into the settings' windows, or TW_VWAP_SINCE_OPEN. TW_NO_SYMBOL reads
  * as a symbol that is yet to be opened. */
-tw_status tw_vwap_read(tw_vwap *vwap, uint32_t symbol, uint32_t window, tw_vwap_figure *figure);
+tw_status tw_vwap_read(const tw_vwap *vwap, uint32_t symbol, uint32_t window,
+                       tw_vwap_figure *figure);
 void tw_vwap_read_counters(const tw_vwap *vwap, tw_vwap_counters *counters);
 
 /* A hash of every symbol's name and figures, of the time, and of how many trades are kept. It does
  * not depend on the symbols' numbers, nor on those that were only opened. */
-uint64_t tw_vwap_digest(tw_vwap *vwap);
+uint64_t tw_vwap_digest(const tw_vwap *vwap);
 
 /* The whole state, with the symbols' numbers, in a versioned form with a checksum. Saving writes
  * only if it fits, and returns the size. Restoring needs a fresh one; it returns TW_DAMAGED, or

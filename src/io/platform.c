@@ -7,8 +7,6 @@
 
 #include "base/lock.h"
 
-#define HUGE_PAGE ((size_t)2 << 20)
-
 int64_t tw_platform_now_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
@@ -20,22 +18,22 @@ void tw_platform_nap(long duration_ns) {
 }
 
 static size_t whole_huge_pages(size_t size) {
-    return (size + HUGE_PAGE - 1) & ~(HUGE_PAGE - 1);
+    return (size + TW_HUGE_PAGE - 1) & ~(TW_HUGE_PAGE - 1);
 }
 
 void *tw_platform_reserve(size_t size, size_t dense_size) {
     size = whole_huge_pages(size);
-    char *mapped = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE,
+    char *mapped = mmap(NULL, size + TW_HUGE_PAGE, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (mapped == MAP_FAILED)
         return NULL;
     size_t lead = whole_huge_pages((uintptr_t)mapped) - (uintptr_t)mapped;
     if (lead)
         munmap(mapped, lead);
-    munmap(mapped + lead + size, HUGE_PAGE - lead);
+    munmap(mapped + lead + size, TW_HUGE_PAGE - lead);
 #ifdef MADV_HUGEPAGE
     /* Only advice: without huge pages everything works, with more TLB misses. */
-    madvise(mapped + lead, dense_size & ~(HUGE_PAGE - 1), MADV_HUGEPAGE);
+    madvise(mapped + lead, dense_size & ~(TW_HUGE_PAGE - 1), MADV_HUGEPAGE);
 #else
     (void)dense_size;
 #endif

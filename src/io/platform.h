@@ -2,8 +2,9 @@
 #ifndef TW_IO_PLATFORM_H
 #define TW_IO_PLATFORM_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "tickweave/base.h"
+
+#define TW_HUGE_PAGE ((size_t)2 << 20)
 
 int64_t tw_platform_now_ns(void);
 
@@ -11,5 +12,8 @@ int64_t tw_platform_now_ns(void);
  * the first `dense_size` bytes. Returns null if the system refuses. */
 void *tw_platform_reserve(size_t size, size_t dense_size);
 void tw_platform_unreserve(void *memory, size_t size);
+
+/* The heap, except that a block which nearly fills a huge page is given one. */
+tw_allocator tw_platform_slab_allocator(void);
 
 #endif

@@ -97,7 +97,7 @@ static void damage_and_other_settings_are_refused(void) {
     other.window_seconds[1]++;
     CHECK(try_restoring(other, bytes, length) == TW_INVALID_ARGUMENT);
     other.window_seconds[1] = TW_VWAP_MAX_WINDOW_SECONDS + 1;
-    CHECK(tw_vwap_size(&other) == 0);
+    CHECK(tw_vwap_size(&other) == 0 && tw_vwap_size(NULL) == 0);
     free(bytes);
     free_vwap(vwap);
 }
@@ -146,6 +146,8 @@ static void rows_count_by_their_conditions_and_actions(void) {
     CHECK(tw_vwap_add_batch(vwap, &(tw_vwap_trade){START_NS, -SECOND_NS, 11}, 1, prices, &failed) ==
           TW_OK);
     CHECK(prices[0] == 1.0 && prices[WINDOW_COUNT] == 1.0);
+    CHECK(tw_vwap_add_batch(vwap, &(tw_vwap_trade){.symbol = TW_NO_SYMBOL}, 1, NULL, NULL) ==
+          TW_INVALID_ARGUMENT);
 
     row = (tw_row){START_NS, .price = TW_NULL, .size = 10};
     CHECK(tw_vwap_apply_row(vwap, symbol, 0, &row) == TW_MISSING_VALUE);

@@ -234,6 +234,7 @@ def test_times_may_be_datetimes_and_a_batch_may_be_empty():
             "row 2: price must be an integer at 1e-9, not float",
         ),
         ({"price": np.ones(4)}, TypeError, "row 0: price must be an integer at 1e-9"),
+        ({"ts_event": np.ones(4)}, TypeError, "row 0: ts_event must be integer nanoseconds"),
         ({"size": np.array([1, 1, 1, -1])}, ValueError, "row 3: size=-1 is refused"),
         ({"size": np.full(4, 2**63, "u8")}, ValueError, "row 0: size=9223372036854775808 is"),
         ({"ts_event": pa.array([1, None, 1, 1])}, TypeError, "row 1: ts_event=None .* missing"),
@@ -258,7 +259,8 @@ def test_a_bad_row_is_named_and_no_row_is_applied(change, error, text):
     [
         (lambda v: v.add("A", START, 1.5, 1), TypeError, "price must be an integer at 1e-9"),
         (lambda v: v.add("A", START, 2**63, 1), ValueError, "price=.* out of range"),
-        (lambda v: v.add("A", 1.7e9, 1, 1), TypeError, "ts_event must be an integer"),
+        (lambda v: v.add("A", 1.7e9, 1, 1), TypeError, "ts_event must be integer nanoseconds"),
+        (lambda v: v.advance(1.7e9), TypeError, "ts_event must be integer nanoseconds"),
         (lambda v: v.add("A", START, 1, -1), ValueError, "size must be from 0"),
         (lambda v: v.add("A", START, 1, True), TypeError, "size must be an integer"),
         (lambda v: v.add("", START, 1, 1), ValueError, "symbol='' is refused"),

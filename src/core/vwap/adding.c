@@ -24,7 +24,8 @@ tw_status tw_vwap_add_batch(tw_vwap *vwap, const tw_vwap_trade *trades, size_t c
         tw_status status = tw_vwap_add_inline(vwap, &trades[index]);
         if (TW_UNLIKELY(status != TW_OK) && first_failure == TW_OK) {
             first_failure = status;
-            *failed = index;
+            if (failed)
+                *failed = index;
         }
         if (prices)
             prices = trades[index].symbol < vwap->names.count

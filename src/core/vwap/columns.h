@@ -19,9 +19,8 @@ typedef struct tw_trade_columns {
     tw_column fields[TW_TRADE_COLUMNS];
     const uint8_t *venues;      /* null if all are `venue` */
     const uint8_t *is_excluded; /* null if none is */
-    const uint8_t
-        *actions;      /* tw_action; with it, a row may lack values, and is then refused alone */
-    uint32_t *symbols; /* filled by the check */
+    const uint8_t *actions; /* tw_action; with these, a row that lacks values is refused alone */
+    uint32_t *symbols;      /* filled by the check */
     size_t row_count;
     uint8_t venue;
 

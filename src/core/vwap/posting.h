@@ -60,8 +60,7 @@ TW_INLINE tw_status tw_vwap_add_inline(tw_vwap *vwap, const tw_vwap_trade *trade
 
 TW_COLD tw_status tw_vwap_apply_unusual(tw_vwap *vwap, uint8_t action, tw_vwap_trade trade);
 
-/* A decoded row, of a symbol that is open. Its action is a tw_action, and any value may be TW_NULL.
- */
+/* A decoded row of an open symbol. Its action is a tw_action, and any value may be TW_NULL. */
 TW_INLINE tw_status tw_vwap_apply_inline(tw_vwap *vwap, uint8_t action,
                                          const tw_vwap_trade *trade) {
     if (TW_UNLIKELY(action != TW_ACTION_NEW || trade->price == TW_NULL || trade->size < 0))

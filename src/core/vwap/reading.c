@@ -42,7 +42,8 @@ static tw_vwap_figure figure_of(const tw_vwap *vwap, uint32_t symbol, uint32_t w
                             is_complete(vwap, symbol, window)};
 }
 
-tw_status tw_vwap_read(tw_vwap *vwap, uint32_t symbol, uint32_t window, tw_vwap_figure *figure) {
+tw_status tw_vwap_read(const tw_vwap *vwap, uint32_t symbol, uint32_t window,
+                       tw_vwap_figure *figure) {
     if ((symbol != TW_NO_SYMBOL && symbol >= vwap->names.count) ||
         (window != TW_VWAP_SINCE_OPEN && window >= vwap->window_count))
         return TW_INVALID_ARGUMENT;
@@ -69,7 +70,7 @@ static uint64_t hash_figures(const tw_vwap *vwap, uint32_t symbol) {
 }
 
 /* The symbols' hashes are summed, so their order does not count. */
-uint64_t tw_vwap_digest(tw_vwap *vwap) {
+uint64_t tw_vwap_digest(const tw_vwap *vwap) {
     uint64_t untouched = hash_figures(vwap, TW_NO_SYMBOL), sum = 0;
     for (uint32_t symbol = 0; symbol < vwap->names.count; symbol++) {
         uint64_t figures = hash_figures(vwap, symbol);

@@ -14,7 +14,8 @@ _Static_assert(sizeof(tw_symbol_total) <= TW_ALIGNMENT, "a trade touches one lin
 _Static_assert(TW_NO_NAME == TW_NO_SYMBOL, "symbols are the ids of their names");
 
 static bool is_valid(const tw_vwap_config *config) {
-    if (config->window_count > TW_VWAP_MAX_WINDOWS || config->max_symbols > TW_VWAP_MAX_SYMBOLS ||
+    if (!config || config->window_count > TW_VWAP_MAX_WINDOWS ||
+        config->max_symbols > TW_VWAP_MAX_SYMBOLS ||
         config->kept_trades > TW_VWAP_MAX_KEPT_TRADES ||
         config->session_start_count > MOST_SESSION_STARTS ||
         (config->session_start_count && !config->session_starts))
@@ -77,8 +78,8 @@ size_t tw_vwap_size(const tw_vwap_config *config) {
 
 tw_status tw_vwap_init(void *memory, size_t size, const tw_vwap_config *config, tw_vwap **result) {
     tw_status status = tw_memory_check(memory, size, tw_vwap_size(config));
-    if (status != TW_OK)
-        return status;
+    if (status != TW_OK || !result)
+        return status != TW_OK ? status : TW_INVALID_ARGUMENT;
     tw_vwap *vwap = *result = memory;
     lay_out(vwap, memory, config);
     tw_names_clear(&vwap->names);
