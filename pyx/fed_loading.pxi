@@ -24,13 +24,19 @@ cdef class FedLoading(Loading):
         return row
 
     def name_symbol(self, bytes name not None):
-        """Its number; or else why it will not be relayed, which is nothing if that is by choice."""
+        """Return its number, or None if the partitions are reserved for other symbols.
+
+        If it cannot be relayed for any other reason, ValueError says why.
+        """
         if self.symbol_count == self.loading.loader.config.max_symbols:
-            return "there are more symbols than max_symbols"
+            raise ValueError(
+                f"{name.decode()} is not relayed: there are more symbols than max_symbols")
         self.loading.complaint[0] = 0
         if not tw_loader_name_symbol(
                 self.loading.loader, 0, self.symbol_count, tw_name(name, len(name))):
-            return self.loading.complaint.decode("ascii", "backslashreplace")
+            if self.loading.complaint[0]:
+                raise ValueError(self.loading.complaint.decode("ascii", "backslashreplace"))
+            return None
         self.symbol_count += 1
         return self.symbol_count - 1
 

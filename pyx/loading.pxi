@@ -8,7 +8,6 @@ cdef extern from "loading.h" nogil:
         int64_t stale_after_ns
     ctypedef struct tw_loader_source:
         c_bool keeps_up
-        uint32_t* ids_after
         uint64_t trades, quotes, gaps, refused
     ctypedef struct tw_partition:
         uint64_t sources

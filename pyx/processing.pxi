@@ -9,7 +9,7 @@ cdef extern from "processing.h" nogil:
         tw_stream_place place
         uint64_t digest, trades, missing
     ctypedef struct tw_processor_counters:
-        uint64_t trades, quotes, repeated, unnamed, refused
+        uint64_t trades, quotes, repeated, unnamed, refused, late
         uint64_t gaps, missing, upstream_gaps, restarts
     ctypedef struct tw_restart:
         tw_stream_place last
@@ -22,7 +22,7 @@ cdef extern from "processing.h" nogil:
         tw_histogram delay
     ctypedef struct tw_processing_figures:
         tw_stream_place place
-        c_bool is_stale_upstream
+        c_bool is_stale
         tw_processor_counters counters
         tw_restart restart
         tw_checkpoint checkpoints[TW_KEPT_CHECKPOINTS]
@@ -56,6 +56,24 @@ cdef enum:
 
 cdef dict place_to_python(const tw_stream_place* place):
     return {"session": (<const char*>place.session).decode("latin-1") or None, "seq": place.seq}
+
+
+cdef dict history_to_python(const tw_processing_figures* figures):
+    cdef const tw_restart* restart = &figures.restart
+    cdef const tw_checkpoint* checkpoints = &figures.checkpoints[0]
+    return {
+        **place_to_python(&figures.place),
+        "last_restart": None if figures.counters.restarts == 0 else {
+            **place_to_python(&restart.last), "ts_event_start": restart.start_ns,
+            "ts_event_end": time_to_python(restart.end_ns)},
+        "checkpoints": [
+            {
+                **place_to_python(&checkpoints[index].place),
+                "digest": f"{checkpoints[index].digest:016x}",
+                "trades": checkpoints[index].trades, "missing": checkpoints[index].missing,
+            }
+            for index in range(<int>TW_KEPT_CHECKPOINTS) if checkpoints[index].place.seq],
+    }
 
 
 @cython.final
@@ -155,22 +173,17 @@ cdef class Processing:
             tw_processing_read_posted(self.processing, &figures)
         return self.to_status(&figures, now_ns)
 
+    def posted_history(self):
+        """Of the posted status, only its place, its last restart and its checkpoints."""
+        cdef tw_processing_figures figures
+        with nogil:
+            tw_processing_read_posted(self.processing, &figures)
+        return history_to_python(&figures)
+
     cdef dict to_status(self, const tw_processing_figures* figures, int64_t now_ns):
-        cdef const tw_restart* restart = &figures.restart
-        cdef const tw_checkpoint* checkpoints = &figures.checkpoints[0]
         return {
-            **place_to_python(&figures.place),
-            "stale": tw_processing_is_behind(self.processing, now_ns) or figures.is_stale_upstream,
+            **history_to_python(figures),
+            "stale": figures.is_stale or tw_processing_is_behind(self.processing, now_ns),
             **<dict>figures.counters,
             "delay_ns": histogram_to_python(&self.processing.processor.delay),
-            "last_restart": None if figures.counters.restarts == 0 else {
-                **place_to_python(&restart.last), "ts_event_start": restart.start_ns,
-                "ts_event_end": time_to_python(restart.end_ns)},
-            "checkpoints": [
-                {
-                    **place_to_python(&checkpoints[index].place),
-                    "digest": f"{checkpoints[index].digest:016x}",
-                    "trades": checkpoints[index].trades, "missing": checkpoints[index].missing,
-                }
-                for index in range(<int>TW_KEPT_CHECKPOINTS) if checkpoints[index].place.seq],
         }

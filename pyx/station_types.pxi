@@ -1,4 +1,5 @@
-# The C side of a station and its live source.
+# The C side of a station and its live source. Some of these fields are atomic in C, where a plain
+# read or write of one is sequentially consistent, so it is safe from any thread.
 
 cdef extern from "station.h" nogil:
     ctypedef struct tw_address:
@@ -7,7 +8,6 @@ cdef extern from "station.h" nogil:
     ctypedef struct tw_lock:
         pass
     void tw_lock_acquire(tw_lock* lock)
-    c_bool tw_lock_try(tw_lock* lock)
     void tw_lock_release(tw_lock* lock)
     ctypedef struct tw_container:
         pass
@@ -45,7 +45,6 @@ cdef extern from "station.h" nogil:
     ctypedef struct tw_station:
         tw_station_config config
         tw_station_channel* channels
-        int64_t now_ns
         void (*serve)(void*, uint16_t, const tw_request*) noexcept nogil
         void* server
         c_bool is_stopping, is_held_up

@@ -45,8 +45,7 @@ size_t tw_live_size(const tw_station *station) {
     return layout.used;
 }
 
-/* The wall clock as it was at the start, carried on by one that is never set, so no timer can jump.
- */
+/* The wall clock at the start, carried on by one that is never set, so that no timer jumps. */
 static void read_clock(tw_live *live) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

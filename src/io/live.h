@@ -23,8 +23,7 @@ int tw_live_watch(tw_live *live, int descriptor);
 /* One round of waiting, reading and timers. It waits at most `most_wait_ms`. */
 void tw_live_turn(tw_live *live, int most_wait_ms);
 
-/* Takes turns until it is told to stop. Then it reads what has come, stops each handler and closes.
- */
+/* Takes turns until told to stop. Then it reads what has come, stops each handler and closes. */
 void tw_live_run(tw_live *live);
 
 #endif

@@ -79,8 +79,7 @@ static int64_t to_ns(const struct timespec *time) {
     return time->tv_sec * TW_SECOND_NS + time->tv_nsec;
 }
 
-/* With both clocks asked for, the kernel's time is the first of three and the card's is the last.
- */
+/* With both clocks asked for, three times come: the kernel's first, and the card's last. */
 static int64_t time_of(const tw_live *live, tw_live_channel *own, const struct msghdr *header) {
     const struct cmsghdr *control = CMSG_FIRSTHDR(header);
     const struct timespec *times = control ? (const void *)CMSG_DATA(control) : NULL;
@@ -104,7 +103,7 @@ static int receive(tw_live *live, tw_live_channel *own, tw_live_socket *socket, 
     int error = count < 0 && errno != EAGAIN && errno != EINTR ? errno : 0;
     batch->next = 0;
     batch->count = count > 0 ? (uint32_t)count : 0;
-    socket->is_ready = batch->was_full = count == TW_BATCH;
+    socket->is_ready = count == TW_BATCH;
     socket->has_read |= count > 0;
     for (uint32_t index = 0; index < batch->count; index++) {
         struct msghdr *header = &batch->headers[index].msg_hdr;

@@ -84,8 +84,8 @@ static void send_bytes(tw_live *live, tw_live_channel *own, const tw_request *re
     if (server->error)
         return;
     if (!tw_live_is_stream(own, request->origin)) {
-        if (send(server->sockets[server->server].descriptor, request->bytes, request->length, 0) <
-            0)
+        int descriptor = server->sockets[server->server].descriptor;
+        if (send(descriptor, request->bytes, request->length, 0) < 0)
             server->error = errno;
     } else if (server->unsent_length + request->length > sizeof server->unsent) {
         server->error = ENOBUFS;

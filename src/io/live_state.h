@@ -13,14 +13,13 @@
 
 enum {
     TW_BATCH = 64,
-    /* Room for any datagram, and such that two buffers do not start in the same set of the cache.
-     */
+    /* Room for any datagram, padded so that the buffers start in different sets of the cache. */
     TW_BUFFER_STRIDE = 65536 + 320,
     TW_UNSENT_ROOM = 1024
 };
 
 typedef struct tw_batch {
-    bool is_prepared, was_full;
+    bool is_prepared;
     uint32_t next, count;
     int64_t times_ns[TW_BATCH];
     uint32_t segment_sizes[TW_BATCH]; /* 0, unless the kernel has joined datagrams of that size */

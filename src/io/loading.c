@@ -139,9 +139,9 @@ void tw_loading_turn(void *context, int64_t now_ns, bool is_tick, bool is_called
     tw_loader_flush(loading->loader, now_ns);
     send_batch(loading);
     for (uint32_t index = 0; is_called && index < loading->server_count; index++)
-        for (int left = REQUESTS_PER_TURN;
-             left && serve_one(loading, loading->servers[index], now_ns);)
-            left--;
+        for (int served = 0; served < REQUESTS_PER_TURN; served++)
+            if (!serve_one(loading, loading->servers[index], now_ns))
+                break;
 }
 
 static void *lay_out(tw_loading *loading, tw_layout *layout, const tw_loader_config *config) {

@@ -7,8 +7,8 @@
 void tw_processing_read(const tw_processing *processing, tw_processing_figures *figures) {
     const tw_processor *processor = processing->processor;
     figures->place = processor->state.place;
-    figures->is_stale_upstream = processor->state.is_stale_upstream != 0;
-    figures->counters = processor->counters;
+    figures->is_stale = tw_processor_is_stale(processor);
+    tw_processor_read_counters(processor, &figures->counters);
     figures->restart = processor->restart;
     memcpy(figures->checkpoints, processor->checkpoints, sizeof figures->checkpoints);
 }
@@ -41,6 +41,7 @@ static void take_turn(void *context, int64_t now_ns, bool is_tick, bool is_calle
 
 void tw_processing_attach(tw_processing *processing) {
     processing->channel->station->role = (tw_role){take_rows, take_turn, processing};
+    tw_processing_post(processing);
 }
 
 bool tw_processing_is_behind(tw_processing *processing, int64_t now_ns) {

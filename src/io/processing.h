@@ -7,7 +7,7 @@
 
 typedef struct tw_processing_figures {
     tw_stream_place place;
-    bool is_stale_upstream;
+    bool is_stale; /* by its messages; tw_processing_is_behind is the other cause */
     tw_processor_counters counters;
     tw_restart restart;
     tw_checkpoint checkpoints[TW_KEPT_CHECKPOINTS];

@@ -42,8 +42,7 @@ static int close_with_error(int descriptor) {
     return -error;
 }
 
-/* Only a privileged process may pass the system's limit on the buffer, or poll the device itself.
- */
+/* Only a privileged process may pass the system's limit on the buffer, or poll the device. */
 static int open_datagrams(const tw_address *address, const tw_socket_options *options) {
     int descriptor = socket(address->length == 4 ? AF_INET : AF_INET6,
                             SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);

@@ -1,5 +1,5 @@
-/* Opening the live handler's sockets, on Linux. None of them blocks. Each function returns a
- * descriptor, or the negative of errno. */
+/* Opening the live handler's sockets, on Linux. None of them blocks. A function that opens one
+ * returns its descriptor, or the negative of errno. */
 #ifndef TW_IO_SOCKETS_H
 #define TW_IO_SOCKETS_H
 
@@ -17,13 +17,13 @@ int tw_socket_listen(const tw_place_to_listen *place, const tw_socket_options *o
 /* A stream may still be connecting on return. */
 int tw_socket_connect(const tw_address *server, bool is_stream, const tw_socket_options *options);
 
-/* What the kernel granted, in the units that it was asked in. */
 /* Lets the kernel join a run of datagrams of one size, which then share a receive time. The second
  * gives that size from what came with them, or 0. */
 struct msghdr;
 void tw_socket_take_runs(int descriptor);
 uint32_t tw_socket_segment_size(struct msghdr *header);
 
+/* What the kernel granted, in the units that it was asked in. */
 int tw_socket_buffer_size(int descriptor);
 
 /* How many datagrams the kernel has dropped for want of room, modulo 2^32. */

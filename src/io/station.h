@@ -3,8 +3,7 @@
  * Every input is an entry, which is archived and then applied. So sockets, an archive and a test's
  * fake clock all drive it alike. Rows, events and the archive each leave by a queue of their own,
  * with one reader, and the driving thread waits for none of them unless `waits_for_room` says so,
- * or it is stopping.
- */
+ * or it is stopping. */
 #ifndef TW_IO_STATION_H
 #define TW_IO_STATION_H
 
@@ -69,8 +68,8 @@ typedef struct tw_station_config {
 typedef void tw_serve_request(void *context, uint16_t channel, const tw_request *request);
 
 /* With no queue for rows, a role of the plant may take them on the driving thread. `rows` runs
- * under the channel's lock. `turn` follows each live turn, and is told whether a tenth of a second
- * has passed, and whether a descriptor of the role's own is readable. */
+ * under the channel's lock. `turn` follows each live turn: `is_tick` says that a tenth of a second
+ * has passed, and `is_called` that a descriptor of the role's own is readable. */
 typedef struct tw_role {
     void (*rows)(void *context, tw_station_channel *channel, const tw_row *rows, size_t count);
     void (*turn)(void *context, int64_t now_ns, bool is_tick, bool is_called);
@@ -125,8 +124,7 @@ const char *tw_station_replay(tw_station *station, tw_container *container, cons
 /* The health that was last posted, with the leads as they are now. Any thread may call it. */
 void tw_station_read_posted(tw_station_channel *channel, tw_posted_health *posted);
 
-/* Says that the rows' reader will sleep on `row_signal`. Returns false if there are rows already.
- */
+/* Says that the rows' reader will sleep on `row_signal`. False if there are rows already. */
 bool tw_station_may_sleep(tw_station *station);
 
 /* The caller releases the vector, with the heap's allocator. */

@@ -1,7 +1,6 @@
 #define _POSIX_C_SOURCE 200809L
 #include "station_queues.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -18,7 +17,7 @@ static void signal_on(int descriptor) {
 }
 
 /* The flag is sequentially consistent, as the ring's positions are: either the reader sees the
- * rows, or this sees that it sleeps. */
+ * rows, or this sees that it sleeps. The peeks are relaxed, since only this thread publishes. */
 void tw_station_publish(tw_station *station) {
     if (station->archive.written != TW_PEEK(station->archive.published))
         tw_byte_ring_publish(&station->archive);

@@ -14,6 +14,7 @@ from support.needs import need_program
 from support.pcaps import A, ethernet, pcap
 from support.relay import request
 from tickweave import Handler
+from tickweave._core import FedLoading
 from tickweave._simulation.processes import Processes, read_status
 
 STOCKS = [f"S{number}" for number in range(12)]
@@ -214,6 +215,18 @@ def test_a_late_handler_fetches_the_store_a_thousand_messages_at_a_time(make):
     )
     assert [each.size for each in loader.heard("trades", 2500)] == list(range(1, 2501))
     assert 800 < loader.status()["partitions"]["hot"]["resent"] < 900
+
+
+def test_a_fed_loader_numbers_a_symbol_or_passes_it_over_or_says_why_not():
+    settings = {"partition_count": 1, "max_symbols": 2, "packet_size": 1400, "kept_messages": 4096}
+    loading = FedLoading(None, settings | {"sends_quotes": False, "stale_after_ns": 1}, b"AAAAAAAA")
+    loading.set_partition(0, 1, ["A", "B"], [])
+    assert [loading.name_symbol(name) for name in (b"B", b"other")] == [0, None]
+    with pytest.raises(ValueError, match="is not relayed: its name is longer than 32 bytes"):
+        loading.name_symbol(b"x" * 33)
+    assert loading.name_symbol(b"A") == 1
+    with pytest.raises(ValueError, match="C is not relayed: there are more symbols than max_"):
+        loading.name_symbol(b"C")
 
 
 def test_tshark_reads_the_relay(make, tmp_path):

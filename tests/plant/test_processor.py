@@ -124,6 +124,20 @@ def test_the_loaders_doubt_makes_every_symbol_stale_until_it_is_over():
     assert [v["stale"] for v in processor.take(6, [clock(1)]).changed().values()] == [False, False]
 
 
+def test_the_status_is_stale_before_any_message_and_while_the_lines_trail_a_snapshot():
+    processor = Processor()
+    assert processor.status()["stale"] and processor.processing.posted_status(0)["stale"]
+    assert not processor.take(1, OPENING, SECOND_RUN).status()["stale"]
+    joiner = Processor(snapshot=processor.processing.save()).take(1, OPENING)
+    assert joiner.status()["stale"] and joiner.changed()["AAA"]["stale"]
+
+
+def test_trades_too_late_for_every_window_are_counted_but_not_a_peers():
+    peer = Processor().take(1, [*OPENING, clock(30), trade(0, 20, 5, 1), trade(0, 21, 5, 1)])
+    joiner = Processor(snapshot=peer.processing.save()).take(8, [trade(0, 2, 5, 1)] * 2)
+    assert (peer.status()["late"], joiner.status()["late"]) == (1, 2)
+
+
 def test_a_restarted_loader_is_a_gap_and_what_it_fetches_again_is_not_counted_twice():
     processor = Processor().take(1, [*OPENING, clock(2)])
     again = [define(0, b"BBB"), trade(0, 1, -4, 2, 2), trade(0, 4, 3, 1, 3), clock(5)]

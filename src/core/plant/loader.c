@@ -1,15 +1,10 @@
-/* The loader's incoming side: gives symbols their ids and partitions, and turns rows to messages.
- */
+/* The loader's incoming side: turns rows to messages. */
 #include "plant/loader.h"
 
 #include <stdio.h>
 
 #include "venues/framing.h"
 
-#define REFUSED UINT32_MAX
-#define CLASHES                                                                       \
-    (UINT32_C(1) << 30) /* with the id + 1 of another partition's symbol of that name \
-                         */
 #define FURTHEST_AHEAD_NS (86400 * TW_SECOND_NS)
 
 void tw_loader_set_source(tw_loader *loader, uint32_t index, const tw_handler *handler,
@@ -27,62 +22,6 @@ static bool is_cme(const tw_loader_source *source) {
 }
 
 /* ---- Symbols ---- */
-
-tw_status tw_loader_place(tw_loader *loader, tw_name name, uint32_t partition) {
-    uint32_t id;
-    tw_status status = name.length > TW_RELAY_LONGEST_NAME
-                           ? TW_TEXT_TOO_LONG
-                           : tw_names_open(&loader->names, 0, name, &id);
-    if (status == TW_OK)
-        loader->symbols[id].partition = partition;
-    return status;
-}
-
-/* It depends only on the name, the source and the settings, so it is the same after a restart. */
-static uint32_t choose_partition(const tw_loader *loader, uint32_t source, tw_name name) {
-    uint32_t choices[TW_MOST_PARTITIONS], count = 0;
-    for (uint32_t index = 0; index < loader->config.partition_count; index++)
-        if (!loader->partitions[index].is_reserved &&
-            loader->partitions[index].sources >> source & 1)
-            choices[count++] = index;
-    uint64_t hash = tw_hash_salt(tw_hash_bytes(name.text, name.length, 0), 0);
-    return count ? choices[hash % count] : REFUSED;
-}
-
-static uint32_t refuse(tw_loader *loader, uint32_t source, const char *name, const char *cause) {
-    char text[TW_DETAIL_SIZE];
-    snprintf(text, sizeof text, "%s is not relayed: %s", name, cause);
-    loader->sink.complain(loader->sink.context, source, text);
-    return REFUSED;
-}
-
-/* A source whose partitions are all reserved relays only the symbols that they name. */
-TW_NOINLINE static uint32_t admit(tw_loader *loader, uint32_t index, tw_name own) {
-    char text[TW_LONGEST_PREFIX + TW_RELAY_LONGEST_NAME + 1];
-    const tw_loader_source *source = &loader->sources[index];
-    tw_name name = {text, strlen(source->prefix)};
-    bool is_too_long = name.length + own.length > TW_RELAY_LONGEST_NAME;
-    own.length = tw_min(own.length, TW_RELAY_LONGEST_NAME);
-    memcpy(text, source->prefix, name.length);
-    memcpy(text + name.length, own.text, own.length);
-    text[name.length += own.length] = '\0';
-    if (is_too_long)
-        return refuse(loader, index, text, "its name is longer than 32 bytes");
-    uint32_t id = tw_names_find(&loader->names, 0, name);
-    if (id == TW_NO_NAME) {
-        uint32_t partition = choose_partition(loader, index, name);
-        if (partition == REFUSED)
-            return REFUSED;
-        if (tw_loader_place(loader, name, partition) != TW_OK)
-            return refuse(loader, index, text, "there are more symbols than max_symbols");
-        id = loader->names.count - 1;
-    }
-    if (loader->partitions[loader->symbols[id].partition].sources >> index & 1)
-        return id + 1;
-    refuse(loader, index, text,
-           "that name is in a partition of other channels; give this one a prefix");
-    return CLASHES | (id + 1);
-}
 
 TW_NOINLINE static void define(tw_loader *loader, const tw_relay_message *first_use) {
     tw_plant_symbol *symbol = &loader->symbols[first_use->symbol];
@@ -121,14 +60,15 @@ TW_NOINLINE static void spoil(tw_loader *loader, uint32_t index, uint32_t id, co
 /* A CME instrument that traded before it was defined did so under its id, and is now two names. */
 TW_NOINLINE static uint32_t admit_row(tw_loader *loader, uint32_t index, const tw_row *row) {
     const tw_loader_source *source = &loader->sources[index];
-    uint32_t id_after = admit(loader, index, tw_handler_symbol_name(source->handler, row->symbol));
+    uint32_t id_after =
+        tw_loader_admit(loader, index, tw_handler_symbol_name(source->handler, row->symbol));
     char text[TW_LONGEST_PREFIX + 16];
     int length =
         snprintf(text, sizeof text, "%s%lu", source->prefix, (unsigned long)row->instrument_id);
     uint32_t former = is_cme(source)
                           ? tw_names_find(&loader->names, 0, (tw_name){text, (size_t)length})
                           : TW_NO_NAME;
-    if (id_after < CLASHES && former != TW_NO_NAME && former != id_after - 1) {
+    if (id_after < TW_NAME_CLASHES && former != TW_NO_NAME && former != id_after - 1) {
         spoil(loader, index, former, row);
         spoil(loader, index, id_after - 1, row);
     }
@@ -142,13 +82,13 @@ TW_INLINE bool relay(tw_loader *loader, uint32_t index, const tw_row *row,
     uint32_t *id_after = &source->ids_after[row->symbol];
     if (TW_UNLIKELY(!*id_after))
         *id_after = admit_row(loader, index, row);
-    if (TW_LIKELY(*id_after < CLASHES)) {
+    if (TW_LIKELY(*id_after < TW_NAME_CLASHES)) {
         send_of_symbol(loader, index, *id_after - 1, row, message);
         return true;
     }
     tw_counter_add(&source->refused, 1);
-    if (*id_after != REFUSED && row->kind == TW_ROW_TRADE)
-        spoil(loader, index, *id_after - CLASHES - 1, row);
+    if (*id_after != TW_NOT_RELAYED && row->kind == TW_ROW_TRADE)
+        spoil(loader, index, *id_after - TW_NAME_CLASHES - 1, row);
     return false;
 }
 
@@ -237,7 +177,8 @@ static void note_time(tw_loader_source *source, const tw_row *row) {
 TW_INLINE void foresee(const tw_loader *loader, const tw_loader_source *source, const tw_row *rows,
                        size_t count) {
     for (const tw_row *row = rows; row < rows + count; row++) {
-        uint32_t id = row->symbol == TW_NO_SYMBOL ? REFUSED : source->ids_after[row->symbol] - 1;
+        uint32_t id =
+            row->symbol == TW_NO_SYMBOL ? TW_NOT_RELAYED : source->ids_after[row->symbol] - 1;
         if (id < loader->config.max_symbols)
             __builtin_prefetch(&loader->symbols[id]);
     }
@@ -267,7 +208,8 @@ void tw_loader_take(tw_loader *loader, uint32_t index, const tw_row *rows, size_
 /* ---- A source with no handler ---- */
 
 bool tw_loader_name_symbol(tw_loader *loader, uint32_t source, uint32_t symbol, tw_name name) {
-    return (loader->sources[source].ids_after[symbol] = admit(loader, source, name)) != REFUSED;
+    return (loader->sources[source].ids_after[symbol] = tw_loader_admit(loader, source, name)) !=
+           TW_NOT_RELAYED;
 }
 
 void tw_loader_tell_gap(tw_loader *loader, uint32_t source, const tw_row *gap) {

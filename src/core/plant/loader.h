@@ -1,7 +1,10 @@
 /* The loader: several handlers' rows go in, and each partition's numbered packets come out.
  *
  * It has no I/O and allocates nothing. One thread at a time drives it; any may read its counters.
- */
+ *
+ *   loader.c      turns rows to messages
+ *   placing.c     gives each symbol its id and its partition
+ *   partitions.c  the layout, and what goes out: packets, clocks and replies */
 #ifndef TW_PLANT_LOADER_H
 #define TW_PLANT_LOADER_H
 
@@ -38,11 +41,11 @@ typedef struct tw_top {
 
 /* One exchange's channel. */
 typedef struct tw_loader_source {
-    const tw_handler *handler; /* null if it is fed by hand */
-    bool keeps_up;             /* then, as its feeder says */
+    const tw_handler *handler; /* null if its owner gives it rows directly */
+    bool keeps_up;             /* with no handler, its owner sets this */
     uint8_t code;              /* a message's `source` */
     char prefix[TW_LONGEST_PREFIX + 1];
-    uint32_t *ids_after; /* by the handler's symbol: its id + 1, 0 if it is new, or refused */
+    uint32_t *ids_after; /* by the handler's symbol: what tw_loader_admit said, or 0 if new */
     tw_top *tops;        /* likewise: the last quote sent */
     bool has_open_gap;
     tw_gap_reason gap_reason;
@@ -87,8 +90,7 @@ tw_loader *tw_loader_init(void *memory, const tw_loader_config *config, const tw
 void tw_loader_set_source(tw_loader *loader, uint32_t index, const tw_handler *handler,
                           const char *protocol, const char *prefix);
 
-/* Other symbols are spread, by a hash of the name, over the unreserved partitions of their source.
- */
+/* Symbols not placed so are spread by a hash over their source's unreserved partitions. */
 tw_status tw_loader_place(tw_loader *loader, tw_name name, uint32_t partition);
 
 /* For a handler's `rows` callback. */
@@ -99,8 +101,7 @@ void tw_loader_take(tw_loader *loader, uint32_t source, const tw_row *rows, size
 /* Returns false if it will not be relayed. */
 bool tw_loader_name_symbol(tw_loader *loader, uint32_t source, uint32_t symbol, tw_name name);
 
-/* A row of a trade, or of a gap in every symbol, goes to tw_loader_take. These are of one symbol.
- */
+/* These are of one symbol. A trade, or a gap in every symbol, goes to tw_loader_take. */
 void tw_loader_tell_gap(tw_loader *loader, uint32_t source, const tw_row *gap);
 void tw_loader_tell_doubt(tw_loader *loader, uint32_t source, const tw_row *row, bool is_doubted);
 
@@ -113,12 +114,18 @@ void tw_loader_flush(tw_loader *loader, int64_t now_ns);
 void tw_loader_tick(tw_loader *loader, int64_t now_ns);
 void tw_loader_end(tw_loader *loader, int64_t now_ns);
 
-/* Gives `replies` the packets that answer a re-request, and returns how many; none for a bad one.
- */
+/* Gives `replies` the packets that answer a re-request, and returns how many: 0 for a bad one. */
 uint32_t tw_loader_answer(tw_loader *loader, const uint8_t *request, size_t length,
                           const tw_loader_sink *replies);
 
-/* ---- Between loader.c and partitions.c ---- */
+/* ---- Between the loader's own files ---- */
+
+#define TW_NOT_RELAYED UINT32_MAX
+#define TW_NAME_CLASHES (UINT32_C(1) << 30)
+
+/* The id + 1 of the symbol that a source calls `own`, or TW_NOT_RELAYED. If that name is in a
+ * partition that the source does not feed, TW_NAME_CLASHES is added. */
+uint32_t tw_loader_admit(tw_loader *loader, uint32_t source, tw_name own);
 
 void tw_loader_add(tw_loader *loader, uint32_t partition, const tw_relay_message *message,
                    size_t length);

@@ -148,18 +148,12 @@ static uint32_t hex_digit(uint8_t letter) {
     return letter <= '9' ? letter - (uint32_t)'0' : letter - (uint32_t)'A' + 10;
 }
 
-/* The store moves on meanwhile, so the asker is sent a little past its oldest message. */
-static size_t say_where_to_go_on(const tw_partition *partition, uint8_t *reply) {
-    uint64_t oldest = tw_sender_oldest(partition->sender);
-    size_t length = tw_sender_heartbeat(partition->sender, false, reply);
-    tw_store_be64(reply + 10, oldest + (partition->next - oldest) / 8);
-    return length;
-}
-
-static bool is_of_session(const tw_partition *partition, const uint8_t *request) {
-    uint8_t header[TW_MOLD_HEADER_SIZE];
-    tw_sender_heartbeat(partition->sender, false, header);
-    return memcmp(header, request, TW_SENDER_SESSION_SIZE) == 0;
+/* A session's name ends with its partition's index. Null if there is no such partition. */
+static tw_partition *find_addressee(tw_loader *loader, const uint8_t *request, size_t length) {
+    if (length < TW_SENDER_SESSION_SIZE)
+        return NULL;
+    uint32_t index = 16 * hex_digit(request[RUN_SIZE]) + hex_digit(request[RUN_SIZE + 1]);
+    return index < loader->config.partition_count ? &loader->partitions[index] : NULL;
 }
 
 static uint32_t send_again(tw_partition *partition, uint64_t first, uint32_t count,
@@ -180,18 +174,13 @@ static uint32_t send_again(tw_partition *partition, uint64_t first, uint32_t cou
 
 uint32_t tw_loader_answer(tw_loader *loader, const uint8_t *request, size_t length,
                           const tw_loader_sink *replies) {
-    if (length != TW_MOLD_HEADER_SIZE)
+    tw_partition *partition = find_addressee(loader, request, length);
+    tw_rerequest wanted;
+    if (!partition || !tw_sender_read_request(partition->sender, request, length, &wanted))
         return 0;
-    uint32_t index = 16 * hex_digit(request[RUN_SIZE]) + hex_digit(request[RUN_SIZE + 1]);
-    uint64_t first = tw_load_be64(request + 10);
-    if (index >= loader->config.partition_count)
-        return 0;
-    tw_partition *partition = &loader->partitions[index];
-    if (!is_of_session(partition, request) || first >= partition->next)
-        return 0;
-    if (first >= tw_sender_oldest(partition->sender))
-        return send_again(partition, first, tw_load_be16(request + 18), replies);
-    replies->send(replies->context,
-                  say_where_to_go_on(partition, replies->room(replies->context, 0)));
+    if (!wanted.is_forgotten)
+        return send_again(partition, wanted.first, wanted.count, replies);
+    uint8_t *packet = replies->room(replies->context, 0);
+    replies->send(replies->context, tw_sender_redirect(partition->sender, packet));
     return 1;
 }

@@ -28,6 +28,16 @@ tw_processor *tw_processor_init(void *memory, const tw_processor_config *config,
     return processor;
 }
 
+bool tw_processor_is_stale(const tw_processor *processor) {
+    return processor->state.place.seq == 0 || processor->state.is_stale_upstream ||
+           processor->is_behind_snapshot;
+}
+
+void tw_processor_read_counters(const tw_processor *processor, tw_processor_counters *counters) {
+    *counters = processor->counters;
+    counters->late = processor->vwap->counters.late - processor->inherited_late;
+}
+
 /* ---- Gaps ---- */
 
 static int64_t time_or_zero(const tw_processor *processor) {
@@ -68,8 +78,7 @@ static void take_loss(tw_processor *processor, const tw_row *row) {
 
 /* ---- Sessions ---- */
 
-/* Each symbol is in doubt until the new loader names it, since it may have another partition now.
- */
+/* Each symbol is in doubt until the new loader names it, since its partition may have changed. */
 static void follow_restart(tw_processor *processor) {
     tw_processor_state *state = &processor->state;
     int64_t time_ns = time_or_zero(processor);

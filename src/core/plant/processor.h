@@ -52,6 +52,7 @@ typedef struct tw_processor_symbol {
 
 typedef struct tw_processor_counters {
     uint64_t trades, quotes, repeated, unnamed, refused;
+    uint64_t late; /* the Vwap counts these, so only tw_processor_read_counters gives them */
     uint64_t gaps, missing, upstream_gaps, restarts;
 } tw_processor_counters;
 
@@ -78,6 +79,7 @@ typedef struct tw_processor {
     uint64_t swept;          /* a hash of the marks, the second and staleness, at the last sweep */
     bool sweeps;
     tw_processor_counters counters;
+    uint64_t inherited_late; /* of the Vwap's count, what came with a snapshot */
     tw_restart restart;
     uint64_t checkpoint_count;
     tw_checkpoint checkpoints[TW_KEPT_CHECKPOINTS];
@@ -91,6 +93,11 @@ tw_processor *tw_processor_init(void *memory, const tw_processor_config *config,
 /* For a relay handler's `rows` callback. */
 void tw_processor_take(tw_processor *processor, const tw_handler *handler, const tw_row *rows,
                        size_t count, int64_t now_ns);
+
+/* Whether its messages leave it in doubt: it has had none, the loader says that an exchange is
+ * behind, or the lines have yet to reach its snapshot's session. */
+bool tw_processor_is_stale(const tw_processor *processor);
+void tw_processor_read_counters(const tw_processor *processor, tw_processor_counters *counters);
 
 /* ---- Values ---- */
 

@@ -81,6 +81,9 @@ tw_status tw_processor_restore(tw_processor *processor, tw_handler *handler, con
             tw_vwap_restore(processor->vwap, bytes + own_size(&head), length - own_size(&head));
     if (status != TW_OK || !restore_symbols(processor, &head, bytes + sizeof head))
         return status != TW_OK ? status : TW_DAMAGED;
+    tw_vwap_counters inherited;
+    tw_vwap_read_counters(processor->vwap, &inherited);
+    processor->inherited_late = inherited.late;
     processor->state = head.state;
     const char *session = head.state.place.session;
     tw_handler_skip_to(handler, (tw_words){tw_load_le64(session), tw_load_le16(session + 8)},

@@ -12,7 +12,7 @@ static uint64_t fold(uint64_t hash, uint64_t word) {
 }
 
 /* Returns a hash of all that a subscriber would call a change. */
-static uint64_t read_value(tw_processor *processor, tw_symbol_value *value) {
+static uint64_t read_value(const tw_processor *processor, tw_symbol_value *value) {
     uint64_t hash = fold(value->is_stale, tw_load_le64(&value->display_factor));
     for (uint32_t index = 0; index <= processor->config.window_count; index++) {
         tw_vwap_figure *figure = &value->figures[index];
@@ -28,8 +28,7 @@ static uint64_t read_value(tw_processor *processor, tw_symbol_value *value) {
 size_t tw_processor_collect(tw_processor *processor, bool is_behind, uint32_t *next,
                             tw_symbol_value *values, size_t room) {
     int64_t time_ns = tw_vwap_time(processor->vwap);
-    bool is_stale =
-        is_behind || processor->state.is_stale_upstream || processor->is_behind_snapshot;
+    bool is_stale = is_behind || tw_processor_is_stale(processor);
     uint64_t outlook = fold(fold(is_stale, processor->marks), (uint64_t)(time_ns / TW_SECOND_NS));
     uint32_t total = tw_vwap_symbol_count(processor->vwap);
     size_t count = 0;

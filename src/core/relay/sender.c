@@ -81,10 +81,6 @@ uint64_t tw_sender_next(const tw_sender *sender) {
     return sender->next;
 }
 
-uint64_t tw_sender_oldest(const tw_sender *sender) {
-    return sender->oldest;
-}
-
 static size_t write_header(const tw_sender *sender, uint64_t first, uint16_t count,
                            uint8_t *packet) {
     memcpy(packet, sender->config.session, TW_SENDER_SESSION_SIZE);
@@ -110,10 +106,27 @@ size_t tw_sender_heartbeat(const tw_sender *sender, bool ends_session, uint8_t *
     return write_header(sender, sender->next, ends_session ? TW_MOLD_END_OF_SESSION : 0, packet);
 }
 
+/* ---- Re-requests ---- */
+
+bool tw_sender_read_request(const tw_sender *sender, const uint8_t *bytes, size_t length,
+                            tw_rerequest *request) {
+    if (length != TW_MOLD_HEADER_SIZE ||
+        memcmp(bytes, sender->config.session, TW_SENDER_SESSION_SIZE) != 0)
+        return false;
+    uint64_t first = tw_load_be64(bytes + 10);
+    *request = (tw_rerequest){first, tw_load_be16(bytes + 18), first < sender->oldest};
+    return first < sender->next;
+}
+
+/* The store moves on meanwhile, so the asker is sent a little past its oldest message. */
+size_t tw_sender_redirect(const tw_sender *sender, uint8_t *packet) {
+    return write_header(sender, sender->oldest + (sender->next - sender->oldest) / 8, 0, packet);
+}
+
 size_t tw_sender_answer(const tw_sender *sender, const uint8_t *request, size_t length,
                         uint8_t *packet) {
-    if (length != TW_MOLD_HEADER_SIZE ||
-        memcmp(request, sender->config.session, TW_SENDER_SESSION_SIZE) != 0)
-        return 0;
-    return tw_sender_pack(sender, tw_load_be64(request + 10), tw_load_be16(request + 18), packet);
+    tw_rerequest wanted;
+    return tw_sender_read_request(sender, request, length, &wanted)
+               ? tw_sender_pack(sender, wanted.first, wanted.count, packet)
+               : 0;
 }

@@ -25,7 +25,16 @@ tw_status tw_sender_init(void *memory, size_t size, const tw_sender_config *conf
 /* Gives the message the next number, from 1. TW_OUT_OF_RANGE if no packet could hold it. */
 tw_status tw_sender_add(tw_sender *sender, const uint8_t *message, size_t length);
 uint64_t tw_sender_next(const tw_sender *sender);
-uint64_t tw_sender_oldest(const tw_sender *sender);
+
+typedef struct tw_rerequest {
+    uint64_t first;
+    uint16_t count;
+    bool is_forgotten; /* `first` is no longer kept */
+} tw_rerequest;
+
+/* Returns false if it is malformed, of another session, or for a number that is yet to come. */
+bool tw_sender_read_request(const tw_sender *sender, const uint8_t *bytes, size_t length,
+                            tw_rerequest *request);
 
 /* These write at most `packet_size` bytes, and return how many. */
 
@@ -33,7 +42,10 @@ uint64_t tw_sender_oldest(const tw_sender *sender);
 size_t tw_sender_pack(const tw_sender *sender, uint64_t first, uint64_t count, uint8_t *packet);
 size_t tw_sender_heartbeat(const tw_sender *sender, bool ends_session, uint8_t *packet);
 
-/* The reply to a re-request. The protocol has no refusal, so a bad one gets nothing. */
+/* For one who asks for what is forgotten: a heartbeat whose number says where to go on from. */
+size_t tw_sender_redirect(const tw_sender *sender, uint8_t *packet);
+
+/* MoldUDP64's own reply to a re-request. The protocol has no refusal, so a bad one gets nothing. */
 size_t tw_sender_answer(const tw_sender *sender, const uint8_t *request, size_t length,
                         uint8_t *packet);
 

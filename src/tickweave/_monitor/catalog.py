@@ -144,6 +144,7 @@ _PROCESSING = [
         repeated="Trades skipped because a restarted loader sent them again",
         unnamed="Trades of a symbol whose name was lost",
         refused="Trades that VWAP refused",
+        late="Trades that came too late for every window",
         gaps="Gaps on the paths from the loader",
         missing="Messages in those gaps",
         upstream_gaps="Gaps that the loader reported",

@@ -27,7 +27,7 @@ class PartitionKeeper:
         self._began_from, self._reloads, self._next_reload = "lines", 0, 0.0
         self._agreement: dict[str, Any] | None = None
         self._told_restart: object = None
-        self._last_words: list[tuple[str, bytes]] = []
+        self._last_words: list[tuple[str, bytes]] = []  # of a run that has been replaced
 
     def _log(self, level: int, text: str, *arguments: object) -> None:
         logger.log(level, f"%s: {text}", self.name, *arguments, extra={"partition": self.name})
@@ -52,7 +52,7 @@ class PartitionKeeper:
             self._reopen()
             return False
         self._began_from = "peer"
-        place = self.run.status()
+        place = self.run.processing.posted_history()
         self._log(logging.INFO, "took the peer's state as of %s %d", place["session"], place["seq"])
         return True
 
@@ -74,7 +74,8 @@ class PartitionKeeper:
         self.run.start()
 
     async def compare_with(self, theirs: PeerPartition) -> None:
-        own = msgspec.convert(self.run.status()["checkpoints"], list[Checkpoint])
+        checkpoints = self.run.processing.posted_history()["checkpoints"]
+        own = msgspec.convert(checkpoints, list[Checkpoint])
         if not (found := compare(own, theirs.checkpoints)):
             return
         (at, verdict), differences = found, theirs.differences(self._plan.vwap)
@@ -94,7 +95,7 @@ class PartitionKeeper:
 
     def tend(self) -> None:
         self.run.check_alive()
-        restart = self.run.status()["last_restart"]
+        restart = self.run.processing.posted_history()["last_restart"]
         if restart and restart != self._told_restart:
             self._told_restart, end_ns = restart, restart["ts_event_end"]
             self._log(

@@ -65,11 +65,12 @@ class PlantFeed:
                 yield
 
     def _number(self, source: str, symbol: str) -> int | None:
-        found = self._loading.name_symbol(f"{source}:{symbol}".encode())
-        if isinstance(found, str) and found:
-            logger.warning("%s", found, extra={"source": source, "symbol": symbol})
-        self._symbols[source, symbol] = None if isinstance(found, str) else found
-        return self._symbols[source, symbol]
+        """None if it is not relayed."""
+        try:
+            return self._loading.name_symbol(f"{source}:{symbol}".encode())
+        except ValueError as error:
+            logger.warning("%s", error, extra={"source": source, "symbol": symbol})
+            return None
 
     def _take_trade(self, symbol: int, trade: Trade) -> None:
         try:
@@ -90,14 +91,16 @@ class PlantFeed:
     def _take_gap(self, symbol: int, gap: TradeGap) -> None:
         if gap.reason in ("lost", "restart"):
             self._loading.gap(symbol, gap.ts_event_start or 0, gap.ts_event_end or time.time_ns())
-        if (gap.reason == "reconnect") != (symbol in self._doubted):
+        is_doubted = gap.reason == "reconnect"  # until a later gap says what that cost
+        if is_doubted != (symbol in self._doubted):
             self._doubted ^= {symbol}
-            self._loading.doubt(symbol, symbol in self._doubted)
+            self._loading.doubt(symbol, is_doubted)
 
     def take(self, item: Trade | TradeGap) -> None:
         key = item.source, item.symbol
-        symbol = self._symbols[key] if key in self._symbols else self._number(*key)
-        if symbol is None:
+        if key not in self._symbols:
+            self._symbols[key] = self._number(*key)
+        if (symbol := self._symbols[key]) is None:
             return
         if isinstance(item, Trade):
             self._take_trade(symbol, item)

@@ -1,0 +1,60 @@
+/* Gives each of a loader's symbols its id and its partition. */
+#include <stdio.h>
+
+#include "plant/loader.h"
+
+tw_status tw_loader_place(tw_loader *loader, tw_name name, uint32_t partition) {
+    uint32_t id;
+    tw_status status = name.length > TW_RELAY_LONGEST_NAME
+                           ? TW_TEXT_TOO_LONG
+                           : tw_names_open(&loader->names, 0, name, &id);
+    if (status == TW_OK)
+        loader->symbols[id].partition = partition;
+    return status;
+}
+
+/* It depends only on the name, the source and the settings, so it is the same after a restart. */
+static uint32_t choose_partition(const tw_loader *loader, uint32_t source, tw_name name) {
+    uint32_t choices[TW_MOST_PARTITIONS], count = 0;
+    for (uint32_t index = 0; index < loader->config.partition_count; index++)
+        if (!loader->partitions[index].is_reserved &&
+            loader->partitions[index].sources >> source & 1)
+            choices[count++] = index;
+    uint64_t hash = tw_hash_salt(tw_hash_bytes(name.text, name.length, 0), 0);
+    return count ? choices[hash % count] : TW_NOT_RELAYED;
+}
+
+static uint32_t refuse(tw_loader *loader, uint32_t source, const char *name, const char *cause) {
+    char text[TW_DETAIL_SIZE];
+    snprintf(text, sizeof text, "%s is not relayed: %s", name, cause);
+    loader->sink.complain(loader->sink.context, source, text);
+    return TW_NOT_RELAYED;
+}
+
+/* A source whose partitions are all reserved relays only the symbols that they name. */
+uint32_t tw_loader_admit(tw_loader *loader, uint32_t index, tw_name own) {
+    char text[TW_LONGEST_PREFIX + TW_RELAY_LONGEST_NAME + 1];
+    const tw_loader_source *source = &loader->sources[index];
+    tw_name name = {text, strlen(source->prefix)};
+    bool is_too_long = name.length + own.length > TW_RELAY_LONGEST_NAME;
+    own.length = tw_min(own.length, TW_RELAY_LONGEST_NAME);
+    memcpy(text, source->prefix, name.length);
+    memcpy(text + name.length, own.text, own.length);
+    text[name.length += own.length] = '\0';
+    if (is_too_long)
+        return refuse(loader, index, text, "its name is longer than 32 bytes");
+    uint32_t id = tw_names_find(&loader->names, 0, name);
+    if (id == TW_NO_NAME) {
+        uint32_t partition = choose_partition(loader, index, name);
+        if (partition == TW_NOT_RELAYED)
+            return TW_NOT_RELAYED;
+        if (tw_loader_place(loader, name, partition) != TW_OK)
+            return refuse(loader, index, text, "there are more symbols than max_symbols");
+        id = loader->names.count - 1;
+    }
+    if (loader->partitions[loader->symbols[id].partition].sources >> index & 1)
+        return id + 1;
+    refuse(loader, index, text,
+           "that name is in a partition of other channels; give this one a prefix");
+    return TW_NAME_CLASHES | (id + 1);
+}
