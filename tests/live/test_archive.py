@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import itch
+from support import itch, relay
 from support.commands import run
 from support.driving import check_pairs
 from support.framings import MOLD
@@ -21,6 +21,15 @@ def replayed(folder):
     with Handler.from_archive(folder, events.append) as handler:
         records = [record.to_dict() for record in handler]
     return records, events
+
+
+def test_a_relays_archive_can_be_replayed(tmp_path):
+    [line] = free_addresses(1)
+    with Handler([{"protocol": "relay", "lines": [line]}], archive=tmp_path) as handler:
+        send(line, relay.packet(1, [relay.define(0, b"AAA"), relay.trade(0, 1, 10, 7)]))
+        eventually(lambda: handler.health().channels["0"].delivered == 2)
+    records, _ = replayed(tmp_path)
+    assert records == [record.to_dict() for record in handler] and records[-1]["size"] == 7
 
 
 @pytest.mark.parametrize("protocol", ["mdp3", "moldudp64", "iex-tp"])

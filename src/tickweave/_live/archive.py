@@ -1,4 +1,4 @@
-"""A run's archive: a folder of numbered pcapng files, and the settings to replay them by."""
+"""Writes a run's archive: a folder of numbered pcapng files, and its settings."""
 
 import datetime as dt
 import json
@@ -8,40 +8,20 @@ from collections.abc import Callable
 from contextlib import suppress
 from io import FileIO
 from pathlib import Path
-from typing import Any
 
 from .._core import Station
 from .._errors import InputError
-from .config import Channel, File
+from .config import Channel, File, as_table
 
 FORMAT_VERSION = 1
 SETTINGS = "settings.json"
 IDLE_SECONDS = 0.01
 RETRY_SECONDS = 1.0
-PIECE_SIZE = 1 << 20
-
-
-def _as_table(channel: Channel) -> dict[str, Any]:
-    """Without its user and password."""
-    places = {
-        origin: [each._asdict() for each in listed]
-        for origin, listed in channel.places.items()
-        if listed
-    }
-    return {
-        "name": channel.name,
-        "protocol": channel.protocol,
-        "policy": channel.policy,
-        "cme_channel": channel.cme_channel or None,
-        "instrument_cache": channel.instrument_cache and Path(channel.instrument_cache).name,
-        **places,
-        **channel.tuning,
-    }
 
 
 def make_run_folder(archive: File, channels: list[Channel]) -> Path:
     folder = Path(archive, f"{dt.datetime.now(dt.UTC):%Y%m%dT%H%M%S.%f}Z")
-    settings = {"format_version": FORMAT_VERSION, "channels": list(map(_as_table, channels))}
+    settings = {"format_version": FORMAT_VERSION, "channels": list(map(as_table, channels))}
     try:
         folder.mkdir(parents=True)
         (folder / SETTINGS).write_text(json.dumps(settings, indent=2) + "\n")
@@ -57,12 +37,8 @@ class ArchiveWriter:
         self, station: Station, folder: Path, file_bytes: int, alarm: Callable[[str], None]
     ) -> None:
         self.unwritten, self.has_ended = 0, threading.Event()
-        self._station, self._folder, self._file_bytes, self._alarm = (
-            station,
-            folder,
-            file_bytes,
-            alarm,
-        )
+        self._station, self._folder = station, folder
+        self._file_bytes, self._alarm = file_bytes, alarm
         self._header = station.take_archive()[0]
         self._file: FileIO | None = None
         self._number = self._size = self._reported = 0
@@ -105,10 +81,8 @@ class ArchiveWriter:
         """Another thread calls it, since this one may be stuck in a write."""
         lost = self.unwritten + self._station.counters()["unarchived"]
         if lost > self._reported and (at_once or time.monotonic() >= self._report_at):
-            cause, self._cause = (
-                self._cause or "the disk is too slow; raise archive_buffer_bytes",
-                "",
-            )
+            cause = self._cause or "the disk is too slow; raise archive_buffer_bytes"
+            self._cause = ""
             self._alarm(f"{lost - self._reported:,} inputs were not archived: {cause}")
             self._reported, self._report_at = lost, time.monotonic() + RETRY_SECONDS
 
@@ -122,50 +96,3 @@ class ArchiveWriter:
                 return self._close()
             if len(data) < 65_536:
                 self.has_ended.wait(IDLE_SECONDS)
-
-
-def find_run(path: File) -> tuple[Path, list[dict[str, Any]]]:
-    """A run's folder and its channels, from that folder or from an archive of one run."""
-    runs = sorted(
-        each.parent for pattern in (SETTINGS, f"*/{SETTINGS}") for each in Path(path).glob(pattern)
-    )
-    if len(runs) != 1:
-        found = (
-            f"name one of its runs, such as {runs[-1].name}"
-            if runs
-            else f"there is no {SETTINGS} in it"
-        )
-        raise InputError(f"{path}: {found}")
-    try:
-        settings = json.loads((runs[0] / SETTINGS).read_bytes())
-        version, channels = int(settings["format_version"]), list(settings["channels"])
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{runs[0] / SETTINGS}: it cannot be read: {error!r}") from None
-    if version > FORMAT_VERSION:
-        raise InputError(f"{runs[0]}: its format is {version}; upgrade tickweave to read it")
-    return runs[0], channels
-
-
-def replay(station: Station, folder: Path, is_stopping: Callable[[], bool]) -> None:
-    """Files may have been compressed since they were written."""
-    from .._sources.inputs import Input
-
-    numbered = {
-        int(path.name.partition(".")[0]): path for path in folder.glob("[0-9]" * 6 + "*.pcapng*")
-    }
-    for number in range(1, max(numbered, default=1) + 1):
-        if number not in numbered:
-            raise InputError(
-                f"{folder}: file {number:06d} is missing, so the run cannot be followed further"
-            )
-        with Input(numbered[number], lambda _: None) as source:
-            kept, offset = b"", 0
-            while (piece := source.read(PIECE_SIZE)) and not is_stopping():
-                used, cause = station.replay(kept := kept + piece, offset == 0)
-                kept, offset = kept[used:], offset + used
-                if cause:
-                    raise InputError(f"{source.name}: offset {offset}: {cause}")
-        if is_stopping():
-            return
-        if kept or source.was_cut:
-            raise InputError(f"{source.name}: offset {offset}: it is cut short")

@@ -16,6 +16,7 @@ from .._channel_config import (
 from .._cme_config import read_cme_config
 from .._config import check_count, check_seconds, read_toml, reject_unknown_keys
 from .._errors import InputError
+from .._net.addresses import split_address
 
 File = str | os.PathLike[str]
 
@@ -44,13 +45,14 @@ COUNTS = {
 
 _CME_FEEDS = dict(zip(("I", "H", "S", "SMBO", "N"), ORIGINS, strict=True))
 _CME_ONLY = ("cme_channel", "config_xml", "instrument_cache", *ORIGINS[3:])
-_LACKS = {
+_LACKS = {  # the keys that each protocol has no use for
     "mdp3": (),
     "moldudp64": _CME_ONLY,
     "iex-tp": (*_CME_ONLY, "snapshots"),
     "relay": (*_CME_ONLY, "snapshots", "user", "password", "policy", "max_orders"),
 }
 _LONGEST = {"user": {"moldudp64": 6}, "password": {"moldudp64": 10}}
+_LARGEST_REQUEST = {"mdp3": 2000, "iex-tp": 1000, "relay": 1000}
 _PATHS = ("config_xml", "instrument_cache", "archive", "ca")
 _CHANNEL_KEYS = [
     *("name", "protocol", "interface", "policy", "user", "password"),
@@ -90,19 +92,18 @@ def _read_place(origin: str, given: object, interface: str | None) -> Place:
     table: dict[str, Any] = dict(given) if isinstance(given, Mapping) else {"address": given}
     reject_unknown_keys(origin, table, list(Place._fields))
     address, source = read_destination(table.get("address")), table.get("source")
-    host, _, port = address.rpartition(":")
-    group = ip_address(host.strip("[]"))
-    if port == "0":
+    interface = table.get("interface", interface)
+    host, port = split_address(address)
+    group = ip_address(host)
+    if port == 0:
         raise ValueError(f"{origin}: {address} has no port")
     if source is not None and not (
         group.is_multicast and ip_address(source).version == group.version
     ):
         raise ValueError(f"{origin}: a source needs a multicast group of its own IP version")
-    if not isinstance(table.get("interface", interface), str | None):
-        raise TypeError(
-            f"interface must be a name, such as eth0, not {table.get('interface', interface)!r}"
-        )
-    return Place(address, table.get("interface", interface), source and str(source))
+    if not isinstance(interface, str | None):
+        raise TypeError(f"interface must be a name, such as eth0, not {interface!r}")
+    return Place(address, interface, source and str(source))
 
 
 def _read_places(origin: str, given: object, interface: str | None) -> list[Place]:
@@ -123,18 +124,17 @@ def _from_cme_config(given: Mapping[str, Any]) -> dict[str, Any]:
     channels = read_cme_config(path)
     if wanted not in channels:
         raise ValueError(f"cme_channel must be one of {path}'s: {', '.join(list(channels)[:40])}")
-    listed = {
-        _CME_FEEDS[kind]: list(dict.fromkeys(format_endpoint(*each) for each in endpoints))[
-            :MOST_LINES
-        ]
-        for kind, endpoints in channels[wanted].items()
-        if kind in _CME_FEEDS
-    }
+    listed = {}
+    for kind, endpoints in channels[wanted].items():
+        if kind in _CME_FEEDS:
+            distinct = dict.fromkeys(format_endpoint(*each) for each in endpoints)
+            listed[_CME_FEEDS[kind]] = list(distinct)[:MOST_LINES]
     return {"protocol": "mdp3", **listed, **given}
 
 
 def _read_credential(name: str, given: Mapping[str, Any], protocol: str) -> str:
-    text, longest = given.get(name, "CME" * (protocol == "mdp3")), _LONGEST[name].get(protocol, 64)
+    text = given.get(name, "CME" if protocol == "mdp3" else "")
+    longest = _LONGEST[name].get(protocol, 64)
     if not (
         isinstance(text, str) and text.isascii() and text.isprintable() and len(text) <= longest
     ):
@@ -143,11 +143,7 @@ def _read_credential(name: str, given: Mapping[str, Any], protocol: str) -> str:
 
 
 def _read_tuning(given: Mapping[str, Any], protocol: str) -> dict[str, int | float]:
-    limits = COUNTS | {
-        "request_size": {"mdp3": 2000, "iex-tp": 1000, "relay": 1000}.get(
-            protocol, COUNTS["request_size"]
-        )
-    }
+    limits = COUNTS | {"request_size": _LARGEST_REQUEST.get(protocol, COUNTS["request_size"])}
     counts = {
         name: check_count(name, given[name], most) for name, most in limits.items() if name in given
     }
@@ -166,25 +162,39 @@ def _read_channel(name: str, given: Mapping[str, Any]) -> Channel:
         raise ValueError("lines must name at least one ADDRESS:PORT")
     if protocol == "mdp3" and places["retransmit"] and "cme_channel" not in given:
         raise ValueError("TCP replay needs cme_channel, the channel's id")
-    cme_channel = given.get("cme_channel")
-    cme_channel = (
-        int(cme_channel)
-        if isinstance(cme_channel, str) and cme_channel.isdecimal()
-        else cme_channel
-    )
+    cme_channel, cache = given.get("cme_channel"), given.get("instrument_cache")
+    if isinstance(cme_channel, str) and cme_channel.isdecimal():
+        cme_channel = int(cme_channel)
     return Channel(
         name=name,
         protocol=protocol,
         places=places,
         policy=_choose("policy", given.get("policy", POLICIES[0]), POLICIES),
         cme_channel=0 if cme_channel is None else check_count("cme_channel", cme_channel, 2**31),
-        instrument_cache=os.fspath(given["instrument_cache"])
-        if "instrument_cache" in given
-        else None,
+        instrument_cache=None if cache is None else os.fspath(cache),
         tuning=_read_tuning(given, protocol),
         user=_read_credential("user", given, protocol),
         password=_read_credential("password", given, protocol),
     )
+
+
+def as_table(channel: Channel) -> dict[str, Any]:
+    """A table that reads as the same channel, but with no user, password or folder of a cache."""
+    places = {
+        origin: [each._asdict() for each in listed]
+        for origin, listed in channel.places.items()
+        if listed
+    }
+    table = {
+        "name": channel.name,
+        "protocol": channel.protocol,
+        "policy": channel.policy,
+        "cme_channel": channel.cme_channel or None,
+        "instrument_cache": channel.instrument_cache and Path(channel.instrument_cache).name,
+        **places,
+        **channel.tuning,
+    }
+    return {key: value for key, value in table.items() if key not in _LACKS[channel.protocol]}
 
 
 def read_channels(channels: Iterable[Mapping[str, Any]]) -> list[Channel]:

@@ -13,7 +13,8 @@ from typing import Any
 
 from .._enums import IssueKind, RecoveryResult
 from .._repeats import is_worth_saying
-from .core import EVENT_NAMES, Core
+from .core import Core
+from .events import EVENT_NAMES
 from .records import Record, Records
 from .results import Event
 
@@ -58,9 +59,9 @@ def _log(event: Event) -> None:
 class Callbacks:
     def __init__(
         self,
-        listener: object,
-        on_records: Callable[[Records], object] | None,
-        on_record: Callable[[Record], object] | None,
+        listener: object = None,
+        on_records: Callable[[Records], object] | None = None,
+        on_record: Callable[[Record], object] | None = None,
     ) -> None:
         for name, value in ("on_records", on_records), ("on_record", on_record):
             if value is not None:

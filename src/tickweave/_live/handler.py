@@ -16,11 +16,11 @@ from typing import Any, Self
 from .._config import check_count, reject_unknown_keys
 from .._enums import Phase
 from .._errors import InputError
-from . import archive
 from .config import SETTING_KEYS, File, Settings, read_channels, read_handler_toml
 from .core import PHASES, Core
 from .dispatch import BATCH_RECORDS, Callbacks
 from .records import Record, Records
+from .replay import find_run
 from .results import Book, HandlerHealth
 from .run import LiveRun, ReplayRun, Run
 
@@ -62,7 +62,7 @@ class Handler:
     @classmethod
     def from_archive(cls, path: File, listener: object = None, **options: Any) -> Self:
         """Make one that replays a run's archive as fast as it is read, and then stops."""
-        folder, channels = archive.find_run(path)
+        folder, channels = find_run(path)
         handler = cls(channels, listener=listener, **options)
         handler._replayed = folder
         return handler
@@ -89,6 +89,7 @@ class Handler:
         """Open the lines. If that fails, it raises InputError and is still stopped."""
         if self._run and not self._is_running():
             self._run.stop()  # its callbacks end before the next run's begin
+            atexit.unregister(self._run.stop)
         with self._life_lock:
             if self._is_running():
                 raise RuntimeError("the handler has been started already")
@@ -149,9 +150,7 @@ class Handler:
         if self._callbacks.takes_records:
             raise RuntimeError("this handler's records go to its callback")
         with self._poll_lock:
-            run = self._run
-            if run is None:
-                raise RuntimeError("the handler has not been started")
+            run = self._started_run()
             has_ended = run.has_ended.is_set()
             while not (records := self._unread[0].take(most)) and len(self._unread) > 1:
                 self._unread.popleft()
@@ -253,10 +252,8 @@ class Handler:
 
         A symbol that has not been seen raises KeyError.
         """
-        run, depth = (
-            self._started_run(),
-            _ALL_LEVELS if depth is None else check_count("depth", depth, _ALL_LEVELS),
-        )
+        run = self._started_run()
+        depth = _ALL_LEVELS if depth is None else check_count("depth", depth, _ALL_LEVELS)
         found = (
             run.core.book(i, str(symbol), run.now_ns(), depth, orders=orders)
             for i in self._indexes(run.core, channel)
@@ -275,12 +272,10 @@ class Handler:
         channels = {
             each.name: run.core.health(i, run.now_ns()) for i, each in enumerate(run.core.channels)
         }
-        counters = run.core.station.counters()
-        counters["unarchived"] += run.writer.unwritten if run.writer else 0
         return HandlerHealth(
             phase=min((each.phase for each in channels.values()), key=PHASES.index),
             current=all(each.current for each in channels.values()),
             channels=channels,
             callback_failures=run.dispatcher.failures,
-            **counters,
+            **run.losses(),
         )

@@ -14,6 +14,7 @@ from . import archive
 from .config import Channel, Settings
 from .core import FROM_CACHE, PHASES, Core, Entry, Signal
 from .dispatch import Callbacks, Dispatcher
+from .replay import replay
 
 _PIECE_SIZE = 65_535
 _MOST_CACHE_BYTES = 1 << 30
@@ -44,6 +45,12 @@ class Run(ABC):
 
     @abstractmethod
     def _drive(self) -> None: ...
+
+    def losses(self) -> dict[str, int]:
+        """What the queues of records and events, and the archive, have had to leave out."""
+        counters = self.core.station.counters()
+        counters["unarchived"] += self.writer.unwritten if self.writer else 0
+        return counters
 
     def _spawn(self, name: str, work: Callable[[], None]) -> None:
         self._threads[name] = threading.Thread(target=work, name=f"tickweave-{name}", daemon=True)
@@ -168,7 +175,7 @@ class ReplayRun(Run):
 
     def _drive(self) -> None:
         try:
-            archive.replay(self.core.station, self._folder, lambda: self._is_stopping)
+            replay(self.core.station, self._folder, lambda: self._is_stopping)
         finally:
             running = [
                 i

@@ -9,6 +9,12 @@ from .._errors import InputError
 DEFAULT_PREFIX = "tickweave.vwap"
 
 
+def split_address(address: str) -> tuple[str, int]:
+    """The host and port of one that has been checked."""
+    host, _, port = address.rpartition(":")
+    return host.strip("[]"), int(port)
+
+
 def split_listen(listen: str) -> tuple[str, int]:
     host, _, port = listen.rpartition(":")
     host = "127.0.0.1" if host == "localhost" else host.strip("[]")

@@ -40,8 +40,5 @@ def channel_status(run: LiveRun, index: int) -> dict[str, Any]:
 
 
 def loss_status(run: LiveRun) -> dict[str, int]:
-    counters = run.core.station.counters()
-    return {
-        "unarchived": counters["unarchived"] + (run.writer.unwritten if run.writer else 0),
-        "dropped_events": counters["dropped_events"],
-    }
+    losses = run.losses()
+    return {key: losses[key] for key in ("unarchived", "dropped_events")}

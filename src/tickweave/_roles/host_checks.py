@@ -1,7 +1,6 @@
 """What a role's file asks of this host, checked without opening a socket or writing a file."""
 
 import os
-import socket
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from .._config import errors_at
 from .._errors import InputError
 from .._live.config import Channel, File
 from .._net.config import ServerConfig
+from .._net.multicast import find_interface
 from .._net.tls import serving_context, trusting_context
 
 
@@ -33,10 +33,8 @@ def check_folder(key: str, folder: File | None) -> None:
 
 
 def check_interfaces(kind: str, channels: Iterable[Channel]) -> None:
-    known = [name for _, name in socket.if_nameindex()]
     for channel in channels:
         named = {place.interface for places in channel.places.values() for place in places}
-        for name in sorted(each for each in named if each and each not in known):
-            raise InputError(
-                f"{kind} {channel.name!r}: there is no interface {name!r}, only {', '.join(known)}"
-            )
+        with errors_at(f"{kind} {channel.name!r}"):
+            for name in sorted(filter(None, named)):
+                find_interface(name)

@@ -6,8 +6,9 @@ from ipaddress import ip_address, ip_network
 from .._config import check_count, check_seconds, check_texts, errors_at, from_table
 from .._errors import InputError
 from .._live.config import Channel, read_channels
+from .._net.addresses import split_address
 from .partitions import Partition, read_partitions
-from .relay_sockets import is_group, split_address
+from .relay_sockets import is_group
 from .role_file import RoleFile
 
 MOST_SOURCES = 64
@@ -78,7 +79,7 @@ def _check_places(partition: Partition, relay: RelaySettings) -> None:
             )
 
 
-def source_mask(partition: Partition, names: list[str]) -> int:
+def _source_mask(partition: Partition, names: list[str]) -> int:
     """A bit for each channel that feeds it."""
     for name in set(partition.channels) - set(names):
         raise ValueError(f"there is no channel {name!r}, only {', '.join(names)}")
@@ -95,7 +96,7 @@ class RelayConfig:
         for partition in self.partitions:
             with errors_at(f"partition {partition.name!r}"):
                 _check_places(partition, self.relay)
-                self.masks.append(source_mask(partition, names))
+                self.masks.append(_source_mask(partition, names))
         for index, name in enumerate(names):
             if not any(mask >> index & 1 for mask in self.masks):
                 raise InputError(f"channel {name!r} feeds no partition")
@@ -109,8 +110,6 @@ class LoaderConfig:
         prefixes = [table.pop("prefix", "") for table in tables]
         channels = read_channels(tables)
         names = [channel.name for channel in channels]
-        self.prefixes, self.output = (
-            list(map(_check_prefix, names, prefixes)),
-            RelayConfig(file, names),
-        )
+        self.prefixes = list(map(_check_prefix, names, prefixes))
+        self.output = RelayConfig(file, names)
         self.channels = [_with_max_symbols(c, self.output.relay.max_symbols) for c in channels]

@@ -16,7 +16,7 @@ class LoaderRun:
 
     def __init__(self, config: LoaderConfig, sockets: ExitStack) -> None:
         self._config, self._output = config, RelayOutput(config.output, sockets)
-        self.feeds = LiveRun(config.channels, config.settings, Callbacks(None, None, None))
+        self.feeds = LiveRun(config.channels, config.settings, Callbacks())
         self.loading = self._output.make_loading(Loading, self.feeds.core.station)
         for index, channel in enumerate(config.channels):
             self.loading.set_source(

@@ -32,9 +32,7 @@ class PartitionRun:
     def __init__(self, plan: PartitionPlan) -> None:
         partition, most = plan.partition, plan.vwap.max_symbols
         relay = replace(partition.relay, tuning=partition.relay.tuning | {"max_symbols": most})
-        self._run = LiveRun(
-            [relay], replace(plan.settings, cpu=plan.cpu), Callbacks(None, None, None)
-        )
+        self._run = LiveRun([relay], replace(plan.settings, cpu=plan.cpu), Callbacks())
         self.is_started = False
         self.processing = Processing(
             self._run.core.station,
@@ -67,7 +65,6 @@ class PartitionRun:
         """As of the feed's last tick."""
         status = self.processing.posted_status(self._run.now_ns())
         status |= channel_status(self._run, 0) | loss_status(self._run)
-        status["stale"] |= status["seq"] == 0  # no message has yet said how the loader is
         if not self.is_started:  # it waits for its peer's snapshot, so it has no thread to be stuck
             status["seconds_since_turn"] = 0.0
         return status

@@ -7,18 +7,14 @@ from ipaddress import IPv4Network, IPv6Network, ip_address
 
 from .._errors import InputError
 from .._live.config import Place
+from .._net.addresses import split_address
 from .._net.multicast import set_multicast_route
 
 _BUFFER_BYTES = 16 << 20
 
 
-def split_address(address: str) -> tuple[str, int]:
-    host, _, port = address.rpartition(":")
-    return host.strip("[]"), int(port)
-
-
 def as_ipv6(network: IPv4Network | IPv6Network) -> tuple[bytes, bytes]:
-    """Its address and mask."""
+    """Its address and mask in 16 bytes each, with IPv4 mapped into IPv6."""
     address, mask = network.network_address.packed, network.netmask.packed
     return (bytes(10) + b"\xff\xff" + address)[-16:], mask.rjust(16, b"\xff")
 
