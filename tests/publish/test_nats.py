@@ -5,7 +5,7 @@ import json
 import re
 import signal
 import sys
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from urllib.parse import unquote
 
 import nats
@@ -23,6 +23,7 @@ from support.publishing import (
     value,
 )
 from tickweave import InputError, Subscriber
+from tickweave._publish import nats_link
 from tickweave._publish.subjects import escape
 
 STATE = "tickweave.vwap.state"
@@ -173,7 +174,7 @@ async def test_the_standby_carries_on_and_silence_from_both_is_stale(url):
         await until(lambda: seen.read()["ESU9"][1])
         numbers = [update.seq for update in seen.updates if not update.stale]
         assert numbers == sorted(set(numbers))
-        assert subscriber.stale
+        assert not subscriber.connected
 
 
 @in_a_loop
@@ -205,6 +206,45 @@ async def test_a_frozen_nats_is_sent_no_backlog_and_delays_no_websocket():
             sent, seen = publisher.counters()["nats_values_sent"], Seen(subscriber)
             await until(lambda: seen.read() and len(seen.updates) > 15)
             assert publisher.counters()["nats_values_sent"] <= sent + 3
+
+
+class Delay:
+    """Passes connections on to a port, and holds what comes back for `seconds`."""
+
+    def __init__(self, port):
+        self.port, self.seconds, self.open = port, 0, 0
+
+    async def serve(self, *client):
+        self.open += 1
+        server = await asyncio.open_connection("127.0.0.1", self.port)
+        await asyncio.gather(
+            self.copy(client[0], server[1], lambda: 0),
+            self.copy(server[0], client[1], lambda: self.seconds),
+        )
+        self.open -= 1
+
+    async def copy(self, reader, writer, delay):
+        with suppress(OSError):
+            while data := await reader.read(65_536):
+                asyncio.get_running_loop().call_later(delay(), writer.write, data)
+        writer.close()
+
+
+@in_a_loop
+async def test_a_subscriber_that_lags_is_stale_though_it_hears_heartbeats(url, monkeypatch, caplog):
+    monkeypatch.setattr(nats_link, "_MOST_LAG_SECONDS", 0.25)
+    market, delay = Market("ESU9"), Delay(int(url.rpartition(":")[2]))
+    async with publishing(market, url), await asyncio.start_server(delay.serve, "127.0.0.1") as way:
+        async with Subscriber(f"nats://127.0.0.1:{way.sockets[0].getsockname()[1]}", "*") as own:
+            seen = Seen(own)
+            await seen.reaches(ESU9=1)
+            delay.seconds = 1
+            await seen.reaches(ESU9=(1, True))
+            delay.seconds = 0
+            market.set("ESU9", 2)
+            await seen.reaches(ESU9=2)
+        await until(lambda: not delay.open)
+    assert "has fallen 0.25 seconds behind" in caplog.text
 
 
 @in_a_loop

@@ -67,9 +67,9 @@ async def test_closing_ends_every_reader_and_the_thread():
             readers = asyncio.gather(
                 asyncio.to_thread(list, subscriber), anext(aiter(subscriber), "ended")
             )
-            await until(lambda: not subscriber.stale)
+            await until(lambda: subscriber.connected)
         assert await readers == [[], "ended"]
-        assert (subscriber.poll(None), subscriber.stale) == ([], True)
+        assert (subscriber.poll(None), subscriber.connected) == ([], ())
         assert "tickweave-subscriber" not in [each.name for each in threading.enumerate()]
         await until(lambda: publisher.counters()["connections"] == 0)
 
@@ -107,12 +107,12 @@ async def test_it_is_stale_with_no_server_and_returns_with_one():
     market, listen = Market("ESU9", "NQU9"), f"127.0.0.1:{free_port()}"
     async with Subscriber(f"ws://{listen}", "*") as subscriber:
         seen = Seen(subscriber)
-        assert subscriber.stale
+        assert not subscriber.connected
         async with market.publisher(listen=listen):
             await seen.reaches(ESU9=1, NQU9=1)
             assert subscriber.connected == (f"ws://{listen}",)
         await seen.reaches(ESU9=(1, True), NQU9=(1, True))
-        assert subscriber.stale
+        assert not subscriber.connected
         market.set("ESU9", 2)
         async with market.publisher(listen=listen):
             await seen.reaches(ESU9=2, NQU9=1)

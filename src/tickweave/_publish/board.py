@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .._errors import InputError
-from .patterns import compile_pattern, only_symbol
+from .patterns import compile_pattern, sort_names
 
 _BY_NAME = 1
 _SYMBOLS_IN_A_STEP = 256
@@ -68,7 +68,7 @@ class Interest:
 
     def subscribe(self, names: list[str]) -> None:
         """All of them or, with InputError, none. One that is held already changes nothing."""
-        symbols, patterns = _sort(names)
+        symbols, patterns = sort_names(names)
         symbols -= self._named
         patterns -= self._patterns.keys()
         pattern_count = len(self._patterns) + len(patterns)
@@ -85,13 +85,14 @@ class Interest:
         self._cover(symbols, _BY_NAME)
         taken = _BY_NAME + sum(pattern.bit for pattern in self._patterns.values())
         for text in patterns:
-            self._patterns[text] = _Pattern(text, bit=~taken & (taken + 1))
+            lowest_free_bit = ~taken & (taken + 1)
+            self._patterns[text] = _Pattern(text, lowest_free_bit)
             self._unfinished.append(self._patterns[text])
-            taken |= taken + 1
+            taken |= lowest_free_bit
 
     def unsubscribe(self, names: list[str]) -> None:
         """A symbol stays while another subscription covers it."""
-        symbols, patterns = _sort(names)
+        symbols, patterns = sort_names(names)
         self._uncover(symbols & self._named, _BY_NAME)
         self._named -= symbols
         if bits := sum(self._patterns.pop(text).bit for text in patterns & self._patterns.keys()):
@@ -152,10 +153,3 @@ class Interest:
             if not self.covered[symbol]:
                 del self.covered[symbol]
                 self.owed.discard(symbol)
-
-
-def _sort(names: list[str]) -> tuple[set[str], set[str]]:
-    """Into symbols and patterns."""
-    meanings = {name: only_symbol(name) for name in names}
-    symbols = {symbol for symbol in meanings.values() if symbol is not None}
-    return symbols, {name for name, symbol in meanings.items() if symbol is None}

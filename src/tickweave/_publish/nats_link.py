@@ -16,7 +16,8 @@ from nats.aio.subscription import Subscription
 from .._errors import InputError
 from .._net.addresses import DEFAULT_PREFIX, check_prefix
 from .._net.retries import CONNECT_SECONDS, describe
-from .._net.tasks import race
+from .._net.tasks import race, stays_the_same
+from .._repeats import is_worth_saying
 from .link import Link, Listener
 from .merge import Source
 from .nats_connection import run_connected
@@ -43,6 +44,8 @@ _WAITING_VALUES_BYTES = 16 << 20
 _MOST_SUBJECTS = 1000
 _MOST_PUBLISHERS = 1024
 _CHECK_SECONDS = 0.05
+_MOST_LAG_SECONDS = 2.0
+_PROBE_SECONDS = 0.1
 _PUBLISHER_ID = re.compile(r"[0-9A-Za-z]{1,64}")
 
 
@@ -53,6 +56,24 @@ class _Publisher:
     heard_at: float
     ask_at: float = 0.0  # if it has not answered by then
     unanswered: int = 1
+
+
+async def _fail_on_lag(client: Client) -> None:
+    """Heartbeats that have queued in NATS still come at their usual pace, and so hide a backlog.
+
+    The answer to a ping waits behind the backlog too, which measures it on this host's clock alone.
+    """
+    answers = 0
+
+    async def probe() -> None:
+        nonlocal answers
+        while True:
+            await client.flush()
+            answers += 1
+            await asyncio.sleep(_PROBE_SECONDS)
+
+    await race(probe(), stays_the_same(lambda: answers, _MOST_LAG_SECONDS))
+    raise ConnectionError(f"this subscriber has fallen {_MOST_LAG_SECONDS:g} seconds behind")
 
 
 class NatsLink(Link):
@@ -71,10 +92,15 @@ class NatsLink(Link):
     async def _listen(self) -> None:
         self._refused = None
         try:
-            await race(run_connected([self._server], self._tls, self._follow), self._read_values())
+            await race(
+                run_connected([self._server], self._tls, self._converse), self._read_values()
+            )
         finally:
             while self._publishers:
                 self._lose(self._publishers.popitem()[1].source)
+
+    async def _converse(self, client: Client) -> None:
+        await race(self._follow(client), _fail_on_lag(client))
 
     async def _follow(self, client: Client) -> None:
         inbox, subscriptions = client.new_inbox(), dict[str, Subscription]()
@@ -176,7 +202,7 @@ class NatsLink(Link):
     def _ignore(self, message: Msg, error: Exception) -> None:
         """Others share the subjects, so what they send there must not end the connection."""
         self._ignored += 1
-        if self._ignored.bit_count() == 1:
+        if is_worth_saying(self._ignored):
             logger.warning(
                 "%s: unreadable message %d, on %r: %s",
                 *(self.name, self._ignored, message.subject, describe(error)),

@@ -16,6 +16,7 @@ from .._errors import InputError
 from .._net.addresses import without_password
 from .._net.retries import CONNECT_SECONDS, Retries, describe
 from .._net.tls import trusting_context
+from .._repeats import is_worth_saying
 from .board import Board, Interest
 from .config import NatsConfig, PublishConfig
 from .nats_connection import run_connected
@@ -63,7 +64,7 @@ class NatsOutlet:
 
     def _note_error(self, error: Exception) -> None:
         self._counters["errors"] += 1
-        if self._counters["errors"].bit_count() == 1:
+        if is_worth_saying(self._counters["errors"]):
             logger.warning("NATS error %d: %s", self._counters["errors"], describe(error))
 
     async def _publish(self, client: Client) -> None:

@@ -1,6 +1,7 @@
 r"""What a subscriber asks for: a symbol, or a pattern with `*` and `?`. `\` escapes a character."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 from .._errors import InputError
@@ -26,6 +27,13 @@ def only_symbol(name: str) -> str | None:
     if pieces[-1] == "\\":
         raise InputError(f"{name!r} ends in a backslash that escapes nothing")
     return None if "*" in pieces or "?" in pieces else "".join(piece[-1] for piece in pieces)
+
+
+def sort_names(names: Iterable[str]) -> tuple[set[str], set[str]]:
+    """The symbols that they stand for, and the patterns. Raises InputError."""
+    meanings = {name: only_symbol(name) for name in names}
+    symbols = {symbol for symbol in meanings.values() if symbol is not None}
+    return symbols, {name for name, symbol in meanings.items() if symbol is None}
 
 
 def spell(name: str) -> str:

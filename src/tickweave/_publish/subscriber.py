@@ -63,11 +63,6 @@ class Subscriber:
         """The URLs at which a publisher is being heard, without their passwords."""
         return self._receiver.connected
 
-    @property
-    def stale(self) -> bool:
-        """True while no publisher is being heard."""
-        return not self._receiver.connected
-
     def subscribe(self, symbols: str | Iterable[str]) -> None:
         names = _names(symbols)
         with self._lock:

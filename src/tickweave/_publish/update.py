@@ -1,11 +1,9 @@
 """What a subscriber receives."""
 
 from dataclasses import dataclass
-from decimal import Context, Decimal
+from decimal import Decimal
 
-from .._vwap.figure import VwapFigure
-
-_CONTEXT = Context(prec=28)
+from .._vwap.figure import PRICE_CONTEXT, VwapFigure
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,4 +38,4 @@ class VwapUpdate:
         price = figure.price
         if price is None or self.display_factor is None:
             return price
-        return _CONTEXT.multiply(price, Decimal(repr(self.display_factor)))
+        return PRICE_CONTEXT.multiply(price, Decimal(repr(self.display_factor)))

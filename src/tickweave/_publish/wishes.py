@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from .patterns import compile_pattern, only_symbol
+from .patterns import compile_pattern, sort_names
 
 
 class Wishes:
@@ -10,9 +10,8 @@ class Wishes:
 
     def __init__(self, names: Iterable[str]) -> None:
         self.names = frozenset(names)
-        meanings = {name: only_symbol(name) for name in self.names}
-        self.symbols = frozenset(symbol for symbol in meanings.values() if symbol is not None)
-        self.patterns = [compile_pattern(name) for name in meanings if meanings[name] is None]
+        self.symbols, patterns = sort_names(self.names)
+        self.patterns = list(map(compile_pattern, patterns))
 
     def covers(self, symbol: str) -> bool:
         return symbol in self.symbols or any(each.fullmatch(symbol) for each in self.patterns)

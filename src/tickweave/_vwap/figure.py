@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from decimal import Context, Decimal
 
-_CONTEXT = Context(prec=28)
+PRICE_CONTEXT = Context(prec=28)  # so that no price depends on the caller's own context
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,4 +20,4 @@ class VwapFigure:
     @property
     def price(self) -> Decimal | None:
         """In currency units, to 28 digits; None with no volume."""
-        return _CONTEXT.divide(self.notional, self.volume * 10**9) if self.volume else None
+        return PRICE_CONTEXT.divide(self.notional, self.volume * 10**9) if self.volume else None

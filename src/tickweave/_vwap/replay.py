@@ -70,8 +70,10 @@ class Replay:
         """A trade with no symbol may be any symbol's."""
         if rows["symbol"].null_count:
             for ts_event in rows.filter(rows["symbol"].is_null())["ts_event"].to_pylist():
-                time_ns = END_OF_TIME if ts_event is None else max(ts_event, 0)
-                self._gaps.append(Gap(time_ns * (ts_event is not None), time_ns, None))
+                start_ns = max(ts_event or 0, 0)
+                self._gaps.append(
+                    Gap(start_ns, END_OF_TIME if ts_event is None else start_ns, None)
+                )
                 self.nameless += 1
             self._gaps.sort(key=lambda gap: -gap.start_ns)
             rows = rows.filter(rows["symbol"].is_valid())

@@ -2,13 +2,13 @@
 
 import datetime as dt
 from collections.abc import Iterator
-from decimal import Context, Decimal
+from decimal import Decimal
 
 import msgspec
 
+from .figure import PRICE_CONTEXT
 from .replay import Replay
 
-_CONTEXT = Context(prec=28)
 _FINDINGS = {
     "refused": "rows with no usable time, price, size or action, or whose volume would pass "
     "2**63 - 1 (lower --size-decimals)",
@@ -59,13 +59,15 @@ class VwapReport(msgspec.Struct, frozen=True, kw_only=True):
 
 def _figure(sums: tuple[int, int, bool], scale: Decimal) -> FigureReport:
     notional, volume, _ = sums
-    price = _CONTEXT.multiply(_CONTEXT.divide(notional, volume), scale) if volume else None
-    return FigureReport(None if price is None else f"{price.normalize(_CONTEXT):f}", *sums)
+    price = (
+        PRICE_CONTEXT.multiply(PRICE_CONTEXT.divide(notional, volume), scale) if volume else None
+    )
+    return FigureReport(None if price is None else f"{price.normalize(PRICE_CONTEXT):f}", *sums)
 
 
 def _symbol(replay: Replay, symbol: str) -> SymbolReport:
     factor = replay.factors.get(symbol)
-    scale = Decimal(repr(factor or 1)).scaleb(-replay.day.price_decimals, _CONTEXT)
+    scale = Decimal(repr(factor or 1)).scaleb(-replay.day.price_decimals, PRICE_CONTEXT)
     pairs = [replay.core._read(symbol, index) for index in range(len(replay.windows))]
     return SymbolReport(
         symbol=symbol,
