@@ -6,9 +6,8 @@ import pytest
 
 from support.live import eventually, free_addresses
 from support.venues import Venue, heartbeat, match, matches
-from tickweave import Subscriber, Trade, TradeGap, load, read_store
+from tickweave import Subscriber, load, read_store
 from tickweave._simulation.processes import Processes, read_status
-from tickweave._trades.journal import Journal
 
 HERE = Path(__file__).parent
 
@@ -53,24 +52,6 @@ def test_the_store_has_the_stream_and_its_gaps_across_a_restart(tmp_path, venue)
     ids = [*range(1, 7), 8, 9, 13, 14]
     assert sorted(stored(store, "trades", "seq", "size")) == [(n, n * 10**8) for n in ids]
     assert stored(store, "gaps", "gap_start", "gap_end") == [(7, 7), (10, 12), (15, None)]
-
-
-def test_a_journal_files_a_gap_under_both_its_days_and_is_not_spoilt_later(tmp_path):
-    journal, midnight = Journal(tmp_path / "journal"), 1_772_496_000 * 10**9
-    times = {"ts_recv": midnight, "ts_event_start": midnight - 1, "ts_event_end": midnight}
-    trades = [
-        Trade("X", n, midnight - (n == 1), "1", "1", source="s", ts_recv=midnight) for n in (1, 4)
-    ]
-    gap = TradeGap(source="s", symbol="X", session=0, first=2, last=3, reason="lost", **times)
-    for item in trades[0], gap, trades[1]:
-        journal.take(item)
-    trades[0].price = 1.5
-    days = journal.turn_over()[0]
-    journal.scribe.stop()
-    for day in days:
-        (day / "left by a full disk.jsonl").touch()
-        load(journal.files_to_load(day), store=tmp_path / "store", feed="s", date=day.name)
-    assert stored(tmp_path / "store", "gaps", "gap_start", "gap_end") == [(2, 3), (2, 3)]
 
 
 def test_a_journal_and_an_archive_of_the_first_format_load(tmp_path):

@@ -12,14 +12,12 @@ from .._channel_config import Endpoint
 from .._core import Decoder
 from .._errors import InputError
 from .._tables.calendars import CALENDARS, EPOCH
-from .._tables.schemas import SCHEMAS, Batch, make_rows
+from .._tables.schemas import BATCH_ROWS, SCHEMAS, Batch, make_rows
 from . import row_columns, spans
 from .directory import Directory
 from .options import Options
 from .row_fields import KINDS, NAMES, SPANS, Source, message_types, sources
 from .summary import Emit, Summary
-
-BATCH_ROWS = 131_072
 
 _CALENDARS = {
     "mdp3": "cme",

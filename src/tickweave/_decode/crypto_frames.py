@@ -1,40 +1,24 @@
-"""One WebSocket frame of a venue: its kind, and any trade or word of the latest trade in it."""
+"""One recorded frame of a venue: its kind, and any trade or word of the latest trade in it.
+
+The live parsers, in `_trades.venues`, take the least that a stream needs, as fast as they can. A
+store needs more: each frame's kind, Coinbase's `sequence` and its times to the nanosecond, both of
+Binance's streams at once, and amounts that were recorded as numbers. A test holds the two together.
+"""
 
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import msgspec
 
 from .._trades.venues import AGGRESSOR_OF_MAKER, LEAST_MICROSECONDS
+from .numbered_trades import Mark, TradeRow
 
 _Id = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 2)]
 _Name = Annotated[str, msgspec.Meta(min_length=1)]
 
 
-class Trade(NamedTuple):
-    """Ids run on in each symbol's stream, so that is the channel, and the id is `seq`."""
-
-    channel: str
-    seq: int
-    ts_event: str | int
-    message_type: str
-    symbol: str
-    price: str
-    size: str
-    side: str | None
-    source_seq: int | None = None
-
-
-class Mark(NamedTuple):
-    """The venue says that this is the latest trade's id."""
-
-    channel: str
-    symbol: str
-    last_id: int
-
-
-Reading = tuple[str, Trade | None, Mark | None]
+Reading = tuple[str, TradeRow | None, Mark | None]
 
 
 class _Match(msgspec.Struct):
@@ -82,19 +66,12 @@ def _read_coinbase(frame: Any) -> Reading:
     if kind not in ("match", "last_match"):
         return kind, None, None
     match = msgspec.convert(frame, _Match)
-    channel, side = (
-        f"matches:{match.product_id}",
-        AGGRESSOR_OF_MAKER.get(match.side or ""),
+    symbol, side = match.product_id, AGGRESSOR_OF_MAKER.get(match.side or "")
+    channel, price, size = f"matches:{symbol}", str(match.price), str(match.size)
+    trade = TradeRow(
+        channel, match.trade_id, match.time, kind, symbol, price, size, side, match.sequence
     )
-    amounts = str(match.price), str(match.size)
-    trade = Trade(
-        channel, match.trade_id, match.time, kind, match.product_id, *amounts, side, match.sequence
-    )
-    return (
-        kind,
-        trade,
-        Mark(channel, match.product_id, match.trade_id) if kind == "last_match" else None,
-    )
+    return kind, trade, Mark(channel, symbol, match.trade_id) if kind == "last_match" else None
 
 
 def _read_binance(frame: Any) -> Reading:
@@ -108,20 +85,9 @@ def _read_binance(frame: Any) -> Reading:
     )
     ts_event = data.T * (10**3 if data.T >= LEAST_MICROSECONDS else 10**6)
     trade_id, side = data.t if isinstance(data, _Single) else data.a, "sell" if data.m else "buy"
-    return (
-        kind,
-        Trade(
-            f"{kind}:{data.s}",
-            trade_id,
-            min(ts_event, 2**63 - 1),
-            kind,
-            data.s,
-            str(data.p),
-            str(data.q),
-            side,
-        ),
-        None,
-    )
+    channel, price, size = f"{kind}:{data.s}", str(data.p), str(data.q)
+    ts_event = min(ts_event, 2**63 - 1)
+    return kind, TradeRow(channel, trade_id, ts_event, kind, data.s, price, size, side), None
 
 
 READERS: dict[str, Callable[[Any], Reading]] = {

@@ -81,6 +81,9 @@ class Options:
         values = {each.name: getattr(self, each.name) for each in fields(self)}
         return {name: value for name, value in values.items() if value != getattr(default, name)}
 
+    def size_decimals_or(self, default: int) -> int:
+        return default if self.size_decimals is None else self.size_decimals
+
     def files(self) -> dict[str, str]:
         given = {"channel_config": self.channel_config, "definitions": self.definitions}
         return {name: os.fspath(path) for name, path in given.items() if path is not None}

@@ -13,7 +13,7 @@ from .._audit.arbitrate import File, Progress, open_inputs
 from .._errors import InputError
 from .._sources.inputs import Input
 from .._tables.schemas import Batch, make_rows
-from .._trades.journal import HEADER as JOURNAL_HEADER
+from .._trades.journal_format import HEADER as JOURNAL_HEADER
 from . import crypto, databento, journals, trade_files, wire
 from .crypto_frames import READERS
 from .options import WIRE_PROTOCOLS, Options

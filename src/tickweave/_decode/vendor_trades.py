@@ -1,11 +1,11 @@
 """What sources other than wire formats share: copies of trades, merged in memory and cut into days.
 
-Each gives tables with the columns of `trades`, as plain text, and `key` if it has a natural one.
+Each gives tables with the columns of `trades`, as plain text.
 """
 
 import datetime as dt
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +14,7 @@ import pyarrow.compute as pc
 from .._errors import InputError
 from .._sources.inputs import Input
 from .._tables.calendars import CALENDARS, Calendar
-from .._tables.schemas import Batch, make_rows
-from .collector import BATCH_ROWS
+from .._tables.schemas import BATCH_ROWS, Batch, make_rows
 from .directory import Directory
 from .options import Options
 from .summary import Emit, SessionExtent, Summary
@@ -23,6 +22,30 @@ from .summary import Emit, SessionExtent, Summary
 MOST_ROWS = 20_000_000
 MOST_CHANNELS = 32_767
 SESSION = "1"
+
+# The reason of a gap that is none: another day has those trades. It is counted, and gets no row.
+ELSEWHERE = "elsewhere"
+
+_NO_CONDITIONS = pa.scalar([], pa.list_(pa.string()))
+
+
+class GapRow(NamedTuple):
+    channel: str
+    gap_start: int
+    gap_end: int | None
+    reason: str
+    symbols: list[str]
+    ts_recv: int
+    ts_event_start: int | None
+    ts_event_end: int | None
+
+
+def with_columns(table: Any, **columns: Any) -> Any:
+    """Add or replace columns. Text, or None, is the value of every row."""
+    for name, values in columns.items():
+        if values is None or isinstance(values, str):
+            columns[name] = pa.repeat(pa.scalar(values, pa.string()), len(table))
+    return pa.table({name: table[name] for name in table.column_names} | columns)
 
 
 def gather(tables: Iterable[Any], name: str) -> Any:
@@ -40,19 +63,12 @@ def gather(tables: Iterable[Any], name: str) -> Any:
 
 
 def first_copies(copies: Any, key: list[str], summary: Summary) -> Any:
-    """Keep the earliest receipt of each key, in order of time. A row with a null key is kept."""
-    clock = (
-        "ts_recv"
-        if "ts_recv" in copies.column_names and not copies["ts_recv"].null_count
-        else "ts_event"
-    )
-    copies = copies.take(pc.sort_indices(copies[clock]))
+    """Keep the earliest receipt of each key, in order of time. A key that ends in null is none."""
+    has_receipts = "ts_recv" in copies.column_names and not copies["ts_recv"].null_count
+    copies = copies.take(pc.sort_indices(copies["ts_recv" if has_receipts else "ts_event"]))
     has_key = copies[key[-1]].is_valid().to_numpy(zero_copy_only=False)
-    keyed = (
-        copies.select({*key, "price", "size"})
-        .append_column("row", [np.arange(len(copies))])
-        .filter(has_key)
-    )
+    keyed = with_columns(copies, row=np.arange(len(copies)))
+    keyed = keyed.select([*key, "price", "size", "row"]).filter(has_key)
     firsts = keyed.group_by(key).aggregate([("row", "min")])["row_min"].to_numpy()
     kept = ~has_key
     kept[firsts] = True
@@ -99,52 +115,50 @@ def split_by_date(
         start = end
 
 
-def _extents(trades: Any, gaps: Any) -> list[SessionExtent]:
-    measures = [
-        ("seq", "min"),
-        ("seq", "max"),
-        ("seq", "count"),
-        ("ts_event", "min"),
-        ("ts_event", "max"),
-    ]
-    extents = {
-        each["channel"]: SessionExtent(
-            channel=each["channel"],
+def _extents(trades: Any, gaps: list[GapRow]) -> list[SessionExtent]:
+    def extent(channel: str, first: int, last: int, received: int, *times: Any) -> SessionExtent:
+        return SessionExtent(
+            channel=channel,
             session=SESSION,
-            first=each["seq_min"],
-            last=each["seq_max"],
-            received=each["seq_count"],
+            first=first,
+            last=last,
+            received=received,
             missing=0,
             without_rows=0,
-            first_ts_event=each["ts_event_min"],
-            last_ts_event=each["ts_event_max"],
+            first_ts_event=times[0],
+            last_ts_event=times[1],
         )
-        for each in trades.group_by("channel").aggregate(measures).to_pylist()
+
+    measures = [("seq", "min"), ("seq", "max"), ("seq", "count")]
+    measures += [("ts_event", "min"), ("ts_event", "max")]
+    extents = {
+        row["channel"]: extent(row["channel"], *(row["_".join(each)] for each in measures))
+        for row in trades.group_by("channel").aggregate(measures).to_pylist()
     }
-    for gap in gaps:
-        if gap["gap_end"] is None:
+    for channel, first, last, reason, *_ in gaps:
+        if last is None:
             continue
-        counts = {
-            "received": 0,
-            "missing": 0,
-            "without_rows": 0,
-            "first_ts_event": None,
-            "last_ts_event": None,
-        }
-        bare: dict[str, Any] = {"channel": gap["channel"], "session": SESSION, **counts}
-        extent = extents.setdefault(
-            gap["channel"], SessionExtent(first=gap["gap_start"], last=gap["gap_end"], **bare)
-        )
-        extent.first, extent.last = (
-            min(extent.first, gap["gap_start"]),
-            max(extent.last, gap["gap_end"]),
-        )
-        extent.missing += gap["gap_end"] - gap["gap_start"] + 1
+        own = extents.setdefault(channel, extent(channel, first, last, 0, None, None))
+        own.first, own.last, count = min(own.first, first), max(own.last, last), last - first + 1
+        if reason == ELSEWHERE:
+            own.received += count
+            own.without_rows += count
+        else:
+            own.missing += count
     return [extents[channel] for channel in sorted(extents)]
 
 
+def _trade_batches(trades: Any, scales: dict[str, int]) -> Iterator[Any]:
+    defaults = {"session": SESSION, "seq_index": 0, "flags": 0, "action": "new", **scales}
+    for batch in trades.combine_chunks().to_batches(BATCH_ROWS):
+        columns = {name: batch[name] for name in batch.column_names}
+        columns.setdefault("ts_proc", columns.get("ts_recv"))
+        columns.setdefault("conditions", pa.repeat(_NO_CONDITIONS, len(batch)))
+        yield make_rows("trades", len(batch), defaults | columns)
+
+
 def emit_days(
-    trades: Any, gaps: list[dict[str, Any]], options: Options, summary: Summary, emit: Emit
+    trades: Any, gaps: list[GapRow], options: Options, summary: Summary, emit: Emit
 ) -> None:
     """Trades with no `seq` are numbered from 1 in each channel and day.
 
@@ -154,28 +168,20 @@ def emit_days(
     if pc.count_distinct(trades["channel"]).as_py() > MOST_CHANNELS:
         raise InputError(f"a load takes at most {MOST_CHANNELS:,} channels")
     scales = {"price_decimals": options.price_decimals, "size_decimals": summary.size_decimals}
-    defaults = {"session": SESSION, "seq_index": 0, "flags": 0, "action": "new", **scales}
     trades_of = dict(split_by_date(trades["ts_event"].to_numpy(), calendar, options.date))
-    gap_times = np.array([gap["ts_event_end"] or gap["ts_recv"] for gap in gaps], np.int64)
+    gap_times = np.array([gap.ts_event_end or gap.ts_recv for gap in gaps], np.int64)
     gaps_of = dict(split_by_date(gap_times, calendar, options.date))
     for date in sorted(trades_of.keys() | gaps_of.keys()):
         rows = trades.take(trades_of[date]) if date in trades_of else trades[:0]
         if "seq" not in rows.column_names:
-            rows = rows.append_column("seq", [count_within_groups(rows, ["channel"]) + 1])
-        for batch in rows.combine_chunks().to_batches(BATCH_ROWS):
-            columns = {name: batch[name] for name in batch.column_names}
-            columns.setdefault("ts_proc", columns.get("ts_recv"))
-            columns.setdefault(
-                "conditions", pa.repeat(pa.scalar([], pa.list_(pa.string())), len(batch))
-            )
-            emit(Batch("trades", date, make_rows("trades", len(batch), defaults | columns)))
+            rows = with_columns(rows, seq=count_within_groups(rows, ["channel"]) + 1)
+        for batch in _trade_batches(rows, scales):
+            emit(Batch("trades", date, batch))
         own_gaps = [gaps[at] for at in gaps_of.get(date, ())]
-        if own_gaps:
-            columns = {name: [gap[name] for gap in own_gaps] for name in own_gaps[0]}
+        if listed := [gap for gap in own_gaps if gap.reason != ELSEWHERE]:
+            columns = dict(zip(GapRow._fields, zip(*listed, strict=True), strict=True))
             emit(
-                Batch(
-                    "gaps", date, make_rows("gaps", len(own_gaps), columns | {"session": SESSION})
-                )
+                Batch("gaps", date, make_rows("gaps", len(listed), columns | {"session": SESSION}))
             )
         day = summary.days[date]
         day.sessions = _extents(rows, own_gaps)

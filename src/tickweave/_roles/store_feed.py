@@ -39,13 +39,10 @@ class StoreFeed:
     """Each load is a process of its own, so that it takes nothing from the feed."""
 
     def __init__(self, settings: StoreSettings, folder: Path, size_decimals: int) -> None:
-        self._store, self._journal_folder = (
-            (folder / settings.path).absolute(),
-            (folder / settings.journal).absolute(),
-        )
+        self._store = (folder / settings.path).absolute()
+        self._journal_folder = (folder / settings.journal).absolute()
         self._every_seconds, self._size_decimals = settings.every_seconds, size_decimals
         self._counts = {"loads": 0, "failures": 0}
-        self._owed: set[Path] = set()
         self.tasks: list[asyncio.Task[None]] = []
 
     def check_host(self) -> None:
@@ -55,49 +52,44 @@ class StoreFeed:
     def status(self) -> dict[str, int]:
         return self._counts | {"unjournalled": self.journal.scribe.unwritten}
 
-    async def _load(self, day: Path) -> None:
-        if not (files := self.journal.files_to_load(day)):
-            self._owed.discard(day)
-            return
-        options = [f"--store={self._store}", f"--feed={day.parent.name}", f"--date={day.name}"]
-        command = [
-            "-m",
-            "tickweave",
-            "load",
-            *options,
-            f"--size-decimals={self._size_decimals}",
-            *files,
-        ]
+    async def _load(self, day: Path, files: list[Path]) -> bool:
+        """Return whether the store now has the day."""
+        command = [sys.executable, "-P", "-m", "tickweave", "load", f"--store={self._store}"]
+        command += [f"--feed={day.parent.name}", f"--date={day.name}"]
+        command += [f"--size-decimals={self._size_decimals}", *map(str, files)]
         process = await asyncio.create_subprocess_exec(
-            sys.executable,
-            "-P",
-            *map(str, command),
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
+            *command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, start_new_session=True
         )
         try:
             said = (await process.communicate())[1].decode(errors="replace").strip()
         finally:
             await process.wait()
+        said = said.replace("--size-decimals", "[arbiter] size_decimals")
         self._counts["failures" if process.returncode else "loads"] += 1
         if process.returncode:
-            said = said.replace("--size-decimals", "[arbiter] size_decimals")
             logger.error("%s was not loaded: %s", day, said[-500:], extra={"alarm": "DISK_FAILURE"})
-        else:
-            self._owed.discard(day)
+            return False
+        for warning in said.splitlines():
+            logger.warning("%s was loaded: %s", day, warning)
+        self.journal.note_loaded(day, files)
+        return True
 
-    async def _load_what_is_owed(self) -> None:
-        days, closed = self.journal.turn_over()
-        self._owed |= days
-        await asyncio.wrap_future(closed)
-        for day in sorted(self._owed):
-            await self._load(day)
+    async def _load_what_is_owed(self) -> list[Path]:
+        """Return the days that failed."""
+        await asyncio.wrap_future(self.journal.turn_over())
+        try:
+            days = await asyncio.to_thread(self.journal.days_to_load)
+        except OSError as error:  # such as a day that is being deleted
+            self._counts["failures"] += 1
+            logger.error("the journal cannot be read: %s", error, extra={"alarm": "DISK_FAILURE"})
+            return [self._journal_folder]
+        return [day for day, files in days.items() if not await self._load(day, files)]
 
     async def _keep_loading(self) -> None:
+        """It starts with what an earlier run left."""
         while True:
-            await asyncio.sleep(self._every_seconds)
             await self._load_what_is_owed()
+            await asyncio.sleep(self._every_seconds)
 
     async def _keep_flushing(self) -> None:
         while True:
@@ -108,16 +100,15 @@ class StoreFeed:
     async def opened(self) -> AsyncIterator[None]:
         try:
             self._journal_folder.mkdir(parents=True, exist_ok=True)
+            self.journal = Journal(self._journal_folder)
         except OSError as error:
-            raise InputError(f"[store]: journal {self._journal_folder}: {error.strerror}") from None
-        self.journal = Journal(self._journal_folder)
-        self._owed = self.journal.latest_days()
+            raise InputError(f"[store]: journal {error.filename}: {error.strerror}") from None
         try:
             async with running(self._keep_flushing(), self._keep_loading()) as self.tasks:
                 yield
         finally:
             self.journal.end()
-            await self._load_what_is_owed()
+            failed = await self._load_what_is_owed()
             self.journal.scribe.stop()
-            if self._owed:
-                raise InputError(f"{min(self._owed)} is in the journal, but not in the store")
+            if failed:
+                raise InputError(f"{failed[0]} is in the journal, but not in the store")

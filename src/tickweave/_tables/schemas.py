@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+BATCH_ROWS = 131_072
+
 
 class Batch(NamedTuple):
     """Rows of one table and one trade date, as a pyarrow.RecordBatch."""

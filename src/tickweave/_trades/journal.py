@@ -1,89 +1,111 @@
 """A merged stream as lines of JSON, in a folder for each source and day, for `load` to read."""
 
 import time
-from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
+from .journal_format import HEADER, VERSION, Record, decode_record, encode_record
+from .journal_source import SourceDays
 from .messages import Trade, TradeGap
 from .scribe import Piece, Scribe
 
-HEADER = b"# tickweave journal "
-VERSION = 1
-DAY_NS = 86_400 * 10**9
-
-_encode = msgspec.json.Encoder().encode
+LOADED = ".loaded"  # in a day's folder: the names of the files that the store has
+_DAYS = "????-??-??"
 
 
-def _has_a_trade(path: Path) -> bool:
-    with path.open("rb") as lines:
-        return any(line.startswith(b'{"type":"trade"') for line in lines)
+def _files(folder: Path, pattern: str) -> list[Path]:
+    """A full disk may have left one empty."""
+    return sorted(path for path in folder.glob(pattern) if path.stat().st_size)
+
+
+def _records(files: list[Path]) -> Iterator[Record]:
+    """A line that cannot be read is for `load` to report."""
+    for path in files:
+        with path.open("rb") as lines:
+            for line in lines:
+                try:
+                    record = decode_record(line)
+                except (msgspec.DecodeError, UnicodeDecodeError):
+                    continue
+                yield record
+
+
+def _listing(files: list[Path]) -> bytes:
+    return "".join(f"{path.name}\n" for path in files).encode(errors="replace")
 
 
 class Journal:
-    """A file's header names the run that wrote it, and the names of files sort in order of time."""
+    """A file is named for its run and its part of that run, so names sort in order of time."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self.scribe = folder, Scribe("journal")
-        self._run, self._part = f"{time.time_ns():019}", 0
-        self._pending: defaultdict[tuple[str, int], list[bytes]] = defaultdict(list)
-        self._touched: set[Path] = set()
-        self._sessions: defaultdict[str, dict[str, int]] = defaultdict(dict)
-        self._newest_day: dict[str, int] = {}
+        self._folder, self._run, self._part = folder, time.time_ns(), 0
+        self._heading = b"%s%d %019d" % (HEADER, VERSION, self._run)
+        self._sources: dict[str, SourceDays] = {}
+        for source in folder.glob("*/"):
+            if files := _files(source, f"{_DAYS}/[0-9]*.jsonl"):
+                last_name = max(path.name for path in files)
+                last_part = _records([path for path in files if path.name == last_name])
+                self._open_source(source.name).resume(last_part, self._run)
+        self._start_part()
+        self.scribe = Scribe("journal")
+
+    def _open_source(self, name: str) -> SourceDays:
+        self._sources[name] = SourceDays(name)
+        return self._sources[name]
+
+    def _start_part(self) -> None:
+        self._file_name = f"{self._run:019}.{self._part:06}.jsonl"
+        self._part += 1
+        self._openings = {
+            name: b"\n".join([self._heading, *map(encode_record, source.tails.values()), b""])
+            for name, source in self._sources.items()
+        }
 
     def take(self, item: Trade | TradeGap) -> None:
-        """It is encoded at once, since the user's callback may change it. A gap goes in both the
-        day on which it starts and that on which it ends."""
+        """It is encoded at once, since the user's callback may change it."""
+        source = self._sources.get(item.source) or self._open_source(item.source)
         if isinstance(item, Trade):
-            self._newest_day[item.source] = day = item.ts_event // DAY_NS
-            self._sessions[item.source][item.symbol] = item.session
-            self._pending[item.source, day].append(_encode(item))
-            return
-        times = item.ts_event_start, item.ts_event_end or item.ts_recv
-        for day in {each // DAY_NS for each in times if each}:
-            self._pending[item.source, day].append(_encode(item))
+            source.take_trade(item)
+        else:
+            source.take_gap(item)
 
     def end(self) -> None:
-        """What comes after a run is a gap of unknown size, until the next run's ids close it."""
-        unknown: dict[str, Any] = dict.fromkeys(("first", "last", "ts_event_start", "ts_event_end"))
-        for source, day in self._newest_day.items():
-            for symbol, session in self._sessions[source].items():
-                gap = TradeGap(
-                    source=source,
-                    symbol=symbol,
-                    session=session,
-                    reason="reconnect",
-                    ts_recv=time.time_ns(),
-                    **unknown,
-                )
-                self._pending[source, day].append(_encode(gap))
+        for source in self._sources.values():
+            source.break_off(time.time_ns())
 
     def flush(self) -> None:
-        header = b"%s%d %s\n" % (HEADER, VERSION, self._run.encode())
-        for (source, day), lines in self._pending.items():
-            folder = self._folder / source / time.strftime("%Y-%m-%d", time.gmtime(day * 86_400))
-            self._touched.add(folder)
-            path = folder / f"{self._run}.{self._part:06}.jsonl"
-            self.scribe.append(Piece(path, header, b"\n".join([*lines, b""]), len(lines)))
-        self._pending.clear()
+        for name, source in self._sources.items():
+            for day, lines in source.lines.items():
+                date = time.strftime("%Y-%m-%d", time.gmtime(day * 86_400))
+                path = self._folder / name / date / self._file_name
+                opening = self._openings.get(name) or self._heading + b"\n"
+                self.scribe.append(Piece(path, opening, b"\n".join([*lines, b""]), len(lines)))
+            source.lines.clear()
 
-    def turn_over(self) -> tuple[set[Path], Future[None]]:
-        """The days written to since the last call, whose files are whole once it is done."""
+    def turn_over(self) -> Future[None]:
+        """Start new files. The old ones are whole once the future is done."""
         self.flush()
-        self._part += 1
-        touched, self._touched = self._touched, set()
-        return touched, self.scribe.close_files()
+        self._start_part()
+        return self.scribe.close_files()
 
-    def files_to_load(self, day: Path) -> list[Path]:
-        """Those that are whole, if any has a trade. A full disk may have left one empty."""
-        unfinished = f"{self._run}.{self._part:06}.jsonl"
-        files = sorted(p for p in day.glob("*.jsonl") if p.name != unfinished and p.stat().st_size)
-        return files if any(map(_has_a_trade, files)) else []
+    def days_to_load(self) -> dict[Path, list[Path]]:
+        """The whole files of each day that has a trade, unless the store has them all."""
+        days = {}
+        for day in sorted(self._folder.glob(f"*/{_DAYS}/")):
+            files = [path for path in _files(day, "*.jsonl") if path.name != self._file_name]
+            with suppress(FileNotFoundError):
+                if (day / LOADED).read_bytes() == _listing(files):
+                    continue
+            if any(isinstance(record, Trade) for record in _records(files)):
+                days[day] = files
+        return days
 
-    def latest_days(self) -> set[Path]:
-        """Each source's last two, which an earlier run may not have loaded."""
-        sources = (each for each in self._folder.iterdir() if each.is_dir())
-        return {day for source in sources for day in sorted(source.glob("????-??-??"))[-2:]}
+    @staticmethod
+    def note_loaded(day: Path, files: list[Path]) -> None:
+        """If it cannot be noted, the day is only loaded again."""
+        with suppress(OSError):
+            (day / LOADED).write_bytes(_listing(files))
