@@ -79,6 +79,13 @@ enum {
     TW_ROW_CONDITIONS(TW_AS_CONDITION_BIT)
 };
 
+#undef TW_AS_FLAG_BIT
+#undef TW_AS_ACTION
+#undef TW_AS_SIDE
+#undef TW_AS_EVENT
+#undef TW_AS_GAP_REASON
+#undef TW_AS_CONDITION_BIT
+
 #define TW_FLAG(name) ((uint16_t)(1u << TW_FLAG_BIT_##name))
 #define TW_CONDITION(name) (1u << TW_CONDITION_BIT_##name)
 
@@ -91,6 +98,7 @@ typedef struct tw_trade_fields {
     uint32_t conditions;
 } tw_trade_fields;
 
+/* The bid is the row's own `price` and `size`. */
 typedef struct tw_quote_fields {
     int64_t ask_price, ask_size;
     uint32_t conditions;
@@ -113,6 +121,8 @@ typedef struct tw_reference_fields {
     uint32_t currency, maturity;
 } tw_reference_fields;
 
+/* Of a gap: `last`, and the time of the event after it. The rest is the store's own: an extent's
+ * numbers that never came, those that made no row, and its trade date in days since 1970. */
 typedef struct tw_span_fields {
     uint64_t last, missing, silent;
     int64_t ts_event_end, day;

@@ -55,6 +55,8 @@ def test_loading_twice_changes_nothing_and_two_stores_get_the_same_bytes(tmp_pat
     assert (status_of(whole, tmp_path / "one"), stamps()) == ("unchanged", before)
     assert tickweave("load", whole, "--store", tmp_path / "two", "--feed", "f")[0] == 0
     assert contents(tmp_path / "one") == contents(tmp_path / "two") != {}
+    assert status_of(whole, tmp_path / "one", allow_loss=True) == "unchanged"
+    assert status_of(whole, tmp_path / "one", replace=True) == "replaced"
     assert status_of(whole, tmp_path / "one", venue="XBOS") == "replaced"
 
 
@@ -76,10 +78,10 @@ def test_a_damaged_partition_is_loaded_again(store, tmp_path, harm):
 )
 def test_less_of_the_day_or_another_channel_must_be_asked_for(store, tmp_path, settings, cause):
     before, path = contents(store), capture(tmp_path / "other.pcap", **settings)
-    with pytest.raises(InputError, match=f"{cause}.*--replace"):
-        status_of(path, store)
+    with pytest.raises(InputError, match=f"{cause}.*--allow-loss"):
+        status_of(path, store, replace=True)
     assert contents(store) == before
-    assert (status_of(path, store, replace=True), failures(store)) == ("replaced", {})
+    assert (status_of(path, store, allow_loss=True), failures(store)) == ("replaced", {})
 
 
 def test_one_more_line_is_the_same_channel(tmp_path):
@@ -92,7 +94,7 @@ def test_a_file_that_no_load_wrote_is_not_deleted_unasked(store, whole):
     (next(store.glob("feed=f/*")) / "notes.txt").touch()
     with pytest.raises(InputError, match=r"it holds notes\.txt"):
         status_of(whole, store)
-    assert "notes.txt" in load(whole, store=store, feed="f", replace=True).warnings[-1]
+    assert "notes.txt" in load(whole, store=store, feed="f", allow_loss=True).warnings[-1]
 
 
 @pytest.mark.parametrize("name", ["day.pcap", "20260302.itch"])

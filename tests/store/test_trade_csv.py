@@ -31,6 +31,8 @@ def load_rows(folder, rows, header=HEADER, **options):
         ([(0, "10,5,0,new"), (0, "10,5,0,new")], [(10, 5)] * 2, ""),
         ([(0, "10,5,1,new"), (0, "11,6,1,new")], [(10, 5), (11, 6)], ""),
         ([(0, "10,5,1,new"), (0, "10,5,1,new")], [(10, 5)], "line 3: rows that repeat"),
+        ([(0, "10,5,7.0,new"), (1, "10,5,7,cancel"), (2, "11,6,8,new")], [(11, 6)], ""),
+        ([(0, "10,5,0.0,new"), (0, "10,5,0.0,new")], [(10, 5)] * 2, ""),
         ([(0, ",5,1,new")], [(None, 5)], "no price or no size"),
     ],
 )
@@ -54,6 +56,12 @@ def test_databento_has_one_unit_a_file_and_its_venues_calendar(tmp_path, prices)
     assert query(tmp_path, "SELECT price, venue, channel, day(date) FROM trades") == [
         (Decimal(price), "GLBX", "GLBX.MDP3:1", 2) for price in ("5528.75", "5529")
     ]
+
+
+def test_a_publisher_that_was_saved_as_a_float_is_still_known(tmp_path):
+    load_rows(tmp_path, [f"{SUNDAY},{SUNDAY},1.0,5.0,5528.75,1.0,0,7.0"], DATABENTO)
+    found = query(tmp_path, "SELECT venue, channel, day(date) FROM trades")
+    assert found == [("GLBX", "GLBX.MDP3:1", 2)]
 
 
 @pytest.mark.parametrize(

@@ -108,10 +108,18 @@ def test_an_official_file(store, tmp_path, text, found):
     assert failures(store, official=tmp_path / "official.csv").get("official", []) == found
 
 
-def test_a_bad_official_file_is_bad_input(store, tmp_path):
-    (tmp_path / "official.csv").write_text("symbol,volume\nWEAV,n/a\n")
-    with pytest.raises(InputError, match="line 2: volume 'n/a'"):
-        failures(store, official=tmp_path / "official.csv")
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"symbol,volume\nWEAV,n/a\n", "line 2: volume 'n/a'"),
+        (b"symbol,volume\n", "no figures"),
+        (b"DBN\x02\xff\0\0\0GLBX", "cut short"),
+    ],
+)
+def test_a_bad_official_file_is_bad_input(store, tmp_path, data, cause):
+    (tmp_path / "official").write_bytes(data)
+    with pytest.raises(InputError, match=cause):
+        failures(store, official=tmp_path / "official")
 
 
 def test_a_reload(store, tmp_path):

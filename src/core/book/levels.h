@@ -16,8 +16,7 @@ typedef struct tw_slot {
     bool is_set;
 } tw_slot;
 
-/* All zeros is an empty side. A level pushed past `depth` is gone, and CME sends no delete for it.
- */
+/* All zeros is an empty side. A level pushed past `depth` is gone: CME sends no delete. */
 typedef struct tw_slots {
     tw_slot at[TW_MOST_DEPTH];
 } tw_slots;

@@ -71,7 +71,8 @@ TW_INLINE uint32_t tw_orders_put(tw_orders *orders, tw_order order) {
     else
         return 0;
     order.next = *link;
-    orders->places[ *link = place] = order;
+    *link = place;
+    orders->places[place] = order;
     if (TW_UNLIKELY(2 * ++orders->count > orders->bucket_count))
         tw_orders_split(orders);
     return place;

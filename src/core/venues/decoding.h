@@ -14,7 +14,7 @@
 /* An ITCH stock locate code. All zeros is one that has not been seen. */
 typedef struct tw_locate {
     uint64_t stock;
-    uint32_t symbol_after;
+    uint32_t symbol_after; /* its symbol's index + 1 */
 } tw_locate;
 
 /* A relay's symbol id, which is defined only in its own era. */

@@ -1,5 +1,6 @@
 #include "venues/framing.h"
 
+/* In the order of tw_protocol, which indexes it. */
 const tw_framing *const tw_framings[TW_FRAMING_COUNT] = {
     &tw_framing_mdp3,  &tw_framing_moldudp64, &tw_framing_iex_tp,
     &tw_framing_pitch, &tw_framing_xdp,       &tw_framing_mach,

@@ -56,11 +56,8 @@ def add_load_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--store", metavar="DIR", required=True, help="the store's folder; it is made if need be")
     add("--feed", metavar="NAME", required=True, help="your name for this feed in the store")
-    add(
-        "--replace",
-        action="store_true",
-        help="load again, and replace a partition even with less of the day",
-    )
+    add("--replace", action="store_true", help="load a day again, though nothing has changed")
+    add("--allow-loss", action="store_true", help="replace a partition even with less of the day")
     add("--json", action="store_true", help="print the report as JSON")
     add_decoding_options(parser)
 
@@ -113,5 +110,5 @@ def decoding_arguments(options: Namespace) -> dict[str, Any]:
 
 
 def load_arguments(options: Namespace) -> dict[str, Any]:
-    own = {name: getattr(options, name) for name in ("store", "feed", "replace")}
+    own = {name: getattr(options, name) for name in ("store", "feed", "replace", "allow_loss")}
     return own | decoding_arguments(options)

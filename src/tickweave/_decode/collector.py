@@ -60,9 +60,8 @@ class Collector:
         if "message_type" not in self._dictionaries:
             self._dictionaries["message_type"] = pa.array(message_types(protocol))
         channels, sessions = self._codes.values()
-        return channels.setdefault(channel, len(channels)), sessions.setdefault(
-            label, len(sessions)
-        )
+        channel_code = channels.setdefault(channel, len(channels))
+        return channel_code, sessions.setdefault(label, len(sessions))
 
     def open_day(self, time_ns: int) -> tuple[int, int, int, int]:
         calendar, given = CALENDARS[self.summary.calendar], self._options.date

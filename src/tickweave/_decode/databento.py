@@ -1,6 +1,7 @@
 """Databento's trades: DBN files, and what its CSV shares with them."""
 
 import datetime as dt
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -16,33 +17,16 @@ from .._sources.inputs import Input
 from . import vendor_trades
 from .options import Options
 from .summary import Emit, Summary
+from .vendor_trades import with_columns
 
 DECIMALS = 9
 KEY = ["channel", "instrument_id", "source_seq", "ts_event", "occurrence"]
 
 _PIECE_SIZE = 1 << 20
 _NO_PRICE, _NO_TIME, _LAST_IN_EVENT = 2**63 - 1, 2**64 - 1, 128
-_US_EQUITIES = (
-    "XNAS",
-    "XBOS",
-    "XPSX",
-    "XNYS",
-    "XASE",
-    "XCHI",
-    "XCIS",
-    "ARCX",
-    "BATS",
-    "BATY",
-    "EDGA",
-    "EDGX",
-    "IEXG",
-    "MEMX",
-    "EPRL",
-    "DBEQ",
-    "EQUS",
-    "OPRA",
+_US_EQUITIES = re.compile(
+    "XNAS|XBOS|XPSX|XNYS|XASE|XCHI|XCIS|ARCX|BATS|BATY|EDGA|EDGX|IEXG|MEMX|EPRL|DBEQ|EQUS|OPRA"
 )
-
 
 # The datasets of publishers 1 and up, for a CSV file, which names only the publisher.
 _DATASETS = (
@@ -53,7 +37,7 @@ _DATASETS = (
 
 def calendar_of(channel: str) -> str:
     venue = channel.partition(".")[0]
-    return "cme" if venue == "GLBX" else "us-equities" if venue in _US_EQUITIES else "utc"
+    return "cme" if venue == "GLBX" else "us-equities" if _US_EQUITIES.fullmatch(venue) else "utc"
 
 
 def venues_of(channels: Any) -> Any:
@@ -85,27 +69,20 @@ def read_records(source: Input) -> Iterator[list[Any]]:
 
 def finish_columns(table: Any) -> Any:
     """Its `flags` become conditions. `sequence` is a packet's, so rows within one are counted."""
-    flags = (
-        table["vendor_flags"].fill_null(0)
-        if "vendor_flags" in table.column_names
-        else pa.repeat(0, len(table))
-    )
-    table = table.append_column(
-        "flags",
-        pc.if_else(
-            pc.equal(pc.bit_wise_and(flags, _LAST_IN_EVENT), 0), 0, int(RowFlag.END_OF_EVENT)
-        ),
-    )
+    has_flags = "vendor_flags" in table.column_names
+    flags = table["vendor_flags"].fill_null(0) if has_flags else pa.repeat(0, len(table))
+    is_last = pc.not_equal(pc.bit_wise_and(flags, _LAST_IN_EVENT), 0)
     distinct = pc.unique(flags)
-    lists = pa.array(
-        [
-            [f"databento_0x{1 << bit:02x}" for bit in range(7) if mask >> bit & 1]
-            for mask in distinct.to_pylist()
-        ],
-        pa.list_(pa.string()),
+    lists = [
+        [f"databento_0x{1 << bit:02x}" for bit in range(7) if mask >> bit & 1]
+        for mask in distinct.to_pylist()
+    ]
+    return with_columns(
+        table,
+        flags=pc.if_else(is_last, int(RowFlag.END_OF_EVENT), 0),
+        conditions=pa.array(lists, pa.list_(pa.string())).take(pc.index_in(flags, distinct)),
+        occurrence=vendor_trades.count_within_groups(table, KEY[:-1]),
     )
-    table = table.append_column("conditions", lists.take(pc.index_in(flags, distinct)))
-    return table.append_column("occurrence", [vendor_trades.count_within_groups(table, KEY[:-1])])
 
 
 class _File:
@@ -202,17 +179,8 @@ def read_dbn(sources: list[Input], options: Options, emit: Emit) -> Summary:
     if len(files) == 1 and files[0].metadata.end and not files[0].metadata.limit:
         summary.covers_ns = files[0].metadata.start, files[0].metadata.end
     trades = vendor_trades.first_copies(copies, KEY, summary)
-    venues = venues_of(trades["channel"])
-    trades = trades.append_column(
-        "venue", pa.repeat(options.venue, len(trades)) if options.venue else venues
-    )
-    vendor_trades.emit_days(
-        trades.append_column("message_type", pa.repeat("T", len(trades))),
-        [],
-        options,
-        summary,
-        emit,
-    )
-    summary.days[min(summary.days)].unknown = skipped
-    vendor_trades.note_cuts(sources, summary)
+    venues = options.venue or venues_of(trades["channel"])
+    trades = with_columns(trades, venue=venues, message_type="T")
+    vendor_trades.emit_days(trades, [], options, summary, emit)
+    vendor_trades.note_left_out(sources, skipped, summary)
     return summary

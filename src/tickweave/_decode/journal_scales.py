@@ -47,9 +47,9 @@ class Scales:
     def fit(self, trade: Trade, place: tuple[str, int]) -> tuple[str, str] | None:
         """Its price and size, or None if they cannot be stored. `place` is its file and line."""
         (price, for_price), (size, for_size) = _read_amount(trade.price), _read_amount(trade.size)
-        possible = range(
-            max(self._possible.start, for_size.start), min(self._possible.stop, for_size.stop)
-        )
+        possible = self._possible
+        if for_size.start > possible.start or for_size.stop < possible.stop:
+            possible = range(max(possible.start, for_size.start), min(possible.stop, for_size.stop))
         if self._price_decimals not in for_price:
             cure = f"load it with --price-decimals {for_price[0]}" if for_price else "nor any other"
             cause = f"price {price[:50]!r} does not fit {self._price_decimals} decimals; {cure}"
@@ -62,7 +62,7 @@ class Scales:
         if self.size_decimals not in possible:
             self.size_decimals = min(max(self.size_decimals, possible[0]), possible[-1])
             self._change = [
-                f"{place[0]}: line {place[1]}: size {size!r} does not fit --size-decimals, "
+                f"{place[0]}: line {place[1]}: size {trade.size!r} does not fit --size-decimals, "
                 f"so this load's sizes have {self.size_decimals} decimals"
             ]
         return price, size

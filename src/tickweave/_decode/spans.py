@@ -17,9 +17,8 @@ class Names(NamedTuple):
     symbols: list[str]
 
 
-def _each(batches: list[Any], *columns: str) -> Iterator[tuple[Any, ...]]:
-    for batch in batches:
-        yield from zip(*(batch[name].to_pylist() for name in columns), strict=True)
+def _rows(batches: list[Any]) -> Iterator[dict[str, Any]]:
+    return (row for batch in batches for row in batch.to_pylist())
 
 
 def _signed(value: int | None) -> int | None:
@@ -31,96 +30,55 @@ def _date(day: int) -> dt.date:
 
 
 def extents(batches: list[Any], names: Names) -> Iterator[tuple[dt.date, SessionExtent]]:
-    columns = (
-        "day",
-        "channel",
-        "session",
-        "seq",
-        "last",
-        "size",
-        "missing",
-        "silent",
-        "ts_event",
-        "ts_event_end",
-    )
-    for day, channel, session, first, last, received, missing, silent, start, end in _each(
-        batches, *columns
-    ):
-        if received + missing:
-            yield (
-                _date(day),
-                SessionExtent(
-                    channel=names.channels[channel],
-                    session=names.sessions[session],
-                    first=first,
-                    last=last,
-                    received=received,
-                    missing=missing,
-                    without_rows=silent,
-                    first_ts_event=_signed(start),
-                    last_ts_event=None if start is None else _signed(end),
-                ),
+    for row in _rows(batches):
+        if row["size"] + row["missing"]:
+            extent = SessionExtent(
+                channel=names.channels[row["channel"]],
+                session=names.sessions[row["session"]],
+                first=row["seq"],
+                last=row["last"],
+                received=row["size"],
+                missing=row["missing"],
+                without_rows=row["silent"],
+                first_ts_event=_signed(row["ts_event"]),
+                last_ts_event=None if row["ts_event"] is None else _signed(row["ts_event_end"]),
             )
+            yield _date(row["day"]), extent
 
 
-def _touched(gap_rows: list[tuple[Any, ...]], touches: list[Any], names: Names) -> list[list[str]]:
+def _touched(gap_rows: list[dict[str, Any]], touches: list[Any], names: Names) -> list[list[str]]:
     """A symbol whose RptSeq skipped is named in each gap between the two packets that show it."""
     places: dict[tuple[int, int], list[int]] = defaultdict(list)
-    for place, (channel, session, *_) in enumerate(gap_rows):
-        places[channel, session].append(place)
+    for place, gap in enumerate(gap_rows):
+        places[gap["channel"], gap["session"]].append(place)
     symbols: list[set[str]] = [set() for _ in gap_rows]
-    for channel, session, symbol, before, after in _each(
-        touches, "channel", "session", "symbol", "last", "seq"
-    ):
-        own = places[channel, session]
+    for touch in _rows(touches):
+        own = places[touch["channel"], touch["session"]]
         low, high = (
-            bisect_right(own, seq, key=lambda at: gap_rows[at][2]) for seq in (before, after)
+            bisect_right(own, touch[end], key=lambda at: gap_rows[at]["seq"])
+            for end in ("last", "seq")
         )
         for place in own[low:high]:
-            symbols[place].add(names.symbols[symbol])
+            symbols[place].add(names.symbols[touch["symbol"]])
     return list(map(sorted, symbols))
 
 
 def gaps(batches: list[Any], touches: list[Any] | None, names: Names) -> Iterator[Batch]:
     """With no `touches`, the protocol cannot tell which symbols a gap touched."""
-    rows = list(
-        _each(
-            batches,
-            "channel",
-            "session",
-            "seq",
-            "last",
-            "ts_recv",
-            "ts_event",
-            "ts_event_end",
-            "day",
-        )
-    )
+    rows = list(_rows(batches))
     symbols = [None] * len(rows) if touches is None else _touched(rows, touches, names)
     by_day = defaultdict(list)
-    for (channel, session, first, last, *times, day), touched in zip(rows, symbols, strict=True):
-        by_day[day].append(
-            (
-                names.channels[channel],
-                names.sessions[session],
-                first,
-                last,
-                *map(_signed, times),
-                touched,
-            )
-        )
-    titles = (
-        "channel",
-        "session",
-        "gap_start",
-        "gap_end",
-        "ts_recv",
-        "ts_event_start",
-        "ts_event_end",
-        "symbols",
-    )
+    for row, touched in zip(rows, symbols, strict=True):
+        gap = {name: _signed(row[name]) for name in ("ts_recv", "ts_event_end")} | {
+            "channel": names.channels[row["channel"]],
+            "session": names.sessions[row["session"]],
+            "gap_start": row["seq"],
+            "gap_end": row["last"],
+            "ts_event_start": _signed(row["ts_event"]),
+            "symbols": touched,
+        }
+        by_day[row["day"]].append(gap)
     for day, listed in by_day.items():
-        columns = dict(zip(titles, map(list, zip(*listed, strict=True)), strict=True))
-        yield Batch(
-            "gaps", _date(day), make_rows("gaps", len(listed), columns | {"reason": "lost"})
-        )
+        columns = {name: [gap[name] for gap in listed] for name in listed[0]}
+        rows = make_rows("gaps", len(listed), columns | {"reason": "lost"})
+        yield Batch("gaps", _date(day), rows)

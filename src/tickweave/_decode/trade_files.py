@@ -14,6 +14,7 @@ from .._sources.inputs import Input
 from . import databento, vendor_trades
 from .options import NS_PER_UNIT, Options
 from .summary import Emit, Summary
+from .vendor_trades import with_columns
 
 _TITLES = {
     "ts_event": ["ts_event", "timestamp"],
@@ -33,6 +34,8 @@ _TITLES = {
 }
 _SIDES = {"buy": "buy", "b": "buy", "sell": "sell", "s": "sell", "unknown": None, "n": None}
 _ACTIONS = {name: name for name in ("new", "cancel", "correct")}
+
+_LARGEST = {"instrument_id": 2**32 - 1, "vendor_flags": 2**32 - 1, "source_seq": 2**63 - 1}
 
 # One trade may be corrected twice, and one id may be used again on another day.
 _KEY = ["channel", "symbol", "action", "ts_event", "key_id"]
@@ -66,31 +69,25 @@ def _read_conditions(values: Any) -> Any:
 class _TradeFile(ColumnFile):
     def __init__(self, source: Input, options: Options) -> None:
         super().__init__(source, _TITLES, options.columns)
-        self.layout = (
-            "databento"
-            if self.has_title("ts_in_delta")
-            else "tardis"
-            if self.has_title("local_timestamp") and self.has_title("exchange")
-            else "mapped"
-        )
-        own_decimals = 8 if self.layout == "tardis" else 0
-        self.size_decimals = (
-            own_decimals if options.size_decimals is None else options.size_decimals
-        )
+        self.layout = self._recognise()
+        self.size_decimals = options.size_decimals_or(8 if self.layout == "tardis" else 0)
         self._options = options
         self._zone = options.time_zone or ("UTC" if options.calendar in (None, "utc") else None)
-        self._unit = options.time_unit or {"tardis": "us", "databento": "ns"}.get(self.layout)
-        if self.layout != "databento":
+        self._unit = options.time_unit or ("us" if self.layout == "tardis" else "ns")
+        if self.layout == "databento":
+            self.require("ts_event", "price", "size", "instrument_id", "source_seq")
+        else:
             self.found.pop("vendor_flags", None)
             if "instrument_id" not in options.columns:  # elsewhere, product_id is a symbol
                 self.found.pop("instrument_id", None)
-        self.require(
-            "ts_event",
-            "price",
-            "size",
-            *(["instrument_id", "source_seq"] if self.layout == "databento" else ["symbol"]),
-        )
+            self.require("ts_event", "price", "size", "symbol")
         self.repeats, self.warnings = 0, list(self._about_columns())
+
+    def _recognise(self) -> str:
+        if self.has_title("ts_in_delta"):
+            return "databento"
+        is_tardis = self.has_title("local_timestamp") and self.has_title("exchange")
+        return "tardis" if is_tardis else "mapped"
 
     def _about_columns(self) -> Iterator[str]:
         if self.layout != "mapped":
@@ -103,16 +100,10 @@ class _TradeFile(ColumnFile):
             yield f"{self.source.name}: columns that are not stored: {', '.join(unread[:30])}"
 
     def _read_times(self, name: str, values: Any) -> Any:
-        times = cells.read_times(
-            values, name, NS_PER_UNIT[self._unit or "ns"], _UNIT_HINT, self._zone
-        )
+        times = cells.read_times(values, name, NS_PER_UNIT[self._unit], _UNIT_HINT, self._zone)
         implausible = pc.or_(pc.less(times, _PLAUSIBLE_NS[0]), pc.greater(times, _PLAUSIBLE_NS[1]))
-        cells.refuse_any(
-            values,
-            implausible,
-            name,
-            f"is no time from 1973 to 2100 in {self._unit or 'ns'}; {_UNIT_HINT}",
-        )
+        cause = f"is no time from 1973 to 2100 in {self._unit}; {_UNIT_HINT}"
+        cells.refuse_any(values, implausible, name, cause)
         return times
 
     def _read_amounts(self, name: str, values: Any) -> Any:
@@ -125,54 +116,42 @@ class _TradeFile(ColumnFile):
         return cells.read_fixed_point(values, name, decimals, f"--{name}-decimals")
 
     def _convert(self, name: str, values: Any) -> Any:
-        if name == "ts_event" or name == (
-            "instrument_id" if self.layout == "databento" else "symbol"
-        ):
+        is_databento = self.layout == "databento"
+        if name in ("ts_event", "instrument_id" if is_databento else "symbol"):
             cells.require(values, name)
         if name.startswith("ts_"):
             return self._read_times(name, values)
         if name in ("price", "size"):
             return self._read_amounts(name, values)
-        if name in ("instrument_id", "source_seq", "vendor_flags"):
+        if name in _LARGEST:
             numbers = cells.read_integers(values, name)
-            cells.refuse_any(
-                values,
-                pc.greater(numbers, 2**63 - 1 if name == "source_seq" else 2**32 - 1),
-                name,
-                "is too large",
-            )
+            cells.refuse_any(values, pc.greater(numbers, _LARGEST[name]), name, "is too large")
             return numbers
         if name == "side":
-            return _translate(
-                values, name, _SIDES | ({"a": "sell"} if self.layout == "databento" else {})
-            )
-        if name == "action" and self.layout != "databento":
+            return _translate(values, name, _SIDES | ({"a": "sell"} if is_databento else {}))
+        if name == "action" and not is_databento:
             return _translate(values, name, _ACTIONS).fill_null("new")
         if name == "conditions":
             return _read_conditions(values)
-        if name == "trade_id":
-            cells.refuse_rounded(values.cast(pa.string()), name)
+        if name == "trade_id" or (name == "venue" and is_databento):  # its publisher's number
+            values = cells.read_ids(values, name, decimal_comma=self.decimal_comma)
         return values.cast(pa.string())
 
     def read(self, skipped: Counter[str]) -> Any:
         table = vendor_trades.gather(self.tables(self._convert), self.source.name)
         if self._options.venue or "venue" not in self.found:
-            table = table.drop_columns(["venue"] * ("venue" in self.found))
-            table = table.append_column(
-                "venue", pa.repeat(pa.scalar(self._options.venue, pa.string()), len(table))
-            )
+            table = with_columns(table, venue=self._options.venue)
         if self.layout == "databento":
             return self._finish_databento(table, skipped)
-        table = table.append_column("channel", pc.coalesce(table["venue"], "csv"))
-        missing = {"action": pa.scalar("new"), "trade_id": pa.scalar(None, pa.string())}
-        for name in missing.keys() - self.found.keys():
-            table = table.append_column(name, pa.repeat(missing[name], len(table)))
-        return self._with_keys(table)
+        defaults = {"action": "new", "trade_id": None}
+        absent = {name: value for name, value in defaults.items() if name not in self.found}
+        channels = pc.coalesce(table["venue"], "csv")
+        return self._with_keys(with_columns(table, channel=channels, **absent))
 
     def _with_keys(self, table: Any) -> Any:
         """Within a file, rows of one id and time that differ are several trades. 0 is no id."""
         ids = pc.if_else(pc.equal(table["trade_id"], "0"), None, table["trade_id"])
-        table = table.append_column("key_id", ids)
+        table = with_columns(table, key_id=ids)
         repeats = vendor_trades.count_within_groups(table, [*_KEY, "price", "size"]) > 0
         repeats &= ids.is_valid().to_numpy()
         if repeats.any():
@@ -181,7 +160,7 @@ class _TradeFile(ColumnFile):
             self.warnings.append(f"{first}: {text}: {repeats.sum():,}")
         self.repeats = int(repeats.sum())
         table = table.filter(~repeats)
-        return table.append_column("variant", [vendor_trades.count_within_groups(table, _KEY)])
+        return with_columns(table, variant=vendor_trades.count_within_groups(table, _KEY))
 
     def _scale_prices(self, table: Any) -> Any:
         """Databento writes billionths or decimals. A spreadsheet drops the point of a whole one."""
@@ -198,7 +177,7 @@ class _TradeFile(ColumnFile):
         except cells.CellError as error:
             place = self.place(table["position"][error.index].as_py())
             raise InputError(f"{place}: {error}") from None
-        return table.drop_columns("price").append_column("price", prices)
+        return with_columns(table, price=prices)
 
     def _finish_databento(self, table: Any, skipped: Counter[str]) -> Any:
         if "action" in self.found:
@@ -206,16 +185,11 @@ class _TradeFile(ColumnFile):
             skipped.update(map(str, table["action"].filter(pc.invert(is_trade)).to_pylist()))
             table = table.filter(is_trade).drop_columns("action")
         channels = databento.channels_of(pc.coalesce(table["venue"], "csv"))
-        table = self._scale_prices(table).append_column("channel", channels)
-        if "venue" in self.found and not self._options.venue:
-            table = table.drop_columns("venue").append_column(
-                "venue", databento.venues_of(channels)
-            )
         ids = table["instrument_id"].cast(pa.string())
         symbols = pc.coalesce(table["symbol"], ids) if "symbol" in self.found else ids
-        table = table.drop_columns(["symbol"] * ("symbol" in self.found)).append_column(
-            "symbol", symbols
-        )
+        table = with_columns(self._scale_prices(table), channel=channels, symbol=symbols)
+        if "venue" in self.found and not self._options.venue:
+            table = with_columns(table, venue=databento.venues_of(channels))
         return databento.finish_columns(vendor_trades.gather([table], self.source.name))
 
 
@@ -246,13 +220,6 @@ def read_trade_files(sources: list[Input], options: Options, emit: Emit) -> Summ
         summary.warnings.append(f"trades with no price or no size, stored as null: {blanks:,}")
     key = databento.KEY if is_databento else ["variant", *_KEY]
     trades = vendor_trades.first_copies(copies, key, summary)
-    vendor_trades.emit_days(
-        trades.append_column("message_type", pa.repeat("trade", len(trades))),
-        [],
-        options,
-        summary,
-        emit,
-    )
-    summary.days[min(summary.days)].unknown = skipped
-    vendor_trades.note_cuts(sources, summary)
+    vendor_trades.emit_days(with_columns(trades, message_type="trade"), [], options, summary, emit)
+    vendor_trades.note_left_out(sources, skipped, summary)
     return summary

@@ -4,6 +4,7 @@ Each gives tables with the columns of `trades`, as plain text.
 """
 
 import datetime as dt
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -79,7 +80,9 @@ def first_copies(copies: Any, key: list[str], summary: Summary) -> Any:
     return copies.filter(kept)
 
 
-def note_cuts(sources: list[Input], summary: Summary) -> None:
+def note_left_out(sources: list[Input], skipped: Counter[str], summary: Summary) -> None:
+    """Records that are no trades count on the first day, and a cut on the last."""
+    summary.days[min(summary.days)].unknown = skipped
     for source in sources:
         if source.was_cut:
             summary.warnings.append(f"{source.name}: it is cut short; all before the cut is kept")

@@ -67,6 +67,35 @@ def _read_definitions(
         raise InputError(f"--definitions: {path} holds no CME instrument definitions")
 
 
+def _add_report(summary: Summary, report: Report, sources: list[Input]) -> None:
+    others = [each for each in report.channels if each.protocol not in WIRE_PROTOCOLS]
+    if not summary.days and others:
+        raise InputError(f"{sources[0].name}: there is no decoder for {others[0].protocol}")
+    if not summary.days:
+        raise InputError(explain_no_feed(report))
+    summary.lines = {
+        channel.name: sorted({line.name.partition(" ")[0] for line in channel.lines})
+        for channel in report.channels
+    }
+    if all(source.was_cut for source in sources):
+        summary.cut_dates.add(max(summary.days))
+    summary.duplicates = sum(each.duplicates for each in report.channels if each not in others)
+    summary.warnings = [*report.warnings, *_about_messages(summary)]
+    summary.warnings += [
+        f"{each.name} is left out: there is no decoder for {each.protocol}" for each in others
+    ]
+
+
+def _late_renames(lines: dict[str, list[str]], used: set[str]) -> dict[str, str]:
+    """A channel is named after its lowest line, which may have come only after its first rows."""
+    return {
+        old: name
+        for name, destinations in lines.items()
+        for old in used - lines.keys()
+        if old.partition("/")[0] in destinations
+    }
+
+
 def read_captures(
     sources: list[Input], options: Options, emit: Emit, renames: Mapping[str, str]
 ) -> Summary:
@@ -92,28 +121,9 @@ def read_captures(
             named.clear()
         report = _audit(sources, options, declared, collector)
         summary = collector.finish()
-    others = [each for each in report.channels if each.protocol not in WIRE_PROTOCOLS]
-    if not summary.days:
-        cause = (
-            f"{sources[0].name}: there is no decoder for {others[0].protocol}" if others else None
-        )
-        raise InputError(cause or explain_no_feed(report))
+    _add_report(summary, report, sources)
     summary.clock = options.clock
-    summary.lines = {
-        channel.name: sorted({line.name.partition(" ")[0] for line in channel.lines})
-        for channel in report.channels
-    }
-    if all(source.was_cut for source in sources):
-        summary.cut_dates.add(max(summary.days))
-    summary.duplicates = sum(each.duplicates for each in report.channels if each not in others)
-    summary.warnings = [*report.warnings, *_about_messages(summary)]
-    summary.warnings += [
-        f"{each.name} is left out: there is no decoder for {each.protocol}" for each in others
-    ]
-    for channel in report.channels:
-        for old in set(named.values()) - {each.name for each in report.channels} - renames.keys():
-            if any(old.partition("/")[0] == line.name.partition(" ")[0] for line in channel.lines):
-                summary.renames[old] = channel.name
+    summary.renames = _late_renames(summary.lines, set(named.values()) - renames.keys())
     return summary
 
 

@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +18,11 @@ from .._decode.reading import as_paths
 from .._errors import InputError, need_extra
 from .._tables.calendars import date_in_name
 from .job import Job
-from .load import DEFERRED, LoadReport, Siblings, run_job
+from .load import DEFERRED, Destination, LoadReport, Siblings, run_job
 from .manifest import check_feed_name
 
 MOST_JOBS = 256
 CONNECT_SECONDS = 15
-
-Days = dict[str, list[str]]
-Loads = dict[str, tuple[list[str], dict[str, Any]]]  # each one's paths and settings
 
 
 class DayReport(msgspec.Struct, frozen=True, kw_only=True):
@@ -36,9 +34,22 @@ class DayReport(msgspec.Struct, frozen=True, kw_only=True):
     error: str | None = None
 
 
-def group_days(paths: list[File]) -> Days:
+@dataclass(frozen=True)
+class _Load:
+    """All that another process needs to load one day."""
+
+    paths: list[str]
+    feed: str
+    options: dict[str, Any]
+    destination: Destination
+
+
+Loads = dict[str, _Load]
+
+
+def _group_days(paths: list[File]) -> dict[str, list[str]]:
     """A folder is a day. Files are one day if their names hold the same date, else a day each."""
-    days: Days = {}
+    days: dict[str, list[str]] = {}
     for path in (Path(each).absolute() for each in paths):
         inside = (
             sorted(each for each in path.glob("[!.]*") if each.is_file())
@@ -52,22 +63,20 @@ def group_days(paths: list[File]) -> Days:
     return dict(sorted(days.items()))
 
 
-def _load_day(paths: list[str], settings: dict[str, Any]) -> LoadReport:
-    store, feed, replace, siblings = (settings[n] for n in ("store", "feed", "replace", "siblings"))
-    job = Job(list(paths), feed, Options(**settings["options"]))
-    return run_job(store, job, None, siblings, replace=replace)
+def _load_day(load: _Load) -> LoadReport:
+    return run_job(Job(list(load.paths), load.feed, Options(**load.options)), load.destination)
 
 
-def _in_own_process(paths: list[str], settings: dict[str, Any]) -> LoadReport:
+def _in_own_process(load: _Load) -> LoadReport:
     """So that a day which kills its process takes no other with it."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(_load_day, paths, settings).result()
+        return process.submit(_load_day, load).result()
 
 
 def _run_locally(loads: Loads, jobs: int) -> Iterator[tuple[str, Any]]:
     pool = ThreadPoolExecutor(jobs)
     try:
-        names = {pool.submit(_in_own_process, *load): name for name, load in loads.items()}
+        names = {pool.submit(_in_own_process, load): name for name, load in loads.items()}
         yield from ((names[future], future) for future in as_completed(names))
     finally:
         pool.shutdown(cancel_futures=True)
@@ -80,7 +89,7 @@ def _run_on_cluster(loads: Loads, scheduler: str) -> Iterator[tuple[str, Any]]:
     except (OSError, ValueError) as error:
         raise InputError(f"--scheduler: cannot reach {scheduler}: {error}") from None
     with client:
-        names = {client.submit(_load_day, *load, pure=False): name for name, load in loads.items()}
+        names = {client.submit(_load_day, load, pure=False): name for name, load in loads.items()}
         yield from (
             (names[future], future) for future in distributed.as_completed(names, loop=client.loop)
         )
@@ -90,13 +99,15 @@ def _run(loads: Loads, jobs: int, scheduler: str | None) -> Iterator[DayReport]:
     futures = _run_on_cluster(loads, scheduler) if scheduler else _run_locally(loads, jobs)
     for name, future in futures if loads else ():
         try:
-            yield DayReport(name=name, inputs=loads[name][0], report=future.result())
+            yield DayReport(name=name, inputs=loads[name].paths, report=future.result())
         except Exception as error:  # whatever it was, the other days go on
             kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-            yield DayReport(name=name, inputs=loads[name][0], error=f"{kind}{error}")
+            yield DayReport(name=name, inputs=loads[name].paths, error=f"{kind}{error}")
 
 
-def _second_round(reports: dict[str, DayReport], settings: dict[str, Any]) -> Loads:
+def _second_round(
+    reports: dict[str, DayReport], feed: str, options: dict[str, Any], destination: Destination
+) -> Loads:
     """Load each date that several days' files touch from them all, and take it off their reports.
 
     A day that was put off for a date of its own is loaded again, now with no other to wait for.
@@ -105,21 +116,41 @@ def _second_round(reports: dict[str, DayReport], settings: dict[str, Any]) -> Lo
     for day in reports.values():
         for partition in day.report.partitions if day.report else ():
             touching[partition.date].append((day, partition))
+    dates = {day.name: len(day.report.partitions) for day in reports.values() if day.report}
     loads: Loads = {}
     for date, own in sorted(touching.items()):
         (day, partition), paths = own[0], [path for each, _ in own for path in each.inputs]
         if len(own) == 1 and partition.status != DEFERRED:
             continue
-        if len(own) == 1 and day.report and len(day.report.partitions) == 1:
-            loads[day.name] = paths, settings
+        if len(own) == 1 and dates[day.name] == 1:
+            loads[day.name] = _Load(paths, feed, options, destination)
             continue
-        options = settings["options"] | {"only_date": date}
-        loads[f"{date}, from {len(paths)} files"] = paths, settings | {"options": options}
-    for date in (own["options"].get("only_date") for _, own in loads.values()):
-        for day, partition in touching.get(date, ()):
+        name = f"{date}, from {len(paths)} files"
+        loads[name] = _Load(paths, feed, options | {"only_date": date}, destination)
+        for day, partition in own:
             if day.report:
                 day.report.partitions.remove(partition)
     return loads
+
+
+def _portable(options: dict[str, Any]) -> dict[str, Any]:
+    """Checked, and with paths that mean the same to a process in another folder."""
+    checked = Options(**options)
+    if checked.date or checked.only_date:
+        raise InputError("--date does not apply to a backfill, which is of many dates")
+    files = {name: str(Path(path).absolute()) for name, path in checked.files().items()}
+    return checked.changed() | files
+
+
+def _count_jobs(jobs: int | None, scheduler: str | None) -> int:
+    if jobs is None:
+        return min(max((os.cpu_count() or 2) // 2, 1), MOST_JOBS)
+    if scheduler:
+        raise InputError("--jobs is for local processes, and does not apply with --scheduler")
+    try:
+        return check_count("--jobs", jobs, MOST_JOBS)
+    except ValueError as error:
+        raise InputError(str(error)) from None
 
 
 def backfill(
@@ -130,6 +161,7 @@ def backfill(
     jobs: int | None = None,
     scheduler: str | None = None,
     replace: bool = False,
+    allow_loss: bool = False,
     progress: Callable[[DayReport, int, int], object] | None = None,
     **options: Any,
 ) -> list[DayReport]:
@@ -138,41 +170,20 @@ def backfill(
     Days already loaded are skipped, so run it again to resume. `progress` is called with each day's
     report, the number done and the total. The other options are those of `load`.
     """
-    checked = Options(**options)
-    if checked.date or checked.only_date:
-        raise InputError("--date does not apply to a backfill, which is of many dates")
-    if jobs is not None and scheduler:
-        raise InputError("--jobs is for local processes, and does not apply with --scheduler")
-    options = checked.changed() | {
-        name: str(Path(path).absolute()) for name, path in checked.files().items()
-    }
-    settings = {
-        "options": options,
-        "siblings": None,
-        "store": str(Path(store).absolute()),
-        "feed": check_feed_name(feed),
-        "replace": replace,
-    }
-    try:
-        jobs = check_count(
-            "--jobs", max((os.cpu_count() or 2) // 2, 1) if jobs is None else jobs, MOST_JOBS
-        )
-    except ValueError as error:
-        raise InputError(str(error)) from None
-    days, reports = group_days(as_paths(inputs)), {}
+    options, jobs, feed = _portable(options), _count_jobs(jobs, scheduler), check_feed_name(feed)
+    destination = Destination(Path(store).absolute(), replace, allow_loss)
+    days, reports = _group_days(as_paths(inputs)), dict[str, DayReport]()
+
+    def run_round(loads: Loads) -> None:
+        total = len({*days, *loads})
+        for day in _run(loads, jobs, scheduler):
+            reports[day.name] = day
+            if progress:
+                progress(day, len(reports), total)
+
     files = (Path(path) for paths in days.values() for path in paths)
     siblings = Siblings(frozenset((f.name, f.stat().st_size) for f in files if f.is_file()))
-    first: Loads = {
-        name: (paths, settings | {"siblings": siblings}) for name, paths in days.items()
-    }
-    for day in _run(first, jobs, scheduler):
-        reports[day.name] = day
-        if progress:
-            progress(day, len(reports), len(days))
-    second = _second_round(reports, settings)
-    total = len({*days, *second})
-    for day in _run(second, jobs, scheduler):
-        reports[day.name] = day
-        if progress:
-            progress(day, len(reports), total)
+    among_siblings = destination._replace(siblings=siblings)
+    run_round({name: _Load(paths, feed, options, among_siblings) for name, paths in days.items()})
+    run_round(second := _second_round(reports, feed, options, destination))
     return [reports[name] for name in dict.fromkeys([*days, *second])]

@@ -17,7 +17,8 @@ from .._tables.calendars import date_in_name
 from .._tables.schemas import Batch
 from . import amendments, staging
 from . import manifest as manifests
-from .manifest import FileEntry, Manifest, TableEntry
+from .manifest import Manifest, TableEntry
+from .workspace import sync
 
 
 class Job:
@@ -25,10 +26,10 @@ class Job:
         for path in map(Path, paths):
             if str(path) == "-" or (path.exists() and not path.is_file()):
                 raise InputError(f"{path}: a load hashes its inputs first, so each must be a file")
-        self.paths, self.feed, self.options = paths, manifests.check_feed_name(feed), options
-        self.inputs: list[FileEntry] = [manifests.describe_file(Path(path)) for path in paths]
-        once = {(e.name, e.sha256): (path, e) for path, e in zip(paths, self.inputs, strict=True)}
-        self.paths, self.inputs = [p for p, _ in once.values()], [e for _, e in once.values()]
+        self.feed, self.options = manifests.check_feed_name(feed), options
+        described = [(path, manifests.describe_file(Path(path))) for path in paths]
+        distinct = {(entry.name, entry.sha256): (path, entry) for path, entry in described}.values()
+        self.paths, self.inputs = [path for path, _ in distinct], [entry for _, entry in distinct]
         self.input_hash = manifests.combine_hashes([each.sha256 for each in self.inputs])
         hashed = {
             name: manifests.describe_file(Path(path)).sha256
@@ -79,11 +80,20 @@ class Job:
             warnings=[text.encode(errors="backslashreplace").decode() for text in summary.warnings],
         )
 
+    def _finish_day(self, days: staging.StagedDays, date: dt.date, summary: Summary) -> Manifest:
+        tables = days.finish(date, 10**self.options.price_decimals, 10**summary.size_decimals)
+        manifest, folder = self._describe(date, summary, tables), days.folder(date)
+        staging.validate(manifest, folder)
+        manifest.warnings += amendments.find_unmatched(date, folder)
+        (folder / manifests.MANIFEST).write_bytes(manifest.to_json())
+        sync(folder / manifests.MANIFEST)
+        return manifest
+
     def stage(
         self, work: Path, progress: Progress | None, renames: Mapping[str, str]
     ) -> dict[Path, Manifest]:
         """A line that appears late may rename its channel, and then the load starts again."""
-        staged, summary = {}, Summary()
+        summary = Summary()
         work.mkdir()
         with closing(staging.StagedDays(work)) as days:
             with closing(stream(self.paths, self.options, progress, renames)) as items:
@@ -92,15 +102,8 @@ class Job:
                         days.write(item)
                     else:
                         summary = item
-            for date in () if summary.renames else sorted(summary.days):
-                tables = days.finish(
-                    date, 10**self.options.price_decimals, 10**summary.size_decimals
-                )
-                manifest = staged[days.folder(date)] = self._describe(date, summary, tables)
-                staging.validate(manifest, days.folder(date))
-                manifest.warnings += amendments.find_unmatched(date, days.folder(date))
-                (days.folder(date) / manifests.MANIFEST).write_bytes(manifest.to_json())
-                staging.sync(days.folder(date) / manifests.MANIFEST)
+            dates = [] if summary.renames else sorted(summary.days)
+            staged = {days.folder(date): self._finish_day(days, date, summary) for date in dates}
         if summary.renames:
             return self.stage(work / "again", progress, {**renames, **summary.renames})
         for path, entry in zip(map(Path, self.paths), self.inputs, strict=True):

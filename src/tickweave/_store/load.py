@@ -13,7 +13,7 @@ from .._decode.options import Options
 from .._decode.reading import as_paths
 from .._errors import InputError
 from . import manifest as manifests
-from . import publishing, replacing, staging
+from . import publishing, replacing, workspace
 from .job import Job
 from .manifest import Manifest, partition_path, read_manifest
 from .views import write_views
@@ -53,6 +53,15 @@ class Siblings(NamedTuple):
         return not is_own and bool(inputs & self.files)
 
 
+class Destination(NamedTuple):
+    """A store, and what a load may do to the partitions that it has."""
+
+    store: Path
+    replace: bool
+    allow_loss: bool
+    siblings: Siblings | None = None
+
+
 def _is_whole(partition: Path, manifest: Manifest) -> bool:
     with suppress(InputError):
         return all(
@@ -83,13 +92,12 @@ class _Decision(NamedTuple):
     loss: str | None = None
 
 
-def _decide(
-    target: Path, job: Job, new: Manifest, staged: Path, siblings: Siblings | None, *, replace: bool
-) -> _Decision:
+def _decide(job: Job, new: Manifest, staged: Path, destination: Destination) -> _Decision:
     """In a backfill, a date that other files may complete is left "deferred"."""
+    target, siblings = partition_path(destination.store, job.feed, new.date), destination.siblings
     if not target.exists():
         return _Decision(new, "loaded")
-    if not replace and _made_by(target, job):
+    if not destination.replace and _made_by(target, job):
         return _Decision(new, "unchanged")
     try:
         old = read_manifest(target)
@@ -100,10 +108,10 @@ def _decide(
         loss = f"what it holds cannot be told ({error})"
     if loss and siblings:
         return _Decision(new, DEFERRED)
-    if loss and not replace:
+    if loss and not destination.allow_loss:
         raise InputError(
             f"{target} is kept, since {loss}; to add to a date, load all of its files together, "
-            "or give --replace to drop what it holds"
+            "or give --allow-loss to drop what it holds"
         )
     return _Decision(new, "replaced", loss and f"{target} was replaced, though {loss}")
 
@@ -130,38 +138,31 @@ def _report(decisions: list[_Decision]) -> LoadReport:
     )
 
 
-def _load(
-    store: Path, job: Job, progress: Progress | None, siblings: Siblings | None, *, replace: bool
-) -> LoadReport:
-    with staging.store_lock(store):
+def _load(job: Job, destination: Destination, progress: Progress | None) -> LoadReport:
+    store = destination.store
+    with workspace.store_lock(store):
         publishing.finish_interrupted(store)
-        staging.sweep(store)
-        if not replace and (present := _already_loaded(store, job)):
+        workspace.sweep(store)
+        if not destination.replace and (present := _already_loaded(store, job)):
             write_views(store)
             return _report([_Decision(manifest, "unchanged") for manifest in present])
-    with staging.workspace(store) as work:
+    with workspace.own_folder(store) as work:
         staged = job.stage(work / "days", progress, {})
-        targets = {f: partition_path(store, job.feed, new.date) for f, new in staged.items()}
-        with staging.store_lock(store):
+        with workspace.store_lock(store):
             publishing.finish_interrupted(store)
-            decisions = {
-                folder: _decide(targets[folder], job, new, folder, siblings, replace=replace)
-                for folder, new in staged.items()
-            }
-            for folder, decision in decisions.items():
-                if decision.status in ("loaded", "replaced"):
-                    publishing.publish(store, folder, targets[folder])
+            decisions = [_decide(job, new, folder, destination) for folder, new in staged.items()]
+            for folder, (new, status, _) in zip(staged, decisions, strict=True):
+                if status in ("loaded", "replaced"):
+                    publishing.publish(store, folder, partition_path(store, job.feed, new.date))
             write_views(store)
-    return _report(list(decisions.values()))
+    return _report(decisions)
 
 
-def run_job(
-    store: File, job: Job, progress: Progress | None, siblings: Siblings | None, *, replace: bool
-) -> LoadReport:
+def run_job(job: Job, destination: Destination, progress: Progress | None = None) -> LoadReport:
     try:
-        return _load(Path(store), job, progress, siblings, replace=replace)
+        return _load(job, destination, progress)
     except OSError as error:
-        raise InputError(f"{store}: cannot write: {error.strerror or error}") from None
+        raise InputError(f"{destination.store}: cannot write: {error.strerror or error}") from None
 
 
 def load(
@@ -170,13 +171,15 @@ def load(
     store: File,
     feed: str,
     replace: bool = False,
+    allow_loss: bool = False,
     progress: Progress | None = None,
     **options: Any,
 ) -> LoadReport:
     """Load captures, recordings or vendor files into a store, a partition for each trade date.
 
-    The options are those of `tickweave load`; see docs/store.md. Bad input, a refusal to replace a
-    partition, or a failure to write raises InputError, and leaves every partition whole.
+    `replace` loads a day again though nothing has changed. Only `allow_loss` lets a partition give
+    way to one that holds less. The other options are those of `tickweave load`; see docs/store.md.
+    Bad input, a refusal or a failure to write raises InputError, and leaves every partition whole.
     """
     job = Job(as_paths(inputs), feed, Options(**options))
-    return run_job(store, job, progress, None, replace=replace)
+    return run_job(job, Destination(Path(store), replace, allow_loss), progress)

@@ -62,6 +62,14 @@ class Manifest(msgspec.Struct, kw_only=True):
     duplicates: int  # in the whole load
     warnings: list[str]
 
+    @property
+    def price_decimals(self) -> int:
+        return len(str(self.price_scale)) - 1
+
+    @property
+    def size_decimals(self) -> int:
+        return len(str(self.size_scale)) - 1
+
     def to_json(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
 

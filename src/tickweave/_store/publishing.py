@@ -9,7 +9,7 @@ import os
 import shutil
 from pathlib import Path
 
-from .staging import STAGING, sync
+from .workspace import STAGING, sync
 
 _AT_WORKING_DIRECTORY, _RENAME_EXCHANGE = -100, 2
 _CANNOT_EXCHANGE = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP)

@@ -12,13 +12,18 @@ import pyarrow.parquet as pq
 from .._audit.arbitrate import File, choose
 from .._decode.options import read_date
 from .._errors import InputError
-from .._tables.schemas import TABLES
+from .._tables.schemas import SCHEMAS, TABLES
 from .manifest import list_partitions, read_manifest
-from .staging import plain_schema
 
 
 def open_table(partition: Path, table: str, **settings: Any) -> Any:
     return pq.ParquetFile(pa.OSFile(os.fsencode(partition / f"{table}.parquet")), **settings)
+
+
+def sized_gaps(partition: Path) -> list[dict[str, Any]]:
+    """The channel, session and ends of each gap whose size is known."""
+    columns = ["channel", "session", "gap_start", "gap_end"]
+    return list(open_table(partition, "gaps").read(columns).drop_null().to_pylist())
 
 
 def choose_partitions(store: File, feed: str | None, date: dt.date | str | None) -> list[Path]:
@@ -39,9 +44,9 @@ def read_store(
     """Return one table of a store as a pyarrow.Table, with `feed` and `date` columns added."""
     table = choose("table", table, TABLES)
     columns = [columns] if isinstance(columns, str) else columns
-    names = plain_schema(table).names if columns is None else list(columns)
+    names = SCHEMAS[table].names if columns is None else list(columns)
     names = [name for name in names if name not in ("feed", "date")]
-    for name in set(names) - set(plain_schema(table).names):
+    for name in set(names) - set(SCHEMAS[table].names):
         raise InputError(f"{table} has no column {name!r}")
     parts = []
     for partition in choose_partitions(store, feed, date):

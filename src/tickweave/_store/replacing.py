@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from .._decode.summary import SessionExtent
 from .manifest import MANIFEST, Manifest
-from .reading import open_table
+from .reading import open_table, sized_gaps
 
 
 def _by_channel(manifest: Manifest) -> dict[str, list[SessionExtent]]:
@@ -27,14 +27,12 @@ def _times(extents: list[SessionExtent]) -> list[int]:
     ]
 
 
-def _missing_within(folder: Path, channel: str, extent: SessionExtent) -> int:
-    """How many of an old session's numbers lie in the new partition's gaps."""
-    with (folder / "gaps.parquet").open("rb") as file:
-        own = [("channel", "=", channel), ("session", "=", extent.session)]
-        gaps = pq.read_table(file, columns=["gap_start", "gap_end"], filters=own).drop_null()
-    ranges = zip(gaps["gap_start"].to_pylist(), gaps["gap_end"].to_pylist(), strict=True)
+def _missing_within(gaps: list[dict[str, Any]], extent: SessionExtent) -> int:
+    """How many of an old session's numbers lie in these gaps of its channel."""
     return sum(
-        max(min(last, extent.last) - max(first, extent.first) + 1, 0) for first, last in ranges
+        max(min(gap["gap_end"], extent.last) - max(gap["gap_start"], extent.first) + 1, 0)
+        for gap in gaps
+        if gap["session"] == extent.session
     )
 
 
@@ -63,7 +61,9 @@ def losses(old: Manifest, new: Manifest, target: Path, staged: Path) -> Iterator
 
 def _lost_numbers(old: Manifest, new: Manifest, staged: Path) -> Iterator[str]:
     """Sessions with no id are numbered by their place in the input, so channels are compared."""
-    channels = _by_channel(new)
+    channels, gaps = _by_channel(new), defaultdict(list)
+    for gap in sized_gaps(staged):
+        gaps[gap["channel"]].append(gap)
     # A channel is named after its lowest line, so one more line may rename it.
     renamed = {
         line + "".join(name.partition("/")[1:]): name
@@ -83,7 +83,5 @@ def _lost_numbers(old: Manifest, new: Manifest, staged: Path) -> Iterator[str]:
             new_times and min(new_times) <= min(old_times) and max(new_times) >= max(old_times)
         ):
             yield f"it starts earlier or ends later on channel {name} than this load"
-        elif any(each.missing for each in channels[name]) and any(
-            _missing_within(staged, name, each) > each.missing for each in before
-        ):
+        elif any(_missing_within(gaps[name], each) > each.missing for each in before):
             yield f"it has numbers of channel {name} that are gaps in this load"

@@ -2,23 +2,20 @@
 
 import datetime as dt
 import os
-import shutil
-import uuid
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from filelock import FileLock, Timeout
 
 from .._errors import InputError
 from .._tables.calendars import CALENDARS
-from .._tables.schemas import SCHEMAS, TABLES, Batch, plain_type
+from .._tables.schemas import SCHEMAS, TABLES, Batch
 from .manifest import FORMAT_VERSION, HANDLER_VERSION, Manifest, TableEntry, describe_file
+from .reading import sized_gaps
+from .workspace import sync
 
-STAGING = ".staging"
 MOST_DATES = 150  # each keeps up to six files open
 
 # A day's events may begin or end this far outside it, since its packets decide where they go.
@@ -43,56 +40,13 @@ def parquet_settings(schema: Any) -> dict[str, Any]:
     }
 
 
-def plain_schema(table: str) -> Any:
-    return pa.schema([(each.name, plain_type(each.type)) for each in SCHEMAS[table]])
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-@contextmanager
-def store_lock(store: Path) -> Iterator[None]:
-    """The system frees it when its holder dies."""
-    (store / STAGING).mkdir(parents=True, exist_ok=True)
-    with FileLock(store / STAGING / "store.lock"):
-        yield
-
-
-def sweep(store: Path) -> None:
-    """Remove what loaders that have died left behind."""
-    for work in (store / STAGING).glob("load-*/"):
-        with suppress(Timeout, FileNotFoundError), FileLock(work / "alive.lock", timeout=0):
-            shutil.rmtree(work, ignore_errors=True)
-
-
-@contextmanager
-def workspace(store: Path) -> Iterator[Path]:
-    """A folder of this load's own, on the store's file system."""
-    work = store / STAGING / f"load-{uuid.uuid4().hex}"
-    with ExitStack() as stack:
-        with store_lock(store):
-            work.mkdir()
-            stack.callback(shutil.rmtree, work, ignore_errors=True)
-            stack.enter_context(FileLock(work / "alive.lock"))
-        yield work
-
-
 def _event_range(metadata: Any) -> tuple[int | None, int | None]:
     """`ts_event` is the first column of every table that has it."""
     groups = [metadata.row_group(at).column(0) for at in range(metadata.num_row_groups)]
-    known = [
-        g.statistics
-        for g in groups
-        if g.path_in_schema == "ts_event" and g.is_stats_set and g.statistics.has_min_max
-    ]
-    return min((each.min for each in known), default=None), max(
-        (each.max for each in known), default=None
-    )
+    found = [each.statistics for each in groups if each.path_in_schema == "ts_event"]
+    known = [each for each in found if each is not None and each.has_min_max]
+    first = min((each.min for each in known), default=None)
+    return first, max((each.max for each in known), default=None)
 
 
 class StagedDays:
@@ -161,9 +115,7 @@ class StagedDays:
 
 def validate(manifest: Manifest, folder: Path) -> None:
     """Refuse a day whose numbers do not add up, or none of whose events is on it."""
-    with (folder / "gaps.parquet").open("rb") as file:
-        gaps = pq.read_table(file, columns=["gap_start", "gap_end"]).drop_null()
-    listed = sum(gaps["gap_end"].to_pylist()) - sum(gaps["gap_start"].to_pylist()) + len(gaps)
+    listed = sum(gap["gap_end"] - gap["gap_start"] + 1 for gap in sized_gaps(folder))
     if listed != manifest.missing:
         raise InputError(
             f"{manifest.date}: the gap rows hold {listed:,} numbers, not {manifest.missing:,}"

@@ -1,14 +1,13 @@
 """Writes views.sql, which gives DuckDB exact decimals, so that the obvious query is right."""
 
 import glob
-import math
 from contextlib import suppress
 from pathlib import Path
 
 from .._errors import InputError
 from .._tables.schemas import SCHEMAS, TABLES
 from .manifest import list_partitions, read_manifest
-from .staging import STAGING, sync
+from .workspace import STAGING, sync
 
 # CME's display factors move the point by up to this many places more than any real price needs.
 _DISPLAY_DECIMALS = 3
@@ -51,9 +50,8 @@ def _scaled(column: str, kind: str, decimals: set[int], scale: int, factor: str 
 
 
 def _view(store: Path, table: str, prices: set[int], sizes: set[int]) -> str:
-    pattern = f"{glob.escape(str(store.resolve()))}/feed=*/date=*/{table}.parquet".replace(
-        "'", "''"
-    )
+    folder = glob.escape(str(store.resolve())).replace("'", "''")
+    pattern = f"{folder}/feed=*/date=*/{table}.parquet"
     types = "{'feed': VARCHAR, 'date': DATE}"
     source = f"read_parquet('{pattern}', hive_types = {types}, union_by_name = true)"
     if table == "gaps":
@@ -81,15 +79,12 @@ def write_views(store: Path) -> None:
     for partition in list_partitions(store):
         with suppress(InputError):  # a damaged day is for verify to report
             manifest = read_manifest(partition)
-            prices.add(round(math.log10(manifest.price_scale)))
-            sizes.add(round(math.log10(manifest.size_scale)))
+            prices.add(manifest.price_decimals)
+            sizes.add(manifest.size_decimals)
     views = [_view(store, table, prices or {9}, sizes or {0}) for table in TABLES]
     text = _HEADING + "\n".join(views) + _NET_TRADES
-    data, path, partial = (
-        text.encode(errors="surrogateescape"),
-        store / "views.sql",
-        store / STAGING / "views.sql",
-    )
+    data = text.encode(errors="surrogateescape")
+    path, partial = store / "views.sql", store / STAGING / "views.sql"
     if not path.exists() or path.read_bytes() != data:
         partial.write_bytes(data)
         sync(partial)

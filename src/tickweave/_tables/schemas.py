@@ -94,7 +94,7 @@ SCHEMAS["gaps"] = pa.schema(_GAPS)
 TABLES = tuple(SCHEMAS)
 
 
-def plain_type(kind: Any) -> Any:
+def _plain_type(kind: Any) -> Any:
     return kind.value_type if pa.types.is_dictionary(kind) else kind
 
 
@@ -102,11 +102,11 @@ def _as_column(values: Any, kind: Any, count: int) -> Any:
     if values is None:
         return pa.nulls(count, kind)
     if isinstance(values, str | int):
-        values = pa.repeat(pa.scalar(values, plain_type(kind)), count)
+        values = pa.repeat(pa.scalar(values, _plain_type(kind)), count)
     elif isinstance(values, pa.ChunkedArray):
         values = values.combine_chunks()
     elif not isinstance(values, pa.Array):
-        values = pa.array(values, plain_type(kind))
+        values = pa.array(values, _plain_type(kind))
     if pa.types.is_dictionary(kind):
         values = values.cast(pa.string()).dictionary_encode()
     return values.cast(kind)

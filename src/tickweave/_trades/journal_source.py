@@ -18,14 +18,10 @@ MOST_GAPS = 1024  # of a symbol; the stream gives out no late trade for an older
 LONGEST_QUIET_NS = 7 * DAY_NS
 
 
-def _advance(tails: dict[str, Tail], trade: Trade) -> None:
-    if trade.is_late and (tail := tails.get(trade.symbol)):
-        ids: Any = (trade.session, trade.trade_id), (tail.session, tail.trade_id)
-        if type(trade.trade_id) is not type(tail.trade_id) or ids[0] < ids[1]:
-            return
-    tails[trade.symbol] = Tail(
-        trade.symbol, trade.session, trade.trade_id, trade.ts_event, trade.ts_recv
-    )
+def _is_behind(late: Trade, tail: Tail | None) -> bool:
+    if tail is None or isinstance(tail.trade_id, str) or isinstance(late.trade_id, str):
+        return False
+    return (late.session, late.trade_id) < (tail.session, tail.trade_id)
 
 
 def _next_id(tail: Tail) -> int | None:
@@ -48,8 +44,11 @@ class SourceDays:
         for record in records:
             if isinstance(record, Tail):
                 self.tails.setdefault(record.symbol, record)
-            elif isinstance(record, Trade):
-                _advance(self.tails, record)
+            elif isinstance(record, Trade) and not (
+                record.is_late and _is_behind(record, self.tails.get(record.symbol))
+            ):
+                fields = record.session, record.trade_id, record.ts_event, record.ts_recv
+                self.tails[record.symbol] = Tail(record.symbol, *fields)
         oldest_ns = (
             max((tail.ts_recv for tail in self.tails.values()), default=0) - LONGEST_QUIET_NS
         )
@@ -66,13 +65,15 @@ class SourceDays:
                 self._file_gap(gap, latest.ts_event, now_ns)
 
     def take_trade(self, trade: Trade) -> None:
-        if trade.symbol in self._unheard:
-            self._join_runs(trade, trade.trade_id, trade.ts_event)
-        day = trade.ts_event // DAY_NS
-        self.lines[day].append(encode_record(trade))
-        _advance(self.tails, trade)
-        if trade.is_late and isinstance(trade.trade_id, int):
-            self._tell_other_days(trade, trade.trade_id, day)
+        symbol, trade_id, ts_event = trade.symbol, trade.trade_id, trade.ts_event
+        if symbol in self._unheard:
+            self._join_runs(trade, trade_id, ts_event)
+        self.lines[ts_event // DAY_NS].append(encode_record(trade))
+        if trade.is_late and isinstance(trade_id, int):
+            self._tell_other_days(trade, trade_id, ts_event // DAY_NS)
+            if _is_behind(trade, self.tails.get(symbol)):
+                return
+        self.tails[symbol] = Tail(symbol, trade.session, trade_id, ts_event, trade.ts_recv)
 
     def take_gap(self, gap: TradeGap) -> None:
         end_ns = gap.ts_event_end or gap.ts_recv

@@ -1,20 +1,16 @@
 """The checks that the partition is what its manifest says, and accounts for every number."""
 
-import tempfile
 from collections import defaultdict
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._decode.options import Options
 from .._decode.summary import SessionExtent
-from .._store.job import Job
-from .._store.manifest import HANDLER_VERSION, combine_hashes, describe_file
-from .._store.reading import open_table
+from .._store.manifest import MANIFEST, combine_hashes, describe_file
+from .._store.reading import open_table, sized_gaps
 from .._tables.schemas import MESSAGE_TABLES, TABLES
 from .findings import KEY, Findings, Partition, by_groups
 
@@ -33,10 +29,8 @@ def check_manifest(partition: Partition, findings: Findings) -> None:
             findings.add(f"{file.name} has {rows:,} rows, and the manifest says {entry.rows:,}")
     if manifest.output_hash != combine_hashes([each.sha256 for each in manifest.tables.values()]):
         findings.add("output_hash is not that of the tables")
-    for other in {each.name for each in path.iterdir()} - {
-        "manifest.json",
-        *(f"{t}.parquet" for t in TABLES),
-    }:
+    known = {MANIFEST, *(f"{table}.parquet" for table in TABLES)}
+    for other in sorted({each.name for each in path.iterdir()} - known):
         findings.add(f"{other} is not in the manifest")
 
 
@@ -73,23 +67,27 @@ class _Coverage:
         )
 
 
-def check_gaps(partition: Partition, findings: Findings) -> None:
-    """Every number of a session has a row, is in one gap row, or is counted as making no rows."""
-    extents, gaps = defaultdict(list), defaultdict(list)
-    for extent in partition.manifest.sessions:
-        extents[extent.channel, extent.session].append(extent)
-    listed = partition.read("gaps", ["channel", "session", "gap_start", "gap_end"])
-    if len(listed) != partition.manifest.gaps:
-        findings.add(
-            f"it has {len(listed):,} gap rows, and the manifest {partition.manifest.gaps:,}"
-        )
-    for gap in listed.drop_null().to_pylist():
+def _check_gap_rows(partition: Partition, findings: Findings) -> dict[Any, list[tuple[int, int]]]:
+    """Return each session's gaps of known size."""
+    count, expected = open_table(partition.path, "gaps").metadata.num_rows, partition.manifest.gaps
+    if count != expected:
+        findings.add(f"it has {count:,} gap rows, and the manifest {expected:,}")
+    gaps = defaultdict(list)
+    for gap in sized_gaps(partition.path):
         gaps[gap["channel"], gap["session"]].append((gap["gap_start"], gap["gap_end"]))
     for (channel, session), own in gaps.items():
         own.sort()
         for one, other in pairwise(own):
             if other[0] <= one[1]:
                 findings.add(f"{channel} session {session}: gaps {one} and {other} overlap")
+    return gaps
+
+
+def check_gaps(partition: Partition, findings: Findings) -> None:
+    """Every number of a session has a row, is in one gap row, or is counted as making no rows."""
+    extents, gaps = defaultdict(list), _check_gap_rows(partition, findings)
+    for extent in partition.manifest.sessions:
+        extents[extent.channel, extent.session].append(extent)
     sessions = {key: _Coverage(own, gaps[key]) for key, own in extents.items()}
     for table in MESSAGE_TABLES:
         for rows in partition.batches(table):
@@ -143,35 +141,3 @@ def check_keys(partition: Partition, findings: Findings) -> None:
                 counted.filter(pc.greater(counted["count_all"], 1)),
                 "{count_all} rows have this key",
             )
-
-
-def check_reload(partition: Partition, findings: Findings, folder: Path) -> None:
-    """Load the same inputs again, from a folder that holds them, and compare hashes."""
-    manifest = partition.manifest
-    if manifest.handler_version != HANDLER_VERSION:
-        findings.skip(f"it was loaded by handler version {manifest.handler_version}")
-        return
-    files = [path for path in sorted(folder.rglob("*")) if path.is_file()]
-    options = dict(manifest.options)
-    for name in {"channel_config", "definitions"} & options.keys():
-        options[name] = next(
-            (path for path in files if describe_file(path).sha256 == options[name]), None
-        )
-        if options[name] is None:
-            findings.add(f"the file that was given as {name} is not in {folder}")
-    paths: list[Any] = []
-    for entry in manifest.inputs:
-        named = (path for path in files if path.name == entry.name)
-        paths += [path for path in named if describe_file(path).sha256 == entry.sha256][:1] or [
-            None
-        ]
-        if paths[-1] is None:
-            findings.add(f"{entry.name} is not in {folder}, or has changed")
-    if findings.count:
-        return
-    with tempfile.TemporaryDirectory() as work:
-        staged = Job(paths, manifest.feed, Options(**options)).stage(Path(work, "days"), None, {})
-    again = next((each.tables for each in staged.values() if each.date == manifest.date), {})
-    for table, entry in manifest.tables.items():
-        if table not in again or again[table].sha256 != entry.sha256:
-            findings.add(f"{entry.name} comes out with another hash")

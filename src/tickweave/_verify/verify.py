@@ -13,11 +13,13 @@ from .._config import to_ns
 from .._errors import InputError
 from .._store.manifest import read_manifest
 from .._store.reading import choose_partitions
-from .._store.staging import store_lock
 from .._store.views import write_views
+from .._store.workspace import store_lock
 from . import integrity, market
 from .findings import CheckReport, Findings, Partition
-from .official import check_official, read_official
+from .official import check_official
+from .official_file import read_official
+from .reloading import check_reload
 
 TOLERANCE_SECONDS = 0.05
 
@@ -78,7 +80,7 @@ def verify(
     if reload is not None:
         if not Path(reload).is_dir():
             raise InputError(f"--reload: {reload} is not a folder")
-        checks["reload"] = partial(integrity.check_reload, folder=Path(reload))
+        checks["reload"] = partial(check_reload, folder=Path(reload))
     partitions = choose_partitions(store, feed, date)
     with suppress(OSError), store_lock(Path(store)):  # a read-only store can still be checked
         write_views(Path(store))

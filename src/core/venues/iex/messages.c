@@ -36,6 +36,7 @@ static void quote(tw_decoding *decoding, const uint8_t *message) {
     uint32_t flags = message[1];
     row->quote.ask_price = price_at(decoding, message + 30);
     row->quote.ask_size = tw_load_le32(message + 38);
+    /* Bits 0 to 2 and 6 keep their places. The rest mean other things on a trade, so they move. */
     row->quote.conditions = (flags & 0x47) | (flags >> 3 & 7) << TW_CONDITION_BIT_IEX_0X08 |
                             (flags >> 7) << TW_CONDITION_BIT_NOT_TRADABLE;
 }

@@ -1,4 +1,6 @@
-/* CME MDP 3.0: books and trades. A message is checked whole before it makes any row. */
+/* CME MDP 3.0: books and trades. A message is checked whole before it makes any row.
+ *
+ * Offsets and template ids are those of CME's SBE schema. docs/sources.md lists the templates. */
 #include "venues/mdp3/sbe.h"
 
 enum {

@@ -5,7 +5,7 @@
 #define HOUR_NS (3600 * TW_SECOND_NS)
 #define DAY_NS (24 * HOUR_NS)
 
-/* Days since 1970 of the first of March. */
+/* Days since 1970 of the first of March. The first of November is 245 days after it. */
 static int64_t first_of_march(int64_t year) {
     return 365 * year + year / 4 - year / 100 + year / 400 - 719468;
 }
@@ -14,8 +14,7 @@ static int64_t sunday_from(int64_t day) {
     return day + (7 - (day + 4) % 7) % 7;
 }
 
-/* The clocks change at two in the morning, so that Sunday's own midnight still has the old offset.
- */
+/* The clocks change at two in the morning, so that Sunday's midnight has the old offset. */
 static int64_t midnight_of(int64_t day) {
     int64_t march = first_of_march(1970 + day * 400 / 146097), november = march + 245;
     bool is_summer = day > sunday_from(march + 7) && day <= sunday_from(november);
