@@ -138,7 +138,8 @@ def test_a_changed_trade_and_an_empty_file_spoil_nothing(start, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("size", "decimals"), [("0.0000000015", 10), ("1E-12", 12), ("92233720368.5477581000", 7)]
+    ("size", "decimals"),
+    [("0.0000000015", 10), ("1E-12", 12), ("-.000000001", 9), ("92233720368.5477581000", 7)],
 )
 def test_a_day_takes_the_scale_that_its_sizes_need(start, size, decimals):
     run = start(BEFORE)

@@ -1,6 +1,7 @@
 """Fits a journal's prices and sizes to scales, so that no one value stops a whole day's load."""
 
-from decimal import Context, Decimal, DecimalException, Inexact, InvalidOperation
+import re
+from decimal import Decimal, DecimalException
 from functools import lru_cache
 
 from .._trades.messages import Trade
@@ -8,22 +9,29 @@ from .._trades.messages import Trade
 MOST_DECIMALS = 18
 MOST_WARNINGS = 10
 
-_EXACT = Context(prec=19, traps=[Inexact, InvalidOperation])  # no int64 has more digits
+_PLAIN = re.compile(r"-?(?=\.?[0-9])0*([0-9]{0,19})(?:\.([0-9]{0,40}))?")
+_LARGEST = str(2**63 - 1)
 
 
-@lru_cache(maxsize=1 << 16)
+def _spell_out(text: str) -> str:
+    """Without an exponent, or nothing if it is no number of a sensible size."""
+    try:
+        value = Decimal(text)
+    except DecimalException:
+        return ""
+    return f"{value:f}" if abs(value.adjusted()) < 40 else ""
+
+
+@lru_cache(maxsize=4096)
 def _read_amount(text: str) -> tuple[str, range]:
     """Its plain spelling, and the counts of decimals at which an int64 holds it exactly."""
-    try:
-        value = Decimal(text).normalize(_EXACT)
-        power = int(value.as_tuple().exponent)
-    except (DecimalException, ValueError):
+    parts = _PLAIN.fullmatch(text) or _PLAIN.fullmatch(_spell_out(text))
+    if parts is None:
         return text, range(0)
-    most = MOST_DECIMALS - value.adjusted()
-    if not 0 <= most <= 2 * MOST_DECIMALS:
-        return text, range(0)
-    most -= value.scaleb(most, _EXACT).copy_abs() >= 2**63
-    return f"{value:f}", range(max(-power, 0), min(most, MOST_DECIMALS) + 1)
+    whole, fraction = parts[1], (parts[2] or "").rstrip("0")
+    most = len(_LARGEST) - len(whole) - (whole + fraction > _LARGEST)
+    plain = f"{'-' * (parts[0][0] == '-')}{whole or 0}.{fraction}"
+    return plain, range(len(fraction), min(most, MOST_DECIMALS) + 1)
 
 
 class Scales:
