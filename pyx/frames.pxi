@@ -1,44 +1,116 @@
-# Writes WebSocket frames as a recording's lines, which in Python costs as much as parsing them.
+# The short way through a connection's frames, for one that a venue's scanner can read.
+# Any other goes to the Python subclass, which has the general way.
 
-from libc.string cimport memchr
+from cpython cimport datetime as dates
+from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_Resize
+
+cdef extern from "trades/scan.h" nogil:
+    ctypedef c_bool (*tw_trade_scanner)(const char*, size_t, tw_venue_trade*) noexcept
+    c_bool tw_scan_coinbase_match(const char* frame, size_t length, tw_venue_trade* trade)
+    c_bool tw_scan_binance_trade(const char* frame, size_t length, tw_venue_trade* trade)
+    c_bool tw_scan_binance_aggregate(const char* frame, size_t length, tw_venue_trade* trade)
+
+cdef extern from "trades/recording.h" nogil:
+    enum: TW_RECORDING_LINE_OVERHEAD
+    void tw_recording_write_line(char* line, int64_t ts_recv, const char* frame, size_t length)
+
+dates.import_datetime()
+
+cdef object EPOCH = dates.datetime(1970, 1, 1, tzinfo=dates.get_utc())
 
 
-cdef inline char* put_digits(char* at, uint64_t number, int width) noexcept:
-    cdef int place
-    for place in range(width - 1, -1, -1):
-        at[place] = <char>(48 + number % 10)
-        number //= 10
-    return at + width
+def datetime_to_ns(moment):
+    """It must have a zone."""
+    cdef dates.timedelta since = <dates.timedelta?>(moment - EPOCH)
+    if not 0 <= since.day < 100_000:
+        raise ValueError(f"{moment} is no time of a trade")
+    return ((since.day * 86_400LL + since.second) * 1_000_000LL + since.microsecond) * 1000
 
 
-cdef inline bint is_one_line_of_json(frame) except -1:
-    cdef Py_ssize_t length
-    if type(frame) is not str:
-        return False
-    cdef const char* text = PyUnicode_AsUTF8AndSize(frame, &length)
-    return text[0] in b"{[" and not memchr(text, 10, length) and not memchr(text, 13, length)
+cdef tw_trade_scanner scanner_named(name) except? NULL:
+    if name == "coinbase match":
+        return tw_scan_coinbase_match
+    if name == "binance trade":
+        return tw_scan_binance_trade
+    if name == "binance aggTrade":
+        return tw_scan_binance_aggregate
+    return NULL
 
 
-def format_frames(list pending not None, as_one_line):
-    """`pending` has each frame after its time in nanoseconds, and odd frames are replaced in it."""
-    cdef Py_ssize_t index, length, size = 0, count = len(pending) // 2
-    cdef uint64_t time_ns
-    cdef const char* text
-    for index in range(count):
-        if not is_one_line_of_json(pending[2 * index + 1]):
-            pending[2 * index + 1] = as_one_line(pending[2 * index + 1])
-        PyUnicode_AsUTF8AndSize(pending[2 * index + 1], &length)
-        size += len(b"0123456789.123456789: \n") + length
-    lines = PyBytes_FromStringAndSize(NULL, size)
-    cdef char* at = PyBytes_AS_STRING(lines)
-    for index in range(count):
-        time_ns = pending[2 * index]
-        text = PyUnicode_AsUTF8AndSize(pending[2 * index + 1], &length)
-        at = put_digits(at, time_ns // 1_000_000_000U, 10)
-        at[0] = b"."
-        at = put_digits(at + 1, time_ns, 9)
-        memcpy(at, b": ", 2)
-        memcpy(at + 2, text, length)
-        at[2 + length] = b"\n"
-        at += 3 + length
-    return lines
+cdef class RecordingCore:
+    """Gathers a recording's lines, and calls `flush` when it has no room for one."""
+
+    cdef bytearray lines
+    cdef Py_ssize_t used
+    cdef readonly Py_ssize_t count
+    cdef readonly int64_t first_ns
+
+    def __cinit__(self):
+        self.lines = bytearray()
+
+    cpdef int add(self, int64_t ts_recv, bytes line) except -1:
+        cdef Py_ssize_t size = len(line) + TW_RECORDING_LINE_OVERHEAD
+        if self.used + size > len(self.lines):
+            self.make_room(size)
+        if self.count == 0:
+            self.first_ns = ts_recv
+        tw_recording_write_line(
+            PyByteArray_AS_STRING(self.lines) + self.used, ts_recv, line, len(line))
+        self.used += size
+        self.count += 1
+        return 0
+
+    cdef int make_room(self, Py_ssize_t size) except -1:
+        if self.used >= self.PIECE_BYTES:
+            self.flush()
+        if self.used + size > len(self.lines):
+            PyByteArray_Resize(self.lines, 2 * self.used + size)
+        return 0
+
+    def take_lines(self):
+        lines = PyByteArray_AS_STRING(self.lines)[:self.used]
+        self.used = self.count = 0
+        return lines
+
+
+cdef class FrameCore:
+    cdef tw_trade_scanner scan
+    cdef InletCore merging_inlet
+    cdef RecordingCore archive
+    cdef object inlet, now, trade_type, text_type
+    cdef public object last_frame_ns
+    cdef public uint64_t frames, trades
+
+    def __init__(self, scanner, inlet, RecordingCore archive, now, trade_type, text_type):
+        self.scan, self.inlet, self.archive = scanner_named(scanner), inlet, archive
+        self.merging_inlet = inlet if isinstance(inlet, InletCore) else None
+        self.now, self.trade_type, self.text_type = now, trade_type, text_type
+
+    def on_ws_frame(self, transport, frame):
+        cdef tw_venue_trade trade
+        self.last_frame_ns = ts_recv = self.now()
+        cdef bytes payload = frame.get_payload_as_bytes()
+        if frame.msg_type is not self.text_type or not frame.fin:
+            self.take_other(transport, frame, ts_recv)
+        elif self.scan == NULL or not self.scan(payload, len(payload), &trade):
+            self.take_message(payload, True, ts_recv)
+        else:
+            self.take_scanned(payload, &trade, ts_recv)
+
+    @cython.final
+    cdef inline int take_scanned(
+            self, bytes payload, const tw_venue_trade* trade, ts_recv) except -1:
+        if self.archive is not None:
+            self.archive.add(ts_recv, payload)
+        self.frames += 1
+        self.trades += 1
+        if self.merging_inlet is not None and self.merging_inlet.take_scanned(trade, ts_recv):
+            return 0
+        parsed = self.trade_type(
+            ascii_to_python(trade.symbol), trade.trade_id, trade.ts_event,
+            ascii_to_python(trade.price), ascii_to_python(trade.size), side_of(trade))
+        try:
+            self.inlet.take((parsed,), ts_recv)
+        except Exception as error:
+            self.note_unreadable(payload, error)
+        return 0

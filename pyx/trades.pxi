@@ -1,78 +1,161 @@
-# The short ways through a stream of trades, for a frame of one trade and a symbol with no hole.
-# Whatever they do not take goes to the Python subclass, which has the general way.
+# The short way through the merging of trades, for a symbol with no hole.
+# Whatever it does not take goes to the Python subclass, which has the general way.
 
-from cpython cimport datetime as dates
+from cpython.unicode cimport PyUnicode_1BYTE_DATA, PyUnicode_New
 
-dates.import_datetime()
+cdef extern from "trades/progress.h" nogil:
+    enum: TW_NOT_STARTED, TW_NOT_HEARD, TW_COPY_UNUSUAL, TW_COPY_NEXT
+    ctypedef struct tw_venue_trade:
+        tw_name symbol, price, size
+        int64_t trade_id, ts_event
+        c_bool buyer_is_aggressor
+    ctypedef struct tw_trade_progress:
+        int64_t session, ends_ns, next, unbroken_from, newest_ns
+        c_bool is_settled
+        int64_t seen_by[TW_MAX_REGIONS]
+    void tw_trade_progress_init(
+        tw_trade_progress* progress, int64_t session, int64_t ends_ns, uint32_t series)
+    int tw_trade_progress_take(
+        tw_trade_progress* progress, tw_arbiter* arbiter, uint8_t region,
+        const tw_venue_trade* trade, int64_t ts_recv)
 
-cdef object EPOCH = dates.datetime(1970, 1, 1, tzinfo=dates.get_utc())
-cdef int64_t DAY_NS = 86_400 * 1_000_000_000LL
+cdef extern from "plain_arguments.h":
+    bint tw_py_text(object text, tw_name* name)
 
 
-def datetime_to_ns(moment):
-    """It must have a zone."""
-    cdef dates.timedelta since = <dates.timedelta?>(moment - EPOCH)
-    if not 0 <= since.day < 100_000:
-        raise ValueError(f"{moment} is no time of a trade")
-    return since.day * DAY_NS + (since.second * 1_000_000LL + since.microsecond) * 1000
+cdef inline str ascii_to_python(tw_name name):
+    cdef str text = PyUnicode_New(name.length, 127)
+    memcpy(PyUnicode_1BYTE_DATA(text), name.text, name.length)
+    return text
+
+
+cdef inline str side_of(const tw_venue_trade* trade):
+    return "buy" if trade.buyer_is_aggressor else "sell"
 
 
 cdef class NumberingCore:
-    cdef public object key, session, next, expected
-    cdef public int64_t newest_ns
-    cdef public uint64_t ends_ns
-    cdef public dict seen_by
-    cdef public object lost_end
+    """A view of tw_trade_progress. `key` names it in the arbiter."""
+
+    cdef tw_trade_progress progress
+    cdef readonly object key, session
+
+    def __init__(self, ArbiterCore arbiter not None, key, session, int64_t ends_ns):
+        cdef tw_series_name name
+        cdef uint32_t series
+        memset(&name, 0, sizeof(name))
+        read_name(key, "symbol", NULL, &name.symbol)
+        check(tw_arbiter_open_series(arbiter.handle(), &name, &series))
+        tw_trade_progress_init(&self.progress, session, ends_ns, series)
+        self.key, self.session = key, session
+
+    @property
+    def next(self):
+        return None if self.progress.next == TW_NOT_STARTED else self.progress.next
+
+    @next.setter
+    def next(self, value):
+        self.progress.next = value
+
+    @property
+    def ends_ns(self):
+        return self.progress.ends_ns
+
+    @ends_ns.setter
+    def ends_ns(self, value):
+        self.progress.ends_ns = value
+
+    @property
+    def newest_ns(self):
+        return self.progress.newest_ns
+
+    def note_time(self, int64_t ts_event):
+        self.progress.newest_ns = max(self.progress.newest_ns, ts_event)
+
+    def skip_to(self, int64_t trade_id):
+        self.progress.next = self.progress.unbroken_from = trade_id
+
+    def set_settled(self, bint is_settled):
+        self.progress.is_settled = is_settled
+
+    def has_heard(self, uint8_t region):
+        return self.progress.seen_by[region % TW_MAX_REGIONS] != TW_NOT_HEARD
+
+    def has_seen(self, uint8_t region, int64_t trade_id):
+        return trade_id <= self.progress.seen_by[region % TW_MAX_REGIONS]
+
+    def note_seen(self, uint8_t region, int64_t trade_id):
+        if not self.has_seen(region, trade_id):
+            self.progress.seen_by[region % TW_MAX_REGIONS] = trade_id
 
 
 cdef class InletCore:
-    cdef public object merger, source, region, accept, trade_type, heard_ns
-    cdef public dict current
-    cdef public bint is_connected
+    cdef ArbiterCore arbiter
+    cdef object merger, trade_type
+    cdef dict numberings
+    cdef readonly object source, region
+    cdef readonly uint8_t region_id
     cdef readonly uint64_t given
+    cdef readonly int64_t heard_ns
+    cdef public bint is_connected
 
-    cdef void take_next(self, NumberingCore numbering, trade, trade_id, ts_recv) except *:
-        self.accept(self.region, numbering.key, trade_id, trade.price, trade.size, ts_recv)
-        numbering.seen_by[self.region] = trade_id
-        numbering.next = numbering.expected = trade_id + 1
-        trade.source, trade.region, trade.ts_recv = self.source, self.region, ts_recv
-        trade.session = numbering.session
+    def __init__(self, merger, source, region, dict numberings not None, trade_type):
+        self.merger, self.source, self.region = merger, source, region
+        self.arbiter, self.numberings, self.trade_type = merger.arbiter, numberings, trade_type
+        self.region_id = self.arbiter._open_region(region)
+
+    @cython.final
+    cdef inline int judge(
+            self, NumberingCore numbering, const tw_venue_trade* trade, int64_t ts_recv) noexcept:
+        self.heard_ns = ts_recv
+        if numbering is None or not self.is_connected:
+            return TW_COPY_UNUSUAL
+        return tw_trade_progress_take(
+            &numbering.progress, self.arbiter.arbiter, self.region_id, trade, ts_recv)
+
+    @cython.final
+    cdef inline int give(self, trade) except -1:
         self.given += 1
-
-    cdef bint take_copy(self, NumberingCore numbering, trade, trade_id, ts_recv) except -1:
-        """Of a trade that another region has brought."""
-        if not numbering.lost_end <= trade_id < numbering.next:
-            return False
-        if trade_id <= numbering.seen_by.get(self.region, -1):
-            return False
-        self.accept(self.region, numbering.key, trade_id, trade.price, trade.size, ts_recv)
-        numbering.seen_by[self.region] = trade_id
-        return True
-
-    cdef bint take_usual(self, trade, ts_recv) except -1:
-        cdef NumberingCore numbering = self.current.get(trade.symbol)
-        cdef int64_t event_ns, number
-        if numbering is None or numbering.expected is None or numbering.newest_ns == 0:
-            return False
-        trade_id, ts_event = trade.trade_id, trade.ts_event
-        if not (tw_py_natural(trade_id, &number) and tw_py_natural(ts_event, &event_ns)):
-            return False
-        if type(trade.price) is not str or type(trade.size) is not str:
-            return False
-        if trade.is_history or <uint64_t>event_ns >= numbering.ends_ns:
-            return False
-        if trade_id != numbering.expected:
-            return (event_ns <= numbering.newest_ns and numbering.session <= ts_event
-                    and self.take_copy(numbering, trade, trade_id, ts_recv))
-        if event_ns < numbering.newest_ns or event_ns - DAY_NS >= <int64_t>ts_recv:
-            return False
-        self.take_next(numbering, trade, trade_id, ts_recv)
-        numbering.newest_ns = event_ns
+        callback = self.merger.callback
         try:
-            self.merger.callback(trade)
+            callback(trade)
         except BaseException:
             self.merger.note_callback_failure()
-        return True
+        return 0
+
+    @cython.final
+    cdef bint take_scanned(self, const tw_venue_trade* trade, ts_recv) except -1:
+        """A duplicate never becomes a Trade."""
+        symbol = ascii_to_python(trade.symbol)
+        cdef NumberingCore numbering = self.numberings.get(symbol)
+        cdef int kind = self.judge(numbering, trade, ts_recv)
+        if kind == TW_COPY_NEXT:
+            self.give(self.trade_type(
+                symbol, trade.trade_id, trade.ts_event, ascii_to_python(trade.price),
+                ascii_to_python(trade.size), side_of(trade), False, self.source, self.region,
+                ts_recv, numbering.session))
+        return kind != TW_COPY_UNUSUAL
+
+    @cython.final
+    cdef bint take_parsed(self, parsed, ts_recv) except -1:
+        cdef tw_venue_trade trade
+        price, size = parsed.price, parsed.size
+        if parsed.is_history or not (
+            tw_py_natural(parsed.trade_id, &trade.trade_id)
+            and tw_py_natural(parsed.ts_event, &trade.ts_event)
+            and tw_py_text(price, &trade.price) and tw_py_text(size, &trade.size)
+        ):
+            return False
+        cdef NumberingCore numbering = self.numberings.get(parsed.symbol)
+        cdef int kind = self.judge(numbering, &trade, ts_recv)
+        if kind == TW_COPY_NEXT:
+            self.give(self.stamp(parsed, numbering.session, ts_recv))
+        return kind != TW_COPY_UNUSUAL
+
+    cpdef stamp(self, trade, session, ts_recv):
+        """Fill the fields that are the stream's."""
+        trade.source, trade.region, trade.ts_recv = self.source, self.region, ts_recv
+        trade.session, trade.is_history, trade.is_late = session, False, False
+        return trade
 
     def take(self, items, ts_recv):
         if not self.is_connected or not items:
@@ -80,36 +163,10 @@ cdef class InletCore:
         self.heard_ns, failure = ts_recv, None
         for item in items:
             try:
-                if type(item) is not self.trade_type or not self.take_usual(item, ts_recv):
+                if type(item) is not self.trade_type or not self.take_parsed(item, ts_recv):
                     self.take_unusual(item, ts_recv)
             except Exception as error:
                 failure = error
                 self.refuse(item, ts_recv)
         if failure is not None:
             raise failure
-
-
-cdef class FrameCore:
-    cdef public object parse, inlet_take, now, trade_type, text_type, binary_type, last_frame_ns
-    cdef public list pending
-    cdef public uint64_t frames, trades
-
-    def take(self, message):
-        """Return False for a message that is no frame of data."""
-        kind, frame = message.type, message.data
-        self.last_frame_ns = ts_recv = self.now()
-        if kind is not self.text_type and kind is not self.binary_type:
-            return False
-        if self.pending is not None:
-            self.pending.append(ts_recv)
-            self.pending.append(frame)
-        self.frames += 1
-        items = None
-        try:
-            items = self.parse(frame)
-            for item in items:
-                self.trades += type(item) is self.trade_type
-            self.inlet_take(items if len(items) < 2 else self.in_order(items), ts_recv)
-        except Exception as error:
-            self.note_failure(frame, error, items is not None)
-        return True

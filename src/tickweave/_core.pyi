@@ -7,6 +7,7 @@ from typing_extensions import disjoint_base
 
 from ._enums import Outcome, SequenceStatus
 from ._results import Claim, Delivery, Gap, TrackerStats
+from ._trades.messages import Trade
 
 _Amount: TypeAlias = SupportsFloat | Decimal | str | None
 _NameOrNumber: TypeAlias = SupportsIndex | str
@@ -254,48 +255,70 @@ class Processing:
 
 @disjoint_base
 class NumberingCore:
-    key: str
-    session: int
     next: int | None
-    expected: int | None
-    newest_ns: int
     ends_ns: int
-    seen_by: dict[str, int]
-    lost_end: int
+    def __init__(self, arbiter: ArbiterCore, key: str, session: int, ends_ns: int) -> None: ...
+    @property
+    def key(self) -> str: ...
+    @property
+    def session(self) -> int: ...
+    @property
+    def newest_ns(self) -> int: ...
+    def note_time(self, ts_event: int) -> None: ...
+    def skip_to(self, trade_id: int) -> None: ...
+    def set_settled(self, is_settled: bool) -> None: ...
+    def has_heard(self, region: int) -> bool: ...
+    def has_seen(self, region: int, trade_id: int) -> bool: ...
+    def note_seen(self, region: int, trade_id: int) -> None: ...
 
 @disjoint_base
 class InletCore:
-    merger: Any
-    source: str
-    region: str
-    accept: Callable[..., bool]
-    trade_type: type
-    current: dict[str, Any]
     is_connected: bool
-    heard_ns: int
+    def __init__(
+        self, merger: Any, source: str, region: str, numberings: dict[str, Any], trade_type: type
+    ) -> None: ...
+    @property
+    def source(self) -> str: ...
+    @property
+    def region(self) -> str: ...
+    @property
+    def region_id(self) -> int: ...
     @property
     def given(self) -> int: ...
+    @property
+    def heard_ns(self) -> int: ...
+    def stamp(self, trade: Trade, session: int, ts_recv: int) -> Trade: ...
     def take(self, items: Sequence[Any], ts_recv: int) -> None: ...
 
 @disjoint_base
+class RecordingCore:
+    @property
+    def count(self) -> int: ...
+    @property
+    def first_ns(self) -> int: ...
+    def add(self, ts_recv: int, line: bytes) -> int: ...
+    def take_lines(self) -> bytes: ...
+
+@disjoint_base
 class FrameCore:
-    parse: Callable[[Any], Sequence[Any]]
-    inlet_take: Callable[[Sequence[Any], int], None]
-    now: Callable[[], int]
-    trade_type: type
-    text_type: object
-    binary_type: object
     last_frame_ns: int | None
-    pending: list[Any] | None
     frames: int
     trades: int
-    def take(self, message: Any) -> bool: ...
+    def __init__(
+        self,
+        scanner: str | None,
+        inlet: Any,
+        archive: RecordingCore | None,
+        now: Callable[[], int],
+        trade_type: type,
+        text_type: object,
+    ) -> None: ...
+    def on_ws_frame(self, transport: Any, frame: Any) -> None: ...
 
 class DecodingError(ValueError): ...
 
 def row_layout() -> tuple[dict[str, tuple[int, int]], dict[str, list[str]]]: ...
 def datetime_to_ns(moment: datetime) -> int: ...
-def format_frames(pending: list[Any], as_one_line: Callable[[Any], str]) -> bytes: ...
 def itch_length(message_type: int) -> int: ...
 def time_ns(
     ns: int | None, ns_argument: str, seconds: float | None, seconds_argument: str

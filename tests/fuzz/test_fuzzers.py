@@ -16,6 +16,7 @@ from support.feeds import INTERVAL_NS, carry, make_feed
 from support.framings import FRAMINGS, IEX, MOLD
 from support.needs import ROOT, need_program
 from support.pcaps import START_NS, A, B, ethernet, ip_packet, pcap, pcapng
+from support.venues import SAMPLE_FRAMES
 
 SECONDS = int(os.environ.get("FUZZ_SECONDS", 0))
 
@@ -88,6 +89,7 @@ TARGETS = {
     "archive": archive_seeds,
     "capture": capture_seeds,
     "decoders": decoder_seeds,
+    "frames": lambda: (frame for each in SAMPLE_FRAMES.values() for frame in each),
     "handler": handler_seeds,
     "processor": processor_seeds,
     "vwap": vwap_seeds,

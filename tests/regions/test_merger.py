@@ -23,7 +23,9 @@ def trade(trade_id, at=None, symbol="X", **others):
 class Merged:
     def __init__(self, **settings):
         self.items, self.now_ns = [], START_NS + 48 * HOUR
-        self.merger = Merger(StreamSettings(**settings), list("abc"), self.items.append)
+        self.merger = Merger(
+            StreamSettings(**settings), list("abc"), self.items.append, lambda: self.now_ns
+        )
         self.inlets = {name: RegionInlet(self.merger, "venue", name) for name in "abc"}
 
     def take(self, regions, *items, **options):

@@ -12,15 +12,17 @@ from types import SimpleNamespace
 import pytest
 
 from support.live import eventually
+from support.publishing import make_certificate
 from support.venues import START_NS, Venue, heartbeat, match, matches, story
 from tickweave import InputError, Trade, TradeStream, load, read_batches
 from tickweave._net import retries
+from tickweave._net.tls import serving_context
 
 
 class Listening(ExitStack):
-    def __init__(self):
+    def __init__(self, **options):
         super().__init__()
-        self.venue, self.items = self.enter_context(Venue()), []
+        self.venue, self.items = self.enter_context(Venue(**options)), []
 
     def start(self, source, regions="ab", **settings):
         source = source | {"regions": {name: self.venue.url(name) for name in regions}}
@@ -195,6 +197,57 @@ def test_a_venues_own_keep_alive_is_sent_and_its_refusal_is_logged(listening, ca
     eventually(lambda: "coinbase/a: the venue says 'Failed no such product'" in caplog.text)
 
 
+def on_the_wire(first_byte, payload):
+    return bytes([first_byte, 126 if len(payload) > 125 else len(payload)]) + (
+        len(payload).to_bytes(2) * (len(payload) > 125) + payload
+    )
+
+
+def test_a_message_in_fragments_is_one_frame_and_text_that_is_not_utf8_is_unreadable(
+    listening, tmp_path
+):
+    frame = match(2).encode()
+    parts = [(0x01, frame[:9]), (0x89, b"ping"), (0x00, frame[9:30]), (0x80, frame[30:])]
+    listening.start(COINBASE, "a", archive=tmp_path).play("a", [match(1)])
+    listening.venue.write("a", b"".join(on_the_wire(*p) for p in [*parts, (0x81, b"{\xff}")]))
+    eventually(lambda: listening.connection()["unreadable"] and listening.venue.pongs["a"])
+    listening.stream.stop()
+    assert story(listening.items) == [(1, 2), ("reconnect", 3, None)]
+    [path] = tmp_path.glob("*/a/*.txt")
+    assert recorded_frames(path)[2:] == [match(2), '{"base64":"e/99"}']
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (on_the_wire(0x80, b"{}"), "the fragments of a message came out of order"),
+        (on_the_wire(0x88, (1001).to_bytes(2)), "the connection closed, with code 1001"),
+        (on_the_wire(0x88, b""), "the connection closed, with code 0"),
+        (on_the_wire(0x88, (4004).to_bytes(2)), "the connection closed, with code 4004"),
+        (b"\x81\x7f" + (17 << 20).to_bytes(8), "exceeding max allowed size"),
+        (on_the_wire(0x83, b""), "invalid opcode"),
+    ],
+)
+def test_a_connection_that_ends_or_goes_wrong_is_named_and_made_again(
+    listening, caplog, data, words
+):
+    listening.start(COINBASE, "a").venue.write("a", data)
+    listening.venue.wait_for("a", connections=2)
+    assert words in caplog.text and {each.name for each in caplog.records} == {"tickweave"}
+
+
+def test_a_venue_is_reached_over_tls_only_if_its_certificate_is_trusted(tmp_path, caplog):
+    files = make_certificate(tmp_path, ["127.0.0.1"])
+    with Listening(tls=serving_context(files["certificate"], files["key"])) as listening:
+        for region, host, ca in ("b", "127.0.0.1", None), ("c", "localhost", files["ca"]):
+            source = COINBASE | {"regions": {region: listening.venue.url(region, host)}, "ca": ca}
+            with TradeStream(print, [source]):
+                eventually(lambda r=region: re.search(f"/{r}: .*VERIFY_FAILED", caplog.text))
+        listening.start(COINBASE | {"ca": files["ca"]}, "a").play("a", matches(1, 3))
+        listening.stream.stop()
+    assert story(listening.items) == [(1, 3)] and listening.venue.connections == {"a": 1}
+
+
 def test_waits_between_connections_grow(monkeypatch):
     waits, sleep = [], asyncio.sleep
 
@@ -251,6 +304,7 @@ def test_an_archive_that_cannot_be_written_is_counted_and_stalls_nothing(
         (COINBASE | {"regions": {"a": "http://x"}}, {}, "a URL must be ws://"),
         (COINBASE | {"regions": {"../a": "ws://x"}}, {}, "a region must be up to 64"),
         (COINBASE | {"regions": {"a": "http://u:secret@x/?key=secret"}}, {}, "not 'http://x/'"),
+        (COINBASE | {"regions": {"a": "ws://u:secret@x"}}, {}, "cannot have a user name"),
         ({"name": "x", "parser": "asyncio:sleep"}, {}, "a function that is not async"),
         ({"venue": "kraken"}, {}, "give either a parser, or a venue"),
         ({"name": "x", "parser": "absent:parse"}, {}, "parser: cannot find 'absent:parse'"),

@@ -41,14 +41,32 @@ def heartbeat(last_trade_id, symbol="BTC-USD"):
     )
 
 
+def _samples():
+    fields = {"E": 1, "s": "BTCUSDT", "p": "1.50", "q": "2", "T": START_NS // 10**6, "m": True}
+    single, aggregate = {"e": "trade", "t": 7} | fields, {"e": "aggTrade", "a": 30, "f": 1} | fields
+    frames = {
+        "coinbase": [json.loads(match(n, side=side)) for n, side in [(0, "buy"), (1234, "sell")]],
+        "trade": [single, single | {"T": START_NS // 1000, "m": False}],
+        "aggTrade": [aggregate, {"stream": "btcusdt@aggTrade", "data": aggregate}],
+    }
+    return {
+        name: [json.dumps(each, separators=(",", ":")).encode() for each in listed]
+        for name, listed in frames.items()
+    }
+
+
+SAMPLE_FRAMES = _samples()
+
+
 class Venue:
     """Each path is a region. It acknowledges each request, and may say more at each connection."""
 
-    def __init__(self, host="127.0.0.1", beat_seconds=None):
+    def __init__(self, host="127.0.0.1", beat_seconds=None, tls=None):
+        self._tls = tls
         self._host, self._beat_seconds, self._sockets = host, beat_seconds, {}
         self.requests, self.pongs = defaultdict(list), defaultdict(list)
         self.connections, self.pings, self.greetings = Counter(), Counter(), defaultdict(list)
-        self.refused, self.mute = set(), set()
+        self.refused, self.mute, self._transports = set(), set(), {}
 
     def __enter__(self):
         self._loop = asyncio.new_event_loop()
@@ -71,11 +89,11 @@ class Venue:
         app.add_routes([web.get("/{region}", self._serve)])
         self._runner = web.AppRunner(app, shutdown_timeout=0.01)
         await self._runner.setup()
-        await web.TCPSite(self._runner, self._host, 0).start()
+        await web.TCPSite(self._runner, self._host, 0, ssl_context=self._tls).start()
         self.port = self._runner.addresses[0][1]
 
     def url(self, region, host=None):
-        return f"ws://{host or self._host}:{self.port}/{region}"
+        return f"{'wss' if self._tls else 'ws'}://{host or self._host}:{self.port}/{region}"
 
     async def _beat(self, region, websocket):
         while self._beat_seconds:
@@ -89,6 +107,7 @@ class Venue:
             raise web.HTTPServiceUnavailable
         websocket = web.WebSocketResponse(autoping=False, timeout=0.1)
         await websocket.prepare(request)
+        self._transports[region] = request.transport
         beating = asyncio.create_task(self._beat(region, websocket))
         try:
             async for message in websocket:
@@ -127,6 +146,10 @@ class Venue:
         """Each region's name is one letter. One that is not connected misses the frames."""
         for region in regions:
             self._do(self._send(self._sockets.get(region), frames))
+
+    def write(self, region, data):
+        """Bytes as they are, for frames that a server library would not make."""
+        self._loop.call_soon_threadsafe(self._transports[region].write, data)
 
     def ping(self, region, data):
         self._do(self._sockets[region].ping(data))

@@ -6,10 +6,10 @@ from typing import Any
 
 from aiohttp import web
 
-from .._config import check_count, check_seconds, from_table, to_ns
+from .._config import check_count, check_name, check_seconds, from_table, to_ns
 from .._errors import InputError
 from .._net.tasks import check_running, running
-from .._trades.config import check_name, read_sources
+from .._trades.config import read_sources
 from .._trades.connection import Connection
 from .._trades.forwarder import Forwarder, ForwardingInlet
 from .._trades.frame_archive import Archives

@@ -4,12 +4,19 @@ import datetime as dt
 import inspect
 import os
 import pkgutil
-import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .._config import MAX_REGIONS, check_count, check_seconds, check_texts, errors_at, from_table
+from .._config import (
+    MAX_REGIONS,
+    check_count,
+    check_name,
+    check_seconds,
+    check_texts,
+    errors_at,
+    from_table,
+)
 from .._errors import InputError
 from .._net.addresses import split_url
 from .._net.tls import trusting_context
@@ -17,13 +24,6 @@ from .._vwap.config import VwapConfig
 from . import venues
 
 MOST_SOURCES = 256
-
-
-def check_name(what: str, name: object) -> str:
-    """It may be a folder's name too."""
-    if not (isinstance(name, str) and re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", name, re.ASCII)):
-        raise ValueError(f"{what} must be up to 64 letters, digits, _ . or -, not {name!r}")
-    return name
 
 
 def find_function(key: str, given: object) -> Callable[..., Any]:
@@ -38,7 +38,8 @@ def find_function(key: str, given: object) -> Callable[..., Any]:
 
 
 def _check_url(url: object) -> str:
-    split_url(str(url), ("ws", "wss"))
+    if split_url(str(url), ("ws", "wss")).username is not None:
+        raise ValueError("a WebSocket's URL cannot have a user name or a password")
     return str(url)
 
 

@@ -1,18 +1,16 @@
 """A connection's raw frames, in the recording format that `tickweave load` reads."""
 
 import asyncio
-import base64
 import os
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
 
-from .._core import format_frames
+from .._core import RecordingCore
 from .._errors import InputError
 from .._net.tasks import running
 from .scribe import Piece, Scribe
@@ -22,43 +20,43 @@ VERSION = 1
 FLUSH_SECONDS = 0.1
 
 
-def _as_one_line(frame: str | bytes) -> str:
+def _as_one_line(payload: bytes, is_text: bool) -> bytes:
     """JSON means the same with its line ends as spaces. Anything else is wrapped in JSON."""
-    if isinstance(frame, bytes):
-        return msgspec.json.encode({"base64": base64.b64encode(frame).decode()}).decode()
-    if frame.lstrip(" \t\r\n")[:1] in ("{", "["):
-        return frame.replace("\n", " ").replace("\r", " ").lstrip(" \t")
-    return msgspec.json.encode({"text": frame}).decode()
+    with suppress(UnicodeDecodeError):
+        if is_text:
+            text = payload.decode()
+            if text.lstrip(" \t\r\n")[:1] not in ("{", "["):
+                return msgspec.json.encode({"text": text})
+            return payload.replace(b"\n", b" ").replace(b"\r", b" ").lstrip(b" \t")
+    return msgspec.json.encode({"base64": payload})
 
 
-class FrameArchive:
-    """`pending` takes each frame's time and then the frame, before it is parsed."""
+class FrameArchive(RecordingCore):
+    PIECE_BYTES = 1 << 20
 
     def __init__(self, scribe: Scribe, folder: Path, venue: str) -> None:
-        self.pending: list[Any] = []
         self._scribe, self._folder = scribe, folder
         self._header = b"%s%d %s\n" % (HEADER, VERSION, venue.encode())
         self._run = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{os.getpid()}"
 
-    def _append(self, time_ns: int, data: bytes, count: int) -> None:
-        day = time.strftime("%Y-%m-%d", time.gmtime(time_ns // 10**9))
-        self._scribe.append(
-            Piece(self._folder / f"{day}.{self._run}.txt", self._header, data, count)
-        )
+    def add_any(self, ts_recv: int, payload: bytes, is_text: bool) -> None:
+        self.add(ts_recv, _as_one_line(payload, is_text))
 
     def flush(self) -> None:
-        if pending := self.pending:
-            self._append(pending[0], format_frames(pending, _as_one_line), len(pending) // 2)
-            pending.clear()
+        if count := self.count:
+            self._append(self.first_ns, self.take_lines(), count)
 
     def note_connection(self, url: str, time_ns: int) -> None:
         """The rest of a URL may hold a key."""
         self.flush()
         parts, (seconds, nanoseconds) = urlsplit(url), divmod(time_ns, 10**9)
-        line = (
-            f"{parts.scheme}://{parts.netloc.rpartition('@')[2]} <-> {seconds}.{nanoseconds:09}\n"
-        )
+        line = f"{parts.scheme}://{parts.netloc} <-> {seconds}.{nanoseconds:09}\n"
         self._append(time_ns, line.encode(), 0)
+
+    def _append(self, time_ns: int, data: bytes, count: int) -> None:
+        day = time.strftime("%Y-%m-%d", time.gmtime(time_ns // 10**9))
+        path = self._folder / f"{day}.{self._run}.txt"
+        self._scribe.append(Piece(path, self._header, data, count))
 
 
 class Archives:

@@ -1,17 +1,16 @@
 """The state that a stream's regions share, and its way out."""
 
 import logging
-import time
 from collections import Counter, deque
 from collections.abc import Callable
-from typing import Any
 
 from .._arbiter import Arbiter
 from .._core import InletCore
 from .._repeats import is_worth_saying
 from .config import MOST_SOURCES, StreamSettings
-from .messages import Trade, TradeGap
+from .messages import GapReason, Trade, TradeGap
 from .numbering import Numbering
+from .sequences import Sequence
 from .symbols import Symbols
 
 logger = logging.getLogger("tickweave")
@@ -25,8 +24,14 @@ Callback = Callable[[Trade | TradeGap], object]
 class Merger:
     """Its owner calls `tick` four times in each `hole_wait_seconds`. One thread at a time."""
 
-    def __init__(self, settings: StreamSettings, regions: list[str], callback: Callback) -> None:
-        self.settings, self.callback = settings, callback
+    def __init__(
+        self,
+        settings: StreamSettings,
+        regions: list[str],
+        callback: Callback,
+        clock: Callable[[], int],
+    ) -> None:
+        self.settings, self.callback, self._clock = settings, callback, clock
         self.arbiter = Arbiter(
             settings.ttl_seconds,
             settings.max_signatures,
@@ -40,15 +45,15 @@ class Merger:
         self.replayed: Counter[str] = Counter()
         self.counts = dict.fromkeys(("gaps", "missing", "late", "too_old", "callback_failures"), 0)
         self.inlets: list[InletCore] = []
-        self._emitted = self.ticks = self.held = 0
-        self.open: set[Numbering] = set()
+        self._emitted = self._ticks = self.held = 0
+        self.open: set[Sequence] = set()
         self._waiting: dict[Numbering, None] = {}
 
     def symbols_of(self, source: str) -> Symbols:
         if source not in self.sources:
             if len(self.sources) >= MOST_SOURCES:
                 raise ValueError(f"there are more than {MOST_SOURCES} sources")
-            self.sources[source] = Symbols(source, self.settings, self)
+            self.sources[source] = Symbols(source, self.settings, self.arbiter, self)
         return self.sources[source]
 
     # ---- The stream ----
@@ -75,25 +80,26 @@ class Merger:
 
     def report(
         self,
-        numbering: Numbering,
-        reason: Any,
-        first: int | None,
-        last: int | None,
-        end_ns: int | None,
+        sequence: Sequence,
+        reason: GapReason,
+        first: int | None = None,
+        last: int | None = None,
+        *,
+        end_ns: int | None = None,
     ) -> None:
         gap = TradeGap(
-            source=numbering.source,
-            symbol=numbering.symbol,
-            session=numbering.session,
+            source=sequence.source,
+            symbol=sequence.symbol,
+            session=sequence.session,
             first=first,
             last=last,
             reason=reason,
-            ts_recv=time.time_ns(),
-            ts_event_start=numbering.newest_ns or None,
+            ts_recv=self._clock(),
+            ts_event_start=sequence.newest_ns or None,
             ts_event_end=end_ns,
         )
         self.recent_gaps.append(gap)
-        (self.open.add if numbering.is_open else self.open.discard)(numbering)
+        (self.open.add if sequence.is_open else self.open.discard)(sequence)
         if reason in ("lost", "restart"):
             self.counts["gaps"] += 1
             self.counts["missing"] += 0 if first is None or last is None else last - first + 1
@@ -102,9 +108,19 @@ class Merger:
 
     # ---- Holes ----
 
-    def review(self, numbering: Numbering, held_before: int) -> None:
+    def add(self, numbering: Numbering, trade: Trade, trade_id: int) -> None:
+        held = len(numbering.held)
+        numbering.add(trade, trade_id, self._ticks)
+        self._review(numbering, held)
+
+    def mark(self, numbering: Numbering, last_id: int) -> None:
+        held = len(numbering.held)
+        numbering.mark(last_id, self._ticks)
+        self._review(numbering, held)
+
+    def _review(self, numbering: Numbering, held_before: int) -> None:
         self.held += len(numbering.held) - held_before
-        if numbering.held or numbering.marks:
+        if numbering.is_waiting:
             self._waiting[numbering] = None
         if self.held > self.settings.max_held:
             self.give_up()
@@ -114,16 +130,18 @@ class Merger:
             self.held -= len(numbering.held)
             numbering.give_up(tick)
             self.held += len(numbering.held)
-            if not (numbering.held or numbering.marks):
+            if not numbering.is_waiting:
                 del self._waiting[numbering]
 
     def give_up(self, source: str | None = None) -> None:
         """Report every hole, and release what waits."""
-        self._give_up([each for each in self._waiting if source in (None, each.source)], self.ticks)
+        self._give_up(
+            [each for each in self._waiting if source in (None, each.source)], self._ticks
+        )
 
     def tick(self) -> None:
-        self.ticks += 1
-        self._give_up(list(self._waiting), self.ticks - TICKS_IN_A_WAIT - 1)
+        self._ticks += 1
+        self._give_up(list(self._waiting), self._ticks - TICKS_IN_A_WAIT - 1)
 
 
 def _log_gap(gap: TradeGap) -> None:

@@ -1,13 +1,14 @@
 """A running stream: its connections, its links to nodes, and the merger that they feed."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
 from .._net.tasks import running
 from .._net.tls import trusting_context
-from .config import StreamConfig
+from .config import Source, StreamConfig
 from .connection import Connection
 from .frame_archive import Archives
 from .inlet import RegionInlet
@@ -25,7 +26,7 @@ class Merging:
 
     def __init__(self, config: StreamConfig, callback: Callback) -> None:
         self._config, self._tls = config, trusting_context(config.ca)
-        self._merger = Merger(config.settings, config.region_names, callback)
+        self._merger = Merger(config.settings, config.region_names, callback, time.time_ns)
         self._archives = Archives(config.settings.archive)
         self._connections: dict[str, Connection] = {}
         self._links = {r.name: NodeLink(r, self._merger, config.token) for r in config.regions}
@@ -40,20 +41,19 @@ class Merging:
             await asyncio.sleep(self._config.settings.hole_wait_seconds / TICKS_IN_A_WAIT)
             self._merger.tick()
 
+    def _add_connection(self, source: Source, region: str) -> None:
+        name, url = f"{source.name}/{region}", source.regions[region]
+        inlet = RegionInlet(self._merger, source.name, region)
+        archive = self._archives.add(source.name, region, source.venue)
+        self._connections[name] = Connection(name, url, source.make_venue(url), inlet, archive)
+
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
         """Leaving reports every hole, and delivers what waits behind it."""
         async with self._archives.opened():
             for source in self._config.sources:
-                for region, url in source.regions.items():
-                    name, inlet = (
-                        f"{source.name}/{region}",
-                        RegionInlet(self._merger, source.name, region),
-                    )
-                    archive = self._archives.add(source.name, region, source.venue)
-                    self._connections[name] = Connection(
-                        name, url, source.make_venue(url), inlet, archive
-                    )
+                for region in source.regions:
+                    self._add_connection(source, region)
             works = [each.run() for each in self._connections.values()]
             works += [each.run(self._tls) for each in self._links.values()]
             try:

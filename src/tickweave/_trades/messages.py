@@ -5,6 +5,8 @@ from typing import Literal, Protocol
 
 import msgspec
 
+GapReason = Literal["lost", "reconnect", "closed", "restart"]
+
 
 class Trade(msgspec.Struct, gc=False, omit_defaults=True, tag="trade"):
     """`price` and `size` are decimal text, as the venue sent them. `side` is the aggressor's.
@@ -44,7 +46,7 @@ class TradeGap(msgspec.Struct, frozen=True, kw_only=True, tag="gap"):
     session: int
     first: int | None
     last: int | None
-    reason: Literal["lost", "reconnect", "closed", "restart"]
+    reason: GapReason
     ts_recv: int
     ts_event_start: int | None
     ts_event_end: int | None

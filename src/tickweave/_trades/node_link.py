@@ -10,11 +10,12 @@ import aiohttp
 import msgspec
 from aiohttp import ClientWebSocketResponse, WSMsgType
 
+from .._config import check_name
 from .._net.retries import CONNECT_SECONDS, Retries, describe
 from .._net.server import CLOSING, bearer
 from .._net.tasks import race, stays_the_same
 from .._repeats import is_worth_saying
-from .config import Region, check_name
+from .config import Region
 from .inlet import RegionInlet
 from .merger import Merger
 from .relay_wire import HEADER, HEARTBEAT_SECONDS, PATH, VERSION, Hello, decode, split_messages

@@ -25,6 +25,7 @@ class Venue(NamedTuple):
     keep_alive_seconds: float | None = None
     keep_alive: str | None = None
     ca: str | None = None
+    scanner: str | None = None  # names a short way in C, which must agree with `parse`
 
 
 class _Match(msgspec.Struct, gc=False, tag="match"):
@@ -137,11 +138,17 @@ def _text(request: object) -> str:
 def coinbase(symbols: Sequence[str]) -> Venue:
     """Its heartbeats come each second, however quiet a product is."""
     request = {"type": "subscribe", "product_ids": symbols, "channels": ["matches", "heartbeat"]}
-    return Venue(parse_coinbase, [_text(request)], idle_seconds=5.0)
+    return Venue(parse_coinbase, [_text(request)], idle_seconds=5.0, scanner="coinbase match")
 
 
 def binance(symbols: Sequence[str], stream: str, *, is_combined: bool) -> Venue:
     """It pings only every 20 seconds, so a quiet connection is pinged, well under its limit."""
     names = [f"{symbol.lower()}@{stream}" for symbol in symbols]
     requests = [_text({"method": "SUBSCRIBE", "params": names, "id": 1})] * bool(names)
-    return Venue(binance_parser(stream, is_combined=is_combined), requests, 10.0, 2.0)
+    return Venue(
+        binance_parser(stream, is_combined=is_combined),
+        requests,
+        10.0,
+        2.0,
+        scanner=f"binance {stream}",
+    )

@@ -1,0 +1,109 @@
+"""What becomes of one connection's frames: each is archived, parsed and handed to the inlet."""
+
+import logging
+import time
+from collections.abc import Sequence
+from operator import attrgetter
+
+from picows import WSCloseCode, WSFrame, WSMsgType, WSTransport
+
+from .._core import FrameCore
+from .._repeats import is_worth_saying
+from .frame_archive import FrameArchive
+from .messages import Inlet, LastTrade, Trade, VenueError
+from .venues import Venue
+
+logger = logging.getLogger("tickweave")
+
+MOST_MESSAGE_BYTES = 16 << 20
+BREAKS_APART_SECONDS = 1.0  # since each costs a visit to every symbol
+
+
+def _in_rising_order(items: Sequence[Trade | LastTrade]) -> list[Trade | LastTrade]:
+    """A frame may list its trades newest first. Text ids have only their times to go by."""
+    trades = [each for each in items if type(each) is Trade]
+    if all(type(each.trade_id) is int for each in trades):
+        trades.sort(key=attrgetter("trade_id"))
+    elif trades[0].ts_event > trades[-1].ts_event:
+        trades.reverse()
+    return [*trades, *(each for each in items if type(each) is not Trade)]
+
+
+class FrameReader(FrameCore):
+    """The base class takes the frames that the venue's scanner can read.
+
+    It lasts through every reconnect. What should end a connection is raised.
+    """
+
+    def __init__(self, name: str, venue: Venue, inlet: Inlet, archive: FrameArchive | None) -> None:
+        super().__init__(venue.scanner, inlet, archive, time.time_ns, Trade, WSMsgType.TEXT)
+        self._name, self._parse, self._inlet, self._archive = name, venue.parse, inlet, archive
+        self.unreadable = self.control_frames = 0
+        self._next_break = 0.0
+        self._fragments, self._fragment_type = bytearray(), WSMsgType.CONTINUATION
+
+    def begin(self, url: str, time_ns: int) -> None:
+        self._fragments, self._fragment_type = bytearray(), WSMsgType.CONTINUATION
+        if self._archive:
+            self._archive.note_connection(url, time_ns)
+
+    def take_other(self, transport: WSTransport, frame: WSFrame, ts_recv: int) -> None:
+        """Any frame but a whole one of text."""
+        if frame.msg_type is WSMsgType.CLOSE:
+            transport.send_close(WSCloseCode.OK)
+            transport.disconnect()
+            raise ConnectionError(f"the connection closed, with code {frame.get_close_code():d}")
+        if frame.msg_type not in (WSMsgType.PING, WSMsgType.PONG):
+            self._take_fragment(frame, ts_recv)
+            return
+        if frame.msg_type is WSMsgType.PING:
+            transport.send_pong(frame.get_payload_as_bytes())
+        self.control_frames += 1
+        self._inlet.take((), ts_recv)
+
+    def _take_fragment(self, frame: WSFrame, ts_recv: int) -> None:
+        is_first = frame.msg_type is not WSMsgType.CONTINUATION
+        if is_first != (self._fragment_type is WSMsgType.CONTINUATION):
+            raise ConnectionError("the fragments of a message came out of order")
+        if len(self._fragments) + frame.payload_size > MOST_MESSAGE_BYTES:
+            raise ConnectionError(f"a message is longer than {MOST_MESSAGE_BYTES >> 20} MiB")
+        if is_first:
+            self._fragment_type = frame.msg_type
+        self._fragments += frame.get_payload_as_memoryview()
+        if frame.fin:
+            payload, is_text = bytes(self._fragments), self._fragment_type is WSMsgType.TEXT
+            self._fragments, self._fragment_type = bytearray(), WSMsgType.CONTINUATION
+            self.take_message(payload, is_text, ts_recv)
+
+    def take_message(self, payload: bytes, is_text: bool, ts_recv: int) -> None:
+        if self._archive:
+            self._archive.add_any(ts_recv, payload, is_text)
+        self.frames += 1
+        try:
+            items = self._parse(payload.decode() if is_text else payload)
+            if len(items) > 1:
+                items = _in_rising_order(items)
+            for item in items:
+                self.trades += type(item) is Trade
+        except VenueError as error:
+            raise VenueError(f"the venue says {str(error)[:200]!r}") from None
+        except Exception as error:
+            self._break(ts_recv)
+            self.note_unreadable(payload, error)
+            return
+        try:
+            self._inlet.take(items, ts_recv)
+        except Exception as error:
+            self.note_unreadable(payload, error)
+
+    def _break(self, ts_recv: int) -> None:
+        """A frame that was not parsed may have held any trade, so it is as bad as a break."""
+        if time.monotonic() >= self._next_break:
+            self._next_break = time.monotonic() + BREAKS_APART_SECONDS
+            self._inlet.lose(ts_recv)
+
+    def note_unreadable(self, payload: bytes, error: Exception) -> None:
+        self.unreadable += 1
+        if is_worth_saying(self.unreadable):
+            text, extra = "%s: frame %d cannot be read: %.300r, in %.200r", {"alarm": "UNREADABLE"}
+            logger.warning(text, self._name, self.frames, error, payload[:200], extra=extra)
