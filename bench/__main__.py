@@ -110,7 +110,7 @@ def main() -> None:
     if "vwap" in groups:
         vwap.run(results, options.packets)
     if "websockets" in groups:
-        websockets.run(results, options.packets // 100)
+        websockets.run(results, options.packets // 40)
     results.save(options.out)
 
 

@@ -1,28 +1,36 @@
-"""The live WebSocket path beside a client that only receives and parses the same frames."""
+"""The live WebSocket path beside clients that only receive and parse the same frames.
+
+Each is timed from its first frame of the main run to its last. Before that come a trade of each
+symbol and a pause, in which a stream settles where each symbol starts.
+"""
 
 import asyncio
 import json
-import multiprocessing
 import socket
 import tempfile
 import time
 from collections import deque
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import aiohttp
 import msgspec
-from aiohttp import web
+from picows import WSFrame, WSListener, WSMsgType, WSTransport, ws_connect
 
 from tickweave import TradeStream
-from tickweave._simulation.processes import free_ports, wait_for
+from tickweave._net.tasks import running
+from tickweave._trades.config import Source
+from tickweave._trades.connection import Connection
+from tickweave._trades.forwarder import Forwarder, ForwardingInlet
+from tickweave._trades.frame_archive import Archives
+from tickweave._trades.relay_wire import HEADER, VERSION, Hello, decode, split_messages
 
 from .harness import Results
+from .venue import SYMBOLS, binance_trade, coinbase_match, on_the_wire, playing
 
-SYMBOLS = [f"S{number}-USD" for number in range(100)]
-SUBSCRIBE = '{"type": "subscribe"}'
-PEERS = "aiohttp and a typed msgspec decoder", "aiohttp and json.loads"
+PAUSE_SECONDS = 0.05
+FASTEST, OTHERS = "picows and msgspec", ("aiohttp and msgspec", "aiohttp and json.loads")
 
 
 class Match(msgspec.Struct, gc=False):
@@ -35,98 +43,130 @@ class Match(msgspec.Struct, gc=False):
     time: str
 
 
-def _frame(number: int, kind: str) -> bytes:
-    """As long as Coinbase's, and ready for the wire."""
-    order = f"{number:08x}-af29-4f45-8744-56dd1ef57dc0"
-    ids = {"trade_id": number // len(SYMBOLS), "maker_order_id": order, "taker_order_id": order}
-    amounts = {
-        "side": "sell",
-        "size": f"0.{number % 997:03}",
-        "price": f"{64_000 + number % 99}.25",
-    }
-    place = {"product_id": SYMBOLS[number % len(SYMBOLS)], "sequence": number}
-    when = f"2026-03-02T14:30:{number // 10**6:02}.{number % 10**6:06}Z"
-    text = json.dumps(
-        {"type": kind, **ids, **amounts, **place, "time": when}, separators=(",", ":")
-    ).encode()
-    return b"\x81\x7e" + len(text).to_bytes(2) + text
+class BinanceTrade(msgspec.Struct, gc=False):
+    e: str
+    s: str
+    t: int
+    p: str
+    q: str
+    T: int
+    m: bool
 
 
-def _serve(port: int, count: int) -> None:
-    """Each connection gets every frame in one write, so the server is never what limits it."""
-    greetings = len(SYMBOLS)
-    frames = b"".join(
-        _frame(n, "last_match" if n < greetings else "match") for n in range(greetings + count)
-    )
-
-    async def play(request: web.Request) -> web.StreamResponse:
-        websocket = web.WebSocketResponse(compress=False)
-        await websocket.prepare(request)
-        async for _ in websocket:
-            assert request.transport
-            request.transport.write(frames)
-        return websocket
-
-    app = web.Application()
-    app.add_routes([web.get("/", play)])
-    web.run_app(app, host="127.0.0.1", port=port, print=None)
+class Case(NamedTuple):
+    venue: str
+    url: str
+    frames: int
 
 
-async def _only_parse(url: str, count: int, parse: Callable[[str], object]) -> float:
-    async with aiohttp.ClientSession() as session, session.ws_connect(url) as websocket:
-        await websocket.send_str(SUBSCRIBE)
+async def _with_aiohttp(case: Case, parse: Callable[[str], object]) -> float:
+    async with aiohttp.ClientSession() as session, session.ws_connect(case.url) as websocket:
+        await websocket.send_str("subscribe")
         receive = websocket.receive
         for _ in range(len(SYMBOLS) + 1):
             await receive()
         start = time.perf_counter()
-        for _ in range(count - 1):
+        for _ in range(case.frames - 1):
             parse((await receive()).data)
-        return (time.perf_counter() - start) / (count - 1)
+        return time.perf_counter() - start
 
 
-def _stream(url: str, count: int, *, archives: bool) -> float:
-    """From the first trade's receipt to the last's, with a callback that keeps only the latest."""
-    latest: deque[Any] = deque(maxlen=1)
-    source = {"venue": "coinbase", "symbols": SYMBOLS, "regions": {"a": url}}
-    with tempfile.TemporaryDirectory() as folder:
-        stream = TradeStream(print, [source], archive=folder if archives else None)
-        merger = stream._merging._merger
+async def _with_picows(case: Case, parse: Callable[[bytes], object]) -> float:
+    times, left, first = [], len(SYMBOLS) + case.frames, case.frames - 1
 
-        def begin(trade: Any) -> None:
-            first.append(trade)
+    class Listener(WSListener):
+        def on_ws_frame(self, transport: WSTransport, frame: WSFrame) -> None:
+            nonlocal left
+            parse(frame.get_payload_as_bytes())
+            left -= 1
+            if left == first:
+                times.append(time.perf_counter())
+            elif not left:
+                times.append(time.perf_counter())
+                transport.disconnect()
+
+    transport, _ = await ws_connect(Listener, case.url)
+    transport.send(WSMsgType.TEXT, b"subscribe")
+    await transport.wait_disconnected()
+    return times[1] - times[0]
+
+
+def _stream(case: Case, *, archives: bool, regions: str = "a") -> float:
+    """Its callback keeps only the latest trade. The time is for each region's share."""
+    latest, begun = deque[Any](maxlen=1), list[Any]()
+
+    def begin(trade: Any) -> None:
+        begun.append(trade)
+        if len(begun) > len(SYMBOLS):
             merger.callback = latest.append
 
-        first, merger.callback = list[Any](), begin
+    source = {"venue": case.venue, "symbols": SYMBOLS, "regions": dict.fromkeys(regions, case.url)}
+    with tempfile.TemporaryDirectory() as folder:
+        settings = {"archive": folder if archives else None, "hole_wait_seconds": PAUSE_SECONDS / 4}
+        stream = TradeStream(begin, [source], **settings)
+        merger, connections = stream._merging._merger, stream._merging._connections.values()
         with stream:
-            while merger.trades < count:
+            while any(each.status()["frames"] < len(SYMBOLS) + case.frames for each in connections):
                 time.sleep(0.1)
-    return float(latest[0].ts_recv - first[0].ts_recv) / 1e9 / (count - 1)
+        status = stream.status()
+    assert (status["stream"]["trades"], status["unarchived"]) == (len(SYMBOLS) + case.frames, 0)
+    end_ns = max(each["last_frame_ns"] for each in status["connections"].values())
+    return float(end_ns - begun[-1].ts_recv) / 1e9 / len(regions)
+
+
+async def _forward(case: Case) -> float:
+    """An ingest node, as far as its store of numbered messages."""
+    total, source = len(SYMBOLS) + case.frames, Source(venue=case.venue, symbols=SYMBOLS)
+    forwarder = Forwarder(Hello(protocol=VERSION, region="a"), "0" * 10, total)
+    with tempfile.TemporaryDirectory() as folder:
+        async with (archives := Archives(folder)).opened():
+            inlet, archive = ForwardingInlet(forwarder, "venue"), archives.add("venue", "a", None)
+            connection = Connection("a", case.url, source.make_venue(case.url), inlet, archive)
+            async with running(connection.run()):
+                while forwarder.status()["messages"] < total:
+                    await asyncio.sleep(0.1)
+    packets = [forwarder._sender.pack(number, 1) for number in (len(SYMBOLS) + 1, total)]
+    assert [HEADER.unpack_from(each)[1] for each in packets] == [len(SYMBOLS) + 1, total]
+    first, last = (decode(next(split_messages(each))) for each in packets)
+    return (last.ts_recv - first.ts_recv) / 1e9
+
+
+def _race(results: Results, case: Case, kind: type) -> None:
+    typed = msgspec.json.Decoder(kind).decode
+    ours: dict[str, Callable[[], float]] = {
+        "TradeStream": lambda: _stream(case, archives=False),
+        "TradeStream, archiving": lambda: _stream(case, archives=True),
+        "TradeStream, archiving two regions": lambda: _stream(case, archives=True, regions="ab"),
+        "ingest node, archiving": lambda: asyncio.run(_forward(case)),
+    }
+    peers: dict[str, Callable[[], float]] = {
+        FASTEST: lambda: asyncio.run(_with_picows(case, typed)),
+        OTHERS[0]: lambda: asyncio.run(_with_aiohttp(case, typed)),
+        OTHERS[1]: lambda: asyncio.run(_with_aiohttp(case, json.loads)),
+    }
+    contenders = {
+        name: lambda _, work=work: work() / (case.frames - 1)
+        for name, work in (ours | peers).items()
+    }
+    samples = results.race(f"websocket {case.venue}", contenders, range(results.rounds + 1))
+    for name in ours:
+        results.compare("live WebSocket path", case.venue, samples, name, peers, speedup=0.7)
+    for peer in OTHERS:
+        results.compare(
+            "live WebSocket path", case.venue, samples, "TradeStream, archiving", [peer]
+        )
+
+
+def _play(opening: bytes, frames: bytes, client: socket.socket) -> None:
+    client.sendall(opening)
+    time.sleep(PAUSE_SECONDS)
+    client.sendall(frames)
 
 
 def run(results: Results, count: int) -> None:
-    [port] = free_ports(1)
-    url = f"ws://127.0.0.1:{port}/"
-    server = multiprocessing.get_context("fork").Process(
-        target=_serve, args=(port, count), daemon=True
-    )
-    server.start()
-    wait_for("the server", partial(_is_listening, port))
-    typed = msgspec.json.Decoder(Match).decode
-    contenders = {
-        "TradeStream": lambda _: _stream(url, count, archives=False),
-        "TradeStream with its archive": lambda _: _stream(url, count, archives=True),
-        PEERS[0]: lambda _: asyncio.run(_only_parse(url, count, typed)),
-        PEERS[1]: lambda _: asyncio.run(_only_parse(url, count, json.loads)),
-    }
-    samples = results.race("websocket", contenders, range(results.rounds + 1))
-    server.kill()
-    for ours in list(contenders)[:2]:
-        for peer in PEERS:
-            results.compare(
-                "live WebSocket path", "Coinbase matches", samples, ours, [peer], speedup=0.7
-            )
-
-
-def _is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+    venues = ("coinbase", coinbase_match, Match), ("binance", binance_trade, BinanceTrade)
+    for venue, make, kind in venues:
+        frames = [on_the_wire(make(number)) for number in range(len(SYMBOLS) + count)]
+        parts = b"".join(frames[: len(SYMBOLS)]), b"".join(frames[len(SYMBOLS) :])
+        with playing(partial(_play, *parts)) as url:
+            _race(results, Case(venue, url, count), kind)
