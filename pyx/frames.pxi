@@ -14,6 +14,9 @@ cdef extern from "trades/recording.h" nogil:
     enum: TW_RECORDING_LINE_OVERHEAD
     void tw_recording_write_line(char* line, int64_t ts_recv, const char* frame, size_t length)
 
+cdef enum:
+    LONGEST_CONTROL_FRAME = 125
+
 dates.import_datetime()
 
 cdef object EPOCH = dates.datetime(1970, 1, 1, tzinfo=dates.get_utc())
@@ -48,7 +51,11 @@ cdef class RecordingCore:
     def __cinit__(self):
         self.lines = bytearray()
 
-    cpdef int add(self, int64_t ts_recv, bytes line) except -1:
+    def add(self, int64_t ts_recv, bytes line not None):
+        self.append(ts_recv, line)
+
+    @cython.final
+    cdef inline int append(self, int64_t ts_recv, bytes line) except -1:
         cdef Py_ssize_t size = len(line) + TW_RECORDING_LINE_OVERHEAD
         if self.used + size > len(self.lines):
             self.make_room(size)
@@ -75,36 +82,43 @@ cdef class RecordingCore:
 
 cdef class FrameCore:
     cdef tw_trade_scanner scan
-    cdef InletCore merging_inlet
+    cdef ShortWay short_way
     cdef RecordingCore archive
     cdef object inlet, now, trade_type, text_type
     cdef public object last_frame_ns
     cdef public uint64_t frames, trades
+    cdef public bint is_between_fragments
 
     def __init__(self, scanner, inlet, RecordingCore archive, now, trade_type, text_type):
         self.scan, self.inlet, self.archive = scanner_named(scanner), inlet, archive
-        self.merging_inlet = inlet if isinstance(inlet, InletCore) else None
+        self.short_way = inlet if isinstance(inlet, ShortWay) else ShortWay()
         self.now, self.trade_type, self.text_type = now, trade_type, text_type
 
     def on_ws_frame(self, transport, frame):
         cdef tw_venue_trade trade
         self.last_frame_ns = ts_recv = self.now()
         cdef bytes payload = frame.get_payload_as_bytes()
-        if frame.msg_type is not self.text_type or not frame.fin:
-            self.take_other(transport, frame, ts_recv)
-        elif self.scan == NULL or not self.scan(payload, len(payload), &trade):
+        cdef bint is_whole = not self.is_between_fragments and frame.fin
+        # Reading the type costs a tenth of the whole, and a long frame cannot be a control frame.
+        if (
+            is_whole and self.scan != NULL and self.scan(payload, len(payload), &trade)
+            and (len(payload) > LONGEST_CONTROL_FRAME or frame.msg_type is self.text_type)
+        ):
+            self.take_scanned(payload, &trade, ts_recv)
+        elif is_whole and frame.msg_type is self.text_type:
             self.take_message(payload, True, ts_recv)
         else:
-            self.take_scanned(payload, &trade, ts_recv)
+            self.take_other(transport, frame, ts_recv)
 
     @cython.final
     cdef inline int take_scanned(
             self, bytes payload, const tw_venue_trade* trade, ts_recv) except -1:
+        cdef Stamp received = Stamp(read_natural(ts_recv, "the time"), <PyObject*>ts_recv)
         if self.archive is not None:
-            self.archive.add(ts_recv, payload)
+            self.archive.append(received.ns, payload)
         self.frames += 1
         self.trades += 1
-        if self.merging_inlet is not None and self.merging_inlet.take_scanned(trade, ts_recv):
+        if self.short_way.take_scanned(trade, &received):
             return 0
         parsed = self.trade_type(
             ascii_to_python(trade.symbol), trade.trade_id, trade.ts_event,

@@ -45,6 +45,10 @@ cdef class Sender:
         check(tw_sender_add(self.sender, message, len(message)))
         return tw_sender_next(self.sender) - 1
 
+    @property
+    def last(self):
+        return tw_sender_next(self.sender) - 1
+
     def pack(self, uint64_t first, uint64_t count):
         return self.packet[:tw_sender_pack(self.sender, first, count, self.packet)]
 

@@ -33,6 +33,19 @@ cdef inline str side_of(const tw_venue_trade* trade):
     return "buy" if trade.buyer_is_aggressor else "sell"
 
 
+cdef struct Stamp:  # a time in both its forms, of which `number` is borrowed
+    int64_t ns
+    PyObject* number
+
+
+cdef class ShortWay:
+    """An inlet that can take a scanned trade before it has become a Trade."""
+
+    cdef bint take_scanned(self, const tw_venue_trade* trade, Stamp* received) except -1:
+        """Returns False, having done nothing, for one that must go the general way."""
+        return False
+
+
 cdef class NumberingCore:
     """A view of tw_trade_progress. `key` names it in the arbiter."""
 
@@ -88,9 +101,9 @@ cdef class NumberingCore:
             self.progress.seen_by[region % TW_MAX_REGIONS] = trade_id
 
 
-cdef class InletCore:
+cdef class InletCore(ShortWay):
     cdef ArbiterCore arbiter
-    cdef object merger, trade_type
+    cdef object merger, callback, trade_type
     cdef dict numberings
     cdef readonly object source, region
     cdef readonly uint8_t region_id
@@ -101,7 +114,7 @@ cdef class InletCore:
     def __init__(self, merger, source, region, dict numberings not None, trade_type):
         self.merger, self.source, self.region = merger, source, region
         self.arbiter, self.numberings, self.trade_type = merger.arbiter, numberings, trade_type
-        self.region_id = self.arbiter._open_region(region)
+        self.callback, self.region_id = merger.callback, self.arbiter._open_region(region)
 
     @cython.final
     cdef inline int judge(
@@ -115,24 +128,21 @@ cdef class InletCore:
     @cython.final
     cdef inline int give(self, trade) except -1:
         self.given += 1
-        callback = self.merger.callback
         try:
-            callback(trade)
+            self.callback(trade)
         except BaseException:
             self.merger.note_callback_failure()
         return 0
 
-    @cython.final
-    cdef bint take_scanned(self, const tw_venue_trade* trade, ts_recv) except -1:
-        """A duplicate never becomes a Trade."""
+    cdef bint take_scanned(self, const tw_venue_trade* trade, Stamp* received) except -1:
         symbol = ascii_to_python(trade.symbol)
         cdef NumberingCore numbering = self.numberings.get(symbol)
-        cdef int kind = self.judge(numbering, trade, ts_recv)
+        cdef int kind = self.judge(numbering, trade, received.ns)
         if kind == TW_COPY_NEXT:
             self.give(self.trade_type(
                 symbol, trade.trade_id, trade.ts_event, ascii_to_python(trade.price),
                 ascii_to_python(trade.size), side_of(trade), False, self.source, self.region,
-                ts_recv, numbering.session))
+                <object>received.number, numbering.session))
         return kind != TW_COPY_UNUSUAL
 
     @cython.final

@@ -21,10 +21,13 @@ def trade(trade_id, at=None, symbol="X", **others):
 
 
 class Merged:
-    def __init__(self, **settings):
+    def __init__(self, then=id, **settings):
         self.items, self.now_ns = [], START_NS + 48 * HOUR
         self.merger = Merger(
-            StreamSettings(**settings), list("abc"), self.items.append, lambda: self.now_ns
+            StreamSettings(**settings),
+            list("abc"),
+            lambda item: self.items.append(item) or then(item),
+            lambda: self.now_ns,
         )
         self.inlets = {name: RegionInlet(self.merger, "venue", name) for name in "abc"}
 
@@ -201,8 +204,7 @@ def test_a_bad_trade_raises_and_is_then_a_gap(bad):
 
 
 def test_a_callback_that_raises_is_counted_and_costs_no_other_trade():
-    merged = Merged()
-    merged.merger.callback = lambda item: merged.items.append(item) or 1 / (item.trade_id % 2)
+    merged = Merged(then=lambda item: 1 / (item.trade_id % 2))
     assert merged.take("a", 1, 2).wait().take("a", 3, 4, 5).story() == [(1, 5)]
     assert merged.merger.counts["callback_failures"] == 2
 

@@ -4,11 +4,11 @@ import json
 import random
 import re
 from datetime import date, timedelta
-from types import SimpleNamespace
 
 import pytest
+from picows import WSMsgType
 
-from support.venues import SAMPLE_FRAMES, match
+from support.venues import SAMPLE_FRAMES, match, text_frame
 from tickweave._core import FrameCore
 from tickweave._trades import venues
 from tickweave._trades.messages import Trade
@@ -24,7 +24,7 @@ SPLINTERS += [bytes([each]) for each in b"0129 ,:{}[]-+.eZTm"] + [b"9" * 19, b"9
 
 class Scanning(FrameCore):
     def __init__(self, venue):
-        super().__init__(venue.scanner, self, None, int, Trade, "text")
+        super().__init__(venue.scanner, self, None, int, Trade, WSMsgType.TEXT)
         self.venue = venue
 
     def take(self, items, _):
@@ -34,8 +34,7 @@ class Scanning(FrameCore):
         self.found = None
 
     def takes(self, payload):
-        frame = SimpleNamespace(msg_type="text", fin=True, get_payload_as_bytes=lambda: payload)
-        self.on_ws_frame(None, frame)
+        self.on_ws_frame(None, text_frame(payload))
         if self.found is not None:
             assert list(self.found) == list(self.venue.parse(payload.decode())), payload
         return self.found is not None

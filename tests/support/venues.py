@@ -6,7 +6,9 @@ import threading
 from collections import Counter, defaultdict
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
+import picows
 from aiohttp import WSMsgType, web
 
 from .live import eventually
@@ -38,6 +40,13 @@ def heartbeat(last_trade_id, symbol="BTC-USD"):
             "last_trade_id": last_trade_id,
             "time": time_text(0),
         }
+    )
+
+
+def text_frame(payload):
+    """As the WebSocket library hands it over."""
+    return SimpleNamespace(
+        msg_type=picows.WSMsgType.TEXT, fin=True, get_payload_as_bytes=lambda: payload
     )
 
 

@@ -40,10 +40,10 @@ class FrameReader(FrameCore):
         self._name, self._parse, self._inlet, self._archive = name, venue.parse, inlet, archive
         self.unreadable = self.control_frames = 0
         self._next_break = 0.0
-        self._fragments, self._fragment_type = bytearray(), WSMsgType.CONTINUATION
+        self._fragments, self._fragments_are_text = bytearray(), False
 
     def begin(self, url: str, time_ns: int) -> None:
-        self._fragments, self._fragment_type = bytearray(), WSMsgType.CONTINUATION
+        self._fragments, self.is_between_fragments = bytearray(), False
         if self._archive:
             self._archive.note_connection(url, time_ns)
 
@@ -63,17 +63,17 @@ class FrameReader(FrameCore):
 
     def _take_fragment(self, frame: WSFrame, ts_recv: int) -> None:
         is_first = frame.msg_type is not WSMsgType.CONTINUATION
-        if is_first != (self._fragment_type is WSMsgType.CONTINUATION):
+        if is_first == self.is_between_fragments:
             raise ConnectionError("the fragments of a message came out of order")
         if len(self._fragments) + frame.payload_size > MOST_MESSAGE_BYTES:
             raise ConnectionError(f"a message is longer than {MOST_MESSAGE_BYTES >> 20} MiB")
         if is_first:
-            self._fragment_type = frame.msg_type
+            self._fragments_are_text = frame.msg_type is WSMsgType.TEXT
         self._fragments += frame.get_payload_as_memoryview()
+        self.is_between_fragments = not frame.fin
         if frame.fin:
-            payload, is_text = bytes(self._fragments), self._fragment_type is WSMsgType.TEXT
-            self._fragments, self._fragment_type = bytearray(), WSMsgType.CONTINUATION
-            self.take_message(payload, is_text, ts_recv)
+            payload, self._fragments = bytes(self._fragments), bytearray()
+            self.take_message(payload, self._fragments_are_text, ts_recv)
 
     def take_message(self, payload: bytes, is_text: bool, ts_recv: int) -> None:
         if self._archive:

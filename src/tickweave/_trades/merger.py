@@ -3,6 +3,7 @@
 import logging
 from collections import Counter, deque
 from collections.abc import Callable
+from typing import Final
 
 from .._arbiter import Arbiter
 from .._core import InletCore
@@ -31,7 +32,8 @@ class Merger:
         callback: Callback,
         clock: Callable[[], int],
     ) -> None:
-        self.settings, self.callback, self._clock = settings, callback, clock
+        self.settings, self._clock = settings, clock
+        self.callback: Final = callback
         self.arbiter = Arbiter(
             settings.ttl_seconds,
             settings.max_signatures,
