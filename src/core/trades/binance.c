@@ -32,20 +32,18 @@ TW_INLINE bool scan(tw_json json, tw_name event, tw_name id_key, tw_venue_trade 
         [TIME] = {TW_JSON_NAME("T"), TW_JSON_NATURAL},
         [BUYER_IS_MAKER] = {TW_JSON_NAME("m"), TW_JSON_BOOLEAN},
     };
-    tw_json_value values[MEMBER_COUNT] = {0};
+    tw_json_value values[MEMBER_COUNT];
     bool has_envelope = tw_json_skip(&json, (tw_name)TW_JSON_NAME("{\"stream\":"));
     if ((has_envelope && !open_envelope(&json)) ||
         !tw_json_read_object(&json, members, MEMBER_COUNT, values) ||
         (has_envelope && !tw_json_skip_mark(&json, '}')) || json.at != json.end ||
         !tw_json_equals(values[EVENT].text, event))
         return false;
-    *trade = (tw_venue_trade){
-        .symbol = values[SYMBOL].text,
-        .price = values[PRICE].text,
-        .size = values[QUANTITY].text,
-        .trade_id = values[TRADE_ID].number,
-        .buyer_is_aggressor = !values[BUYER_IS_MAKER].number,
-    };
+    trade->symbol = values[SYMBOL].text;
+    trade->price = values[PRICE].text;
+    trade->size = values[QUANTITY].text;
+    trade->trade_id = values[TRADE_ID].number;
+    trade->buyer_is_aggressor = !values[BUYER_IS_MAKER].number;
     int64_t time = values[TIME].number, unit_ns = time >= LEAST_MICROSECONDS ? 1000 : 1000000;
     return !__builtin_mul_overflow(time, unit_ns, &trade->ts_event);
 }

@@ -24,7 +24,14 @@ static const tw_json_member members[MEMBER_COUNT] = {
 };
 
 TW_INLINE bool read_part(tw_json *text, size_t digits, int64_t least, int64_t most, int64_t *part) {
-    return tw_json_read_digits(text, digits, part) == digits && *part >= least && *part <= most;
+    bool is_good = (size_t)(text->end - text->at) >= digits;
+    *part = 0;
+    for (size_t index = 0; TW_LIKELY(is_good) && index < digits; index++) {
+        uint8_t digit = (uint8_t)(*text->at++ - '0');
+        is_good = digit < 10;
+        *part = *part * 10 + digit;
+    }
+    return TW_LIKELY(is_good && *part >= least && *part <= most);
 }
 
 /* From 2000 to 2099, when every fourth year is a leap year. */
@@ -71,18 +78,16 @@ TW_INLINE bool read_time(tw_name given, int64_t *time_ns) {
 
 bool tw_scan_coinbase_match(const char *frame, size_t length, tw_venue_trade *trade) {
     tw_json json = {frame, frame + length};
-    tw_json_value values[MEMBER_COUNT] = {0};
+    tw_json_value values[MEMBER_COUNT];
     if (!tw_json_read_object(&json, members, MEMBER_COUNT, values) || json.at != json.end ||
         !tw_json_equals(values[TYPE].text, (tw_name)TW_JSON_NAME("match")))
         return false;
     tw_name maker = values[MAKER_SIDE].text;
-    *trade = (tw_venue_trade){
-        .symbol = values[PRODUCT].text,
-        .price = values[PRICE].text,
-        .size = values[SIZE].text,
-        .trade_id = values[TRADE_ID].number,
-        .buyer_is_aggressor = tw_json_equals(maker, (tw_name)TW_JSON_NAME("sell")),
-    };
+    trade->symbol = values[PRODUCT].text;
+    trade->price = values[PRICE].text;
+    trade->size = values[SIZE].text;
+    trade->trade_id = values[TRADE_ID].number;
+    trade->buyer_is_aggressor = tw_json_equals(maker, (tw_name)TW_JSON_NAME("sell"));
     return (trade->buyer_is_aggressor || tw_json_equals(maker, (tw_name)TW_JSON_NAME("buy"))) &&
            read_time(values[TIME].text, &trade->ts_event);
 }

@@ -3,6 +3,10 @@
 #ifndef TW_TRADES_FLAT_JSON_H
 #define TW_TRADES_FLAT_JSON_H
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #include "base/bytes.h"
 #include "tickweave/base.h"
 
@@ -35,8 +39,8 @@ TW_INLINE bool tw_json_equals(tw_name found, tw_name wanted) {
 }
 
 TW_INLINE bool tw_json_skip(tw_json *json, tw_name wanted) {
-    if ((size_t)(json->end - json->at) < wanted.length ||
-        memcmp(json->at, wanted.text, wanted.length) != 0)
+    if (TW_UNLIKELY((size_t)(json->end - json->at) < wanted.length ||
+                    memcmp(json->at, wanted.text, wanted.length) != 0))
         return false;
     json->at += wanted.length;
     return true;
@@ -65,6 +69,17 @@ TW_INLINE uint64_t tw_json_string_stops(uint64_t bytes) {
 }
 
 TW_INLINE const char *tw_json_find_string_stop(const char *at, const char *end) {
+#ifdef __SSE2__
+    for (; TW_LIKELY(end - at >= 16); at += 16) {
+        __m128i bytes = _mm_loadu_si128((const __m128i *)at);
+        __m128i quotes = _mm_cmpeq_epi8(bytes, _mm_set1_epi8('"'));
+        __m128i backslashes = _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\'));
+        __m128i others = _mm_cmplt_epi8(bytes, _mm_set1_epi8(' ')); /* beyond ASCII is negative */
+        int stops = _mm_movemask_epi8(_mm_or_si128(_mm_or_si128(quotes, backslashes), others));
+        if (TW_LIKELY(stops))
+            return at + __builtin_ctz((unsigned)stops);
+    }
+#endif
     for (; end - at >= 8; at += 8) {
         uint64_t stops = tw_json_string_stops(tw_load_le64(at));
         if (stops)
@@ -113,6 +128,9 @@ TW_INLINE bool tw_json_read_value(tw_json *json, tw_json_kind *kind, tw_json_val
 TW_INLINE bool tw_json_read_object(tw_json *json, const tw_json_member *members, size_t count,
                                    tw_json_value *values) {
     uint32_t missing = (UINT32_C(1) << count) - 1;
+#pragma GCC unroll 8
+    for (size_t index = 0; index < count; index++)
+        values[index].text = (tw_name){0};
     if (!tw_json_skip_mark(json, '{'))
         return false;
     do {
