@@ -20,7 +20,7 @@ import aiohttp
 import msgspec
 from picows import WSFrame, WSListener, WSMsgType, WSTransport, ws_connect
 
-from tickweave import TradeStream
+from tickweave import Trade, TradeStream
 from tickweave._net.tasks import running
 from tickweave._roles.ingest import IngestSettings
 from tickweave._trades.config import Source
@@ -90,9 +90,11 @@ async def _with_picows(case: Case, parse: Callable[[bytes], object]) -> int:
     return end_ns
 
 
-def _stream(case: Case, *, archives: bool, regions: str = "a") -> int:
+def _stream(case: Case, *, archives: bool, regions: str = "a", parser: Any = None) -> int:
     """Its callback keeps only the latest trade. The time is that of one region's share."""
-    source = {"venue": case.venue, "symbols": SYMBOLS, "regions": dict.fromkeys(regions, case.url)}
+    known = {"venue": case.venue, "symbols": SYMBOLS}
+    source = {"name": "own", "parser": parser, "subscribe": ["subscribe"]} if parser else known
+    source |= {"regions": dict.fromkeys(regions, case.url)}
     with tempfile.TemporaryDirectory() as folder:
         settings = {"archive": folder if archives else None, "hole_wait_seconds": PAUSE_SECONDS / 4}
         with TradeStream(deque[Any](maxlen=1).append, [source], **settings) as stream:
@@ -150,6 +152,24 @@ def _race(results: Results, case: Case, kind: type) -> None:
         )
 
 
+def _race_own_parser(results: Results, case: Case) -> None:
+    """Both sides call the same parser."""
+    decode = msgspec.json.Decoder(BinanceTrade).decode
+
+    def parse(frame: str | bytes) -> list[Trade]:
+        read = decode(frame)
+        return [Trade(read.s, read.t, read.T * 10**6, read.p, read.q, "sell" if read.m else "buy")]
+
+    ours = "TradeStream, archiving"
+    works = {
+        ours: lambda: _stream(case, archives=True, parser=parse),
+        FASTEST: lambda: asyncio.run(_with_picows(case, parse)),
+    }
+    contenders = {name: partial(_seconds_a_frame, case, work) for name, work in works.items()}
+    samples = results.race("websocket, own parser", contenders, range(results.rounds + 1))
+    results.compare("live WebSocket path", "a user's parser", samples, ours, [FASTEST], speedup=0.7)
+
+
 def _play(opening: bytes, frames: bytes, start_ns: ctypes.c_int64, client: socket.socket) -> None:
     client.sendall(opening)
     time.sleep(PAUSE_SECONDS)
@@ -164,4 +184,6 @@ def run(results: Results, count: int) -> None:
         parts = b"".join(frames[: len(SYMBOLS)]), b"".join(frames[len(SYMBOLS) :])
         start_ns = multiprocessing.RawValue(ctypes.c_int64)
         with playing(partial(_play, *parts, start_ns)) as url:
-            _race(results, Case(venue, url, len(frames), start_ns), kind)
+            _race(results, case := Case(venue, url, len(frames), start_ns), kind)
+            if venue == "binance":
+                _race_own_parser(results, case)

@@ -1,5 +1,5 @@
-# The short way through a connection's frames, for one that a venue's scanner can read.
-# Any other goes to the Python subclass, which has the general way.
+# The way of a connection's whole messages: to the archive, the scanner or parser, and the inlet.
+# Control frames, fragments and failures go to the Python subclass.
 
 from cpython cimport datetime as dates
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_Resize
@@ -12,6 +12,7 @@ cdef extern from "trades/scan.h" nogil:
 
 cdef extern from "trades/recording.h" nogil:
     enum: TW_RECORDING_LINE_OVERHEAD
+    c_bool tw_recording_is_plain(const char* frame, size_t length)
     void tw_recording_write_line(char* line, int64_t ts_recv, const char* frame, size_t length)
 
 cdef enum:
@@ -51,9 +52,6 @@ cdef class RecordingCore:
     def __cinit__(self):
         self.lines = bytearray()
 
-    def add(self, int64_t ts_recv, bytes line not None):
-        self.append(ts_recv, line)
-
     @cython.final
     cdef inline int append(self, int64_t ts_recv, bytes line) except -1:
         cdef Py_ssize_t size = len(line) + TW_RECORDING_LINE_OVERHEAD
@@ -84,13 +82,14 @@ cdef class FrameCore:
     cdef tw_trade_scanner scan
     cdef ShortWay short_way
     cdef RecordingCore archive
-    cdef object inlet, now, trade_type, text_type
+    cdef object parse, inlet, now, trade_type, text_type
     cdef public object last_frame_ns
     cdef public uint64_t frames, trades
     cdef public bint is_between_fragments
 
-    def __init__(self, scanner, inlet, RecordingCore archive, now, trade_type, text_type):
-        self.scan, self.inlet, self.archive = scanner_named(scanner), inlet, archive
+    def __init__(self, venue, inlet, RecordingCore archive, now, trade_type, text_type):
+        self.scan, self.parse = scanner_named(venue.scanner), venue.parse
+        self.inlet, self.archive = inlet, archive
         self.short_way = inlet if isinstance(inlet, ShortWay) else ShortWay()
         self.now, self.trade_type, self.text_type = now, trade_type, text_type
 
@@ -118,13 +117,34 @@ cdef class FrameCore:
             self.archive.append(received.ns, payload)
         self.frames += 1
         self.trades += 1
-        if self.short_way.take_scanned(trade, &received):
-            return 0
-        parsed = self.trade_type(
-            ascii_to_python(trade.symbol), trade.trade_id, trade.ts_event,
-            ascii_to_python(trade.price), ascii_to_python(trade.size), side_of(trade))
+        if not self.short_way.take_scanned(trade, &received):
+            parsed = self.trade_type(
+                ascii_to_python(trade.symbol), trade.trade_id, trade.ts_event,
+                ascii_to_python(trade.price), ascii_to_python(trade.size), side_of(trade))
+            self.hand_on((parsed,), payload, ts_recv)
+        return 0
+
+    cpdef take_message(self, bytes payload, bint is_text, ts_recv):
+        if self.archive is not None:
+            is_plain = is_text and tw_recording_is_plain(payload, len(payload))
+            self.archive.append(
+                ts_recv, payload if is_plain else self.archive.as_one_line(payload, is_text))
+        self.frames += 1
         try:
-            self.inlet.take((parsed,), ts_recv)
+            items = self.parse(payload.decode("utf-8") if is_text else payload)
+            if len(items) > 1:
+                items = self.in_rising_order(items)
+            for item in items:
+                self.trades += type(item) is self.trade_type
+        except Exception as error:
+            self.note_unparsed(payload, error, ts_recv)
+        else:
+            self.hand_on(items, payload, ts_recv)
+
+    @cython.final
+    cdef int hand_on(self, items, bytes payload, ts_recv) except -1:
+        try:
+            self.inlet.take(items, ts_recv)
         except Exception as error:
             self.note_unreadable(payload, error)
         return 0

@@ -24,7 +24,7 @@ SPLINTERS += [bytes([each]) for each in b"0129 ,:{}[]-+.eZTm"] + [b"9" * 19, b"9
 
 class Scanning(FrameCore):
     def __init__(self, venue):
-        super().__init__(venue.scanner, self, None, int, Trade, WSMsgType.TEXT)
+        super().__init__(venue, self, None, int, Trade, WSMsgType.TEXT)
         self.venue = venue
 
     def take(self, items, _):

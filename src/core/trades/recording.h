@@ -2,6 +2,8 @@
 #ifndef TW_TRADES_RECORDING_H
 #define TW_TRADES_RECORDING_H
 
+#include <stdbool.h>
+
 #include "base/bytes.h"
 
 enum {
@@ -11,6 +13,14 @@ enum {
 TW_INLINE void tw_recording_write_digits(char *digits, uint32_t number, size_t width) {
     for (; width > 0; number /= 10)
         digits[--width] = (char)('0' + number % 10);
+}
+
+/* Whether the frame can stand in a line as it is: JSON by its first byte, in printable ASCII. */
+static inline bool tw_recording_is_plain(const char *frame, size_t length) {
+    uint8_t has_other = 0;
+    for (size_t index = 0; index < length; index++)
+        has_other |= (int8_t)frame[index] < ' ';
+    return !has_other && length > 0 && (frame[0] == '{' || frame[0] == '[');
 }
 
 /* `line` has room for the frame and the overhead. The frame has no line end. */

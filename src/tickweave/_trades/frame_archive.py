@@ -33,14 +33,12 @@ def _as_one_line(payload: bytes, is_text: bool) -> bytes:
 
 class FrameArchive(RecordingCore):
     PIECE_BYTES = 1 << 20
+    as_one_line = staticmethod(_as_one_line)
 
     def __init__(self, scribe: Scribe, folder: Path, venue: str) -> None:
         self._scribe, self._folder = scribe, folder
         self._header = b"%s%d %s\n" % (HEADER, VERSION, venue.encode())
         self._run = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{os.getpid()}"
-
-    def add_any(self, ts_recv: int, payload: bytes, is_text: bool) -> None:
-        self.add(ts_recv, _as_one_line(payload, is_text))
 
     def flush(self) -> None:
         if count := self.count:

@@ -30,14 +30,16 @@ def _in_rising_order(items: Sequence[Trade | LastTrade]) -> list[Trade | LastTra
 
 
 class FrameReader(FrameCore):
-    """The base class takes the frames that the venue's scanner can read.
+    """The base class takes each whole message.
 
     It lasts through every reconnect. What should end a connection is raised.
     """
 
+    in_rising_order = staticmethod(_in_rising_order)
+
     def __init__(self, name: str, venue: Venue, inlet: Inlet, archive: FrameArchive | None) -> None:
-        super().__init__(venue.scanner, inlet, archive, time.time_ns, Trade, WSMsgType.TEXT)
-        self._name, self._parse, self._inlet, self._archive = name, venue.parse, inlet, archive
+        super().__init__(venue, inlet, archive, time.time_ns, Trade, WSMsgType.TEXT)
+        self._name, self._inlet, self._archive = name, inlet, archive
         self.unreadable = self.control_frames = 0
         self._next_break = 0.0
         self._fragments, self._fragments_are_text = bytearray(), False
@@ -75,32 +77,14 @@ class FrameReader(FrameCore):
             payload, self._fragments = bytes(self._fragments), bytearray()
             self.take_message(payload, self._fragments_are_text, ts_recv)
 
-    def take_message(self, payload: bytes, is_text: bool, ts_recv: int) -> None:
-        if self._archive:
-            self._archive.add_any(ts_recv, payload, is_text)
-        self.frames += 1
-        try:
-            items = self._parse(payload.decode() if is_text else payload)
-            if len(items) > 1:
-                items = _in_rising_order(items)
-            for item in items:
-                self.trades += type(item) is Trade
-        except VenueError as error:
+    def note_unparsed(self, payload: bytes, error: Exception, ts_recv: int) -> None:
+        """Such a frame may have held any trade, so it is as bad as a break."""
+        if isinstance(error, VenueError):
             raise VenueError(f"the venue says {str(error)[:200]!r}") from None
-        except Exception as error:
-            self._break(ts_recv)
-            self.note_unreadable(payload, error)
-            return
-        try:
-            self._inlet.take(items, ts_recv)
-        except Exception as error:
-            self.note_unreadable(payload, error)
-
-    def _break(self, ts_recv: int) -> None:
-        """A frame that was not parsed may have held any trade, so it is as bad as a break."""
         if time.monotonic() >= self._next_break:
             self._next_break = time.monotonic() + BREAKS_APART_SECONDS
             self._inlet.lose(ts_recv)
+        self.note_unreadable(payload, error)
 
     def note_unreadable(self, payload: bytes, error: Exception) -> None:
         self.unreadable += 1
