@@ -14,6 +14,7 @@ from . import (
     memory,
     native_calls,
     plant,
+    region_scrapes,
     scrapes,
     single_calls,
     subscribers,
@@ -105,6 +106,7 @@ def main() -> None:
         plant.run_failover(results)
     if "scrapes" in groups:
         scrapes.run(results, options.packets)
+        region_scrapes.run(results)
     if "subscribers" in groups:
         subscribers.run(results)
     if "vwap" in groups:

@@ -29,7 +29,9 @@ Pastime = Callable[[PartitionRun], object]
 
 
 def _scrape(processor: PartitionRun) -> bytes:
-    return render("processor", {"partitions": {"p": processor.status()}, "peer_trouble": None})
+    return b"".join(
+        render("processor", {"partitions": {"p": processor.status()}, "peer_trouble": None})
+    )
 
 
 def _rest(_: PartitionRun) -> None:

@@ -6,7 +6,7 @@ cdef extern from "trades/relay_copy.h" nogil:
         uint8_t* message, tw_name source, int64_t ts_recv, const tw_venue_trade* trade)
 
 
-cdef class ForwardingCore(ShortWay):
+cdef class ForwardingCore(CompiledInlet):
     """While anything is in `sleepers`, it calls `wake` after each message."""
 
     cdef Sender sender

@@ -80,17 +80,18 @@ cdef class RecordingCore:
 
 cdef class FrameCore:
     cdef tw_trade_scanner scan
-    cdef ShortWay short_way
+    cdef CompiledInlet inlet
     cdef RecordingCore archive
-    cdef object parse, inlet, now, trade_type, text_type
+    cdef object parse, now, trade_type, text_type
     cdef public object last_frame_ns
     cdef public uint64_t frames, trades
     cdef public bint is_between_fragments
 
-    def __init__(self, venue, inlet, RecordingCore archive, now, trade_type, text_type):
+    def __init__(
+            self, venue, CompiledInlet inlet not None, RecordingCore archive, now, trade_type,
+            text_type):
         self.scan, self.parse = scanner_named(venue.scanner), venue.parse
         self.inlet, self.archive = inlet, archive
-        self.short_way = inlet if isinstance(inlet, ShortWay) else ShortWay()
         self.now, self.trade_type, self.text_type = now, trade_type, text_type
 
     def on_ws_frame(self, transport, frame):
@@ -105,7 +106,7 @@ cdef class FrameCore:
         ):
             self.take_scanned(payload, &trade, ts_recv)
         elif is_whole and frame.msg_type is self.text_type:
-            self.take_message(payload, True, ts_recv)
+            self.parse_message(payload, True, ts_recv)
         else:
             self.take_other(transport, frame, ts_recv)
 
@@ -117,18 +118,22 @@ cdef class FrameCore:
             self.archive.append(received.ns, payload)
         self.frames += 1
         self.trades += 1
-        if not self.short_way.take_scanned(trade, &received):
+        if not self.inlet.take_scanned(trade, &received):
             parsed = self.trade_type(
                 ascii_to_python(trade.symbol), trade.trade_id, trade.ts_event,
                 ascii_to_python(trade.price), ascii_to_python(trade.size), side_of(trade))
             self.hand_on((parsed,), payload, ts_recv)
         return 0
 
-    cpdef take_message(self, bytes payload, bint is_text, ts_recv):
+    def take_message(self, bytes payload not None, bint is_text, ts_recv):
+        self.parse_message(payload, is_text, ts_recv)
+
+    @cython.final
+    cdef int parse_message(self, bytes payload, bint is_text, ts_recv) except -1:
         if self.archive is not None:
             is_plain = is_text and tw_recording_is_plain(payload, len(payload))
-            self.archive.append(
-                ts_recv, payload if is_plain else self.archive.as_one_line(payload, is_text))
+            line = payload if is_plain else self.archive.as_one_line(payload, is_text)
+            self.archive.append(read_natural(ts_recv, "the time"), line)
         self.frames += 1
         try:
             items = self.parse(payload.decode("utf-8") if is_text else payload)
@@ -140,11 +145,12 @@ cdef class FrameCore:
             self.note_unparsed(payload, error, ts_recv)
         else:
             self.hand_on(items, payload, ts_recv)
+        return 0
 
     @cython.final
     cdef int hand_on(self, items, bytes payload, ts_recv) except -1:
         try:
-            self.inlet.take(items, ts_recv)
+            self.inlet.take_items(items, ts_recv)
         except Exception as error:
             self.note_unreadable(payload, error)
         return 0

@@ -23,6 +23,17 @@ cdef extern from "plain_arguments.h":
     bint tw_py_text(object text, tw_name* name)
 
 
+cdef extern from "slots.h":
+    Py_ssize_t tw_py_slot_offset(object member) except -1
+    object tw_py_slot_get(object owner, Py_ssize_t offset)
+    void tw_py_slot_set(object owner, Py_ssize_t offset, object value)
+
+
+cdef struct TradeSlots:
+    Py_ssize_t symbol, trade_id, ts_event, price, size
+    Py_ssize_t is_history, source, region, ts_recv, session, is_late
+
+
 cdef inline str ascii_to_python(tw_name name):
     cdef str text = PyUnicode_New(name.length, 127)
     memcpy(PyUnicode_1BYTE_DATA(text), name.text, name.length)
@@ -38,12 +49,16 @@ cdef struct Stamp:  # a time in both its forms, of which `number` is borrowed
     PyObject* number
 
 
-cdef class ShortWay:
-    """An inlet that can take a scanned trade before it has become a Trade."""
+cdef class CompiledInlet:
+    """What compiled code calls an Inlet by. A subclass gives it `take`."""
 
     cdef bint take_scanned(self, const tw_venue_trade* trade, Stamp* received) except -1:
         """Returns False, having done nothing, for one that must go the general way."""
         return False
+
+    cdef int take_items(self, items, ts_recv) except -1:
+        self.take(items, ts_recv)
+        return 0
 
 
 cdef class NumberingCore:
@@ -101,9 +116,10 @@ cdef class NumberingCore:
             self.progress.seen_by[region % TW_MAX_REGIONS] = trade_id
 
 
-cdef class InletCore(ShortWay):
+cdef class InletCore(CompiledInlet):
     cdef ArbiterCore arbiter
     cdef object merger, callback, trade_type
+    cdef TradeSlots slots
     cdef dict numberings
     cdef readonly object source, region
     cdef readonly uint8_t region_id
@@ -114,6 +130,9 @@ cdef class InletCore(ShortWay):
     def __init__(self, merger, source, region, dict numberings not None, trade_type):
         self.merger, self.source, self.region = merger, source, region
         self.arbiter, self.numberings, self.trade_type = merger.arbiter, numberings, trade_type
+        self.slots = {
+            name: tw_py_slot_offset(getattr(trade_type, name))
+            for name in trade_type.__struct_fields__}
         self.callback, self.region_id = merger.callback, self.arbiter._open_region(region)
 
     @cython.final
@@ -148,29 +167,44 @@ cdef class InletCore(ShortWay):
     @cython.final
     cdef bint take_parsed(self, parsed, ts_recv) except -1:
         cdef tw_venue_trade trade
-        price, size = parsed.price, parsed.size
-        if parsed.is_history or not (
-            tw_py_natural(parsed.trade_id, &trade.trade_id)
-            and tw_py_natural(parsed.ts_event, &trade.ts_event)
+        price = tw_py_slot_get(parsed, self.slots.price)
+        size = tw_py_slot_get(parsed, self.slots.size)
+        if tw_py_slot_get(parsed, self.slots.is_history) or not (
+            tw_py_natural(tw_py_slot_get(parsed, self.slots.trade_id), &trade.trade_id)
+            and tw_py_natural(tw_py_slot_get(parsed, self.slots.ts_event), &trade.ts_event)
             and tw_py_text(price, &trade.price) and tw_py_text(size, &trade.size)
         ):
             return False
-        cdef NumberingCore numbering = self.numberings.get(parsed.symbol)
-        cdef int kind = self.judge(numbering, &trade, ts_recv)
+        cdef NumberingCore numbering = self.numberings.get(
+            tw_py_slot_get(parsed, self.slots.symbol))
+        cdef int kind = self.judge(numbering, &trade, self.heard_ns)
         if kind == TW_COPY_NEXT:
-            self.give(self.stamp(parsed, numbering.session, ts_recv))
+            self.give(self.fill(parsed, numbering.session, ts_recv))
         return kind != TW_COPY_UNUSUAL
 
-    cpdef stamp(self, trade, session, ts_recv):
-        """Fill the fields that are the stream's."""
-        trade.source, trade.region, trade.ts_recv = self.source, self.region, ts_recv
-        trade.session, trade.is_history, trade.is_late = session, False, False
+    @cython.final
+    cdef inline object fill(self, trade, session, ts_recv):
+        tw_py_slot_set(trade, self.slots.source, self.source)
+        tw_py_slot_set(trade, self.slots.region, self.region)
+        tw_py_slot_set(trade, self.slots.ts_recv, ts_recv)
+        tw_py_slot_set(trade, self.slots.session, session)
+        tw_py_slot_set(trade, self.slots.is_history, False)
+        tw_py_slot_set(trade, self.slots.is_late, False)
         return trade
 
+    def stamp(self, trade, session, ts_recv):
+        """Fill the fields that are the stream's."""
+        if type(trade) is not self.trade_type:
+            raise wrong_type("trade", trade, "a Trade")
+        return self.fill(trade, session, ts_recv)
+
     def take(self, items, ts_recv):
+        self.take_items(items, ts_recv)
+
+    cdef int take_items(self, items, ts_recv) except -1:
         if not self.is_connected or not items:
             self.hear(ts_recv, not items)
-        self.heard_ns, failure = ts_recv, None
+        self.heard_ns, failure = read_natural(ts_recv, "the time of receipt"), None
         for item in items:
             try:
                 if type(item) is not self.trade_type or not self.take_parsed(item, ts_recv):
@@ -180,3 +214,4 @@ cdef class InletCore(ShortWay):
                 self.refuse(item, ts_recv)
         if failure is not None:
             raise failure
+        return 0

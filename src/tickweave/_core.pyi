@@ -274,17 +274,17 @@ class NumberingCore:
     def note_seen(self, region: int, trade_id: int) -> None: ...
 
 @disjoint_base
-class ShortWay: ...
+class CompiledInlet: ...
 
 @disjoint_base
-class ForwardingCore(ShortWay):
+class ForwardingCore(CompiledInlet):
     sent_ns: int | None
     def __init__(
         self, sender: Sender, source: str, sleepers: set[Any], wake: Callable[[], None]
     ) -> None: ...
 
 @disjoint_base
-class InletCore(ShortWay):
+class InletCore(CompiledInlet):
     is_connected: bool
     def __init__(
         self, merger: Any, source: str, region: str, numberings: dict[str, Any], trade_type: type

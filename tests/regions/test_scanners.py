@@ -6,12 +6,11 @@ import re
 from datetime import date, timedelta
 
 import pytest
-from picows import WSMsgType
 
 from support.venues import SAMPLE_FRAMES, match, text_frame
-from tickweave._core import FrameCore
+from tickweave._core import CompiledInlet
 from tickweave._trades import venues
-from tickweave._trades.messages import Trade
+from tickweave._trades.frames import FrameReader
 
 VENUES = {
     "coinbase": venues.coinbase(["X"]),
@@ -22,22 +21,24 @@ SPLINTERS = [b'"', b"\\", b"\\u0041", b"\n", b"\0", b"\xc3\xa9", b"\xff", b"true
 SPLINTERS += [bytes([each]) for each in b"0129 ,:{}[]-+.eZTm"] + [b"9" * 19, b"9" * 6, b""]
 
 
-class Scanning(FrameCore):
+class Scanning(CompiledInlet):
+    """Its reader's own parser finds nothing, so any trade is the scanner's."""
+
     def __init__(self, venue):
-        super().__init__(venue, self, None, int, Trade, WSMsgType.TEXT)
-        self.venue = venue
+        self.parse = venue.parse
+        self.reader = FrameReader("a", venue._replace(parse=lambda _: ()), self, None)
 
     def take(self, items, _):
-        self.found = items
+        self.found += items
 
-    def take_message(self, *_):
-        self.found = None
+    def lose(self, _):
+        pass
 
     def takes(self, payload):
-        self.on_ws_frame(None, text_frame(payload))
-        if self.found is not None:
-            assert list(self.found) == list(self.venue.parse(payload.decode())), payload
-        return self.found is not None
+        self.found = []
+        self.reader.on_ws_frame(None, text_frame(payload))
+        assert not self.found or self.found == list(self.parse(payload.decode())), payload
+        return bool(self.found)
 
 
 @pytest.mark.parametrize("name", VENUES)

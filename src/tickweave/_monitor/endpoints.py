@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 from aiohttp import web
 
+from .._net.tasks import collect_politely
 from .metrics import CONTENT_TYPE, render
 from .probes import Status, why_not_live, why_not_ready
 
@@ -40,10 +41,10 @@ class Endpoints:
         return web.Response(body=body, content_type="application/json")
 
     async def _metrics(self, _: web.Request) -> web.Response:
-        """The text is made on a thread, since that of many partitions would delay publishing."""
         async with self._rendering:
+            await asyncio.sleep(0)  # reading the request was a slice of its own
             status = self._read_status() if self.stage == "running" else None
-            body = await asyncio.to_thread(render, self._role, status)
+            body = b"".join(await collect_politely(render(self._role, status)))
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE})
 
     async def _liveness(self, _: web.Request) -> web.Response:

@@ -1,10 +1,11 @@
 """Turns one reading of a role's status into Prometheus's text. Nothing is kept between scrapes."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import msgspec
-from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
+from prometheus_client import Metric, ProcessCollector, generate_latest
 from prometheus_client.registry import Collector
 
 from .. import __version__
@@ -15,6 +16,8 @@ from .probes import Status, why_not_live, why_not_ready
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 _QUANTILES = {"0.5": "p50", "0.9": "p90", "0.99": "p99", "0.999": "p999", "1": "max"}
+_FIGURES_IN_A_PIECE = 4
+_PROCESS = ProcessCollector(registry=None)
 
 Labels = dict[str, str]
 
@@ -83,23 +86,33 @@ def _samples(entry: Entry, figure: Any) -> Iterator[tuple[str, Labels, float]]:
         yield "", {}, figure * entry.scale
 
 
-class _StatusCollector(Collector):
-    def __init__(self, figures: Status) -> None:
-        self._figures = figures
+class _Given(Collector):
+    def __init__(self, metric: Metric) -> None:
+        self._metric = metric
 
-    def collect(self) -> Iterator[Metric]:
-        for entry in CATALOG:
-            name = f"tickweave_{entry.name}"
-            metric = Metric(name.removesuffix("_total"), entry.about, entry.kind)
-            for labels, figure in _find(self._figures, entry.path.split("/"), {}):
-                for suffix, own, value in _samples(entry, figure):
-                    metric.add_sample(name + suffix, labels | own, value)
-            if metric.samples:
-                yield metric
+    def collect(self) -> list[Metric]:
+        return [self._metric]
 
 
-def render(role: str, status: Status | None) -> bytes:
-    """There is no status while the role starts or stops. Any thread may call it."""
+def _render_entry(entry: Entry, figures: Status) -> Iterator[bytes]:
+    """Only the first piece keeps the two lines that describe the metric."""
+    name, header_lines = f"tickweave_{entry.name}", 0
+    found = _find(figures, entry.path.split("/"), {})
+    while some := list(islice(found, _FIGURES_IN_A_PIECE)):
+        metric = Metric(name.removesuffix("_total"), entry.about, entry.kind)
+        for labels, figure in some:
+            for suffix, own, value in _samples(entry, figure):
+                metric.add_sample(name + suffix, labels | own, value)
+        yield generate_latest(_Given(metric)).split(b"\n", header_lines)[-1]
+        header_lines = 2
+
+
+def render(role: str, status: Status | None) -> Iterator[bytes]:
+    """The text in pieces, none of which takes long. Some are empty.
+
+    There is no status while the role starts or stops.
+    """
+    yield b""
     figures = {} if status is None else _arrange(role, msgspec.to_builtins(status))
     figures |= {
         "info": {(role, __version__): 1},
@@ -107,7 +120,9 @@ def render(role: str, status: Status | None) -> bytes:
         "ready": status is not None and why_not_ready(role, status) is None,
         "logs": count_lost_lines(),
     }
-    registry = CollectorRegistry()
-    registry.register(_StatusCollector(figures))
-    ProcessCollector(registry=registry)
-    return generate_latest(registry)
+    for entry in CATALOG:
+        yield b""
+        yield from _render_entry(entry, figures)
+    for metric in _PROCESS.collect():
+        yield b""
+        yield generate_latest(_Given(metric))

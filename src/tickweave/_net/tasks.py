@@ -1,9 +1,15 @@
 """Background work that lasts as long as a block."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
+from typing import TypeVar
 
+T = TypeVar("T")
+
+_SLICE_SECONDS = 30e-6
+_SHARE_OF_A_BUSY_LOOP = 0.05
 _PATIENCE_SECONDS = 1.0
 _LOOKS = 4
 
@@ -36,6 +42,22 @@ async def stays_the_same(read: Callable[[], object], seconds: float) -> None:
         before = read()
         await asyncio.sleep(seconds / _LOOKS)
         looks = looks + 1 if read() == before else 0
+
+
+async def collect_politely(items: Iterable[T]) -> list[T]:
+    """List what is slow to make, a slice at a time, and let all else that is ready run in between.
+
+    A thread would be worse, since it keeps the interpreter from the loop for milliseconds. On a
+    busy loop the slices grow with the turns between them, so that the work still ends.
+    """
+    collected, until = [], 0.0
+    for item in items:
+        collected.append(item)
+        if (paused := time.perf_counter()) >= until:
+            await asyncio.sleep(0)
+            now = time.perf_counter()
+            until = now + max(_SLICE_SECONDS, (now - paused) * _SHARE_OF_A_BUSY_LOOP)
+    return collected
 
 
 def check_running(tasks: list[asyncio.Task[None]]) -> None:

@@ -16,6 +16,8 @@ from .numbering import Numbering
 
 
 def _check(item: Trade | LastTrade, ts_recv: int) -> None:
+    if type(item) not in (Trade, LastTrade):
+        raise TypeError(f"a parser must give Trades and LastTrades, not {type(item).__name__}")
     trade_id, ts_event = item.trade_id, item.ts_event
     if not (
         0 <= trade_id < 2**63 - 1
