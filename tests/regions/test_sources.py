@@ -1,6 +1,7 @@
 """A TradeStream's own connections, to venues on loopback; and its archive."""
 
 import asyncio
+import gc
 import json
 import re
 from collections import Counter
@@ -9,6 +10,7 @@ from datetime import datetime
 from decimal import Decimal
 from types import SimpleNamespace
 
+import picows
 import pytest
 
 from support.live import eventually
@@ -246,6 +248,20 @@ def test_a_venue_is_reached_over_tls_only_if_its_certificate_is_trusted(tmp_path
         listening.start(COINBASE | {"ca": files["ca"]}, "a").play("a", matches(1, 3))
         listening.stream.stop()
     assert story(listening.items) == [(1, 3)] and listening.venue.connections == {"a": 1}
+
+
+def test_a_connection_that_has_ended_is_freed_without_the_collector(listening):
+    def count():
+        return sum(type(each) is picows.WSTransport for each in gc.get_objects())
+
+    listening.start(COINBASE, "a")
+    listening.callback(gc.enable)
+    gc.disable()
+    gc.collect()
+    before = count()
+    listening.venue.drop("a")
+    listening.venue.wait_for("a", connections=2)
+    assert count() == before > 0
 
 
 def test_waits_between_connections_grow(monkeypatch):

@@ -71,6 +71,9 @@ class RegionArbiter(Role):
         for part in self._merging, self._store, self._plant:
             check_running(part.tasks if part else [])
 
+    def count_breaks(self) -> int:
+        return self._merging.breaks
+
     def status(self) -> dict[str, Any]:
         return {
             **self._merging.status(),

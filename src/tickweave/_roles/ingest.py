@@ -92,6 +92,9 @@ class Ingest(Role):
     async def tend(self) -> None:
         check_running(self._tasks)
 
+    def count_breaks(self) -> int:
+        return self._forwarder.breaks
+
     def status(self) -> dict[str, Any]:
         return {
             "region": self._settings.region,

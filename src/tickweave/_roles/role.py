@@ -57,8 +57,24 @@ class Role(ABC):
     async def tend(self) -> None:
         """Called twice a second. If it raises, the process ends."""
 
+    def count_breaks(self) -> int:
+        """How many of the relay's connections have ended."""
+        return 0
+
     @abstractmethod
     def status(self) -> dict[str, Any]: ...
+
+
+async def _keep_tending(role: Role) -> None:
+    """A connection that ends leaves its buffers in reference cycles, up to half a megabyte. A feed
+    makes too few containers to set the collector off, so it is run then, and only then."""
+    breaks = 0
+    while True:
+        has_broken, breaks = role.count_breaks() > breaks, role.count_breaks()
+        await asyncio.sleep(TENDING_SECONDS)
+        await role.tend()
+        if has_broken:
+            gc.collect()
 
 
 async def _live(role: Role) -> None:
@@ -71,9 +87,7 @@ async def _live(role: Role) -> None:
         stack.callback(setattr, endpoints, "stage", "stopping")
         gc.freeze()  # so that no later collection pauses over what start-up made
         logger.info("the %s is running%s", role.name, f" on {address}" if address else "")
-        while True:
-            await asyncio.sleep(TENDING_SECONDS)
-            await role.tend()
+        await _keep_tending(role)
 
 
 async def run_until_signalled(role: Role) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+import traceback
 from typing import Any
 
 from picows import (
@@ -32,6 +33,13 @@ NOT_OPEN = 2**63
 _SILENT = logging.Logger("picows", logging.CRITICAL + 1)
 
 
+def _explain(error: Exception) -> str:
+    if not isinstance(error, WSHandshakeError):
+        return describe(error)
+    answer = f"HTTP {error.response.status:d}" if error.response else describe(error)
+    return f"it opened no WebSocket ({answer})"
+
+
 class Connection:
     def __init__(
         self, name: str, url: str, venue: Venue, inlet: Inlet, archive: FrameArchive | None
@@ -59,11 +67,11 @@ class Connection:
             began = time.monotonic()
             try:
                 await self._connect()
-            except WSHandshakeError as error:
-                answer = f"HTTP {error.response.status:d}" if error.response else describe(error)
-                cause = f"it opened no WebSocket ({answer})"
             except (WSError, OSError, VenueError) as error:
-                cause = describe(error)
+                cause = _explain(error)
+                # Or the connection's buffers would be left in a reference cycle.
+                traceback.clear_frames(error.__traceback__)
+                error.__traceback__ = None
             self._opened_ns = NOT_OPEN
             self._inlet.lose(time.time_ns())
             if time.monotonic() - began > STEADY_SECONDS:

@@ -28,7 +28,7 @@ class Forwarder:
             session.encode(), PACKET_BYTES, kept_messages, kept_messages * BYTES_A_MESSAGE
         )
         self.sleepers: set[asyncio.Event] = set()  # one for each arbiter that has had everything
-        self._arbiters = 0
+        self._arbiters = self.breaks = 0
 
     def status(self) -> dict[str, Any]:
         return {"session": self._session, "messages": self.sender.last, "arbiters": self._arbiters}
@@ -88,6 +88,7 @@ class Forwarder:
                 await race(self._send(websocket, first), listen())
         finally:
             self._arbiters -= 1
+            self.breaks += 1
         return websocket
 
 

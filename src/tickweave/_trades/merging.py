@@ -36,6 +36,10 @@ class Merging:
     def is_connected(self) -> bool:
         return any(symbols.regions for symbols in self._merger.sources.values())
 
+    @property
+    def breaks(self) -> int:
+        return sum(each.breaks for each in self._links.values())
+
     async def _keep_time(self) -> None:
         while True:
             await asyncio.sleep(self._config.settings.hole_wait_seconds / TICKS_IN_A_WAIT)

@@ -35,7 +35,7 @@ class NodeLink:
         self._session, self._next, self._packets = b"", 0, 0
         self._retries = Retries()
         self.hello: Hello | None = None
-        self.unreadable = 0
+        self.unreadable = self.breaks = 0
 
     async def run(self, tls: ssl.SSLContext) -> None:
         while True:
@@ -66,8 +66,11 @@ class NodeLink:
                     self._url, params=place if self._session else None, ssl=tls, timeout=CLOSING
                 )
             async with websocket:
-                self._greet(await websocket.receive(CONNECT_SECONDS))
-                await race(self._read(websocket), self._watch())
+                try:
+                    self._greet(await websocket.receive(CONNECT_SECONDS))
+                    await race(self._read(websocket), self._watch())
+                finally:
+                    self.breaks += 1
 
     def _greet(self, message: aiohttp.WSMessage) -> None:
         if message.type is not WSMsgType.TEXT:
