@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from ._errors import InputError
 
 T = TypeVar("T")
+File = str | os.PathLike[str]
 
 DAY_NS = 86_400 * 10**9
 MAX_SECONDS = 1e9
@@ -44,6 +45,12 @@ def check_name(what: str, name: object) -> str:
             "it starts with a letter or digit"
         )
     return name
+
+
+def choose(option: str, value: str, choices: tuple[str, ...]) -> str:
+    if value.lower() not in choices:
+        raise InputError(f"{option} must be one of {', '.join(choices)}, not {value!r}")
+    return value.lower()
 
 
 def to_ns(seconds: float) -> int:

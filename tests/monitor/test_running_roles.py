@@ -120,7 +120,7 @@ def test_a_loader_accounts_for_each_line_and_for_the_gap(roles):
 
 def test_a_processor_shows_its_partition_and_its_peer(roles):
     found = roles.scrape("one")
-    assert found.value("partition_upstream_gaps_total", partition="p") >= 1
+    assert found.value("partition_upstream_gaps_total", partition="p") == 1
     assert found.value("partition_peer_agreement", state="same") == 1
     assert found.value("peer_unreachable") == 0
     assert 0 < found.value("partition_delay_seconds", quantile="0.5") < 60

@@ -70,6 +70,8 @@ def test_a_publisher_that_was_saved_as_a_float_is_still_known(tmp_path):
         (DATABENTO, f"{SUNDAY},{SUNDAY},1,5,5529,1,0,7", {}, "units or billionths"),
         ("ts_event;symbol;price;size\n", f"{at(0)};A;1.234,50;1.000", {}, "thousands separator"),
         ("ts_event|symbol|price|size\n", f"{at(0)}|A|234,5|1.000", {}, "thousands separator"),
+        (HEADER, f'{at(0)},A,1,"1,205",1,new', {}, "thousands separator"),
+        (HEADER, f"{at(0)},A,1 205.5,1,1,new", {}, "thousands separator"),
         (HEADER, f"{at(0)},A,1,1,1,new", {"calendar": "us-equities"}, "give --time-zone"),
         (HEADER, "2026-11-01 01:30,A,1,1,1,new", {"time_zone": "US/Eastern"}, "clocks change"),
     ],

@@ -52,8 +52,8 @@ TW_INLINE void send_of_symbol(tw_loader *loader, uint32_t index, uint32_t id, co
 
 /* Trades of this symbol, up to the row's time, are in no sum of its name. */
 TW_NOINLINE static void spoil(tw_loader *loader, uint32_t index, uint32_t id, const tw_row *row) {
-    tw_relay_message gap = {TW_RELAY_GAP, .gap_reason = TW_GAP_LOST, .is_of_one_symbol = true,
-                            .ts_event_end = row->ts_event};
+    tw_relay_message gap = {TW_RELAY_GAP, .gap_reason = TW_GAP_LOST,
+                            .gap_scope = TW_RELAY_GAP_OF_ONE_SYMBOL, .ts_event_end = row->ts_event};
     send_of_symbol(loader, index, id, &(tw_row){.ts_recv = row->ts_recv}, &gap);
 }
 
@@ -141,6 +141,8 @@ static void send_gap(tw_loader *loader, uint32_t index, int64_t end_ns, int64_t 
     tw_relay_message message = {TW_RELAY_GAP,
                                 source->code,
                                 .gap_reason = (uint8_t)source->gap_reason,
+                                .gap_scope =
+                                    source->has_open_gap ? TW_RELAY_GAP_OF_ALL : TW_RELAY_GAP_AGAIN,
                                 .ts_event = source->gap_start_ns,
                                 ts_recv,
                                 .ts_event_end = tw_later(end_ns, source->gap_start_ns)};
@@ -213,7 +215,8 @@ bool tw_loader_name_symbol(tw_loader *loader, uint32_t source, uint32_t symbol, 
 }
 
 void tw_loader_tell_gap(tw_loader *loader, uint32_t source, const tw_row *gap) {
-    tw_relay_message message = {TW_RELAY_GAP, .gap_reason = gap->event, .is_of_one_symbol = true,
+    tw_relay_message message = {TW_RELAY_GAP, .gap_reason = gap->event,
+                                .gap_scope = TW_RELAY_GAP_OF_ONE_SYMBOL,
                                 .ts_event_end = gap->span.ts_event_end};
     tw_counter_add(&loader->sources[source].gaps, relay(loader, source, gap, &message));
 }

@@ -198,8 +198,8 @@ static void take_doubt(tw_processor *processor, const tw_row *row) {
 }
 
 static void take_upstream_gap(tw_processor *processor, const tw_row *row) {
-    uint32_t after = row->level == TW_NULL_CODE ? 0 : symbol_after(processor, row);
-    processor->counters.upstream_gaps++;
+    uint32_t after = row->level == TW_RELAY_GAP_OF_ONE_SYMBOL ? symbol_after(processor, row) : 0;
+    processor->counters.upstream_gaps += row->level != TW_RELAY_GAP_AGAIN;
     if (after)
         mark(processor, after - 1, row->ts_event,
              tw_later(row->span.ts_event_end, time_or_zero(processor)));

@@ -1,56 +1,24 @@
 """The entry point: checks the options, and arbitrates the files as captures or as ticks."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from .._config import check_count, check_seconds, errors_at
+from .._config import File, choose, errors_at
 from .._core import CLOCKS, PROTOCOLS
 from .._errors import InputError
-from .._sources.inputs import STANDARD_INPUT, Input
+from .._sources.inputs import Input, Progress, open_inputs
 from .._sources.output import format_suffix, replacing
 from .captures import arbitrate_captures
 from .declarations import Declarations, Pairing
 from .history import History
+from .holding import HOLD_PACKETS, HOLD_SECONDS, check_hold
 from .report import InputReport, Report
 
-File = str | os.PathLike[str]
-Progress = Callable[[int, int | None], object]
-
-MOST_INPUTS = 65_536
-MOST_HELD_PACKETS = 10_000_000
-HOLD_SECONDS = 2.0
-HOLD_PACKETS = 100_000
-
 _TICK_FORMATS = ("csv", "parquet")
-
-
-def choose(option: str, value: str, choices: tuple[str, ...]) -> str:
-    if value.lower() not in choices:
-        raise InputError(f"{option} must be one of {', '.join(choices)}, not {value!r}")
-    return value.lower()
-
-
-def open_inputs(paths: list[File], progress: Progress | None, stack: ExitStack) -> list[Input]:
-    if not 1 <= len(paths) <= MOST_INPUTS:
-        raise InputError(f"give from 1 to {MOST_INPUTS:,} inputs, not {len(paths):,}")
-    if [os.fspath(path) for path in paths].count(STANDARD_INPUT) > 1:
-        raise InputError("standard input can be read only once")
-    done = 0
-
-    def on_read(more_bytes: int) -> None:
-        nonlocal done
-        done += more_bytes
-        if progress:
-            progress(done, total)
-
-    sources = [stack.enter_context(Input(path, on_read)) for path in paths]
-    known = all(source.stored_size is not None for source in sources)
-    total = sum(source.stored_size or 0 for source in sources) if known else None
-    return sources
 
 
 def _are_captures(sources: list[Input], protocol: str | None) -> bool:
@@ -142,11 +110,7 @@ def arbitrate(
     """
     clock = choose("--clock", clock, CLOCKS)
     protocol = protocol and choose("--protocol", protocol, PROTOCOLS + _TICK_FORMATS)
-    try:
-        hold_seconds = check_seconds("--hold-seconds", hold_seconds)
-        hold_packets = check_count("--hold-packets", hold_packets, MOST_HELD_PACKETS)
-    except ValueError as error:
-        raise InputError(str(error)) from None
+    hold_seconds, hold_packets = check_hold(hold_seconds, hold_packets)
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
     for_captures = {"--channel-config": channel_config, "--definitions": definitions}
 

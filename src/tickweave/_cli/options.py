@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from .._audit.arbitrate import HOLD_PACKETS, HOLD_SECONDS
+from .._audit.holding import HOLD_PACKETS, HOLD_SECONDS
 from .._core import CLOCKS
 from .._errors import InputError
 

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._config import DAY_NS
 from .._enums import RowFlag
 from .._errors import InputError, need_extra
 from .._sources import cells
@@ -105,7 +106,7 @@ class _File:
 
     def _symbol(self, record: Any) -> str:
         """Its mappings go by the UTC date of receipt."""
-        key = record.instrument_id, min(record.ts_recv, 2**63) // (86_400 * 10**9)
+        key = record.instrument_id, min(record.ts_recv, 2**63) // DAY_NS
         if key not in self._named:
             day, intervals = (
                 dt.date(1970, 1, 1) + dt.timedelta(key[1]),

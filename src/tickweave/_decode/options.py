@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 from zoneinfo import available_timezones
 
-from .._audit.arbitrate import HOLD_PACKETS, HOLD_SECONDS, MOST_HELD_PACKETS, File, choose
 from .._audit.declarations import Pairing
-from .._config import check_count, check_seconds
+from .._audit.holding import HOLD_PACKETS, HOLD_SECONDS, check_hold
+from .._config import File, choose
 from .._core import CLOCKS
 from .._errors import InputError
 from .._tables.calendars import CALENDARS
@@ -66,11 +66,7 @@ class Options:
         self.columns = dict(self.columns or {})
         if not isinstance(self.pairs, Mapping | str):
             self.pairs = tuple(self.pairs)
-        try:
-            self.hold_seconds = check_seconds("--hold-seconds", self.hold_seconds)
-            self.hold_packets = check_count("--hold-packets", self.hold_packets, MOST_HELD_PACKETS)
-        except ValueError as error:
-            raise InputError(str(error)) from None
+        self.hold_seconds, self.hold_packets = check_hold(self.hold_seconds, self.hold_packets)
         for name, value in ("price", self.price_decimals), ("size", self.size_decimals or 0):
             if type(value) is not int or not 0 <= value <= 18:
                 raise InputError(f"--{name}-decimals must be from 0 to 18, not {value!r}")

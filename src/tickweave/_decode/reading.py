@@ -9,9 +9,9 @@ from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from typing import Any
 
-from .._audit.arbitrate import File, Progress, open_inputs
+from .._config import File
 from .._errors import InputError
-from .._sources.inputs import Input
+from .._sources.inputs import Input, Progress, open_inputs
 from .._tables.schemas import Batch, make_rows
 from .._trades.journal_format import HEADER as JOURNAL_HEADER
 from . import crypto, databento, journals, trade_files, wire

@@ -7,6 +7,7 @@ import jinja2
 
 from .._audit.history import History
 from .._audit.report import ChannelReport, Report
+from .._config import DAY_NS
 from .._printable import printable
 from . import charts, wording
 from .findings import Findings
@@ -19,7 +20,6 @@ FEW_CHANNELS = 16
 COLUMNS, COARSE_COLUMNS = 120, 32
 GAPS_LISTED, FEWER_GAPS_LISTED = 20, 3
 
-_DAY_NS = 86_400 * 10**9
 _NO_BREAK = "\N{NO-BREAK SPACE}"
 _CLOCKS = {
     "capture": "the capture's own timestamps",
@@ -81,7 +81,7 @@ def render_report(report: Report, histories: list[History]) -> str:
     series = [without_wild_stamps(read_series(history)) for history in histories]
     first_ns = min((each.first_ns for each in series if each), default=None)
     end_ns = max((each.end_ns for each in series if each), default=0)
-    dated = first_ns is not None and first_ns // _DAY_NS != (end_ns - 1) // _DAY_NS
+    dated = first_ns is not None and first_ns // DAY_NS != (end_ns - 1) // DAY_NS
     began_ns = min((each.first_ns or 0 for each in report.inputs if each.records), default=0)
     findings = [
         Findings(channel, judge(channel, history.leads), own, dated, history.unjudged)

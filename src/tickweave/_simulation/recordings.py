@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from .._audit.arbitrate import File, arbitrate
+from .._audit.arbitrate import arbitrate
 from .._audit.report import ChannelReport, Report
 from .._channel_config import format_endpoint
+from .._config import File
 from .._errors import InputError
 from .cme_market import numbered_updates
 from .flows import UNITS, Flow, Session, paced

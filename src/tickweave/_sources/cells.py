@@ -9,6 +9,7 @@ _DATE_TIME = (
     r"^\d{4}[-/.]\d\d[-/.]\d\d[T ]\d\d:\d\d(:\d\d([.,]\d{1,9})?)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)?$"
 )
 _DECIMAL = r"^[-+]?(\d{1,40}\.?\d{0,40}|\.\d{1,40})([eE][-+]?\d\d?)?$"
+_GROUPED = r"^[-+]?\d{1,3}([,' \x{a0}\x{202f}]\d{3})+([.,]\d+)?$"
 _ZONE = r"(Z|[+-]\d\d(:?\d\d)?)$"
 _ROUNDED_BY_SPREADSHEET = r"^\d([.,]\d+)?[eE]\+\d+$"
 
@@ -197,4 +198,6 @@ def require(cells: Any, name: str) -> None:
 
 
 def require_numbers(text: Any, name: str) -> None:
+    cause = "has what may be a thousands separator; save it with no grouping"
+    refuse_any(text, _matches(text, _GROUPED), name, cause)
     refuse_any(text, pc.invert(_matches(text, _DECIMAL)), name, "is not a number")

@@ -11,9 +11,13 @@ from typing import Any, Literal
 
 from xopen import xopen
 
+from .._config import File
 from .._errors import InputError
 from .decompression import Decompressed
 
+Progress = Callable[[int, int | None], object]
+
+MOST_INPUTS = 65_536
 STANDARD_INPUT = "-"
 HEAD_SIZE = 65_536
 
@@ -135,3 +139,22 @@ class Input(io.RawIOBase):
 
     def is_at(self, path: Path) -> bool:
         return self.is_file and path.exists() and path.samefile(self.path)
+
+
+def open_inputs(paths: list[File], progress: Progress | None, stack: ExitStack) -> list[Input]:
+    if not 1 <= len(paths) <= MOST_INPUTS:
+        raise InputError(f"give from 1 to {MOST_INPUTS:,} inputs, not {len(paths):,}")
+    if [os.fspath(path) for path in paths].count(STANDARD_INPUT) > 1:
+        raise InputError("standard input can be read only once")
+    done = 0
+
+    def on_read(more_bytes: int) -> None:
+        nonlocal done
+        done += more_bytes
+        if progress:
+            progress(done, total)
+
+    sources = [stack.enter_context(Input(path, on_read)) for path in paths]
+    known = all(source.stored_size is not None for source in sources)
+    total = sum(source.stored_size or 0 for source in sources) if known else None
+    return sources

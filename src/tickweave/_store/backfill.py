@@ -11,8 +11,7 @@ from typing import Any
 
 import msgspec
 
-from .._audit.arbitrate import File
-from .._config import check_count
+from .._config import File, check_count
 from .._decode.options import Options
 from .._decode.reading import as_paths
 from .._errors import InputError, need_extra

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import msgspec
 
-from .._audit.arbitrate import File, Progress
+from .._config import File
 from .._core import BUILD_ID, GIT_COMMIT
 from .._decode.options import Options
 from .._decode.reading import stream
 from .._decode.summary import Summary
 from .._errors import InputError
+from .._sources.inputs import Progress
 from .._tables.calendars import date_in_name
 from .._tables.schemas import Batch
 from . import amendments, staging

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from .._audit.arbitrate import File, Progress
+from .._config import File
 from .._decode.options import Options
 from .._decode.reading import as_paths
 from .._errors import InputError
+from .._sources.inputs import Progress
 from . import manifest as manifests
 from . import publishing, replacing, workspace
 from .job import Job

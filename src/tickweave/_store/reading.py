@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .._audit.arbitrate import File, choose
+from .._config import File, choose
 from .._decode.options import read_date
 from .._errors import InputError
 from .._tables.schemas import SCHEMAS, TABLES

@@ -8,11 +8,10 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from typing import Any
 
+from .._config import DAY_NS
 from .journal_format import Elsewhere, Record, Tail, encode_record
 from .messages import Trade, TradeGap
-
-DAY_NS = 86_400 * 10**9
-MOST_GAPS = 1024  # of a symbol; the stream gives out no late trade for an older one
+from .sequences import MOST_LOST_RANGES
 
 # A symbol that has been quiet for this long is taken to be delisted, and a new run forgets it.
 LONGEST_QUIET_NS = 7 * DAY_NS
@@ -115,7 +114,7 @@ class SourceDays:
         else:
             days |= self._open_days.pop(gap.symbol, set())
         if gap.reason == "lost":
-            self._lost.setdefault(gap.symbol, deque(maxlen=MOST_GAPS)).append((gap, days))
+            self._lost.setdefault(gap.symbol, deque(maxlen=MOST_LOST_RANGES)).append((gap, days))
         for day in days:
             self.lines[day].append(encode_record(gap))
 

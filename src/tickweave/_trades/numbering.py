@@ -11,9 +11,8 @@ from operator import attrgetter
 from .._arbiter import Arbiter
 from .._core import NumberingCore
 from .messages import Trade
-from .sequences import Outlet
+from .sequences import MOST_LOST_RANGES, Outlet
 
-MOST_LOST_RANGES = 1024
 # Ids and times disagree a little, so an id from before the start shows a restart only past this.
 RESTART_MARGIN_NS = 10**9
 

@@ -4,6 +4,8 @@ from typing import Protocol
 
 from .messages import GapReason, Trade
 
+MOST_LOST_RANGES = 1024  # of a symbol; no late trade is given out for an older one
+
 
 class Sequence(Protocol):
     """One symbol's trades in one session. It has no I/O, and reads no clock."""

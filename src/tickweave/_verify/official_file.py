@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._audit.arbitrate import File
+from .._config import DAY_NS, File
 from .._decode import databento
 from .._errors import InputError
 from .._sources import cells
@@ -23,7 +23,7 @@ _BAR_NS = {
     "ohlcv-1s": 10**9,
     "ohlcv-1m": 60 * 10**9,
     "ohlcv-1h": 3600 * 10**9,
-    "ohlcv-1d": 86_400 * 10**9,
+    "ohlcv-1d": DAY_NS,
 }
 _DATE = r"^\d{4}[-/.]?\d\d[-/.]?\d\d$"
 

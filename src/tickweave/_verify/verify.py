@@ -8,8 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from .._audit.arbitrate import File
-from .._config import to_ns
+from .._config import File, to_ns
 from .._errors import InputError
 from .._store.manifest import read_manifest
 from .._store.reading import choose_partitions

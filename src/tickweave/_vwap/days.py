@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from .._audit.arbitrate import File, Progress
+from .._config import File
 from .._decode.options import Options
 from .._decode.reading import stream
 from .._decode.summary import SessionExtent, Summary
 from .._errors import InputError
+from .._sources.inputs import Progress
 from .._store.manifest import list_partitions, read_manifest
 from .._store.reading import choose_partitions, open_table
 from .._tables.calendars import CALENDARS

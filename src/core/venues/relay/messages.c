@@ -92,7 +92,7 @@ TW_INLINE void quote(tw_decoding *decoding, const uint8_t *bytes) {
 static void gap(tw_decoding *decoding, const uint8_t *bytes) {
     tw_row *row = new_row(decoding, TW_ROW_GAP, bytes);
     row->event = TW_GAP_UPSTREAM;
-    row->level = bytes[3] ? 1 : TW_NULL_CODE; /* it is of `instrument_id` alone */
+    row->level = bytes[offsetof(tw_relay_message, gap_scope)];
     row->span.ts_event_end = SIGNED_FIELD(bytes, ts_event_end);
 }
 

@@ -31,6 +31,13 @@ enum {
     TW_RELAY_VENUE_BITS = 2 /* of `source`, a tw_protocol; the loader's channel is above them */
 };
 
+/* A gap's row has this as its `level`. */
+typedef enum tw_relay_gap_scope {
+    TW_RELAY_GAP_OF_ALL,
+    TW_RELAY_GAP_OF_ONE_SYMBOL,
+    TW_RELAY_GAP_AGAIN /* its source's last gap, now that its end is known */
+} tw_relay_gap_scope;
+
 typedef struct tw_relay_message {
     uint8_t type, source;
     union {
@@ -41,7 +48,7 @@ typedef struct tw_relay_message {
             uint8_t is_stale, is_checkpoint;
         };
         struct {
-            uint8_t gap_reason, is_of_one_symbol;
+            uint8_t gap_reason, gap_scope;
         };
         uint8_t name_length;
     };
