@@ -42,7 +42,7 @@ cdef tw_trade_scanner scanner_named(name) except? NULL:
 
 
 cdef class RecordingCore:
-    """Gathers a recording's lines, and calls `flush` when it has no room for one."""
+    """Gathers a recording's lines. Its subclass has `PIECE_BYTES`, `flush` and `as_one_line`."""
 
     cdef bytearray lines
     cdef Py_ssize_t used
@@ -79,13 +79,15 @@ cdef class RecordingCore:
 
 
 cdef class FrameCore:
+    """Its subclass has `take_other`, `in_rising_order`, `note_unparsed` and `note_unreadable`."""
+
     cdef tw_trade_scanner scan
     cdef CompiledInlet inlet
     cdef RecordingCore archive
     cdef object parse, now, trade_type, text_type
     cdef public object last_frame_ns
     cdef public uint64_t frames, trades
-    cdef public bint is_between_fragments
+    cdef public bint is_between_fragments, is_halted
 
     def __init__(
             self, venue, CompiledInlet inlet not None, RecordingCore archive, now, trade_type,
@@ -96,6 +98,8 @@ cdef class FrameCore:
 
     def on_ws_frame(self, transport, frame):
         cdef tw_venue_trade trade
+        if self.is_halted:
+            return
         self.last_frame_ns = ts_recv = self.now()
         cdef bytes payload = frame.get_payload_as_bytes()
         cdef bint is_whole = not self.is_between_fragments and frame.fin
@@ -131,17 +135,19 @@ cdef class FrameCore:
     @cython.final
     cdef int parse_message(self, bytes payload, bint is_text, ts_recv) except -1:
         if self.archive is not None:
-            is_plain = is_text and tw_recording_is_plain(payload, len(payload))
+            is_plain = tw_recording_is_plain(payload, len(payload))
             line = payload if is_plain else self.archive.as_one_line(payload, is_text)
             self.archive.append(read_natural(ts_recv, "the time"), line)
         self.frames += 1
         try:
             items = self.parse(payload.decode("utf-8") if is_text else payload)
+            if not isinstance(items, (list, tuple)):
+                raise wrong_type("what a parser returns", items, "a list")
             if len(items) > 1:
                 items = self.in_rising_order(items)
             for item in items:
                 self.trades += type(item) is self.trade_type
-        except Exception as error:
+        except BaseException as error:  # even SystemExit must not end the stream
             self.note_unparsed(payload, error, ts_recv)
         else:
             self.hand_on(items, payload, ts_recv)

@@ -30,7 +30,7 @@ cdef extern from "slots.h":
 
 
 cdef struct TradeSlots:
-    Py_ssize_t symbol, trade_id, ts_event, price, size
+    Py_ssize_t symbol, trade_id, ts_event, price, size, side
     Py_ssize_t is_history, source, region, ts_recv, session, is_late
 
 
@@ -106,17 +106,21 @@ cdef class NumberingCore:
         self.progress.is_settled = is_settled
 
     def has_heard(self, uint8_t region):
-        return self.progress.seen_by[region % TW_MAX_REGIONS] != TW_NOT_HEARD
+        check_below(region, TW_MAX_REGIONS)
+        return self.progress.seen_by[region] != TW_NOT_HEARD
 
     def has_seen(self, uint8_t region, int64_t trade_id):
-        return trade_id <= self.progress.seen_by[region % TW_MAX_REGIONS]
+        check_below(region, TW_MAX_REGIONS)
+        return trade_id <= self.progress.seen_by[region]
 
     def note_seen(self, uint8_t region, int64_t trade_id):
-        if not self.has_seen(region, trade_id):
-            self.progress.seen_by[region % TW_MAX_REGIONS] = trade_id
+        check_below(region, TW_MAX_REGIONS)
+        self.progress.seen_by[region] = max(self.progress.seen_by[region], trade_id)
 
 
 cdef class InletCore(CompiledInlet):
+    """Its subclass has `hear`, `take_unusual` and `refuse`."""
+
     cdef ArbiterCore arbiter
     cdef object merger, callback, trade_type
     cdef TradeSlots slots
@@ -165,21 +169,23 @@ cdef class InletCore(CompiledInlet):
         return kind != TW_COPY_UNUSUAL
 
     @cython.final
-    cdef bint take_parsed(self, parsed, ts_recv) except -1:
+    cdef bint take_parsed(self, parsed, Stamp* received) except -1:
         cdef tw_venue_trade trade
         price = tw_py_slot_get(parsed, self.slots.price)
         size = tw_py_slot_get(parsed, self.slots.size)
+        side = tw_py_slot_get(parsed, self.slots.side)
         if tw_py_slot_get(parsed, self.slots.is_history) or not (
-            tw_py_natural(tw_py_slot_get(parsed, self.slots.trade_id), &trade.trade_id)
+            (side is None or type(side) is str)
+            and tw_py_natural(tw_py_slot_get(parsed, self.slots.trade_id), &trade.trade_id)
             and tw_py_natural(tw_py_slot_get(parsed, self.slots.ts_event), &trade.ts_event)
             and tw_py_text(price, &trade.price) and tw_py_text(size, &trade.size)
         ):
             return False
         cdef NumberingCore numbering = self.numberings.get(
             tw_py_slot_get(parsed, self.slots.symbol))
-        cdef int kind = self.judge(numbering, &trade, self.heard_ns)
+        cdef int kind = self.judge(numbering, &trade, received.ns)
         if kind == TW_COPY_NEXT:
-            self.give(self.fill(parsed, numbering.session, ts_recv))
+            self.give(self.fill(parsed, numbering.session, <object>received.number))
         return kind != TW_COPY_UNUSUAL
 
     @cython.final
@@ -204,10 +210,11 @@ cdef class InletCore(CompiledInlet):
     cdef int take_items(self, items, ts_recv) except -1:
         if not self.is_connected or not items:
             self.hear(ts_recv, not items)
-        self.heard_ns, failure = read_natural(ts_recv, "the time of receipt"), None
+        cdef Stamp received = Stamp(read_natural(ts_recv, "the time"), <PyObject*>ts_recv)
+        self.heard_ns, failure = received.ns, None
         for item in items:
             try:
-                if type(item) is not self.trade_type or not self.take_parsed(item, ts_recv):
+                if type(item) is not self.trade_type or not self.take_parsed(item, &received):
                     self.take_unusual(item, ts_recv)
             except Exception as error:
                 failure = error

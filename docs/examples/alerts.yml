@@ -18,7 +18,9 @@ groups:
         annotations:
           summary: The cache is evicting inside its TTL, so duplicates may be emitted
       - alert: TickweaveUnreadableFrames
-        expr: increase(tickweave_source_unreadable_total[5m]) > 0
+        expr: >-
+          increase(tickweave_source_unreadable_total[5m]) > 0
+          or increase(tickweave_region_unreadable_total[5m]) > 0
         labels: {severity: page}
         annotations:
           summary: A venue sends frames that cannot be read

@@ -45,6 +45,8 @@ tests:
     input_series:
       - series: tickweave_source_unreadable_total{instance="bad"}
         values: 0 0 0 1x20
+      - series: tickweave_region_unreadable_total{instance="far"}
+        values: 0 0 0 1x20
       - series: tickweave_source_unreadable_total{instance="good"}
         values: 3x23
     alert_rule_test:
@@ -52,6 +54,9 @@ tests:
         eval_time: 5m
         exp_alerts:
           - exp_labels: {instance: bad, severity: page}
+            exp_annotations:
+              summary: A venue sends frames that cannot be read
+          - exp_labels: {instance: far, severity: page}
             exp_annotations:
               summary: A venue sends frames that cannot be read
       - {alertname: TickweaveUnreadableFrames, eval_time: 15m, exp_alerts: []}

@@ -100,6 +100,13 @@ class Alarms:
         self._said_at: dict[_Key, float] = {}
         self._first_ns: int | None = None
         self._clock = _FeedClock()
+        self.muted: set[AlarmKind] = set()
+
+    @property
+    def poll_seconds(self) -> float:
+        config = self._config
+        wanted = min(config.silence_threshold_seconds / 2, config.alarm_interval_seconds)
+        return max(min(wanted, LONGEST_POLL_SECONDS), 0.01)
 
     def read(self, core: ArbiterCore, now_ns: int) -> Health:
         """Read health at the caller's time, and raise whatever alarms are due."""
@@ -118,7 +125,8 @@ class Alarms:
             health = _telemetry.health(core, self._config, now_ns)
             due = [*self._count_alarms(health), *self._state_alarms(health, now_ns)]
         for level, alarm in due:
-            self._deliver(level, alarm)
+            if alarm.kind not in self.muted:
+                self._deliver(level, alarm)
         return health
 
     def _may_say(self, key: _Key) -> bool:
@@ -169,14 +177,11 @@ class Alarms:
                 logger.exception("the on_alarm callback failed")
 
 
-def start_monitor(core: ArbiterCore, alarms: Alarms, config: ArbiterConfig) -> None:
+def start_monitor(core: ArbiterCore, alarms: Alarms) -> None:
     """Poll from a daemon thread, which ends when the arbiter is collected."""
-    period = min(
-        LONGEST_POLL_SECONDS, config.silence_threshold_seconds / 2, config.alarm_interval_seconds
-    )
     collected = threading.Event()
     weakref.finalize(core, collected.set)
-    arguments = (weakref.ref(core), weakref.ref(alarms), collected, max(period, 0.01))
+    arguments = (weakref.ref(core), weakref.ref(alarms), collected, alarms.poll_seconds)
     threading.Thread(target=_watch, args=arguments, name="tickweave-alarms", daemon=True).start()
 
 

@@ -64,7 +64,7 @@ class Arbiter(ArbiterCore):
         self._config = config
         self._alarms = Alarms(config, on_alarm)
         if monitor:
-            start_monitor(self, self._alarms, config)
+            start_monitor(self, self._alarms)
 
     @classmethod
     def from_toml(

@@ -316,6 +316,7 @@ class FrameCore:
     frames: int
     trades: int
     is_between_fragments: bool
+    is_halted: bool
     def __init__(
         self,
         venue: Any,

@@ -5,8 +5,11 @@ import pytest
 from support.venues import SAMPLE_FRAMES, START_NS, match, text_frame
 from tickweave import Trade
 from tickweave._trades import venues
+from tickweave._trades.config import Region, StreamSettings
 from tickweave._trades.forwarder import Forwarder, ForwardingInlet
 from tickweave._trades.frames import FrameReader
+from tickweave._trades.merger import Merger
+from tickweave._trades.node_link import NodeLink
 from tickweave._trades.relay_wire import VERSION, Hello, decode, split_messages
 
 
@@ -41,3 +44,17 @@ def test_a_trade_that_cannot_be_sent_is_a_break_and_costs_its_frame_nothing_more
     with pytest.raises((ValueError, TypeError, OverflowError)):
         ForwardingInlet(forwarder, "own").take(trades, START_NS)
     assert [each.items for each in sent(forwarder)] == [(trades[0],), None, (trades[2],)]
+
+
+@pytest.mark.parametrize("bad", [{"price": 1.5}, {"side": 1}, {"ts_event": "noon"}])
+@pytest.mark.parametrize(("kind", "gap"), [(int, (2, 2)), (str, (None, None))])
+def test_a_bad_trade_that_a_node_forwards_is_a_gap_on_the_arbiter(forwarder, bad, kind, gap):
+    usual, items = {"symbol": "X", "ts_event": START_NS, "price": "1", "size": "1"}, []
+    trades = [Trade(trade_id=kind(1), **usual), Trade(trade_id=kind(2), **usual | bad)]
+    ForwardingInlet(forwarder, "own").take(trades, START_NS)
+    merger = Merger(StreamSettings(), ["a"], items.append, int)
+    link = NodeLink(Region(name="a", url="ws://127.0.0.1:1"), merger, None)
+    link._take_packet(forwarder.sender.pack(1, 1000), START_NS)
+    merger.give_up()
+    assert (items[0].trade_id, link.unreadable) == (kind(1), 1)
+    assert [(each.reason, each.first, each.last) for each in items[1:]] == [("lost", *gap)]

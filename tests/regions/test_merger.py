@@ -167,6 +167,54 @@ def test_a_bad_trade_is_a_gap_and_costs_its_frame_nothing_more(kind, gap):
     assert told == [1, 2, gap, 4]
 
 
+@pytest.mark.parametrize(
+    ("good", "bad", "expected"),
+    [
+        ([1], [2, 3, 4], [(1, 1), ("lost", 2, 4)]),
+        ([1], [3], [(1, 1), ("lost", 2, 3)]),
+        ([], [7], [("lost", 7, 7)]),
+        ([1], [10**12], [(1, 1)]),
+    ],
+)
+def test_bad_trades_at_the_tail_are_a_gap(good, bad, expected):
+    merged = Merged().take("a", *good)
+    for trade_id in bad:
+        with pytest.raises(ValueError, match="price"):
+            merged.take("a", Trade("X", trade_id, START_NS + 9 * MILLISECOND, "many", "1"))
+    assert merged.story() == expected
+
+
+def test_regions_whose_times_differ_in_precision_are_no_restart():
+    merged = Merged().take("ab", 1).wait()
+    for number in range(2, 6):
+        merged.take("a", number).take("b", trade(number, at=number * MILLISECOND + 345_000))
+    assert merged.story() == [(1, 5)]
+
+
+def test_a_region_that_joins_fills_in_text_ids_as_far_back_as_the_recent_ones_reach():
+    merged = Merged().take("a", *map(str, range(1, 600, 2)))
+    merged.take("b", "2", "597", "598", "599").lose("b").take("b", "598")
+    assert [each.trade_id for each in merged.items[300:]] == ["598"]
+    assert merged.merger.replayed == {"b": 4}
+
+
+def test_recent_text_ids_are_bounded_when_no_time_can_be_believed():
+    merged = Merged().take("a", *(trade(str(n), at=50 * HOUR) for n in range(300)))
+    assert len(merged.merger.sources["venue"].text_ids["X"]._recent) == 256
+
+
+def test_a_bad_copy_of_a_text_id_that_has_been_given_out_is_no_gap():
+    merged = Merged().connect("ab").take("a", "1")
+    with pytest.raises(ValueError, match="a side must be text"):
+        merged.take("b", trade("1", side=1))
+    assert len(merged.items) == 1
+
+
+def test_trades_that_are_put_in_order_raise_no_alarm(caplog):
+    merger = Merged().take("a", 1).wait().take("a", 3, 2).merger
+    assert merger.arbiter.get_health().out_of_order == 1 and "below the" not in caplog.text
+
+
 def test_after_a_wild_id_no_trade_is_lost_or_repeated():
     merged = Merged().take("a", 1).wait().take("a", trade(10**12, at=MILLISECOND)).wait()
     assert merged.take("ab", 2, 3).story()[-2:] == [("late", 2), ("late", 3)]

@@ -4,7 +4,10 @@ import asyncio
 import gc
 import json
 import re
+import sys
+import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import datetime
 from decimal import Decimal
@@ -225,7 +228,7 @@ def test_a_message_in_fragments_is_one_frame_and_text_that_is_not_utf8_is_unread
         (on_the_wire(0x80, b"{}"), "the fragments of a message came out of order"),
         (on_the_wire(0x88, (1001).to_bytes(2)), "the connection closed, with code 1001"),
         (on_the_wire(0x88, b""), "the connection closed, with code 0"),
-        (on_the_wire(0x88, (4004).to_bytes(2)), "the connection closed, with code 4004"),
+        (on_the_wire(0x88, (4004).to_bytes(2) + b"Too many"), "with code 4004 and 'Too many'"),
         (b"\x81\x7f" + (17 << 20).to_bytes(8), "exceeding max allowed size"),
         (on_the_wire(0x83, b""), "invalid opcode"),
     ],
@@ -262,6 +265,58 @@ def test_a_connection_that_has_ended_is_freed_without_the_collector(listening):
     listening.venue.drop("a")
     listening.venue.wait_for("a", connections=2)
     assert count() == before > 0
+
+
+def test_stopping_does_not_wait_for_a_backlog_behind_a_slow_callback():
+    calls, is_called, may_return = [], threading.Event(), threading.Event()
+
+    def slow(trade):
+        calls.append(trade.trade_id)
+        is_called.set()
+        may_return.wait(60)
+
+    frames = [heartbeat(7), *matches(8, 200)]
+    with Venue() as venue, TradeStream(slow, [COINBASE | {"regions": {"a": venue.url("a")}}]) as s:
+        venue.wait_for("a")
+        venue.write("a", b"".join(on_the_wire(0x81, each.encode()) for each in frames))
+        assert is_called.wait(60)
+        [connection] = s._merging._connections.values()
+        with ThreadPoolExecutor() as pool:
+            stopped = pool.submit(s.stop)
+            eventually(lambda: connection._reader.is_halted)
+            may_return.set()
+            stopped.result()
+    assert calls == [8]
+
+
+def test_another_thread_may_stop_it_while_it_starts():
+    with Venue() as venue, ThreadPoolExecutor() as pool:
+        for _ in range(10):
+            source = COINBASE | {"regions": {"a": venue.url("a")}}
+            stream = TradeStream(print, [source], max_signatures=100)
+            started = pool.submit(stream.start)
+            while stream._thread.ident is None:
+                pass
+            stream.stop()
+            started.result()
+            stream.stop()
+            assert not stream._thread.is_alive()
+
+
+@pytest.mark.parametrize(
+    ("parser", "words"),
+    [(iter, "what a parser returns must be a list"), (sys.exit, "SystemExit")],
+)
+def test_a_parsers_failure_is_named_and_ends_nothing(listening, caplog, parser, words):
+    listening.start({"name": "own", "parser": parser, "subscribe": ["hi"]}, "a").play("a", ["{}"])
+    assert words in caplog.text and listening.connection()["unreadable"] == 2
+
+
+def test_json_in_a_binary_frame_is_archived_as_json(listening, tmp_path):
+    frames = [match(1), match(2, side=""), '{"type": "x"}']
+    listening.start(COINBASE, "a", archive=tmp_path).play("a", [each.encode() for each in frames])
+    listening.stream.stop()
+    assert recorded_frames(next(tmp_path.glob("*/a/*.txt")))[1:] == frames
 
 
 def test_waits_between_connections_grow(monkeypatch):

@@ -11,6 +11,8 @@ enum {
     STRING_8 = 0xd9
 };
 
+_Static_assert(TW_RELAY_COPY_ROOM >= 4 * (2 + 255) + 3 * 9 + 128, "texts, numbers and fixed words");
+
 TW_INLINE uint8_t *put_text(uint8_t *at, tw_name text) {
     if (text.length < 32) {
         *at++ = (uint8_t)(SHORT_STRING | text.length);

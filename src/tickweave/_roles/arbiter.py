@@ -71,6 +71,10 @@ class RegionArbiter(Role):
         for part in self._merging, self._store, self._plant:
             check_running(part.tasks if part else [])
 
+    def halt(self) -> None:
+        if hasattr(self, "_merging"):
+            self._merging.halt()
+
     def count_breaks(self) -> int:
         return self._merging.breaks
 

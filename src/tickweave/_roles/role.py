@@ -5,7 +5,7 @@ import gc
 import logging
 import signal
 from abc import ABC, abstractmethod
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, ExitStack, suppress
 from typing import Any, ClassVar
 
 from aiohttp import web
@@ -57,6 +57,9 @@ class Role(ABC):
     async def tend(self) -> None:
         """Called twice a second. If it raises, the process ends."""
 
+    def halt(self) -> None:  # noqa: B027
+        """Called from a signal handler, before the role is stopped, to cut its work short."""
+
     def count_breaks(self) -> int:
         """How many of the relay's connections have ended."""
         return 0
@@ -92,10 +95,14 @@ async def _live(role: Role) -> None:
 
 async def run_until_signalled(role: Role) -> None:
     life = asyncio.create_task(_live(role))
-    for number in signal.SIGTERM, signal.SIGINT:
-        asyncio.get_running_loop().add_signal_handler(
-            number, lambda: life.cancelling() or life.cancel()
-        )
-    with suppress(asyncio.CancelledError):
+
+    def stop(*_: object) -> None:
+        """The loop's own handlers would wait for its turn, which a slow callback delays."""
+        role.halt()
+        life.get_loop().call_soon_threadsafe(lambda: life.cancelling() or life.cancel())
+
+    with ExitStack() as handlers, suppress(asyncio.CancelledError):
+        for number in signal.SIGTERM, signal.SIGINT:
+            handlers.callback(signal.signal, number, signal.signal(number, stop))
         await life
     logger.info("the %s has stopped", role.name)

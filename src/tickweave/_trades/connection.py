@@ -4,11 +4,11 @@ import asyncio
 import logging
 import time
 import traceback
+from http import HTTPStatus
 from typing import Any
 
 from picows import (
     WSCloseCode,
-    WSError,
     WSHandshakeError,
     WSListener,
     WSMsgType,
@@ -21,7 +21,7 @@ from .._net.tasks import race, stays_the_same
 from .._net.tls import trusting_context
 from .frame_archive import FrameArchive
 from .frames import MOST_MESSAGE_BYTES, FrameReader
-from .messages import Inlet, VenueError
+from .messages import Inlet
 from .venues import Venue
 
 VENUE_CONNECT_SECONDS = 10.0
@@ -36,7 +36,8 @@ _SILENT = logging.Logger("picows", logging.CRITICAL + 1)
 def _explain(error: Exception) -> str:
     if not isinstance(error, WSHandshakeError):
         return describe(error)
-    answer = f"HTTP {error.response.status:d}" if error.response else describe(error)
+    status = error.response.status if error.response else HTTPStatus.SWITCHING_PROTOCOLS
+    answer = describe(error) if status == HTTPStatus.SWITCHING_PROTOCOLS else f"HTTP {status:d}"
     return f"it opened no WebSocket ({answer})"
 
 
@@ -61,13 +62,16 @@ class Connection:
             "last_frame_ns": reader.last_frame_ns,
         }
 
+    def halt(self) -> None:
+        self._reader.is_halted = True
+
     async def run(self) -> None:
         retries = Retries(FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS)
         while True:
             began = time.monotonic()
             try:
                 await self._connect()
-            except (WSError, OSError, VenueError) as error:
+            except Exception as error:  # whatever ends one connection must spare the others
                 cause = _explain(error)
                 # Or the connection's buffers would be left in a reference cycle.
                 traceback.clear_frames(error.__traceback__)

@@ -23,11 +23,11 @@ FLUSH_SECONDS = 0.1
 def _as_one_line(payload: bytes, is_text: bool) -> bytes:
     """JSON means the same with its line ends as spaces. Anything else is wrapped in JSON."""
     with suppress(UnicodeDecodeError):
-        if is_text:
-            text = payload.decode()
-            if text.lstrip(" \t\r\n")[:1] not in ("{", "["):
-                return msgspec.json.encode({"text": text})
+        text = payload.decode()
+        if text.lstrip(" \t\r\n")[:1] in ("{", "["):
             return payload.replace(b"\n", b" ").replace(b"\r", b" ").lstrip(b" \t")
+        if is_text:
+            return msgspec.json.encode({"text": text})
     return msgspec.json.encode({"base64": payload})
 
 

@@ -24,8 +24,10 @@ def _in_rising_order(items: Sequence[Trade | LastTrade]) -> list[Trade | LastTra
     trades = [each for each in items if type(each) is Trade]
     if all(type(each.trade_id) is int for each in trades):
         trades.sort(key=attrgetter("trade_id"))
-    elif trades[0].ts_event > trades[-1].ts_event:
-        trades.reverse()
+    else:
+        if trades[0].ts_event > trades[-1].ts_event:
+            trades.reverse()  # for the order of those with one time
+        trades.sort(key=attrgetter("ts_event"))
     return [*trades, *(each for each in items if type(each) is not Trade)]
 
 
@@ -54,7 +56,10 @@ class FrameReader(FrameCore):
         if frame.msg_type is WSMsgType.CLOSE:
             transport.send_close(WSCloseCode.OK)
             transport.disconnect()
-            raise ConnectionError(f"the connection closed, with code {frame.get_close_code():d}")
+            said = f" and {reason!r}" if (reason := frame.get_close_reason()) else ""
+            raise ConnectionError(
+                f"the connection closed, with code {frame.get_close_code():d}{said}"
+            )
         if frame.msg_type not in (WSMsgType.PING, WSMsgType.PONG):
             self._take_fragment(frame, ts_recv)
             return
@@ -77,7 +82,7 @@ class FrameReader(FrameCore):
             payload, self._fragments = bytes(self._fragments), bytearray()
             self.take_message(payload, self._fragments_are_text, ts_recv)
 
-    def note_unparsed(self, payload: bytes, error: Exception, ts_recv: int) -> None:
+    def note_unparsed(self, payload: bytes, error: BaseException, ts_recv: int) -> None:
         """Such a frame may have held any trade, so it is as bad as a break."""
         if isinstance(error, VenueError):
             raise VenueError(f"the venue says {str(error)[:200]!r}") from None
@@ -86,7 +91,7 @@ class FrameReader(FrameCore):
             self._inlet.lose(ts_recv)
         self.note_unreadable(payload, error)
 
-    def note_unreadable(self, payload: bytes, error: Exception) -> None:
+    def note_unreadable(self, payload: bytes, error: BaseException) -> None:
         self.unreadable += 1
         if is_worth_saying(self.unreadable):
             text, extra = "%s: frame %d cannot be read: %.300r, in %.200r", {"alarm": "UNREADABLE"}

@@ -5,7 +5,7 @@ word, so no trade is repeated however small the cache or old the replay.
 """
 
 from contextlib import suppress
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from .._config import DAY_NS
@@ -15,22 +15,34 @@ from .messages import LastTrade, Trade
 from .numbering import Numbering
 
 
+def _is_number(trade_id: object) -> bool:
+    return type(trade_id) is int and 0 <= trade_id < 2**63 - 1
+
+
+def _is_time(ts_event: object, ts_recv: int) -> bool:
+    return type(ts_event) is int and 0 < ts_event < ts_recv + DAY_NS
+
+
 def _check(item: Trade | LastTrade, ts_recv: int) -> None:
+    """The arbiter checks what a price and a size spell."""
     if type(item) not in (Trade, LastTrade):
         raise TypeError(f"a parser must give Trades and LastTrades, not {type(item).__name__}")
     trade_id, ts_event = item.trade_id, item.ts_event
-    if not (
-        0 <= trade_id < 2**63 - 1
-        if type(trade_id) is int
-        else type(trade_id) is str and type(item) is Trade
-    ):
+    if not (_is_number(trade_id) or (type(trade_id) is str and type(item) is Trade)):
         raise ValueError(f"an id must be text, or an integer from 0 to 2**63 - 2, not {trade_id!r}")
     if type(item) is Trade and not type(item.price) is type(item.size) is str:
         raise ValueError(f"a price and a size must be text, not {item.price!r} and {item.size!r}")
-    if ts_event is None and type(item) is LastTrade:
-        return
-    if type(ts_event) is not int or not 0 < ts_event < ts_recv + DAY_NS:
+    if type(item) is Trade and not isinstance(item.side, str | None):
+        raise ValueError(f"a side must be text or None, not {item.side!r}")
+    if not (_is_time(ts_event, ts_recv) or (ts_event is None and type(item) is LastTrade)):
         raise ValueError(f"ts_event must be nanoseconds, and not a day ahead, not {ts_event!r}")
+
+
+def _check_amounts(trade: Trade) -> None:
+    with suppress(InvalidOperation):
+        if Decimal(trade.price).is_finite() and Decimal(trade.size).is_finite():
+            return
+    raise ValueError(f"a price and a size must be numbers, not {trade.price!r} and {trade.size!r}")
 
 
 class RegionInlet(InletCore):
@@ -65,11 +77,15 @@ class RegionInlet(InletCore):
 
     def refuse(self, item: Any, ts_recv: int) -> None:
         """A trade that cannot be used is a gap, unless another region brings its number whole."""
-        with suppress(AttributeError, LookupError, TypeError, ValueError):
-            if type(item.trade_id) is str and type(item) is Trade:
-                self._symbols.find_text_ids(item.symbol).note_loss()
-            elif item.trade_id == (numbering := self._symbols.numberings[item.symbol]).next:
-                self._merger.mark(numbering, int(item.trade_id))
+        if type(item) is not Trade or item.is_history:
+            return
+        with suppress(TypeError, ValueError):  # its symbol is bad too
+            if type(item.trade_id) is str:
+                self._symbols.find_text_ids(item.symbol).note_loss(item.trade_id)
+            elif _is_number(item.trade_id):
+                ts_event = item.ts_event if _is_time(item.ts_event, ts_recv) else ts_recv
+                if numbering := self._symbols.find_numbering(item.symbol, ts_event):
+                    self._merger.expect(numbering, int(item.trade_id))
 
     def take_unusual(self, item: Trade | LastTrade, ts_recv: int) -> None:
         _check(item, ts_recv)
@@ -97,8 +113,7 @@ class RegionInlet(InletCore):
         return accept(self.region, key, trade.trade_id, trade.price, trade.size, ts_recv)
 
     def _note_replay(self, trade: Trade, ts_recv: int) -> None:
-        if not (Decimal(trade.price).is_finite() and Decimal(trade.size).is_finite()):
-            raise ValueError("a price and a size must be finite")
+        _check_amounts(trade)
         self._merger.replayed[self.region] += 1
         self._merger.arbiter.heartbeat(self.region, ts_recv)
 

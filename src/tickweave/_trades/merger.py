@@ -7,6 +7,7 @@ from typing import Final
 
 from .._arbiter import Arbiter
 from .._core import InletCore
+from .._enums import AlarmKind
 from .._repeats import is_worth_saying
 from .config import MOST_SOURCES, StreamSettings
 from .messages import GapReason, Trade, TradeGap
@@ -23,7 +24,10 @@ Callback = Callable[[Trade | TradeGap], object]
 
 
 class Merger:
-    """Its owner calls `tick` four times in each `hole_wait_seconds`. One thread at a time."""
+    """Its owner calls `tick` four times in each `hole_wait_seconds`, and polls `alarms`.
+
+    One thread at a time.
+    """
 
     def __init__(
         self,
@@ -41,7 +45,10 @@ class Merger:
             settings.silence_threshold_seconds,
             non_consecutive_streams=[None],
             alarm_interval_seconds=settings.alarm_interval_seconds,
+            monitor=False,
         )
+        self.alarms = self.arbiter._alarms
+        self.alarms.muted.add(AlarmKind.OUT_OF_ORDER)  # it sees copies before they are put in order
         self.sources: dict[str, Symbols] = {}
         self.recent_gaps: deque[TradeGap] = deque(maxlen=RECENT_GAPS)
         self.replayed: Counter[str] = Counter()
@@ -120,6 +127,11 @@ class Merger:
         numbering.mark(last_id, self._ticks)
         self._review(numbering, held)
 
+    def expect(self, numbering: Numbering, trade_id: int) -> None:
+        held = len(numbering.held)
+        numbering.expect(trade_id, self._ticks)
+        self._review(numbering, held)
+
     def _review(self, numbering: Numbering, held_before: int) -> None:
         self.held += len(numbering.held) - held_before
         if numbering.is_waiting:
@@ -150,7 +162,7 @@ def _log_gap(gap: TradeGap) -> None:
     if gap.reason == "restart":
         text = "its ids have started again, and trades may be missing"
     elif gap.last is None:
-        text = "every connection was lost, and trades may be missing"
+        text = "after a break or a bad trade, its ids cannot show what is missing"
     else:
         text = f"no region brought trades {gap.first} to {gap.last}"
     extra = {"alarm": "GAP", "source": gap.source, "symbol": gap.symbol}

@@ -45,6 +45,21 @@ class Merging:
             await asyncio.sleep(self._config.settings.hole_wait_seconds / TICKS_IN_A_WAIT)
             self._merger.tick()
 
+    async def _keep_watch(self) -> None:
+        while True:
+            await asyncio.sleep(self._merger.alarms.poll_seconds)
+            self._merger.alarms.poll(self._merger.arbiter)
+
+    def halt(self) -> None:
+        """Take no more frames. Any thread or signal handler may call this.
+
+        Behind a slow callback, the loop could take minutes to hear of a request to stop.
+        """
+        for connection in list(self._connections.values()):
+            connection.halt()
+        for link in self._links.values():
+            link.is_halted = True
+
     def _add_connection(self, source: Source, region: str) -> None:
         name, url = f"{source.name}/{region}", source.regions[region]
         inlet = RegionInlet(self._merger, source.name, region)
@@ -61,7 +76,7 @@ class Merging:
             works = [each.run() for each in self._connections.values()]
             works += [each.run(self._tls) for each in self._links.values()]
             try:
-                async with running(self._keep_time(), *works) as self.tasks:
+                async with running(self._keep_time(), self._keep_watch(), *works) as self.tasks:
                     yield
             finally:
                 self._merger.give_up()

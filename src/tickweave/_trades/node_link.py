@@ -36,6 +36,7 @@ class NodeLink:
         self._retries = Retries()
         self.hello: Hello | None = None
         self.unreadable = self.breaks = 0
+        self.is_halted = False
 
     async def run(self, tls: ssl.SSLContext) -> None:
         while True:
@@ -110,6 +111,8 @@ class NodeLink:
         self._session, self._next = session, first + count
         self._packets += 1
         for message in split_messages(packet):
+            if self.is_halted:
+                return
             try:
                 self._take_message(message, now_ns)
             except (ValueError, TypeError, ArithmeticError, msgspec.DecodeError) as error:
@@ -121,7 +124,11 @@ class NodeLink:
                     )
 
     def _take_message(self, message: memoryview, now_ns: int) -> None:
-        copy = decode(message)
+        try:
+            copy = decode(message)
+        except (TypeError, msgspec.DecodeError):
+            self._lose_sources()  # it may have been any trade
+            raise
         inlet = self._inlets.get(copy.source)
         if inlet is None:
             source = check_name("a source's name", copy.source)

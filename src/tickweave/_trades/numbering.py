@@ -13,8 +13,9 @@ from .._core import NumberingCore
 from .messages import Trade
 from .sequences import MOST_LOST_RANGES, Outlet
 
-# Ids and times disagree a little, so an id from before the start shows a restart only past this.
+# Ids and times disagree a little, and regions may give times to different precisions.
 RESTART_MARGIN_NS = 10**9
+FURTHEST_BAD_ID = 65_536  # beyond the highest; past this, the id is taken to be bad too
 
 
 class Numbering(NumberingCore):
@@ -83,12 +84,8 @@ class Numbering(NumberingCore):
 
     def shows_restart(self, trade_id: int, ts_event: int) -> bool:
         """A copy has its twin's time, so an old id with a new time is of another numbering."""
-        if trade_id in self.held:
-            return False
-        if self.start is not None and trade_id < self.start:
-            known_ns = max(self.newest_ns, self.started_ns)
-            return known_ns > 0 and ts_event > known_ns + RESTART_MARGIN_NS
-        return ts_event > self.newest_ns > 0
+        known_ns = max(self.newest_ns, self.started_ns)
+        return trade_id not in self.held and 0 < known_ns < ts_event - RESTART_MARGIN_NS
 
     def add(self, trade: Trade, trade_id: int, tick: int) -> None:
         """Take one that it lacks."""
@@ -108,6 +105,13 @@ class Numbering(NumberingCore):
         elif last_id == self.next - 1:
             self._close()
         self._release()
+
+    def expect(self, trade_id: int, tick: int) -> None:
+        """This id came with a trade that could not be used."""
+        if self.next is None:
+            self.begin_at(min([trade_id, *self.held]))
+        if trade_id <= self.highest + FURTHEST_BAD_ID:
+            self.mark(trade_id, tick)
 
     def give_up(self, tick: int) -> None:
         """Stop waiting for whatever was missed by this tick."""

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 
@@ -31,7 +32,20 @@ class Copy(msgspec.Struct, gc=False, array_like=True):
 
 
 encode = msgspec.msgpack.Encoder().encode
-decode = msgspec.msgpack.Decoder(Copy).decode
+_decode = msgspec.msgpack.Decoder(Copy).decode
+_decode_loosely = msgspec.msgpack.Decoder(tuple[str, int, list[dict[str, Any]]]).decode
+
+
+def decode(message: memoryview) -> Copy:
+    """An item with a field of the wrong type is kept, for the inlet to refuse and make a gap of."""
+    try:
+        return _decode(message)
+    except msgspec.ValidationError:
+        source, ts_recv, items = _decode_loosely(message)
+        made = (
+            (Trade if each.pop("type", None) == "trade" else LastTrade)(**each) for each in items
+        )
+        return Copy(source, ts_recv, tuple(made))
 
 
 def split_messages(packet: bytes) -> Iterator[memoryview]:

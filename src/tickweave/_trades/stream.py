@@ -56,9 +56,11 @@ class TradeStream:
         self._started.result()
 
     def stop(self) -> None:
-        """Report every hole, deliver what waits behind it, and close."""
+        """Read no more, report every hole, deliver what waits behind it, and close."""
         if not self._thread.is_alive():
             return
+        wait([self._started])
+        self._merging.halt()
         with suppress(RuntimeError):  # the loop has just closed
             self._loop.call_soon_threadsafe(self._stopping.set)
         if threading.current_thread() is not self._thread:
@@ -69,6 +71,7 @@ class TradeStream:
         """What an arbiter's /status gives. Any thread may ask, and so may the callback."""
         answer = Future[Any]()
         if self._thread.is_alive() and threading.current_thread() is not self._thread:
+            wait([self._started])
             with suppress(RuntimeError):
                 self._loop.call_soon_threadsafe(lambda: answer.set_result(self._merging.status()))
             wait([answer, self._ended], return_when=FIRST_COMPLETED)
