@@ -18,6 +18,7 @@ cdef extern from "platform.h" nogil:
     int64_t tw_platform_now_ns()
     void* tw_platform_reserve(size_t size, size_t dense_size)
     void tw_platform_unreserve(void* memory, size_t size)
+    void tw_platform_trim_heap()
 
 cdef extern from "plain_arguments.h":
     bint tw_py_natural(object number, int64_t* value)
@@ -66,6 +67,10 @@ cdef void* borrow(array, list owners) except? NULL:
     cdef void* memory = buffer.buf
     PyBuffer_Release(&buffer)
     return memory
+
+
+def trim_heap():
+    tw_platform_trim_heap()
 
 
 cdef object make_capsule(void* handle, const char* kind):

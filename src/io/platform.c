@@ -4,6 +4,9 @@
 
 #include <sys/mman.h>
 #include <time.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "base/lock.h"
 
@@ -42,4 +45,10 @@ void *tw_platform_reserve(size_t size, size_t dense_size) {
 
 void tw_platform_unreserve(void *memory, size_t size) {
     munmap(memory, whole_huge_pages(size));
+}
+
+void tw_platform_trim_heap(void) {
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
 }

@@ -16,4 +16,7 @@ void tw_platform_unreserve(void *memory, size_t size);
 /* The heap, except that a block which nearly fills a huge page is given one. */
 tw_allocator tw_platform_slab_allocator(void);
 
+/* Gives the heap's free pages back to the system, where the C library would otherwise keep them. */
+void tw_platform_trim_heap(void);
+
 #endif

@@ -71,7 +71,7 @@ def test_every_trade_is_accounted_for_and_memory_and_descriptors_stay_flat(tmp_p
         regions.venue.send("ab", [match(0, symbol, at=0, type="last_match") for symbol in SYMBOLS])
         eventually(lambda: regions.status()["regions"]["a"]["replayed"] == len(SYMBOLS))
         storm, samples, steps = Storm(regions), [], round(SECONDS / STEP_SECONDS)
-        between = min(steps // 4, 200)
+        between, began = min(steps // 4, 200), time.monotonic()
         for step in range(1, steps):
             if step % between == 0:
                 storm.strike()
@@ -79,7 +79,7 @@ def test_every_trade_is_accounted_for_and_memory_and_descriptors_stay_flat(tmp_p
                 storm.calm()
             samples.append([usage(regions.named[name]) for name in ("a", "arbiter")])
             storm.trade(loss=0.02)
-            time.sleep(STEP_SECONDS)
+            time.sleep(max(began + step * STEP_SECONDS - time.monotonic(), 0))
         storm.calm()
 
         def has_settled():
@@ -108,4 +108,4 @@ def test_every_trade_is_accounted_for_and_memory_and_descriptors_stay_flat(tmp_p
             f"the {name}: {early[0] / 1e6:.1f} MB, then {late[0] / 1e6:.1f};",
             f"{early[1]} descriptors, then {late[1]}",
         )
-        assert late[0] < early[0] + 8e6 and late[1] <= early[1] + 2
+        assert late[0] < early[0] + (3e6 if SECONDS >= 600 else 8e6) and late[1] <= early[1] + 2

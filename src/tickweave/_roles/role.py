@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 from aiohttp import web
 
+from .._core import trim_heap
 from .._live.run import Run
 from .._monitor.endpoints import PROBE_PATHS, Endpoints
 from .._net.config import read_server
@@ -78,6 +79,7 @@ async def _keep_tending(role: Role) -> None:
         await role.tend()
         if has_broken:
             gc.collect()
+            trim_heap()
 
 
 async def _live(role: Role) -> None:

@@ -1,6 +1,8 @@
 """Runs tickweave's own commands as processes, for the demo, the drills and the benchmarks."""
 
+import itertools
 import json
+import secrets
 import socket
 import subprocess
 import sys
@@ -16,12 +18,28 @@ T = TypeVar("T")
 PATIENCE_SECONDS = 60.0
 
 
+# Below those that the kernel hands out, so that no client takes one before its server does.
+_PORTS = range(10_000, 32_000)
+_places = itertools.count(secrets.randbelow(len(_PORTS)))
+
+
+def _is_free(port: int) -> bool:
+    try:
+        for kind in socket.SOCK_STREAM, socket.SOCK_DGRAM:
+            with socket.socket(type=kind) as probe:
+                probe.bind(("127.0.0.1", port))
+    except OSError:
+        return False
+    return True
+
+
 def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        servers = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [server.getsockname()[1] for server in servers]
+    """Free for both TCP and UDP. Each call carries on from the last, so two do not overlap."""
+    candidates = (_PORTS[next(_places) % len(_PORTS)] for _ in _PORTS)
+    ports = list(itertools.islice(filter(_is_free, candidates), count))
+    if len(ports) < count:
+        raise OSError(f"{count} ports are needed on 127.0.0.1, and {len(ports)} are free")
+    return ports
 
 
 def on_loopback(*ports: int) -> list[str]:

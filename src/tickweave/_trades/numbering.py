@@ -5,8 +5,8 @@ it is filled or given up. A mark is the venue's word that an id exists, which ma
 tail. The clock for giving up is a count of ticks, which the owner advances.
 """
 
+from array import array
 from bisect import bisect_right
-from operator import attrgetter
 
 from .._arbiter import Arbiter
 from .._core import NumberingCore
@@ -46,7 +46,7 @@ class Numbering(NumberingCore):
         self.is_open = False
         self.held: dict[int, tuple[Trade, int]] = {}  # each with the tick at which it came
         self._marks: dict[int, int] = {}  # likewise
-        self._lost: list[range] = []
+        self._lost = array("q")  # rising: each lost run's first id, and then the id after its last
         self._top = -1  # the highest id that has been held
 
     @property
@@ -79,8 +79,7 @@ class Numbering(NumberingCore):
     def lacks(self, trade_id: int) -> bool:
         if self.next is None or trade_id >= self.next:
             return trade_id not in self.held
-        index = bisect_right(self._lost, trade_id, key=attrgetter("start"))
-        return index > 0 and trade_id in self._lost[index - 1]
+        return bisect_right(self._lost, trade_id) % 2 == 1
 
     def shows_restart(self, trade_id: int, ts_event: int) -> bool:
         """A copy has its twin's time, so an old id with a new time is of another numbering."""
@@ -157,18 +156,19 @@ class Numbering(NumberingCore):
         if (first := self.next) is not None and first < end:
             self.skip_to(end)
             self.is_open = False
-            self._lost.append(range(first, end))
-            del self._lost[:-MOST_LOST_RANGES]
+            self._lost.extend((first, end))
+            del self._lost[: -2 * MOST_LOST_RANGES]
             end_ns = self.held[end][0].ts_event if end in self.held else None
             self._outlet.report(self, "lost", first, end - 1, end_ns=end_ns)
         self._release()
 
     def _fill_late(self, trade: Trade, trade_id: int) -> None:
-        index = bisect_right(self._lost, trade_id, key=attrgetter("start")) - 1
-        gap = self._lost[index]
-        parts = range(gap.start, trade_id), range(trade_id + 1, gap.stop)
-        self._lost[index : index + 1] = filter(None, parts)
-        del self._lost[:-MOST_LOST_RANGES]
+        index = bisect_right(self._lost, trade_id) - 1
+        first, end = self._lost[index : index + 2]
+        before = [first, trade_id] if first < trade_id else []
+        after = [trade_id + 1, end] if trade_id + 1 < end else []
+        self._lost[index : index + 2] = array("q", before + after)
+        del self._lost[: -2 * MOST_LOST_RANGES]
         self.note_time(trade.ts_event)
         trade.is_late = True
         self._outlet.emit(trade)
