@@ -7,6 +7,7 @@ import signal
 
 from aiohttp import web
 
+from support import venues
 from support.live import eventually, free_addresses
 from support.scraping import get, scrape
 from tickweave._monitor.catalog import CATALOG
@@ -91,3 +92,23 @@ def test_they_become_ready_export_every_metric_and_stop_cleanly(tmp_path):
     assert theirs - exported == {"region_clock_accuracy_seconds"}  # the arbiter stamps them here
     forwarded.lint()
     merged.lint()
+
+
+SLOW = """
+import os, signal, sys
+def take(trade):
+    print("took", trade.trade_id, file=sys.stderr, flush=True)
+    os.kill(os.getpid(), signal.SIGTERM)
+"""
+
+
+def test_sigterm_does_not_wait_for_the_frames_behind_a_callback(tmp_path):
+    (tmp_path / "slow.py").write_text(SLOW)
+    frames = [each.encode() for each in (venues.heartbeat(7), *venues.matches(8, 200))]
+    with venues.Venue() as venue, Processes(tmp_path) as processes:
+        source = SOURCE | {"regions": {"a": venue.url("a")}}
+        processes.run("it", "arbiter", {"arbiter": {"callback": "slow:take"}, "source": [source]})
+        venue.wait_for("a")
+        venue.write("a", b"".join(venues.on_the_wire(0x81, each) for each in frames))
+        assert processes.named["it"].wait(60) == 0
+        assert re.findall(r"took (\d+)", processes.log("it")) == ["8"]

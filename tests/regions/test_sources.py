@@ -18,7 +18,7 @@ import pytest
 
 from support.live import eventually
 from support.publishing import make_certificate
-from support.venues import START_NS, Venue, heartbeat, match, matches, story
+from support.venues import START_NS, Venue, heartbeat, match, matches, on_the_wire, story
 from tickweave import InputError, Trade, TradeStream, load, read_batches
 from tickweave._net import retries
 from tickweave._net.tls import serving_context
@@ -200,12 +200,6 @@ def test_a_venues_own_keep_alive_is_sent_and_its_refusal_is_logged(listening, ca
         "a", ['{"type": "error", "message": "Failed", "reason": "no such product"}']
     )
     eventually(lambda: "coinbase/a: the venue says 'Failed no such product'" in caplog.text)
-
-
-def on_the_wire(first_byte, payload):
-    return bytes([first_byte, 126 if len(payload) > 125 else len(payload)]) + (
-        len(payload).to_bytes(2) * (len(payload) > 125) + payload
-    )
 
 
 def test_a_message_in_fragments_is_one_frame_and_text_that_is_not_utf8_is_unreadable(

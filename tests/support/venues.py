@@ -43,6 +43,12 @@ def heartbeat(last_trade_id, symbol="BTC-USD"):
     )
 
 
+def on_the_wire(first_byte, payload):
+    return bytes([first_byte, 126 if len(payload) > 125 else len(payload)]) + (
+        len(payload).to_bytes(2) * (len(payload) > 125) + payload
+    )
+
+
 def text_frame(payload):
     """As the WebSocket library hands it over."""
     return SimpleNamespace(
