@@ -96,6 +96,24 @@ def test_a_clock_stepped_2_ms_back_is_an_inverted_arrival_beside_its_domain(regi
     assert (region["clock_domain"], region["clock_accuracy_ns"]) == ("ptp-b", 100_000)
 
 
+PARSER = """
+import json
+from tickweave import Trade
+def parse(frame):
+    return [Trade("X", n, 10**18 + n, "1", "1") for n in json.loads(frame).get("ids", [])]
+"""
+
+
+def test_a_frame_that_lists_trades_newest_first_gives_all_in_rising_order(regions):
+    (regions.folder / "own.py").write_text(PARSER)
+    for name in "ab":
+        regions.start_node(name, {"name": "own", "parser": "own:parse", "subscribe": ["hello"]})
+    regions.bring_up("")
+    eventually(lambda: all(each["sources"] for each in regions.status()["regions"].values()))
+    regions.venue.send("ab", ['{"ids": [3, 2, 1]}', '{"ids": [6, 5, 4]}'])
+    regions.tells((1, 6))
+
+
 def test_an_arbiter_that_is_cut_off_takes_up_where_it_was(regions):
     regions.bring_up("a").venue.send("a", matches(1, 10))
     regions.tells((1, 10))

@@ -55,7 +55,7 @@ class Regions(Processes):
         self._server = make_certificate(folder, hosts) | {"token": TOKEN}
         (folder / "sink.py").write_text(SINK)
 
-    def start_node(self, name, **settings):
+    def start_node(self, name, source=None, **settings):
         (step := self.folder / f"{name}.step").write_bytes(bytes(8))
         url = self.venue.url(name, f"{NETWORKS[name]}.1")
         tables = {
@@ -65,7 +65,7 @@ class Regions(Processes):
                 "clock_accuracy_seconds": 1e-4,
             }
             | settings,
-            "source": [{"venue": "coinbase", "url": url, "symbols": self._symbols}],
+            "source": [(source or {"venue": "coinbase", "symbols": self._symbols}) | {"url": url}],
             "server": self._server | {"listen": f"{NETWORKS[name]}.2:8765"},
         }
         self.run(
