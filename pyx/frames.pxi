@@ -103,7 +103,7 @@ cdef class FrameCore:
         self.last_frame_ns = ts_recv = self.now()
         cdef bytes payload = frame.get_payload_as_bytes()
         cdef bint is_whole = not self.is_between_fragments and frame.fin
-        # Reading the type costs a tenth of the whole, and a long frame cannot be a control frame.
+        # Reading the type makes a Python enum, and a long frame cannot be a control frame.
         if (
             is_whole and self.scan != NULL and self.scan(payload, len(payload), &trade)
             and (len(payload) > LONGEST_CONTROL_FRAME or frame.msg_type is self.text_type)

@@ -43,7 +43,7 @@ cdef class Sender:
     def add(self, bytes message not None):
         """Return its number."""
         check(tw_sender_add(self.sender, message, len(message)))
-        return tw_sender_next(self.sender) - 1
+        return self.last
 
     @property
     def last(self):

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter, deque
 from collections.abc import Callable
-from typing import Final
+from typing import Final, TypeVarTuple
 
 from .._arbiter import Arbiter
 from .._core import InletCore
@@ -20,6 +20,7 @@ logger = logging.getLogger("tickweave")
 TICKS_IN_A_WAIT = 4
 RECENT_GAPS = 100
 
+Ts = TypeVarTuple("Ts")
 Callback = Callable[[Trade | TradeGap], object]
 
 
@@ -118,21 +119,18 @@ class Merger:
     # ---- Holes ----
 
     def add(self, numbering: Numbering, trade: Trade, trade_id: int) -> None:
-        held = len(numbering.held)
-        numbering.add(trade, trade_id, self._ticks)
-        self._review(numbering, held)
+        self._change(numbering, numbering.add, trade, trade_id, self._ticks)
 
     def mark(self, numbering: Numbering, last_id: int) -> None:
-        held = len(numbering.held)
-        numbering.mark(last_id, self._ticks)
-        self._review(numbering, held)
+        self._change(numbering, numbering.mark, last_id, self._ticks)
 
     def expect(self, numbering: Numbering, trade_id: int) -> None:
-        held = len(numbering.held)
-        numbering.expect(trade_id, self._ticks)
-        self._review(numbering, held)
+        self._change(numbering, numbering.expect, trade_id, self._ticks)
 
-    def _review(self, numbering: Numbering, held_before: int) -> None:
+    def _change(self, numbering: Numbering, method: Callable[[*Ts], None], *arguments: *Ts) -> None:
+        """Call one of its methods, and keep count of what then waits."""
+        held_before = len(numbering.held)
+        method(*arguments)
         self.held += len(numbering.held) - held_before
         if numbering.is_waiting:
             self._waiting[numbering] = None
