@@ -24,7 +24,7 @@ typedef enum tw_row_kind {
     TW_ROW_BOOK,
     TW_ROW_STATUS,
     TW_ROW_REFERENCE,
-    TW_ROW_GAP, /* `seq` to `span.last` (0 if unknown) never came; `event` is the reason */
+    TW_ROW_GAP, /* the record of doubt; see tw_span_fields */
     /* The store's own accounting. A handler never gives these two. */
     TW_ROW_TOUCH,  /* the symbol missed an update between packets `span.last` and `seq` */
     TW_ROW_EXTENT, /* what one session of a channel brought on one day */
@@ -50,7 +50,9 @@ typedef enum tw_row_kind {
     X(IEX_0X01) X(IEX_0X02) X(IEX_0X04) X(SINGLE_PRICE_CROSS) X(TRADE_THROUGH_EXEMPT) X(ODD_LOT) \
     X(EXTENDED_HOURS) X(INTERMARKET_SWEEP) X(NON_PRINTABLE) X(HIDDEN) X(NOT_TRADABLE) X(IEX_0X08) \
     X(IEX_0X10) X(IEX_0X20)
-#define TW_ROW_GAP_REASONS(X) X(LOST) X(LATE_JOIN) X(RESTART) X(UNREADABLE) X(SLOW_CONSUMER) X(UPSTREAM)
+#define TW_ROW_GAP_REASONS(X) \
+    X(LOST) X(LATE_JOIN) X(RESTART) X(UNREADABLE) X(SLOW_CONSUMER) X(UPSTREAM) X(CONFLICT) X(CUT) \
+    X(RECONNECT) X(UNWRITTEN)
 /* clang-format on */
 
 #define TW_AS_FLAG_BIT(name) TW_FLAG_BIT_##name,
@@ -121,8 +123,14 @@ typedef struct tw_reference_fields {
     uint32_t currency, maturity;
 } tw_reference_fields;
 
-/* Of a gap: `last`, and the time of the event after it. The rest is the store's own: an extent's
- * numbers that never came, those that made no row, and its trade date in days since 1970. */
+/* A gap row is the one record of doubt, and every sink reads it. It says that the numbers from
+ * `seq` to `span.last` (0 if the end is unknown) of its channel and session are missing or cannot
+ * be trusted. Its `symbol` is TW_NO_SYMBOL if any symbol may be touched. The events concerned lie
+ * from `ts_event` to `span.ts_event_end`, where TW_NULL leaves that side open. Its `event` is a
+ * tw_gap_reason; docs/trust.md explains each.
+ *
+ * The other fields here are the store's own: an extent's numbers that never came, those that made
+ * no row, and its trade date in days since 1970. */
 typedef struct tw_span_fields {
     uint64_t last, missing, silent;
     int64_t ts_event_end, day;
