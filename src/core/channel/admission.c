@@ -71,6 +71,11 @@ TW_INLINE void pass_duplicates(cursor *at, uint64_t end) {
             record->conflicted = true;
             counters->conflicts++;
             tw_engine_notify(at->engine, TW_NOTICE_CONFLICT, at->arrival, at->number - 1);
+            if (sink->conflict)
+                sink->conflict(sink->context,
+                               &(tw_conflict){at->session->label, at->session->ordinal,
+                                              at->number - 1, at->number - 1, record->first_ns,
+                                              at->arrival->ts_recv});
         }
     }
 }
@@ -117,6 +122,7 @@ TW_INLINE void pass_new(cursor *at, uint64_t end) {
         tw_ledger_write(&at->session->ledger, number, step(at), at->arrival);
     }
     at->engine->counters.unique += part.count;
+    at->engine->counters.fresh_ns = at->engine->now_ns;
     at->session->unique += part.count;
     line->wins += part.count;
     line->distinct += part.count;
@@ -140,8 +146,13 @@ TW_INLINE void claim_up_to(cursor *at, uint64_t end) {
     }
 }
 
-static void admit_heartbeat(const tw_engine *engine, tw_session *session,
-                            const tw_arrival *arrival) {
+static void admit_heartbeat(tw_engine *engine, tw_session *session, const tw_arrival *arrival) {
+    if (session == tw_engine_newest(engine)) {
+        if (arrival->packet.first >= session->by_line[arrival->line].frontier)
+            engine->counters.lines[arrival->line].alive_ns = engine->now_ns;
+        if (arrival->packet.first >= session->all.frontier)
+            engine->counters.fresh_ns = engine->now_ns;
+    }
     if (arrival->packet.first <= tw_max(session->all.frontier, session->announced))
         return;
     if (session->announced <= session->all.frontier) {
@@ -185,8 +196,12 @@ void tw_session_admit(tw_engine *engine, tw_session *session, const tw_arrival *
         (!session->started || (engine->config.is_steered && session->next <= 1)))
         reach_back(session, arrival);
     tw_progress_advance(&session->all, packet);
-    if (tw_progress_advance(progress, packet) && packet->first <= tw_release_floor(engine, session))
-        engine->progress_ns = engine->now_ns;
+    if (tw_progress_advance(progress, packet)) {
+        if (TW_LIKELY(session == tw_engine_newest(engine)))
+            engine->counters.lines[arrival->line].alive_ns = engine->now_ns;
+        if (packet->first <= tw_release_floor(engine, session))
+            engine->progress_ns = engine->now_ns;
+    }
     for (uint64_t end = packet->first + packet->count; at.number < end;)
         claim_up_to(&at, tw_min(end, at.number + UNITS_PER_CLAIM));
 }

@@ -28,6 +28,7 @@ tw_status tw_engine_init(void *memory, size_t size, const tw_engine_config *conf
         return status;
     tw_engine *engine = memset(memory, 0, sizeof *engine);
     engine->config = *config;
+    engine->counters.fresh_ns = TW_NO_TIME;
     engine->live.framing = config->framing;
     lay_out(engine, &(tw_layout){.base = memory}, config);
     *made = engine;
@@ -45,7 +46,7 @@ tw_status tw_engine_add_line(tw_engine *engine, uint8_t *line) {
         return TW_FULL;
     *line = (uint8_t)engine->counters.line_count++;
     engine->counters.lines[*line].lead = memset(&engine->leads[*line], 0, sizeof(tw_histogram));
-    engine->line_heard_ns[*line] = TW_NO_TIME;
+    engine->line_heard_ns[*line] = engine->counters.lines[*line].alive_ns = TW_NO_TIME;
     return TW_OK;
 }
 

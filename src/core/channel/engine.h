@@ -19,12 +19,20 @@
 #define TW_MAX_LINES 16
 #define TW_SESSION_LABEL_SIZE (TW_LABEL_SIZE + 24)
 
+/* What a datagram's UDP checksum says of it. */
+typedef enum tw_checksum_verdict {
+    TW_CHECKSUM_UNKNOWN, /* it has none, it was not checked, or its line's checksums mean nothing */
+    TW_CHECKSUM_GOOD,
+    TW_CHECKSUM_BAD /* the packet is rejected, so its numbers come from a twin or are a gap */
+} tw_checksum_verdict;
+
 /* One copy of a packet. */
 typedef struct tw_arrival {
     tw_packet packet;
     int64_t ts_recv;
     uint64_t place; /* the caller's own, given back in notices */
     uint8_t line;
+    uint8_t checksum; /* a tw_checksum_verdict */
 } tw_arrival;
 
 /* A valid packet that holds only new numbers. The bytes last until the callback returns. */
@@ -43,6 +51,16 @@ typedef enum tw_notice {
     TW_NOTICE_REJECTED  /* its number or session fits nothing before or after it */
 } tw_notice;
 
+/* Numbers that were delivered, although another copy of them has different bytes and nothing shows
+ * which copy is true. */
+typedef struct tw_conflict {
+    const char *session;  /* its label, which lasts until the callback returns */
+    uint64_t ordinal;     /* of that session, which may be older than the one being released */
+    uint64_t first, last; /* both are in conflict */
+    int64_t first_ns;     /* the earliest `ts_recv` of the copies that were delivered */
+    int64_t ts_recv;      /* when the conflict came to light */
+} tw_conflict;
+
 struct tw_record;
 
 /* Any callback may be null. With no `deliver`, held packets keep no bytes. */
@@ -58,6 +76,9 @@ typedef struct tw_engine_sink {
     /* Another line's copy has changed a number's record. Both are null if it was forgotten. */
     void (*credited)(void *context, const tw_arrival *arrival, const struct tw_record *before,
                      const struct tw_record *after);
+    /* It is called after the numbers have been delivered, perhaps long after. A conflict that was
+     * settled before delivery is not reported. */
+    void (*conflict)(void *context, const tw_conflict *conflict);
 } tw_engine_sink;
 
 typedef struct tw_engine_config {
@@ -82,6 +103,10 @@ typedef struct tw_line_counters {
     uint64_t wins;
     uint64_t heartbeats, unsequenced; /* packets */
     tw_histogram *lead;
+    /* By the engine's clock, when the line last moved forward in the live session, or sent a
+     * heartbeat that fits it. Repeats, old sessions and rejected packets do not count. It is
+     * TW_NO_TIME until then. */
+    int64_t alive_ns;
 } tw_line_counters;
 
 typedef struct tw_engine_counters {
@@ -91,6 +116,9 @@ typedef struct tw_engine_counters {
     uint64_t uncompared; /* duplicates so far behind that their first copy was forgotten */
     uint64_t gaps, missing;
     uint64_t first, last; /* the first and last numbers delivered */
+    /* The same as a line's `alive_ns`, but only for new numbers, or a heartbeat that is level with
+     * the channel. A line that lags is alive, but does not keep the channel fresh. */
+    int64_t fresh_ns;
     uint32_t line_count;
     tw_line_counters lines[TW_MAX_LINES];
 } tw_engine_counters;

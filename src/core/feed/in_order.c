@@ -102,6 +102,7 @@ void tw_in_order_burst(tw_burst *burst, tw_feed_layer layer, size_t count,
         line->tally.packets++;
         line->tally.last_receipt_ns = arrival.ts_recv = given->ts_recv;
         arrival.place = 0;
+        arrival.checksum = TW_CHECKSUM_UNKNOWN;
         arrival.line = line->index;
         do
             push(burst, lane->engine, &arrival, verdict);
