@@ -196,6 +196,7 @@ TW_INLINE bool route_parcel(tw_audit *audit, tw_parcel *parcel, const uint8_t *b
     }
     tw_arrival arrival;
     arrival.ts_recv = parcel->ts_recv;
+    arrival.checksum = TW_CHECKSUM_UNKNOWN;
     arrival.place = (uint64_t)flow->input << TW_PLACE_OFFSET_BITS | parcel->offset;
     do {
         const char *fault = flow->framing->parse(

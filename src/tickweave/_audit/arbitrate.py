@@ -91,6 +91,7 @@ def arbitrate(
     *,
     out: File | None = None,
     html: File | None = None,
+    overwrite: bool = False,
     protocol: str | None = None,
     clock: str = "capture",
     pairs: Iterable[Pairing] | Mapping[str, Pairing] = (),
@@ -118,8 +119,12 @@ def arbitrate(
         sources = open_inputs(paths, progress, stack)
         are_captures = _are_captures(sources, protocol)
         _check_outputs(out, html, sources, {"--config": config, **for_captures}, are_captures)
-        page = None if html is None else stack.enter_context(replacing(Path(html)))
-        output = None if out is None else stack.enter_context(replacing(Path(out)))
+        page, output = (
+            None
+            if path is None
+            else stack.enter_context(replacing(Path(path), overwrite=overwrite))
+            for path in (html, out)
+        )
         suffix = "" if out is None else format_suffix(Path(out))
         histories: list[History] = []
         if not are_captures:

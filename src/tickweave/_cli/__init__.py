@@ -4,9 +4,13 @@ It is built on argparse because typer adds a third of a second to every run, whi
 three million packets take.
 """
 
+import os
 import signal
 import sys
 from argparse import ArgumentParser
+from contextlib import suppress
+from types import FrameType
+from typing import NoReturn
 
 from .. import __version__
 from .._errors import InputError
@@ -41,12 +45,37 @@ def _run(arguments: list[str]) -> int:
     return int(_COMMANDS[name].run(options))
 
 
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM has come. It unwinds the command exactly as Ctrl-C does."""
+
+
+def _terminate(number: int, frame: FrameType | None) -> NoReturn:
+    raise _Terminated
+
+
+def _fail(cause: str) -> NoReturn:
+    with suppress(OSError):  # standard error may be on the disk that is full
+        say("error", cause)
+    for stream in sys.stdout, sys.stderr:
+        try:
+            stream.flush()
+        except OSError:  # Python would try again at exit, and end with a status of its own
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    sys.exit(2)
+
+
 def main() -> None:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # as in `tickweave arbitrate ... | head`
+    signal.signal(signal.SIGTERM, _terminate)
     try:
-        sys.exit(_run(sys.argv[1:]))
+        status = _run(sys.argv[1:])
+        print(end="", flush=True)
     except InputError as error:
-        say("error", str(error))
-        sys.exit(2)
-    except KeyboardInterrupt:
-        sys.exit(130)
+        _fail(str(error))
+    except MemoryError as error:
+        _fail(f"out of memory: {error}" if str(error) else "out of memory")
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except KeyboardInterrupt as error:
+        status = 128 + (signal.SIGTERM if isinstance(error, _Terminated) else signal.SIGINT)
+    sys.exit(status)

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from .._audit.arbitrate import arbitrate
 from .._core import PROTOCOLS
-from .options import add_capture_options, column_map
+from .options import add_capture_options, add_overwrite_option, column_map
 from .render import render
 from .terminal import progress_display, say
 
@@ -20,6 +20,7 @@ def add_options(parser: ArgumentParser) -> None:
     )
     add("--out", metavar="FILE", help="write the merged stream: .pcap, .pcapng, .csv or .parquet")
     add("--html", metavar="FILE", help="write the report as one web page, with pictures")
+    add_overwrite_option(parser)
     add("--json", action="store_true", help="print the report as JSON")
     add("--fail-on-gap", action="store_true", help="exit with status 1 if anything is missing")
     definitions = "a capture of CME's definitions; it is checked and recorded, and changes no count"
@@ -42,6 +43,7 @@ def run(options: Namespace) -> int:
             options.inputs,
             out=options.out,
             html=options.html,
+            overwrite=options.overwrite,
             protocol=options.protocol,
             clock=options.clock,
             pairs=options.pair,

@@ -52,6 +52,14 @@ def add_capture_options(parser: ArgumentParser, protocols: str, definitions: str
     )
 
 
+def add_overwrite_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--overwrite",
+        action="store_true",
+        help="let an output replace a file that tickweave did not write",
+    )
+
+
 def add_load_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--store", metavar="DIR", required=True, help="the store's folder; it is made if need be")
