@@ -6,7 +6,7 @@ from aiohttp import web
 
 from support.publishing import in_a_loop, make_certificate
 from tickweave import InputError
-from tickweave._net.config import ServerConfig
+from tickweave._net.config import ServerConfig, read_server
 from tickweave._net.server import Server, peer_session
 
 
@@ -85,7 +85,7 @@ async def test_what_stops_it_from_listening_is_named(tmp_path):
     ("settings", "lacks"),
     [
         ({"listen": "[::1]:1"}, []),
-        ({"listen": "0.0.0.0:1"}, ["no token", "no TLS"]),
+        ({"listen": "0.0.0.0:1", "allow_anonymous": True}, ["no TLS"]),
         ({"listen": "192.0.2.1:1", "token": "a"}, ["no TLS"]),
         ({"listen": "192.0.2.1:1", "token": "a", "certificate": "a.pem"}, []),
     ],
@@ -93,3 +93,14 @@ async def test_what_stops_it_from_listening_is_named(tmp_path):
 def test_off_loopback_it_warns_of_what_it_lacks(caplog, settings, lacks):
     serve(**settings)
     assert [each for each in ("no token", "no TLS") if each in caplog.text] == lacks
+
+
+@pytest.mark.parametrize("listen", ["0.0.0.0:1", "[::]:1", "192.0.2.1:1"])
+def test_off_loopback_it_needs_a_token_or_leave_to_have_none(listen, tmp_path):
+    with pytest.raises(InputError, match="is not loopback, so it needs token or token_file"):
+        read_server({"listen": listen}, tmp_path)
+    (tmp_path / "token").write_text("hunter2")
+    assert read_server({"listen": listen, "token_file": "token"}, tmp_path).token == "hunter2"
+    assert read_server({"listen": listen, "allow_anonymous": True}, tmp_path).token is None
+    with pytest.raises(InputError, match="a token or allow_anonymous, not both"):
+        read_server({"listen": listen, "token": "a", "allow_anonymous": True}, tmp_path)

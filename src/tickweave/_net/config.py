@@ -1,5 +1,6 @@
 """The [server] table."""
 
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -21,6 +22,7 @@ class ServerConfig(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     listen: str = "127.0.0.1:8765"
     token: str | None = None
     token_file: str | None = None
+    allow_anonymous: bool = False
     certificate: str | None = None
     key: str | None = None
     ca: str | None = None
@@ -28,7 +30,14 @@ class ServerConfig(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     max_request_bytes: Size = 65_536
 
     def __post_init__(self) -> None:
-        split_listen(self.listen)
+        has_token = self.token is not None or self.token_file is not None
+        if not (self.is_local or has_token or self.allow_anonymous):
+            raise ValueError(
+                f"{self.listen} is not loopback, so it needs token or token_file; to let in "
+                "anyone who can reach it, set allow_anonymous = true"
+            )
+        if has_token and self.allow_anonymous:
+            raise ValueError("give a token or allow_anonymous, not both")
         if self.token is not None:
             check_token(self.token)
         if self.key is not None and self.certificate is None:
@@ -37,6 +46,10 @@ class ServerConfig(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
             parts = urlsplit(origin)
             if not parts.hostname or origin != f"{parts.scheme}://{parts.netloc}".lower():
                 raise ValueError(f"origins must hold such as https://example.com, not {origin!r}")
+
+    @property
+    def is_local(self) -> bool:
+        return ip_address(split_listen(self.listen)[0]).is_loopback
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(listen={self.listen!r})"  # with no token

@@ -4,7 +4,6 @@ import hmac
 import logging
 import os
 from collections.abc import Collection, Iterable
-from ipaddress import ip_address
 from typing import Self
 from urllib.parse import urlsplit
 
@@ -49,7 +48,7 @@ class Server:
         self._config = config
         self._open_paths = frozenset(open_paths)
         self._host, self._port = split_listen(config.listen)
-        self._is_local = ip_address(self._host).is_loopback
+        self._is_local = config.is_local
         self._names = {"localhost", *(urlsplit(origin).hostname for origin in config.origins)}
         self._counters = {"refused_tokens": 0, "refused_origins": 0}
         self._warn_if_exposed()
@@ -90,12 +89,6 @@ class Server:
         return dict(self._counters)
 
     def _warn_if_exposed(self) -> None:
-        if not self._is_local and self._config.token is None:
-            logger.warning(
-                "%s is not loopback and has no token, so anyone who reaches it can read it; "
-                "set token_file",
-                self._config.listen,
-            )
         if not self._is_local and self._config.certificate is None:
             logger.warning(
                 "%s is not loopback and has no TLS, so its data and any token cross the network "
