@@ -56,12 +56,11 @@ include(cmake/install.cmake)
 
 # Compiles one Cython file, and what it includes, into an extension module.
 function(tickweave_add_extension name source)
-  file(GLOB included CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/pyx/*.pxi
-       ${PROJECT_SOURCE_DIR}/src/tickweave/*.pxd)
+  file(GLOB included CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/pyx/*.pxi)
   add_custom_command(
     OUTPUT ${name}.c
-    COMMAND Python::Interpreter -m cython ${source} -o ${name}.c -I ${PROJECT_SOURCE_DIR}/src ${ARGN}
-    DEPENDS ${source} ${included}
+    COMMAND Python::Interpreter -m cython ${source} -o ${name}.c ${ARGN}
+    DEPENDS ${source} ${included} ${declarations}
     VERBATIM)
   Python_add_library(${name} MODULE WITH_SOABI ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
   target_compile_options(${name} PRIVATE -Wall)
@@ -69,7 +68,16 @@ endfunction()
 
 if(SKBUILD)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
-  tickweave_add_extension(_core ${PROJECT_SOURCE_DIR}/pyx/_core.pyx --module-name tickweave._core)
+  # A changed header configures the build again, and so writes Cython's declarations again.
+  set(declarations ${PROJECT_BINARY_DIR}/generated/tickweave/native.pxd)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/generated/tickweave)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cmake/make_pxd.py)
+  execute_process(COMMAND ${Python_EXECUTABLE} cmake/make_pxd.py include/tickweave ${declarations}
+                          ${CMAKE_C_COMPILER}
+                  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
+  install(FILES ${declarations} DESTINATION tickweave)
+  tickweave_add_extension(_core ${PROJECT_SOURCE_DIR}/pyx/_core.pyx --module-name tickweave._core
+                          -I ${PROJECT_BINARY_DIR}/generated)
   # Manifests record the commit, where the source is a checkout.
   if(EXISTS ${PROJECT_SOURCE_DIR}/.git)
     execute_process(COMMAND git rev-parse HEAD WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}

@@ -14,4 +14,5 @@ loop = Extension(
     extra_objects=[tickweave.get_library()],
 )
 # Cython finds the .pxd by itself, unless tickweave is an editable install.
-setup(ext_modules=cythonize([loop], include_path=[str(Path(tickweave.__file__).parents[1])]))
+packages = Path(tickweave.get_include()).parents[1]
+setup(ext_modules=cythonize([loop], include_path=[str(packages)]))

@@ -61,11 +61,20 @@ def test_each_header_stands_alone(compiler, language, standard):
         run(need_program(compiler, "g++"), *options, "-", input=f"#include <{header}>\n")
 
 
-def test_the_pxd_declares_every_public_function():
-    headers = "".join(h.read_text() for h in Path(tickweave.get_include()).glob("tickweave/*.h"))
-    pxd = Path(tickweave.__file__).with_name("native.pxd").read_text()
+def test_the_pxd_declares_every_public_function_and_field():
+    include = Path(tickweave.get_include())
+    headers = "".join(header.read_text() for header in include.glob("tickweave/*.h"))
+    headers = re.sub(r"/\*.*?\*/", "", headers, flags=re.DOTALL)
+    pxd = include.with_name("native.pxd").read_text()
     public, declared = (set(re.findall(r"\b(tw_\w+)\(", text)) for text in (headers, pxd))
     assert public - declared == {"tw_python_unwrap"}
+
+    structs = re.findall(r"^typedef struct (\w+) \{(.*?)^\}", headers, re.MULTILINE | re.DOTALL)
+    assert len(structs) > 30
+    for name, body in structs:
+        fields = re.findall(r"(\w+)(?:\[\w+\])?[,;]", body)
+        [declaration] = re.findall(rf"ctypedef struct {name}:\n((?: {{8}}.*\n)+)", pxd)
+        assert set(fields) <= set(re.findall(r"\w+", declaration)), name
 
 
 def test_the_core_calls_neither_the_heap_nor_the_system():
