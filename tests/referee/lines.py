@@ -1,0 +1,244 @@
+"""Sends a venue's sessions on two lines, and applies a schedule's faults to each line."""
+
+import random
+from typing import NamedTuple
+
+from .market import DAY, MICROSECOND, MILLISECOND, MORNING, SECOND, play
+from .schedule import BOTH
+from .venues.venue import Session
+
+HEARTBEAT_PAUSE = 300 * MILLISECOND
+HEARTBEATS = 4
+# A copy that takes no longer than this is on time by every default in the product.
+ON_TIME = 2 * MILLISECOND
+LAGS = (MILLISECOND, 20 * MILLISECOND, 700 * MILLISECOND, 11 * SECOND, 2400 * SECOND)
+CLOCK_STEPS = (30 * SECOND, -30 * SECOND, 3600 * SECOND, -3600 * SECOND)
+
+
+class Packet(NamedTuple):
+    arrival: int
+    line: int
+    data: bytes
+    session: int  # the ordinal of the session that it was sent in
+    numbers: range  # those that it was sent with; empty for a heartbeat
+    sent: int
+    original: bytes | None = None  # what was sent, if it has been changed since
+    clock_error: int = 0  # how far the clock that stamps it is from the truth
+
+    @property
+    def is_damaged(self):
+        return self.original is not None
+
+    def damaged(self, data):
+        if data == self.data:
+            return self
+        original = self.original or self.data
+        return self._replace(data=data, original=None if data == original else original)
+
+
+class Traffic(NamedTuple):
+    sessions: list[Session]  # the live ones, in order
+    old_session: Session
+    packets: list[Packet]  # of both lines, in order of arrival
+
+    def session(self, ordinal):
+        return self.sessions[ordinal - 1] if ordinal else self.old_session
+
+    def numbers_that_came(self, delay=None):
+        """Return each (session, number) of which a true copy came, within `delay` if given."""
+        return {
+            (packet.session, number)
+            for packet in self.packets
+            if not packet.is_damaged and (delay is None or packet.arrival - packet.sent <= delay)
+            for number in packet.numbers
+        }
+
+
+def make_session(venue, ordinal, events):
+    """A session ends as its venue ends one: with a last message, or with numbered heartbeats."""
+    messages = venue.encode(events)
+    if hasattr(venue, "closing_message"):
+        messages.append(venue.closing_message(messages[-1], messages[-1].time + MILLISECOND))
+    for _ in range(HEARTBEATS * hasattr(venue, "idle_message")):
+        messages.append(venue.idle_message(messages[-1], messages[-1].time + HEARTBEAT_PAUSE))
+    return Session(ordinal, messages)
+
+
+def make_sessions(venue, schedule, start):
+    """A restart ends one session and begins another, whose numbers and ids start again."""
+    cuts = sorted({max(4, min(each.at, schedule.length)) for each in schedule.of_kind("restart")})
+    sessions = []
+    for ordinal, length in enumerate([*cuts, schedule.length], 1):
+        sessions.append(make_session(venue, ordinal, play(schedule.seed + ordinal, length, start)))
+        start = sessions[-1].messages[-1].time + (HEARTBEATS + 1) * HEARTBEAT_PAUSE
+    return sessions
+
+
+def send_session(venue, session, line, seed):
+    """Pack messages that are close in time together. The two lines may pack them differently."""
+    rng = random.Random(seed * 2 + (0 if venue.lines_pack_alike else line))
+    messages, packets, first = session.messages, [], 1
+    while first <= len(messages):
+        most = 1 if first == 1 else rng.randint(1, venue.most_in_packet)
+        batch = messages[first - 1 : first - 1 + most]
+        batch = [each for each in batch if each.time - batch[0].time < 400 * MICROSECOND]
+        numbers, data = range(first, first + len(batch)), venue.packet(session, first, batch)
+        packets.append(Packet(0, line, data, session.ordinal, numbers, batch[-1].time))
+        first += len(batch)
+    for beat in range(1, HEARTBEATS + 1):
+        time = messages[-1].time + beat * HEARTBEAT_PAUSE
+        if data := venue.heartbeat(session, first, time):
+            packets.append(Packet(0, line, data, session.ordinal, range(first, first), time))
+    return packets
+
+
+def travel(packets, rng):
+    """Either line may lead, and the lead changes hands, but a line keeps its own order."""
+    base, last = rng.randint(20, 300) * MICROSECOND, 0
+    for packet in packets:
+        last = max(last + 1, packet.sent + base + rng.randrange(100 * MICROSECOND))
+        yield packet._replace(arrival=last)
+
+
+def set_field(venue, data, field, value):
+    offset, width = field
+    return (
+        data[:offset]
+        + (value % 256**width).to_bytes(width, venue.byte_order)
+        + data[offset + width :]
+    )
+
+
+class LineFaults:
+    """Each public method applies the fault of its name to the packets from `start` to `end`."""
+
+    def __init__(self, venue, sessions, old_session, packets):
+        self._venue, self._packets = venue, packets
+        self._sessions = [old_session, *sessions]
+
+    def apply(self, fault):
+        packets = self._packets
+        # Faults begin among the data, so that a session's last heartbeats show what was lost.
+        places = [index for index, packet in enumerate(packets) if self._has_data(packet)]
+        if places:
+            counted = [index for index in places for _ in packets[index].numbers]
+            start = counted[fault.at * len(self._sessions[1:]) % len(counted)]
+            chosen = [index for index in places if index >= start][: fault.size]
+            getattr(self, fault.kind)(chosen, fault, fault.random())
+        packets[:] = sorted(filter(None, packets), key=lambda packet: packet.arrival)
+
+    def _has_data(self, packet):
+        messages = map(self._sessions[packet.session].message, packet.numbers)
+        return packet.session and any(message.makes_rows for message in messages)
+
+    def _change(self, chosen, change):
+        for index in chosen:
+            self._packets[index] = change(self._packets[index])
+
+    def _damage(self, chosen, change):
+        self._change(chosen, lambda packet: packet.damaged(change(packet.data)))
+
+    def _insert(self, index, packets, spacing):
+        arrival = self._packets[index].arrival - 400 * MICROSECOND
+        for order, packet in enumerate(packets):
+            self._packets.append(packet._replace(arrival=arrival + order * spacing))
+
+    def loss(self, chosen, fault, rng):
+        self._change(chosen, lambda packet: None)
+
+    def silence(self, chosen, fault, rng):
+        """One line falls silent for good. Both fall silent for a time."""
+        later = range(chosen[0], len(self._packets))
+        if fault.where == BOTH:
+            later = [n for n in later if self._has_data(self._packets[n])][: 5 * fault.size]
+        self.loss(later, fault, rng)
+
+    def repeat(self, chosen, fault, rng):
+        delay = rng.choice((1, *LAGS[:3]))
+        copies = (self._packets[index] for index in chosen)
+        self._packets.extend([each._replace(arrival=each.arrival + delay) for each in copies])
+
+    def reorder(self, chosen, fault, rng):
+        def delay(packet):
+            return packet._replace(arrival=packet.arrival + rng.choice((400, 1500, 50_000)) * 1000)
+
+        self._change(chosen, delay)
+
+    def lag(self, chosen, fault, rng):
+        lag = LAGS[0] if fault.where == BOTH else rng.choice(LAGS)
+        later = range(chosen[0], len(self._packets))
+        self._change(later, lambda packet: packet._replace(arrival=packet.arrival + lag))
+
+    def clock_step(self, chosen, fault, rng):
+        step, later = rng.choice(CLOCK_STEPS), range(chosen[0], len(self._packets))
+        self._change(later, lambda packet: packet._replace(clock_error=step))
+
+    def flip(self, chosen, fault, rng):
+        """The same bit flips in each packet, as a stuck bit would, so the packets may agree."""
+        bit = rng.randrange(8 * (self._venue.header_size if rng.random() < 0.6 else 200))
+
+        def flip_bit(data):
+            offset = bit // 8 % len(data)
+            return data[:offset] + bytes([data[offset] ^ 1 << bit % 8]) + data[offset + 1 :]
+
+        self._damage(chosen, flip_bit)
+
+    def cut(self, chosen, fault, rng):
+        self._damage(chosen, lambda data: data[: rng.randint(1, max(1, len(data) - 1))])
+
+    def wild_id(self, chosen, fault, rng):
+        venue, jump = self._venue, rng.choice((2, 40, 1000, 70_000, 2**30, -2, -10))
+
+        def move(data):
+            return set_field(venue, data, venue.number_field, venue.first_number(data) + jump)
+
+        self._damage(chosen, move)
+
+    def wild_time(self, chosen, fault, rng):
+        """The sending time is wild or, where a packet has none, the first message's time is."""
+        venue = self._venue
+        field = venue.time_field or (venue.header_size + 7, 2)
+        time = rng.choice((0, MORNING // MILLISECOND, MORNING + DAY, MORNING - DAY, 2**62))
+        self._damage(chosen, lambda data: set_field(venue, data, field, time))
+
+    def foreign(self, chosen, fault, rng):
+        """Another exchange's messages come in valid framing, or a datagram of no protocol does."""
+
+        def replace(packet):
+            session = self._sessions[packet.session]
+            messages = [
+                session.message(number)._replace(data=self._venue.foreign_data(rng))
+                for number in packet.numbers
+            ]
+            return packet.damaged(self._venue.packet(session, packet.numbers[0], messages))
+
+        if rng.random() < 0.3:
+            self._damage(chosen, lambda data: rng.randbytes(rng.randint(1, 200)))
+        else:
+            self._change(chosen, replace)
+
+    def replay(self, chosen, fault, rng):
+        history = self._packets[: chosen[0]][: 4 * fault.size]
+        self._insert(chosen[0], history, rng.choice((MICROSECOND, 20 * MILLISECOND)))
+
+    def old_session(self, chosen, fault, rng):
+        line = self._packets[chosen[0]].line
+        packets = send_session(self._venue, self._sessions[0], line, fault.detail)
+        packets = packets[rng.choice((0, 0, 5)) :][: 2 * fault.size]
+        self._insert(chosen[0], packets, rng.choice((MICROSECOND, 20 * MILLISECOND)))
+
+
+def make_traffic(venue, schedule, start=MORNING):
+    """Return what arrives on both lines, if the market opens at `start`."""
+    sessions = make_sessions(venue, schedule, start)
+    length = 40 if schedule.of_kind("old_session") else 1
+    old_session = make_session(venue, 0, play(schedule.seed, length, start - 1800 * SECOND))
+    packets = []
+    for line, name in enumerate(BOTH):
+        sent = (p for each in sessions for p in send_session(venue, each, line, schedule.seed))
+        on_line = list(travel(sent, random.Random(schedule.seed * 7 + line)))
+        faults = LineFaults(venue, sessions, old_session, on_line)
+        for fault in schedule.on_line(name):
+            faults.apply(fault)
+        packets += on_line
+    return Traffic(sessions, old_session, sorted(packets, key=lambda packet: packet.arrival))
