@@ -204,8 +204,8 @@ def test_every_feed_has_one_schema_with_its_scales_and_the_manual_defines_it(sto
     assert other.metadata == {
         b"price_scale": b"100",
         b"size_scale": b"10",
-        b"format_version": b"1",
-        b"handler_version": b"1",
+        b"format_version": b"2",
+        b"handler_version": b"2",
     }
     assert query(store, "SELECT price * size FROM net_trades WHERE feed = 'g'") == [(0.75,)]
 
@@ -222,6 +222,6 @@ def test_names_and_paths_stay_text(tmp_path, whole):
 
 def test_a_store_from_a_later_release_is_refused_by_name(store):
     path = next(store.rglob("manifest.json"))
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 3}))
     with pytest.raises(InputError, match="upgrade tickweave"):
         read_store(store)

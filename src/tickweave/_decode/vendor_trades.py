@@ -27,18 +27,24 @@ SESSION = "1"
 # The reason of a gap that is none: another day has those trades. It is counted, and gets no row.
 ELSEWHERE = "elsewhere"
 
+# The numbers of these gaps have trades, or come before the first number of the input.
+_NOT_COUNTED = ("conflict", "late_join")
+
 _NO_CONDITIONS = pa.scalar([], pa.list_(pa.string()))
 
 
 class GapRow(NamedTuple):
-    channel: str
-    gap_start: int
+    """A row of the gaps table. With no `venue`, it takes that of its channel's trades."""
+
+    channel: str | None
+    gap_start: int | None
     gap_end: int | None
     reason: str
-    symbols: list[str]
-    ts_recv: int
+    symbols: list[str] | None
+    ts_recv: int | None
     ts_event_start: int | None
     ts_event_end: int | None
+    venue: str | None = None
 
 
 def with_columns(table: Any, **columns: Any) -> Any:
@@ -139,7 +145,7 @@ def _extents(trades: Any, gaps: list[GapRow]) -> list[SessionExtent]:
         for row in trades.group_by("channel").aggregate(measures).to_pylist()
     }
     for channel, first, last, reason, *_ in gaps:
-        if last is None:
+        if channel is None or first is None or last is None or reason in _NOT_COUNTED:
             continue
         own = extents.setdefault(channel, extent(channel, first, last, 0, None, None))
         own.first, own.last, count = min(own.first, first), max(own.last, last), last - first + 1
@@ -160,6 +166,15 @@ def _trade_batches(trades: Any, scales: dict[str, int]) -> Iterator[Any]:
         yield make_rows("trades", len(batch), defaults | columns)
 
 
+def _with_venues(gaps: list[GapRow], trades: Any) -> list[GapRow]:
+    if not gaps:
+        return gaps
+    pairs = trades.group_by(["channel", "venue"]).aggregate([]).to_pydict()
+    venues = dict(zip(pairs["channel"], pairs["venue"], strict=True))
+    only = pairs["venue"][0] if len(set(pairs["venue"])) == 1 else None
+    return [gap._replace(venue=gap.venue or venues.get(gap.channel, only)) for gap in gaps]
+
+
 def emit_days(
     trades: Any, gaps: list[GapRow], options: Options, summary: Summary, emit: Emit
 ) -> None:
@@ -172,7 +187,10 @@ def emit_days(
         raise InputError(f"a load takes at most {MOST_CHANNELS:,} channels")
     scales = {"price_decimals": options.price_decimals, "size_decimals": summary.size_decimals}
     trades_of = dict(split_by_date(trades["ts_event"].to_numpy(), calendar, options.date))
-    gap_times = np.array([gap.ts_event_end or gap.ts_recv for gap in gaps], np.int64)
+    gaps = _with_venues(gaps, trades)
+    gap_times = np.array(
+        [gap.ts_event_end or gap.ts_recv or gap.ts_event_start for gap in gaps], np.int64
+    )
     gaps_of = dict(split_by_date(gap_times, calendar, options.date))
     for date in sorted(trades_of.keys() | gaps_of.keys()):
         rows = trades.take(trades_of[date]) if date in trades_of else trades[:0]

@@ -11,12 +11,16 @@ import msgspec
 from .._decode.summary import SessionExtent
 from .._errors import InputError
 
-FORMAT_VERSION = 1
+# Format 2 added `venue` to the gaps table.
+FORMAT_VERSION = 2
 
 # Rises whenever the same input and options would give other rows.
-HANDLER_VERSION = "1"
+HANDLER_VERSION = "2"
 
 MANIFEST = "manifest.json"
+
+# In these sources `seq` only counts the rows of the file, so a missing message leaves no trace.
+UNNUMBERED = ("csv", "dbn", "itch")
 
 
 class FileEntry(msgspec.Struct, kw_only=True):
@@ -63,6 +67,10 @@ class Manifest(msgspec.Struct, kw_only=True):
     warnings: list[str]
 
     @property
+    def is_numbered(self) -> bool:
+        return self.protocol not in UNNUMBERED
+
+    @property
     def price_decimals(self) -> int:
         return len(str(self.price_scale)) - 1
 
@@ -102,7 +110,7 @@ def read_manifest(partition: Path) -> Manifest:
         if version > FORMAT_VERSION:
             raise InputError(f"{path}: its format is {version}; upgrade tickweave to read it")
         return msgspec.json.decode(text, type=Manifest)
-    except (OSError, msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (OSError, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 

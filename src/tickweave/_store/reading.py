@@ -20,10 +20,16 @@ def open_table(partition: Path, table: str, **settings: Any) -> Any:
     return pq.ParquetFile(pa.OSFile(os.fsencode(partition / f"{table}.parquet")), **settings)
 
 
-def sized_gaps(partition: Path) -> list[dict[str, Any]]:
-    """The channel, session and ends of each gap whose size is known."""
-    columns = ["channel", "session", "gap_start", "gap_end"]
-    return list(open_table(partition, "gaps").read(columns).drop_null().to_pylist())
+def read_table(partition: Path, table: str, columns: list[str]) -> Any:
+    """Read some columns of one table. Format 1 has no venue in its gaps, so that reads as null."""
+    try:
+        with open_table(partition, table) as file:
+            rows = file.read(columns)
+        if table == "gaps" and "venue" in columns and "venue" not in rows.column_names:
+            rows = rows.append_column("venue", pa.nulls(len(rows), pa.string()))
+        return rows.select(columns)
+    except (OSError, KeyError, pa.ArrowException) as error:
+        raise InputError(f"{partition}: cannot read {table}: {error}") from None
 
 
 def choose_partitions(store: File, feed: str | None, date: dt.date | str | None) -> list[Path]:
@@ -51,10 +57,7 @@ def read_store(
     parts = []
     for partition in choose_partitions(store, feed, date):
         manifest = read_manifest(partition)
-        try:
-            rows = open_table(partition, table).read(names)
-        except (OSError, pa.ArrowException) as error:
-            raise InputError(f"{partition}: cannot read {table}: {error}") from None
+        rows = read_table(partition, table, names)
         rows = rows.append_column("feed", pa.repeat(manifest.feed, len(rows)))
         parts.append(rows.append_column("date", pa.repeat(manifest.date, len(rows))))
     return pa.concat_tables(parts)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from .._decode.summary import SessionExtent
 from .manifest import MANIFEST, Manifest
-from .reading import open_table, sized_gaps
+from .reading import open_table, read_table
 
 
 def _by_channel(manifest: Manifest) -> dict[str, list[SessionExtent]]:
@@ -62,8 +62,10 @@ def losses(old: Manifest, new: Manifest, target: Path, staged: Path) -> Iterator
 def _lost_numbers(old: Manifest, new: Manifest, staged: Path) -> Iterator[str]:
     """Sessions with no id are numbered by their place in the input, so channels are compared."""
     channels, gaps = _by_channel(new), defaultdict(list)
-    for gap in sized_gaps(staged):
-        gaps[gap["channel"]].append(gap)
+    columns = ["channel", "session", "gap_start", "gap_end", "reason"]
+    for gap in read_table(staged, "gaps", columns).drop_null().to_pylist():
+        if gap["reason"] not in ("conflict", "unreadable"):
+            gaps[gap["channel"]].append(gap)
     # A channel is named after its lowest line, so one more line may rename it.
     renamed = {
         line + "".join(name.partition("/")[1:]): name

@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 from .._errors import InputError
 from .._tables.calendars import CALENDARS
 from .._tables.schemas import SCHEMAS, TABLES, Batch
+from .accounting import count_numbers, read_accounts
 from .manifest import FORMAT_VERSION, HANDLER_VERSION, Manifest, TableEntry, describe_file
-from .reading import sized_gaps
 from .workspace import sync
 
 MOST_DATES = 150  # each keeps up to six files open
@@ -115,11 +115,12 @@ class StagedDays:
 
 def validate(manifest: Manifest, folder: Path) -> None:
     """Refuse a day whose numbers do not add up, or none of whose events is on it."""
-    listed = sum(gap["gap_end"] - gap["gap_start"] + 1 for gap in sized_gaps(folder))
-    if listed != manifest.missing:
-        raise InputError(
-            f"{manifest.date}: the gap rows hold {listed:,} numbers, not {manifest.missing:,}"
-        )
+    for (channel, session), account in read_accounts(folder, manifest.sessions).items():
+        if not account.adds_up():
+            raise InputError(
+                f"{manifest.date}: the gap rows of {channel} session {session} hold "
+                f"{count_numbers(account.absent):,} numbers, not {account.missing:,}"
+            )
     for each in manifest.sessions:
         if each.received + each.missing != each.last - each.first + 1:
             raise InputError(

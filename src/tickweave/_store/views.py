@@ -55,7 +55,10 @@ def _view(store: Path, table: str, prices: set[int], sizes: set[int]) -> str:
     types = "{'feed': VARCHAR, 'date': DATE}"
     source = f"read_parquet('{pattern}', hive_types = {types}, union_by_name = true)"
     if table == "gaps":
-        return f"CREATE OR REPLACE VIEW gaps AS SELECT * FROM {source};\n"
+        return (  # the second part adds the column that partitions of format 1 lack
+            f"CREATE OR REPLACE VIEW gaps AS SELECT * FROM {source}\n"
+            "UNION ALL BY NAME SELECT NULL::VARCHAR AS venue WHERE false;\n"
+        )
     factor = " * coalesce(display_factor, 1)::DECIMAL(18, 9)"
     scaled = [
         _scaled(name, "price", prices, max(prices) + _DISPLAY_DECIMALS, factor)

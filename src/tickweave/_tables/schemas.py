@@ -86,6 +86,7 @@ _GAPS = {
     **dict.fromkeys(("gap_start", "gap_end", "ts_recv", "ts_event_start", "ts_event_end"), _INT),
     "symbols": _TEXTS,
     "reason": _CODE,
+    "venue": _NAME,
 }
 
 MESSAGE_TABLES = tuple(_OWN)

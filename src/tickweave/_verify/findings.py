@@ -17,7 +17,10 @@ KEY = ["channel", "session", "seq", "seq_index"]
 
 
 class CheckReport(msgspec.Struct, frozen=True, kw_only=True):
-    """`status` is "passed", "failed" or "skipped". `rows` names the first of `count` failures."""
+    """One check of one partition. `rows` names the first of `count` failures.
+
+    `status` is "passed", "failed", "incomplete" or "not checked".
+    """
 
     feed: str
     date: str
@@ -30,7 +33,7 @@ class CheckReport(msgspec.Struct, frozen=True, kw_only=True):
 
 class Findings:
     def __init__(self) -> None:
-        self.count, self.note, self.is_skipped = 0, "", False
+        self.count, self.note, self._status = 0, "", "passed"
         self.listed: list[str] = []
 
     def add(self, text: str) -> None:
@@ -46,7 +49,14 @@ class Findings:
             self.add(f"{table}, {key}: {cause.format(**row)}")
 
     def skip(self, note: str) -> None:
-        self.note, self.is_skipped = note, True
+        self.note, self._status = note, "not checked"
+
+    def mark_incomplete(self, note: str) -> None:
+        self.note, self._status = note, "incomplete"
+
+    @property
+    def status(self) -> str:
+        return "failed" if self.count else self._status
 
 
 @dataclass

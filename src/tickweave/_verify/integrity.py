@@ -1,6 +1,6 @@
 """The checks that the partition is what its manifest says, and accounts for every number."""
 
-from collections import defaultdict
+from collections import Counter
 from itertools import pairwise
 from typing import Any
 
@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._decode.summary import SessionExtent
+from .._store.accounting import SessionAccount, read_accounts
 from .._store.manifest import MANIFEST, combine_hashes, describe_file
-from .._store.reading import open_table, sized_gaps
+from .._store.reading import open_table
 from .._tables.schemas import MESSAGE_TABLES, TABLES
 from .findings import KEY, Findings, Partition, by_groups
 
@@ -37,9 +37,12 @@ def check_manifest(partition: Partition, findings: Findings) -> None:
 class _Coverage:
     """Which of a session's numbers have a row. Gaps take no room, however long they are."""
 
-    def __init__(self, extents: list[SessionExtent], gaps: list[tuple[int, int]]) -> None:
+    def __init__(self, account: SessionAccount) -> None:
+        extents, gaps = account.extents, account.absent
         self.first, self.last = min(e.first for e in extents), max(e.last for e in extents)
         self.without_rows = sum(each.without_rows for each in extents)
+        if account.adds_up():
+            self.without_rows += account.unlisted
         # Between two extents of one session, its numbers belong to another day.
         ordered = sorted((each.first, each.last) for each in extents)
         elsewhere = [(a[1] + 1, b[0] - 1) for a, b in pairwise(ordered) if b[0] > a[1] + 1]
@@ -67,28 +70,29 @@ class _Coverage:
         )
 
 
-def _check_gap_rows(partition: Partition, findings: Findings) -> dict[Any, list[tuple[int, int]]]:
-    """Return each session's gaps of known size."""
-    count, expected = open_table(partition.path, "gaps").metadata.num_rows, partition.manifest.gaps
-    if count != expected:
-        findings.add(f"it has {count:,} gap rows, and the manifest {expected:,}")
-    gaps = defaultdict(list)
-    for gap in sized_gaps(partition.path):
-        gaps[gap["channel"], gap["session"]].append((gap["gap_start"], gap["gap_end"]))
-    for (channel, session), own in gaps.items():
-        own.sort()
-        for one, other in pairwise(own):
-            if other[0] <= one[1]:
-                findings.add(f"{channel} session {session}: gaps {one} and {other} overlap")
-    return gaps
+def _report_gap_rows(partition: Partition, findings: Findings) -> None:
+    """Say what the gap rows leave in doubt, or that the source cannot show a gap."""
+    manifest, gaps = partition.manifest, partition.read("gaps")
+    if len(gaps) != manifest.gaps:
+        findings.add(f"it has {len(gaps):,} gap rows, and the manifest {manifest.gaps:,}")
+    if len(gaps):
+        reasons = Counter(gaps["reason"].to_pylist())
+        listed = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+        missing = f"; {manifest.missing:,} numbers are missing" if manifest.missing else ""
+        findings.mark_incomplete(f"gap rows: {listed}{missing}")
+    elif not manifest.is_numbered:
+        findings.skip("this source has no sequence numbers, so a missing message cannot be seen")
 
 
 def check_gaps(partition: Partition, findings: Findings) -> None:
     """Every number of a session has a row, is in one gap row, or is counted as making no rows."""
-    extents, gaps = defaultdict(list), _check_gap_rows(partition, findings)
-    for extent in partition.manifest.sessions:
-        extents[extent.channel, extent.session].append(extent)
-    sessions = {key: _Coverage(own, gaps[key]) for key, own in extents.items()}
+    _report_gap_rows(partition, findings)
+    accounts = read_accounts(partition.path, partition.manifest.sessions)
+    for (channel, session), account in accounts.items():
+        for one, other in pairwise(account.absent):
+            if other[0] <= one[1]:
+                findings.add(f"{channel} session {session}: gaps {one} and {other} overlap")
+    sessions = {key: _Coverage(account) for key, account in accounts.items()}
     for table in MESSAGE_TABLES:
         for rows in partition.batches(table):
             for key, places in by_groups(rows, KEY[:2]):

@@ -36,12 +36,11 @@ def _run_checks(path: Path, checks: dict[str, Check]) -> Iterator[CheckReport]:
             check(partition, findings)
         except (InputError, OSError, KeyError, pa.ArrowException) as error:
             findings.add(f"it cannot be read: {error}")
-        status = "failed" if findings.count else "skipped" if findings.is_skipped else "passed"
         yield CheckReport(
             feed=feed,
             date=date,
             check=name,
-            status=status,
+            status=findings.status,
             note=findings.note,
             count=findings.count,
             rows=findings.listed,

@@ -22,9 +22,9 @@ from .._sources.inputs import Progress
 from .._store.manifest import list_partitions, read_manifest
 from .._store.reading import choose_partitions, open_table
 from .._tables.calendars import CALENDARS
+from .._tables.gaps import END_OF_TIME
 
 BATCH_ROWS = 131_072
-END_OF_TIME = 2**63 - 1
 
 # CME's trade date turns half an hour before anything can trade.
 _CLOSED_NS = {"cme": 1800 * 10**9}

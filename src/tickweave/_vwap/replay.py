@@ -13,9 +13,10 @@ from .._config import DAY_NS
 from .._core import TRADE_COLUMNS, VwapCore
 from .._decode.row_fields import NAMES
 from .._errors import InputError
+from .._tables.gaps import END_OF_TIME
 from .batches import prepare
 from .config import VwapConfig
-from .days import END_OF_TIME, Day, Gap
+from .days import Day, Gap
 
 _ACTIONS = pa.array(NAMES["action"])
 _UNKNOWN = NAMES["action"].index("unknown")
