@@ -1,0 +1,1 @@
+"""The half of the referee that uses real processes, sockets and time."""

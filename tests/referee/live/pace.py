@@ -1,0 +1,76 @@
+"""Keeps a verdict on real processes from depending on the speed of the machine.
+
+A scenario moves in rounds, and ends each by waiting for the product to answer. So a long round
+shows that the referee or the product was kept from running. That can fake a loss or a silence, so a
+run that fails after a long round is played again with longer waits, and is not held against the
+product.
+"""
+
+import datetime as dt
+import time
+
+from ..scenario import Violation
+
+ROUND_SECONDS = 0.005
+SCALES = (1, 3, 9, 27)
+
+
+class TooSlowToJudge(Exception):
+    """The machine was too busy for any verdict, even with the longest waits."""
+
+
+class Pace:
+    def __init__(self, scale):
+        self.scale = scale
+        self.hole_wait_seconds = 0.3 * scale
+        self.silence_seconds = 0.5 * scale
+        self.deadline_seconds = 8 + 4 * scale
+        self.was_late = False
+        self._last_round = None
+
+    def end_round(self):
+        time.sleep(ROUND_SECONDS)
+        now = time.monotonic()
+        if self._last_round is not None and now - self._last_round > self.hole_wait_seconds / 2:
+            self.was_late = True
+        self._last_round = now
+
+    def pause(self):
+        """Leave the time until the next round uncounted, because no copy is on its way."""
+        self._last_round = None
+
+    def until(self, is_met, rule, describe, step=None):
+        """Take steps until the condition holds. If it never does, the rule is broken."""
+        deadline = time.monotonic() + self.deadline_seconds
+        while not is_met():
+            if time.monotonic() > deadline:
+                raise Violation(rule, describe() if callable(describe) else describe)
+            if step:
+                step()
+            else:
+                time.sleep(ROUND_SECONDS)
+                self.pause()
+
+
+def today():
+    return dt.datetime.now(dt.UTC).date()
+
+
+def patiently(play):
+    """Turn `play(schedule, pace)` into a scenario's `run(schedule)`.
+
+    A run that fails across midnight UTC is also played again, since its schedule did not ask for a
+    new date.
+    """
+
+    def run(schedule):
+        for scale in SCALES:
+            pace, began_on = Pace(scale), today()
+            try:
+                return play(schedule, pace)
+            except Violation:
+                if today() == began_on and not pace.was_late:
+                    raise
+        raise TooSlowToJudge(f"rounds still took over {pace.hole_wait_seconds / 2:g} seconds")
+
+    return run

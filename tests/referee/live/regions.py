@@ -1,0 +1,381 @@
+"""Plays one venue's trades to two regions, with a schedule's faults, and remembers what it sent.
+
+One region is damaged and the other is whole, so the rules leave no room for a loss, except under
+the faults that befall both regions or the venue itself. Most faults touch a single symbol, so that
+one short run tries many at once.
+"""
+
+import random
+import re
+import time
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from ..scenario import Violation
+from ..schedule import BOTH
+from .websocket_server import BINARY, on_the_wire
+from .websocket_venues import MILLISECOND, VENUES, TrueTrade
+
+REGIONS = ("tokyo", "virginia")
+LETTERS = "ABCDEFGH"
+SECOND = 10**9
+FORTY_MINUTES = 2400 * SECOND
+RESTART_PAUSE_SECONDS = 1.2
+
+# These strike a few symbols, in the damaged region.
+ON_SYMBOLS = (
+    "loss",
+    "repeat",
+    "reorder",
+    "flip",
+    "cut",
+    "old_session",
+    "wild_time",
+    "wild_id",
+    "replay",
+)
+# These strike the whole of the damaged region.
+ON_A_REGION = ("lag", "silence", "reconnect", "foreign", "old_trades")
+# These strike a few symbols in both regions, or the whole venue.
+ON_SYMBOLS_OF_BOTH = ("alternate_loss", "lost_tail", "restart")
+ON_THE_VENUE = ("outage", "old_venue")
+SYMBOLS_STRUCK = 3
+
+
+def kinds_for(venue):
+    kinds = ON_SYMBOLS + ON_A_REGION + ON_SYMBOLS_OF_BOTH + ON_THE_VENUE
+    # Only numbers can be wild or start again, and only a heartbeat can show a loss at the tail.
+    impossible = {"text_ids": ("wild_id", "restart", "lost_tail"), "binance": ("lost_tail",)}
+    return tuple(kind for kind in kinds if kind not in impossible.get(venue.name, ()))
+
+
+@dataclass
+class Playing:
+    """A fault of the schedule, and how far it has got."""
+
+    kind: str
+    start: int
+    end: int
+    symbol: str | None
+    choices: random.Random
+    has_begun: bool = False
+    is_over: bool = False
+
+    def pick(self, options):
+        """Make the same choice in each round, as a stuck bit would."""
+        return random.Random(f"{self.symbol} {self.start} {self.end}").choice(options)
+
+
+class Regions:
+    """`region_statuses()` asks the product for each region's `status`, by the region's name."""
+
+    def __init__(self, server, venue, schedule, pace, *, first_ids=(1, 5_000, 2**33)):
+        self.server, self.venue, self.pace = server, venue, pace
+        self.choices = random.Random(schedule.seed)
+        self.symbols = [venue.symbol(letter) for letter in LETTERS]
+        is_first_whole = any(fault.where == "b" for fault in schedule.faults)
+        self.damaged, self.whole = reversed(REGIONS) if is_first_whole else REGIONS
+        self.rounds = schedule.length
+        self.region_statuses = None
+        self.round = 0
+        faults = schedule.of_kind(*kinds_for(venue))
+        self.faults = [each for fault in faults for each in self._prepare(fault)]
+
+        self.history = {symbol: [] for symbol in self.symbols}
+        self.past = defaultdict(set)  # Real trades from before the run, which a region sent anyway.
+        self.brought = set()  # The trades of which a good copy came on time.
+        self.contradicted = set()  # The symbols of which a copy differed from the truth.
+        self.restarted = set()
+        self.has_lost_both = False
+        self.sent_unreadable = False
+
+        self._first_id = {symbol: self.choices.choice(first_ids) for symbol in self.symbols}
+        self._next_id = dict(self._first_id)
+        self._numbering = dict.fromkeys(self.symbols, 0)
+        self._paused_until = dict.fromkeys(self.symbols, 0.0)
+        self._ended = set()
+        self._greeted = {}
+        self._reordered = defaultdict(list)
+        self._lagging = []
+        self._began_ns = time.time_ns() // MILLISECOND * MILLISECOND
+
+    def _prepare(self, fault):
+        kind, start, choices = fault.kind, fault.at, fault.random()
+        if fault.where == BOTH and kind == "silence":
+            kind = "quiet_venue"
+        elif fault.where == BOTH and kind == "loss" and self.venue.is_numbered:
+            kind = "loss_on_both"
+        if kind == "old_venue":
+            start = 0
+        elif fault.where == BOTH and kind != "old_trades":
+            start = max(start, 3)  # Nothing can show the loss of a symbol's very first trades.
+        is_wide = fault.kind in ON_A_REGION + ON_THE_VENUE
+        for symbol in [None] if is_wide else choices.sample(self.symbols, SYMBOLS_STRUCK):
+            own_choices = random.Random(choices.random())
+            yield Playing(kind, start, start + fault.size, symbol, own_choices)
+
+    def source(self, regions=REGIONS):
+        urls = {region: self.server.url(region) for region in regions}
+        quiet = {} if self.venue.name == "coinbase" else {"keep_alive_seconds": 0.1}
+        return self.venue.source(self.symbols) | quiet | {"regions": urls}
+
+    def are_connected(self):
+        return all(self.server.connection(region) for region in REGIONS)
+
+    def is_trading(self, symbol):
+        return symbol not in self._ended and time.monotonic() >= self._paused_until[symbol]
+
+    def play(self, each_round=None):
+        """Play until every fault is over, and then a few rounds with none."""
+
+        def step():
+            if each_round:
+                each_round(self.round)
+            self.step()
+
+        self.pace.until(self.are_connected, 5, "a region never connected")
+        while self.round < self.rounds or any(self.round <= fault.end for fault in self.faults):
+            step()
+        for fault in self.faults:
+            self.pace.until(
+                lambda fault=fault: fault.is_over,
+                3,
+                f"under {fault.kind}, a region that brings nothing new is still called ACTIVE",
+                step,
+            )
+        self.pace.until(self.are_connected, 5, "a region did not connect again", step)
+        self.pace.until(
+            lambda: time.monotonic() > max(self._paused_until.values()),
+            5,
+            "the venue never came back",
+            step,
+        )
+        for _ in range(5):
+            step()
+
+    def step(self):
+        active = self._advance_faults()
+        kinds = {fault.kind for fault in active}
+        self._greet(kinds)
+        is_whole_connected = self._is_greeted(self.whole)
+        self.has_lost_both |= not is_whole_connected
+        now_ns = time.time_ns() // MILLISECOND * MILLISECOND
+        now_ns -= FORTY_MINUTES if "old_venue" in kinds else 0
+
+        whole, damaged = [], []
+        for symbol in [] if "quiet_venue" in kinds else self.symbols:
+            own = [fault for fault in active if fault.symbol == symbol]
+            if self.is_trading(symbol):
+                trade = self._trade(symbol, now_ns)
+                self._copy(trade, own, whole, damaged, is_whole_connected)
+            if self.history[symbol] and self.round % 8 == 7:
+                heartbeat = self.venue.heartbeat(self.history[symbol][-1], now_ns)
+                if heartbeat and self._next_id[symbol] > 1:
+                    whole.append(on_the_wire(heartbeat))
+                    damaged.append(on_the_wire(self._wild_heartbeat(heartbeat, own, now_ns)))
+        damaged = self._damage_region(damaged, active)
+
+        # The damaged region usually comes first, since that is the harder case.
+        sends = [(self.damaged, damaged), (self.whole, whole)]
+        for region, frames in sends if self.choices.random() < 0.75 else reversed(sends):
+            self._send(region, frames)
+        self.round += 1
+        self.pace.end_round()
+
+    def _advance_faults(self):
+        active = []
+        for fault in self.faults:
+            if fault.is_over or self.round < fault.start:
+                continue
+            if not fault.has_begun:
+                fault.has_begun = True
+                self._begin(fault)
+            if self.round >= fault.end and self._has_been_noticed(fault):
+                fault.is_over = True
+                if fault.kind == "lost_tail":
+                    self._ended.add(fault.symbol)
+            else:
+                active.append(fault)
+        return active
+
+    def _has_been_noticed(self, fault):
+        """A fault that stops progress lasts until the product's status admits it."""
+        if fault.kind not in ("silence", "old_trades", "quiet_venue", "old_venue"):
+            return True
+        statuses = self.region_statuses()
+        stalled = [self.damaged] if fault.kind in ON_A_REGION else REGIONS
+        return all(statuses[region] != "ACTIVE" for region in stalled)
+
+    def _begin(self, fault):
+        if fault.kind == "restart" and self.is_trading(fault.symbol):
+            self._numbering[fault.symbol] += 1
+            self._next_id[fault.symbol] = 1
+            self._paused_until[fault.symbol] = time.monotonic() + RESTART_PAUSE_SECONDS
+            self.restarted.add(fault.symbol)
+        elif fault.kind == "reconnect":
+            self._cut_connection(self.damaged, fault.choices)
+        elif fault.kind == "outage":
+            for region in REGIONS:
+                self._cut_connection(region, fault.choices)
+
+    def _cut_connection(self, region, choices):
+        if connection := self.server.connection(region):
+            if choices.random() < 0.5:  # The connection ends in the middle of a frame.
+                connection.write(on_the_wire(b'{"type":"match","trade_id":1}')[:20])
+            connection.close()
+
+    def _is_greeted(self, region):
+        connection = self.server.connection(region)
+        return connection is not None and connection is self._greeted.get(region)
+
+    def _greet(self, kinds):
+        for region in REGIONS:
+            connection = self.server.connection(region)
+            if connection is None or self._is_greeted(region):
+                continue
+            self._greeted[region] = connection
+            frames = [self.venue.acknowledgement(self.symbols)]
+            if region == self.whole or not kinds & {"silence", "old_trades"}:
+                frames += self.venue.greeting(self.history.values())
+            self._send(region, map(on_the_wire, frames))
+
+    def _send(self, region, frames):
+        if self._is_greeted(region):
+            connection = self._greeted[region]
+            connection.write(b"".join(frames))
+            if not connection.wait_until_read(self.pace.deadline_seconds):
+                raise Violation(5, f"the product has stopped reading from {region}")
+
+    def _made_up(self, symbol, numbering, number, ts_event):
+        values = random.Random(f"{symbol} {numbering} {number}")
+        price, size = Decimal(values.randint(9_000, 11_000)), Decimal(values.randint(1, 5_000))
+        side = values.choice(["buy", "sell"])
+        return TrueTrade(symbol, numbering, number, ts_event, price / 100, size / 1000, side)
+
+    def _trade(self, symbol, now_ns):
+        trade = self._made_up(symbol, self._numbering[symbol], self._next_id[symbol], now_ns)
+        self._next_id[symbol] += 1
+        self.history[symbol].append(trade)
+        return trade
+
+    def _copy(self, trade, faults, whole, damaged, is_whole_connected):
+        """Add each region's copies of a trade to its frames."""
+        kinds = {fault.kind for fault in faults}
+        frames = [self.venue.frame(trade)]
+        if kinds & {"loss_on_both", "lost_tail"}:
+            return
+        if "alternate_loss" in kinds and self._can_rely_on_damaged_region(trade.symbol):
+            (damaged if self.round % 2 else whole).append(on_the_wire(frames[0]))
+            self.brought.add(trade)
+            return
+        whole.append(on_the_wire(frames[0]))
+        if is_whole_connected:
+            self.brought.add(trade)
+            for fault in faults:
+                if fault.kind in ON_SYMBOLS:
+                    frames = getattr(self, f"_{fault.kind}")(frames, trade, fault)
+        if "reorder" not in kinds:
+            frames += reversed(self._reordered.pop(trade.symbol, []))
+        damaged.extend(map(on_the_wire, frames))
+
+    def _can_rely_on_damaged_region(self, symbol):
+        others = [fault for fault in self.faults if fault.kind != "alternate_loss"]
+        wide = (*ON_A_REGION, "outage", "quiet_venue")
+        is_disturbed = any(fault.symbol == symbol or fault.kind in wide for fault in others)
+        return not is_disturbed and all(map(self._is_greeted, REGIONS))
+
+    # Each fault on a symbol takes the damaged region's frames for a trade, and returns others.
+
+    def _loss(self, frames, trade, fault):
+        return []
+
+    def _repeat(self, frames, trade, fault):
+        return frames * 2
+
+    def _reorder(self, frames, trade, fault):
+        self._reordered[trade.symbol] += frames
+        return []
+
+    def _flip(self, frames, trade, fault):
+        self.contradicted.add(trade.symbol)
+        frame = bytearray(self.venue.frame(trade))
+        key = fault.choices.choice(self.venue.keys).encode()
+        value = re.search(b'"' + key + b'":"?([^",}]+)', frame)
+        # The low four bits often turn a digit into another digit, which no parser can see.
+        bit = fault.choices.choice([0, 0, 1, 1, 2, 3, 4, 5, 6])
+        frame[fault.choices.randrange(*value.span(1))] ^= 1 << bit
+        return [bytes(frame)]
+
+    def _cut(self, frames, trade, fault):
+        frame = self.venue.frame(trade)
+        return [frame[: fault.choices.randrange(len(frame))]]
+
+    def _old_session(self, frames, trade, fault):
+        self.contradicted.add(trade.symbol)
+        base = fault.pick([1, trade.number + 3, trade.number + 900_000])
+        age = 86_400 * SECOND - self.round * MILLISECOND
+        old = self._made_up(trade.symbol, -1, base + self.round, self._began_ns - age)
+        old = replace(old, numbering=-1 - fault.start)
+        self.past[trade.symbol].add(old)
+        return [self.venue.frame(old), *frames]
+
+    def _wild_time(self, frames, trade, fault):
+        self.contradicted.add(trade.symbol)
+        seconds = fault.choices.choice([2, 3_600, 86_400, 315_360_000, -3_600, -315_360_000])
+        return [self.venue.frame(replace(trade, ts_event=trade.ts_event + seconds * SECOND))]
+
+    def _wild_id(self, frames, trade, fault):
+        self.contradicted.add(trade.symbol)
+        bit = fault.pick([1, 4, 7, 12, 20, 30, 33, 50])
+        return [self.venue.frame(replace(trade, number=trade.number ^ 1 << bit))]
+
+    def _wild_heartbeat(self, heartbeat, faults, now_ns):
+        for fault in faults:
+            if fault.kind == "wild_id" and self._is_greeted(self.whole):
+                self.contradicted.add(fault.symbol)
+                last = self.history[fault.symbol][-1]
+                return self.venue.heartbeat(replace(last, number=last.number + 2**20), now_ns)
+        return heartbeat
+
+    def _replay(self, frames, trade, fault):
+        earlier = [old for old in self.history[trade.symbol][:-1] if old in self.brought]
+        return [*map(self.venue.frame, earlier[-fault.choices.randint(1, 30) :]), *frames]
+
+    def _damage_region(self, frames, faults):
+        kinds = {fault.kind for fault in faults}
+        if "lag" in kinds:
+            self._lagging += frames
+            frames = []
+        else:
+            frames, self._lagging = self._lagging + frames, []
+        if "silence" in kinds:
+            return [on_the_wire(self.venue.acknowledgement(self.symbols))]
+        if "old_trades" in kinds:
+            return [on_the_wire(self.venue.frame(old)) for old in self._old_trades()]
+        for fault in faults:
+            if fault.kind == "foreign":
+                frames = [self._foreign_payload(fault.choices), *frames]
+        return frames
+
+    def _old_trades(self):
+        """Return what a region that is forty minutes behind would bring in this round."""
+        ts_event = self._began_ns - FORTY_MINUTES + self.round * MILLISECOND
+        for symbol in self.symbols:
+            number = self._first_id[symbol] - 4_000 + self.round
+            if 0 < number < self._first_id[symbol]:
+                self.past[symbol].add(old := self._made_up(symbol, 0, number, ts_event))
+                yield old
+
+    def _foreign_payload(self, choices):
+        trade = self._made_up(choices.choice(self.symbols), 0, 77, self._began_ns)
+        others = [venue.frame(trade) for venue in VENUES if venue.name != self.venue.name]
+        if self.venue.is_numbered:
+            others.append(self.venue.frame(replace(trade, symbol=self.venue.symbol("Z"))))
+        payload = choices.choice(
+            [*others, b"[]", b"null", b"[" * 5_000, b"<html>502 Bad Gateway</html>", None]
+        )
+        if payload is None:
+            return on_the_wire(choices.randbytes(60), BINARY)
+        self.sent_unreadable |= payload.startswith(b"<") and self._is_greeted(self.damaged)
+        return on_the_wire(payload)
