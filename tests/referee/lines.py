@@ -3,12 +3,14 @@
 import random
 from typing import NamedTuple
 
-from .market import DAY, MICROSECOND, MILLISECOND, MORNING, SECOND, play
-from .schedule import BOTH
+from .market import DAY, MICROSECOND, MILLISECOND, MORNING, SECOND, play, postpone
+from .schedule import BOTH, DECEPTIVE_FAULTS
 from .venues.venue import Session
 
-HEARTBEAT_PAUSE = 300 * MILLISECOND
-HEARTBEATS = 4
+SERVER_FAULTS = ("slow_server", "wrong_server", "dead_server")
+# When heartbeats follow a session's last message. A failing server needs time to be tried again.
+SHORT_TAIL = tuple(range(300 * MILLISECOND, 1500 * MILLISECOND, 300 * MILLISECOND))
+LONG_TAIL = (*SHORT_TAIL, *range(4 * SECOND, 160 * SECOND, 4 * SECOND))
 # A copy that takes no longer than this is on time by every default in the product.
 ON_TIME = 2 * MILLISECOND
 LAGS = (MILLISECOND, 20 * MILLISECOND, 700 * MILLISECOND, 11 * SECOND, 2400 * SECOND)
@@ -40,37 +42,58 @@ class Traffic(NamedTuple):
     sessions: list[Session]  # the live ones, in order
     old_session: Session
     packets: list[Packet]  # of both lines, in order of arrival
+    honest_lines: frozenset[int]  # those that may lose or delay packets, but never deceive
 
     def session(self, ordinal):
         return self.sessions[ordinal - 1] if ordinal else self.old_session
 
-    def numbers_that_came(self, delay=None):
-        """Return each (session, number) of which a true copy came, within `delay` if given."""
-        return {
-            (packet.session, number)
-            for packet in self.packets
-            if not packet.is_damaged and (delay is None or packet.arrival - packet.sent <= delay)
-            for number in packet.numbers
-        }
+    def is_good_copy(self, packet):
+        return packet.line in self.honest_lines and packet.arrival - packet.sent <= ON_TIME
+
+    def good_numbers(self):
+        """Return each (session, number) that an honest line brought on time."""
+        good = filter(self.is_good_copy, self.packets)
+        return {(packet.session, number) for packet in good for number in packet.numbers}
+
+    def false_packets(self):
+        return [packet for packet in self.packets if packet.is_damaged or not packet.session]
+
+    def trades(self):
+        return [m.trade for session in self.sessions for m in session.messages if m.trade]
 
 
-def make_session(venue, ordinal, events):
+def make_session(venue, ordinal, events, tail=SHORT_TAIL):
     """A session ends as its venue ends one: with a last message, or with numbered heartbeats."""
     messages = venue.encode(events)
-    if hasattr(venue, "closing_message"):
+    if venue.closing_message:
         messages.append(venue.closing_message(messages[-1], messages[-1].time + MILLISECOND))
-    for _ in range(HEARTBEATS * hasattr(venue, "idle_message")):
-        messages.append(venue.idle_message(messages[-1], messages[-1].time + HEARTBEAT_PAUSE))
-    return Session(ordinal, messages)
+    last = messages[-1]
+    heartbeats = [last.time + delay for delay in tail]
+    if venue.idle_message:
+        return Session(ordinal, messages + [venue.idle_message(last, t) for t in heartbeats], [])
+    return Session(ordinal, messages, heartbeats)
 
 
 def make_sessions(venue, schedule, start):
-    """A restart ends one session and begins another, whose numbers and ids start again."""
-    cuts = sorted({max(4, min(each.at, schedule.length)) for each in schedule.of_kind("restart")})
+    """A restart ends one session and begins another, whose numbers start again.
+
+    At the turn of a trade date, a venue that closes each day starts a session on the next day.
+    Any other goes on numbering after a break of eight hours.
+    """
+    turns = [max(4, min(each.at, schedule.length)) for each in schedule.of_kind("date_turn")][:1]
+    restarts = {max(4, min(each.at, schedule.length)) for each in schedule.of_kind("restart")}
+    lengths = [*sorted(restarts.union(turns if venue.closing_message else ())), schedule.length]
     sessions = []
-    for ordinal, length in enumerate([*cuts, schedule.length], 1):
-        sessions.append(make_session(venue, ordinal, play(schedule.seed + ordinal, length, start)))
-        start = sessions[-1].messages[-1].time + (HEARTBEATS + 1) * HEARTBEAT_PAUSE
+    for ordinal, length in enumerate(lengths, 1):
+        events = play(schedule.seed + ordinal, length, start, first_id=1000 * ordinal)
+        is_last = ordinal == len(lengths)
+        if turns and is_last and not venue.closing_message:
+            events = postpone(events, turns[0], 8 * 3600 * SECOND)
+        tail = LONG_TAIL if is_last and schedule.of_kind(*SERVER_FAULTS) else SHORT_TAIL
+        sessions.append(make_session(venue, ordinal, events, tail))
+        start = (
+            events[-1].time + 2 * SECOND + DAY * (length in turns and bool(venue.closing_message))
+        )
     return sessions
 
 
@@ -85,10 +108,9 @@ def send_session(venue, session, line, seed):
         numbers, data = range(first, first + len(batch)), venue.packet(session, first, batch)
         packets.append(Packet(0, line, data, session.ordinal, numbers, batch[-1].time))
         first += len(batch)
-    for beat in range(1, HEARTBEATS + 1):
-        time = messages[-1].time + beat * HEARTBEAT_PAUSE
-        if data := venue.heartbeat(session, first, time):
-            packets.append(Packet(0, line, data, session.ordinal, range(first, first), time))
+    for time in session.heartbeats:
+        data = venue.heartbeat(session, first, time)
+        packets.append(Packet(0, line, data, session.ordinal, range(first, first), time))
     return packets
 
 
@@ -241,4 +263,6 @@ def make_traffic(venue, schedule, start=MORNING):
         for fault in schedule.on_line(name):
             faults.apply(fault)
         packets += on_line
-    return Traffic(sessions, old_session, sorted(packets, key=lambda packet: packet.arrival))
+    deceptive = {fault.where for fault in schedule.of_kind(*DECEPTIVE_FAULTS)}
+    honest = frozenset(line for line, name in enumerate(BOTH) if name not in deceptive)
+    return Traffic(sessions, old_session, sorted(packets, key=lambda each: each.arrival), honest)

@@ -70,8 +70,8 @@ def window_start(now, seconds):
     return (now // SECOND - seconds + 1) * SECOND
 
 
-def play(seed, length, start=MORNING):
-    """Return `length` events. Ids start at 1, and the books start empty."""
+def play(seed, length, start=MORNING, first_id=1):
+    """Return `length` events. The books start empty."""
     rng, time = random.Random(seed), start
     orders, trades, events = {}, [], []
 
@@ -79,7 +79,7 @@ def play(seed, length, start=MORNING):
         ticks = rng.randint(1, 4) * (-1 if side == BID else 1)
         return Order(number, symbol, side, (10_000 + ticks) * CENT, rng.randint(2, 9) * 100)
 
-    for number in range(1, length + 1):
+    for number in range(first_id, first_id + length):
         time += rng.choice(PAUSES) + rng.randrange(MICROSECOND)
         kinds = ["add", "add", "hidden"] + ["execute", "execute", "delete", "replace"] * bool(
             orders
@@ -105,3 +105,15 @@ def play(seed, length, start=MORNING):
             trades.append(trade)
         events.append(Event(kind, time, symbol, old, new, trade, tuple(orders.values())))
     return events
+
+
+def postpone(events, index, delay):
+    """Move the events from `index` on to a later trade date, where no earlier trade is busted."""
+    later = []
+    for event in events[index:]:
+        time = event.time + delay
+        if event.kind != "bust":
+            later.append(
+                event._replace(time=time, trade=event.trade and event.trade._replace(time=time))
+            )
+    return events[:index] + later

@@ -63,14 +63,16 @@ class Mdp3(Venue):
             if trade:
                 tail = struct.pack("<BBI", 1, DELETE if trade.is_cancel else NEW, trade.id)
                 data = incremental(48, time, not changes, entry(symbol, *trade[3:5], tail), 16)
-                messages.append(Message(time, data, before, trade))
+                messages.append(Message(time, data, before, trade, is_mid_event=bool(changes)))
             for change in changes:
                 is_last = change is changes[-1]
                 action = NEW if change.is_new else CHANGE if change.size else DELETE
                 tail = bytes([change.place, action, b"01"[change.side]])
                 data = incremental(46, time, is_last, entry(symbol, *change[1:3], tail), 24)
                 orders, row = event.orders if is_last else before, (symbol, *change[1:3])
-                messages.append(Message(time, data, orders, book_rows=(row,)))
+                messages.append(
+                    Message(time, data, orders, book_rows=(row,), is_mid_event=not is_last)
+                )
         return messages
 
     def idle_message(self, last, time):
@@ -79,9 +81,6 @@ class Mdp3(Venue):
     def packet(self, session, first, messages):
         [message] = messages
         return struct.pack("<IQ", first, message.time + MICROSECOND) + message.data
-
-    def heartbeat(self, session, next_number, time):
-        return None
 
     def units(self, packet):
         return [packet[12:]]

@@ -16,11 +16,13 @@ class Message(NamedTuple):
     trade: Trade | None = None
     book_rows: tuple = ()  # the (symbol, price, size) of each
     makes_rows: bool = True
+    is_mid_event: bool = False
 
 
 class Session(NamedTuple):
     ordinal: int  # an old session is 0, and the live ones count from 1
     messages: list[Message]
+    heartbeats: list[int] = ()  # the times of those that follow the last message
 
     def message(self, number):
         return self.messages[number - 1] if 1 <= number <= len(self.messages) else None
@@ -37,6 +39,9 @@ class Venue:
     most_in_packet = 4
     lines_pack_alike = False
     names_sessions = True
+    # Each takes the last message and a time, where the venue has such a message.
+    closing_message = None  # ends the day
+    idle_message = None  # a heartbeat that uses up a number
 
     def encode(self, events):
         """Return the messages of a session."""
@@ -46,7 +51,7 @@ class Venue:
         raise NotImplementedError
 
     def heartbeat(self, session, next_number, time):
-        """Return a packet that says that all below `next_number` has been sent, or None."""
+        """Return a packet that says that all below `next_number` has been sent."""
         raise NotImplementedError
 
     def units(self, packet):

@@ -1,0 +1,147 @@
+"""A capture of each line into `arbitrate`, `read_batches`, and the store with its VWAP."""
+
+import datetime as dt
+import tempfile
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import tickweave
+
+from .. import pcap
+from ..lines import make_traffic
+from ..market import DAY, MIDNIGHT, SECOND
+from ..row_rules import Row, could_be_misled, judge_rows
+from ..scenario import Rule, Scenario, require
+from ..schedule import LINE_FAULTS
+from ..stream_rules import Delivered, Doubt, StreamJudge, bytes_agree
+from ..venues import DECODED_VENUES, VENUES
+from .store_rules import judge_verify, judge_vwap, read_tables
+
+FIRST_DATE = dt.date(2026, 3, 2)
+
+
+def cut_short(venue, schedule, line, packets, records):
+    """Return the packets that a file keeps whole, and the start of the record that it cuts.
+
+    Where the venue ends its day with a message, a cut between two records can be seen too.
+    """
+    for fault in schedule.of_kind("cut_file")[:1]:
+        if fault.detail % 3 in (line, 2) and len(packets) > 8:
+            count = 4 + fault.at % (len(packets) - 8)
+            size = fault.random().randrange(1, len(records[count]))
+            is_clean = venue.closing_message and fault.size > 1
+            return packets[:count], b"" if is_clean else records[count][:size]
+    return packets, b""
+
+
+@contextmanager
+def captured(venue, schedule):
+    """Give the folder, the two files in it, and the traffic that they hold."""
+    traffic, kept = make_traffic(venue, schedule), []
+    checksums = ("absent", "offloaded", "true")[schedule.seed % 3]
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, f"{name}.pcap") for name in "ab"]
+        for line, path in enumerate(paths):
+            packets = [packet for packet in traffic.packets if packet.line == line]
+            records = [pcap.record(packet, checksums) for packet in packets]
+            packets, rest = cut_short(venue, schedule, line, packets, records)
+            path.write_bytes(pcap.HEADER + b"".join(records[: len(packets)]) + rest)
+            kept += packets
+        yield Path(folder), paths, traffic._replace(packets=kept)
+
+
+def is_recognisable(traffic):
+    """A few packets of which some are false may be refused, as no feed that is known."""
+    return len(traffic.good_numbers()) >= 12
+
+
+def run_arbitrate(venue, schedule):
+    with captured(venue, schedule) as (folder, paths, traffic):
+        if not is_recognisable(traffic):
+            return
+        report = tickweave.arbitrate(paths, out=folder / "merged.pcap")
+        payloads = list(pcap.payloads((folder / "merged.pcap").read_bytes()))
+    sessions = (traffic.old_session, *traffic.sessions)
+    ordinals = {m.data: each.ordinal for each in sessions for m in each.messages if m.makes_rows}
+    delivered, label = [], 1
+    for payload in payloads:
+        # The file does not name sessions for every protocol, so the bytes tell which it is.
+        for number, unit in enumerate(venue.units(payload), venue.first_number(payload)):
+            label = ordinals.get(unit, label)
+            delivered.append(Delivered(label, number, unit))
+    doubts = [
+        Doubt(None, gap.first, gap.last, getattr(gap, "reason", "lost"))
+        for channel in report.channels
+        for gap in channel.gaps
+    ]
+    StreamJudge(venue, schedule, traffic, delivered, doubts, bytes_agree).check(may_join_late=True)
+
+
+def judge_tables(venue, schedule, traffic, tables):
+    """`tables` has a list of dicts for each table. Its rows are put in the order of their keys."""
+    rows, times = [], {}
+    for table in ("trades", "book", "status", "reference"):
+        for each in tables.get(table, ()):
+            label, values = (each["channel"], each["session"]), map(each.get, Row._fields[3:])
+            rows.append(Row(label, each["seq"], table, *values))
+            times.setdefault(label, []).append(each["ts_event"] or 0)
+    order = {label: median(each) for label, each in times.items()}
+    rows.sort(key=lambda row: (order[row.label], str(row.label), row.seq or 0))
+    doubts = {
+        Doubt((gap["channel"], gap["session"]), gap["gap_start"], gap["gap_end"], gap["reason"])
+        for gap in tables.get("gaps", ())
+    }
+    judge_rows(venue, schedule, traffic, rows, sorted(doubts, key=str))
+
+
+def run_read_batches(venue, schedule):
+    tables = {}
+    with captured(venue, schedule) as (_, paths, traffic):
+        if not is_recognisable(traffic):
+            return
+        for batch in tickweave.read_batches(paths):
+            tables.setdefault(batch.table, []).extend(batch.rows.to_pylist())
+    judge_tables(venue, schedule, traffic, tables)
+
+
+def trade_date(venue, time):
+    """CME's evening session belongs to the next day."""
+    evening = 7 * 3600 * SECOND * (venue.protocol == "mdp3")
+    return FIRST_DATE + dt.timedelta((time + evening - MIDNIGHT) // DAY)
+
+
+def run_store(venue, schedule):
+    with captured(venue, schedule) as (folder, paths, traffic):
+        if not is_recognisable(traffic):
+            return
+        tickweave.load(paths, store=folder / "store", feed="feed")
+        tables = read_tables(folder / "store")
+        judge_tables(venue, schedule, traffic, tables)
+        if could_be_misled(traffic) or any(not packet.session for packet in traffic.packets):
+            return  # An old session's trades are true, and rightly count on their own day.
+        days = {trade_date(venue, m.time): [] for each in traffic.sessions for m in each.messages}
+        for trade in traffic.trades():
+            days[trade_date(venue, trade.time)].append(trade)
+        stored = {
+            dt.date.fromisoformat(path.name[5:]) for path in folder.glob("store/feed=*/date=*")
+        }
+        message = f"the store has dates {sorted(stored - days.keys())}, on which nothing happened"
+        require(stored <= days.keys(), Rule.RIGHT_OR_FLAGGED, message)
+        judge_vwap(folder / "store", days, is_in_doubt=bool(tables["gaps"]))
+        judge_verify(folder / "store", tables["gaps"])
+
+
+def scenarios():
+    faults = (*LINE_FAULTS, "restart")
+    for venue in VENUES:
+        yield Scenario(
+            venue.protocol, "arbitrate", faults, partial(run_arbitrate, venue), weight=1.5
+        )
+    faults = (*faults, "loss", "date_turn", "cut_file")
+    for venue in DECODED_VENUES:
+        yield Scenario(
+            venue.protocol, "read_batches", faults, partial(run_read_batches, venue), weight=1.5
+        )
+        yield Scenario(venue.protocol, "store", faults, partial(run_store, venue), weight=0.4)

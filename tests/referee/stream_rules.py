@@ -1,0 +1,144 @@
+"""Holds a stream that was merged from numbered lines to the rules of trust."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from .scenario import Rule, Violation, require
+
+
+class Delivered(NamedTuple):
+    label: object  # the product's own name for the session
+    number: int
+    content: object
+
+
+class Doubt(NamedTuple):
+    label: object  # None if the sink does not say which session
+    first: int
+    last: int | None  # None if the end is unknown
+    reason: str
+
+    def covers(self, number):
+        return self.first <= number and (self.last is None or number <= self.last)
+
+
+def bytes_agree(unit, message):
+    return unit == message.data
+
+
+class StreamJudge:
+    """`agrees(content, message)` says whether what was delivered is that message."""
+
+    def __init__(self, venue, schedule, traffic, delivered, doubts, agrees):
+        self._venue, self._schedule, self._traffic = venue, schedule, traffic
+        self._delivered, self._doubts, self._agrees = delivered, doubts, agrees
+        self._good = traffic.good_numbers()
+        self._ordinals = self._match_labels()
+
+    def _is_true(self, delivered, ordinal):
+        message = self._traffic.session(ordinal).message(delivered.number)
+        return message is not None and self._agrees(delivered.content, message)
+
+    def _match_labels(self):
+        """A label stands for the session that most of its messages are from."""
+        votes = {each.label: Counter() for each in self._delivered}
+        for each in self._delivered:
+            for ordinal in range(len(self._traffic.sessions) + 1):
+                if self._is_true(each, ordinal) and self._makes_rows(ordinal, each.number):
+                    votes[each.label][ordinal] += 1000 if ordinal else 1
+        return {label: count.most_common(1)[0][0] for label, count in votes.items() if count}
+
+    def _makes_rows(self, ordinal, number):
+        return self._traffic.session(ordinal).message(number).makes_rows
+
+    def _reasons(self, ordinal, number):
+        return {
+            doubt.reason
+            for doubt in self._doubts
+            if doubt.covers(number) and self._ordinals.get(doubt.label, ordinal) == ordinal
+        }
+
+    def check_deliveries(self):
+        """Each message comes at most once, in order, and is true unless a conflict is flagged."""
+        last = (0, 0)
+        for each in self._delivered:
+            ordinal = self._ordinals.get(each.label)
+            if ordinal == 0:
+                continue  # An old session's messages are true, and are labelled as its own.
+            if ordinal is None:
+                self._check_stray(each)
+                continue
+            place = (ordinal, each.number)
+            require(place > last, Rule.ONE_GOOD_COPY_IS_ENOUGH, f"{place} came after {last}")
+            last = place
+            if not self._is_true(each, ordinal):
+                exists = self._traffic.session(ordinal).message(each.number) is not None
+                had_no_twin = exists and place not in self._good and self._traffic.false_packets()
+                is_flagged = "conflict" in self._reasons(*place)
+                require(is_flagged or had_no_twin, Rule.RIGHT_OR_FLAGGED, f"{each} is not true")
+
+    def _check_stray(self, delivered):
+        """Its whole session has no true message that makes rows."""
+        ordinals = range(len(self._traffic.sessions) + 1)
+        is_true = any(self._is_true(delivered, ordinal) for ordinal in ordinals)
+        is_flagged = "conflict" in self._reasons(None, delivered.number) or any(
+            doubt.label == delivered.label and doubt.reason == "conflict" for doubt in self._doubts
+        )
+        had_no_twin = not self._schedule.whole_lines() and self._traffic.false_packets()
+        message = f"{delivered} is of a session that never was"
+        require(is_true or is_flagged or had_no_twin, Rule.RIGHT_OR_FLAGGED, message)
+
+    def check_losses(self, *, may_join_late=False, nothing_is_lost=False):
+        """What an honest line brought on time is delivered, and anything else is in a gap."""
+        seen = {(self._ordinals.get(each.label), each.number) for each in self._delivered}
+        for session in self._traffic.sessions:
+            starts_anywhere = (
+                may_join_late and session.ordinal == 1
+            ) or self._venue.protocol == "mach"
+            has_begun = False
+            for number, message in enumerate(session.messages, 1):
+                place = (session.ordinal, number)
+                has_begun |= place in seen
+                if place in seen or not message.makes_rows:
+                    continue
+                reasons = self._reasons(*place)
+                if "conflict" in reasons:
+                    continue
+                if place in self._good or (nothing_is_lost and has_begun):
+                    said = f"it is flagged {', '.join(reasons)}" if reasons else "nothing says so"
+                    raise Violation(Rule.ONE_GOOD_COPY_IS_ENOUGH, f"{place} was lost, and {said}")
+                is_unseen = starts_anywhere and not has_begun
+                require(reasons or is_unseen, Rule.DOUBT_TRAVELS, f"{place} was lost with no gap")
+
+    def check_doubts(self):
+        """No more is flagged than must be."""
+        false_numbers = sum(len(packet.numbers) for packet in self._traffic.false_packets())
+        conflicts = set()
+        for doubt in self._doubts:
+            ordinal = self._ordinals.get(doubt.label)
+            if doubt.reason == "conflict":
+                conflicts.update(range(doubt.first, min(doubt.last or 0, doubt.first + 999) + 1))
+                require(false_numbers, Rule.DOUBT_ENDS, f"{doubt}, though no copies differ")
+            elif ordinal != 0 and not (ordinal is None and self._schedule.of_kind("old_session")):
+                sessions = [self._traffic.session(ordinal)] if ordinal else self._traffic.sessions
+                is_needed = any(self._is_needed(doubt, session) for session in sessions)
+                require(is_needed, Rule.DOUBT_ENDS, f"{doubt} flags what was never in doubt")
+        message = f"{len(conflicts)} numbers are in conflict, but {false_numbers} were false"
+        require(len(conflicts) <= 2 * false_numbers, Rule.DOUBT_ENDS, message)
+
+    def _is_needed(self, doubt, session):
+        size, ordinal = len(session.messages), session.ordinal
+        if doubt.last is None:
+            has_clean_end = self._venue.closing_message and (ordinal, size) in self._good
+            is_followed = doubt.reason == "cut" or session is not self._traffic.sessions[-1]
+            was_misled = self._traffic.false_packets() and not self._schedule.whole_lines()
+            return (is_followed and not has_clean_end) or was_misled
+        return doubt.last <= size and all(
+            (ordinal, number) not in self._good or "conflict" in self._reasons(ordinal, number)
+            for number in range(doubt.first, doubt.last + 1)
+        )
+
+    def check(self, **options):
+        self.check_deliveries()
+        self.check_losses(**options)
+        self.check_doubts()
