@@ -1,7 +1,6 @@
 """python -m referee, with the tests folder on the path. docs/referee.md describes it."""
 
 import argparse
-import logging
 import os
 import sys
 from collections import Counter
@@ -34,7 +33,6 @@ def report(tally, most_shown):
     failed = Counter(failure.schedule.scenario for failure in tally.failures)
     if failed:
         print("failed:", ", ".join(f"{name} {n}" for name, n in sorted(failed.items())))
-    logging.disable(logging.CRITICAL)
     for failure in distinct_failures(tally.failures, most_shown):
         print(failure)
     print(f"{tally.schedules - len(tally.failures)} passed, {len(tally.failures)} failed")

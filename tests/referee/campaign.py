@@ -4,6 +4,7 @@ import faulthandler
 import logging
 import multiprocessing
 import traceback
+import warnings
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
@@ -40,8 +41,11 @@ class Tally:
 def judge(schedule, tally=None):
     """Return the schedule's Failure, or None. A hang ends the process with a traceback."""
     faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
+    logging.disable(logging.CRITICAL)
     try:
-        SCENARIOS[schedule.scenario].run(schedule)
+        # Only what is in a result counts as a flag, so logs and warnings are not even read.
+        with warnings.catch_warnings(action="ignore"):
+            SCENARIOS[schedule.scenario].run(schedule)
     except Excused as excuse:
         if tally:
             tally.counts["excused", str(excuse)] += 1
@@ -50,6 +54,7 @@ def judge(schedule, tally=None):
     except Exception as error:
         return Failure(schedule, type(error).__name__, traceback.format_exc().rstrip())
     finally:
+        logging.disable(logging.NOTSET)
         faulthandler.cancel_dump_traceback_later()
     return None
 
@@ -61,23 +66,20 @@ def shrink_failure(failure):
         found[schedule] = judge(schedule)
         return found[schedule] is not None and found[schedule].cause == failure.cause
 
-    most_runs = 8 if SCENARIOS[failure.schedule.scenario].is_live else 200
-    return found[shrink(failure.schedule, still_fails, most_runs)]
+    scenario = SCENARIOS[failure.schedule.scenario]
+    most_runs = 8 if scenario.is_live else 200
+    return found[shrink(failure.schedule, still_fails, scenario.lengths[0], most_runs)]
 
 
 def run_seeds(names, seeds):
-    logging.disable(logging.CRITICAL)
     tally, scenarios = Tally(), [SCENARIOS[name] for name in names]
-    try:
-        for seed in seeds:
-            schedule = choose_schedule(seed, scenarios)
-            scenario = SCENARIOS[schedule.scenario]
-            tally.counts.update([("source", scenario.source), ("sink", scenario.sink)])
-            tally.counts.update({("fault", fault.kind) for fault in schedule.faults})
-            if failure := judge(schedule, tally):
-                tally.failures.append(failure)
-    finally:
-        logging.disable(logging.NOTSET)
+    for seed in seeds:
+        schedule = choose_schedule(seed, scenarios)
+        scenario = SCENARIOS[schedule.scenario]
+        tally.counts.update([("source", scenario.source), ("sink", scenario.sink)])
+        tally.counts.update({("fault", fault.kind) for fault in schedule.faults})
+        if failure := judge(schedule, tally):
+            tally.failures.append(failure)
     return tally
 
 

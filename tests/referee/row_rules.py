@@ -49,13 +49,15 @@ def rows_agree(rows, message):
     )
 
 
-def judge_rows(venue, schedule, traffic, rows, doubts, **options):
+def judge_rows(venue, schedule, traffic, rows, doubts, *, has_checksums=False, **options):
     """The rows are in the order of the stream."""
     numbered = (row for row in rows if row.seq and not row.flags & RowFlag.SNAPSHOT)
     delivered = [
         Delivered(*key, tuple(group)) for key, group in groupby(numbered, lambda row: row[:2])
     ]
-    StreamJudge(venue, schedule, traffic, delivered, doubts, rows_agree).check(**options)
+    revealed = ("cut", "foreign", *("flip", "wild_id", "wild_time") * has_checksums)
+    judge = StreamJudge(venue, schedule, traffic, delivered, doubts, rows_agree)
+    judge.check(revealed_kinds=revealed, **options)
 
 
 def could_be_misled(traffic):

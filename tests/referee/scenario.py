@@ -41,7 +41,7 @@ class Scenario(NamedTuple):
     run: Callable  # takes a Schedule, and raises Violation
     is_live: bool = False  # it uses real processes, sockets and time
     weight: float = 1  # its share of the schedules of its half
-    lengths: tuple[int, int] = (12, 60)
+    lengths: tuple[int, int] = (8, 60)
 
     @property
     def name(self):

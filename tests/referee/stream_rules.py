@@ -4,6 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from .scenario import Rule, Violation, require
+from .schedule import DECEPTIVE_FAULTS
 
 
 class Delivered(NamedTuple):
@@ -138,7 +139,17 @@ class StreamJudge:
             for number in range(doubt.first, doubt.last + 1)
         )
 
-    def check(self, **options):
+    def check_no_conflict(self, revealed_kinds):
+        """Damage that shows before its twin comes costs nothing while the other line is whole."""
+        kinds = {fault.kind for fault in self._schedule.of_kind(*DECEPTIVE_FAULTS)}
+        is_whole = self._schedule.whole_lines() and not self._schedule.of_kind("cut_file")
+        conflicts = [doubt for doubt in self._doubts if doubt.reason == "conflict"]
+        if is_whole and kinds <= set(revealed_kinds):
+            message = f"{conflicts[:1]}, though the false copy gave itself away"
+            require(not conflicts, Rule.ONE_GOOD_COPY_IS_ENOUGH, message)
+
+    def check(self, *, revealed_kinds=(), **options):
         self.check_deliveries()
         self.check_losses(**options)
         self.check_doubts()
+        self.check_no_conflict(revealed_kinds)

@@ -36,11 +36,15 @@ def cut_short(venue, schedule, line, packets, records):
     return packets, b""
 
 
+def checksums_of(schedule):
+    return ("absent", "offloaded", "true")[schedule.seed % 3]
+
+
 @contextmanager
 def captured(venue, schedule):
     """Give the folder, the two files in it, and the traffic that they hold."""
     traffic, kept = make_traffic(venue, schedule), []
-    checksums = ("absent", "offloaded", "true")[schedule.seed % 3]
+    checksums = checksums_of(schedule)
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{name}.pcap") for name in "ab"]
         for line, path in enumerate(paths):
@@ -93,7 +97,8 @@ def judge_tables(venue, schedule, traffic, tables):
         Doubt((gap["channel"], gap["session"]), gap["gap_start"], gap["gap_end"], gap["reason"])
         for gap in tables.get("gaps", ())
     }
-    judge_rows(venue, schedule, traffic, rows, sorted(doubts, key=str))
+    has_checksums = checksums_of(schedule) == "true"
+    judge_rows(venue, schedule, traffic, rows, sorted(doubts, key=str), has_checksums=has_checksums)
 
 
 def run_read_batches(venue, schedule):

@@ -128,5 +128,5 @@ def check_tracker_gaps(traffic, granted, listed):
 def scenarios():
     faults = (*HONEST_FAULTS, "wild_id", "replay", "restart")
     more = ("flip", "clock_step", "wild_stamp")
-    yield Scenario("ticks", "arbiter", faults + more, run_arbiter, weight=10, lengths=(24, 80))
+    yield Scenario("ticks", "arbiter", faults + more, run_arbiter, weight=10, lengths=(16, 80))
     yield Scenario("moldudp64", "tracker", (*faults, "old_session"), run_tracker, weight=4)
