@@ -57,7 +57,7 @@ def refuse_to_replace(path: Path) -> None:
     raise InputError(f"{path}: {cause}; choose another name, or give --overwrite")
 
 
-def _copy_permissions(old: Path, new: Path) -> None:
+def copy_permissions(old: Path, new: Path) -> None:
     """Only root can give a file away. If the group cannot be kept, the new group gets no access."""
     status = old.stat()
     shutil.copystat(old, new)  # the mode, and any access control list
@@ -78,7 +78,7 @@ def _written_beside(path: Path, overwrite: bool) -> Iterator[BinaryIO]:
                 yield stream
             status = partial.stat()
             if target.exists():
-                _copy_permissions(target, partial)
+                copy_permissions(target, partial)
             os.utime(partial, ns=(status.st_atime_ns, _marked_time_ns(status)))
             os.fsync(written.fileno())
         if not overwrite:
