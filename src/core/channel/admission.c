@@ -147,6 +147,7 @@ TW_INLINE void claim_up_to(cursor *at, uint64_t end) {
 }
 
 static void admit_heartbeat(tw_engine *engine, tw_session *session, const tw_arrival *arrival) {
+    session->by_line[arrival->line].announced = arrival->packet.first;
     if (session == tw_engine_newest(engine)) {
         if (arrival->packet.first >= session->by_line[arrival->line].frontier)
             engine->counters.lines[arrival->line].alive_ns = engine->now_ns;

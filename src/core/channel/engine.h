@@ -95,6 +95,12 @@ typedef struct tw_engine_config {
     bool is_live;
     /* Its owner decides when to stop waiting, and how fast to release; see steering.h. */
     bool is_steered;
+    /* The time limit does not give up a hole that a line has yet to pass, unless that line has
+     * ended. It suits files, whose lines can be read ahead. The limits of room still apply. */
+    bool waits_for_lines;
+    /* Optional, and called with the sink's context: whether the packet's messages can be decoded.
+     * A copy that cannot waits up to `hold_ns` for another line's, and never wins over that. */
+    bool (*is_readable)(void *context, const tw_packet *packet);
 } tw_engine_config;
 
 typedef struct tw_line_counters {
@@ -148,6 +154,12 @@ tw_status tw_engine_add_line(tw_engine *engine, uint8_t *line);
 
 /* `now_ns` drives the time limit. After TW_NO_MEMORY the engine may only be destroyed. */
 tw_status tw_engine_push(tw_engine *engine, tw_arrival *arrival, int64_t now_ns);
+
+/* Says that a line's input has ended, so that no hole waits for it any longer. */
+void tw_engine_end_line(tw_engine *engine, uint8_t line);
+
+/* A bit for each line that the lowest hole waits for; but 0 while the hold is under half full. */
+uint32_t tw_engine_awaited_lines(const tw_engine *engine);
 
 /* Lets time pass on a quiet channel. */
 void tw_engine_poll(tw_engine *engine, int64_t now_ns);

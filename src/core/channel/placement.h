@@ -15,6 +15,7 @@ typedef struct tw_progress {
     uint64_t top_first;   /* the first number of the packet that set it */
     uint64_t top_send_ns; /* and when that was sent */
     uint64_t packets;
+    uint64_t announced;   /* its last heartbeat told of all below this; the engine's own */
     bool has_brought_one; /* number 1, that is */
 } tw_progress;
 

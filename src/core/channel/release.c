@@ -75,9 +75,35 @@ static void give_up(tw_engine *engine) {
         drain(engine);
 }
 
+/* The lines that have neither ended nor passed what the session being released waits for. */
+static uint32_t lines_behind(const tw_engine *engine) {
+    const tw_session *session = engine->releasing;
+    uint32_t lines = 0;
+    for (uint32_t line = 0; line < engine->counters.line_count; line++) {
+        const tw_session *current = engine->live.of_line[line];
+        const tw_progress *progress = &session->by_line[line];
+        uint64_t reached = tw_max(progress->frontier, progress->announced);
+        bool has_passed = (current && current->ordinal > session->ordinal) ||
+                          reached > (session->started ? session->next : 0);
+        lines |= (uint32_t)!has_passed << line;
+    }
+    return lines & ~engine->ended_lines;
+}
+
+void tw_engine_end_line(tw_engine *engine, uint8_t line) {
+    engine->ended_lines |= 1u << line;
+}
+
+uint32_t tw_engine_awaited_lines(const tw_engine *engine) {
+    bool is_half_full = tw_hold_count(&engine->hold) > engine->config.hold_packets / 2 ||
+                        engine->hold.held_bytes > engine->config.hold_bytes / 2;
+    return is_half_full ? lines_behind(engine) : 0;
+}
+
 /* The clock restarts while a slower line is still working up to the hole. */
 static bool has_waited(const tw_engine *engine, int64_t since_ns) {
-    return tw_engine_has_waited(engine, tw_later(since_ns, engine->progress_ns));
+    return tw_engine_has_waited(engine, tw_later(since_ns, engine->progress_ns)) &&
+           !(engine->config.waits_for_lines && lines_behind(engine));
 }
 
 /* In a capture, one packet alone is no proof of a hole: there is time to see the next. */

@@ -32,6 +32,7 @@ struct tw_engine {
     tw_session *releasing; /* sessions before it are closed, and those after it wait */
     tw_hold hold;
     uint16_t suspect_lines;
+    uint32_t ended_lines; /* a bit for each */
     uint32_t suspect_count;
     tw_status failure;
     bool has_delivered, has_ended;
