@@ -13,7 +13,7 @@ SOURCES := CMakeLists.txt $(shell find cmake include pyx src -type f -not -name 
 C_FILES = $(shell find include pyx src tests bench docs -name '*.[ch]' -o -name '*.[ch]pp')
 CYTHON_FILES = $(shell find pyx src tests bench docs -name '*.px[di]' -o -name '*.pyx')
 
-.PHONY: demo test lint format bench quick gate fuzz schedules soak clean
+.PHONY: demo test lint format bench quick gate fuzz referee breaks schedules soak clean
 
 demo: $(VENV)/installed
 	$(BIN)/tickweave demo
@@ -44,6 +44,12 @@ gate: $(VENV)/extra-bench
 
 fuzz: $(VENV)/extra-test
 	FUZZ_SECONDS=$(FUZZ_SECONDS) $(BIN)/python -m pytest tests/fuzz $(ARGS)
+
+referee: $(VENV)/extra-test
+	PYTHONPATH=tests $(BIN)/python -m referee $(or $(ARGS),--schedules 100000 --live 100)
+
+breaks: $(VENV)/extra-test
+	PYTHONPATH=tests $(BIN)/python -m referee.breaks $(ARGS)
 
 schedules: $(VENV)/extra-test
 	SCHEDULES=$(SCHEDULES) $(BIN)/python -m pytest -rP tests/live/test_schedules.py $(ARGS)

@@ -1,6 +1,6 @@
-"""What is public stays as it was released, and docs/reference.md lists all of it.
+"""The names that the user docs show stay as they were released. Any other name is free to change.
 
-After adding to it, record the new list with `python tests/test_public_surface.py`.
+After documenting a new name, record the new list with `python tests/test_public_surface.py`.
 """
 
 import ast
@@ -24,6 +24,7 @@ MADE_BY_USERS = {
     "TradeStream",
     "Vwap",
 }
+FOR_MAINTAINERS = {"benchmarks.md", "internals.md", "referee.md"}
 PROTOCOL_METHOD = re.compile(r"__(a?(enter|exit|iter|next)|len|getitem|contains|bool|getattr)__")
 
 
@@ -50,6 +51,14 @@ def signature(function):
     """Without annotations, whose text varies with the version of Python."""
     parameters = inspect.signature(function).parameters.values()
     return str(inspect.Signature([each.replace(annotation=each.empty) for each in parameters]))
+
+
+def describe_call(name, parameters):
+    """Each keyword-only parameter has a line of its own, so that adding one changes no line."""
+    positional, *keywords = re.split(r"(?:^|, )\*, ", parameters[1:-1])
+    yield f"{name}({positional})"
+    for keyword in re.split(r", (?=\w+(?:=|, |$)|\*\*)", keywords[0]) if keywords else ():
+        yield f"{name}(*, {keyword})"
 
 
 def is_ours(kind):
@@ -92,18 +101,56 @@ def describe_class(kind, stub):
         if not callable(value):
             yield f"{name}.{member}"
         elif owner.__module__ == "tickweave._core":
-            yield f"{name}.{member}{stub[owner.__name__, member]}"
+            yield from describe_call(f"{name}.{member}", stub[owner.__name__, member])
         else:
-            yield f"{name}.{member}{signature(value)}"
+            yield from describe_call(f"{name}.{member}", signature(value))
 
 
 def describe_python():
     stub = read_stub()
     for name in tickweave.__all__:
         value = getattr(tickweave, name)
-        yield f"tickweave.{name}{signature(value) if inspect.isfunction(value) else ''}"
+        if inspect.isfunction(value):
+            yield from describe_call(f"tickweave.{name}", signature(value))
+        else:
+            yield f"tickweave.{name}"
     for kind in public_classes():
         yield from describe_class(kind, stub)
+
+
+def documented_words():
+    """Return each word that the user docs and their examples show as code."""
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    text = "".join(page.read_text() for page in pages if page.name not in FOR_MAINTAINERS)
+    code = re.findall(r"```.*?```|`[^`]*`", text, flags=re.DOTALL)
+    code += (path.read_text() for path in (ROOT / "docs/examples").glob("*.*"))
+    return set(re.findall(r"\w+", " ".join(code).replace("-", "_")))
+
+
+def is_documented_in_python(line, words):
+    """A line is about its keyword if it has one, and otherwise about its last dotted name."""
+    keyword = re.search(r"\(\*, (\w+)", line)
+    name = keyword[1] if keyword else re.match(r"(?:class )?(?:\w+\.)?(\w+)", line)[1]
+    return name.startswith("__") or not words.isdisjoint({name, name.lower()})
+
+
+def is_documented_in_c(line, words):
+    """A line is about a function, a constant, a type, or a struct and one of its fields."""
+    function = re.search(r"(\w+)\(", line)
+    return words.issuperset([function[1]] if function else re.findall(r"\w+", line))
+
+
+def describe_declaration(declaration):
+    """Each field and each enumerator has a line of its own, so that adding one changes no line."""
+    kind, name, body = re.match(r"(?:typedef )?(\w+) ?(\w*)(?: ?\{(.*)\})?", declaration).groups()
+    if kind == "struct" and body:
+        yield from (
+            f"{name}.{field}" for field in re.findall(r"(\w+)(?:\[\w+\]|\)\([^)]*\))?[,;]", body)
+        )
+    elif kind == "enum":
+        yield from re.findall(r"\bTW_\w+\b(?!\()", body)
+    else:
+        yield declaration if "(" in declaration else name
 
 
 def describe_header(header):
@@ -111,22 +158,29 @@ def describe_header(header):
     text = re.sub(r"/\*.*?\*/|\\\n", "", header.read_text(), flags=re.DOTALL)
     text = re.sub(r"#ifdef __cplusplus.*?#endif", "", text, flags=re.DOTALL)
     text = re.sub(r"\) \{\n.*?\n\}", ");", text, flags=re.DOTALL)
-    macros = re.findall(r"^#define TW_.*", text, re.MULTILINE)
+    lines = re.findall(r"^#define (TW_\w+(?:\(\w+\))?)", text, re.MULTILINE)
     code = re.sub(r"^#.*", "", text, flags=re.MULTILINE)
-    for declaration in macros + re.findall(r"^\w[^;{]*(?:;|\{.*?^\}.*?;)", code, re.M | re.S):
-        if "tw_python_unwrap" not in declaration:
-            yield f"{header.name}: {' '.join(declaration.split())}"
+    for declaration in re.findall(r"^\w[^;{]*(?:;|\{.*?^\}.*?;)", code, re.M | re.S):
+        lines += describe_declaration(" ".join(declaration.split()))
+    return lines
 
 
 def describe_all():
-    in_c = (line for header in HEADERS for line in describe_header(header))
-    return [*sorted(describe_python()), *sorted(in_c)]
+    words = documented_words()
+    in_python = {line for line in describe_python() if is_documented_in_python(line, words)}
+    in_c = {
+        f"{header.name}: {line}"
+        for header in HEADERS
+        for line in describe_header(header)
+        if is_documented_in_c(line, words)
+    }
+    return [*sorted(in_python), *sorted(in_c)]
 
 
 def test_the_public_surface_is_the_recorded_one():
     recorded, present = set(RECORDED.read_text().splitlines()), set(describe_all())
     assert sorted(recorded - present) == [], "these were public, and are gone or changed"
-    assert sorted(present - recorded) == [], "these are new: make them private, or record them"
+    assert sorted(present - recorded) == [], "these are newly documented: record them"
 
 
 def test_type_checkers_see_the_names_that_python_does():
