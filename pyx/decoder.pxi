@@ -2,8 +2,8 @@
 
 cdef extern from "decode/decoder.h" nogil:
     enum:
-        TW_ROW_KINDS
-        TW_MESSAGE_TYPES
+        ROW_KINDS "TW_ROW_KINDS"  # an array's length cannot be a member of a named enum
+        TW_OUTCOMES
     ctypedef struct tw_day:
         int64_t number, start_ns, end_ns, midnight_ns
     ctypedef struct tw_decoder_sink:
@@ -16,7 +16,7 @@ cdef extern from "decode/decoder.h" nogil:
         uint64_t failed_seq "decoding.failed_seq"
         tw_status status "decoding.status"
         tw_names symbols "decoding.instruments.symbols"
-        uint64_t counts[3][TW_MESSAGE_TYPES]
+        uint64_t counts[TW_OUTCOMES][TW_MESSAGE_TYPES]
     size_t tw_decoder_size()
     tw_decoder* tw_decoder_init(void* memory, tw_decoder_sink sink, int price_decimals)
     tw_status tw_decoder_binary_file(
@@ -80,7 +80,7 @@ cdef class Decoder:
     cdef Pages pages
     cdef object listener
     cdef list errors
-    cdef Batch[<int>TW_ROW_KINDS] batches
+    cdef Batch batches[ROW_KINDS]
     cdef list owners
     cdef const tw_audit* audit  # while one is running
 

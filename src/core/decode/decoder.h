@@ -43,7 +43,7 @@ typedef struct tw_decoder {
     tw_decoder_sink sink;
     tw_day day;
     /* Messages by type. The caller reads and clears them as it likes. */
-    uint64_t counts[TW_MALFORMED_MESSAGE + 1][TW_MESSAGE_TYPES];
+    uint64_t counts[TW_OUTCOMES][TW_MESSAGE_TYPES];
     uint32_t channel_count;
     tw_decoder_channel *channels;
     tw_locate *locates;

@@ -36,6 +36,23 @@ void tw_decoding_flush(tw_decoding *decoding, tw_row_kind kind) {
     decoding->staged[kind] = 0;
 }
 
+static bool is_within_a_day(uint64_t time_ns, int64_t other_ns) {
+    return other_ns > 0 && tw_distance(time_ns, (uint64_t)other_ns) < TW_DAY_NS;
+}
+
+/* A recording may be replayed years later, so the time of receipt can bear a time out, but cannot
+ * refute it. */
+bool tw_check_time_slowly(tw_decoding *decoding, uint64_t time_ns) {
+    if (time_ns > INT64_MAX - TW_DAY_NS)
+        return false;
+    if (decoding->sent_ns && !is_within_a_day(time_ns, decoding->sent_ns) &&
+        !is_within_a_day(time_ns, decoding->blank.ts_recv))
+        return false;
+    decoding->usual_ns = time_ns - tw_min(time_ns, TW_HOUR_NS);
+    decoding->usual_span_ns = 2 * TW_HOUR_NS;
+    return true;
+}
+
 int64_t tw_decoding_price_slowly(tw_decoding *decoding, int64_t mantissa, int decimals) {
     if (decimals <= decoding->price_decimals) {
         tw_decoding_fail(decoding, TW_OUT_OF_RANGE,

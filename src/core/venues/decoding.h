@@ -23,11 +23,25 @@ typedef struct tw_relayed_symbol {
     uint32_t symbol, era;
 } tw_relayed_symbol;
 
+/* What became of a message. After TW_UNKNOWN_TYPE or TW_MALFORMED_MESSAGE a trade or a change to a
+ * book may be missing, so the caller must record an `unreadable` gap. */
 typedef enum tw_decoded {
     TW_DECODED,
     TW_UNKNOWN_TYPE,
-    TW_MALFORMED_MESSAGE /* too short for its type */
+    TW_MALFORMED_MESSAGE, /* its length does not suit its type, or it holds an impossible value */
+    TW_IGNORED,           /* it is not decoded, and it cannot hold a trade or change a book */
+    TW_OUTCOMES
 } tw_decoded;
+
+#define TW_WRONG_LENGTH "a message's length does not suit its type"
+#define TW_NOT_KNOWN "a message of an unknown type may hold a trade"
+#define TW_IMPOSSIBLE_SIZE "a message holds an impossible size"
+#define TW_IMPOSSIBLE_PRICE "a message holds an impossible price"
+#define TW_IMPOSSIBLE_TEXT "a message holds an impossible symbol or code"
+#define TW_IMPOSSIBLE_TIME "a message's time is outside its day"
+
+#define TW_HOUR_NS (3600 * TW_SECOND_NS)
+#define TW_DAY_NS (24 * TW_HOUR_NS)
 
 /* Returns false to stop the run. */
 typedef bool tw_take_rows(void *context, tw_row_kind kind, const tw_row *rows, size_t count);
@@ -41,7 +55,12 @@ typedef struct tw_decoding {
     uint32_t eras;              /* given out so far */
     tw_locate *locates;         /* the channel's */
     tw_relayed_symbol *relayed; /* as many as the symbols */
-    int64_t midnight_ns;
+    int64_t midnight_ns;        /* ITCH's times count from it. A night session moves it on */
+    bool has_fixed_date;        /* the user gave the date, so times of receipt are ignored */
+    int64_t sent_ns;            /* the packet's send time, if the caller knows it; otherwise 0 */
+    /* Event times from `usual_ns` to `usual_span_ns` later are near one that was checked. */
+    uint64_t usual_ns, usual_span_ns;
+    const char *fault; /* why the last unknown or malformed message could not be read */
     int price_decimals;
     int64_t scale_up[TW_MOST_DECIMALS + 1]; /* by the wire's decimals; 0 if they are too many */
 
@@ -77,8 +96,49 @@ void tw_relay_foresee(const tw_decoding *decoding, const uint8_t *at, const uint
 /* The length of an ITCH message of this type, or 0 if the type is unknown. */
 size_t tw_itch_length(uint8_t type);
 
+/* Why a message cannot be read, or null, as far as its own bytes show. These are pure functions,
+ * and they do not check times. */
+const char *tw_itch_check(const uint8_t *message, size_t length);
+const char *tw_iex_check(const uint8_t *message, size_t length);
+const char *tw_mdp3_check(const uint8_t *message, size_t length);
+
+/* Other feeds use IEX-TP too. Returns null if the packet's protocol id is that of TOPS or DEEP, and
+ * otherwise what the feed is. Such a packet's messages must not be given to tw_iex_decode. */
+const char *tw_iex_foreign_feed(const uint8_t *packet);
+
 /* The last midnight in New York. */
 int64_t tw_itch_midnight(int64_t time_ns);
+
+/* The time of an ITCH timestamp that is not near the last, or TW_NULL if it is impossible. */
+int64_t tw_itch_time_slowly(tw_decoding *decoding, int64_t timestamp);
+
+TW_INLINE bool tw_is_usual_time(const tw_decoding *decoding, uint64_t time_ns) {
+    return time_ns - decoding->usual_ns < decoding->usual_span_ns;
+}
+
+/* Whether an event can have happened at this time, given when its packet was sent and received. */
+bool tw_check_time_slowly(tw_decoding *decoding, uint64_t time_ns);
+
+TW_INLINE bool tw_is_possible_time(tw_decoding *decoding, uint64_t time_ns) {
+    return TW_LIKELY(tw_is_usual_time(decoding, time_ns)) ||
+           tw_check_time_slowly(decoding, time_ns);
+}
+
+static inline tw_decoded tw_malformed(tw_decoding *decoding, const char *fault) {
+    decoding->fault = fault;
+    return TW_MALFORMED_MESSAGE;
+}
+
+/* The outcome for a message of an unknown type, given what its venue's check says of it. */
+static inline tw_decoded tw_skipped(tw_decoding *decoding, const char *fault) {
+    decoding->fault = fault;
+    return fault ? TW_UNKNOWN_TYPE : TW_IGNORED;
+}
+
+/* Whether a field of eight bytes is free of bytes beyond ASCII, and starts with a visible one. */
+TW_INLINE bool tw_is_symbol(const uint8_t *field) {
+    return field[0] > ' ' && !(tw_load_le64(field) & UINT64_C(0x8080808080808080));
+}
 
 /* Keeps the first failure. */
 void tw_decoding_fail(tw_decoding *decoding, tw_status status, const char *cause);

@@ -79,7 +79,7 @@ class Collector:
             return
         day, names = self.summary.days[self._date], message_types(self.summary.protocol)
         for counter, by_type in zip(
-            (day.messages, day.unknown, day.malformed), counts, strict=True
+            (day.messages, day.unknown, day.malformed, day.unknown), counts, strict=True
         ):
             counter.update({names[code]: n for code, n in enumerate(by_type) if n})
 

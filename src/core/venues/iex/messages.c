@@ -4,12 +4,53 @@
 
 enum {
     DECIMALS = 4,
-    SYMBOLS_IN_CACHE = 512
+    SYMBOLS_IN_CACHE = 512,
+    SHORTEST_CHANGE = 26 /* of IEX's messages, in any feed, that touch a trade or a book */
+};
+
+enum {
+    TOPS_1_5 = 0x8002,
+    DEEP = 0x8004,
+    DEEP_PLUS = 0x8005
 };
 
 static const uint8_t LENGTHS[256] = {['T'] = 38, ['B'] = 38, ['Q'] = 42, ['8'] = 30, ['5'] = 30,
                                      ['S'] = 10, ['D'] = 31, ['H'] = 22, ['O'] = 18, ['P'] = 19,
                                      ['I'] = 18, ['E'] = 18, ['X'] = 26, ['A'] = 80};
+
+const char *tw_iex_foreign_feed(const uint8_t *packet) {
+    uint16_t protocol = tw_load_le16(packet + 2);
+    if (TW_LIKELY(protocol >= TOPS_1_5 && protocol <= DEEP))
+        return NULL;
+    return protocol == DEEP_PLUS ? "IEX DEEP+" : "an IEX-TP feed that is neither TOPS nor DEEP";
+}
+
+/* A price is never negative, and never reaches 2^46 ten-thousandths, which is $7 billion. */
+TW_INLINE const char *check_prices(const uint8_t *one, const uint8_t *other) {
+    return (tw_load_le64(one) | tw_load_le64(other)) >> 46 ? TW_IMPOSSIBLE_PRICE : NULL;
+}
+
+TW_INLINE const char *check_values(const uint8_t *message) {
+    uint8_t type = message[0];
+    if (type == '8' || type == '5' || type == 'B' || type == 'D')
+        return check_prices(message + 22, message + 22);
+    if (type == 'Q' || type == 'A')
+        return check_prices(message + 22, message + 30);
+    if (type != 'T')
+        return type == 'X' ? check_prices(message + 18, message + 18) : NULL;
+    if (tw_load_le32(message + 18) == 0)
+        return TW_IMPOSSIBLE_SIZE;
+    if (tw_load_le64(message + 22) == 0)
+        return TW_IMPOSSIBLE_PRICE;
+    return tw_is_symbol(message + 10) ? check_prices(message + 22, message + 22)
+                                      : TW_IMPOSSIBLE_TEXT;
+}
+
+const char *tw_iex_check(const uint8_t *message, size_t length) {
+    if (length == 0 || LENGTHS[message[0]] == 0)
+        return length < SHORTEST_CHANGE ? NULL : TW_NOT_KNOWN;
+    return length < LENGTHS[message[0]] ? TW_WRONG_LENGTH : check_values(message);
+}
 
 TW_INLINE int64_t price_at(tw_decoding *decoding, const uint8_t *field) {
     return tw_price(decoding, (int64_t)tw_load_le64(field), DECIMALS);
@@ -85,9 +126,12 @@ tw_decoded tw_iex_decode(tw_decoding *decoding, const uint8_t *message, size_t l
     uint8_t type = length ? message[0] : 0;
     decoding->blank.message_type = type;
     if (TW_UNLIKELY(LENGTHS[type] == 0))
-        return TW_UNKNOWN_TYPE;
-    if (TW_UNLIKELY(length < LENGTHS[type]))
-        return TW_MALFORMED_MESSAGE;
+        return tw_skipped(decoding, tw_iex_check(message, length));
+    const char *fault = length < LENGTHS[type] ? TW_WRONG_LENGTH : check_values(message);
+    if (TW_UNLIKELY(fault))
+        return tw_malformed(decoding, fault);
+    if (TW_UNLIKELY(!tw_is_possible_time(decoding, tw_load_le64(message + 2))))
+        return tw_malformed(decoding, TW_IMPOSSIBLE_TIME);
     decoding->blank.ts_event = (int64_t)tw_load_le64(message + 2);
     if (type != 'S')
         decoding->blank.symbol = tw_checked_symbol(

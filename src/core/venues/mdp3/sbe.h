@@ -81,7 +81,7 @@ TW_INLINE tw_instrument *tw_mdp3_name_row(tw_decoding *decoding, tw_row *row, co
     }
     row->symbol = instrument->symbol;
     row->display_factor = instrument->display_factor;
-    row->flags |= instrument->is_defined ? 0 : TW_FLAG(UNDEFINED);
+    row->flags |= instrument->display_factor > 0 ? 0 : TW_FLAG(UNDEFINED);
     if (is_numbered && (row->rpt_seq = tw_load_le32(field + 4)) && !decoding->is_scouting) {
         if (TW_UNLIKELY(row->rpt_seq > instrument->rpt_seq + 1 && instrument->era == decoding->era))
             tw_mdp3_note_skip(decoding, row, instrument);
@@ -119,6 +119,7 @@ uint32_t tw_mdp3_digits(uint8_t number);
 void tw_mdp3_set_book_entry(tw_row *row, uint8_t action, uint8_t type);
 
 /* Templates other than books and trades. */
+bool tw_mdp3_is_rarer(const tw_sbe *message);
 tw_decoded tw_mdp3_decode_rarer(tw_decoding *decoding, tw_sbe *message);
 
 #endif

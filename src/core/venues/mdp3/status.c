@@ -26,20 +26,24 @@ static const statistic STATISTICS[] = {
 
 /* Where the fields that differ lie in a definition's root. */
 typedef struct definition {
-    uint8_t template_id, factor_at, maturity_at, currency_at, tick_at, strike_at;
+    uint8_t template_id, factor_at, maturity_at, currency_at, tick_at, strike_at, fraction_at;
 } definition;
 
 static const definition DEFINITIONS[] = {
-    {27, 99, 71, 76, 91, ABSENT},
-    {54, 99, 71, 76, 91, ABSENT},
-    {29, 102, 71, 76, 94, ABSENT},
-    {56, 102, 71, 76, 94, ABSENT},
-    {41, 127, 72, 77, 111, 80},
-    {55, 127, 72, 77, 111, 80},
-    {57, 94, ABSENT, ABSENT, ABSENT, ABSENT},
-    {58, 94, ABSENT, ABSENT, ABSENT, ABSENT},
-    {63, 97, ABSENT, ABSENT, ABSENT, ABSENT},
+    {27, 99, 71, 76, 91, ABSENT, 107},
+    {54, 99, 71, 76, 91, ABSENT, 107},
+    {29, 102, 71, 76, 94, ABSENT, 191},
+    {56, 102, 71, 76, 94, ABSENT, 191},
+    {41, 127, 72, 77, 111, 80, 136},
+    {55, 127, 72, 77, 111, 80, 136},
+    {57, 94, ABSENT, ABSENT, ABSENT, ABSENT, ABSENT},
+    {58, 94, ABSENT, ABSENT, ABSENT, ABSENT, ABSENT},
+    {63, 97, ABSENT, ABSENT, ABSENT, ABSENT, ABSENT},
 };
+
+/* These repeat or describe the market, and change neither trades nor books: the snapshots, the ten
+ * best orders (59), the status of a workup (60) and the value of collateral (62). */
+static const uint8_t IGNORED[] = {38, 44, 52, 53, 69, 59, 60, 62};
 
 uint32_t tw_mdp3_digits(uint8_t number) {
     uint32_t text = 0;
@@ -75,7 +79,7 @@ static tw_decoded statistics(tw_decoding *decoding, tw_sbe *message, const stati
     tw_sbe_group group;
     if (message->root_length < 9 ||
         !tw_sbe_take_group(message, TW_SBE_SHORT_HEADER, layout->least, &group))
-        return TW_MALFORMED_MESSAGE;
+        return tw_malformed(decoding, TW_WRONG_LENGTH);
     tw_mdp3_begin(decoding, message->root, message->root[8]);
     for (size_t index = 0; index < group.count; index++)
         statistic_row(decoding, message, layout, tw_sbe_entry(&group, index));
@@ -97,21 +101,33 @@ static void read_depths(tw_sbe *message, tw_instrument *instrument) {
     }
 }
 
+/* Returns 0 if it is not known. A product that is quoted in fractions has a MainFraction, and its
+ * prices come as plain decimals. CME advises against using such a product's DisplayFactor. */
+static double read_display_factor(const tw_sbe *message, const definition *layout) {
+    int64_t factor = (int64_t)tw_load_le64(message->root + layout->factor_at);
+    if (layout->fraction_at != ABSENT && layout->fraction_at < message->root_length) {
+        uint8_t main_fraction = message->root[layout->fraction_at];
+        if (main_fraction > 1 && main_fraction != UINT8_MAX)
+            return 1;
+    }
+    if (factor == INT64_MAX || factor <= 0)
+        return 0;
+    return (double)factor / (message->decimals == 7 ? 1e7 : 1e9);
+}
+
 static tw_decoded define(tw_decoding *decoding, tw_sbe *message, const definition *layout) {
     const uint8_t *root = message->root;
     if (message->root_length < layout->factor_at + 8)
-        return TW_MALFORMED_MESSAGE;
+        return tw_malformed(decoding, TW_WRONG_LENGTH);
     if (decoding->is_scouting)
         return TW_DECODED;
     tw_mdp3_begin(decoding, root + 6, root[0]);
     tw_instrument *instrument =
         tw_instruments_open(&decoding->instruments, tw_load_le32(root + 55));
     if (instrument) {
-        int64_t factor = (int64_t)tw_load_le64(root + layout->factor_at);
         instrument->symbol = tw_checked_symbol(
             decoding, tw_instruments_symbol(&decoding->instruments, root + 35, 20));
-        instrument->display_factor =
-            factor == INT64_MAX ? 0 : (double)factor / (message->decimals == 7 ? 1e7 : 1e9);
+        instrument->display_factor = read_display_factor(message, layout);
         instrument->is_defined = true;
         read_depths(message, instrument);
     }
@@ -141,7 +157,7 @@ static tw_decoded define(tw_decoding *decoding, tw_sbe *message, const definitio
 static tw_decoded security_status(tw_decoding *decoding, const tw_sbe *message) {
     const uint8_t *root = message->root;
     if (message->root_length < 30)
-        return TW_MALFORMED_MESSAGE;
+        return tw_malformed(decoding, TW_WRONG_LENGTH);
     tw_mdp3_begin(decoding, root, root[26]);
     tw_row *row = tw_new_status(decoding, TW_EVENT_TRADING_STATUS, tw_mdp3_digits(root[27]));
     row->status.reason = tw_mdp3_digits(root[28]);
@@ -156,7 +172,7 @@ static tw_decoded security_status(tw_decoding *decoding, const tw_sbe *message) 
 
 static tw_decoded channel_reset(tw_decoding *decoding, const tw_sbe *message) {
     if (message->root_length < 9)
-        return TW_MALFORMED_MESSAGE;
+        return tw_malformed(decoding, TW_WRONG_LENGTH);
     tw_mdp3_begin(decoding, message->root, message->root[8]);
     if (!decoding->is_scouting)
         decoding->era = ++decoding->eras;
@@ -170,7 +186,7 @@ static tw_decoded channel_reset(tw_decoding *decoding, const tw_sbe *message) {
 static tw_decoded quote_request(tw_decoding *decoding, tw_sbe *message) {
     tw_sbe_group group;
     if (message->root_length < 32 || !tw_sbe_take_group(message, TW_SBE_SHORT_HEADER, 30, &group))
-        return TW_MALFORMED_MESSAGE;
+        return tw_malformed(decoding, TW_WRONG_LENGTH);
     tw_mdp3_begin(decoding, message->root, message->root[31]);
     for (size_t index = 0; index < group.count; index++) {
         const uint8_t *entry = tw_sbe_entry(&group, index);
@@ -189,6 +205,34 @@ bool tw_mdp3_is_definition(uint16_t template_id) {
     return false;
 }
 
+/* A book update or a trade whose template id was damaged must not pass for a harmless message. Of
+ * those, only template 62 has the same length of root, and its entries are longer. */
+static bool is_shaped_like_an_update(const tw_sbe *message) {
+    return message->root_length == 11 && message->end - message->root >= 11 + 3 + 32 &&
+           (message->template_id != 62 || tw_load_le16(message->root + 11) == 32);
+}
+
+static bool is_ignored(const tw_sbe *message) {
+    return message->template_id <= UINT8_MAX &&
+           memchr(IGNORED, message->template_id, sizeof IGNORED) &&
+           !is_shaped_like_an_update(message);
+}
+
+/* A heartbeat, a login and a logout say nothing of the market. */
+static bool is_administrative(const tw_sbe *message) {
+    uint16_t id = message->template_id;
+    return (id == 12 || id == 15 || id == 16) && !is_shaped_like_an_update(message);
+}
+
+bool tw_mdp3_is_rarer(const tw_sbe *message) {
+    uint16_t id = message->template_id;
+    for (size_t index = 0; index < TW_COUNT_OF(STATISTICS); index++)
+        if (STATISTICS[index].template_id == id)
+            return true;
+    return id == 4 || id == 30 || id == 39 || tw_mdp3_is_definition(id) ||
+           is_administrative(message) || is_ignored(message);
+}
+
 tw_decoded tw_mdp3_decode_rarer(tw_decoding *decoding, tw_sbe *message) {
     for (size_t index = 0; index < TW_COUNT_OF(STATISTICS); index++)
         if (STATISTICS[index].template_id == message->template_id)
@@ -203,11 +247,9 @@ tw_decoded tw_mdp3_decode_rarer(tw_decoding *decoding, tw_sbe *message) {
         return security_status(decoding, message);
     case 39:
         return quote_request(decoding, message);
-    case 12: /* a heartbeat, a login and a logout say nothing of the market */
-    case 15:
-    case 16:
-        return TW_DECODED;
     default:
-        return TW_UNKNOWN_TYPE;
+        return is_administrative(message) ? TW_DECODED
+               : is_ignored(message)      ? TW_IGNORED
+                                          : TW_UNKNOWN_TYPE;
     }
 }

@@ -5,7 +5,8 @@
 enum {
     HEADER_SIZE = 11,
     STOCK_SIZE = 8,
-    DECIMALS = 4
+    DECIMALS = 4,
+    SHORTEST_CHANGE = 19 /* of the messages that touch a trade or an order */
 };
 
 static const uint8_t LENGTHS[256] = {
@@ -19,6 +20,57 @@ size_t tw_itch_length(uint8_t type) {
 
 TW_INLINE int64_t price_at(tw_decoding *decoding, const uint8_t *field) {
     return tw_price(decoding, tw_load_be32(field), DECIMALS);
+}
+
+/* ---- Checks ---- */
+
+static const char *check_trade(const uint8_t *shares, const uint8_t *price, bool has_good_text) {
+    if (tw_load_be32(shares) == 0)
+        return TW_IMPOSSIBLE_SIZE;
+    if (tw_load_be32(price) - 1 >= INT32_MAX)
+        return TW_IMPOSSIBLE_PRICE;
+    return has_good_text ? NULL : TW_IMPOSSIBLE_TEXT;
+}
+
+/* A cross of no shares has no price. */
+static const char *check_cross(const uint8_t *message) {
+    uint64_t shares = tw_load_be64(message + 11);
+    if (shares > INT64_MAX)
+        return TW_IMPOSSIBLE_SIZE;
+    if (shares && tw_load_be32(message + 27) - 1 >= INT32_MAX)
+        return TW_IMPOSSIBLE_PRICE;
+    return tw_is_symbol(message + 19) ? NULL : TW_IMPOSSIBLE_TEXT;
+}
+
+TW_INLINE const char *check_values(const uint8_t *message) {
+    switch (message[0]) {
+    case 'A':
+    case 'F':
+        return tw_load_be32(message + 20) ? NULL : TW_IMPOSSIBLE_SIZE;
+    case 'E':
+        return tw_load_be32(message + 19) ? NULL : TW_IMPOSSIBLE_SIZE;
+    case 'U':
+        return tw_load_be32(message + 27) ? NULL : TW_IMPOSSIBLE_SIZE;
+    case 'C':
+        return check_trade(message + 19, message + 32, message[31] == 'Y' || message[31] == 'N');
+    case 'P':
+        return check_trade(message + 20, message + 32, tw_is_symbol(message + 24));
+    case 'Q':
+        return check_cross(message);
+    case 'I':
+        return (message[11] | message[19]) >> 7 ? TW_IMPOSSIBLE_SIZE : NULL;
+    case 'V':
+        return message[11] | message[19] | message[27] ? TW_IMPOSSIBLE_PRICE : NULL;
+    default:
+        return NULL;
+    }
+}
+
+/* Other exchanges use the same letters for other layouts, so a length must be exact. */
+const char *tw_itch_check(const uint8_t *message, size_t length) {
+    if (length == 0 || LENGTHS[message[0]] == 0)
+        return length < SHORTEST_CHANGE ? NULL : TW_NOT_KNOWN;
+    return length == LENGTHS[message[0]] ? check_values(message) : TW_WRONG_LENGTH;
 }
 
 /* ---- Symbols ---- */
@@ -238,7 +290,10 @@ static void status(tw_decoding *decoding, const uint8_t *message) {
     }
 }
 
-TW_NOINLINE static void decode_rarer(tw_decoding *decoding, const uint8_t *message) {
+TW_NOINLINE static tw_decoded decode_rarer(tw_decoding *decoding, const uint8_t *message) {
+    const char *fault = check_values(message);
+    if (TW_UNLIKELY(fault))
+        return tw_malformed(decoding, fault);
     switch (message[0]) {
     case 'U':
         replace(decoding, message);
@@ -272,22 +327,27 @@ TW_NOINLINE static void decode_rarer(tw_decoding *decoding, const uint8_t *messa
     default:
         status(decoding, message);
     }
+    return TW_DECODED;
 }
 
 tw_decoded tw_itch_decode(tw_decoding *decoding, const uint8_t *message, size_t length) {
     uint8_t type = length ? message[0] : 0;
     decoding->blank.message_type = type;
     if (TW_UNLIKELY(LENGTHS[type] == 0))
-        return TW_UNKNOWN_TYPE;
-    if (TW_UNLIKELY(length < LENGTHS[type]))
-        return TW_MALFORMED_MESSAGE;
-    decoding->blank.ts_event =
-        decoding->midnight_ns + (int64_t)(tw_load_be64(message + 3) & UINT64_C(0xffffffffffff));
-    if (type == 'A' || type == 'F')
+        return tw_skipped(decoding, tw_itch_check(message, length));
+    if (TW_UNLIKELY(length != LENGTHS[type]))
+        return tw_malformed(decoding, TW_WRONG_LENGTH);
+    int64_t timestamp = (int64_t)(tw_load_be64(message + 3) & UINT64_C(0xffffffffffff));
+    int64_t time_ns = decoding->midnight_ns + timestamp;
+    if (TW_UNLIKELY(!tw_is_usual_time(decoding, (uint64_t)time_ns)) &&
+        (time_ns = tw_itch_time_slowly(decoding, timestamp)) == TW_NULL)
+        return tw_malformed(decoding, TW_IMPOSSIBLE_TIME);
+    decoding->blank.ts_event = time_ns;
+    if ((type == 'A' || type == 'F') && TW_LIKELY(tw_load_be32(message + 20)))
         add(decoding, message);
     else if (type == 'D')
         take_from(decoding, new_book_row(decoding, message, NULL, TW_ACTION_DELETE), TW_NULL);
     else
-        decode_rarer(decoding, message);
+        return decode_rarer(decoding, message);
     return TW_DECODED;
 }
