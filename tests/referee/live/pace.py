@@ -39,16 +39,20 @@ class Pace:
         """Leave the time until the next round uncounted, because no copy is on its way."""
         self._last_round = None
 
-    def until(self, is_met, rule, describe, step=None):
+    def until(self, is_met, rule, message, step=None, waits=1):
         """Take steps until the condition holds. If it never does, the rule is broken."""
-        deadline = time.monotonic() + self.deadline_seconds
-        while not is_met():
+        self.until_untroubled(lambda: None if is_met() else (rule, message), step, waits)
+
+    def until_untroubled(self, trouble, step=None, waits=1):
+        """Take steps for as long as `trouble()` returns a rule and a message, within a deadline."""
+        deadline = time.monotonic() + waits * self.deadline_seconds
+        while found := trouble():
             if time.monotonic() > deadline:
-                raise Violation(rule, describe() if callable(describe) else describe)
+                raise Violation(*found)
             if step:
                 step()
             else:
-                time.sleep(ROUND_SECONDS)
+                time.sleep(4 * ROUND_SECONDS)
                 self.pause()
 
 

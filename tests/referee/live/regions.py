@@ -12,14 +12,14 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
+from ..market import MILLISECOND, SECOND
 from ..scenario import Violation
 from ..schedule import BOTH
 from .websocket_server import BINARY, on_the_wire
-from .websocket_venues import MILLISECOND, VENUES, TrueTrade
+from .websocket_venues import VENUES, TrueTrade
 
 REGIONS = ("tokyo", "virginia")
 LETTERS = "ABCDEFGH"
-SECOND = 10**9
 FORTY_MINUTES = 2400 * SECOND
 RESTART_PAUSE_SECONDS = 1.2
 
@@ -41,6 +41,7 @@ ON_A_REGION = ("lag", "silence", "reconnect", "foreign", "old_trades")
 ON_SYMBOLS_OF_BOTH = ("alternate_loss", "lost_tail", "restart")
 ON_THE_VENUE = ("outage", "old_venue")
 SYMBOLS_STRUCK = 3
+FIRST_IDS = (1, 5_000, 2**33)
 
 
 def kinds_for(venue):
@@ -68,9 +69,12 @@ class Playing:
 
 
 class Regions:
-    """`region_statuses()` asks the product for each region's `status`, by the region's name."""
+    """The scenario sets `region_statuses`, which asks the product for each region's `status`.
 
-    def __init__(self, server, venue, schedule, pace, *, first_ids=(1, 5_000, 2**33)):
+    It may also set `is_sink_stale`, and add functions to `each_round`.
+    """
+
+    def __init__(self, server, venue, schedule, pace, *, clock=time.time_ns):
         self.server, self.venue, self.pace = server, venue, pace
         self.choices = random.Random(schedule.seed)
         self.symbols = [venue.symbol(letter) for letter in LETTERS]
@@ -78,6 +82,11 @@ class Regions:
         self.damaged, self.whole = reversed(REGIONS) if is_first_whole else REGIONS
         self.rounds = schedule.length
         self.region_statuses = None
+        self.is_sink_stale = lambda: True
+        self.each_round = []
+        self.frozen = set()  # The regions whose reader cannot answer.
+        self._clock = clock
+        self._has_world_faults = len(schedule.of_kind(*kinds_for(venue))) < len(schedule.faults)
         self.round = 0
         faults = schedule.of_kind(*kinds_for(venue))
         self.faults = [each for fault in faults for each in self._prepare(fault)]
@@ -90,7 +99,7 @@ class Regions:
         self.has_lost_both = False
         self.sent_unreadable = False
 
-        self._first_id = {symbol: self.choices.choice(first_ids) for symbol in self.symbols}
+        self._first_id = {symbol: self.choices.choice(FIRST_IDS) for symbol in self.symbols}
         self._next_id = dict(self._first_id)
         self._numbering = dict.fromkeys(self.symbols, 0)
         self._paused_until = dict.fromkeys(self.symbols, 0.0)
@@ -98,7 +107,7 @@ class Regions:
         self._greeted = {}
         self._reordered = defaultdict(list)
         self._lagging = []
-        self._began_ns = time.time_ns() // MILLISECOND * MILLISECOND
+        self._began_ns = self._clock() // MILLISECOND * MILLISECOND
 
     def _prepare(self, fault):
         kind, start, choices = fault.kind, fault.at, fault.random()
@@ -126,22 +135,32 @@ class Regions:
     def is_trading(self, symbol):
         return symbol not in self._ended and time.monotonic() >= self._paused_until[symbol]
 
-    def play(self, each_round=None):
-        """Play until every fault is over, and then a few rounds with none."""
+    def undisturbed_symbols(self):
+        if self._has_world_faults or any(
+            f.kind in (*ON_THE_VENUE, "quiet_venue") for f in self.faults
+        ):
+            return []
+        struck = {fault.symbol for fault in self.faults}
+        return [symbol for symbol in self.symbols if symbol not in struck]
 
-        def step():
-            if each_round:
-                each_round(self.round)
-            self.step()
+    def excuse_all_so_far(self):
+        """The product has been down or could not write, so it owes only a gap for these trades."""
+        self.brought.clear()
+        self.has_lost_both = True
 
+    def begin(self):
         self.pace.until(self.are_connected, 5, "a region never connected")
+
+    def finish(self):
+        """Play until every fault is over, and then a few rounds with none."""
+        step = self.step
         while self.round < self.rounds or any(self.round <= fault.end for fault in self.faults):
             step()
         for fault in self.faults:
             self.pace.until(
                 lambda fault=fault: fault.is_over,
                 3,
-                f"under {fault.kind}, a region that brings nothing new is still called ACTIVE",
+                f"under {fault.kind}, a region that brings nothing new is called ACTIVE or fresh",
                 step,
             )
         self.pace.until(self.are_connected, 5, "a region did not connect again", step)
@@ -160,7 +179,7 @@ class Regions:
         self._greet(kinds)
         is_whole_connected = self._is_greeted(self.whole)
         self.has_lost_both |= not is_whole_connected
-        now_ns = time.time_ns() // MILLISECOND * MILLISECOND
+        now_ns = self._clock() // MILLISECOND * MILLISECOND
         now_ns -= FORTY_MINUTES if "old_venue" in kinds else 0
 
         whole, damaged = [], []
@@ -181,6 +200,8 @@ class Regions:
         for region, frames in sends if self.choices.random() < 0.75 else reversed(sends):
             self._send(region, frames)
         self.round += 1
+        for function in self.each_round:
+            function()
         self.pace.end_round()
 
     def _advance_faults(self):
@@ -204,8 +225,9 @@ class Regions:
         if fault.kind not in ("silence", "old_trades", "quiet_venue", "old_venue"):
             return True
         statuses = self.region_statuses()
-        stalled = [self.damaged] if fault.kind in ON_A_REGION else REGIONS
-        return all(statuses[region] != "ACTIVE" for region in stalled)
+        if fault.kind in ON_A_REGION:
+            return statuses[self.damaged] != "ACTIVE"
+        return "ACTIVE" not in statuses.values() and self.is_sink_stale()
 
     def _begin(self, fault):
         if fault.kind == "restart" and self.is_trading(fault.symbol):
@@ -244,7 +266,9 @@ class Regions:
         if self._is_greeted(region):
             connection = self._greeted[region]
             connection.write(b"".join(frames))
-            if not connection.wait_until_read(self.pace.deadline_seconds):
+            if region not in self.frozen and not connection.wait_until_read(
+                self.pace.deadline_seconds
+            ):
                 raise Violation(5, f"the product has stopped reading from {region}")
 
     def _made_up(self, symbol, numbering, number, ts_event):
@@ -283,7 +307,9 @@ class Regions:
         others = [fault for fault in self.faults if fault.kind != "alternate_loss"]
         wide = (*ON_A_REGION, "outage", "quiet_venue")
         is_disturbed = any(fault.symbol == symbol or fault.kind in wide for fault in others)
-        return not is_disturbed and all(map(self._is_greeted, REGIONS))
+        return (
+            not is_disturbed and not self._has_world_faults and all(map(self._is_greeted, REGIONS))
+        )
 
     # Each fault on a symbol takes the damaged region's frames for a trade, and returns others.
 

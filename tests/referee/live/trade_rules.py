@@ -52,15 +52,10 @@ def as_shown(venue, trade):
     return Shown(trade.symbol, trade_id, trade.ts_event, trade.price, trade.size, trade.side)
 
 
-def standing(doubts):
-    """Leave out each `reconnect` of unknown size that a later gap has sized or closed."""
-    result = []
-    for doubt in doubts:
-        if doubt.reason in ("closed", "lost"):
-            result = [old for old in result if old.reason != "reconnect" or old.last is not None]
-        if doubt.reason != "closed":
-            result.append(doubt)
-    return result
+def check_all(regions, shown, doubts, late):
+    check_right_or_flagged(regions, shown, doubts)
+    check_one_good_copy(regions, shown, doubts, late)
+    check_no_needless_doubt(regions, doubts)
 
 
 def check_right_or_flagged(regions, shown, doubts):
@@ -68,7 +63,7 @@ def check_right_or_flagged(regions, shown, doubts):
     for stranger in {trade.symbol for trade in shown} - set(regions.symbols):
         raise Violation(1, f"a trade of {stranger!r} was shown, which nobody subscribed to")
     for symbol in regions.symbols:
-        own = standing(doubt for doubt in doubts if doubt.symbol in (symbol, None))
+        own = [doubt for doubt in doubts if doubt.symbol in (symbol, None)]
         counts = Counter(trade for trade in shown if trade.symbol == symbol)
         real = [*regions.history[symbol], *regions.past[symbol]]
         real = {as_shown(regions.venue, trade) for trade in real}
@@ -91,7 +86,7 @@ def is_in_conflict(trade, doubts):
     return bool(conflicts)
 
 
-def check_one_good_copy(regions, shown, doubts, late=()):
+def check_one_good_copy(regions, shown, doubts, late=(), is_ordered=True):
     """Rule 2: every trade of which a good copy came on time is shown, in its turn."""
     for symbol in regions.symbols:
         own = [trade for trade in shown if trade.symbol == symbol]
@@ -109,7 +104,11 @@ def check_one_good_copy(regions, shown, doubts, late=()):
                 if any(gap.reason == "conflict" and gap.covers(trade) for gap in gaps):
                     continue
                 raise Violation(2, f"{right} came whole and on time, and was lost; gaps: {gaps}")
-            if regions.venue.is_numbered and (places[right] < last_place or right in late):
+            if (
+                is_ordered
+                and regions.venue.is_numbered
+                and (places[right] < last_place or right in late)
+            ):
                 raise Violation(2, f"{right} came whole and on time, and was shown out of turn")
             last_place = places[right]
 
@@ -118,7 +117,7 @@ def check_no_needless_doubt(regions, doubts):
     """Rule 5: each gap has a cause, names no trade that came whole, and has ended."""
     for symbol in regions.symbols:
         history = regions.history[symbol]
-        for doubt in standing(doubt for doubt in doubts if doubt.symbol in (symbol, None)):
+        for doubt in [doubt for doubt in doubts if doubt.symbol in (symbol, None)]:
             if not has_cause(regions, symbol, doubt):
                 raise Violation(5, f"nothing that befell {symbol} calls for {doubt}")
             can_end = regions.venue.is_numbered and history[-1] in regions.brought
@@ -132,6 +131,8 @@ def has_cause(regions, symbol, doubt):
         return symbol in regions.contradicted
     if doubt.reason == "restart":
         return symbol in regions.restarted or any(old.numbering < 0 for old in past)
+    if doubt.reason in ("cut", "unwritten"):
+        return regions.has_lost_both
     if doubt.reason == "reconnect" or not regions.venue.is_numbered:
         # With text ids, nothing shows whether another region brought an unreadable copy's trade.
         return regions.has_lost_both or (

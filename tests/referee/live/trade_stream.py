@@ -27,6 +27,25 @@ class Stream:
         if item.is_late:
             self.late.add(self.shown[-1])
 
+    def standing_doubts(self):
+        """Leave out each `reconnect` of unknown size that a later gap has sized or closed."""
+        result = []
+        for doubt in self.doubts:
+            if doubt.reason in ("closed", "lost"):
+                ended = doubt.symbol, "reconnect", None
+                result = [old for old in result if (old.symbol, old.reason, old.last) != ended]
+            if doubt.reason != "closed":
+                result.append(doubt)
+        return result
+
+
+def settings(pace):
+    return {
+        "hole_wait_seconds": pace.hole_wait_seconds,
+        "silence_threshold_seconds": pace.silence_seconds,
+        "max_signatures": 100_000,
+    }
+
 
 def wait_for_the_last_trades(regions, stream, pace):
     """Play on until each symbol's stream has passed the faults, without the help of a stop."""
@@ -38,21 +57,21 @@ def wait_for_the_last_trades(regions, stream, pace):
             trades = regions.history[symbol][end:]
             if regions.is_trading(symbol):
                 if shown.isdisjoint(as_shown(regions.venue, trade) for trade in trades):
-                    return f"{symbol} trades in both regions, and its trades are no longer shown"
+                    return 5, f"{symbol} trades in both regions, and its trades are no longer shown"
             elif as_shown(regions.venue, trades[0]) not in shown and not any(
                 doubt.symbol == symbol and doubt.covers(trades[0]) for doubt in stream.doubts
             ):
-                return f"heartbeats name {symbol} {trades[0].number}, and no gap covers it"
+                return 4, f"heartbeats name {symbol} {trades[0].number}, and no gap covers it"
         return None
 
-    pace.until(lambda: not stuck(), 5, stuck, regions.step)
+    pace.until_untroubled(stuck, regions.step)
 
 
 def wait_until_regions_are_active(regions, pace):
     pace.until(
         lambda: all(regions.region_statuses()[region] == "ACTIVE" for region in REGIONS),
         5,
-        lambda: f"trades flow in both regions, and they are {regions.region_statuses()}",
+        "trades flow in both regions, and one of them is not called ACTIVE",
         regions.step,
     )
 
@@ -65,22 +84,15 @@ def play(venue, schedule, pace):
     stream = Stream()
     with WebSocketServer() as server:
         regions = Regions(server, venue, schedule, pace)
-        with tickweave.TradeStream(
-            stream.take,
-            [regions.source()],
-            hole_wait_seconds=pace.hole_wait_seconds,
-            silence_threshold_seconds=pace.silence_seconds,
-            max_signatures=100_000,
-        ) as product:
+        with tickweave.TradeStream(stream.take, [regions.source()], **settings(pace)) as product:
             regions.region_statuses = lambda: statuses(product.status())
-            regions.play()
+            regions.begin()
+            regions.finish()
             wait_until_regions_are_active(regions, pace)
             wait_for_the_last_trades(regions, stream, pace)
             status = product.status()
 
-    trade_rules.check_right_or_flagged(regions, stream.shown, stream.doubts)
-    trade_rules.check_one_good_copy(regions, stream.shown, stream.doubts, stream.late)
-    trade_rules.check_no_needless_doubt(regions, stream.doubts)
+    trade_rules.check_all(regions, stream.shown, stream.standing_doubts(), stream.late)
     unreadable = sum(connection["unreadable"] for connection in status["connections"].values())
     if regions.sent_unreadable and not unreadable:
         raise Violation(6, "a frame was not JSON, and the status counts none as unreadable")

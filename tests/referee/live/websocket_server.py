@@ -17,6 +17,11 @@ def on_the_wire(payload, opcode=TEXT):
     return bytes([0x80 | opcode]) + length + payload
 
 
+def as_a_client_sends(payload):
+    """A client must mask a frame, and a mask of zeros leaves a short payload as it is."""
+    return bytes([0x80 | TEXT, 0x80 | len(payload), 0, 0, 0, 0]) + payload
+
+
 class Connection:
     """One client's connection. Frames are written as raw bytes, so that they can be damaged."""
 

@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import tickweave
 
-MILLISECOND = 10**6
+from ..market import MILLISECOND, Trade
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,11 @@ class TrueTrade:
     price: Decimal
     size: Decimal
     side: str
+
+    def as_integers(self, name, price_decimals=9, size_decimals=8):
+        """Return it as a trade of the market's model, under the name that a sink gives it."""
+        price, size = int(self.price.scaleb(price_decimals)), int(self.size.scaleb(size_decimals))
+        return Trade((self.numbering, self.number), name, self.ts_event, price, size)
 
 
 def encode(message):
