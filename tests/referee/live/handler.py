@@ -152,7 +152,9 @@ class Receiver:
     def _check_records(self, as_of):
         """Judge the stream up to `as_of`. What was sent later may have been on its way."""
         exchange, doubts = self._exchange, doubts_of(self._records)
-        traffic, end = exchange.traffic_until(as_of), self._records[-1]["session"]
+        traffic = exchange.traffic_until(as_of)
+        later = [each for each in self._records if as_of < (each.get("ts_event") or 0) <= exchange.now]
+        last_session = later[-1]["session"] if later else None
         size = len(traffic.sessions[-1].messages)
         dropped = [doubt for doubt in doubts if doubt.reason == "slow_consumer"]
         require(
@@ -163,7 +165,7 @@ class Receiver:
             return any(doubt.covers(number) for doubt in dropped)
 
         def is_later(session, number):
-            return session == end and size < (number or 0) <= len(exchange.messages)
+            return session == last_session and size < (number or 0) <= len(exchange.messages)
 
         rows = [
             Row(each["session"], each["seq"], each["table"], *map(each.get, Row._fields[3:]))

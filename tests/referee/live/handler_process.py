@@ -6,6 +6,7 @@ SIGUSR1 makes it stop reading records, or read them again.
 import json
 import signal
 import sys
+import time
 
 from tickweave import Handler
 
@@ -34,16 +35,14 @@ def report(handler, records):
 
 
 def main():
-    signals = {signal.SIGTERM, signal.SIGUSR1}
-    signal.pthread_sigmask(signal.SIG_BLOCK, signals)
-    is_reading = True
+    received = []
+    for number in (signal.SIGTERM, signal.SIGUSR1):
+        signal.signal(number, lambda number, _: received.append(number))
     with Handler.from_toml(sys.argv[1]) as handler:
-        while True:
+        while signal.SIGTERM not in received:
+            is_reading = received.count(signal.SIGUSR1) % 2 == 0
             report(handler, handler.poll() if is_reading else ())
-            if received := signal.sigtimedwait(signals, 0.01):
-                if received.si_signo == signal.SIGTERM:
-                    break
-                is_reading = not is_reading
+            time.sleep(0.01)
     report(handler, list(handler))
 
 
