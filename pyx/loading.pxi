@@ -8,7 +8,13 @@ cdef extern from "loading.h" nogil:
         int64_t stale_after_ns
     ctypedef struct tw_loader_source:
         c_bool keeps_up
-        uint64_t trades, quotes, gaps, refused
+        uint64_t trades, quotes, gaps, refused, is_late
+    ctypedef struct tw_source_config:
+        const char* protocol
+        const char* prefix
+        uint32_t name_key, lines_key
+        int64_t max_delay_ns
+        c_bool may_be_replay
     ctypedef struct tw_partition:
         uint64_t sources
         c_bool is_reserved
@@ -39,8 +45,8 @@ cdef extern from "loading.h" nogil:
     void tw_loading_turn(void* loading, int64_t now_ns, c_bool is_tick, c_bool is_called)
     void tw_loading_end(tw_loading* loading, int64_t now_ns)
     void tw_loader_set_source(
-        tw_loader* loader, uint32_t index, const tw_handler* handler, const char* protocol,
-        const char* prefix)
+        tw_loader* loader, uint32_t index, const tw_handler* handler,
+        const tw_source_config* config)
     tw_status tw_loader_place(tw_loader* loader, tw_name name, uint32_t partition)
 
 
@@ -58,6 +64,7 @@ cdef class Loading:
     def __cinit__(self, Station station, dict settings, bytes run not None):
         cdef tw_loader_config config = dict(
             settings, source_count=1 if station is None else station.station.config.channel_count)
+        cdef tw_source_config fed = tw_source_config(b"", b"", 0, 0, 0, False)
         cdef size_t size = tw_loading_size(&config)
         cdef size_t stores = <size_t>config.partition_count * config.kept_messages
         check(TW_OK if size else TW_INVALID_ARGUMENT)
@@ -65,14 +72,15 @@ cdef class Loading:
         self.loading = tw_loading_init(
             self.pages.memory, &config, NULL if station is None else station.station, run)
         if station is None:
-            tw_loader_set_source(self.loading.loader, 0, NULL, "", "")
+            tw_loader_set_source(self.loading.loader, 0, NULL, &fed)
         else:
             station.pages.append(self.pages)  # it must last as long as the station can be driven
 
-    def set_source(self, uint32_t index, bytes protocol not None, bytes prefix not None):
+    def set_source(self, uint32_t index, dict settings not None):
+        cdef tw_source_config config = settings
         check(TW_INVALID_ARGUMENT if self.owner is None else TW_OK)
         tw_loader_set_source(
-            self.loading.loader, index, self.owner.channel_at(index).handler, protocol, prefix)
+            self.loading.loader, index, self.owner.channel_at(index).handler, &config)
 
     def set_partition(self, uint32_t index, uint64_t sources, list symbols, list descriptors):
         cdef tw_loader* loader = self.loading.loader
@@ -113,7 +121,7 @@ cdef class Loading:
         cdef const tw_loader_source* source = &self.loading.loader.sources[index]
         return {
             "trades": source.trades, "quotes": source.quotes, "gaps": source.gaps,
-            "not_relayed": source.refused,
+            "not_relayed": source.refused, "late": source.is_late != 0,
         }
 
     def partition_counters(self, uint32_t index):

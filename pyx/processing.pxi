@@ -1,7 +1,7 @@
 # The processor's role on a station. No Python code runs while the channel's lock is held.
 
 cdef extern from "processing.h" nogil:
-    enum: TW_KEPT_CHECKPOINTS, TW_LONGEST_VALUE
+    enum: TW_KEPT_CHECKPOINTS, TW_LONGEST_VALUE, TW_RELAY_VENUES
     ctypedef struct tw_stream_place:
         char session[16]
         uint64_t seq
@@ -10,13 +10,17 @@ cdef extern from "processing.h" nogil:
         uint64_t digest, trades, missing
     ctypedef struct tw_processor_counters:
         uint64_t trades, quotes, repeated, unnamed, refused, late
-        uint64_t gaps, missing, upstream_gaps, restarts
+        uint64_t gaps, missing, conflicts, upstream_gaps, restarts, unscaled
     ctypedef struct tw_restart:
         tw_stream_place last
         int64_t start_ns, end_ns
+    ctypedef struct tw_trade_dates:
+        int64_t* starts
+        size_t count
     ctypedef struct tw_processor_config:
         uint32_t max_symbols, window_count
         uint32_t window_seconds[TW_VWAP_MAX_WINDOWS]
+        tw_trade_dates dates[TW_RELAY_VENUES]
     ctypedef struct tw_processor:
         tw_processor_config config
         tw_histogram delay
@@ -86,8 +90,16 @@ cdef class Processing:
 
     def __cinit__(
             self, Station station not None, NativeVwap vwap not None, list windows,
-            uint32_t max_symbols, int64_t stale_after_ns, bytes partition_json not None):
+            uint32_t max_symbols, int64_t stale_after_ns, bytes partition_json not None,
+            tuple trade_dates=()):
+        """`trade_dates` has, for each of the relay's venues, an array of when its dates begin."""
         cdef tw_processor_config config
+        cdef int64_t[::1] starts
+        memset(&config, 0, sizeof(config))
+        check_below(len(trade_dates), <size_t>TW_RELAY_VENUES + 1)
+        for index, starts in enumerate(trade_dates):
+            config.dates[<int>index] = tw_trade_dates(&starts[0], starts.shape[0])
+        station.pages.append(trade_dates)
         check_below(len(windows), <size_t>TW_VWAP_MAX_WINDOWS + 1)
         check_below(len(partition_json), LONGEST_PARTITION_NAME)
         config.max_symbols, config.window_count = max_symbols, len(windows)

@@ -42,11 +42,13 @@ static void add_to_batch(void *context, size_t length) {
 
 /* ---- Re-requests ---- */
 
-static struct in6_addr host_of(const struct sockaddr_in6 *from) {
+static struct in6_addr host_of(const tw_return_address *from) {
+    struct sockaddr_in6 address;
     struct in6_addr host = {.s6_addr = {[10] = 0xff, 0xff}};
-    if (from->sin6_family == AF_INET6)
-        return from->sin6_addr;
-    memcpy(host.s6_addr + 12, (const char *)from + offsetof(struct sockaddr_in, sin_addr), 4);
+    memcpy(&address, from->address, sizeof address);
+    if (address.sin6_family == AF_INET6)
+        return address.sin6_addr;
+    memcpy(host.s6_addr + 12, from->address + offsetof(struct sockaddr_in, sin_addr), 4);
     return host;
 }
 
@@ -65,12 +67,11 @@ static bool is_allowed(const tw_loading *loading, const struct in6_addr *host) {
 typedef struct asker {
     tw_outbox *outbox;
     int server;
-    struct sockaddr_in6 address;
-    socklen_t size;
+    tw_return_address address;
 } asker;
 
 static void send_replies(asker *to) {
-    tw_outbox_send_to(to->outbox, to->server, &to->address, to->size);
+    tw_outbox_send_to(to->outbox, to->server, &to->address);
 }
 
 static uint8_t *find_room_to_reply(void *context, uint32_t partition) {
@@ -107,9 +108,8 @@ static void answer(tw_loading *loading, asker *to, const uint8_t *request, size_
 /* The outbox must be empty. Returns false when there was no request. */
 static bool serve_one(tw_loading *loading, int server, int64_t now_ns) {
     uint8_t request[TW_REQUEST_ROOM];
-    asker to = {&loading->room->outbox, server, .size = sizeof to.address};
-    ssize_t length =
-        recvfrom(server, request, sizeof request, 0, (struct sockaddr *)&to.address, &to.size);
+    asker to = {&loading->room->outbox, server};
+    ptrdiff_t length = tw_receive_request(server, request, sizeof request, &to.address);
     if (length >= 0)
         answer(loading, &to, request, (size_t)length, now_ns);
     return length >= 0;

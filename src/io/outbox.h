@@ -31,8 +31,22 @@ static inline void tw_outbox_add(tw_outbox *outbox, size_t length) {
     outbox->used += length;
 }
 
-/* These leave the outbox empty. The second sends to one `struct sockaddr`. */
+#define TW_CONTROL_ROOM 64
+
+/* Where a request came from, and the control message that makes a reply leave from the address at
+ * which the request arrived. A socket that is bound to every address would otherwise choose. */
+typedef struct tw_return_address {
+    _Alignas(8) uint8_t address[32]; /* a `struct sockaddr_in` or `sockaddr_in6` */
+    _Alignas(8) uint8_t control[TW_CONTROL_ROOM];
+    uint32_t address_size, control_size;
+} tw_return_address;
+
+/* Reads one datagram from a socket that has IP_PKTINFO or IPV6_RECVPKTINFO set. Returns its length,
+ * or -1 if there is none. */
+ptrdiff_t tw_receive_request(int descriptor, uint8_t *bytes, size_t room, tw_return_address *from);
+
+/* These leave the outbox empty. */
 void tw_outbox_send(tw_outbox *outbox, tw_paths *paths);
-void tw_outbox_send_to(tw_outbox *outbox, int descriptor, void *address, uint32_t address_size);
+void tw_outbox_send_to(tw_outbox *outbox, int descriptor, tw_return_address *to);
 
 #endif

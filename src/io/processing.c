@@ -4,6 +4,12 @@
 #include "notice.h"
 #include "platform.h"
 
+/* A loader sends five clock messages in this time. */
+#define OLDEST_CLOCK_NS (TW_SECOND_NS / 2)
+
+/* Two hosts' clocks drift apart by far less than one part in this many. */
+#define DRIFT 1000
+
 void tw_processing_read(const tw_processing *processing, tw_processing_figures *figures) {
     const tw_processor *processor = processing->processor;
     figures->place = processor->state.place;
@@ -29,13 +35,35 @@ static void take_rows(void *context, tw_station_channel *channel, const tw_row *
                       tw_platform_now_ns());
 }
 
+/* Only progress is life: the last clock message that was applied must be recent. The two hosts'
+ * clocks need not agree, since its age counts from the quickest that any has come. So a path that
+ * falls behind is noticed, and so is a backlog that the sockets hold. */
+static bool has_recent_clock(tw_processing *processing, int64_t now_ns) {
+    const tw_processor *processor = processing->processor;
+    if (processor->clock_sent_ns <= 0)
+        return false;
+    int64_t lead_ns = now_ns - processor->clock_sent_ns;
+    if (processor->clock_sent_ns != processing->clock_sent_ns) {
+        int64_t least_ns =
+            processing->least_lead_ns + (now_ns - processing->clock_taken_ns) / DRIFT;
+        bool is_new_loader =
+            !processing->clock_sent_ns || processing->restarts != processor->counters.restarts;
+        processing->least_lead_ns = is_new_loader || lead_ns < least_ns ? lead_ns : least_ns;
+        processing->clock_sent_ns = processor->clock_sent_ns;
+        processing->clock_taken_ns = now_ns;
+        processing->restarts = processor->counters.restarts;
+    }
+    return lead_ns - OLDEST_CLOCK_NS <= processing->least_lead_ns;
+}
+
 /* The handler is read without its lock, since only this thread changes it. */
 static void take_turn(void *context, int64_t now_ns, bool is_tick, bool is_called) {
     tw_processing *processing = context;
     (void)is_called;
     if (is_tick)
         tw_processing_post(processing);
-    if (tw_handler_keeps_up(processing->channel->handler, now_ns))
+    if (has_recent_clock(processing, now_ns) &&
+        tw_handler_keeps_up(processing->channel->handler, now_ns))
         TW_POKE(processing->kept_up_ns, now_ns);
 }
 

@@ -17,6 +17,9 @@ typedef struct tw_processing {
     tw_processor *processor;
     tw_station_channel *channel;
     int64_t stale_after_ns;
+    /* The least by which this host's clock has led a clock message's, since the loader began. */
+    int64_t least_lead_ns, clock_sent_ns, clock_taken_ns;
+    uint64_t restarts;
     _Atomic int64_t kept_up_ns;                 /* relaxed: it carries nothing with it */
     _Alignas(TW_ALIGNMENT) tw_lock notice_lock; /* apart, since readers write to it */
     tw_processing_figures notice;

@@ -31,12 +31,13 @@ def serve():
     def wait(coroutine):
         return asyncio.run_coroutine_threadsafe(coroutine, loop).result(10)
 
-    def start(read_status, symbols=(), **table):
+    def start(read_status, symbols=(), market=None, **table):
         async def status(_):
             return web.json_response(read_status())
 
         routes = [web.get("/status", status), *page_routes()]
-        publisher = wait(Market(*symbols).publisher(routes, PAGE_PATHS, **table).__aenter__())
+        market = market or Market(*symbols)
+        publisher = wait(market.publisher(routes, PAGE_PATHS, **table).__aenter__())
         stack.callback(lambda: wait(publisher.__aexit__()))
         wait(asyncio.sleep(0.05))
         return f"http://{publisher.address}/"
@@ -212,6 +213,14 @@ def test_values_are_bounded_filtered_and_text(browser, serve):
     browser.wait_to_show("#values", f"{HOSTILE} 2,926.3300 2,926.3300 1")
     assert (browser.count("#values tr"), browser.count("img"), browser.errors) == (2, 0, [])
     assert browser.fits_a_phone()
+
+
+def test_a_symbol_that_lacks_its_display_factor_shows_no_price(browser, serve):
+    market, publishing = Market(), {"changes": 0, "symbols": 1, "read_failures": 0}
+    market.set("42", 7, display_factor=None, unscaled=True)
+    browser.visit(serve(lambda: {"role": "processor", "publishing": publishing}, market=market))
+    browser.wait_to_show("#values", "unscaled - - 7")
+    assert "292" not in browser.text("#values")
 
 
 def test_a_real_plant_until_its_processor_dies(browser, tmp_path):

@@ -134,3 +134,31 @@ def test_a_name_that_two_partitions_trade_is_incomplete(pair):
     pair.offer(pair.standby, 1, partition="p1", session="0MJK3Z1Q01")
     pair.wait(2.0)
     assert [each.since_open.complete for _, each in pair.shown] == [True, False]
+
+
+def test_a_symbol_that_lacks_its_display_factor_has_sums_but_no_price(pair):
+    pair.offer(pair.primary, 1, volume=1, display_factor=None, unscaled=True)
+    pair.offer(pair.primary, 2, volume=1)
+    (_, before), (_, after) = pair.shown
+    assert (before.unscaled, before.price, before.rolling_price(300)) == (True, None, None)
+    assert before.since_open == after.since_open
+    assert (after.unscaled, after.price) == (False, Decimal("2926.33"))
+
+
+@pytest.mark.parametrize("place", [{}, {"session": "0AAAAAAA00", "ts_event": 5}])
+def test_a_fresh_source_that_stays_behind_is_shown_in_the_end(pair, place):
+    pair.offer(pair.primary, 10)
+    pair.offer(pair.standby, 9, **place)
+    pair.lose(pair.primary)
+    assert pair.story() == [(10, False)]
+    pair.wait(20)
+    pair.offer(pair.standby, 11, **place)
+    assert pair.story() == [(10, False), (9, False), (11, False)]
+    assert [each.seq for _, each in pair.shown] == [10, 9 if place else 10, 11]
+    assert pair.merge.deadline is None
+
+
+def test_a_source_that_steps_back_still_says_that_it_is_stale(pair):
+    pair.offer(pair.primary, 10)
+    pair.offer(pair.primary, 1, stale=True)
+    assert pair.story() == [(10, False), (10, True)]

@@ -14,12 +14,22 @@ def _head(kind, source, one, two, symbol, seconds):
     return struct.pack("<cBBBIqq", kind, source, one, two, symbol, time_ns, START_NS)
 
 
-def define(symbol, name, display_factor=0.0):
-    return _head(b"S", 0, len(name), 0, symbol, 0) + struct.pack("<d", display_factor) + name
+def define(symbol, name, display_factor=0.0, source=0, seconds=0):
+    head = _head(b"S", source, len(name), 0, symbol, seconds)
+    return head + struct.pack("<d", display_factor) + name
 
 
-def trade(symbol, seconds, price, size, trade_id=0, action=NEW, source=0):
-    fields = struct.pack("<qqQIi", price, size, trade_id, 0, 1)
+def channel(source, name_key, lines_key):
+    return struct.pack("<cBBBIqq", b"N", source, 0, 0, name_key, lines_key, START_NS)
+
+
+def with_check(message):
+    at = 4 if message[:1] == b"K" else 3
+    return message[:at] + bytes([sum(message) % 255 + 1]) + message[at + 1 :]
+
+
+def trade(symbol, seconds, price, size, trade_id=0, action=NEW, source=0, conditions=0):
+    fields = struct.pack("<qqQIi", price, size, trade_id, conditions, 1)
     return _head(b"T", source, action, 0, symbol, seconds) + fields
 
 
@@ -32,7 +42,7 @@ def doubt(symbol, is_doubted):
 
 
 def gap(start_seconds, end_seconds, symbol=None):
-    end_ns = START_NS + end_seconds * SECOND
+    end_ns = -(2**63) if end_seconds is None else START_NS + end_seconds * SECOND
     return _head(b"G", 0, 0, symbol is not None, symbol or 0, start_seconds) + struct.pack(
         "<q", end_ns
     )

@@ -3,6 +3,7 @@
  * It has no I/O and allocates nothing. One thread at a time drives it; any may read its counters.
  *
  *   loader.c      turns rows to messages
+ *   timing.c      follows each channel's event time, and says how far its gaps reach
  *   placing.c     gives each symbol its id and its partition
  *   partitions.c  the layout, and what goes out: packets, clocks and replies */
 #ifndef TW_PLANT_LOADER_H
@@ -39,6 +40,25 @@ typedef struct tw_top {
     int64_t is_stale;
 } tw_top;
 
+typedef struct tw_source_config {
+    const char *protocol, *prefix;
+    /* By either of these, a processor knows the channel again after a restart. 0 is none. */
+    uint32_t name_key, lines_key;
+    int64_t max_delay_ns; /* how far its event times may be from the clock; 0 is no limit */
+    bool may_be_replay;   /* the limit holds only once its times have been within it */
+} tw_source_config;
+
+/* What is believed of a channel's event time. A time of 0 is none. */
+typedef struct tw_source_clock {
+    int64_t event_ns, event_seen_ns;   /* the furthest time that is believed, and when it came */
+    int64_t latest_ns, latest_seen_ns; /* the last packet's own claim */
+    int64_t told_ns;                   /* what the last clock message said */
+    int64_t kept_up_ns, sampled_ns;
+    int64_t max_delay_ns;
+    bool is_live, was_level;
+    uint8_t late_samples; /* in a row, up to the number that makes it late */
+} tw_source_clock;
+
 /* One exchange's channel. */
 typedef struct tw_loader_source {
     const tw_handler *handler; /* null if its owner gives it rows directly */
@@ -47,11 +67,13 @@ typedef struct tw_loader_source {
     char prefix[TW_LONGEST_PREFIX + 1];
     uint32_t *ids_after; /* by the handler's symbol: what tw_loader_admit said, or 0 if new */
     tw_top *tops;        /* likewise: the last quote sent */
+    uint32_t name_key, lines_key;
     bool has_open_gap;
     tw_gap_reason gap_reason;
-    /* Event time counts once two packets have reached it. */
-    int64_t latest_ns, event_ns, event_seen_ns, gap_start_ns;
-    int64_t kept_up_ns;
+    int64_t gap_start_ns;
+    int64_t unbounded_at_ns; /* when the gap was last told with no end, once for a whole packet */
+    tw_source_clock clock;
+    tw_counter is_late; /* 1 while its event times are too far from the clock */
     tw_counter trades, quotes, gaps, refused;
 } tw_loader_source;
 
@@ -61,14 +83,16 @@ typedef struct tw_partition {
     bool is_reserved; /* for symbols that are placed in it by name */
     uint64_t unsent, next;
     /* A symbol is defined again in each epoch, for those who join late. */
-    uint32_t epoch;
+    uint32_t epoch, channels_named_in;
     uint64_t epoch_ends_at;
     tw_counter messages, packets, resent;
 } tw_partition;
 
 typedef struct tw_plant_symbol {
     double display_factor;
-    uint32_t partition, defined_in;
+    uint32_t defined_in;
+    uint16_t partition;
+    uint8_t owner_after; /* the first source to use the name + 1, or 0 */
 } tw_plant_symbol;
 
 typedef struct tw_loader {
@@ -88,7 +112,7 @@ size_t tw_loader_size(const tw_loader_config *config);
 tw_loader *tw_loader_init(void *memory, const tw_loader_config *config, const tw_loader_sink *sink,
                           const char *run);
 void tw_loader_set_source(tw_loader *loader, uint32_t index, const tw_handler *handler,
-                          const char *protocol, const char *prefix);
+                          const tw_source_config *config);
 
 /* Symbols not placed so are spread by a hash over their source's unreserved partitions. */
 tw_status tw_loader_place(tw_loader *loader, tw_name name, uint32_t partition);
@@ -101,7 +125,7 @@ void tw_loader_take(tw_loader *loader, uint32_t source, const tw_row *rows, size
 /* Returns false if it will not be relayed. */
 bool tw_loader_name_symbol(tw_loader *loader, uint32_t source, uint32_t symbol, tw_name name);
 
-/* These are of one symbol. A trade, or a gap in every symbol, goes to tw_loader_take. */
+/* These are of one symbol. A trade goes to tw_loader_take, which takes any gap row too. */
 void tw_loader_tell_gap(tw_loader *loader, uint32_t source, const tw_row *gap);
 void tw_loader_tell_doubt(tw_loader *loader, uint32_t source, const tw_row *row, bool is_doubted);
 
@@ -124,16 +148,30 @@ uint32_t tw_loader_answer(tw_loader *loader, const uint8_t *request, size_t leng
 #define TW_NAME_CLASHES (UINT32_C(1) << 30)
 
 /* The id + 1 of the symbol that a source calls `own`, or TW_NOT_RELAYED. If that name is in a
- * partition that the source does not feed, TW_NAME_CLASHES is added. */
+ * partition that the source does not feed, or is another instrument's, TW_NAME_CLASHES is added. */
 uint32_t tw_loader_admit(tw_loader *loader, uint32_t source, tw_name own);
 
 void tw_loader_add(tw_loader *loader, uint32_t partition, const tw_relay_message *message,
                    size_t length);
 
 /* The channel's event time, carried on by the clock while it is quiet; or TW_NULL. */
-static inline int64_t tw_source_time(const tw_loader_source *source, int64_t now_ns) {
-    return source->event_ns ? source->event_ns + tw_later(now_ns - source->event_seen_ns, 0)
-                            : TW_NULL;
+static inline int64_t tw_source_time(const tw_source_clock *clock, int64_t now_ns) {
+    return clock->event_ns ? clock->event_ns + tw_later(now_ns - clock->event_seen_ns, 0) : TW_NULL;
 }
+
+/* Notes the time of a packet's last row. */
+void tw_source_note_time(tw_source_clock *clock, const tw_row *row);
+
+/* For each tick. It sets `told_ns`, and returns whether the channel is stale. */
+bool tw_source_tick(tw_loader *loader, tw_loader_source *source, int64_t now_ns);
+bool tw_source_keeps_up(const tw_loader_source *source, int64_t now_ns);
+
+/* The last event time of one symbol's gap, or TW_NULL if the row gives none that is possible. */
+int64_t tw_source_gap_end(const tw_source_clock *clock, const tw_row *gap);
+
+/* A gap in every symbol is told at once. If its end is unknown it stays open, and the rows that
+ * follow must be given to tw_loader_close_gap. */
+void tw_loader_open_gap(tw_loader *loader, uint32_t source, const tw_row *gap);
+void tw_loader_close_gap(tw_loader *loader, uint32_t source, const tw_row *row);
 
 #endif

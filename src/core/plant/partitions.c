@@ -98,35 +98,36 @@ void tw_loader_add(tw_loader *loader, uint32_t index, const tw_relay_message *me
         send_waiting(loader, index);
 }
 
-static bool keeps_up(const tw_loader_source *source, int64_t now_ns) {
-    return source->handler ? tw_handler_keeps_up(source->handler, now_ns) : source->keeps_up;
-}
-
 void tw_loader_flush(tw_loader *loader, int64_t now_ns) {
     for (uint32_t index = 0; index < loader->config.partition_count; index++)
         if (loader->partitions[index].unsent < loader->partitions[index].next)
             send_waiting(loader, index);
     for (uint32_t index = 0; index < loader->config.source_count; index++)
-        if (keeps_up(&loader->sources[index], now_ns))
-            loader->sources[index].kept_up_ns = now_ns;
+        if (tw_source_keeps_up(&loader->sources[index], now_ns))
+            loader->sources[index].clock.kept_up_ns = now_ns;
 }
 
-static tw_relay_message read_clock(const tw_loader *loader, uint64_t sources, int64_t now_ns) {
+static tw_relay_message read_clock(const tw_loader *loader, uint64_t sources, uint64_t stale,
+                                   int64_t now_ns) {
     tw_relay_message clock = {TW_RELAY_CLOCK, .ts_event = TW_NULL, .ts_recv = now_ns};
+    clock.is_stale = (sources & stale) != 0;
     clock.is_checkpoint = loader->ticks % TICKS_PER_CHECKPOINT == 0;
     for (; sources; sources &= sources - 1) {
-        const tw_loader_source *source = &loader->sources[__builtin_ctzll(sources)];
-        clock.ts_event = tw_later(clock.ts_event, tw_source_time(source, now_ns));
-        clock.is_stale |= now_ns - source->kept_up_ns > loader->config.stale_after_ns &&
-                          !keeps_up(source, now_ns);
+        int64_t told_ns = loader->sources[__builtin_ctzll(sources)].clock.told_ns;
+        clock.ts_event = told_ns ? tw_later(clock.ts_event, told_ns) : clock.ts_event;
     }
+    tw_relay_seal(&clock, TW_RELAY_CLOCK_SIZE);
     return clock;
 }
 
 void tw_loader_tick(tw_loader *loader, int64_t now_ns) {
+    uint64_t stale = 0;
     loader->ticks++;
+    for (uint32_t index = 0; index < loader->config.source_count; index++)
+        stale |= (uint64_t)tw_source_tick(loader, &loader->sources[index], now_ns) << index;
     for (uint32_t index = 0; index < loader->config.partition_count; index++) {
-        tw_relay_message clock = read_clock(loader, loader->partitions[index].sources, now_ns);
+        tw_relay_message clock =
+            read_clock(loader, loader->partitions[index].sources, stale, now_ns);
         tw_loader_add(loader, index, &clock, TW_RELAY_CLOCK_SIZE);
         loader->partitions[index].epoch += loader->ticks % TICKS_PER_EPOCH == 0;
     }

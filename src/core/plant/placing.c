@@ -9,7 +9,7 @@ tw_status tw_loader_place(tw_loader *loader, tw_name name, uint32_t partition) {
                            ? TW_TEXT_TOO_LONG
                            : tw_names_open(&loader->names, 0, name, &id);
     if (status == TW_OK)
-        loader->symbols[id].partition = partition;
+        loader->symbols[id].partition = (uint16_t)partition;
     return status;
 }
 
@@ -29,6 +29,13 @@ static uint32_t refuse(tw_loader *loader, uint32_t source, const char *name, con
     snprintf(text, sizeof text, "%s is not relayed: %s", name, cause);
     loader->sink.complain(loader->sink.context, source, text);
     return TW_NOT_RELAYED;
+}
+
+/* Stock exchanges share a symbol's VWAP by design. A future of the same name is another instrument,
+ * and so is a name that two prefixes happen to make. */
+static bool may_share_names(const tw_loader_source *one, const tw_loader_source *other) {
+    return tw_relay_is_cme(one->code) == tw_relay_is_cme(other->code) &&
+           strcmp(one->prefix, other->prefix) == 0;
 }
 
 /* A source whose partitions are all reserved relays only the symbols that they name. */
@@ -52,9 +59,17 @@ uint32_t tw_loader_admit(tw_loader *loader, uint32_t index, tw_name own) {
             return refuse(loader, index, text, "there are more symbols than max_symbols");
         id = loader->names.count - 1;
     }
-    if (loader->partitions[loader->symbols[id].partition].sources >> index & 1)
+    tw_plant_symbol *symbol = &loader->symbols[id];
+    if (!(loader->partitions[symbol->partition].sources >> index & 1)) {
+        refuse(loader, index, text,
+               "that name is in a partition of other channels; give this one a prefix");
+        return TW_NAME_CLASHES | (id + 1);
+    }
+    if (!symbol->owner_after)
+        symbol->owner_after = (uint8_t)(index + 1);
+    if (may_share_names(source, &loader->sources[symbol->owner_after - 1]))
         return id + 1;
     refuse(loader, index, text,
-           "that name is in a partition of other channels; give this one a prefix");
+           "another exchange uses that name for another instrument; give this channel a prefix");
     return TW_NAME_CLASHES | (id + 1);
 }

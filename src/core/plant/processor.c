@@ -6,6 +6,9 @@
 #include "base/memory.h"
 #include "vwap/foresight.h"
 
+/* A partition's time can lead its loader's clock a little, since that waits for a second packet. */
+#define MOST_LEAD_NS (5 * TW_SECOND_NS)
+
 static void lay_out(tw_processor *processor, tw_layout *layout, const tw_processor_config *config) {
     tw_layout_take(layout, 1, sizeof *processor);
     processor->symbols_after = tw_layout_take(layout, config->max_symbols, sizeof(uint32_t));
@@ -24,6 +27,7 @@ tw_processor *tw_processor_init(void *memory, const tw_processor_config *config,
     processor->config = *config;
     processor->vwap = vwap;
     processor->row_session = TW_NO_SESSION;
+    tw_repeats_expect(&processor->state, 0);
     lay_out(processor, &(tw_layout){.base = memory}, config);
     return processor;
 }
@@ -62,18 +66,45 @@ static void extend_gap(tw_processor *processor) {
     mark(processor, TW_NO_SYMBOL, processor->state.gap_start_ns, time_or_zero(processor));
 }
 
+static void close_symbol_gaps(tw_processor *processor) {
+    for (uint32_t symbol = tw_vwap_symbol_count(processor->vwap); symbol--;)
+        if (processor->symbols[symbol].has_open_gap) {
+            processor->symbols[symbol].has_open_gap = false;
+            mark(processor, symbol, 0, time_or_zero(processor));
+        }
+    processor->state.has_symbol_gaps = false;
+}
+
+/* The copy that was applied may be the damaged one, unless those numbers came with a snapshot. It
+ * counts as missing, so that a peer which had no conflict has the better state. */
+static void take_conflict(tw_processor *processor, const tw_row *row) {
+    if (row->session == processor->row_session &&
+        tw_max(row->seq, row->span.last) <= processor->restored_seq)
+        return;
+    processor->counters.conflicts++;
+    processor->state.missing++;
+    open_gap(processor);
+}
+
 /* A handler's RESTART comes only if the old loader did not say that it had ended. Either way the
  * new session is a gap. */
 static void take_loss(tw_processor *processor, const tw_row *row) {
     uint64_t *seq = &processor->state.place.seq;
-    if (row->event == TW_GAP_RESTART || row->span.last <= *seq)
+    if (row->event == TW_GAP_CONFLICT) {
+        take_conflict(processor, row);
+        return;
+    }
+    if (row->event == TW_GAP_RESTART ||
+        (row->span.last && row->span.last <= processor->restored_seq))
+        return;
+    open_gap(processor);
+    if (row->span.last <= *seq)
         return;
     processor->counters.gaps++;
     uint64_t missing = row->span.last - tw_max(row->seq - 1, *seq);
     processor->counters.missing += missing;
     processor->state.missing += missing;
     *seq = row->span.last;
-    open_gap(processor);
 }
 
 /* ---- Sessions ---- */
@@ -82,9 +113,7 @@ static void take_loss(tw_processor *processor, const tw_row *row) {
 static void follow_restart(tw_processor *processor) {
     tw_processor_state *state = &processor->state;
     int64_t time_ns = time_or_zero(processor);
-    for (size_t source = 0; source < TW_RELAY_MOST_SOURCES; source++)
-        state->counted_through_ns[source] =
-            state->last_trade_ns[source] < time_ns ? state->last_trade_ns[source] : time_ns;
+    tw_repeats_expect(state, time_ns);
     memset(processor->symbols_after, 0, state->id_count * sizeof(uint32_t));
     state->id_count = 0;
     for (uint32_t symbol = tw_vwap_symbol_count(processor->vwap); symbol--;)
@@ -94,22 +123,46 @@ static void follow_restart(tw_processor *processor) {
     open_gap(processor);
 }
 
-/* Only a snapshot can be ahead of the lines. Later, any other name is a new loader's, even if its
- * clock has been set back. */
-TW_NOINLINE static void enter_session(tw_processor *processor, const tw_handler *handler,
-                                      uint32_t session) {
-    tw_stream_place entered = {0}, *place = &processor->state.place;
+static tw_stream_place start_of_session(const tw_handler *handler, uint32_t session) {
+    tw_stream_place start = {0};
     tw_name name = tw_handler_session_name(handler, session);
     if (name.text)
-        memcpy(entered.session, name.text, tw_min(name.length, TW_SENDER_SESSION_SIZE));
-    int order = memcmp(entered.session, place->session, sizeof entered.session);
-    processor->is_behind_snapshot = order < 0 && processor->row_session == TW_NO_SESSION;
-    processor->row_session = session;
-    if (order == 0 || processor->is_behind_snapshot)
-        return;
-    if (place->session[0])
+        memcpy(start.session, name.text, tw_min(name.length, TW_SENDER_SESSION_SIZE));
+    return start;
+}
+
+static void follow_session(tw_processor *processor, tw_stream_place start) {
+    if (processor->state.place.session[0])
         follow_restart(processor);
-    *place = entered;
+    processor->state.place = start;
+    processor->restored_seq = 0;
+    processor->is_behind_snapshot = false;
+}
+
+/* Only a snapshot can be ahead of the lines. Later, any session is a new loader's, even if its name
+ * is lower or has been heard before. */
+TW_NOINLINE static void enter_session(tw_processor *processor, const tw_handler *handler,
+                                      uint32_t session) {
+    tw_stream_place start = start_of_session(handler, session);
+    int order = memcmp(start.session, processor->state.place.session, sizeof start.session);
+    bool awaits_lines = processor->row_session == TW_NO_SESSION || processor->is_behind_snapshot;
+    processor->row_session = session;
+    if (awaits_lines && order <= 0)
+        processor->is_behind_snapshot = order < 0;
+    else
+        follow_session(processor, start);
+}
+
+/* A lower name suggests an older session, but a loader's clock may have been set back. The lines
+ * are not behind once their event time has passed the snapshot's. */
+TW_NOINLINE static bool passes_snapshot(tw_processor *processor, const tw_handler *handler,
+                                        const tw_row *rows, size_t count) {
+    for (const tw_row *row = rows; row < rows + count; row++)
+        if (row->message_type == TW_RELAY_CLOCK && row->ts_event > time_or_zero(processor)) {
+            follow_session(processor, start_of_session(handler, row->session));
+            return true;
+        }
+    return false;
 }
 
 /* ---- Messages ---- */
@@ -121,18 +174,41 @@ static void open_symbol(tw_processor *processor, tw_name name, uint32_t id) {
         return;
     processor->symbols_after[id] = symbol + 1;
     processor->symbols[symbol].is_doubted = false;
-    processor->symbols[symbol].is_touched = processor->symbols[symbol].has_traded;
     processor->state.id_count = (uint32_t)tw_max(processor->state.id_count, id + 1);
 }
 
-static void define(tw_processor *processor, const tw_handler *handler, const tw_row *row) {
+static void note_first_time(tw_processor_state *state, int64_t time_ns) {
+    if (time_ns > 0 && (!state->first_ns || time_ns < state->first_ns))
+        state->first_ns = time_ns;
+}
+
+/* Sums are of wire prices, so those of another scale or kind of instrument must not be added. */
+static void describe_symbol(tw_processor *processor, uint32_t index, const tw_row *row) {
+    tw_processor_symbol *symbol = &processor->symbols[index];
+    bool is_other_kind = symbol->venue_after &&
+                         tw_relay_is_cme(symbol->venue_after - 1) != tw_relay_is_cme(row->source);
+    bool is_other_scale = symbol->display_factor != 0 && row->display_factor != 0 &&
+                          symbol->display_factor != row->display_factor;
+    if (symbol->has_traded && (is_other_kind || is_other_scale))
+        mark(processor, index, 0, time_or_zero(processor));
+    processor->counters.unscaled -= tw_symbol_is_unscaled(symbol);
+    symbol->display_factor = row->display_factor;
+    symbol->venue_after = tw_relay_venue(row->source) + 1;
+    processor->counters.unscaled += tw_symbol_is_unscaled(symbol);
+    symbol->is_touched = symbol->has_traded;
+}
+
+TW_NOINLINE static void define(tw_processor *processor, const tw_handler *handler,
+                               const tw_row *row) {
     uint32_t id = row->instrument_id;
-    if (id >= processor->config.max_symbols)
+    if (id >= processor->config.max_symbols || row->symbol == TW_NO_SYMBOL)
         return;
+    note_first_time(&processor->state, row->ts_event);
+    tw_dates_follow(processor, tw_relay_venue(row->source));
     if (!processor->symbols_after[id])
         open_symbol(processor, tw_handler_symbol_name(handler, row->symbol), id);
     if (processor->symbols_after[id])
-        processor->symbols[processor->symbols_after[id] - 1].display_factor = row->display_factor;
+        describe_symbol(processor, processor->symbols_after[id] - 1, row);
 }
 
 /* The Vwap's symbol + 1, or 0. */
@@ -144,7 +220,7 @@ TW_INLINE uint32_t symbol_after(const tw_processor *processor, const tw_row *row
 
 /* A packet's symbols are fetched together, and then their buckets, so that the misses overlap. It
  * must be inlined, or GCC drops the call as having no effect. */
-TW_INLINE void foresee(const tw_processor *processor, const tw_row *rows, size_t count) {
+TW_INLINE void prefetch_symbols(const tw_processor *processor, const tw_row *rows, size_t count) {
     uint32_t after;
     for (const tw_row *row = rows; row < rows + count; row++)
         if (row->kind == TW_ROW_TRADE && (after = symbol_after(processor, row))) {
@@ -156,32 +232,48 @@ TW_INLINE void foresee(const tw_processor *processor, const tw_row *rows, size_t
             tw_vwap_fetch_bucket(processor->vwap, after - 1);
 }
 
-TW_INLINE void take_trade(tw_processor *processor, const tw_row *row) {
+/* The handler knows the names that were defined while the lines seemed to be behind a snapshot. */
+TW_INLINE void take_trade(tw_processor *processor, const tw_handler *handler, const tw_row *row) {
     tw_processor_state *state = &processor->state;
-    size_t source = row->source >> TW_RELAY_VENUE_BITS;
+    uint8_t index = state->channel_of_source[row->source >> TW_RELAY_VENUE_BITS];
+    tw_channel_memory *channel = &state->channels[index];
     uint32_t after = symbol_after(processor, row);
-    if (TW_UNLIKELY(row->ts_event <= state->counted_through_ns[source]) && row->ts_event > 0) {
+    if (TW_UNLIKELY(row->ts_event <= channel->summed.ts_event) &&
+        tw_repeats_take(&channel->summed, row)) {
         processor->counters.repeated++;
-    } else if (TW_UNLIKELY(!after)) {
-        processor->counters.unnamed++;
-        open_gap(processor);
-    } else {
-        processor->counters.trades++;
-        state->trades++;
-        processor->counters.refused +=
-            tw_vwap_apply_row(processor->vwap, after - 1, (uint8_t)source, row) < 0;
-        processor->symbols[after - 1].has_traded = processor->symbols[after - 1].is_touched = true;
-        state->last_trade_ns[source] = tw_later(state->last_trade_ns[source], row->ts_event);
+        return;
     }
+    if (TW_UNLIKELY(!after)) {
+        define(processor, handler, row);
+        if (!(after = symbol_after(processor, row))) {
+            processor->counters.unnamed++;
+            open_gap(processor);
+            return;
+        }
+    }
+    processor->counters.trades++;
+    state->trades++;
+    processor->counters.refused += tw_vwap_apply_row(processor->vwap, after - 1, index, row) < 0;
+    processor->symbols[after - 1].has_traded = processor->symbols[after - 1].is_touched = true;
+    tw_trade_mark *last = &channel->last;
+    if (TW_LIKELY(row->ts_event >= last->ts_event))
+        *last = (tw_trade_mark){row->ts_event, row->ts_event > last->ts_event ? 1 : last->count + 1,
+                                row->trade.id};
 }
 
+/* If the partition's time is far ahead of the loader's, new trades fall before the windows. */
 static void take_clock(tw_processor *processor, const tw_row *row) {
     tw_processor_state *state = &processor->state;
     bool has_time = row->ts_event > 0 && tw_vwap_advance(processor->vwap, row->ts_event) == TW_OK;
-    state->is_stale_upstream = (row->flags & TW_FLAG(STALE)) != 0;
+    state->is_stale_upstream = row->flags & TW_FLAG(STALE) ||
+                               (has_time && time_or_zero(processor) - row->ts_event > MOST_LEAD_NS);
+    processor->clock_sent_ns = row->ts_recv;
+    note_first_time(state, row->ts_event);
     if (state->has_open_gap)
         extend_gap(processor);
     state->has_open_gap &= !has_time;
+    if (has_time && state->has_symbol_gaps)
+        close_symbol_gaps(processor);
     if (has_time && processor->restart.end_ns == TW_NULL)
         processor->restart.end_ns = time_or_zero(processor);
     if (row->status.code == TW_RELAY_CHECKPOINT)
@@ -197,25 +289,37 @@ static void take_doubt(tw_processor *processor, const tw_row *row) {
     processor->marks++;
 }
 
+/* A gap with no end reaches as far as the next clock message. */
 static void take_upstream_gap(tw_processor *processor, const tw_row *row) {
     uint32_t after = row->level == TW_RELAY_GAP_OF_ONE_SYMBOL ? symbol_after(processor, row) : 0;
+    bool is_open = row->span.ts_event_end <= 0;
     processor->counters.upstream_gaps += row->level != TW_RELAY_GAP_AGAIN;
-    if (after)
-        mark(processor, after - 1, row->ts_event,
-             tw_later(row->span.ts_event_end, time_or_zero(processor)));
+    mark(processor, after ? after - 1 : TW_NO_SYMBOL, 0,
+         is_open ? time_or_zero(processor) : row->span.ts_event_end);
+    if (is_open && after)
+        processor->state.has_symbol_gaps = processor->symbols[after - 1].has_open_gap = true;
+    else if (is_open)
+        open_gap(processor);
+}
+
+static void take_status(tw_processor *processor, const tw_row *row) {
+    if (row->status.code == TW_RELAY_DOUBT)
+        take_doubt(processor, row);
+    else if (row->status.code == TW_RELAY_CHANNEL)
+        tw_repeats_name_channel(&processor->state, row);
     else
-        mark(processor, TW_NO_SYMBOL, row->ts_event, row->span.ts_event_end);
+        take_clock(processor, row);
 }
 
 TW_INLINE void take_message(tw_processor *processor, const tw_handler *handler, const tw_row *row) {
     if (TW_LIKELY(row->kind == TW_ROW_TRADE)) {
-        take_trade(processor, row);
+        take_trade(processor, handler, row);
     } else if (row->kind == TW_ROW_QUOTE) {
         processor->counters.quotes++;
     } else if (row->kind == TW_ROW_REFERENCE) {
         define(processor, handler, row);
     } else if (row->kind == TW_ROW_STATUS) {
-        (row->status.code == TW_RELAY_DOUBT ? take_doubt : take_clock)(processor, row);
+        take_status(processor, row);
     } else {
         take_upstream_gap(processor, row);
     }
@@ -223,11 +327,14 @@ TW_INLINE void take_message(tw_processor *processor, const tw_handler *handler, 
 
 void tw_processor_take(tw_processor *processor, const tw_handler *handler, const tw_row *rows,
                        size_t count, int64_t now_ns) {
-    if (TW_UNLIKELY(rows->session != processor->row_session))
-        enter_session(processor, handler, rows->session);
-    if (TW_UNLIKELY(processor->is_behind_snapshot))
+    /* A conflict may be about an earlier session. */
+    if (TW_UNLIKELY(rows[count - 1].session != processor->row_session) &&
+        !(rows[count - 1].kind == TW_ROW_GAP && rows[count - 1].event == TW_GAP_CONFLICT))
+        enter_session(processor, handler, rows[count - 1].session);
+    if (TW_UNLIKELY(processor->is_behind_snapshot) &&
+        !passes_snapshot(processor, handler, rows, count))
         return;
-    foresee(processor, rows, count);
+    prefetch_symbols(processor, rows, count);
     for (const tw_row *row = rows; row < rows + count; row++) {
         if (TW_UNLIKELY(row->kind == TW_ROW_GAP) && row->event != TW_GAP_UPSTREAM) {
             take_loss(processor, row);

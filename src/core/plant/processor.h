@@ -4,10 +4,14 @@
  * have had the same messages hold the same. It has no I/O. One thread at a time.
  *
  *   processor.c  applies rows
+ *   repeats.c    remembers each channel's last trade, so that no new loader's copy is summed again
+ *   dates.c      starts a session with each trade date, unless the settings say when
  *   values.c     finds what has changed, and writes it as JSON
  *   snapshot.c   saves and restores it, for a peer */
 #ifndef TW_PLANT_PROCESSOR_H
 #define TW_PLANT_PROCESSOR_H
+
+#include <math.h>
 
 #include "base/histogram.h"
 #include "relay/sender.h"
@@ -18,7 +22,7 @@
 #define TW_KEPT_CHECKPOINTS 16
 #define TW_LONGEST_VALUE 2048 /* as JSON, without its partition's name */
 
-/* A place in a partition's stream. Sessions sort in order of time, and zeros are none. */
+/* A place in a partition's stream. A session of zeros is none. */
 typedef struct tw_stream_place {
     char session[16];
     uint64_t seq;
@@ -31,6 +35,22 @@ typedef struct tw_checkpoint {
     uint64_t digest, trades, missing;
 } tw_checkpoint;
 
+/* A trade's place among its channel's: its event time, how many of that time had come, and its id.
+ */
+typedef struct tw_trade_mark {
+    int64_t ts_event;
+    uint64_t count, id;
+} tw_trade_mark;
+
+/* One exchange's channel, whatever its place in each loader's file. Keys of 0 are none. */
+typedef struct tw_channel_memory {
+    uint32_t name_key, lines_key;
+    tw_trade_mark last;
+    /* `last`, as it was when this loader began. Its count and id are cleared as the repeats come.
+     */
+    tw_trade_mark summed;
+} tw_channel_memory;
+
 /* Beside the Vwap and the symbols, all that decides what the next message does. No padding. */
 typedef struct tw_processor_state {
     tw_stream_place place;
@@ -38,22 +58,33 @@ typedef struct tw_processor_state {
     uint16_t has_open_gap, is_stale_upstream;
     uint64_t trades, missing; /* unlike the counters, these come with a snapshot */
     int64_t gap_start_ns;
-    /* A restarted loader may fetch its exchange's session again. So each source's trades count only
-     * after the last that the old loader brought. */
-    int64_t last_trade_ns[TW_RELAY_MOST_SOURCES], counted_through_ns[TW_RELAY_MOST_SOURCES];
+    int64_t first_ns;         /* the earliest event time that it has heard of, or 0 */
+    uint32_t venue_after;     /* the venue whose trade dates start the sessions + 1, or 0 */
+    uint32_t has_symbol_gaps; /* some symbol has an open gap of its own */
+    uint64_t named_channels;  /* a bit for each that this loader has named */
+    uint8_t channel_of_source[TW_RELAY_MOST_SOURCES];
+    tw_channel_memory channels[TW_RELAY_MOST_SOURCES];
 } tw_processor_state;
 
 typedef struct tw_processor_symbol {
     double display_factor;
     uint64_t published; /* a hash of the value last given out */
     bool has_traded, is_touched;
-    bool is_doubted; /* its feed or its loader was lost, and it has not been heard of since */
+    bool is_doubted;     /* its feed or its loader was lost, and it has not been heard of since */
+    bool has_open_gap;   /* it reaches as far as the next clock message */
+    uint8_t venue_after; /* its venue + 1, or 0 if that is not known */
 } tw_processor_symbol;
+
+/* Only CME's prices need a display factor. */
+static inline bool tw_symbol_is_unscaled(const tw_processor_symbol *symbol) {
+    return symbol->venue_after == TW_RELAY_CME + 1 && !isnormal(symbol->display_factor);
+}
 
 typedef struct tw_processor_counters {
     uint64_t trades, quotes, repeated, unnamed, refused;
     uint64_t late; /* the Vwap counts these, so only tw_processor_read_counters gives them */
-    uint64_t gaps, missing, upstream_gaps, restarts;
+    uint64_t gaps, missing, conflicts, upstream_gaps, restarts;
+    uint64_t unscaled; /* symbols that lack their display factor now */
 } tw_processor_counters;
 
 /* What a restart of the loader cost: the event times between which trades may be missing. */
@@ -62,9 +93,17 @@ typedef struct tw_restart {
     int64_t start_ns, end_ns; /* the end is TW_NULL until the new loader tells the time */
 } tw_restart;
 
+/* When each of a venue's trade dates begins, rising. The times must outlast the processor. */
+typedef struct tw_trade_dates {
+    int64_t *starts;
+    size_t count;
+} tw_trade_dates;
+
 typedef struct tw_processor_config {
     uint32_t max_symbols, window_count;
     uint32_t window_seconds[TW_VWAP_MAX_WINDOWS];
+    /* None if the Vwap has session starts of its own. Venues of one calendar share their times. */
+    tw_trade_dates dates[TW_RELAY_VENUES];
 } tw_processor_config;
 
 typedef struct tw_processor {
@@ -75,6 +114,8 @@ typedef struct tw_processor {
     tw_processor_symbol *symbols; /* by the Vwap's */
     uint32_t row_session;
     bool is_behind_snapshot; /* the rows are of a session before the state's */
+    uint64_t restored_seq;   /* this session's messages up to here came with a snapshot */
+    int64_t clock_sent_ns;   /* the loader's own time in the last clock message, or 0 */
     uint64_t marks;          /* rises whenever any symbol's figures may have changed untouched */
     uint64_t swept;          /* a hash of the marks, the second and staleness, at the last sweep */
     bool sweeps;
@@ -103,7 +144,7 @@ void tw_processor_read_counters(const tw_processor *processor, tw_processor_coun
 
 typedef struct tw_symbol_value {
     uint32_t symbol;
-    bool is_stale;
+    bool is_stale, is_unscaled;
     tw_name name; /* lasts as long as the Vwap */
     tw_stream_place place;
     int64_t ts_event;
@@ -128,5 +169,24 @@ size_t tw_processor_save(tw_processor *processor, uint8_t *bytes, size_t room);
 /* Into a fresh one, whose handler has had no packet. After a failure it may only be thrown away. */
 tw_status tw_processor_restore(tw_processor *processor, tw_handler *handler, const uint8_t *bytes,
                                size_t length);
+
+/* ---- Between the processor's own files ---- */
+
+/* A new loader begins. `time_ns` is the partition's event time. */
+void tw_repeats_expect(tw_processor_state *state, int64_t time_ns);
+void tw_repeats_name_channel(tw_processor_state *state, const tw_row *row);
+
+/* For a trade that is no later than `summed`. It returns true if the trade was summed before. */
+bool tw_repeats_take(tw_trade_mark *summed, const tw_row *row);
+
+/* The first venue to be given decides the sessions. */
+void tw_dates_follow(tw_processor *processor, uint8_t venue);
+
+/* The trade dates are not among the Vwap's settings, so it is saved and restored without them. */
+void tw_dates_detach(tw_processor *processor);
+void tw_dates_attach(tw_processor *processor);
+
+/* A bit for each venue + 1 whose sums since the open are not those of its own trade date. */
+uint32_t tw_dates_find_misdated(const tw_processor *processor);
 
 #endif

@@ -5,7 +5,7 @@
 #include "plant/processor.h"
 
 #define MAGIC UINT32_C(0x53505754) /* TWPS */
-#define VERSION 1
+#define VERSION 2
 
 typedef struct header {
     uint32_t magic, version;
@@ -14,13 +14,31 @@ typedef struct header {
     tw_processor_state state;
 } header;
 
+/* Version 1 had the same header up to `first_ns`, and then these, by a channel's place. */
+typedef struct first_version_marks {
+    int64_t last_trade_ns[TW_RELAY_MOST_SOURCES], summed_through_ns[TW_RELAY_MOST_SOURCES];
+} first_version_marks;
+
 enum {
     CHECKED_FROM = offsetof(header, symbol_count),
+    COMMON_SIZE = offsetof(header, state.first_ns),
     SYMBOL_SIZE = sizeof(double) + 1
 };
 
+/* The byte after a symbol's display factor. */
+enum {
+    HAS_TRADED = 1,
+    IS_DOUBTED = 2,
+    HAS_OPEN_GAP = 4,
+    VENUE_SHIFT = 3
+};
+
+static size_t header_size(const header *head) {
+    return head->version == 1 ? COMMON_SIZE + sizeof(first_version_marks) : sizeof *head;
+}
+
 static size_t own_size(const header *head) {
-    return sizeof *head + head->state.id_count * sizeof(uint32_t) +
+    return header_size(head) + head->state.id_count * sizeof(uint32_t) +
            head->symbol_count * SYMBOL_SIZE;
 }
 
@@ -31,17 +49,21 @@ static uint64_t checksum(const header *head, const uint8_t *bytes) {
 size_t tw_processor_save(tw_processor *processor, uint8_t *bytes, size_t room) {
     header head = {MAGIC, VERSION, 0, tw_vwap_symbol_count(processor->vwap), processor->state};
     size_t own = own_size(&head), ids_size = head.state.id_count * sizeof(uint32_t);
+    tw_dates_detach(processor);
     size_t size = own + (own < room ? tw_vwap_save(processor->vwap, bytes + own, room - own)
                                     : tw_vwap_save(processor->vwap, NULL, 0));
+    tw_dates_attach(processor);
     if (size > room)
         return size;
     memcpy(bytes, &head, sizeof head);
     memcpy(bytes + sizeof head, processor->symbols_after, ids_size);
     for (size_t index = 0; index < head.symbol_count; index++) {
         uint8_t *entry = bytes + sizeof head + ids_size + index * SYMBOL_SIZE;
-        memcpy(entry, &processor->symbols[index].display_factor, sizeof(double));
-        entry[sizeof(double)] = (uint8_t)(processor->symbols[index].has_traded |
-                                          processor->symbols[index].is_doubted << 1);
+        const tw_processor_symbol *symbol = &processor->symbols[index];
+        memcpy(entry, &symbol->display_factor, sizeof(double));
+        entry[sizeof(double)] =
+            (uint8_t)(symbol->has_traded * HAS_TRADED | symbol->is_doubted * IS_DOUBTED |
+                      symbol->has_open_gap * HAS_OPEN_GAP | symbol->venue_after << VENUE_SHIFT);
     }
     tw_store_le64(bytes + offsetof(header, checksum), checksum(&head, bytes));
     return size;
@@ -51,10 +73,32 @@ static tw_status check(const tw_processor *processor, const header *head, const 
                        size_t length) {
     if (head->magic != MAGIC || head->state.place.session[TW_SENDER_SESSION_SIZE])
         return TW_DAMAGED;
-    if (head->version != VERSION ||
+    if (head->version < 1 || head->version > VERSION ||
         tw_max(head->symbol_count, head->state.id_count) > processor->config.max_symbols)
         return TW_INVALID_ARGUMENT;
     return own_size(head) <= length && head->checksum == checksum(head, bytes) ? TW_OK : TW_DAMAGED;
+}
+
+/* Version 1 did not count the trades of one time, so all of that time are taken to be repeats. */
+static void upgrade_marks(tw_processor_state *state, const uint8_t *bytes) {
+    first_version_marks marks;
+    memcpy(&marks, bytes, sizeof marks);
+    for (uint8_t index = 0; index < TW_RELAY_MOST_SOURCES; index++) {
+        state->channel_of_source[index] = index;
+        state->channels[index].last = (tw_trade_mark){marks.last_trade_ns[index], UINT32_MAX};
+        state->channels[index].summed = (tw_trade_mark){marks.summed_through_ns[index], UINT32_MAX};
+    }
+}
+
+static bool restore_state(header *head, const uint8_t *bytes) {
+    if (head->version == 1)
+        upgrade_marks(&head->state, bytes + COMMON_SIZE);
+    else
+        memcpy(head, bytes, sizeof *head);
+    bool is_sound = head->state.venue_after <= TW_RELAY_VENUES;
+    for (size_t index = 0; index < TW_RELAY_MOST_SOURCES; index++)
+        is_sound &= head->state.channel_of_source[index] < TW_RELAY_MOST_SOURCES;
+    return is_sound;
 }
 
 static bool restore_symbols(tw_processor *processor, const header *head, const uint8_t *at) {
@@ -64,9 +108,14 @@ static bool restore_symbols(tw_processor *processor, const header *head, const u
     for (uint32_t index = 0; is_sound && index < head->symbol_count; index++, at += SYMBOL_SIZE) {
         tw_processor_symbol *symbol = &processor->symbols[index];
         memcpy(&symbol->display_factor, at, sizeof(double));
-        symbol->has_traded = symbol->is_touched = at[sizeof(double)] & 1;
-        symbol->is_doubted = at[sizeof(double)] & 2;
-        is_sound = tw_vwap_symbol_name(processor->vwap, index).length <= TW_RELAY_LONGEST_NAME;
+        uint8_t facts = at[sizeof(double)];
+        symbol->has_traded = symbol->is_touched = facts & HAS_TRADED;
+        symbol->is_doubted = facts & IS_DOUBTED;
+        symbol->has_open_gap = facts & HAS_OPEN_GAP;
+        symbol->venue_after = facts >> VENUE_SHIFT;
+        processor->counters.unscaled += tw_symbol_is_unscaled(symbol);
+        is_sound = symbol->venue_after <= TW_RELAY_VENUES &&
+                   tw_vwap_symbol_name(processor->vwap, index).length <= TW_RELAY_LONGEST_NAME;
     }
     return is_sound;
 }
@@ -74,17 +123,20 @@ static bool restore_symbols(tw_processor *processor, const header *head, const u
 tw_status tw_processor_restore(tw_processor *processor, tw_handler *handler, const uint8_t *bytes,
                                size_t length) {
     header head = {0};
-    memcpy(&head, bytes, length < sizeof head ? 0 : sizeof head);
+    memcpy(&head, bytes, length < COMMON_SIZE ? 0 : COMMON_SIZE);
     tw_status status = check(processor, &head, bytes, length);
     if (status == TW_OK)
         status =
             tw_vwap_restore(processor->vwap, bytes + own_size(&head), length - own_size(&head));
-    if (status != TW_OK || !restore_symbols(processor, &head, bytes + sizeof head))
+    if (status != TW_OK || !restore_state(&head, bytes) ||
+        !restore_symbols(processor, &head, bytes + header_size(&head)))
         return status != TW_OK ? status : TW_DAMAGED;
     tw_vwap_counters inherited;
     tw_vwap_read_counters(processor->vwap, &inherited);
     processor->inherited_late = inherited.late;
     processor->state = head.state;
+    processor->restored_seq = head.state.place.seq;
+    tw_dates_attach(processor);
     const char *session = head.state.place.session;
     tw_handler_skip_to(handler, (tw_words){tw_load_le64(session), tw_load_le16(session + 8)},
                        head.state.place.seq + 1);

@@ -12,12 +12,15 @@ static uint64_t fold(uint64_t hash, uint64_t word) {
 }
 
 /* Returns a hash of all that a subscriber would call a change. */
-static uint64_t read_value(const tw_processor *processor, tw_symbol_value *value) {
-    uint64_t hash = fold(value->is_stale, tw_load_le64(&value->display_factor));
+static uint64_t read_value(const tw_processor *processor, tw_symbol_value *value,
+                           bool is_misdated) {
+    uint64_t hash =
+        fold(2u * value->is_unscaled + value->is_stale, tw_load_le64(&value->display_factor));
     for (uint32_t index = 0; index <= processor->config.window_count; index++) {
         tw_vwap_figure *figure = &value->figures[index];
         tw_vwap_read(processor->vwap, value->symbol, index ? index - 1 : TW_VWAP_SINCE_OPEN,
                      figure);
+        figure->is_complete &= index || !is_misdated;
         hash = fold(fold(hash, figure->notional_low), (uint64_t)figure->notional_high);
         hash = fold(hash, 2 * (uint64_t)figure->volume + figure->is_complete);
     }
@@ -31,6 +34,7 @@ size_t tw_processor_collect(tw_processor *processor, bool is_behind, uint32_t *n
     bool is_stale = is_behind || tw_processor_is_stale(processor);
     uint64_t outlook = fold(fold(is_stale, processor->marks), (uint64_t)(time_ns / TW_SECOND_NS));
     uint32_t total = tw_vwap_symbol_count(processor->vwap);
+    uint32_t misdated = tw_dates_find_misdated(processor);
     size_t count = 0;
     if (*next == 0) {
         processor->sweeps = outlook != processor->swept;
@@ -44,11 +48,12 @@ size_t tw_processor_collect(tw_processor *processor, bool is_behind, uint32_t *n
             continue;
         values[count] = (tw_symbol_value){*next,
                                           is_stale || symbol->is_doubted,
+                                          tw_symbol_is_unscaled(symbol),
                                           tw_vwap_symbol_name(processor->vwap, *next),
                                           processor->state.place,
                                           time_ns,
                                           symbol->display_factor};
-        uint64_t hash = read_value(processor, &values[count]);
+        uint64_t hash = read_value(processor, &values[count], misdated >> symbol->venue_after & 1);
         count += hash != symbol->published;
         symbol->published = hash;
         symbol->is_touched = false;
@@ -120,6 +125,8 @@ size_t tw_symbol_value_write(const tw_symbol_value *value, const tw_processor_co
     at = PUT(put_truth(PUT(at, ",\"stale\":"), value->is_stale), ",\"display_factor\":");
     at = isnormal(value->display_factor) ? at + snprintf(at, 32, "%.15g", value->display_factor)
                                          : PUT(at, "null");
+    if (value->is_unscaled)
+        at = PUT(at, ",\"unscaled\":true");
     at = PUT(put_figure(PUT(at, ",\"since_open\":"), value->figures), ",\"rolling\":{");
     for (uint32_t index = 0; index < config->window_count; index++) {
         at = put_unsigned(index ? PUT(at, ",\"") : PUT(at, "\""), config->window_seconds[index]);

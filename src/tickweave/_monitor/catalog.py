@@ -119,6 +119,7 @@ _LOADING = [
         gaps="Gaps passed on to the partitions",
         not_relayed="Rows that could not be relayed",
     ),
+    *_gauges("loader", "channels/{channel}", late="Whether its event times are far from the clock"),
     *_counters(
         "relay",
         "sent/{partition}",
@@ -136,6 +137,12 @@ _LOADING = [
 ]
 _PROCESSING = [
     *_gauges("partition", _PARTITION, stale="Whether it, or its exchange, is behind or silent"),
+    Entry(
+        "partition_unscaled_symbols",
+        "gauge",
+        f"{_PARTITION}/unscaled",
+        "Symbols that lack their display factor, and so have no price",
+    ),
     *_counters(
         "partition",
         _PARTITION,
@@ -147,6 +154,7 @@ _PROCESSING = [
         late="Trades that came too late for every window",
         gaps="Gaps on the paths from the loader",
         missing="Messages in those gaps",
+        conflicts="Times that its paths brought different messages under one number",
         upstream_gaps="Gaps that the loader reported",
         restarts="Restarts of the loader",
         reloads="Times that it took its peer's better state",
@@ -164,7 +172,7 @@ _PROCESSING = [
         "How its state last stood to its peer's",
         ("same", "better", "worse", "different"),
     ),
-    Entry("peer_unreachable", "gauge", "peer_unreachable", "Whether a named peer cannot be read"),
+    Entry("peer_unreachable", "gauge", "peer_unreachable", "Whether its peer is no standby"),
 ]
 _PUBLISHING = [
     *_gauges(

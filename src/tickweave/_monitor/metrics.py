@@ -15,7 +15,8 @@ from .probes import Status, why_not_live, why_not_ready
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
-_QUANTILES = {"0.5": "p50", "0.9": "p90", "0.99": "p99", "0.999": "p999", "1": "max"}
+# Prometheus 3 stores "1" as "1.0", so only the latter is the same label in every version.
+_QUANTILES = {"0.5": "p50", "0.9": "p90", "0.99": "p99", "0.999": "p999", "1.0": "max"}
 _FIGURES_IN_A_PIECE = 4
 _PROCESS = ProcessCollector(registry=None)
 

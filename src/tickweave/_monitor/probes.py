@@ -32,6 +32,8 @@ def why_not_ready(role: str, status: Status) -> str | None:
     match role:
         case "loader" if not _all((c["feed"] for c in status["channels"].values()), "current"):
             return "a channel is not current"
+        case "loader" if any(each["late"] for each in status["channels"].values()):
+            return "a channel is late"
         case "processor" if any(each["stale"] for each in status["partitions"].values()):
             return "a partition is stale"
         case "ingest" if not _all(status["connections"].values(), "connected"):

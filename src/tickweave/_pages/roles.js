@@ -74,6 +74,7 @@ function addFeed(card, { feed, addresses }, noun) {
   if (!isRealtime) card.find("warn", `${card.title} is not in real time.`, `Its phase is ${phase}.`);
   card.fact("retransmitted", feed.retransmitted);
   card.mishap("malformed packets", feed.malformed);
+  card.mishap("conflicts", feed.conflicts, "bad");
   card.mishap("queue overflows", feed.queue_overflows);
   const lines = feed.lines.map((line, index) => ({
     ...line,
@@ -93,6 +94,10 @@ function channelCard(trends, name, channel) {
   card.loss(channel.feed.gaps, channel.feed.missing);
   card.mishap("messages not relayed", channel.not_relayed);
   addFeed(card, channel, "Line");
+  if (channel.late) {
+    card.chips.push({ text: "late", tone: "bad" });
+    card.find("bad", `${card.title} is late.`, "Its event times are far from this host's clock.");
+  }
   return card;
 }
 
@@ -102,6 +107,7 @@ function processedCard(trends, name, partition) {
   card.loss(partition.gaps + partition.upstream_gaps, partition.missing);
   card.mishap("loader restarts", partition.restarts, "bad");
   card.mishap("trades refused", partition.refused);
+  if (partition.unscaled) card.fact("symbols with no display factor", partition.unscaled, "warn");
   if (partition.delay_ns) card.fact("median delay", duration(partition.delay_ns.p50));
   addFeed(card, partition, "Path");
   if (partition.stale) {
@@ -212,7 +218,7 @@ function streamCard(trends, status) {
   const { stream } = status;
   card.chips.push({ text: `stamped on the ${status.stamped_on}`, tone: "plain" });
   card.flow("trades", stream.trades);
-  const losses = status.recent_gaps.filter((gap) => ["lost", "restart"].includes(gap.reason));
+  const losses = status.recent_gaps.filter((gap) => !["late_join", "reconnect"].includes(gap.reason));
   card.loss(stream.gaps, stream.missing, losses.at(-1)?.ts_recv);
   card.fact("open gaps", stream.open_gaps, stream.open_gaps ? "warn" : "plain");
   card.fact("held", stream.held);

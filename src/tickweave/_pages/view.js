@@ -93,8 +93,8 @@ export function showFindings(findings) {
   document.title = `${printable(worstFirst[0].headline)} · tickweave`;
 }
 
-function price({ notional, volume }, displayFactor) {
-  if (!volume) return "-";
+function price({ notional, volume }, { display_factor: displayFactor, unscaled }) {
+  if (!volume || unscaled) return "-";
   const value = (Number(notional) / volume / 1e9) * (displayFactor ?? 1);
   const digits = Math.abs(value) < 0.1 ? 9 : 4;
   return value.toLocaleString("en-US", { minimumFractionDigits: 4, maximumFractionDigits: digits });
@@ -103,10 +103,10 @@ function price({ notional, volume }, displayFactor) {
 function valueRow(value, windows) {
   const figures = [value.since_open, ...windows.map((window) => value.rolling[window])];
   const isComplete = figures.every((each) => each?.complete ?? true);
-  const doubts = [value.stale && "stale", !isComplete && "incomplete"].filter(Boolean);
+  const doubts = [value.stale && "stale", !isComplete && "incomplete", value.unscaled && "unscaled"];
   return [
-    element("div", "", value.symbol, ...doubts.map((doubt) => chip(doubt, "warn"))),
-    ...figures.map((each) => (each ? price(each, value.display_factor) : "")),
+    element("div", "", value.symbol, ...doubts.filter(Boolean).map((doubt) => chip(doubt, "warn"))),
+    ...figures.map((each) => (each ? price(each, value) : "")),
     whole(value.since_open.volume),
   ];
 }
@@ -116,8 +116,8 @@ export function showValues({ symbols, more, values }) {
   const spans = windows.map((seconds) => `Last ${duration(seconds * 1e9)}`);
   const headings = ["Symbol", "Since the open", ...spans, "Volume"];
   show("values", [table([headings, ...values.map((value) => valueRow(value, windows))])]);
-  const isUnscaled = values.some((value) => value.display_factor === null);
+  const isUnscaled = values.some((value) => value.unscaled);
   document.getElementById("values-note").textContent =
     `${whole(values.length)} of ${count(symbols, "symbol")}${more ? "; filter to see others" : ""}.` +
-    (isUnscaled ? " A price with no display factor is the venue's own, unscaled." : "");
+    (isUnscaled ? " An unscaled symbol has no price until its display factor is known." : "");
 }

@@ -2,16 +2,37 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Protocol
 
 from .._errors import InputError
 from .._net.addresses import without_password
 from .._net.retries import Retries, describe
+from .._net.tasks import race, stays_the_same
 from .merge import Source
 from .protocol import VERSION, Hello
 from .update import VwapUpdate
 from .wishes import Wishes
+
+
+async def fail_on_lag(
+    ping: Callable[[], Awaitable[object]], pause_seconds: float, most_seconds: float
+) -> None:
+    """Heartbeats that have queued on the way still come at their usual pace, and so hide a backlog.
+
+    The answer to a ping waits behind the backlog too, which measures it on this host's clock alone.
+    """
+    answers = 0
+
+    async def probe() -> None:
+        nonlocal answers
+        while True:
+            await ping()
+            answers += 1
+            await asyncio.sleep(pause_seconds)
+
+    await race(probe(), stays_the_same(lambda: answers, pause_seconds + most_seconds))
+    raise ConnectionError(f"this subscriber has fallen {most_seconds:g} seconds behind")
 
 
 class Listener(Protocol):

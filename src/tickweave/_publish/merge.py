@@ -6,15 +6,21 @@ furthest along. Nothing is shown from behind what has been shown, nor the same f
 Publishers sample at different moments, so taking from all of them would multiply the rate. The
 source that a symbol was last shown from sets the pace. What another brings within an interval of
 that is held, and shown only if the first has not caught up soon after its next turn.
+
+A source that is fresh cannot trail by long. If the best one still seems to be behind after twenty
+intervals, its figures differ for another reason, such as a loader whose clock was set back. They
+are then shown, so that what was shown before does not stay frozen.
 """
 
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from .update import VwapUpdate
 
 HOLD_INTERVALS = 1.25
+TRAIL_INTERVALS, LEAST_TRAIL_SECONDS = 20, 2.0
 
 
 @dataclass(eq=False, slots=True)
@@ -66,7 +72,12 @@ def _same_figures(one: VwapUpdate, other: VwapUpdate) -> bool:
         and one.since_open == other.since_open
         and one.rolling == other.rolling
         and one.display_factor == other.display_factor
+        and one.unscaled == other.unscaled
     )
+
+
+def _longest_trail(sources: Collection[Source]) -> float:
+    return max(LEAST_TRAIL_SECONDS, *(TRAIL_INTERVALS * each.interval_seconds for each in sources))
 
 
 class Merge:
@@ -76,29 +87,33 @@ class Merge:
         self._show = show
         self._symbols: dict[str, _Symbol] = {}
         self._held: dict[str, float] = {}
+        self._trailing: dict[str, float] = {}  # when the best source stops counting as behind
 
     @property
     def deadline(self) -> float | None:
         """When to call `release`."""
-        return min(self._held.values(), default=None)
+        return min(chain(self._held.values(), self._trailing.values()), default=None)
 
     def offer(self, source: Source, value: VwapUpdate, now: float) -> None:
         state = self._symbols.get(value.symbol)
         if state is None:
             state = self._symbols[value.symbol] = _Symbol()
         if (last := state.offers.get(source)) is not None:
-            if _is_behind(value, last) or (value.seq == last.seq and value == last):
+            if _is_behind(value, last):
+                value = replace(last, stale=last.stale or value.stale)
+            if value.seq == last.seq and value == last:
                 return
             del state.offers[source]
         state.offers[source] = value
         if source is state.pacer or now >= state.shown_at + source.interval_seconds:
-            self._settle(value.symbol, self._choose(state), source, now)
+            self._settle(value.symbol, self._choose(state, now), source, now)
         else:
             self._held[value.symbol] = state.shown_at + HOLD_INTERVALS * source.interval_seconds
 
     def release(self, now: float) -> None:
-        for symbol in [symbol for symbol, due in self._held.items() if due <= now]:
-            self._settle(symbol, self._choose(self._symbols[symbol]), None, now)
+        waiting = chain(self._held.items(), self._trailing.items())
+        for symbol in dict.fromkeys(symbol for symbol, due in waiting if due <= now):
+            self._settle(symbol, self._choose(self._symbols[symbol], now), None, now)
 
     def lose(self, source: Source, now: float) -> None:
         """Its symbols follow another source, or turn stale."""
@@ -107,7 +122,7 @@ class Merge:
                 continue
             if state.offers and symbol in self._held:
                 continue
-            update = self._choose(state)
+            update = self._choose(state, now)
             if not state.offers and symbol in self._held and not _is_behind(last, state.place):
                 is_news = state.shown is None or not _same_figures(last, state.shown)
                 update = replace(last, stale=True) if is_news else update
@@ -117,12 +132,14 @@ class Merge:
         for symbol in [symbol for symbol in self._symbols if not is_wanted(symbol)]:
             del self._symbols[symbol]
             self._held.pop(symbol, None)
+            self._trailing.pop(symbol, None)
 
-    def _choose(self, state: _Symbol) -> VwapUpdate | None:
+    def _choose(self, state: _Symbol, now: float) -> VwapUpdate | None:
         """What should be shown, if that differs from what has been."""
         shown, best = state.shown, _best(state.offers.values())
         if shown is None:
             return best
+        due = self._trailing.pop(shown.symbol, None)
         if best is None:
             stale = True
         elif _same_figures(best, shown):
@@ -130,8 +147,15 @@ class Merge:
             stale = best.stale
         elif not _is_behind(best, state.place):
             return best
+        elif best.stale:
+            stale = True
+        elif due is None or now < due:
+            self._trailing[shown.symbol] = due or now + _longest_trail(state.offers)
+            stale = shown.stale
         else:
-            stale = best.stale or shown.stale
+            place, state.place = state.place or shown, None
+            is_same_stream = (best.partition, best.session) == (place.partition, place.session)
+            return replace(best, seq=place.seq, ts_event=place.ts_event) if is_same_stream else best
         return None if stale == shown.stale else replace(shown, stale=stale)
 
     def _settle(

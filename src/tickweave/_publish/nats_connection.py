@@ -6,8 +6,10 @@ after which current ones must be asked for.
 
 import asyncio
 import ssl
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from typing import Any
+from urllib.parse import unquote, urlsplit
 
 import nats.errors
 from nats.aio.client import Client
@@ -28,8 +30,17 @@ def _translate(error: BaseException) -> Exception:
     return ConnectionError(describe(error))
 
 
+def _login(url: str) -> dict[str, Any]:
+    """The library would send a URL's credentials without percent-decoding them."""
+    parts = urlsplit(url)
+    server: dict[str, Any] = {"servers": [f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"]}
+    if parts.password is not None:
+        return server | {"user": unquote(parts.username or ""), "password": unquote(parts.password)}
+    return server | {"token": parts.username and unquote(parts.username)}
+
+
 async def run_connected(
-    servers: Sequence[str],
+    url: str,
     tls: ssl.SSLContext | None,
     work: Callable[[Client], Coroutine[None, None, None]],
     on_error: Callable[[Exception], None] | None = None,
@@ -57,7 +68,7 @@ async def run_connected(
 
     try:
         await client.connect(
-            list(servers),
+            **_login(url),
             error_cb=note,
             closed_cb=end,
             name="tickweave",

@@ -16,9 +16,9 @@ from nats.aio.subscription import Subscription
 from .._errors import InputError
 from .._net.addresses import DEFAULT_PREFIX, check_prefix
 from .._net.retries import CONNECT_SECONDS, describe
-from .._net.tasks import race, stays_the_same
+from .._net.tasks import race
 from .._repeats import is_worth_saying
-from .link import Link, Listener
+from .link import Link, Listener, fail_on_lag
 from .merge import Source
 from .nats_connection import run_connected
 from .protocol import (
@@ -58,24 +58,6 @@ class _Publisher:
     unanswered: int = 1
 
 
-async def _fail_on_lag(client: Client) -> None:
-    """Heartbeats that have queued in NATS still come at their usual pace, and so hide a backlog.
-
-    The answer to a ping waits behind the backlog too, which measures it on this host's clock alone.
-    """
-    answers = 0
-
-    async def probe() -> None:
-        nonlocal answers
-        while True:
-            await client.flush()
-            answers += 1
-            await asyncio.sleep(_PROBE_SECONDS)
-
-    await race(probe(), stays_the_same(lambda: answers, _MOST_LAG_SECONDS))
-    raise ConnectionError(f"this subscriber has fallen {_MOST_LAG_SECONDS:g} seconds behind")
-
-
 class NatsLink(Link):
     def __init__(self, url: str, listener: Listener, tls: ssl.SSLContext | None) -> None:
         super().__init__(url, listener)
@@ -92,15 +74,15 @@ class NatsLink(Link):
     async def _listen(self) -> None:
         self._refused = None
         try:
-            await race(
-                run_connected([self._server], self._tls, self._converse), self._read_values()
-            )
+            await race(run_connected(self._server, self._tls, self._converse), self._read_values())
         finally:
             while self._publishers:
                 self._lose(self._publishers.popitem()[1].source)
 
     async def _converse(self, client: Client) -> None:
-        await race(self._follow(client), _fail_on_lag(client))
+        await race(
+            self._follow(client), fail_on_lag(client.flush, _PROBE_SECONDS, _MOST_LAG_SECONDS)
+        )
 
     async def _follow(self, client: Client) -> None:
         inbox, subscriptions = client.new_inbox(), dict[str, Subscription]()
@@ -142,7 +124,8 @@ class NatsLink(Link):
             if now > publisher.heard_at + MISSED_HEARTBEATS * publisher.hello.heartbeat_seconds:
                 self._lose(self._publishers.pop(name).source)
             elif publisher.unanswered > 0 and now >= publisher.ask_at:
-                names, most_bytes = self._listener.wishes.names, publisher.hello.max_request_bytes
+                names = self._listener.wishes.names
+                most_bytes = min(publisher.hello.max_request_bytes, client.max_payload)
                 requests = pack_requests("subscribe", names, most_bytes, _ASKING)
                 publisher.ask_at, publisher.unanswered = now + CONNECT_SECONDS, len(requests)
                 for request in requests:

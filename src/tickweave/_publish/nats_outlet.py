@@ -6,6 +6,7 @@ asked for. Every connection has a new publisher id, which tells subscribers that
 
 import asyncio
 import logging
+import random
 import secrets
 from functools import lru_cache, partial
 
@@ -20,7 +21,7 @@ from .._repeats import is_worth_saying
 from .board import Board, Interest
 from .config import NatsConfig, PublishConfig
 from .nats_connection import run_connected
-from .protocol import VALUES_IN_A_MESSAGE, Done, Error, encode, pack_values, read_request
+from .protocol import VALUES_IN_A_MESSAGE, Done, Error, encode, pack_values_within, read_request
 from .subjects import PUBLISHER_HEADER, Subjects, escape
 
 logger = logging.getLogger("tickweave")
@@ -28,6 +29,7 @@ logger = logging.getLogger("tickweave")
 _REPLIES_A_SECOND = 1000
 _WAITING_REQUESTS, _WAITING_REQUEST_BYTES = 4096, 16 << 20
 _LONGEST_REPLY_SUBJECT = 256
+_HEADER_BYTES = 64  # of a reply; they count towards the server's max_payload
 _COUNTERS = ("connected", "connections", "values_sent", "requests", "bad_requests", "errors")
 
 _token = lru_cache(maxsize=None)(escape)  # no larger than the board
@@ -55,12 +57,16 @@ class NatsOutlet:
         self._is_due.set()
 
     async def run(self) -> None:
-        name = ", ".join(map(without_password, self._servers))
+        """Tries the servers in turn, from a random one, so that processors spread over them."""
+        servers = random.sample(self._servers, len(self._servers))
         while True:
-            try:
-                await run_connected(self._servers, self._tls, self._publish, self._note_error)
-            except Exception as error:  # whatever it was, NATS must not go unserved for good
-                await self._retries.wait(f"{name}: {describe(error)}")
+            causes = []
+            for server in servers:
+                try:
+                    await run_connected(server, self._tls, self._publish, self._note_error)
+                except Exception as error:  # whatever it was, NATS must not go unserved for good
+                    causes.append(f"{without_password(server)}: {describe(error)}")
+            await self._retries.wait("; ".join(causes))
 
     def _note_error(self, error: Exception) -> None:
         self._counters["errors"] += 1
@@ -146,5 +152,7 @@ class NatsOutlet:
             await asyncio.sleep(0)
         symbols = list(interest.owed)
         for start in range(0, len(symbols), VALUES_IN_A_MESSAGE):
-            await reply(pack_values(interest.take(symbols[start : start + VALUES_IN_A_MESSAGE])))
+            values = interest.take(symbols[start : start + VALUES_IN_A_MESSAGE])
+            for packed in pack_values_within(values, client.max_payload - _HEADER_BYTES):
+                await reply(packed)
         await reply(encode(Done(request.id)))

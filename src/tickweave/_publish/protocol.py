@@ -67,6 +67,15 @@ def pack_values(values: Iterable[bytes]) -> bytes:
     return b'{"type":"values","values":[%b]}' % b",".join(values)
 
 
+def pack_values_within(values: list[bytes], most_bytes: int) -> list[bytes]:
+    """Values messages of at most that size, unless one value alone is larger."""
+    packed, half = pack_values(values), len(values) // 2
+    if len(packed) <= most_bytes or not half:
+        return [packed]
+    halves = values[:half], values[half:]
+    return [each for part in halves for each in pack_values_within(part, most_bytes)]
+
+
 def pack_requests(
     op: Literal["subscribe", "unsubscribe"],
     names: Iterable[str],

@@ -19,6 +19,7 @@ from .wishes import Wishes
 
 _SCHEMES = ("ws", "wss", "nats", "tls")
 _SWEEP_SECONDS = 0.002
+_LONGEST_TIMER_SECONDS = 0.025  # an earlier deadline may arise while the timer runs
 _TLS_FAREWELL_SECONDS = 0.05  # a TLS socket closes after its owner has returned
 
 
@@ -96,7 +97,7 @@ class Receiver:
             self._mailbox.put(self._shown)
             self._shown.clear()
         if self._timer is None and (deadline := self._merge.deadline) is not None:
-            delay = max(deadline - time.monotonic(), _SWEEP_SECONDS)
+            delay = min(max(deadline - time.monotonic(), _SWEEP_SECONDS), _LONGEST_TIMER_SECONDS)
             self._timer = self._loop.call_later(delay, self._release)
 
     def _release(self) -> None:

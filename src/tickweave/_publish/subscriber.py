@@ -31,7 +31,7 @@ class Subscriber:
     It stays connected to all of them, on a thread of its own, and never steps back or repeats.
     Only the latest update of each symbol waits to be read. `symbols` may hold patterns, with `*`
     and `?`. `token` is sent to WebSocket servers; `ca` is a PEM file of the authorities to trust.
-    Any thread may call it.
+    Any thread may call it. Once it has started, a forked child cannot use it.
     """
 
     def __init__(
@@ -56,21 +56,23 @@ class Subscriber:
             self._mailbox,
         )
         self._lock = threading.RLock()  # a signal handler may call close
-        self._is_started = False
+        self._started_in: int | None = None  # a process id
 
     @property
     def connected(self) -> tuple[str, ...]:
         """The URLs at which a publisher is being heard, without their passwords."""
-        return self._receiver.connected
+        return () if self._is_forked() else self._receiver.connected
 
     def subscribe(self, symbols: str | Iterable[str]) -> None:
         names = _names(symbols)
+        self._check_process()
         with self._lock:
             self._wish(Wishes(self._wishes.names.union(names)))
 
     def unsubscribe(self, symbols: str | Iterable[str]) -> None:
         """Takes back symbols or patterns as they were given. Others may still cover a symbol."""
         names = _names(symbols)
+        self._check_process()
         with self._lock:
             self._wish(Wishes(self._wishes.names.difference(names)))
 
@@ -86,6 +88,8 @@ class Subscriber:
 
     def close(self) -> None:
         """For good. Readers get what is waiting, and then their iteration ends."""
+        if self._is_forked():
+            return
         with self._lock:
             self._receiver.stop()
             self._mailbox.close()
@@ -94,6 +98,7 @@ class Subscriber:
         self._start()
         while updates := self._mailbox.take(None, most=1):
             yield updates[0]
+            self._check_process()
 
     async def __aiter__(self) -> AsyncIterator[VwapUpdate]:
         self._start()
@@ -119,11 +124,23 @@ class Subscriber:
 
         await asyncio.to_thread(self.close)
 
+    def _is_forked(self) -> bool:
+        return self._started_in not in (None, os.getpid())
+
+    def _check_process(self) -> None:
+        """A forked child has no receiving thread, and its locks may be held for ever."""
+        if self._is_forked():
+            raise RuntimeError(
+                "this Subscriber was started before a fork, and its thread stayed in the parent; "
+                "make a new one in the child"
+            )
+
     def _start(self) -> None:
+        self._check_process()
         with self._lock:
-            if not (self._is_started or self._mailbox.is_closed):
+            if not (self._started_in or self._mailbox.is_closed):
+                self._started_in = os.getpid()
                 self._receiver.start()
-                self._is_started = True
 
     def _wish(self, wishes: Wishes) -> None:
         self._wishes = wishes

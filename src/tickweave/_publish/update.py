@@ -11,6 +11,7 @@ class VwapUpdate:
     """One symbol's figures as of (`session`, `seq`) in its partition's stream.
 
     `rolling` is keyed by the window's length in seconds. While `stale`, there may be newer trades.
+    While `unscaled`, the instrument's display factor is unknown, so it has sums but no price.
     """
 
     symbol: str
@@ -22,10 +23,14 @@ class VwapUpdate:
     display_factor: float | None
     since_open: VwapFigure
     rolling: dict[int, VwapFigure]
+    unscaled: bool = False
 
     @property
     def price(self) -> Decimal | None:
-        """VWAP since the open, times `display_factor` if there is one; None with no volume."""
+        """VWAP since the open, times `display_factor` if there is one.
+
+        It is None with no volume, and while `unscaled`.
+        """
         return self._displayed(self.since_open)
 
     def rolling_price(self, window_seconds: int) -> Decimal | None:
@@ -35,7 +40,7 @@ class VwapUpdate:
         return self._displayed(self.rolling[window_seconds])
 
     def _displayed(self, figure: VwapFigure) -> Decimal | None:
-        price = figure.price
+        price = None if self.unscaled else figure.price
         if price is None or self.display_factor is None:
             return price
         return PRICE_CONTEXT.multiply(price, Decimal(repr(self.display_factor)))

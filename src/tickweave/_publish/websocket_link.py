@@ -11,7 +11,7 @@ from .._errors import InputError
 from .._net.retries import CONNECT_SECONDS
 from .._net.server import CLOSING, bearer
 from .._net.tasks import race
-from .link import Link, Listener
+from .link import Link, Listener, fail_on_lag
 from .merge import Source
 from .protocol import (
     MISSED_HEARTBEATS,
@@ -31,10 +31,20 @@ _REFUSALS = {
     403: "the server does not answer to this host name",
     404: "no values are published at this path",
 }
+_PING_SECONDS = 2.0
+_MOST_LAG_SECONDS = 3.0
 
 
-async def _receive(websocket: ClientWebSocketResponse, timeout: float) -> Message:
-    message = await websocket.receive(timeout)
+async def _receive(
+    websocket: ClientWebSocketResponse, timeout: float, ponged: asyncio.Event
+) -> Message:
+    """Pings and pongs show only that the connection exists, so they do not extend the timeout."""
+    async with asyncio.timeout(timeout):
+        while (message := await websocket.receive()).type in (WSMsgType.PING, WSMsgType.PONG):
+            if message.type is WSMsgType.PING:
+                await websocket.pong(message.data)
+            else:
+                ponged.set()
     if message.type is not WSMsgType.TEXT:
         raise ConnectionError(f"the connection closed, with code {websocket.close_code}")
     try:
@@ -55,6 +65,7 @@ class WebSocketLink(Link):
         self._url = parts._replace(path=parts.path.rstrip("/") or PATH).geturl()
         self._headers, self._tls = bearer(token), tls
         self._unanswered = 0
+        self._ponged = asyncio.Event()
         self._kept: frozenset[str] = frozenset()  # wished for ever since the server was last told
 
     def wishes_changed(self) -> None:
@@ -66,7 +77,7 @@ class WebSocketLink(Link):
             async with aiohttp.ClientSession(headers=self._headers) as session:
                 async with asyncio.timeout(CONNECT_SECONDS):
                     websocket = await session.ws_connect(
-                        self._url, ssl=self._tls or True, timeout=CLOSING
+                        self._url, ssl=self._tls or True, timeout=CLOSING, autoping=False
                     )
                 async with websocket:
                     await self._converse(websocket)
@@ -81,7 +92,7 @@ class WebSocketLink(Link):
             raise ConnectionError(str(error)) from None
 
     async def _converse(self, websocket: ClientWebSocketResponse) -> None:
-        hello = await _receive(websocket, CONNECT_SECONDS)
+        hello = await _receive(websocket, CONNECT_SECONDS, self._ponged)
         if not isinstance(hello, Hello):
             raise InputError("it did not begin with a publisher's hello")
         source = self._greet(hello)
@@ -91,15 +102,21 @@ class WebSocketLink(Link):
             await race(
                 self._ask(websocket, hello.max_request_bytes),
                 self._hear(websocket, source, patience),
+                fail_on_lag(lambda: self._ping(websocket), _PING_SECONDS, _MOST_LAG_SECONDS),
             )
         finally:
             self._lose(source)
+
+    async def _ping(self, websocket: ClientWebSocketResponse) -> None:
+        self._ponged.clear()
+        await websocket.ping()
+        await self._ponged.wait()
 
     async def _hear(
         self, websocket: ClientWebSocketResponse, source: Source, patience: float
     ) -> None:
         while True:
-            message = await _receive(websocket, patience)
+            message = await _receive(websocket, patience, self._ponged)
             if isinstance(message, Error):
                 raise InputError(message.message)
             self._unanswered -= isinstance(message, Done)

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 from ipaddress import ip_address, ip_network
+from typing import Any
+from zlib import crc32
 
-from .._config import check_count, check_seconds, check_texts, errors_at, from_table
+from .._config import check_count, check_seconds, check_texts, errors_at, from_table, to_ns
 from .._errors import InputError
 from .._live.config import Channel, read_channels
 from .._net.addresses import split_address
@@ -37,6 +39,7 @@ class RelaySettings:
     max_symbols: int = 1_000_000
     quotes: bool = True
     stale_after_seconds: float = 0.5
+    max_delay_seconds: float = 5.0
 
     def __post_init__(self) -> None:
         for name, (least, most) in _RANGES.items():
@@ -47,6 +50,7 @@ class RelaySettings:
         with errors_at("allow"):
             self.networks = [ip_network(each, strict=False) for each in self.allow]
         check_seconds("stale_after_seconds", self.stale_after_seconds)
+        check_seconds("max_delay_seconds", self.max_delay_seconds)
         if not isinstance(self.quotes, bool):
             raise TypeError(f"quotes must be true or false, not {self.quotes!r}")
 
@@ -57,6 +61,26 @@ def _check_prefix(name: str, prefix: object) -> str:
             f"channel {name!r}: prefix must be up to {LONGEST_PREFIX} ASCII letters, not {prefix!r}"
         )
     return prefix
+
+
+def _key(text: str) -> int:
+    return crc32(text.encode()) or 1
+
+
+def _read_source(channel: Channel, own: dict[str, Any], relay: RelaySettings) -> dict[str, Any]:
+    """What the loader's core needs to know of a channel. No exchange sends over loopback."""
+    lines, replay = channel.places["lines"], own["replay"]
+    if not isinstance(replay, bool | None):
+        raise InputError(f"channel {channel.name!r}: replay must be true or false, not {replay!r}")
+    is_local = all(ip_address(split_address(each.address)[0]).is_loopback for each in lines)
+    return {
+        "protocol": channel.protocol.encode(),
+        "prefix": _check_prefix(channel.name, own["prefix"]).encode(),
+        "name_key": _key(channel.name),
+        "lines_key": _key(" ".join(sorted(f"{e.address} {e.interface} {e.source}" for e in lines))),
+        "max_delay_ns": 0 if replay else to_ns(relay.max_delay_seconds),
+        "may_be_replay": replay is None and is_local,
+    }
 
 
 def _with_max_symbols(channel: Channel, max_symbols: int) -> Channel:
@@ -107,9 +131,11 @@ class LoaderConfig:
         file.allow_only("channel", "partition", "loader", "handler", "server")
         self.settings, tables = file.handler_settings(), file.tables("channel")
         check_count("the number of channels", len(tables), MOST_SOURCES)
-        prefixes = [table.pop("prefix", "") for table in tables]
+        own = [{"prefix": t.pop("prefix", ""), "replay": t.pop("replay", None)} for t in tables]
         channels = read_channels(tables)
-        names = [channel.name for channel in channels]
-        self.prefixes = list(map(_check_prefix, names, prefixes))
-        self.output = RelayConfig(file, names)
+        self.output = RelayConfig(file, [channel.name for channel in channels])
+        self.sources = [
+            _read_source(channel, keys, self.output.relay)
+            for channel, keys in zip(channels, own, strict=True)
+        ]
         self.channels = [_with_max_symbols(c, self.output.relay.max_symbols) for c in channels]

@@ -18,10 +18,8 @@ class LoaderRun:
         self._config, self._output = config, RelayOutput(config.output, sockets)
         self.feeds = LiveRun(config.channels, config.settings, Callbacks())
         self.loading = self._output.make_loading(Loading, self.feeds.core.station)
-        for index, channel in enumerate(config.channels):
-            self.loading.set_source(
-                index, channel.protocol.encode(), config.prefixes[index].encode()
-            )
+        for index, source in enumerate(config.sources):
+            self.loading.set_source(index, source)
 
     def stop(self) -> None:
         self.feeds.stop()

@@ -14,6 +14,7 @@ from .peer import Checkpoint, Peer, PeerError, PeerPartition, compare
 logger = logging.getLogger("tickweave")
 
 SECONDS_BETWEEN_RELOADS = 10.0
+AGREEMENT_LASTS_SECONDS = 10.0
 
 
 def _clock_text(time_ns: int) -> str:
@@ -26,6 +27,7 @@ class PartitionKeeper:
         self.run = PartitionRun(plan)
         self._began_from, self._reloads, self._next_reload = "lines", 0, 0.0
         self._agreement: dict[str, Any] | None = None
+        self._compared_at = 0.0
         self._told_restart: object = None
         self._last_words: list[tuple[str, bytes]] = []  # of a run that has been replaced
 
@@ -73,11 +75,15 @@ class PartitionKeeper:
         self._next_reload = time.monotonic() + SECONDS_BETWEEN_RELOADS
         self.run.start()
 
-    async def compare_with(self, theirs: PeerPartition) -> None:
+    async def compare_with(self, theirs: PeerPartition | None) -> None:
+        """With no checkpoint in common, the last verdict soon lapses."""
         checkpoints = self.run.processing.posted_history()["checkpoints"]
         own = msgspec.convert(checkpoints, list[Checkpoint])
-        if not (found := compare(own, theirs.checkpoints)):
+        if not (theirs and (found := compare(own, theirs.checkpoints))):
+            if time.monotonic() > self._compared_at + AGREEMENT_LASTS_SECONDS:
+                self._agreement = None
             return
+        self._compared_at = time.monotonic()
         (at, verdict), differences = found, theirs.differences(self._plan.vwap)
         if verdict != (self._agreement or {}).get("state"):
             self._log(

@@ -13,6 +13,7 @@ from .._vwap.config import VwapConfig
 from .feed_status import channel_status, loss_status
 from .partitions import Partition
 from .role import check_alive
+from .trade_dates import trade_date_starts
 
 
 class PartitionPlan(NamedTuple):
@@ -32,6 +33,7 @@ class PartitionRun:
     def __init__(self, plan: PartitionPlan) -> None:
         partition, most = plan.partition, plan.vwap.max_symbols
         relay = replace(partition.relay, tuning=partition.relay.tuning | {"max_symbols": most})
+        trade_dates = trade_date_starts() if plan.vwap.session_start is None else ()
         self._run = LiveRun([relay], replace(plan.settings, cpu=plan.cpu), Callbacks())
         self.is_started = False
         self.processing = Processing(
@@ -41,6 +43,7 @@ class PartitionRun:
             most,
             plan.stale_after_ns,
             msgspec.json.encode(partition.name),
+            trade_dates,
         )
 
     def start(self) -> None:

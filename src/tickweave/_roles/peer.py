@@ -42,6 +42,7 @@ class PeerPartition(msgspec.Struct):
 
 class _Status(msgspec.Struct):
     partitions: dict[str, PeerPartition]
+    instance: str = ""
 
 
 def compare(own: list[Checkpoint], peers: list[Checkpoint]) -> tuple[Checkpoint, Agreement] | None:
@@ -57,9 +58,10 @@ def compare(own: list[Checkpoint], peers: list[Checkpoint]) -> tuple[Checkpoint,
 
 
 class Peer:
-    """Its calls raise PeerError with the cause."""
+    """Its calls raise PeerError with the cause. `instance` is the asking processor's own."""
 
-    def __init__(self, url: str, session: aiohttp.ClientSession) -> None:
+    def __init__(self, url: str, session: aiohttp.ClientSession, instance: str) -> None:
+        self._own_instance = instance
         self._url, self._session = url.rstrip("/"), session
 
     async def _get(self, path: str, most_bytes: int) -> bytes:
@@ -86,4 +88,6 @@ class Peer:
             )
         except msgspec.DecodeError as error:
             raise PeerError(f"it is no processor: {error}") from None
+        if status.instance == self._own_instance:
+            raise PeerError("it is this processor itself; give peer the other one's address")
         return status.partitions

@@ -2,16 +2,18 @@
 
 import asyncio
 import logging
+import secrets
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlsplit
 
 from aiohttp import web
 
 from .._config import check_seconds, errors_at, from_table, to_ns
 from .._errors import InputError, need_extra
 from .._live.run import check_cpu
-from .._net.addresses import split_url
+from .._net.addresses import split_listen, split_url
 from .._net.server import peer_session
 from .._publish.config import read_publish
 from .._publish.publisher import Publisher
@@ -46,6 +48,13 @@ class ProcessorSettings:
                 split_url(str(self.peer), ("http", "https"))
 
 
+def _check_peer(peer: str | None, listen: str) -> None:
+    """Other names for this processor show only once it runs, by the `instance` in its status."""
+    url = urlsplit(peer or "")
+    if (url.hostname, url.port) == split_listen(listen):
+        raise InputError(f"[processor]: peer is this processor's own address, {listen}")
+
+
 def _read_vwap(file: RoleFile, partition: Partition) -> VwapConfig:
     place = f"partition {partition.name!r}: vwap"
     vwap = from_table(place, VwapConfig, file.table("vwap") | partition.vwap)
@@ -64,6 +73,8 @@ class Processor(Role):
         file.allow_only("partition", "processor", "vwap", "publish", "handler", "server")
         self._settings = from_table("[processor]", ProcessorSettings, file.table("processor"))
         super().__init__(file)
+        _check_peer(self._settings.peer, self.server.listen)
+        self._instance = secrets.token_hex(8)
         self._publishing = read_publish(file.table("publish"), self.server)
         handler, stale_after_ns = file.handler_settings(), to_ns(self._settings.stale_after_seconds)
         from_table("[vwap]", VwapConfig, file.table("vwap"))
@@ -127,7 +138,7 @@ class Processor(Role):
     async def start(self, stack: AsyncExitStack) -> None:
         if self._settings.peer:
             session = await stack.enter_async_context(peer_session(self.server))
-            self._peer = Peer(self._settings.peer, session)
+            self._peer = Peer(self._settings.peer, session, self._instance)
             await self._check_settings(self._peer)
         stack.callback(self._close)
         for plan in self._plans:
@@ -142,20 +153,24 @@ class Processor(Role):
         for keeper in keepers.values():
             keeper.run.close()
 
+    def _note_peer_trouble(self, cause: str | None) -> None:
+        if cause and self._peer_trouble is None:
+            logger.warning("there is no standby, since the peer cannot serve as one: %s", cause)
+        elif self._peer_trouble and cause is None:
+            logger.info("the peer answers")
+        self._peer_trouble = cause
+
     async def _compare(self, peer: Peer) -> None:
         try:
             theirs = await peer.partitions()
         except PeerError as error:
-            if self._peer_trouble is None:
-                logger.warning("there is no standby, since the peer cannot be read: %s", error)
-            self._peer_trouble = str(error)
-            return
-        if self._peer_trouble:
-            logger.info("the peer answers")
-        self._peer_trouble = None
+            theirs = {}
+            self._note_peer_trouble(str(error))
+        else:
+            lacked = ", ".join(sorted(self._keepers.keys() - theirs.keys()))
+            self._note_peer_trouble(f"it has no partition {lacked}" if lacked else None)
         for name, keeper in self._keepers.items():
-            if name in theirs:
-                await keeper.compare_with(theirs[name])
+            await keeper.compare_with(theirs.get(name))
 
     async def tend(self) -> None:
         for keeper in self._keepers.values():
@@ -166,6 +181,7 @@ class Processor(Role):
     def status(self) -> dict[str, Any]:
         return {
             "partitions": {name: keeper.status() for name, keeper in self._keepers.items()},
+            "instance": self._instance,
             "peer_trouble": self._peer_trouble,
             "publishing": self._publisher.counters(),
         }

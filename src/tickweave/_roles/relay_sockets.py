@@ -11,6 +11,7 @@ from .._net.addresses import split_address
 from .._net.multicast import set_multicast_route
 
 _BUFFER_BYTES = 16 << 20
+_IP_PKTINFO = 8  # Python 3.11 has no name for it
 
 
 def as_ipv6(network: IPv4Network | IPv6Network) -> tuple[bytes, bytes]:
@@ -47,5 +48,10 @@ def open_path(stack: ExitStack, place: Place, hops: int) -> socket.socket:
 
 def open_server(stack: ExitStack, place: Place) -> socket.socket:
     with _opening(stack, place, "serve re-requests on") as server:
+        # So that a reply can leave from the address that was asked, even if it serves them all.
+        if server.family == socket.AF_INET6:
+            server.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_RECVPKTINFO, 1)
+        else:
+            server.setsockopt(socket.IPPROTO_IP, _IP_PKTINFO, 1)
         server.bind(split_address(place.address))
     return server

@@ -13,6 +13,7 @@ static size_t least_size(const uint8_t *bytes, size_t length) {
         return TW_RELAY_GAP_SIZE;
     case TW_RELAY_CLOCK:
     case TW_RELAY_DOUBT:
+    case TW_RELAY_CHANNEL:
         return TW_RELAY_CLOCK_SIZE;
     default:
         return 0;
@@ -76,6 +77,7 @@ TW_INLINE void trade(tw_decoding *decoding, const uint8_t *bytes) {
     row->size = SIGNED_FIELD(bytes, trade.size);
     row->trade.id = FIELD(bytes, trade.id);
     row->trade.conditions = (uint32_t)rest & ((1u << (TW_CROSS_TYPE_SHIFT + 8)) - 1);
+    row->flags |= rest & TW_RELAY_RESENT ? TW_FLAG(RESENT) : 0;
     row->trade.order_count = (int32_t)(rest >> 32);
 }
 
@@ -94,6 +96,10 @@ static void gap(tw_decoding *decoding, const uint8_t *bytes) {
     row->event = TW_GAP_UPSTREAM;
     row->level = bytes[offsetof(tw_relay_message, gap_scope)];
     row->span.ts_event_end = SIGNED_FIELD(bytes, ts_event_end);
+    if (row->ts_event <= 0)
+        row->ts_event = TW_NULL;
+    if (row->level == TW_RELAY_GAP_OF_ONE_SYMBOL)
+        name_row(decoding, row);
 }
 
 static void status(tw_decoding *decoding, const uint8_t *bytes) {
@@ -105,7 +111,25 @@ static void status(tw_decoding *decoding, const uint8_t *bytes) {
     if (bytes[0] == TW_RELAY_DOUBT) {
         row->status.code = TW_RELAY_DOUBT;
         name_row(decoding, row);
+    } else if (bytes[0] == TW_RELAY_CHANNEL) {
+        row->status.code = TW_RELAY_CHANNEL;
+        row->status.other_size = row->ts_event;
+        row->ts_event = TW_NULL;
+    } else {
+        row->instrument_id = 0;
     }
+}
+
+TW_NOINLINE static tw_decoded decode_unusual(tw_decoding *decoding, const uint8_t *message,
+                                             size_t length) {
+    uint8_t check = message[tw_relay_check_offset(message[0])];
+    if (message[0] == TW_RELAY_GAP)
+        gap(decoding, message);
+    else if (check && check != tw_relay_check(message, length))
+        return TW_MALFORMED_MESSAGE;
+    else
+        (message[0] == TW_RELAY_SYMBOL ? define : status)(decoding, message);
+    return TW_DECODED;
 }
 
 tw_decoded tw_relay_decode(tw_decoding *decoding, const uint8_t *message, size_t length) {
@@ -117,9 +141,7 @@ tw_decoded tw_relay_decode(tw_decoding *decoding, const uint8_t *message, size_t
     else if (message[0] == TW_RELAY_QUOTE)
         quote(decoding, message);
     else
-        (message[0] == TW_RELAY_SYMBOL ? define
-         : message[0] == TW_RELAY_GAP  ? gap
-                                       : status)(decoding, message);
+        return decode_unusual(decoding, message, least);
     return TW_DECODED;
 }
 

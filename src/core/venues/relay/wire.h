@@ -15,8 +15,9 @@ enum {
     TW_RELAY_GAP = 'G',
     TW_RELAY_CLOCK = 'K',
     TW_RELAY_DOUBT = 'D',
+    TW_RELAY_CHANNEL = 'N',
 
-    /* A clock row's `status.code`. A doubt's is its type. */
+    /* A clock row's `status.code`. That of a doubt or a channel is its type. */
     TW_RELAY_TICK = 'T',
     TW_RELAY_CHECKPOINT = 'K',
 
@@ -27,15 +28,20 @@ enum {
 
     TW_RELAY_LONGEST_NAME = 32,
     TW_RELAY_MOST_SOURCES = 64,
+    TW_RELAY_CME = 0,
     TW_RELAY_OTHER_VENUE = 3,
+    TW_RELAY_VENUES = 4,
     TW_RELAY_VENUE_BITS = 2 /* of `source`, a tw_protocol; the loader's channel is above them */
 };
+
+/* In a trade's conditions: the exchange sent it again, so it may repeat an earlier trade. */
+#define TW_RELAY_RESENT (UINT32_C(1) << 31)
 
 /* A gap's row has this as its `level`. */
 typedef enum tw_relay_gap_scope {
     TW_RELAY_GAP_OF_ALL,
     TW_RELAY_GAP_OF_ONE_SYMBOL,
-    TW_RELAY_GAP_AGAIN /* its source's last gap, now that its end is known */
+    TW_RELAY_GAP_AGAIN /* more of a gap that has been counted already */
 } tw_relay_gap_scope;
 
 typedef struct tw_relay_message {
@@ -52,8 +58,9 @@ typedef struct tw_relay_message {
         };
         uint8_t name_length;
     };
-    uint32_t symbol;
-    int64_t ts_event, ts_recv;
+    uint32_t symbol;  /* in a channel message, the key of the channel's name */
+    int64_t ts_event; /* in a channel message, the key of its lines */
+    int64_t ts_recv;
     union {
         struct {
             int64_t price, size;
@@ -79,5 +86,32 @@ enum {
     TW_RELAY_TICK_SIZE = TW_RELAY_CLOCK_SIZE + 32                       /* a trade or a quote */
 };
 _Static_assert(TW_RELAY_CLOCK_SIZE == 24 && sizeof(tw_relay_message) == 64, "the wire's layout");
+
+static inline uint8_t tw_relay_venue(uint8_t source) {
+    return source % TW_RELAY_VENUES;
+}
+
+static inline bool tw_relay_is_cme(uint8_t source) {
+    return tw_relay_venue(source) == TW_RELAY_CME;
+}
+
+/* A wrong clock, name or doubt would spoil figures long after the message itself. So these messages
+ * carry a check byte, in a place that they leave unused. A check of 0 means that there is none. */
+static inline size_t tw_relay_check_offset(uint8_t type) {
+    return type == TW_RELAY_CLOCK ? 4 : 3;
+}
+
+/* `length` leaves out any padding. */
+static inline uint8_t tw_relay_check(const uint8_t *message, size_t length) {
+    size_t sum = 0;
+    for (size_t at = 0; at < length; at++)
+        sum += message[at];
+    return (uint8_t)((sum - message[tw_relay_check_offset(message[0])]) % 255 + 1);
+}
+
+static inline void tw_relay_seal(tw_relay_message *message, size_t length) {
+    uint8_t *bytes = (uint8_t *)message;
+    bytes[tw_relay_check_offset(message->type)] = tw_relay_check(bytes, length);
+}
 
 #endif
