@@ -147,7 +147,9 @@ tw_status tw_handler_init(void *memory, size_t size, const tw_handler_config *co
 void tw_handler_destroy(tw_handler *handler);
 
 /* A handler runs once. Stopping it delivers what is queued, and reports every hole. Time that goes
- * back is taken to stand still. These return TW_STOPPED when it is not running. */
+ * back a little is taken to stand still. If it goes back by more than a second, the clock has been
+ * set, and the timers run on from where they were. These return TW_STOPPED when it is not running.
+ */
 tw_status tw_handler_start(tw_handler *handler, int64_t now_ns);
 tw_status tw_handler_stop(tw_handler *handler, int64_t now_ns);
 
@@ -155,7 +157,8 @@ tw_status tw_handler_stop(tw_handler *handler, int64_t now_ns);
 tw_status tw_handler_push(tw_handler *handler, tw_origin origin, uint32_t line, const void *bytes,
                           size_t length, int64_t ts_recv, int64_t now_ns);
 
-/* A stream has ended, or an origin has failed. `cause` is null for an orderly end. */
+/* A stream has ended, or an origin has failed. `cause` is null for an orderly end. For the lines, a
+ * cause says that the input broke off, so stopping then gives a gap row of reason TW_GAP_CUT. */
 tw_status tw_handler_end(tw_handler *handler, tw_origin origin, const char *cause, int64_t now_ns);
 
 /* Lets timers act, and replays a slice of the queue. Timers act nowhere else, so read your sockets
@@ -184,6 +187,8 @@ typedef struct tw_handler_health {
     uint64_t malformed;         /* datagrams */
     uint64_t unknown_messages, processing_failures, queue_overflows;
     tw_handler_line_health lines[TW_HANDLER_MAX_LINES];
+    uint64_t conflicts; /* numbers that were delivered, and then came again with other bytes */
+    bool is_delayed;    /* packets come, but their own times are long out of date */
 } tw_handler_health;
 
 void tw_handler_read_health(const tw_handler *handler, int64_t now_ns, tw_handler_health *health);
@@ -199,9 +204,10 @@ uint32_t tw_handler_find_symbol(const tw_handler *handler, tw_name name);
 
 typedef struct tw_book_state {
     bool is_stale, orders_are_stale; /* they may have missed an update */
-    bool is_mid_event;               /* IEX: more updates of the same event follow */
+    bool is_mid_event;               /* more updates of the same event may follow */
     int64_t ts_event;                /* of its last update, or TW_NULL */
     double display_factor;           /* 0 if it is not known */
+    bool lacks_display_factor;       /* its prices need one, and no definition has given it */
 } tw_book_state;
 
 typedef struct tw_book_level {

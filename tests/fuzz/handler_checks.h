@@ -76,7 +76,8 @@ static inline void check_rows(void *context, const tw_row *rows, size_t count) {
         CHECK(row->kind <= TW_ROW_GAP);
         CHECK(row->symbol == TW_NO_SYMBOL ||
               tw_handler_symbol_name(seen->handler, row->symbol).text);
-        if (!(row->flags & TW_FLAG(SNAPSHOT)))
+        bool is_conflict = row->kind == TW_ROW_GAP && row->event == TW_GAP_CONFLICT;
+        if (!(row->flags & TW_FLAG(SNAPSHOT)) && !is_conflict)
             check_number(seen, row);
     }
 }

@@ -30,17 +30,17 @@ def update(number, security, rpt_seq, **options):
     return packet(number, cme.level(security, rpt_seq, size=number), **options)
 
 
-def snapshot(through, total, security, rpt_seq, size, template=52):
+def snapshot(through, total, security, rpt_seq, size, template=52, time_ns=cme.START_NS):
     root = struct.pack(
-        "<IIiIQQHB3q", through, total, security, rpt_seq, 5, 5, 0, 17, *[cme.NO_PRICE] * 3
+        "<IIiIQQHB3q", through, total, security, rpt_seq, time_ns, 5, 0, 17, *[cme.NO_PRICE] * 3
     )
     layout = "qQiBxc" if template == 69 else "qiib4xc"
     entries = [(10**7 if template == 38 else 10**9, size, 4, 1, kind) for kind in (b"0", b"2")]
     return packet(1, cme.message(template, root, cme.group(layout, entries)))
 
 
-def chunk(through, number, chunks, order):
-    root = struct.pack("<IIiIIQ", through, 1, 1, chunks, number, 5)
+def chunk(through, number, chunks, order, time_ns=cme.START_NS):
+    root = struct.pack("<IIiIIQ", through, 1, 1, chunks, number, time_ns)
     return packet(
         number, cme.message(53, root, cme.group("QQqic", [(order, order, 10**9, 1, b"0")]))
     )

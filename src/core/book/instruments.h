@@ -12,6 +12,9 @@ typedef struct tw_instrument {
     uint32_t symbol, id_symbol; /* the second is its id in digits */
     /* A handler's own: its book's index + 1, or 0; and the recovery that last defined it. */
     uint32_t book_after, defined_in;
+    uint64_t defined_ns;    /* the time of that recovery's latest definition */
+    uint32_t final_rpt_seq; /* once it has ended, so that late statistics still follow on */
+    bool has_ended;
     bool is_defined;
     uint8_t depth, implied_depth; /* of its price-level book; 0 if it is not known */
     double display_factor;

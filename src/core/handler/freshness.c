@@ -8,39 +8,6 @@
 
 /* ---- Finding books ---- */
 
-static uint32_t add_book(tw_handler *handler) {
-    if (handler->book_count == handler->config.max_symbols)
-        return 0;
-    tw_kept_book *book = &handler->books[handler->book_count];
-    for (size_t view = 0; view < TW_VIEWS; view++)
-        book->views[view].epoch = handler->whole_epochs[view];
-    book->book.ts_event = TW_NULL;
-    return ++handler->book_count;
-}
-
-static void describe(tw_handler *handler, const tw_instrument *instrument) {
-    tw_kept_book *book = &handler->books[instrument->book_after - 1];
-    if (instrument->symbol != TW_NO_SYMBOL)
-        handler->books_after[instrument->symbol] = instrument->book_after;
-    handler->books_after[instrument->id_symbol] = instrument->book_after;
-    book->display_factor = instrument->display_factor;
-    book->book.depths[0] = instrument->depth;
-    book->book.depths[1] = instrument->implied_depth;
-}
-
-tw_kept_book *tw_book_of_instrument(tw_handler *handler, uint32_t instrument_id) {
-    tw_instrument *instrument = tw_instruments_open(&handler->decoding.instruments, instrument_id);
-    if (TW_UNLIKELY(!instrument))
-        return NULL;
-    if (TW_UNLIKELY(!instrument->book_after)) {
-        if (!(instrument->book_after = add_book(handler)))
-            return NULL;
-        describe(handler, instrument);
-    }
-    handler->last_instrument_id = instrument_id;
-    return handler->last_book = &handler->books[instrument->book_after - 1];
-}
-
 /* A row has been named, so the instrument table had room, and there are as many books as names. */
 TW_INLINE tw_kept_book *book_of_cme_row(tw_handler *handler, const tw_row *row) {
     if (TW_LIKELY(row->instrument_id == handler->last_instrument_id && handler->last_book))
@@ -50,7 +17,7 @@ TW_INLINE tw_kept_book *book_of_cme_row(tw_handler *handler, const tw_row *row) 
 
 TW_INLINE tw_kept_book *book_of_symbol(tw_handler *handler, uint32_t symbol) {
     if (TW_UNLIKELY(!handler->books_after[symbol]))
-        handler->books_after[symbol] = add_book(handler);
+        handler->books_after[symbol] = tw_add_book(handler, symbol);
     return &handler->books[handler->books_after[symbol] - 1];
 }
 
@@ -66,6 +33,7 @@ void tw_make_view_whole(tw_handler *handler, tw_view_kind view) {
     for (uint32_t index = 0; index < handler->book_count; index++)
         handler->books[index].views[view].epoch = handler->epochs[view];
     handler->rows_lack_prices &= view != TW_PRICES;
+    handler->has_doubtful_orders = false;
 }
 
 /* A snapshot covers a loss only in the view that it restored. */
@@ -77,9 +45,27 @@ void tw_note_loss(tw_handler *handler, uint64_t last) {
         tw_want_recovery(handler);
 }
 
+/* No CME snapshot is taken to cover a conflict, because prices that RptSeq had proved were kept in
+ * place of the snapshot's. */
+void tw_note_conflict(tw_handler *handler, uint64_t first, uint64_t last) {
+    handler->doubted_through = tw_max(handler->doubted_through, last);
+    if (!tw_handler_is_cme(handler)) {
+        handler->has_doubtful_orders = true;
+        tw_note_loss(handler, last);
+        return;
+    }
+    handler->conflict_from = tw_min(handler->conflict_from, first);
+    handler->conflict_count++;
+    handler->holes_seen++;
+    if (handler->market.restored[TW_PRICES])
+        handler->market.why_again = "a conflict has put the restored books in doubt";
+    tw_note_loss(handler, UINT64_MAX);
+}
+
 void tw_clear_books(tw_handler *handler) {
     empty_order_table(handler);
     for (tw_kept_book *book = handler->books; book < handler->books + handler->book_count; book++) {
+        tw_check_for_conflict(handler, book);
         book->book.first_order = 0;
         book->views[TW_ORDERS] = (tw_view){0};
         if (book->is_broken || !tw_handler_is_cme(handler))
@@ -88,15 +74,19 @@ void tw_clear_books(tw_handler *handler) {
     handler->epochs[TW_PRICES]++;
     handler->epochs[TW_ORDERS]++;
     handler->rows_lack_prices = true;
+    handler->conflict_from = UINT64_MAX;
 }
 
 static void forget_numbers(tw_handler *handler) {
     handler->covered_through = 0;
     handler->holes_seen++;
     for (tw_kept_book *book = handler->books; book < handler->books + handler->book_count; book++) {
+        tw_check_for_conflict(handler, book);
         book->views[TW_PRICES].through = book->views[TW_ORDERS].through = 0;
         book->scouted_through = book->restored_rpt_seq = 0;
+        book->last_applied = book->open_event = book->early_open_event = 0;
     }
+    handler->conflict_from = UINT64_MAX;
 }
 
 void tw_reset_books(tw_handler *handler) {
@@ -158,10 +148,35 @@ TW_INLINE bool is_about_prices(const tw_row *row) {
     return row->rpt_seq || (row->kind == TW_ROW_BOOK && row->level != TW_NULL_CODE);
 }
 
+/* CME's snapshot may reflect only some of the events in its last packet. For prices, RptSeq says
+ * which; for a row that has none, the time does. */
+TW_NOINLINE static bool is_in_snapshot(tw_handler *handler, tw_kept_book *book, const tw_row *row) {
+    const tw_view *view = &book->views[TW_PRICES];
+    if (row->seq == view->through)
+        return row->rpt_seq ? row->rpt_seq <= book->restored_rpt_seq
+                            : row->ts_event <= view->event_ns;
+    if (row->seq < view->through && row->rpt_seq == book->restored_rpt_seq + 1 &&
+        row->seq >= handler->hidden_reset)
+        spoil(handler, book, row, TW_ISSUE_SEQUENCE_ERROR,
+              "its snapshot lacks an update that it claims to reflect");
+    return true;
+}
+
+/* The update's RptSeq has followed on from the last, unless the book is broken. */
+TW_NOINLINE static void prove_prices(tw_handler *handler, tw_kept_book *book, tw_row *row) {
+    tw_check_for_conflict(handler, book);
+    if (!book->is_broken)
+        book->views[TW_PRICES].epoch = handler->epochs[TW_PRICES];
+    if ((!tw_view_is_whole(handler, book, TW_PRICES) || handler->rows_lack_prices) &&
+        row->kind == TW_ROW_BOOK)
+        row->flags |= TW_FLAG(STALE);
+}
+
 TW_INLINE void follow_prices(tw_handler *handler, tw_kept_book *book, tw_row *row) {
     bool is_level = row->kind == TW_ROW_BOOK;
     if (TW_UNLIKELY(row->seq <= book->views[TW_PRICES].through ||
-                    row->rpt_seq - 1 < book->restored_rpt_seq)) {
+                    row->rpt_seq - 1 < book->restored_rpt_seq) &&
+        is_in_snapshot(handler, book, row)) {
         row->flags |= is_level ? TW_FLAG(SUPERSEDED) : 0;
         return;
     }
@@ -176,17 +191,20 @@ TW_INLINE void follow_prices(tw_handler *handler, tw_kept_book *book, tw_row *ro
         if (is_level)
             tw_book_apply_level(&book->book, row);
     }
-    if (TW_LIKELY(!book->is_broken))
-        book->views[TW_PRICES].epoch = handler->epochs[TW_PRICES];
-    if (TW_UNLIKELY(!tw_view_is_whole(handler, book, TW_PRICES) || handler->rows_lack_prices) &&
-        is_level)
-        row->flags |= TW_FLAG(STALE);
+    if (TW_UNLIKELY(!tw_view_is_whole(handler, book, TW_PRICES) || handler->rows_lack_prices))
+        prove_prices(handler, book, row);
+    book->last_applied = row->seq;
 }
 
+/* Each update carries its whole order, so applying all of a snapshot's last packet again leaves the
+ * right book, however much of that packet the snapshot reflects. */
 TW_INLINE void follow_orders(tw_handler *handler, tw_kept_book *book, tw_row *row) {
-    if (TW_UNLIKELY(row->seq <= book->views[TW_ORDERS].through)) {
-        row->flags |= TW_FLAG(SUPERSEDED);
-        return;
+    const tw_view *view = &book->views[TW_ORDERS];
+    if (TW_UNLIKELY(row->seq <= view->through)) {
+        if (row->seq < view->through || row->ts_event <= view->event_ns)
+            row->flags |= TW_FLAG(SUPERSEDED);
+        if (row->seq < view->through)
+            return;
     }
     check_applied(handler, book, row,
                   tw_books_apply_order(&handler->order_books, &book->book, row));
@@ -201,10 +219,7 @@ TW_INLINE bool is_reset(const tw_row *row) {
 
 TW_NOINLINE static void follow_unusual_cme_row(tw_handler *handler, tw_row *row) {
     if (row->kind == TW_ROW_REFERENCE) {
-        const tw_instrument *instrument =
-            tw_instruments_open(&handler->decoding.instruments, row->instrument_id);
-        if (instrument->book_after)
-            describe(handler, instrument);
+        tw_follow_definition(handler, row);
     } else if (is_reset(row) && row->seq <= handler->covered_through) {
         row->flags |= TW_FLAG(SUPERSEDED);
     } else if (is_reset(row)) {
@@ -237,8 +252,20 @@ TW_INLINE void follow_other_row(tw_handler *handler, tw_row *row) {
                   books->sums_orders          ? tw_books_apply_order(books, &book->book, row)
                   : row->kind == TW_ROW_QUOTE ? tw_books_apply_quote(books, &book->book, row)
                                               : tw_books_apply_price(books, &book->book, row));
-    if (TW_UNLIKELY(!tw_view_is_whole(handler, book, TW_PRICES)) && !is_snapshot)
+    if (TW_UNLIKELY(!tw_view_is_whole(handler, book, TW_PRICES)) && !is_snapshot) {
         row->flags |= TW_FLAG(STALE);
+        /* An execution's trade comes just before it, and takes its price from the resting order. */
+        if (handler->has_doubtful_orders && row->action == TW_ACTION_EXECUTE)
+            row[-1].flags |= TW_FLAG(STALE);
+    }
+}
+
+void tw_mark_open_event(tw_handler *handler) {
+    const tw_decoding *decoding = &handler->decoding;
+    for (const tw_row *row = decoding->stages + handler->open_event_row;
+         row < decoding->stages + decoding->staged[0]; row++)
+        if (row->kind == TW_ROW_BOOK && row->symbol != TW_NO_SYMBOL)
+            book_of_cme_row(handler, row)->open_event = handler->event;
 }
 
 void tw_follow_rows(tw_handler *handler) {
@@ -271,17 +298,21 @@ static void scout_prices(tw_handler *handler, tw_kept_book *book, const tw_row *
     bool is_in_same_packet = row->seq == book->scouted_through;
     bool follows = row->rpt_seq ? row->rpt_seq == book->rpt_seq + 1 : is_in_same_packet;
     watch_for_hidden_reset(handler, book, row);
+    tw_check_for_conflict(handler, book);
     if (row->rpt_seq == 1)
         book->first_numbered = row->seq;
-    if (follows && (is_in_same_packet ||
-                    (!book->is_broken && row->seq > book->scouted_through &&
-                     row->seq > book->views[TW_PRICES].through &&
-                     tw_max(handler->held_reset, handler->hidden_reset) < handler->next))) {
+    if (follows &&
+        (is_in_same_packet || (!book->is_broken && row->seq > book->scouted_through &&
+                               row->seq > book->views[TW_PRICES].through &&
+                               tw_max(handler->held_reset, handler->hidden_reset) < handler->next &&
+                               handler->held_deletion < handler->next))) {
         book->rpt_seq += row->rpt_seq != 0;
         book->scouted_through = row->seq;
         book->proven_at = is_latest ? handler->holes_seen : 0;
-        if (row->kind == TW_ROW_BOOK)
+        if (row->kind == TW_ROW_BOOK) {
             tw_book_apply_level(&book->book, row);
+            book->early_open_event = handler->early_event;
+        }
     } else if (row->rpt_seq - 1 >= book->rpt_seq) {
         book->proven_at = 0;
     }

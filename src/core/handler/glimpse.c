@@ -25,11 +25,10 @@ static void send(tw_handler *handler, const void *bytes, size_t length) {
 }
 
 static void take_message(tw_handler *handler, tw_bytes message, int64_t ts_recv) {
-    handler->timeout_ns = handler->now_ns + handler->config.recovery_timeout_ns;
+    handler->market.progress_ns = handler->now_ns;
     if (message.length && message.start[0] == 'G') {
         if (!(handler->market.resume_at = tw_glimpse_end(message)))
             tw_fail(handler, "the snapshot's last message holds no number");
-        handler->timeout_ns = handler->now_ns + 2 * handler->config.reply_timeout_ns;
         return;
     }
     tw_records_begin_aside(handler, 0, ts_recv);
@@ -37,8 +36,9 @@ static void take_message(tw_handler *handler, tw_bytes message, int64_t ts_recv)
     tw_decoded outcome = tw_itch_decode(&handler->decoding, message.start, message.length);
     tw_glimpse_swap_orders(handler);
     const char *failure = tw_records_take_failure(handler, 0);
-    if (failure || outcome == TW_MALFORMED_MESSAGE)
-        tw_fail(handler, "%s", failure ? failure : "a message is too short for its type");
+    if (failure || outcome != TW_DECODED)
+        tw_fail(handler, "%s",
+                failure ? failure : "a message is of an unknown type, or too short for its type");
     uint64_t orders = handler->order_books.orders.count;
     tw_follow_rows(handler);
     tw_hand_on(handler);
@@ -47,13 +47,24 @@ static void take_message(tw_handler *handler, tw_bytes message, int64_t ts_recv)
         tw_fail(handler, "an order is repeated, has no side, or is one more than max_orders");
 }
 
+/* A stream that starts after its first message would leave orders out of the book. */
+static void take_login(tw_handler *handler, tw_bytes frame) {
+    handler->market.is_logged_in = true;
+    if (tw_soup_first_number(frame) != 1)
+        tw_fail(handler, "the server would not send the snapshot from its first message");
+    else if (!tw_soup_is_of_session(frame, (const uint8_t *)&handler->engine->releasing->id))
+        tw_fail(handler, "the server's session is not that of the lines");
+}
+
 void tw_glimpse_take(tw_handler *handler, tw_bytes bytes, int64_t ts_recv) {
     tw_bytes frame;
     while (!handler->failure[0] && !handler->market.resume_at &&
            tw_stream_take(&handler->stream_buffer, &bytes, true, &frame)) {
         uint8_t type = frame.length ? frame.start[0] : 0;
-        if (type == 'S')
+        if (type == 'S' && handler->market.is_logged_in)
             take_message(handler, (tw_bytes){frame.start + 1, frame.length - 1}, ts_recv);
+        else if (type == 'A' && !handler->market.is_logged_in)
+            take_login(handler, frame);
         else if (type == 'J')
             tw_fail(handler, "%s",
                     frame.length > 1 && frame.start[1] == 'A'
@@ -61,8 +72,9 @@ void tw_glimpse_take(tw_handler *handler, tw_bytes bytes, int64_t ts_recv) {
                         : "the login was refused: there is no such session");
         else if (type == 'Z')
             tw_fail(handler, "the session ended before the snapshot did");
-        else if (!memchr("AH+", type, 3))
+        else if (type != 'H' && type != '+')
             tw_fail(handler, "the server does not speak SoupBinTCP");
+        tw_extend_market_timeout(handler);
     }
 }
 
@@ -97,11 +109,9 @@ static void finish(tw_handler *handler) {
 /* A snapshot of another session or feed would hide every update below its number. So one that is
  * ahead counts only once the lines have got as far, if only by a heartbeat. */
 static bool wait_for_lines(tw_handler *handler) {
-    if (!tw_has_come(handler, handler->timeout_ns))
+    if (!tw_wait_for_lines(handler))
         return false;
     discard(handler);
-    tw_put_off(handler, &handler->market_need, TW_RECOVERY_FAILED,
-               "the lines did not reach the snapshot's number; it may be of another session");
     return true;
 }
 

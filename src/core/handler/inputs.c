@@ -9,12 +9,22 @@ enum {
     PACKETS_PER_POLL = 256
 };
 
+/* Waiting for a clock that has been set back would stop every timer for as long as the step. */
+TW_COLD static void follow_clock_back(tw_handler *handler, int64_t now_ns) {
+    if (handler->now_ns - now_ns > TW_SECOND_NS)
+        handler->clock_steps_ns += handler->now_ns - now_ns;
+}
+
 TW_INLINE tw_status enter(tw_handler *handler, int64_t now_ns, uint32_t allowance) {
     if (TW_UNLIKELY(handler->phase == TW_PHASE_STOPPED))
         return TW_STOPPED;
     if (TW_UNLIKELY((uint64_t)now_ns > INT64_MAX / 2))
         return TW_INVALID_ARGUMENT;
-    handler->now_ns = tw_later(handler->now_ns, now_ns);
+    now_ns = tw_steady_time(handler, now_ns);
+    if (TW_LIKELY(now_ns >= handler->now_ns))
+        handler->now_ns = now_ns;
+    else
+        follow_clock_back(handler, now_ns);
     handler->allowance = allowance;
     return TW_OK;
 }
@@ -38,6 +48,8 @@ tw_status tw_handler_stop(tw_handler *handler, int64_t now_ns) {
         return status;
     tw_move(handler, TW_ON_LAST_ATTEMPT_OVER, TW_RECOVERY_INCOMPLETE, "the handler was stopped");
     tw_engine_finish(handler->engine);
+    if (handler->is_cut)
+        tw_report_cut(handler);
     for (tw_origin origin = 0; origin < TW_ORIGINS; origin++)
         tw_close_origin(handler, origin);
     tw_move(handler, TW_ON_STOP, TW_RECOVERY_SUCCEEDED, "the handler was stopped");
@@ -69,9 +81,8 @@ TW_INLINE void take_from_line(tw_handler *handler, uint32_t line, tw_bytes bytes
     arrival.ts_recv = handler->last_receipt_ns = ts_recv;
     arrival.place = 0;
     arrival.line = (uint8_t)line;
-    handler->lines[line] =
-        (tw_line_state){handler->lines[line].packets + 1, ts_recv, handler->now_ns};
-    handler->heard_ns = handler->now_ns;
+    arrival.checksum = TW_CHECKSUM_UNKNOWN; /* the kernel has dropped any that was bad */
+    handler->lines[line] = (tw_line_state){handler->lines[line].packets + 1, ts_recv};
     if (TW_UNLIKELY(arrival.packet.kind == TW_PACKET_HEARTBEAT) &&
         handler->framing == &tw_framing_moldudp64 &&
         tw_load_be16(bytes.start + 18) == TW_MOLD_END_OF_SESSION) {
@@ -136,6 +147,7 @@ static tw_phase phase_that_uses(tw_origin origin) {
 tw_status tw_handler_end(tw_handler *handler, tw_origin origin, const char *cause, int64_t now_ns) {
     tw_status status = (unsigned)origin < TW_ORIGINS ? enter(handler, now_ns, PACKETS_PER_PUSH)
                                                      : TW_INVALID_ARGUMENT;
+    handler->is_cut |= status == TW_OK && origin == TW_FROM_LINE && cause;
     if (status != TW_OK || !tw_handler_has_open(handler, origin))
         return status;
     if (handler->phase != phase_that_uses(origin)) {
@@ -164,8 +176,9 @@ tw_status tw_handler_poll(tw_handler *handler, int64_t now_ns) {
 }
 
 int64_t tw_handler_deadline(const tw_handler *handler) {
-    if (TW_LIKELY(handler->engine->suspect_count == 0))
-        return handler->deadline_ns;
-    return (int64_t)tw_min((uint64_t)handler->deadline_ns,
-                           (uint64_t)tw_engine_doubt_deadline(handler->engine));
+    int64_t deadline_ns = handler->deadline_ns;
+    if (TW_UNLIKELY(handler->engine->suspect_count))
+        deadline_ns = (int64_t)tw_min((uint64_t)deadline_ns,
+                                      (uint64_t)tw_engine_doubt_deadline(handler->engine));
+    return deadline_ns == TW_NEVER ? TW_NEVER : tw_later(deadline_ns - handler->clock_steps_ns, 0);
 }

@@ -1,12 +1,19 @@
 /* CME's instrument recovery: from the cache at start-up, and otherwise from the definition loop.
- * What one turn of the loop loses is taken from the next. */
+ * What one turn of the loop loses is taken from the next.
+ *
+ * The loop's total counts messages. It includes the week's changes and deletions, in no order, so
+ * one id can have several, of which the latest holds. */
 #include "handler/state.h"
 #include "recovery/cache_file.h"
 #include "venues/mdp3/recovery.h"
 
 enum {
     TOTAL_AT = TW_MDP3_MESSAGE_HEADER_SIZE + 1,
-    ID_AT = TW_MDP3_MESSAGE_HEADER_SIZE + 55
+    ACTION_AT = TW_MDP3_MESSAGE_HEADER_SIZE + 5,
+    TIME_AT = TW_MDP3_MESSAGE_HEADER_SIZE + 6,
+    SYMBOL_AT = TW_MDP3_MESSAGE_HEADER_SIZE + 35,
+    ID_AT = TW_MDP3_MESSAGE_HEADER_SIZE + 55,
+    FEWEST_SLOTS = 1024
 };
 
 static void keep_bytes(tw_handler *handler, const void *bytes, size_t length) {
@@ -22,11 +29,63 @@ static void keep_bytes(tw_handler *handler, const void *bytes, size_t length) {
         tw_fail(handler, "the definitions take more than 1 GiB, or more memory than there is");
 }
 
+/* ---- The messages seen so far: an open-addressed set of hashes, in which 0 is an empty slot ----
+ */
+
+static uint64_t *find_slot(const tw_vector *seen, uint64_t hash) {
+    uint64_t *slots = seen->items;
+    size_t index = hash >> 1;
+    while (slots[index &= seen->count - 1] && slots[index] != hash)
+        index++;
+    return &slots[index];
+}
+
+static bool make_room(tw_handler *handler) {
+    tw_vector *seen = &handler->instruments.seen, larger = {0};
+    size_t count = tw_max(2 * seen->count, FEWEST_SLOTS);
+    if (2 * (size_t)handler->instruments.defined < seen->count)
+        return true;
+    if (!tw_vector_extend(&larger, &handler->config.allocator, sizeof(uint64_t), count))
+        return false;
+    memset(larger.items, 0, count * sizeof(uint64_t));
+    for (size_t index = 0; index < seen->count; index++) {
+        uint64_t hash = ((uint64_t *)seen->items)[index];
+        if (hash)
+            *find_slot(&larger, hash) = hash;
+    }
+    tw_vector_release(seen, &handler->config.allocator);
+    *seen = larger;
+    return true;
+}
+
+/* A message is known by its symbol, id and action, since its time may differ between turns. Returns
+ * whether it is new. */
+static bool count_message(tw_handler *handler, const uint8_t *message) {
+    if (!make_room(handler)) {
+        tw_fail(handler, "%s", tw_status_text(TW_NO_MEMORY));
+        return false;
+    }
+    uint64_t hash =
+        tw_hash_bytes(message + SYMBOL_AT, ID_AT + 4 - SYMBOL_AT, message[ACTION_AT]) | 1;
+    uint64_t *slot = find_slot(&handler->instruments.seen, hash);
+    bool is_new = *slot == 0;
+    *slot = hash;
+    handler->instruments.defined += is_new;
+    return is_new;
+}
+
+static void forget_messages(tw_handler *handler) {
+    tw_vector_release(&handler->instruments.seen, &handler->config.allocator);
+    handler->instruments.id++;
+    handler->instruments.defined = 0;
+}
+
+/* ---- Taking definitions ---- */
+
 static void start_counting(tw_handler *handler, uint32_t total) {
     tw_instrument_attempt *attempt = &handler->instruments;
-    attempt->id++;
+    forget_messages(handler);
     attempt->total = total;
-    attempt->defined = 0;
     attempt->file.count = 0;
     keep_bytes(handler, (uint8_t[TW_CACHE_HEADER_SIZE]){0}, TW_CACHE_HEADER_SIZE);
 }
@@ -43,12 +102,16 @@ static bool is_definition(const uint8_t *message) {
     return tw_mdp3_is_definition(tw_load_le16(message + 4)) && tw_load_le16(message) >= ID_AT + 4;
 }
 
-/* Returns whether it was read, and is the first of its instrument in this count. */
+/* Returns whether it is new in this count, and was read or is out of date. */
 static bool define(tw_handler *handler, const uint8_t *message, int64_t ts_recv) {
     tw_instrument *instrument =
         tw_instruments_open(&handler->decoding.instruments, tw_load_le32(message + ID_AT));
-    if (instrument && instrument->defined_in == handler->instruments.id)
+    uint64_t time_ns = tw_load_le64(message + TIME_AT);
+    if (!count_message(handler, message))
         return false;
+    if (instrument && instrument->defined_in == handler->instruments.id &&
+        time_ns < instrument->defined_ns)
+        return true;
     tw_records_begin_aside(handler, 0, ts_recv);
     tw_decoded outcome = tw_mdp3_decode(&handler->decoding, message, tw_load_le16(message));
     const char *failure = tw_records_take_failure(handler, 0);
@@ -57,7 +120,7 @@ static bool define(tw_handler *handler, const uint8_t *message, int64_t ts_recv)
         return false;
     }
     instrument->defined_in = handler->instruments.id;
-    handler->instruments.defined++;
+    instrument->defined_ns = time_ns;
     tw_follow_rows(handler);
     tw_hand_on(handler);
     return true;
@@ -89,6 +152,7 @@ void tw_instruments_take_cache(tw_handler *handler, tw_bytes bytes) {
 static void succeed(tw_handler *handler, const char *origin) {
     tw_instrument_attempt *attempt = &handler->instruments;
     tw_vector_release(&attempt->file, &handler->config.allocator);
+    tw_vector_release(&attempt->seen, &handler->config.allocator);
     attempt->total = 0;
     handler->instrument_need = (tw_need){0};
     tw_close_origin(handler, TW_FROM_DEFINITIONS);
@@ -114,11 +178,11 @@ static void use_cache(tw_handler *handler) {
         return;
     }
     if (tw_handler_has(handler, TW_FROM_DEFINITIONS) &&
-        handler->now_ns - saved_ns > handler->config.cache_age_ns) {
+        handler->now_ns - handler->clock_steps_ns - saved_ns > handler->config.cache_age_ns) {
         fall_back(handler, TW_RECOVERY_INCOMPLETE, "it is too old");
         return;
     }
-    handler->instruments.id++;
+    forget_messages(handler);
     for (size_t at = TW_CACHE_HEADER_SIZE; at < file.length; at += tw_load_le16(file.start + at))
         if (is_definition(file.start + at))
             define(handler, file.start + at, TW_NULL);
@@ -154,7 +218,7 @@ bool tw_instruments_review(tw_handler *handler) {
         return tw_put_off_if_failed(handler, &handler->instrument_need);
     if (tw_handler_has(handler, TW_FROM_CACHE)) {
         tw_cache_seal(attempt->file.items, attempt->file.count, handler->config.cme_channel,
-                      handler->now_ns);
+                      handler->now_ns - handler->clock_steps_ns);
         tw_send(handler, TW_REQUEST_SAVE, TW_FROM_CACHE, 0, attempt->file.items,
                 attempt->file.count);
     }

@@ -26,9 +26,16 @@ uint32_t tw_handler_find_symbol(const tw_handler *handler, tw_name name) {
 
 /* ---- Freshness ---- */
 
+/* Only progress counts, so `alive_ns` comes from the engine and not from the last receipt. */
+static bool is_silent(const tw_handler *handler, int64_t alive_ns, int64_t now_ns) {
+    return alive_ns == TW_NO_TIME || handler->timeliness == TW_DELAYED ||
+           tw_later(tw_steady_time(handler, now_ns), handler->now_ns) - alive_ns >
+               handler->config.silence_ns;
+}
+
 static bool is_listening(const tw_handler *handler, int64_t now_ns) {
     return handler->phase != TW_PHASE_STOPPED &&
-           now_ns - handler->heard_ns <= handler->config.silence_ns &&
+           !is_silent(handler, handler->engine->counters.fresh_ns, now_ns) &&
            !tw_engine_suspects_loss(handler->engine);
 }
 
@@ -56,6 +63,14 @@ static bool is_proven_early(const tw_handler *handler, const tw_kept_book *book)
            handler->engine->releasing == tw_engine_newest(handler->engine);
 }
 
+/* Early packets may have carried a CME book's prices past the packets delivered so far. */
+static bool is_mid_event(const tw_handler *handler, const tw_kept_book *book) {
+    if (!tw_handler_is_cme(handler))
+        return book->book.is_mid_event;
+    return book->scouted_through >= handler->next ? book->early_open_event == handler->early_event
+                                                  : book->open_event == handler->event;
+}
+
 tw_status tw_handler_read_book(const tw_handler *handler, uint32_t symbol, int64_t now_ns,
                                tw_book_state *state) {
     if (!tw_handler_symbol_name(handler, symbol).text)
@@ -66,8 +81,10 @@ tw_status tw_handler_read_book(const tw_handler *handler, uint32_t symbol, int64
     *state = (tw_book_state){!listens || !(is_level ? is_whole(handler, book, TW_PRICES)
                                                     : is_proven_early(handler, book)),
                              !listens || !is_level || !is_whole(handler, book, TW_ORDERS),
-                             book && book->book.is_mid_event, book ? book->book.ts_event : TW_NULL,
-                             book ? book->display_factor : 0};
+                             book && is_mid_event(handler, book),
+                             book ? book->book.ts_event : TW_NULL,
+                             book ? book->display_factor : 0,
+                             book && tw_handler_is_cme(handler) && book->display_factor == 0};
     return TW_OK;
 }
 
@@ -120,7 +137,7 @@ static tw_handler_line_health read_line(const tw_handler *handler, uint32_t inde
     const tw_line_counters *line = &counters->lines[index];
     const tw_line_state *state = &handler->lines[index];
     tw_handler_line_health health = {state->last_receipt_ns,
-                                     now_ns - state->heard_ns > handler->config.silence_ns,
+                                     is_silent(handler, line->alive_ns, now_ns),
                                      state->packets,
                                      line->heartbeats,
                                      line->received,
@@ -155,7 +172,9 @@ void tw_handler_glance(const tw_handler *handler, int64_t now_ns, tw_book_survey
                             .malformed = handler->malformed,
                             .unknown_messages = handler->unknown_messages,
                             .processing_failures = handler->processing_failures,
-                            .queue_overflows = handler->queue_overflows};
+                            .queue_overflows = handler->queue_overflows,
+                            .conflicts = handler->conflicts,
+                            .is_delayed = handler->timeliness == TW_DELAYED};
     for (uint32_t line = 0; line < handler->config.line_count; line++)
         health->lines[line] = read_line(handler, line, now_ns);
 }

@@ -1,8 +1,13 @@
-/* Decodes what the engine releases, and reports gaps and the ends of sessions. */
+/* Decodes what the engine releases, and follows the ends and beginnings of sessions. */
+#include <stdio.h>
+
 #include "handler/state.h"
+#include "venues/mdp3/recovery.h"
 
 /* No message makes more rows than the stage has left beyond this. */
 #define ROWS_BEFORE_HANDING_ON 500
+
+#define IEX_SEND_TIME_AT 32
 
 typedef tw_decoded venue_decoder(tw_decoding *decoding, const uint8_t *message, size_t length);
 
@@ -39,31 +44,14 @@ const char *tw_records_take_failure(tw_handler *handler, uint32_t before) {
     return is_full ? decoding->failure : "a price or a size is out of range";
 }
 
-/* ---- Gaps and sessions ---- */
-
-static void stage_gap(tw_handler *handler, uint64_t first, uint64_t last, int64_t ts_recv,
-                      tw_gap_reason reason) {
-    tw_decoding *decoding = &handler->decoding;
-    decoding->stages[decoding->staged[0]++] = (tw_row){TW_NULL,
-                                                       ts_recv,
-                                                       tw_later(handler->now_ns, ts_recv),
-                                                       first,
-                                                       .session = decoding->blank.session,
-                                                       .symbol = TW_NO_SYMBOL,
-                                                       .channel = handler->config.channel,
-                                                       .event = (uint8_t)reason,
-                                                       .kind = TW_ROW_GAP,
-                                                       .span = {last, .ts_event_end = TW_NULL}};
-    handler->next_flags = TW_FLAG(AFTER_GAP);
-}
+/* ---- Sessions ---- */
 
 /* Unless the venue said that it had ended, nothing shows whether a session's tail was lost. */
-static void close_session(tw_handler *handler) {
+static void close_session(tw_handler *handler, int64_t next_event_ns) {
     if (handler->last_row_ends ||
         (tw_same_id(handler->ended_id, handler->session_id) && handler->ended_at == handler->next))
         return;
-    stage_gap(handler, handler->next, 0, handler->last_receipt_ns, TW_GAP_RESTART);
-    tw_hand_on(handler);
+    tw_report_gap(handler, (tw_gap){handler->next}, TW_GAP_RESTART, next_event_ns);
     tw_raise(handler, TW_ISSUE_SEQUENCE_ERROR, handler->next, 0,
              "a new session began, and the last was not seen to end");
 }
@@ -73,7 +61,7 @@ static void start_books_again(tw_handler *handler) {
     /* What was queued of this session before its turn was not read, and may hold a reset. */
     handler->held_frontier = handler->engine->releasing->all.frontier;
     handler->hidden_reset = handler->held_frontier - (handler->held_frontier > 0);
-    handler->held_reset = 0;
+    handler->held_reset = handler->held_deletion = 0;
     handler->decoding.era = ++handler->decoding.eras;
     if (handler->is_relay)
         return;
@@ -85,14 +73,20 @@ static void start_books_again(tw_handler *handler) {
         memset(handler->decoding.locates, 0, TW_LOCATES * sizeof(tw_locate));
     tw_orders_init(&handler->decoding.orders);
     handler->has_spare_orders = false;
+    tw_drop_books(handler);
     tw_reset_books(handler);
     tw_records_clear(handler);
 }
 
-TW_NOINLINE static void open_session(tw_handler *handler, const tw_session *session) {
+void tw_open_session(tw_handler *handler, const tw_delivery *first) {
+    const tw_session *session = handler->engine->releasing;
     bool follows_another = handler->session_count > 0;
+    handler->decoding.midnight_ns = tw_itch_midnight(handler->last_receipt_ns);
     if (follows_another)
-        close_session(handler);
+        close_session(handler,
+                      first ? tw_first_event_time(handler, (tw_bytes){first->bytes, first->length},
+                                                  first->ts_recv)
+                            : TW_NULL);
     handler->decoding.blank.session = (uint32_t)handler->labels.count;
     char *label =
         tw_vector_append(&handler->labels, &handler->config.allocator, sizeof session->label);
@@ -100,35 +94,18 @@ TW_NOINLINE static void open_session(tw_handler *handler, const tw_session *sess
         memcpy(label, session->label, sizeof session->label);
     handler->session_count = session->ordinal + 1;
     handler->session_id = session->id;
-    handler->last_send_ns = 0;
-    handler->decoding.midnight_ns = tw_itch_midnight(handler->last_receipt_ns);
+    handler->last_send_ns = handler->previous_send_ns = 0;
+    handler->doubted_through = handler->milestone_count = 0;
     if (follows_another)
         start_books_again(handler);
 }
 
-TW_INLINE void enter_session(tw_handler *handler) {
-    const tw_session *session = handler->engine->releasing;
-    if (TW_UNLIKELY(session->ordinal + 1 != handler->session_count))
-        open_session(handler, session);
-}
-
-static void report_gap(void *context, const char *label, tw_gap gap) {
-    tw_handler *handler = context;
-    bool is_late_join = handler->session_count == 0;
-    enter_session(handler);
-    stage_gap(handler, gap.first, gap.last, gap.ts_recv ? gap.ts_recv : handler->last_receipt_ns,
-              is_late_join ? TW_GAP_LATE_JOIN : TW_GAP_LOST);
-    tw_hand_on(handler);
-    handler->next = gap.last + 1;
-    handler->last_row_ends = false;
-    if (!is_late_join)
-        tw_raise(handler, TW_ISSUE_SEQUENCE_ERROR, gap.first, gap.last,
-                 "numbers %llu to %llu of session %s never came", (unsigned long long)gap.first,
-                 (unsigned long long)gap.last, label);
-    tw_note_loss(handler, gap.last);
-}
-
 /* ---- Messages ---- */
+
+/* An ITCH time that counts from the wrong midnight lies about a day from its receipt. */
+TW_INLINE bool is_a_day_out(const tw_row *row) {
+    return tw_distance((uint64_t)row->ts_event, (uint64_t)row->ts_recv) > 22 * 3600 * TW_SECOND_NS;
+}
 
 /* A reset's last row clears every book. `C` is the last system event of Nasdaq's and IEX's day. */
 TW_INLINE void hand_on(tw_handler *handler) {
@@ -136,6 +113,10 @@ TW_INLINE void hand_on(tw_handler *handler) {
     if (count == 0)
         return;
     const tw_row *last = &handler->decoding.stages[count - 1];
+    if (handler->order_books.sums_orders &&
+        TW_UNLIKELY(is_a_day_out(handler->decoding.stages) || is_a_day_out(last)))
+        tw_redate_rows(handler);
+    handler->event_ns = last->ts_event;
     handler->last_row_ends = TW_UNLIKELY(last->symbol == TW_NO_SYMBOL) &&
                              (last->kind == TW_ROW_BOOK
                                   ? last->action == TW_ACTION_CLEAR
@@ -143,22 +124,44 @@ TW_INLINE void hand_on(tw_handler *handler) {
                                         last->status.code == 'C');
     if (!handler->is_relay)
         tw_follow_rows(handler);
+    if (handler->open_event_row < count && tw_handler_is_cme(handler))
+        tw_mark_open_event(handler);
+    handler->open_event_row = 0;
     tw_hand_on(handler);
 }
 
+/* Writes why the message could not be read, naming its type. */
+static void explain(const tw_handler *handler, tw_decoded outcome, char *text, size_t room) {
+    unsigned type = handler->decoding.blank.message_type;
+    const char *fault = outcome == TW_UNKNOWN_TYPE ? "is unknown" : "is too short for its type";
+    if (tw_handler_is_cme(handler))
+        snprintf(text, room, "a message of template %u %s", type - TW_TEMPLATE_BASE, fault);
+    else if (type > ' ' && type <= '~')
+        snprintf(text, room, "a message of type '%c' %s", (char)type, fault);
+    else
+        snprintf(text, room, "a message of type 0x%02x %s", type, fault);
+}
+
+/* A message of an unknown type may be a trade or a book update, so it is a gap too. Only the relay
+ * promises that its new types can be skipped. A CME packet is one gap, however many of its messages
+ * cannot be read. */
 TW_NOINLINE static void note_unread(tw_handler *handler, tw_decoded outcome, uint32_t before) {
     const char *cause = tw_records_take_failure(handler, before);
-    uint64_t seq = handler->decoding.blank.seq;
-    if (!cause && outcome == TW_UNKNOWN_TYPE) {
-        handler->unknown_messages++;
+    const tw_row *blank = &handler->decoding.blank;
+    char text[TW_DETAIL_SIZE];
+    handler->unknown_messages += !cause && outcome == TW_UNKNOWN_TYPE;
+    if (!cause && outcome == TW_UNKNOWN_TYPE && handler->is_relay)
         return;
-    }
+    handler->decoding.blank.flags = 0; /* what it said of its event's end is not believed */
+    explain(handler, outcome, text, sizeof text);
     hand_on(handler);
-    stage_gap(handler, seq, seq, handler->decoding.blank.ts_recv, TW_GAP_UNREADABLE);
-    tw_hand_on(handler);
-    tw_raise(handler, TW_ISSUE_PROCESSING_FAILURE, seq, seq, "%s",
-             cause ? cause : "a message is too short for its type");
-    tw_note_loss(handler, seq);
+    if (blank->seq > handler->doubted_through) {
+        tw_report_gap(handler, (tw_gap){blank->seq, blank->seq, blank->ts_recv}, TW_GAP_UNREADABLE,
+                      TW_NULL);
+        tw_raise(handler, TW_ISSUE_PROCESSING_FAILURE, blank->seq, blank->seq, "%s",
+                 cause ? cause : text);
+    }
+    tw_note_loss(handler, blank->seq);
 }
 
 TW_INLINE void decode(tw_handler *handler, venue_decoder *venue, const uint8_t *message,
@@ -197,22 +200,51 @@ static void decode_numbered(tw_handler *handler, const uint8_t *at, const uint8_
     }
 }
 
+/* A message can end an event and yet make no row. */
+TW_INLINE void decode_cme(tw_handler *handler, const uint8_t *at, const uint8_t *end) {
+    for (; at < end; at += tw_load_le16(at)) {
+        decode(handler, tw_mdp3_decode, at, tw_load_le16(at));
+        if (handler->decoding.blank.flags & TW_FLAG(END_OF_EVENT)) {
+            handler->event++;
+            handler->open_event_row = handler->decoding.staged[0];
+        }
+    }
+}
+
 static void deliver(void *context, const tw_delivery *delivery) {
     tw_handler *handler = context;
     const uint8_t *at = delivery->bytes + handler->framing->header_size,
                   *end = delivery->bytes + delivery->length;
-    enter_session(handler);
+    uint64_t sent_ns;
+    tw_enter_session(handler, delivery);
     set_blank(handler, delivery->first, delivery->ts_recv);
     handler->next = delivery->first + delivery->count;
     handler->delivered += delivery->count;
     if (tw_handler_is_cme(handler)) {
-        handler->last_send_ns = tw_load_le64(delivery->bytes + 4);
-        for (; at < end; at += tw_load_le16(at))
-            decode(handler, tw_mdp3_decode, at, tw_load_le16(at));
+        handler->previous_send_ns = handler->last_send_ns;
+        sent_ns = handler->last_send_ns = tw_load_le64(delivery->bytes + 4);
+        decode_cme(handler, at, end);
+        hand_on(handler);
     } else {
         decode_numbered(handler, at, end);
+        hand_on(handler);
+        sent_ns = handler->framing == &tw_framing_iex_tp
+                      ? tw_load_le64(delivery->bytes + IEX_SEND_TIME_AT)
+                      : (uint64_t)handler->event_ns;
     }
-    hand_on(handler);
+    handler->milestones[handler->milestone_count++ % TW_MILESTONES] =
+        (tw_milestone){handler->next, handler->event_ns};
+    if (TW_UNLIKELY((uint64_t)handler->decoding.blank.ts_recv - sent_ns >= handler->usual_delay_ns))
+        tw_judge_delay(handler, (int64_t)sent_ns, handler->decoding.blank.ts_recv);
+}
+
+/* After a deletion its id may be another instrument's, so RptSeq proves nothing until then. */
+static bool ends_instrument(const uint8_t *message) {
+    enum {
+        ACTION_AT = TW_MDP3_MESSAGE_HEADER_SIZE + 5
+    };
+    return tw_load_le16(message) > ACTION_AT && message[ACTION_AT] == 'D' &&
+           tw_mdp3_is_definition(tw_load_le16(message + 4));
 }
 
 /* A CME packet that must wait is read all the same, for what its RptSeq can prove. */
@@ -231,13 +263,20 @@ static void scout(void *context, const tw_delivery *early, uint64_t session) {
     const uint8_t *end = early->bytes + early->length;
     for (const uint8_t *at = early->bytes + handler->framing->header_size; at < end;
          at += tw_load_le16(at)) {
-        bool is_malformed = tw_mdp3_decode(decoding, at, tw_load_le16(at)) == TW_MALFORMED_MESSAGE;
-        handler->holes_seen += tw_records_take_failure(handler, 0) || is_malformed;
+        decoding->blank.flags = 0;
+        bool is_read = tw_mdp3_decode(decoding, at, tw_load_le16(at)) == TW_DECODED;
+        is_read &= !tw_records_take_failure(handler, 0);
+        handler->holes_seen += !is_read || ends_instrument(at);
+        if (ends_instrument(at))
+            handler->held_deletion = tw_max(handler->held_deletion, early->first);
         tw_scout_rows(handler, early->first >= expected);
+        handler->early_event +=
+            is_read && early->first >= expected && decoding->blank.flags & TW_FLAG(END_OF_EVENT);
     }
     decoding->is_scouting = false;
 }
 
 tw_engine_sink tw_records_sink(tw_handler *handler) {
-    return (tw_engine_sink){deliver, report_gap, NULL, handler, scout};
+    return (tw_engine_sink){deliver, tw_take_loss, NULL,
+                            handler, scout,        .conflict = tw_take_conflict};
 }

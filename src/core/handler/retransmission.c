@@ -74,6 +74,18 @@ void tw_retransmission_begin(tw_handler *handler, bool is_new_gap) {
 
 /* ---- Replies ---- */
 
+/* A reply may overlap numbers that the lines have brought. If it differs there, none of it is
+ * believed. */
+static bool contradicts_lines(const tw_handler *handler, const tw_packet *packet) {
+    size_t offset = tw_first_unit(handler->framing);
+    for (uint64_t number = packet->first; number < packet->first + packet->count; number++)
+        if (tw_ledger_compare(&handler->engine->releasing->ledger, number,
+                              tw_checksum_unit(handler->framing, packet, &offset)) ==
+            TW_OTHER_BYTES)
+            return true;
+    return false;
+}
+
 static void fill(tw_handler *handler, const tw_packet *packet, int64_t ts_recv) {
     tw_engine *engine = handler->engine;
     tw_gap_request *request = &handler->request;
@@ -82,6 +94,10 @@ static void fill(tw_handler *handler, const tw_packet *packet, int64_t ts_recv) 
         !tw_same_id(packet->session, engine->releasing->id) || packet->first > request->last ||
         packet->first + packet->count <= engine->releasing->next)
         return;
+    if (contradicts_lines(handler, packet)) {
+        tw_fail(handler, "a reply differs from what the lines brought under the same numbers");
+        return;
+    }
     uint64_t before = engine->counters.unique;
     tw_engine_fill(engine,
                    &(tw_arrival){*packet, ts_recv, .line = (uint8_t)handler->config.line_count});
@@ -99,26 +115,35 @@ static void note_logout(tw_handler *handler, const tw_packet *packet) {
     tw_fail(handler, "the server logged out%s%.*s", length && *text ? ": " : "", length, text);
 }
 
-/* A packet sent after the one beyond the hole is of another numbering. A heartbeat of the
- * connection is told from a replayed one in the same way. */
+/* A packet of this numbering was sent after those before the hole, and before those beyond it. The
+ * earlier of two times is taken, so that one wild time shuts out no reply. In the core schema, a
+ * heartbeat of the connection can be told from a replayed one only by its time. */
+static bool fits_in_time(const tw_handler *handler, const tw_packet *packet, uint16_t template_id) {
+    uint64_t latest_ns = handler->engine->releasing->all.top_send_ns;
+    if (template_id == TW_MDP3_HEARTBEAT && !handler->request.has_own_schema)
+        return packet->send_ns > handler->last_send_ns && packet->send_ns < latest_ns;
+    return packet->send_ns >= tw_min(handler->last_send_ns, handler->previous_send_ns) &&
+           packet->send_ns <= latest_ns;
+}
+
 static void take_cme_packet(tw_handler *handler, const tw_packet *packet, int64_t ts_recv) {
     tw_gap_request *request = &handler->request;
-    uint16_t kind = packet->length > TW_MDP3_HEADER_SIZE
-                        ? tw_load_le16(packet->bytes + TW_MDP3_HEADER_SIZE + 4)
-                        : 0;
-    uint64_t latest_ns = handler->engine->releasing->all.top_send_ns;
+    const uint8_t *message = packet->bytes + TW_MDP3_HEADER_SIZE;
+    bool has_message = packet->length > TW_MDP3_HEADER_SIZE;
+    uint16_t template_id = has_message ? tw_load_le16(message + 4) : 0;
+    bool is_servers_own = has_message && tw_load_le16(message + 6) == TW_MDP3_REPLAY_SCHEMA;
     char text[TW_FIX_ROOM];
-    if (kind == TW_MDP3_LOGOUT) {
+    if (template_id == (is_servers_own ? TW_MDP3_REPLAY_LOGOUT : TW_MDP3_LOGOUT)) {
         note_logout(handler, packet);
-    } else if (kind == TW_MDP3_LOGIN) {
+    } else if (template_id == (is_servers_own ? TW_MDP3_REPLAY_LOGIN : TW_MDP3_LOGIN)) {
         if (!request->is_logged_on)
             send(handler, text,
                  tw_fix_replay_request(text, handler->config.cme_channel, request->asked_first,
                                        request->asked_first, request->asked_last));
         request->is_logged_on = true;
-    } else if (kind == TW_MDP3_HEARTBEAT
-                   ? packet->send_ns > handler->last_send_ns && packet->send_ns < latest_ns
-                   : packet->send_ns <= latest_ns) {
+        request->has_own_schema = is_servers_own;
+    } else if (!is_servers_own && request->is_logged_on &&
+               fits_in_time(handler, packet, template_id)) {
         fill(handler, packet, ts_recv);
     }
 }

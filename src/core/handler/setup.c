@@ -177,7 +177,9 @@ tw_status tw_handler_init(void *memory, size_t size, const tw_handler_config *co
     handler->decoding.blank.session = TW_NO_SESSION;
     handler->decoding.era = ++handler->decoding.eras;
     handler->deadline_ns = TW_NEVER;
-    handler->holes_seen = 1;
+    handler->event = handler->early_event = handler->holes_seen = 1;
+    handler->event_ns = TW_NULL;
+    handler->conflict_from = UINT64_MAX;
     for (size_t view = 0; view < TW_VIEWS; view++)
         handler->epochs[view] = handler->whole_epochs[view] = 1;
     for (uint32_t line = 0; line < config->line_count; line++)
@@ -187,10 +189,8 @@ tw_status tw_handler_init(void *memory, size_t size, const tw_handler_config *co
 
 void tw_handler_destroy(tw_handler *handler) {
     const tw_allocator *allocator = &handler->config.allocator;
-    for (uint32_t index = 0; index < handler->book_count; index++) {
-        tw_books_release(&handler->order_books, &handler->books[index].book);
-        tw_vector_release(&handler->books[index].chunks, allocator);
-    }
+    tw_drop_books(handler);
+    tw_vector_release(&handler->instruments.seen, allocator);
     tw_vector_release(&handler->labels, allocator);
     tw_vector_release(&handler->instruments.file, allocator);
     tw_engine_destroy(handler->engine);

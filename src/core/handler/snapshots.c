@@ -18,17 +18,21 @@ static void fail(tw_handler *handler, const char *cause) {
 }
 
 static void note_restored(tw_handler *handler, tw_kept_book *book, tw_view_kind view,
-                          uint64_t through) {
-    book->views[view] = (tw_view){book->views[view].epoch, handler->market.id, through};
-    handler->market.restored[view]++;
-    handler->market.lowest_through = tw_min(handler->market.lowest_through, through);
+                          const tw_mdp3_snapshot *snapshot) {
+    tw_market_attempt *market = &handler->market;
+    book->views[view] =
+        (tw_view){book->views[view].epoch, market->id, snapshot->through, snapshot->event_ns};
+    market->restored[view]++;
+    market->lowest_through = tw_min(market->lowest_through, snapshot->through);
+    market->highest_through = tw_max(market->highest_through, snapshot->through);
 }
 
 /* Prices that early packets have already carried past the snapshot are kept. */
 static void restore_prices(tw_handler *handler, tw_kept_book *book,
                            const tw_mdp3_snapshot *snapshot) {
     const tw_decoding *decoding = &handler->decoding;
-    note_restored(handler, book, TW_PRICES, snapshot->through);
+    note_restored(handler, book, TW_PRICES, snapshot);
+    tw_check_for_conflict(handler, book);
     book->restored_rpt_seq = snapshot->rpt_seq;
     if (!book->is_broken && book->scouted_through >= snapshot->through)
         return;
@@ -36,7 +40,7 @@ static void restore_prices(tw_handler *handler, tw_kept_book *book,
         book->proven_at = 0;
     book->is_broken = false;
     book->rpt_seq = snapshot->rpt_seq;
-    book->scouted_through = 0;
+    book->scouted_through = book->last_applied = 0;
     tw_book_clear_prices(&book->book);
     for (const tw_row *row = decoding->stages; row < decoding->stages + decoding->staged[0]; row++)
         if (row->kind == TW_ROW_BOOK)
@@ -82,27 +86,42 @@ static void restore_orders(tw_handler *handler, tw_kept_book *book,
             fail(handler, "more orders are live than max_orders");
     ((bool *)book->chunks.items)[snapshot->chunk - 1] = true;
     if (--book->chunks_left == 0)
-        note_restored(handler, book, TW_ORDERS, snapshot->through);
+        note_restored(handler, book, TW_ORDERS, snapshot);
+}
+
+/* A snapshot may reflect only part of its last packet, so that packet must be in the queue. The
+ * packet just before the queue will do only if it was read, and the snapshot is as recent as the
+ * book that it made. */
+static bool is_too_old(const tw_handler *handler, const tw_kept_book *book,
+                       const tw_mdp3_snapshot *snapshot) {
+    uint64_t before_queue = handler->market.least_through;
+    if (snapshot->through != before_queue || before_queue == 0)
+        return snapshot->through < before_queue;
+    return handler->doubted_through >= before_queue || snapshot->event_ns < book->book.ts_event;
 }
 
 static void take_snapshot(tw_handler *handler, tw_view_kind view, const tw_mdp3_snapshot *snapshot,
                           int64_t ts_recv) {
     tw_market_attempt *market = &handler->market;
-    handler->timeout_ns = handler->now_ns + handler->config.recovery_timeout_ns;
-    if (snapshot->through < market->least_through) {
-        market->too_old++;
+    if (market->awaits_lines)
         return;
-    }
-    market->totals[view] = snapshot->total;
     tw_kept_book *book = tw_book_of_instrument(handler, snapshot->instrument_id);
     if (!book) {
         fail(handler, "there are more symbols than max_symbols");
         return;
     }
+    tw_extend_market_timeout(handler);
+    if (is_too_old(handler, book, snapshot)) {
+        market->too_old++;
+        return;
+    }
+    market->totals[view] = snapshot->total;
     tw_records_begin_aside(handler, snapshot->through, ts_recv);
     if (book->views[view].restored_in == market->id ||
         (view == TW_ORDERS && !wants_chunk(handler, book, snapshot)))
         return;
+    market->progress_ns = handler->now_ns;
+    tw_extend_market_timeout(handler);
     tw_mdp3_snapshot_rows(&handler->decoding, snapshot);
     const char *failure = tw_records_take_failure(handler, 0);
     if (failure)
@@ -178,10 +197,32 @@ static bool loops_are_whole(const tw_handler *handler) {
     return true;
 }
 
+/* A snapshot of another numbering or channel would hide every update below its number. Once an
+ * attempt is over, the lines must have reached any that is still in use. */
+void tw_snapshots_discard_unconfirmed(tw_handler *handler) {
+    uint64_t frontier = handler->engine->releasing->all.frontier;
+    for (tw_kept_book *book = handler->books; book < handler->books + handler->book_count; book++) {
+        if (book->views[TW_ORDERS].through >= frontier)
+            book->views[TW_ORDERS] = (tw_view){0};
+        if (book->views[TW_PRICES].through >= frontier) {
+            book->views[TW_PRICES] = (tw_view){0};
+            book->is_broken = true;
+            book->restored_rpt_seq = book->proven_at = 0;
+            tw_book_clear_prices(&book->book);
+        }
+    }
+}
+
 bool tw_snapshots_review(tw_handler *handler) {
-    const tw_market_attempt *market = &handler->market;
+    tw_market_attempt *market = &handler->market;
+    if (market->why_again) {
+        tw_move(handler, TW_ON_ANOTHER_ATTEMPT, TW_RECOVERY_INCOMPLETE, "%s", market->why_again);
+        return true;
+    }
     if (handler->failure[0] || !loops_are_whole(handler))
         return tw_put_off_if_failed(handler, &handler->market_need);
+    if (market->highest_through >= handler->engine->releasing->all.frontier)
+        return tw_wait_for_lines(handler);
     uint32_t lacking = count_lacking(handler);
     char detail[TW_DETAIL_SIZE];
     snprintf(detail, sizeof detail, "instruments with queued updates and no snapshot: %u", lacking);
@@ -192,7 +233,8 @@ bool tw_snapshots_review(tw_handler *handler) {
     for (tw_view_kind view = 0; view < TW_VIEWS; view++)
         if (tw_handler_has(handler, ORIGINS[view]))
             settle_view(handler, view);
-    handler->event_last = handler->covered_through = market->lowest_through;
+    handler->event_last = market->lowest_through;
+    handler->covered_through = market->lowest_through - (market->lowest_through > 0);
     if (lacking) {
         tw_put_off(handler, &handler->market_need, TW_RECOVERY_INCOMPLETE, detail);
         return true;

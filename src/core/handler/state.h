@@ -4,7 +4,10 @@
  *   inputs.c          the calls that drive it
  *   steering.c        decides what to do next, and moves between phases
  *   outputs.c         events and requests
- *   records.c         decodes what the engine releases, and reports gaps and sessions
+ *   records.c         decodes what the engine releases, and follows sessions
+ *   gaps.c            reports losses and conflicts
+ *   clocks.c          compares the venue's times with the host's
+ *   kept_books.c      gives each instrument a book, for as long as it lives
  *   freshness.c       applies rows to books, and knows which books are whole
  *   retransmission.c  asks for a gap again
  *   snapshots.c       CME's market recovery
@@ -23,6 +26,10 @@
 
 #define TW_NEVER INT64_MAX
 #define TW_HANDLER_MAX_CREDENTIAL 64
+#define TW_MILESTONES 1024
+
+/* A recovery source that is heard, but brings nothing of use, is given this many timeouts. */
+#define TW_MOST_TIMEOUTS 12
 
 /* A book has two views, which CME loses and restores apart. Other venues have only the first. */
 typedef enum tw_view_kind {
@@ -35,14 +42,21 @@ typedef enum tw_view_kind {
 typedef struct tw_view {
     uint32_t epoch;
     uint32_t restored_in; /* the market recovery that gave it a snapshot */
-    uint64_t through;     /* the last packet that the snapshot reflects */
+    uint64_t through;     /* the last packet that the snapshot reflects, perhaps only in part */
+    int64_t event_ns;     /* the last event that it reflects */
 } tw_view;
 
 typedef struct tw_kept_book {
     tw_view views[TW_VIEWS];
+    uint32_t symbol;          /* TW_NO_SYMBOL if the book is free */
+    uint32_t next_free_after; /* an index + 1, or 0 */
     /* CME's alone. Unless it is broken, its prices are right as of `rpt_seq`. */
     bool is_broken;
     uint32_t rpt_seq, restored_rpt_seq;
+    uint64_t last_applied;   /* the last packet that changed its prices since their snapshot */
+    uint32_t conflicts_seen; /* the handler's `conflict_count` when it was last checked */
+    /* The handler's `event` and `early_event` when an event that had not ended last changed it. */
+    uint64_t open_event, early_open_event;
     uint32_t proven_at;       /* the handler's `holes_seen` when an early packet last proved it */
     uint64_t scouted_through; /* early packets up to this one are in its prices already */
     uint64_t last_queued, first_numbered; /* packets: of an early update, and of RptSeq 1 */
@@ -59,6 +73,18 @@ typedef struct tw_mark {
     uint64_t session, end;
 } tw_mark;
 
+/* Where the session and its time had got to after one packet. */
+typedef struct tw_milestone {
+    uint64_t next;
+    int64_t event_ns;
+} tw_milestone;
+
+typedef enum tw_timeliness {
+    TW_TIMELINESS_UNKNOWN, /* it may be a recording */
+    TW_ON_TIME,
+    TW_DELAYED
+} tw_timeliness;
+
 /* A recovery that is owed. */
 typedef struct tw_need {
     bool is_wanted;
@@ -73,27 +99,32 @@ typedef struct tw_gap_request {
     int64_t rest_ns;  /* unless it is 0, this attempt has yet to ask, and waits so long first */
     uint32_t failures, server;
     bool has_reply, is_logged_on, is_down; /* the last says how the last gap went */
+    bool has_own_schema;                   /* CME's server logged on in the schema of TCP replay */
 } tw_gap_request;
 
 typedef struct tw_market_attempt {
     uint32_t id;
     uint64_t least_through; /* an older snapshot would leave a hole before the queue */
-    uint64_t lowest_through;
+    uint64_t lowest_through, highest_through;
     uint32_t totals[TW_VIEWS], restored[TW_VIEWS];
     uint64_t too_old;
-    int64_t send_at_ns; /* GLIMPSE's login, and then each heartbeat */
-    uint64_t resume_at; /* from GLIMPSE's last message */
+    int64_t send_at_ns;  /* GLIMPSE's login, and then each heartbeat */
+    uint64_t resume_at;  /* from GLIMPSE's last message */
+    int64_t progress_ns; /* when the attempt began, or last gained something */
+    bool is_logged_in, awaits_lines;
+    const char *why_again; /* unless it is null, the snapshots so far cannot be trusted */
 } tw_market_attempt;
 
 typedef struct tw_instrument_attempt {
     uint32_t id, total, defined;
     bool reads_cache, has_tried_cache, has_ended;
     tw_vector file; /* the cache's bytes, as they are read or gathered */
+    tw_vector seen; /* a hash set of the definitions counted so far */
 } tw_instrument_attempt;
 
 typedef struct tw_line_state {
     uint64_t packets;
-    int64_t last_receipt_ns, heard_ns;
+    int64_t last_receipt_ns;
 } tw_line_state;
 
 struct tw_handler {
@@ -104,11 +135,19 @@ struct tw_handler {
     tw_phase phase;
     bool is_relay; /* it has no books, since its quotes are of several venues */
     bool has_run, is_polling;
-    int64_t now_ns, deadline_ns, heard_ns, last_receipt_ns;
-    uint32_t allowance; /* of queued packets, for this call */
+    bool is_cut; /* the input broke off */
+    int64_t now_ns, deadline_ns, last_receipt_ns;
+    int64_t clock_steps_ns; /* how far the caller's clock has been set back; `now_ns` includes it */
+    uint64_t usual_delay_ns; /* a packet that is less late than this need not be judged */
+    tw_timeliness timeliness, last_timeliness; /* as believed, and as the last packet showed it */
+    uint32_t allowance;                        /* of queued packets, for this call */
 
     /* The session being delivered. */
-    uint64_t session_count, stream, next, last_send_ns;
+    uint64_t session_count, stream, next;
+    uint64_t last_send_ns, previous_send_ns; /* of CME's last two packets */
+    uint64_t doubted_through;                /* the highest number in a gap row */
+    int64_t event_ns;                        /* of the last row, or TW_NULL */
+    uint64_t milestone_count;
     tw_words session_id, ended_id;
     uint64_t ended_at;   /* from MoldUDP64's end of session */
     bool last_row_ends;  /* it was a channel reset, or the day's last message */
@@ -122,11 +161,19 @@ struct tw_handler {
     /* Of the queued packets: the last with a channel reset, the last that shows a reset in a hole
      * before it, and the number after the highest. */
     uint64_t held_reset, hidden_reset, held_frontier;
-    uint32_t holes_seen;   /* rises with whatever undoes the proofs that early packets gave */
-    bool rows_lack_prices; /* a consumer was told to clear them, and no snapshot has followed */
-    bool has_spare_orders; /* GLIMPSE's, to be used from `covered_through` on */
+    uint64_t held_deletion; /* the last queued packet that ends an instrument */
+    uint32_t holes_seen;    /* rises with whatever undoes the proofs that early packets gave */
+    bool rows_lack_prices;  /* a consumer was told to clear them, and no snapshot has followed */
+    bool has_spare_orders;  /* GLIMPSE's, to be used from `covered_through` on */
+    /* CME's events are counted from 1 as they end, in their turn and in the queue. The staged rows
+     * from `open_event_row` on belong to one that has not ended. */
+    uint64_t event, early_event;
+    uint32_t open_event_row;
+    uint32_t conflict_count;
+    uint64_t conflict_from;   /* the lowest number in conflict since every book was last checked */
+    bool has_doubtful_orders; /* a conflict may have left an ITCH order at the wrong price */
     tw_kept_book *books, *last_book;
-    uint32_t book_count, last_instrument_id;
+    uint32_t book_count, free_book_after, last_instrument_id;
     uint32_t *books_after; /* by symbol: an index + 1, or 0 */
     tw_books order_books;
     tw_orders spare_orders;
@@ -144,10 +191,12 @@ struct tw_handler {
     tw_market_attempt market;
     tw_instrument_attempt instruments;
 
-    uint64_t delivered, malformed, unknown_messages, processing_failures, queue_overflows;
+    uint64_t delivered, conflicts, malformed, unknown_messages, processing_failures,
+        queue_overflows;
     tw_line_state lines[TW_HANDLER_MAX_LINES];
     char user[TW_HANDLER_MAX_CREDENTIAL + 1], password[TW_HANDLER_MAX_CREDENTIAL + 1];
     tw_stream stream_buffer;
+    tw_milestone milestones[TW_MILESTONES]; /* a ring of the latest */
     tw_decoding decoding;
 };
 
@@ -155,6 +204,11 @@ struct tw_handler {
 
 TW_INLINE bool tw_handler_is_cme(const tw_handler *handler) {
     return handler->framing == &tw_framing_mdp3;
+}
+
+/* The caller's time, on the handler's own clock, which never goes back. */
+TW_INLINE int64_t tw_steady_time(const tw_handler *handler, int64_t now_ns) {
+    return (int64_t)tw_min((uint64_t)now_ns + (uint64_t)handler->clock_steps_ns, INT64_MAX / 2);
 }
 
 TW_INLINE bool tw_handler_has(const tw_handler *handler, tw_origin origin) {
@@ -207,6 +261,14 @@ void tw_put_off(tw_handler *handler, tw_need *need, tw_recovery_result result, c
 /* The same, if its origin has failed or fallen silent. Returns whether it had. */
 bool tw_put_off_if_failed(tw_handler *handler, tw_need *need);
 
+/* The source of snapshots has been heard. That shows that it is alive, but one that brings nothing
+ * of use may not hold the feed up for ever. */
+void tw_extend_market_timeout(tw_handler *handler);
+
+/* Waits a little for the lines to reach a snapshot that is ahead of them, and then ends the
+ * attempt. Returns whether it has ended it. */
+bool tw_wait_for_lines(tw_handler *handler);
+
 /* Notes the recovery that the policy calls for. */
 void tw_want_recovery(tw_handler *handler);
 void tw_market_is_whole(tw_handler *handler);
@@ -234,6 +296,14 @@ TW_INLINE void tw_hand_on(tw_handler *handler) {
 
 tw_engine_sink tw_records_sink(tw_handler *handler);
 
+/* Opens the session that is being released, if it is new. `first` is its first packet, or null. */
+void tw_open_session(tw_handler *handler, const tw_delivery *first);
+
+TW_INLINE void tw_enter_session(tw_handler *handler, const tw_delivery *first) {
+    if (TW_UNLIKELY(handler->engine->releasing->ordinal + 1 != handler->session_count))
+        tw_open_session(handler, first);
+}
+
 /* Makes the next rows ones that come from no live message. */
 void tw_records_begin_aside(tw_handler *handler, uint64_t seq, int64_t ts_recv);
 
@@ -243,17 +313,66 @@ void tw_records_clear(tw_handler *handler);
 /* If the decoder has failed, drops the rows staged from `before` on, and returns why. */
 const char *tw_records_take_failure(tw_handler *handler, uint32_t before);
 
-/* ---- freshness.c ---- */
+/* ---- gaps.c ---- */
+
+/* Gives a gap row that begins at the last event. `next_event_ns` may be TW_NULL. */
+void tw_report_gap(tw_handler *handler, tw_gap gap, tw_gap_reason reason, int64_t next_event_ns);
+void tw_report_cut(tw_handler *handler);
+
+/* The time of a valid packet's first event, or TW_NULL. */
+int64_t tw_first_event_time(const tw_handler *handler, tw_bytes packet, int64_t ts_recv);
+
+/* The engine's callbacks. */
+void tw_take_loss(void *context, const char *label, tw_gap gap);
+void tw_take_conflict(void *context, const tw_conflict *conflict);
+
+/* ---- clocks.c ---- */
+
+/* Revises `timeliness` by one delivered packet. */
+void tw_judge_delay(tw_handler *handler, int64_t sent_ns, int64_t ts_recv);
+
+/* Returns the midnight that an ITCH time counts from, given the one that has been in use. */
+int64_t tw_choose_midnight(int64_t midnight_ns, int64_t since_midnight_ns, int64_t ts_recv);
+
+/* Chooses the midnight of each staged ITCH row afresh. */
+void tw_redate_rows(tw_handler *handler);
+
+/* ---- kept_books.c ---- */
+
+/* Returns the new book's index + 1, or 0 if there is no room. */
+uint32_t tw_add_book(tw_handler *handler, uint32_t symbol);
+
+/* Frees every book. It is for a venue whose instruments last one session, and for the very end. */
+void tw_drop_books(tw_handler *handler);
 
 /* Null if there is no room. */
 tw_kept_book *tw_book_of_instrument(tw_handler *handler, uint32_t instrument_id);
+void tw_follow_definition(tw_handler *handler, const tw_row *row);
+
+/* ---- freshness.c ---- */
 
 /* Apply the staged rows: in their turn, flagging them; or early, dropping them. */
 void tw_follow_rows(tw_handler *handler);
 void tw_scout_rows(tw_handler *handler, bool is_latest);
 
+/* Notes the books that the staged rows of an unfinished CME event have changed. */
+void tw_mark_open_event(tw_handler *handler);
+
 /* These numbers will never come. */
 void tw_note_loss(tw_handler *handler, uint64_t last);
+
+/* These numbers were applied, and may have been wrong. */
+void tw_note_conflict(tw_handler *handler, uint64_t first, uint64_t last);
+
+/* RptSeq cannot show that an update had the wrong price or size. So a book that has changed since
+ * the first number in conflict stays broken until it has a snapshot. Each is checked when it is
+ * next used, so that a conflict takes no longer with many books. */
+TW_INLINE void tw_check_for_conflict(const tw_handler *handler, tw_kept_book *book) {
+    if (book->conflicts_seen != handler->conflict_count)
+        book->is_broken |=
+            tw_max(book->last_applied, book->scouted_through) >= handler->conflict_from;
+    book->conflicts_seen = handler->conflict_count;
+}
 
 /* Empties every book, but for the prices that RptSeq may yet prove. */
 void tw_clear_books(tw_handler *handler);
@@ -276,6 +395,7 @@ void tw_snapshots_begin(tw_handler *handler);
 void tw_snapshots_take(tw_handler *handler, tw_view_kind view, const tw_packet *packet,
                        int64_t ts_recv);
 bool tw_snapshots_review(tw_handler *handler);
+void tw_snapshots_discard_unconfirmed(tw_handler *handler);
 
 void tw_glimpse_begin(tw_handler *handler);
 void tw_glimpse_take(tw_handler *handler, tw_bytes bytes, int64_t ts_recv);

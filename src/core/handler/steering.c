@@ -52,7 +52,8 @@ bool tw_release_one(tw_handler *handler) {
 
 static void begin_market_recovery(tw_handler *handler) {
     uint64_t next = handler->engine->releasing->next;
-    handler->market = (tw_market_attempt){handler->market.id + 1, next - (next > 0), UINT64_MAX};
+    handler->market = (tw_market_attempt){handler->market.id + 1, next - (next > 0), UINT64_MAX,
+                                          .progress_ns = handler->now_ns};
     handler->timeout_ns = handler->now_ns + handler->config.recovery_timeout_ns;
     tw_clear_books(handler);
     tw_records_clear(handler);
@@ -96,6 +97,9 @@ void tw_move(tw_handler *handler, tw_trigger trigger, tw_recovery_result result,
     vsnprintf(event.detail, sizeof event.detail, detail, values);
     va_end(values);
     close_streams(handler);
+    if (handler->phase == TW_PHASE_MARKET_RECOVERY && result != TW_RECOVERY_SUCCEEDED &&
+        tw_handler_is_cme(handler))
+        tw_snapshots_discard_unconfirmed(handler);
     if (tw_phase_is_announced(handler->phase))
         tw_announce(handler, &event);
     bool is_repeat = next == handler->phase;
@@ -145,6 +149,23 @@ bool tw_put_off_if_failed(tw_handler *handler, tw_need *need) {
                is_silent ? "nothing came in time" : handler->failure);
     if (is_silent && tw_handler_is_cme(handler))
         need->not_before_ns = TW_NEVER;
+    return true;
+}
+
+void tw_extend_market_timeout(tw_handler *handler) {
+    int64_t timeout_ns = handler->config.recovery_timeout_ns;
+    if ((handler->now_ns - handler->market.progress_ns) / TW_MOST_TIMEOUTS < timeout_ns)
+        handler->timeout_ns = handler->now_ns + timeout_ns;
+}
+
+bool tw_wait_for_lines(tw_handler *handler) {
+    if (!handler->market.awaits_lines)
+        handler->timeout_ns = handler->now_ns + 2 * handler->config.reply_timeout_ns;
+    handler->market.awaits_lines = true;
+    if (!tw_has_come(handler, handler->timeout_ns))
+        return false;
+    tw_put_off(handler, &handler->market_need, TW_RECOVERY_FAILED,
+               "the lines did not reach the snapshot's number; it may be of another session");
     return true;
 }
 

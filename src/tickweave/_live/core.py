@@ -132,6 +132,7 @@ class Core:
         return HandlerChannelHealth(
             phase=PHASES[figures.pop("phase")],
             current=figures.pop("is_current") and not self._is_behind(),
+            delayed=figures.pop("is_delayed"),
             lines=tuple(map(read_line_health, figures.pop("lines"))),
             socket_drops=tuple(figures.pop("socket_drops")),
             **figures,
@@ -158,4 +159,5 @@ class Core:
             mid_event=state["is_mid_event"],
             ts_event=or_none(state["ts_event"]),
             display_factor=state["display_factor"] or None,
+            lacks_display_factor=state["lacks_display_factor"],
         )

@@ -57,6 +57,7 @@ class Book:
     mid_event: bool
     ts_event: int | None
     display_factor: float | None
+    lacks_display_factor: bool
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -65,12 +66,14 @@ class HandlerChannelHealth:
 
     phase: Phase
     current: bool
+    delayed: bool
     sessions: int
     delivered: int
     duplicates: int
     retransmitted: int
     gaps: int
     missing: int
+    conflicts: int
     too_old: int
     rejected: int
     queued: int

@@ -1,10 +1,13 @@
-"""The MDP 3.0 messages that the simulator sends, in schema version 9."""
+"""The MDP 3.0 messages that the simulator sends."""
 
 import struct
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 NO_PRICE, NO_SIZE, END_OF_EVENT = 2**63 - 1, 2**31 - 1, 0x80
+
+# Each is an id and a version. The replay server's own messages have a schema of their own.
+_CORE_SCHEMA, _REPLAY_SCHEMA = (1, 9), (9, 0)
 
 Entry = tuple[Any, ...]
 
@@ -13,9 +16,11 @@ def packet(number: int, sent_ns: int, body: bytes) -> bytes:
     return struct.pack("<IQ", number, sent_ns) + body
 
 
-def message(template: int, root: bytes, *groups: bytes) -> bytes:
+def message(
+    template: int, root: bytes, *groups: bytes, schema: tuple[int, int] = _CORE_SCHEMA
+) -> bytes:
     body = root + b"".join(groups)
-    return struct.pack("<5H", 10 + len(body), len(root), template, 1, 9) + body
+    return struct.pack("<5H", 10 + len(body), len(root), template, *schema) + body
 
 
 def group(layout: str, entries: Sequence[Entry], *, is_long: bool = False) -> bytes:
@@ -53,11 +58,11 @@ def heartbeat() -> bytes:
 
 
 def login() -> bytes:
-    return message(15, b"\x1e")
+    return message(408, b"\x1e", schema=_REPLAY_SCHEMA)
 
 
 def logout(text: str) -> bytes:
-    return message(16, struct.pack("180s", text.encode()))
+    return message(409, struct.pack("180s", text.encode()), schema=_REPLAY_SCHEMA)
 
 
 def future(instrument: int, symbol: str, total: int, time_ns: int, depths: Iterable[int]) -> bytes:

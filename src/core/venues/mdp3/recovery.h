@@ -9,13 +9,18 @@ enum {
     TW_MDP3_HEARTBEAT = 12,
     TW_MDP3_LOGIN = 15,
     TW_MDP3_LOGOUT = 16,
+    /* Since November 2024, the replay server's own messages have a schema of their own. */
+    TW_MDP3_REPLAY_SCHEMA = 9,
+    TW_MDP3_REPLAY_LOGIN = 408,
+    TW_MDP3_REPLAY_LOGOUT = 409,
     TW_MDP3_MOST_REPLAYED = 2000,
     TW_FIX_ROOM = 256
 };
 
 typedef struct tw_mdp3_snapshot {
     bool is_of_orders;
-    uint32_t through; /* the last incremental packet that it reflects */
+    uint32_t through; /* the last incremental packet that it reflects, perhaps only in part */
+    int64_t event_ns; /* the last event that it reflects */
     uint32_t total;   /* of instruments in the loop */
     uint32_t instrument_id;
     uint32_t rpt_seq;       /* of prices */

@@ -21,9 +21,14 @@ bool tw_mdp3_read_snapshot(const uint8_t *bytes, size_t length, tw_mdp3_snapshot
         return false;
     const uint8_t *root = message.root;
     message.next = root + message.root_length;
-    *snapshot = (tw_mdp3_snapshot){
-        is_of_orders, tw_load_le32(root), tw_load_le32(root + 4), tw_load_le32(root + 8),
-        .chunk = 1,   .chunks = 1,        .message = message};
+    *snapshot = (tw_mdp3_snapshot){is_of_orders,
+                                   tw_load_le32(root),
+                                   (int64_t)tw_load_le64(root + (is_of_orders ? 20 : 16)),
+                                   tw_load_le32(root + 4),
+                                   tw_load_le32(root + 8),
+                                   .chunk = 1,
+                                   .chunks = 1,
+                                   .message = message};
     if (is_of_orders) {
         snapshot->chunks = tw_load_le32(root + 12);
         snapshot->chunk = tw_load_le32(root + 16);

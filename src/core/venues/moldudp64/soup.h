@@ -17,6 +17,11 @@ enum {
 /* Asks for the current session from its first message. */
 void tw_soup_login(char frame[TW_SOUP_LOGIN_SIZE + 1], const char *user, const char *password);
 
+/* These read a Login Accepted frame. The number is that of the first message, or 0 if the frame is
+ * malformed. A blank session matches any. */
+uint64_t tw_soup_first_number(tw_bytes accepted);
+bool tw_soup_is_of_session(tw_bytes accepted, const uint8_t *mold_session);
+
 /* The first live number to apply, from the `G` message; 0 if it is not one, or is malformed. */
 uint64_t tw_glimpse_end(tw_bytes message);
 

@@ -1,0 +1,158 @@
+/* Makes the gap rows, which are the record of doubt, and finds the event times on either side. */
+#include "handler/state.h"
+#include "venues/mdp3/recovery.h"
+
+/* ---- Event times ---- */
+
+enum {
+    IEX_TIME_AT = 2,
+    ITCH_TIME_AT = 5,
+    ITCH_TIME_SIZE = 6
+};
+
+/* A definition's time is that of its last change, which says nothing of where the feed is. */
+static int64_t first_cme_time(const uint8_t *at, const uint8_t *end) {
+    for (; at < end; at += tw_load_le16(at)) {
+        uint16_t template_id = tw_load_le16(at + 4);
+        if (tw_load_le16(at) >= TW_MDP3_MESSAGE_HEADER_SIZE + sizeof(int64_t) &&
+            template_id != TW_MDP3_LOGOUT && !tw_mdp3_is_definition(template_id))
+            return (int64_t)tw_load_le64(at + TW_MDP3_MESSAGE_HEADER_SIZE);
+    }
+    return TW_NULL;
+}
+
+int64_t tw_first_event_time(const tw_handler *handler, tw_bytes packet, int64_t ts_recv) {
+    const uint8_t *at = packet.start + handler->framing->header_size;
+    if (tw_handler_is_cme(handler))
+        return first_cme_time(at, packet.start + packet.length);
+    if (handler->framing == &tw_framing_iex_tp)
+        return tw_load_le16(at) >= IEX_TIME_AT + sizeof(int64_t)
+                   ? (int64_t)tw_load_le64(at + 2 + IEX_TIME_AT)
+                   : TW_NULL;
+    if (tw_load_be16(at) < ITCH_TIME_AT + ITCH_TIME_SIZE)
+        return TW_NULL;
+    int64_t since_midnight_ns =
+        (int64_t)tw_load_be16(at + 2 + ITCH_TIME_AT) << 32 | tw_load_be32(at + 4 + ITCH_TIME_AT);
+    return since_midnight_ns +
+           tw_choose_midnight(handler->decoding.midnight_ns, since_midnight_ns, ts_recv);
+}
+
+/* The time of the first event that is queued behind the numbers just given up. */
+static int64_t next_event_time(const tw_handler *handler) {
+    if (!tw_hold_count(&handler->engine->hold))
+        return TW_NULL;
+    const tw_held *held = tw_hold_lowest(&handler->engine->hold);
+    return tw_first_event_time(handler, (tw_bytes){held->bytes, held->length}, held->ts_recv);
+}
+
+/* With no later event to go by, the moment at which the doubt arose is the end. Times that are a
+ * little out of order are usual between instruments. If they are far out of order then one is wild,
+ * and since nothing says which, neither is given. */
+static void set_times(const tw_handler *handler, tw_row *gap, int64_t start_ns, int64_t end_ns) {
+    bool has_next_event = end_ns > 0;
+    end_ns = has_next_event ? end_ns : gap->ts_proc;
+    if (handler->is_relay || (start_ns > end_ns && start_ns - end_ns > TW_SECOND_NS))
+        return;
+    if (start_ns > end_ns) {
+        gap->ts_event = end_ns;
+        gap->span.ts_event_end = has_next_event ? start_ns : TW_NULL;
+    } else if (has_next_event || start_ns > 0) {
+        gap->ts_event = start_ns > 0 ? start_ns : TW_NULL;
+        gap->span.ts_event_end = end_ns;
+    }
+}
+
+/* ---- Rows ---- */
+
+static tw_row *stage_gap(tw_handler *handler, tw_gap gap, tw_gap_reason reason) {
+    tw_decoding *decoding = &handler->decoding;
+    int64_t ts_recv = gap.ts_recv ? gap.ts_recv : handler->last_receipt_ns;
+    tw_row *row = &decoding->stages[decoding->staged[0]++];
+    *row = (tw_row){TW_NULL,
+                    ts_recv,
+                    tw_later(handler->now_ns, ts_recv),
+                    gap.first,
+                    .session = decoding->blank.session,
+                    .symbol = TW_NO_SYMBOL,
+                    .channel = handler->config.channel,
+                    .event = (uint8_t)reason,
+                    .kind = TW_ROW_GAP,
+                    .span = {gap.last, .ts_event_end = TW_NULL}};
+    return row;
+}
+
+void tw_report_gap(tw_handler *handler, tw_gap gap, tw_gap_reason reason, int64_t next_event_ns) {
+    set_times(handler, stage_gap(handler, gap, reason), handler->event_ns, next_event_ns);
+    handler->next_flags = TW_FLAG(AFTER_GAP);
+    handler->doubted_through = tw_max(handler->doubted_through, gap.last);
+    tw_hand_on(handler);
+}
+
+void tw_report_cut(tw_handler *handler) {
+    tw_row *row = stage_gap(handler, (tw_gap){tw_max(handler->next, 1)}, TW_GAP_CUT);
+    row->ts_event = handler->event_ns <= row->ts_proc ? handler->event_ns : TW_NULL;
+    tw_hand_on(handler);
+}
+
+void tw_take_loss(void *context, const char *label, tw_gap gap) {
+    tw_handler *handler = context;
+    bool is_late_join = handler->session_count == 0;
+    tw_enter_session(handler, NULL);
+    tw_report_gap(handler, gap, is_late_join ? TW_GAP_LATE_JOIN : TW_GAP_LOST,
+                  next_event_time(handler));
+    handler->next = gap.last + 1;
+    handler->last_row_ends = false;
+    if (!is_late_join)
+        tw_raise(handler, TW_ISSUE_SEQUENCE_ERROR, gap.first, gap.last,
+                 "numbers %llu to %llu of session %s never came", (unsigned long long)gap.first,
+                 (unsigned long long)gap.last, label);
+    tw_note_loss(handler, gap.last);
+}
+
+/* ---- Conflicts ---- */
+
+/* Neither copy's own time can be trusted, so the times come from the packets around them. */
+static void set_times_around(const tw_handler *handler, tw_row *gap) {
+    int64_t start_ns = TW_NULL, end_ns = TW_NULL;
+    const tw_milestone *later = NULL;
+    for (uint64_t age = 1; age <= tw_min(handler->milestone_count, TW_MILESTONES); age++) {
+        const tw_milestone *each =
+            &handler->milestones[(handler->milestone_count - age) % TW_MILESTONES];
+        if (later && each->next > gap->span.last && later->event_ns != each->event_ns)
+            end_ns = later->event_ns;
+        if (each->next <= gap->seq) {
+            start_ns = each->event_ns;
+            break;
+        }
+        later = each;
+    }
+    set_times(handler, gap, start_ns, end_ns);
+}
+
+static uint32_t find_session(const tw_handler *handler, const char *label) {
+    uint32_t index = (uint32_t)handler->labels.count;
+    while (index-- && strcmp(tw_handler_session_name(handler, index).text, label) != 0)
+        continue;
+    return index; /* TW_NO_SESSION if there is none */
+}
+
+/* A conflict in a session that has ended touches no book: the new session made them all again. */
+void tw_take_conflict(void *context, const tw_conflict *conflict) {
+    tw_handler *handler = context;
+    tw_row *row = stage_gap(handler, (tw_gap){conflict->first, conflict->last, conflict->ts_recv},
+                            TW_GAP_CONFLICT);
+    bool is_of_live_session = conflict->ordinal + 1 == handler->session_count;
+    if (is_of_live_session)
+        set_times_around(handler, row);
+    else
+        row->session = find_session(handler, conflict->session);
+    handler->conflicts += conflict->last - conflict->first + 1;
+    if (is_of_live_session)
+        tw_note_conflict(handler, conflict->first, conflict->last);
+    tw_hand_on(handler);
+    tw_raise(handler, TW_ISSUE_SEQUENCE_ERROR, conflict->first, conflict->last,
+             "numbers %llu to %llu of session %s came again with other bytes, so what was "
+             "delivered may be wrong",
+             (unsigned long long)conflict->first, (unsigned long long)conflict->last,
+             conflict->session);
+}

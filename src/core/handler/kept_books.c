@@ -1,0 +1,124 @@
+/* Gives each instrument a book, and takes it back when the instrument or the session ends. */
+#include "handler/state.h"
+
+static tw_kept_book *book_at(tw_handler *handler, uint32_t book_after) {
+    return &handler->books[book_after - 1];
+}
+
+uint32_t tw_add_book(tw_handler *handler, uint32_t symbol) {
+    uint32_t book_after = handler->free_book_after;
+    if (book_after)
+        handler->free_book_after = book_at(handler, book_after)->next_free_after;
+    else if (handler->book_count < handler->config.max_symbols)
+        book_after = ++handler->book_count;
+    else
+        return 0;
+    tw_kept_book *book = book_at(handler, book_after);
+    *book = (tw_kept_book){.symbol = symbol, .book.ts_event = TW_NULL};
+    for (size_t view = 0; view < TW_VIEWS; view++)
+        book->views[view].epoch = handler->whole_epochs[view];
+    return book_after;
+}
+
+static void release_memory(tw_handler *handler, tw_kept_book *book) {
+    tw_books_release(&handler->order_books, &book->book);
+    tw_vector_release(&book->chunks, &handler->config.allocator);
+}
+
+void tw_drop_books(tw_handler *handler) {
+    for (tw_kept_book *book = handler->books; book < handler->books + handler->book_count; book++) {
+        release_memory(handler, book);
+        if (book->symbol != TW_NO_SYMBOL)
+            handler->books_after[book->symbol] = 0;
+    }
+    handler->book_count = handler->free_book_after = 0;
+    handler->last_book = NULL;
+}
+
+/* ---- CME's instruments ---- */
+
+/* The book is still found by its instrument's id. */
+static void forget_name(tw_handler *handler, const tw_instrument *instrument) {
+    tw_kept_book *book = book_at(handler, instrument->book_after);
+    if (book->symbol != instrument->id_symbol &&
+        handler->books_after[book->symbol] == instrument->book_after)
+        handler->books_after[book->symbol] = 0;
+    book->symbol = instrument->id_symbol;
+}
+
+static void describe(tw_handler *handler, const tw_instrument *instrument, uint32_t symbol,
+                     double display_factor) {
+    tw_kept_book *book = book_at(handler, instrument->book_after);
+    forget_name(handler, instrument);
+    if (symbol != TW_NO_SYMBOL && !instrument->has_ended)
+        handler->books_after[book->symbol = symbol] = instrument->book_after;
+    handler->books_after[instrument->id_symbol] = instrument->book_after;
+    book->display_factor = instrument->has_ended ? 0 : display_factor;
+    book->book.depths[0] = instrument->depth;
+    book->book.depths[1] = instrument->implied_depth;
+}
+
+tw_kept_book *tw_book_of_instrument(tw_handler *handler, uint32_t instrument_id) {
+    tw_instrument *instrument = tw_instruments_open(&handler->decoding.instruments, instrument_id);
+    if (TW_UNLIKELY(!instrument))
+        return NULL;
+    if (TW_UNLIKELY(!instrument->book_after)) {
+        if (!(instrument->book_after = tw_add_book(handler, instrument->id_symbol)))
+            return NULL;
+        book_at(handler, instrument->book_after)->rpt_seq = instrument->final_rpt_seq;
+        describe(handler, instrument, instrument->symbol, instrument->display_factor);
+    }
+    handler->last_instrument_id = instrument_id;
+    return handler->last_book = book_at(handler, instrument->book_after);
+}
+
+/* A free book stays in the array as an empty one, so the loops over all books need not skip it. */
+static void free_book(tw_handler *handler, tw_instrument *instrument) {
+    tw_kept_book *book = book_at(handler, instrument->book_after);
+    release_memory(handler, book);
+    *book = (tw_kept_book){.symbol = TW_NO_SYMBOL, .next_free_after = handler->free_book_after};
+    for (size_t view = 0; view < TW_VIEWS; view++)
+        book->views[view].epoch = handler->whole_epochs[view];
+    handler->free_book_after = instrument->book_after;
+    handler->books_after[instrument->id_symbol] = instrument->book_after = 0;
+    handler->last_book = NULL;
+}
+
+/* A view whose snapshot is later than the deletion already belongs to the id's next instrument. */
+static void end_book(tw_handler *handler, tw_instrument *instrument, const tw_row *row) {
+    tw_kept_book *book = book_at(handler, instrument->book_after);
+    bool is_live = !(row->flags & TW_FLAG(SNAPSHOT));
+    bool keeps_prices = is_live && book->views[TW_PRICES].through > row->seq,
+         keeps_orders = is_live && book->views[TW_ORDERS].through > row->seq;
+    forget_name(handler, instrument);
+    if (!keeps_orders)
+        tw_books_clear_orders(&handler->order_books, &book->book);
+    if (!keeps_prices) {
+        instrument->final_rpt_seq = book->rpt_seq;
+        tw_book_clear_prices(&book->book);
+        book->scouted_through = book->rpt_seq = book->restored_rpt_seq = 0;
+    }
+    if (!keeps_prices && !keeps_orders)
+        free_book(handler, instrument);
+}
+
+/* The definition loop also lists the week's deletions, in no order. One of those ends only a book
+ * of its own name, since the id may have been given to another instrument since. */
+void tw_follow_definition(tw_handler *handler, const tw_row *row) {
+    tw_instrument *instrument =
+        tw_instruments_open(&handler->decoding.instruments, row->instrument_id);
+    bool is_live = !(row->flags & TW_FLAG(SNAPSHOT));
+    if (row->action != TW_ACTION_DELETE) {
+        if (instrument->has_ended && instrument->book_after && is_live)
+            end_book(handler, instrument, row);
+        instrument->has_ended = false;
+        instrument->final_rpt_seq = 0;
+        if (instrument->book_after)
+            describe(handler, instrument, row->symbol, row->display_factor);
+    } else if (!instrument->book_after) {
+        instrument->has_ended = true;
+    } else if (is_live || book_at(handler, instrument->book_after)->symbol == row->symbol) {
+        instrument->has_ended = true;
+        end_book(handler, instrument, row);
+    }
+}
