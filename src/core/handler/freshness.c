@@ -33,7 +33,6 @@ void tw_make_view_whole(tw_handler *handler, tw_view_kind view) {
     for (uint32_t index = 0; index < handler->book_count; index++)
         handler->books[index].views[view].epoch = handler->epochs[view];
     handler->rows_lack_prices &= view != TW_PRICES;
-    handler->has_doubtful_orders = false;
 }
 
 /* A snapshot covers a loss only in the view that it restored. */
@@ -50,7 +49,6 @@ void tw_note_loss(tw_handler *handler, uint64_t last) {
 void tw_note_conflict(tw_handler *handler, uint64_t first, uint64_t last) {
     handler->doubted_through = tw_max(handler->doubted_through, last);
     if (!tw_handler_is_cme(handler)) {
-        handler->has_doubtful_orders = true;
         tw_note_loss(handler, last);
         return;
     }
@@ -252,11 +250,17 @@ TW_INLINE void follow_other_row(tw_handler *handler, tw_row *row) {
                   books->sums_orders          ? tw_books_apply_order(books, &book->book, row)
                   : row->kind == TW_ROW_QUOTE ? tw_books_apply_quote(books, &book->book, row)
                                               : tw_books_apply_price(books, &book->book, row));
-    if (TW_UNLIKELY(!tw_view_is_whole(handler, book, TW_PRICES)) && !is_snapshot) {
+    if (TW_UNLIKELY(!tw_view_is_whole(handler, book, TW_PRICES)) && !is_snapshot)
         row->flags |= TW_FLAG(STALE);
-        /* An execution's trade comes just before it, and takes its price from the resting order. */
-        if (handler->has_doubtful_orders && row->action == TW_ACTION_EXECUTE)
-            row[-1].flags |= TW_FLAG(STALE);
+}
+
+/* After a conflict, each execution must be looked at before it changes its order. */
+TW_COLD static void follow_rows_in_doubt(tw_handler *handler, tw_row *row, const tw_row *end) {
+    for (; row < end; row++) {
+        if (row->kind == TW_ROW_BOOK && row->action == TW_ACTION_EXECUTE)
+            tw_doubt_execution(handler, book_of_symbol(handler, row->symbol), row);
+        if (row->kind == TW_ROW_BOOK || row->kind == TW_ROW_QUOTE)
+            follow_other_row(handler, row);
     }
 }
 
@@ -270,12 +274,16 @@ void tw_mark_open_event(tw_handler *handler) {
 
 void tw_follow_rows(tw_handler *handler) {
     tw_row *row = handler->decoding.stages, *end = row + handler->decoding.staged[0];
-    if (tw_handler_is_cme(handler))
+    if (tw_handler_is_cme(handler)) {
         for (; row < end; row++)
             follow_cme_row(handler, row);
-    for (; row < end; row++)
-        if (row->kind == TW_ROW_BOOK || row->kind == TW_ROW_QUOTE)
-            follow_other_row(handler, row);
+    } else if (TW_UNLIKELY(handler->doubtful.first)) {
+        follow_rows_in_doubt(handler, row, end);
+    } else {
+        for (; row < end; row++)
+            if (row->kind == TW_ROW_BOOK || row->kind == TW_ROW_QUOTE)
+                follow_other_row(handler, row);
+    }
 }
 
 /* ---- Early rows ---- */

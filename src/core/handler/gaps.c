@@ -21,7 +21,7 @@ static int64_t first_cme_time(const uint8_t *at, const uint8_t *end) {
     return TW_NULL;
 }
 
-int64_t tw_first_event_time(const tw_handler *handler, tw_bytes packet, int64_t ts_recv) {
+int64_t tw_first_event_time(const tw_handler *handler, tw_bytes packet) {
     const uint8_t *at = packet.start + handler->framing->header_size;
     if (tw_handler_is_cme(handler))
         return first_cme_time(at, packet.start + packet.length);
@@ -33,8 +33,7 @@ int64_t tw_first_event_time(const tw_handler *handler, tw_bytes packet, int64_t 
         return TW_NULL;
     int64_t since_midnight_ns =
         (int64_t)tw_load_be16(at + 2 + ITCH_TIME_AT) << 32 | tw_load_be32(at + 4 + ITCH_TIME_AT);
-    return since_midnight_ns +
-           tw_choose_midnight(handler->decoding.midnight_ns, since_midnight_ns, ts_recv);
+    return since_midnight_ns + handler->decoding.midnight_ns;
 }
 
 /* The time of the first event that is queued behind the numbers just given up. */
@@ -42,7 +41,7 @@ static int64_t next_event_time(const tw_handler *handler) {
     if (!tw_hold_count(&handler->engine->hold))
         return TW_NULL;
     const tw_held *held = tw_hold_lowest(&handler->engine->hold);
-    return tw_first_event_time(handler, (tw_bytes){held->bytes, held->length}, held->ts_recv);
+    return tw_first_event_time(handler, (tw_bytes){held->bytes, held->length});
 }
 
 /* With no later event to go by, the moment at which the doubt arose is the end. Times that are a
@@ -111,8 +110,10 @@ void tw_take_loss(void *context, const char *label, tw_gap gap) {
 
 /* ---- Conflicts ---- */
 
-/* Neither copy's own time can be trusted, so the times come from the packets around them. */
-static void set_times_around(const tw_handler *handler, tw_row *gap) {
+/* Neither copy's own time can be trusted, so the times come from the packets around them. The same
+ * packets show which orders arrived under those numbers. */
+static void place_conflict(tw_handler *handler, tw_row *gap) {
+    tw_doubtful_orders orders = {0, handler->order_books.arrivals, gap->seq, gap->span.last};
     int64_t start_ns = TW_NULL, end_ns = TW_NULL;
     const tw_milestone *later = NULL;
     for (uint64_t age = 1; age <= tw_min(handler->milestone_count, TW_MILESTONES); age++) {
@@ -120,13 +121,39 @@ static void set_times_around(const tw_handler *handler, tw_row *gap) {
             &handler->milestones[(handler->milestone_count - age) % TW_MILESTONES];
         if (later && each->next > gap->span.last && later->event_ns != each->event_ns)
             end_ns = later->event_ns;
+        if (each->next > gap->span.last)
+            orders.through = each->arrivals;
         if (each->next <= gap->seq) {
+            orders.after = each->arrivals;
             start_ns = each->event_ns;
             break;
         }
         later = each;
     }
     set_times(handler, gap, start_ns, end_ns);
+    if (handler->doubtful.first) {
+        orders.after = tw_min(orders.after, handler->doubtful.after);
+        orders.through = tw_max(orders.through, handler->doubtful.through);
+    }
+    /* Once GLIMPSE's orders are in use, those that came before them are gone. */
+    if (gap->span.last > handler->covered_through || handler->has_spare_orders)
+        handler->doubtful = orders;
+}
+
+/* An execution takes its price from the resting order and its symbol from an earlier message. So
+ * the conflict reaches the time of this trade too, for any symbol. */
+void tw_doubt_execution(tw_handler *handler, const tw_kept_book *book, tw_row *execution) {
+    const tw_doubtful_orders *doubtful = &handler->doubtful;
+    const tw_books *books = &handler->order_books;
+    uint32_t place = *tw_orders_find(&books->orders, 0, execution->book.order_id);
+    const tw_order_links *links = &books->links[place];
+    if (place && links->book == &book->book && execution->seq > handler->covered_through &&
+        (links->priority <= doubtful->after || links->priority > doubtful->through))
+        return;
+    execution[-1].flags |= TW_FLAG(STALE); /* its trade */
+    tw_row *gap = stage_gap(handler, (tw_gap){doubtful->first, doubtful->last, execution->ts_recv},
+                            TW_GAP_CONFLICT);
+    gap->ts_event = gap->span.ts_event_end = execution->ts_event;
 }
 
 static uint32_t find_session(const tw_handler *handler, const char *label) {
@@ -143,7 +170,7 @@ void tw_take_conflict(void *context, const tw_conflict *conflict) {
                             TW_GAP_CONFLICT);
     bool is_of_live_session = conflict->ordinal + 1 == handler->session_count;
     if (is_of_live_session)
-        set_times_around(handler, row);
+        place_conflict(handler, row);
     else
         row->session = find_session(handler, conflict->session);
     handler->conflicts += conflict->last - conflict->first + 1;

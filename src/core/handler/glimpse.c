@@ -36,9 +36,8 @@ static void take_message(tw_handler *handler, tw_bytes message, int64_t ts_recv)
     tw_decoded outcome = tw_itch_decode(&handler->decoding, message.start, message.length);
     tw_glimpse_swap_orders(handler);
     const char *failure = tw_records_take_failure(handler, 0);
-    if (failure || outcome != TW_DECODED)
-        tw_fail(handler, "%s",
-                failure ? failure : "a message is of an unknown type, or too short for its type");
+    if (failure || (outcome != TW_DECODED && outcome != TW_IGNORED))
+        tw_fail(handler, "%s", failure ? failure : handler->decoding.fault);
     uint64_t orders = handler->order_books.orders.count;
     tw_follow_rows(handler);
     tw_hand_on(handler);

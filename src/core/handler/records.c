@@ -24,6 +24,7 @@ void tw_records_begin_aside(tw_handler *handler, uint64_t seq, int64_t ts_recv) 
     set_blank(handler, seq, ts_recv);
     handler->decoding.blank.flags = TW_FLAG(SNAPSHOT);
     handler->decoding.blank.message_type = 0;
+    handler->decoding.sent_ns = 0;
 }
 
 void tw_records_clear(tw_handler *handler) {
@@ -84,8 +85,7 @@ void tw_open_session(tw_handler *handler, const tw_delivery *first) {
     handler->decoding.midnight_ns = tw_itch_midnight(handler->last_receipt_ns);
     if (follows_another)
         close_session(handler,
-                      first ? tw_first_event_time(handler, (tw_bytes){first->bytes, first->length},
-                                                  first->ts_recv)
+                      first ? tw_first_event_time(handler, (tw_bytes){first->bytes, first->length})
                             : TW_NULL);
     handler->decoding.blank.session = (uint32_t)handler->labels.count;
     char *label =
@@ -96,16 +96,12 @@ void tw_open_session(tw_handler *handler, const tw_delivery *first) {
     handler->session_id = session->id;
     handler->last_send_ns = handler->previous_send_ns = 0;
     handler->doubted_through = handler->milestone_count = 0;
+    handler->doubtful = (tw_doubtful_orders){0};
     if (follows_another)
         start_books_again(handler);
 }
 
 /* ---- Messages ---- */
-
-/* An ITCH time that counts from the wrong midnight lies about a day from its receipt. */
-TW_INLINE bool is_a_day_out(const tw_row *row) {
-    return tw_distance((uint64_t)row->ts_event, (uint64_t)row->ts_recv) > 22 * 3600 * TW_SECOND_NS;
-}
 
 /* A reset's last row clears every book. `C` is the last system event of Nasdaq's and IEX's day. */
 TW_INLINE void hand_on(tw_handler *handler) {
@@ -113,9 +109,6 @@ TW_INLINE void hand_on(tw_handler *handler) {
     if (count == 0)
         return;
     const tw_row *last = &handler->decoding.stages[count - 1];
-    if (handler->order_books.sums_orders &&
-        TW_UNLIKELY(is_a_day_out(handler->decoding.stages) || is_a_day_out(last)))
-        tw_redate_rows(handler);
     handler->event_ns = last->ts_event;
     handler->last_row_ends = TW_UNLIKELY(last->symbol == TW_NO_SYMBOL) &&
                              (last->kind == TW_ROW_BOOK
@@ -130,38 +123,42 @@ TW_INLINE void hand_on(tw_handler *handler) {
     tw_hand_on(handler);
 }
 
-/* Writes why the message could not be read, naming its type. */
-static void explain(const tw_handler *handler, tw_decoded outcome, char *text, size_t room) {
+/* A CME packet is one gap, however many of its messages cannot be read. */
+static void refuse(tw_handler *handler, uint64_t last, const char *what, const char *cause) {
+    const tw_row *blank = &handler->decoding.blank;
+    hand_on(handler);
+    if (last > handler->doubted_through) {
+        tw_report_gap(handler, (tw_gap){blank->seq, last, blank->ts_recv}, TW_GAP_UNREADABLE,
+                      TW_NULL);
+        tw_raise(handler, TW_ISSUE_PROCESSING_FAILURE, blank->seq, last, "%s: %s", what, cause);
+    }
+    tw_note_loss(handler, last);
+}
+
+static void name_type(const tw_handler *handler, char *text, size_t room) {
     unsigned type = handler->decoding.blank.message_type;
-    const char *fault = outcome == TW_UNKNOWN_TYPE ? "is unknown" : "is too short for its type";
     if (tw_handler_is_cme(handler))
-        snprintf(text, room, "a message of template %u %s", type - TW_TEMPLATE_BASE, fault);
-    else if (type > ' ' && type <= '~')
-        snprintf(text, room, "a message of type '%c' %s", (char)type, fault);
+        snprintf(text, room, "template %u", type - TW_TEMPLATE_BASE);
     else
-        snprintf(text, room, "a message of type 0x%02x %s", type, fault);
+        snprintf(text, room, type > ' ' && type <= '~' ? "type '%c'" : "type 0x%02x", type);
 }
 
 /* A message of an unknown type may be a trade or a book update, so it is a gap too. Only the relay
- * promises that its new types can be skipped. A CME packet is one gap, however many of its messages
- * cannot be read. */
+ * promises that its new types can be skipped. */
 TW_NOINLINE static void note_unread(tw_handler *handler, tw_decoded outcome, uint32_t before) {
+    tw_decoding *decoding = &handler->decoding;
     const char *cause = tw_records_take_failure(handler, before);
-    const tw_row *blank = &handler->decoding.blank;
-    char text[TW_DETAIL_SIZE];
-    handler->unknown_messages += !cause && outcome == TW_UNKNOWN_TYPE;
-    if (!cause && outcome == TW_UNKNOWN_TYPE && handler->is_relay)
+    handler->unknown_messages += outcome == TW_UNKNOWN_TYPE || outcome == TW_IGNORED;
+    if (!cause && (outcome == TW_IGNORED || (outcome == TW_UNKNOWN_TYPE && handler->is_relay)))
         return;
-    handler->decoding.blank.flags = 0; /* what it said of its event's end is not believed */
-    explain(handler, outcome, text, sizeof text);
-    hand_on(handler);
-    if (blank->seq > handler->doubted_through) {
-        tw_report_gap(handler, (tw_gap){blank->seq, blank->seq, blank->ts_recv}, TW_GAP_UNREADABLE,
-                      TW_NULL);
-        tw_raise(handler, TW_ISSUE_PROCESSING_FAILURE, blank->seq, blank->seq, "%s",
-                 cause ? cause : text);
-    }
-    tw_note_loss(handler, blank->seq);
+    char type[32] = "the relay";
+    if (!handler->is_relay)
+        name_type(handler, type, sizeof type);
+    decoding->blank.flags = 0; /* what it said of its event's end is not believed */
+    refuse(handler, decoding->blank.seq, type,
+           cause             ? cause
+           : decoding->fault ? decoding->fault
+                             : TW_WRONG_LENGTH);
 }
 
 TW_INLINE void decode(tw_handler *handler, venue_decoder *venue, const uint8_t *message,
@@ -193,6 +190,7 @@ static void decode_numbered(tw_handler *handler, const uint8_t *at, const uint8_
             decoding->blank.seq > handler->covered_through) {
             tw_glimpse_swap_orders(handler);
             handler->has_spare_orders = false;
+            handler->doubtful = (tw_doubtful_orders){0};
         }
         length = is_iex ? tw_load_le16(at) : tw_load_be16(at);
         decoding->seq_index = 0;
@@ -223,17 +221,25 @@ static void deliver(void *context, const tw_delivery *delivery) {
     if (tw_handler_is_cme(handler)) {
         handler->previous_send_ns = handler->last_send_ns;
         sent_ns = handler->last_send_ns = tw_load_le64(delivery->bytes + 4);
+        handler->decoding.sent_ns = (int64_t)sent_ns;
         decode_cme(handler, at, end);
+        hand_on(handler);
+    } else if (handler->framing == &tw_framing_iex_tp) {
+        const char *foreign_feed = tw_iex_foreign_feed(delivery->bytes);
+        sent_ns = tw_load_le64(delivery->bytes + IEX_SEND_TIME_AT);
+        handler->decoding.sent_ns = (int64_t)sent_ns;
+        if (TW_UNLIKELY(foreign_feed))
+            refuse(handler, handler->next - 1, "this feed is not decoded", foreign_feed);
+        else
+            decode_numbered(handler, at, end);
         hand_on(handler);
     } else {
         decode_numbered(handler, at, end);
         hand_on(handler);
-        sent_ns = handler->framing == &tw_framing_iex_tp
-                      ? tw_load_le64(delivery->bytes + IEX_SEND_TIME_AT)
-                      : (uint64_t)handler->event_ns;
+        sent_ns = (uint64_t)handler->event_ns;
     }
     handler->milestones[handler->milestone_count++ % TW_MILESTONES] =
-        (tw_milestone){handler->next, handler->event_ns};
+        (tw_milestone){handler->next, handler->event_ns, handler->order_books.arrivals};
     if (TW_UNLIKELY((uint64_t)handler->decoding.blank.ts_recv - sent_ns >= handler->usual_delay_ns))
         tw_judge_delay(handler, (int64_t)sent_ns, handler->decoding.blank.ts_recv);
 }
@@ -259,13 +265,15 @@ static void scout(void *context, const tw_delivery *early, uint64_t session) {
     handler->holes_seen += early->first > expected;
     handler->held_frontier = tw_max(expected, early->first + 1);
     set_blank(handler, early->first, early->ts_recv);
+    decoding->sent_ns = (int64_t)tw_load_le64(early->bytes + 4);
     decoding->is_scouting = true;
     const uint8_t *end = early->bytes + early->length;
     for (const uint8_t *at = early->bytes + handler->framing->header_size; at < end;
          at += tw_load_le16(at)) {
         decoding->blank.flags = 0;
-        bool is_read = tw_mdp3_decode(decoding, at, tw_load_le16(at)) == TW_DECODED;
-        is_read &= !tw_records_take_failure(handler, 0);
+        tw_decoded outcome = tw_mdp3_decode(decoding, at, tw_load_le16(at));
+        bool is_read = !tw_records_take_failure(handler, 0) &&
+                       (outcome == TW_DECODED || outcome == TW_IGNORED);
         handler->holes_seen += !is_read || ends_instrument(at);
         if (ends_instrument(at))
             handler->held_deletion = tw_max(handler->held_deletion, early->first);

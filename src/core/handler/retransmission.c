@@ -94,6 +94,12 @@ static void fill(tw_handler *handler, const tw_packet *packet, int64_t ts_recv) 
         !tw_same_id(packet->session, engine->releasing->id) || packet->first > request->last ||
         packet->first + packet->count <= engine->releasing->next)
         return;
+    /* The last attempt takes what it can get, since some of the packet may be readable. */
+    if (engine->config.is_readable && request->failures + 1 < handler->config.attempts &&
+        !engine->config.is_readable(handler, packet)) {
+        tw_fail(handler, "a reply holds a message that cannot be read");
+        return;
+    }
     if (contradicts_lines(handler, packet)) {
         tw_fail(handler, "a reply differs from what the lines brought under the same numbers");
         return;

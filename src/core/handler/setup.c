@@ -108,7 +108,9 @@ static tw_engine *lay_out_engine(tw_handler *handler, tw_layout *layout,
                                  tw_records_sink(handler),
                                  .most_lines = config->line_count + 1,
                                  .is_live = true,
-                                 .is_steered = true};
+                                 .is_steered = true,
+                                 .is_readable =
+                                     is_relay(config) ? NULL : tw_screen_of(framing_of(config))};
     size_t size = tw_engine_size(&settings);
     void *memory = tw_layout_take(layout, size, 1);
     tw_engine *engine = NULL;

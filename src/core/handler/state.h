@@ -6,7 +6,8 @@
  *   outputs.c         events and requests
  *   records.c         decodes what the engine releases, and follows sessions
  *   gaps.c            reports losses and conflicts
- *   clocks.c          compares the venue's times with the host's
+ *   delay.c           tells whether the feed is long out of date
+ *   screening.c       tells whether a packet can be read, before it is delivered
  *   kept_books.c      gives each instrument a book, for as long as it lives
  *   freshness.c       applies rows to books, and knows which books are whole
  *   retransmission.c  asks for a gap again
@@ -77,7 +78,15 @@ typedef struct tw_mark {
 typedef struct tw_milestone {
     uint64_t next;
     int64_t event_ns;
+    uint64_t arrivals; /* of ITCH's orders */
 } tw_milestone;
+
+/* ITCH's orders that a conflict may have given the wrong price or symbol, by order of arrival; and
+ * the numbers of the latest such conflict. All zeros if there has been none. */
+typedef struct tw_doubtful_orders {
+    uint64_t after, through;
+    uint64_t first, last;
+} tw_doubtful_orders;
 
 typedef enum tw_timeliness {
     TW_TIMELINESS_UNKNOWN, /* it may be a recording */
@@ -170,8 +179,8 @@ struct tw_handler {
     uint64_t event, early_event;
     uint32_t open_event_row;
     uint32_t conflict_count;
-    uint64_t conflict_from;   /* the lowest number in conflict since every book was last checked */
-    bool has_doubtful_orders; /* a conflict may have left an ITCH order at the wrong price */
+    uint64_t conflict_from; /* the lowest number in conflict since every book was last checked */
+    tw_doubtful_orders doubtful;
     tw_kept_book *books, *last_book;
     uint32_t book_count, free_book_after, last_instrument_id;
     uint32_t *books_after; /* by symbol: an index + 1, or 0 */
@@ -319,23 +328,27 @@ const char *tw_records_take_failure(tw_handler *handler, uint32_t before);
 void tw_report_gap(tw_handler *handler, tw_gap gap, tw_gap_reason reason, int64_t next_event_ns);
 void tw_report_cut(tw_handler *handler);
 
+/* Stages a gap row for an ITCH execution, if a conflict has put its price or symbol in doubt. The
+ * book row must not have been applied yet. */
+void tw_doubt_execution(tw_handler *handler, const tw_kept_book *book, tw_row *execution);
+
 /* The time of a valid packet's first event, or TW_NULL. */
-int64_t tw_first_event_time(const tw_handler *handler, tw_bytes packet, int64_t ts_recv);
+int64_t tw_first_event_time(const tw_handler *handler, tw_bytes packet);
 
 /* The engine's callbacks. */
 void tw_take_loss(void *context, const char *label, tw_gap gap);
 void tw_take_conflict(void *context, const tw_conflict *conflict);
 
-/* ---- clocks.c ---- */
+/* ---- screening.c ---- */
+
+/* The engine's `is_readable` for this protocol, or null. */
+typedef bool tw_screen(void *context, const tw_packet *packet);
+tw_screen *tw_screen_of(const tw_framing *framing);
+
+/* ---- delay.c ---- */
 
 /* Revises `timeliness` by one delivered packet. */
 void tw_judge_delay(tw_handler *handler, int64_t sent_ns, int64_t ts_recv);
-
-/* Returns the midnight that an ITCH time counts from, given the one that has been in use. */
-int64_t tw_choose_midnight(int64_t midnight_ns, int64_t since_midnight_ns, int64_t ts_recv);
-
-/* Chooses the midnight of each staged ITCH row afresh. */
-void tw_redate_rows(tw_handler *handler);
 
 /* ---- kept_books.c ---- */
 
