@@ -1,7 +1,5 @@
 """A tape of trades into a Vwap, which is read after each one."""
 
-from contextlib import suppress
-
 from tickweave import Vwap
 
 from ..market import DAY, MILLISECOND, MORNING, SECOND, SYMBOLS, play, window_start
@@ -57,12 +55,16 @@ def run(schedule):
     vwap.start_session(OPEN)
     lost = {n for fault in schedule.of_kind("loss") for n in range(fault.at, fault.at + fault.size)}
     wild = {fault.at: fault for fault in schedule.of_kind("wild_time")[:1]}
+    # A time that is a day ahead just before the date really turns is borne out by what follows.
+    for turn in schedule.of_kind("date_turn")[:1]:
+        wild = {at: fault for at, fault in wild.items() if not turn.at - 3 <= at < turn.at}
     order = list(range(len(tape)))
     for fault in schedule.of_kind("reorder"):
         span = order[fault.at : fault.at + fault.size + 1]
         if len({(session_start(tape[n].time), tape[n].is_cancel) for n in span}) == 1:
             order[fault.at : fault.at + len(span)] = span[1:] + span[:1]
     seen, damaged, now, doubted_at, unsure = [], set(), OPEN, 0, 0
+    is_late = was_late = False
     for index in order:
         trade = tape[index]
         seen.append(trade)
@@ -74,13 +76,19 @@ def run(schedule):
             doubted_at = max(doubted_at, now, trade.time)
             continue
         has_jumped, now = trade.time - now > 60 * SECOND, max(now, trade.time)
+        # A late trade looks just like the first trade after a wild time.
+        is_late = trade.time < now - SECOND or (is_late and trade.time < now)
+        doubted_at = max(doubted_at, now * (is_late and was_late))
+        was_late = is_late
         if trade.is_cancel:
             vwap.advance(trade.time)
             vwap.cancel(trade.symbol, trade.id)
             doubted_at = max(doubted_at, now * (trade.id in damaged))
         elif index in wild:
-            with suppress(ValueError):
+            try:
                 vwap.add(trade.symbol, wild_time(wild[index], trade.time), *trade[3:5], trade.id)
+            except ValueError:  # The caller has been told, and so knows of a gap.
+                vwap.mark_gap(trade.time, trade.time, [trade.symbol])
             damaged.add(trade.id)
             unsure = 3  # Only the trades after a wild time can show it up.
         else:
@@ -89,7 +97,7 @@ def run(schedule):
             unsure, doubted_at = unsure - 1, max(doubted_at, now)
         else:
             # Until another trade bears a jump out, a figure may say that it is unsure.
-            check(vwap, seen, now, now if has_jumped else doubted_at)
+            check(vwap, seen, now, now if has_jumped or is_late else doubted_at)
 
 
 def scenarios():
