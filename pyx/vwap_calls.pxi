@@ -19,13 +19,21 @@ cdef int64_t read_price(value) except? -1:
     return int(value)
 
 
+cdef object impossible_time(str argument, value):
+    return ValueError(
+        f"{argument}={value} is refused: it is before 1971. Times are nanoseconds since 1970, so "
+        "multiply seconds by 10**9, milliseconds by 10**6 and microseconds by 1,000")
+
+
 cdef inline int64_t read_event_time(value, str argument) except -1:
     cdef int64_t time_ns
-    if tw_py_natural(value, &time_ns):
-        return time_ns
-    if not is_integer(value):
-        raise wrong_type(argument, value, "integer nanoseconds")
-    return read_natural(value, argument)
+    if not tw_py_natural(value, &time_ns):
+        if not is_integer(value):
+            raise wrong_type(argument, value, "integer nanoseconds")
+        time_ns = read_natural(value, argument)
+    if time_ns < TW_VWAP_EARLIEST_NS:
+        raise impossible_time(argument, time_ns)
+    return time_ns
 
 
 cdef uint64_t read_trade_id(value) except? 0:
@@ -177,12 +185,15 @@ cdef class VwapCore(NativeVwap):
             raise ValueError(f"ts_event={time_ns} is refused: a later session has started")
 
     def mark_gap(self, start_ns, end_ns, symbols=None):
-        """Say that trades between these times, both included, may be missing."""
+        """Say that trades between these times, both included, may be missing.
+
+        A start of None is unbounded. With an end of None the gap lasts until the next trade.
+        """
         cdef tw_vwap* vwap = self.handle()
-        cdef int64_t start = read_event_time(start_ns, "start_ns")
-        cdef int64_t end = read_event_time(end_ns, "end_ns")
+        cdef int64_t start = 0 if start_ns is None else read_natural(start_ns, "start_ns")
+        cdef int64_t end = TW_NULL if end_ns is None else read_event_time(end_ns, "end_ns")
         cdef uint32_t number
-        if end < start:
+        if end_ns is not None and end < start:
             raise ValueError(f"end_ns={end} is before start_ns={start}")
         numbers = [TW_NO_SYMBOL]
         if symbols is not None:

@@ -99,6 +99,8 @@ cdef class TradeColumns:
             return trade_refusal(value, status)
         if status == TW_WRONG_TYPE:
             return wrong_type(TRADE_COLUMNS[field], value, TRADE_COLUMN_TYPES[field])
+        if field == TW_TRADE_TIME and is_integer(value) and value < TW_VWAP_EARLIEST_NS:
+            return impossible_time("ts_event", value)
         return refusal(TRADE_COLUMNS[field], value, status)
 
     def apply(self, size_t start, size_t stop, prices=None):

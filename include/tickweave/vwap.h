@@ -20,6 +20,10 @@ extern "C" {
 #define TW_VWAP_MAX_KEPT_TRADES 1000000000
 #define TW_VWAP_SINCE_OPEN UINT32_MAX
 
+/* The start of 1971. An earlier time is refused, since it is in some unit other than nanoseconds.
+ */
+#define TW_VWAP_EARLIEST_NS 31536000000000000
+
 /* Nasdaq's crosses, as bits for `excluded_conditions`. */
 #define TW_VWAP_OPENING_CROSS (1u << 24)
 #define TW_VWAP_CLOSING_CROSS (1u << 25)
@@ -62,27 +66,29 @@ typedef struct tw_vwap_counters {
     uint64_t trades;     /* offered, whether or not they counted */
     uint64_t excluded;   /* by their conditions */
     uint64_t late;       /* too late for the longest window */
-    uint64_t wild_times; /* far ahead, and not borne out */
+    uint64_t wild_times; /* ahead of the rest, and not borne out */
     uint64_t refused; /* trades and amendments with a bad value, or for which there was no room */
     uint64_t cancels, corrections; /* applied */
     uint64_t unknown_ids, ambiguous_corrections;
     uint64_t kept_trades;
     uint64_t bucket_bytes; /* the most that the buckets have needed */
+    uint64_t repeats;      /* rows with TW_FLAG(RESENT) that were left out */
 } tw_vwap_counters;
 
-/* 0 if a setting is out of range. `memory` must be zeros; most of it is never touched. */
+/* 0 if a setting is out of range. `memory` must be zeros. It is a few megabytes at most, plus the
+ * session starts; more symbols and trades than it holds take memory from the allocator. */
 size_t tw_vwap_size(const tw_vwap_config *config);
 tw_status tw_vwap_init(void *memory, size_t size, const tw_vwap_config *config, tw_vwap **vwap);
 void tw_vwap_destroy(tw_vwap *vwap);
 
 /* Symbols are numbered from 0 as they are opened. One that never trades costs little more than its
- * name. */
+ * name. A name that tw_vwap_symbol_name returns is valid as long as the Vwap. */
 tw_status tw_vwap_open_symbol(tw_vwap *vwap, tw_name name, uint32_t *symbol);
 uint32_t tw_vwap_find_symbol(const tw_vwap *vwap, tw_name name); /* or TW_NO_SYMBOL */
 uint32_t tw_vwap_symbol_count(const tw_vwap *vwap);
 tw_name tw_vwap_symbol_name(const tw_vwap *vwap, uint32_t symbol);
 
-/* Returns TW_INVALID_ARGUMENT for a symbol that is not open, or a negative time or size;
+/* Returns TW_INVALID_ARGUMENT for a symbol that is not open, a negative size or an impossible time;
  * TW_OUT_OF_RANGE if the symbol's volume would pass 2^63 - 1; or TW_NO_MEMORY. A trade that is
  * refused clears its symbol's `is_complete`. */
 tw_status tw_vwap_add(tw_vwap *vwap, const tw_vwap_trade *trade);
@@ -102,24 +108,32 @@ int tw_vwap_correct(tw_vwap *vwap, uint32_t symbol, uint8_t venue, uint64_t id, 
 /* The id of a trade that is known by text: the number that it spells, or else a 64-bit digest. */
 uint64_t tw_vwap_id_from_text(tw_name text);
 
-/* A decoder's TW_ROW_TRADE, whatever its action: new, cancel or correct. The row's own `symbol` is
- * not read. `venue` keeps trade ids apart. A row that cannot be applied (a null price, an unknown
- * id, no room) clears that symbol's `is_complete`, whatever this returns. */
+/* Takes any row of a handler. `symbol` is this Vwap's number for the row's symbol, or TW_NO_SYMBOL
+ * if the row has none. `venue` keeps apart the trade ids and the gaps of different feeds.
+ *
+ * A trade is added, cancelled or corrected. One that cannot be applied (a null price, an unknown
+ * id, no room) clears that symbol's `is_complete`, whatever this returns. One with TW_FLAG(RESENT)
+ * is applied only if it has not been seen before.
+ *
+ * A gap of any reason is marked over its event times. If it has no end, it lasts until the next
+ * row of that venue or, if it names a symbol, of that symbol. Other rows do nothing else. */
 tw_status tw_vwap_apply_row(tw_vwap *vwap, uint32_t symbol, uint8_t venue, const tw_row *row);
 
-/* Event time has come this far, which is trusted. Time never goes back. */
+/* Event time has come this far, which is trusted. The time never goes back before it. */
 tw_status tw_vwap_advance(tw_vwap *vwap, int64_t ts_event);
 
 /* Advances, and empties the sums since the open; the windows roll on. The present session's own
  * start changes nothing, and an earlier one is TW_OUT_OF_RANGE. */
 tw_status tw_vwap_start_session(tw_vwap *vwap, int64_t ts_event);
 
-/* TW_NO_TIME before there is any. While it rests on the very first trade alone, the next two can
- * overrule it. */
+/* TW_NO_TIME before there is any. While it rests on one trade alone, the next two can overrule
+ * it, and it then goes back. */
 int64_t tw_vwap_time(const tw_vwap *vwap);
 
 /* Trades between these times, both included, may be missing. With TW_NO_SYMBOL it is so for every
- * symbol, even one that is yet to be opened, and takes constant time. It does not move the time. */
+ * symbol, even one that is yet to be opened, and takes constant time. It does not move the time.
+ * With an `end_ns` of TW_NULL the gap lasts until the next trade of the symbol, or of any symbol.
+ */
 tw_status tw_vwap_mark_gap(tw_vwap *vwap, uint32_t symbol, int64_t start_ns, int64_t end_ns);
 
 /* `window` is an index into the settings' windows, or TW_VWAP_SINCE_OPEN. TW_NO_SYMBOL reads
@@ -133,8 +147,9 @@ void tw_vwap_read_counters(const tw_vwap *vwap, tw_vwap_counters *counters);
 uint64_t tw_vwap_digest(const tw_vwap *vwap);
 
 /* The whole state, with the symbols' numbers, in a versioned form with a checksum. Saving writes
- * only if it fits, and returns the size. Restoring needs a fresh one; it returns TW_DAMAGED, or
- * TW_INVALID_ARGUMENT for other settings, and then that one may only be destroyed. */
+ * only if it fits, and returns the size. Restoring needs a fresh one; it returns TW_DAMAGED,
+ * TW_NO_MEMORY, or TW_INVALID_ARGUMENT for other settings, and then that one may only be destroyed.
+ */
 size_t tw_vwap_save(tw_vwap *vwap, uint8_t *bytes, size_t room);
 tw_status tw_vwap_restore(tw_vwap *vwap, const uint8_t *bytes, size_t length);
 

@@ -8,7 +8,7 @@
 #include "tickweave/vwap.h"
 
 #define SECOND_NS INT64_C(1000000000)
-#define START_NS (1000000 * SECOND_NS)
+#define START_NS (1772461800 * SECOND_NS)
 
 enum {
     CALL_SIZE = 5,
@@ -68,12 +68,15 @@ static inline int make_call(tw_vwap *vwap, const uint8_t choices[CALL_SIZE]) {
         return status;
     if (kind < 2)
         return kind ? tw_vwap_start_session(vwap, time)
-                    : tw_vwap_mark_gap(vwap, choices[2] % 2 ? symbol : TW_NO_SYMBOL, 0, time);
+                    : tw_vwap_mark_gap(vwap, choices[2] % 2 ? symbol : TW_NO_SYMBOL,
+                                       choices[3] % 2 ? time : 0, choices[4] % 4 ? time : TW_NULL);
     if (kind < 6)
         return tw_vwap_advance(vwap, time);
     tw_row row = {
-        time, .price = choices[2] < 3 ? prices[choices[2]] : choices[2] - 128,
+        time,
+        .price = choices[2] < 3 ? prices[choices[2]] : choices[2] - 128,
         .size = choices[3] < 3 ? sizes[choices[3]] : choices[3],
+        .flags = choices[3] % 16 == 5 ? TW_FLAG(RESENT) : 0,
         .action = kind < 10   ? TW_ACTION_CANCEL
                   : kind < 14 ? TW_ACTION_CORRECT
                               : TW_ACTION_NEW,

@@ -156,7 +156,68 @@ static void rows_count_by_their_conditions_and_actions(void) {
     free_vwap(vwap);
 }
 
+static bool is_whole(const tw_vwap *vwap, uint32_t symbol) {
+    tw_vwap_figure figure;
+    CHECK(tw_vwap_read(vwap, symbol, 0, &figure) == TW_OK);
+    return figure.is_complete;
+}
+
+static void a_gap_row_of_any_reason_marks_its_symbol_and_its_times(uint8_t reason) {
+    tw_vwap *vwap = make_vwap(small_config());
+    add(vwap, NAME("A"), 0, 5);
+    add(vwap, NAME("B"), 0, 5);
+    tw_row gap = {START_NS, .kind = TW_ROW_GAP, .event = reason, .span.ts_event_end = START_NS};
+    CHECK(tw_vwap_apply_row(vwap, 0, 0, &gap) == TW_OK && !is_whole(vwap, 0) && is_whole(vwap, 1));
+    CHECK(tw_vwap_advance(vwap, START_NS + 2 * SECOND_NS) == TW_OK && is_whole(vwap, 0));
+
+    gap.symbol = TW_NO_SYMBOL;
+    gap.ts_event = gap.span.ts_event_end = TW_NULL;
+    CHECK(tw_vwap_apply_row(vwap, TW_NO_SYMBOL, 1, &gap) == TW_OK);
+    add(vwap, NAME("A"), 5, 5); /* of another venue */
+    CHECK(tw_vwap_advance(vwap, START_NS + 9 * SECOND_NS) == TW_OK && !is_whole(vwap, 1));
+    tw_row book = {START_NS + 10 * SECOND_NS, .kind = TW_ROW_BOOK};
+    CHECK(tw_vwap_apply_row(vwap, 0, 1, &book) == TW_OK);
+    CHECK(tw_vwap_advance(vwap, START_NS + 11 * SECOND_NS) == TW_OK && !is_whole(vwap, 1));
+    CHECK(tw_vwap_advance(vwap, START_NS + 12 * SECOND_NS) == TW_OK && is_whole(vwap, 1));
+    free_vwap(vwap);
+}
+
+static void a_resent_row_is_not_summed_again(void) {
+    tw_vwap *vwap = make_vwap(small_config());
+    add(vwap, NAME("A"), 0, 5);
+    tw_row row = {START_NS, .price = 5, .size = 2, .flags = TW_FLAG(RESENT), .trade.id = 9};
+    tw_vwap_figure figure;
+    for (int copy = 0; copy < 2; copy++)
+        CHECK(tw_vwap_apply_row(vwap, 0, 0, &row) == TW_OK);
+    CHECK(tw_vwap_read(vwap, 0, 0, &figure) == TW_OK && figure.volume == 3 && figure.is_complete);
+    row = (tw_row){START_NS / 1000000, .price = 5, .size = 2};
+    CHECK(tw_vwap_apply_row(vwap, 0, 0, &row) == TW_INVALID_ARGUMENT && !is_whole(vwap, 0));
+    free_vwap(vwap);
+}
+
+static void tables_that_have_grown_are_restored(void) {
+    tw_vwap_config config = {0};
+    tw_vwap *vwap = make_vwap(config), *copy = make_vwap(config);
+    for (uint32_t number = 0; number < 70000; number++) {
+        uint32_t name = number % 5000;
+        tw_vwap_trade trade = {START_NS, 1, 1, number, .has_id = true};
+        CHECK(tw_vwap_open_symbol(vwap, (tw_name){(char *)&name, 4}, &trade.symbol) == TW_OK);
+        CHECK(tw_vwap_add(vwap, &trade) == TW_OK);
+    }
+    size_t length;
+    uint8_t *bytes = save(vwap, &length);
+    CHECK(tw_vwap_restore(copy, bytes, length) == TW_OK);
+    CHECK(tw_vwap_digest(copy) == tw_vwap_digest(vwap) && tw_vwap_cancel(copy, 1, 0, 1) == 1);
+    free(bytes);
+    free_vwap(vwap);
+    free_vwap(copy);
+}
+
 int main(void) {
+    for (uint8_t reason = 0; reason <= TW_GAP_UNWRITTEN; reason++)
+        a_gap_row_of_any_reason_marks_its_symbol_and_its_times(reason);
+    a_resent_row_is_not_summed_again();
+    tables_that_have_grown_are_restored();
     for (uint64_t seed = 1; seed <= SEEDS; seed++)
         a_standby_that_is_restored_again_and_again_keeps_step(seed);
     the_digest_sees_figures_and_not_numbers();

@@ -71,13 +71,13 @@ def test_a_wild_trade_leaves_its_window_incomplete_until_it_has_left():
     assert completeness(vwap) == (True, False)
     vwap.add("B", START + 9 * SECOND, DOLLAR, 1)
     assert (completeness(vwap), completeness(vwap, "B")) == ((True, False), (True, True))
-    vwap.advance(START + 10 * SECOND)
+    vwap.advance(START + 19 * SECOND)
     assert (completeness(vwap), volumes(vwap)) == ((True, True), (2, 0))
 
 
 def test_a_first_time_that_is_wildly_early_is_left_behind():
     vwap = Vwap()
-    for ts_event in 0, START, START + 1:
+    for ts_event in START - YEAR, START, START + 1:
         vwap.add("A", ts_event, DOLLAR, 1)
     assert (volumes(vwap), completeness(vwap)) == ((3, 2), (True, True))
 
@@ -237,7 +237,7 @@ def test_times_may_be_datetimes_and_a_batch_may_be_empty():
         ({"ts_event": np.ones(4)}, TypeError, "row 0: ts_event must be integer nanoseconds"),
         ({"size": np.array([1, 1, 1, -1])}, ValueError, "row 3: size=-1 is refused"),
         ({"size": np.full(4, 2**63, "u8")}, ValueError, "row 0: size=9223372036854775808 is"),
-        ({"ts_event": pa.array([1, None, 1, 1])}, TypeError, "row 1: ts_event=None .* missing"),
+        ({"ts_event": pa.array([START, None, 1, 1])}, TypeError, "row 1: ts_event=None .* missing"),
         ({"symbol": pa.array(["A", "A", "", "A"])}, ValueError, "row 2: symbol='' .* empty"),
         ({"symbol": np.arange(4)}, TypeError, "row 0: symbol=0 .* wrong type"),
         ({"symbol": list("ABCD")}, ValueError, "row 3: .* 'D'; raise max_symbols"),
@@ -266,7 +266,7 @@ def test_a_bad_row_is_named_and_no_row_is_applied(change, error, text):
         (lambda v: v.add("", START, 1, 1), ValueError, "symbol='' is refused"),
         (lambda v: v.add("A", START, 1), TypeError, "positional arguments"),
         (lambda v: v.cancel("A", None), TypeError, "trade_id must be an integer or text"),
-        (lambda v: v.mark_gap(2, 1), ValueError, "end_ns=1 is before start_ns=2"),
+        (lambda v: v.mark_gap(START + 1, START), ValueError, "end_ns=.* is before start_ns="),
         (lambda v: v.get("A", 60), ValueError, "must be one of 300, not 60"),
         (lambda v: v.__init__(), TypeError, "initialised twice"),
         (lambda v: Vwap.__new__(Vwap).add("A", 1, 1, 1), TypeError, "has not been called"),
@@ -323,6 +323,6 @@ def test_calls_keep_no_reference():
 
 
 def test_single_calls_load_no_heavy_library():
-    program = "import sys, tickweave; tickweave.Vwap().add('A', 1, 1, 1); print(*sys.modules)"
+    program = "import sys, tickweave; tickweave.Vwap().add('A', 10**18, 1, 1); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert {"numpy", "pyarrow", "aiohttp"}.isdisjoint(loaded)

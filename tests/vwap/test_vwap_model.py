@@ -123,6 +123,7 @@ def test_every_figure_after_every_call(windows, kept_trades, id_count, seed):
         assert getattr(vwap, name)(*arguments, **plain) == getattr(model, name)(
             *arguments, **keywords
         )
+        vwap.advance(model.now)  # or late trades could dispute the time
         for symbol in SYMBOLS:
             assert vwap.get(symbol).since_open == model.figure(symbol)
             for window in windows:

@@ -1,8 +1,10 @@
 /* The ways in for trades: one, a batch, or a decoder's row. */
 #include <math.h>
 
+#include "vwap/gaps.h"
 #include "vwap/posting.h"
 #include "vwap/prices.h"
+#include "vwap/resent.h"
 
 tw_status tw_vwap_add(tw_vwap *vwap, const tw_vwap_trade *trade) {
     return tw_vwap_add_inline(vwap, trade);
@@ -29,7 +31,7 @@ tw_status tw_vwap_add_batch(tw_vwap *vwap, const tw_vwap_trade *trades, size_t c
         }
         if (prices)
             prices = trades[index].symbol < vwap->names.count
-                         ? tw_vwap_write_prices(vwap, trades[index].symbol, prices)
+                         ? tw_vwap_write_any_prices(vwap, trades[index].symbol, prices)
                          : write_no_prices(vwap, prices);
     }
     return first_failure;
@@ -60,8 +62,14 @@ static tw_status amend(tw_vwap *vwap, uint8_t action, tw_vwap_trade trade) {
 
 /* A trade with no price still moves the time, so that the doubt covers its own second. */
 tw_status tw_vwap_apply_unusual(tw_vwap *vwap, uint8_t action, tw_vwap_trade trade) {
+    bool is_resent = (action & TW_VWAP_RESENT) != 0;
+    action &= (uint8_t)~TW_VWAP_RESENT;
+    if (is_resent && !tw_vwap_admit_resent(vwap, action, &trade))
+        return TW_OK;
     if (action != TW_ACTION_NEW)
         return amend(vwap, action, trade);
+    if (trade.price != TW_NULL && trade.size >= 0)
+        return tw_vwap_add_unusual(vwap, &trade);
     trade.price = trade.size = 0;
     tw_status status = tw_vwap_add_unusual(vwap, &trade);
     if (status != TW_OK || trade.is_excluded)
@@ -69,9 +77,28 @@ tw_status tw_vwap_apply_unusual(tw_vwap *vwap, uint8_t action, tw_vwap_trade tra
     return tw_vwap_refuse(vwap, trade.symbol, TW_MISSING_VALUE);
 }
 
+/* Any other row shows that its venue is heard again, and how far the lost events can have gone. */
+TW_NOINLINE static tw_status apply_other_row(tw_vwap *vwap, uint32_t symbol, uint8_t venue,
+                                             const tw_row *row) {
+    const tw_timeline *time = &vwap->time;
+    bool is_open = symbol < vwap->names.count;
+    if (row->kind == TW_ROW_GAP) {
+        is_open &= row->symbol != TW_NO_SYMBOL;
+        tw_vwap_apply_gap(vwap, is_open ? symbol : TW_NO_SYMBOL, venue, row);
+        return TW_OK;
+    }
+    if (row->kind == TW_ROW_TRADE)
+        return TW_INVALID_ARGUMENT;
+    bool is_live = !(row->flags & (TW_FLAG(SNAPSHOT) | TW_FLAG(RESENT) | TW_FLAG(CARRIED)));
+    if (is_live && row->kind != TW_ROW_REFERENCE && row->ts_event >= TW_VWAP_EARLIEST_NS &&
+        (time->footing == TW_FOOTING_NONE || row->ts_event - time->now_ns <= vwap->max_jump_ns))
+        tw_vwap_close_gaps(vwap, is_open ? symbol : TW_NO_SYMBOL, venue, row->ts_event);
+    return TW_OK;
+}
+
 tw_status tw_vwap_apply_row(tw_vwap *vwap, uint32_t symbol, uint8_t venue, const tw_row *row) {
     if (TW_UNLIKELY(symbol >= vwap->names.count || row->kind != TW_ROW_TRADE))
-        return TW_INVALID_ARGUMENT;
+        return apply_other_row(vwap, symbol, venue, row);
     tw_vwap_trade trade = {
         .ts_event = row->ts_event,
         .price = row->price,
@@ -81,5 +108,7 @@ tw_status tw_vwap_apply_row(tw_vwap *vwap, uint32_t symbol, uint8_t venue, const
         .venue = venue,
         .has_id = row->trade.id != 0,
         .is_excluded = (condition_bits(row->trade.conditions) & vwap->excluded_conditions) != 0};
+    if (TW_UNLIKELY(row->flags & TW_FLAG(RESENT)))
+        return tw_vwap_apply_unusual(vwap, row->action | TW_VWAP_RESENT, trade);
     return tw_vwap_apply_inline(vwap, row->action, &trade);
 }

@@ -28,6 +28,8 @@ static void rewrite(tw_vwap *vwap, uint64_t position, int64_t price, int64_t siz
     tw_kept_trade *trade = tw_kept_at(&vwap->kept, position);
     trade->price = price;
     trade->size = size;
+    tw_standing *standing = &vwap->standings[tw_kept_symbol(trade)];
+    standing->amended_ns = tw_later(standing->amended_ns, trade->ts_event);
     if (time->footing != TW_FOOTING_SUSPECT) {
         time->footing = TW_FOOTING_FIRM;
         tw_vwap_derive_time(vwap);

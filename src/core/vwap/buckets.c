@@ -79,11 +79,54 @@ void tw_buckets_add_up(const tw_buckets *buckets, int64_t second, tw_sums *sums)
 }
 
 /* The blocks are the next to be used, while they are still in the cache. */
-void tw_buckets_drop(tw_buckets *buckets, int64_t second) {
-    tw_block_list *list = tw_buckets_of(buckets, second);
+static void drop(tw_buckets *buckets, tw_block_list *list) {
     if (!list->first)
         return;
     list->last->next = buckets->spare;
     buckets->spare = list->first;
     *list = (tw_block_list){0};
+}
+
+void tw_buckets_drop(tw_buckets *buckets, int64_t second) {
+    drop(buckets, tw_buckets_of(buckets, second));
+}
+
+void tw_buckets_drop_aside(tw_buckets *buckets) {
+    drop(buckets, &buckets->aside);
+}
+
+static tw_bucket_block *move_first_block(tw_block_list *from, tw_block_list *to) {
+    tw_bucket_block *block = from->first;
+    if (!(from->first = block->next))
+        from->last = NULL;
+    block->next = NULL;
+    *(to->last ? &to->last->next : &to->first) = block;
+    return to->last = block;
+}
+
+void tw_buckets_set_aside(tw_buckets *buckets, int64_t second) {
+    tw_block_list *list = tw_buckets_of(buckets, second);
+    while (list->first)
+        move_first_block(list, &buckets->aside)->second = second;
+}
+
+tw_second_bucket *tw_buckets_open_aside(tw_buckets *buckets, int64_t second, uint32_t symbol) {
+    tw_bucket_block *block = buckets->aside.last;
+    if ((!block || block->second != second || block->count == TW_BUCKETS_PER_BLOCK) &&
+        !(block = tw_buckets_extend(buckets, &buckets->aside)))
+        return NULL;
+    block->second = second;
+    block->buckets[block->count] = (tw_second_bucket){.symbol = symbol};
+    return &block->buckets[block->count++];
+}
+
+void tw_buckets_bring_back(tw_buckets *buckets, int64_t first, int64_t last) {
+    tw_block_list too_old = {0};
+    while (buckets->aside.first) {
+        int64_t second = buckets->aside.first->second;
+        move_first_block(&buckets->aside,
+                         second < first ? &too_old
+                                        : tw_buckets_of(buckets, second < last ? second : last));
+    }
+    drop(buckets, &too_old);
 }

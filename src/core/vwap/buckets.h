@@ -21,6 +21,7 @@ typedef struct tw_second_bucket {
 typedef struct tw_bucket_block {
     _Alignas(32) struct tw_bucket_block *next;
     uint32_t count;
+    int64_t second; /* only while the block is set aside */
     _Alignas(32) tw_second_bucket buckets[TW_BUCKETS_PER_BLOCK];
 } tw_bucket_block;
 
@@ -33,6 +34,7 @@ typedef struct tw_buckets {
     uint64_t second_mask;
     tw_second_bucket *owed_to, nobody; /* see tw_buckets_add_soon */
     tw_sums owed;
+    tw_block_list aside; /* seconds that have left the windows, but may have to come back */
     tw_bucket_block *spare;
     struct tw_block_slab *slabs;
     tw_bucket_block *unused, *unused_end; /* of the newest slab, and not yet touched */
@@ -50,6 +52,17 @@ tw_bucket_block *tw_buckets_extend(tw_buckets *buckets, tw_block_list *list);
 /* Adds each of the second's buckets to its symbol's place in `sums`. */
 void tw_buckets_add_up(const tw_buckets *buckets, int64_t second, tw_sums *sums);
 void tw_buckets_drop(tw_buckets *buckets, int64_t second);
+
+/* Takes a second out of the ring, and keeps its buckets. */
+void tw_buckets_set_aside(tw_buckets *buckets, int64_t second);
+
+/* An empty bucket for a second that is set aside. Null if there is no memory. */
+tw_second_bucket *tw_buckets_open_aside(tw_buckets *buckets, int64_t second, uint32_t symbol);
+
+/* Puts what was set aside back in the ring if it is from `first` to `last`, and drops the rest. A
+ * later second becomes part of `last`. */
+void tw_buckets_bring_back(tw_buckets *buckets, int64_t first, int64_t last);
+void tw_buckets_drop_aside(tw_buckets *buckets);
 
 TW_INLINE tw_block_list *tw_buckets_of(const tw_buckets *buckets, int64_t second) {
     return &buckets->seconds[(uint64_t)second & buckets->second_mask];

@@ -20,7 +20,8 @@ static void roll_windows(tw_vwap *vwap, int64_t step) {
     }
     int64_t first = tw_vwap_first_second(vwap, vwap->longest);
     for (int64_t second = first; second < first + step && second <= vwap->second; second++)
-        tw_buckets_drop(&vwap->buckets, second);
+        (vwap->time.leap.can_be_undone ? tw_buckets_set_aside : tw_buckets_drop)(&vwap->buckets,
+                                                                                 second);
 }
 
 static void open_symbol_session(tw_vwap *vwap, uint32_t symbol, int64_t open_ns) {
@@ -33,7 +34,7 @@ static void open_symbol_session(tw_vwap *vwap, uint32_t symbol, int64_t open_ns)
     total->sums = (tw_sums){0};
     /* The session is announced too late for this symbol, whose first trades went to the last. */
     if (total->newest_ns > open_ns)
-        tw_doubt_until(&vwap->standings[symbol].doubt_end, open_ns);
+        tw_doubt_until(&vwap->standings[symbol].gaps.doubt_end, open_ns);
 }
 
 void tw_vwap_open_session(tw_vwap *vwap, int64_t open_ns) {
@@ -64,8 +65,9 @@ void tw_vwap_derive_time(tw_vwap *vwap) {
         end_ns = tw_min(end_ns, (uint64_t)vwap->session_starts[vwap->next_session]);
     end_ns = tw_min(end_ns, INT64_MAX);
     vwap->usual_from_ns = tw_later(vwap->second * TW_SECOND_NS, time->open_ns);
-    vwap->usual_span_ns =
-        time->footing == TW_FOOTING_FIRM ? end_ns - (uint64_t)vwap->usual_from_ns : 0;
+    bool awaits_nothing =
+        time->footing == TW_FOOTING_FIRM && !time->leap.to_ns && !vwap->open_gap_count;
+    vwap->usual_span_ns = awaits_nothing ? end_ns - (uint64_t)vwap->usual_from_ns : 0;
 }
 
 void tw_vwap_move_time(tw_vwap *vwap, int64_t ts_event) {
@@ -86,11 +88,47 @@ void tw_vwap_move_time(tw_vwap *vwap, int64_t ts_event) {
     tw_vwap_derive_time(vwap);
 }
 
+/* A window's `expired` is its symbol's total less the buckets in the window. */
+static void rebuild_window(tw_vwap *vwap, uint32_t index) {
+    tw_sums *sums = vwap->windows[index].expired;
+    memset(sums, 0, vwap->names.count * sizeof *sums);
+    for (int64_t second = tw_vwap_first_second(vwap, index); second <= vwap->second; second++)
+        tw_buckets_add_up(&vwap->buckets, second, sums);
+    for (uint32_t symbol = 0; symbol < vwap->names.count; symbol++)
+        sums[symbol] = tw_sums_less(vwap->totals[symbol].sums, sums[symbol]);
+}
+
+static void limit_time(int64_t *time_ns, int64_t latest_ns) {
+    *time_ns = *time_ns < latest_ns ? *time_ns : latest_ns;
+}
+
+void tw_vwap_turn_time_back(tw_vwap *vwap, int64_t ts_event, uint64_t kept_position) {
+    int64_t last = ts_event / TW_SECOND_NS;
+    tw_buckets_settle(&vwap->buckets);
+    for (int64_t second = tw_later(last + 1, tw_vwap_first_second(vwap, vwap->longest));
+         second <= vwap->second; second++)
+        tw_buckets_set_aside(&vwap->buckets, second);
+    vwap->time.now_ns = ts_event;
+    vwap->time.join_doubt_end = tw_min(vwap->time.join_doubt_end, (uint64_t)ts_event);
+    tw_vwap_derive_time(vwap);
+    tw_buckets_bring_back(&vwap->buckets, tw_vwap_first_second(vwap, vwap->longest), last);
+    for (uint32_t index = 0; index < vwap->window_count; index++)
+        rebuild_window(vwap, index);
+    for (uint32_t symbol = 0; symbol < vwap->names.count; symbol++) {
+        vwap->totals[symbol].current = vwap->standings[symbol].late = (tw_open_bucket){0};
+        limit_time(&vwap->totals[symbol].newest_ns, ts_event);
+    }
+    for (uint64_t position = tw_max(kept_position, tw_kept_oldest(&vwap->kept));
+         position < vwap->kept.end; position++)
+        limit_time(&tw_kept_at(&vwap->kept, position)->ts_event, ts_event);
+}
+
 void tw_vwap_forget_time(tw_vwap *vwap) {
     tw_buckets_settle(&vwap->buckets);
     for (int64_t second = tw_vwap_first_second(vwap, vwap->longest); second <= vwap->second;
          second++)
         tw_buckets_drop(&vwap->buckets, second);
+    tw_buckets_drop_aside(&vwap->buckets);
     vwap->kept.end = vwap->kept.indexed_end = 0;
     vwap->time = (tw_timeline){.open_ns = TW_NO_TIME};
     vwap->next_session = 0;

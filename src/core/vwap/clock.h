@@ -11,6 +11,10 @@ void tw_vwap_open_session(tw_vwap *vwap, int64_t open_ns);
 /* Works out all that follows from the timeline. Call it after changing that by hand. */
 void tw_vwap_derive_time(tw_vwap *vwap);
 
+/* Undoes a leap, within the present session, from the seconds that were set aside. The trades that
+ * are then ahead, none of which was kept before `kept_position`, move to the new time. */
+void tw_vwap_turn_time_back(tw_vwap *vwap, int64_t ts_event, uint64_t kept_position);
+
 /* Forgets the time, the buckets and the kept trades, but not the symbols' sums. */
 void tw_vwap_forget_time(tw_vwap *vwap);
 

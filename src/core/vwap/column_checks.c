@@ -19,6 +19,8 @@ static tw_status check_number(tw_value value, tw_trade_column field) {
         return TW_MISSING_VALUE;
     if (value.kind != TW_VALUE_INTEGER && value.kind != TW_VALUE_UNSIGNED)
         return TW_WRONG_TYPE;
+    if (field == TW_TRADE_TIME)
+        return value.as.integer >= TW_VWAP_EARLIEST_NS ? TW_OK : TW_OUT_OF_RANGE;
     bool may_be_negative = field == TW_TRADE_PRICE && value.kind == TW_VALUE_INTEGER;
     return value.as.integer >= 0 || may_be_negative ? TW_OK : TW_OUT_OF_RANGE;
 }
@@ -31,18 +33,23 @@ static tw_status check_id(tw_value value) {
     return value.kind == TW_VALUE_INTEGER && value.as.integer < 0 ? TW_OUT_OF_RANGE : TW_OK;
 }
 
-static bool has_no_negative(const int64_t *numbers, size_t count) {
-    int64_t signs = 0;
+/* A number below `least`, which is not negative, sets the top bit of itself or of the difference.
+ */
+TW_INLINE bool has_none_below(const uint64_t *numbers, size_t count, uint64_t least) {
+    uint64_t signs = 0;
     for (size_t row = 0; row < count; row++)
-        signs |= numbers[row];
-    return signs >= 0;
+        signs |= numbers[row] | (numbers[row] - least);
+    return signs >> 63 == 0;
 }
 
 static bool is_plainly_good(const tw_column *column, tw_trade_column field, size_t count) {
     if (field == TW_TRADE_ID && (tw_column_is_absent(column) || column->kind == TW_COLUMN_UNSIGNED))
         return true;
-    return tw_column_is_plain(column, TW_COLUMN_INTEGER) &&
-           (field == TW_TRADE_PRICE || has_no_negative(column->data, count));
+    if (!tw_column_is_plain(column, TW_COLUMN_INTEGER))
+        return false;
+    if (field == TW_TRADE_TIME)
+        return has_none_below(column->data, count, TW_VWAP_EARLIEST_NS);
+    return field == TW_TRADE_PRICE || has_none_below(column->data, count, 0);
 }
 
 static tw_status check_values(tw_trade_columns *columns, tw_trade_column field) {
@@ -62,8 +69,8 @@ static tw_status open_row(tw_vwap *vwap, tw_trade_columns *columns, size_t row) 
     tw_value value = tw_column_value(&columns->fields[TW_TRADE_SYMBOL], row);
     tw_status status = value.kind == TW_VALUE_NONE ? TW_MISSING_VALUE : TW_WRONG_TYPE;
     if (value.kind == TW_VALUE_TEXT)
-        status = tw_names_open(&vwap->names, 0, (tw_name){value.as.text, value.length},
-                               &columns->symbols[row]);
+        status = tw_vwap_open_symbol(vwap, (tw_name){value.as.text, value.length},
+                                     &columns->symbols[row]);
     return status == TW_OK ? TW_OK : fail(columns, row, TW_TRADE_SYMBOL, status);
 }
 

@@ -133,7 +133,7 @@ tw_status tw_trade_columns_apply(tw_vwap *vwap, tw_trade_columns *columns, size_
                 columns->bad_row = row + index;
             }
             if (own)
-                tw_vwap_write_prices(vwap, rows.symbols[index], own + index * width);
+                tw_vwap_write_any_prices(vwap, rows.symbols[index], own + index * width);
         }
     }
     return first_failure;

@@ -19,8 +19,10 @@ typedef struct tw_trade_columns {
     tw_column fields[TW_TRADE_COLUMNS];
     const uint8_t *venues;      /* null if all are `venue` */
     const uint8_t *is_excluded; /* null if none is */
-    const uint8_t *actions; /* tw_action; with these, a row that lacks values is refused alone */
-    uint32_t *symbols;      /* filled by the check */
+    /* tw_action, perhaps with TW_VWAP_RESENT. With these, a row with a bad value is refused alone.
+     */
+    const uint8_t *actions;
+    uint32_t *symbols; /* filled by the check */
     size_t row_count;
     uint8_t venue;
 

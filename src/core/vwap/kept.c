@@ -6,11 +6,49 @@ _Static_assert(TW_VWAP_MAX_KEPT_TRADES <= LINK_MASK, "a link must reach across t
 _Static_assert(TW_VWAP_MAX_SYMBOLS <= 1 << 24, "a symbol and a venue share 32 bits");
 _Static_assert(sizeof(tw_kept_trade) == 40, "docs/vwap.md states this size");
 
-void tw_kept_lay_out(tw_kept *kept, tw_layout *layout, uint64_t capacity, uint64_t seed) {
-    uint64_t places = tw_power_of_two(capacity);
-    *kept = (tw_kept){.mask = places - 1, .capacity = capacity, .salt = tw_hash_salt(seed, 2)};
+enum {
+    FIRST_PLACES = 1 << 16,
+    GROWTH = 4
+};
+
+static void lay_out_ring(tw_kept *kept, tw_layout *layout, uint64_t count) {
+    uint64_t places = tw_power_of_two(tw_min(count, kept->capacity));
+    kept->mask = places - 1;
     kept->ring = tw_layout_take(layout, places, sizeof *kept->ring);
     kept->slots = tw_layout_take(layout, places, sizeof *kept->slots);
+}
+
+void tw_kept_lay_out(tw_kept *kept, tw_layout *layout, uint64_t capacity, tw_allocator allocator,
+                     uint64_t seed) {
+    *kept = (tw_kept){.capacity = capacity, .salt = tw_hash_salt(seed, 2), .allocator = allocator};
+    lay_out_ring(kept, layout, FIRST_PLACES);
+}
+
+void tw_kept_destroy(tw_kept *kept) {
+    tw_release(&kept->allocator, kept->grown);
+}
+
+bool tw_kept_reserve(tw_kept *kept, uint64_t count) {
+    if (tw_min(count, kept->capacity) <= kept->mask + 1)
+        return true;
+    tw_kept larger = *kept;
+    tw_layout layout = {0};
+    lay_out_ring(&larger, &layout, count);
+    if (!(larger.grown = tw_allocate(&kept->allocator, layout.used)))
+        return false;
+    lay_out_ring(&larger, &(tw_layout){.base = larger.grown}, count);
+    memcpy(larger.ring, kept->ring, kept->end * sizeof *kept->ring);
+    memset(larger.slots, 0, (larger.mask + 1) * sizeof *larger.slots);
+    larger.indexed_end = 0;
+    tw_kept_destroy(kept);
+    *kept = larger;
+    return true;
+}
+
+void tw_kept_end_run(tw_kept *kept) {
+    if (TW_UNLIKELY(kept->end == kept->mask + 1))
+        tw_kept_reserve(kept, kept->end * GROWTH);
+    tw_kept_index(kept);
 }
 
 /* The longest link leads out of any ring. */
@@ -22,7 +60,7 @@ TW_INLINE void set_link(tw_kept_trade *trade, uint64_t step) {
  * links only go back, and every trade is compared in full. */
 void tw_kept_index(tw_kept *kept) {
     const tw_kept table = *kept;
-    uint64_t position = tw_max(table.indexed_end, table.end - tw_kept_count(&table));
+    uint64_t position = tw_max(table.indexed_end, tw_kept_oldest(&table));
     for (; position < table.end; position++) {
         tw_kept_trade *trade = tw_kept_at(&table, position);
         uint32_t *slot = tw_kept_slot(&table, trade->owner, trade->id);
@@ -36,7 +74,7 @@ void tw_kept_index(tw_kept *kept) {
  * links to that. Cancelled trades are cut out on the way, so reusing an id never gets slower. */
 static uint64_t follow(tw_kept *kept, tw_kept_trade *previous, uint64_t position, uint64_t step,
                        uint32_t owner, uint64_t id) {
-    uint64_t oldest = kept->end - tw_kept_count(kept);
+    uint64_t oldest = tw_kept_oldest(kept);
     while (step != 0 && step <= position - oldest) {
         tw_kept_trade *trade = tw_kept_at(kept, position -= step);
         step = trade->link;
@@ -54,6 +92,19 @@ uint64_t tw_kept_find(tw_kept *kept, uint32_t owner, uint64_t id) {
     tw_kept_index(kept);
     return follow(kept, NULL, kept->end, (uint32_t)kept->end - *tw_kept_slot(kept, owner, id),
                   owner, id);
+}
+
+static uint64_t step_back(const tw_kept *kept, uint64_t position, uint64_t step) {
+    return step != 0 && step <= position - tw_kept_oldest(kept) ? position - step : TW_NO_POSITION;
+}
+
+uint64_t tw_kept_chain_start(tw_kept *kept, uint32_t owner, uint64_t id) {
+    tw_kept_index(kept);
+    return step_back(kept, kept->end, (uint32_t)kept->end - *tw_kept_slot(kept, owner, id));
+}
+
+uint64_t tw_kept_chain_next(const tw_kept *kept, uint64_t position) {
+    return step_back(kept, position, tw_kept_at(kept, position)->link);
 }
 
 uint64_t tw_kept_find_older(tw_kept *kept, uint64_t position) {

@@ -1,10 +1,12 @@
 #include "vwap/posting.h"
 
+#include "vwap/gaps.h"
+
 /* A symbol remembers two buckets, so that a venue that lags another does not open one a trade. */
 static tw_second_bucket *bucket_for(tw_vwap *vwap, uint32_t symbol, int64_t second) {
     tw_symbol_total *total = &vwap->totals[symbol];
-    tw_open_bucket *open =
-        second + 1 >= total->current.end_second ? &total->current : &vwap->standings[symbol].late;
+    bool is_current = second + 1 >= total->current.end_second && !total->has_open_gap;
+    tw_open_bucket *open = is_current ? &total->current : &vwap->standings[symbol].late;
     if (open->end_second != second + 1) {
         tw_second_bucket *bucket = tw_buckets_open(&vwap->buckets, second, symbol);
         if (!bucket)
@@ -19,13 +21,19 @@ tw_status tw_vwap_post(tw_vwap *vwap, uint32_t symbol, int64_t ts_event, int64_t
     tw_symbol_total *total = &vwap->totals[symbol];
     int64_t second = ts_event / TW_SECOND_NS;
     bool is_in_a_window = second >= tw_vwap_first_second(vwap, vwap->longest);
-    if (!is_in_a_window && !is_in_session)
+    const tw_leap *leap = &vwap->time.leap;
+    bool may_come_back =
+        !is_in_a_window && leap->can_be_undone &&
+        second > leap->from_ns / TW_SECOND_NS - vwap->windows[vwap->longest].seconds;
+    if (!is_in_a_window && !may_come_back && !is_in_session)
         return TW_OK;
     if (size > 0 && !tw_volume_fits(total, size))
         return TW_OUT_OF_RANGE;
     tw_sums sums = tw_sums_of(price, size);
-    if (is_in_a_window) {
-        tw_second_bucket *bucket = bucket_for(vwap, symbol, second);
+    if (is_in_a_window || may_come_back) {
+        tw_second_bucket *bucket = is_in_a_window
+                                       ? bucket_for(vwap, symbol, second)
+                                       : tw_buckets_open_aside(&vwap->buckets, second, symbol);
         if (!bucket)
             return TW_NO_MEMORY;
         tw_sums_add(&bucket->sums, sums);
@@ -48,7 +56,9 @@ tw_status tw_vwap_post(tw_vwap *vwap, uint32_t symbol, int64_t ts_event, int64_t
 
 void tw_vwap_doubt(tw_vwap *vwap, uint32_t symbol) {
     tw_timeline *time = &vwap->time;
-    tw_doubt_until(&vwap->standings[symbol].doubt_end, time->now_ns);
+    tw_doubt_until(&vwap->standings[symbol].gaps.doubt_end, time->now_ns);
+    if (time->footing == TW_FOOTING_NONE)
+        tw_vwap_open_symbol_gap(vwap, symbol);
     if (time->footing == TW_FOOTING_SUSPECT && time->suspect.symbol == symbol)
         time->is_suspect_doubted = true;
 }

@@ -9,6 +9,11 @@ enum {
     TW_TRADES_AHEAD = 12
 };
 
+/* Added to the action of a row that has TW_FLAG(RESENT). */
+enum {
+    TW_VWAP_RESENT = 0x80
+};
+
 /* Changes every figure that holds this time, which must not be ahead of the clock. A negative size
  * takes a trade back. If it fails, it changes nothing. */
 tw_status tw_vwap_post(tw_vwap *vwap, uint32_t symbol, int64_t ts_event, int64_t price,
@@ -32,6 +37,8 @@ TW_INLINE bool tw_vwap_add_usual(tw_vwap *vwap, const tw_vwap_trade *trade) {
                     !tw_volume_fits(total, trade->size) || trade->is_excluded))
         return false;
     if (total->current.end_second != vwap->second + 1) {
+        if (TW_UNLIKELY(total->has_open_gap))
+            return false;
         tw_second_bucket *bucket = tw_buckets_open(&vwap->buckets, vwap->second, trade->symbol);
         if (TW_UNLIKELY(!bucket))
             return false;
@@ -60,7 +67,8 @@ TW_INLINE tw_status tw_vwap_add_inline(tw_vwap *vwap, const tw_vwap_trade *trade
 
 TW_COLD tw_status tw_vwap_apply_unusual(tw_vwap *vwap, uint8_t action, tw_vwap_trade trade);
 
-/* A decoded row of an open symbol. Its action is a tw_action, and any value may be TW_NULL. */
+/* A decoded row of an open symbol. Its action is a tw_action, perhaps with TW_VWAP_RESENT, and any
+ * value may be TW_NULL. */
 TW_INLINE tw_status tw_vwap_apply_inline(tw_vwap *vwap, uint8_t action,
                                          const tw_vwap_trade *trade) {
     if (TW_UNLIKELY(action != TW_ACTION_NEW || trade->price == TW_NULL || trade->size < 0))

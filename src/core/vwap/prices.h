@@ -20,4 +20,16 @@ TW_INLINE double *tw_vwap_write_prices(const tw_vwap *vwap, uint32_t symbol, dou
     return prices;
 }
 
+/* The sums that a reader is shown, for a window or for TW_VWAP_SINCE_OPEN. */
+tw_sums tw_vwap_shown_sums(const tw_vwap *vwap, uint32_t symbol, uint32_t window);
+
+/* The same as tw_vwap_write_prices, after a trade that may not have been usual. */
+TW_INLINE double *tw_vwap_write_any_prices(const tw_vwap *vwap, uint32_t symbol, double *prices) {
+    if (TW_LIKELY(vwap->time.footing != TW_FOOTING_SUSPECT))
+        return tw_vwap_write_prices(vwap, symbol, prices);
+    for (uint32_t window = TW_VWAP_SINCE_OPEN; window != vwap->window_count; window++)
+        *prices++ = tw_sums_price(tw_vwap_shown_sums(vwap, symbol, window));
+    return prices;
+}
+
 #endif

@@ -1,43 +1,43 @@
 /* The figures, whether they are complete, and their digest. Nothing here depends on being read. */
-#include "vwap/state.h"
+#include "vwap/disputes.h"
+#include "vwap/gaps.h"
+#include "vwap/prices.h"
 
-tw_status tw_vwap_mark_gap(tw_vwap *vwap, uint32_t symbol, int64_t start_ns, int64_t end_ns) {
-    if (end_ns < 0 || end_ns < start_ns || (symbol != TW_NO_SYMBOL && symbol >= vwap->names.count))
-        return TW_INVALID_ARGUMENT;
-    /* Every figure runs up to the present, so only the gap's end decides which it touches. */
-    tw_doubt_until(symbol == TW_NO_SYMBOL ? &vwap->doubt_end : &vwap->standings[symbol].doubt_end,
-                   end_ns);
-    return TW_OK;
+/* If the suspect's time is right, every window should have rolled, and perhaps a session begun. */
+static bool is_touched_by_suspect(const tw_vwap *vwap, uint32_t window) {
+    return vwap->time.footing == TW_FOOTING_SUSPECT &&
+           (window != TW_VWAP_SINCE_OPEN || tw_vwap_session_starts_by(vwap, vwap->time.claimed_ns));
 }
 
-/* The suspect may belong to another second and, if one is due by then, to another session. */
-static bool holds_suspect(const tw_vwap *vwap, uint32_t symbol, uint32_t window) {
-    const tw_timeline *time = &vwap->time;
-    if (time->footing != TW_FOOTING_SUSPECT || time->suspect.symbol != symbol)
-        return false;
-    return window != TW_VWAP_SINCE_OPEN ||
-           (vwap->next_session < vwap->session_start_count &&
-            vwap->session_starts[vwap->next_session] <= time->claimed_ns);
+static bool is_symbol_complete(const tw_vwap *vwap, uint32_t symbol, uint32_t window) {
+    const tw_standing *standing = &vwap->standings[symbol];
+    return !vwap->totals[symbol].has_open_gap &&
+           !tw_vwap_gaps_touch(vwap, &standing->gaps, window) &&
+           (window == TW_VWAP_SINCE_OPEN ||
+            standing->window_doubt_end <= tw_vwap_figure_start(vwap, window));
 }
 
 static bool is_complete(const tw_vwap *vwap, uint32_t symbol, uint32_t window) {
-    bool is_rolling = window != TW_VWAP_SINCE_OPEN;
-    int64_t from_ns =
-        is_rolling ? tw_vwap_first_second(vwap, window) * TW_SECOND_NS : vwap->time.open_ns;
-    uint64_t doubt_end = tw_max(vwap->doubt_end, vwap->time.join_doubt_end);
-    if (symbol != TW_NO_SYMBOL) {
-        const tw_standing *standing = &vwap->standings[symbol];
-        doubt_end = tw_max(doubt_end, standing->doubt_end);
-        doubt_end = tw_max(doubt_end, is_rolling ? standing->window_doubt_end : 0);
-    }
-    return doubt_end <= (uint64_t)tw_later(from_ns, 0) && !holds_suspect(vwap, symbol, window);
+    return !vwap->open_gap_count && !tw_vwap_gaps_touch(vwap, &vwap->gaps, window) &&
+           vwap->time.join_doubt_end <= tw_vwap_figure_start(vwap, window) &&
+           !is_touched_by_suspect(vwap, window) && !tw_vwap_is_disputed(vwap, symbol, window) &&
+           (symbol == TW_NO_SYMBOL || is_symbol_complete(vwap, symbol, window));
+}
+
+tw_sums tw_vwap_shown_sums(const tw_vwap *vwap, uint32_t symbol, uint32_t window) {
+    const tw_vwap_trade *suspect = &vwap->time.suspect;
+    if (TW_UNLIKELY(tw_vwap_suspect_opens_session(vwap)))
+        return suspect->symbol == symbol && !suspect->is_excluded
+                   ? tw_sums_of(suspect->price, suspect->size)
+                   : (tw_sums){0};
+    if (symbol == TW_NO_SYMBOL)
+        return (tw_sums){0};
+    return window == TW_VWAP_SINCE_OPEN ? vwap->totals[symbol].sums
+                                        : tw_vwap_window_sums(vwap, symbol, window);
 }
 
 static tw_vwap_figure figure_of(const tw_vwap *vwap, uint32_t symbol, uint32_t window) {
-    tw_sums sums = {0};
-    if (symbol != TW_NO_SYMBOL)
-        sums = window == TW_VWAP_SINCE_OPEN ? vwap->totals[symbol].sums
-                                            : tw_vwap_window_sums(vwap, symbol, window);
+    tw_sums sums = tw_vwap_shown_sums(vwap, symbol, window);
     return (tw_vwap_figure){sums.notional_low, (int64_t)sums.notional_high, (int64_t)sums.volume,
                             is_complete(vwap, symbol, window)};
 }

@@ -1,4 +1,6 @@
 /* The saved form: a heading, the symbols, the timeline, the buckets, the kept trades, a checksum.
+ * Version 1 lacks what version 2 added to the symbols, the timeline and the buckets, and still
+ * restores.
  *
  * Numbers are little-endian. What has a fixed layout is described once, by a function that moves it
  * in whichever direction its stream runs. */
@@ -7,7 +9,8 @@
 #define MAGIC UINT64_C(0x0050415756575400) /* "\0TWVWAP\0" */
 
 enum {
-    VERSION = 1,
+    VERSION = 2,
+    KEPT_TRADE_BYTES = 37,
     EXCLUDED_BIT = 1,
     CANCELLED_BIT = 2
 };
@@ -17,7 +20,8 @@ typedef struct stream {
     const uint8_t *source;
     uint8_t *target;
     size_t at, length;
-    bool is_damaged;
+    uint32_t version;
+    bool is_damaged, lacks_memory;
 } stream;
 
 TW_INLINE void move_bytes(stream *bytes, void *value, size_t size) {
@@ -59,13 +63,14 @@ static uint64_t hash_settings(const tw_vwap *vwap) {
 /* Returns whether the settings are the same. */
 static bool move_heading(stream *bytes, const tw_vwap *vwap) {
     uint64_t magic = MAGIC, own_settings = hash_settings(vwap), settings = own_settings;
-    uint32_t version = VERSION, max_symbols = vwap->names.capacity;
+    uint32_t max_symbols = vwap->max_symbols;
+    bytes->version = VERSION;
     MOVE(bytes, magic);
-    MOVE(bytes, version);
+    MOVE(bytes, bytes->version);
     MOVE(bytes, max_symbols);
     MOVE(bytes, settings);
-    require(bytes, magic == MAGIC && version == VERSION);
-    return settings == own_settings && max_symbols == vwap->names.capacity;
+    require(bytes, magic == MAGIC && bytes->version >= 1 && bytes->version <= VERSION);
+    return settings == own_settings && max_symbols == vwap->max_symbols;
 }
 
 static void move_name(stream *bytes, tw_vwap *vwap, uint32_t symbol) {
@@ -79,9 +84,28 @@ static void move_name(stream *bytes, tw_vwap *vwap, uint32_t symbol) {
         memcpy(text, name.text, length);
     move_bytes(bytes, text, length);
     uint32_t opened = symbol;
-    if (bytes->source)
-        require(bytes, tw_vwap_open_symbol(vwap, (tw_name){text, length}, &opened) == TW_OK);
-    require(bytes, opened == symbol);
+    tw_status status =
+        bytes->source ? tw_vwap_open_symbol(vwap, (tw_name){text, length}, &opened) : TW_OK;
+    bytes->lacks_memory = status == TW_NO_MEMORY;
+    require(bytes, status == TW_OK && opened == symbol);
+}
+
+static void move_gap_ahead(stream *bytes, tw_vwap_gaps *gaps) {
+    MOVE(bytes, gaps->ahead_start_ns);
+    MOVE(bytes, gaps->ahead_end);
+    require(bytes, gaps->ahead_start_ns >= 0);
+}
+
+/* Version 1 does not say which trades were amended, so any of them may have been. */
+static void move_standing(stream *bytes, tw_vwap *vwap, uint32_t symbol) {
+    tw_symbol_total *total = &vwap->totals[symbol];
+    if (bytes->version == 1) {
+        vwap->standings[symbol].amended_ns = total->newest_ns;
+        return;
+    }
+    move_gap_ahead(bytes, &vwap->standings[symbol].gaps);
+    MOVE(bytes, vwap->standings[symbol].amended_ns);
+    total->has_open_gap = move_code(bytes, total->has_open_gap, 1);
 }
 
 static void move_symbols(stream *bytes, tw_vwap *vwap) {
@@ -94,10 +118,11 @@ static void move_symbols(stream *bytes, tw_vwap *vwap) {
         MOVE(bytes, vwap->totals[symbol].sums);
         MOVE(bytes, vwap->totals[symbol].newest_ns);
         MOVE(bytes, vwap->totals[symbol].carried_volume);
-        MOVE(bytes, vwap->standings[symbol].doubt_end);
+        MOVE(bytes, vwap->standings[symbol].gaps.doubt_end);
         MOVE(bytes, vwap->standings[symbol].window_doubt_end);
         for (uint32_t index = 0; index < vwap->window_count; index++)
             MOVE(bytes, vwap->windows[index].expired[symbol]);
+        move_standing(bytes, vwap, symbol);
     }
 }
 
@@ -114,6 +139,51 @@ static void move_trade(stream *bytes, const tw_vwap *vwap, tw_vwap_trade *trade)
                        trade->ts_event <= vwap->time.now_ns);
 }
 
+static void move_disputes(stream *bytes, tw_vwap *vwap) {
+    tw_leap *leap = &vwap->time.leap;
+    tw_straggler *straggler = &vwap->time.straggler;
+    MOVE(bytes, leap->from_ns);
+    MOVE(bytes, leap->to_ns);
+    MOVE(bytes, leap->symbol);
+    MOVE(bytes, leap->reached_ns);
+    MOVE(bytes, leap->kept_position);
+    MOVE(bytes, leap->older_trades);
+    leap->is_disputed = move_code(bytes, leap->is_disputed, 1);
+    leap->can_be_undone = move_code(bytes, leap->can_be_undone, 1);
+    require(bytes, leap->from_ns >= 0 && leap->from_ns <= leap->reached_ns &&
+                       leap->reached_ns <= leap->to_ns && leap->to_ns <= vwap->time.now_ns);
+    require(bytes,
+            !leap->to_ns || leap->symbol == TW_NO_SYMBOL || leap->symbol < vwap->names.count);
+    MOVE(bytes, vwap->time.undone_ns);
+    MOVE(bytes, vwap->time.undone_symbol);
+    require(bytes, !vwap->time.undone_ns || vwap->time.undone_symbol < vwap->names.count);
+    MOVE(bytes, straggler->trade);
+    MOVE(bytes, straggler->arrival_ns);
+    MOVE(bytes, straggler->symbol);
+    straggler->is_before_open = move_code(bytes, straggler->is_before_open, 1);
+    require(bytes, !straggler->trade || straggler->symbol < vwap->names.count);
+    MOVE(bytes, vwap->time.last_late_trade);
+}
+
+static void move_open_gaps(stream *bytes, tw_vwap *vwap) {
+    vwap->open_gap_count = 0;
+    for (size_t venue = 0; venue < TW_COUNT_OF(vwap->has_open_gap); venue++) {
+        vwap->has_open_gap[venue] = move_code(bytes, vwap->has_open_gap[venue], 1);
+        vwap->open_gap_count += vwap->has_open_gap[venue];
+    }
+}
+
+/* The count of kept trades is checked against the bytes that remain before memory is asked for. */
+static void move_kept_end(stream *bytes, tw_kept *kept) {
+    uint64_t end = kept->end;
+    MOVE(bytes, end);
+    if (!bytes->source || !require(bytes, tw_min(end, kept->capacity) <=
+                                              (bytes->length - bytes->at) / KEPT_TRADE_BYTES))
+        return;
+    bytes->lacks_memory = !tw_kept_reserve(kept, tw_min(end, kept->capacity) + 1);
+    kept->end = require(bytes, !bytes->lacks_memory) ? end : 0;
+}
+
 static void move_timeline(stream *bytes, tw_vwap *vwap) {
     tw_timeline *time = &vwap->time;
     time->footing = (tw_footing)move_code(bytes, time->footing, TW_FOOTING_SUSPECT);
@@ -121,9 +191,15 @@ static void move_timeline(stream *bytes, tw_vwap *vwap) {
     MOVE(bytes, time->open_ns);
     MOVE(bytes, time->open_position);
     MOVE(bytes, time->join_doubt_end);
-    MOVE(bytes, vwap->doubt_end);
-    MOVE(bytes, vwap->kept.end);
-    MOVE(bytes, vwap->counters);
+    MOVE(bytes, vwap->gaps.doubt_end);
+    move_kept_end(bytes, &vwap->kept);
+    move_bytes(bytes, &vwap->counters, offsetof(tw_vwap_counters, repeats));
+    if (bytes->version > 1) {
+        MOVE(bytes, vwap->counters.repeats);
+        move_gap_ahead(bytes, &vwap->gaps);
+        move_open_gaps(bytes, vwap);
+        move_disputes(bytes, vwap);
+    }
     require(bytes,
             time->now_ns >= 0 && time->open_ns <= time->now_ns && vwap->kept.end <= INT64_MAX);
     if (time->footing == TW_FOOTING_NONE)
@@ -145,7 +221,10 @@ static void move_kept(stream *bytes, tw_vwap *vwap) {
     tw_kept *kept = &vwap->kept;
     uint64_t position = kept->end - tw_kept_count(kept);
     for (; position < kept->end && !bytes->is_damaged; position++) {
-        tw_kept_trade trade = *tw_kept_at(kept, position);
+        /* A trade for which the ring could not grow is saved as one that no id will find. */
+        tw_kept_trade trade = {.is_cancelled = true};
+        if (!bytes->source && position >= tw_kept_oldest(kept))
+            trade = *tw_kept_at(kept, position);
         MOVE(bytes, trade.ts_event);
         MOVE(bytes, trade.price);
         MOVE(bytes, trade.size);
@@ -164,25 +243,29 @@ static void move_kept(stream *bytes, tw_vwap *vwap) {
     }
 }
 
-/* Each second's buckets end with TW_NO_SYMBOL. */
-static void save_second(stream *bytes, const tw_vwap *vwap, int64_t second) {
+/* Each list of buckets ends with TW_NO_SYMBOL. A bucket that is set aside also has its second. */
+static void save_buckets(stream *bytes, const tw_block_list *list, bool is_aside) {
     uint32_t end = TW_NO_SYMBOL;
-    for (tw_bucket_block *block = tw_buckets_of(&vwap->buckets, second)->first; block;
-         block = block->next)
+    for (tw_bucket_block *block = list->first; block; block = block->next)
         for (uint32_t index = 0; index < block->count; index++) {
             MOVE(bytes, block->buckets[index].symbol);
+            if (is_aside)
+                MOVE(bytes, block->second);
             MOVE(bytes, block->buckets[index].sums);
         }
     MOVE(bytes, end);
 }
 
-static tw_status restore_second(stream *bytes, tw_vwap *vwap, int64_t second) {
+static tw_status restore_buckets(stream *bytes, tw_vwap *vwap, int64_t second, bool is_aside) {
     for (;;) {
         uint32_t symbol = 0;
         MOVE(bytes, symbol);
         if (symbol == TW_NO_SYMBOL || !require(bytes, symbol < vwap->names.count))
             return TW_OK;
-        tw_second_bucket *bucket = tw_buckets_open(&vwap->buckets, second, symbol);
+        if (is_aside)
+            MOVE(bytes, second);
+        tw_second_bucket *bucket = is_aside ? tw_buckets_open_aside(&vwap->buckets, second, symbol)
+                                            : tw_buckets_open(&vwap->buckets, second, symbol);
         if (!bucket)
             return TW_NO_MEMORY;
         MOVE(bytes, bucket->sums);
@@ -195,7 +278,8 @@ static size_t save_body(stream bytes, tw_vwap *vwap) {
     move_timeline(&bytes, vwap);
     for (int64_t second = tw_vwap_first_second(vwap, vwap->longest); second <= vwap->second;
          second++)
-        save_second(&bytes, vwap, second);
+        save_buckets(&bytes, tw_buckets_of(&vwap->buckets, second), false);
+    save_buckets(&bytes, &vwap->buckets.aside, true);
     move_kept(&bytes, vwap);
     return bytes.at;
 }
@@ -214,12 +298,14 @@ static tw_status restore_body(stream *bytes, tw_vwap *vwap) {
     move_symbols(bytes, vwap);
     move_timeline(bytes, vwap);
     if (bytes->is_damaged)
-        return TW_DAMAGED;
+        return bytes->lacks_memory ? TW_NO_MEMORY : TW_DAMAGED;
     tw_vwap_derive_time(vwap);
     for (int64_t second = tw_vwap_first_second(vwap, vwap->longest); second <= vwap->second;
          second++)
-        if (restore_second(bytes, vwap, second) != TW_OK)
+        if (restore_buckets(bytes, vwap, second, false) != TW_OK)
             return TW_NO_MEMORY;
+    if (bytes->version > 1 && restore_buckets(bytes, vwap, 0, true) != TW_OK)
+        return TW_NO_MEMORY;
     move_kept(bytes, vwap);
     if (!require(bytes, bytes->at == bytes->length))
         return TW_DAMAGED;

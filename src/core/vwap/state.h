@@ -22,12 +22,23 @@ typedef struct tw_symbol_total {
     int64_t newest_ns;
     uint64_t carried_volume; /* from before the open: no window holds more of that */
     tw_open_bucket current;
+    bool has_open_gap; /* while it is set, `current` is none */
 } tw_symbol_total;
 
-/* A doubt is the first nanosecond after everything that may be wrong or missing; 0 is none. */
+/* The gaps of one symbol, or of all. An end is the first nanosecond after everything that may be
+ * wrong or missing; 0 is none. */
+typedef struct tw_vwap_gaps {
+    uint64_t doubt_end;
+    int64_t ahead_start_ns; /* of a gap that had not begun when it was marked */
+    uint64_t ahead_end;
+} tw_vwap_gaps;
+
+/* The rest of a symbol. */
 typedef struct tw_standing {
     tw_open_bucket late;
-    uint64_t doubt_end, window_doubt_end; /* the second concerns only the windows */
+    tw_vwap_gaps gaps;
+    uint64_t window_doubt_end; /* of a doubt that concerns only the windows */
+    int64_t amended_ns;        /* the time of its latest trade that was cancelled or corrected */
 } tw_standing;
 
 typedef struct tw_window {
@@ -43,6 +54,28 @@ typedef enum tw_footing {
     TW_FOOTING_SUSPECT /* firm, but the latest trade claims a time far ahead */
 } tw_footing;
 
+enum {
+    TW_ANY_VENUE = 256
+};
+
+/* disputes.h describes these two. All zeros is none. */
+typedef struct tw_leap {
+    int64_t from_ns, to_ns;
+    int64_t reached_ns;     /* how far the other trades and the caller's time have come */
+    uint64_t kept_position; /* of the first trade kept since */
+    uint32_t symbol;        /* TW_NO_SYMBOL if its trade is in no sum */
+    uint8_t older_trades;   /* trades since, which neither bore it out nor refuted it */
+    bool is_disputed;
+    bool can_be_undone; /* the seconds that it pushed out of the windows are set aside */
+} tw_leap;
+
+typedef struct tw_straggler {
+    uint64_t trade; /* its number, as `counters.trades` counts */
+    int64_t arrival_ns;
+    uint32_t symbol;
+    bool is_before_open;
+} tw_straggler;
+
 typedef struct tw_timeline {
     tw_footing footing;
     int64_t now_ns;
@@ -55,6 +88,11 @@ typedef struct tw_timeline {
     int64_t claimed_ns;
     bool is_suspect_in_session;
     bool is_suspect_doubted; /* a doubt that may be about it must follow it to its time */
+    tw_leap leap;
+    int64_t undone_ns; /* the time and symbol of the last leap that was undone, if it lies ahead */
+    uint32_t undone_symbol;
+    tw_straggler straggler;
+    uint64_t last_late_trade;
 } tw_timeline;
 
 struct tw_vwap {
@@ -70,7 +108,12 @@ struct tw_vwap {
     tw_timeline time;
 
     tw_standing *standings;
-    uint64_t doubt_end; /* of every symbol */
+    void *grown_symbols; /* the symbols' tables, once they have outgrown the caller's memory */
+    struct tw_name_text *name_texts;
+    uint32_t max_symbols;
+    tw_vwap_gaps gaps; /* of every symbol */
+    uint32_t open_gap_count;
+    bool has_open_gap[TW_ANY_VENUE + 1];
     tw_window windows[TW_VWAP_MAX_WINDOWS];
     uint32_t window_count, longest;
     uint32_t excluded_conditions;
@@ -82,6 +125,30 @@ struct tw_vwap {
 
 TW_INLINE int64_t tw_vwap_first_second(const tw_vwap *vwap, uint32_t window) {
     return vwap->second - vwap->windows[window].seconds + 1;
+}
+
+/* The earliest time in the figure of a window, or of TW_VWAP_SINCE_OPEN. */
+TW_INLINE uint64_t tw_vwap_figure_start(const tw_vwap *vwap, uint32_t window) {
+    int64_t start_ns = window == TW_VWAP_SINCE_OPEN
+                           ? vwap->time.open_ns
+                           : tw_vwap_first_second(vwap, window) * TW_SECOND_NS;
+    return (uint64_t)tw_later(start_ns, 0);
+}
+
+/* Whether a scheduled session starts after the present, and no later than this time. */
+TW_INLINE bool tw_vwap_session_starts_by(const tw_vwap *vwap, int64_t time_ns) {
+    return vwap->next_session < vwap->session_start_count &&
+           vwap->session_starts[vwap->next_session] <= time_ns;
+}
+
+/* Whether the suspect may well be the first trade of a session, after a night, a weekend or a
+ * holiday. The figures are then read as that session's, although nothing has been undone yet. */
+TW_INLINE bool tw_vwap_suspect_opens_session(const tw_vwap *vwap) {
+    const int64_t longest_closure_ns = 14 * 86400 * TW_SECOND_NS;
+    const tw_timeline *time = &vwap->time;
+    return time->footing == TW_FOOTING_SUSPECT &&
+           time->claimed_ns - time->now_ns <= longest_closure_ns &&
+           tw_vwap_session_starts_by(vwap, time->claimed_ns);
 }
 
 /* A negative size, read as unsigned, never fits. */

@@ -29,3 +29,4 @@ class VwapStats:
     ambiguous_corrections: int
     kept_trades: int
     bucket_bytes: int
+    repeats: int

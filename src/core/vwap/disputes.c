@@ -1,0 +1,174 @@
+#include "vwap/disputes.h"
+
+#include "vwap/clock.h"
+
+/* Venues and channels disagree about the time by less than this. */
+#define SKEW_NS (2 * TW_SECOND_NS)
+
+/* A feed or a clock may honestly be this far behind another. */
+#define LIKELY_LAG_NS (60 * TW_SECOND_NS)
+
+/* After this many trades from before a leap, the input is not in time order, and proves nothing. */
+enum {
+    MOST_OLDER_TRADES = 32
+};
+
+static void doubt_symbol(tw_vwap *vwap, uint32_t symbol, bool doubts_session, int64_t until_ns) {
+    tw_standing *standing = &vwap->standings[symbol];
+    tw_doubt_until(doubts_session ? &standing->gaps.doubt_end : &standing->window_doubt_end,
+                   until_ns);
+}
+
+static void end_leap(tw_vwap *vwap) {
+    tw_buckets_drop_aside(&vwap->buckets);
+    vwap->time.leap = (tw_leap){0};
+}
+
+static void give_up_undoing(tw_vwap *vwap) {
+    tw_buckets_drop_aside(&vwap->buckets);
+    vwap->time.leap.can_be_undone = false;
+}
+
+static bool is_confirmed_by(const tw_leap *leap, int64_t ts_event) {
+    return ts_event >= leap->to_ns - (leap->is_disputed ? 0 : SKEW_NS);
+}
+
+void tw_vwap_confirm_leap(tw_vwap *vwap, int64_t ts_event) {
+    tw_leap *leap = &vwap->time.leap;
+    if (is_confirmed_by(leap, ts_event))
+        end_leap(vwap);
+    else
+        leap->reached_ns = tw_later(leap->reached_ns, ts_event);
+}
+
+/* The trade of a leap that was undone may belong to the time that it claimed after all. */
+static void doubt_undone_leap(tw_vwap *vwap) {
+    tw_timeline *time = &vwap->time;
+    if (time->undone_ns > time->now_ns)
+        doubt_symbol(vwap, time->undone_symbol, false, time->undone_ns);
+    time->undone_ns = 0;
+}
+
+static void refute_leap(tw_vwap *vwap) {
+    tw_timeline *time = &vwap->time;
+    const tw_leap leap = time->leap;
+    bool is_in_session = leap.reached_ns >= time->open_ns;
+    vwap->counters.wild_times++;
+    if (is_in_session) {
+        tw_vwap_turn_time_back(vwap, leap.reached_ns, leap.kept_position);
+        end_leap(vwap);
+    } else {
+        give_up_undoing(vwap);
+    }
+    if (leap.symbol == TW_NO_SYMBOL)
+        return;
+    bool started_session = !is_in_session || (leap.from_ns && leap.from_ns < time->open_ns);
+    doubt_symbol(vwap, leap.symbol, started_session, time->now_ns);
+    doubt_undone_leap(vwap);
+    time->undone_ns = leap.to_ns;
+    time->undone_symbol = leap.symbol;
+    if (leap.to_ns - time->now_ns <= LIKELY_LAG_NS)
+        doubt_undone_leap(vwap);
+}
+
+/* One trade from within the leap may only be late. A second that carries on from it refutes it. */
+static void weigh_against_leap(tw_vwap *vwap, int64_t ts_event) {
+    tw_leap *leap = &vwap->time.leap;
+    if (ts_event >= leap->from_ns) {
+        bool carries_on = leap->is_disputed && ts_event + SKEW_NS >= leap->reached_ns;
+        leap->is_disputed = true;
+        if (carries_on && leap->can_be_undone &&
+            tw_later(leap->reached_ns, ts_event) < leap->to_ns - SKEW_NS) {
+            refute_leap(vwap);
+            return;
+        }
+    }
+    if (!leap->can_be_undone || ++leap->older_trades < MOST_OLDER_TRADES)
+        return;
+    if (leap->is_disputed)
+        give_up_undoing(vwap);
+    else
+        end_leap(vwap);
+}
+
+/* A caller may keep its clock a little behind the trades on purpose. */
+void tw_vwap_note_trusted_time(tw_vwap *vwap, int64_t ts_event) {
+    const tw_leap *leap = &vwap->time.leap;
+    if (ts_event > leap->reached_ns && ts_event < leap->to_ns - LIKELY_LAG_NS)
+        weigh_against_leap(vwap, ts_event);
+    tw_vwap_confirm_leap(vwap, ts_event);
+}
+
+static void begin_leap(tw_vwap *vwap, const tw_vwap_trade *trade, int64_t to_ns) {
+    tw_timeline *time = &vwap->time;
+    time->leap = (tw_leap){.from_ns = time->now_ns,
+                           .to_ns = to_ns,
+                           .reached_ns = time->now_ns,
+                           .kept_position = vwap->kept.end,
+                           .symbol = trade->is_excluded ? TW_NO_SYMBOL : trade->symbol,
+                           .can_be_undone = true};
+}
+
+/* The suspect is already kept, if it has an id. */
+void tw_vwap_note_cleared_suspect(tw_vwap *vwap, int64_t witness_ns) {
+    tw_timeline *time = &vwap->time;
+    int64_t arrival_ns = time->now_ns;
+    end_leap(vwap);
+    tw_vwap_move_time(vwap, witness_ns < time->claimed_ns ? witness_ns : time->claimed_ns);
+    if (time->claimed_ns - time->now_ns <= SKEW_NS)
+        return;
+    begin_leap(vwap, &time->suspect, time->claimed_ns);
+    time->leap.from_ns = arrival_ns;
+    time->leap.kept_position -= time->suspect.has_id;
+}
+
+static void note_leap(tw_vwap *vwap, const tw_vwap_trade *trade) {
+    tw_timeline *time = &vwap->time;
+    if (time->leap.to_ns && !is_confirmed_by(&time->leap, trade->ts_event))
+        weigh_against_leap(vwap, trade->ts_event);
+    if (time->leap.to_ns)
+        tw_vwap_confirm_leap(vwap, trade->ts_event);
+    if (trade->ts_event - time->now_ns <= SKEW_NS)
+        return;
+    if (trade->ts_event >= time->undone_ns)
+        doubt_undone_leap(vwap);
+    begin_leap(vwap, trade, trade->ts_event);
+}
+
+/* Late trades that come one after another are a feed that lags, or input sorted by symbol. */
+static void note_late_trade(tw_vwap *vwap, const tw_vwap_trade *trade) {
+    tw_timeline *time = &vwap->time;
+    tw_straggler *straggler = &time->straggler;
+    bool follows_late_trade =
+        time->last_late_trade && time->last_late_trade + 1 == vwap->counters.trades;
+    vwap->counters.late++;
+    if (follows_late_trade && straggler->trade == time->last_late_trade)
+        *straggler = (tw_straggler){0};
+    time->last_late_trade = vwap->counters.trades;
+    if (follows_late_trade || trade->is_excluded ||
+        time->now_ns - trade->ts_event <= vwap->max_jump_ns)
+        return;
+    if (straggler->trade)
+        doubt_symbol(vwap, straggler->symbol, straggler->is_before_open, straggler->arrival_ns);
+    *straggler = (tw_straggler){.trade = vwap->counters.trades,
+                                .arrival_ns = time->now_ns,
+                                .symbol = trade->symbol,
+                                .is_before_open = trade->ts_event < time->open_ns};
+}
+
+void tw_vwap_note_trade_time(tw_vwap *vwap, const tw_vwap_trade *trade) {
+    note_leap(vwap, trade);
+    if (trade->ts_event / TW_SECOND_NS < tw_vwap_first_second(vwap, vwap->longest))
+        note_late_trade(vwap, trade);
+}
+
+bool tw_vwap_is_disputed(const tw_vwap *vwap, uint32_t symbol, uint32_t window) {
+    const tw_leap *leap = &vwap->time.leap;
+    const tw_straggler *straggler = &vwap->time.straggler;
+    bool is_rolling = window != TW_VWAP_SINCE_OPEN;
+    if (leap->is_disputed && (is_rolling || leap->reached_ns < vwap->time.open_ns))
+        return true;
+    return straggler->trade && straggler->symbol == symbol &&
+           (is_rolling || straggler->is_before_open) &&
+           (uint64_t)straggler->arrival_ns >= tw_vwap_figure_start(vwap, window);
+}
