@@ -72,12 +72,13 @@ class Deployment:
 
         self._pace.until(is_linked, 5, "the arbiter does not connect to a node", step, waits=2)
 
-    def play(self, *others, until=0):
+    def play(self, *others, is_warm, until=0):
         self.world.wait_until_up(*(each.start() for each in (*self.nodes.values(), *others)))
         self.world.wait_until_up(self.arbiter.start())
         self._wait_until_linked()
         regions = self.regions
         regions.begin()
+        regions.warm_up(is_warm, "good data flows from the start, and the sink never shows it")
         for fault in sorted(self._schedule.of_kind(*WORLD_FAULTS, "full_disk"), key=lambda f: f.at):
             self._pace.until(lambda: self.stream.shown, 5, "no trade is shown", regions.step)
             while regions.round < fault.at:
@@ -148,11 +149,16 @@ class Deployment:
 
     def full_disk(self, fault):
         """The disk fills, sometimes in the middle of a line. Half the time it stays full."""
-        self._play_for(0.2)
-        journals = [path for path in (self.world.folder / "journal").rglob("*") if path.is_file()]
-        written = max([0] + [path.stat().st_size for path in journals])
+
+        def written():
+            files = (self.world.folder / "journal").glob("*/*/[!.]*")
+            return max([0] + [path.stat().st_size for path in files])
+
+        # A limit at the end of so long a journal still leaves room for the store's files.
+        message = "trades flow, and the journal does not grow"
+        self._pace.until(lambda: written() > 100_000, 5, message, self.regions.step, waits=3)
         choices = fault.random()
-        self.arbiter.limit_files(choices.choice([0, written + choices.randrange(500)]))
+        self.arbiter.limit_files(choices.choice([0, written(), written() + choices.randrange(500)]))
         self.has_lost_writes = self.is_disk_full = True
         self._play_for(0.3 * min(fault.size, 3))
         if fault.detail % 2:
@@ -182,17 +188,23 @@ def play_into_store(venue, schedule, pace):
         tables = {"store": {"path": "store", "journal": "journal"}}
         deployment = Deployment(world, venue, schedule, **tables)
         arbiter, regions = deployment.arbiter, deployment.regions
-        deployment.play(until=UTC_MIDNIGHT + SECOND // 5 if is_turning else 0)
+        deployment.play(
+            is_warm=lambda: deployment.stream.shown,
+            until=UTC_MIDNIGHT + SECOND // 5 if is_turning else 0,
+        )
         wait_until_all_is_shown(deployment)
         deployment.check_callback()
         arbiter.stop(may_fail=deployment.has_lost_writes)
         if deployment.has_lost_writes:
             regions.excuse_all_so_far()
-        if deployment.is_disk_full:  # The next start loads what the journal has.
+        store = world.folder / "store"
+        if deployment.is_disk_full:
+            # The store may be empty or old, but it must not pass for whole. A new start loads it.
+            if any(store.glob("feed=*/date=*")):
+                check_store(store, regions, may_begin_late=deployment.has_restarted)
             world.wait_until_up(arbiter.start())
             arbiter.stop()
-        may_begin_late = deployment.has_restarted or deployment.has_lost_writes
-        check_store(world.folder / "store", regions, may_begin_late=may_begin_late)
+        check_store(store, regions, may_begin_late=deployment.has_restarted)
 
 
 def play_into_plant(venue, schedule, pace):
@@ -221,7 +233,7 @@ def play_into_plant(venue, schedule, pace):
         audience = Audience(world, [processor], trades_of)
         regions.each_round.append(audience.step)
         regions.is_sink_stale = audience.is_all_stale
-        deployment.play(processor)
+        deployment.play(processor, is_warm=audience.has_complete_windows)
         trading = [name_of(symbol) for symbol in regions.symbols if regions.is_trading(symbol)]
         audience.wait_until_current(trading, regions.step)
         # Trades with text ids come in no promised order, so only a settled figure can be judged.

@@ -153,7 +153,9 @@ class Receiver:
         """Judge the stream up to `as_of`. What was sent later may have been on its way."""
         exchange, doubts = self._exchange, doubts_of(self._records)
         traffic = exchange.traffic_until(as_of)
-        later = [each for each in self._records if as_of < (each.get("ts_event") or 0) <= exchange.now]
+        later = [
+            each for each in self._records if as_of < (each.get("ts_event") or 0) <= exchange.now
+        ]
         last_session = later[-1]["session"] if later else None
         size = len(traffic.sessions[-1].messages)
         dropped = [doubt for doubt in doubts if doubt.reason == "slow_consumer"]

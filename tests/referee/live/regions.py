@@ -15,13 +15,13 @@ from decimal import Decimal
 from ..market import MILLISECOND, SECOND
 from ..scenario import Violation
 from ..schedule import BOTH
-from .websocket_server import BINARY, on_the_wire
+from .websocket_server import Binary
 from .websocket_venues import VENUES, TrueTrade
 
 REGIONS = ("tokyo", "virginia")
 LETTERS = "ABCDEFGH"
 FORTY_MINUTES = 2400 * SECOND
-RESTART_PAUSE_SECONDS = 1.2
+RESTART_PAUSE = 1_200 * MILLISECOND
 
 # These strike a few symbols, in the damaged region.
 ON_SYMBOLS = (
@@ -83,6 +83,7 @@ class Regions:
         self.rounds = schedule.length
         self.region_statuses = None
         self.is_sink_stale = lambda: True
+        self.are_symbols_known = True  # The product has been told which were subscribed to.
         self.each_round = []
         self.frozen = set()  # The regions whose reader cannot answer.
         self._clock = clock
@@ -102,7 +103,7 @@ class Regions:
         self._first_id = {symbol: self.choices.choice(FIRST_IDS) for symbol in self.symbols}
         self._next_id = dict(self._first_id)
         self._numbering = dict.fromkeys(self.symbols, 0)
-        self._paused_until = dict.fromkeys(self.symbols, 0.0)
+        self._paused_until = dict.fromkeys(self.symbols, 0)
         self._ended = set()
         self._greeted = {}
         self._reordered = defaultdict(list)
@@ -133,7 +134,7 @@ class Regions:
         return all(self.server.connection(region) for region in REGIONS)
 
     def is_trading(self, symbol):
-        return symbol not in self._ended and time.monotonic() >= self._paused_until[symbol]
+        return symbol not in self._ended and self._clock() >= self._paused_until[symbol]
 
     def undisturbed_symbols(self):
         if self._has_world_faults or any(
@@ -151,6 +152,13 @@ class Regions:
     def begin(self):
         self.pace.until(self.are_connected, 5, "a region never connected")
 
+    def warm_up(self, is_warm, message):
+        """Put the faults off until the sink is ready to show them, unless they test its start."""
+        if all(fault.start >= 3 for fault in self.faults):
+            faults, self.faults = self.faults, []
+            self.pace.until(is_warm, 5, message, self.step)
+            self.faults, self.round = faults, 0
+
     def finish(self):
         """Play until every fault is over, and then a few rounds with none."""
         step = self.step
@@ -165,7 +173,7 @@ class Regions:
             )
         self.pace.until(self.are_connected, 5, "a region did not connect again", step)
         self.pace.until(
-            lambda: time.monotonic() > max(self._paused_until.values()),
+            lambda: self._clock() > max(self._paused_until.values()),
             5,
             "the venue never came back",
             step,
@@ -191,8 +199,8 @@ class Regions:
             if self.history[symbol] and self.round % 8 == 7:
                 heartbeat = self.venue.heartbeat(self.history[symbol][-1], now_ns)
                 if heartbeat and self._next_id[symbol] > 1:
-                    whole.append(on_the_wire(heartbeat))
-                    damaged.append(on_the_wire(self._wild_heartbeat(heartbeat, own, now_ns)))
+                    whole.append(heartbeat)
+                    damaged.append(self._wild_heartbeat(heartbeat, own, now_ns))
         damaged = self._damage_region(damaged, active)
 
         # The damaged region usually comes first, since that is the harder case.
@@ -233,7 +241,7 @@ class Regions:
         if fault.kind == "restart" and self.is_trading(fault.symbol):
             self._numbering[fault.symbol] += 1
             self._next_id[fault.symbol] = 1
-            self._paused_until[fault.symbol] = time.monotonic() + RESTART_PAUSE_SECONDS
+            self._paused_until[fault.symbol] = self._clock() + RESTART_PAUSE
             self.restarted.add(fault.symbol)
         elif fault.kind == "reconnect":
             self._cut_connection(self.damaged, fault.choices)
@@ -243,9 +251,7 @@ class Regions:
 
     def _cut_connection(self, region, choices):
         if connection := self.server.connection(region):
-            if choices.random() < 0.5:  # The connection ends in the middle of a frame.
-                connection.write(on_the_wire(b'{"type":"match","trade_id":1}')[:20])
-            connection.close()
+            connection.close(is_mid_frame=choices.random() < 0.5)
 
     def _is_greeted(self, region):
         connection = self.server.connection(region)
@@ -260,12 +266,12 @@ class Regions:
             frames = [self.venue.acknowledgement(self.symbols)]
             if region == self.whole or not kinds & {"silence", "old_trades"}:
                 frames += self.venue.greeting(self.history.values())
-            self._send(region, map(on_the_wire, frames))
+            self._send(region, frames)
 
     def _send(self, region, frames):
         if self._is_greeted(region):
             connection = self._greeted[region]
-            connection.write(b"".join(frames))
+            connection.send(frames)
             if region not in self.frozen and not connection.wait_until_read(
                 self.pace.deadline_seconds
             ):
@@ -290,10 +296,10 @@ class Regions:
         if kinds & {"loss_on_both", "lost_tail"}:
             return
         if "alternate_loss" in kinds and self._can_rely_on_damaged_region(trade.symbol):
-            (damaged if self.round % 2 else whole).append(on_the_wire(frames[0]))
+            (damaged if self.round % 2 else whole).append(frames[0])
             self.brought.add(trade)
             return
-        whole.append(on_the_wire(frames[0]))
+        whole.append(frames[0])
         if is_whole_connected:
             self.brought.add(trade)
             for fault in faults:
@@ -301,7 +307,7 @@ class Regions:
                     frames = getattr(self, f"_{fault.kind}")(frames, trade, fault)
         if "reorder" not in kinds:
             frames += reversed(self._reordered.pop(trade.symbol, []))
-        damaged.extend(map(on_the_wire, frames))
+        damaged.extend(frames)
 
     def _can_rely_on_damaged_region(self, symbol):
         others = [fault for fault in self.faults if fault.kind != "alternate_loss"]
@@ -376,9 +382,9 @@ class Regions:
         else:
             frames, self._lagging = self._lagging + frames, []
         if "silence" in kinds:
-            return [on_the_wire(self.venue.acknowledgement(self.symbols))]
+            return [self.venue.acknowledgement(self.symbols)]
         if "old_trades" in kinds:
-            return [on_the_wire(self.venue.frame(old)) for old in self._old_trades()]
+            return [self.venue.frame(old) for old in self._old_trades()]
         for fault in faults:
             if fault.kind == "foreign":
                 frames = [self._foreign_payload(fault.choices), *frames]
@@ -402,6 +408,6 @@ class Regions:
             [*others, b"[]", b"null", b"[" * 5_000, b"<html>502 Bad Gateway</html>", None]
         )
         if payload is None:
-            return on_the_wire(choices.randbytes(60), BINARY)
+            return Binary(choices.randbytes(60))
         self.sent_unreadable |= payload.startswith(b"<") and self._is_greeted(self.damaged)
-        return on_the_wire(payload)
+        return payload

@@ -4,7 +4,7 @@ from functools import partial
 
 from ..scenario import Scenario
 from ..venues import DECODED_VENUES
-from . import arbiter, handler, loading, plant, regions, trade_stream
+from . import arbiter, handler, loading, plant, recordings, regions, trade_stream
 from .pace import patiently
 from .websocket_venues import VENUES
 
@@ -37,4 +37,5 @@ def exchange_scenarios(venue):
 SCENARIOS = (
     *(scenario for venue in VENUES for scenario in websocket_scenarios(venue)),
     *(scenario for venue in DECODED_VENUES for scenario in exchange_scenarios(venue)),
+    *recordings.scenarios(),
 )

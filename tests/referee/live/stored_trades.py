@@ -58,7 +58,9 @@ def check_vwap(store, regions):
         scales = day["price_decimals"], day["size_decimals"]
         for each in day["symbols"]:
             symbol = each["symbol"]
-            real = [*regions.history.get(symbol, ()), *regions.past[symbol]]
+            if symbol not in regions.symbols:
+                continue
+            real = [*regions.history[symbol], *regions.past[symbol]]
             trades = [t.as_integers(symbol, *scales) for t in real if 0 <= t.ts_event - start < DAY]
             recent = [trade for trade in trades if trade.time <= day["ts_event"]]
             window = max(start, window_start(day["ts_event"], 1))
@@ -76,10 +78,7 @@ def check_vwap(store, regions):
 
 
 def check_store(store, regions, *, may_begin_late=False):
-    has_days = any(store.glob("feed=*/date=*"))
-    require(has_days or may_begin_late, 2, "the store has nothing")
-    if not has_days:
-        return
+    require(any(store.glob("feed=*/date=*")), 2, "the store has nothing")
     trades, gaps = (tickweave.read_store(store, table).to_pylist() for table in ("trades", "gaps"))
     check_tables(regions, trades, gaps, may_begin_late=may_begin_late)
     check_vwap(store, regions)

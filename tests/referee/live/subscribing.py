@@ -29,6 +29,11 @@ class Audience:
     def is_all_stale(self):
         return all(update.stale for update in self.latest.values())
 
+    def has_complete_windows(self):
+        return {update.rolling[WINDOW_SECONDS].complete for update in self.latest.values()} == {
+            True
+        }
+
     def _figures(self, update):
         """Yield the name, the value and the starting time of each figure."""
         has_turned = self._session_start and update.ts_event >= self._session_start

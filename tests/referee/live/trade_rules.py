@@ -61,7 +61,8 @@ def check_all(regions, shown, doubts, late):
 def check_right_or_flagged(regions, shown, doubts):
     """Rules 1 and 4: nothing is repeated, and each wrong or missing trade lies in a gap."""
     for stranger in {trade.symbol for trade in shown} - set(regions.symbols):
-        raise Violation(1, f"a trade of {stranger!r} was shown, which nobody subscribed to")
+        if regions.are_symbols_known:
+            raise Violation(1, f"a trade of {stranger!r} was shown, which nobody subscribed to")
     for symbol in regions.symbols:
         own = [doubt for doubt in doubts if doubt.symbol in (symbol, None)]
         counts = Counter(trade for trade in shown if trade.symbol == symbol)

@@ -10,6 +10,10 @@ from aiohttp import WSMsgType, web
 TEXT, BINARY, PING = 1, 2, 9
 
 
+class Binary(bytes):
+    """A payload that is sent as a binary frame, and not as text."""
+
+
 def on_the_wire(payload, opcode=TEXT):
     """Return one frame as a server sends it, by RFC 6455 section 5.2."""
     size = len(payload)
@@ -31,10 +35,14 @@ class Connection:
         self.has_subscribed = False
         self.answered = threading.Event()
 
-    def write(self, data):
-        self._loop.call_soon_threadsafe(self._write, data)
+    def send(self, payloads):
+        opcodes = {bytes: TEXT, Binary: BINARY}
+        self._write(b"".join(on_the_wire(payload, opcodes[type(payload)]) for payload in payloads))
 
     def _write(self, data):
+        self._loop.call_soon_threadsafe(self._write_if_open, data)
+
+    def _write_if_open(self, data):
         if not self._transport.is_closing():
             self._transport.write(data)
 
@@ -44,10 +52,12 @@ class Connection:
         A client reads frames in order, so its pong shows that it has read those before the ping.
         """
         self.answered.clear()
-        self.write(on_the_wire(b"referee", PING))
+        self._write(on_the_wire(b"referee", PING))
         return not self.is_open or self.answered.wait(timeout)
 
-    def close(self):
+    def close(self, is_mid_frame=False):
+        if is_mid_frame:
+            self._write(on_the_wire(b'{"type":"match","trade_id":1}')[:20])
         self.is_open = False
         self._loop.call_soon_threadsafe(self._transport.close)
 
