@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import re
 import shutil
 import subprocess
 import sys
@@ -17,7 +16,7 @@ import pytest
 from support import itch
 from support.commands import run, tickweave
 from support.needs import ROOT, need
-from support.stores import contents, failures, query, write_capture
+from support.stores import contents, failures, query, run_recipes, write_capture
 from tickweave import InputError, load, read_batches, read_store
 
 DAY = itch.busy_day(4000)
@@ -90,11 +89,55 @@ def test_one_more_line_is_the_same_channel(tmp_path):
     assert status_of(write_capture(tmp_path / "ab.pcap", line, line), tmp_path) == "replaced"
 
 
-def test_a_file_that_no_load_wrote_is_not_deleted_unasked(store, whole):
-    (next(store.glob("feed=f/*")) / "notes.txt").touch()
-    with pytest.raises(InputError, match=r"it holds notes\.txt"):
-        status_of(whole, store)
-    assert "notes.txt" in load(whole, store=store, feed="f", allow_loss=True).warnings[-1]
+@pytest.mark.parametrize("allow_loss", [False, True])
+def test_a_replaced_partition_keeps_the_users_files_and_permissions(store, whole, allow_loss):
+    day = next(store.glob("feed=f/*"))
+    (day / "mine").mkdir(0o711)
+    (day / "mine/notes.txt").write_text("checked by hand")
+    (day / "link").symlink_to("nowhere")
+    modes = {day: 0o750, day / "trades.parquet": 0o600, store / "views.sql": 0o640}
+    for path, mode in modes.items():
+        path.chmod(mode)
+    assert status_of(whole, store, allow_loss=allow_loss, price_decimals=6) == "replaced"
+    assert (day / "mine/notes.txt").read_text() == "checked by hand"
+    assert (day / "link").readlink() == Path("nowhere")
+    modes[day / "mine"] = 0o711
+    assert {path: path.stat().st_mode & 0o777 for path in modes} == modes
+
+
+def test_edited_views_are_left_alone_by_load_and_verify(store, whole):
+    edited = (store / "views.sql").read_text() + "CREATE VIEW mine AS FROM trades;\n"
+    (store / "views.sql").write_text(edited)
+    assert "views.new.sql" in load(whole, store=store, feed="g", price_decimals=4).warnings[-1]
+    assert (failures(store), (store / "views.sql").read_text()) == ({}, edited)
+    with pytest.raises(duckdb.Error, match="a scale that these views lack"):
+        query(store, "SELECT sum(price) FROM trades")
+    (store / "views.new.sql").replace(store / "views.sql")
+    assert query(store, "SELECT count(DISTINCT feed) FROM trades WHERE price > 0") == [(2,)]
+
+
+def test_all_that_a_load_reports_is_synced_after_it_has_its_name(tmp_path, whole, monkeypatch):
+    """Each sync notes what its file or folder held then, which is what a power cut would leave."""
+    durable, fsync = {}, os.fsync
+
+    def state(path):
+        if path.is_file():
+            return path.read_bytes()
+        return {each.name: each.stat().st_ino for each in path.iterdir()}
+
+    def note(descriptor):
+        fsync(descriptor)
+        durable[os.fstat(descriptor).st_ino] = state(Path(f"/proc/self/fd/{descriptor}"))
+
+    need(Path("/proc/self/fd").exists(), "this needs Linux's /proc")
+    inputs = capture(tmp_path / "half.pcap", DAY[:2000]), whole
+    monkeypatch.setattr(os, "fsync", note)
+    store = tmp_path / "new/store"
+    for path in inputs:
+        status_of(path, store)
+        written = [tmp_path, store.parent, store, store / "views.sql", *store.glob("feed=*/**/")]
+        for each in [*written, *store.glob("feed=*/*/*")]:
+            assert durable.get(each.stat().st_ino) == state(each), each
 
 
 @pytest.mark.parametrize("name", ["day.pcap", "20260302.itch"])
@@ -173,14 +216,8 @@ def test_the_documented_recipes_never_see_staging(store, whole, monkeypatch):
     load(whole, store=store, feed="7")
     status_of(whole, store / ".staging/load-alive")
     monkeypatch.chdir(store.parent)
-    volume = sum(read_store(store)["size"].to_pylist())
-    recipes = re.findall(
-        r"```python title=\"\w+\"\n(.*?)```", (ROOT / "docs/store.md").read_text(), re.DOTALL
-    )
-    assert len(recipes) == 4
-    for recipe in recipes:
-        exec(recipe, names := {})
-        assert names["volume"] == volume
+    assert run_recipes()[0][0] == sum(read_store(store, "net_trades")["size"].to_pylist())
+    assert query(store, "SELECT DISTINCT feed FROM trades ORDER BY 1") == [("7",), ("f",)]
 
 
 def test_batches_hold_the_rows_that_a_store_does(store, tmp_path):
@@ -211,11 +248,12 @@ def test_every_feed_has_one_schema_with_its_scales_and_the_manual_defines_it(sto
 
 
 def test_names_and_paths_stay_text(tmp_path, whole):
-    store = tmp_path / "it's [a] store; --"
+    store = tmp_path / "symbol=all/date=2020-01-01/it's [a] store; --"
     status_of(whole, store)
     with duckdb.connect() as database:
         database.execute((store / "views.sql").read_text())
-        assert database.execute("SELECT count(*) FROM reference").fetchall() == [(3,)]
+        sql = "SELECT count(DISTINCT symbol), feed, date::TEXT FROM reference GROUP BY ALL"
+        assert database.execute(sql).fetchall() == [(3, "f", itch.DATE)]
     with pytest.raises(InputError, match="--feed may hold"):
         load(whole, store=store, feed="../x")
 

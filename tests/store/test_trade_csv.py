@@ -46,7 +46,7 @@ def test_which_trades_stand(tmp_path, rows, standing, warning):
 
 def test_another_symbol_does_not_replace_the_first(tmp_path):
     load_rows(tmp_path, [f"{at(1)},A,1,1,1,new"])
-    with pytest.raises(InputError, match="1 trades of A, and this load 0"):
+    with pytest.raises(InputError, match="1 of its 1 trades rows are not in this load"):
         load_rows(tmp_path, [f"{at(second)},B,1,1,{second},new" for second in (0, 2)])
 
 

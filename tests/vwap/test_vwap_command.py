@@ -17,7 +17,7 @@ from support.pcaps import payloads
 from support.stores import query, write_capture
 from tickweave import InputError, load, read_store
 from tickweave._cli import _run
-from tickweave._vwap import days
+from tickweave._store import reading
 
 SECOND = 10**9
 START = cme.START_NS
@@ -103,7 +103,7 @@ def amended_day(path):
     "source", ["iex/tops16-20170710.pcapng.gz", "itch/aapl-20200130-first10k.itch50", None]
 )
 def test_rolling_figures_equal_duckdb_over_the_store(request, vwap, tmp_path, monkeypatch, source):
-    monkeypatch.setattr(days, "BATCH_ROWS", 257)
+    monkeypatch.setattr(reading, "BATCH_ROWS", 257)
     path = (
         request.getfixturevalue("captures") / source if source else amended_day(tmp_path / "a.csv")
     )
@@ -121,7 +121,7 @@ def test_rolling_figures_equal_duckdb_over_the_store(request, vwap, tmp_path, mo
 
 def test_the_series_equals_duckdb_at_each_of_its_times(vwap, tmp_path, monkeypatch):
     """A point shows what was known by then: a later cancel does not change it."""
-    monkeypatch.setattr(days, "BATCH_ROWS", 257)
+    monkeypatch.setattr(reading, "BATCH_ROWS", 257)
     load(amended_day(tmp_path / "a.csv"), store=tmp_path / "store", feed="f")
     vwap(tmp_path / "store", "--window=45s", "--every=20s", "--out", tmp_path / "out.parquet")
     with duckdb.connect() as database:
@@ -217,7 +217,7 @@ def test_conditions_breaks_and_a_trade_with_no_price(vwap, tmp_path):
 
 @pytest.mark.parametrize("place", [0, 1, 5])
 def test_a_wild_time_in_a_capture_moves_nothing(vwap, tmp_path, monkeypatch, place):
-    monkeypatch.setattr(days, "BATCH_ROWS", 2)
+    monkeypatch.setattr(reading, "BATCH_ROWS", 2)
     times = [START + n * SECOND + 3000 * SECOND * (n == place) for n in range(10)]
     trades = [cme.trade(1, n + 1, time_ns=time_ns) for n, time_ns in enumerate(times)]
     load(cme_capture(tmp_path / "in", trades), store=tmp_path, feed="f", protocol="mdp3")

@@ -25,6 +25,7 @@ def add_options(parser: ArgumentParser) -> None:
         default=0.05,
         help="how far a receive time may precede its event (default %(default)s)",
     )
+    add("--fail-on-gap", action="store_true", help="also exit with status 1 if a day has a gap")
     add("--json", action="store_true", help="print the report as JSON")
 
 
@@ -34,10 +35,12 @@ def run(options: Namespace) -> int:
 
     names = "feed", "date", "official", "reload", "tolerance_seconds"
     checks = verify(options.store, **{name: getattr(options, name) for name in names})
-    passed = all(check.status != "failed" for check in checks)
+    statuses = {check.status for check in checks}
+    passed = not statuses & {"failed", "incomplete"}
+    exit_status = int("failed" in statuses or (options.fail_on_gap and not passed))
     if options.json:
         print_json({"passed": passed, "checks": checks})
-        return int(not passed)
+        return exit_status
     for (feed, date), own in groupby(checks, lambda check: (check.feed, check.date)):
         print(printable(f"feed={feed}/date={date}"))
         for check in own:
@@ -45,4 +48,4 @@ def run(options: Namespace) -> int:
             note = f": {check.note}" if check.note else ""
             print(printable(f"  {check.check:9} {status}{note}"))
             print(*(f"    {printable(row)}\n" for row in check.rows), sep="", end="")
-    return int(not passed)
+    return exit_status

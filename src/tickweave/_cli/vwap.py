@@ -2,6 +2,7 @@
 
 import re
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from decimal import Decimal
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._errors import InputError
 from .._printable import printable
-from .options import add_decoding_options, decoding_arguments
+from .options import add_decoding_options, add_overwrite_option, decoding_arguments
 from .render import format_table, format_time
 from .terminal import print_json, progress_display, say
 
@@ -40,6 +41,7 @@ def add_options(parser: ArgumentParser) -> None:
     )
     add("--json", action="store_true", help="print the figures as JSON")
     add("--out", metavar="FILE", type=Path, help="write a time series as Parquet")
+    add_overwrite_option(parser)
     add("--every", metavar="SPAN", help="the series' interval (default 1m)")
     add("--feed", metavar="NAME", help="only this feed of a store")
     add("--date", metavar="YYYY-MM-DD", help="only this date of a store; for files, as in load")
@@ -50,7 +52,7 @@ def add_options(parser: ArgumentParser) -> None:
         metavar="CONDITION",
         action="append",
         default=[],
-        help="leave out trades with this condition, as well as non_printable; repeatable",
+        help="also leave out trades with this condition; repeatable",
     )
     add(
         "--kept-trades",
@@ -58,6 +60,9 @@ def add_options(parser: ArgumentParser) -> None:
         type=int,
         default=10_000_000,
         help="how many of the latest can be cancelled or corrected (default %(default)s)",
+    )
+    add(
+        "--combine-venues", action="store_true", help="give a symbol one figure over all its venues"
     )
     add("--fail-on-gap", action="store_true", help="exit with status 1 if a figure is incomplete")
     add_decoding_options(parser)
@@ -76,6 +81,7 @@ def _span(seconds: int) -> str:
 
 
 def _read_config(options: Namespace) -> "VwapConfig":
+    from .._tables.amendments import NOT_COUNTED
     from .._vwap.config import VwapConfig
 
     if options.session_zone and not options.session_start:
@@ -86,7 +92,7 @@ def _read_config(options: Namespace) -> "VwapConfig":
             window_seconds=tuple(dict.fromkeys(windows)),
             session_start=options.session_start,
             timezone=options.session_zone or "UTC",
-            excluded_conditions=("non_printable", *options.exclude),
+            excluded_conditions=(*NOT_COUNTED, *options.exclude),
             kept_trades=options.kept_trades,
             max_symbols=8_000_000,
         )
@@ -146,15 +152,23 @@ def _describe(day: "DayReport", windows: tuple[int, ...]) -> Iterator[str]:
     yield printable(f"{title}: trades: {day.trades:,}{until}")
     spans = (name for seconds in windows for name in (f"last {_span(seconds)} ", "volume"))
     rows = [("symbol", "since open ", "volume", *spans)]
+    counts = Counter(each.symbol for each in day.symbols)
     for each in day.symbols:
         figures = each.since_open, *each.rolling.values()
         cells = (cell for figure in figures for cell in _cells(figure, day.size_decimals))
-        rows.append((printable(each.symbol) + " (unscaled)" * each.unscaled, *cells))
+        venue = f" on {''.join(each.venues) or 'no named venue'}" if counts[each.symbol] > 1 else ""
+        rows.append((printable(each.symbol + venue) + " (unscaled)" * each.unscaled, *cells))
     yield from format_table(rows) if day.symbols else ()
     if not _is_complete(day):
         causes = [f"the input begins at {format_time(day.joined_ns)}"] if day.joined_ns else []
         causes += [f"gaps: {day.gaps:,}"] if day.gaps else []
         yield f"  * incomplete: {'; '.join(causes) or 'see the warnings'}"
+    if not day.gaps_checked:
+        yield "  gaps: not checked, since this source has no sequence numbers"
+    if combined := sorted({v for each in day.symbols if len(each.venues) > 1 for v in each.venues}):
+        yield printable(
+            f"  a figure combines its symbol's trades on these venues: {', '.join(combined)}"
+        )
     if any(each.unscaled for each in day.symbols):
         yield "  unscaled: CME's wire price, since no definition gave its factor; see --definitions"
 
@@ -176,7 +190,9 @@ def run(options: Namespace) -> int:
             days,
             config,
             has_timezone=bool(options.session_zone),
+            combines_venues=options.combine_venues,
             out=options.out,
+            overwrite=options.overwrite,
             interval_seconds=interval,
         )
     report.warnings[:0] = warnings

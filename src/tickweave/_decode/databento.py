@@ -15,6 +15,8 @@ from .._enums import RowFlag
 from .._errors import InputError, need_extra
 from .._sources import cells
 from .._sources.inputs import Input
+from .._tables.gaps import GapRow
+from .._vendor_files import coverage, trade_checks
 from . import vendor_trades
 from .options import Options
 from .summary import Emit, Summary
@@ -25,6 +27,7 @@ KEY = ["channel", "instrument_id", "source_seq", "ts_event", "occurrence"]
 
 _PIECE_SIZE = 1 << 20
 _NO_PRICE, _NO_TIME, _LAST_IN_EVENT = 2**63 - 1, 2**64 - 1, 128
+_AFTER_VENDORS_GAP = 4  # Databento's F_MAYBE_BAD_BOOK: it could not recover a gap in the channel
 _US_EQUITIES = re.compile(
     "XNAS|XBOS|XPSX|XNYS|XASE|XCHI|XCIS|ARCX|BATS|BATY|EDGA|EDGX|IEXG|MEMX|EPRL|DBEQ|EQUS|OPRA"
 )
@@ -86,9 +89,24 @@ def finish_columns(table: Any) -> Any:
     )
 
 
+def find_vendors_gaps(trades: Any) -> Iterator[GapRow]:
+    """The loss lies between a flagged trade and the one before it, and may be of any symbol."""
+    if "vendor_flags" not in trades.column_names:
+        return
+    is_flagged = trades["vendor_flags"].fill_null(0).to_numpy() & _AFTER_VENDORS_GAP != 0
+    for channel in pc.unique(trades["channel"].filter(is_flagged)).to_pylist():
+        is_own = np.array(pc.equal(trades["channel"], channel), bool)
+        times = trades["ts_event"].to_numpy()[is_own].tolist()
+        edges = np.flatnonzero(np.diff(is_flagged[is_own], prepend=False, append=False))
+        for first, end in edges.reshape(-1, 2).tolist():
+            start_ns = times[first - 1] if first else None
+            yield GapRow(channel, None, None, "upstream", None, None, start_ns, times[end - 1])
+
+
 class _File:
     def __init__(self, source: Input, options: Options, skipped: Counter[str]) -> None:
         self.metadata: Any = None
+        self._count = 0
         self._source, self._options, self._skipped = source, options, skipped
         self._symbols: dict[str, list[tuple[dt.date, dt.date, str]]] = {}
         self._named: dict[tuple[int, int], str] = {}
@@ -117,12 +135,35 @@ class _File:
             )
         return self._named[key]
 
+    def place(self, position: int) -> str:
+        return f"{self._source.name}: trade {position}"
+
+    def covered(self, content: coverage.Content) -> coverage.Span:
+        """A file that has no end, or stops at a limit of records, covers up to its last trade."""
+        start_ns, end_ns = self.metadata.start, self.metadata.end
+        is_stated = end_ns and end_ns <= trade_checks.PLAUSIBLE_NS[1] and not self.metadata.limit
+        return min(start_ns, content.last_ns), end_ns if is_stated else content.last_ns + 1
+
+    def symbols(self, content: coverage.Content) -> frozenset[str]:
+        """Those that were asked for, whether or not they traded."""
+        return content.symbols | {name for own in self._symbols.values() for _, _, name in own}
+
     def _to_table(self, trades: list[Any]) -> Any:
         def column(name: str, null: int | None = None) -> Any:
             return pa.array(
                 [None if (value := getattr(each, name)) == null else value for each in trades],
-                pa.int64(),
+                pa.uint64() if name.startswith("ts_") else pa.int64(),
             )
+
+        def times(name: str) -> Any:
+            values, (earliest_ns, latest_ns) = column(name, _NO_TIME), trade_checks.PLAUSIBLE_NS
+            as_signed = values.view(pa.int64())
+            is_wild = pc.or_(pc.less(as_signed, earliest_ns), pc.greater(as_signed, latest_ns))
+            cells.refuse_any(values, is_wild, name, "is no time from 1973 to 2100")
+            return as_signed
+
+        positions = np.arange(len(trades)) + self._count + 1
+        self._count += len(trades)
 
         prices = (
             column("price", _NO_PRICE).cast(pa.decimal128(38, 0)).view(pa.decimal128(38, DECIMALS))
@@ -131,16 +172,15 @@ class _File:
             prices = cells.read_fixed_point(
                 prices, "price", self._options.price_decimals, "--price-decimals"
             )
-            times = column("ts_event", _NO_TIME)
-            cells.require(times, "ts_event")
+            events, receipts = times("ts_event"), times("ts_recv")
+            cells.require(events, "ts_event")
         except cells.CellError as error:
-            raise InputError(
-                f"{self._source.name}: sequence {trades[error.index].sequence}: {error}"
-            ) from None
+            raise InputError(f"{self.place(positions[error.index])}: {error}") from None
         return pa.table(
             {
-                "ts_event": times,
-                "ts_recv": column("ts_recv", _NO_TIME),
+                "position": positions,
+                "ts_event": events,
+                "ts_recv": receipts,
                 "channel": [f"{self.metadata.dataset}:{int(each.publisher_id)}" for each in trades],
                 "symbol": list(map(self._symbol, trades)),
                 "instrument_id": column("instrument_id"),
@@ -169,19 +209,22 @@ def read_dbn(sources: list[Input], options: Options, emit: Emit) -> Summary:
     options.allow_only("DBN files", "calendar")
     skipped: Counter[str] = Counter()
     files = [_File(source, options, skipped) for source in sources]
-    tables = (
-        finish_columns(vendor_trades.gather(file.tables(), source.name))
-        for file, source in zip(files, sources, strict=True)
-    )
+    read = (vendor_trades.gather(f.tables(), s.name) for f, s in zip(files, sources, strict=True))
+    tables = list(vendor_trades.up_to_limit(read, sources[0].name))
+    summary = Summary("dbn", options.calendar or calendar_of(files[0].metadata.dataset), "vendor")
+    gaps, contents = [], []
+    for at, file in enumerate(files):
+        table, own_gaps = trade_checks.check_file(tables[at], file.place, summary)
+        gaps += own_gaps
+        contents.append(coverage.describe(sources[at], table))
+        tables[at] = finish_columns(table)
     copies = vendor_trades.gather(tables, sources[0].name)
-    own = calendar_of(files[0].metadata.dataset)
-    summary = Summary("dbn", options.calendar or own, "vendor")
-
-    if len(files) == 1 and files[0].metadata.end and not files[0].metadata.limit:
-        summary.covers_ns = files[0].metadata.start, files[0].metadata.end
+    covered = [(f.covered(each), f.symbols(each)) for f, each in zip(files, contents, strict=True)]
+    gaps += coverage.gaps_at_cuts(contents, summary)
+    gaps += coverage.gaps_between_files(covered, copies["ts_event"].to_numpy(), summary)
     trades = vendor_trades.first_copies(copies, KEY, summary)
     venues = options.venue or venues_of(trades["channel"])
     trades = with_columns(trades, venue=venues, message_type="T")
-    vendor_trades.emit_days(trades, [], options, summary, emit)
-    vendor_trades.note_left_out(sources, skipped, summary)
+    vendor_trades.emit_days(trades, [*gaps, *find_vendors_gaps(trades)], options, summary, emit)
+    summary.days[min(summary.days)].unknown = skipped
     return summary

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -11,6 +12,9 @@ from .._errors import InputError
 from .._sources import cells
 from .._sources.column_files import ColumnFile
 from .._sources.inputs import Input
+from .._tables.calendars import CALENDARS
+from .._tables.gaps import GapRow
+from .._vendor_files import coverage, trade_checks, trade_marks, trade_order
 from . import databento, vendor_trades
 from .options import NS_PER_UNIT, Options
 from .summary import Emit, Summary
@@ -31,6 +35,7 @@ _TITLES = {
     "action": ["action"],
     "source_seq": ["source_seq", "sequence"],
     "vendor_flags": ["flags"],
+    **trade_marks.TITLES,
 }
 _SIDES = {"buy": "buy", "b": "buy", "sell": "sell", "s": "sell", "unknown": None, "n": None}
 _ACTIONS = {name: name for name in ("new", "cancel", "correct")}
@@ -40,20 +45,11 @@ _LARGEST = {"instrument_id": 2**32 - 1, "vendor_flags": 2**32 - 1, "source_seq":
 # One trade may be corrected twice, and one id may be used again on another day.
 _KEY = ["channel", "symbol", "action", "ts_event", "key_id"]
 
-# From 1973 to 2100, where no other unit would fall.
-_PLAUSIBLE_NS = 10**17, 4_102_444_800 * 10**9
+# Of Tardis's venues, these list spreads, whose price can be zero or negative.
+_LISTS_SPREADS = "deribit|spread"
+_UNKNOWN = "unknown column "
+
 _UNIT_HINT = "give --time-unit s, ms, us or ns"
-
-
-def _translate(values: Any, name: str, words: dict[str, Any]) -> Any:
-    places = pc.index_in(pc.utf8_lower(values.cast(pa.string())), pa.array(list(words)))
-    cells.refuse_any(
-        values,
-        pc.and_(values.is_valid(), places.is_null()),
-        name,
-        f"is not one of {', '.join(words)}",
-    )
-    return pa.array(words.values(), pa.string()).take(places)
 
 
 def _read_conditions(values: Any) -> Any:
@@ -68,7 +64,7 @@ def _read_conditions(values: Any) -> Any:
 
 class _TradeFile(ColumnFile):
     def __init__(self, source: Input, options: Options) -> None:
-        super().__init__(source, _TITLES, options.columns)
+        super().__init__(source, _TITLES, options.columns, doubts_last_row=True)
         self.layout = self._recognise()
         self.size_decimals = options.size_decimals_or(8 if self.layout == "tardis" else 0)
         self._options = options
@@ -82,6 +78,9 @@ class _TradeFile(ColumnFile):
                 self.found.pop("instrument_id", None)
             self.require("ts_event", "price", "size", "symbol")
         self.repeats, self.warnings = 0, list(self._about_columns())
+        for at, title in enumerate(self.header if self.layout != "databento" else ()):
+            if at not in self.found.values() and trade_marks.may_hold_marks(title):
+                self.found[f"{_UNKNOWN}{at + 1}"] = at
 
     def _recognise(self) -> str:
         if self.has_title("ts_in_delta"):
@@ -101,7 +100,8 @@ class _TradeFile(ColumnFile):
 
     def _read_times(self, name: str, values: Any) -> Any:
         times = cells.read_times(values, name, NS_PER_UNIT[self._unit], _UNIT_HINT, self._zone)
-        implausible = pc.or_(pc.less(times, _PLAUSIBLE_NS[0]), pc.greater(times, _PLAUSIBLE_NS[1]))
+        earliest_ns, latest_ns = trade_checks.PLAUSIBLE_NS
+        implausible = pc.or_(pc.less(times, earliest_ns), pc.greater(times, latest_ns))
         cause = f"is no time from 1973 to 2100 in {self._unit}; {_UNIT_HINT}"
         cells.refuse_any(values, implausible, name, cause)
         return times
@@ -128,9 +128,14 @@ class _TradeFile(ColumnFile):
             cells.refuse_any(values, pc.greater(numbers, _LARGEST[name]), name, "is too large")
             return numbers
         if name == "side":
-            return _translate(values, name, _SIDES | ({"a": "sell"} if is_databento else {}))
+            return cells.translate(values, name, _SIDES | ({"a": "sell"} if is_databento else {}))
         if name == "action" and not is_databento:
-            return _translate(values, name, _ACTIONS).fill_null("new")
+            return cells.translate(values, name, _ACTIONS).fill_null("new")
+        if name in trade_marks.TITLES:
+            return trade_marks.read_marks(values, name)
+        if name.startswith(_UNKNOWN):
+            trade_marks.refuse_unknown_marks(values, self.header[self.found[name]])
+            return pa.nulls(len(values))
         if name == "conditions":
             return _read_conditions(values)
         if name == "trade_id" or (name == "venue" and is_databento):  # its publisher's number
@@ -138,7 +143,14 @@ class _TradeFile(ColumnFile):
         return values.cast(pa.string())
 
     def read(self, skipped: Counter[str]) -> Any:
-        table = vendor_trades.gather(self.tables(self._convert), self.source.name)
+        """Return the file's trades, in its own order."""
+        tables = list(vendor_trades.up_to_limit(self.tables(self._convert), self.source.name))
+        if self.left_out_last_row:
+            text = "its last row has no line end, so it may be cut short, and is left out"
+            self.warnings.append(f"{self.source.name}: {text}; if it is whole, add a line end")
+            if not tables:
+                raise InputError(self.warnings[-1])
+        table = vendor_trades.gather(tables, self.source.name)
         if self._options.venue or "venue" not in self.found:
             table = with_columns(table, venue=self._options.venue)
         if self.layout == "databento":
@@ -146,14 +158,23 @@ class _TradeFile(ColumnFile):
         defaults = {"action": "new", "trade_id": None}
         absent = {name: value for name, value in defaults.items() if name not in self.found}
         channels = pc.coalesce(table["venue"], "csv")
-        return self._with_keys(with_columns(table, channel=channels, **absent))
+        return trade_marks.apply_marks(with_columns(table, channel=channels, **absent))
 
-    def _with_keys(self, table: Any) -> Any:
+    def check(self, table: Any, summary: Summary) -> tuple[Any, list[GapRow]]:
+        has_no_spreads = pc.invert(pc.match_substring_regex(table["channel"], _LISTS_SPREADS))
+        positive = has_no_spreads if self.layout == "tardis" else False
+        return trade_checks.check_file(table, self.place, summary, needs_positive_price=positive)
+
+    def with_keys(self, table: Any) -> Any:
         """Within a file, rows of one id and time that differ are several trades. 0 is no id."""
+        if self.layout == "databento":
+            return databento.finish_columns(trade_order.oldest_first(table)[0])
         ids = pc.if_else(pc.equal(table["trade_id"], "0"), None, table["trade_id"])
-        table = with_columns(table, key_id=ids)
-        repeats = vendor_trades.count_within_groups(table, [*_KEY, "price", "size"]) > 0
-        repeats &= ids.is_valid().to_numpy()
+        stored_ids = pc.if_else(pc.equal(table["action"], "new"), table["trade_id"], ids)
+        table = trade_order.order_ties(with_columns(table, key_id=ids, trade_id=stored_ids))
+        same = [*_KEY, "price", "size", *["marks"] * ("marks" in table.column_names)]
+        repeats = vendor_trades.count_within_groups(table, same) > 0
+        repeats &= table["key_id"].is_valid().to_numpy()
         if repeats.any():
             first = self.place(table["position"][int(repeats.argmax())].as_py())
             text = "rows that repeat a trade of their own file, id and all, are stored once"
@@ -190,7 +211,27 @@ class _TradeFile(ColumnFile):
         table = with_columns(self._scale_prices(table), channel=channels, symbol=symbols)
         if "venue" in self.found and not self._options.venue:
             table = with_columns(table, venue=databento.venues_of(channels))
-        return databento.finish_columns(vendor_trades.gather([table], self.source.name))
+        return vendor_trades.gather([table], self.source.name)
+
+
+def _gather_copies(
+    files: list[_TradeFile], tables: list[Any], summary: Summary
+) -> tuple[Any, list[GapRow]]:
+    """Check and order each file's table, and join them. The list of tables is used up."""
+    gaps, contents = [], []
+    for at, file in enumerate(files):
+        table, own_gaps = file.check(tables[at], summary)
+        gaps += own_gaps
+        contents.append(coverage.describe(file.source, table))
+        table = file.with_keys(table)
+        tables[at] = with_columns(table, file=np.full(len(table), at, np.int32))
+        summary.duplicates += file.repeats
+        summary.warnings += file.warnings
+    copies = vendor_trades.gather(tables, files[0].source.name)
+    tables.clear()
+    if len(files) > 1 and files[0].layout != "databento":
+        copies = trade_order.doubt_unmatched_copies(copies, CALENDARS[summary.calendar])
+    return copies, [*gaps, *coverage.gaps_at_cuts(contents, summary)]
 
 
 def read_trade_files(sources: list[Input], options: Options, emit: Emit) -> Summary:
@@ -204,22 +245,19 @@ def read_trade_files(sources: list[Input], options: Options, emit: Emit) -> Summ
                 f"{files[0].source.name} and {file.source.name} have different layouts"
             )
     skipped: Counter[str] = Counter()
-    copies = vendor_trades.gather((file.read(skipped) for file in files), sources[0].name)
-    clock = "vendor" if "ts_recv" in copies.column_names else None
+    tables = list(
+        vendor_trades.up_to_limit((each.read(skipped) for each in files), sources[0].name)
+    )
+    clock = "vendor" if any("ts_recv" in table.column_names for table in tables) else None
     is_databento = files[0].layout == "databento"
-    calendar = databento.calendar_of(copies["channel"][0].as_py()) if is_databento else "utc"
+    calendar = databento.calendar_of(tables[0]["channel"][0].as_py()) if is_databento else "utc"
     summary = Summary("csv", options.calendar or calendar, clock, files[0].size_decimals)
-    summary.duplicates = sum(file.repeats for file in files)
-    summary.warnings = [text for file in files for text in file.warnings]
-    if not is_databento and len(files) > 1 and copies["key_id"].null_count:
-        summary.warnings.append(
-            "trades with no id cannot be matched, so any that the files share are kept twice"
-        )
-    new = copies if is_databento else copies.filter(pc.equal(copies["action"], "new"))
-    if blanks := pc.sum(pc.or_(new["price"].is_null(), new["size"].is_null())).as_py():
-        summary.warnings.append(f"trades with no price or no size, stored as null: {blanks:,}")
+    copies, gaps = _gather_copies(files, tables, summary)
     key = databento.KEY if is_databento else ["variant", *_KEY]
     trades = vendor_trades.first_copies(copies, key, summary)
-    vendor_trades.emit_days(with_columns(trades, message_type="trade"), [], options, summary, emit)
-    vendor_trades.note_left_out(sources, skipped, summary)
+    gaps += databento.find_vendors_gaps(trades)
+    vendor_trades.emit_days(
+        with_columns(trades, message_type="trade"), gaps, options, summary, emit
+    )
+    summary.days[min(summary.days)].unknown = skipped
     return summary

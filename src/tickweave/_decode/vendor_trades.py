@@ -4,17 +4,17 @@ Each gives tables with the columns of `trades`, as plain text.
 """
 
 import datetime as dt
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._errors import InputError
-from .._sources.inputs import Input
 from .._tables.calendars import CALENDARS, Calendar
+from .._tables.gaps import GapRow as GapRow
+from .._tables.gaps import copy_to_other_dates, gap_batch
 from .._tables.schemas import BATCH_ROWS, Batch, make_rows
 from .directory import Directory
 from .options import Options
@@ -30,21 +30,8 @@ ELSEWHERE = "elsewhere"
 # The numbers of these gaps have trades, or come before the first number of the input.
 _NOT_COUNTED = ("conflict", "late_join")
 
+_COMPARED = ("price", "size", "side", "ts_event")
 _NO_CONDITIONS = pa.scalar([], pa.list_(pa.string()))
-
-
-class GapRow(NamedTuple):
-    """A row of the gaps table. With no `venue`, it takes that of its channel's trades."""
-
-    channel: str | None
-    gap_start: int | None
-    gap_end: int | None
-    reason: str
-    symbols: list[str] | None
-    ts_recv: int | None
-    ts_event_start: int | None
-    ts_event_end: int | None
-    venue: str | None = None
 
 
 def with_columns(table: Any, **columns: Any) -> Any:
@@ -55,59 +42,87 @@ def with_columns(table: Any, **columns: Any) -> Any:
     return pa.table({name: table[name] for name in table.column_names} | columns)
 
 
-def gather(tables: Iterable[Any], name: str) -> Any:
-    kept, count = [], 0
+def up_to_limit(tables: Iterable[Any], name: str) -> Iterator[Any]:
+    count = 0
     for table in tables:
-        kept.append(table)
         count += len(table)
         if count > MOST_ROWS:
             raise InputError(
                 f"{name}: a load takes at most {MOST_ROWS:,} such trades; load a day at a time"
             )
-    if count == 0:
+        yield table
+
+
+def gather(tables: Iterable[Any], name: str) -> Any:
+    kept = list(up_to_limit(tables, name))
+    if not any(map(len, kept)):
         raise InputError(f"{name}: there are no trades in it")
     return pa.concat_tables(kept, promote_options="default")
 
 
+def with_doubt(table: Any, is_doubtful: Any, reason: str) -> Any:
+    """Give these rows a reason in the column `doubt`, from which emit_days makes gap rows."""
+    if not is_doubtful.any():
+        return table
+    before = table["doubt"] if "doubt" in table.column_names else None
+    return with_columns(table, doubt=pc.if_else(is_doubtful, reason, before))
+
+
+def _find_disputed(keyed: Any, key: list[str], compared: list[str]) -> Any:
+    """Return the first row of each key whose copies differ. A missing value differs from none."""
+    measures = [("row", "min"), *((name, end) for name in compared for end in ("min", "max"))]
+    groups = keyed.group_by(key).aggregate(measures)
+    differs = np.zeros(len(groups), bool)
+    for name in compared:
+        unequal = pc.not_equal(groups[f"{name}_min"], groups[f"{name}_max"])
+        differs |= np.array(unequal.fill_null(False), bool)
+    return groups["row_min"].to_numpy()[differs]
+
+
 def first_copies(copies: Any, key: list[str], summary: Summary) -> Any:
-    """Keep the earliest receipt of each key, in order of time. A key that ends in null is none."""
+    """Keep the earliest receipt of each key, in order of time. A key that ends in null is none.
+
+    Where the copies of one key differ, the row that is kept is marked as a conflict.
+    """
     has_receipts = "ts_recv" in copies.column_names and not copies["ts_recv"].null_count
     copies = copies.take(pc.sort_indices(copies["ts_recv" if has_receipts else "ts_event"]))
     has_key = copies[key[-1]].is_valid().to_numpy(zero_copy_only=False)
+    compared = [name for name in _COMPARED if name in copies.column_names and name not in key]
     keyed = with_columns(copies, row=np.arange(len(copies)))
-    keyed = keyed.select([*key, "price", "size", "row"]).filter(has_key)
-    firsts = keyed.group_by(key).aggregate([("row", "min")])["row_min"].to_numpy()
+    keyed = keyed.select([*key, *compared, "row"]).filter(has_key)
     kept = ~has_key
-    kept[firsts] = True
+    kept[keyed.group_by(key).aggregate([("row", "min")])["row_min"].to_numpy()] = True
+    if kept.all():
+        return copies
     summary.duplicates += len(copies) - int(kept.sum())
-    if conflicts := len(keyed.group_by([*key, "price", "size"]).aggregate([])) - len(firsts):
-        text = "copies with a trade's id but another price or size; the first was kept"
-        summary.warnings.append(f"{text}: {conflicts:,}")
-    return copies.filter(kept)
+    is_disputed = np.zeros(len(copies), bool)
+    is_disputed[_find_disputed(keyed, key, compared)] = True
+    if is_disputed.any():
+        text = "trades whose copies differ, of which the first is stored with a conflict in gaps"
+        summary.warnings.append(f"{text}: {is_disputed.sum():,}")
+    return with_doubt(copies, is_disputed, "conflict").filter(kept)
 
 
-def note_left_out(sources: list[Input], skipped: Counter[str], summary: Summary) -> None:
-    """Records that are no trades count on the first day, and a cut on the last."""
-    summary.days[min(summary.days)].unknown = skipped
-    for source in sources:
-        if source.was_cut:
-            summary.warnings.append(f"{source.name}: it is cut short; all before the cut is kept")
-            summary.cut_dates.add(max(summary.days))
+def _groups(table: Any, columns: list[str]) -> tuple[Any, Any]:
+    """Return the rows' places, group by group, and where in that list each group starts."""
+    rows = table.select(columns).append_column("row", [np.arange(len(table))])
+    groups = rows.group_by(columns, use_threads=False).aggregate([("row", "list")])
+    lists = groups["row_list"].combine_chunks()
+    return lists.values.to_numpy(), lists.offsets.to_numpy()
 
 
 def count_within_groups(table: Any, columns: list[str]) -> Any:
     """Each row's place, from 0, among the rows that are equal in these columns."""
-    rows = table.select(columns).append_column("row", [np.arange(len(table))])
-    groups = (
-        rows.group_by(columns, use_threads=False)
-        .aggregate([("row", "list")])["row_list"]
-        .combine_chunks()
-    )
-    offsets, places = groups.offsets.to_numpy(), np.empty(len(table), np.int64)
-    places[groups.values.to_numpy()] = np.arange(len(table)) - np.repeat(
-        offsets[:-1], np.diff(offsets)
-    )
+    (rows, offsets), places = _groups(table, columns), np.empty(len(table), np.int64)
+    places[rows] = np.arange(len(table)) - np.repeat(offsets[:-1], np.diff(offsets))
     return places
+
+
+def group_numbers(table: Any, columns: list[str]) -> Any:
+    """Give the rows that are equal in these columns the same number, from 0."""
+    (rows, offsets), numbers = _groups(table, columns), np.empty(len(table), np.int64)
+    numbers[rows] = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    return numbers
 
 
 def split_by_date(
@@ -175,12 +190,28 @@ def _with_venues(gaps: list[GapRow], trades: Any) -> list[GapRow]:
     return [gap._replace(venue=gap.venue or venues.get(gap.channel, only)) for gap in gaps]
 
 
+def _gaps_of_doubtful_rows(trades: Any) -> Iterator[GapRow]:
+    """A run of one symbol's trades with the same doubt makes one gap row."""
+    if "doubt" not in trades.column_names:
+        return
+    names = ["channel", "symbol", "venue", "doubt"]
+    table = with_columns(trades, place=count_within_groups(trades, names[:2]))
+    table = table.filter(table["doubt"].is_valid())
+    table = with_columns(table, run=table["place"].to_numpy() - count_within_groups(table, names))
+    measures = [(name, end) for name in ("seq", "ts_event") for end in ("min", "max")]
+    for row in table.group_by([*names, "run"], use_threads=False).aggregate(measures).to_pylist():
+        first, last, start_ns, end_ns = (row["_".join(each)] for each in measures)
+        channel, symbol, venue, reason = (row[name] for name in names)
+        yield GapRow(channel, first, last, reason, [symbol], None, start_ns, end_ns, venue)
+
+
 def emit_days(
     trades: Any, gaps: list[GapRow], options: Options, summary: Summary, emit: Emit
 ) -> None:
     """Trades with no `seq` are numbered from 1 in each channel and day.
 
-    A gap belongs to the day of the trade after it or, with none, of its coming to light.
+    A gap belongs to the day of the trade after it or, with none, of its coming to light. Each
+    other day that it touches gets a copy.
     """
     calendar, directory = CALENDARS[summary.calendar], Directory()
     if pc.count_distinct(trades["channel"]).as_py() > MOST_CHANNELS:
@@ -192,18 +223,19 @@ def emit_days(
         [gap.ts_event_end or gap.ts_recv or gap.ts_event_start for gap in gaps], np.int64
     )
     gaps_of = dict(split_by_date(gap_times, calendar, options.date))
-    for date in sorted(trades_of.keys() | gaps_of.keys()):
+    dates = sorted(trades_of.keys() | gaps_of.keys())
+    for date in dates:
         rows = trades.take(trades_of[date]) if date in trades_of else trades[:0]
         if "seq" not in rows.column_names:
             rows = with_columns(rows, seq=count_within_groups(rows, ["channel"]) + 1)
         for batch in _trade_batches(rows, scales):
             emit(Batch("trades", date, batch))
         own_gaps = [gaps[at] for at in gaps_of.get(date, ())]
-        if listed := [gap for gap in own_gaps if gap.reason != ELSEWHERE]:
-            columns = dict(zip(GapRow._fields, zip(*listed, strict=True), strict=True))
-            emit(
-                Batch("gaps", date, make_rows("gaps", len(listed), columns | {"session": SESSION}))
-            )
+        listed = [gap for gap in own_gaps if gap.reason != ELSEWHERE]
+        if listed := listed + list(_gaps_of_doubtful_rows(rows)):
+            batch = gap_batch(date, listed, SESSION)
+            for each in batch, *copy_to_other_dates(batch, dates, calendar):
+                emit(each)
         day = summary.days[date]
         day.sessions = _extents(rows, own_gaps)
         day.messages.update(

@@ -1,9 +1,12 @@
 """Turns the cells of a table, as people save them, into ids, amounts and times."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+
+LONGEST_CELL = 1024
 
 _DATE_TIME = (
     r"^\d{4}[-/.]\d\d[-/.]\d\d[T ]\d\d:\d\d(:\d\d([.,]\d{1,9})?)? ?(Z|UTC|[+-]\d\d(:?\d\d)?)?$"
@@ -56,6 +59,26 @@ def tidy(cells: Any) -> Any:
     """Text without its padding, and null where there is none."""
     trimmed = pc.utf8_trim_whitespace(cells)
     return pc.if_else(pc.equal(trimmed, ""), pa.scalar(None, cells.type), trimmed)
+
+
+def refuse_long(cells: Any, name: str) -> None:
+    """Check text before it is copied, since a small compressed file can hold gigabytes of it."""
+    values = cells.dictionary if pa.types.is_dictionary(cells.type) else cells
+    if values.type not in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):
+        return
+    is_long = pc.greater(pc.binary_length(values), LONGEST_CELL)
+    if is_long.true_count:
+        index = pc.index(is_long if values is cells else is_long.take(cells.indices), True).as_py()
+        if index >= 0:
+            raise CellError(index, f"{name} is longer than {LONGEST_CELL:,} bytes")
+
+
+def translate(cells: Any, name: str, words: Mapping[str, str | None]) -> Any:
+    """Look up each cell in `words`, whatever its case, and refuse one that is not there."""
+    places = pc.index_in(pc.utf8_lower(cells.cast(pa.string())), pa.array(list(words)))
+    is_unknown = pc.and_(cells.is_valid(), places.is_null())
+    refuse_any(cells, is_unknown, name, f"is not one of {', '.join(words)}")
+    return pa.array(words.values(), pa.string()).take(places)
 
 
 def refuse_rounded(cells: Any, name: str) -> None:

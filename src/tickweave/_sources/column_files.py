@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,11 @@ import pyarrow.parquet
 
 from .._errors import InputError
 from . import cells as cell_readers
-from .inputs import Input
+from .inputs import HEAD_SIZE, Input
 
 SEPARATORS = ",;\t|"
 MOST_TITLE_LINES = 100
+LONGEST_LINE = 1 << 20
 PARQUET_BATCH_ROWS = 32_768
 
 _DECIMAL_COMMA = re.compile(rb"[\t|][-\d.]+,(\d\d?|\d{4,})[\t|\r\n]")
@@ -27,17 +29,62 @@ def _plain(title: str) -> str:
     return re.sub(r"[\W_]+", "", title).casefold()
 
 
+class _WholeLines(io.RawIOBase):
+    """Holds back the text after the last line end. At the end, `keeps_tail` judges that text.
+
+    A line of more than LONGEST_LINE bytes is passed on in parts, for the CSV reader to refuse.
+    """
+
+    def __init__(self, source: Input, keeps_tail: Callable[[bytes], bool]) -> None:
+        self._source, self._keeps_tail = source, keeps_tail
+        self._piece = memoryview(bytearray(LONGEST_LINE))
+        self._ready, self._tail, self._has_ended = memoryview(b""), b"", False
+
+    def readable(self) -> bool:
+        return True
+
+    def _read_more(self) -> bytes:
+        size = self._source.readinto(self._piece)
+        data = self._tail + self._piece[:size]
+        if size == 0:
+            self._has_ended = True
+            return data if data and self._keeps_tail(data) else b""
+        end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+        if len(data) - end > LONGEST_LINE:
+            end = len(data)
+        self._tail = data[end:]
+        return data[:end]
+
+    def readinto(self, buffer: Any) -> int:
+        while not (self._ready or self._has_ended):
+            self._ready = memoryview(self._read_more())
+        size = min(len(buffer), len(self._ready))
+        buffer[:size], self._ready = self._ready[:size], self._ready[size:]
+        return size
+
+
 class ColumnFile:
-    """`titles` gives each column's possible titles, best first. `column_map` overrides it."""
+    """`titles` gives each column's possible titles, best first. `column_map` overrides it.
+
+    A last row with no line end may have been cut short. With `doubts_last_row`, the source then
+    counts as cut. The row is left out whenever a cut may have shortened a cell that is read.
+    """
 
     def __init__(
-        self, source: Input, titles: Mapping[str, Iterable[str]], column_map: Mapping[str, str]
+        self,
+        source: Input,
+        titles: Mapping[str, Iterable[str]],
+        column_map: Mapping[str, str],
+        *,
+        doubts_last_row: bool = False,
     ) -> None:
         for name in sorted(column_map.keys() - titles.keys()):
             raise InputError(f"--column: {name!r} is not one of {', '.join(titles)}")
         self.source = source
         self.is_csv = source.kind() == "csv"
         self.decimal_comma = False
+        self.left_out_last_row = False
+        self._doubts_last_row = doubts_last_row
         self.header: list[str] = []
         self.found: dict[str, int] = {}  # a caller may remove columns until it starts to read
         self._titles = {name: list(each) for name, each in titles.items()}
@@ -98,10 +145,25 @@ class ColumnFile:
     def _open_csv(self) -> Iterator[tuple[Any, Any]]:
         number, separator, header = self._find_header()
         self._choose_columns(header)
+        head = self.source.head()
+        self._doubts_last_row &= len(head) >= HEAD_SIZE or len(head.splitlines()) > number
         self.decimal_comma = separator == ";" or (
-            separator != "," and _DECIMAL_COMMA.search(self.source.head()) is not None
+            separator != "," and _DECIMAL_COMMA.search(head) is not None
         )
         return self._read_csv(number, separator, len(header))
+
+    def _keeps_last_row(self, separator: str, row: bytes) -> bool:
+        """Judge a last row that has no line end. One that ends in a closing quote is whole."""
+        text = row.decode(errors="replace")
+        if not (text.strip(" \t\x1a") and (self._doubts_last_row or self.source.was_cut)):
+            return True
+        cells = re.sub(r'"[^"]*"', '"', text).split(separator) if text.count('"') % 2 == 0 else []
+        has_every_cell = len(cells) >= len(self.header)
+        if has_every_cell and text.endswith(("\x1a", '"')):
+            return True
+        self.source.was_cut = True
+        self.left_out_last_row = not has_every_cell or len(self.header) - 1 in self.found.values()
+        return not self.left_out_last_row
 
     def _read_csv(self, header_line: int, separator: str, width: int) -> Iterator[tuple[Any, Any]]:
         names = [str(index) for index in range(width)]
@@ -120,7 +182,9 @@ class ColumnFile:
         next_line = header_line + 1
         try:
             for batch in pyarrow.csv.open_csv(
-                io.BufferedReader(self.source),
+                io.BufferedReader(
+                    _WholeLines(self.source, partial(self._keeps_last_row, separator))
+                ),
                 pyarrow.csv.ReadOptions(
                     use_threads=False, skip_rows=header_line, column_names=names
                 ),
@@ -142,6 +206,9 @@ class ColumnFile:
             if misfits:
                 counts = f"{misfits[0].actual_columns} cells, and the header has {width}"
                 raise InputError(f"{self.place(misfits[0].number)}: it has {counts}") from None
+            if "straddl" in str(error):
+                cause = "a row from here on is longer than a megabyte, or a quote is not closed"
+                raise InputError(f"{self.place(next_line)}: {cause}") from None
             if not re.search("Empty CSV file|Could not skip initial", str(error)):  # no rows
                 raise InputError(f"{self.source.name}: not CSV in UTF-8: {error}") from None
 
@@ -166,11 +233,28 @@ class ColumnFile:
         self._choose_columns(file.schema_arrow.names)
         return self._read_parquet(file)
 
+    def _with_coded_text(self, file: Any, titles: set[str]) -> Any:
+        """Open it again so that a repeated text is not copied for each row before it is checked."""
+        for group in map(file.metadata.row_group, range(file.num_row_groups)):
+            for chunk in map(group.column, range(group.num_columns)):
+                most_bytes = (chunk.num_values + 1024) * 2 * cell_readers.LONGEST_CELL
+                if chunk.path_in_schema in titles and chunk.total_uncompressed_size > most_bytes:
+                    cause = f"has cells longer than {cell_readers.LONGEST_CELL:,} bytes"
+                    raise InputError(f"{self.source.name}: {chunk.path_in_schema} {cause}")
+        texts = [
+            column.path
+            for column in file.schema
+            if column.path in titles and column.physical_type == "BYTE_ARRAY"
+        ]
+        return pyarrow.parquet.ParquetFile(
+            pa.OSFile(self.source.path), metadata=file.metadata, read_dictionary=texts
+        )
+
     def _read_parquet(self, file: Any) -> Iterator[tuple[Any, Any]]:
         titles = {name: file.schema_arrow.names[index] for name, index in self.found.items()}
         done = 0
         try:
-            for batch in file.iter_batches(
+            for batch in self._with_coded_text(file, set(titles.values())).iter_batches(
                 PARQUET_BATCH_ROWS, columns=sorted(set(titles.values()))
             ):
                 rows = np.arange(done + 1, done + len(batch) + 1)
@@ -190,6 +274,11 @@ class ColumnFile:
     def tables(self, convert: Callable[[str, Any], Any]) -> Iterator[Any]:
         """Yield the converted columns, with `position`: the line or row that each came from."""
         for raw, positions in self._batches:
+            try:
+                for name, cells in raw.items():
+                    cell_readers.refuse_long(cells, name)
+            except cell_readers.CellError as error:
+                raise InputError(f"{self.place(positions[error.index])}: {error}") from None
             table = pa.table({name: self._normalise(cells) for name, cells in raw.items()})
             filled = np.logical_or.reduce([cells.is_valid().to_numpy() for cells in table.columns])
             table, positions = table.filter(filled), positions[filled]

@@ -1,11 +1,11 @@
 """Many days in one command: each is a load of its own, on local processes or a Dask cluster."""
 
-import multiprocessing
 import os
+import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +14,14 @@ import msgspec
 from .._config import File, check_count
 from .._decode.options import Options
 from .._decode.reading import as_paths
-from .._errors import InputError, need_extra
+from .._errors import InputError
 from .._tables.calendars import date_in_name
-from .job import Job
-from .load import DEFERRED, Destination, LoadReport, Siblings, run_job
+from .cluster import run_on_cluster
+from .load import DEFERRED, Destination, LoadReport, Siblings
 from .manifest import check_feed_name
+from .worker import Load, Outcome, run_in_process
 
 MOST_JOBS = 256
-CONNECT_SECONDS = 15
 
 
 class DayReport(msgspec.Struct, frozen=True, kw_only=True):
@@ -33,17 +33,7 @@ class DayReport(msgspec.Struct, frozen=True, kw_only=True):
     error: str | None = None
 
 
-@dataclass(frozen=True)
-class _Load:
-    """All that another process needs to load one day."""
-
-    paths: list[str]
-    feed: str
-    options: dict[str, Any]
-    destination: Destination
-
-
-Loads = dict[str, _Load]
+Loads = dict[str, Load]
 
 
 def _group_days(paths: list[File]) -> dict[str, list[str]]:
@@ -62,46 +52,20 @@ def _group_days(paths: list[File]) -> dict[str, list[str]]:
     return dict(sorted(days.items()))
 
 
-def _load_day(load: _Load) -> LoadReport:
-    return run_job(Job(list(load.paths), load.feed, Options(**load.options)), load.destination)
-
-
-def _in_own_process(load: _Load) -> LoadReport:
-    """So that a day which kills its process takes no other with it."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(_load_day, load).result()
-
-
-def _run_locally(loads: Loads, jobs: int) -> Iterator[tuple[str, Any]]:
-    pool = ThreadPoolExecutor(jobs)
+def _run_locally(loads: Loads, jobs: int) -> Generator[tuple[str, Outcome], None, None]:
+    pool, stopping = ThreadPoolExecutor(jobs), threading.Event()
     try:
-        names = {pool.submit(_in_own_process, load): name for name, load in loads.items()}
-        yield from ((names[future], future) for future in as_completed(names))
+        names = {pool.submit(run_in_process, load, stopping): name for name, load in loads.items()}
+        yield from ((names[future], future.result()) for future in as_completed(names))
     finally:
+        stopping.set()
         pool.shutdown(cancel_futures=True)
 
 
-def _run_on_cluster(loads: Loads, scheduler: str) -> Iterator[tuple[str, Any]]:
-    distributed = need_extra("distributed", "dask")
-    try:
-        client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"--scheduler: cannot reach {scheduler}: {error}") from None
-    with client:
-        names = {client.submit(_load_day, load, pure=False): name for name, load in loads.items()}
-        yield from (
-            (names[future], future) for future in distributed.as_completed(names, loop=client.loop)
-        )
-
-
-def _run(loads: Loads, jobs: int, scheduler: str | None) -> Iterator[DayReport]:
-    futures = _run_on_cluster(loads, scheduler) if scheduler else _run_locally(loads, jobs)
-    for name, future in futures if loads else ():
-        try:
-            yield DayReport(name=name, inputs=loads[name].paths, report=future.result())
-        except Exception as error:  # whatever it was, the other days go on
-            kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-            yield DayReport(name=name, inputs=loads[name].paths, error=f"{kind}{error}")
+def _to_report(name: str, load: Load, outcome: Outcome) -> DayReport:
+    if isinstance(outcome, str):
+        return DayReport(name=name, inputs=load.paths, error=outcome)
+    return DayReport(name=name, inputs=load.paths, report=outcome)
 
 
 def _second_round(
@@ -122,10 +86,10 @@ def _second_round(
         if len(own) == 1 and partition.status != DEFERRED:
             continue
         if len(own) == 1 and dates[day.name] == 1:
-            loads[day.name] = _Load(paths, feed, options, destination)
+            loads[day.name] = Load(paths, feed, options, destination)
             continue
         name = f"{date}, from {len(paths)} files"
-        loads[name] = _Load(paths, feed, options | {"only_date": date}, destination)
+        loads[name] = Load(paths, feed, options | {"only_date": date}, destination)
         for day, partition in own:
             if day.report:
                 day.report.partitions.remove(partition)
@@ -175,14 +139,16 @@ def backfill(
 
     def run_round(loads: Loads) -> None:
         total = len({*days, *loads})
-        for day in _run(loads, jobs, scheduler):
-            reports[day.name] = day
-            if progress:
-                progress(day, len(reports), total)
+        outcomes = run_on_cluster(loads, scheduler) if scheduler else _run_locally(loads, jobs)
+        with closing(outcomes):
+            for name, outcome in outcomes if loads else ():
+                reports[name] = _to_report(name, loads[name], outcome)
+                if progress:
+                    progress(reports[name], len(reports), total)
 
     files = (Path(path) for paths in days.values() for path in paths)
     siblings = Siblings(frozenset((f.name, f.stat().st_size) for f in files if f.is_file()))
     among_siblings = destination._replace(siblings=siblings)
-    run_round({name: _Load(paths, feed, options, among_siblings) for name, paths in days.items()})
+    run_round({name: Load(paths, feed, options, among_siblings) for name, paths in days.items()})
     run_round(second := _second_round(reports, feed, options, destination))
     return [reports[name] for name in dict.fromkeys([*days, *second])]

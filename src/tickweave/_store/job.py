@@ -3,6 +3,8 @@
 import datetime as dt
 from collections.abc import Mapping
 from contextlib import closing
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import msgspec
@@ -15,11 +17,26 @@ from .._decode.summary import Summary
 from .._errors import InputError
 from .._sources.inputs import Progress
 from .._tables.calendars import date_in_name
-from .._tables.schemas import Batch
-from . import amendments, staging
+from .._tables.doubts import find_doubts
+from .._tables.gaps import gap_batch
+from .._tables.schemas import MESSAGE_TABLES, Batch
 from . import manifest as manifests
+from . import staging
 from .manifest import Manifest, TableEntry
+from .reading import stream_table
 from .workspace import sync
+
+
+def _about_unscaled_prices(manifest: Manifest, folder: Path) -> list[str]:
+    symbols: set[str] = set()
+    for table in ("trades", "book") if manifest.protocol == "mdp3" else ():
+        for rows in stream_table(folder, table, ["symbol", "display_factor"]):
+            symbols.update(
+                rows["symbol"].filter(rows["display_factor"].is_null()).unique().to_pylist()
+            )
+    count = len(symbols - {None})
+    text = "instruments with unscaled prices, since no definition gave their display factor"
+    return [f"{manifest.date}: {text} (see --definitions): {count:,}"] if count else []
 
 
 class Job:
@@ -81,14 +98,30 @@ class Job:
             warnings=[text.encode(errors="backslashreplace").decode() for text in summary.warnings],
         )
 
-    def _finish_day(self, days: staging.StagedDays, date: dt.date, summary: Summary) -> Manifest:
-        tables = days.finish(date, 10**self.options.price_decimals, 10**summary.size_decimals)
-        manifest, folder = self._describe(date, summary, tables), days.folder(date)
-        staging.validate(manifest, folder)
-        manifest.warnings += amendments.find_unmatched(date, folder)
-        (folder / manifests.MANIFEST).write_bytes(manifest.to_json())
-        sync(folder / manifests.MANIFEST)
-        return manifest
+    def _finish_days(self, days: staging.StagedDays, summary: Summary) -> dict[Path, Manifest]:
+        """The gaps are sealed last, since a cancel that cannot be applied adds to them."""
+        dates, staged = sorted(summary.days), {}
+        scales = 10**self.options.price_decimals, 10**summary.size_decimals
+        for date, table in product(dates, MESSAGE_TABLES):
+            days.seal(date, table, *scales)
+        doubts = find_doubts({d: partial(stream_table, days.folder(d), "trades") for d in dates})
+        for date in dates:
+            gaps, unmatched = doubts[date]
+            if gaps:
+                days.write(gap_batch(date, gaps))
+            days.seal(date, "gaps", *scales)
+            manifest, folder = self._describe(date, summary, days.describe(date)), days.folder(date)
+            staging.validate(manifest, folder)
+            manifest.warnings += _about_unscaled_prices(manifest, folder)
+            if unmatched:
+                text = "cancels or corrections of no earlier trade that day"
+                manifest.warnings += [
+                    f"{date}: {text}, which net_trades cannot apply: {unmatched:,}"
+                ]
+            (folder / manifests.MANIFEST).write_bytes(manifest.to_json())
+            sync(folder / manifests.MANIFEST)
+            staged[folder] = manifest
+        return staged
 
     def stage(
         self, work: Path, progress: Progress | None, renames: Mapping[str, str]
@@ -103,8 +136,7 @@ class Job:
                         days.write(item)
                     else:
                         summary = item
-            dates = [] if summary.renames else sorted(summary.days)
-            staged = {days.folder(date): self._finish_day(days, date, summary) for date in dates}
+            staged = {} if summary.renames else self._finish_days(days, summary)
         if summary.renames:
             return self.stage(work / "again", progress, {**renames, **summary.renames})
         for path, entry in zip(map(Path, self.paths), self.inputs, strict=True):

@@ -117,7 +117,7 @@ def _decide(job: Job, new: Manifest, staged: Path, destination: Destination) -> 
     return _Decision(new, "replaced", loss and f"{target} was replaced, though {loss}")
 
 
-def _report(decisions: list[_Decision]) -> LoadReport:
+def _report(decisions: list[_Decision], about_views: list[str]) -> LoadReport:
     first = decisions[0].manifest
     warnings = [text for each in decisions for text in (*each.manifest.warnings, each.loss) if text]
     return LoadReport(
@@ -135,7 +135,7 @@ def _report(decisions: list[_Decision]) -> LoadReport:
             )
             for manifest, status, _ in decisions
         ],
-        warnings=list(dict.fromkeys(warnings)),
+        warnings=list(dict.fromkeys(warnings + about_views)),
     )
 
 
@@ -145,8 +145,9 @@ def _load(job: Job, destination: Destination, progress: Progress | None) -> Load
         publishing.finish_interrupted(store)
         workspace.sweep(store)
         if not destination.replace and (present := _already_loaded(store, job)):
-            write_views(store)
-            return _report([_Decision(manifest, "unchanged") for manifest in present])
+            for folder in partition_path(store, job.feed, present[0].date).parent, store:
+                workspace.sync(folder)  # the load that made them may have died before it did this
+            return _report([_Decision(each, "unchanged") for each in present], write_views(store))
     with workspace.own_folder(store) as work:
         staged = job.stage(work / "days", progress, {})
         with workspace.store_lock(store):
@@ -155,8 +156,7 @@ def _load(job: Job, destination: Destination, progress: Progress | None) -> Load
             for folder, (new, status, _) in zip(staged, decisions, strict=True):
                 if status in ("loaded", "replaced"):
                     publishing.publish(store, folder, partition_path(store, job.feed, new.date))
-            write_views(store)
-    return _report(decisions)
+            return _report(decisions, write_views(store))
 
 
 def run_job(job: Job, destination: Destination, progress: Progress | None = None) -> LoadReport:

@@ -10,6 +10,8 @@ import msgspec
 
 from .._decode.summary import SessionExtent
 from .._errors import InputError
+from .._tables.calendars import CALENDARS
+from .._tables.schemas import TABLES
 
 # Format 2 added `venue` to the gaps table.
 FORMAT_VERSION = 2
@@ -18,9 +20,8 @@ FORMAT_VERSION = 2
 HANDLER_VERSION = "2"
 
 MANIFEST = "manifest.json"
-
-# In these sources `seq` only counts the rows of the file, so a missing message leaves no trace.
-UNNUMBERED = ("csv", "dbn", "itch")
+OWN_FILES = frozenset({MANIFEST, *(f"{table}.parquet" for table in TABLES)})
+LARGEST_MANIFEST = 256 << 20
 
 
 class FileEntry(msgspec.Struct, kw_only=True):
@@ -66,9 +67,15 @@ class Manifest(msgspec.Struct, kw_only=True):
     duplicates: int  # in the whole load
     warnings: list[str]
 
-    @property
-    def is_numbered(self) -> bool:
-        return self.protocol not in UNNUMBERED
+    def __post_init__(self) -> None:
+        if not {self.price_scale, self.size_scale} <= {10**power for power in range(19)}:
+            raise ValueError("a scale is not a power of ten up to 1e18")
+        if self.calendar not in CALENDARS or not 1969 <= self.date.year <= 2262:
+            raise ValueError(f"{self.date} of the calendar {self.calendar!r} is no trade date")
+        if {(name, each.name) for name, each in self.tables.items()} != {
+            (name, f"{name}.parquet") for name in TABLES
+        }:
+            raise ValueError("it does not list each table's file")
 
     @property
     def price_decimals(self) -> int:
@@ -105,6 +112,8 @@ def combine_hashes(hashes: list[str]) -> str:
 def read_manifest(partition: Path) -> Manifest:
     path = partition / MANIFEST
     try:
+        if path.stat().st_size > LARGEST_MANIFEST:
+            raise InputError(f"{path}: it is too large to be a manifest")
         text = path.read_bytes()
         version = msgspec.json.decode(text, type=_Version).format_version
         if version > FORMAT_VERSION:

@@ -9,6 +9,8 @@ import os
 import shutil
 from pathlib import Path
 
+from .._sources.output import copy_permissions
+from .manifest import OWN_FILES
 from .workspace import STAGING, sync
 
 _AT_WORKING_DIRECTORY, _RENAME_EXCHANGE = -100, 2
@@ -46,7 +48,38 @@ def finish_interrupted(store: Path) -> None:
     shutil.rmtree(store / STAGING / "outgoing", ignore_errors=True)
 
 
+def _inherit(staged: Path, target: Path) -> None:
+    """Give the new partition the old one's permissions, and any files that the user put there."""
+    for old in target.iterdir():
+        new = staged / old.name
+        if old.name in OWN_FILES:
+            copy_permissions(old, new)
+            os.utime(new)
+            sync(new)
+        else:
+            _carry_over(old, new)
+    copy_permissions(target, staged)
+    os.utime(staged)
+
+
+def _carry_over(old: Path, new: Path) -> None:
+    """A hard link keeps the file itself, so a program that is writing to it loses nothing."""
+    if old.is_dir() and not old.is_symlink():
+        new.mkdir()
+        for each in old.iterdir():
+            _carry_over(each, new / each.name)
+        copy_permissions(old, new)
+        sync(new)
+    else:
+        try:
+            os.link(old, new, follow_symlinks=False)
+        except OSError as error:
+            raise OSError(error.errno, f"{old} cannot be kept: {error.strerror}") from None
+
+
 def publish(store: Path, staged: Path, target: Path) -> None:
+    if target.exists():
+        _inherit(staged, target)
     sync(staged)
     target.parent.mkdir(exist_ok=True)
     sync(store)

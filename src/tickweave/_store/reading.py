@@ -2,7 +2,9 @@
 
 import datetime as dt
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +14,58 @@ import pyarrow.parquet as pq
 from .._config import File, choose
 from .._decode.options import read_date
 from .._errors import InputError
-from .._tables.schemas import SCHEMAS, TABLES
-from .manifest import list_partitions, read_manifest
+from .._tables import amounts
+from .._tables.amendments import read_net_trades
+from .._tables.schemas import BATCH_ROWS, SCHEMAS, TABLES, plain_schema
+from .manifest import Manifest, list_partitions, read_manifest
+
+NET_TRADES = "net_trades"
+
+_REPEATED_TEXT = ["channel", "session", "message_type", "symbol", "venue", "action"]
+_NET_COLUMNS = [
+    *(name for name in SCHEMAS["trades"].names if not name.endswith("_decimals")),
+    "is_unscaled",
+]
 
 
 def open_table(partition: Path, table: str, **settings: Any) -> Any:
-    return pq.ParquetFile(pa.OSFile(os.fsencode(partition / f"{table}.parquet")), **settings)
+    file = pa.OSFile(os.fsencode(partition / f"{table}.parquet"))
+    return pq.ParquetFile(file, page_checksum_verification=True, **settings)
+
+
+@contextmanager
+def _naming_errors(partition: Path, table: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, KeyError, pa.ArrowException) as error:
+        raise InputError(f"{partition}: cannot read {table}: {error}") from None
 
 
 def read_table(partition: Path, table: str, columns: list[str]) -> Any:
     """Read some columns of one table. Format 1 has no venue in its gaps, so that reads as null."""
-    try:
-        with open_table(partition, table) as file:
-            rows = file.read(columns)
+    with _naming_errors(partition, table), open_table(partition, table) as file:
+        rows = file.read(columns)
         if table == "gaps" and "venue" in columns and "venue" not in rows.column_names:
             rows = rows.append_column("venue", pa.nulls(len(rows), pa.string()))
         return rows.select(columns)
-    except (OSError, KeyError, pa.ArrowException) as error:
-        raise InputError(f"{partition}: cannot read {table}: {error}") from None
+
+
+def stream_table(partition: Path, table: str, columns: list[str]) -> Iterator[Any]:
+    """Yield some columns of a table of messages, with repeated text dictionary-encoded."""
+    coded = [name for name in _REPEATED_TEXT if name in columns]
+    with (
+        _naming_errors(partition, table),
+        open_table(partition, table, read_dictionary=coded) as file,
+    ):
+        for group in range(file.num_row_groups):
+            for rows in file.iter_batches(BATCH_ROWS, [group], columns):
+                yield rows.select(columns)
+
+
+def refuse_if_replaced(partition: Path, manifest: Manifest) -> None:
+    """Call this after reading a partition, so that no result mixes an old file with a new one."""
+    if read_manifest(partition).output_hash != manifest.output_hash:
+        raise InputError(f"{partition} was replaced while it was being read; try again")
 
 
 def choose_partitions(store: File, feed: str | None, date: dt.date | str | None) -> list[Path]:
@@ -37,6 +73,27 @@ def choose_partitions(store: File, feed: str | None, date: dt.date | str | None)
     if not (partitions := list_partitions(Path(store), feed, day)):
         raise InputError(f"{store}: it has no partition feed={feed or '*'}/date={day or '*'}")
     return partitions
+
+
+def _read_net_table(
+    partition: Path, manifest: Manifest, names: list[str], decimals: tuple[int, int]
+) -> Any:
+    """`decimals` are those of the result's prices and sizes."""
+    needed = {*names, "price", "size", "display_factor", "message_type"}
+    stored = [name for name in SCHEMAS["trades"].names if name in needed]
+    plain = plain_schema("trades", stored)
+    batches = list(read_net_trades(partial(stream_table, partition, "trades"), stored))
+    tables = []
+    for batch in batches or [pa.RecordBatch.from_pylist([], plain)]:
+        columns = {field.name: batch[field.name].cast(field.type) for field in plain} | {
+            "price": amounts.to_displayed_prices(
+                batch["price"], batch["display_factor"], manifest.price_decimals, decimals[0]
+            ),
+            "size": amounts.to_decimals(batch["size"], manifest.size_decimals, decimals[1]),
+            "is_unscaled": amounts.is_unscaled(batch),
+        }
+        tables.append(pa.table(columns))
+    return pa.concat_tables(tables).select(names)
 
 
 def read_store(
@@ -47,17 +104,32 @@ def read_store(
     date: dt.date | str | None = None,
     columns: Iterable[str] | None = None,
 ) -> Any:
-    """Return one table of a store as a pyarrow.Table, with `feed` and `date` columns added."""
-    table = choose("table", table, TABLES)
+    """Return one table of a store as a pyarrow.Table, with `feed` and `date` columns added.
+
+    "net_trades" holds the trades that stand, with prices and sizes as exact decimals. The other
+    tables hold every stored row, with the stored integers. docs/store.md describes both.
+    """
+    table = choose("table", table, (*TABLES, NET_TRADES))
+    known = _NET_COLUMNS if table == NET_TRADES else SCHEMAS[table].names
     columns = [columns] if isinstance(columns, str) else columns
-    names = SCHEMAS[table].names if columns is None else list(columns)
-    names = [name for name in names if name not in ("feed", "date")]
-    for name in set(names) - set(SCHEMAS[table].names):
+    names = [
+        name for name in (known if columns is None else columns) if name not in ("feed", "date")
+    ]
+    for name in set(names) - set(known):
         raise InputError(f"{table} has no column {name!r}")
+    manifests = {path: read_manifest(path) for path in choose_partitions(store, feed, date)}
+    decimals = (
+        amounts.displayed_decimals(max(each.price_decimals for each in manifests.values())),
+        max(each.size_decimals for each in manifests.values()),
+    )
     parts = []
-    for partition in choose_partitions(store, feed, date):
-        manifest = read_manifest(partition)
-        rows = read_table(partition, table, names)
+    for partition, manifest in manifests.items():
+        if table == NET_TRADES:
+            with _naming_errors(partition, table):
+                rows = _read_net_table(partition, manifest, names, decimals)
+        else:
+            rows = read_table(partition, table, names)
+        refuse_if_replaced(partition, manifest)
         rows = rows.append_column("feed", pa.repeat(manifest.feed, len(rows)))
         parts.append(rows.append_column("date", pa.repeat(manifest.date, len(rows))))
     return pa.concat_tables(parts)

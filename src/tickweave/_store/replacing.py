@@ -2,16 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from .._decode.summary import SessionExtent
-from .manifest import MANIFEST, Manifest
-from .reading import open_table, read_table
+from .._errors import InputError
+from .._tables.schemas import MESSAGE_TABLES
+from .holdings import Holder, count_lost_rows
+from .manifest import Manifest
+from .reading import read_table
 
 
 def _by_channel(manifest: Manifest) -> dict[str, list[SessionExtent]]:
@@ -28,35 +27,37 @@ def _times(extents: list[SessionExtent]) -> list[int]:
 
 
 def _missing_within(gaps: list[dict[str, Any]], extent: SessionExtent) -> int:
-    """How many of an old session's numbers lie in these gaps of its channel."""
+    """How many of an old session's numbers lie in these gaps of the same session."""
     return sum(
         max(min(gap["gap_end"], extent.last) - max(gap["gap_start"], extent.first) + 1, 0)
         for gap in gaps
-        if gap["session"] == extent.session
     )
 
 
-def _trades_by_symbol(folder: Path) -> dict[str, int]:
-    symbols = open_table(folder, "trades").read(["symbol"])["symbol"]
-    return {each["values"]: each["counts"] for each in pc.value_counts(symbols).to_pylist()}
-
-
-def _lost_symbols(target: Path, staged: Path) -> Iterator[str]:
-    """A vendor file's numbers only count its rows, so they cannot show this."""
-    now = _trades_by_symbol(staged)
-    for symbol, count in _trades_by_symbol(target).items():
-        if now.get(symbol, 0) < count:
-            yield f"it has {count:,} trades of {symbol}, and this load {now.get(symbol, 0):,}"
+def _lost_rows(old: Holder, new: Holder) -> Iterator[str]:
+    for table in MESSAGE_TABLES:
+        entry = old.manifest.tables[table]
+        if entry.rows and entry.sha256 != new.manifest.tables[table].sha256:
+            try:
+                lost = count_lost_rows(table, old, new)
+            except InputError:
+                yield f"its {table} table is damaged, and came from other inputs or options"
+                continue
+            if lost:
+                yield f"{lost:,} of its {entry.rows:,} {table} rows are not in this load"
 
 
 def losses(old: Manifest, new: Manifest, target: Path, staged: Path) -> Iterator[str]:
-    known = {MANIFEST, *(each.name for each in old.tables.values())}
-    for name in sorted({each.name for each in target.iterdir()} - known):
-        yield f"it holds {name}, which no load wrote"
+    """A new release may read the same inputs into other values, but must not lose a row."""
+    if (old.input_hash, old.options) == (new.input_hash, new.options):
+        for table in MESSAGE_TABLES:
+            if (now := new.tables[table].rows) < (before := old.tables[table].rows):
+                yield f"it has {before:,} {table} rows, and this load {now:,}"
+        return
     yield from _lost_numbers(old, new, staged)
-    if old.protocol in ("csv", "dbn") and (target / "trades.parquet").exists():
-        with suppress(pa.ArrowException):  # a damaged table has nothing left to lose
-            yield from _lost_symbols(target, staged)
+    if old.clock and not new.clock:
+        yield "it has receive times, and this load has none"
+    yield from _lost_rows(Holder(target, old), Holder(staged, new))
 
 
 def _lost_numbers(old: Manifest, new: Manifest, staged: Path) -> Iterator[str]:
@@ -65,7 +66,7 @@ def _lost_numbers(old: Manifest, new: Manifest, staged: Path) -> Iterator[str]:
     columns = ["channel", "session", "gap_start", "gap_end", "reason"]
     for gap in read_table(staged, "gaps", columns).drop_null().to_pylist():
         if gap["reason"] not in ("conflict", "unreadable"):
-            gaps[gap["channel"]].append(gap)
+            gaps[gap["channel"], gap["session"]].append(gap)
     # A channel is named after its lowest line, so one more line may rename it.
     renamed = {
         line + "".join(name.partition("/")[1:]): name
@@ -85,5 +86,5 @@ def _lost_numbers(old: Manifest, new: Manifest, staged: Path) -> Iterator[str]:
             new_times and min(new_times) <= min(old_times) and max(new_times) >= max(old_times)
         ):
             yield f"it starts earlier or ends later on channel {name} than this load"
-        elif any(_missing_within(gaps[name], each) > each.missing for each in before):
+        elif any(_missing_within(gaps[name, each.session], each) > each.missing for each in before):
             yield f"it has numbers of channel {name} that are gaps in this load"

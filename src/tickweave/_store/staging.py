@@ -36,6 +36,7 @@ def parquet_settings(schema: Any) -> dict[str, Any]:
             if each.name in _RISING or (pa.types.is_integer(each.type) and each.type.bit_width < 64)
         },
         "write_statistics": [name for name in schema.names if name in _WITH_STATISTICS],
+        "write_page_checksum": True,
         "store_schema": False,  # so that every reader sees text as plain text
     }
 
@@ -76,17 +77,18 @@ class StagedDays:
         key = batch.date, batch.table
         self._rows[key] = self._rows.get(key, 0) + len(batch.rows)
 
-    def finish(self, date: dt.date, price_scale: int, size_scale: int) -> dict[str, TableEntry]:
-        """Close the day's six files, and describe them as they now are on disk."""
+    def seal(self, date: dt.date, table: str, price_scale: int, size_scale: int) -> None:
+        """Finish writing one file, so that it can be read."""
         versions = {"format_version": FORMAT_VERSION, "handler_version": HANDLER_VERSION}
         metadata = {"price_scale": price_scale, "size_scale": size_scale, **versions}
+        self._writer(date, table).add_key_value_metadata({k: str(v) for k, v in metadata.items()})
+        for each in self._writers[date][table]:
+            each.close()
+
+    def describe(self, date: dt.date) -> dict[str, TableEntry]:
+        """Sync the day's six sealed files, and describe them as they now are on disk."""
         entries = {}
         for table in TABLES:
-            self._writer(date, table).add_key_value_metadata(
-                {k: str(v) for k, v in metadata.items()}
-            )
-            for each in self._writers[date][table]:
-                each.close()
             path = self.folder(date) / f"{table}.parquet"
             sync(path)
             with path.open("rb") as file:

@@ -1,41 +1,70 @@
 """Writes views.sql, which gives DuckDB exact decimals, so that the obvious query is right."""
 
 import glob
+import hashlib
+import re
 from contextlib import suppress
 from pathlib import Path
 
 from .._errors import InputError
-from .._tables.schemas import SCHEMAS, TABLES
+from .._sources.output import copy_permissions
+from .._tables.amendments import NOT_COUNTED
+from .._tables.amounts import CME_MESSAGE_TYPE, displayed_decimals
+from .._tables.schemas import SCHEMAS, TABLES, is_price, is_size
 from .manifest import list_partitions, read_manifest
 from .workspace import STAGING, sync
 
-# CME's display factors move the point by up to this many places more than any real price needs.
-_DISPLAY_DECIMALS = 3
-_PRICES = ("tick_size", "previous_close")
+VIEWS, BESIDE_EDITED_VIEWS = "views.sql", "views.new.sql"
 
-_HEADING = """-- In DuckDB: .read views.sql
+_HEADING = f"""-- In DuckDB: .read views.sql
 -- It names its store's path. After copying or moving the store, run tickweave verify on it.
+-- If you edit this file, tickweave leaves it alone and writes {BESIDE_EDITED_VIEWS} instead.
 
 """
-_NET_TRADES = """
--- Trades that stand: cancels are taken out, the last correction gives the price and size, and
--- shares that are printed again in a cross are left out. A change concerns only earlier trades.
+_CHECKSUM = b"-- SHA-256 of the lines above: %b\n"
+
+# A views.sql of format 1 has no checksum. With its paths and scales taken out, it has this hash.
+_FORMAT_1_VARIABLES = rb"read_parquet\('(?:[^']|'')*'|WHEN \d+ THEN .*?::DECIMAL\(38, \d+\) "
+_FORMAT_1_SHA256 = "4220f963bf48b37b31e44ec49dc08972e08aef8ef1253ff62b97f13e8b9a3675"
+
+# _tables/repeats.py and _tables/amendments.py apply the same rules for read_store.
+_NET_TRADES = f"""
+-- The trades that stand, each once. A cancel or correction concerns only earlier trades.
 CREATE OR REPLACE VIEW net_trades AS
-WITH changes AS (
-    SELECT feed, date, channel, symbol, trade_id,
-           max((coalesce(ts_event, 0), seq, seq_index)) FILTER (action = 'cancel') AS cancelled_at,
-           max((coalesce(ts_event, 0), seq, seq_index)) AS changed_at,
-           arg_max(struct_pack(price, size), (coalesce(ts_event, 0), seq, seq_index)) AS latest
-    FROM trades WHERE action IN ('cancel', 'correct') AND trade_id IS NOT NULL GROUP BY ALL)
-SELECT trades.* REPLACE (coalesce(latest.price, trades.price) AS price,
-                         coalesce(latest.size, trades.size) AS size)
-FROM trades LEFT JOIN changes
-    ON trades.feed = changes.feed AND trades.date = changes.date
-    AND trades.channel = changes.channel AND trades.symbol = changes.symbol
-    AND trades.trade_id = changes.trade_id
-    AND changed_at > (coalesce(ts_event, 0), seq, seq_index)
-WHERE action = 'new' AND NOT list_contains(conditions, 'non_printable')
-  AND (cancelled_at IS NULL OR cancelled_at < (coalesce(ts_event, 0), seq, seq_index));
+WITH keyed AS NOT MATERIALIZED (
+    SELECT *, (coalesce(ts_event, 0), seq, seq_index) AS place,
+           if(rpt_seq IS NULL, symbol, instrument_id::VARCHAR) AS instrument,
+           coalesce(trade_id, '#' || rpt_seq) AS identity
+    FROM trades),
+-- CME resent these, and their trades are here already.
+resent AS MATERIALIZED (
+    SELECT again.feed, again.date, again.channel, again.session, again.seq, again.seq_index
+    FROM keyed AS twin JOIN (FROM keyed WHERE flags & 8 != 0) AS again
+        USING (feed, date, channel, instrument_id, action, identity)
+    WHERE twin.price IS NOT DISTINCT FROM again.price AND twin.size IS NOT DISTINCT FROM again.size
+      AND (twin.flags & 8 = 0 OR (twin.session, twin.seq, twin.seq_index)
+                                 < (again.session, again.seq, again.seq_index))),
+-- Binance's aggTrade stream sums up its trade stream.
+both_streams AS MATERIALIZED (
+    SELECT feed, date, symbol, 'aggTrade' AS message_type FROM trades
+    WHERE message_type IN ('trade', 'aggTrade')
+    GROUP BY feed, date, symbol HAVING min(trades.message_type) != max(trades.message_type)),
+once AS NOT MATERIALIZED (
+    FROM keyed ANTI JOIN resent USING (feed, date, channel, session, seq, seq_index)
+    ANTI JOIN both_streams USING (feed, date, symbol, message_type)),
+changes AS (
+    SELECT feed, date, channel, instrument, trade_id, max(place) AS changed_at,
+           max(place) FILTER (action = 'cancel') AS cancelled_at,
+           arg_max(struct_pack(price, size), place) AS latest
+    FROM once WHERE action IN ('cancel', 'correct') AND trade_id IS NOT NULL GROUP BY ALL)
+SELECT once.* EXCLUDE (place, instrument, identity) REPLACE (
+        coalesce(latest.price, once.price) AS price, coalesce(latest.size, once.size) AS size)
+FROM once LEFT JOIN changes
+    ON once.feed = changes.feed AND once.date = changes.date AND once.channel = changes.channel
+    AND once.instrument = changes.instrument AND once.trade_id = changes.trade_id
+    AND changed_at > place
+WHERE action = 'new' AND NOT list_has_any(conditions, {list(NOT_COUNTED)})
+  AND (cancelled_at IS NULL OR cancelled_at < place);
 """
 
 
@@ -46,38 +75,83 @@ def _scaled(column: str, kind: str, decimals: set[int], scale: int, factor: str 
         f"{factor})::DECIMAL(38, {scale})"
         for each in sorted(decimals)
     )
-    return f"CASE {kind}_decimals {cases} END AS {column}"
+    otherwise = "error('the store has a scale that these views lack; run tickweave verify on it')"
+    return f"CASE {kind}_decimals {cases} ELSE {otherwise} END AS {column}"
+
+
+def _files(store: Path, table: str) -> str:
+    """DuckDB's hive partitioning would also read a KEY=VALUE folder above the store as a column."""
+    folder = glob.escape(str(store.resolve())).replace("'", "''")
+    return (
+        "(SELECT * EXCLUDE (filename),\n"
+        "        string_split(filename, '/')[-2][6:]::DATE AS date,\n"
+        "        string_split(filename, '/')[-3][6:] AS feed\n"
+        f"    FROM read_parquet('{folder}/feed=*/date=*/{table}.parquet',\n"
+        "        hive_partitioning = false, filename = true, union_by_name = true))"
+    )
 
 
 def _view(store: Path, table: str, prices: set[int], sizes: set[int]) -> str:
-    folder = glob.escape(str(store.resolve())).replace("'", "''")
-    pattern = f"{folder}/feed=*/date=*/{table}.parquet"
-    types = "{'feed': VARCHAR, 'date': DATE}"
-    source = f"read_parquet('{pattern}', hive_types = {types}, union_by_name = true)"
     if table == "gaps":
         return (  # the second part adds the column that partitions of format 1 lack
-            f"CREATE OR REPLACE VIEW gaps AS SELECT * FROM {source}\n"
+            f"CREATE OR REPLACE VIEW gaps AS SELECT * FROM {_files(store, table)}\n"
             "UNION ALL BY NAME SELECT NULL::VARCHAR AS venue WHERE false;\n"
         )
     factor = " * coalesce(display_factor, 1)::DECIMAL(18, 9)"
     scaled = [
-        _scaled(name, "price", prices, max(prices) + _DISPLAY_DECIMALS, factor)
-        if name.endswith("price") or name in _PRICES
+        _scaled(
+            name,
+            "price",
+            prices,
+            displayed_decimals(max(prices)),
+            "" if name == "strike_price" else factor,
+        )
+        if is_price(name)
         else _scaled(name, "size", sizes, max(sizes))
         for name in SCHEMAS[table].names
-        if name.endswith(("price", "size")) or name in _PRICES
+        if is_price(name) or is_size(name)
     ]
     columns = ",\n        ".join(scaled)
+    # An option's strike needs the display factor of its future, which the row does not name.
+    strikes = ",\n    strike_price IS NOT NULL AS is_strike_unscaled" * (table == "reference")
     return (
         f"CREATE OR REPLACE VIEW {table} AS\n"
         f"SELECT * EXCLUDE (price_decimals, size_decimals) REPLACE (\n        {columns}),\n"
-        "    display_factor IS NULL AND flags & 32 != 0 AND venue = 'GLBX' AS is_unscaled\n"
-        f"FROM {source};\n"
+        "    display_factor IS NULL AND instrument_id IS NOT NULL\n"
+        f"        AND regexp_matches(coalesce(message_type, ''), '{CME_MESSAGE_TYPE}')"
+        f" AS is_unscaled{strikes}\n"
+        f"FROM {_files(store, table)};\n"
     )
 
 
-def write_views(store: Path) -> None:
-    """It names the store's own path, so it is written again by each load and each verify."""
+def _with_checksum(body: bytes) -> bytes:
+    return body + _CHECKSUM % hashlib.sha256(body).hexdigest().encode()
+
+
+def _is_edited(path: Path) -> bool:
+    data = path.read_bytes() if path.exists() else b""
+    body = data[: -len(_with_checksum(b""))]
+    without_variables = re.sub(_FORMAT_1_VARIABLES, b"", data)
+    is_format_1 = hashlib.sha256(without_variables).hexdigest() == _FORMAT_1_SHA256
+    return bool(data) and data != _with_checksum(body) and not is_format_1
+
+
+def _write(path: Path, data: bytes) -> None:
+    if path.exists() and path.read_bytes() == data:
+        return
+    partial = path.parent / STAGING / VIEWS
+    partial.unlink(missing_ok=True)
+    partial.write_bytes(data)
+    if path.exists():
+        copy_permissions(path, partial)
+        partial.touch()
+    sync(partial)
+    partial.replace(path)
+    sync(path.parent)
+
+
+def write_views(store: Path) -> list[str]:
+    """Write the views again, since they name the store's path and scales. Return any warning."""
     prices, sizes = set(), set()
     for partition in list_partitions(store):
         with suppress(InputError):  # a damaged day is for verify to report
@@ -86,9 +160,12 @@ def write_views(store: Path) -> None:
             sizes.add(manifest.size_decimals)
     views = [_view(store, table, prices or {9}, sizes or {0}) for table in TABLES]
     text = _HEADING + "\n".join(views) + _NET_TRADES
-    data = text.encode(errors="surrogateescape")
-    path, partial = store / "views.sql", store / STAGING / "views.sql"
-    if not path.exists() or path.read_bytes() != data:
-        partial.write_bytes(data)
-        sync(partial)
-        partial.replace(path)
+    data = _with_checksum(text.encode(errors="surrogateescape"))
+    if not _is_edited(store / VIEWS):
+        _write(store / VIEWS, data)
+        return []
+    warning = f"{store / VIEWS} has been edited, so it is left as it is"
+    if _is_edited(store / BESIDE_EDITED_VIEWS):
+        return [f"{warning}, and so is {BESIDE_EDITED_VIEWS}; remove one to get the current views"]
+    _write(store / BESIDE_EDITED_VIEWS, data)
+    return [f"{warning}; the current views are in {BESIDE_EDITED_VIEWS}"]

@@ -20,28 +20,42 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
+def make_folder(path: Path) -> None:
+    """Make the folder and any that are missing above it, so that they survive a power cut."""
+    missing = [each for each in (path, *path.parents) if not each.exists()]
+    path.mkdir(parents=True, exist_ok=True)
+    for each in missing:
+        sync(each.parent)
+
+
 @contextmanager
 def store_lock(store: Path) -> Iterator[None]:
     """The system frees it when its holder dies."""
-    (store / STAGING).mkdir(parents=True, exist_ok=True)
+    make_folder(store / STAGING)
     with FileLock(store / STAGING / "store.lock"):
         yield
 
 
 def sweep(store: Path) -> None:
-    """Remove what loaders that have died left behind."""
+    """Remove what this user's loaders left behind when they died."""
     for work in (store / STAGING).glob("load-*/"):
-        with suppress(Timeout, FileNotFoundError), FileLock(work / "alive.lock", timeout=0):
+        with (
+            suppress(Timeout, FileNotFoundError, PermissionError),
+            FileLock(work / "alive.lock", timeout=0),
+        ):
             shutil.rmtree(work, ignore_errors=True)
 
 
 @contextmanager
 def own_folder(store: Path) -> Iterator[Path]:
-    """A folder of this load's own, on the store's file system."""
+    """A folder of this load's own, on the store's file system.
+
+    It is private, because the partition that it will replace may be.
+    """
     work = store / STAGING / f"load-{uuid.uuid4().hex}"
     with ExitStack() as stack:
         with store_lock(store):
-            work.mkdir()
             stack.callback(shutil.rmtree, work, ignore_errors=True)
+            work.mkdir(0o700)
             stack.enter_context(FileLock(work / "alive.lock"))
         yield work

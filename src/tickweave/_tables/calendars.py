@@ -18,6 +18,7 @@ class Calendar:
 
     zone: str
     roll: dt.time | None = None
+    closed_seconds: int = 0  # how long after the roll nothing can trade
 
     def _time_ns(self, day: dt.date, time: dt.time) -> int:
         return int(dt.datetime.combine(day, time, ZoneInfo(self.zone)).timestamp()) * 10**9
@@ -32,6 +33,10 @@ class Calendar:
         before = day - _DAY * (3 if day.weekday() == 0 else 1)
         return self._time_ns(before, self.roll), self._time_ns(day, self.roll)
 
+    def opening_ns(self, day: dt.date) -> int:
+        """The first time at which a trade of this date can happen."""
+        return self.bounds_ns(day)[0] + self.closed_seconds * 10**9
+
     def date_of(self, time_ns: int) -> dt.date:
         moment = dt.datetime.fromtimestamp(time_ns // 10**9, ZoneInfo(self.zone))
         if self.roll is None:
@@ -44,7 +49,7 @@ class Calendar:
 CALENDARS = {
     "utc": Calendar("UTC"),
     "us-equities": Calendar("America/New_York"),
-    "cme": Calendar("America/Chicago", dt.time(16, 30)),
+    "cme": Calendar("America/Chicago", dt.time(16, 30), closed_seconds=1800),
 }
 
 

@@ -1,15 +1,49 @@
-"""What the rows of the gaps table say about trade dates."""
+"""The rows of the gaps table: which sources can have them, and which dates they touch."""
 
 import datetime as dt
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from .calendars import Calendar
-from .schemas import Batch
+from .repeats import ReadTrades
+from .schemas import Batch, make_rows
 
 END_OF_TIME = 2**63 - 1
+
+# In these sources `seq` only counts the rows of the file, so a missing message leaves no trace.
+_UNNUMBERED = ("csv", "dbn", "itch")
+
+
+class GapRow(NamedTuple):
+    """A row of the gaps table, without its session. docs/tables.md defines the fields."""
+
+    channel: str | None
+    gap_start: int | None
+    gap_end: int | None
+    reason: str
+    symbols: list[str] | None
+    ts_recv: int | None
+    ts_event_start: int | None
+    ts_event_end: int | None
+    venue: str | None = None
+
+
+def gap_batch(date: dt.date, gaps: list[GapRow], session: str | None = None) -> Batch:
+    columns = dict(zip(GapRow._fields, zip(*gaps, strict=True), strict=True))
+    return Batch("gaps", date, make_rows("gaps", len(gaps), columns | {"session": session}))
+
+
+def can_show_gaps(protocol: str, read: ReadTrades) -> bool:
+    """Return whether the source numbers its messages. A journal of text ids does not."""
+    if protocol != "journal":
+        return protocol not in _UNNUMBERED
+    return not any(
+        pc.not_equal(rows["trade_id"], rows["seq"].cast(pa.string())).true_count
+        for rows in read(["trade_id", "seq"])
+    )
 
 
 def reaches(gaps: Any, bounds_ns: tuple[int, int]) -> Any:
@@ -25,13 +59,8 @@ def reaches(gaps: Any, bounds_ns: tuple[int, int]) -> Any:
     return touches.fill_null(False)
 
 
-def copy_to_other_dates(
-    batches: Iterable[Batch], dates: Iterable[dt.date], calendar: Calendar
-) -> Iterator[Batch]:
+def copy_to_other_dates(batch: Batch, dates: list[dt.date], calendar: Calendar) -> Iterator[Batch]:
     """Yield a copy of each gap row for every other one of `dates` that it touches."""
-    bounds = {date: calendar.bounds_ns(date) for date in sorted(dates)}
-    for batch in batches:
-        for date in (each for each in bounds if each != batch.date):
-            rows = batch.rows.filter(reaches(batch.rows, bounds[date]))
-            if len(rows):
-                yield Batch("gaps", date, rows)
+    for date in (each for each in dates if each != batch.date):
+        if len(rows := batch.rows.filter(reaches(batch.rows, calendar.bounds_ns(date)))):
+            yield Batch("gaps", date, rows)

@@ -99,6 +99,19 @@ def _plain_type(kind: Any) -> Any:
     return kind.value_type if pa.types.is_dictionary(kind) else kind
 
 
+def plain_schema(table: str, columns: list[str]) -> Any:
+    """The schema of these columns as a Parquet file gives them."""
+    return pa.schema({name: _plain_type(SCHEMAS[table].field(name).type) for name in columns})
+
+
+def is_price(column: str) -> bool:
+    return column.endswith("price") or column in ("tick_size", "previous_close")
+
+
+def is_size(column: str) -> bool:
+    return column.endswith("size") and not is_price(column)
+
+
 def _as_column(values: Any, kind: Any, count: int) -> Any:
     if values is None:
         return pa.nulls(count, kind)

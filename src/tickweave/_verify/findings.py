@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._store.manifest import Manifest
-from .._store.reading import open_table
+from .._store.reading import open_table, stream_table
 
 MOST_LISTED = 20
 KEY = ["channel", "session", "seq", "seq_index"]
@@ -69,6 +69,9 @@ class Partition:
         for batch in open_table(self.path, table).iter_batches(1 << 18, columns=[*KEY, *columns]):
             if len(rows := pa.table(batch).filter(batch["seq"].is_valid())):
                 yield rows
+
+    def read_trades(self, columns: list[str]) -> Iterator[Any]:
+        return stream_table(self.path, "trades", columns)
 
     def read(self, table: str, columns: Iterable[str] | None = None) -> Any:
         return open_table(self.path, table).read(columns and list(columns))

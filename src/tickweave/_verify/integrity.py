@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .._store.accounting import SessionAccount, read_accounts
-from .._store.manifest import MANIFEST, combine_hashes, describe_file
+from .._store.manifest import OWN_FILES, combine_hashes, describe_file
 from .._store.reading import open_table
+from .._tables.gaps import can_show_gaps
 from .._tables.schemas import MESSAGE_TABLES, TABLES
 from .findings import KEY, Findings, Partition, by_groups
 
@@ -29,8 +30,7 @@ def check_manifest(partition: Partition, findings: Findings) -> None:
             findings.add(f"{file.name} has {rows:,} rows, and the manifest says {entry.rows:,}")
     if manifest.output_hash != combine_hashes([each.sha256 for each in manifest.tables.values()]):
         findings.add("output_hash is not that of the tables")
-    known = {MANIFEST, *(f"{table}.parquet" for table in TABLES)}
-    for other in sorted({each.name for each in path.iterdir()} - known):
+    for other in sorted({each.name for each in path.iterdir()} - OWN_FILES):
         findings.add(f"{other} is not in the manifest")
 
 
@@ -80,7 +80,7 @@ def _report_gap_rows(partition: Partition, findings: Findings) -> None:
         listed = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
         missing = f"; {manifest.missing:,} numbers are missing" if manifest.missing else ""
         findings.mark_incomplete(f"gap rows: {listed}{missing}")
-    elif not manifest.is_numbered:
+    elif not can_show_gaps(manifest.protocol, partition.read_trades):
         findings.skip("this source has no sequence numbers, so a missing message cannot be seen")
 
 

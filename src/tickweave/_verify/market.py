@@ -72,9 +72,7 @@ def check_symbols(partition: Partition, findings: Findings) -> None:
     )
     known = pc.unique((defined if is_strict else directory)["symbol"]).cast(pa.string())
     if not is_strict:
-        findings.note = (
-            "the input defines no full list of symbols, so they are only checked to be listed"
-        )
+        findings.skip("the input defines no full list of symbols to check them against")
     for table in MARKET_TABLES:
         for rows in partition.batches(table, "symbol"):
             unknown = rows.filter(

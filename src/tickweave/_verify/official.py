@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from decimal import Decimal, localcontext
 from typing import Any
 
-import pyarrow.compute as pc
-
-from .._store.amendments import Amendments
+from .._tables.amendments import read_net_trades
 from .._tables.calendars import CALENDARS
 from .findings import Findings, Partition
 from .official_file import Figure, Figures, Official
@@ -18,17 +16,9 @@ _NO_TRADES = Figure(Decimal(0), None)
 
 
 def _net_trades(partition: Partition) -> Iterator[dict[str, Any]]:
-    """As the view of that name gives them."""
-    amendments = Amendments(partition.path)
-    columns = "symbol", "trade_id", "action", "price", "size", "conditions", "instrument_id"
-    for rows in partition.batches("trades", *columns, "ts_recv", "ts_event", "display_factor"):
-        for row in rows.filter(pc.equal(rows["action"], "new")).to_pylist():
-            changes = amendments.of(row)
-            if changes:
-                row |= {n: changes[-1][n] for n in ("price", "size") if changes[-1][n] is not None}
-            is_cancelled = any(each["action"] == "cancel" for each in changes)
-            if not is_cancelled and "non_printable" not in row["conditions"]:
-                yield row
+    columns = ["symbol", "instrument_id", "price", "size", "conditions", "display_factor"]
+    for rows in read_net_trades(partition.read_trades, [*columns, "ts_recv", "ts_event"]):
+        yield from rows.to_pylist()
 
 
 def _our_figures(partition: Partition, bar_ns: int | None) -> Figures:
@@ -80,17 +70,13 @@ def _comparable_bars(
     }
 
 
-def _comparable_symbols(
-    partition: Partition, official: Official, ours: Figures
-) -> tuple[Figures, list[str]]:
-    """Those of this day that its directory lists, and notes on the symbols that one side lacks."""
+def _comparable_symbols(partition: Partition, official: Official) -> tuple[Figures, list[str]]:
+    """Those of this day that its directory lists, and a note on the symbols that it lacks."""
     listed = set(partition.read("reference", ["symbol"])["symbol"].to_pylist())
     dates = None, f"{partition.manifest.date:%Y%m%d}"
     of_day = {symbol: each for (symbol, date), each in official.figures.items() if date in dates}
     theirs: Figures = {(symbol, None): each for symbol, each in of_day.items() if symbol in listed}
     notes = []
-    if unlisted := len(ours.keys() - theirs.keys()):
-        notes.append(f"{unlisted:,} symbols that traded are not in it")
     if absent := [symbol for symbol in of_day if symbol not in listed]:
         shown = ", ".join(absent[:10])
         notes.append(f"{len(absent):,} of its symbols are not in this partition: {shown}")
@@ -110,11 +96,14 @@ def check_official(partition: Partition, findings: Findings, official: Official)
     if official.bar_ns:
         theirs = dict(sorted(_comparable_bars(partition, official, official.bar_ns, ours).items()))
     else:
-        theirs, notes = _comparable_symbols(partition, official, ours)
+        theirs, notes = _comparable_symbols(partition, official)
     if not theirs:
         findings.add("the official file has nothing on this day's symbols")
     share = f"{len(theirs):,} of its {len(official.figures):,} figures concern this partition"
     findings.note = "; ".join([share, *notes])
+    if unchecked := ours.keys() - theirs.keys():
+        what = "bars" if official.bar_ns else "symbols"
+        findings.skip(f"{len(unchecked):,} {what} that traded are not in the file; {findings.note}")
     for (name, start_ns), figure in theirs.items():
         own = ours.get((name, start_ns), _NO_TRADES)
         if start_ns is not None:

@@ -90,6 +90,8 @@ def _read_table(source: Input) -> Official:
         if key in figures:
             raise InputError(f"{file.place(row['position'])}: {row['symbol']!r} is listed twice")
         figures[key] = Figure(Decimal(row["volume"]), row.get("last") and Decimal(row["last"]))
+    if source.was_cut:
+        raise InputError(f"{source.name}: it is cut short")
     if not figures:
         raise InputError(f"{source.name}: it has a header, and no figures")
     return Official(figures)

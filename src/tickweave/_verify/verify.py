@@ -34,7 +34,14 @@ def _run_checks(path: Path, checks: dict[str, Check]) -> Iterator[CheckReport]:
         try:
             partition = partition or Partition(path, read_manifest(path))
             check(partition, findings)
-        except (InputError, OSError, KeyError, pa.ArrowException) as error:
+        except (
+            ValueError,
+            OSError,
+            KeyError,
+            OverflowError,
+            MemoryError,
+            pa.ArrowException,
+        ) as error:
             findings.add(f"it cannot be read: {error}")
         yield CheckReport(
             feed=feed,
@@ -73,6 +80,8 @@ def verify(
         "receipts": partial(market.check_receipts, tolerance_ns=to_ns(tolerance_seconds)),
         "symbols": market.check_symbols,
     }
+    checks["official"] = lambda _, findings: findings.skip("no --official file was given")
+    checks["reload"] = lambda _, findings: findings.skip("no --reload folder was given")
     if official is not None:
         checks["official"] = partial(check_official, official=read_official(official))
     if reload is not None:

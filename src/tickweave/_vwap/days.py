@@ -1,15 +1,15 @@
 """Each trade date's trades, gaps and scales, from a store or from anything that `load` reads."""
 
 import datetime as dt
-import math
 import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
@@ -19,87 +19,67 @@ from .._decode.reading import stream
 from .._decode.summary import SessionExtent, Summary
 from .._errors import InputError
 from .._sources.inputs import Progress
-from .._store.manifest import list_partitions, read_manifest
-from .._store.reading import choose_partitions, open_table
+from .._store.manifest import Manifest, list_partitions, partition_path, read_manifest
+from .._store.reading import choose_partitions, read_table, refuse_if_replaced, stream_table
 from .._tables.calendars import CALENDARS
-from .._tables.gaps import END_OF_TIME
+from .._tables.doubts import find_doubts
+from .._tables.gaps import GapRow, can_show_gaps, reaches
+from .._tables.repeats import ReadTrades, Repeats
 
-BATCH_ROWS = 131_072
-
-# CME's trade date turns half an hour before anything can trade.
-_CLOSED_NS = {"cme": 1800 * 10**9}
 _COLUMNS = {
-    "trades": ["symbol", "ts_event", "price", "size", "trade_id", "venue", "conditions", "action"],
+    "trades": [
+        *("ts_event", "channel", "seq", "seq_index", "flags", "rpt_seq", "message_type", "symbol"),
+        *("instrument_id", "venue", "price", "size", "trade_id", "conditions", "action"),
+    ],
     "reference": ["symbol", "instrument_id", "display_factor"],
-    "gaps": ["ts_event_start", "ts_event_end", "symbols"],
+    "gaps": list(GapRow._fields),
 }
-
-
-class Gap(NamedTuple):
-    start_ns: int
-    end_ns: int
-    symbols: list[str] | None
 
 
 @dataclass(kw_only=True)
 class Day:
-    """`trades` can be read once, and only until the next day is asked for."""
+    """Its trades can be read only until the next day is asked for."""
 
     feed: str | None
     date: dt.date
     protocol: str
     calendar: str
     clock: str | None
+    covers_ns: tuple[int, int] | None
     price_decimals: int
     size_decimals: int
-    joined_ns: int | None  # when the input begins, if trades of the day may have come before
-    trades: Iterator[Any]
-    gaps: list[Gap]
+    sessions: list[SessionExtent]
+    sessions_before: list[SessionExtent]  # those of the previous trade date
+    read_trades: ReadTrades
+    gaps: list[GapRow]
     definitions: list[dict[str, Any]]
+
+    @cached_property
+    def repeats(self) -> Repeats:
+        return Repeats(self.read_trades)
+
+    @cached_property
+    def gaps_checked(self) -> bool:
+        return can_show_gaps(self.protocol, self.read_trades)
 
 
 def _rows(batches: Iterable[Any]) -> list[dict[str, Any]]:
     return [row for batch in batches for row in batch.to_pylist()]
 
 
-def _gaps(batches: Iterable[Any], protocol: str) -> list[Gap]:
-    """CME's list of symbols leaves out those that cannot be told, so there a gap touches all."""
-    gaps = []
-    for row in _rows(batches):
-        start, end = row["ts_event_start"] or 0, row["ts_event_end"]
-        start, end = sorted((start, END_OF_TIME if end is None else end))
-        gaps.append(Gap(max(start, 0), max(end, 0), None if protocol == "mdp3" else row["symbols"]))
-    return gaps
+def _gaps(batches: Iterable[Any]) -> list[GapRow]:
+    return [GapRow(**row) for row in _rows(batches)]
 
 
-def _joined_ns(
-    date: dt.date,
-    calendar: str,
-    sessions: list[SessionExtent],
-    day_before: list[SessionExtent],
-    covers_ns: tuple[int, int] | None,
-) -> int | None:
-    """A channel is joined late unless it starts at 1, or carries on from the day before."""
-    next_numbers = {(each.channel, each.session, each.last + 1) for each in day_before}
-    firsts = {each.channel: each for each in reversed(sessions)}.values()
-    times = [
-        each.first_ts_event
-        for each in firsts
-        if each.first > 1 and (each.channel, each.session, each.first) not in next_numbers
-    ]
-    joined = covers_ns[0] if covers_ns else min(filter(None, times), default=0)
-    opening = CALENDARS[calendar].bounds_ns(date)[0] + _CLOSED_NS.get(calendar, 0)
-    return joined if joined > max(opening, 0) else None
-
-
-def _read_table(partition: Path, table: str) -> Iterator[Any]:
-    names = ["symbol", "venue", "action"] if table == "trades" else None
-    try:
-        with open_table(partition, table, read_dictionary=names) as file:
-            for group in range(file.num_row_groups):
-                yield from file.iter_batches(BATCH_ROWS, [group], _COLUMNS[table])
-    except (OSError, pa.ArrowException) as error:
-        raise InputError(f"{partition}: cannot read {table}: {error}") from None
+def _stored_gaps(store: Path, partition: Path, manifest: Manifest) -> Iterator[Any]:
+    """Format 1 keeps a gap on one date only, so there the load's other dates are searched too."""
+    yield read_table(partition, "gaps", _COLUMNS["gaps"])
+    bounds_ns = CALENDARS[manifest.calendar].bounds_ns(manifest.date)
+    for date in manifest.dates if manifest.format_version == 1 else ():
+        other = partition_path(store, manifest.feed, date)
+        if date != manifest.date and other.exists():
+            gaps = read_table(other, "gaps", _COLUMNS["gaps"])
+            yield gaps.filter(reaches(gaps, bounds_ns))
 
 
 def _sessions_before(store: Path, partition: Path, feed: str) -> list[SessionExtent]:
@@ -112,22 +92,22 @@ def _sessions_before(store: Path, partition: Path, feed: str) -> list[SessionExt
 def from_store(store: File, feed: str | None, date: str | None) -> Iterator[Day]:
     for partition in choose_partitions(store, feed, date):
         manifest = read_manifest(partition)
-        before = _sessions_before(Path(store), partition, manifest.feed)
         yield Day(
             feed=manifest.feed,
             date=manifest.date,
             protocol=manifest.protocol,
             calendar=manifest.calendar,
             clock=manifest.clock,
-            price_decimals=round(math.log10(manifest.price_scale)),
-            size_decimals=round(math.log10(manifest.size_scale)),
-            joined_ns=_joined_ns(
-                manifest.date, manifest.calendar, manifest.sessions, before, manifest.covers_ns
-            ),
-            trades=_read_table(partition, "trades"),
-            gaps=_gaps(_read_table(partition, "gaps"), manifest.protocol),
-            definitions=_rows(_read_table(partition, "reference")),
+            covers_ns=manifest.covers_ns,
+            price_decimals=manifest.price_decimals,
+            size_decimals=manifest.size_decimals,
+            sessions=manifest.sessions,
+            sessions_before=_sessions_before(Path(store), partition, manifest.feed),
+            read_trades=partial(stream_table, partition, "trades"),
+            gaps=_gaps(_stored_gaps(Path(store), partition, manifest)),
+            definitions=read_table(partition, "reference", _COLUMNS["reference"]).to_pylist(),
         )
+        refuse_if_replaced(partition, manifest)
 
 
 class _Spool:
@@ -152,10 +132,14 @@ class _Spool:
             raise InputError(f"{self._folder}: cannot write: {error}; set TMPDIR") from None
         self._paths[date, table].append(path)
 
-    def read(self, date: dt.date, table: str) -> Iterator[Any]:
+    def read(self, date: dt.date, table: str, columns: list[str] | None = None) -> Iterator[Any]:
+        columns = columns or _COLUMNS[table]
+        settings = pa.ipc.IpcReadOptions(included_fields=list(map(_COLUMNS[table].index, columns)))
         for path in self._paths[date, table]:
             with pa.OSFile(os.fsencode(path)) as file:
-                yield from pa.ipc.open_stream(file)
+                yield from (
+                    rows.select(columns) for rows in pa.ipc.open_stream(file, options=settings)
+                )
 
 
 def from_files(
@@ -169,7 +153,8 @@ def from_files(
             elif item.table in _COLUMNS:
                 spool.write(item.date, item.table, item.rows)
         warnings += summary.warnings
-        before: list[SessionExtent] = []
+        readers = {date: partial(spool.read, date, "trades") for date in summary.days}
+        doubts, before = find_doubts(readers), list[SessionExtent]()
         for date, day in sorted(summary.days.items()):
             yield Day(
                 feed=None,
@@ -179,11 +164,11 @@ def from_files(
                 clock=summary.clock,
                 price_decimals=options.price_decimals,
                 size_decimals=summary.size_decimals,
-                joined_ns=_joined_ns(
-                    date, summary.calendar, day.sessions, before, summary.covers_ns
-                ),
-                trades=spool.read(date, "trades"),
-                gaps=_gaps(spool.read(date, "gaps"), summary.protocol),
+                covers_ns=summary.covers_ns,
+                sessions=day.sessions,
+                sessions_before=before,
+                read_trades=readers[date],
+                gaps=_gaps(spool.read(date, "gaps")) + doubts[date].gaps,
                 definitions=_rows(spool.read(date, "reference")),
             )
             before = day.sessions

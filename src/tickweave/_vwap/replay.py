@@ -1,9 +1,12 @@
 """Takes one day's trades through a VWAP, and stops at the end of each interval to be read."""
 
+import heapq
+from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import chain, pairwise
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,11 +19,14 @@ from .._errors import InputError
 from .._tables.gaps import END_OF_TIME
 from .batches import prepare
 from .config import VwapConfig
-from .days import Day, Gap
+from .days import Day
+from .doubts import Mark, find_marks
+from .instruments import Instrument, Instruments
 
 _ACTIONS = pa.array(NAMES["action"])
 _UNKNOWN = NAMES["action"].index("unknown")
 _NO_TIME = -1
+_COLUMNS = [*TRADE_COLUMNS, "venue", "conditions", "action"]
 
 
 def _read_actions(rows: Any) -> NDArray[np.uint8]:
@@ -36,23 +42,55 @@ def _read_times(rows: Any) -> NDArray[np.int64]:
 class Replay:
     """A recording can be read ahead, so a time is trusted if a neighbouring row bears it out."""
 
-    def __init__(self, day: Day, config: VwapConfig) -> None:
+    def __init__(self, day: Day, config: VwapConfig, *, combines_venues: bool) -> None:
         self.day, self.windows = day, config.windows
-        self.core = VwapCore(config.for_core(), frozenset(config.excluded_conditions))
+        self.instruments = Instruments(day, combines_venues=combines_venues)
         self.nameless = 0
         self.factors = {
             row["symbol"]: row["display_factor"] for row in day.definitions if row["display_factor"]
         }
-        # CME's trades bear an instrument's id until its definition comes.
-        self._names = {
-            str(row["instrument_id"]): row["symbol"]
-            for row in day.definitions
-            if day.protocol == "mdp3" and row["display_factor"]
-        }
-        joins = [Gap(0, day.joined_ns - 1, None)] if day.joined_ns else []
-        self._gaps = sorted(day.gaps + joins, key=lambda gap: -gap.start_ns)
+        self._marks: list[tuple[int, int, Mark]] = []  # a heap, whose first is the earliest
+        for mark in find_marks(day, self.instruments):
+            self._add_mark(mark)
+        # The core reserves its memory at the start, so it is told what this day needs.
+        config = msgspec.structs.replace(
+            config,
+            kept_trades=min(config.kept_trades, self.instruments.row_count + 1),
+            max_symbols=min(config.max_symbols, len(self.instruments.listed) + 1),
+        )
+        self.core = VwapCore(config.for_core(), frozenset(config.excluded_conditions))
         self._jump_ns = config.jump_seconds * 10**9
+        self._session_starts = config.session_starts
         self._now_ns = _NO_TIME
+
+    def list_instruments(self) -> list[tuple[str, Instrument]]:
+        """Return the key and the instrument of each figure so far, in the core's order."""
+        return [(key, self.instruments.listed[int(key)]) for key in self.core.symbols()]
+
+    def _add_mark(self, mark: Mark) -> None:
+        heapq.heappush(self._marks, (mark.start_ns, id(mark), mark))
+
+    def _before_the_windows(self) -> int:
+        """Return a time at which a mark touches the figure since the open, and no window if it can.
+
+        An input that ends after its last trade leaves the day's total short. The windows end at
+        that trade, so they are still exact.
+        """
+        opened = bisect_right(self._session_starts, self._now_ns)
+        open_ns = self._session_starts[opened - 1] if opened else 0
+        return max(self._now_ns - (max(self.windows) + 1) * 10**9, open_ns)
+
+    def _apply_marks(self, time_ns: int) -> None:
+        """Only a mark's end matters to the core, so of those with the same keys one is enough."""
+        latest: dict[int, Mark] = {}
+        while self._marks and self._marks[0][0] <= time_ns:
+            mark = heapq.heappop(self._marks)[2]
+            if mark.is_after_input and time_ns == END_OF_TIME and self._now_ns >= 0:
+                mark = mark._replace(start_ns=0, end_ns=self._before_the_windows())
+            if mark.end_ns >= latest.setdefault(id(mark.keys), mark).end_ns:
+                latest[id(mark.keys)] = mark
+        for mark in latest.values():
+            self.core.mark_gap(mark.start_ns, mark.end_ns, mark.keys)
 
     def _trusted_times(self, rows: Any, later: Any) -> NDArray[np.int64]:
         """How far time has come at each row. The last row of all may be up to a day ahead."""
@@ -68,28 +106,19 @@ class Replay:
         return np.maximum.accumulate(np.maximum(times, self._now_ns))
 
     def _named(self, rows: Any) -> Any:
-        """A trade with no symbol may be any symbol's."""
+        """Put each row's key in place of its symbol. A trade with no symbol may be any symbol's."""
         if rows["symbol"].null_count:
             for ts_event in rows.filter(rows["symbol"].is_null())["ts_event"].to_pylist():
                 start_ns = max(ts_event or 0, 0)
-                self._gaps.append(
-                    Gap(start_ns, END_OF_TIME if ts_event is None else start_ns, None)
-                )
+                self._add_mark(Mark(start_ns, END_OF_TIME if ts_event is None else start_ns, None))
                 self.nameless += 1
-            self._gaps.sort(key=lambda gap: -gap.start_ns)
             rows = rows.filter(rows["symbol"].is_valid())
-        if not self._names:
-            return rows
-        coded = rows["symbol"].dictionary_encode()
-        names = [self._names.get(name, name) for name in coded.dictionary.to_pylist()]
-        renamed = pa.DictionaryArray.from_arrays(coded.indices, pa.array(names, pa.string()))
-        return rows.set_column(rows.schema.get_field_index("symbol"), "symbol", renamed)
+        return rows.set_column(_COLUMNS.index("symbol"), "symbol", self.instruments.keys_of(rows))
 
     def _settle(self, time_ns: int) -> None:
         if time_ns >= 0:
             self.core.advance(time_ns)
-        while self._gaps and self._gaps[-1].start_ns <= time_ns:
-            self.core.mark_gap(*self._gaps.pop())
+        self._apply_marks(time_ns)
 
     def _close_intervals(self, last_ns: int, next_ns: int, interval_ns: int) -> Iterator[int]:
         """Once the windows have emptied, an idle spell has nothing more to show."""
@@ -116,13 +145,12 @@ class Replay:
 
     def run(self, interval_ns: int | None) -> Iterator[int]:
         """Yield the end of each interval; the last ends just after the day's last row."""
-        batches = filter(len, map(self._named, self.day.trades))
+        batches = filter(len, map(self._named, self.day.repeats.read_without(_COLUMNS)))
         try:
             for rows, later in pairwise(chain(batches, [None])):
                 yield from self._apply(rows, later, interval_ns)
             self._settle(self._now_ns)
-            for gap in self._gaps:
-                self.core.mark_gap(*gap)
+            self._apply_marks(END_OF_TIME)
         except InputError:
             raise
         except (TypeError, ValueError) as error:

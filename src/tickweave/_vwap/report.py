@@ -6,7 +6,9 @@ from decimal import Decimal
 
 import msgspec
 
+from .doubts import find_late_joins
 from .figure import PRICE_CONTEXT
+from .instruments import Instrument
 from .replay import Replay
 
 _FINDINGS = {
@@ -29,6 +31,7 @@ class FigureReport(msgspec.Struct, frozen=True):
 
 class SymbolReport(msgspec.Struct, frozen=True, kw_only=True):
     symbol: str
+    venues: list[str]
     display_factor: float | None
     unscaled: bool
     since_open: FigureReport
@@ -42,6 +45,7 @@ class DayReport(msgspec.Struct, frozen=True, kw_only=True):
     ts_event: int | None
     joined_ns: int | None
     gaps: int
+    gaps_checked: bool
     trades: int
     excluded: int
     cancels: int
@@ -65,12 +69,14 @@ def _figure(sums: tuple[int, int, bool], scale: Decimal) -> FigureReport:
     return FigureReport(None if price is None else f"{price.normalize(PRICE_CONTEXT):f}", *sums)
 
 
-def _symbol(replay: Replay, symbol: str) -> SymbolReport:
+def _symbol(replay: Replay, key: str, instrument: Instrument) -> SymbolReport:
+    symbol = instrument.symbol
     factor = replay.factors.get(symbol)
     scale = Decimal(repr(factor or 1)).scaleb(-replay.day.price_decimals, PRICE_CONTEXT)
-    pairs = [replay.core._read(symbol, index) for index in range(len(replay.windows))]
+    pairs = [replay.core._read(key, index) for index in range(len(replay.windows))]
     return SymbolReport(
         symbol=symbol,
+        venues=replay.instruments.venues_of(instrument),
         display_factor=factor,
         unscaled=factor is None and replay.day.protocol == "mdp3",
         since_open=_figure(pairs[0][0], scale),
@@ -83,15 +89,17 @@ def _symbol(replay: Replay, symbol: str) -> SymbolReport:
 
 def report_day(replay: Replay) -> DayReport:
     day, counters = replay.day, replay.core._counters()
+    symbols = (_symbol(replay, *each) for each in replay.list_instruments())
     return DayReport(
         feed=day.feed,
         date=day.date,
         clock=day.clock,
-        joined_ns=day.joined_ns,
+        joined_ns=min(find_late_joins(day).values(), default=None),
         gaps=len(day.gaps),
+        gaps_checked=day.gaps_checked,
         price_decimals=day.price_decimals,
         size_decimals=day.size_decimals,
-        symbols=[_symbol(replay, symbol) for symbol in sorted(replay.core.symbols())],
+        symbols=sorted(symbols, key=lambda each: (each.symbol, each.venues)),
         **{
             key: counters[key]
             for key in ("ts_event", "trades", "excluded", "cancels", "corrections")

@@ -20,18 +20,27 @@ def compute(
     config: VwapConfig,
     *,
     has_timezone: bool,
+    combines_venues: bool,
     out: Path | None,
+    overwrite: bool,
     interval_seconds: int,
 ) -> VwapReport:
-    """Each feed's trade date starts afresh. Without a time zone, its calendar gives one."""
+    """Each feed's trade date starts afresh. Without a time zone, its calendar gives one.
+
+    A US symbol is one security on every venue, so those venues are always combined.
+    """
     report = VwapReport(window_seconds=config.windows, days=[], warnings=[])
     with ExitStack() as stack:
         if out:
-            file = stack.enter_context(replacing(out))
+            file = stack.enter_context(replacing(out, overwrite=overwrite))
             series = stack.enter_context(closing(SeriesWriter(file, config.windows)))
         for day in days:
             zone = config.timezone if has_timezone else CALENDARS[day.calendar].zone
-            replay = Replay(day, msgspec.structs.replace(config, timezone=zone))
+            replay = Replay(
+                day,
+                msgspec.structs.replace(config, timezone=zone),
+                combines_venues=combines_venues or day.calendar == "us-equities",
+            )
             if out:
                 series.write_day(replay, interval_seconds * 10**9)
             else:

@@ -34,6 +34,8 @@ def _schema(windows: tuple[int, ...]) -> Any:
             "unscaled": pa.bool_(),
             "price_decimals": pa.int8(),
             "size_decimals": pa.int8(),
+            "venue": pa.string(),
+            "gaps_checked": pa.bool_(),
         }
     )
 
@@ -56,7 +58,12 @@ class SeriesWriter:
         self._writer = pq.ParquetWriter(file, self._schema, compression="zstd")
 
     def _write(self, replay: Replay, readings: list[tuple[Any, ...]]) -> None:
-        day, names = replay.day, replay.core.symbols()
+        day, instruments = replay.day, [each for _, each in replay.list_instruments()]
+        names = [each.symbol for each in instruments]
+        venues = [
+            own[0] if len(own) == 1 else None
+            for own in map(replay.instruments.venues_of, instruments)
+        ]
         ends, numbers, *figures = map(np.concatenate, zip(*readings, strict=True))
         factors = pa.array([replay.factors.get(name) for name in names], pa.float64()).take(numbers)
         scales = factors.fill_null(1).to_numpy() / 10.0**day.price_decimals
@@ -74,6 +81,8 @@ class SeriesWriter:
             factors,
             pa.array(np.asarray(factors.is_null()) & (day.protocol == "mdp3")),
             *map(repeated, ("price_decimals", "size_decimals")),
+            pa.array(venues, pa.string()).take(numbers),
+            repeated("gaps_checked"),
         ]
         self._writer.write_batch(pa.record_batch(columns, schema=self._schema))
 

@@ -1,0 +1,114 @@
+"""Decides which of a day's trades share a figure, and gives the core a key for each figure."""
+
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .._tables.gaps import GapRow
+from .days import Day
+
+Keys = tuple[str, ...]
+
+
+class Instrument(NamedTuple):
+    """`venue` is set only where the symbol has a figure for each of several venues."""
+
+    symbol: str
+    venue: str | None
+
+
+class Instruments:
+    """A key is a number as text, so the core's limits on the length of names never apply.
+
+    One name can mean different things on two venues, as a spot pair and a perpetual do. So each
+    venue has its own figure, unless `combines_venues` is set.
+    """
+
+    def __init__(self, day: Day, *, combines_venues: bool) -> None:
+        self._protocol, self._combines_venues = day.protocol, combines_venues
+        # CME's trades bear an instrument's id until its definition comes.
+        self._defined = {
+            str(row["instrument_id"]): row["symbol"]
+            for row in day.definitions
+            if day.protocol == "mdp3" and row["display_factor"]
+        }
+        self.row_count, sources = 0, set[tuple[str, str, str]]()
+        names = ["symbol", "venue", "channel"]
+        for rows in day.read_trades(names):
+            self.row_count += len(rows)
+            distinct = pa.table(rows).group_by(names, use_threads=False).aggregate([])
+            sources.update(zip(*(distinct[name].to_pylist() for name in names), strict=True))
+        self._venues: dict[str, set[str | None]] = defaultdict(set)
+        for symbol, venue, _ in sources:
+            if symbol is not None:
+                self._venues[self._name(symbol)].add(venue)
+        self._is_any_split = any(map(self._is_split, self._venues))
+        self.listed: list[Instrument] = []
+        self._keys: dict[Instrument, str] = {}
+        self._traded_on: dict[tuple[str, str | None], set[str]] = defaultdict(set)
+        for symbol, venue, channel in sorted(sources, key=str):
+            if symbol is not None:
+                key = self._key(symbol, venue)
+                self._traded_on["venue", venue].add(key)
+                self._traded_on["channel", channel].add(key)
+        self._scopes = {name: tuple(keys) for name, keys in self._traded_on.items()}
+
+    def _name(self, symbol: str) -> str:
+        return str(self._defined.get(symbol, symbol))
+
+    def _is_split(self, name: str) -> bool:
+        return not self._combines_venues and len(self._venues.get(name, ())) > 1
+
+    def _key(self, symbol: str, venue: str | None) -> str:
+        name = self._name(symbol)
+        instrument = Instrument(name, venue if self._is_split(name) else None)
+        if instrument not in self._keys:
+            self._keys[instrument] = str(len(self.listed))
+            self.listed.append(instrument)
+        return self._keys[instrument]
+
+    def venues_of(self, instrument: Instrument) -> list[str]:
+        is_split = self._is_split(instrument.symbol)
+        own = [instrument.venue] if is_split else self._venues.get(instrument.symbol, ())
+        return sorted(filter(None, own))
+
+    def keys_of(self, rows: Any) -> Any:
+        """Return each row's key. Every row must have a symbol."""
+        symbols = rows["symbol"].dictionary_encode()
+        codes, venues = symbols.indices, [None]
+        if self._is_any_split:
+            coded = rows["venue"].dictionary_encode()
+            venues += coded.dictionary.to_pylist()
+            venue_codes = pc.add(coded.indices.cast(pa.int64()), 1).fill_null(0)
+            codes = pc.add(pc.multiply(codes.cast(pa.int64()), len(venues)), venue_codes)
+        used = codes.dictionary_encode()
+        distinct = used.dictionary.to_numpy()
+        names = symbols.dictionary.take(distinct // len(venues)).to_pylist()
+        keys = [
+            self._key(n, venues[at]) for n, at in zip(names, distinct % len(venues), strict=True)
+        ]
+        return pa.DictionaryArray.from_arrays(used.indices, pa.array(keys, pa.string()))
+
+    def of_channel(self, channel: str) -> Keys | None:
+        """Return the keys that traded on the channel, or None if that is all of them."""
+        keys = self._scopes.get(("channel", channel), ())
+        return None if len(keys) == len(self.listed) else keys
+
+    def touched_by(self, gap: GapRow) -> Keys | None:
+        """Return the keys whose figures the gap touches, or None for all."""
+        # A CME instrument belongs to one channel. The list of a loss names only the instruments
+        # that are known to have missed an update, and others may have too.
+        if self._protocol == "mdp3" and (gap.symbols is None or gap.reason == "lost"):
+            return None if gap.channel is None else self.of_channel(gap.channel)
+        is_any_venue = gap.venue is None or self._combines_venues
+        if gap.symbols is None:
+            keys = self._scopes.get(("venue", gap.venue))
+            return None if is_any_venue or not keys or len(keys) == len(self.listed) else keys
+        return tuple(
+            self._key(symbol, venue)
+            for symbol in gap.symbols
+            for venue in self._venues.get(self._name(symbol), [gap.venue])
+            if is_any_venue or venue in (gap.venue, None)
+        )
