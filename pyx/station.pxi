@@ -133,6 +133,12 @@ cdef class Station:
             tw_live_run(self.live)
         self.live = NULL
 
+    def abandon(self):
+        """In a forked child, close its copies of the sockets."""
+        if self.live != NULL:
+            tw_live_abandon(self.live)
+        self.live = NULL
+
     def replay(self, bytes data not None, bint is_new_file):
         """Return the bytes used, and the cause if it cannot go on."""
         cdef const uint8_t* start = data

@@ -22,6 +22,10 @@ cdef class ChannelReader:
             tw_lock_release(&self.channel.lock)
         return <int>phase
 
+    def has_stopped(self):
+        """Whether it ran and was stopped. Only the driving thread may ask."""
+        return self.channel.has_stopped
+
     def health(self, int64_t now_ns):
         cdef tw_handler_health health
         with nogil:

@@ -21,6 +21,7 @@ cdef extern from "station.h" nogil:
     ctypedef struct tw_station_channel:
         tw_handler* handler
         tw_lock lock
+        c_bool has_stopped
         uint32_t place_counts[6]
         tw_place_to_listen places[6][TW_HANDLER_MAX_LINES]
         uint64_t socket_drops[TW_HANDLER_MAX_LINES]
@@ -80,3 +81,4 @@ cdef extern from "live.h" nogil:
     int tw_live_watch(tw_live* live, int descriptor)
     void tw_live_turn(tw_live* live, int most_wait_ms)
     void tw_live_run(tw_live* live)
+    void tw_live_abandon(tw_live* live)

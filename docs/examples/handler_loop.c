@@ -43,7 +43,7 @@ static struct pollfd open_socket(const char *port, bool listens) {
 static void on_rows(void *context, const tw_row *rows, size_t count) {
     loop *state = context;
     for (const tw_row *row = rows; row < rows + count; row++) {
-        if (row->kind == TW_ROW_GAP && row->span.last)
+        if (row->kind == TW_ROW_GAP && row->event != TW_GAP_CONFLICT && row->span.last)
             state->missing += row->span.last - row->seq + 1;
         state->messages += row->kind != TW_ROW_GAP && row->seq_index == 0;
         state->volume += row->kind == TW_ROW_TRADE ? (uint64_t)row->size : 0;

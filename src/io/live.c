@@ -34,7 +34,7 @@ static void lay_out(tw_live *live, tw_layout *layout, const tw_station *station)
         tw_batch *batches =
             tw_layout_take(layout, channel->place_counts[TW_FROM_LINE], sizeof *batches);
         if (batches)
-            live->channels[index] = (tw_live_channel){channel, .batches = batches};
+            live->channels[index] = (tw_live_channel){channel, live->poller, .batches = batches};
     }
 }
 
@@ -77,6 +77,19 @@ static void close_all(tw_live *live) {
             tw_live_close(&live->channels[index], origin);
     close(live->poller);
     live->station->serve = NULL;
+}
+
+/* The descriptors are the parent's too, so they are only closed: nothing is taken out of the poller
+ * or shut down. The feed's thread does not exist here, so any lock that it held is let go. */
+void tw_live_abandon(tw_live *live) {
+    for (uint32_t index = 0; index < live->station->config.channel_count; index++) {
+        tw_live_channel *own = &live->channels[index];
+        for (tw_origin origin = 0; origin < TW_FROM_CACHE; origin++)
+            for (uint32_t line = 0; line < TW_HANDLER_MAX_LINES; line++)
+                if (own->origins[origin].sockets[line].is_open)
+                    close(own->origins[origin].sockets[line].descriptor);
+        tw_lock_release(&own->channel->lock);
+    }
 }
 
 static int open_lines(tw_live *live, uint32_t culprit[2]) {
@@ -141,7 +154,8 @@ int tw_live_open(tw_live *live, tw_station *station, tw_socket_options options, 
  * moving. */
 static bool consumer_is_behind(tw_live *live) {
     tw_byte_ring *rows = &live->station->rows;
-    bool is_half_full = tw_byte_ring_used(rows) > rows->capacity / 2;
+    bool is_half_full =
+        tw_byte_ring_used(rows) > live->station->config.queue_rows * sizeof(tw_row) / 2;
     if (rows->known_taken != live->rows_taken || !is_half_full) {
         live->rows_taken = rows->known_taken;
         live->rows_taken_ns = live->now_ns;
@@ -249,6 +263,10 @@ void tw_live_turn(tw_live *live, int most_wait_ms) {
 }
 
 void tw_live_run(tw_live *live) {
+    (void)live;
+}
+
+void tw_live_abandon(tw_live *live) {
     (void)live;
 }
 #endif

@@ -26,4 +26,8 @@ void tw_live_turn(tw_live *live, int most_wait_ms);
 /* Takes turns until told to stop. Then it reads what has come, stops each handler and closes. */
 void tw_live_run(tw_live *live);
 
+/* For a child that was forked while it ran: closes the child's copies of the sockets, so that the
+ * parent's ports are free again once the parent stops. */
+void tw_live_abandon(tw_live *live);
+
 #endif

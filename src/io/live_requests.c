@@ -36,11 +36,17 @@ int tw_live_listen(tw_live *live, tw_live_channel *own, tw_origin origin, uint32
     return adopt(live, own, origin, line, descriptor);
 }
 
+/* A socket of which a forked child has a copy would stay in the poller after it is closed. */
 void tw_live_close(tw_live_channel *own, tw_origin origin) {
     tw_live_origin *closing = &own->origins[origin];
-    for (uint32_t line = 0; line < TW_HANDLER_MAX_LINES; line++)
-        if (closing->sockets[line].is_open)
-            close(closing->sockets[line].descriptor);
+    for (tw_live_socket *each = closing->sockets; each < closing->sockets + TW_HANDLER_MAX_LINES;
+         each++) {
+        if (!each->is_open)
+            continue;
+        each->is_open = false;
+        epoll_ctl(own->poller, EPOLL_CTL_DEL, each->descriptor, NULL);
+        close(each->descriptor);
+    }
     *closing = (tw_live_origin){.generation = closing->generation + 1};
     own->open_origins &= ~(1u << origin);
 }

@@ -49,6 +49,7 @@ typedef struct tw_live_origin {
 
 typedef struct tw_live_channel {
     tw_station_channel *channel;
+    int poller;
     bool is_ready, has_more, has_lacked_hardware_time;
     uint32_t open_origins;
     int64_t deadline_ns;

@@ -11,6 +11,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#ifndef SO_BINDTOIFINDEX
+#define SO_BINDTOIFINDEX 62
+#endif
 #ifndef UDP_GRO
 #define UDP_GRO 104
 #endif
@@ -60,7 +63,8 @@ static int open_datagrams(const tw_address *address, const tw_socket_options *op
     return failed ? close_with_error(descriptor) : descriptor;
 }
 
-/* By default Linux gives a socket a group that any other socket has joined, on any interface. */
+/* By default Linux gives a socket a group that any other socket has joined, on any interface. IPv6
+ * checks membership without the interface, so there the socket must also be bound to it. */
 static int join(int descriptor, const tw_place_to_listen *place) {
     bool is_four = place->address.length == 4;
     int level = is_four ? IPPROTO_IP : IPPROTO_IPV6;
@@ -68,6 +72,9 @@ static int join(int descriptor, const tw_place_to_listen *place) {
                                        to_system(&place->source, 0)};
     struct group_req from_anyone = {place->interface_index, request.gsr_group};
     if (set_option(descriptor, level, is_four ? IP_MULTICAST_ALL : IPV6_MULTICAST_ALL, 0) < 0)
+        return -1;
+    if (!is_four && place->interface_index &&
+        set_option(descriptor, SOL_SOCKET, SO_BINDTOIFINDEX, (int)place->interface_index) < 0)
         return -1;
     return place->source.length
                ? setsockopt(descriptor, level, MCAST_JOIN_SOURCE_GROUP, &request, sizeof request)

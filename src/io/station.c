@@ -11,7 +11,8 @@ enum {
 static void lay_out(tw_station *station, tw_layout *layout, const tw_station_config *config) {
     tw_layout_take(layout, 1, sizeof *station);
     station->config = *config;
-    station->rows.capacity = (config->queue_rows + config->channel_count) * sizeof(tw_row);
+    size_t owed_rows = config->queue_rows ? config->channel_count * (1 + TW_MOST_KEPT_GAPS) : 1;
+    station->rows.capacity = (config->queue_rows + owed_rows) * sizeof(tw_row);
     station->rows.bytes = tw_layout_take(layout, station->rows.capacity, 1);
     station->archive.capacity = config->archive_bytes;
     station->archive.bytes = tw_layout_take(layout, config->archive_bytes, 1);
@@ -101,6 +102,7 @@ TW_NOINLINE static tw_status apply_control(tw_station_channel *channel, tw_archi
     case TW_ENTRY_POLL:
         return tw_handler_poll(channel->handler, station->now_ns);
     case TW_ENTRY_STOP:
+        channel->has_stopped = tw_handler_phase(channel->handler) != TW_PHASE_STOPPED;
         return tw_handler_stop(channel->handler, station->now_ns);
     case TW_ENTRY_NOTE:
         tw_station_raise(channel, entry.line, (tw_name){(const char *)bytes, entry.length});

@@ -33,6 +33,21 @@ typedef struct tw_posted_health {
     tw_handler_health health;
 } tw_posted_health;
 
+#define TW_COUNT_ONE(name) +1
+enum {
+    TW_EXACT_GAPS = 64,
+    TW_MOST_KEPT_GAPS = TW_EXACT_GAPS TW_ROW_GAP_REASONS(TW_COUNT_ONE)
+};
+#undef TW_COUNT_ONE
+
+/* The gap rows that are owed to a slow consumer. All zeros is none. */
+typedef struct tw_drops {
+    bool has_span;
+    uint32_t gap_count;
+    tw_row span;                    /* of all that was dropped */
+    tw_row gaps[TW_MOST_KEPT_GAPS]; /* those that were among it */
+} tw_drops;
+
 typedef struct tw_station tw_station;
 
 typedef struct tw_station_channel {
@@ -40,12 +55,12 @@ typedef struct tw_station_channel {
     tw_handler *handler;
     tw_lock lock; /* held to drive the handler, and to read it */
     uint16_t index;
-    bool is_cme, is_relay, is_dropping;
-    tw_row dropped; /* the gap row that is owed to a slow consumer */
+    bool is_cme, is_relay, is_dropping, has_stopped;
     uint32_t place_counts[TW_ORIGINS];
     tw_place_to_listen places[TW_ORIGINS][TW_HANDLER_MAX_LINES];
     tw_counter socket_drops[TW_HANDLER_MAX_LINES];
     tw_book_survey survey;
+    tw_drops drops;
     _Alignas(TW_ALIGNMENT) tw_lock notice_lock; /* apart, since readers write to it */
     tw_posted_health notice;
 } tw_station_channel;

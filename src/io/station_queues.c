@@ -97,38 +97,22 @@ static size_t row_limit(const tw_station *station) {
     return station->config.queue_rows * sizeof(tw_row);
 }
 
-/* The ring has a place beyond its limit for each channel's gap row. */
+/* The ring has room beyond its limit for each channel's gap rows. */
 void tw_station_end_dropping(tw_station_channel *channel, bool is_last_chance) {
     tw_station *station = channel->station;
     if (!is_last_chance && tw_byte_ring_used(&station->rows) > row_limit(station) / 2)
         return;
-    tw_byte_ring_put(&station->rows, &channel->dropped, sizeof(tw_row));
+    tw_drops_report(&channel->drops, &station->rows);
     channel->is_dropping = false;
 }
 
-/* Past the end of a session, or a snapshot, the numbers no longer say what was dropped. */
 static void drop(tw_station_channel *channel, const tw_row *rows, size_t count) {
     static const char DETAIL[] =
         "the record queue is full, so records are being dropped; books are not affected";
-    tw_row *gap = &channel->dropped;
-    if (!channel->is_dropping) {
-        *gap = (tw_row){TW_NULL,
-                        rows->ts_recv,
-                        rows->ts_proc,
-                        rows->seq,
-                        .session = rows->session,
-                        .symbol = TW_NO_SYMBOL,
-                        .channel = channel->index,
-                        .event = TW_GAP_SLOW_CONSUMER,
-                        .kind = TW_ROW_GAP,
-                        .span = {1, .ts_event_end = TW_NULL}};
-        channel->is_dropping = true;
+    if (!channel->is_dropping)
         tw_station_raise(channel, TW_ISSUE_SLOW_CONSUMER, (tw_name){DETAIL, sizeof DETAIL});
-    }
-    const tw_row *last = &rows[count - 1];
-    bool is_known =
-        gap->span.last && last->session == gap->session && !(last->flags & TW_FLAG(SNAPSHOT));
-    gap->span.last = !is_known ? 0 : last->kind == TW_ROW_GAP ? last->span.last : last->seq;
+    channel->is_dropping = true;
+    tw_drops_add(&channel->drops, rows, count);
     tw_counter_add(&channel->station->dropped_rows, count);
 }
 

@@ -123,6 +123,33 @@ def test_a_damaged_archive_names_the_place(tmp_path, harm, cause):
         replayed(tmp_path)
 
 
+@pytest.mark.parametrize("length", [0, 60, -28])
+def test_an_archive_that_lacks_its_end_gives_a_gap(tmp_path, length):
+    path = shutil.copytree(FIRST_FORMAT, tmp_path / "run") / "000001.pcapng"
+    path.write_bytes(path.read_bytes()[:length])
+    records = []
+    with pytest.raises(InputError), Handler.from_archive(tmp_path) as handler:
+        records.extend(handler)
+    assert (records[-1].reason, records[-1].gap_end) == ("cut", None)
+
+
+def test_an_archive_that_the_disk_will_not_sync_is_not_called_written(tmp_path, monkeypatch):
+    sync = os.fsync
+
+    def fail_on_archive(descriptor):
+        if Path(f"/proc/self/fd/{descriptor}").readlink().suffix == ".pcapng":
+            raise OSError(5, "Input/output error")
+        sync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", fail_on_archive)
+    channel, events = {"protocol": "moldudp64", "lines": free_addresses(1)}, []
+    with Handler([channel], listener=events.append, archive=tmp_path) as handler:
+        pass
+    assert handler.health().unarchived and "DISK_FAILURE" in [event.kind for event in events]
+    with pytest.raises(InputError):
+        replayed(tmp_path)
+
+
 def test_a_full_disk_is_an_alarm_and_is_counted(tmp_path):
     need(os.geteuid() == 0, "mounting a small disk needs root")
     run("mount", "-t", "tmpfs", "-o", "size=64k", "tmpfs", tmp_path)

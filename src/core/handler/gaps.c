@@ -1,6 +1,7 @@
 /* Makes the gap rows, which are the record of doubt, and finds the event times on either side. */
 #include "handler/state.h"
 #include "venues/mdp3/recovery.h"
+#include "venues/relay/wire.h"
 
 /* ---- Event times ---- */
 
@@ -76,6 +77,7 @@ static tw_row *stage_gap(tw_handler *handler, tw_gap gap, tw_gap_reason reason) 
                     .channel = handler->config.channel,
                     .event = (uint8_t)reason,
                     .kind = TW_ROW_GAP,
+                    .source = handler->is_relay ? TW_RELAY_OTHER_VENUE : 0, /* it may be of any */
                     .span = {gap.last, .ts_event_end = TW_NULL}};
     return row;
 }

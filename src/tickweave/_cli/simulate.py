@@ -13,6 +13,8 @@ from .._channel_config import MOST_LINES, read_destination
 from .._config import to_ns
 from .._errors import InputError
 from .._net.addresses import split_listen
+from .._sources.output import replacing
+from .options import add_overwrite_option
 from .terminal import print_json, say
 
 if TYPE_CHECKING:
@@ -95,6 +97,7 @@ def add_options(parser: ArgumentParser) -> None:
     _add_flow_options(parser)
     add = parser.add_argument
     add("--write-config", metavar="FILE", help="write the TOML for a handler of this exchange")
+    add_overwrite_option(parser)
     add("--json", action="store_true", help="print the counts as JSON")
     _add_address_options(parser)
     _add_fault_options(parser)
@@ -182,10 +185,8 @@ def _write_config(options: Namespace, protocol: str, addresses: list[list[str]])
     text = "[[channel]]\n" + "".join(
         f"{key} = {json.dumps(value)}\n" for key, value in table.items() if value
     )
-    try:
-        Path(options.write_config).write_text(text)
-    except OSError as error:
-        raise InputError(f"{options.write_config}: {error.strerror}") from None
+    with replacing(Path(options.write_config), overwrite=options.overwrite) as file:
+        file.write(text.encode())
 
 
 def run(options: Namespace) -> int:

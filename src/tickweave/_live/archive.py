@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -11,12 +12,14 @@ from pathlib import Path
 
 from .._core import Station
 from .._errors import InputError
+from .._sources.output import replacing, sync_folder
 from .config import Channel, File, as_table
 
 FORMAT_VERSION = 1
 SETTINGS = "settings.json"
 IDLE_SECONDS = 0.01
 RETRY_SECONDS = 1.0
+SYNC_SECONDS = 1.0
 
 
 def make_run_folder(archive: File, channels: list[Channel]) -> Path:
@@ -24,7 +27,11 @@ def make_run_folder(archive: File, channels: list[Channel]) -> Path:
     settings = {"format_version": FORMAT_VERSION, "channels": list(map(as_table, channels))}
     try:
         folder.mkdir(parents=True)
-        (folder / SETTINGS).write_text(json.dumps(settings, indent=2) + "\n")
+        with replacing(folder / SETTINGS) as file:
+            file.write(json.dumps(settings, indent=2).encode() + b"\n")
+        for each in folder.parent, folder.resolve().parent.parent:
+            with suppress(PermissionError):  # then it is an old folder, which this did not make
+                sync_folder(each)
     except OSError as error:
         raise InputError(f"archive: cannot write in {archive}: {error.strerror}") from None
     return folder
@@ -42,7 +49,8 @@ class ArchiveWriter:
         self._header = station.take_archive()[0]
         self._file: FileIO | None = None
         self._number = self._size = self._reported = 0
-        self._retry_at = self._report_at = 0.0
+        self._synced_size = self._unsynced = 0  # bytes on the disk, and inputs that may not be
+        self._retry_at = self._report_at = self._sync_at = 0.0
         self._cause = ""
 
     def _close(self) -> None:
@@ -51,31 +59,61 @@ class ArchiveWriter:
                 self._file.close()
         self._file = None
 
+    def _sync(self) -> None:
+        if self._file and self._unsynced:
+            os.fsync(self._file.fileno())
+        self._synced_size, self._unsynced = self._size, 0
+        self._sync_at = time.monotonic() + SYNC_SECONDS
+
     def _write(self, data: bytes) -> None:
-        if self._file is None or self._size >= self._file_bytes:
-            self._close()
+        if self._file is None:
             self._number += 1
-            self._file, self._size = FileIO(self._folder / f"{self._number:06d}.pcapng", "x"), 0
+            self._file = FileIO(self._folder / f"{self._number:06d}.pcapng", "x")
+            self._size = self._synced_size = 0
+            sync_folder(self._folder)
             data = self._header + data
         rest = memoryview(data)
         while rest:
             rest = rest[self._file.write(rest) :]
         self._size += len(data)
 
+    def _give_up_file(self, error: OSError) -> None:
+        """Keep the whole blocks, if the disk will vouch for them."""
+        self._cause = f"{self._folder}: {error.strerror}"
+        if self._file:
+            with suppress(OSError):
+                self._file.truncate(self._size)
+                self._sync()
+        self.unwritten += self._unsynced
+        self._unsynced = 0
+        self._close()
+        self._number += 1
+        self._retry_at = time.monotonic() + RETRY_SECONDS
+
     def _store(self, data: bytes, count: int) -> None:
         if time.monotonic() >= self._retry_at:
             try:
-                return self._write(data)
+                self._write(data)
             except OSError as error:
-                self._cause = f"{self._folder}: {error.strerror}"
-            if self._file:
-                with suppress(OSError):
-                    self._file.truncate(self._size)
-            self._close()
-            self._number += 1
-            self._retry_at = time.monotonic() + RETRY_SECONDS
+                self._give_up_file(error)
+            else:
+                self._unsynced += count
+                return
         self.unwritten += count
-        return None
+
+    def _settle(self, *, is_last: bool) -> None:
+        """Sync each second, so that no one sync takes long enough to overflow the queue."""
+        is_finished = is_last or self._size >= self._file_bytes
+        if self._file is None or not (is_finished or time.monotonic() >= self._sync_at):
+            return
+        try:
+            self._sync()
+        except OSError as error:  # a second fsync could succeed although the data is gone
+            self.unwritten += self._unsynced
+            self._size, self._unsynced = self._synced_size, 0
+            self._give_up_file(error)
+        if is_finished:
+            self._close()
 
     def report(self, *, at_once: bool = False) -> None:
         """Another thread calls it, since this one may be stuck in a write."""
@@ -92,7 +130,8 @@ class ArchiveWriter:
             data, count = self._station.take_archive()
             if count:
                 self._store(data, count)
-            elif is_last:
-                return self._close()
+            self._settle(is_last=is_last and not count)
+            if is_last and not count:
+                return
             if len(data) < 65_536:
                 self.has_ended.wait(IDLE_SECONDS)

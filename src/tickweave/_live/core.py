@@ -10,6 +10,7 @@ from typing import Any
 from .._config import errors_at, to_ns
 from .._core import ChannelReader, Station
 from .._enums import Phase
+from .._errors import InputError
 from .._net.multicast import find_interface
 from .config import COUNTS, DURATIONS, ORIGINS, POLICIES, Channel, Place, Settings
 from .events import read_event
@@ -17,7 +18,7 @@ from .readings import or_none, read_levels, read_line_health, read_orders
 from .records import ROW_SIZE, ChannelNames, Records
 from .results import Book, Event, HandlerChannelHealth
 
-FROM_CACHE = len(ORIGINS)
+FROM_LINE, FROM_CACHE = 0, len(ORIGINS)
 PHASES = tuple(Phase)
 
 
@@ -90,9 +91,14 @@ class Core:
             "row_signal": self.row_signal.writer,
             "event_signal": self.event_signal.writer,
         }
-        self.station = Station(
-            queues, [_channel_for_core(each, is_live=is_live) for each in channels]
-        )
+        tables = [_channel_for_core(each, is_live=is_live) for each in channels]
+        try:
+            self.station = Station(queues, tables)
+        except MemoryError as error:
+            raise InputError(
+                f"the handler {error} of address space; raise ulimit -v, or lower queue_records, "
+                "queue_packets, queue_bytes, max_orders or max_symbols"
+            ) from None
         self.readers = [ChannelReader(self.station, index) for index in range(len(channels))]
         self.names = [
             ChannelNames(c.name, c.protocol, r) for c, r in zip(channels, self.readers, strict=True)

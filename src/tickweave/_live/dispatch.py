@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from .._enums import IssueKind, RecoveryResult
+from .._errors import InputError
 from .._repeats import is_worth_saying
+from .cache import write_cache
 from .core import Core
 from .events import EVENT_NAMES
 from .records import Record, Records
@@ -129,15 +131,10 @@ class Dispatcher:
     def _save_cache(self, index: int, data: bytes) -> None:
         channel = self._core.channels[index]
         path = Path(channel.instrument_cache or "")
-        partial = path.with_name(f".{path.name}.partial")
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial.write_bytes(data)
-            partial.replace(path)
-        except OSError as error:
-            self.raise_issue(
-                IssueKind.DISK_FAILURE, f"{path}: cannot write: {error.strerror}", channel.name
-            )
+            write_cache(path, data)
+        except InputError as error:
+            self.raise_issue(IssueKind.DISK_FAILURE, str(error), channel.name)
 
     def _handle(self, raw: dict[str, Any]) -> None:
         self._deliver(raw["rows_before"])

@@ -72,6 +72,7 @@ class Handler:
     ) -> None:
         """Change the channels or any setting, while it is stopped."""
         reject_unknown_keys("handler", settings, SETTING_KEYS)
+        self._check_process()
         with self._life_lock:
             if self._is_running():
                 raise RuntimeError("settings change only while the handler is stopped")
@@ -82,11 +83,19 @@ class Handler:
 
     # ---- Starting and stopping ----
 
+    def _check_process(self) -> None:
+        if self._run and self._run.is_inherited:
+            raise RuntimeError(
+                "this handler was running when the process forked, and belongs to the parent; "
+                "make a new Handler in the child"
+            )
+
     def _is_running(self) -> bool:
         return self._run is not None and not self._run.has_ended.is_set()
 
     def start(self) -> None:
         """Open the lines. If that fails, it raises InputError and is still stopped."""
+        self._check_process()
         if self._run and not self._is_running():
             self._run.stop()  # its callbacks end before the next run's begin
             atexit.unregister(self._run.stop)
@@ -105,6 +114,8 @@ class Handler:
 
     def stop(self) -> None:
         """Deliver the queue, report every hole, and close. What is unread can still be polled."""
+        if self._run and self._run.is_inherited:
+            return  # a child that leaves a `with` block must not stop its parent's handler
         with self._life_lock:
             run = self._run
         if run:
@@ -114,6 +125,7 @@ class Handler:
 
     def wait(self, timeout: float | None = None) -> bool:
         """Wait until it has stopped and its callbacks have ended. Return whether that is so."""
+        self._check_process()
         run, until = self._run, time.monotonic() + (math.inf if timeout is None else timeout)
         was_stuck = False
         while run and not run.join(max(min(until - time.monotonic(), 1.0), 0.0)):
@@ -149,6 +161,7 @@ class Handler:
         """The run comes too if there is nothing yet, and more may come of it."""
         if self._callbacks.takes_records:
             raise RuntimeError("this handler's records go to its callback")
+        self._check_process()
         with self._poll_lock:
             run = self._started_run()
             has_ended = run.has_ended.is_set()
@@ -215,12 +228,14 @@ class Handler:
     @property
     def phase(self) -> Phase:
         """That of the channel which is furthest from real time."""
+        self._check_process()
         readers = self._run.core.readers if self._run else []
         return PHASES[min((reader.phase() for reader in readers), default=0)]
 
     def _started_run(self) -> Run:
         if self._run is None:
             raise RuntimeError("the handler has not been started")
+        self._check_process()
         return self._run
 
     def symbols(self, channel: str | None = None) -> list[str]:

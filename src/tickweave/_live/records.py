@@ -78,6 +78,11 @@ def _column(name: str, source: Source) -> _Column:
 
 def _columns(table: str) -> dict[str, _Column]:
     common = {name: _column(name, source) for name, source in row_fields.COMMON.items()}
+    venue = _Column(
+        "source",
+        None,
+        lambda channel, source: _VENUES.get(channel.protocol, _RELAYED_VENUES[source & 3]),
+    )
     if table == "gaps":
         return {
             **{name: common[name] for name in ("channel", "session")},
@@ -87,13 +92,10 @@ def _columns(table: str) -> dict[str, _Column]:
             "ts_event_start": common["ts_event"],
             "ts_event_end": _Column("span.ts_event_end", 1 << 63),
             "reason": _Column("event", None, lambda _, code: NAMES["gap_reason"][code]),
+            "symbol": common["symbol"],
+            "venue": venue,
         }
     own = {name: _column(name, source) for name, source in row_fields.OWN[table].items()}
-    venue = _Column(
-        "source",
-        None,
-        lambda channel, source: _VENUES.get(channel.protocol, _RELAYED_VENUES[source & 3]),
-    )
     return (
         {n: c for n, c in common.items() if n not in row_fields.NOT_IN[table]}
         | own

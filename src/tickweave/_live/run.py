@@ -4,6 +4,7 @@ import errno
 import os
 import threading
 import time
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
@@ -12,8 +13,9 @@ from .._enums import IssueKind, Phase
 from .._errors import InputError
 from . import archive
 from .config import Channel, Settings
-from .core import FROM_CACHE, PHASES, Core, Entry, Signal
+from .core import FROM_CACHE, FROM_LINE, PHASES, Core, Entry, Signal
 from .dispatch import Callbacks, Dispatcher
+from .memory import fit_to_address_space
 from .replay import replay
 
 _PIECE_SIZE = 65_535
@@ -26,19 +28,35 @@ def check_cpu(cpu: int | None) -> None:
         raise InputError(f"cpu must be one of {allowed}, not {cpu}")
 
 
+_runs: "weakref.WeakSet[Run]" = weakref.WeakSet()
+
+
+def _abandon_runs() -> None:
+    for run in _runs:
+        if not run.is_inherited and not run.has_ended.is_set():
+            run.is_inherited = True
+            run.core.station.abandon()
+
+
+os.register_at_fork(after_in_child=_abandon_runs)
+
+
 class Run(ABC):
     """The feed's thread runs no Python until it ends. Then it sees the others out, in order."""
 
     def __init__(
         self, channels: list[Channel], settings: Settings, callbacks: Callbacks, *, is_live: bool
     ) -> None:
-        self.core, self.settings = Core(channels, settings, is_live=is_live), settings
+        self.core = Core(fit_to_address_space(channels), settings, is_live=is_live)
+        self.settings = settings
+        self.is_inherited = False  # by a forked child, in which none of its threads exist
         self.dispatcher = Dispatcher(self.core, callbacks)
         self.failure: BaseException | None = None
         self.has_ended = threading.Event()  # no more rows will come
         self.writer: archive.ArchiveWriter | None = None
         self._is_stopping, self._stop_signal = False, Signal()
         self._threads: dict[str, threading.Thread] = {}
+        _runs.add(self)
 
     @abstractmethod
     def now_ns(self) -> int: ...
@@ -79,6 +97,8 @@ class Run(ABC):
 
     def stop(self) -> None:
         """The caller may be the records' only reader, so it makes room for the last of them."""
+        if self.is_inherited:
+            return
         self._is_stopping = True
         self.core.station.ask_to_stop()
         self._stop_signal.set()
@@ -102,10 +122,10 @@ class LiveRun(Run):
         check_cpu(settings.cpu)
         super().__init__(channels, settings, callbacks, is_live=True)
         self._clock_offset_ns = time.time_ns() - time.monotonic_ns()
-        folder = archive.make_run_folder(settings.archive, channels) if settings.archive else None
+        folder = settings.archive and archive.make_run_folder(settings.archive, self.core.channels)
         try:
             self._open()
-        except InputError:
+        except (InputError, MemoryError):
             if folder:
                 (folder / archive.SETTINGS).unlink()
                 folder.rmdir()
@@ -174,17 +194,22 @@ class ReplayRun(Run):
         return 0
 
     def _drive(self) -> None:
+        """Only a run's own stop shows that its archive is whole, so any other end is a gap."""
         try:
             replay(self.core.station, self._folder, lambda: self._is_stopping)
         finally:
-            running = [
-                i
-                for i, reader in enumerate(self.core.readers)
-                if PHASES[reader.phase()] != Phase.STOPPED
-            ]
-            for index in running:
-                self.core.station.apply(Entry.STOP, index, 0, 0, b"", 0)
-        if running and not self._is_stopping:
+            unfinished = [i for i, each in enumerate(self.core.readers) if not each.has_stopped()]
+            for index in unfinished:
+                self._break_off(index)
+        if unfinished and not self._is_stopping:
             raise InputError(
                 f"{self._folder}: it ends before its run did; the rest was not archived"
             )
+
+    def _break_off(self, index: int) -> None:
+        station = self.core.station
+        if PHASES[self.core.readers[index].phase()] == Phase.STOPPED:
+            station.apply(Entry.START, index, 0, 0, b"", 0)
+        if not self._is_stopping:
+            station.apply(Entry.END, index, FROM_LINE, 0, b"the archive breaks off", 0)
+        station.apply(Entry.STOP, index, 0, 0, b"", 0)
