@@ -1,17 +1,23 @@
 """Many days at once, on local processes and on a real Dask cluster on loopback."""
 
 import json
+import signal
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
-from distributed import Client
+from distributed import Client, LocalCluster
+from filelock import FileLock
 
 from support import itch
 from support.commands import tickweave
+from support.needs import need
 from support.stores import contents, failures, query
-from tickweave import backfill
+from tickweave import InputError, backfill
+from tickweave._store import cluster
 
 
 @pytest.fixture
@@ -44,18 +50,14 @@ def test_a_bad_day_stops_no_other_and_a_second_run_resumes(days, tmp_path):
     assert failures(tmp_path / "store") == {}
 
 
-def test_on_a_scheduler_and_two_workers(days, tmp_path):
+def test_on_two_workers_and_a_scheduler_that_lacks_tickweave(days, tmp_path):
     file, local = tmp_path / "scheduler.json", ["--host", "127.0.0.1", "--no-dashboard"]
     with ExitStack() as stack:
 
         def start(role, *arguments):
-            command = [
-                sys.executable,
-                "-m",
-                f"distributed.cli.dask_{role}",
-                "--scheduler-file",
-                file,
-            ]
+            hidden = "sys.modules['tickweave'] = None" if role == "scheduler" else ""
+            program = f"import sys\n{hidden}\nfrom distributed.cli.dask_{role} import main\nmain()"
+            command = [sys.executable, "-c", program, "--scheduler-file", file]
             process = stack.enter_context(
                 subprocess.Popen([*command, *local, *arguments], cwd=tmp_path)
             )
@@ -94,3 +96,51 @@ def test_files_that_straddle_trade_dates(tmp_path, replace):
     assert failures(store, reload=tmp_path) == {}
     [day, shared] = backfill(paths[:1], store=store, feed="f", calendar="cme")
     assert (day.error, "load all of its files together" in shared.error) == (None, True)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_worker_ends_with_its_backfill(days, tmp_path, number):
+    """The worker waits for the store's lock, and shares the standard error that is read here."""
+    command = [
+        sys.executable,
+        "-m",
+        "tickweave",
+        "backfill",
+        days[0],
+        "--store",
+        tmp_path,
+        "--feed=f",
+    ]
+    (tmp_path / ".staging").mkdir()
+    with (
+        FileLock(tmp_path / ".staging/store.lock"),
+        subprocess.Popen(command, stderr=subprocess.PIPE) as parent,
+    ):
+        try:
+            wait_for_a_child(parent.pid)
+            parent.send_signal(number)
+            errors = parent.communicate(timeout=90)[1]
+        finally:
+            parent.kill()
+    assert (parent.returncode, errors) == (143 if number == signal.SIGTERM else -number, b"")
+    assert contents(tmp_path) == {}
+
+
+def wait_for_a_child(pid):
+    need(Path(f"/proc/{pid}/task/{pid}/children").exists(), "this needs Linux's list of children")
+    deadline = time.monotonic() + 90
+    while not any(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_a_cluster_with_no_workers_says_so_and_gives_up(days, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(cluster, "MOST_SECONDS_WITHOUT_WORKERS", 0.5)
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with (
+        LocalCluster(n_workers=0, **settings) as empty,
+        pytest.raises(InputError, match="no workers"),
+    ):
+        backfill(days, store=tmp_path, feed="f", scheduler=empty.scheduler_address)
+    assert "has no workers; waiting" in caplog.text

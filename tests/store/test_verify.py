@@ -9,8 +9,9 @@ import pytest
 
 from support import itch
 from support.commands import tickweave
-from support.stores import failures, write_capture
-from tickweave import InputError, load
+from support.stores import failures, statuses, write_capture
+from tickweave import InputError, load, read_store
+from tickweave._cli import _run
 
 ROW = "233.252.0.1:31001 session 1 seq"
 
@@ -145,3 +146,68 @@ def test_a_symbol_in_a_note_cannot_steer_the_terminal(store, tmp_path):
     (tmp_path / "official.csv").write_text("symbol,volume\nWEAV,1\nX\x1b[2J,5\n")
     _, printed, _ = tickweave("verify", store, "--official", tmp_path / "official.csv")
     assert "not in this partition: X\\x1b[2J" in printed
+
+
+def test_what_was_lost_or_not_checked_does_not_pass(store, tmp_path, capfd):
+    found = statuses(store)
+    assert [found[name] for name in ("manifest", "gaps", "official", "reload")] == [
+        "passed",
+        "incomplete",
+        "not checked",
+        "not checked",
+    ]
+    assert _run(["verify", str(store), "--json"]) == 0
+    assert json.loads(capfd.readouterr().out)["passed"] is False
+    assert _run(["verify", str(store), "--fail-on-gap"]) == 1
+    assert "2 numbers are missing" in capfd.readouterr().out
+
+
+def test_a_symbol_that_the_official_file_lacks_is_not_checked(tmp_path):
+    rows = "".join(f"2026-03-02 14:30,{symbol},1,5\n" for symbol in "AB")
+    (tmp_path / "in").write_text(f"ts_event,symbol,price,size\n{rows}")
+    load(tmp_path / "in", store=tmp_path, feed="f")
+    for figures, status in ("A,5\n", "not checked"), ("A,5\nB,5\n", "passed"), ("A,4\n", "failed"):
+        (tmp_path / "official").write_text(f"symbol,volume\n{figures}")
+        assert statuses(tmp_path, official=tmp_path / "official")["official"] == status
+    assert statuses(tmp_path)["symbols"] == "not checked"
+
+
+@pytest.mark.parametrize("reason", ["conflict", "unreadable"])
+def test_numbers_in_doubt_may_have_rows(store, reason):
+    tamper(
+        store,
+        "gaps",
+        lambda rows: [*rows, rows[0] | {"gap_start": 9, "gap_end": 13, "reason": reason}],
+    )
+    path = next(store.rglob("manifest.json"))
+    manifest = json.loads(path.read_text())
+    path.write_text(json.dumps(manifest | {"gaps": manifest["gaps"] + 1}))
+    assert statuses(store)["gaps"] == "incomplete"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda manifest: '{"x":' + "[" * 100_000 + "]" * 100_000 + "}",
+        lambda manifest: json.dumps(manifest | {"price_scale": 0}),
+        lambda manifest: json.dumps(manifest | {"calendar": "mars"}),
+        lambda manifest: json.dumps(manifest | {"tables": {}}),
+    ],
+)
+def test_a_bad_manifest_fails_its_check_and_stops_no_other_feed(store, tmp_path, change):
+    path = next(store.rglob("manifest.json"))
+    path.write_text(change(json.loads(path.read_text())))
+    load(tmp_path / "raw/day.pcap", store=store, feed="g")
+    assert (list(failures(store)), failures(store, feed="g")) == (["manifest"], {})
+    with pytest.raises(InputError, match=r"manifest\.json: "):
+        _run(["vwap", str(store)])
+
+
+def test_a_flipped_bit_in_a_table_is_never_read_as_a_value(store):
+    path = next(store.rglob("trades.parquet"))
+    chunk = pq.read_metadata(path).row_group(0).column(0)
+    data = bytearray(path.read_bytes())
+    data[chunk.data_page_offset + chunk.total_compressed_size - 3] ^= 1
+    path.write_bytes(data)
+    with pytest.raises(InputError, match="checksum"):
+        read_store(store, "net_trades")

@@ -5,6 +5,7 @@ import random
 from decimal import Decimal
 
 import duckdb
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from xopen import xopen
@@ -254,6 +255,101 @@ def test_a_capture_that_begins_in_mid_session_says_so(captures, vwap):
     assert {
         (s["since_open"]["complete"], s["rolling"]["60"]["complete"]) for s in day["symbols"]
     } == {(False, True)}
+
+
+def by_name(report):
+    return {
+        (each["symbol"], *each["venues"]): each for day in report["days"] for each in day["symbols"]
+    }
+
+
+def test_each_venue_has_its_own_figure_unless_they_are_combined(vwap, tmp_path, capfd):
+    rows = [("spot", "BTC", 60), ("perpetual", "BTC", 62), ("spot", "ETH", 3)]
+    lines = (
+        f"{START + n},{venue},{name},{price},1\n" for n, (venue, name, price) in enumerate(rows)
+    )
+    (path := tmp_path / "a.csv").write_text("ts_event,venue,symbol,price,size\n" + "".join(lines))
+
+    def prices(*options):
+        return {
+            name: each["since_open"]["price"]
+            for name, each in by_name(vwap(path, *options)).items()
+        }
+
+    assert prices("--out", tmp_path / "out.parquet") == {(s, v): str(p) for v, s, p in rows}
+    series = pq.read_table(tmp_path / "out.parquet").select(["venue", "symbol", "since_open_price"])
+    assert sorted(tuple(row.values()) for row in series.to_pylist()) == sorted(rows)
+    combined = {("BTC", "perpetual", "spot"): "61", ("ETH", "spot"): "3"}
+    assert prices("--combine-venues") == prices("--calendar=us-equities") == combined
+    _run(["vwap", str(path)])
+    table = capfd.readouterr().out
+    assert "BTC on perpetual" in table and "gaps: not checked" in table
+
+
+REASONS = (
+    "lost late_join restart unreadable slow_consumer upstream conflict cut reconnect unwritten"
+)
+
+
+@pytest.mark.parametrize("reason", REASONS.split())
+def test_a_gap_of_any_reason_touches_only_its_venue_symbols_and_times(vwap, tmp_path, reason):
+    names = [("A", "x"), ("A", "y"), ("B", "x")]
+    lines = (f"{START + n * SECOND},{s},{v},1,1\n" for n in (0, 30, 100) for s, v in names)
+    (tmp_path / "a.csv").write_text("ts_event,symbol,venue,price,size\n" + "".join(lines))
+    load(tmp_path / "a.csv", store=tmp_path, feed="f")
+    path = next(tmp_path.rglob("gaps.parquet"))
+    gap = {"reason": reason, "ts_event_start": START, "ts_event_end": START + 30 * SECOND}
+    for scope, touched in (
+        ({"venue": "x", "symbols": ["A"]}, {("A", "x")}),
+        ({"venue": "x"}, {("A", "x"), ("B", "x")}),
+        ({"symbols": ["A"]}, {("A", "x"), ("A", "y")}),
+    ):
+        pq.write_table(pa.Table.from_pylist([gap | scope], pq.read_schema(path)), path)
+        figures = by_name(vwap(tmp_path, "--window=1m", "--window=2m"))
+        assert {
+            name for name, each in figures.items() if not each["since_open"]["complete"]
+        } == touched
+        assert {
+            n for n, each in figures.items() if not each["rolling"]["120"]["complete"]
+        } == touched
+        assert all(each["rolling"]["60"]["complete"] for each in figures.values())
+
+
+def test_a_gap_across_midnight_touches_both_dates_and_no_third(vwap, tmp_path):
+    frames = (
+        (
+            START // SECOND + hours * 3600,
+            {"e": "trade", "s": "A", "t": n, "p": "1", "q": "1", "m": True},
+        )
+        for n, hours in ((1, 0), (2, 1), (5, 24), (6, 25), (7, 48))
+    )
+    lines = (f"{at}.1: {json.dumps(frame | {'T': at * 1000})}\n" for at, frame in frames)
+    (tmp_path / "in").write_text("".join(lines))
+    report = load(tmp_path / "in", store=tmp_path, feed="f")
+    assert [(each.gaps, each.missing) for each in report.partitions] == [(1, 0), (1, 2), (0, 0)]
+    for source in tmp_path, tmp_path / "in":
+        figures = [day["symbols"][0]["since_open"] for day in vwap(source)["days"]]
+        assert [each["complete"] for each in figures] == [False, False, True]
+
+
+@pytest.mark.parametrize("later_trades", [0, 1])
+def test_the_first_trade_of_a_session_counts_in_it(vwap, tmp_path, later_trades):
+    times = [START - 5 * 3600 * SECOND + n for n in range(3)] + [START, START + 1][
+        : 1 + later_trades
+    ]
+    path = write_csv(
+        tmp_path / "a.csv", [(t, "A", 1, 10**n, n + 1, "new") for n, t in enumerate(times)]
+    )
+    out = tmp_path / "out.parquet"
+    report = vwap(path, "--session-start=14:30", "--out", out)
+    figure, last = by_name(report)["A",]["since_open"], pq.read_table(out).to_pylist()[-1]
+    assert figure["volume"] == last["since_open_volume"] == [1000, 11_000][later_trades]
+    assert figure["complete"] and not last["gaps_checked"]
+
+
+def test_a_day_whose_only_trades_are_lost_fails_on_gap(tmp_path):
+    path = cme_capture(tmp_path / "in", [cme.level(1, n) for n in range(1, 6)], lost={3})
+    assert _run(["vwap", str(path), "--protocol=mdp3", "--fail-on-gap"]) == 1
 
 
 def test_a_symbol_cannot_command_the_terminal(tmp_path, capfd):

@@ -64,7 +64,7 @@ def add_options(parser: ArgumentParser) -> None:
     add(
         "--combine-venues", action="store_true", help="give a symbol one figure over all its venues"
     )
-    add("--fail-on-gap", action="store_true", help="exit with status 1 if a figure is incomplete")
+    add("--fail-on-gap", action="store_true", help="exit with status 1 if a day is incomplete")
     add_decoding_options(parser)
 
 
@@ -140,12 +140,6 @@ def _cells(figure: "FigureReport", size_decimals: int) -> tuple[str, str]:
     return price + (" " if figure.complete else "*"), f"{volume:,f}"
 
 
-def _is_complete(day: "DayReport") -> bool:
-    return all(
-        f.complete for each in day.symbols for f in (each.since_open, *each.rolling.values())
-    )
-
-
 def _describe(day: "DayReport", windows: tuple[int, ...]) -> Iterator[str]:
     title = f"feed={day.feed}/date={day.date}" if day.feed else str(day.date)
     until = "" if day.ts_event is None else f", up to {format_time(day.ts_event)}"
@@ -159,7 +153,7 @@ def _describe(day: "DayReport", windows: tuple[int, ...]) -> Iterator[str]:
         venue = f" on {''.join(each.venues) or 'no named venue'}" if counts[each.symbol] > 1 else ""
         rows.append((printable(each.symbol + venue) + " (unscaled)" * each.unscaled, *cells))
     yield from format_table(rows) if day.symbols else ()
-    if not _is_complete(day):
+    if not day.complete:
         causes = [f"the input begins at {format_time(day.joined_ns)}"] if day.joined_ns else []
         causes += [f"gaps: {day.gaps:,}"] if day.gaps else []
         yield f"  * incomplete: {'; '.join(causes) or 'see the warnings'}"
@@ -199,4 +193,4 @@ def run(options: Namespace) -> int:
     for warning in report.warnings:
         say("warning", warning)
     (print_json if options.json else _print)(report)
-    return int(options.fail_on_gap and not all(map(_is_complete, report.days)))
+    return int(options.fail_on_gap and not all(day.complete for day in report.days))

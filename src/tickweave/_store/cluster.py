@@ -39,12 +39,12 @@ def _wait_for_any(client: Any, futures: set[Any], scheduler: str) -> set[Any]:
             return set(distributed.wait(futures, PATIENCE_SECONDS, "FIRST_COMPLETED").done)
         if client.nthreads():
             had_workers_at, has_warned = time.monotonic(), False
-        elif time.monotonic() - had_workers_at > MOST_SECONDS_WITHOUT_WORKERS:
-            raise InputError(f"--scheduler: {scheduler} has no workers; start some, and run again")
         elif not has_warned:
             has_warned = True
             text = "%s has no workers; waiting up to %d seconds for one"
             logger.warning(text, scheduler, MOST_SECONDS_WITHOUT_WORKERS)
+        elif time.monotonic() - had_workers_at > MOST_SECONDS_WITHOUT_WORKERS:
+            raise InputError(f"--scheduler: {scheduler} has no workers; start some, and run again")
 
 
 def run_on_cluster(

@@ -80,5 +80,5 @@ def main() -> None:
         load = pickle.load(sys.stdin.buffer)
         threading.Thread(target=_interrupt_when_parent_goes, daemon=True).start()
         pickle.dump(_attempt(load), sys.stdout.buffer)
-    except (KeyboardInterrupt, EOFError):
+    except (KeyboardInterrupt, EOFError, pickle.UnpicklingError):
         sys.exit(128 + signal.SIGTERM)

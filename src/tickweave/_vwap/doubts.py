@@ -8,6 +8,9 @@ from .._tables.gaps import END_OF_TIME, GapRow
 from .days import Day
 from .instruments import Instruments, Keys
 
+# TW_VWAP_EARLIEST_NS: a time before 1971 is in some other unit.
+EARLIEST_NS = 31_536_000 * 10**9
+
 
 class Mark(NamedTuple):
     """Trades of these keys, or with None of any, may be missing or wrong between the two times."""
@@ -43,13 +46,21 @@ def find_late_joins(day: Day) -> dict[str | None, int]:
     }
     if day.covers_ns:
         starts = {None: day.covers_ns[0]}
-    return {channel: time_ns for channel, time_ns in starts.items() if time_ns > max(opening_ns, 0)}
+    return {
+        channel: time_ns
+        for channel, time_ns in starts.items()
+        if time_ns > max(opening_ns, EARLIEST_NS)
+    }
 
 
 def _to_mark(gap: GapRow, instruments: Instruments) -> Mark:
-    ends = gap.ts_event_start or 0, END_OF_TIME if gap.ts_event_end is None else gap.ts_event_end
+    """A time that cannot be right says no more than a missing one."""
+    start_ns, end_ns = max(gap.ts_event_start or 0, 0), gap.ts_event_end or 0
+    end_ns = END_OF_TIME if end_ns < EARLIEST_NS else end_ns
+    if start_ns > end_ns:
+        start_ns, end_ns = end_ns, start_ns
     is_after_input = gap.reason == "cut" and gap.ts_event_end is None
-    return Mark(max(min(ends), 0), max(*ends, 0), instruments.touched_by(gap), is_after_input)
+    return Mark(start_ns, end_ns, instruments.touched_by(gap), is_after_input)
 
 
 def find_marks(day: Day, instruments: Instruments) -> Iterator[Mark]:

@@ -34,10 +34,9 @@ class Instruments:
             for row in day.definitions
             if day.protocol == "mdp3" and row["display_factor"]
         }
-        self.row_count, sources = 0, set[tuple[str, str, str]]()
+        sources = set[tuple[str, str, str]]()
         names = ["symbol", "venue", "channel"]
         for rows in day.read_trades(names):
-            self.row_count += len(rows)
             distinct = pa.table(rows).group_by(names, use_threads=False).aggregate([])
             sources.update(zip(*(distinct[name].to_pylist() for name in names), strict=True))
         self._venues: dict[str, set[str | None]] = defaultdict(set)

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from itertools import chain, pairwise
 from typing import Any
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,12 +19,13 @@ from .._tables.gaps import END_OF_TIME
 from .batches import prepare
 from .config import VwapConfig
 from .days import Day
-from .doubts import Mark, find_marks
+from .doubts import EARLIEST_NS, Mark, find_marks
 from .instruments import Instrument, Instruments
 
 _ACTIONS = pa.array(NAMES["action"])
 _UNKNOWN = NAMES["action"].index("unknown")
 _NO_TIME = -1
+_LONGEST_JUMP_NS = 2 * 10**9  # a longer one needs a later row to bear it out
 _COLUMNS = [*TRADE_COLUMNS, "venue", "conditions", "action"]
 
 
@@ -40,7 +40,7 @@ def _read_times(rows: Any) -> NDArray[np.int64]:
 
 
 class Replay:
-    """A recording can be read ahead, so a time is trusted if a neighbouring row bears it out."""
+    """A recording can be read ahead, so a time is trusted if a nearby row bears it out."""
 
     def __init__(self, day: Day, config: VwapConfig, *, combines_venues: bool) -> None:
         self.day, self.windows = day, config.windows
@@ -49,17 +49,11 @@ class Replay:
         self.factors = {
             row["symbol"]: row["display_factor"] for row in day.definitions if row["display_factor"]
         }
+        self._last_doubt_ns = _NO_TIME
         self._marks: list[tuple[int, int, Mark]] = []  # a heap, whose first is the earliest
         for mark in find_marks(day, self.instruments):
             self._add_mark(mark)
-        # The core reserves its memory at the start, so it is told what this day needs.
-        config = msgspec.structs.replace(
-            config,
-            kept_trades=min(config.kept_trades, self.instruments.row_count + 1),
-            max_symbols=min(config.max_symbols, len(self.instruments.listed) + 1),
-        )
         self.core = VwapCore(config.for_core(), frozenset(config.excluded_conditions))
-        self._jump_ns = config.jump_seconds * 10**9
         self._session_starts = config.session_starts
         self._now_ns = _NO_TIME
 
@@ -67,25 +61,36 @@ class Replay:
         """Return the key and the instrument of each figure so far, in the core's order."""
         return [(key, self.instruments.listed[int(key)]) for key in self.core.symbols()]
 
+    def _open_ns(self) -> int:
+        opened = bisect_right(self._session_starts, self._now_ns)
+        return self._session_starts[opened - 1] if opened else 0
+
+    def has_doubt(self) -> bool:
+        """Return whether a gap touches the session. It may hide a symbol that has no figure."""
+        return self._last_doubt_ns >= self._open_ns()
+
     def _add_mark(self, mark: Mark) -> None:
+        self._last_doubt_ns = max(self._last_doubt_ns, mark.end_ns)
         heapq.heappush(self._marks, (mark.start_ns, id(mark), mark))
 
     def _before_the_windows(self) -> int:
         """Return a time at which a mark touches the figure since the open, and no window if it can.
 
-        An input that ends after its last trade leaves the day's total short. The windows end at
-        that trade, so they are still exact.
+        An input that ends after its last trade leaves the day's total short. The windows end
+        with that trade's second, so they are still exact if the input outlasts that second.
         """
-        opened = bisect_right(self._session_starts, self._now_ns)
-        open_ns = self._session_starts[opened - 1] if opened else 0
-        return max(self._now_ns - (max(self.windows) + 1) * 10**9, open_ns)
+        return max(self._now_ns - (max(self.windows) + 1) * 10**9, self._open_ns(), EARLIEST_NS)
 
     def _apply_marks(self, time_ns: int) -> None:
         """Only a mark's end matters to the core, so of those with the same keys one is enough."""
         latest: dict[int, Mark] = {}
         while self._marks and self._marks[0][0] <= time_ns:
             mark = heapq.heappop(self._marks)[2]
-            if mark.is_after_input and time_ns == END_OF_TIME and self._now_ns >= 0:
+            if (
+                mark.is_after_input
+                and 0 <= self._now_ns // 10**9 < mark.start_ns // 10**9
+                and time_ns == END_OF_TIME
+            ):
                 mark = mark._replace(start_ns=0, end_ns=self._before_the_windows())
             if mark.end_ns >= latest.setdefault(id(mark.keys), mark).end_ns:
                 latest[id(mark.keys)] = mark
@@ -101,16 +106,20 @@ class Replay:
             following = _read_times(later) if later else own[:0]
             before = np.concatenate([[self._now_ns], own[:-1]])
             last = own[-1] if before[-1] < 0 else min(int(before[-1]) + DAY_NS, END_OF_TIME)
-            after = np.concatenate([own[1:], following[following >= 0][:1], [last]])[: len(own)]
-            times[places[own - np.maximum(before, after) > self._jump_ns]] = _NO_TIME
+            after = np.concatenate([own[1:], following[following >= 0][:2]])
+            after = np.append(after, last) if len(after) < len(own) else after
+            after = np.maximum(after, np.append(after[1:], _NO_TIME))[: len(own)]
+            times[places[own - np.maximum(before, after) > _LONGEST_JUMP_NS]] = _NO_TIME
         return np.maximum.accumulate(np.maximum(times, self._now_ns))
 
     def _named(self, rows: Any) -> Any:
         """Put each row's key in place of its symbol. A trade with no symbol may be any symbol's."""
+        if (is_too_early := pc.less(rows["ts_event"], EARLIEST_NS)).true_count:
+            times = pc.if_else(is_too_early, None, rows["ts_event"])
+            rows = rows.set_column(_COLUMNS.index("ts_event"), "ts_event", times)
         if rows["symbol"].null_count:
             for ts_event in rows.filter(rows["symbol"].is_null())["ts_event"].to_pylist():
-                start_ns = max(ts_event or 0, 0)
-                self._add_mark(Mark(start_ns, END_OF_TIME if ts_event is None else start_ns, None))
+                self._add_mark(Mark(ts_event or 0, ts_event or END_OF_TIME, None))
                 self.nameless += 1
             rows = rows.filter(rows["symbol"].is_valid())
         return rows.set_column(_COLUMNS.index("symbol"), "symbol", self.instruments.keys_of(rows))

@@ -46,6 +46,7 @@ class DayReport(msgspec.Struct, frozen=True, kw_only=True):
     joined_ns: int | None
     gaps: int
     gaps_checked: bool
+    complete: bool
     trades: int
     excluded: int
     cancels: int
@@ -89,7 +90,8 @@ def _symbol(replay: Replay, key: str, instrument: Instrument) -> SymbolReport:
 
 def report_day(replay: Replay) -> DayReport:
     day, counters = replay.day, replay.core._counters()
-    symbols = (_symbol(replay, *each) for each in replay.list_instruments())
+    symbols = [_symbol(replay, *each) for each in replay.list_instruments()]
+    figures = (f for each in symbols for f in (each.since_open, *each.rolling.values()))
     return DayReport(
         feed=day.feed,
         date=day.date,
@@ -97,6 +99,7 @@ def report_day(replay: Replay) -> DayReport:
         joined_ns=min(find_late_joins(day).values(), default=None),
         gaps=len(day.gaps),
         gaps_checked=day.gaps_checked,
+        complete=not replay.has_doubt() and all(each.complete for each in figures),
         price_decimals=day.price_decimals,
         size_decimals=day.size_decimals,
         symbols=sorted(symbols, key=lambda each: (each.symbol, each.venues)),

@@ -40,12 +40,12 @@ def _schema(windows: tuple[int, ...]) -> Any:
     )
 
 
-def _figure_columns(figures: Any, scales: Any) -> list[Any]:
+def _figure_columns(figures: Any, divisors: Any) -> list[Any]:
     low, high, volume = figures["low"].view("i8"), figures["high"], figures["volume"]
     notional = (high + (low < 0)) * 2.0**64 + low
     halves = pa.py_buffer(np.column_stack([low, high]))
     return [
-        pa.array(notional / np.maximum(volume, 1) * scales, mask=volume == 0),
+        pa.array(notional / np.maximum(volume, 1) / divisors, mask=volume == 0),
         pa.Array.from_buffers(_NOTIONAL, len(figures), [None, halves]),
         pa.array(volume),
         pa.array(figures["complete"]),
@@ -66,7 +66,7 @@ class SeriesWriter:
         ]
         ends, numbers, *figures = map(np.concatenate, zip(*readings, strict=True))
         factors = pa.array([replay.factors.get(name) for name in names], pa.float64()).take(numbers)
-        scales = factors.fill_null(1).to_numpy() / 10.0**day.price_decimals
+        divisors = 10.0**day.price_decimals / factors.fill_null(1).to_numpy()
 
         def repeated(name: str) -> Any:
             return pa.repeat(
@@ -77,7 +77,7 @@ class SeriesWriter:
             *map(repeated, ("feed", "date")),
             pa.array(ends),
             pa.array(names, pa.string()).take(numbers),
-            *(column for each in figures for column in _figure_columns(each, scales)),
+            *(column for each in figures for column in _figure_columns(each, divisors)),
             factors,
             pa.array(np.asarray(factors.is_null()) & (day.protocol == "mdp3")),
             *map(repeated, ("price_decimals", "size_decimals")),
