@@ -76,9 +76,10 @@ def run_arbitrate(venue, schedule):
             label = ordinals.get(unit, label)
             delivered.append(Delivered(label, number, unit))
     doubts = [
-        Doubt(None, gap.first, gap.last, getattr(gap, "reason", "lost"))
+        Doubt(None, gap.first, gap.last, reason)
         for channel in report.channels
-        for gap in channel.gaps
+        for reason, ranges in (("lost", channel.gaps), ("conflict", channel.conflict_ranges))
+        for gap in ranges
     ]
     StreamJudge(venue, schedule, traffic, delivered, doubts, bytes_agree).check(may_join_late=True)
 
