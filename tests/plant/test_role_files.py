@@ -55,6 +55,10 @@ def processor(**tables):
         (processor(partition=[OTHER | {"vwap": {"timezone": "Mars"}}]), "'q': vwap: timezone"),
         (processor(vwap={"window_seconds": 0}), "[vwap]: window_seconds must be from 1"),
         (processor(processor={"peer": "ws://x"}), "[processor]: peer: a URL must be http://"),
+        (processor(processor={"peer": "http://127.0.0.1:8765"}), "peer is this processor's own"),
+        (processor(server={"listen": "0.0.0.0:1"}), "[server]: 0.0.0.0:1 is not loopback"),
+        (loader(server={"listen": "[::]:1"}), "[server]: [::]:1 is not loopback"),
+        (loader(channel=[CHANNEL | {"replay": 1}]), "channel 'x': replay must be true or false"),
         (processor(publish={"listen": "x"}), "[publish]: listen belongs in [server]"),
         (processor(vwap={"timezone": "Asia/Tokyo"}), "timezone is that of session_start"),
         (

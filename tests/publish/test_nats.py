@@ -5,7 +5,7 @@ import json
 import re
 import signal
 import sys
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from urllib.parse import unquote
 
 import nats
@@ -13,9 +13,11 @@ import pytest
 
 from support.publishing import (
     PATIENCE,
+    Delay,
     Market,
     NatsServer,
     Seen,
+    free_port,
     in_a_loop,
     make_certificate,
     rounds,
@@ -208,28 +210,6 @@ async def test_a_frozen_nats_is_sent_no_backlog_and_delays_no_websocket():
             assert publisher.counters()["nats_values_sent"] <= sent + 3
 
 
-class Delay:
-    """Passes connections on to a port, and holds what comes back for `seconds`."""
-
-    def __init__(self, port):
-        self.port, self.seconds, self.open = port, 0, 0
-
-    async def serve(self, *client):
-        self.open += 1
-        server = await asyncio.open_connection("127.0.0.1", self.port)
-        await asyncio.gather(
-            self.copy(client[0], server[1], lambda: 0),
-            self.copy(server[0], client[1], lambda: self.seconds),
-        )
-        self.open -= 1
-
-    async def copy(self, reader, writer, delay):
-        with suppress(OSError):
-            while data := await reader.read(65_536):
-                asyncio.get_running_loop().call_later(delay(), writer.write, data)
-        writer.close()
-
-
 @in_a_loop
 async def test_a_subscriber_that_lags_is_stale_though_it_hears_heartbeats(url, monkeypatch, caplog):
     monkeypatch.setattr(nats_link, "_MOST_LAG_SECONDS", 0.25)
@@ -264,6 +244,40 @@ async def test_tls_and_a_password(tmp_path, caplog):
                 with refused, pytest.raises(InputError, match=cause):
                     await asyncio.to_thread(refused.poll, PATIENCE)
     assert "hunter" not in caplog.text
+
+
+@in_a_loop
+async def test_a_small_max_payload_and_an_encoded_password(tmp_path):
+    (tmp_path / "conf").write_text(
+        'max_payload: 4096\nauthorization {user: "a@b", password: "c/d"}'
+    )
+    names = [f"SYMBOL{number}" for number in range(600)]
+    with NatsServer("--config", str(tmp_path / "conf")) as server:
+        url = f"nats://a%40b:c%2Fd@127.0.0.1:{server.port}"
+        async with publishing(Market(*names), url), Subscriber(url, names) as subscriber:
+            await Seen(subscriber).reaches(**dict.fromkeys(names, 1))
+
+
+@in_a_loop
+async def test_a_frozen_nats_makes_values_stale_until_it_thaws(monkeypatch):
+    monkeypatch.setattr(nats_link, "_MOST_LAG_SECONDS", 0.25)
+    market = Market("ESU9")
+    with NatsServer() as server:
+        async with publishing(market, server.url), Subscriber(server.url, "*") as subscriber:
+            seen = Seen(subscriber)
+            await seen.reaches(ESU9=1)
+            server.process.send_signal(signal.SIGSTOP)
+            market.set("ESU9", 2)
+            await seen.reaches(ESU9=(1, True))
+            server.process.send_signal(signal.SIGCONT)
+            await seen.reaches(ESU9=2)
+
+
+@in_a_loop
+async def test_a_publisher_passes_over_a_server_that_is_down(url):
+    through = {"servers": [f"nats://127.0.0.1:{free_port()}", url]}
+    async with Market("ESU9").publisher(nats=through), Subscriber(url, "ESU9") as subscriber:
+        await Seen(subscriber).reaches(ESU9=1)
 
 
 def test_a_missing_extra_is_named(monkeypatch):

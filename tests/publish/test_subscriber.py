@@ -14,6 +14,7 @@ import pytest
 from support.needs import ROOT
 from support.publishing import (
     PATIENCE,
+    Delay,
     Market,
     Seen,
     free_port,
@@ -23,6 +24,7 @@ from support.publishing import (
     until,
 )
 from tickweave import InputError, Subscriber
+from tickweave._publish import websocket_link
 
 # Its sequence number is the clock, so two of them agree as a primary and its standby do.
 PROCESSOR = """
@@ -209,3 +211,52 @@ def test_naming_the_class_loads_no_network_package():
     program = "import sys; from tickweave import Subscriber, VwapUpdate; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert {"aiohttp", "nats", "pyarrow"}.isdisjoint(loaded)
+
+
+@in_a_loop
+async def test_a_lagging_connection_is_stale_though_heartbeats_come(monkeypatch, caplog):
+    monkeypatch.setattr(websocket_link, "_PING_SECONDS", 0.05)
+    monkeypatch.setattr(websocket_link, "_MOST_LAG_SECONDS", 0.25)
+    market = Market("ESU9")
+    async with market.publisher() as publisher:
+        delay = Delay(int(publisher.address.rpartition(":")[2]))
+        async with await asyncio.start_server(delay.serve, "127.0.0.1") as way:
+            async with Subscriber(f"ws://127.0.0.1:{way.sockets[0].getsockname()[1]}", "*") as own:
+                seen = Seen(own)
+                await seen.reaches(ESU9=1)
+                delay.seconds = 1
+                await seen.reaches(ESU9=(1, True))
+                delay.seconds = 0
+                market.set("ESU9", 2)
+                await seen.reaches(ESU9=2)
+            await until(lambda: not delay.open)
+    assert "has fallen 0.25 seconds behind" in caplog.text
+
+
+FORKING = """
+import os, sys
+from tickweave import Subscriber
+
+started, unused = Subscriber(sys.argv[1], "*"), Subscriber(sys.argv[1], "*")
+started.poll(None)
+if os.fork() == 0:
+    for call in started.poll, lambda: next(iter(started)), lambda: started.subscribe("A"):
+        try:
+            call()
+        except RuntimeError as error:
+            print("fork" in str(error))
+    started.close()
+    print(started.connected, unused.poll(None)[0].symbol, flush=True)
+    os._exit(0)
+os.wait()
+started.poll()
+print(started.poll(None)[0].stale)
+"""
+
+
+@in_a_loop
+async def test_a_forked_child_is_told_to_make_its_own_and_the_parent_carries_on():
+    async with Market(busy=["ESU9"]).publisher() as publisher:
+        command = sys.executable, "-W", "ignore", "-c", FORKING, url_of(publisher)
+        said = await asyncio.to_thread(subprocess.check_output, command, text=True, timeout=50)
+    assert said.splitlines() == ["True", "True", "True", "() ESU9", "False"]

@@ -8,6 +8,7 @@ import shutil
 import socket
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import aiohttp
@@ -149,6 +150,28 @@ class Seen:
             for name, each in expected.items()
         }
         await until(lambda: wanted.items() <= self.read().items())
+
+
+class Delay:
+    """Passes connections on to a port, and holds what comes back for `seconds`."""
+
+    def __init__(self, port):
+        self.port, self.seconds, self.open = port, 0, 0
+
+    async def serve(self, *client):
+        self.open += 1
+        server = await asyncio.open_connection("127.0.0.1", self.port)
+        await asyncio.gather(
+            self.copy(client[0], server[1], lambda: 0),
+            self.copy(server[0], client[1], lambda: self.seconds),
+        )
+        self.open -= 1
+
+    async def copy(self, reader, writer, delay):
+        with suppress(OSError):
+            while data := await reader.read(65_536):
+                asyncio.get_running_loop().call_later(delay(), writer.write, data)
+        writer.close()
 
 
 def make_certificate(folder, hosts=("127.0.0.1",)):

@@ -69,7 +69,6 @@ uint32_t tw_loader_admit(tw_loader *loader, uint32_t index, tw_name own) {
         symbol->owner_after = (uint8_t)(index + 1);
     if (may_share_names(source, &loader->sources[symbol->owner_after - 1]))
         return id + 1;
-    refuse(loader, index, text,
-           "another exchange uses that name for another instrument; give this channel a prefix");
+    refuse(loader, index, text, "another instrument has that name; use a prefix");
     return TW_NAME_CLASHES | (id + 1);
 }

@@ -1,5 +1,6 @@
 """tickweave demo."""
 
+import os
 import random
 import sys
 import tempfile
@@ -17,6 +18,21 @@ LINES = {
     "a": Line(bytes([233, 252, 0, 1]), 31001, delay_ns=20_000, jitter_ns=15_000, loss=0.01),
     "b": Line(bytes([233, 252, 0, 2]), 31002, delay_ns=26_000, jitter_ns=15_000, loss=0.01),
 }
+MARKER = ".tickweave-demo"  # a folder that has it holds an earlier demo's files
+FILES = [
+    *(f"{name}.pcap" for name in ("line-a", "line-b", "merged", "nasdaq", "iex")),
+    *(f"{name}.toml" for name in ("loader", "primary", "standby")),
+    *(f"{name}.log" for name in ("loader", "primary", "standby", "nasdaq", "iex")),
+]
+
+
+def _claim(folder: Path) -> None:
+    """Its files have common names, which the user's own may have too."""
+    folder.mkdir(parents=True, exist_ok=True)
+    taken = [name for name in FILES if os.path.lexists(folder / name)]
+    if taken and not (folder / MARKER).exists():
+        raise InputError(f"{folder}: the demo would overwrite {taken[0]}; give --keep a new folder")
+    (folder / MARKER).touch()
 
 
 def _missing(report: Report) -> set[int]:
@@ -91,7 +107,7 @@ def run(options: Namespace) -> int:
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
         try:
-            folder.mkdir(parents=True, exist_ok=True)
+            _claim(folder)
             passed = _show_captures(folder, options.seed)
         except OSError as error:
             raise InputError(f"{folder}: cannot write: {error.strerror}") from None
