@@ -11,6 +11,11 @@ groups:
         labels: {severity: page}
         annotations:
           summary: No line, region or re-request brought some messages
+      - alert: TickweaveConflict
+        expr: increase(tickweave_channel_conflicts_total[5m]) > 0
+        labels: {severity: page}
+        annotations:
+          summary: Two lines brought different messages under one number
       - alert: TickweaveSaturated
         # The `saturated` gauge never clears, so this follows the evictions.
         expr: increase(tickweave_stream_capacity_evictions_total[5m]) > 0

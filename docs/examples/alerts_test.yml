@@ -25,6 +25,21 @@ tests:
             exp_annotations:
               summary: No line, region or re-request brought some messages
       - {alertname: TickweaveUnrecoveredGap, eval_time: 15m, exp_alerts: []}
+  # An old conflict is quiet.
+  - interval: 1m
+    input_series:
+      - series: tickweave_channel_conflicts_total{instance="bad"}
+        values: 0 0 0 1x20
+      - series: tickweave_channel_conflicts_total{instance="good"}
+        values: 3x23
+    alert_rule_test:
+      - alertname: TickweaveConflict
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {instance: bad, severity: page}
+            exp_annotations:
+              summary: Two lines brought different messages under one number
+      - {alertname: TickweaveConflict, eval_time: 15m, exp_alerts: []}
   # Old evictions are quiet.
   - interval: 1m
     input_series:

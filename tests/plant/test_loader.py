@@ -129,18 +129,33 @@ def test_a_quote_is_sent_only_when_the_top_of_the_book_moves(make):
     assert quotes == [(10**7, 5, None), (10**7, 5, 12 * 10**6), (10**7, 10, 12 * 10**6)]
 
 
+def test_a_quote_waits_for_the_end_of_its_event(make):
+    loader = make().listen()
+    loader.tables["channel"][0]["protocol"] = "mdp3"
+    loader.run("loader", "loader", loader.tables)
+    loader.wait_to_say("loader", "is running")
+    bodies = [
+        cme.future(42, b"ESH7"),
+        cme.level(42, 1, size=1, indicator=0),
+        cme.level(42, 2, size=2, indicator=0),
+        cme.update(46, cme.group("32x", []), cme.group("24x", [], long=True)),
+    ]
+    send(loader.line, *(cme.packet(n, cme.START_NS + n, body) for n, body in enumerate(bodies, 1)))
+    assert [each.bid_size for each in loader.heard("quotes", 1)] == [2]
+
+
 def test_an_exchanges_gap_reaches_every_partition_that_it_feeds(make):
     loader = make().listen().begin()
     for number in 1, 2, 3:
         loader.play([hidden_trade(number)])
     loader.next += 5
     loader.play([hidden_trade(9)])
-    gaps, trades = loader.heard("gaps", 6), loader.heard("trades", 4)
+    gaps, trades = loader.heard("gaps", 3), loader.heard("trades", 4)
     assert {(each.channel, each.reason) for each in gaps} == {
         (name, "upstream") for name in ("hot", "one", "two")
     }
     assert max(each.ts_event_start for each in gaps) <= trades[2].ts_event
-    assert {gaps[-1].ts_event_end} == {trades[3].ts_event}
+    assert {each.ts_event_end for each in gaps} == {trades[3].ts_event}
 
 
 def test_a_name_that_another_partitions_channel_trades_is_a_gap_in_it(make):

@@ -150,6 +150,38 @@ def test_wild_times_in_two_packets_do_not_move_the_loaders_clock(plant):
     assert update.ts_event < time.time_ns() + SECOND and update.rolling[WINDOW].volume > 0
 
 
+@pytest.mark.parametrize("fault", ["lost", "conflict", "unreadable"])
+def test_an_exchanges_doubt_reaches_the_subscriber_and_then_leaves_the_window(plant, fault):
+    plant.begin(FUTURE).until(lambda update: update.since_open.volume > 5)
+    assert plant.until_exact().since_open.complete
+    plant.traded += 1
+    if fault == "lost":
+        plant.number += 1
+    elif fault == "conflict":
+        sale = plant.trade(price=3 * 10**9)
+        plant.play(sale, sale.replace((3 * 10**9).to_bytes(8, "little"), bytes([1] * 5 + [0] * 3)))
+    else:
+        plant.play(cme.ONE_OF_EACH[-1])
+    plant.until(lambda update: not (update.since_open.complete or update.rolling[WINDOW].complete))
+    update = plant.until(lambda update: update.rolling[WINDOW].complete and not update.stale)
+    assert update.rolling_price(WINDOW) == Decimal("0.01") and not update.since_open.complete
+
+
+def test_a_resent_trade_is_not_summed_again(plant):
+    plant.begin(FUTURE).until_exact()
+    plant.play(plant.trade(indicator=0xA0))
+    assert plant.until_exact().since_open.complete
+
+
+def test_one_wild_trade_moves_no_window(plant):
+    plant.begin(FUTURE).until(lambda update: update.since_open.volume > 30 and not update.stale)
+    plant.traded += 1
+    plant.play(plant.trade(ahead_seconds=600))
+    before = plant.traded
+    update = plant.until(lambda u: u.since_open.volume > before + 5 and u.rolling[WINDOW].complete)
+    assert update.ts_event < time.time_ns() + SECOND and update.rolling[WINDOW].volume > 0
+
+
 def test_an_undefined_instrument_has_no_price_and_its_id_goes_stale_once_it_is_defined(plant):
     update = plant.begin().until(lambda update: not update.stale, "42")
     assert (update.unscaled, update.price) == (True, None)
@@ -165,17 +197,8 @@ def test_a_stock_with_a_futures_name_is_not_added_to_it(plant):
     plant.tables["loader"]["channel"].append(stocks | {"silence_threshold_seconds": 600})
     plant.begin(FUTURE).until(lambda update: update.since_open.complete)
     today = dt.datetime.now(ZoneInfo("America/New_York")).replace(hour=0, minute=0, second=0)
-    sale = itch.message(
-        "P",
-        1,
-        time.time_ns() - int(today.timestamp()) * SECOND,
-        0,
-        "B",
-        10**6,
-        "ESH7    ",
-        10**4,
-        1,
-    )
+    after_open_ns = time.time_ns() - int(today.timestamp()) * SECOND - itch.OPEN_NS
+    sale = itch.message("P", 1, after_open_ns, 0, "B", 10**6, "ESH7    ", 10**4, 1)
     send(plant.stocks, MOLD.pack(1, [sale]))
     plant.until(lambda update: not update.since_open.complete)
     assert plant.until_exact().price == Decimal("0.01")

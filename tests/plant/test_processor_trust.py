@@ -104,6 +104,10 @@ def test_a_gap_names_its_symbol_and_touches_only_the_windows_that_hold_it():
     processor = Processor(windows=(10, 20)).take(1, messages)
     assert [processor.sums("BBB", w)[2] for w in (None, 10, 20)] == [False, True, False]
     assert processor.sums("AAA")[2]
+    handler = Driven("relay")
+    handler.both(packet(1, messages))
+    handler.wait()
+    assert handler.records[-1].symbol == "BBB"
 
 
 @pytest.mark.parametrize("symbol", [None, 0])
@@ -184,3 +188,23 @@ def test_a_symbol_of_another_calendar_is_incomplete_once_a_date_has_turned():
     processor.take(6, [clock(8 * HOUR)])
     assert (processor.sums("AAA")[2], processor.sums("BBB")[2]) == (True, False)
     assert processor.sums("BBB", 10)[2]
+
+
+def test_a_conflict_between_the_paths_is_incomplete_and_worse_than_a_peers_state():
+    processor = Processor().take(1, OPENING)
+    processor.push(packet(5, [trade(0, 2, 11, 1)]), 0)
+    processor.push(packet(5, [trade(0, 2, 10, 1)]), 1)
+    processor.wait()
+    assert not processor.sums("AAA")[2] and not processor.sums("AAA", 10)[2]
+    status = processor.take(6, [clock(2), clock(13, checkpoint=True)]).status()
+    assert processor.sums("AAA", 10)[2]
+    assert (status["conflicts"], status["restarts"], status["checkpoints"][0]["missing"]) == (
+        1,
+        0,
+        1,
+    )
+
+
+def test_a_resent_trade_is_summed_only_if_it_is_new():
+    resent = [trade(0, 1, 10, size, size, conditions=1 << 31) for size in (1, 2)]
+    assert Processor().take(1, OPENING + resent).sums("AAA") == (30, 3, True)

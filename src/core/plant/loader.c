@@ -143,17 +143,54 @@ static tw_top read_top(const tw_loader_source *source, const tw_row *row) {
     return (tw_top){bid.price, bid.size, ask.price, ask.size, (row->flags & TW_FLAG(STALE)) != 0};
 }
 
-/* The book has had the whole packet already, so one quote covers all its rows for the symbol. */
-static void take_book_row(tw_loader *loader, uint32_t index, const tw_row *row) {
+static bool is_mid_event(const tw_loader_source *source, const tw_row *row) {
+    tw_book_state state;
+    return tw_handler_read_book(source->handler, row->symbol, row->ts_proc, &state) == TW_OK &&
+           state.is_mid_event;
+}
+
+/* Returns false if there is no room. */
+static bool hold_quote(tw_loader_source *source, const tw_row *row) {
+    uint32_t at = 0;
+    while (at < source->held_count && source->held[at].symbol != row->symbol)
+        at++;
+    if (at == TW_MOST_HELD_QUOTES)
+        return false;
+    source->held[at] = *row;
+    source->held_count += at == source->held_count;
+    return true;
+}
+
+/* The book has had the whole packet already, so one quote covers all its rows for the symbol. A top
+ * that is half-way through an event was never the market's, so it waits or says that it is stale.
+ */
+TW_INLINE void take_book_row(tw_loader *loader, uint32_t index, const tw_row *row,
+                             bool may_be_mid_event) {
     tw_loader_source *source = &loader->sources[index];
     tw_top top = read_top(source, row), *last = &source->tops[row->symbol];
     if (memcmp(&top, last, sizeof top) == 0)
         return;
+    if (TW_UNLIKELY(may_be_mid_event) && row->kind == TW_ROW_BOOK && is_mid_event(source, row)) {
+        if (hold_quote(source, row))
+            return;
+        top.is_stale = true;
+    }
     *last = top;
     tw_relay_message message = {
         TW_RELAY_QUOTE, .is_stale = (uint8_t)top.is_stale,
         .quote = {top.bid_price, top.bid_size, top.ask_price, top.ask_size}};
     tw_counter_add(&source->quotes, relay(loader, index, row, &message));
+}
+
+TW_NOINLINE void tw_loader_release_quotes(tw_loader *loader, uint32_t index) {
+    tw_loader_source *source = &loader->sources[index];
+    uint32_t count = source->held_count;
+    source->held_count = 0;
+    for (const tw_row *row = source->held; row < source->held + count; row++)
+        if (is_mid_event(source, row))
+            source->held[source->held_count++] = *row;
+        else
+            take_book_row(loader, index, row, false);
 }
 
 /* CME's rows by order do not move its prices, and a snapshot's are only part of a book. */
@@ -202,6 +239,9 @@ TW_INLINE void prefetch_symbols(const tw_loader *loader, const tw_loader_source 
 
 void tw_loader_take(tw_loader *loader, uint32_t index, const tw_row *rows, size_t count) {
     tw_loader_source *source = &loader->sources[index];
+    const tw_row *last = &rows[count - 1];
+    bool may_be_mid_event = !(last->flags & TW_FLAG(END_OF_EVENT)) &&
+                            tw_relay_venue(source->code) != TW_PROTOCOL_MOLDUDP64;
     prefetch_symbols(loader, source, rows, count);
     for (const tw_row *row = rows; row < rows + count; row++) {
         if (TW_UNLIKELY(source->has_open_gap))
@@ -211,12 +251,16 @@ void tw_loader_take(tw_loader *loader, uint32_t index, const tw_row *rows, size_
         } else if (row->kind == TW_ROW_TRADE) {
             take_trade(loader, index, row);
         } else if (loader->config.sends_quotes && may_move_quote(source, row)) {
-            take_book_row(loader, index, row);
+            take_book_row(loader, index, row, may_be_mid_event);
         } else if (TW_UNLIKELY(row->kind == TW_ROW_GAP)) {
             tw_loader_tell_gap(loader, index, row);
         }
     }
-    tw_source_note_time(&source->clock, &rows[count - 1]);
+    if (TW_UNLIKELY(source->held_count))
+        tw_loader_release_quotes(loader, index);
+    while (TW_UNLIKELY(last->kind == TW_ROW_GAP) && last > rows)
+        last--;
+    tw_source_note_time(&source->clock, last);
 }
 
 /* ---- A source with no handler ---- */

@@ -18,6 +18,7 @@
 #define TW_MOST_PARTITIONS 256
 #define TW_LEAST_KEPT_MESSAGES 4096
 #define TW_LONGEST_PREFIX 8
+#define TW_MOST_HELD_QUOTES 64
 
 typedef struct tw_loader_config {
     uint32_t source_count, partition_count;
@@ -75,6 +76,9 @@ typedef struct tw_loader_source {
     tw_source_clock clock;
     tw_counter is_late; /* 1 while its event times are too far from the clock */
     tw_counter trades, quotes, gaps, refused;
+    /* The latest row of each book whose top has moved in an event that has yet to end. */
+    uint32_t held_count;
+    tw_row held[TW_MOST_HELD_QUOTES];
 } tw_loader_source;
 
 typedef struct tw_partition {
@@ -153,6 +157,9 @@ uint32_t tw_loader_admit(tw_loader *loader, uint32_t source, tw_name own);
 
 void tw_loader_add(tw_loader *loader, uint32_t partition, const tw_relay_message *message,
                    size_t length);
+
+/* Sends the held quotes whose events have ended. An event can end in a packet that makes no row. */
+void tw_loader_release_quotes(tw_loader *loader, uint32_t source);
 
 /* The channel's event time, carried on by the clock while it is quiet; or TW_NULL. */
 static inline int64_t tw_source_time(const tw_source_clock *clock, int64_t now_ns) {

@@ -99,6 +99,9 @@ void tw_loader_add(tw_loader *loader, uint32_t index, const tw_relay_message *me
 }
 
 void tw_loader_flush(tw_loader *loader, int64_t now_ns) {
+    for (uint32_t index = 0; index < loader->config.source_count; index++)
+        if (TW_UNLIKELY(loader->sources[index].held_count))
+            tw_loader_release_quotes(loader, index);
     for (uint32_t index = 0; index < loader->config.partition_count; index++)
         if (loader->partitions[index].unsent < loader->partitions[index].next)
             send_waiting(loader, index);

@@ -93,7 +93,7 @@ int64_t tw_source_gap_end(const tw_source_clock *clock, const tw_row *gap) {
  * after its messages were delivered, can end before the channel's present. */
 static bool has_sure_end(const tw_source_clock *clock, const tw_row *gap) {
     int64_t end_ns = gap->span.ts_event_end;
-    return end_ns > 0 && is_expected(clock, end_ns, gap->ts_proc) &&
+    return end_ns > 0 && end_ns - AGREEMENT_NS <= tw_source_time(clock, gap->ts_proc) &&
            (end_ns >= clock->event_ns || gap->event == TW_GAP_CONFLICT);
 }
 

@@ -57,7 +57,12 @@ _PROCESS = [
 ]
 _CHANNELS = [
     Entry("channel_phase", "gauge", f"{_FEED}/phase", "What the handler is doing", tuple(Phase)),
-    *_gauges("channel", _FEED, current="Whether it keeps up, with every book whole"),
+    *_gauges(
+        "channel",
+        _FEED,
+        current="Whether it keeps up, with every book whole",
+        delayed="Whether its packets are long out of date",
+    ),
     Entry("channel_queued_packets", "gauge", f"{_FEED}/queued", "Packets waiting behind a hole"),
     Entry(
         "channel_turn_age_seconds",
@@ -74,6 +79,7 @@ _CHANNELS = [
         retransmitted="Numbers that only a re-request brought",
         gaps="Gaps given up on",
         missing="Numbers in those gaps",
+        conflicts="Numbers that were delivered, and then came again with other bytes",
         too_old="Numbers that came too late to be used",
         rejected="Numbers refused as implausible",
         malformed="Datagrams not of the protocol",
@@ -154,7 +160,6 @@ _PROCESSING = [
         late="Trades that came too late for every window",
         gaps="Gaps on the paths from the loader",
         missing="Messages in those gaps",
-        conflicts="Times that its paths brought different messages under one number",
         upstream_gaps="Gaps that the loader reported",
         restarts="Restarts of the loader",
         reloads="Times that it took its peer's better state",

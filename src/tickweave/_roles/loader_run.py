@@ -25,12 +25,15 @@ class LoaderRun:
         self.feeds.stop()
         self.loading.end()
 
+    def _channel_status(self, index: int) -> dict[str, Any]:
+        status = self.loading.source_counters(index) | channel_status(self.feeds, index)
+        return status | {"late": status["late"] or status["feed"].delayed}
+
     def status(self) -> dict[str, Any]:
-        config, loading = self._config, self.loading
         return {
             "channels": {
-                each.name: loading.source_counters(i) | channel_status(self.feeds, i)
-                for i, each in enumerate(config.channels)
+                each.name: self._channel_status(index)
+                for index, each in enumerate(self._config.channels)
             },
             **self._output.status(),
             **loss_status(self.feeds),
