@@ -8,7 +8,7 @@ from ..market import DAY, MORNING, SECOND
 from . import trade_rules, trade_stream
 from .regions import REGIONS, Regions
 from .stored_trades import check_store
-from .subscribing import WINDOW_SECONDS, Audience
+from .subscribing import Audience
 from .websocket_server import WebSocketServer
 from .world import World, as_text, new_address
 
@@ -214,7 +214,7 @@ def play_into_plant(venue, schedule, pace):
             "processor",
             role="processor",
             partition=[partition | {"reply_timeout_seconds": 0.05 * pace.scale}],
-            vwap={"window_seconds": [WINDOW_SECONDS], "kept_trades": 10_000},
+            vwap={"window_seconds": [pace.window_seconds], "kept_trades": 10_000},
             publish={"interval_seconds": 0.05, "heartbeat_seconds": 0.2},
         )
         tables = {"partition": [partition], "loader": {"kept_messages": 50_000}}

@@ -104,6 +104,8 @@ class Receiver:
         first = max(0, bisect_left(self._times, as_of) - 1)
         messages = self._exchange.messages[first : bisect_right(self._times, self._exchange.now)]
         for symbol, sides in books.items():
+            if symbol.isdigit():
+                continue  # A CME instrument's book is also known by its id.
             shown = tuple(tuple(map(tuple, side)) for side in sides)
             if not any(shown == book(each.orders, symbol) for each in reversed(messages)):
                 true = book(messages[-1].orders, symbol) if messages else "empty"

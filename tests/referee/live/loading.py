@@ -56,8 +56,7 @@ class Loads:
 
     def _outcome(self, process):
         status = process.wait()
-        has_traceback = any("Traceback" in line for line in process.log)
-        require(not has_traceback, 6, f"the load ends in a traceback: {process.last_words()}")
+        process.check_alive()
         return {"old", "new"} if status else {"new"}
 
     def kill(self, fault):

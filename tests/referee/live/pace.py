@@ -24,6 +24,7 @@ class Pace:
         self.scale = scale
         self.hole_wait_seconds = 0.3 * scale
         self.silence_seconds = 0.5 * scale
+        self.window_seconds = scale  # A gap must still be in the window when it is reported.
         self.deadline_seconds = 8 + 4 * scale
         self.was_late = False
         self._last_round = None
@@ -45,9 +46,13 @@ class Pace:
 
     def until_untroubled(self, trouble, step=None, waits=1):
         """Take steps for as long as `trouble()` returns a rule and a message, within a deadline."""
-        deadline = time.monotonic() + waits * self.deadline_seconds
+        began, was_late = time.monotonic(), self.was_late
         while found := trouble():
-            if time.monotonic() > deadline:
+            share = (time.monotonic() - began) / (waits * self.deadline_seconds)
+            # The wait should have ended long before a third of it, so later lateness is no excuse.
+            was_late = self.was_late if share < 1 / 3 else was_late
+            if share > 1:
+                self.was_late = was_late
                 raise Violation(*found)
             if step:
                 step()

@@ -7,7 +7,7 @@ from ..lines import CLOCK_STEPS, SERVER_FAULTS
 from ..market import MORNING, SECOND, SYMBOLS
 from ..schedule import LINE_FAULTS
 from .exchange import Exchange
-from .subscribing import WINDOW_SECONDS, Audience
+from .subscribing import Audience
 from .websocket_server import as_a_client_sends
 from .world import World, as_text, datagrams, new_address
 
@@ -87,7 +87,7 @@ class Plant:
         partition["retransmit"] = [self._retransmit]
         partition["reply_timeout_seconds"] = 0.05 * self._pace.scale
         others = [other for other in servers if other != server]
-        vwap = {"window_seconds": [WINDOW_SECONDS], "kept_trades": 10_000}
+        vwap = {"window_seconds": [self._pace.window_seconds], "kept_trades": 10_000}
         if self._is_turning:
             vwap |= {"session_start": "10:00", "timezone": "America/New_York"}
         return self._world.role(

@@ -6,8 +6,6 @@ from ..market import SECOND, sums, window_start
 from ..scenario import require
 from .world import as_text
 
-WINDOW_SECONDS = 1
-
 
 class Audience:
     """`trades_of(symbol)` gives a symbol's true trades and cancels so far, in order.
@@ -19,6 +17,7 @@ class Audience:
         urls = [f"ws://{as_text(processor.server)}" for processor in processors]
         self._subscriber = world.enter_context(tickweave.Subscriber(urls, "*"))
         self._world, self._trades_of, self._session_start = world, trades_of, session_start
+        self._window = world.pace.window_seconds
         self.updates, self.latest = [], {}
 
     def step(self):
@@ -30,16 +29,14 @@ class Audience:
         return all(update.stale for update in self.latest.values())
 
     def has_complete_windows(self):
-        return {update.rolling[WINDOW_SECONDS].complete for update in self.latest.values()} == {
-            True
-        }
+        return {update.rolling[self._window].complete for update in self.latest.values()} == {True}
 
     def _figures(self, update):
         """Yield the name, the value and the starting time of each figure."""
         has_turned = self._session_start and update.ts_event >= self._session_start
         yield "since the open", update.since_open, self._session_start if has_turned else 0
-        start = window_start(update.ts_event, WINDOW_SECONDS)
-        yield "of the window", update.rolling[WINDOW_SECONDS], start
+        start = window_start(update.ts_event, self._window)
+        yield "of the window", update.rolling[self._window], start
 
     def _error(self, update, as_of=0, received=2**63):
         """Describe a complete figure that is wrong, or that lacks a trade from before `as_of`."""
@@ -72,7 +69,7 @@ class Audience:
                     return 5, f"good data flows, and {symbol} is {'stale' if update else 'absent'}"
                 if error := self._error(update, as_of):
                     return 1, f"{error}; and it is not called stale"
-                if not update.rolling[WINDOW_SECONDS].complete:
+                if not update.rolling[self._window].complete:
                     return 5, f"good data flows, and {symbol}'s window stays incomplete"
                 if symbol in whole and not update.since_open.complete:
                     return 2, f"nothing of {symbol} need have been lost, and it is incomplete"
@@ -88,7 +85,7 @@ class Audience:
             error = self._error(update, received=received)
             require(not error, 1, error)
             is_ahead = update.ts_event > received + 2 * SECOND
-            is_trusted = update.rolling[WINDOW_SECONDS].complete and not update.stale
+            is_trusted = update.rolling[self._window].complete and not update.stale
             require(
                 not (is_ahead and is_trusted),
                 1,
@@ -100,5 +97,5 @@ class Audience:
         """Rule 5: once it is complete, an undisturbed symbol's window stays so."""
         for symbol in symbols:
             own = (update for update, _ in self.updates if update.symbol == symbol)
-            flags = [update.rolling[WINDOW_SECONDS].complete for update in own]
+            flags = [update.rolling[self._window].complete for update in own]
             require(flags == sorted(flags), 5, f"nothing befell {symbol}, and it became incomplete")

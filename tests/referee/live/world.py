@@ -179,7 +179,13 @@ class Process:
         require(page, 5, f"the {self.name} gives no status: {self.last_words()}")
         return json.loads(page)
 
+    def has_traceback(self):
+        return any("Traceback" in line for line in self.log)
+
     def check_alive(self):
+        require(
+            not self.has_traceback(), 6, f"the {self.name} logs a traceback: {self.last_words()}"
+        )
         if self.is_running and self.has_exited():
             status = self.wait()
             raise Violation(5, f"the {self.name} exited with {status}: {self.last_words()}")
