@@ -134,6 +134,34 @@ def keep_groups_apart():
     )
 
 
+def keep_interfaces_apart():
+    """One IPv6 group is joined on two interfaces, and comes on the first alone."""
+    lines = [{"address": "[ff15::1]:31000", "interface": name} for name in ("take", "lo")]
+    with (
+        Handler([{"name": "six", "protocol": "moldudp64", "lines": lines}]) as handler,
+        socket.socket(socket.AF_INET6, socket.SOCK_DGRAM) as sender,
+    ):
+        index = socket.if_nametoindex("send")
+        sender.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_MULTICAST_IF, index)
+        sender.sendto(MOLD.pack(1, [itch.directory(1, "AAA     ")]), ("ff15::1", 31000))
+        eventually(lambda: handler.health().channels["six"].delivered)
+    print(json.dumps([line.packets for line in handler.health().channels["six"].lines]))
+
+
+def ask_a_server_on_every_address():
+    """The client is connected, so it hears only a reply from the address that it asked."""
+    with (
+        simulator("--retransmit", "0.0.0.0:31003", "--allow-anonymous"),
+        socket.socket(type=socket.SOCK_DGRAM) as line,
+        socket.socket(type=socket.SOCK_DGRAM) as client,
+    ):
+        line.bind(("127.0.0.1", 31001))
+        client.settimeout(20)
+        client.connect(("127.0.0.9", 31003))
+        client.send(line.recv(2048)[:18] + b"\0\1")
+        print(json.dumps(int.from_bytes(client.recv(2048)[18:20])))
+
+
 def ask_for_too_much():
     """As an ordinary user, for whom the kernel caps the buffer."""
     events = []

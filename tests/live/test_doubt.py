@@ -398,3 +398,65 @@ def test_glimpse_heartbeats_buy_the_server_time_but_not_for_ever(seconds, result
         handler.push(soup(b"H"), 0, SNAPSHOTS)
     handler.push(soup(b"SG%20d" % 21), 0, SNAPSHOTS)
     assert handler.results("market")[0] == result
+
+
+# ---- The two lines of a loop ----
+
+
+def numbered(number, data):
+    return packet(number, data[12:])
+
+
+@pytest.mark.parametrize("damaged", [1, 2])
+def test_a_snapshot_whose_copies_differ_is_taken_again(damaged):
+    handler = started("mdp3", "snapshots", packets=[update(50, 1, 9), update(51, 2, 7)])
+    for is_mended in False, True:
+        for n, rpt_seq in (1, 9), (2, 7):
+            for line in 0, 1:
+                size = 666 if (n, line, is_mended) == (damaged, 0, False) else n
+                handler.push(numbered(n, snapshot(51, 2, n, rpt_seq, size)), line, SNAPSHOTS)
+    assert handler.results("market") == ["INCOMPLETE", "SUCCEEDED"]
+    assert [bid(handler, each) for each in "12"] == [(1, "current"), (2, "current")]
+
+
+def test_a_definition_whose_copies_differ_is_taken_again():
+    handler = Driven("mdp3", "definitions")
+    for first_symbol in b"EZ", b"ES":
+        for line, symbol in enumerate([first_symbol, b"ES"]):
+            handler.push(packet(1, defined(1, symbol, total=2)), line, DEFINITIONS)
+        for line in 0, 1:
+            handler.push(packet(2, defined(2, b"NQ", total=2)), line, DEFINITIONS)
+    handler.both(update(1, 1, 1))
+    handler.wait()
+    assert handler.results("instrument") == ["SUCCEEDED"]
+    assert handler.records[-1].symbol == "ES"
+
+
+# ---- Messages that are skipped, and times that are refused ----
+
+
+@pytest.mark.parametrize(
+    ("lengths", "gaps"), [([12, 12], []), ([12, 40, 12], [(2, 3), (4, 4)])], ids=["new", "foreign"]
+)
+def test_short_unknown_messages_are_skipped_unless_they_come_with_unreadable_ones(lengths, gaps):
+    handler = started("moldudp64", packets=[add(1), MOLD.pack(2, [b"z" * n for n in lengths])])
+    assert [gap[:2] for gap in handler.gaps()] == gaps
+
+
+def test_orders_are_stale_on_a_conflated_channel():
+    handler = started("mdp3", packets=[update(1, 1, 1), packet(2, cme.message(59, bytes(60)))])
+    assert (handler.book("1").stale, handler.book("1").orders_stale) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("times", "numbers"),
+    [
+        ([START_NS - 400 * 86400 * SECOND + n * 7200 * SECOND for n in range(3)], [1, 2, 3]),
+        ([START_NS, START_NS - 400 * 86400 * SECOND, START_NS], [1, 3]),
+        ([START_NS // 10**6] * 3, []),
+    ],
+    ids=["old events in new packets", "one wild time", "milliseconds"],
+)
+def test_which_event_times_are_believed(times, numbers):
+    packets = [packet(n, cme.trade(1, n, time_ns=each)) for n, each in enumerate(times, 1)]
+    assert started("mdp3", packets=packets).numbers() == numbers

@@ -60,6 +60,14 @@ def test_groups_that_share_a_port_do_not_mix():
     assert drill("keep_groups_apart") == {"any": 1, "one": 2, "six": 1}
 
 
+def test_one_ipv6_group_on_two_interfaces_is_two_lines():
+    assert drill("keep_interfaces_apart") == [1, 0]
+
+
+def test_the_simulator_replies_from_the_address_that_was_asked():
+    assert drill("ask_a_server_on_every_address") == 1
+
+
 def test_a_capped_receive_buffer_is_a_warning():
     [warning] = drill("ask_for_too_much")
     assert "sysctl -w net.core.rmem_max=1073741823" in warning

@@ -105,3 +105,9 @@ def test_the_cache_replaces_only_a_cache(tmp_path, old):
     is_cache = old.startswith(b"TWINSTRS")
     assert (b"ES1" in path.read_bytes(), path.stat().st_mode & 0o777) == (is_cache, 0o600)
     assert any(event.kind == "DISK_FAILURE" for event in events) != is_cache
+
+
+def test_a_simulated_server_beyond_loopback_needs_an_explicit_word():
+    command = [sys.executable, "-m", "tickweave", "simulate", "--retransmit", "192.0.2.1:31003"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+    assert (done.returncode, "--allow-anonymous" in done.stderr) == (2, True)

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import struct
+from itertools import count
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -20,6 +21,8 @@ from support.driving import (
 from support.framings import MOLD
 from tickweave import NULL, Phase, RowFlag
 
+TURNS = count(1)  # so that no two packets of a loop have both one number and one send time
+
 
 def packet(number, *messages, era=0):
     return cme.packet(number, cme.START_NS + era * 10**6 + number, *messages)
@@ -36,13 +39,15 @@ def snapshot(through, total, security, rpt_seq, size, template=52, time_ns=cme.S
     )
     layout = "qQiBxc" if template == 69 else "qiib4xc"
     entries = [(10**7 if template == 38 else 10**9, size, 4, 1, kind) for kind in (b"0", b"2")]
-    return packet(1, cme.message(template, root, cme.group(layout, entries)))
+    return packet(1, cme.message(template, root, cme.group(layout, entries)), era=next(TURNS))
 
 
 def chunk(through, number, chunks, order, time_ns=cme.START_NS):
     root = struct.pack("<IIiIIQ", through, 1, 1, chunks, number, time_ns)
     return packet(
-        number, cme.message(53, root, cme.group("QQqic", [(order, order, 10**9, 1, b"0")]))
+        number,
+        cme.message(53, root, cme.group("QQqic", [(order, order, 10**9, 1, b"0")])),
+        era=next(TURNS),
     )
 
 

@@ -25,7 +25,7 @@ static void send(tw_handler *handler, const void *bytes, size_t length) {
 }
 
 static void take_message(tw_handler *handler, tw_bytes message, int64_t ts_recv) {
-    handler->market.progress_ns = handler->now_ns;
+    handler->progress_ns = handler->now_ns;
     if (message.length && message.start[0] == 'G') {
         if (!(handler->market.resume_at = tw_glimpse_end(message)))
             tw_fail(handler, "the snapshot's last message holds no number");
@@ -73,7 +73,7 @@ void tw_glimpse_take(tw_handler *handler, tw_bytes bytes, int64_t ts_recv) {
             tw_fail(handler, "the session ended before the snapshot did");
         else if (type != 'H' && type != '+')
             tw_fail(handler, "the server does not speak SoupBinTCP");
-        tw_extend_market_timeout(handler);
+        tw_extend_timeout(handler);
     }
 }
 

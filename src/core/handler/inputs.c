@@ -92,20 +92,30 @@ TW_INLINE void take_from_line(tw_handler *handler, uint32_t line, tw_bytes bytes
     tw_engine_push(handler->engine, &arrival, handler->now_ns);
 }
 
+static tw_phase phase_that_uses(tw_origin origin) {
+    return origin == TW_FROM_RETRANSMISSION ? TW_PHASE_RETRANSMISSION
+           : origin >= TW_FROM_DEFINITIONS  ? TW_PHASE_INSTRUMENT_RECOVERY
+                                            : TW_PHASE_MARKET_RECOVERY;
+}
+
 /* A loop's packets have numbers of their own, which never reach the engine. */
-static void take_from_loop(tw_handler *handler, tw_origin origin, tw_bytes bytes, int64_t ts_recv) {
+static void take_from_loop(tw_handler *handler, tw_origin origin, uint32_t line, tw_bytes bytes,
+                           int64_t ts_recv) {
     tw_packet packet;
     if (!parse(handler, bytes, &packet))
         return;
-    if (origin == TW_FROM_DEFINITIONS)
+    if (handler->phase == phase_that_uses(origin) &&
+        tw_twins_differ(handler, origin, line, &packet))
+        (origin == TW_FROM_DEFINITIONS ? tw_instruments_distrust : tw_snapshots_distrust)(handler);
+    else if (origin == TW_FROM_DEFINITIONS)
         tw_instruments_take_loop(handler, &packet, ts_recv);
     else
         tw_snapshots_take(handler, origin == TW_FROM_SNAPSHOTS ? TW_PRICES : TW_ORDERS, &packet,
                           ts_recv);
 }
 
-TW_NOINLINE static void take_for_recovery(tw_handler *handler, tw_origin origin, tw_bytes bytes,
-                                          int64_t ts_recv) {
+TW_NOINLINE static void take_for_recovery(tw_handler *handler, tw_origin origin, uint32_t line,
+                                          tw_bytes bytes, int64_t ts_recv) {
     if (!tw_handler_has_open(handler, origin))
         return;
     if (origin == TW_FROM_RETRANSMISSION)
@@ -113,7 +123,7 @@ TW_NOINLINE static void take_for_recovery(tw_handler *handler, tw_origin origin,
     else if (origin == TW_FROM_CACHE)
         tw_instruments_take_cache(handler, bytes);
     else if (tw_handler_is_cme(handler))
-        take_from_loop(handler, origin, bytes, ts_recv);
+        take_from_loop(handler, origin, line, bytes, ts_recv);
     else
         tw_glimpse_take(handler, bytes, ts_recv);
 }
@@ -129,19 +139,13 @@ tw_status tw_handler_push(tw_handler *handler, tw_origin origin, uint32_t line, 
     if (TW_LIKELY(origin == TW_FROM_LINE))
         take_from_line(handler, line, (tw_bytes){bytes, length}, ts_recv);
     else
-        take_for_recovery(handler, origin, (tw_bytes){bytes, length}, ts_recv);
+        take_for_recovery(handler, origin, line, (tw_bytes){bytes, length}, ts_recv);
     if (TW_LIKELY(handler->phase == TW_PHASE_REALTIME && tw_engine_is_clear(handler->engine) &&
                   !handler->market_need.is_wanted && !handler->instrument_need.is_wanted))
         handler->deadline_ns = TW_NEVER;
     else
         tw_steer(handler);
     return handler->engine->failure;
-}
-
-static tw_phase phase_that_uses(tw_origin origin) {
-    return origin == TW_FROM_RETRANSMISSION ? TW_PHASE_RETRANSMISSION
-           : origin >= TW_FROM_DEFINITIONS  ? TW_PHASE_INSTRUMENT_RECOVERY
-                                            : TW_PHASE_MARKET_RECOVERY;
 }
 
 tw_status tw_handler_end(tw_handler *handler, tw_origin origin, const char *cause, int64_t now_ns) {

@@ -58,15 +58,16 @@ static bool make_room(tw_handler *handler) {
     return true;
 }
 
-/* A message is known by its symbol, id and action, since its time may differ between turns. Returns
- * whether it is new. */
+/* A message is known by its symbol, id and action, and a change also by its time. Returns whether
+ * it is new. */
 static bool count_message(tw_handler *handler, const uint8_t *message) {
     if (!make_room(handler)) {
         tw_fail(handler, "%s", tw_status_text(TW_NO_MEMORY));
         return false;
     }
-    uint64_t hash =
-        tw_hash_bytes(message + SYMBOL_AT, ID_AT + 4 - SYMBOL_AT, message[ACTION_AT]) | 1;
+    uint64_t action =
+        message[ACTION_AT] == 'M' ? tw_load_le64(message + TIME_AT) : message[ACTION_AT];
+    uint64_t hash = tw_hash_bytes(message + SYMBOL_AT, ID_AT + 4 - SYMBOL_AT, action) | 1;
     uint64_t *slot = find_slot(&handler->instruments.seen, hash);
     bool is_new = *slot == 0;
     *slot = hash;
@@ -94,6 +95,8 @@ void tw_instruments_begin(tw_handler *handler) {
     tw_instrument_attempt *attempt = &handler->instruments;
     attempt->reads_cache = tw_handler_has(handler, TW_FROM_CACHE) && !attempt->has_tried_cache;
     attempt->has_tried_cache = true;
+    attempt->disagreements = 0;
+    handler->progress_ns = handler->now_ns;
     handler->timeout_ns = handler->now_ns + handler->config.recovery_timeout_ns;
     tw_open_origin(handler, attempt->reads_cache ? TW_FROM_CACHE : TW_FROM_DEFINITIONS, 0);
 }
@@ -137,12 +140,21 @@ void tw_instruments_take_loop(tw_handler *handler, const tw_packet *packet, int6
             handler->instrument_need.not_before_ns = 0;
         if (handler->phase != TW_PHASE_INSTRUMENT_RECOVERY)
             return;
-        handler->timeout_ns = handler->now_ns + handler->config.recovery_timeout_ns;
         if (tw_load_le32(at + TOTAL_AT) != handler->instruments.total)
             start_counting(handler, tw_load_le32(at + TOTAL_AT));
-        if (define(handler, at, ts_recv))
+        if (define(handler, at, ts_recv)) {
             keep_bytes(handler, at, tw_load_le16(at));
+            handler->progress_ns = handler->now_ns;
+        }
+        tw_extend_timeout(handler);
     }
+}
+
+/* The count starts again, so that the true definitions replace any wrong one. */
+void tw_instruments_distrust(tw_handler *handler) {
+    handler->instruments.total = 0;
+    if (++handler->instruments.disagreements >= handler->config.attempts)
+        tw_fail(handler, "the two lines' copies of the definitions keep differing");
 }
 
 void tw_instruments_take_cache(tw_handler *handler, tw_bytes bytes) {
@@ -216,6 +228,8 @@ bool tw_instruments_review(tw_handler *handler) {
         attempt->total = 0;
     if (attempt->total == 0 || attempt->defined < attempt->total)
         return tw_put_off_if_failed(handler, &handler->instrument_need);
+    if (tw_twins_are_awaited(handler))
+        return false;
     if (tw_handler_has(handler, TW_FROM_CACHE)) {
         tw_cache_seal(attempt->file.items, attempt->file.count, handler->config.cme_channel,
                       handler->now_ns - handler->clock_steps_ns);

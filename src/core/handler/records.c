@@ -8,6 +8,8 @@
 #define ROWS_BEFORE_HANDING_ON 500
 
 #define IEX_SEND_TIME_AT 32
+#define YEAR_2000_NS (946684800 * TW_SECOND_NS)
+#define CME_TOP_ORDERS (TW_TEMPLATE_BASE + 59)
 
 typedef tw_decoded venue_decoder(tw_decoding *decoding, const uint8_t *message, size_t length);
 
@@ -96,6 +98,7 @@ void tw_open_session(tw_handler *handler, const tw_delivery *first) {
     handler->session_id = session->id;
     handler->last_send_ns = handler->previous_send_ns = 0;
     handler->doubted_through = handler->milestone_count = 0;
+    handler->ignored_end = handler->unreadable_end = 0;
     handler->doubtful = (tw_doubtful_orders){0};
     if (follows_another)
         start_books_again(handler);
@@ -123,15 +126,17 @@ TW_INLINE void hand_on(tw_handler *handler) {
     tw_hand_on(handler);
 }
 
-/* A CME packet is one gap, however many of its messages cannot be read. */
+/* A CME packet is one gap, however many of its messages cannot be read. Unknown messages just
+ * before one that cannot be read are probably as foreign as it is, however harmless they seemed. */
 static void refuse(tw_handler *handler, uint64_t last, const char *what, const char *cause) {
     const tw_row *blank = &handler->decoding.blank;
     hand_on(handler);
     if (last > handler->doubted_through) {
-        tw_report_gap(handler, (tw_gap){blank->seq, last, blank->ts_recv}, TW_GAP_UNREADABLE,
-                      TW_NULL);
-        tw_raise(handler, TW_ISSUE_PROCESSING_FAILURE, blank->seq, last, "%s: %s", what, cause);
+        uint64_t first = handler->ignored_end == blank->seq ? handler->ignored_from : blank->seq;
+        tw_report_gap(handler, (tw_gap){first, last, blank->ts_recv}, TW_GAP_UNREADABLE, TW_NULL);
+        tw_raise(handler, TW_ISSUE_PROCESSING_FAILURE, first, last, "%s: %s", what, cause);
     }
+    handler->unreadable_end = last + 1;
     tw_note_loss(handler, last);
 }
 
@@ -143,14 +148,33 @@ static void name_type(const tw_handler *handler, char *text, size_t room) {
         snprintf(text, room, type > ' ' && type <= '~' ? "type '%c'" : "type 0x%02x", type);
 }
 
+/* Returns whether the message can be skipped. One that directly follows an unreadable one is not
+ * trusted to be harmless. On a conflated CME channel, the best orders are restated in a form that
+ * is not read. */
+static bool may_ignore(tw_handler *handler) {
+    const tw_row *blank = &handler->decoding.blank;
+    if (tw_handler_is_cme(handler)) {
+        handler->epochs[TW_ORDERS] += blank->message_type == CME_TOP_ORDERS;
+        return true;
+    }
+    if (blank->seq == handler->unreadable_end)
+        return false;
+    handler->ignored_from = handler->ignored_end == blank->seq ? handler->ignored_from : blank->seq;
+    handler->ignored_end = blank->seq + 1;
+    return true;
+}
+
 /* A message of an unknown type may be a trade or a book update, so it is a gap too. Only the relay
  * promises that its new types can be skipped. */
 TW_NOINLINE static void note_unread(tw_handler *handler, tw_decoded outcome, uint32_t before) {
     tw_decoding *decoding = &handler->decoding;
     const char *cause = tw_records_take_failure(handler, before);
     handler->unknown_messages += outcome == TW_UNKNOWN_TYPE || outcome == TW_IGNORED;
-    if (!cause && (outcome == TW_IGNORED || (outcome == TW_UNKNOWN_TYPE && handler->is_relay)))
+    if (!cause && ((outcome == TW_IGNORED && may_ignore(handler)) ||
+                   (outcome == TW_UNKNOWN_TYPE && handler->is_relay)))
         return;
+    if (!cause && outcome == TW_IGNORED)
+        cause = TW_NOT_KNOWN;
     char type[32] = "the relay";
     if (!handler->is_relay)
         name_type(handler, type, sizeof type);
@@ -198,6 +222,20 @@ static void decode_numbered(tw_handler *handler, const uint8_t *at, const uint8_
     }
 }
 
+/* A test exchange plays old events in new packets. Their times cannot be held to the send time. */
+TW_NOINLINE static void allow_for_old_events(tw_handler *handler, const tw_delivery *delivery) {
+    int64_t event_ns = tw_first_event_time(handler, (tw_bytes){delivery->bytes, delivery->length});
+    if (event_ns > YEAR_2000_NS && event_ns < handler->decoding.sent_ns)
+        handler->decoding.sent_ns = event_ns;
+}
+
+/* The decoder refuses an event time that is far from its packet's, once the two have agreed. */
+TW_INLINE void set_send_time(tw_handler *handler, const tw_delivery *delivery, uint64_t sent_ns) {
+    handler->decoding.sent_ns = (int64_t)sent_ns;
+    if (TW_UNLIKELY(sent_ns - handler->decoding.usual_ns > TW_DAY_NS))
+        allow_for_old_events(handler, delivery);
+}
+
 /* A message can end an event and yet make no row. */
 TW_INLINE void decode_cme(tw_handler *handler, const uint8_t *at, const uint8_t *end) {
     for (; at < end; at += tw_load_le16(at)) {
@@ -221,13 +259,13 @@ static void deliver(void *context, const tw_delivery *delivery) {
     if (tw_handler_is_cme(handler)) {
         handler->previous_send_ns = handler->last_send_ns;
         sent_ns = handler->last_send_ns = tw_load_le64(delivery->bytes + 4);
-        handler->decoding.sent_ns = (int64_t)sent_ns;
+        set_send_time(handler, delivery, sent_ns);
         decode_cme(handler, at, end);
         hand_on(handler);
     } else if (handler->framing == &tw_framing_iex_tp) {
         const char *foreign_feed = tw_iex_foreign_feed(delivery->bytes);
         sent_ns = tw_load_le64(delivery->bytes + IEX_SEND_TIME_AT);
-        handler->decoding.sent_ns = (int64_t)sent_ns;
+        set_send_time(handler, delivery, sent_ns);
         if (TW_UNLIKELY(foreign_feed))
             refuse(handler, handler->next - 1, "this feed is not decoded", foreign_feed);
         else
@@ -265,7 +303,7 @@ static void scout(void *context, const tw_delivery *early, uint64_t session) {
     handler->holes_seen += early->first > expected;
     handler->held_frontier = tw_max(expected, early->first + 1);
     set_blank(handler, early->first, early->ts_recv);
-    decoding->sent_ns = (int64_t)tw_load_le64(early->bytes + 4);
+    set_send_time(handler, early, tw_load_le64(early->bytes + 4));
     decoding->is_scouting = true;
     const uint8_t *end = early->bytes + early->length;
     for (const uint8_t *at = early->bytes + handler->framing->header_size; at < end;

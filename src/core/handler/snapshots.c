@@ -110,18 +110,19 @@ static void take_snapshot(tw_handler *handler, tw_view_kind view, const tw_mdp3_
         fail(handler, "there are more symbols than max_symbols");
         return;
     }
-    tw_extend_market_timeout(handler);
+    tw_extend_timeout(handler);
     if (is_too_old(handler, book, snapshot)) {
         market->too_old++;
         return;
     }
+    market->previous_totals[view] = market->totals[view];
     market->totals[view] = snapshot->total;
     tw_records_begin_aside(handler, snapshot->through, ts_recv);
     if (book->views[view].restored_in == market->id ||
         (view == TW_ORDERS && !wants_chunk(handler, book, snapshot)))
         return;
-    market->progress_ns = handler->now_ns;
-    tw_extend_market_timeout(handler);
+    handler->progress_ns = handler->now_ns;
+    tw_extend_timeout(handler);
     tw_mdp3_snapshot_rows(&handler->decoding, snapshot);
     const char *failure = tw_records_take_failure(handler, 0);
     if (failure)
@@ -188,13 +189,22 @@ static void settle_view(tw_handler *handler, tw_view_kind view) {
     }
 }
 
+/* The larger of the last two totals counts, so that one wrong total ends no loop early. */
 static bool loops_are_whole(const tw_handler *handler) {
     const tw_market_attempt *market = &handler->market;
     for (size_t view = 0; view < TW_VIEWS; view++)
         if (tw_handler_has(handler, ORIGINS[view]) &&
-            market->restored[view] < tw_max(market->totals[view], 1))
+            market->restored[view] <
+                tw_max(tw_max(market->totals[view], market->previous_totals[view]), 1))
             return false;
     return true;
+}
+
+static void discard_prices(tw_kept_book *book) {
+    book->views[TW_PRICES] = (tw_view){0};
+    book->is_broken = true;
+    book->scouted_through = book->restored_rpt_seq = book->proven_at = 0;
+    tw_book_clear_prices(&book->book);
 }
 
 /* A snapshot of another numbering or channel would hide every update below its number. Once an
@@ -204,25 +214,35 @@ void tw_snapshots_discard_unconfirmed(tw_handler *handler) {
     for (tw_kept_book *book = handler->books; book < handler->books + handler->book_count; book++) {
         if (book->views[TW_ORDERS].through >= frontier)
             book->views[TW_ORDERS] = (tw_view){0};
-        if (book->views[TW_PRICES].through >= frontier) {
-            book->views[TW_PRICES] = (tw_view){0};
-            book->is_broken = true;
-            book->restored_rpt_seq = book->proven_at = 0;
-            tw_book_clear_prices(&book->book);
-        }
+        if (book->views[TW_PRICES].through >= frontier)
+            discard_prices(book);
     }
+}
+
+/* Nothing shows which line's copy is true, so the attempt starts again. */
+void tw_snapshots_distrust(tw_handler *handler) {
+    for (tw_kept_book *book = handler->books; book < handler->books + handler->book_count; book++)
+        if (is_restored(handler, book, TW_PRICES))
+            discard_prices(book);
+    handler->market.why_again = "the two lines' copies of a snapshot differ";
 }
 
 bool tw_snapshots_review(tw_handler *handler) {
     tw_market_attempt *market = &handler->market;
     if (market->why_again) {
-        tw_move(handler, TW_ON_ANOTHER_ATTEMPT, TW_RECOVERY_INCOMPLETE, "%s", market->why_again);
+        if (handler->attempt < handler->config.attempts)
+            tw_move(handler, TW_ON_ANOTHER_ATTEMPT, TW_RECOVERY_INCOMPLETE, "%s",
+                    market->why_again);
+        else
+            tw_put_off(handler, &handler->market_need, TW_RECOVERY_INCOMPLETE, market->why_again);
         return true;
     }
     if (handler->failure[0] || !loops_are_whole(handler))
         return tw_put_off_if_failed(handler, &handler->market_need);
     if (market->highest_through >= handler->engine->releasing->all.frontier)
         return tw_wait_for_lines(handler);
+    if (tw_twins_are_awaited(handler))
+        return false;
     uint32_t lacking = count_lacking(handler);
     char detail[TW_DETAIL_SIZE];
     snprintf(detail, sizeof detail, "instruments with queued updates and no snapshot: %u", lacking);

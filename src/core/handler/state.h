@@ -14,6 +14,7 @@
  *   snapshots.c       CME's market recovery
  *   glimpse.c         Nasdaq's market recovery
  *   instruments.c     CME's definitions, from the loop or the cache
+ *   twins.c           compares the two lines' copies of CME's loops
  *   reading.c         health and books */
 #ifndef TW_HANDLER_STATE_H
 #define TW_HANDLER_STATE_H
@@ -28,6 +29,7 @@
 #define TW_NEVER INT64_MAX
 #define TW_HANDLER_MAX_CREDENTIAL 64
 #define TW_MILESTONES 1024
+#define TW_LOOP_PACKETS 1024
 
 /* A recovery source that is heard, but brings nothing of use, is given this many timeouts. */
 #define TW_MOST_TIMEOUTS 12
@@ -115,21 +117,34 @@ typedef struct tw_market_attempt {
     uint32_t id;
     uint64_t least_through; /* an older snapshot would leave a hole before the queue */
     uint64_t lowest_through, highest_through;
-    uint32_t totals[TW_VIEWS], restored[TW_VIEWS];
+    uint32_t totals[TW_VIEWS], previous_totals[TW_VIEWS], restored[TW_VIEWS];
     uint64_t too_old;
-    int64_t send_at_ns;  /* GLIMPSE's login, and then each heartbeat */
-    uint64_t resume_at;  /* from GLIMPSE's last message */
-    int64_t progress_ns; /* when the attempt began, or last gained something */
+    int64_t send_at_ns; /* GLIMPSE's login, and then each heartbeat */
+    uint64_t resume_at; /* from GLIMPSE's last message */
     bool is_logged_in, awaits_lines;
     const char *why_again; /* unless it is null, the snapshots so far cannot be trusted */
 } tw_market_attempt;
 
 typedef struct tw_instrument_attempt {
-    uint32_t id, total, defined;
+    uint32_t id, total, defined, disagreements;
     bool reads_cache, has_tried_cache, has_ended;
     tw_vector file; /* the cache's bytes, as they are read or gathered */
     tw_vector seen; /* a hash set of the definitions counted so far */
 } tw_instrument_attempt;
+
+typedef struct tw_loop_packet {
+    uint64_t send_ns;
+    uint32_t checksum, number, round;
+    uint8_t line;
+    bool is_paired;
+} tw_loop_packet;
+
+/* A round lasts for one count of a loop. */
+typedef struct tw_twins {
+    uint32_t round, awaited_in, unpaired;
+    bool has_twins; /* both lines have brought some packet in this round */
+    int64_t until_ns;
+} tw_twins;
 
 typedef struct tw_line_state {
     uint64_t packets;
@@ -157,6 +172,8 @@ struct tw_handler {
     uint64_t doubted_through;                /* the highest number in a gap row */
     int64_t event_ns;                        /* of the last row, or TW_NULL */
     uint64_t milestone_count;
+    uint64_t unreadable_end;            /* the number after the last that could not be read */
+    uint64_t ignored_from, ignored_end; /* the last run of messages that were skipped as harmless */
     tw_words session_id, ended_id;
     uint64_t ended_at;   /* from MoldUDP64's end of session */
     bool last_row_ends;  /* it was a channel reset, or the day's last message */
@@ -194,11 +211,12 @@ struct tw_handler {
     uint64_t skipped_before;
     uint32_t attempt, open_origins;
     uint64_t event_first, event_last;
-    int64_t timeout_ns;
+    int64_t timeout_ns, progress_ns;  /* the second is when the attempt began, or last gained */
     char failure[TW_DETAIL_SIZE / 2]; /* why the attempt's origin ended; empty while it has not */
     tw_gap_request request;
     tw_market_attempt market;
     tw_instrument_attempt instruments;
+    tw_twins twins;
 
     uint64_t delivered, conflicts, malformed, unknown_messages, processing_failures,
         queue_overflows;
@@ -206,6 +224,7 @@ struct tw_handler {
     char user[TW_HANDLER_MAX_CREDENTIAL + 1], password[TW_HANDLER_MAX_CREDENTIAL + 1];
     tw_stream stream_buffer;
     tw_milestone milestones[TW_MILESTONES]; /* a ring of the latest */
+    tw_loop_packet loop_packets[TW_FROM_CACHE - TW_FROM_SNAPSHOTS][TW_LOOP_PACKETS];
     tw_decoding decoding;
 };
 
@@ -270,9 +289,9 @@ void tw_put_off(tw_handler *handler, tw_need *need, tw_recovery_result result, c
 /* The same, if its origin has failed or fallen silent. Returns whether it had. */
 bool tw_put_off_if_failed(tw_handler *handler, tw_need *need);
 
-/* The source of snapshots has been heard. That shows that it is alive, but one that brings nothing
+/* A loop or GLIMPSE has been heard. That shows that it is alive, but one that brings nothing
  * of use may not hold the feed up for ever. */
-void tw_extend_market_timeout(tw_handler *handler);
+void tw_extend_timeout(tw_handler *handler);
 
 /* Waits a little for the lines to reach a snapshot that is ahead of them, and then ends the
  * attempt. Returns whether it has ended it. */
@@ -397,6 +416,16 @@ void tw_reset_books(tw_handler *handler);
 void tw_doubt_books(tw_handler *handler);
 void tw_make_view_whole(tw_handler *handler, tw_view_kind view);
 
+/* ---- twins.c ---- */
+
+void tw_twins_forget(tw_handler *handler);
+
+/* Notes a loop's packet, and returns whether another line has brought it with other bytes. */
+bool tw_twins_differ(tw_handler *handler, tw_origin origin, uint32_t line, const tw_packet *packet);
+
+/* Whether a loop that is otherwise whole should wait a moment for the other line's last copies. */
+bool tw_twins_are_awaited(tw_handler *handler);
+
 /* ---- The recoveries. A review returns whether it changed anything. ---- */
 
 bool tw_retransmission_suits(const tw_handler *handler, const tw_wait *hole);
@@ -409,6 +438,7 @@ void tw_snapshots_take(tw_handler *handler, tw_view_kind view, const tw_packet *
                        int64_t ts_recv);
 bool tw_snapshots_review(tw_handler *handler);
 void tw_snapshots_discard_unconfirmed(tw_handler *handler);
+void tw_snapshots_distrust(tw_handler *handler);
 
 void tw_glimpse_begin(tw_handler *handler);
 void tw_glimpse_take(tw_handler *handler, tw_bytes bytes, int64_t ts_recv);
@@ -417,6 +447,7 @@ void tw_glimpse_swap_orders(tw_handler *handler);
 
 void tw_instruments_begin(tw_handler *handler);
 void tw_instruments_take_loop(tw_handler *handler, const tw_packet *packet, int64_t ts_recv);
+void tw_instruments_distrust(tw_handler *handler);
 void tw_instruments_take_cache(tw_handler *handler, tw_bytes bytes);
 bool tw_instruments_review(tw_handler *handler);
 

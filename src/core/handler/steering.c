@@ -52,8 +52,8 @@ bool tw_release_one(tw_handler *handler) {
 
 static void begin_market_recovery(tw_handler *handler) {
     uint64_t next = handler->engine->releasing->next;
-    handler->market = (tw_market_attempt){handler->market.id + 1, next - (next > 0), UINT64_MAX,
-                                          .progress_ns = handler->now_ns};
+    handler->market = (tw_market_attempt){handler->market.id + 1, next - (next > 0), UINT64_MAX};
+    handler->progress_ns = handler->now_ns;
     handler->timeout_ns = handler->now_ns + handler->config.recovery_timeout_ns;
     tw_clear_books(handler);
     tw_records_clear(handler);
@@ -64,6 +64,7 @@ static void begin_phase(tw_handler *handler, bool is_repeat) {
     handler->attempt = is_repeat ? handler->attempt + 1 : 1;
     handler->event_first = handler->event_last = 0;
     handler->failure[0] = '\0';
+    tw_twins_forget(handler);
     handler->engine->is_paused = tw_phase_pauses(handler->phase);
     if (handler->phase == TW_PHASE_RETRANSMISSION)
         tw_retransmission_begin(handler, !is_repeat);
@@ -152,9 +153,9 @@ bool tw_put_off_if_failed(tw_handler *handler, tw_need *need) {
     return true;
 }
 
-void tw_extend_market_timeout(tw_handler *handler) {
+void tw_extend_timeout(tw_handler *handler) {
     int64_t timeout_ns = handler->config.recovery_timeout_ns;
-    if ((handler->now_ns - handler->market.progress_ns) / TW_MOST_TIMEOUTS < timeout_ns)
+    if ((handler->now_ns - handler->progress_ns) / TW_MOST_TIMEOUTS < timeout_ns)
         handler->timeout_ns = handler->now_ns + timeout_ns;
 }
 

@@ -6,6 +6,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from ipaddress import ip_address
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -76,6 +77,8 @@ def _add_address_options(parser: ArgumentParser) -> None:
     for option, _, _ in _ORIGINS:
         add(_flag(option), metavar="ADDRESS:PORT", action="append", default=[], help="repeatable")
     add("--interface", metavar="NAME", help="for multicast groups")
+    about = "let a server listen beyond loopback, although it takes any password"
+    add("--allow-anonymous", action="store_true", help=about)
 
 
 def _add_fault_options(parser: ArgumentParser) -> None:
@@ -174,6 +177,17 @@ def _read_addresses(options: Namespace, protocol: str, recorded: set[str]) -> li
     return addresses[: _ORIGIN_COUNTS[protocol]]
 
 
+def _refuse_open_servers(protocol: str, addresses: list[list[str]]) -> None:
+    """CME's snapshots are only sent. Nasdaq's come from a server."""
+    for listed in addresses[1 : 3 if protocol == "moldudp64" else 2]:
+        for address in listed:
+            if not ip_address(split_listen(address)[0]).is_loopback:
+                raise InputError(
+                    f"{address} is not loopback, and the server takes any password; to let in "
+                    "anyone who can reach it, give --allow-anonymous"
+                )
+
+
 def _write_config(options: Namespace, protocol: str, addresses: list[list[str]]) -> None:
     table: dict[str, object] = {
         "name": "simulated",
@@ -196,6 +210,8 @@ def run(options: Namespace) -> int:
 
     flow, recorded = _read_flow(options)
     addresses = _read_addresses(options, flow.protocol, recorded)
+    if not options.allow_anonymous:
+        _refuse_open_servers(flow.protocol, addresses)
     faults = _read_faults(options, len(addresses[0]))
     places = {origin: list(map(split_listen, listed)) for origin, listed in enumerate(addresses)}
     with Server(places, interface=options.interface, answers=not options.dead_replay) as server:

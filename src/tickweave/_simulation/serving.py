@@ -19,6 +19,13 @@ STEPS_PER_TURN = 32
 
 _NO_SIGNAL = getattr(socket, "MSG_NOSIGNAL", 0)  # a client that hangs up must not end the process
 
+# A server that is bound to every address must reply from the one that was asked, or the client
+# drops the reply. These options tell it which that was. 8 is Linux's IP_PKTINFO.
+_PACKET_INFO = {
+    socket.AF_INET: (socket.IPPROTO_IP, 8),
+    socket.AF_INET6: (socket.IPPROTO_IPV6, socket.IPV6_RECVPKTINFO),
+}
+
 Address = tuple[str, int]
 
 
@@ -89,6 +96,7 @@ class Server(ExitStack):
         else:
             server = self.enter_context(socket.socket(_family(address), socket.SOCK_DGRAM))
             server.bind(address)
+            server.setsockopt(*_PACKET_INFO[server.family], 1)
         server.setblocking(False)
         serve = self._accept if is_stream else self._answer
         if answers:
@@ -117,9 +125,9 @@ class Server(ExitStack):
 
     def _answer(self, exchange: Exchange, server: socket.socket) -> None:
         with suppress(OSError):
-            request, client = server.recvfrom(2048)
+            request, packet_info, _, client = server.recvmsg(2048, socket.CMSG_SPACE(32))
             for reply in exchange.venue.answer(request, self.now_ns()):
-                server.sendto(reply, client)
+                server.sendmsg([reply], packet_info, 0, client)
 
     def _accept(self, exchange: Exchange, server: socket.socket) -> None:
         with suppress(OSError):
