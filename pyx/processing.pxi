@@ -32,6 +32,7 @@ cdef extern from "processing.h" nogil:
         tw_checkpoint checkpoints[TW_KEPT_CHECKPOINTS]
     ctypedef struct tw_symbol_value:
         tw_name name
+        c_bool is_utf8
     ctypedef struct tw_processing:
         tw_processor* processor
         tw_station_channel* channel
@@ -56,6 +57,15 @@ cdef extern from "processing.h" nogil:
 cdef enum:
     VALUES_PER_LOCKING = 64
     LONGEST_PARTITION_NAME = 128
+
+
+cdef str read_symbol_name(tw_symbol_value* value):
+    try:
+        value.is_utf8 = True
+        return value.name.text[:value.name.length].decode("utf-8")
+    except UnicodeDecodeError:
+        value.is_utf8 = False
+        return value.name.text[:value.name.length].decode("latin-1")
 
 
 cdef dict place_to_python(const tw_stream_place* place):
@@ -132,10 +142,9 @@ cdef class Processing:
                     processor, is_behind, &next_symbol, values, VALUES_PER_LOCKING)
                 tw_lock_release(lock)
             for index in range(count):
+                symbol = read_symbol_name(&values[index])
                 length = tw_symbol_value_write(&values[index], &processor.config, partition, text)
-                changes.append((
-                    values[index].name.text[:values[index].name.length].decode("latin-1"),
-                    <bytes>text[:length]))
+                changes.append((symbol, <bytes>text[:length]))
             if next_symbol == 0:
                 return changes
 

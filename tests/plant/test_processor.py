@@ -67,6 +67,11 @@ def test_sums_past_64_bits_and_any_name_are_valid_json():
     assert processor.sums(name.decode("latin-1")) == (-(2**103), 2**41, True)
 
 
+def test_a_name_in_utf8_keeps_its_letters():
+    processor = Processor().take(1, [define(0, "币安人生".encode()), trade(0, 1, 1, 1)])
+    assert processor.changed()["币安人生"]["symbol"] == "币安人生"
+
+
 @pytest.mark.parametrize(
     "after", [(5, [gap(1, 3), clock(3)]), (7, [clock(3)])], ids=["upstream", "on the paths"]
 )
@@ -197,8 +202,9 @@ def test_a_handler_reads_the_relay_and_skips_a_later_versions_additions():
     assert (lost.reason, lost.ts_event_end - lost.ts_event_start) == ("upstream", 10**9)
 
 
-def test_a_name_in_two_partitions_is_incomplete_unless_one_has_given_it_up(caplog):
-    claims, one, other = Claims(), Processor().take(1, OPENING), Processor().take(1, OPENING)
+def test_a_name_in_two_partitions_is_incomplete_while_both_have_some_of_its_volume(caplog):
+    claims, one = Claims(), Processor().take(1, OPENING)
+    other = Processor(name=b'"q"').take(1, OPENING)
 
     def settled(name, processor):
         value = json.loads(dict(claims.settle(name, processor.processing.changes(0)))["AAA"])
@@ -207,4 +213,5 @@ def test_a_name_in_two_partitions_is_incomplete_unless_one_has_given_it_up(caplo
     assert [settled("p", one), settled("q", other)] == [(True, True, False), (False, False, False)]
     assert "'AAA' is incomplete, since it trades in partitions p and q" in caplog.text
     one.take(1, [clock(2)], SECOND_RUN).wait(10**9)
-    assert settled("p", one) == (True, True, False)
+    assert settled("p", one) == (False, False, False)
+    assert settled("p", one.take(2, [clock(12)], SECOND_RUN)) == (False, True, False)

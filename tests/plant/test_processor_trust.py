@@ -76,10 +76,10 @@ def test_trades_that_share_the_last_ones_time_are_each_summed_once(ids, heard, s
         assert processor.sums("AAA") == (summed, summed, False)
 
 
-def test_a_wild_time_does_not_make_later_trades_repeats():
+def test_a_wild_time_is_a_repeat_too_and_does_not_make_later_trades_repeats():
     wild = trade(0, 10**6, 10, 1)
     processor = Processor().take(1, [*OPENING, trade(0, 1, 10, 1), wild, clock(2)])
-    restarted(processor, [define(0, b"AAA"), trade(0, 3, 10, 100), clock(3)])
+    restarted(processor, [*OPENING, wild, trade(0, 3, 10, 100), clock(3)])
     assert processor.sums("AAA")[1] == 103
 
 

@@ -134,6 +134,9 @@ def test_a_name_that_two_partitions_trade_is_incomplete(pair):
     pair.offer(pair.standby, 1, partition="p1", session="0MJK3Z1Q01")
     pair.wait(2.0)
     assert [each.since_open.complete for _, each in pair.shown] == [True, False]
+    pair.offer(pair.standby, 1, partition="p1", session="0MJK3Z1Q01", stale=True)
+    pair.offer(pair.primary, 11, ts_event=1567098589000000000)
+    assert pair.story()[-1] == (11, False) and not pair.shown[-1][1].since_open.complete
 
 
 def test_a_symbol_that_lacks_its_display_factor_has_sums_but_no_price(pair):

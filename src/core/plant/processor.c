@@ -238,8 +238,9 @@ TW_INLINE void take_trade(tw_processor *processor, const tw_handler *handler, co
     uint8_t index = state->channel_of_source[row->source >> TW_RELAY_VENUE_BITS];
     tw_channel_memory *channel = &state->channels[index];
     uint32_t after = symbol_after(processor, row);
-    if (TW_UNLIKELY(row->ts_event <= channel->summed.ts_event) &&
-        tw_repeats_take(&channel->summed, row)) {
+    if (TW_UNLIKELY(row->ts_event <= channel->summed.ts_event ||
+                    row->ts_event == channel->wild_ns) &&
+        tw_repeats_take(channel, row)) {
         processor->counters.repeated++;
         return;
     }

@@ -49,6 +49,7 @@ typedef struct tw_channel_memory {
     /* `last`, as it was when this loader began. Its count and id are cleared as the repeats come.
      */
     tw_trade_mark summed;
+    int64_t wild_ns; /* the time of a trade that was summed, although it lay ahead; or 0 */
 } tw_channel_memory;
 
 /* Beside the Vwap and the symbols, all that decides what the next message does. No padding. */
@@ -145,6 +146,7 @@ void tw_processor_read_counters(const tw_processor *processor, tw_processor_coun
 typedef struct tw_symbol_value {
     uint32_t symbol;
     bool is_stale, is_unscaled;
+    bool is_utf8; /* the caller sets it if the name is; otherwise its bytes are taken as Latin-1 */
     tw_name name; /* lasts as long as the Vwap */
     tw_stream_place place;
     int64_t ts_event;
@@ -176,8 +178,9 @@ tw_status tw_processor_restore(tw_processor *processor, tw_handler *handler, con
 void tw_repeats_expect(tw_processor_state *state, int64_t time_ns);
 void tw_repeats_name_channel(tw_processor_state *state, const tw_row *row);
 
-/* For a trade that is no later than `summed`. It returns true if the trade was summed before. */
-bool tw_repeats_take(tw_trade_mark *summed, const tw_row *row);
+/* For a trade that is no later than `summed`, or has the wild time. It returns true if the trade
+ * was summed before. */
+bool tw_repeats_take(tw_channel_memory *channel, const tw_row *row);
 
 /* The first venue to be given decides the sessions. */
 void tw_dates_follow(tw_processor *processor, uint8_t venue);

@@ -10,8 +10,10 @@ void tw_repeats_expect(tw_processor_state *state, int64_t time_ns) {
     state->named_channels = 0;
     for (uint8_t index = 0; index < TW_RELAY_MOST_SOURCES; index++) {
         tw_channel_memory *channel = &state->channels[index];
-        if (channel->last.ts_event > time_ns) /* a wild time, which the Vwap did not believe */
+        if (channel->last.ts_event > time_ns) {
+            channel->wild_ns = channel->last.ts_event;
             channel->last = (tw_trade_mark){time_ns, UINT32_MAX};
+        }
         channel->summed = channel->last;
         state->channel_of_source[index] = index;
     }
@@ -19,9 +21,15 @@ void tw_repeats_expect(tw_processor_state *state, int64_t time_ns) {
 
 /* Several trades can share the last one's time. The count tells apart those that have no id, and
  * the id finds the last one even if the old loader had lost some of the others. */
-bool tw_repeats_take(tw_trade_mark *summed, const tw_row *row) {
-    if (row->ts_event <= 0 || row->ts_event < summed->ts_event)
-        return row->ts_event > 0;
+bool tw_repeats_take(tw_channel_memory *channel, const tw_row *row) {
+    tw_trade_mark *summed = &channel->summed;
+    if (row->ts_event <= 0)
+        return false;
+    /* Once new trades have been summed, the repeats are over, and this time is a true one. */
+    if (row->ts_event > summed->ts_event)
+        return channel->last.ts_event == summed->ts_event;
+    if (row->ts_event < summed->ts_event)
+        return true;
     bool is_repeat = summed->count || summed->id;
     summed->count -= summed->count > 0;
     if (summed->id == row->trade.id)

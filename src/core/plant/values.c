@@ -49,6 +49,7 @@ size_t tw_processor_collect(tw_processor *processor, bool is_behind, uint32_t *n
         values[count] = (tw_symbol_value){*next,
                                           is_stale || symbol->is_doubted,
                                           tw_symbol_is_unscaled(symbol),
+                                          false,
                                           tw_vwap_symbol_name(processor->vwap, *next),
                                           processor->state.place,
                                           time_ns,
@@ -95,12 +96,12 @@ static char *put_truth(char *at, bool truth) {
     return truth ? PUT(at, "true") : PUT(at, "false");
 }
 
-/* Bytes are taken as Latin-1, so that any name is valid text. */
-static char *put_text(char *at, tw_name text) {
+/* Unless it is UTF-8, its bytes are taken as Latin-1, so that any name is valid text. */
+static char *put_text(char *at, tw_name text, bool is_utf8) {
     at = PUT(at, "\"");
     for (size_t index = 0; index < text.length; index++) {
         uint8_t byte = (uint8_t)text.text[index];
-        if (byte < ' ' || byte > '~' || byte == '"' || byte == '\\')
+        if (byte < ' ' || (byte > '~' && !is_utf8) || byte == '"' || byte == '\\')
             at += snprintf(at, sizeof "\\u0000", "\\u%04x", byte);
         else
             *at++ = (char)byte;
@@ -117,9 +118,9 @@ static char *put_figure(char *at, const tw_vwap_figure *figure) {
 size_t tw_symbol_value_write(const tw_symbol_value *value, const tw_processor_config *config,
                              tw_name partition, char *text) {
     const char *session = value->place.session;
-    char *at = put_text(PUT(text, "{\"symbol\":"), value->name);
+    char *at = put_text(PUT(text, "{\"symbol\":"), value->name, value->is_utf8);
     at = put(PUT(at, ",\"partition\":"), partition.text, partition.length);
-    at = put_text(PUT(at, ",\"session\":"), (tw_name){session, strlen(session)});
+    at = put_text(PUT(at, ",\"session\":"), (tw_name){session, strlen(session)}, false);
     at = put_unsigned(PUT(at, ",\"seq\":"), value->place.seq);
     at = put_integer(PUT(at, ",\"ts_event\":"), tw_later(value->ts_event, 0));
     at = PUT(put_truth(PUT(at, ",\"stale\":"), value->is_stale), ",\"display_factor\":");

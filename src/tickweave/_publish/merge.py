@@ -17,6 +17,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
+from .._vwap.figure import VwapFigure
 from .update import VwapUpdate
 
 HOLD_INTERVALS = 1.25
@@ -55,15 +56,26 @@ def _is_behind(one: VwapUpdate, other: VwapUpdate | None) -> bool:
     return one.session < other.session and (one.ts_event or 0) <= (other.ts_event or 0)
 
 
-def _best(offers: Collection[VwapUpdate]) -> VwapUpdate | None:
-    """If two partitions trade one name, neither has all of it."""
+def best_offer(offers: Collection[VwapUpdate]) -> VwapUpdate | None:
+    """If two partitions trade one name, neither has all of it. A partition that has given the name
+    up is stale, and touches only the figures in which it still has volume."""
     if len(offers) < 2:
         return next(iter(offers), None)
     best = max(reversed(list(offers)), key=_merit)
-    if all(each.stale or each.partition == best.partition for each in offers):
+    if not (rivals := [each for each in offers if each.partition != best.partition]):
         return best
-    rolling = {seconds: replace(each, complete=False) for seconds, each in best.rolling.items()}
-    return replace(best, since_open=replace(best.since_open, complete=False), rolling=rolling)
+    is_shared = not all(each.stale for each in rivals)
+
+    def judge(own: VwapFigure, others: list[VwapFigure]) -> VwapFigure:
+        is_split = is_shared or any(each.volume for each in others)
+        return replace(own, complete=own.complete and not is_split)
+
+    rolling = {
+        seconds: judge(own, [each.rolling.get(seconds, each.since_open) for each in rivals])
+        for seconds, own in best.rolling.items()
+    }
+    since_open = judge(best.since_open, [each.since_open for each in rivals])
+    return replace(best, since_open=since_open, rolling=rolling)
 
 
 def _same_figures(one: VwapUpdate, other: VwapUpdate) -> bool:
@@ -136,7 +148,7 @@ class Merge:
 
     def _choose(self, state: _Symbol, now: float) -> VwapUpdate | None:
         """What should be shown, if that differs from what has been."""
-        shown, best = state.shown, _best(state.offers.values())
+        shown, best = state.shown, best_offer(state.offers.values())
         if shown is None:
             return best
         due = self._trailing.pop(shown.symbol, None)

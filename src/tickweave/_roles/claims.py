@@ -2,6 +2,11 @@
 
 import logging
 
+import msgspec
+
+from .._publish.merge import best_offer
+from .._publish.protocol import read_value
+
 logger = logging.getLogger("tickweave")
 
 Change = tuple[str, bytes]
@@ -17,18 +22,22 @@ class Claims:
     def settle(self, partition: str, changes: list[Change]) -> list[Change]:
         for index, (symbol, value) in enumerate(changes):
             claims = self._latest.get(symbol) or self._latest.setdefault(symbol, {})
+            claims.pop(partition, None)  # so that the latest to change is last
             claims[partition] = value
             if len(claims) > 1:
-                changes[index] = symbol, self._choose(symbol, value, claims)
+                changes[index] = symbol, self._choose(symbol, claims)
         return changes
 
-    def _choose(self, symbol: str, newest: bytes, claims: dict[str, bytes]) -> bytes:
-        """Inside a name a quote is escaped, so these patterns match only the fields."""
-        fresh = [value for value in claims.values() if b',"stale":false,' in value]
-        if len(fresh) < 2:
-            return fresh[0] if fresh else newest
-        if symbol not in self._told:
+    def _choose(self, symbol: str, claims: dict[str, bytes]) -> bytes:
+        offers = {partition: read_value(value) for partition, value in claims.items()}
+        if sum(not each.stale for each in offers.values()) > 1 and symbol not in self._told:
             self._told.add(symbol)
             text = "%r is incomplete, since it trades in partitions %s; give one channel a prefix"
-            logger.warning(text, symbol, " and ".join(claims), extra={"symbol": symbol})
-        return newest.replace(b',"complete":true}', b',"complete":false}')
+            logger.warning(text, symbol, " and ".join(sorted(claims)), extra={"symbol": symbol})
+        best = best_offer(offers.values())
+        assert best is not None
+        chosen = msgspec.json.decode(claims[best.partition])
+        chosen["since_open"]["complete"] = best.since_open.complete
+        for seconds, figure in best.rolling.items():
+            chosen["rolling"][str(seconds)]["complete"] = figure.complete
+        return msgspec.json.encode(chosen)

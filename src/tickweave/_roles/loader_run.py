@@ -26,7 +26,9 @@ class LoaderRun:
         self.loading.end()
 
     def _channel_status(self, index: int) -> dict[str, Any]:
-        status = self.loading.source_counters(index) | channel_status(self.feeds, index)
+        status: dict[str, Any] = self.loading.source_counters(index) | channel_status(
+            self.feeds, index
+        )
         return status | {"late": status["late"] or status["feed"].delayed}
 
     def status(self) -> dict[str, Any]:
