@@ -67,9 +67,16 @@ TW_INLINE void send_of_symbol(tw_loader *loader, uint32_t index, uint32_t id, co
     }
     if (TW_UNLIKELY(symbol->defined_in != loader->partitions[symbol->partition].epoch))
         define(loader, message);
-    if (message->type == TW_RELAY_DOUBT)
-        tw_relay_seal(message, TW_RELAY_CLOCK_SIZE);
     tw_loader_add(loader, symbol->partition, message, TW_RELAY_TICK_SIZE);
+}
+
+/* Its check covers the fields that sending fills in, so it fills them in first. */
+static tw_relay_message make_doubt(const tw_loader_source *source, uint32_t id, const tw_row *row,
+                                   bool is_doubted) {
+    tw_relay_message doubt = {TW_RELAY_DOUBT, source->code,  .is_stale = is_doubted,
+                              .symbol = id,   row->ts_event, row->ts_recv};
+    tw_relay_seal(&doubt, TW_RELAY_CLOCK_SIZE);
+    return doubt;
 }
 
 /* Trades of this symbol, up to the row's time, are in no sum of its name. */
@@ -96,8 +103,9 @@ TW_NOINLINE static uint32_t admit_row(tw_loader *loader, uint32_t index, const t
         loader->symbols[former].owner_after != index + 1)
         return id_after;
     mark_incomplete(loader, index, former, row);
-    send_of_symbol(loader, index, former, &(tw_row){TW_NULL, row->ts_recv},
-                   &(tw_relay_message){TW_RELAY_DOUBT, .is_stale = true});
+    tw_row timeless = {TW_NULL, row->ts_recv};
+    tw_relay_message doubt = make_doubt(source, former, &timeless, true);
+    send_of_symbol(loader, index, former, &timeless, &doubt);
     if (id_after < TW_NAME_CLASHES)
         mark_incomplete(loader, index, id_after - 1, row);
     return id_after;
@@ -271,5 +279,7 @@ bool tw_loader_name_symbol(tw_loader *loader, uint32_t source, uint32_t symbol, 
 }
 
 void tw_loader_tell_doubt(tw_loader *loader, uint32_t source, const tw_row *row, bool is_doubted) {
-    relay(loader, source, row, &(tw_relay_message){TW_RELAY_DOUBT, .is_stale = is_doubted});
+    const tw_loader_source *own = &loader->sources[source];
+    tw_relay_message doubt = make_doubt(own, own->ids_after[row->symbol] - 1, row, is_doubted);
+    relay(loader, source, row, &doubt);
 }

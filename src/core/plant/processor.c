@@ -39,6 +39,7 @@ bool tw_processor_is_stale(const tw_processor *processor) {
 
 void tw_processor_read_counters(const tw_processor *processor, tw_processor_counters *counters) {
     *counters = processor->counters;
+    counters->trades = processor->state.trades - processor->inherited_trades;
     counters->late = processor->vwap->counters.late - processor->inherited_late;
 }
 
@@ -233,33 +234,46 @@ TW_INLINE void prefetch_symbols(const tw_processor *processor, const tw_row *row
 }
 
 /* The handler knows the names that were defined while the lines seemed to be behind a snapshot. */
+TW_NOINLINE static uint32_t name_late(tw_processor *processor, const tw_handler *handler,
+                                      const tw_row *row) {
+    define(processor, handler, row);
+    uint32_t after = symbol_after(processor, row);
+    if (!after) {
+        processor->counters.unnamed++;
+        open_gap(processor);
+    }
+    return after;
+}
+
+/* Returns false for a repeat. `summed` is never later than `last`. */
+TW_INLINE bool note_trade(tw_channel_memory *channel, const tw_row *row) {
+    int64_t time_ns = row->ts_event;
+    if (TW_UNLIKELY(time_ns <= channel->summed.ts_event || time_ns == channel->wild_ns) &&
+        tw_repeats_take(channel, row))
+        return false;
+    if (time_ns > channel->last.ts_event) {
+        channel->last = (tw_trade_mark){time_ns, 1, row->trade.id};
+    } else if (time_ns == channel->last.ts_event) {
+        channel->last.count++;
+        channel->last.id = row->trade.id;
+    }
+    return true;
+}
+
 TW_INLINE void take_trade(tw_processor *processor, const tw_handler *handler, const tw_row *row) {
     tw_processor_state *state = &processor->state;
-    uint8_t index = state->channel_of_source[row->source >> TW_RELAY_VENUE_BITS];
-    tw_channel_memory *channel = &state->channels[index];
     uint32_t after = symbol_after(processor, row);
-    if (TW_UNLIKELY(row->ts_event <= channel->summed.ts_event ||
-                    row->ts_event == channel->wild_ns) &&
-        tw_repeats_take(channel, row)) {
+    if (TW_UNLIKELY(!after) && !(after = name_late(processor, handler, row)))
+        return;
+    size_t index = state->channel_of_source[row->source >> TW_RELAY_VENUE_BITS];
+    if (TW_UNLIKELY(!note_trade(state->channels + index, row))) {
         processor->counters.repeated++;
         return;
     }
-    if (TW_UNLIKELY(!after)) {
-        define(processor, handler, row);
-        if (!(after = symbol_after(processor, row))) {
-            processor->counters.unnamed++;
-            open_gap(processor);
-            return;
-        }
-    }
-    processor->counters.trades++;
     state->trades++;
-    processor->counters.refused += tw_vwap_apply_row(processor->vwap, after - 1, index, row) < 0;
     processor->symbols[after - 1].has_traded = processor->symbols[after - 1].is_touched = true;
-    tw_trade_mark *last = &channel->last;
-    if (TW_LIKELY(row->ts_event >= last->ts_event))
-        *last = (tw_trade_mark){row->ts_event, row->ts_event > last->ts_event ? 1 : last->count + 1,
-                                row->trade.id};
+    if (TW_UNLIKELY(tw_vwap_apply_row(processor->vwap, after - 1, (uint8_t)index, row) < 0))
+        processor->counters.refused++;
 }
 
 /* If the partition's time is far ahead of the loader's, new trades fall before the windows. */

@@ -82,8 +82,9 @@ static inline bool tw_symbol_is_unscaled(const tw_processor_symbol *symbol) {
 }
 
 typedef struct tw_processor_counters {
-    uint64_t trades, quotes, repeated, unnamed, refused;
-    uint64_t late; /* the Vwap counts these, so only tw_processor_read_counters gives them */
+    uint64_t quotes, repeated, unnamed, refused;
+    uint64_t trades,
+        late; /* these are counted elsewhere, so only tw_processor_read_counters gives them */
     uint64_t gaps, missing, conflicts, upstream_gaps, restarts;
     uint64_t unscaled; /* symbols that lack their display factor now */
 } tw_processor_counters;
@@ -121,7 +122,7 @@ typedef struct tw_processor {
     uint64_t swept;          /* a hash of the marks, the second and staleness, at the last sweep */
     bool sweeps;
     tw_processor_counters counters;
-    uint64_t inherited_late; /* of the Vwap's count, what came with a snapshot */
+    uint64_t inherited_trades, inherited_late; /* what came with a snapshot */
     tw_restart restart;
     uint64_t checkpoint_count;
     tw_checkpoint checkpoints[TW_KEPT_CHECKPOINTS];

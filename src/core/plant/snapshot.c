@@ -134,6 +134,7 @@ tw_status tw_processor_restore(tw_processor *processor, tw_handler *handler, con
     tw_vwap_counters inherited;
     tw_vwap_read_counters(processor->vwap, &inherited);
     processor->inherited_late = inherited.late;
+    processor->inherited_trades = head.state.trades;
     processor->state = head.state;
     processor->restored_seq = head.state.place.seq;
     tw_dates_attach(processor);
