@@ -12,7 +12,7 @@ import time
 from ..scenario import Violation
 
 ROUND_SECONDS = 0.005
-SCALES = (1, 3, 9, 27)
+SCALES = (1, 3, 9)
 
 
 class TooSlowToJudge(Exception):
@@ -77,9 +77,10 @@ def patiently(play):
             pace, began_on = Pace(scale), today()
             try:
                 return play(schedule, pace)
-            except Violation:
+            except Violation as violation:
                 if today() == began_on and not pace.was_late:
                     raise
-        raise TooSlowToJudge(f"rounds still took over {pace.hole_wait_seconds / 2:g} seconds")
+                last = violation
+        raise TooSlowToJudge(f"rounds were late with every wait. The last run broke {last}")
 
     return run
