@@ -6,7 +6,6 @@ cdef extern from "loading.h" nogil:
     void tw_loader_tell_gap(tw_loader* loader, uint32_t source, const tw_row* gap)
     void tw_loader_tell_doubt(
         tw_loader* loader, uint32_t source, const tw_row* row, c_bool is_doubted)
-    enum: TW_GAP_LOST, TW_GAP_LATE_JOIN, TW_SIDE_BUY, TW_SIDE_SELL
 
 
 @cython.final
