@@ -7,19 +7,28 @@ cdef extern from "loading.h" nogil:
     void tw_loader_tell_doubt(
         tw_loader* loader, uint32_t source, const tw_row* row, c_bool is_doubted)
 
+cdef dict FED_GAP_REASONS = {
+    "lost": TW_GAP_LOST, "restart": TW_GAP_RESTART, "conflict": TW_GAP_CONFLICT,
+    "unreadable": TW_GAP_UNREADABLE,
+}
+
 
 @cython.final
 cdef class FedLoading(Loading):
-    """One thread at a time."""
+    """One thread at a time. It goes by the time that was last given to `set_time`."""
 
     cdef uint32_t symbol_count
+    cdef int64_t now_ns
+
+    def set_time(self, int64_t now_ns):
+        self.now_ns = now_ns
 
     cdef tw_row new_row(self, uint8_t kind, uint32_t symbol, int64_t ts_event) except *:
         cdef tw_row row
         check(TW_OK if symbol < self.symbol_count or symbol == TW_NO_SYMBOL else TW_OUT_OF_RANGE)
         memset(&row, 0, sizeof(tw_row))
         row.kind, row.symbol, row.ts_event = kind, symbol, ts_event
-        row.ts_recv = row.ts_proc = tw_platform_now_ns()
+        row.ts_recv = row.ts_proc = self.now_ns
         return row
 
     def name_symbol(self, bytes name not None):
@@ -54,10 +63,10 @@ cdef class FedLoading(Loading):
         row.event = TW_GAP_LATE_JOIN
         tw_loader_take(self.loading.loader, 0, &row, 1)
 
-    def gap(self, uint32_t symbol, int64_t start_ns, int64_t end_ns):
+    def gap(self, uint32_t symbol, str reason not None, int64_t start_ns, int64_t end_ns):
         check_below(symbol, self.symbol_count)
         cdef tw_row row = self.new_row(TW_ROW_GAP, symbol, start_ns)
-        row.event, row.span.ts_event_end = TW_GAP_LOST, end_ns
+        row.event, row.span.ts_event_end = FED_GAP_REASONS[reason], end_ns
         tw_loader_tell_gap(self.loading.loader, 0, &row)
 
     def doubt(self, uint32_t symbol, bint is_doubted):
@@ -67,4 +76,4 @@ cdef class FedLoading(Loading):
 
     def turn(self, bint keeps_up, bint is_tick, bint is_called):
         self.loading.loader.sources[0].keeps_up = keeps_up
-        tw_loading_turn(self.loading, tw_platform_now_ns(), is_tick, is_called)
+        tw_loading_turn(self.loading, self.now_ns, is_tick, is_called)

@@ -3,24 +3,7 @@
 
 from cpython.unicode cimport PyUnicode_1BYTE_DATA, PyUnicode_New
 
-cdef extern from "trades/progress.h" nogil:
-    enum: TW_NOT_STARTED, TW_NOT_HEARD, TW_COPY_UNUSUAL, TW_COPY_NEXT
-    ctypedef struct tw_venue_trade:
-        tw_name symbol, price, size
-        int64_t trade_id, ts_event
-        c_bool buyer_is_aggressor
-    ctypedef struct tw_trade_progress:
-        int64_t session, ends_ns, next, unbroken_from, newest_ns
-        c_bool is_settled
-        int64_t seen_by[TW_MAX_REGIONS]
-    void tw_trade_progress_init(
-        tw_trade_progress* progress, int64_t session, int64_t ends_ns, uint32_t series)
-    int tw_trade_progress_take(
-        tw_trade_progress* progress, tw_arbiter* arbiter, uint8_t region,
-        const tw_venue_trade* trade, int64_t ts_recv)
-
-cdef extern from "plain_arguments.h":
-    bint tw_py_text(object text, tw_name* name)
+include "numbering.pxi"
 
 
 cdef extern from "slots.h":
@@ -31,7 +14,7 @@ cdef extern from "slots.h":
 
 cdef struct TradeSlots:
     Py_ssize_t symbol, trade_id, ts_event, price, size, side
-    Py_ssize_t is_history, source, region, ts_recv, session, is_late
+    Py_ssize_t is_history, source, region, ts_recv, session, is_late, condition
 
 
 cdef inline str ascii_to_python(tw_name name):
@@ -61,72 +44,20 @@ cdef class CompiledInlet:
         return 0
 
 
-cdef class NumberingCore:
-    """A view of tw_trade_progress. `key` names it in the arbiter."""
-
-    cdef tw_trade_progress progress
-    cdef readonly object key, session
-
-    def __init__(self, ArbiterCore arbiter not None, key, session, int64_t ends_ns):
-        cdef tw_series_name name
-        cdef uint32_t series
-        memset(&name, 0, sizeof(name))
-        read_name(key, "symbol", NULL, &name.symbol)
-        check(tw_arbiter_open_series(arbiter.handle(), &name, &series))
-        tw_trade_progress_init(&self.progress, session, ends_ns, series)
-        self.key, self.session = key, session
-
-    @property
-    def next(self):
-        return None if self.progress.next == TW_NOT_STARTED else self.progress.next
-
-    @next.setter
-    def next(self, value):
-        self.progress.next = value
-
-    @property
-    def ends_ns(self):
-        return self.progress.ends_ns
-
-    @ends_ns.setter
-    def ends_ns(self, value):
-        self.progress.ends_ns = value
-
-    @property
-    def newest_ns(self):
-        return self.progress.newest_ns
-
-    def note_time(self, int64_t ts_event):
-        self.progress.newest_ns = max(self.progress.newest_ns, ts_event)
-
-    def skip_to(self, int64_t trade_id):
-        self.progress.next = self.progress.unbroken_from = trade_id
-
-    def set_settled(self, bint is_settled):
-        self.progress.is_settled = is_settled
-
-    def has_heard(self, uint8_t region):
-        check_below(region, TW_MAX_REGIONS)
-        return self.progress.seen_by[region] != TW_NOT_HEARD
-
-    def has_seen(self, uint8_t region, int64_t trade_id):
-        check_below(region, TW_MAX_REGIONS)
-        return trade_id <= self.progress.seen_by[region]
-
-    def note_seen(self, uint8_t region, int64_t trade_id):
-        check_below(region, TW_MAX_REGIONS)
-        self.progress.seen_by[region] = max(self.progress.seen_by[region], trade_id)
-
-
 cdef class InletCore(CompiledInlet):
-    """Its subclass has `hear`, `take_unusual` and `refuse`."""
+    """Its subclass has `hear`, `take_unusual` and `refuse`.
+
+    `least_delay_ns` is the least time from event to receipt among the copies that were progress,
+    since the subclass last set it to NO_PROGRESS.
+    """
 
     cdef ArbiterCore arbiter
     cdef object merger, callback, trade_type
     cdef TradeSlots slots
     cdef dict numberings
     cdef readonly object source, region
-    cdef readonly uint8_t region_id
+    cdef tw_trade_arrival arrival
+    cdef public int64_t least_delay_ns
     cdef readonly uint64_t given
     cdef readonly int64_t heard_ns
     cdef public bint is_connected
@@ -137,16 +68,37 @@ cdef class InletCore(CompiledInlet):
         self.slots = {
             name: tw_py_slot_offset(getattr(trade_type, name))
             for name in trade_type.__struct_fields__}
-        self.callback, self.region_id = merger.callback, self.arbiter._open_region(region)
+        self.callback, self.least_delay_ns = merger.callback, NO_PROGRESS
+        self.arrival.region = self.arbiter._open_region(region)
+        self.arrival.most_ahead_ns = TW_TRADE_TIME_MARGIN_NS
+
+    @property
+    def region_id(self):
+        return self.arrival.region
+
+    @property
+    def most_ahead_ns(self):
+        return self.arrival.most_ahead_ns
+
+    @most_ahead_ns.setter
+    def most_ahead_ns(self, value):
+        self.arrival.most_ahead_ns = value
 
     @cython.final
     cdef inline int judge(
-            self, NumberingCore numbering, const tw_venue_trade* trade, int64_t ts_recv) noexcept:
+            self, NumberingCore numbering, const tw_venue_trade* trade, int64_t ts_recv,
+            uint8_t side) except -1:
         self.heard_ns = ts_recv
         if numbering is None or not self.is_connected:
             return TW_COPY_UNUSUAL
-        return tw_trade_progress_take(
-            &numbering.progress, self.arbiter.arbiter, self.region_id, trade, ts_recv)
+        self.arrival.ts_recv, self.arrival.side = ts_recv, side
+        cdef int kind = tw_trade_progress_take(
+            &numbering.progress, self.arbiter.arbiter, trade, &self.arrival)
+        if kind != TW_COPY_UNUSUAL:
+            self.least_delay_ns = min(self.least_delay_ns, ts_recv - trade.ts_event)
+        if kind == TW_COPY_NEXT:
+            numbering.check_room(trade.trade_id)
+        return kind
 
     @cython.final
     cdef inline int give(self, trade) except -1:
@@ -160,7 +112,8 @@ cdef class InletCore(CompiledInlet):
     cdef bint take_scanned(self, const tw_venue_trade* trade, Stamp* received) except -1:
         symbol = ascii_to_python(trade.symbol)
         cdef NumberingCore numbering = self.numberings.get(symbol)
-        cdef int kind = self.judge(numbering, trade, received.ns)
+        cdef int kind = self.judge(
+            numbering, trade, received.ns, c'b' if trade.buyer_is_aggressor else c's')
         if kind == TW_COPY_NEXT:
             self.give(self.trade_type(
                 symbol, trade.trade_id, trade.ts_event, ascii_to_python(trade.price),
@@ -176,6 +129,7 @@ cdef class InletCore(CompiledInlet):
         side = tw_py_slot_get(parsed, self.slots.side)
         if tw_py_slot_get(parsed, self.slots.is_history) or not (
             (side is None or type(side) is str)
+            and tw_py_slot_get(parsed, self.slots.condition) is None
             and tw_py_natural(tw_py_slot_get(parsed, self.slots.trade_id), &trade.trade_id)
             and tw_py_natural(tw_py_slot_get(parsed, self.slots.ts_event), &trade.ts_event)
             and tw_py_text(price, &trade.price) and tw_py_text(size, &trade.size)
@@ -183,7 +137,7 @@ cdef class InletCore(CompiledInlet):
             return False
         cdef NumberingCore numbering = self.numberings.get(
             tw_py_slot_get(parsed, self.slots.symbol))
-        cdef int kind = self.judge(numbering, &trade, received.ns)
+        cdef int kind = self.judge(numbering, &trade, received.ns, first_letter(side))
         if kind == TW_COPY_NEXT:
             self.give(self.fill(parsed, numbering.session, <object>received.number))
         return kind != TW_COPY_UNUSUAL
@@ -208,8 +162,8 @@ cdef class InletCore(CompiledInlet):
         self.take_items(items, ts_recv)
 
     cdef int take_items(self, items, ts_recv) except -1:
-        if not self.is_connected or not items:
-            self.hear(ts_recv, not items)
+        if not self.is_connected:
+            self.hear(ts_recv)
         cdef Stamp received = Stamp(read_natural(ts_recv, "the time"), <PyObject*>ts_recv)
         self.heard_ns, failure = received.ns, None
         for item in items:

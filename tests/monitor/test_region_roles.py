@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import signal
+from datetime import UTC, datetime
 
 from aiohttp import web
 
@@ -20,7 +21,7 @@ SOURCE = {"venue": "coinbase", "symbols": ["BTC-USD"]}
 
 def match(trade_id):
     trade = {"type": "match", "trade_id": trade_id, "product_id": "BTC-USD", "side": "buy"}
-    return json.dumps(trade | {"price": "1", "size": "1", "time": "2026-03-02T14:30:00Z"})
+    return json.dumps(trade | {"price": "1", "size": "1", "time": datetime.now(UTC).isoformat()})
 
 
 def while_a_venue_plays(address, work):

@@ -57,4 +57,4 @@ def test_a_bad_trade_that_a_node_forwards_is_a_gap_on_the_arbiter(forwarder, bad
     link._take_packet(forwarder.sender.pack(1, 1000), START_NS)
     merger.give_up()
     assert (items[0].trade_id, link.unreadable) == (kind(1), 1)
-    assert [(each.reason, each.first, each.last) for each in items[1:]] == [("lost", *gap)]
+    assert [(each.reason, each.first, each.last) for each in items[1:]] == [("unreadable", *gap)]

@@ -1,62 +1,13 @@
 """Regions' copies made into one stream, with no sockets and on a made-up clock."""
 
-import copy
 import random
 
 import pytest
 
+from support.merging import HOUR, MILLISECOND, Merged, trade
 from support.regions import account_for
 from support.venues import START_NS, story
 from tickweave import LastTrade, Trade, TradeGap
-from tickweave._trades.config import StreamSettings
-from tickweave._trades.inlet import RegionInlet
-from tickweave._trades.merger import Merger
-
-MILLISECOND, HOUR = 10**6, 3600 * 10**9
-
-
-def trade(trade_id, at=None, symbol="X", **others):
-    ts_event = START_NS + (int(trade_id) * MILLISECOND if at is None else at)
-    return Trade(symbol, trade_id, ts_event, "1.5", "2", **others)
-
-
-class Merged:
-    def __init__(self, then=id, **settings):
-        self.items, self.now_ns = [], START_NS + 48 * HOUR
-        self.merger = Merger(
-            StreamSettings(**settings),
-            list("abc"),
-            lambda item: self.items.append(item) or then(item),
-            lambda: self.now_ns,
-        )
-        self.inlets = {name: RegionInlet(self.merger, "venue", name) for name in "abc"}
-
-    def take(self, regions, *items, **options):
-        """A number stands for its trade."""
-        for region in regions:
-            for item in items:
-                self.now_ns += 1000
-                made = trade(item, **options) if isinstance(item, int | str) else copy.copy(item)
-                self.inlets[region].take([made], self.now_ns)
-        return self
-
-    def connect(self, regions):
-        for region in regions:
-            self.inlets[region].take([], self.now_ns)
-        return self
-
-    def lose(self, regions):
-        for region in regions:
-            self.inlets[region].lose(self.now_ns)
-        return self
-
-    def wait(self, ticks=5):
-        for _ in range(ticks):
-            self.merger.tick()
-        return self
-
-    def story(self):
-        return story(self.wait().items)
 
 
 def test_a_stream_starts_at_the_lowest_id_that_comes_in_time_and_then_holds_nothing():
@@ -170,9 +121,9 @@ def test_a_bad_trade_is_a_gap_and_costs_its_frame_nothing_more(kind, gap):
 @pytest.mark.parametrize(
     ("good", "bad", "expected"),
     [
-        ([1], [2, 3, 4], [(1, 1), ("lost", 2, 4)]),
-        ([1], [3], [(1, 1), ("lost", 2, 3)]),
-        ([], [7], [("lost", 7, 7)]),
+        ([1], [2, 3, 4], [(1, 1), ("unreadable", 2, 4)]),
+        ([1], [3], [(1, 1), ("lost", 2, 2), ("unreadable", 3, 3)]),
+        ([], [7], [("unreadable", 7, 7)]),
         ([1], [10**12], [(1, 1)]),
     ],
 )
@@ -192,15 +143,17 @@ def test_regions_whose_times_differ_in_precision_are_no_restart():
 
 
 def test_a_region_that_joins_fills_in_text_ids_as_far_back_as_the_recent_ones_reach():
-    merged = Merged().take("a", *map(str, range(1, 600, 2)))
+    merged = Merged(ttl_seconds=1).take("a", *map(str, range(1, 600, 2))).pass_time(2 * 10**9)
     merged.take("b", "2", "597", "598", "599").lose("b").take("b", "598")
     assert [each.trade_id for each in merged.items[300:]] == ["598"]
     assert merged.merger.replayed == {"b": 4}
 
 
-def test_recent_text_ids_are_bounded_when_no_time_can_be_believed():
-    merged = Merged().take("a", *(trade(str(n), at=50 * HOUR) for n in range(300)))
-    assert len(merged.merger.sources["venue"].text_ids["X"]._recent) == 256
+def test_recent_text_ids_are_bounded_when_their_times_are_far_ahead():
+    trades = (trade(str(n), at=50 * HOUR + n * MILLISECOND) for n in range(400))
+    merged = Merged(max_signatures=10).take("a", *trades)
+    assert len(merged.items) == 400
+    assert len(merged.merger.sources["venue"].text_ids["X"]._recent) == 266
 
 
 def test_a_bad_copy_of_a_text_id_that_has_been_given_out_is_no_gap():
@@ -215,12 +168,7 @@ def test_trades_that_are_put_in_order_raise_no_alarm(caplog):
     assert merger.arbiter.get_health().out_of_order == 1 and "below the" not in caplog.text
 
 
-def test_after_a_wild_id_no_trade_is_lost_or_repeated():
-    merged = Merged().take("a", 1).wait().take("a", trade(10**12, at=MILLISECOND)).wait()
-    assert merged.take("ab", 2, 3).story()[-2:] == [("late", 2), ("late", 3)]
-
-
-def test_text_ids_go_by_the_cache_and_a_replay_by_its_time():
+def test_text_ids_that_a_new_connection_replays_are_not_repeated():
     merged = Merged(ttl_seconds=1).connect("ab").take("ab", "1", "5", "9").lose("ab")
     merged.now_ns += HOUR
     merged.take("a", "5", "9", trade("twin", at=9 * MILLISECOND), "20")
@@ -234,21 +182,31 @@ def test_past_max_held_holes_are_given_up_at_once():
 
 
 @pytest.mark.parametrize(
-    "bad",
+    ("bad", "reason"),
     [
-        Trade("X", 2, START_NS + 2 * MILLISECOND, "many", "1"),
-        Trade("X", 2, START_NS * 2, "1", "1"),
-        Trade("X", 2, 1.5, "1", "1"),
-        Trade("X", -2, START_NS, "1", "1"),
-        Trade("", 2, START_NS, "1", "1"),
-        Trade("one too many", 2, START_NS, "1", "1"),
+        (Trade("X", 2, START_NS, "many", "1"), "unreadable"),
+        (Trade("X", 2, START_NS, "0.00", "1"), "unreadable"),
+        (Trade("X", 2, START_NS, "-1.5", "1"), "unreadable"),
+        (Trade("X", 2, START_NS, "1", "0"), "unreadable"),
+        (Trade("X", 2, START_NS, "1", "-0.1234567890123456789012"), "unreadable"),
+        (Trade("X", 2, START_NS * 2, "1", "1"), "unreadable"),
+        (Trade("X", 2, START_NS // 1000, "1", "1"), "unreadable"),
+        (Trade("X", 2, 1.5, "1", "1"), "unreadable"),
+        (Trade("X", -2, START_NS, "1", "1"), "unreadable"),
+        (Trade("", 2, START_NS, "1", "1"), "lost"),
+        (Trade("one too many", 2, START_NS, "1", "1"), "lost"),
     ],
 )
-def test_a_bad_trade_raises_and_is_then_a_gap(bad):
+def test_a_bad_trade_raises_and_is_then_a_gap(bad, reason):
     merged = Merged(max_symbols=1).take("a", 1).wait()
     with pytest.raises(ValueError, match=r"\w"):
         merged.take("a", bad)
-    assert merged.take("a", 3).story() == [(1, 1), ("lost", 2, 2), (3, 3)]
+    assert merged.take("a", 3).story() == [(1, 1), (reason, 2, 2), (3, 3)]
+
+
+def test_signed_prices_may_be_zero_or_negative():
+    trades = [Trade("X", n, START_NS, price, "1") for n, price in enumerate(["1", "0", "-37.6"])]
+    assert Merged(signed_prices=True).take("ab", *trades).story() == [(0, 2)]
 
 
 def test_a_callback_that_raises_is_counted_and_costs_no_other_trade():

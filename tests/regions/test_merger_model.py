@@ -27,7 +27,7 @@ def venue_says(chance):
             if chance.random() < 0.15 and last[symbol]:
                 said.append((session, LastTrade(symbol, last[symbol], now)))
             else:
-                said.append((session, Trade(symbol, due[symbol], now, "1.5", str(len(said)))))
+                said.append((session, Trade(symbol, due[symbol], now, "1.5", str(len(said) + 2))))
                 last[symbol], due[symbol] = due[symbol], due[symbol] + 1
     return said
 
@@ -65,7 +65,7 @@ def play(steps, *, takes_short_way=True):
         elif takes_short_way:
             inlets[region].take([copy.copy(message)], now)
         else:
-            inlets[region].hear(now, False)
+            inlets[region].hear(now)
             inlets[region].take_unusual(copy.copy(message), now)
     merger.give_up()
     assert merger.held == 0 and merger.trades == sum(isinstance(each, Trade) for each in items)

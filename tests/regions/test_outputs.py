@@ -19,7 +19,8 @@ def venue():
 
 
 def source(venue, region):
-    return [{"venue": "coinbase", "symbols": ["BTC-USD"], "regions": {region: venue.url(region)}}]
+    symbols = ["BTC-USD", "ETH-USD"]
+    return [{"venue": "coinbase", "symbols": symbols, "regions": {region: venue.url(region)}}]
 
 
 def stored(store, table, *columns):

@@ -84,7 +84,8 @@ def test_a_real_recording_gives_live_what_it_loads_as_and_so_does_its_archive(
         recorded_frames(captures / "crypto" / name),
         stored_trades(captures / "crypto" / name),
     )
-    listening.start(source, archive=tmp_path, hole_wait_seconds=60)
+    symbols = set(re.findall(r'"(?:product_id|s)": ?"(.*?)"', "".join(frames)))
+    listening.start(source | {"symbols": sorted(symbols)}, archive=tmp_path, hole_wait_seconds=60)
     listening.play("a", [frame for index, frame in enumerate(frames) if index % 3])
     listening.play("b", frames)
     assert listening.connection("b")["unreadable"] == 0

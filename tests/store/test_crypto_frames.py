@@ -42,4 +42,5 @@ def test_both_parsers_agree_on_every_real_frame(name, venue, parse):
     stored = [as_live(*READERS[venue](json.loads(frame))) for frame in frames]
     assert sum(map(len, stored)) > 50
     for frame, items in zip(frames, stored, strict=True):
-        assert list(map(comparable, parse(frame))) == list(map(comparable, items)), frame
+        live = [each for each in parse(frame) if each.trade_id is not None]
+        assert list(map(comparable, live)) == list(map(comparable, items)), frame

@@ -51,6 +51,7 @@ class Regions(Processes):
             join(home, self._inside[name], name, network)
         self.enter_context(entered(home))
         self.venue = self.enter_context(Venue("0.0.0.0", beat_seconds=0.1))
+        self.venue.beating_symbol = self._symbols[0]
         hosts = ["127.0.0.1", *(f"{network}.2" for network in NETWORKS.values())]
         self._server = make_certificate(folder, hosts) | {"token": TOKEN}
         (folder / "sink.py").write_text(SINK)

@@ -33,14 +33,9 @@ def matches(first, last, **options):
 
 
 def heartbeat(last_trade_id, symbol="BTC-USD"):
-    return json.dumps(
-        {
-            "type": "heartbeat",
-            "product_id": symbol,
-            "last_trade_id": last_trade_id,
-            "time": time_text(0),
-        }
-    )
+    """Coinbase's. Its time is the present, however old the trades are."""
+    frame = {"type": "heartbeat", "product_id": symbol, "last_trade_id": last_trade_id}
+    return json.dumps(frame | {"time": datetime.now(UTC).isoformat()})
 
 
 def on_the_wire(first_byte, payload):
@@ -77,7 +72,7 @@ class Venue:
     """Each path is a region. It acknowledges each request, and may say more at each connection."""
 
     def __init__(self, host="127.0.0.1", beat_seconds=None, tls=None):
-        self._tls = tls
+        self._tls, self.beating_symbol = tls, "BTC-USD"
         self._host, self._beat_seconds, self._sockets = host, beat_seconds, {}
         self.requests, self.pongs = defaultdict(list), defaultdict(list)
         self.connections, self.pings, self.greetings = Counter(), Counter(), defaultdict(list)
@@ -114,7 +109,7 @@ class Venue:
         while self._beat_seconds:
             await asyncio.sleep(self._beat_seconds)
             if region not in self.mute:
-                await self._send(websocket, [heartbeat(0)])
+                await self._send(websocket, [heartbeat(0, self.beating_symbol)])
 
     async def _serve(self, request):
         region = request.match_info["region"]

@@ -13,6 +13,7 @@ enum {
     QUANTITY,
     TIME,
     BUYER_IS_MAKER,
+    EXECUTION_TYPE, /* only futures have it */
     MEMBER_COUNT
 };
 
@@ -31,13 +32,17 @@ TW_INLINE bool scan(tw_json json, tw_name event, tw_name id_key, tw_venue_trade 
         [QUANTITY] = {TW_JSON_NAME("q"), TW_JSON_STRING},
         [TIME] = {TW_JSON_NAME("T"), TW_JSON_NATURAL},
         [BUYER_IS_MAKER] = {TW_JSON_NAME("m"), TW_JSON_BOOLEAN},
+        [EXECUTION_TYPE] = {TW_JSON_NAME("X"), TW_JSON_STRING},
     };
     tw_json_value values[MEMBER_COUNT];
     bool has_envelope = tw_json_skip(&json, (tw_name)TW_JSON_NAME("{\"stream\":"));
     if ((has_envelope && !open_envelope(&json)) ||
-        !tw_json_read_object(&json, members, MEMBER_COUNT, values) ||
+        !tw_json_read_object(&json, members, MEMBER_COUNT, 1 << EXECUTION_TYPE, values) ||
         (has_envelope && !tw_json_skip_mark(&json, '}')) || json.at != json.end ||
         !tw_json_equals(values[EVENT].text, event))
+        return false;
+    if (values[EXECUTION_TYPE].text.text &&
+        !tw_json_equals(values[EXECUTION_TYPE].text, (tw_name)TW_JSON_NAME("MARKET")))
         return false;
     trade->symbol = values[SYMBOL].text;
     trade->price = values[PRICE].text;

@@ -79,7 +79,7 @@ TW_INLINE bool read_time(tw_name given, int64_t *time_ns) {
 bool tw_scan_coinbase_match(const char *frame, size_t length, tw_venue_trade *trade) {
     tw_json json = {frame, frame + length};
     tw_json_value values[MEMBER_COUNT];
-    if (!tw_json_read_object(&json, members, MEMBER_COUNT, values) || json.at != json.end ||
+    if (!tw_json_read_object(&json, members, MEMBER_COUNT, 0, values) || json.at != json.end ||
         !tw_json_equals(values[TYPE].text, (tw_name)TW_JSON_NAME("match")))
         return false;
     tw_name maker = values[MAKER_SIDE].text;

@@ -124,9 +124,10 @@ TW_INLINE bool tw_json_read_value(tw_json *json, tw_json_kind *kind, tw_json_val
     return value->number || tw_json_skip(json, (tw_name)TW_JSON_NAME("false"));
 }
 
-/* Reads an object that has each of `members` once, in any order, and perhaps others too. */
+/* Reads an object that has each of `members` once, in any order, and perhaps others too. A member
+ * whose bit is in `optional` may be absent, and its text is then null. */
 TW_INLINE bool tw_json_read_object(tw_json *json, const tw_json_member *members, size_t count,
-                                   tw_json_value *values) {
+                                   uint32_t optional, tw_json_value *values) {
     uint32_t missing = (UINT32_C(1) << count) - 1;
 #pragma GCC unroll 8
     for (size_t index = 0; index < count; index++)
@@ -151,7 +152,7 @@ TW_INLINE bool tw_json_read_object(tw_json *json, const tw_json_member *members,
             break;
         }
     } while (tw_json_skip_separator(json, ','));
-    return missing == 0 && tw_json_skip_mark(json, '}');
+    return (missing & ~optional) == 0 && tw_json_skip_mark(json, '}');
 }
 
 #endif

@@ -39,7 +39,7 @@ class RegionArbiter(Role):
             self._store = StoreFeed(store, file.folder, size_decimals)
         if file.has("partition") or file.has("loader"):
             relay = RelayConfig(file, ["arbiter"])
-            self._plant = PlantFeed(relay, size_decimals, lambda: self._merging.is_connected)
+            self._plant = PlantFeed(relay, size_decimals, lambda: self._merging.fresh_sources())
         self._takers: list[Callback] = []
 
     def check_host(self) -> None:

@@ -1,5 +1,6 @@
 """The ingest node: one region's connections to venues, forwarded to any arbiter that asks."""
 
+from collections.abc import Iterable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,7 @@ from aiohttp import web
 from .._config import check_count, check_name, check_seconds, from_table, to_ns
 from .._errors import InputError
 from .._net.tasks import check_running, running
-from .._trades.config import read_sources
+from .._trades.config import Source, read_sources
 from .._trades.connection import Connection
 from .._trades.forwarder import Forwarder, ForwardingInlet
 from .._trades.frame_archive import Archives
@@ -42,13 +43,15 @@ class IngestSettings:
             check_name("clock_domain", self.clock_domain)
             check_seconds("clock_accuracy_seconds", self.clock_accuracy_seconds)
 
-    def hello(self) -> Hello:
+    def hello(self, sources: Iterable[Source] = ()) -> Hello:
+        subscribed = {each.name: each.subscribed_symbols(each.url or "") for each in sources}
         accuracy_ns = self.clock_accuracy_seconds and to_ns(self.clock_accuracy_seconds)
         return Hello(
             protocol=VERSION,
             region=self.region,
             clock_domain=self.clock_domain,
             clock_accuracy_ns=accuracy_ns or None,
+            symbols={name: symbols for name, symbols in subscribed.items() if symbols},
         )
 
 
@@ -74,7 +77,7 @@ class Ingest(Role):
 
     async def listen(self, stack: AsyncExitStack, routes: list[web.RouteDef]) -> str | None:
         self._forwarder = Forwarder(
-            self._settings.hello(), f"{name_run()}00", self._settings.kept_messages
+            self._settings.hello(self._sources), f"{name_run()}00", self._settings.kept_messages
         )
         return await super().listen(stack, [*routes, web.get(PATH, self._forwarder.serve)])
 

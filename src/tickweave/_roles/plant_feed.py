@@ -9,7 +9,8 @@ from decimal import Context, Decimal, Inexact
 
 from .._core import FedLoading
 from .._net.tasks import running
-from .._trades.messages import Trade, TradeGap
+from .._trades.copies import WILD_TIME_NS
+from .._trades.messages import OFF_BOOK_CONDITIONS, Trade, TradeGap
 from .host_checks import check_interfaces
 from .loader_config import RelayConfig
 from .relay_output import RelayOutput
@@ -27,16 +28,22 @@ def _fixed_point(text: str, decimals: int) -> int:
 
 
 class PlantFeed:
-    """A symbol's name there is SOURCE:SYMBOL. It sends once each turn of the event loop."""
+    """A symbol's name there is SOURCE:SYMBOL. It sends once each turn of the event loop.
+
+    A symbol is stale while its source is not fresh, and while a reconnect of unknown cost is open.
+    """
 
     def __init__(
-        self, config: RelayConfig, size_decimals: int, is_connected: Callable[[], bool]
+        self, config: RelayConfig, size_decimals: int, fresh_sources: Callable[[], set[str]]
     ) -> None:
-        self._config, self._size_decimals, self._is_connected = config, size_decimals, is_connected
+        self._config, self._size_decimals, self._read_fresh = config, size_decimals, fresh_sources
         self._symbols: dict[tuple[str, str], int | None] = {}
+        self._fresh: set[str] = set()  # sources
+        self._reconnecting: set[int] = set()
         self._doubted: set[int] = set()
         self._misfits: set[int] = set()
         self._will_send = False
+        self._clock_offset_ns = time.time_ns() - time.monotonic_ns()
         self.tasks: list[asyncio.Task[None]] = []
 
     def check_host(self) -> None:
@@ -44,11 +51,30 @@ class PlantFeed:
 
     def _turn(self, *, is_tick: bool = False, is_called: bool = False) -> None:
         self._will_send = False
-        self._loading.turn(self._is_connected(), is_tick, is_called)
+        self._loading.set_time(self._now_ns())
+        self._loading.turn(bool(self._fresh), is_tick, is_called)
+
+    def _now_ns(self) -> int:
+        """The partitions' clocks run on by this one, so it must not step."""
+        return time.monotonic_ns() + self._clock_offset_ns
+
+    def _set_doubt(self, source: str, symbol: int) -> None:
+        is_doubted = symbol in self._reconnecting or source not in self._fresh
+        if is_doubted != (symbol in self._doubted):
+            self._doubted ^= {symbol}
+            self._loading.doubt(symbol, is_doubted)
+
+    def _review_sources(self) -> None:
+        before, self._fresh = self._fresh, self._read_fresh()
+        if changed := before ^ self._fresh:
+            for (source, _), symbol in self._symbols.items():
+                if source in changed and symbol is not None:
+                    self._set_doubt(source, symbol)
 
     async def _keep_time(self) -> None:
         while True:
             await asyncio.sleep(TICK_SECONDS)
+            self._review_sources()
             self._turn(is_tick=True)
 
     @asynccontextmanager
@@ -56,6 +82,7 @@ class PlantFeed:
         with ExitStack() as sockets:
             self._loop, self.output = asyncio.get_running_loop(), RelayOutput(self._config, sockets)
             self._loading = self.output.make_loading(FedLoading, None)
+            self._loading.set_time(self._now_ns())
             self._loading.join_late()
             for server in self.output.servers:
                 self._loop.add_reader(server, lambda: self._turn(is_called=True))
@@ -73,6 +100,8 @@ class PlantFeed:
             return None
 
     def _take_trade(self, symbol: int, trade: Trade) -> None:
+        if trade.condition in OFF_BOOK_CONDITIONS:
+            return
         try:
             amounts = (
                 _fixed_point(trade.price, PRICE_DECIMALS),
@@ -80,7 +109,7 @@ class PlantFeed:
             )
             self._loading.trade(symbol, trade.ts_event, trade.ts_recv, *amounts, trade.side)
         except (ArithmeticError, ValueError):
-            self._loading.gap(symbol, trade.ts_event, trade.ts_event)
+            self._loading.gap(symbol, "unreadable", trade.ts_event, trade.ts_event)
             if symbol not in self._misfits:
                 self._misfits.add(symbol)
                 text = (
@@ -89,23 +118,31 @@ class PlantFeed:
                 logger.warning(text, trade.source, trade.symbol, trade.size, trade.price)
 
     def _take_gap(self, symbol: int, gap: TradeGap) -> None:
-        if gap.reason in ("lost", "restart"):
-            self._loading.gap(symbol, gap.ts_event_start or 0, gap.ts_event_end or time.time_ns())
-        is_doubted = gap.reason == "reconnect"  # until a later gap says what that cost
-        if is_doubted != (symbol in self._doubted):
-            self._doubted ^= {symbol}
-            self._loading.doubt(symbol, is_doubted)
+        if gap.reason == "reconnect":
+            self._reconnecting.add(symbol)  # until a later gap says what that cost
+        elif gap.reason in ("lost", "restart", "closed"):
+            self._reconnecting.discard(symbol)
+        if gap.reason not in ("reconnect", "closed"):
+            # A damaged time must not put the windows of the future in doubt.
+            end_ns = min(gap.ts_event_end or gap.ts_recv, gap.ts_recv + WILD_TIME_NS)
+            self._loading.gap(symbol, gap.reason, min(gap.ts_event_start or 0, end_ns), end_ns)
+        self._set_doubt(gap.source, symbol)
 
     def take(self, item: Trade | TradeGap) -> None:
         key = item.source, item.symbol
         if key not in self._symbols:
-            self._symbols[key] = self._number(*key)
+            self._symbols[key] = symbol = self._number(*key)
+            if item.source not in self._fresh:
+                self._review_sources()
+            if symbol is not None:
+                self._set_doubt(item.source, symbol)
         if (symbol := self._symbols[key]) is None:
             return
+        if not self._will_send:
+            self._will_send = True
+            self._loading.set_time(self._now_ns())
+            self._loop.call_soon(self._turn)
         if isinstance(item, Trade):
             self._take_trade(symbol, item)
         else:
             self._take_gap(symbol, item)
-        if not self._will_send:
-            self._will_send = True
-            self._loop.call_soon(self._turn)

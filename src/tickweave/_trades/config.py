@@ -7,6 +7,7 @@ import pkgutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from .._config import (
     MAX_REGIONS,
@@ -92,6 +93,12 @@ class Source:
         if self.parser and self.symbols:
             raise ValueError("with a parser, name the symbols in the frames of subscribe")
 
+    def subscribed_symbols(self, url: str) -> list[str] | None:
+        """Return the only symbols that the venue should send, or None if it may send others."""
+        if self.parser or self.subscribe or "@" in unquote(url):
+            return None
+        return sorted({*self.symbols, *map(str.upper, self.symbols)})
+
     def make_venue(self, url: str) -> venues.Venue:
         if self.venue == "coinbase":
             venue = venues.coinbase(self.symbols)
@@ -147,6 +154,7 @@ class StreamSettings:
     ttl_seconds: float = 10.0
     max_signatures: int = 1_000_000
     silence_threshold_seconds: float = 5.0
+    max_delay_seconds: float = 10.0
     alarm_interval_seconds: float = 10.0
     max_symbols: int = 100_000
     max_held: int = 1_000_000
@@ -154,6 +162,7 @@ class StreamSettings:
     session_start: str | dt.time | None = None
     timezone: str = "UTC"
     first_id: int = 1
+    signed_prices: bool = False
     archive: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
@@ -167,6 +176,8 @@ class StreamSettings:
             raise ValueError(f"stamped_on must be arbiter or nodes, not {self.stamped_on!r}")
         if type(self.first_id) is not int or self.first_id < 0:
             raise ValueError(f"first_id must be an integer from 0 up, not {self.first_id!r}")
+        if type(self.signed_prices) is not bool:
+            raise ValueError(f"signed_prices must be true or false, not {self.signed_prices!r}")
         schedule = VwapConfig(session_start=self.session_start, timezone=self.timezone)
         self.session_starts = schedule.session_starts
         self.archive = None if self.archive is None else os.fspath(self.archive)

@@ -101,6 +101,7 @@ class Connection:
                 enable_auto_pong=False,
                 max_frame_size=MOST_MESSAGE_BYTES,
                 max_redirects=0,
+                websocket_handshake_timeout=VENUE_CONNECT_SECONDS,
             )
         return transport
 

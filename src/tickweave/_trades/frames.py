@@ -1,5 +1,6 @@
 """What becomes of one connection's frames: each is archived, parsed and handed to the inlet."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Sequence
@@ -44,6 +45,7 @@ class FrameReader(FrameCore):
         self._name, self._inlet, self._archive = name, inlet, archive
         self.unreadable = self.control_frames = 0
         self._next_break = 0.0
+        self._owed_break: asyncio.TimerHandle | None = None
         self._fragments, self._fragments_are_text = bytearray(), False
 
     def begin(self, url: str, time_ns: int) -> None:
@@ -86,10 +88,15 @@ class FrameReader(FrameCore):
         """Such a frame may have held any trade, so it is as bad as a break."""
         if isinstance(error, VenueError):
             raise VenueError(f"the venue says {str(error)[:200]!r}") from None
-        if time.monotonic() >= self._next_break:
-            self._next_break = time.monotonic() + BREAKS_APART_SECONDS
-            self._inlet.lose(ts_recv)
+        if (wait := self._next_break - time.monotonic()) <= 0:
+            self._report_break()
+        elif self._owed_break is None:
+            self._owed_break = asyncio.get_running_loop().call_later(wait, self._report_break)
         self.note_unreadable(payload, error)
+
+    def _report_break(self) -> None:
+        self._next_break, self._owed_break = time.monotonic() + BREAKS_APART_SECONDS, None
+        self._inlet.lose(time.time_ns())
 
     def note_unreadable(self, payload: bytes, error: BaseException) -> None:
         self.unreadable += 1

@@ -1,48 +1,52 @@
-"""Judges each copy that a region brings.
+"""Checks each copy that a region brings, and hands it to its symbol.
 
-The Arbiter sees it, for the regions' health, wins and lag. Where ids are numbers they have the last
-word, so no trade is repeated however small the cache or old the replay.
+The Arbiter sees the copies too, but only for the regions' wins and lag. So no trade is repeated
+however small its cache or old the replay.
 """
 
+import math
+from collections.abc import Iterable
 from contextlib import suppress
-from decimal import Decimal, InvalidOperation
 from typing import Any
 
-from .._config import DAY_NS
-from .._core import InletCore
+from .._config import DAY_NS, to_ns
+from .._core import EARLIEST_TRADE_NS, NO_PROGRESS, InletCore, digest_trade
+from .copies import MARGIN_NS, TradeCopy
+from .freshness import Pulse
 from .merger import Merger
-from .messages import LastTrade, Trade
-from .numbering import Numbering
+from .messages import NO_TRADE_CONDITION, LastTrade, Trade
+
+LONGEST_ID = 1024
 
 
 def _is_number(trade_id: object) -> bool:
     return type(trade_id) is int and 0 <= trade_id < 2**63 - 1
 
 
-def _is_time(ts_event: object, ts_recv: int) -> bool:
-    return type(ts_event) is int and 0 < ts_event < ts_recv + DAY_NS
-
-
-def _check(item: Trade | LastTrade, ts_recv: int) -> None:
-    """The arbiter checks what a price and a size spell."""
+def _check_types(item: Trade | LastTrade) -> None:
     if type(item) not in (Trade, LastTrade):
         raise TypeError(f"a parser must give Trades and LastTrades, not {type(item).__name__}")
-    trade_id, ts_event = item.trade_id, item.ts_event
-    if not (_is_number(trade_id) or (type(trade_id) is str and type(item) is Trade)):
+    trade_id = item.trade_id
+    is_text = type(trade_id) is str and 0 < len(trade_id) <= LONGEST_ID
+    if not (_is_number(trade_id) or (is_text if type(item) is Trade else trade_id is None)):
         raise ValueError(f"an id must be text, or an integer from 0 to 2**63 - 2, not {trade_id!r}")
-    if type(item) is Trade and not type(item.price) is type(item.size) is str:
+    if type(item) is not Trade:
+        return
+    if not type(item.price) is type(item.size) is str:
         raise ValueError(f"a price and a size must be text, not {item.price!r} and {item.size!r}")
-    if type(item) is Trade and not isinstance(item.side, str | None):
-        raise ValueError(f"a side must be text or None, not {item.side!r}")
-    if not (_is_time(ts_event, ts_recv) or (ts_event is None and type(item) is LastTrade)):
-        raise ValueError(f"ts_event must be nanoseconds, and not a day ahead, not {ts_event!r}")
+    for name, value in ("side", item.side), ("condition", item.condition):
+        if not (value is None or type(value) is str):
+            raise ValueError(f"a {name} must be text or None, not {value!r}")
 
 
-def _check_amounts(trade: Trade) -> None:
-    with suppress(InvalidOperation):
-        if Decimal(trade.price).is_finite() and Decimal(trade.size).is_finite():
-            return
-    raise ValueError(f"a price and a size must be numbers, not {trade.price!r} and {trade.size!r}")
+def _check_amounts(trade: Trade, has_signed_prices: bool) -> None:
+    price, size = float(trade.price), float(trade.size)
+    if trade.condition == NO_TRADE_CONDITION and not size and type(trade.trade_id) is int:
+        return
+    if not 0 < size < math.inf:
+        raise ValueError(f"a size must be above 0, not {trade.size!r}")
+    if not (-math.inf if has_signed_prices else 0) < price < math.inf:
+        raise ValueError(f"without signed_prices, a price must be above 0, not {trade.price!r}")
 
 
 class RegionInlet(InletCore):
@@ -51,96 +55,136 @@ class RegionInlet(InletCore):
     def __init__(self, merger: Merger, source: str, region: str) -> None:
         self._merger, self._symbols = merger, merger.symbols_of(source)
         super().__init__(merger, source, region, self._symbols.numberings, Trade)
-        merger.inlets.append(self)
+        self.pulse = Pulse(merger.settings)
+        self._subscribed: frozenset[str] | None = None
+        self._connected_ns = 0  # by the clock that cannot step
+        self._bit = 1 << self.region_id
+        merger.add_inlet(self)
 
-    def hear(self, ts_recv: int, has_nothing: bool) -> None:
-        if has_nothing:
-            self._merger.arbiter.heartbeat(self.region, ts_recv)
+    def expect_only(self, symbols: Iterable[str] | None) -> None:
+        """Any other symbol is damaged, or comes from a foreign feed."""
+        self._subscribed = None if symbols is None else frozenset(symbols)
+
+    # ---- The connection ----
+
+    def hear(self, ts_recv: int) -> None:
         if not self.is_connected:
-            self.is_connected = True
+            self.is_connected, self._connected_ns = True, self._merger.steady()
             self._symbols.regions[self.region] = ts_recv
-            self._symbols.note_connection(self.region_id)
+            self._symbols.state.witnesses |= self._bit
+            for ids in self._symbols.all():
+                ids.note_connection(self.region_id)
 
     def lose(self, ts_recv: int) -> None:
         if not self.is_connected:
             return
-        self.is_connected, others = False, self._symbols.regions
-        del others[self.region]
-        if not others:
+        self._merger.review_source(self.source)
+        symbols = self._symbols
+        self.is_connected = False
+        del symbols.regions[self.region]
+        symbols.state.witnesses &= ~self._bit
+        if not symbols.state.witnesses:
             self._merger.give_up(self.source)
-            for sequence in self._symbols.latest():
-                sequence.open()
-        elif min(others.values()) > self.heard_ns:
+            for ids in symbols.all():
+                ids.open()
+        elif min(symbols.regions[each] for each in self._other_witnesses()) > self.heard_ns:
             # It fell silent before the others connected. Numbers will show what that cost.
-            for text_ids in self._symbols.text_ids.values():
+            for text_ids in symbols.text_ids.values():
                 text_ids.note_loss()
 
+    def _other_witnesses(self) -> list[str]:
+        witnesses, inlets = self._symbols.state.witnesses, self._merger.inlets_of[self.source]
+        return [each.region for each in inlets if witnesses >> each.region_id & 1]
+
+    # ---- Life ----
+
+    def note_progress(self, delay_ns: int) -> None:
+        self.least_delay_ns = min(self.least_delay_ns, delay_ns)
+
+    def note_replay(self) -> None:
+        self._merger.replayed[self.region] += 1
+
+    def take_pulse(self, now_ns: int) -> None:
+        """Note the progress since the last call, and how far ahead the venue's clock now runs."""
+        if self.least_delay_ns != NO_PROGRESS:
+            delay_ns, self.least_delay_ns = self.least_delay_ns, NO_PROGRESS
+            self.most_ahead_ns = MARGIN_NS + max(-delay_ns, 0)
+            self.pulse.note(self._merger.steps.correct(delay_ns), now_ns)
+
+    @property
+    def active_ns(self) -> int:
+        """When it last connected or made progress, by the clock that cannot step."""
+        return max(self._connected_ns, self.pulse.progress_ns or 0)
+
+    def keep_up_with(self, latest_ns: int) -> None:
+        """A region that has long been silent while another was not gives no second opinion."""
+        silence_ns = to_ns(self._merger.settings.silence_threshold_seconds)
+        if self.is_connected and latest_ns - self.active_ns <= silence_ns:
+            self._symbols.state.witnesses |= self._bit
+        else:
+            self._symbols.state.witnesses &= ~self._bit
+
+    # ---- Copies ----
+
     def refuse(self, item: Any, ts_recv: int) -> None:
-        """A trade that cannot be used is a gap, unless another region brings its number whole."""
+        """A trade that cannot be used is a gap, unless another region brings it whole."""
         if type(item) is not Trade or item.is_history:
             return
+        merger, symbols = self._merger, self._symbols
+        merger.count("refused")
         with suppress(TypeError, ValueError):  # its symbol is bad too
-            if type(item.trade_id) is str:
-                self._symbols.find_text_ids(item.symbol).note_loss(item.trade_id)
-            elif _is_number(item.trade_id):
-                ts_event = item.ts_event if _is_time(item.ts_event, ts_recv) else ts_recv
-                if numbering := self._symbols.find_numbering(item.symbol, ts_event):
-                    self._merger.expect(numbering, int(item.trade_id))
+            self._check_symbol(item.symbol)
+            number = item.trade_id if _is_number(item.trade_id) else None
+            is_only_copy = not symbols.state.has_other_witness(self._bit)
+            if type(item.trade_id) is str or (number is None and item.symbol in symbols.text_ids):
+                text_ids = symbols.find_text_ids(item.symbol)
+                take = text_ids.take_refused
+                merger.change(text_ids, take, item.trade_id, merger.ticks, not is_only_copy)
+            elif number is not None or is_only_copy:
+                ts_event = item.ts_event if self._is_time(item.ts_event, ts_recv) else ts_recv
+                ids = symbols.find_numbered(item.symbol)
+                merger.change(ids, ids.take_refused, number, ts_event, merger.ticks)
 
     def take_unusual(self, item: Trade | LastTrade, ts_recv: int) -> None:
-        _check(item, ts_recv)
+        _check_types(item)
+        self._check_symbol(item.symbol)
+        ts_event = item.ts_event
+        if not (self._is_time(ts_event, ts_recv) or (ts_event is None and type(item) is LastTrade)):
+            raise ValueError(
+                f"ts_event must be nanoseconds, from 2000 up to a day ahead, not {ts_event!r}"
+            )
         if isinstance(item, LastTrade):
-            self._take_last_trade(item, ts_recv)
-        elif isinstance(item.trade_id, str):
-            self._take_text_id(item, ts_recv)
-        elif numbering := self._symbols.find_numbering(item.symbol, item.ts_event):
-            self._take_numbered(numbering, item, item.trade_id, ts_recv)
+            self._take_heartbeat(item, ts_recv)
         else:
-            self._merger.counts["too_old"] += 1
+            self._take_trade(item, ts_recv)
 
-    def _take_last_trade(self, item: LastTrade, ts_recv: int) -> None:
-        self._merger.arbiter.heartbeat(self.region, ts_recv)
-        ts_event, numbering = item.ts_event or ts_recv, self._symbols.numberings.get(item.symbol)
-        if numbering is None and not self._merger.settings.session_starts:
-            numbering = self._symbols.find_numbering(item.symbol, ts_event)
-        if numbering and numbering.is_spoken_of(self.region_id, ts_event):
-            if numbering.next is None:
-                numbering.started_ns = ts_event
-            self._merger.mark(numbering, item.trade_id)
+    def _check_symbol(self, symbol: str) -> None:
+        if self._subscribed is not None and symbol not in self._subscribed:
+            raise ValueError(f"{symbol!r} is not among the symbols that were subscribed to")
 
-    def _is_first(self, key: str, trade: Trade, ts_recv: int) -> bool:
-        accept = self._merger.arbiter.accept
-        return accept(self.region, key, trade.trade_id, trade.price, trade.size, ts_recv)
+    def _is_time(self, ts_event: object, ts_recv: int) -> bool:
+        if type(ts_event) is not int or not EARLIEST_TRADE_NS <= ts_event < 2**63:
+            return False
+        return self._merger.steps.correct(ts_recv - ts_event) > -DAY_NS
 
-    def _note_replay(self, trade: Trade, ts_recv: int) -> None:
-        _check_amounts(trade)
-        self._merger.replayed[self.region] += 1
-        self._merger.arbiter.heartbeat(self.region, ts_recv)
+    def _take_heartbeat(self, beat: LastTrade, ts_recv: int) -> None:
+        merger, now_ns = self._merger, self._merger.steady()
+        self.take_pulse(now_ns)
+        self.pulse.note(beat.ts_event and merger.steps.correct(ts_recv - beat.ts_event), now_ns)
+        if beat.trade_id is not None:
+            ids = self._symbols.find_numbered(beat.symbol)
+            merger.change(ids, ids.take_heartbeat, beat, self.region_id, ts_recv, merger.ticks)
 
-    def _take_numbered(
-        self, numbering: Numbering, trade: Trade, trade_id: int, ts_recv: int
-    ) -> None:
-        is_history = trade.is_history
-        is_new = numbering.lacks(trade_id) and not (is_history and numbering.next is None)
-        if not is_new and numbering.shows_restart(trade_id, trade.ts_event):
-            numbering = self._symbols.restart(numbering, trade.ts_event)
-            is_new = not is_history
-        numbering.earliest_ns = min(numbering.earliest_ns, trade.ts_event)
-        if is_history or (not is_new and numbering.has_seen(self.region_id, trade_id)):
-            self._note_replay(trade, ts_recv)
-        else:
-            self._is_first(numbering.key, trade, ts_recv)
-            numbering.note_seen(self.region_id, trade_id)
-            self._merger.counts["too_old"] += not is_new and trade_id < (numbering.start or 0)
-        if is_new:
-            self._merger.add(numbering, self.stamp(trade, numbering.session, ts_recv), trade_id)
-        elif is_history:
-            numbering.note_time(trade.ts_event)
-            self._merger.mark(numbering, trade_id)
-
-    def _take_text_id(self, trade: Trade, ts_recv: int) -> None:
-        text_ids = self._symbols.find_text_ids(trade.symbol)
-        if trade.is_history or text_ids.is_replay(self.region_id, trade):
-            self._note_replay(trade, ts_recv)
-        elif self._is_first(text_ids.key, trade, ts_recv):
-            text_ids.add(self.stamp(trade, text_ids.session, ts_recv))
+    def _take_trade(self, trade: Trade, ts_recv: int) -> None:
+        merger, symbols = self._merger, self._symbols
+        digest, is_history = digest_trade(trade.price, trade.size, trade.side), trade.is_history
+        _check_amounts(trade, merger.settings.signed_prices)
+        if trade.ts_event <= symbols.forgotten_ns and not (is_history or symbols.has(trade.symbol)):
+            merger.count("too_old")
+            return
+        delay_ns = merger.steps.correct(ts_recv - trade.ts_event)
+        copy = TradeCopy(self.stamp(trade, 0, ts_recv), digest, self, delay_ns, merger.ticks)
+        copy.is_history = bool(is_history)
+        find = symbols.find_text_ids if isinstance(trade.trade_id, str) else symbols.find_numbered
+        ids = find(trade.symbol)
+        merger.change(ids, ids.take, copy)

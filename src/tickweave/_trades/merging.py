@@ -11,14 +11,16 @@ from .._net.tls import trusting_context
 from .config import Source, StreamConfig
 from .connection import Connection
 from .frame_archive import Archives
+from .freshness import StatusLog, region_delay_ns, region_status, seconds_since_progress
 from .inlet import RegionInlet
 from .merger import TICKS_IN_A_WAIT, Callback, Merger
 from .node_link import NodeLink
 
 _REGION_FIGURES = (
-    *("status", "messages", "first_arrivals", "duplicates", "inverted_arrivals"),
-    *("win_percentage", "rolling_win_percentage", "seconds_since_last_message"),
+    *("messages", "first_arrivals", "duplicates", "inverted_arrivals"),
+    *("win_percentage", "rolling_win_percentage"),
 )
+REVIEW_SECONDS = 0.1
 
 
 class Merging:
@@ -32,9 +34,10 @@ class Merging:
         self._links = {r.name: NodeLink(r, self._merger, config.token) for r in config.regions}
         self.tasks: list[asyncio.Task[None]] = []
 
-    @property
-    def is_connected(self) -> bool:
-        return any(symbols.regions for symbols in self._merger.sources.values())
+    def fresh_sources(self) -> set[str]:
+        """Return the sources of which some region brings new data on time."""
+        self._review()
+        return self._merger.fresh_sources()
 
     @property
     def breaks(self) -> int:
@@ -50,6 +53,20 @@ class Merging:
             await asyncio.sleep(self._merger.alarms.poll_seconds)
             self._merger.alarms.poll(self._merger.arbiter)
 
+    def _review(self) -> None:
+        self._merger.steps.note(time.time_ns(), time.monotonic_ns())
+        self._merger.review()
+
+    async def _keep_reviewing(self) -> None:
+        merger, settings = self._merger, self._config.settings
+        log = StatusLog(settings, merger.steady())
+        while True:
+            self._review()
+            connected = {name for symbols in merger.sources.values() for name in symbols.regions}
+            for region, pulses in merger.pulses_of.items():
+                log.review(region, pulses, region in connected, merger.steady())
+            await asyncio.sleep(min(REVIEW_SECONDS, settings.silence_threshold_seconds / 4))
+
     def halt(self) -> None:
         """Take no more frames. Any thread or signal handler may call this.
 
@@ -63,6 +80,7 @@ class Merging:
     def _add_connection(self, source: Source, region: str) -> None:
         name, url = f"{source.name}/{region}", source.regions[region]
         inlet = RegionInlet(self._merger, source.name, region)
+        inlet.expect_only(source.subscribed_symbols(url))
         archive = self._archives.add(source.name, region, source.venue)
         self._connections[name] = Connection(name, url, source.make_venue(url), inlet, archive)
 
@@ -75,8 +93,9 @@ class Merging:
                     self._add_connection(source, region)
             works = [each.run() for each in self._connections.values()]
             works += [each.run(self._tls) for each in self._links.values()]
+            works += [self._keep_time(), self._keep_watch(), self._keep_reviewing()]
             try:
-                async with running(self._keep_time(), self._keep_watch(), *works) as self.tasks:
+                async with running(*works) as self.tasks:
                     yield
             finally:
                 self._merger.give_up()
@@ -90,11 +109,16 @@ class Merging:
         }
 
     def status(self) -> dict[str, Any]:
-        merger = self._merger
+        merger, fresh, now_ns = self._merger, self.fresh_sources(), self._merger.steady()
         health, wins = merger.arbiter.get_health(), merger.arbiter.get_regional_win_statistics()
         regions = {
             name: {
+                "status": region_status(merger.pulses_of[name], now_ns),
                 **{key: getattr(region, key) for key in _REGION_FIGURES},
+                "seconds_since_last_message": seconds_since_progress(
+                    merger.pulses_of[name], now_ns
+                ),
+                "delay_ns": region_delay_ns(merger.pulses_of[name]),
                 "sources": [s for s, symbols in merger.sources.items() if name in symbols.regions],
                 "replayed": merger.replayed[name],
                 "unreadable": self._links[name].unreadable if name in self._links else 0,
@@ -115,6 +139,7 @@ class Merging:
                 "capacity_evictions": health.capacity_evictions,
                 "saturated": health.saturated,
             },
+            "stale_sources": [each for each in merger.sources if each not in fresh],
             "recent_gaps": list(merger.recent_gaps),
             "unarchived": self._archives.unarchived,
         }

@@ -5,7 +5,13 @@ from typing import Literal, Protocol
 
 import msgspec
 
-GapReason = Literal["lost", "reconnect", "closed", "restart"]
+# These are the gap row's reasons, and "closed", which says that nothing is missing after all.
+GapReason = Literal["lost", "reconnect", "restart", "conflict", "unreadable", "closed"]
+
+# Binance's futures print these away from the book, so their prices are not the market's.
+OFF_BOOK_CONDITIONS = frozenset({"insurance_fund", "adl"})
+# With a size of 0, this condition marks an id that the venue used for no trade.
+NO_TRADE_CONDITION = "na"
 
 
 class Trade(msgspec.Struct, gc=False, omit_defaults=True, tag="trade"):
@@ -13,7 +19,7 @@ class Trade(msgspec.Struct, gc=False, omit_defaults=True, tag="trade"):
 
     An integer id must rise by one in each symbol. Give any other as text, and no loss can be seen.
     A parser sets `is_history` on an old trade that the venue repeats to each new connection. The
-    fields after that are the stream's to fill.
+    stream fills the fields from `source` to `is_late`. `condition` is None for an ordinary trade.
     """
 
     symbol: str
@@ -28,13 +34,17 @@ class Trade(msgspec.Struct, gc=False, omit_defaults=True, tag="trade"):
     ts_recv: int = 0
     session: int = 0
     is_late: bool = False
+    condition: str | None = None
 
 
 class LastTrade(msgspec.Struct, gc=False, omit_defaults=True, tag="last"):
-    """The venue's word that this is a symbol's latest id, which exposes loss at the tail."""
+    """A venue's heartbeat. It names a symbol's latest id, which exposes loss at the tail.
+
+    With no id, it shows only that the feed is alive.
+    """
 
     symbol: str
-    trade_id: int
+    trade_id: int | None
     ts_event: int | None = None
 
 
@@ -63,6 +73,6 @@ class Inlet(Protocol):
     """Takes what one region hears of one source. A call to `take` shows that it is connected."""
 
     def take(self, items: Sequence[Trade | LastTrade], ts_recv: int) -> None:
-        """No items are a sign of life. A bad one raises, once the others have been taken."""
+        """A bad item raises, once the others have been taken."""
 
     def lose(self, ts_recv: int) -> None: ...

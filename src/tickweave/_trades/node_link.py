@@ -86,6 +86,8 @@ class NodeLink:
                 "to stamp copies, it must state clock_domain and clock_accuracy_seconds"
             )
         self.hello = hello
+        for source, inlet in self._inlets.items():
+            inlet.expect_only(hello.symbols.get(source))
 
     async def _watch(self) -> None:
         await stays_the_same(lambda: self._packets, MISSED_HEARTBEATS * HEARTBEAT_SECONDS)
@@ -133,6 +135,7 @@ class NodeLink:
         if inlet is None:
             source = check_name("a source's name", copy.source)
             inlet = self._inlets[source] = RegionInlet(self._merger, source, self._region)
+            inlet.expect_only(self.hello.symbols.get(source) if self.hello else None)
         if copy.items is None:
             inlet.lose(now_ns)
         else:

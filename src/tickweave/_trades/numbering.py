@@ -1,31 +1,46 @@
 """One symbol's ids in one session: what is due, what waits behind a hole, and what was lost.
 
-An id below `next` has been given out or reported lost. One above it is held, until the hole before
-it is filled or given up. A mark is the venue's word that an id exists, which makes a hole at the
-tail. The clock for giving up is a count of ticks, which the owner advances.
+An id below `next` has been delivered or reported missing. One above it is held, until the hole
+before it is filled or given up. A jump that was given up on stays open to revision: if later
+trades land inside it, the numbering goes back to them.
 """
 
-from array import array
-from bisect import bisect_right
+from dataclasses import dataclass
+from itertools import groupby
 
-from .._arbiter import Arbiter
-from .._core import NumberingCore
-from .messages import Trade
-from .sequences import MOST_LOST_RANGES, Outlet
+from . import wild_ids
+from .copies import MARGIN_NS, Known, TradeCopy
+from .lost_ids import LostIds
+from .marks import Mark, Marks
+from .messages import NO_TRADE_CONDITION
+from .remembering import Remembering
+from .sequences import Times
+from .source_state import SourceState
+from .wild_ids import FAR_JUMP
 
-# Ids and times disagree a little, and regions may give times to different precisions.
-RESTART_MARGIN_NS = 10**9
-FURTHEST_BAD_ID = 65_536  # beyond the highest; past this, the id is taken to be bad too
+
+@dataclass(slots=True)
+class Jump:
+    """The ids from `first` up to `end` were given up, on word that dates from `ts_event`."""
+
+    first: int
+    end: int
+    ts_event: int
+    regions: int
+    disputed_by: int | None = None  # the id of a late trade that was newer than that word
 
 
-class Numbering(NumberingCore):
+class Numbering(Remembering):
     """A Sequence, for event times from `session` up to `ends_ns`. `next` is None at first."""
 
     __slots__ = (
+        "_jump",
         "_lost",
         "_marks",
-        "_outlet",
+        "_set_aside",
+        "_state",
         "_top",
+        "distrusted",
         "earliest_ns",
         "held",
         "is_open",
@@ -35,19 +50,19 @@ class Numbering(NumberingCore):
         "symbol",
     )
 
-    def __init__(
-        self, source: str, symbol: str, times: tuple[int, int], arbiter: Arbiter, outlet: Outlet
-    ) -> None:
-        super().__init__(arbiter, f"{source} {times[0]} {symbol}", *times)
-        self.source, self.symbol, self._outlet = source, symbol, outlet
+    def __init__(self, state: SourceState, symbol: str, times: tuple[int, int]) -> None:
+        super().__init__(state.allowance, *times)
+        self.source, self.symbol, self._state = state.name, symbol, state
         self.start: int | None = None
-        self.started_ns = 0  # the time of the venue's word, if that is what started it
+        self.started_ns = 0  # the time of the heartbeat or old trade that started it, if one did
         self.earliest_ns = self.ends_ns  # the earliest time of a trade that has been seen
         self.is_open = False
-        self.held: dict[int, tuple[Trade, int]] = {}  # each with the tick at which it came
-        self._marks: dict[int, int] = {}  # likewise
-        self._lost = array("q")  # rising: each lost run's first id, and then the id after its last
-        self._top = -1  # the highest id that has been held
+        self.held: dict[int, TradeCopy] = {}
+        self.distrusted = 0  # a bit for each region whose ids have been shown to be wrong
+        self._marks, self._lost = Marks(), LostIds()
+        self._top = -1  # the highest id that is held
+        self._jump: Jump | None = None
+        self._set_aside: TradeCopy | None = None  # the last wild copy, in case its successor comes
 
     @property
     def highest(self) -> int:
@@ -55,120 +70,302 @@ class Numbering(NumberingCore):
 
     @property
     def is_waiting(self) -> bool:
-        return bool(self.held or self._marks)
+        return bool(self.held or self._marks.waiting)
+
+    @property
+    def latest_ns(self) -> int:
+        """The time that its ids have reached, which one wild time cannot have moved."""
+        return self.newest_ns or self.last_ns or self.started_ns
 
     def covers(self, ts_event: int) -> bool:
         return self.session <= ts_event < self.ends_ns
 
     def is_spoken_of(self, region: int, ts_event: int) -> bool:
-        """Whether the venue's word of its last id, by this region at this time, is of these ids.
+        """Return True if a heartbeat of this region and time names an id of this numbering.
 
-        Once ids start again, that word is of the old ones until there has been a new one.
+        Once ids start again, heartbeats name the old last id until there has been a new trade.
         """
-        has_traded = self.earliest_ns < ts_event and self.has_heard(region)
+        has_traded = self.earliest_ns < ts_event and self.has_seen(region, -1)
         return self.covers(ts_event) and (self.session == 0 or has_traded)
 
+    def lacks(self, number: int) -> bool:
+        if self.next is None or number >= self.next:
+            return number not in self.held
+        return number in self._lost
+
+    def find(self, number: int) -> TradeCopy | Known | None:
+        return self.held.get(number) or self.known(number)
+
+    def is_misnumbered(self, copy: TradeCopy) -> bool:
+        """Return True if only one region has this id, for a trade that another has delivered."""
+        return (
+            copy.is_alone
+            and self._state.has_other_witness(copy.regions)
+            and self.has_twin(copy.number, copy.ts_event, copy.digest, copy.regions)
+        )
+
+    def times_until(self, end_ns: int | None) -> Times:
+        """Return the times of a gap that follows the last trade, whose own time may be wild."""
+        starts = max(self.last_ns, self.newest_ns), self.newest_ns
+        return next((each for each in starts if 0 < each <= (end_ns or each)), None), end_ns
+
     def note_connection(self, region: int) -> None:
-        self.note_seen(region, self.highest)
+        self.note_seen(region, (self.next or 0) - 1)
+        self.set_last_id(region, None)
 
     def begin_at(self, first: int) -> None:
         self.start = first
         self.skip_to(first)
         self._release()
 
-    def lacks(self, trade_id: int) -> bool:
-        if self.next is None or trade_id >= self.next:
-            return trade_id not in self.held
-        return bisect_right(self._lost, trade_id) % 2 == 1
+    # ---- Copies ----
 
-    def shows_restart(self, trade_id: int, ts_event: int) -> bool:
-        """A copy has its twin's time, so an old id with a new time is of another numbering."""
-        known_ns = max(self.newest_ns, self.started_ns)
-        return trade_id not in self.held and 0 < known_ns < ts_event - RESTART_MARGIN_NS
-
-    def add(self, trade: Trade, trade_id: int, tick: int) -> None:
-        """Take one that it lacks."""
-        if self.next is not None and trade_id < self.next:
-            self._fill_late(trade, trade_id)
+    def add(self, copy: TradeCopy) -> None:
+        """Take a copy of an id that it lacks."""
+        self.show(copy)
+        if self.next is not None and copy.number < self.next and not self._takes_back_jump(copy):
+            self._fill_late(copy)
             return
-        self.held[trade_id] = trade, tick
-        self._top = max(self._top, trade_id)
+        aside, self._set_aside = self._set_aside, None
+        if aside and self.lacks(aside.number) and aside.number >= (self.next or 0):
+            if aside.number == copy.number and aside.agrees(copy):
+                copy.join(aside)
+            elif aside.number + 1 == copy.number and not copy.is_before(aside.ts_event):
+                aside.tick = copy.tick
+                self.held[aside.number] = aside
+        self.held[copy.number] = copy
+        self._top = max(self._top, copy.number)
         self._release()
 
-    def mark(self, last_id: int, tick: int) -> None:
+    def add_duplicate(self, copy: TradeCopy, first: TradeCopy | Known) -> None:
+        """Take a copy that agrees with the first one of its id."""
+        is_replay = copy.regions & first.regions or self.has_seen(copy.region, copy.number)
+        if is_replay or copy.is_history:
+            copy.inlet.note_replay()
+        else:
+            self.show(copy)
+        if isinstance(first, TradeCopy):
+            first.join(copy)
+            self._release()
+            return
+        regions = first.regions | copy.regions
+        self.remember(copy.number, first.ts_event, first.digest, regions)
+        self.note_seen(copy.region, copy.number)
+        if regions.bit_count() > 1:
+            self.newest_ns = max(self.newest_ns, first.ts_event)
+
+    def replace(self, held: TradeCopy, copy: TradeCopy) -> None:
+        """A more credible copy has come for an id that is held."""
+        self._forget(held)
+        self.add(copy)
+
+    def mark(self, number: int, mark: Mark) -> None:
+        """The venue says that this is its latest id."""
+        self._marks.note_heartbeat(number, mark)
         if self.next is None:
-            self.begin_at(min([last_id + 1, *self.held]))
+            if self.held:
+                self._begin_with_held(number + 1 if self._is_near_held(number) else None)
+            else:
+                self.started_ns = mark.ts_event or self.started_ns
+                self.begin_at(number + 1)
         assert self.next is not None
-        if last_id >= self.next:
-            self._marks.setdefault(last_id, tick)
-        elif last_id == self.next - 1:
+        if number >= self.next:
+            self._marks.add(number, mark)
+        elif number == self.next - 1:
             self._close()
         self._release()
 
-    def expect(self, trade_id: int, tick: int) -> None:
+    def expect(self, number: int, tick: int) -> None:
         """This id came with a trade that could not be used."""
-        if self.next is None:
-            self.begin_at(min([trade_id, *self.held]))
-        if trade_id <= self.highest + FURTHEST_BAD_ID:
-            self.mark(trade_id, tick)
+        if self.next is None and not self.held:
+            self.begin_at(number)
+        elif self.next is None and self._is_near_held(number):
+            self._begin_with_held(number)
+        if self.next is not None and self.next <= number <= self.highest + FAR_JUMP:
+            self._marks.add(number, Mark(tick, 0, None))
+            self._marks.unreadable.add(number)
+            self.set_settled(False)
+
+    # ---- Holes ----
 
     def give_up(self, tick: int) -> None:
         """Stop waiting for whatever was missed by this tick."""
-        ends = [trade_id for trade_id, (_, came) in self.held.items() if came <= tick]
-        ends += [last_id + 1 for last_id, came in self._marks.items() if came <= tick]
-        if not ends:
-            return
+        is_due = any(copy.tick <= tick for copy in self.held.values())
+        if is_due and self.next is None:
+            self._begin_with_held(None)
         if self.next is None:
-            self.begin_at(min(self.held))
-        limit = max(ends)
+            return
+        ends = self._sort_out_held(tick) if is_due else []
+        marked = self._marks.due(tick, max([self.next - 1, *ends]), self.newest_ns)
+        limit = max([*ends, *(each + 1 for each in marked)], default=0)
         for end in [*sorted(each for each in self.held if each < limit), limit]:
             self._lose_up_to(end)
+        self._release()
 
     def open(self) -> None:
         if not self.is_open and self.next is not None:
             self.is_open = True
             self.set_settled(False)
-            self._outlet.report(self, "reconnect", self.next)
+            self._state.outlet.report(self, "reconnect", self.next, None, self.times_until(None))
 
     def end(self) -> None:
         """A new session has begun, so no id will show what an open gap cost."""
         if self.is_open:
             self.is_open = False
-            self._outlet.report(self, "lost", self.next, end_ns=self.ends_ns)
+            self._state.outlet.report(self, "lost", self.next, None, self.times_until(self.ends_ns))
+
+    def _is_near_held(self, number: int) -> bool:
+        return any(abs(number - each) <= FAR_JUMP for each in self.held)
+
+    def _begin_with_held(self, at_most: int | None) -> None:
+        for copy in wild_ids.false_starts(self.held):
+            self.refuse(copy)
+        lowest = self.held[min(self.held)]
+        if lowest.is_alone and not wild_ids.is_borne_out(self.held, lowest):
+            for twin in [each for each in self.held.values() if wild_ids.are_twins(lowest, each)]:
+                # Nothing shows which of the two ids is the true one.
+                times = lowest.conflict_times(twin)
+                self._state.outlet.report(self, "conflict", lowest.number, twin.number, times)
+        self.begin_at(lowest.number if at_most is None else min(lowest.number, at_most))
+
+    def _sort_out_held(self, tick: int) -> list[int]:
+        """Set aside the wild copies that are due or in the way. Return the other due ids."""
+        assert self.next is not None
+        below, due, wild = (self.next - 1, max(self.newest_ns, self.last_ns)), [], []
+        for copy in [self.held[number] for number in sorted(self.held)]:
+            if self._is_wild(copy, below):
+                wild.append(copy)
+            else:
+                below = copy.number, max(below[1], copy.ts_event)
+                due += [copy.number] * (copy.tick <= tick)
+        for copy in wild:
+            if copy.tick <= tick or (due and copy.number < due[-1]):
+                self._set_copy_aside(copy, below[1])
+        self._top = max(self.held, default=-1)
+        return due
+
+    def _is_wild(self, copy: TradeCopy, below: tuple[int, int]) -> bool:
+        is_distrusted = not copy.regions & ~self.distrusted and copy.number - below[0] > FAR_JUMP
+        if is_distrusted and copy.is_alone and self._state.has_other_witness(copy.regions):
+            return True
+        return wild_ids.is_wild(self.held, copy, below, self.is_misnumbered)
+
+    def _set_copy_aside(self, copy: TradeCopy, latest_ns: int) -> None:
+        """If no other region can bring it, a trade after all the others is missing."""
+        self.refuse(copy)
+        self._set_aside = copy
+        is_last = not self.held and copy.ts_event >= latest_ns
+        if is_last and self.next is not None and not self._state.has_other_witness(copy.regions):
+            self.expect(self.next, copy.tick)
+
+    def refuse(self, copy: TradeCopy) -> None:
+        self._state.outlet.count("refused")
+        self._forget(copy)
+
+    def _forget(self, copy: TradeCopy) -> None:
+        del self.held[copy.number]
+        self.break_run(copy)
+
+    def break_run(self, copy: TradeCopy) -> None:
+        """This copy is in doubt, so its region's next one gains nothing by following it."""
+        if self.last_id(copy.region) == copy.number:
+            self.set_last_id(copy.region, None)
 
     def _close(self) -> None:
         if self.is_open and self.next is not None:
             self.is_open = False
-            self._outlet.report(self, "closed", self.next, self.next - 1)
+            times = self.times_until(None)
+            self._state.outlet.report(self, "closed", self.next, self.next - 1, times)
 
-    def _release(self) -> None:
-        while (due := self.next) is not None and due in self.held:
+    def _release(self, believed: int | None = None) -> None:
+        while (due := self.next) is not None and (copy := self.held.get(due)):
+            if due != believed and self.is_misnumbered(copy):
+                break
             self._close()
-            trade = self.held.pop(due)[0]
-            self.next = due + 1
-            self.note_time(trade.ts_event)
-            self._outlet.emit(trade)
-        if self._marks:
-            self._marks = {each: came for each, came in self._marks.items() if each >= (due or 0)}
+            del self.held[due]
+            self.note_delivered(due, copy.ts_event, copy.digest, copy.regions)
+            for inlet, _ in copy.arrivals:
+                self.note_seen(inlet.region_id, due)
+            self._deliver(copy)
+        if not self.held:
+            self._top = -1
+        self._marks.drop_below(due or 0)
         self.set_settled(not (self.is_waiting or self.is_open))
 
-    def _lose_up_to(self, end: int) -> None:
-        if (first := self.next) is not None and first < end:
-            self.skip_to(end)
-            self.is_open = False
-            self._lost.extend((first, end))
-            del self._lost[: -2 * MOST_LOST_RANGES]
-            end_ns = self.held[end][0].ts_event if end in self.held else None
-            self._outlet.report(self, "lost", first, end - 1, end_ns=end_ns)
-        self._release()
+    def _deliver(self, copy: TradeCopy) -> None:
+        trade = copy.trade
+        if trade.condition == NO_TRADE_CONDITION and not float(trade.size):
+            times = copy.ts_event, copy.ts_event
+            self._state.outlet.report(self, "closed", copy.number, copy.number, times)
+        else:
+            trade.session, trade.is_history = self.session, False
+            self._state.outlet.emit(trade)
 
-    def _fill_late(self, trade: Trade, trade_id: int) -> None:
-        index = bisect_right(self._lost, trade_id) - 1
-        first, end = self._lost[index : index + 2]
-        before = [first, trade_id] if first < trade_id else []
-        after = [trade_id + 1, end] if trade_id + 1 < end else []
-        self._lost[index : index + 2] = array("q", before + after)
-        del self._lost[: -2 * MOST_LOST_RANGES]
-        self.note_time(trade.ts_event)
-        trade.is_late = True
-        self._outlet.emit(trade)
+    def _lose_up_to(self, end: int) -> None:
+        first, after = self.next, self.held.get(end)
+        if first is not None and first < end:
+            if (
+                first == self.start
+                and end - first > FAR_JUMP
+                and not (self.last_ns or self.session)
+            ):
+                self.start = end  # only a heartbeat spoke for the start, and it was damaged
+                self.skip_to(end)
+            else:
+                self._report_missing(first, end, after)
+        self._release(end)
+
+    def _report_missing(self, first: int, end: int, after: TradeCopy | None) -> None:
+        refused = sorted(each for each in self._marks.unreadable if first <= each < end)
+        if refused[:1] == [first]:
+            self._close()
+        mark = self._marks.waiting.get(end - 1)
+        if ts_event := after.ts_event if after else mark and mark.ts_event:
+            self._note_jump(Jump(first, end, ts_event, after.regions if after else 0))
+        self.skip_to(end)
+        self.is_open = False
+        self._lost.add(first, end)
+        times, report = (
+            self.times_until(after.ts_event if after else None),
+            self._state.outlet.report,
+        )
+        for _, run in groupby(enumerate(refused), lambda each: each[1] - each[0]):
+            numbers = [number for _, number in run]
+            if first < numbers[0]:
+                report(self, "lost", first, numbers[0] - 1, times)
+            report(self, "unreadable", numbers[0], numbers[-1], times)
+            first = numbers[-1] + 1
+        if first < end:
+            report(self, "lost", first, end - 1, times)
+
+    # ---- Late trades ----
+
+    def _note_jump(self, jump: Jump) -> None:
+        """A far jump is remembered through the small holes after it, since it may be wrong too."""
+        old = self._jump
+        if old is None or jump.end - jump.first > FAR_JUMP or old.end - old.first <= FAR_JUMP:
+            self._jump = jump
+
+    def _takes_back_jump(self, copy: TradeCopy) -> bool:
+        """A true late trade is older than the trade after its gap. Two newer ones refute that."""
+        jump = self._jump
+        if not (jump and jump.first <= copy.number < jump.end and copy.is_after(jump.ts_event)):
+            return False
+        if jump.disputed_by is None or not 0 < copy.number - jump.disputed_by <= FAR_JUMP:
+            jump.disputed_by = copy.number
+            return False
+        assert self.next is not None
+        times = jump.ts_event, max(jump.ts_event, self.last_ns, copy.ts_event)
+        self._state.outlet.report(self, "conflict", copy.number, self.next - 1, times)
+        self._lost.drop_from(copy.number)
+        self.skip_to(copy.number)
+        self.distrusted |= jump.regions
+        self._jump, self.last_ns = None, copy.ts_event
+        self.newest_ns = min(self.newest_ns, copy.ts_event + MARGIN_NS)
+        return True
+
+    def _fill_late(self, copy: TradeCopy) -> None:
+        self._lost.remove(copy.number)
+        self.remember(copy.number, copy.ts_event, copy.digest, copy.regions)
+        copy.trade.is_late = True
+        self._deliver(copy)

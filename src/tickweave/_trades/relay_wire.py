@@ -21,10 +21,11 @@ class Hello(msgspec.Struct, kw_only=True):
     region: str
     clock_domain: str | None = None
     clock_accuracy_ns: int | None = None
+    symbols: dict[str, list[str]] = {}  # for each source whose subscription is known
 
 
 class Copy(msgspec.Struct, gc=False, array_like=True):
-    """With no items it is a sign of life, and with None the word that the source is lost."""
+    """With no items it says that the source is connected, and with None that it is lost."""
 
     source: str
     ts_recv: int

@@ -1,14 +1,17 @@
-"""What every kind of a symbol's sequence of trades has, and where it sends what it finds."""
+"""What every kind of a symbol's sequence of trades has, and what it needs from its source."""
 
 from typing import Protocol
 
+from .copies import TradeCopy
 from .messages import GapReason, Trade
 
-MOST_LOST_RANGES = 1024  # of a symbol; no late trade is given out for an older one
+MOST_LOST_RANGES = 1024  # of a symbol; no late trade is delivered for an older one
+
+Times = tuple[int | None, int | None]
 
 
 class Sequence(Protocol):
-    """One symbol's trades in one session. It has no I/O, and reads no clock."""
+    """One symbol's trades in one session."""
 
     source: str
     symbol: str
@@ -18,9 +21,30 @@ class Sequence(Protocol):
     @property
     def session(self) -> int: ...
 
+
+class SymbolIds(Protocol):
+    """All that is known of one symbol's ids. It has no I/O.
+
+    Its clock for waiting is a count of ticks, which the merger advances.
+    """
+
+    source: str
+
     @property
-    def newest_ns(self) -> int:
-        """The latest event time that it has taken, or 0."""
+    def held_count(self) -> int:
+        """How many copies wait for a hole to be filled, or for a second opinion."""
+
+    @property
+    def is_waiting(self) -> bool: ...
+
+    @property
+    def position(self) -> object:
+        """A value that changes whenever a trade is delivered."""
+
+    def take(self, copy: TradeCopy) -> None: ...
+
+    def give_up(self, tick: int) -> None:
+        """Stop waiting for whatever was missed or doubted by this tick."""
 
     def note_connection(self, region: int) -> None:
         """Whatever is known by now is a replay if this region brings it."""
@@ -28,9 +52,17 @@ class Sequence(Protocol):
     def open(self) -> None:
         """Nothing is waiting, and no region is left to bring more."""
 
+    def close(self) -> None:
+        """The symbol is forgotten, so give back what it has borrowed."""
+
 
 class Outlet(Protocol):
     def emit(self, trade: Trade) -> None: ...
+
+    def count(self, name: str) -> None: ...
+
+    def forget(self, sequence: Sequence) -> None:
+        """The sequence will not be heard of again."""
 
     def report(
         self,
@@ -38,6 +70,5 @@ class Outlet(Protocol):
         reason: GapReason,
         first: int | None = None,
         last: int | None = None,
-        *,
-        end_ns: int | None = None,
+        times_ns: Times = (None, None),
     ) -> None: ...

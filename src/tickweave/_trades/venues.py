@@ -58,6 +58,14 @@ _read_coinbase = msgspec.json.Decoder(_Match | _LastMatch | _Heartbeat).decode
 _read_other = msgspec.json.Decoder(_Other).decode
 
 
+def _to_ns(time: datetime) -> int:
+    """An impossible time becomes 0, so that the stream refuses this trade and not the frame."""
+    try:
+        return datetime_to_ns(time)
+    except ValueError:
+        return 0
+
+
 def parse_coinbase(frame: str | bytes) -> Sequence[Trade | LastTrade]:
     """`sequence` counts every kind of event, so it shows no loss here. An id of 0 says nothing."""
     try:
@@ -70,11 +78,9 @@ def parse_coinbase(frame: str | bytes) -> Sequence[Trade | LastTrade]:
             raise
         return ()
     if type(data) is _Heartbeat:
-        last = LastTrade(
-            data.product_id, data.last_trade_id, datetime_to_ns(data.time) if data.time else None
-        )
-        return (last,) if last.trade_id else ()
-    time_ns, side = datetime_to_ns(data.time), AGGRESSOR_OF_MAKER.get(data.side)
+        ts_event = _to_ns(data.time) if data.time else None
+        return (LastTrade(data.product_id, data.last_trade_id or None, ts_event),)
+    time_ns, side = _to_ns(data.time), AGGRESSOR_OF_MAKER.get(data.side)
     return (
         Trade(
             data.product_id, data.trade_id, time_ns, data.price, data.size, side, data.is_history
@@ -82,12 +88,13 @@ def parse_coinbase(frame: str | bytes) -> Sequence[Trade | LastTrade]:
     )
 
 
-class _BinanceTrade(msgspec.Struct, gc=False):
+class _BinanceTrade(msgspec.Struct, gc=False, kw_only=True):
     s: str
     p: str
     q: str
     T: int
     m: bool
+    X: str = "MARKET"
 
 
 class _Single(_BinanceTrade, tag_field="e", tag="trade"):
@@ -110,6 +117,11 @@ class _Envelope(msgspec.Struct):
 _read_envelope = msgspec.json.Decoder(_Envelope).decode
 
 
+def binance_condition(execution_type: str) -> str | None:
+    """Return the condition of a futures trade, from its field `X`."""
+    return None if execution_type == "MARKET" else execution_type.lower()
+
+
 def binance_parser(stream: str, *, is_combined: bool) -> Parser:
     """It takes one of the two streams of trades, since both together would double the volume."""
     read = msgspec.json.Decoder(_Single if stream == "trade" else _Aggregate).decode
@@ -126,7 +138,8 @@ def binance_parser(stream: str, *, is_combined: bool) -> Parser:
                 raise
             return parse(other.data) if other.data and inner is frame else ()
         ts_event = data.T * (1000 if data.T >= LEAST_MICROSECONDS else 1_000_000)
-        return (Trade(data.s, data.id, ts_event, data.p, data.q, "sell" if data.m else "buy"),)
+        side, condition = "sell" if data.m else "buy", binance_condition(data.X)
+        return (Trade(data.s, data.id, ts_event, data.p, data.q, side, condition=condition),)
 
     return parse
 

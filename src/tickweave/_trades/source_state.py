@@ -1,0 +1,29 @@
+"""What all the symbols of one source share."""
+
+from bisect import bisect_right
+
+from .allowance import Allowance
+from .config import StreamSettings
+from .sequences import Outlet
+
+END_OF_TIME = 2**63 - 1
+
+
+class SourceState:
+    """`witnesses` has a bit for each region that is connected and has not fallen silent."""
+
+    def __init__(
+        self, name: str, settings: StreamSettings, allowance: Allowance, outlet: Outlet
+    ) -> None:
+        self.name, self.settings, self.allowance, self.outlet = name, settings, allowance, outlet
+        self.witnesses = 0
+
+    def has_other_witness(self, regions: int) -> bool:
+        """Return True if a region other than these could give a second opinion."""
+        return bool(self.witnesses & ~regions)
+
+    def session_at(self, ts_event: int) -> tuple[int, int]:
+        starts = self.settings.session_starts
+        index = bisect_right(starts, ts_event)
+        start_ns = starts[index - 1] if index else 0
+        return start_ns, starts[index] if index < len(starts) else END_OF_TIME

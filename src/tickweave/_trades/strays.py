@@ -1,0 +1,115 @@
+"""Copies that have an old id but are not the trade that had it.
+
+One of these is a damaged copy, a venue's second use of an id, or the start of a new numbering.
+They wait briefly, until the other regions and the trades after them have shown which.
+"""
+
+from collections import OrderedDict
+from dataclasses import dataclass
+
+from .copies import TradeCopy
+from .numbering import Numbering
+
+MOST_JUDGED = 64
+LONGEST_STEP = 1000  # between the ids of two copies that are taken to be of one new numbering
+
+Key = tuple[int, int, int]
+
+
+@dataclass(slots=True)
+class Stray:
+    """`may_restart` says that it was newer than the numbering, which was due `next_then`."""
+
+    copy: TradeCopy
+    numbering: Numbering
+    may_restart: bool
+    next_then: int | None
+    is_in_run: bool = False
+    is_judged: bool = False
+
+    @property
+    def is_overtaken(self) -> bool:
+        """True if the old ids have gone on, past its time."""
+        numbering = self.numbering
+        has_moved = numbering.next != self.next_then and not self.copy.is_after(numbering.last_ns)
+        return has_moved or self.copy.is_before(numbering.newest_ns)
+
+    @property
+    def is_explained(self) -> bool:
+        """True if it is no trade of its own: it has been delivered, under this id or another."""
+        copy, numbering = self.copy, self.numbering
+        first = numbering.find(copy.number)
+        if first and copy.agrees(first):
+            return True
+        return copy.is_alone and numbering.has_twin(
+            copy.number, copy.ts_event, copy.digest, copy.regions
+        )
+
+    @property
+    def starts_again(self) -> bool:
+        return self.may_restart and not (self.is_overtaken or self.is_explained)
+
+
+def _key(copy: TradeCopy) -> Key:
+    return copy.number, copy.digest, copy.ts_event // 10**6
+
+
+class Strays:
+    __slots__ = ("_judged", "_previous", "_waiting")
+
+    def __init__(self) -> None:
+        self._waiting: dict[Key, Stray] = {}
+        self._judged = OrderedDict[Key, None]()  # so that a venue that resends one makes one gap
+        self._previous: dict[int, Stray] = {}  # each region's last that may start a numbering
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    def continues_run(self, copy: TradeCopy) -> bool:
+        """Return True if it follows a stray, as a new numbering does when it passes the old one."""
+        before = self._previous.get(copy.region)
+        if before is None or before.copy.number + 1 != copy.number:
+            return False
+        return not (before.is_explained or copy.is_before(before.copy.ts_event))
+
+    def end_run(self, region: int) -> None:
+        self._previous.pop(region, None)
+
+    def is_new(self, copy: TradeCopy) -> bool:
+        """Return False if an equal copy has been judged. This one then counts as judged."""
+        key = _key(copy)
+        is_new = key not in self._judged
+        self._judged[key] = None
+        self._judged.move_to_end(key)
+        if len(self._judged) > MOST_JUDGED:
+            self._judged.popitem(last=False)
+        return is_new
+
+    def add(self, copy: TradeCopy, numbering: Numbering, may_restart: bool) -> Stray:
+        stray = Stray(copy, numbering, may_restart, numbering.next)
+        stray = self._waiting.setdefault(_key(copy), stray)
+        stray.copy.join(copy)
+        if not stray.may_restart:
+            return stray
+        before, self._previous[copy.region] = self._previous.get(copy.region), stray
+        if before and 0 < copy.number - before.copy.number <= LONGEST_STEP and before.starts_again:
+            before.is_in_run = stray.is_in_run = True
+            if before.is_judged:  # it was the first trade of a new numbering after all
+                before.is_judged, before.copy.tick = False, copy.tick
+                self._waiting.setdefault(_key(before.copy), before)
+        return stray
+
+    def due(self, tick: int) -> list[Stray]:
+        return [each for each in self._waiting.values() if each.copy.tick <= tick]
+
+    def remove(self, stray: Stray) -> None:
+        stray.is_judged = True
+        del self._waiting[_key(stray.copy)]
+
+    def take_new_numbering(self, old: Numbering) -> list[TradeCopy]:
+        """Remove and return the copies that belong to the numbering after this one."""
+        found = [s for s in self._waiting.values() if s.numbering is old and s.starts_again]
+        for stray in found:
+            self.remove(stray)
+        self._previous.clear()
+        return [stray.copy for stray in found]

@@ -1,0 +1,65 @@
+"""A merger of three regions, with no sockets and on made-up clocks."""
+
+import copy
+
+from tickweave import Trade
+from tickweave._trades.config import StreamSettings
+from tickweave._trades.inlet import RegionInlet
+from tickweave._trades.merger import Merger
+
+from .venues import START_NS, story
+
+MILLISECOND, HOUR = 10**6, 3600 * 10**9
+
+
+def trade(trade_id, at=None, symbol="X", **others):
+    ts_event = START_NS + (int(trade_id) * MILLISECOND if at is None else at)
+    return Trade(symbol, trade_id, ts_event, "1.5", "2", **others)
+
+
+class Merged:
+    def __init__(self, then=id, **settings):
+        self.items, self.now_ns = [], START_NS + 48 * HOUR
+        self.steady_ns = 1
+        self.merger = Merger(
+            StreamSettings(**settings),
+            list("abc"),
+            lambda item: self.items.append(item) or then(item),
+            lambda: self.now_ns,
+            lambda: self.steady_ns,
+        )
+        self.inlets = {name: RegionInlet(self.merger, "venue", name) for name in "abc"}
+
+    def take(self, regions, *items, **options):
+        """A number stands for its trade."""
+        for region in regions:
+            for item in items:
+                self.now_ns += 1000
+                made = trade(item, **options) if isinstance(item, int | str) else copy.copy(item)
+                self.inlets[region].take([made], self.now_ns)
+        return self
+
+    def connect(self, regions):
+        for region in regions:
+            self.inlets[region].take([], self.now_ns)
+        return self
+
+    def lose(self, regions):
+        for region in regions:
+            self.inlets[region].lose(self.now_ns)
+        return self
+
+    def wait(self, ticks=5):
+        for _ in range(ticks):
+            self.merger.tick()
+        return self
+
+    def pass_time(self, time_ns):
+        self.merger.review()
+        self.now_ns += time_ns
+        self.steady_ns += time_ns
+        self.merger.review()
+        return self
+
+    def story(self):
+        return story(self.wait().items)
