@@ -160,6 +160,13 @@ def test_a_csv_file_cut_anywhere_never_gives_a_shorter_value(tmp_path):
         assert outcome(tmp_path / str(length), tmp_path / "in") == (["cut"], [("A", 250, False)])
 
 
+@pytest.mark.parametrize("ending", ["new", '"new"'])
+def test_a_last_row_that_is_plainly_whole_needs_no_line_end(tmp_path, ending):
+    path = write(tmp_path / "in", [(0, "A", 10, 125, 1, ending)])
+    path.write_text(path.read_text().rstrip())
+    assert outcome(tmp_path, path) == ([], [("A", 125, True)])
+
+
 def test_a_cut_touches_its_own_date_and_a_whole_copy_mends_it(tmp_path):
     days = [[(day * 86_400 + n, "A", 1, 11, n + 1, "new") for n in range(3)] for day in (0, 1)]
     first, second = (write(tmp_path / str(at), rows) for at, rows in enumerate(days))

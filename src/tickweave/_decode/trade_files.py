@@ -78,6 +78,8 @@ class _TradeFile(ColumnFile):
                 self.found.pop("instrument_id", None)
             self.require("ts_event", "price", "size", "symbol")
         self.repeats, self.warnings = 0, list(self._about_columns())
+        if len(self.header) - 1 in (self.found.get("side"), self.found.get("action")):
+            self.last_words = "buy", "sell", "unknown", *_ACTIONS
         for at, title in enumerate(self.header if self.layout != "databento" else ()):
             if at not in self.found.values() and trade_marks.may_hold_marks(title):
                 self.found[f"{_UNKNOWN}{at + 1}"] = at

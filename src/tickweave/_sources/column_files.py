@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -84,6 +84,7 @@ class ColumnFile:
         self.is_csv = source.kind() == "csv"
         self.decimal_comma = False
         self.left_out_last_row = False
+        self.last_words: Collection[str] = ()  # a row that ends in one of these is whole
         self._doubts_last_row = doubts_last_row
         self.header: list[str] = []
         self.found: dict[str, int] = {}  # a caller may remove columns until it starts to read
@@ -159,7 +160,7 @@ class ColumnFile:
             return True
         cells = re.sub(r'"[^"]*"', '"', text).split(separator) if text.count('"') % 2 == 0 else []
         has_every_cell = len(cells) >= len(self.header)
-        if has_every_cell and text.endswith(("\x1a", '"')):
+        if has_every_cell and (text.endswith(("\x1a", '"')) or cells[-1].strip().lower() in self.last_words):
             return True
         self.source.was_cut = True
         self.left_out_last_row = not has_every_cell or len(self.header) - 1 in self.found.values()
