@@ -139,8 +139,13 @@ def test_one_wild_time_makes_no_date(tmp_path, place, seconds):
 
 @pytest.mark.parametrize(
     ("own", "other"),
-    [((1, 10, 5, 2), (1, 11, 5, 2)), ((1, 10, 5, 2), (2, 10, 5, 2)), ((1, 10, 5, ""),) * 2],
-    ids=["another price", "another time", "no id"],
+    [
+        ((1, 10, 5, 2), (1, 11, 5, 2)),
+        ((1, 10, 5, 2), (2, 10, 5, 2)),
+        ((1, 10, 5, 2), (86_400, 10, 5, 2)),
+        ((1, 10, 5, ""),) * 2,
+    ],
+    ids=["another price", "another time", "another date", "no id"],
 )
 def test_copies_that_cannot_be_matched_are_a_conflict(tmp_path, own, other):
     paths = [
@@ -149,6 +154,14 @@ def test_copies_that_cannot_be_matched_are_a_conflict(tmp_path, own, other):
     ]
     reasons, figures = outcome(tmp_path, paths)
     assert (reasons, figures[0][::2], figures[1]) == (["conflict"], ("A", False), ("B", 1, True))
+
+
+def test_files_of_different_dates_may_use_the_same_ids(tmp_path):
+    days = [[(day * 86_400 + n, "A", 1, 1, n + 1, "new") for n in range(3)] for day in (0, 1)]
+    paths = [write(tmp_path / str(at), rows) for at, rows in enumerate(days * 2)]
+    assert (
+        outcome(tmp_path, paths) == outcome(tmp_path / "a", paths[:2]) == ([], [("A", 3, True)] * 2)
+    )
 
 
 def test_a_csv_file_cut_anywhere_never_gives_a_shorter_value(tmp_path):

@@ -14,7 +14,7 @@ from .._sources.column_files import ColumnFile
 from .._sources.inputs import Input
 from .._tables.calendars import CALENDARS
 from .._tables.gaps import GapRow
-from .._vendor_files import coverage, trade_checks, trade_marks, trade_order
+from .._vendor_files import copies_of_files, coverage, trade_checks, trade_marks, trade_order
 from . import databento, vendor_trades
 from .options import NS_PER_UNIT, Options
 from .summary import Emit, Summary
@@ -173,7 +173,9 @@ class _TradeFile(ColumnFile):
             return databento.finish_columns(trade_order.oldest_first(table)[0])
         ids = pc.if_else(pc.equal(table["trade_id"], "0"), None, table["trade_id"])
         stored_ids = pc.if_else(pc.equal(table["action"], "new"), table["trade_id"], ids)
-        table = trade_order.order_ties(with_columns(table, key_id=ids, trade_id=stored_ids))
+        table, is_ordered = trade_order.oldest_first(
+            with_columns(table, key_id=ids, trade_id=stored_ids)
+        )
         same = [*_KEY, "price", "size", *["marks"] * ("marks" in table.column_names)]
         repeats = vendor_trades.count_within_groups(table, same) > 0
         repeats &= table["key_id"].is_valid().to_numpy()
@@ -182,7 +184,7 @@ class _TradeFile(ColumnFile):
             text = "rows that repeat a trade of their own file, id and all, are stored once"
             self.warnings.append(f"{first}: {text}: {repeats.sum():,}")
         self.repeats = int(repeats.sum())
-        table = table.filter(~repeats)
+        table = trade_order.order_ties(table.filter(~repeats), is_ordered=is_ordered)
         return with_columns(table, variant=vendor_trades.count_within_groups(table, _KEY))
 
     def _scale_prices(self, table: Any) -> Any:
@@ -232,7 +234,7 @@ def _gather_copies(
     copies = vendor_trades.gather(tables, files[0].source.name)
     tables.clear()
     if len(files) > 1 and files[0].layout != "databento":
-        copies = trade_order.doubt_unmatched_copies(copies, CALENDARS[summary.calendar])
+        copies = copies_of_files.compare(copies, CALENDARS[summary.calendar])
     return copies, [*gaps, *coverage.gaps_at_cuts(contents, summary)]
 
 

@@ -160,7 +160,9 @@ class ColumnFile:
             return True
         cells = re.sub(r'"[^"]*"', '"', text).split(separator) if text.count('"') % 2 == 0 else []
         has_every_cell = len(cells) >= len(self.header)
-        if has_every_cell and (text.endswith(("\x1a", '"')) or cells[-1].strip().lower() in self.last_words):
+        if has_every_cell and (
+            text.endswith(("\x1a", '"')) or cells[-1].strip().lower() in self.last_words
+        ):
             return True
         self.source.was_cut = True
         self.left_out_last_row = not has_every_cell or len(self.header) - 1 in self.found.values()
