@@ -9,8 +9,8 @@ TW_INLINE bool has_a_side(uint8_t side) {
     return (uint8_t)(side - TW_SIDE_BID) < 2;
 }
 
-static bool add_to_ladder(tw_books *books, tw_book *book, const tw_order *order, int64_t size,
-                          int32_t count) {
+TW_INLINE bool add_to_ladder(tw_books *books, tw_book *book, const tw_order *order, int64_t size,
+                             int32_t count) {
     tw_ladder *ladder = &book->ladders[order->side - TW_SIDE_BID];
     tw_book_level *level = tw_ladder_open(ladder, order->side, order->price, &books->allocator);
     if (TW_UNLIKELY(!level))
@@ -84,7 +84,10 @@ tw_status tw_books_apply_order(tw_books *books, tw_book *book, const tw_row *row
     case TW_ACTION_EXECUTE:
         return take_from_order(books, link, row->size);
     case TW_ACTION_DELETE:
-        return *link || books->sums_orders ? take_from_order(books, link, TW_NULL) : TW_OK;
+        if (TW_UNLIKELY(!*link))
+            return books->sums_orders ? TW_MISSING_VALUE : TW_OK;
+        remove_order(books, link);
+        return TW_OK;
     case TW_ACTION_CLEAR:
         tw_books_clear_orders(books, book);
         return TW_OK;

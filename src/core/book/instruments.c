@@ -16,6 +16,8 @@ void tw_instruments_lay_out(tw_instruments *table, tw_layout *layout, uint32_t c
 void tw_instruments_init(tw_instruments *table) {
     tw_names_clear(&table->symbols);
     tw_names_clear(&table->ids);
+    memset(table->recent_ids, 0, sizeof table->recent_ids);
+    memset(table->recent_symbols, 0, sizeof table->recent_symbols);
 }
 
 /* Spaces and NULs differ in one bit, so a field of eight is measured without a loop. */
@@ -28,7 +30,7 @@ TW_INLINE tw_name unpadded(const uint8_t *field, size_t width) {
     return width ? (tw_name){(const char *)field, width} : (tw_name){" ", 1};
 }
 
-uint32_t tw_instruments_symbol(tw_instruments *table, const uint8_t *field, size_t width) {
+uint32_t tw_instruments_symbol_slowly(tw_instruments *table, const uint8_t *field, size_t width) {
     uint32_t symbol;
     return tw_names_open(&table->symbols, 0, unpadded(field, width), &symbol) == TW_OK
                ? symbol
@@ -54,11 +56,17 @@ uint32_t tw_instruments_symbol_of_number(tw_instruments *table, int64_t number) 
     return tw_instruments_symbol(table, (const uint8_t *)digits, (size_t)length);
 }
 
-tw_instrument *tw_instruments_add(tw_instruments *table, uint32_t id) {
+static tw_instrument *add(tw_instruments *table, uint32_t id) {
     uint32_t index, symbol = tw_instruments_symbol_of_number(table, id);
     if (symbol == TW_NO_SYMBOL ||
         tw_names_add(&table->ids, 0, (tw_name){(const char *)&id, sizeof id}, &index) != TW_OK)
         return NULL;
-    table->by_id[index] = (tw_instrument){.symbol = symbol, .id_symbol = symbol};
+    table->by_id[index] = (tw_instrument){id, .symbol = symbol, .id_symbol = symbol};
     return &table->by_id[index];
+}
+
+tw_instrument *tw_instruments_open_slowly(tw_instruments *table, uint32_t id) {
+    uint32_t index = tw_names_find(&table->ids, 0, (tw_name){(const char *)&id, sizeof id});
+    return table->recent_ids[id % TW_RECENT_IDS] =
+               TW_LIKELY(index != TW_NO_NAME) ? &table->by_id[index] : add(table, id);
 }

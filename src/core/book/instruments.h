@@ -9,6 +9,7 @@
 #include "tickweave/row.h"
 
 typedef struct tw_instrument {
+    uint32_t id;
     uint32_t symbol, id_symbol; /* the second is its id in digits */
     /* A handler's own: its book's index + 1, or 0; and the recovery that last defined it. */
     uint32_t book_after, defined_in;
@@ -23,9 +24,21 @@ typedef struct tw_instrument {
     uint64_t seq;
 } tw_instrument;
 
+#define TW_RECENT_IDS 256
+#define TW_RECENT_SYMBOL_BITS 10
+
+/* A field of eight bytes, and its symbol's index + 1. */
+typedef struct tw_recent_symbol {
+    uint64_t field;
+    uint32_t symbol_after;
+} tw_recent_symbol;
+
 typedef struct tw_instruments {
     tw_names symbols, ids;
     tw_instrument *by_id; /* in the order of `ids` */
+    /* Messages come in runs for the same few instruments, so these spare most of the hashing. */
+    tw_instrument *recent_ids[TW_RECENT_IDS];
+    tw_recent_symbol recent_symbols[1 << TW_RECENT_SYMBOL_BITS];
 } tw_instruments;
 
 void tw_instruments_lay_out(tw_instruments *table, tw_layout *layout, uint32_t capacity);
@@ -34,9 +47,22 @@ void tw_instruments_init(tw_instruments *table);
 /* These return TW_NO_SYMBOL, or null, if the table is full. */
 
 /* From a field that is padded with spaces or NULs. A blank one is named by a lone space. */
-uint32_t tw_instruments_symbol(tw_instruments *table, const uint8_t *field, size_t width);
+uint32_t tw_instruments_symbol_slowly(tw_instruments *table, const uint8_t *field, size_t width);
+
+TW_INLINE uint32_t tw_instruments_symbol(tw_instruments *table, const uint8_t *field,
+                                         size_t width) {
+    if (width != sizeof(uint64_t))
+        return tw_instruments_symbol_slowly(table, field, width);
+    uint64_t text = tw_load_le64(field);
+    tw_recent_symbol *recent =
+        &table->recent_symbols[text * TW_HASH_ODD_A >> (64 - TW_RECENT_SYMBOL_BITS)];
+    if (recent->field != text || !recent->symbol_after)
+        *recent = (tw_recent_symbol){text, tw_instruments_symbol_slowly(table, field, width) + 1};
+    return recent->symbol_after - 1;
+}
+
 uint32_t tw_instruments_symbol_of_number(tw_instruments *table, int64_t number);
-tw_instrument *tw_instruments_add(tw_instruments *table, uint32_t id);
+tw_instrument *tw_instruments_open_slowly(tw_instruments *table, uint32_t id);
 
 /* Fetches what looking up these fields of eight bytes will need, so that the misses overlap. */
 #define TW_MOST_FORESEEN 64
@@ -44,8 +70,8 @@ void tw_instruments_foresee(const tw_instruments *table, const uint8_t *const *f
                             size_t count);
 
 TW_INLINE tw_instrument *tw_instruments_open(tw_instruments *table, uint32_t id) {
-    uint32_t index = tw_names_find(&table->ids, 0, (tw_name){(const char *)&id, sizeof id});
-    return TW_LIKELY(index != TW_NO_NAME) ? &table->by_id[index] : tw_instruments_add(table, id);
+    tw_instrument *recent = table->recent_ids[id % TW_RECENT_IDS];
+    return TW_LIKELY(recent && recent->id == id) ? recent : tw_instruments_open_slowly(table, id);
 }
 
 #endif

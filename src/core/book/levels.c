@@ -2,10 +2,6 @@
 
 #include <string.h>
 
-enum {
-    NEAR_THE_TOP = 8
-};
-
 static void remove_slots(tw_slots *slots, size_t depth, size_t place, size_t count) {
     memmove(&slots->at[place], &slots->at[place + count],
             (depth - place - count) * sizeof(tw_slot));
@@ -39,40 +35,24 @@ size_t tw_slots_read(const tw_slots *slots, size_t depth, tw_book_level *levels,
     return count;
 }
 
-/* How many rungs are no better than the price. `flip` turns the order round, for asks. */
-static size_t count_up_to(const tw_book_level *rungs, size_t count, int64_t price, int64_t flip) {
-    size_t low = 0, high = count;
-    for (; high > 0 && high + NEAR_THE_TOP > count; high--)
-        if ((rungs[high - 1].price ^ flip) <= (price ^ flip))
-            return high;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if ((rungs[middle].price ^ flip) <= (price ^ flip))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-tw_book_level *tw_ladder_open(tw_ladder *ladder, tw_side side, int64_t price,
-                              const tw_allocator *allocator) {
-    tw_book_level *rungs = ladder->rungs.items;
+tw_book_level *tw_ladder_insert(tw_ladder *ladder, size_t place, int64_t price,
+                                const tw_allocator *allocator) {
     size_t count = ladder->rungs.count;
-    size_t place = count_up_to(rungs, count, price, -(int64_t)(side == TW_SIDE_ASK));
-    if (place && rungs[place - 1].price == price)
-        return &rungs[place - 1];
-    if (!tw_vector_append(&ladder->rungs, allocator, sizeof *rungs))
+    if (TW_LIKELY(count < ladder->rungs.capacity))
+        ladder->rungs.count++;
+    else if (!tw_vector_append(&ladder->rungs, allocator, sizeof(tw_book_level)))
         return NULL;
-    rungs = ladder->rungs.items;
-    memmove(&rungs[place + 1], &rungs[place], (count - place) * sizeof *rungs);
+    tw_book_level *rungs = ladder->rungs.items;
+    if (place < count)
+        memmove(&rungs[place + 1], &rungs[place], (count - place) * sizeof *rungs);
     rungs[place] = (tw_book_level){price};
     return &rungs[place];
 }
 
 void tw_ladder_remove(tw_ladder *ladder, tw_book_level *level) {
     tw_book_level *last = (tw_book_level *)ladder->rungs.items + --ladder->rungs.count;
-    memmove(level, level + 1, (size_t)(last - level) * sizeof *level);
+    if (level < last)
+        memmove(level, level + 1, (size_t)(last - level) * sizeof *level);
 }
 
 size_t tw_ladder_read(const tw_ladder *ladder, tw_book_level *levels, size_t room) {

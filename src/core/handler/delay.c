@@ -16,7 +16,7 @@ static int64_t delay_of(const tw_handler *handler, int64_t sent_ns, int64_t ts_r
  * within the last day. ITCH's do not, since its times have no date. Each change of opinion takes
  * two packets in a row, so that one wild time changes nothing. */
 void tw_judge_delay(tw_handler *handler, int64_t sent_ns, int64_t ts_recv) {
-    if (sent_ns <= 0 || handler->is_relay)
+    if (sent_ns <= 0)
         return;
     int64_t delay_ns = delay_of(handler, sent_ns, ts_recv),
             limit_ns = tw_later(handler->config.silence_ns, LEAST_DELAY_NS);

@@ -234,12 +234,11 @@ TW_INLINE void follow_cme_row(tw_handler *handler, tw_row *row) {
         follow_unusual_cme_row(handler, row);
 }
 
-/* An IEX quote is the whole of its book, whatever was lost before it. */
+/* An IEX quote is the whole of its book, whatever was lost before it. A snapshot's own rows have
+ * the number 0, so they are never superseded. */
 TW_INLINE void follow_other_row(tw_handler *handler, tw_row *row) {
     tw_books *books = &handler->order_books;
-    bool is_snapshot = row->flags & TW_FLAG(SNAPSHOT);
-    if (TW_UNLIKELY(row->seq <= handler->covered_through && handler->covered_through &&
-                    !is_snapshot)) {
+    if (TW_UNLIKELY(row->seq - 1 < handler->covered_through)) {
         row->flags |= TW_FLAG(SUPERSEDED);
         return;
     }
@@ -250,7 +249,8 @@ TW_INLINE void follow_other_row(tw_handler *handler, tw_row *row) {
                   books->sums_orders          ? tw_books_apply_order(books, &book->book, row)
                   : row->kind == TW_ROW_QUOTE ? tw_books_apply_quote(books, &book->book, row)
                                               : tw_books_apply_price(books, &book->book, row));
-    if (TW_UNLIKELY(!tw_view_is_whole(handler, book, TW_PRICES)) && !is_snapshot)
+    if (TW_UNLIKELY(!tw_view_is_whole(handler, book, TW_PRICES)) &&
+        !(row->flags & TW_FLAG(SNAPSHOT)))
         row->flags |= TW_FLAG(STALE);
 }
 

@@ -198,28 +198,30 @@ TW_INLINE void decode(tw_handler *handler, venue_decoder *venue, const uint8_t *
         hand_on(handler);
 }
 
-/* Messages that GLIMPSE reflects already are priced from the orders as they were before it. */
-static void decode_numbered(tw_handler *handler, const uint8_t *at, const uint8_t *end) {
+TW_INLINE void decode_numbered(tw_handler *handler, venue_decoder *venue, const uint8_t *at,
+                               const uint8_t *end) {
     tw_decoding *decoding = &handler->decoding;
-    bool is_iex = handler->framing == &tw_framing_iex_tp;
-    venue_decoder *venue = is_iex              ? tw_iex_decode
-                           : handler->is_relay ? tw_relay_decode
-                                               : tw_itch_decode;
-    if (is_iex)
-        tw_iex_foresee(decoding, at, end);
-    else if (handler->is_relay)
-        tw_relay_foresee(decoding, at, end);
     for (size_t length; at < end; at += 2 + length, decoding->blank.seq++) {
-        if (TW_UNLIKELY(handler->has_spare_orders) &&
-            decoding->blank.seq > handler->covered_through) {
-            tw_glimpse_swap_orders(handler);
-            handler->has_spare_orders = false;
-            handler->doubtful = (tw_doubtful_orders){0};
-        }
-        length = is_iex ? tw_load_le16(at) : tw_load_be16(at);
+        length = venue == tw_iex_decode ? tw_load_le16(at) : tw_load_be16(at);
         decoding->seq_index = 0;
         decode(handler, venue, at + 2, length);
     }
+}
+
+/* Messages that GLIMPSE reflects already are priced from the orders as they were before it. Returns
+ * where the rest of the packet starts. */
+TW_COLD static const uint8_t *decode_before_glimpse(tw_handler *handler, const uint8_t *at,
+                                                    const uint8_t *end) {
+    for (; at < end && handler->decoding.blank.seq <= handler->covered_through;
+         at += 2 + tw_load_be16(at))
+        decode_numbered(handler, tw_itch_decode, at, at + 2 + tw_load_be16(at));
+    if (at < end) {
+        hand_on(handler);
+        tw_glimpse_swap_orders(handler);
+        handler->has_spare_orders = false;
+        handler->doubtful = (tw_doubtful_orders){0};
+    }
+    return at;
 }
 
 /* A test exchange plays old events in new packets. Their times cannot be held to the send time. */
@@ -268,11 +270,20 @@ static void deliver(void *context, const tw_delivery *delivery) {
         set_send_time(handler, delivery, sent_ns);
         if (TW_UNLIKELY(foreign_feed))
             refuse(handler, handler->next - 1, "this feed is not decoded", foreign_feed);
-        else
-            decode_numbered(handler, at, end);
+        else {
+            tw_iex_foresee(&handler->decoding, at, end);
+            decode_numbered(handler, tw_iex_decode, at, end);
+        }
         hand_on(handler);
+    } else if (handler->is_relay) {
+        tw_relay_foresee(&handler->decoding, at, end);
+        decode_numbered(handler, tw_relay_decode, at, end);
+        hand_on(handler);
+        return;
     } else {
-        decode_numbered(handler, at, end);
+        if (TW_UNLIKELY(handler->has_spare_orders))
+            at = decode_before_glimpse(handler, at, end);
+        decode_numbered(handler, tw_itch_decode, at, end);
         hand_on(handler);
         sent_ns = (uint64_t)handler->event_ns;
     }
