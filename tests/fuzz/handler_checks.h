@@ -76,8 +76,10 @@ static inline void check_rows(void *context, const tw_row *rows, size_t count) {
         CHECK(row->kind <= TW_ROW_GAP);
         CHECK(row->symbol == TW_NO_SYMBOL ||
               tw_handler_symbol_name(seen->handler, row->symbol).text);
-        bool is_conflict = row->kind == TW_ROW_GAP && row->event == TW_GAP_CONFLICT;
-        if (!(row->flags & TW_FLAG(SNAPSHOT)) && !is_conflict)
+        /* A conflict follows its numbers, and a cut may come before any session. */
+        bool is_aside =
+            row->kind == TW_ROW_GAP && (row->event == TW_GAP_CONFLICT || row->event == TW_GAP_CUT);
+        if (!(row->flags & TW_FLAG(SNAPSHOT)) && !is_aside)
             check_number(seen, row);
     }
 }

@@ -293,6 +293,14 @@ def test_a_price_that_lacks_its_display_factor_says_so_everywhere():
     assert not started("moldudp64", packets=[add(1)]).book("AAA").lacks_display_factor
 
 
+def test_a_conflict_over_a_definition_takes_its_display_factor_away():
+    handler = started("mdp3", packets=[packet(1, defined(2, b"NQ"))])
+    handler.push(packet(2, cme.future(1, b"ES", factor=10**8)), 0)
+    handler.push(packet(2, cme.future(1, b"ES")), 1)
+    handler.both(packet(3, cme.trade(1, 1), cme.trade(2, 1)))
+    assert [r.display_factor for r in handler.records if r.table == "trades"] == [None, 0.01]
+
+
 # ---- CME's snapshots ----
 
 

@@ -14,6 +14,7 @@ typedef struct tw_instrument {
     /* A handler's own: its book's index + 1, or 0; and the recovery that last defined it. */
     uint32_t book_after, defined_in;
     uint64_t defined_ns;    /* the time of that recovery's latest definition */
+    uint64_t defined_at;    /* the packet of this session that defined it, or 0 */
     uint32_t final_rpt_seq; /* once it has ended, so that late statistics still follow on */
     bool has_ended;
     bool is_defined;

@@ -54,6 +54,7 @@ void tw_note_conflict(tw_handler *handler, uint64_t first, uint64_t last) {
     }
     handler->conflict_from = tw_min(handler->conflict_from, first);
     handler->conflict_count++;
+    tw_doubt_definitions(handler, first, last);
     handler->holes_seen++;
     if (handler->market.restored[TW_PRICES])
         handler->market.why_again = "a conflict has put the restored books in doubt";

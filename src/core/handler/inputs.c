@@ -85,7 +85,8 @@ TW_INLINE void take_from_line(tw_handler *handler, uint32_t line, tw_bytes bytes
     handler->lines[line] = (tw_line_state){handler->lines[line].packets + 1, ts_recv};
     if (TW_UNLIKELY(arrival.packet.kind == TW_PACKET_HEARTBEAT) &&
         handler->framing == &tw_framing_moldudp64 &&
-        tw_load_be16(bytes.start + 18) == TW_MOLD_END_OF_SESSION) {
+        tw_load_be16(bytes.start + 18) == TW_MOLD_END_OF_SESSION &&
+        !(handler->session_count && tw_session_has_ended(handler))) {
         handler->ended_id = arrival.packet.session;
         handler->ended_at = arrival.packet.first;
     }

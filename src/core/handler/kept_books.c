@@ -108,6 +108,8 @@ void tw_follow_definition(tw_handler *handler, const tw_row *row) {
     tw_instrument *instrument =
         tw_instruments_open(&handler->decoding.instruments, row->instrument_id);
     bool is_live = !(row->flags & TW_FLAG(SNAPSHOT));
+    instrument->defined_at = row->seq;
+    handler->last_definition = tw_max(handler->last_definition, row->seq);
     if (row->action != TW_ACTION_DELETE) {
         if (instrument->has_ended && instrument->book_after && is_live)
             end_book(handler, instrument, row);
@@ -120,5 +122,22 @@ void tw_follow_definition(tw_handler *handler, const tw_row *row) {
     } else if (is_live || book_at(handler, instrument->book_after)->symbol == row->symbol) {
         instrument->has_ended = true;
         end_book(handler, instrument, row);
+    }
+}
+
+/* No snapshot mends a wrong definition. Without its display factor an instrument's rows are flagged
+ * UNDEFINED, until it is defined again. */
+void tw_doubt_definitions(tw_handler *handler, uint64_t first, uint64_t last) {
+    tw_instruments *table = &handler->decoding.instruments;
+    for (uint32_t index = 0; handler->last_definition >= first && index < table->ids.count;
+         index++) {
+        tw_instrument *instrument = &table->by_id[index];
+        if (instrument->defined_at < first || instrument->defined_at > last)
+            continue;
+        instrument->display_factor = 0;
+        instrument->depth = instrument->implied_depth = 0;
+        if (instrument->book_after)
+            describe(handler, instrument, book_at(handler, instrument->book_after)->symbol, 0);
+        handler->instrument_need.is_wanted = tw_handler_has(handler, TW_FROM_DEFINITIONS);
     }
 }

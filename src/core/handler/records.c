@@ -51,8 +51,7 @@ const char *tw_records_take_failure(tw_handler *handler, uint32_t before) {
 
 /* Unless the venue said that it had ended, nothing shows whether a session's tail was lost. */
 static void close_session(tw_handler *handler, int64_t next_event_ns) {
-    if (handler->last_row_ends ||
-        (tw_same_id(handler->ended_id, handler->session_id) && handler->ended_at == handler->next))
+    if (handler->last_row_ends || tw_session_has_ended(handler))
         return;
     tw_report_gap(handler, (tw_gap){handler->next}, TW_GAP_RESTART, next_event_ns);
     tw_raise(handler, TW_ISSUE_SEQUENCE_ERROR, handler->next, 0,
@@ -98,7 +97,7 @@ void tw_open_session(tw_handler *handler, const tw_delivery *first) {
     handler->session_id = session->id;
     handler->last_send_ns = handler->previous_send_ns = 0;
     handler->doubted_through = handler->milestone_count = 0;
-    handler->ignored_end = handler->unreadable_end = 0;
+    handler->ignored_end = handler->unreadable_end = handler->last_definition = 0;
     handler->doubtful = (tw_doubtful_orders){0};
     if (follows_another)
         start_books_again(handler);

@@ -172,6 +172,7 @@ struct tw_handler {
     uint64_t doubted_through;                /* the highest number in a gap row */
     int64_t event_ns;                        /* of the last row, or TW_NULL */
     uint64_t milestone_count;
+    uint64_t last_definition;           /* the last of CME's packets that held one */
     uint64_t unreadable_end;            /* the number after the last that could not be read */
     uint64_t ignored_from, ignored_end; /* the last run of messages that were skipped as harmless */
     tw_words session_id, ended_id;
@@ -332,6 +333,11 @@ TW_INLINE void tw_enter_session(tw_handler *handler, const tw_delivery *first) {
         tw_open_session(handler, first);
 }
 
+/* Whether MoldUDP64 has said that the session being delivered ends where it has got to. */
+TW_INLINE bool tw_session_has_ended(const tw_handler *handler) {
+    return tw_same_id(handler->ended_id, handler->session_id) && handler->ended_at == handler->next;
+}
+
 /* Makes the next rows ones that come from no live message. */
 void tw_records_begin_aside(tw_handler *handler, uint64_t seq, int64_t ts_recv);
 
@@ -380,6 +386,9 @@ void tw_drop_books(tw_handler *handler);
 /* Null if there is no room. */
 tw_kept_book *tw_book_of_instrument(tw_handler *handler, uint32_t instrument_id);
 void tw_follow_definition(tw_handler *handler, const tw_row *row);
+
+/* These packets are in conflict, so any definition among them may be wrong. */
+void tw_doubt_definitions(tw_handler *handler, uint64_t first, uint64_t last);
 
 /* ---- freshness.c ---- */
 
