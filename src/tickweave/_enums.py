@@ -39,6 +39,7 @@ class PacketStatus(IntEnum):
     MALFORMED = 12
     INVALID = 13
     NO_ROOM = 14
+    CONFLICT = 15
 
 
 class RegionStatus(StrEnum):
