@@ -53,6 +53,8 @@ cdef dict describe_flow(const tw_flow* flow):
         "input": flow.input,
         "address": flow.destination.address.text[:flow.destination.address.length],
         "port": flow.destination.port,
+        "interface": flow.interface,
+        "damaged_ns": flow.damaged_ns,
         "protocols": fits + [flow.rival.name.decode()] if flow.state == TW_FLOW_AMBIGUOUS else fits,
         "skipped": flow.skipped,
         "malformed": flow.malformed,
@@ -66,6 +68,7 @@ cdef list describe_lines(const tw_channel* channel):
     cdef list lines = [
         {
             "flows": [],
+            "ends": [],
             "packets": 0,
             "received": counters.lines[line].received,
             "distinct": counters.lines[line].distinct,
@@ -78,6 +81,9 @@ cdef list describe_lines(const tw_channel* channel):
     ]
     while route != NULL:
         lines[route.line]["flows"].insert(0, route.flow.id)
+        lines[route.line]["ends"].append((
+            route.last_ns, route.flow.id, route.next, route.highest_next,
+            route.last_kind == TW_PACKET_HEARTBEAT))
         lines[route.line]["packets"] += route.datagrams
         lines[route.line]["heartbeats"] += route.early_heartbeats
         lines[route.line]["unsequenced"] += route.early_unsequenced
@@ -99,11 +105,24 @@ cdef tuple describe_history(const tw_channel* channel):
     return timeline_to_python(channel.timeline), leads
 
 
+cdef list describe_ranges(const tw_vector* ranges, list sessions):
+    cdef tw_listed_gap listed
+    return [
+        (sessions[listed.session], listed.gap.first, listed.gap.last, listed.gap.ts_recv)
+        for listed in (<tw_listed_gap*>ranges.items)[:ranges.count]
+    ]
+
+
+cdef dict describe_input(const tw_reader* reader):
+    cdef dict counters = reader.counters
+    counters["damage"] = reader.damage.decode() if reader.damage != NULL else None
+    return counters
+
+
 cdef dict describe_channel(tw_channel* channel):
     cdef const tw_engine_counters* counters = tw_engine_read_counters(channel.engine)
     cdef const tw_framing* framing = channel.routes.flow.framing
-    cdef tw_listed_gap listed
-    cdef tw_listed_gap* gaps = <tw_listed_gap*>channel.gaps.items
+    cdef const char* foreign_feed = channel.routes.foreign_feed
     cdef char* labels = <char*>channel.session_labels.items
     sessions = [
         (labels + index * <size_t>TW_SESSION_LABEL_SIZE).decode()
@@ -124,10 +143,11 @@ cdef dict describe_channel(tw_channel* channel):
         "missing": counters.missing,
         "first": counters.first,
         "last": counters.last,
-        "gaps": [
-            (sessions[listed.session], listed.gap.first, listed.gap.last, listed.gap.ts_recv)
-            for listed in gaps[:channel.gaps.count]
-        ],
+        "gaps": describe_ranges(&channel.gaps, sessions),
+        "conflict_ranges": describe_ranges(&channel.conflicts, sessions),
+        "unsettled": channel.unsettled,
+        "is_decoded": channel.is_decoded,
+        "feed": (framing.name if foreign_feed == NULL else foreign_feed).decode(),
         "lines": describe_lines(channel),
         "history": describe_history(channel) if channel.timeline != NULL else None,
         "notices": dict(zip(("conflict", "late", "rejected"), <list>channel.notices)),
@@ -141,7 +161,7 @@ cdef dict describe_audit(const tw_audit* audit, uint32_t input_count, int status
         failed = audit.failed_input if audit.failed_input < input_count else None
         return {"failure": (failed, audit.failed_offset, cause)}
     return {
-        "inputs": [audit.inputs[index].reader.counters for index in range(input_count)],
+        "inputs": [describe_input(&audit.inputs[index].reader) for index in range(input_count)],
         "flows": [describe_flow(&audit.flows[index]) for index in range(audit.flow_names.count)],
         "channels": [describe_channel(&audit.channels[at]) for at in range(audit.channel_count)],
         "strays": audit.strays,
@@ -149,13 +169,13 @@ cdef dict describe_audit(const tw_audit* audit, uint32_t input_count, int status
 
 
 def run_audit(list inputs, protocol, str clock, int64_t hold_ns, uint32_t hold_packets, declare,
-              write, bint as_pcapng, Decoder decoder, bint keeps_timelines):
+              write, bint as_pcapng, Decoder decoder, bint keeps_timelines, bint waits_for_lines):
     """Each input is a function like readinto, and the time before which it need not be opened."""
     cdef list errors = []
     cdef list readers = [Callback(read, errors) for read, _ in inputs]
     cdef Callback declarer = Callback(declare, errors), writer = Callback(write, errors)
     cdef tw_audit_config config = tw_audit_config(
-        NULL, <tw_clock><int>CLOCKS.index(clock), hold_ns, hold_packets,
+        NULL, <tw_clock><int>CLOCKS.index(clock), hold_ns, hold_packets, waits_for_lines,
         tw_output(NULL, <void*>writer, as_pcapng), call_declare, <void*>declarer, heap, NULL,
         keeps_timelines)
     cdef tw_audit* audit

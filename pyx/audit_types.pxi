@@ -10,6 +10,7 @@ cdef extern from "audit/audit.h" nogil:
         TW_LABEL_SIZE
         TW_SKIP_KINDS
         TW_MAX_CHANNELS
+        TW_PACKET_HEARTBEAT
     ctypedef enum tw_clock:
         pass
     ctypedef enum tw_protocol:
@@ -38,6 +39,7 @@ cdef extern from "audit/audit.h" nogil:
         int64_t first_ns, last_ns
         tw_tally skipped[TW_SKIP_KINDS]
         tw_tally untimed, wild_stamps, beyond_horizon, cut
+        uint64_t dropped
     ctypedef struct tw_reader:
         tw_source source
         tw_clock clock
@@ -46,6 +48,7 @@ cdef extern from "audit/audit.h" nogil:
         void* next
         void* ready_end
         tw_reader_counters counters
+        const char* damage "counters.damage"
     ctypedef struct tw_input:
         tw_reader reader
     tw_status tw_reader_refill(tw_reader* reader)
@@ -70,6 +73,7 @@ cdef extern from "audit/audit.h" nogil:
         tw_clock clock
         int64_t hold_ns
         uint32_t hold_packets
+        c_bool waits_for_lines
         tw_output output
         c_bool (*declare)(void* context, tw_endpoint place, tw_declaration* declaration) noexcept
         void* context
@@ -90,6 +94,8 @@ cdef extern from "audit/audit.h" nogil:
         const tw_framing* rival
         uint32_t id, input
         tw_endpoint destination
+        uint16_t interface
+        int64_t damaged_ns
         uint64_t skipped
         tw_tally malformed
         const char* first_fault
@@ -105,13 +111,17 @@ cdef extern from "audit/audit.h" nogil:
     ctypedef struct tw_route:
         tw_flow* flow
         tw_route* next_in_channel
-        uint64_t stream, datagrams, early_heartbeats, early_unsequenced
-        uint8_t line
+        uint64_t stream, datagrams, early_heartbeats, early_unsequenced, next, highest_next
+        int64_t last_ns
+        uint8_t line, last_kind
+        const char* foreign_feed
     ctypedef struct tw_channel:
         tw_engine* engine
         tw_time_series* timeline
         tw_route* routes
-        tw_vector gaps, session_labels
+        tw_vector gaps, conflicts, session_labels
+        uint64_t unsettled
+        c_bool is_decoded
         tw_notice_tally notices[3]
         uint8_t* told_apart
     ctypedef struct tw_audit:

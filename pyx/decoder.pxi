@@ -11,14 +11,21 @@ cdef extern from "decode/decoder.h" nogil:
         c_bool (*open_session)(void*, uint32_t, const char*, tw_row*) noexcept nogil
         c_bool (*open_day)(void*, tw_protocol, int64_t, tw_day*) noexcept nogil
         void* context
+    ctypedef enum tw_ending:
+        TW_ENDING_BROKEN
+        TW_ENDING_MARKED
+    ctypedef struct tw_decoder_channel:
+        tw_ending ending
     ctypedef struct tw_decoder:
+        tw_decoder_channel* channels
         const char* failure "decoding.failure"
         uint64_t failed_seq "decoding.failed_seq"
         tw_status status "decoding.status"
         tw_names symbols "decoding.instruments.symbols"
         uint64_t counts[TW_OUTCOMES][TW_MESSAGE_TYPES]
-    size_t tw_decoder_size()
-    tw_decoder* tw_decoder_init(void* memory, tw_decoder_sink sink, int price_decimals)
+    tw_status tw_decoder_init(
+        tw_decoder* decoder, tw_decoder_sink sink, tw_allocator allocator, int price_decimals)
+    void tw_decoder_destroy(tw_decoder* decoder)
     tw_status tw_decoder_binary_file(
         tw_decoder* decoder, const char* session, int64_t time_ns, const uint8_t* data,
         size_t length, uint64_t* seq, size_t* used)
@@ -72,7 +79,23 @@ def itch_length(uint8_t message_type):
     return tw_itch_length(message_type)
 
 
+cdef void* reserve_table(void* context, size_t size) noexcept nogil:
+    """Pages whose first cache line holds their size. A large table gets huge pages."""
+    size += TW_ALIGNMENT
+    cdef char* memory = <char*>tw_platform_reserve(size, size if size > (1 << 24) else 0)
+    if memory == NULL:
+        return NULL
+    (<size_t*>memory)[0] = size
+    return memory + TW_ALIGNMENT
+
+
+cdef void unreserve_table(void* context, void* table) noexcept nogil:
+    cdef char* memory = <char*>table - TW_ALIGNMENT
+    tw_platform_unreserve(memory, (<size_t*>memory)[0])
+
+
 @cython.final
+@cython.no_gc_clear  # its pages must outlive __dealloc__
 cdef class Decoder:
     """`listener` has the methods of tickweave._decode.collector.Collector. One thread at a time."""
 
@@ -88,10 +111,16 @@ cdef class Decoder:
         if not 0 <= price_decimals <= 18:
             raise ValueError("price_decimals must be from 0 to 18")
         self.listener, self.errors, self.owners = listener, [], [None] * <int>TW_ROW_KINDS
-        self.pages = Pages(tw_decoder_size(), 1 << 28)
-        self.decoder = tw_decoder_init(
-            self.pages.memory, tw_decoder_sink(take_rows, open_session, open_day, <void*>self),
-            price_decimals)
+        self.pages = Pages(sizeof(tw_decoder), 0)
+        self.decoder = <tw_decoder*>self.pages.memory
+        tw_decoder_init(
+            self.decoder, tw_decoder_sink(take_rows, open_session, open_day, <void*>self),
+            tw_allocator(reserve_table, unreserve_table, NULL), price_decimals)
+        self.raise_failure()
+
+    def __dealloc__(self):
+        if self.decoder != NULL:
+            tw_decoder_destroy(self.decoder)
 
     cdef int open_batch(self, int kind) except -1:
         cdef Batch* batch = &self.batches[kind]
@@ -131,6 +160,8 @@ cdef class Decoder:
     cdef int raise_failure(self) except -1:
         if self.errors:
             raise self.errors[0]
+        if self.decoder.status == TW_NO_MEMORY:
+            raise MemoryError(self.decoder.failure.decode())
         if self.decoder.status != TW_OK:
             raise DecodingError(self.decoder.failure.decode(), self.decoder.failed_seq)
         return 0
@@ -152,11 +183,17 @@ cdef class Decoder:
         cdef size_t length = len(data), used = 0
         with nogil:
             tw_decoder_binary_file(self.decoder, label, time_ns, start, length, &seq, &used)
-        if self.errors:
-            raise self.errors[0]
+        if self.errors or self.decoder.status == TW_NO_MEMORY:
+            self.raise_failure()
         return used, seq, None if self.decoder.status == TW_OK else self.decoder.failure.decode()
 
-    def finish(self):
+    def finish(self, broken=(), marked=()):
+        """The arguments list the channels whose input breaks off, and whose end it marks."""
+        for ending, channels in (TW_ENDING_BROKEN, broken), (TW_ENDING_MARKED, marked):
+            for index in channels:
+                if not 0 <= index < TW_MAX_CHANNELS:
+                    raise IndexError(index)
+                self.decoder.channels[<int>index].ending = ending
         with nogil:
             tw_decoder_finish(self.decoder)
         self.raise_failure()

@@ -144,22 +144,37 @@ THIRD, THIRD_BLOCK = 24 + 2 * RECORD, len(pcapng(FRAMES[:2]))
         (b"", 0, "empty"),
         (pcap([])[:10], 0, "ends inside its header"),
         (bytes(range(256)), 0, "not pcap"),
+        (patched(gzip.compress(pcap(FRAMES)), 40, b"\xff" * 40), r"\d+", "cannot read"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_that_cannot_be_read_is_refused_with_the_offset_and_the_cause(
+    tmp_path, data, offset, cause
+):
+    (tmp_path / "out.pcap").write_bytes(b"before")
+    with pytest.raises(InputError, match=rf"in\.pcap: offset {offset}: .*{cause}"):
+        read(tmp_path, data, out=tmp_path / "out.pcap", overwrite=True)
+    assert (tmp_path / "out.pcap").read_bytes() == b"before"
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize(
+    ("data", "offset", "cause"),
+    [
         (patched(pcap(FRAMES), THIRD + 8, b"\xff" * 4), THIRD, "over 512 KiB"),
         (patched(pcap(FRAMES), THIRD + 8, b"\0\0\1\0"), THIRD, "longer than the packet"),
         (patched(pcap(FRAMES), THIRD, bytes(500)), THIRD, "zeros"),
         (patched(pcapng(FRAMES), THIRD_BLOCK + 4, b"\x0d"), THIRD_BLOCK, "length is impossible"),
         (patched(pcapng(FRAMES), THIRD_BLOCK + 6, b"\1"), THIRD_BLOCK, "lengths disagree"),
         (patched(pcapng(FRAMES), THIRD_BLOCK + 8, b"\7"), THIRD_BLOCK, "never declared"),
-        (patched(gzip.compress(pcap(FRAMES)), 40, b"\xff" * 40), r"\d+", "cannot read"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_other_damage_gives_the_file_the_offset_and_the_cause(tmp_path, data, offset, cause):
-    (tmp_path / "out.pcap").write_bytes(b"before")
-    with pytest.raises(InputError, match=rf"in\.pcap: offset {offset}: .*{cause}"):
-        read(tmp_path, data, out=tmp_path / "out.pcap")
-    assert (tmp_path / "out.pcap").read_bytes() == b"before"
-    assert len(list(tmp_path.iterdir())) == 2
+def test_a_bad_block_keeps_all_before_it_and_leaves_the_channel_cut(tmp_path, data, offset, cause):
+    report = read(tmp_path, data)
+    (channel,) = report.channels
+    assert (channel.unique, channel.duplicates, channel.cut) == (1, 1, True)
+    assert f"in.pcap: offset {offset}: " in report.warnings[0] and cause in report.warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,8 @@ static void decode_packets(tw_protocol protocol, const uint8_t *data, size_t siz
             tw_decoder_packet(decoder, 0, protocol,
                               &(tw_delivery){bytes, length, packet.first & INT32_MAX, packet.count,
                                              .session = length % 16 ? "1" : "2"});
+        if (decoder->channels[0].session.label[0] && length % 8 == 3)
+            tw_decoder_conflict(decoder, 0, &(tw_conflict){"1", 0, length / 8, length / 4});
         free(bytes);
     }
 }
@@ -43,16 +45,17 @@ static void decode_packets(tw_protocol protocol, const uint8_t *data, size_t siz
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size == 0)
         return 0;
-    void *memory = tw_platform_reserve(tw_decoder_size(), 0);
+    decoder = tw_platform_reserve(sizeof *decoder, 0);
     uint64_t seq = 1;
     size_t used;
-    decoder = tw_decoder_init(memory, (tw_decoder_sink){take, open_session, open_day},
-                              9 - (data[0] >> 5));
+    tw_decoder_init(decoder, (tw_decoder_sink){take, open_session, open_day}, tw_heap_allocator(),
+                    9 - (data[0] >> 5));
     if (data[0] % 4 == 3)
         tw_decoder_binary_file(decoder, "1", 0, data + 1, size - 1, &seq, &used);
     else
         decode_packets((tw_protocol)(data[0] % 4), data + 1, size - 1);
     CHECK(tw_decoder_finish(decoder) == TW_OK || decoder->decoding.failure);
-    tw_platform_unreserve(memory, tw_decoder_size());
+    tw_decoder_destroy(decoder);
+    tw_platform_unreserve(decoder, sizeof *decoder);
     return 0;
 }

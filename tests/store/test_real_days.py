@@ -80,10 +80,9 @@ def test_counts_and_sums(captures, tmp_path, path):
         r for each in expected.get("destinations", {}).values() for r in each["missing_ranges"]
     ]
     if path.parent.name != "cme":
-        assert (
-            list(map(list, query(store, "SELECT gap_start, gap_end FROM gaps ORDER BY 1")))
-            == missing
-        )
+        lost = "SELECT gap_start, gap_end FROM gaps WHERE reason = 'lost' ORDER BY 1"
+        assert list(map(list, query(store, lost))) == missing
+    assert query(store, "SELECT * FROM gaps WHERE reason IN ('unreadable', 'conflict')") == []
     assert failures(store) == {}
 
 

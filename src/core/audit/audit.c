@@ -1,16 +1,25 @@
 #include "audit/steps.h"
+#include "venues/moldudp64/parse.h"
 
 /* Quiet channels are told the time this often, in datagrams. */
 enum {
     POLL_INTERVAL = 16384
 };
 
+enum {
+    FEWEST_CHECKSUMS = 4,     /* a flow with fewer is judged by its whole input */
+    HOPELESS_CHECKSUMS = 1000 /* after so many wrong and none right, they are no longer checked */
+};
+
+/* A flow's name is its address, followed by its interface. */
+#define FLOW_NAME_ROOM (16 + sizeof(uint16_t))
+
 static void lay_out(tw_audit *audit, tw_layout *layout, uint32_t input_count) {
     tw_layout_take(layout, 1, sizeof *audit);
     audit->inputs = tw_layout_take(layout, input_count, sizeof *audit->inputs);
-    audit->recent_flows = tw_layout_take(layout, input_count, sizeof *audit->recent_flows);
+    audit->input_states = tw_layout_take(layout, input_count, sizeof *audit->input_states);
     audit->merge_heap = tw_layout_take(layout, input_count, sizeof *audit->merge_heap);
-    tw_names_lay_out(&audit->flow_names, layout, TW_MAX_FLOWS, TW_MAX_FLOWS * 16, 0);
+    tw_names_lay_out(&audit->flow_names, layout, TW_MAX_FLOWS, TW_MAX_FLOWS * FLOW_NAME_ROOM, 0);
     tw_names_lay_out(&audit->route_names, layout, TW_MAX_ROUTES, TW_MAX_ROUTES * 8, 0);
     audit->flows = tw_layout_take(layout, TW_MAX_FLOWS, sizeof *audit->flows);
     audit->routes = tw_layout_take(layout, TW_MAX_ROUTES, sizeof *audit->routes);
@@ -33,10 +42,11 @@ tw_status tw_audit_init(void *memory, size_t size, const tw_audit_config *config
     if (status != TW_OK)
         return status;
     tw_audit *audit = memory;
-    *audit = (tw_audit){.config = *config, .input_count = input_count};
+    *audit = (tw_audit){
+        .config = *config, .input_count = input_count, .inputs_when_lines_ended = input_count};
     lay_out(audit, &(tw_layout){.base = memory}, input_count);
     memset(audit->inputs, 0, input_count * sizeof *audit->inputs);
-    memset(audit->recent_flows, 0, input_count * sizeof *audit->recent_flows);
+    memset(audit->input_states, 0, input_count * sizeof *audit->input_states);
     tw_names_clear(&audit->flow_names);
     tw_names_clear(&audit->route_names);
     tw_writer_start(audit->writer, config->output);
@@ -67,6 +77,15 @@ void tw_audit_fail(tw_audit *audit, tw_status status, const char *cause, const t
     audit->failed_offset = parcel ? parcel->offset : 0;
 }
 
+void tw_audit_fail_input(tw_audit *audit, tw_status status, uint32_t input) {
+    const tw_reader_counters *counters = &audit->inputs[input].reader.counters;
+    if (audit->status != TW_OK || status == TW_OK)
+        return;
+    tw_audit_fail(audit, status, counters->damage, NULL);
+    audit->failed_input = input;
+    audit->failed_offset = counters->damage_offset;
+}
+
 /* ---- Flows ---- */
 
 static bool could_be_feed(const tw_audit *audit, const tw_udp *udp) {
@@ -84,15 +103,17 @@ TW_INLINE uint32_t flow_scope(uint32_t input, tw_endpoint destination) {
 }
 
 /* Ordinary traffic to short-lived ports takes no room. Null for that, and on a failure. */
-TW_NOINLINE static tw_flow *open_flow(tw_audit *audit, const tw_udp *udp, uint32_t input) {
+TW_NOINLINE static tw_flow *open_flow(tw_audit *audit, const tw_udp *udp, uint32_t input,
+                                      tw_name name) {
     tw_endpoint destination = tw_udp_destination(udp);
     uint32_t id;
+    if (udp->is_partial)
+        return NULL;
     if (!could_be_feed(audit, udp)) {
         audit->strays++;
         return NULL;
     }
-    if (tw_names_add(&audit->flow_names, flow_scope(input, destination), destination.address,
-                     &id) != TW_OK) {
+    if (tw_names_add(&audit->flow_names, flow_scope(input, destination), name, &id) != TW_OK) {
         tw_audit_fail(audit, TW_FULL, "the inputs hold more than 65,536 flows", NULL);
         return NULL;
     }
@@ -100,7 +121,10 @@ TW_NOINLINE static tw_flow *open_flow(tw_audit *audit, const tw_udp *udp, uint32
     *flow = (tw_flow){.id = id,
                       .input = input,
                       .destination = {tw_names_text(&audit->flow_names, id), destination.port},
+                      .interface = udp->interface,
                       .declaration = {TW_UNDECLARED, 0}};
+    flow->destination.address.length = destination.address.length;
+    audit->input_states[input].has_flows = true;
     tw_envelope_init(&flow->envelope, tw_udp_source(udp), destination);
     if (audit->config.declare &&
         !audit->config.declare(audit->config.context, destination, &flow->declaration))
@@ -111,18 +135,52 @@ TW_NOINLINE static tw_flow *open_flow(tw_audit *audit, const tw_udp *udp, uint32
 /* An input often holds one flow, or a run of it, so its last one is tried first. */
 TW_INLINE tw_flow *find_flow(tw_audit *audit, const tw_udp *udp, uint32_t input) {
     tw_endpoint destination = tw_udp_destination(udp);
-    tw_recent_flow *recent = &audit->recent_flows[input];
-    uint64_t key = destination.address.length == 4
-                       ? (uint64_t)tw_load_le32(destination.address.text) << 32 | destination.port
-                       : 0;
-    if (TW_LIKELY(key == recent->ipv4_key && key))
-        return recent->flow;
-    uint32_t id =
-        tw_names_find(&audit->flow_names, flow_scope(input, destination), destination.address);
+    tw_input_state *state = &audit->input_states[input];
+    size_t length = destination.address.length;
+    uint64_t key = length == 4 ? (uint64_t)tw_load_le32(destination.address.text) << 32 |
+                                     (uint32_t)udp->interface << 16 | destination.port
+                               : 0;
+    if (TW_LIKELY(key == state->recent_key && key))
+        return state->recent_flow;
+    char text[FLOW_NAME_ROOM];
+    tw_name name = {text, length + sizeof udp->interface};
+    memcpy(text, destination.address.text, length == 4 ? 4 : 16);
+    memcpy(text + length, &udp->interface, sizeof udp->interface);
+    uint32_t id = tw_names_find(&audit->flow_names, flow_scope(input, destination), name);
     if (TW_UNLIKELY(id == TW_NO_NAME))
-        return open_flow(audit, udp, input);
-    *recent = (tw_recent_flow){key, &audit->flows[id]};
-    return recent->flow;
+        return open_flow(audit, udp, input, name);
+    state->recent_key = key;
+    return state->recent_flow = &audit->flows[id];
+}
+
+/* ---- Checksums ---- */
+
+static tw_condition check(tw_audit *audit, tw_flow *flow, const tw_udp *udp) {
+    tw_checksum_counts *of_input = &audit->input_states[flow->input].checksums;
+    if (flow->checksums.right == 0 && flow->checksums.wrong >= HOPELESS_CHECKSUMS)
+        return TW_PARCEL_UNCHECKED;
+    tw_udp_checksum checksum = tw_udp_check(udp);
+    if (TW_LIKELY(checksum == TW_UDP_RIGHT)) {
+        flow->checksums.right++;
+        of_input->right++;
+        return TW_PARCEL_GOOD;
+    }
+    if (checksum == TW_UDP_UNCHECKED)
+        return TW_PARCEL_UNCHECKED;
+    flow->checksums.wrong++;
+    of_input->wrong++;
+    return TW_PARCEL_SUSPECT;
+}
+
+/* Some capture hosts and tools leave wrong checksums throughout. One in 65,536 of those is right by
+ * chance, so a line's checksums count if more than a fifth of them are right. */
+void tw_audit_judge_checksum(const tw_audit *audit, tw_parcel *parcel) {
+    const tw_checksum_counts *counts = &parcel->flow->checksums;
+    if (parcel->condition != TW_PARCEL_SUSPECT)
+        return;
+    if (counts->right + counts->wrong < FEWEST_CHECKSUMS)
+        counts = &audit->input_states[parcel->flow->input].checksums;
+    parcel->condition = 4 * counts->right > counts->wrong ? TW_PARCEL_BAD : TW_PARCEL_UNCHECKED;
 }
 
 /* ---- Routes ---- */
@@ -137,11 +195,14 @@ tw_route *tw_audit_open_route(tw_audit *audit, const tw_parcel *parcel, const tw
         tw_audit_fail(audit, TW_FULL, "the inputs hold more than 65,536 lines", parcel);
         return NULL;
     }
-    if (id == known)
+    if (id == known) {
         audit->routes[id] = (tw_route){.flow = flow,
                                        .stream = packet->stream,
                                        .session = packet->session,
                                        .first_ns = parcel->order_ns};
+        if (flow->framing->protocol == TW_PROTOCOL_IEX_TP)
+            audit->routes[id].foreign_feed = tw_iex_foreign_feed(packet->bytes);
+    }
     return flow->last_route = &audit->routes[id];
 }
 
@@ -162,16 +223,62 @@ TW_NOINLINE static void poll_channels(tw_audit *audit, int64_t now_ns) {
         tw_engine_poll(audit->channels[channel].engine, now_ns);
 }
 
+static void skip_malformed(const tw_parcel *parcel, const char *fault) {
+    tw_flow *flow = parcel->flow;
+    flow->first_fault = flow->malformed.count ? flow->first_fault : fault;
+    flow->damaged_ns = parcel->order_ns;
+    tw_tally_add(&flow->malformed, parcel->offset);
+}
+
+TW_INLINE uint64_t place_of(const tw_parcel *parcel) {
+    return (uint64_t)parcel->flow->input << TW_PLACE_OFFSET_BITS | parcel->offset;
+}
+
+/* A bad packet is counted by its line's engine, but it never opens a route. */
+TW_NOINLINE static void route_damaged(tw_audit *audit, const tw_parcel *parcel,
+                                      const uint8_t *bytes) {
+    tw_flow *flow = parcel->flow;
+    tw_route *route = flow->last_route;
+    tw_arrival arrival = {
+        .ts_recv = parcel->order_ns, .place = place_of(parcel), .checksum = TW_CHECKSUM_BAD};
+    flow->damaged_ns = parcel->order_ns;
+    if (parcel->condition == TW_PARCEL_PARTIAL)
+        return;
+    if (!route || !route->channel || flow->framing->parse(bytes, parcel->length, &arrival.packet) ||
+        arrival.packet.stream != route->stream) {
+        skip_malformed(parcel, "its UDP checksum is wrong");
+        return;
+    }
+    arrival.line = route->line;
+    route->datagrams++;
+    tw_audit_fail(audit, tw_engine_push(route->channel->engine, &arrival, parcel->order_ns), NULL,
+                  parcel);
+}
+
+TW_NOINLINE static void note_end_of_session(const tw_audit *audit, const tw_channel *channel,
+                                            const tw_packet *packet) {
+    if (channel->is_decoded && channel->first_route->flow->framing == &tw_framing_moldudp64 &&
+        tw_load_be16(packet->bytes + TW_MOLD_HEADER_SIZE - 2) == TW_MOLD_END_OF_SESSION)
+        audit->config.decoder->channels[channel - audit->channels].end_announced_at = packet->first;
+}
+
 TW_INLINE bool route_packet(tw_audit *audit, const tw_parcel *parcel, tw_arrival *arrival) {
     tw_route *route = parcel->flow->last_route;
     if (TW_UNLIKELY(!route || route->stream != arrival->packet.stream) &&
         !(route = tw_audit_open_route(audit, parcel, &arrival->packet)))
         return true;
+    uint64_t next = arrival->packet.first + arrival->packet.count;
     if (TW_LIKELY(route->channel)) {
+        if (TW_UNLIKELY(arrival->packet.kind == TW_PACKET_HEARTBEAT))
+            note_end_of_session(audit, route->channel, &arrival->packet);
         arrival->line = route->line;
         tw_status status = tw_engine_push(route->channel->engine, arrival, parcel->order_ns);
         if (TW_UNLIKELY(status != TW_OK))
             tw_audit_fail(audit, status, NULL, parcel);
+    } else if (route->strays_left && arrival->packet.kind == TW_PACKET_DATA) {
+        route->strays_left--;
+        skip_malformed(parcel, "its numbers are those of another channel, so its id is damaged");
+        return true;
     } else if (arrival->packet.kind == TW_PACKET_DATA) {
         return false;
     } else {
@@ -179,11 +286,23 @@ TW_INLINE bool route_packet(tw_audit *audit, const tw_parcel *parcel, tw_arrival
     }
     route->datagrams += parcel->done == 0;
     route->last_ns = parcel->order_ns;
+    route->next = next;
+    route->highest_next = tw_max(route->highest_next, next);
+    route->last_kind = arrival->packet.kind;
+    parcel->flow->damaged_ns = 0;
     return true;
 }
 
 TW_INLINE bool route_parcel(tw_audit *audit, tw_parcel *parcel, const uint8_t *bytes) {
     tw_flow *flow = parcel->flow;
+    if (TW_UNLIKELY(parcel->condition >= TW_PARCEL_BAD)) {
+        if (flow->state != TW_FLOW_UNDECIDED)
+            tw_audit_judge_checksum(audit, parcel);
+        if (parcel->condition == TW_PARCEL_BAD || parcel->condition == TW_PARCEL_PARTIAL) {
+            route_damaged(audit, parcel, bytes);
+            return true;
+        }
+    }
     if (TW_UNLIKELY(flow->state != TW_FLOW_FEED)) {
         flow->skipped += flow->state != TW_FLOW_UNDECIDED;
         return flow->state != TW_FLOW_UNDECIDED;
@@ -196,14 +315,13 @@ TW_INLINE bool route_parcel(tw_audit *audit, tw_parcel *parcel, const uint8_t *b
     }
     tw_arrival arrival;
     arrival.ts_recv = parcel->ts_recv;
-    arrival.checksum = TW_CHECKSUM_UNKNOWN;
-    arrival.place = (uint64_t)flow->input << TW_PLACE_OFFSET_BITS | parcel->offset;
+    arrival.checksum = parcel->condition;
+    arrival.place = place_of(parcel);
     do {
         const char *fault = flow->framing->parse(
             bytes + parcel->done, (size_t)(parcel->length - parcel->done), &arrival.packet);
         if (TW_UNLIKELY(fault)) {
-            flow->first_fault = flow->malformed.count ? flow->first_fault : fault;
-            tw_tally_add(&flow->malformed, parcel->offset);
+            skip_malformed(parcel, fault);
             break;
         }
         if (TW_UNLIKELY(!route_packet(audit, parcel, &arrival)))
@@ -226,23 +344,34 @@ TW_INLINE void pass_on(tw_audit *audit, const tw_datagram *datagram, uint32_t in
                         find_flow(audit, &datagram->udp, input), datagram->udp.length};
     if (TW_UNLIKELY(!parcel.flow))
         return;
+    if (TW_UNLIKELY(datagram->udp.is_partial))
+        parcel.condition = TW_PARCEL_PARTIAL;
+    else if (tw_udp_has_checksum(&datagram->udp))
+        parcel.condition = (uint8_t)check(audit, parcel.flow, &datagram->udp);
     if (TW_UNLIKELY(audit->backlog_size || !route_parcel(audit, &parcel, datagram->udp.payload)))
         tw_survey_add(audit, &parcel, datagram->udp.payload);
+}
+
+void tw_audit_pass_on(tw_audit *audit, const tw_datagram *datagram, uint32_t input) {
+    pass_on(audit, datagram, input);
 }
 
 static void read_inputs(tw_audit *audit) {
     tw_merge merge;
     const tw_datagram *datagram;
-    uint32_t input;
+    uint32_t input, left_in_round = TW_ROUND;
     tw_merge_start(&merge, audit->inputs, audit->merge_heap, audit->input_count);
-    while (TW_LIKELY(audit->status == TW_OK) && (datagram = tw_merge_next(&merge, &input)))
+    while (TW_LIKELY(audit->status == TW_OK) && (datagram = tw_merge_next(&merge, &input))) {
         pass_on(audit, datagram, input);
-    if (merge.status != TW_OK) {
-        const tw_reader_counters *counters = &audit->inputs[merge.heap[0].input].reader.counters;
-        tw_audit_fail(audit, merge.status, counters->damage, NULL);
-        audit->failed_input = merge.heap[0].input;
-        audit->failed_offset = counters->damage_offset;
+        if (TW_LIKELY(--left_in_round) || !audit->config.waits_for_lines)
+            continue;
+        int64_t now_ns = datagram->order_ns;
+        left_in_round = TW_ROUND;
+        tw_end_finished_lines(audit, merge.count);
+        while (audit->status == TW_OK && tw_read_lagging_lines(audit, now_ns))
+            continue;
     }
+    tw_audit_fail_input(audit, merge.status, merge.heap[0].input);
 }
 
 tw_status tw_audit_run(tw_audit *audit) {
@@ -250,6 +379,8 @@ tw_status tw_audit_run(tw_audit *audit) {
     tw_survey_finish(audit);
     for (uint32_t channel = 0; channel < audit->channel_count && audit->status == TW_OK; channel++)
         tw_audit_fail(audit, tw_engine_finish(audit->channels[channel].engine), NULL, NULL);
+    if (audit->status == TW_OK && audit->config.decoder)
+        tw_decoder_settle_undated(audit->config.decoder);
     if (audit->status == TW_OK && audit->config.output.write)
         tw_writer_flush(audit->writer);
     return audit->writer->failed ? TW_STOPPED : audit->status;

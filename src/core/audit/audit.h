@@ -1,8 +1,8 @@
 /* Arbitrates captures: merges them, finds the feeds in them, pairs lines into channels, and runs a
  * channel engine for each. One thread at a time.
  *
- * A flow is what one input holds for one UDP destination. A route is one stream within a flow, and
- * becomes a line of a channel. */
+ * A flow is what one input holds for one UDP destination on one interface. A route is one stream
+ * within a flow, and becomes a line of a channel. */
 #ifndef TW_AUDIT_AUDIT_H
 #define TW_AUDIT_AUDIT_H
 
@@ -28,7 +28,8 @@ typedef struct tw_audit_config {
     tw_clock clock;
     int64_t hold_ns;
     uint32_t hold_packets;
-    tw_output output; /* with a null `write` if there is none */
+    bool waits_for_lines; /* see tw_engine_config */
+    tw_output output;     /* with a null `write` if there is none */
     /* Optional. Returns false to stop the run. */
     bool (*declare)(void *context, tw_endpoint destination, tw_declaration *declaration);
     void *context;
@@ -44,24 +45,33 @@ typedef enum tw_flow_state {
     TW_FLOW_AMBIGUOUS /* `framing` and `rival` fit equally well */
 } tw_flow_state;
 
+typedef struct tw_checksum_counts {
+    uint64_t right, wrong;
+} tw_checksum_counts;
+
 typedef struct tw_flow {
     tw_flow_state state;
     const tw_framing *framing, *rival;
     struct tw_route *last_route;
     uint32_t id, input;
     tw_endpoint destination;
+    uint16_t interface;
     tw_envelope envelope;
     tw_declaration declaration;
     uint64_t skipped; /* datagrams, if it is no feed */
     tw_tally malformed;
     const char *first_fault;
+    tw_checksum_counts checksums;
+    int64_t damaged_ns; /* when its last datagram came if that was damaged, and otherwise 0 */
     uint32_t datagrams_surveyed, votes[TW_FRAMING_COUNT];
 } tw_flow;
 
-typedef struct tw_recent_flow {
-    uint64_t ipv4_key; /* the address above the port, or 0 */
-    tw_flow *flow;
-} tw_recent_flow;
+typedef struct tw_input_state {
+    uint64_t recent_key; /* its latest flow's IPv4 address, interface and port; or 0 */
+    tw_flow *recent_flow;
+    bool has_flows;
+    tw_checksum_counts checksums;
+} tw_input_state;
 
 typedef struct tw_notice_tally {
     tw_tally tally;
@@ -81,8 +91,11 @@ typedef struct tw_channel {
     tw_engine *engine;
     tw_time_series *timeline; /* null unless they are kept */
     struct tw_route *first_route;
-    struct tw_route *routes;  /* all of them, newest first */
-    tw_vector gaps;           /* of tw_listed_gap */
+    struct tw_route *routes; /* all of them, newest first */
+    tw_vector gaps;          /* of tw_listed_gap */
+    tw_vector conflicts;     /* of tw_listed_gap: delivered numbers that another copy contradicts */
+    uint64_t unsettled;      /* how many such numbers there are, listed or not */
+    bool is_decoded;
     tw_vector session_labels; /* of tw_session_label */
     tw_notice_tally notices[TW_NOTICE_REJECTED + 1];
     /* A bit for each earlier channel that had other bytes under the same numbers. */
@@ -94,7 +107,14 @@ typedef struct tw_route {
     uint64_t stream;
     uint64_t datagrams;
     int64_t first_ns, last_ns;
+    uint64_t next, highest_next; /* the number after its last packet, and the highest such */
+    uint8_t last_kind;           /* a tw_packet_kind */
     uint8_t line;
+    const char *foreign_feed; /* what it carries, if that is not what its framing's decoder reads */
+    uint32_t itch_messages, other_messages; /* of MoldUDP64, in surveys */
+    uint32_t packets_sampled;               /* in the latest survey */
+    uint32_t strays_left; /* packets to skip, since their stream's id is damaged */
+    bool is_stray;
     tw_flow *flow;
     struct tw_route *next_in_channel;
     int64_t surveyed_ns;       /* its latest packet that a survey has seen */
@@ -114,7 +134,8 @@ typedef struct tw_audit {
 
     tw_input *inputs;
     uint32_t input_count;
-    tw_recent_flow *recent_flows; /* one an input */
+    tw_input_state *input_states;
+    uint32_t inputs_when_lines_ended;
     tw_merge_entry *merge_heap;
     tw_names flow_names, route_names;
     tw_flow *flows;   /* by their ids in `flow_names` */
@@ -122,7 +143,7 @@ typedef struct tw_audit {
     tw_channel *channels;
     uint32_t channel_count;
     uint64_t strays; /* datagrams to destinations that never looked like a feed */
-    uint64_t listed_gaps, routed;
+    uint64_t listed_gaps, listed_conflicts, routed;
     uint8_t *backlog;
     size_t backlog_size;
     tw_writer *writer;

@@ -4,7 +4,7 @@
 #include "audit/steps.h"
 #include "channel/ledger.h"
 
-#define HOLD_BYTES ((size_t)32 << 20)
+#define HOLD_BYTES ((size_t)64 << 20)
 
 /* Every packet goes out under the first line's addresses, so the output is one stream. */
 static void write_packet(void *context, const tw_delivery *delivery) {
@@ -16,18 +16,33 @@ static void write_packet(void *context, const tw_delivery *delivery) {
         tw_audit_fail(channel->audit, TW_STOPPED, NULL, NULL);
 }
 
-static bool is_decoded(const tw_channel *channel) {
-    return channel->audit->config.decoder &&
-           tw_decoder_reads(channel->first_route->flow->framing->protocol);
+static tw_protocol protocol_of(const tw_channel *channel) {
+    return channel->first_route->flow->framing->protocol;
+}
+
+static uint32_t index_of(const tw_channel *channel) {
+    return (uint32_t)(channel - channel->audit->channels);
+}
+
+static bool has_decoder(const tw_channel *channel) {
+    return channel->audit->config.decoder && tw_decoder_reads(protocol_of(channel));
+}
+
+static bool feeds_decoder(const tw_channel *channel) {
+    return channel->is_decoded && channel->audit->status == TW_OK;
 }
 
 static void decode_packet(void *context, const tw_delivery *delivery) {
     const tw_channel *channel = context;
-    tw_audit *audit = channel->audit;
-    if (audit->status == TW_OK &&
-        tw_decoder_packet(audit->config.decoder, (uint32_t)(channel - audit->channels),
-                          channel->first_route->flow->framing->protocol, delivery) != TW_OK)
-        tw_audit_fail(audit, TW_STOPPED, NULL, NULL);
+    if (feeds_decoder(channel) &&
+        tw_decoder_packet(channel->audit->config.decoder, index_of(channel), protocol_of(channel),
+                          delivery) != TW_OK)
+        tw_audit_fail(channel->audit, TW_STOPPED, NULL, NULL);
+}
+
+static bool is_readable(void *context, const tw_packet *packet) {
+    const tw_channel *channel = context;
+    return !channel->is_decoded || tw_is_readable(protocol_of(channel), packet);
 }
 
 static bool list_session(tw_channel *channel, const char *session) {
@@ -42,24 +57,48 @@ static bool list_session(tw_channel *channel, const char *session) {
     return label != NULL;
 }
 
-static void list_gap(void *context, const char *session, tw_gap gap) {
-    tw_channel *channel = context;
+static void add_to_list(tw_channel *channel, tw_vector *list, uint64_t *count_in_all,
+                        const char *session, tw_gap gap) {
     tw_audit *audit = channel->audit;
     tw_listed_gap *listed;
-    if (channel->timeline)
-        tw_time_series_add_missing(channel->timeline, gap.ts_recv, gap.last - gap.first + 1);
-    if (is_decoded(channel) && audit->status == TW_OK &&
-        tw_decoder_gap(audit->config.decoder, (uint32_t)(channel - audit->channels),
-                       channel->first_route->flow->framing->protocol, session, gap) != TW_OK)
-        tw_audit_fail(audit, TW_STOPPED, NULL, NULL);
-    if (audit->listed_gaps == TW_MAX_LISTED_GAPS)
+    if (*count_in_all == TW_MAX_LISTED_GAPS)
         return;
-    audit->listed_gaps++;
+    ++*count_in_all;
     if (list_session(channel, session) &&
-        (listed = tw_vector_append(&channel->gaps, &audit->config.allocator, sizeof *listed)))
+        (listed = tw_vector_append(list, &audit->config.allocator, sizeof *listed)))
         *listed = (tw_listed_gap){gap, channel->session_labels.count - 1};
     else
         tw_audit_fail(audit, TW_NO_MEMORY, NULL, NULL);
+}
+
+static void list_gap(void *context, const char *session, tw_gap gap) {
+    tw_channel *channel = context;
+    tw_audit *audit = channel->audit;
+    if (channel->timeline)
+        tw_time_series_add_missing(channel->timeline, gap.ts_recv, gap.last - gap.first + 1);
+    if (feeds_decoder(channel) && tw_decoder_gap(audit->config.decoder, index_of(channel),
+                                                 protocol_of(channel), session, gap) != TW_OK)
+        tw_audit_fail(audit, TW_STOPPED, NULL, NULL);
+    add_to_list(channel, &channel->gaps, &audit->listed_gaps, session, gap);
+}
+
+/* A conflict that carries on from the last one makes that longer. */
+static void list_conflict(void *context, const tw_conflict *conflict) {
+    tw_channel *channel = context;
+    tw_audit *audit = channel->audit;
+    tw_listed_gap *listed = channel->conflicts.items;
+    const tw_session_label *labels = (const tw_session_label *)channel->session_labels.items;
+    size_t count = channel->conflicts.count;
+    channel->unsettled += conflict->last - conflict->first + 1;
+    if (feeds_decoder(channel) &&
+        tw_decoder_conflict(audit->config.decoder, index_of(channel), conflict) != TW_OK)
+        tw_audit_fail(audit, TW_STOPPED, NULL, NULL);
+    if (count && listed[count - 1].gap.last + 1 == conflict->first &&
+        strcmp(labels[listed[count - 1].session], conflict->session) == 0)
+        listed[count - 1].gap.last = conflict->last;
+    else
+        add_to_list(channel, &channel->conflicts, &audit->listed_conflicts, conflict->session,
+                    (tw_gap){conflict->first, conflict->last, conflict->ts_recv});
 }
 
 static void tally_notice(void *context, tw_notice notice, const tw_arrival *arrival,
@@ -106,18 +145,23 @@ static tw_channel *make_channel(tw_audit *audit, tw_route *route) {
     }
     tw_channel *channel = &audit->channels[audit->channel_count];
     *channel = (tw_channel){.audit = audit, .first_route = route};
-    tw_engine_config config = {
-        .framing = route->flow->framing,
-        .hold_ns = audit->config.hold_ns,
-        .hold_packets = audit->config.hold_packets,
-        .hold_bytes = HOLD_BYTES,
-        .sink = {.gap = list_gap, .notice = tally_notice, .context = channel},
-        .allocator = audit->config.allocator,
-        .most_lines = TW_MAX_LINES};
-    if (is_decoded(channel))
+    tw_engine_config config = {.framing = route->flow->framing,
+                               .hold_ns = audit->config.hold_ns,
+                               .hold_packets = audit->config.hold_packets,
+                               .hold_bytes = HOLD_BYTES,
+                               .sink = {.gap = list_gap,
+                                        .notice = tally_notice,
+                                        .context = channel,
+                                        .conflict = list_conflict},
+                               .waits_for_lines = audit->config.waits_for_lines,
+                               .allocator = audit->config.allocator,
+                               .most_lines = TW_MAX_LINES};
+    if (has_decoder(channel)) {
         config.sink.deliver = decode_packet;
-    else if (audit->config.output.write)
+        config.is_readable = is_readable;
+    } else if (audit->config.output.write) {
         config.sink.deliver = write_packet;
+    }
     bool has_room = !audit->config.keeps_timelines || attach_timeline(channel, &config.sink);
     void *memory = has_room ? tw_allocate(&config.allocator, tw_engine_size(&config)) : NULL;
     tw_status status =
@@ -138,6 +182,7 @@ void tw_channel_attach(tw_channel *channel, tw_route *route, uint8_t line) {
     route->line = route->last_heartbeat.line = line;
     route->next_in_channel = channel->routes;
     channel->routes = route;
+    channel->is_decoded |= has_decoder(channel) && !route->foreign_feed;
     if (route->early_heartbeats == 0)
         return;
     /* The last one tells where the numbering stood; the engine counts that one itself. */
@@ -163,5 +208,6 @@ void tw_channel_destroy(tw_channel *channel) {
     tw_release(allocator, channel->engine);
     tw_release(allocator, channel->timeline);
     tw_vector_release(&channel->gaps, allocator);
+    tw_vector_release(&channel->conflicts, allocator);
     tw_vector_release(&channel->session_labels, allocator);
 }

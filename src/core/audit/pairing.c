@@ -6,7 +6,8 @@
 #include "channel/placement.h"
 
 enum {
-    ENOUGH_VOTES = 256
+    ENOUGH_VOTES = 256,
+    MOST_STRAY_PACKETS = 64
 };
 
 typedef struct votes {
@@ -112,12 +113,13 @@ static bool could_belong(const tw_channel *channel, const tw_route *route) {
 }
 
 static bool ends_before(const tw_audit *audit, const tw_route *one, const tw_route *other) {
-    return audit->inputs[one->flow->input].reader.ended &&
+    return (audit->inputs[one->flow->input].reader.ended ||
+            one->flow->input == other->flow->input) &&
            tw_later(one->last_ns, one->surveyed_ns) <= other->first_ns;
 }
 
 /* One destination in files that follow one another, as rotated captures do, is one line. In files
- * that overlap it was captured in two places, and is two. */
+ * that overlap, or on two interfaces at once, it was captured in two places, and is two. */
 static bool continue_line(tw_channel *channel, tw_route *route) {
     unsigned candidates = 0, overlapping = 0;
     for (const tw_route *other = channel->routes; other; other = other->next_in_channel) {
@@ -157,6 +159,43 @@ static void pair(tw_audit *audit, tw_route *route) {
         memcpy(route->channel->told_apart, told_apart, sizeof told_apart);
 }
 
+static bool has_sample(const tw_route *route, uint64_t number) {
+    return route->samples.count &&
+           bsearch(&(tw_sample){number}, route->samples.items, route->samples.count,
+                   sizeof(tw_sample), compare_samples);
+}
+
+/* Whether each run of the route's numbers lies in a hole of the other's, and touches its edge. */
+static bool fills_holes_of(const tw_route *route, const tw_route *other) {
+    const tw_sample *samples = route->samples.items;
+    for (size_t start = 0, end = 0; start < route->samples.count; start = end) {
+        do
+            if (has_sample(other, samples[end].number))
+                return false;
+        while (++end < route->samples.count && samples[end].number <= samples[end - 1].number + 1);
+        if (other->next != samples[start].number && !has_sample(other, samples[start].number - 1) &&
+            !has_sample(other, samples[end - 1].number + 1))
+            return false;
+    }
+    return true;
+}
+
+/* A damaged channel id, or unit, would make a channel of its own, and its trades would count twice.
+ * Its numbers give it away: they are those that a busier stream to the same destination lacks. */
+static bool has_damaged_id(const tw_audit *audit, const tw_route *route) {
+    if (route->samples.count == 0 || route->packets_sampled > MOST_STRAY_PACKETS)
+        return false;
+    for (uint32_t id = 0; id < audit->route_names.count; id++) {
+        const tw_route *other = &audit->routes[id];
+        if (other->flow == route->flow &&
+            other->datagrams + (other->samples.count ? other->packets_sampled : 0) >
+                route->packets_sampled &&
+            fills_holes_of(route, other))
+            return true;
+    }
+    return false;
+}
+
 /* The order in which routes become lines, which decides who wins a tie. */
 static int compare_routes(const void *left_pointer, const void *right_pointer) {
     const tw_route *left = *(tw_route *const *)left_pointer,
@@ -169,6 +208,7 @@ static int compare_routes(const void *left_pointer, const void *right_pointer) {
     order = order ? order : compare_numbers(address.length, other->destination.address.length);
     order = order ? order : memcmp(address.text, other->destination.address.text, address.length);
     order = order ? order : compare_numbers(one->destination.port, other->destination.port);
+    order = order ? order : compare_numbers(one->interface, other->interface);
     return order ? order : compare_numbers(left->stream, right->stream);
 }
 
@@ -183,12 +223,18 @@ void tw_pair_routes(tw_audit *audit, size_t backlog_end) {
     for (uint32_t id = 0; id < audit->route_names.count; id++) {
         tw_route *route = &audit->routes[id];
         sort_samples(&route->samples);
-        if (!route->channel &&
-            (route->samples.count ? route->backlog_at < backlog_end : backlog_end == SIZE_MAX))
+        if (!route->channel && (route->samples.count ? route->backlog_at < backlog_end
+                                                     : backlog_end == SIZE_MAX && !route->is_stray))
             due[count++] = route;
     }
     qsort(due, count, sizeof *due, compare_routes);
-    for (size_t index = 0; index < count && audit->status == TW_OK; index++)
-        pair(audit, due[index]);
+    for (size_t index = 0; index < count && audit->status == TW_OK; index++) {
+        tw_route *route = due[index];
+        route->is_stray = has_damaged_id(audit, route);
+        if (route->is_stray)
+            route->strays_left = route->packets_sampled;
+        else
+            pair(audit, route);
+    }
     tw_release(&audit->config.allocator, due);
 }

@@ -4,6 +4,7 @@
  *   survey.c    when a new flow or route appears, reads ahead to learn its protocol and partners
  *   pairing.c   which channel a new route belongs to
  *   channels.c  makes channels, and collects what their engines report
+ *   lagging.c   reads a slower line's file ahead while a hole waits for it
  *   timeline.c  that, over time, for the pictures */
 #ifndef TW_AUDIT_STEPS_H
 #define TW_AUDIT_STEPS_H
@@ -13,6 +14,17 @@
 /* How far a survey reads ahead. A decision has at least half of it to go on. */
 #define TW_BACKLOG_CAPACITY ((size_t)32 << 20)
 
+/* The inputs are read in rounds of this many datagrams, between which slower lines catch up. */
+#define TW_ROUND 512
+
+typedef enum tw_condition {
+    TW_PARCEL_UNCHECKED = TW_CHECKSUM_UNKNOWN,
+    TW_PARCEL_GOOD = TW_CHECKSUM_GOOD,
+    TW_PARCEL_BAD = TW_CHECKSUM_BAD,
+    TW_PARCEL_SUSPECT, /* its checksum is wrong, but perhaps all its line's are */
+    TW_PARCEL_PARTIAL  /* it has no bytes */
+} tw_condition;
+
 /* A datagram of a known flow. It is followed by its bytes when it waits in the backlog. */
 typedef struct tw_parcel {
     int64_t order_ns, ts_recv;
@@ -20,6 +32,7 @@ typedef struct tw_parcel {
     tw_flow *flow;
     uint16_t length;
     uint16_t done; /* bytes already passed on */
+    uint8_t condition;
 } tw_parcel;
 
 typedef struct tw_sample {
@@ -34,6 +47,18 @@ enum {
 
 /* Keeps the first failure. `parcel` may be null. */
 void tw_audit_fail(tw_audit *audit, tw_status status, const char *cause, const tw_parcel *parcel);
+
+void tw_audit_fail_input(tw_audit *audit, tw_status status, uint32_t input);
+
+/* Takes a datagram to its engine, or to the backlog. */
+void tw_audit_pass_on(tw_audit *audit, const tw_datagram *datagram, uint32_t input);
+
+/* Decides whether a suspect parcel is bad, by the other checksums seen so far. */
+void tw_audit_judge_checksum(const tw_audit *audit, tw_parcel *parcel);
+
+/* Returns false if no hole is pressed for room, or the lines that it waits for have no more. */
+bool tw_read_lagging_lines(tw_audit *audit, int64_t now_ns);
+void tw_end_finished_lines(tw_audit *audit, uint32_t inputs_left);
 
 /* Passes the parcel's packets to their engines. Returns false at one that needs a survey first. */
 bool tw_audit_route(tw_audit *audit, tw_parcel *parcel, const uint8_t *bytes);

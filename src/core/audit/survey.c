@@ -4,7 +4,8 @@
 
 enum {
     MOST_SAMPLES_PER_PACKET = 64,
-    MOST_VOTES = 1000
+    MOST_VOTES = 1000,
+    FEWEST_FOREIGN_MESSAGES = 8
 };
 
 static size_t size_in_backlog(const tw_parcel *parcel) {
@@ -17,6 +18,10 @@ static tw_parcel *parcel_at(const tw_audit *audit, size_t at) {
 
 static const uint8_t *bytes_of(const tw_parcel *parcel) {
     return (const uint8_t *)(parcel + 1);
+}
+
+static bool is_damaged(const tw_parcel *parcel) {
+    return parcel->condition == TW_PARCEL_BAD || parcel->condition == TW_PARCEL_PARTIAL;
 }
 
 static void vote(const tw_audit *audit, const tw_parcel *parcel) {
@@ -50,7 +55,9 @@ static void elect(tw_flow *flow) {
 static void decide_flows(tw_audit *audit, size_t backlog_end) {
     for (size_t at = 0; at < audit->backlog_size; at += size_in_backlog(parcel_at(audit, at))) {
         tw_flow *flow = parcel_at(audit, at)->flow;
-        if (flow->state != TW_FLOW_UNDECIDED || flow->datagrams_surveyed == MOST_VOTES)
+        tw_audit_judge_checksum(audit, parcel_at(audit, at));
+        if (flow->state != TW_FLOW_UNDECIDED || flow->datagrams_surveyed == MOST_VOTES ||
+            is_damaged(parcel_at(audit, at)))
             continue;
         if (flow->datagrams_surveyed || at < backlog_end)
             vote(audit, parcel_at(audit, at));
@@ -74,6 +81,20 @@ static void sample_packet(tw_audit *audit, tw_route *route, const tw_packet *pac
     }
 }
 
+/* Other exchanges use MoldUDP64 too. Their messages seldom have an ITCH type and its length. */
+static void look_for_itch(tw_route *route, const tw_packet *packet) {
+    const uint8_t *at = packet->bytes + tw_framing_moldudp64.header_size;
+    for (size_t length; at < packet->bytes + packet->length; at += 2 + length) {
+        if ((length = tw_load_be16(at)) == 0)
+            continue;
+        route->itch_messages += tw_itch_length(at[2]) == length;
+        route->other_messages += tw_itch_length(at[2]) != length;
+    }
+    bool is_foreign = route->other_messages >= FEWEST_FOREIGN_MESSAGES &&
+                      route->other_messages > 2 * route->itch_messages;
+    route->foreign_feed = is_foreign ? "a MoldUDP64 feed that is not Nasdaq ITCH 5.0" : NULL;
+}
+
 static void sample_parcel(tw_audit *audit, size_t at) {
     const tw_parcel *parcel = parcel_at(audit, at);
     tw_packet packet;
@@ -86,8 +107,13 @@ static void sample_parcel(tw_audit *audit, size_t at) {
         route->surveyed_ns = parcel->order_ns;
         if (packet.kind != TW_PACKET_DATA)
             continue;
-        if (route->samples.count == 0)
+        if (route->samples.count == 0) {
             route->backlog_at = at;
+            route->packets_sampled = 0;
+        }
+        if (route->packets_sampled++ < MOST_VOTES && !route->channel &&
+            parcel->flow->framing == &tw_framing_moldudp64)
+            look_for_itch(route, &packet);
         sample_packet(audit, route, &packet);
     }
 }
@@ -105,7 +131,7 @@ static void drain(tw_audit *audit) {
 static void decide(tw_audit *audit, size_t backlog_end) {
     decide_flows(audit, backlog_end);
     for (size_t at = 0; at < audit->backlog_size; at += size_in_backlog(parcel_at(audit, at)))
-        if (parcel_at(audit, at)->flow->state == TW_FLOW_FEED)
+        if (parcel_at(audit, at)->flow->state == TW_FLOW_FEED && !is_damaged(parcel_at(audit, at)))
             sample_parcel(audit, at);
     tw_pair_routes(audit, backlog_end);
     for (uint32_t route = 0; route < audit->route_names.count; route++)

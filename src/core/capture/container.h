@@ -9,12 +9,23 @@
 #define TW_MAX_RECORD (512 * 1024)
 #define TW_MAX_INTERFACES 1024
 
+/* How often something happened, and at which offset it first did. */
+typedef struct tw_tally {
+    uint64_t count, first_offset;
+} tw_tally;
+
+static inline void tw_tally_add(tw_tally *tally, uint64_t offset) {
+    if (tally->count++ == 0)
+        tally->first_offset = offset;
+}
+
 typedef struct tw_frame {
     const uint8_t *bytes;
     uint32_t length;
     uint16_t link_type;
     bool was_cut;  /* by the snap length */
-    int64_t ts_ns; /* TW_NO_TIME if the record has none */
+    int64_t ts_ns; /* TW_NO_TIME if the record has none, or an impossible one */
+    uint16_t interface;
 } tw_frame;
 
 typedef struct tw_interface {
@@ -22,6 +33,7 @@ typedef struct tw_interface {
     int64_t offset_seconds;
     uint32_t ns_per_tick; /* 0 unless that is a whole number */
     uint16_t link_type;
+    uint64_t dropped; /* by its latest statistics */
 } tw_interface;
 
 typedef enum tw_container_format {
@@ -35,6 +47,8 @@ typedef struct tw_container {
     tw_container_format format;
     bool big_endian;
     const char *damage;
+    /* pcapng has two ways to say how many packets the capturing host dropped. */
+    uint64_t dropped_by_packets, dropped_by_statistics;
     uint32_t interface_count;
     tw_interface interfaces[TW_MAX_INTERFACES];
 } tw_container;

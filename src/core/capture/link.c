@@ -4,7 +4,6 @@ enum {
     LINK_BSD_LOOPBACK = 0,
     LINK_RAW_ON_LINUX = 12,
     LINK_RAW_ON_OPENBSD = 14,
-    LINK_RAW = 101,
     LINK_OPENBSD_LOOPBACK = 108,
     LINK_LINUX_COOKED = 113,
     LINK_IPV4 = 228,
@@ -35,11 +34,11 @@ TW_INLINE tw_skip read_udp(const tw_frame *frame, size_t at, tw_udp *udp) {
     if (TW_UNLIKELY(at + TW_UDP_HEADER_SIZE > frame->length))
         return too_short(frame);
     size_t length = tw_load_be16(frame->bytes + at + 4);
+    udp->payload = frame->bytes + at + TW_UDP_HEADER_SIZE;
     if (TW_UNLIKELY(length < TW_UDP_HEADER_SIZE))
         return TW_SKIP_BAD_HEADER;
     if (TW_UNLIKELY(at + length > frame->length))
         return too_short(frame);
-    udp->payload = frame->bytes + at + TW_UDP_HEADER_SIZE;
     udp->length = (uint16_t)(length - TW_UDP_HEADER_SIZE);
     return TW_NOT_SKIPPED;
 }
@@ -104,11 +103,13 @@ TW_NOINLINE static tw_skip read_other_link(const tw_frame *frame, tw_udp *udp) {
     case LINK_LINUX_COOKED:
         return read_tagged(frame, 14, 16, udp);
     case LINK_LINUX_COOKED_2:
+        if (frame->length >= 8) /* the host's own index of the interface */
+            udp->interface = (uint16_t)tw_load_be32(frame->bytes + 4);
         return read_tagged(frame, 0, 20, udp);
     case LINK_BSD_LOOPBACK:
     case LINK_OPENBSD_LOOPBACK: /* the family's number varies by system; the IP version does not */
         return read_ip(frame, 4, udp);
-    case LINK_RAW:
+    case TW_LINK_RAW:
     case LINK_RAW_ON_LINUX:
     case LINK_RAW_ON_OPENBSD:
     case LINK_IPV4:
@@ -120,6 +121,64 @@ TW_NOINLINE static tw_skip read_other_link(const tw_frame *frame, tw_udp *udp) {
 }
 
 tw_skip tw_link_find_udp(const tw_frame *frame, tw_udp *udp) {
+    udp->interface = frame->interface;
+    udp->is_partial = false;
     return TW_LIKELY(frame->link_type == TW_LINK_ETHERNET) ? read_tagged(frame, 12, 14, udp)
                                                            : read_other_link(frame, udp);
+}
+
+/* tw_link_find_udp has already walked the headers, and found them to lie within the frame. */
+bool tw_link_read_fragment(const tw_frame *frame, const tw_udp *udp, tw_fragment *fragment) {
+    const uint8_t *ip = udp->ip;
+    size_t at, end;
+    *fragment = (tw_fragment){ip, .interface = udp->interface};
+    if (*ip >> 4 == 4) {
+        at = 4 * (size_t)(*ip & 15);
+        end = tw_load_be16(ip + 2);
+        fragment->id = tw_load_be16(ip + 4);
+        fragment->start = 8 * (size_t)(tw_load_be16(ip + 6) & 0x1fff);
+        fragment->is_last = !(ip[6] & 0x20);
+    } else {
+        at = 40;
+        for (uint8_t next = ip[6]; next != IPV6_FRAGMENT; at += 8 + 8 * (size_t)ip[at + 1])
+            next = ip[at];
+        end = 40 + (size_t)tw_load_be16(ip + 4);
+        fragment->id = tw_load_be32(ip + at + 4);
+        fragment->start = tw_load_be16(ip + at + 2) & 0xfff8;
+        fragment->is_last = !(ip[at + 3] & 1);
+        at += 8;
+    }
+    if (at < 20 || at > end || end > (size_t)(frame->bytes + frame->length - ip))
+        return false;
+    fragment->bytes = ip + at;
+    fragment->length = end - at;
+    return true;
+}
+
+/* ---- Checksums ---- */
+
+/* The Internet checksum is the same in either byte order, and for words of any even width. */
+TW_INLINE uint64_t sum_words(const uint8_t *bytes, size_t size) {
+    tw_uint128 sum = 0;
+    size_t at = 0;
+    for (; at + 32 <= size; at += 32)
+        sum += (tw_uint128)tw_load_le64(bytes + at) + tw_load_le64(bytes + at + 8) +
+               tw_load_le64(bytes + at + 16) + tw_load_le64(bytes + at + 24);
+    for (; at + 8 <= size; at += 8)
+        sum += tw_load_le64(bytes + at);
+    if (at < size) /* there are always eight bytes to load, and the last of them are wanted */
+        sum += tw_load_le64(bytes + size - 8) >> 8 * (8 - (size - at));
+    return (uint64_t)(sum >> 64) + (uint32_t)sum + ((uint64_t)sum >> 32);
+}
+
+/* A host that leaves the checksum to its card puts the pseudo-header's sum in the field. */
+tw_udp_checksum tw_udp_check(const tw_udp *udp) {
+    const uint8_t *header = udp->payload - TW_UDP_HEADER_SIZE;
+    uint64_t pseudo_header =
+        (*udp->ip >> 4 == 4 ? sum_words(udp->ip + 12, 8) : sum_words(udp->ip + 8, 32)) +
+        (TW_IP_PROTOCOL_UDP << 8) + tw_load_le16(header + 4);
+    if ((pseudo_header + sum_words(header, TW_UDP_HEADER_SIZE + (size_t)udp->length)) % 0xffff == 0)
+        return TW_UDP_RIGHT;
+    return pseudo_header % 0xffff == tw_load_le16(header + 6) % 0xffff ? TW_UDP_UNCHECKED
+                                                                       : TW_UDP_WRONG;
 }

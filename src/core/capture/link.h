@@ -6,6 +6,7 @@
 
 enum {
     TW_LINK_ETHERNET = 1,
+    TW_LINK_RAW = 101,
     TW_ETHERTYPE_IPV4 = 0x0800,
     TW_ETHERTYPE_IPV6 = 0x86dd,
     TW_IP_PROTOCOL_UDP = 17,
@@ -16,6 +17,8 @@ enum {
 typedef struct tw_udp {
     const uint8_t *ip, *payload;
     uint16_t length;
+    uint16_t interface; /* as pcapng or a Linux cooked header names it; otherwise 0 */
+    bool is_partial;    /* only its headers can be used, so its length is 0 */
 } tw_udp;
 
 /* Why a frame gave no datagram. */
@@ -29,7 +32,31 @@ typedef enum tw_skip {
     TW_SKIP_KINDS
 } tw_skip;
 
+/* Sets `ip` and `payload` as soon as it finds their headers, even if it then skips the frame. */
 tw_skip tw_link_find_udp(const tw_frame *frame, tw_udp *udp);
+
+typedef struct tw_fragment {
+    const uint8_t *ip, *bytes;
+    size_t start, length; /* within the datagram, whose UDP header is at 0 */
+    uint32_t id;
+    uint16_t interface;
+    bool is_last;
+} tw_fragment;
+
+/* For a frame that gave TW_SKIP_FRAGMENT. Returns false if it does not hold the whole fragment. */
+bool tw_link_read_fragment(const tw_frame *frame, const tw_udp *udp, tw_fragment *fragment);
+
+typedef enum tw_udp_checksum {
+    TW_UDP_UNCHECKED, /* it has none, or the capturing host left it to the network card */
+    TW_UDP_RIGHT,
+    TW_UDP_WRONG
+} tw_udp_checksum;
+
+TW_INLINE bool tw_udp_has_checksum(const tw_udp *udp) {
+    return tw_load_le16(udp->payload - 2) != 0;
+}
+
+tw_udp_checksum tw_udp_check(const tw_udp *udp);
 
 typedef enum tw_clock {
     TW_CLOCK_CAPTURE,

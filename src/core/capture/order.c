@@ -51,6 +51,8 @@ void tw_order_datagrams(tw_datagram *queue, size_t sorted, size_t end, size_t co
         if (TW_UNLIKELY((uint64_t)datagram->order_ns - (uint64_t)before_ns > TW_SECOND_NS) &&
             is_wild(datagram, queue + count, before_ns)) {
             datagram->order_ns = before_ns == TW_NO_TIME ? datagram[1].order_ns : before_ns;
+            if (datagram->ts_recv != TW_NO_TIME)
+                datagram->ts_recv = datagram->order_ns;
             tw_tally_add(wild_stamps, datagram->offset);
         }
         before_ns = datagram->order_ns;

@@ -44,7 +44,8 @@ TW_INLINE tw_record_kind read_record(tw_container *container, const uint8_t *byt
         return tw_container_fail(container, "a record's length is over 512 KiB");
     if (TW_UNLIKELY(captured == 0 && original == 0))
         return tw_container_fail(container, "a record has no length, as in a run of zeros");
-    if (TW_UNLIKELY(fraction > interface->ticks_per_second))
+    bool has_time = fraction <= interface->ticks_per_second;
+    if (TW_UNLIKELY(!has_time) && captured != original)
         return tw_container_fail(container, "a record's fraction of a second is over one second");
     if (TW_UNLIKELY(captured > (uint64_t)original + ADDED_BY_CAPTURE_DEVICE))
         return tw_container_fail(container, "a record is longer than the packet it holds");
@@ -55,6 +56,8 @@ TW_INLINE tw_record_kind read_record(tw_container *container, const uint8_t *byt
         (tw_frame){bytes + RECORD_HEADER_SIZE, captured, interface->link_type, captured < original,
                    tw_container_u32(container, bytes) * TW_SECOND_NS +
                        (int64_t)fraction * interface->ns_per_tick};
+    if (TW_UNLIKELY(!has_time))
+        frame->ts_ns = TW_NO_TIME;
     return TW_RECORD_FRAME;
 }
 

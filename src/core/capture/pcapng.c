@@ -4,14 +4,22 @@
 enum {
     OBSOLETE_PACKET = 2,
     SIMPLE_PACKET = 3,
-    OFFSET_OPTION = 14
+    STATISTICS = 5
+};
+
+enum {
+    OFFSET_OPTION = 14,         /* of an interface */
+    DROP_COUNT_OPTION = 4,      /* of a packet */
+    INTERFACE_DROPS_OPTION = 5, /* of statistics, as is the next */
+    SYSTEM_DROPS_OPTION = 7
 };
 
 enum {
     LEAST_BLOCK = 12,
     PACKET_DATA_AT = 28,
     SIMPLE_DATA_AT = 12,
-    INTERFACE_OPTIONS_AT = 16
+    INTERFACE_OPTIONS_AT = 16,
+    STATISTICS_OPTIONS_AT = 20
 };
 
 /* Blocks that are skipped unread may be larger than a record, but not without limit. */
@@ -62,6 +70,38 @@ static tw_record_kind read_interface(tw_container *container, const uint8_t *blo
     return TW_RECORD_OTHER;
 }
 
+/* The value of a block's option of 64 bits, or 0. The options start at `at`. */
+TW_NOINLINE static uint64_t read_count(const tw_container *container, const uint8_t *block,
+                                       size_t at, size_t size, uint16_t wanted) {
+    for (size_t length; at + 16 <= size; at += 4 + ((length + 3) & ~(size_t)3)) {
+        uint16_t code = tw_container_u16(container, block + at);
+        length = tw_container_u16(container, block + at + 2);
+        if (code == 0)
+            break;
+        if (code != wanted || length != 8)
+            continue;
+        const uint8_t *value = block + at + 4;
+        uint64_t count = container->big_endian ? tw_load_be64(value) : tw_load_le64(value);
+        return count == UINT64_MAX ? 0 : count; /* libpcap's way to say that it does not know */
+    }
+    return 0;
+}
+
+/* The counts run from the start of the capture. Tools differ in whether the interface's drops
+ * include the system's, so only the greater is certain. */
+static void read_statistics(tw_container *container, const uint8_t *block, size_t size) {
+    if (size < STATISTICS_OPTIONS_AT + 4 ||
+        tw_container_u32(container, block + 8) >= container->interface_count)
+        return;
+    tw_interface *interface = &container->interfaces[tw_container_u32(container, block + 8)];
+    uint64_t dropped =
+        tw_max(read_count(container, block, STATISTICS_OPTIONS_AT, size, INTERFACE_DROPS_OPTION),
+               read_count(container, block, STATISTICS_OPTIONS_AT, size, SYSTEM_DROPS_OPTION));
+    dropped = tw_max(dropped, interface->dropped);
+    container->dropped_by_statistics += dropped - interface->dropped;
+    interface->dropped = dropped;
+}
+
 static bool convert_time(const tw_interface *interface, uint64_t ticks, int64_t *ts_ns) {
     tw_uint128 ns = interface->ns_per_tick
                         ? (tw_uint128)ticks * interface->ns_per_tick
@@ -84,9 +124,14 @@ static tw_record_kind read_packet(tw_container *container, uint32_t type, const 
     uint64_t ticks = (uint64_t)tw_container_u32(container, block + 12) << 32 |
                      tw_container_u32(container, block + 16);
     *frame = (tw_frame){block + PACKET_DATA_AT, captured, container->interfaces[index].link_type,
-                        captured < tw_container_u32(container, block + 24)};
+                        captured < tw_container_u32(container, block + 24),
+                        .interface = (uint16_t)index};
     if (!convert_time(&container->interfaces[index], ticks, &frame->ts_ns))
-        return tw_container_fail(container, "a packet's time is not between 1970 and 2262");
+        frame->ts_ns = TW_NO_TIME;
+    size_t options_at = PACKET_DATA_AT + ((captured + (size_t)3) & ~(size_t)3);
+    if (TW_UNLIKELY(options_at + 4 < size) && type != OBSOLETE_PACKET)
+        container->dropped_by_packets +=
+            read_count(container, block, options_at, size, DROP_COUNT_OPTION);
     return TW_RECORD_FRAME;
 }
 
@@ -143,5 +188,7 @@ tw_record_kind tw_pcapng_next(tw_container *container, const uint8_t *block, siz
         return read_simple_packet(container, block, *size, frame);
     if (type == TW_PCAPNG_INTERFACE)
         return read_interface(container, block, *size);
+    if (type == STATISTICS)
+        read_statistics(container, block, *size);
     return type == TW_PCAPNG_SECTION ? read_section(container, block, *size) : TW_RECORD_OTHER;
 }

@@ -1,11 +1,20 @@
 #include "capture/reader.h"
 
+#include "capture/fragments.h"
 #include "capture/order.h"
 
 /* The smallest record that holds a datagram is a simple packet block of raw IPv4 and UDP. */
 enum {
     BUFFER_SIZE = TW_MAX_RECORD + TW_CHUNK,
     LEAST_DATAGRAM_RECORD = 44
+};
+
+/* Reassembled datagrams last as long as the chunk that completed them. Their bytes come from that
+ * chunk or were waiting, and a fragment's record is larger than the header written for it. */
+struct tw_reader_fragments {
+    size_t used;
+    tw_reassembly reassembly;
+    uint8_t datagrams[2][BUFFER_SIZE + TW_UNFINISHED_DATAGRAMS * TW_MOST_IP_PAYLOAD];
 };
 
 struct tw_reader_buffers {
@@ -18,6 +27,7 @@ struct tw_reader_buffers {
         uint64_t record_offset;
         size_t sorted, count; /* of the queue */
         int64_t previous_ns, given_ns;
+        bool lacks_memory;
         tw_container container;
     } at;
 };
@@ -33,7 +43,9 @@ static tw_status open_buffers(tw_reader *reader) {
 
 void tw_reader_close(tw_reader *reader) {
     tw_release(&reader->allocator, reader->buffers);
+    tw_release(&reader->allocator, reader->fragments);
     reader->buffers = NULL;
+    reader->fragments = NULL;
     reader->next = reader->ready_end = NULL;
     reader->ended = true;
 }
@@ -45,6 +57,8 @@ static tw_status read_chunk(tw_reader *reader) {
     uint8_t *chunk = reader->buffers->chunks[!at->current];
     memcpy(chunk, reader->buffers->chunks[at->current] + consumed, kept);
     at->current = !at->current;
+    if (reader->fragments)
+        reader->fragments->used = 0;
     at->chunk_offset += consumed;
     at->parsed -= consumed;
     for (at->filled = kept; at->filled < kept + TW_CHUNK && !reader->ended;) {
@@ -58,6 +72,72 @@ static tw_status read_chunk(tw_reader *reader) {
     return TW_OK;
 }
 
+/* A datagram that cannot be read still shows that something was sent to its destination. */
+static bool keep_headers(tw_udp *udp, const uint8_t *payload) {
+    udp->payload = payload;
+    udp->length = 0;
+    udp->is_partial = true;
+    return payload != NULL;
+}
+
+static bool open_fragments(tw_reader *reader) {
+    reader->fragments = tw_allocate(&reader->allocator, sizeof *reader->fragments);
+    reader->buffers->at.lacks_memory |= !reader->fragments;
+    if (!reader->fragments)
+        return false;
+    reader->fragments->used = 0;
+    tw_reassembly_init(&reader->fragments->reassembly);
+    return true;
+}
+
+static void read_trailer(const tw_reader *reader, const tw_frame *frame, const tw_udp *udp,
+                         tw_datagram *datagram) {
+    datagram->ts_recv = tw_link_trailer_time(frame, udp, reader->clock);
+    datagram->order_ns = datagram->ts_recv == TW_NO_TIME ? frame->ts_ns : datagram->ts_recv;
+}
+
+/* A whole datagram has the time of the fragment that completed it. */
+static bool read_fragment(tw_reader *reader, const tw_frame *frame, tw_datagram *datagram) {
+    tw_tally *skipped = reader->counters.skipped;
+    tw_udp *udp = &datagram->udp;
+    tw_fragment fragment;
+    if (!tw_link_read_fragment(frame, udp, &fragment)) {
+        tw_tally_add(&skipped[frame->was_cut ? TW_SKIP_CUT_SHORT : TW_SKIP_FRAGMENT],
+                     datagram->offset);
+        return false;
+    }
+    if (!reader->fragments && !open_fragments(reader))
+        return false;
+    if (reader->clock != TW_CLOCK_CAPTURE)
+        read_trailer(reader, frame, &(tw_udp){.payload = fragment.bytes + fragment.length},
+                     datagram);
+    struct tw_reader_fragments *fragments = reader->fragments;
+    uint8_t *whole = fragments->datagrams[reader->buffers->at.current] + fragments->used;
+    size_t size = tw_reassembly_add(&fragments->reassembly, &fragment, frame->ts_ns,
+                                    datagram->offset, whole, &skipped[TW_SKIP_FRAGMENT]);
+    if (size == 0)
+        return fragment.start == 0 && fragment.length >= TW_UDP_HEADER_SIZE &&
+               keep_headers(udp, fragment.bytes + TW_UDP_HEADER_SIZE);
+    fragments->used += size;
+    tw_skip skip = tw_link_find_udp(
+        &(tw_frame){whole, (uint32_t)size, TW_LINK_RAW, .interface = fragment.interface}, udp);
+    if (skip)
+        tw_tally_add(&skipped[skip], datagram->offset);
+    return !skip;
+}
+
+TW_NOINLINE static bool read_unusual_frame(tw_reader *reader, const tw_frame *frame, tw_skip skip,
+                                           tw_datagram *datagram) {
+    if (skip == TW_SKIP_FRAGMENT)
+        return read_fragment(reader, frame, datagram);
+    tw_tally_add(&reader->counters.skipped[skip], datagram->offset);
+    if (skip != TW_SKIP_CUT_SHORT && skip != TW_SKIP_BAD_HEADER)
+        return false;
+    datagram->udp.payload = NULL;
+    tw_link_find_udp(frame, &datagram->udp);
+    return keep_headers(&datagram->udp, datagram->udp.payload);
+}
+
 TW_INLINE bool read_frame(tw_reader *reader, tw_frame *frame, tw_datagram *datagram) {
     tw_reader_counters *counters = &reader->counters;
     if (TW_UNLIKELY(frame->ts_ns == TW_NO_TIME)) {
@@ -68,13 +148,11 @@ TW_INLINE bool read_frame(tw_reader *reader, tw_frame *frame, tw_datagram *datag
         counters->first_ns = frame->ts_ns;
     counters->last_ns = datagram->order_ns = datagram->ts_recv = frame->ts_ns;
     tw_skip skip = tw_link_find_udp(frame, &datagram->udp);
-    if (TW_UNLIKELY(skip)) {
-        tw_tally_add(&counters->skipped[skip], datagram->offset);
-    } else if (reader->clock != TW_CLOCK_CAPTURE) {
-        datagram->ts_recv = tw_link_trailer_time(frame, &datagram->udp, reader->clock);
-        datagram->order_ns = datagram->ts_recv == TW_NO_TIME ? frame->ts_ns : datagram->ts_recv;
-    }
-    return !skip;
+    if (TW_UNLIKELY(skip))
+        return read_unusual_frame(reader, frame, skip, datagram);
+    if (reader->clock != TW_CLOCK_CAPTURE)
+        read_trailer(reader, frame, &datagram->udp, datagram);
+    return true;
 }
 
 static tw_status fail(tw_reader *reader, const char *cause) {
@@ -101,12 +179,23 @@ static tw_status parse_chunk(tw_reader *reader) {
     }
     at->parsed = parsed;
     at->count = (size_t)(datagram - reader->buffers->queue);
-    if (kind == TW_RECORD_DAMAGED)
-        return fail(reader, at->container.damage);
+    reader->counters.dropped =
+        tw_max(at->container.dropped_by_packets, at->container.dropped_by_statistics);
+    if (at->lacks_memory)
+        return TW_NO_MEMORY;
+    if (kind == TW_RECORD_DAMAGED) {
+        fail(reader, at->container.damage);
+        if (at->record_offset == 0)
+            return TW_DAMAGED;
+        reader->ended = true;
+    }
     if (reader->ended && at->container.format == TW_FORMAT_UNKNOWN)
         return fail(reader, at->filled ? "the file ends inside its header" : "the file is empty");
     if (reader->ended && parsed != at->filled)
         tw_tally_add(&reader->counters.cut, at->record_offset);
+    if (reader->ended && reader->fragments)
+        tw_reassembly_finish(&reader->fragments->reassembly,
+                             &reader->counters.skipped[TW_SKIP_FRAGMENT]);
     return TW_OK;
 }
 

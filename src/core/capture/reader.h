@@ -18,31 +18,22 @@ typedef struct tw_source {
 } tw_source;
 
 typedef struct tw_datagram {
-    int64_t order_ns; /* `ts_recv`, unless that is a lone wild stamp */
+    int64_t order_ns; /* `ts_recv`, unless its trailer is missing */
     int64_t ts_recv;
     uint64_t offset; /* of its record in the uncompressed file */
     tw_udp udp;
 } tw_datagram;
 
-/* How often something happened, and at which offset it first did. */
-typedef struct tw_tally {
-    uint64_t count, first_offset;
-} tw_tally;
-
-static inline void tw_tally_add(tw_tally *tally, uint64_t offset) {
-    if (tally->count++ == 0)
-        tally->first_offset = offset;
-}
-
 typedef struct tw_reader_counters {
     uint64_t frames;
     int64_t first_ns, last_ns; /* of the first and last frames in the file */
     tw_tally skipped[TW_SKIP_KINDS];
-    tw_tally untimed;        /* records with no time, which take that of the one before */
-    tw_tally wild_stamps;    /* kept in their place in the file */
+    tw_tally untimed;        /* records with no possible time, which take that of the one before */
+    tw_tally wild_stamps;    /* given the time of a neighbour in the file */
     tw_tally beyond_horizon; /* given out after a later one */
-    tw_tally cut;            /* the file ends inside this record */
-    const char *damage;
+    tw_tally cut;            /* the file ends inside this record, or is damaged from it on */
+    uint64_t dropped;        /* by the capturing host, as far as the file says */
+    const char *damage;      /* why the file could not be read on, or null */
     uint64_t damage_offset;
 } tw_reader_counters;
 
@@ -57,12 +48,15 @@ typedef struct tw_reader {
     tw_datagram *next, *ready_end; /* those that may be given out */
     bool ended;
     tw_reader_buffers *buffers;
+    struct tw_reader_fragments *fragments; /* null until one comes */
     tw_reader_counters counters;
 } tw_reader;
 
 /* Call when `next` has reached `ready_end`. Datagrams given out before lose their bytes. If it
  * succeeds and there is still none, the capture has ended. A datagram whose trailer is missing has
- * a `ts_recv` of TW_NO_TIME. */
+ * a `ts_recv` of TW_NO_TIME.
+ *
+ * A damaged record ends the capture. Only a file whose header is damaged gives TW_DAMAGED. */
 tw_status tw_reader_refill(tw_reader *reader);
 
 /* Frees the buffers. The counters stay. */

@@ -1,7 +1,8 @@
 /* The decoder: the channel engine's packets and gaps go in, in order, and rows come out.
  *
  * It keeps each channel's session and trade date, and accounts for every number: what a session
- * brought on a day goes out as an extent row. One thread at a time. */
+ * brought on a day goes out as an extent row, and what is in doubt as a gap row. One thread at a
+ * time. */
 #ifndef TW_DECODE_DECODER_H
 #define TW_DECODE_DECODER_H
 
@@ -12,7 +13,7 @@
 #define TW_MOST_LIVE_ORDERS 100000000
 #define TW_MOST_INSTRUMENTS 8000000
 
-/* A trade date, and the times that belong to it. */
+/* A trade date, and the times that belong to it. A date that the user gave starts at 0. */
 typedef struct tw_day {
     int64_t number; /* of days since 1970 */
     int64_t start_ns, end_ns;
@@ -29,29 +30,74 @@ typedef struct tw_decoder_sink {
     void *context;
 } tw_decoder_sink;
 
-typedef struct tw_decoder_channel {
-    char label[TW_SESSION_LABEL_SIZE]; /* empty until it has a session */
+/* What the caller knows of the end of a channel's input. */
+typedef enum tw_ending {
+    TW_ENDING_UNKNOWN,
+    TW_ENDING_BROKEN, /* something more was sent, but it is cut short or damaged */
+    TW_ENDING_MARKED  /* the file marks the end of the session */
+} tw_ending;
+
+typedef struct tw_decoder_session {
+    char label[TW_SESSION_LABEL_SIZE]; /* empty if there is none */
     uint32_t era;
-    int64_t last_event_ns;
-    bool has_extent, has_gap, has_locates;
+    int64_t day;    /* of its latest extent */
+    bool has_ended; /* its latest message was the venue's last of a session */
+    uint16_t scope; /* in the order table */
+    tw_locate *locates;
+} tw_decoder_session;
+
+/* Where a packet started, and the last event before it. */
+typedef struct tw_landmark {
+    uint64_t first;
+    int64_t event_before_ns, day;
+} tw_landmark;
+
+typedef struct tw_decoder_channel {
+    /* The engine may go back to the previous session, so that one's orders are kept too. */
+    tw_decoder_session session, previous;
+    tw_protocol protocol;
+    tw_ending ending;
+    int64_t last_event_ns, last_packet_ns;
+    uint64_t end_announced_at; /* the number in MoldUDP64's latest end-of-session packet */
+    uint16_t next_flags;
+    bool awaits_event;   /* something below needs the time of the next event */
+    bool carries_market; /* it is not one of CME's loops of definitions or snapshots */
+    bool has_extent, has_gap, has_late_join, has_conflict;
     tw_row extent; /* it holds the codes of the channel and the session too */
-    tw_row gap;    /* waits for the time of the next event */
+    tw_row gap, late_join, conflict;
+    /* Rings of the session's latest packets and uses of orders, for a conflict to look back in. */
+    tw_landmark *landmarks;
+    uint64_t landmark_count;
+    tw_order_log *order_log;
 } tw_decoder_channel;
+
+/* A packet whose time would turn the date, and which waits for the next to bear that out. */
+typedef struct tw_undated_packet {
+    tw_decoder_channel *channel; /* null if there is none */
+    tw_delivery delivery;
+    char label[TW_SESSION_LABEL_SIZE];
+    uint8_t bytes[TW_MAX_DATAGRAM];
+} tw_undated_packet;
 
 typedef struct tw_decoder {
     tw_decoding decoding;
     tw_decoder_sink sink;
+    tw_allocator allocator;
     tw_day day;
+    int64_t last_packet_ns;
     /* Messages by type. The caller reads and clears them as it likes. */
     uint64_t counts[TW_OUTCOMES][TW_MESSAGE_TYPES];
+    void *order_memory, *instrument_memory;
+    int64_t room; /* this many more bytes of messages cannot fill a table */
     uint32_t channel_count;
-    tw_decoder_channel *channels;
-    tw_locate *locates;
+    tw_decoder_channel channels[TW_DECODER_CHANNELS];
+    tw_undated_packet undated;
 } tw_decoder;
 
-/* The memory must be zeros. Most of it is never touched. */
-size_t tw_decoder_size(void);
-tw_decoder *tw_decoder_init(void *memory, tw_decoder_sink sink, int price_decimals);
+/* The decoder must be zeros. Its tables come from the allocator, and grow with the input. */
+tw_status tw_decoder_init(tw_decoder *decoder, tw_decoder_sink sink, tw_allocator allocator,
+                          int price_decimals);
+void tw_decoder_destroy(tw_decoder *decoder);
 
 TW_INLINE bool tw_decoder_reads(tw_protocol protocol) {
     return protocol == TW_PROTOCOL_MDP3 || protocol == TW_PROTOCOL_MOLDUDP64 ||
@@ -63,13 +109,21 @@ tw_status tw_decoder_packet(tw_decoder *decoder, uint32_t channel, tw_protocol p
                             const tw_delivery *delivery);
 tw_status tw_decoder_gap(tw_decoder *decoder, uint32_t channel, tw_protocol protocol,
                          const char *session, tw_gap gap);
+tw_status tw_decoder_conflict(tw_decoder *decoder, uint32_t channel, const tw_conflict *conflict);
 
 /* Decodes the whole messages in a piece of an ITCH BinaryFILE of the day that holds `time_ns`.
- * `*seq` is the number of the next, and `*used` returns the bytes taken. */
+ * `*seq` is the number of the next, and `*used` returns the bytes taken. It uses channel 0. */
 tw_status tw_decoder_binary_file(tw_decoder *decoder, const char *session, int64_t time_ns,
                                  const uint8_t *bytes, size_t length, uint64_t *seq, size_t *used);
 
-/* Hands on all that is left, and forgets the channels. The instruments stay. */
+/* Decodes the packet that waits for its date, if one does, without waiting for the next. */
+void tw_decoder_settle_undated(tw_decoder *decoder);
+
+/* Hands on all that is left, and forgets the channels. The instruments stay. Set each channel's
+ * `ending` first.
+ *
+ * A session that was not seen to end leaves a `cut` gap, whose `span.missing` is 1 if its input is
+ * broken. Its `ts_recv`, like that of a `restart` gap, is when the session's last packet came. */
 tw_status tw_decoder_finish(tw_decoder *decoder);
 
 #endif

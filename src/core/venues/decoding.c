@@ -36,6 +36,22 @@ void tw_decoding_flush(tw_decoding *decoding, tw_row_kind kind) {
     decoding->staged[kind] = 0;
 }
 
+bool tw_is_readable(tw_protocol protocol, const tw_packet *packet) {
+    const uint8_t *at = packet->bytes + tw_framings[protocol]->header_size,
+                  *end = packet->bytes + packet->length;
+    if (protocol == TW_PROTOCOL_MDP3) {
+        while (at < end && !tw_mdp3_check(at, tw_load_le16(at)))
+            at += tw_load_le16(at);
+    } else if (protocol == TW_PROTOCOL_MOLDUDP64) {
+        while (at < end && !tw_itch_check(at + 2, tw_load_be16(at)))
+            at += 2 + tw_load_be16(at);
+    } else {
+        while (at < end && !tw_iex_check(at + 2, tw_load_le16(at)))
+            at += 2 + tw_load_le16(at);
+    }
+    return at >= end;
+}
+
 static bool is_within_a_day(uint64_t time_ns, int64_t other_ns) {
     return other_ns > 0 && tw_distance(time_ns, (uint64_t)other_ns) < TW_DAY_NS;
 }

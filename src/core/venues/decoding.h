@@ -17,6 +17,18 @@ typedef struct tw_locate {
     uint32_t symbol_after; /* its symbol's index + 1 */
 } tw_locate;
 
+/* A ring of the latest ITCH messages that named an order. */
+#define TW_LOGGED_USES 65536
+
+typedef struct tw_order_use {
+    uint64_t seq, order_id;
+} tw_order_use;
+
+typedef struct tw_order_log {
+    uint64_t count;
+    tw_order_use uses[TW_LOGGED_USES];
+} tw_order_log;
+
 /* A relay's symbol id, which is defined only in its own era. */
 typedef struct tw_relayed_symbol {
     double display_factor;
@@ -54,6 +66,7 @@ typedef struct tw_decoding {
     uint32_t era;               /* the channel's; RptSeq starts again when it changes */
     uint32_t eras;              /* given out so far */
     tw_locate *locates;         /* the channel's */
+    tw_order_log *order_log;    /* the channel's, or null */
     tw_relayed_symbol *relayed; /* as many as the symbols */
     int64_t midnight_ns;        /* ITCH's times count from it. A night session moves it on */
     bool has_fixed_date;        /* the user gave the date, so times of receipt are ignored */
@@ -101,6 +114,9 @@ size_t tw_itch_length(uint8_t type);
 const char *tw_itch_check(const uint8_t *message, size_t length);
 const char *tw_iex_check(const uint8_t *message, size_t length);
 const char *tw_mdp3_check(const uint8_t *message, size_t length);
+
+/* Whether every message of a parsed packet of CME, ITCH or IEX passes its check. */
+bool tw_is_readable(tw_protocol protocol, const tw_packet *packet);
 
 /* Other feeds use IEX-TP too. Returns null if the packet's protocol id is that of TOPS or DEEP, and
  * otherwise what the feed is. Such a packet's messages must not be given to tw_iex_decode. */

@@ -10,15 +10,15 @@ from .._sources.inputs import Input
 # In the order of tw_skip. Traffic that is not UDP is normal, and only counted.
 SKIP_REASONS = {
     "not_udp": None,
-    "fragment": "IP fragments, which are not reassembled",
+    "fragment": "IP fragments of datagrams that never became whole",
     "cut_short": "frames cut short by the capture's snap length",
     "bad_header": "frames whose IP or UDP length is impossible",
     "unknown_link": "frames of a link type that is not supported",
 }
 
 _READER_TALLIES = {
-    "untimed": "records with no time of their own, given that of the record before",
-    "wild_stamps": "packets stamped over a second from both neighbours, left where they were",
+    "untimed": "records with no possible time of their own, given that of the record before",
+    "wild_stamps": "packets stamped over a second from both neighbours, given a neighbour's time",
     "beyond_horizon": "packets further out of time order than the reorder horizon",
 }
 
@@ -31,8 +31,8 @@ _NOTICES = {
     ),
     "rejected": (
         "rejected",
-        "numbers left out as corrupt, since the packets around them disagree with their "
-        "sequence number or session",
+        "numbers left out as corrupt, since their UDP checksum is wrong, or the packets around "
+        "them disagree with their sequence number or session",
     ),
 }
 
@@ -47,13 +47,23 @@ def _at(name: str, tally: Findings, text: str) -> Iterator[str]:
 
 
 def _about_input(source: Input, counters: Findings) -> Iterator[str]:
-    if counters["cut"]["count"]:
+    if counters["damage"]:
+        yield (
+            f"{source.name}: offset {counters['cut']['first_offset']}: {counters['damage']}; "
+            "all before it is kept, and nothing after it can be read"
+        )
+    elif counters["cut"]["count"]:
         yield (
             f"{source.name}: offset {counters['cut']['first_offset']}: the last record is cut "
             "short, or its length is damaged; all before it is kept"
         )
     elif source.was_cut:
         yield f"{source.name}: the compressed stream is cut short; all before the cut is kept"
+    if counters["dropped"]:
+        yield (
+            f"{source.name}: the capturing host dropped at least {counters['dropped']:,} packets "
+            "itself, so its lines may have lost less than they seem to"
+        )
     if counters["frames"] == 0:
         yield f"{source.name} holds no packets"
     for tally, text in zip(counters["skipped"][1:], SKIP_REASONS.values(), strict=True):
@@ -84,6 +94,9 @@ def _about_channel(channel: Findings, sources: list[Input]) -> Iterator[str]:
             f"{channel['name']}: {channel['uncompared']:,} duplicates came too long after their "
             "first copy to be timed or compared with it; do the inputs' clocks agree?"
         )
+    listed = sum(last - first + 1 for _, first, last, _ in channel["conflict_ranges"])
+    if listed < channel["unsettled"]:
+        yield f"{channel['name']}: {listed:,} of {channel['unsettled']:,} conflicts listed"
     if len(channel["gaps"]) < channel["gap_count"]:
         yield f"{channel['name']}: {len(channel['gaps']):,} of {channel['gap_count']:,} gaps listed"
 

@@ -1,7 +1,6 @@
 """Runs the core's audit over captures, and turns its findings into a Report."""
 
-from collections import Counter
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from .. import _core
 from .._channel_config import Endpoint, format_endpoint
@@ -11,11 +10,22 @@ from .._results import Durations
 from .._sources.inputs import Input
 from .capture_warnings import SKIP_REASONS, Findings, find_warnings
 from .declarations import Declarations
+from .endings import is_cut
 from .history import History
+from .holding import HOLD_PACKETS, HOLD_SECONDS
 from .report import ChannelReport, GapReport, InputReport, LineReport, Report, Skipped
 
 # With more inputs than this, each is opened only when the merge reaches its first packet.
 MOST_OPEN_AT_ONCE = 16
+
+
+class Decoded(NamedTuple):
+    """What the decoder's caller must know of a channel. `feed` says what it carries."""
+
+    name: str
+    feed: str
+    is_decoded: bool
+    cut: bool
 
 
 def _start_ns(source: Input, clock: str) -> int:
@@ -30,12 +40,19 @@ def _endpoint(flow: Findings) -> Endpoint:
     return flow["address"], flow["port"]
 
 
+def _line_name(flow: Findings, others: list[Findings]) -> str:
+    """Lines with one destination are told apart by their files, and then by their interfaces."""
+    twins = [other for other in others if other["name"] == flow["name"]]
+    name: str = flow["name"] if len(twins) == 1 else f"{flow['name']} in {flow['file']}"
+    shares_file = sum(twin["input"] == flow["input"] for twin in twins) > 1
+    return f"{name} on interface {flow['interface']}" if shares_file else name
+
+
 def _line_reports(channel: Findings, flows: list[Findings]) -> list[LineReport]:
     first_flows = [flows[line["flows"][0]] for line in channel["lines"]]
-    uses = Counter(flow["name"] for flow in first_flows)
     return [
         LineReport(
-            name=flow["name"] if uses[flow["name"]] == 1 else f"{flow['name']} in {flow['file']}",
+            name=_line_name(flow, first_flows),
             packets=line["packets"],
             heartbeats=line["heartbeats"],
             received=line["received"],
@@ -54,16 +71,22 @@ def _name_channel(channel: Findings, flows: list[Findings], declarations: Declar
     channel["is_declared"] = declarations.declare(*lowest)[0] >= 0
 
 
+def _ranges(listed: list[tuple[str, int, int, int]]) -> list[GapReport]:
+    return [
+        GapReport(session=session, first=first, last=last, ts_recv=ts_recv)
+        for session, first, last, ts_recv in listed
+    ]
+
+
 def _channel_report(channel: Findings, flows: list[Findings]) -> ChannelReport:
     same = ("name", "protocol", "unit", "sessions", "unique", "duplicates", "late", "rejected")
     return ChannelReport(
         **{key: channel[key] for key in (*same, "conflicts", "missing", "gap_count")},
         first=channel["first"] if channel["unique"] else None,
         last=channel["last"] if channel["unique"] else None,
-        gaps=[
-            GapReport(session=session, first=first, last=last, ts_recv=ts_recv)
-            for session, first, last, ts_recv in channel["gaps"]
-        ],
+        gaps=_ranges(channel["gaps"]),
+        conflict_ranges=_ranges(channel["conflict_ranges"]),
+        cut=channel["cut"],
         lines=_line_reports(channel, flows),
     )
 
@@ -95,6 +118,8 @@ def _report(findings: Findings, sources: list[Input], clock: str, declared: Decl
     feeds = {_endpoint(flow) for flow in flows if len(flow["protocols"]) == 1}
     for source, counters in zip(sources, findings["inputs"], strict=True):
         source.was_cut |= counters["cut"]["count"] > 0
+    for channel in channels:
+        channel["cut"] = is_cut(channel, flows, sources)
     return Report(
         clock=clock,
         inputs=[
@@ -103,6 +128,7 @@ def _report(findings: Findings, sources: list[Input], clock: str, declared: Decl
                 records=counters["frames"],
                 first_ns=counters["first_ns"] if counters["frames"] else None,
                 last_ns=counters["last_ns"] if counters["frames"] else None,
+                dropped=counters["dropped"],
             )
             for source, counters in zip(sources, findings["inputs"], strict=True)
         ],
@@ -124,8 +150,12 @@ def arbitrate_captures(
     as_pcapng: bool,
     decoder: _core.Decoder | None = None,
     histories: list[History] | None = None,
+    decoded: list[Decoded] | None = None,
 ) -> Report:
-    """If `histories` is given, each channel's is added to it, in the report's order."""
+    """If `histories` is given, each channel's is added to it, in the report's order.
+
+    `decoded` is filled likewise, in the decoder's order.
+    """
     many = len(sources) > MOST_OPEN_AT_ONCE
     findings = _core.run_audit(
         [(source.readinto, _start_ns(source, clock) if many else 0) for source in sources],
@@ -138,6 +168,7 @@ def arbitrate_captures(
         as_pcapng,
         decoder,
         histories is not None,
+        (hold_seconds, hold_packets) == (HOLD_SECONDS, HOLD_PACKETS),
     )
     if "failure" in findings:
         index, offset, cause = findings["failure"]
@@ -146,4 +177,8 @@ def arbitrate_captures(
     report = _report(findings, sources, clock, declarations)
     if histories is not None:
         histories += (History(*each["history"]) for each in _in_order(findings["channels"]))
+    if decoded is not None:
+        decoded += (
+            Decoded(*(each[key] for key in Decoded._fields)) for each in findings["channels"]
+        )
     return report

@@ -4,7 +4,7 @@ from .._config import check_count, check_seconds
 from .._errors import InputError
 
 HOLD_SECONDS = 2.0
-HOLD_PACKETS = 100_000
+HOLD_PACKETS = 1_000_000
 MOST_HELD_PACKETS = 10_000_000
 
 

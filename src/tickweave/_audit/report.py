@@ -47,6 +47,13 @@ class ChannelReport(msgspec.Struct, frozen=True, kw_only=True):
     gap_count: int
     gaps: list[GapReport]
     lines: list[LineReport]
+    # Numbers that were kept although another copy differs, and nothing shows which is true.
+    conflict_ranges: list[GapReport] = []
+    cut: bool = False  # its input breaks off, so its end is missing
+
+    def is_in_doubt(self) -> bool:
+        """Return True if the merged stream may lack something, or hold something false."""
+        return bool(self.missing or self.late or self.conflict_ranges or self.cut)
 
 
 class InputReport(msgspec.Struct, frozen=True, kw_only=True):
@@ -56,6 +63,7 @@ class InputReport(msgspec.Struct, frozen=True, kw_only=True):
     records: int
     first_ns: int | None
     last_ns: int | None
+    dropped: int = 0  # packets that the capturing host says it dropped
 
 
 class Skipped(msgspec.Struct, frozen=True, kw_only=True):

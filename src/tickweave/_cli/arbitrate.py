@@ -22,7 +22,11 @@ def add_options(parser: ArgumentParser) -> None:
     add("--html", metavar="FILE", help="write the report as one web page, with pictures")
     add_overwrite_option(parser)
     add("--json", action="store_true", help="print the report as JSON")
-    add("--fail-on-gap", action="store_true", help="exit with status 1 if anything is missing")
+    add(
+        "--fail-on-gap",
+        action="store_true",
+        help="exit with status 1 if anything is missing or in doubt",
+    )
     definitions = "a capture of CME's definitions; it is checked and recorded, and changes no count"
     add_capture_options(parser, ", ".join(PROTOCOLS), definitions)
     add = parser.add_argument_group("for files of ticks").add_argument
@@ -58,4 +62,4 @@ def run(options: Namespace) -> int:
     for warning in report.warnings:
         say("warning", warning)
     print(report.to_json() if options.json else render(report))
-    return int(options.fail_on_gap and any(each.missing or each.late for each in report.channels))
+    return int(options.fail_on_gap and any(each.is_in_doubt() for each in report.channels))

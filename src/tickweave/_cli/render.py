@@ -34,11 +34,11 @@ def format_table(rows: list[tuple[str, ...]]) -> Iterator[str]:
         yield "  ".join(["", name.ljust(widths[0]), *cells])
 
 
-def _gap(gap: GapReport) -> str:
+def _gap(gap: GapReport, kind: str = "gap") -> str:
     names = {key: getattr(gap, key) for key in ("stream", "channel", "session", "symbol")}
     where = ", ".join(f"{key} {name}" for key, name in names.items() if name is not None)
     numbers = str(gap.first) if gap.first == gap.last else f"{gap.first} to {gap.last}"
-    return printable(f"  gap: {numbers} ({where}), seen at {format_time(gap.ts_recv)}")
+    return printable(f"  {kind}: {numbers} ({where}), seen at {format_time(gap.ts_recv)}")
 
 
 def _channel(channel: ChannelReport) -> Iterator[str]:
@@ -61,6 +61,9 @@ def _channel(channel: ChannelReport) -> Iterator[str]:
     yield from map(_gap, channel.gaps[:MOST_GAPS_SHOWN])
     if channel.gap_count > MOST_GAPS_SHOWN:
         yield f"  and {channel.gap_count - MOST_GAPS_SHOWN:,} more; --json lists them"
+    yield from (_gap(each, "conflict") for each in channel.conflict_ranges[:MOST_GAPS_SHOWN])
+    if channel.cut:
+        yield "  cut: the input breaks off, so the end of this channel is missing"
 
 
 def render(report: Report) -> str:

@@ -152,14 +152,18 @@ class Collector:
         return bool(self._directory.definitions)
 
     def finish(self) -> Summary:
-        """Emit what needs the whole input: the gaps, and the rest of each day's directory."""
-        self.decoder.finish()
+        """Emit what needs the whole input: the gaps, and the rest of each day's directory.
+
+        The decoder must have finished.
+        """
+        if not self.summary.days and not self._spans["extent"]:
+            return self.summary
         channels, sessions = map(list, self._codes.values())
         names = spans.Names(channels, sessions, self._dictionaries["symbol"].to_pylist())
         for date, extent in spans.extents(self._spans["extent"], names):
             self.summary.days[date].sessions.append(extent)
-        touches = self._spans["touch"] if self.summary.protocol == "mdp3" else None
-        for batch in spans.gaps(self._spans["gap"], touches, names):
+        gaps, touches, venue = self._spans["gap"], self._spans["touch"], self._constants()["venue"]
+        for batch in spans.gaps(gaps, touches, names, self.summary, venue):
             self._emit(batch)
         for date, seen in self._seen.items():
             self._directory.seen[date] = {names.symbols[at] for at in np.flatnonzero(seen[:-1])}

@@ -117,7 +117,7 @@ NOT_IN = {
 SPANS = {
     **{
         name: COMMON[name]
-        for name in ("channel", "session", "symbol", "seq", "size", "ts_event", "ts_recv")
+        for name in ("channel", "session", "symbol", "seq", "size", "ts_event", "ts_recv", "event")
     },
     **{name: Source(f"span.{name}") for name in ("last", "missing", "silent", "day")},
     "ts_event_end": Source("span.ts_event_end", _NULL),

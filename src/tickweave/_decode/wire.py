@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 
 from .._audit.arbitrate import explain_no_feed
-from .._audit.captures import arbitrate_captures
+from .._audit.captures import Decoded, arbitrate_captures
 from .._audit.declarations import Declarations
 from .._audit.report import Report
 from .._channel_config import Endpoint
@@ -14,22 +14,27 @@ from .._errors import InputError
 from .._sources.inputs import Input
 from .._tables.calendars import CALENDARS, date_in_name
 from .collector import Collector
-from .options import WIRE_PROTOCOLS, Options
+from .options import Options
 from .summary import Emit, Summary
 
 PIECE_SIZE = 1 << 19
 
 
 def is_binary_file(head: bytes) -> bool:
-    """Whether it starts with a length, and an ITCH message of that length."""
-    return len(head) > 2 and head[0] == 0 and head[1] == itch_length(head[2]) != 0
+    """Whether it starts with a length, and an ITCH message of that length.
+
+    Some tools write 0 for every length. Then the next message must start in the same way.
+    """
+    if len(head) < 3 or head[0] != 0 or not (length := itch_length(head[2])):
+        return False
+    return head[1] == length or (head[1] == 0 and not any(head[2 + length : 4 + length]))
 
 
 def _about_messages(summary: Summary) -> Iterator[str]:
     for date, day in summary.days.items():
         for counts, text in (
             (day.unknown, "of types that are not decoded"),
-            (day.malformed, "too short for their type"),
+            (day.malformed, "that have the wrong length or an impossible value"),
         ):
             if counts:
                 listed = ", ".join(f"{n:,} of {name}" for name, n in counts.most_common(10))
@@ -38,9 +43,10 @@ def _about_messages(summary: Summary) -> Iterator[str]:
 
 def _audit(
     sources: list[Input], options: Options, declared: Declarations, collector: Collector
-) -> Report:
+) -> tuple[Report, list[Decoded]]:
+    channels: list[Decoded] = []
     try:
-        return arbitrate_captures(
+        report = arbitrate_captures(
             sources,
             protocol=options.protocol,
             clock="capture" if collector.is_muted else options.clock,
@@ -50,9 +56,12 @@ def _audit(
             output=None,
             as_pcapng=False,
             decoder=collector.decoder,
+            decoded=channels,
         )
+        collector.decoder.finish([index for index, each in enumerate(channels) if each.cut])
     except DecodingError as error:
         raise InputError(f"{sources[0].name}: number {error.args[1]}: {error.args[0]}") from None
+    return report, channels
 
 
 def _read_definitions(
@@ -61,28 +70,32 @@ def _read_definitions(
     with Input(path, lambda _: None) as source:
         collector.is_muted = True
         _audit([source], options, declared, collector)
-        collector.decoder.finish()
         collector.is_muted = False
     if collector.summary.protocol != "mdp3" or not collector.has_definitions():
         raise InputError(f"--definitions: {path} holds no CME instrument definitions")
 
 
-def _add_report(summary: Summary, report: Report, sources: list[Input]) -> None:
-    others = [each for each in report.channels if each.protocol not in WIRE_PROTOCOLS]
+def _add_report(
+    summary: Summary, report: Report, channels: list[Decoded], sources: list[Input]
+) -> None:
+    others = {each.name: each.feed for each in channels if not each.is_decoded}
     if not summary.days and others:
-        raise InputError(f"{sources[0].name}: there is no decoder for {others[0].protocol}")
+        raise InputError(f"{sources[0].name}: there is no decoder for {min(others.values())}")
     if not summary.days:
         raise InputError(explain_no_feed(report))
+    skipped = list(_about_messages(summary))
+    has_messages = any(day.messages for day in summary.days.values())
+    if summary.protocol == "moldudp64" and skipped and not has_messages:
+        cause = f"this MoldUDP64 feed is not Nasdaq ITCH 5.0; {skipped[0]}"
+        raise InputError(f"{sources[0].name}: {cause}")
     summary.lines = {
         channel.name: sorted({line.name.partition(" ")[0] for line in channel.lines})
         for channel in report.channels
     }
-    if all(source.was_cut for source in sources):
-        summary.cut_dates.add(max(summary.days))
-    summary.duplicates = sum(each.duplicates for each in report.channels if each not in others)
-    summary.warnings = [*report.warnings, *_about_messages(summary)]
+    summary.duplicates = sum(each.duplicates for each in report.channels if each.name not in others)
+    summary.warnings = [*report.warnings, *skipped]
     summary.warnings += [
-        f"{each.name} is left out: there is no decoder for {each.protocol}" for each in others
+        f"{name} is left out: there is no decoder for {feed}" for name, feed in others.items()
     ]
 
 
@@ -119,9 +132,9 @@ def read_captures(
         if "definitions" in options.files():
             _read_definitions(options.files()["definitions"], options, declared, collector)
             named.clear()
-        report = _audit(sources, options, declared, collector)
+        report, channels = _audit(sources, options, declared, collector)
         summary = collector.finish()
-    _add_report(summary, report, sources)
+    _add_report(summary, report, channels, sources)
     summary.clock = options.clock
     summary.renames = _late_renames(summary.lines, set(named.values()) - renames.keys())
     return summary
@@ -130,6 +143,7 @@ def read_captures(
 def _read_binary_file(
     source: Input, collector: Collector, session: str, time_ns: int
 ) -> Iterator[str]:
+    has_lengths = any(source.head()[:2])  # otherwise a 0 at the end does not mark it
     piece, kept, offset, seq = memoryview(bytearray(PIECE_SIZE)), 0, 0, 1
     while size := source.readinto(piece[kept:]):
         used, seq, cause = collector.decoder.read_binary_file(
@@ -140,8 +154,10 @@ def _read_binary_file(
             raise InputError(f"{source.name}: offset {offset}: message {seq}: {cause}")
         kept += size - used
         piece[:kept] = bytes(piece[used : used + kept])
-    if kept or source.was_cut:
-        collector.summary.cut_dates.add(dt.date.fromisoformat(session))
+    is_marked = piece[:kept] == b"\0\0" and has_lengths and not source.was_cut
+    is_cut = bool(kept or source.was_cut) and not is_marked
+    collector.decoder.finish([0] if is_cut else [], [0] if is_marked else [])
+    if is_cut:
         yield f"{source.name}: offset {offset}: the file is cut short; all before it is kept"
 
 

@@ -99,12 +99,20 @@ TW_INLINE void name_row(tw_decoding *decoding, tw_row *row, const uint8_t *messa
 
 /* ---- Orders ---- */
 
+TW_INLINE uint64_t read_order_id(tw_decoding *decoding, const uint8_t *field) {
+    tw_order_log *log = decoding->order_log;
+    uint64_t id = tw_load_be64(field);
+    if (log)
+        log->uses[log->count++ % TW_LOGGED_USES] = (tw_order_use){decoding->blank.seq, id};
+    return id;
+}
+
 TW_INLINE tw_row *new_book_row(tw_decoding *decoding, const uint8_t *message, const uint8_t *stock,
                                tw_action action) {
     tw_row *row = tw_new_row(decoding, TW_ROW_BOOK);
     name_row(decoding, row, message, stock);
     row->action = (uint8_t)action;
-    row->book.order_id = tw_load_be64(message + HEADER_SIZE);
+    row->book.order_id = read_order_id(decoding, message + HEADER_SIZE);
     row->book.order_count = TW_NULL_COUNT;
     return row;
 }
@@ -154,7 +162,7 @@ static void replace(tw_decoding *decoding, const uint8_t *message) {
     tw_row *row = new_book_row(decoding, message, NULL, TW_ACTION_REPLACE);
     take_from(decoding, row, TW_NULL);
     row->book.previous_order_id = row->book.order_id;
-    row->book.order_id = tw_load_be64(message + 19);
+    row->book.order_id = read_order_id(decoding, message + 19);
     row->size = tw_load_be32(message + 27);
     row->price = price_at(decoding, message + 31);
     rest(decoding, row);

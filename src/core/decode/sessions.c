@@ -1,0 +1,221 @@
+/* Sessions, extents and gaps. A gap row waits for the next event, whose time is its end. One that
+ * is followed by another gap goes out with no end, and with no day if none is known yet; the reader
+ * takes those from the channel's next gap. */
+#include <stdio.h>
+
+#include "decode/steps.h"
+#include "venues/mdp3/recovery.h"
+
+static void flush_all(tw_decoder *decoder) {
+    for (tw_row_kind kind = 0; kind < TW_ROW_KINDS; kind++)
+        tw_decoding_flush(&decoder->decoding, kind);
+}
+
+void tw_decoder_open_day(tw_decoder *decoder, tw_protocol protocol, int64_t time_ns) {
+    tw_decoding *decoding = &decoder->decoding;
+    flush_all(decoder);
+    if (decoding->status == TW_OK &&
+        !decoder->sink.open_day(decoder->sink.context, protocol, time_ns, &decoder->day))
+        tw_decoding_fail(decoding, TW_STOPPED, NULL);
+    decoding->midnight_ns = decoder->day.midnight_ns;
+    decoding->has_fixed_date = decoder->day.start_ns == 0;
+}
+
+void tw_decoder_close_span(tw_decoder *decoder, tw_row_kind kind, const tw_row *row,
+                           bool *is_open) {
+    if (!*is_open)
+        return;
+    *tw_new_row(&decoder->decoding, kind) = *row;
+    decoder->decoding.seq_index--; /* it is no row of a message */
+    *is_open = false;
+}
+
+/* ---- Gaps ---- */
+
+tw_row tw_decoder_gap_row(const tw_decoder_channel *channel, tw_gap gap, tw_gap_reason reason) {
+    return (tw_row){.ts_event = channel->last_event_ns,
+                    .ts_recv = gap.ts_recv,
+                    .seq = gap.first,
+                    .session = channel->extent.session,
+                    .symbol = TW_NO_SYMBOL,
+                    .channel = channel->extent.channel,
+                    .event = (uint8_t)reason,
+                    .kind = TW_ROW_GAP,
+                    .span = {gap.last, .ts_event_end = TW_NULL, .day = channel->extent.span.day}};
+}
+
+static void open_gap(tw_decoder *decoder, tw_decoder_channel *channel, tw_gap gap,
+                     tw_gap_reason reason) {
+    tw_decoder_close_span(decoder, TW_ROW_GAP, &channel->gap, &channel->has_gap);
+    channel->gap = tw_decoder_gap_row(channel, gap, reason);
+    channel->has_gap = channel->awaits_event = true;
+    channel->next_flags = TW_FLAG(AFTER_GAP);
+}
+
+void tw_decoder_note_event(tw_decoder *decoder, tw_decoder_channel *channel) {
+    const tw_row *message = &decoder->decoding.blank;
+    if (message->ts_event == TW_NULL)
+        return;
+    if (channel->extent.ts_event == TW_NULL)
+        channel->extent.ts_event = message->ts_event;
+    channel->gap.span.ts_event_end = channel->late_join.span.ts_event_end = message->ts_event;
+    if (channel->conflict.span.ts_event_end == TW_NULL)
+        channel->conflict.span.ts_event_end = message->ts_event;
+    tw_decoder_close_span(decoder, TW_ROW_GAP, &channel->gap, &channel->has_gap);
+    channel->carries_market |=
+        channel->protocol != TW_PROTOCOL_MDP3 ||
+        !tw_mdp3_is_definition((uint16_t)(message->message_type - TW_TEMPLATE_BASE));
+    if (channel->carries_market)
+        tw_decoder_close_span(decoder, TW_ROW_GAP, &channel->late_join, &channel->has_late_join);
+    channel->awaits_event = !channel->carries_market;
+    channel->next_flags = 0;
+}
+
+/* The message's own time cannot be trusted, so the gap starts at the end of the packet before. */
+void tw_decoder_note_unreadable(tw_decoder *decoder, tw_decoder_channel *channel) {
+    tw_row *message = &decoder->decoding.blank, *gap = &channel->gap;
+    message->ts_event = TW_NULL;
+    if (channel->has_gap && gap->event == TW_GAP_UNREADABLE &&
+        gap->session == channel->extent.session && gap->span.day == channel->extent.span.day &&
+        gap->span.last + 1 >= message->seq)
+        gap->span.last = message->seq;
+    else
+        open_gap(decoder, channel, (tw_gap){message->seq, message->seq, message->ts_recv},
+                 TW_GAP_UNREADABLE);
+}
+
+/* ---- Extents ---- */
+
+/* A session that starts with a gap has no day until its first packet. */
+static void date_extent(tw_decoder *decoder, tw_decoder_channel *channel) {
+    channel->extent.span.day = channel->session.day = decoder->day.number;
+    if (channel->late_join.span.day == TW_NULL)
+        channel->late_join.span.day = decoder->day.number;
+    if (channel->gap.span.day == TW_NULL)
+        channel->gap.span.day = decoder->day.number;
+}
+
+static void close_extent(tw_decoder *decoder, tw_decoder_channel *channel) {
+    if (channel->has_extent && channel->extent.span.day == TW_NULL) {
+        if (decoder->day.end_ns == 0)
+            tw_decoder_open_day(decoder, channel->protocol, channel->gap.ts_recv);
+        date_extent(decoder, channel);
+    }
+    channel->extent.span.ts_event_end = channel->last_event_ns;
+    tw_decoder_close_span(decoder, TW_ROW_EXTENT, &channel->extent, &channel->has_extent);
+}
+
+static void open_undated_extent(tw_decoder *decoder, tw_decoder_channel *channel, uint64_t first) {
+    bool is_first = channel->last_packet_ns == 0 && !channel->previous.label[0];
+    close_extent(decoder, channel);
+    channel->extent = (tw_row){.ts_event = TW_NULL,
+                               .seq = first,
+                               .session = channel->extent.session,
+                               .channel = channel->extent.channel,
+                               .span.day = TW_NULL};
+    channel->has_extent = channel->awaits_event = true;
+    if (is_first && first > 1) {
+        channel->late_join =
+            tw_decoder_gap_row(channel, (tw_gap){1, first - 1, TW_NULL}, TW_GAP_LATE_JOIN);
+        channel->has_late_join = true;
+    }
+}
+
+void tw_decoder_open_extent(tw_decoder *decoder, tw_decoder_channel *channel, uint64_t first) {
+    if (!channel->has_extent || channel->extent.span.day != TW_NULL)
+        open_undated_extent(decoder, channel, first);
+    date_extent(decoder, channel);
+}
+
+/* ---- Sessions ---- */
+
+/* CME has no last message of a day, but a channel reset may end a numbering. */
+static bool was_seen_to_end(const tw_decoder_channel *channel, tw_gap_reason reason) {
+    if (channel->protocol == TW_PROTOCOL_MDP3)
+        return channel->session.has_ended && reason == TW_GAP_RESTART;
+    return channel->session.has_ended || channel->ending == TW_ENDING_MARKED ||
+           channel->end_announced_at == channel->extent.span.last + 1;
+}
+
+/* Unless the venue said that the session had ended, nothing shows whether its tail was lost. */
+static void close_session(tw_decoder *decoder, tw_decoder_channel *channel, tw_gap_reason reason) {
+    bool is_broken = reason == TW_GAP_CUT && channel->ending == TW_ENDING_BROKEN;
+    close_extent(decoder, channel);
+    tw_decoder_close_span(decoder, TW_ROW_GAP, &channel->conflict, &channel->has_conflict);
+    channel->has_late_join = false;
+    if (was_seen_to_end(channel, reason) || !(channel->carries_market || is_broken))
+        return;
+    int64_t last_ns = channel->last_packet_ns ? channel->last_packet_ns : TW_NULL;
+    open_gap(decoder, channel, (tw_gap){channel->extent.span.last + 1, 0, last_ns}, reason);
+    channel->gap.span.missing = is_broken;
+}
+
+static void forget_session(tw_decoder *decoder, tw_decoder_session *session) {
+    if (session->label[0] && session->locates)
+        tw_orders_clear_scope(&decoder->decoding.orders, session->scope);
+    session->label[0] = '\0';
+}
+
+/* Order references and locate codes are given out afresh in each session. */
+bool tw_decoder_open_session(tw_decoder *decoder, tw_decoder_channel *channel, const char *label) {
+    tw_decoder_session *session = &channel->session, next;
+    if (!channel->landmarks && !tw_decoder_equip_channel(decoder, channel))
+        return false;
+    if (session->label[0])
+        close_session(decoder, channel, TW_GAP_RESTART);
+    next = channel->previous;
+    channel->previous = *session;
+    *session = next;
+    if (strcmp(session->label, label) != 0) {
+        forget_session(decoder, session);
+        if (session->locates)
+            memset(session->locates, 0, TW_LOCATES * sizeof *session->locates);
+        snprintf(session->label, sizeof session->label, "%s", label);
+        session->era = ++decoder->decoding.eras;
+        session->has_ended = false;
+    }
+    channel->landmark_count = 0;
+    if (channel->order_log)
+        channel->order_log->count = 0;
+    if (decoder->decoding.status == TW_OK &&
+        !decoder->sink.open_session(decoder->sink.context, (uint32_t)(channel - decoder->channels),
+                                    label, &channel->extent))
+        tw_decoding_fail(&decoder->decoding, TW_STOPPED, NULL);
+    return decoder->decoding.status == TW_OK;
+}
+
+/* A gap belongs to the day of what came before it in its session, or else of what comes after. */
+tw_status tw_decoder_gap(tw_decoder *decoder, uint32_t index, tw_protocol protocol,
+                         const char *session, tw_gap gap) {
+    tw_decoder_channel *channel = &decoder->channels[index];
+    if (decoder->undated.channel == channel)
+        tw_decoder_settle_undated(decoder);
+    channel->protocol = protocol;
+    if (strcmp(channel->session.label, session) != 0 &&
+        !tw_decoder_open_session(decoder, channel, session))
+        return decoder->decoding.status;
+    if (!channel->has_extent)
+        open_undated_extent(decoder, channel, gap.first);
+    open_gap(decoder, channel, gap, TW_GAP_LOST);
+    channel->extent.span.last = gap.last;
+    channel->extent.span.missing += gap.last - gap.first + 1;
+    return decoder->decoding.status;
+}
+
+tw_status tw_decoder_finish(tw_decoder *decoder) {
+    tw_decoder_settle_undated(decoder);
+    for (uint32_t index = 0; index < decoder->channel_count; index++) {
+        tw_decoder_channel *channel = &decoder->channels[index];
+        if (channel->session.label[0])
+            close_session(decoder, channel, TW_GAP_CUT);
+        tw_decoder_close_span(decoder, TW_ROW_GAP, &channel->gap, &channel->has_gap);
+        forget_session(decoder, &channel->session);
+        forget_session(decoder, &channel->previous);
+        tw_release(&decoder->allocator, channel->landmarks);
+    }
+    memset(decoder->channels, 0, decoder->channel_count * sizeof *decoder->channels);
+    flush_all(decoder);
+    decoder->day = (tw_day){0};
+    decoder->last_packet_ns = 0;
+    return decoder->decoding.status;
+}

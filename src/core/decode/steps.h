@@ -1,0 +1,59 @@
+/* The parts of the decoder:
+ *
+ *   decoder.c    takes packets and pieces of files through a venue's decoder
+ *   dating.c     decides which trade date a packet belongs to
+ *   sessions.c   sessions, extents and gaps
+ *   conflicts.c  finds the times and the later messages that a conflict touches
+ *   tables.c     gives the tables their memory */
+#ifndef TW_DECODE_STEPS_H
+#define TW_DECODE_STEPS_H
+
+#include "decode/decoder.h"
+
+#define TW_LANDMARKS 16384
+
+TW_INLINE bool tw_decoder_is_in_day(const tw_decoder *decoder, int64_t time_ns) {
+    return time_ns >= decoder->day.start_ns && time_ns < decoder->day.end_ns;
+}
+
+/* Returns 0 if the packet does not give a sending time. */
+TW_INLINE int64_t tw_sent_ns(tw_protocol protocol, const tw_delivery *delivery) {
+    uint64_t sent_ns = protocol == TW_PROTOCOL_MDP3     ? tw_load_le64(delivery->bytes + 4)
+                       : protocol == TW_PROTOCOL_IEX_TP ? tw_load_le64(delivery->bytes + 32)
+                                                        : 0;
+    return sent_ns < INT64_MAX / 2 ? (int64_t)sent_ns : 0;
+}
+
+/* The sending time decides the day where there is one, so that all lines agree on it. */
+TW_INLINE int64_t tw_claimed_ns(tw_protocol protocol, const tw_delivery *delivery) {
+    int64_t sent_ns = tw_sent_ns(protocol, delivery);
+    return sent_ns ? sent_ns : delivery->ts_recv;
+}
+
+/* Decodes a packet as one of the day that holds `time_ns`. */
+void tw_decode_dated(tw_decoder *decoder, tw_decoder_channel *channel, const tw_delivery *delivery,
+                     int64_t time_ns);
+
+/* Decodes a packet that may be of another day than the last, now or when the next one comes. */
+void tw_decode_undated(tw_decoder *decoder, tw_decoder_channel *channel,
+                       const tw_delivery *delivery);
+
+/* These return false if the run has failed. */
+bool tw_decoder_open_session(tw_decoder *decoder, tw_decoder_channel *channel, const char *label);
+bool tw_decoder_equip_channel(tw_decoder *decoder, tw_decoder_channel *channel);
+bool tw_decoder_make_room(tw_decoder *decoder, size_t length);
+
+void tw_decoder_open_day(tw_decoder *decoder, tw_protocol protocol, int64_t time_ns);
+void tw_decoder_open_extent(tw_decoder *decoder, tw_decoder_channel *channel, uint64_t first);
+
+/* Tells whatever awaits an event about the message that has just been decoded. */
+void tw_decoder_note_event(tw_decoder *decoder, tw_decoder_channel *channel);
+void tw_decoder_note_unreadable(tw_decoder *decoder, tw_decoder_channel *channel);
+
+/* A gap row of the channel's session and day, which starts at its last event. */
+tw_row tw_decoder_gap_row(const tw_decoder_channel *channel, tw_gap gap, tw_gap_reason reason);
+
+/* Hands on a gap or an extent if `*is_open`, and clears that. */
+void tw_decoder_close_span(tw_decoder *decoder, tw_row_kind kind, const tw_row *row, bool *is_open);
+
+#endif

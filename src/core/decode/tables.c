@@ -1,0 +1,132 @@
+/* Gives the decoder's tables their memory. They start small, and move to larger blocks between
+ * packets, so that a small input needs little address space. */
+#include "decode/steps.h"
+
+enum {
+    FIRST_CAPACITY = 1 << 16,
+    GROWTH = 4,
+    /* No message adds more than one order, or one name, for each this many of its bytes. */
+    BYTES_PER_ENTRY = 8
+};
+
+static void *allocate(tw_decoder *decoder, size_t size) {
+    void *memory = tw_allocate(&decoder->allocator, size);
+    if (!memory)
+        tw_decoding_fail(&decoder->decoding, TW_NO_MEMORY, "there is no memory for the tables");
+    return memory;
+}
+
+static uint32_t capacity_for(uint32_t capacity, uint64_t needed, uint32_t most) {
+    uint64_t grown = tw_max(capacity, FIRST_CAPACITY);
+    while (grown < needed)
+        grown *= GROWTH;
+    return (uint32_t)tw_min(grown, most);
+}
+
+static void grow_orders(tw_decoder *decoder, uint32_t capacity) {
+    tw_orders *orders = &decoder->decoding.orders, grown;
+    tw_layout layout = {0};
+    tw_orders_lay_out(&grown, &layout, capacity);
+    char *memory = allocate(decoder, layout.used);
+    if (!memory)
+        return;
+    tw_orders_lay_out(&grown, &(tw_layout){.base = memory}, capacity);
+    if (decoder->order_memory) {
+        orders->buckets =
+            memcpy(grown.buckets, orders->buckets, orders->bucket_count * sizeof *orders->buckets);
+        orders->places =
+            memcpy(grown.places, orders->places, (orders->used + 1) * sizeof *orders->places);
+        orders->capacity = capacity;
+    } else {
+        *orders = grown;
+    }
+    tw_release(&decoder->allocator, decoder->order_memory);
+    decoder->order_memory = memory;
+}
+
+static void move_names(tw_names *names, const tw_names *to) {
+    names->buckets =
+        memcpy(to->buckets, names->buckets, names->bucket_count * sizeof *names->buckets);
+    names->records = memcpy(to->records, names->records, names->count * sizeof *names->records);
+    names->text = memcpy(to->text, names->text, names->text_used);
+    names->capacity = to->capacity;
+    names->text_capacity = to->text_capacity;
+}
+
+static void grow_instruments(tw_decoder *decoder, uint32_t capacity) {
+    tw_instruments *table = &decoder->decoding.instruments, grown = {0};
+    tw_layout layout = {0};
+    tw_instruments_lay_out(&grown, &layout, capacity);
+    char *memory = allocate(decoder, layout.used);
+    if (!memory)
+        return;
+    tw_instruments_lay_out(&grown, &(tw_layout){.base = memory}, capacity);
+    if (decoder->instrument_memory) {
+        move_names(&table->symbols, &grown.symbols);
+        move_names(&table->ids, &grown.ids);
+        table->by_id = memcpy(grown.by_id, table->by_id, table->ids.count * sizeof *table->by_id);
+    } else {
+        *table = grown;
+    }
+    tw_release(&decoder->allocator, decoder->instrument_memory);
+    decoder->instrument_memory = memory;
+}
+
+/* A table that has reached its limit reports for itself when it is full. */
+bool tw_decoder_make_room(tw_decoder *decoder, size_t length) {
+    const tw_orders *orders = &decoder->decoding.orders;
+    const tw_instruments *table = &decoder->decoding.instruments;
+    uint64_t entries = length / BYTES_PER_ENTRY + FIRST_CAPACITY / 4;
+    uint32_t names = (uint32_t)tw_max(table->symbols.count, table->ids.count);
+    uint32_t capacity = capacity_for(orders->capacity, orders->used + entries, TW_MOST_LIVE_ORDERS);
+    if (capacity > orders->capacity)
+        grow_orders(decoder, capacity);
+    capacity = capacity_for(table->symbols.capacity, names + entries, TW_MOST_INSTRUMENTS);
+    if (capacity > table->symbols.capacity)
+        grow_instruments(decoder, capacity);
+    if (decoder->decoding.status != TW_OK)
+        return false;
+    decoder->room = (int64_t)(entries * BYTES_PER_ENTRY - length);
+    return true;
+}
+
+static void lay_out_channel(tw_decoder_channel *channel, tw_layout *layout) {
+    channel->landmarks = tw_layout_take(layout, TW_LANDMARKS, sizeof *channel->landmarks);
+    if (channel->protocol != TW_PROTOCOL_MOLDUDP64)
+        return;
+    channel->order_log = tw_layout_take(layout, 1, sizeof *channel->order_log);
+    channel->session.locates = tw_layout_take(layout, TW_LOCATES, sizeof(tw_locate));
+    channel->previous.locates = tw_layout_take(layout, TW_LOCATES, sizeof(tw_locate));
+}
+
+bool tw_decoder_equip_channel(tw_decoder *decoder, tw_decoder_channel *channel) {
+    uint32_t index = (uint32_t)(channel - decoder->channels);
+    tw_layout layout = {0};
+    lay_out_channel(channel, &layout);
+    char *memory = allocate(decoder, layout.used);
+    if (!memory)
+        return false;
+    lay_out_channel(channel, &(tw_layout){.base = memory});
+    channel->session.scope = (uint16_t)(2 * index);
+    channel->previous.scope = (uint16_t)(2 * index + 1);
+    channel->last_event_ns = TW_NULL;
+    decoder->channel_count = (uint32_t)tw_max(decoder->channel_count, index + 1);
+    return true;
+}
+
+tw_status tw_decoder_init(tw_decoder *decoder, tw_decoder_sink sink, tw_allocator allocator,
+                          int price_decimals) {
+    decoder->sink = sink;
+    decoder->allocator = allocator;
+    if (tw_decoder_make_room(decoder, 0))
+        tw_decoding_init(&decoder->decoding, price_decimals, sink.take, sink.context);
+    return decoder->decoding.status;
+}
+
+/* A channel's block starts with its landmarks. */
+void tw_decoder_destroy(tw_decoder *decoder) {
+    for (uint32_t index = 0; index < decoder->channel_count; index++)
+        tw_release(&decoder->allocator, decoder->channels[index].landmarks);
+    tw_release(&decoder->allocator, decoder->order_memory);
+    tw_release(&decoder->allocator, decoder->instrument_memory);
+}
