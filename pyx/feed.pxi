@@ -52,7 +52,7 @@ cdef class FeedCore:
         check(status)
         self.pages = Pages(tw_feed_size(&config), 0)
         self._names, self.in_order = names, config.in_order
-        self.sink = tw_feed_sink(queue_delivery, queue_gap, &self.queue)
+        self.sink = tw_feed_sink(queue_delivery, queue_gap, &self.queue, queue_conflict)
         check(tw_feed_init(self.pages.memory, self.pages.size, &config, &self.feed))
 
     def __dealloc__(self):

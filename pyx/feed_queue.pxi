@@ -2,7 +2,7 @@
 
 from libc.stdlib cimport realloc
 
-from tickweave._results import Delivery
+from tickweave._results import Conflict, Delivery
 
 cdef enum:
     MOST_QUEUED_BYTES = 1 << 30
@@ -16,7 +16,7 @@ ctypedef struct ReleaseQueue:
 ctypedef struct Release:
     tw_feed_delivery delivery
     uint64_t gap_last
-    bint is_gap
+    bint is_gap, is_conflict
 
 
 cdef void enqueue(ReleaseQueue* queue, const Release* release) noexcept nogil:
@@ -40,7 +40,19 @@ cdef void queue_delivery(void* queue, const tw_feed_delivery* delivery) noexcept
 
 cdef void queue_gap(
         void* queue, uint16_t channel, uint32_t session, const tw_gap* gap) noexcept nogil:
+    queue_doubt(queue, channel, session, gap, False)
+
+
+cdef void queue_conflict(
+        void* queue, uint16_t channel, uint32_t session, const tw_gap* gap) noexcept nogil:
+    queue_doubt(queue, channel, session, gap, True)
+
+
+cdef void queue_doubt(
+        void* queue, uint16_t channel, uint32_t session, const tw_gap* gap,
+        bint is_conflict) noexcept nogil:
     cdef Release release
+    release.is_conflict = is_conflict
     release.delivery.channel, release.delivery.session = channel, session
     release.delivery.first, release.gap_last = gap.first, gap.last
     release.delivery.ts_recv, release.delivery.length, release.is_gap = gap.ts_recv, 0, True
@@ -59,7 +71,8 @@ cdef list queue_to_python(const ReleaseQueue* queue, tuple names):
         offset += sizeof(Release) + item.length
         name = names[item.channel]
         if release.is_gap:
-            released.append(Gap(name, item.session, item.first, release.gap_last, item.ts_recv))
+            kind = Conflict if release.is_conflict else Gap
+            released.append(kind(name, item.session, item.first, release.gap_last, item.ts_recv))
         else:
             payload = queue.data[offset - item.length:offset]
             released.append(

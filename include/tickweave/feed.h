@@ -35,7 +35,7 @@ typedef struct tw_feed_channel {
     const char *protocol; /* mdp3, moldudp64, iex-tp, pitch, xdp or mach */
     uint32_t line_count;
     /* The PITCH unit or IEX channel id, for channels that share a destination. With 0, the channel
-     * takes the first one that it sees. */
+     * keeps to the one that its lines agree on, for as long as that one is alive. */
     uint32_t stream;
     /* Each line's "233.252.0.1:31001" or "[ff3e::1]:31001". If no channel has any, a frame's
      * channel and line are those that the caller gives. */
@@ -103,6 +103,7 @@ typedef enum tw_feed_status {
     TW_FEED_MALFORMED,  /* it is no packet of its channel's protocol */
     TW_FEED_INVALID,    /* null bytes, a negative time, or no such channel or line */
     TW_FEED_NO_ROOM,    /* it might need more spare verdicts than were left; bring it again */
+    TW_FEED_CONFLICT, /* an earlier copy of its numbers had other bytes, and may be the wrong one */
     TW_FEED_STATUS_COUNT
 } tw_feed_status;
 
@@ -130,12 +131,15 @@ typedef struct tw_feed_delivery {
     uint16_t channel;
 } tw_feed_delivery;
 
-/* Either may be null. They run on the calling thread with the channel's lock held, so a channel's
+/* Any may be null. They run on the calling thread with the channel's lock held, so a channel's
  * calls never overlap. They may call only tw_feed_read_*. */
 typedef struct tw_feed_sink {
     void (*deliver)(void *context, const tw_feed_delivery *delivery);
     void (*gap)(void *context, uint16_t channel, uint32_t session, const tw_gap *gap);
     void *context;
+    /* These numbers were delivered, but another copy has other bytes, and nothing shows which is
+     * true. If it is null, `gap` is called instead. */
+    void (*conflict)(void *context, uint16_t channel, uint32_t session, const tw_gap *numbers);
 } tw_feed_sink;
 
 /* Judges `count` packets, and returns how many verdicts it wrote. Verdict i is for packet i. A
@@ -167,7 +171,7 @@ tw_status tw_feed_finish(tw_feed *feed, const tw_feed_sink *sink);
 
 /* Counts other than `packets` and `heartbeats` are of numbers. */
 typedef struct tw_feed_line_health {
-    tw_region_status status;
+    tw_region_status status; /* active only while it makes progress */
     int64_t last_receipt_ns; /* TW_NO_TIME if it has brought nothing */
     uint64_t packets, heartbeats;
     uint64_t received, wins;
@@ -184,6 +188,7 @@ typedef struct tw_feed_channel_health {
     uint64_t too_old;  /* numbers refused as TW_FEED_TOO_OLD */
     uint64_t rejected; /* jumps and restarts found to be corrupt */
     uint32_t line_count;
+    uint64_t conflicts; /* numbers that came with different bytes, as far as they are compared */
 } tw_feed_channel_health;
 
 typedef struct tw_feed_counters {

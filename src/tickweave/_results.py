@@ -22,6 +22,21 @@ class Gap(NamedTuple):
     last: int
     ts_recv: int
 
+    @property
+    def reason(self) -> str:
+        """Why the numbers are in doubt: "lost", or "conflict"."""
+        return "lost"
+
+
+class Conflict(Gap):
+    """Numbers that were delivered, but that also came with other bytes and so may be wrong."""
+
+    __slots__ = ()
+
+    @property
+    def reason(self) -> str:
+        return "conflict"
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TrackerStats:
@@ -148,6 +163,7 @@ class ChannelHealth:
     held: int
     too_old: int
     rejected: int
+    conflicts: int
     lines: tuple[LineHealth, ...]
 
 

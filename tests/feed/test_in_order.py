@@ -63,6 +63,7 @@ def poll(feed, now_ns):
 def test_a_packet_in_order_is_never_held_and_a_fill_releases_at_once():
     feed = make(MOLD, in_order=True)
     send(feed, 0, 1, 2)
+    send(feed, 0, 1, line=1)
     assert (poll(feed, 0), send(feed, 0, 3), poll(feed, 0)) == ([1, 2], ["IN_ORDER"], [3])
     assert (send(feed, 0, 5), poll(feed, 0)) == (["SET_ASIDE"], [])
     assert (send(feed, 0, 3, 4, line=1), poll(feed, 0)) == (["DUPLICATE", "IN_ORDER"], [4, 5])
@@ -71,6 +72,7 @@ def test_a_packet_in_order_is_never_held_and_a_fill_releases_at_once():
 def test_the_timer_acts_on_a_silent_channel():
     feed = make(MOLD, in_order=True)
     send(feed, 0, 1, 2, 4)
+    send(feed, 0, 1, line=1)
     assert (poll(feed, 10 * MS - 1), feed.health().channels["0"].held) == ([1, 2], 1)
     assert poll(feed, 10 * MS) == [(3, 3), 4]
     assert send(feed, 11 * MS, 3, line=1) == ["TOO_OLD"]
@@ -81,6 +83,7 @@ def test_the_timer_acts_on_a_silent_channel():
 def test_a_stamp_in_the_future_does_not_stop_the_timer():
     feed = make(MOLD, in_order=True)
     send(feed, 0, 1, 2)
+    send(feed, 0, 1, line=1)
     assert poll(feed, 0) == [1, 2]
     send(feed, 10**18, 3)
     send(feed, 10, 5, 6)

@@ -47,12 +47,21 @@ TW_NOINLINE static void credit_and_tell_sink(tw_engine *engine, tw_record *recor
         engine->config.sink.credited(engine->config.sink.context, arrival, &before, record);
 }
 
+/* Returns whether the copy earns its line any credit, which one that is known to be false does not.
+ */
+TW_NOINLINE static bool settle_difference(const cursor *at, tw_record *record, size_t start) {
+    uint64_t rejected = at->engine->counters.rejected;
+    tw_conflicts_note(at->engine, at->session, at->arrival, record, start, at->offset);
+    return at->engine->counters.rejected == rejected;
+}
+
 TW_INLINE void pass_duplicates(cursor *at, uint64_t end) {
     tw_engine_counters *counters = &at->engine->counters;
     const tw_engine_sink *sink = &at->engine->config.sink;
     counters->duplicates += end - at->number;
     while (at->number < end) {
         tw_record *record = tw_ledger_find(&at->session->ledger, at->number);
+        size_t start = at->offset;
         uint32_t checksum = step(at);
         if (TW_UNLIKELY(!record)) {
             counters->uncompared++;
@@ -61,22 +70,12 @@ TW_INLINE void pass_duplicates(cursor *at, uint64_t end) {
                 sink->credited(sink->context, at->arrival, NULL, NULL);
             continue;
         }
+        if (TW_UNLIKELY(checksum != record->checksum) && !settle_difference(at, record, start))
+            continue;
         if (TW_UNLIKELY(sink->credited))
             credit_and_tell_sink(at->engine, record, at->arrival);
         else
             tw_record_credit(record, at->arrival, counters->lines);
-        /* The repeats of a reset carry the time at which each was sent. */
-        if (TW_UNLIKELY(checksum != record->checksum) && !record->conflicted &&
-            !at->arrival->packet.marks_reset) {
-            record->conflicted = true;
-            counters->conflicts++;
-            tw_engine_notify(at->engine, TW_NOTICE_CONFLICT, at->arrival, at->number - 1);
-            if (sink->conflict)
-                sink->conflict(sink->context,
-                               &(tw_conflict){at->session->label, at->session->ordinal,
-                                              at->number - 1, at->number - 1, record->first_ns,
-                                              at->arrival->ts_recv});
-        }
     }
 }
 
@@ -122,7 +121,7 @@ TW_INLINE void pass_new(cursor *at, uint64_t end) {
         tw_ledger_write(&at->session->ledger, number, step(at), at->arrival);
     }
     at->engine->counters.unique += part.count;
-    at->engine->counters.fresh_ns = at->engine->now_ns;
+    at->engine->counters.fresh_ns = at->session->grown_ns = at->engine->waiting_since_ns;
     at->session->unique += part.count;
     line->wins += part.count;
     line->distinct += part.count;
@@ -147,12 +146,14 @@ TW_INLINE void claim_up_to(cursor *at, uint64_t end) {
 }
 
 static void admit_heartbeat(tw_engine *engine, tw_session *session, const tw_arrival *arrival) {
+    tw_engine_counters *counters = &engine->counters;
     session->by_line[arrival->line].announced = arrival->packet.first;
+    session->by_line[arrival->line].announced_send_ns = arrival->packet.send_ns;
     if (session == tw_engine_newest(engine)) {
         if (arrival->packet.first >= session->by_line[arrival->line].frontier)
-            engine->counters.lines[arrival->line].alive_ns = engine->now_ns;
+            counters->lines[arrival->line].alive_ns = engine->waiting_since_ns;
         if (arrival->packet.first >= session->all.frontier)
-            engine->counters.fresh_ns = engine->now_ns;
+            counters->fresh_ns = engine->waiting_since_ns;
     }
     if (arrival->packet.first <= tw_max(session->all.frontier, session->announced))
         return;
@@ -192,17 +193,19 @@ void tw_session_admit(tw_engine *engine, tw_session *session, const tw_arrival *
                  .offset = tw_first_unit(engine->config.framing),
                  .line_frontier = progress->frontier,
                  .frontier = tw_max(session->all.frontier, session->announced)};
-    tw_sessions_note_line(&engine->live, session, arrival->line);
+    tw_sessions_note_line(&engine->live, session, arrival);
     if (TW_UNLIKELY(packet->first < session->lowest) &&
         (!session->started || (engine->config.is_steered && session->next <= 1)))
         reach_back(session, arrival);
     tw_progress_advance(&session->all, packet);
     if (tw_progress_advance(progress, packet)) {
         if (TW_LIKELY(session == tw_engine_newest(engine)))
-            engine->counters.lines[arrival->line].alive_ns = engine->now_ns;
-        if (packet->first <= tw_release_floor(engine, session))
+            engine->counters.lines[arrival->line].alive_ns = engine->waiting_since_ns;
+        if (packet->first <= tw_release_floor(engine, session) && !session->is_displaced)
             engine->progress_ns = engine->now_ns;
     }
     for (uint64_t end = packet->first + packet->count; at.number < end;)
         claim_up_to(&at, tw_min(end, at.number + UNITS_PER_CLAIM));
+    if (TW_UNLIKELY(engine->conflicted))
+        tw_conflicts_flush(engine);
 }

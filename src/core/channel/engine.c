@@ -6,7 +6,13 @@ static void lay_out(tw_engine *engine, tw_layout *layout, const tw_engine_config
     engine->session_rooms = tw_layout_take(layout, TW_LIVE_SESSIONS + 1, engine->session_size);
     engine->leads = tw_layout_take(layout, config->most_lines, sizeof *engine->leads);
     engine->excerpt = tw_layout_take(layout, TW_MAX_DATAGRAM, 1);
-    engine->suspect_rooms = tw_layout_take(layout, TW_MAX_SUSPECTS + 1, TW_MAX_DATAGRAM);
+    engine->suspects = tw_layout_take(layout, config->most_lines, sizeof *engine->suspects);
+    size_t room = config->allocator.allocate ? 0 : TW_SUSPECT_ROOM;
+    for (uint32_t line = 0; line < config->most_lines; line++) {
+        char *block = room ? tw_layout_take(layout, room, 1) : NULL;
+        if (engine->suspects)
+            engine->suspects[line] = (tw_suspect_queue){block, room};
+    }
     if (!config->allocator.allocate)
         tw_hold_lay_out(&engine->hold, layout, config->hold_packets + 1,
                         config->hold_bytes + TW_MAX_DATAGRAM);
@@ -38,6 +44,8 @@ tw_status tw_engine_init(void *memory, size_t size, const tw_engine_config *conf
 void tw_engine_destroy(tw_engine *engine) {
     for (size_t age = 0; engine->live.by_age[age]; age++)
         tw_session_destroy(engine, engine->live.by_age[age]);
+    for (uint32_t line = 0; line < engine->counters.line_count; line++)
+        tw_release(&engine->config.allocator, engine->suspects[line].block);
     tw_hold_destroy(&engine->hold, &engine->config.allocator);
 }
 
@@ -52,8 +60,8 @@ tw_status tw_engine_add_line(tw_engine *engine, uint8_t *line) {
 
 TW_INLINE void pass_time(tw_engine *engine, int64_t now_ns) {
     engine->waiting_since_ns = engine->now_ns = tw_later(engine->now_ns, now_ns);
-    if (TW_UNLIKELY(engine->suspect_count) && engine->config.is_live)
-        tw_suspects_settle_due(engine);
+    if (TW_UNLIKELY(engine->suspect_count) && engine->now_ns >= engine->review_ns)
+        tw_suspects_review(engine);
     if (TW_UNLIKELY(tw_hold_count(&engine->hold) ||
                     (engine->config.is_live && tw_release_awaits_tail(engine))) &&
         !engine->config.is_steered)
@@ -64,13 +72,20 @@ void tw_engine_poll(tw_engine *engine, int64_t now_ns) {
     pass_time(engine, now_ns);
 }
 
+/* A copy of what the session has need not be read, unless it differs. */
+TW_NOINLINE static bool is_readable(const tw_engine *engine, const tw_packet *packet) {
+    return packet->first + packet->count <= tw_engine_newest(engine)->all.frontier ||
+           tw_engine_can_read(engine, packet);
+}
+
 /* Most packets are just what their line was due to bring. */
 TW_INLINE bool is_expected(const tw_engine *engine, const tw_arrival *arrival) {
     const tw_session *session = tw_engine_newest(engine);
+    const tw_packet *packet = &arrival->packet;
     return session && engine->live.of_line[arrival->line] == session &&
-           arrival->packet.first == session->by_line[arrival->line].frontier &&
-           tw_same_id(arrival->packet.session, session->id) &&
-           !(engine->suspect_lines >> arrival->line & 1);
+           packet->first == session->by_line[arrival->line].frontier &&
+           tw_same_id(packet->session, session->id) && packet->send_ns >= session->first_send_ns &&
+           !engine->suspect_count && (!engine->config.is_readable || is_readable(engine, packet));
 }
 
 tw_status tw_engine_push(tw_engine *engine, tw_arrival *arrival, int64_t now_ns) {
@@ -78,10 +93,6 @@ tw_status tw_engine_push(tw_engine *engine, tw_arrival *arrival, int64_t now_ns)
     if (TW_UNLIKELY(arrival->line >= engine->counters.line_count || arrival->ts_recv < 0))
         return TW_INVALID_ARGUMENT;
     tw_line_counters *line = &engine->counters.lines[arrival->line];
-    /* Time stands still for a stamp a little behind. But a live clock that is far behind has been
-     * set back, or follows a wild stamp, and to wait for it would stop the timer. */
-    if (TW_UNLIKELY(engine->now_ns - now_ns > TW_SECOND_NS) && engine->config.is_live)
-        engine->now_ns = engine->progress_ns = now_ns;
     pass_time(engine, now_ns);
     engine->pushed = arrival;
     engine->finding = (tw_engine_finding){0};
@@ -97,7 +108,8 @@ tw_status tw_engine_push(tw_engine *engine, tw_arrival *arrival, int64_t now_ns)
         packet->first = tw_framing_unwrap(engine->config.framing, packet->first,
                                           tw_engine_newest(engine)->all.frontier);
 
-    if (TW_UNLIKELY(packet->first > (uint64_t)TW_MAX_SEQUENCE_NUMBER - packet->count))
+    if (TW_UNLIKELY(packet->first > (uint64_t)TW_MAX_SEQUENCE_NUMBER - packet->count ||
+                    arrival->checksum == TW_CHECKSUM_BAD))
         tw_engine_reject(engine, arrival);
     else if (TW_LIKELY(is_expected(engine, arrival)))
         tw_session_admit(engine, tw_engine_newest(engine), arrival);

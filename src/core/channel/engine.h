@@ -135,10 +135,12 @@ typedef struct tw_engine_finding {
     uint32_t count;  /* how many are new, in that run or later ones */
     uint32_t offset; /* of that number in the packet */
     uint64_t session;
-    bool is_admitted; /* to a session: it was neither set aside nor rejected */
-    bool is_late;     /* some of its numbers had been given up */
-    bool is_early;    /* `first` leaves a hole before it */
-    bool fills_hole;  /* `first` was missing */
+    bool is_admitted;        /* to a session: it was neither set aside nor rejected */
+    bool is_late;            /* some of its numbers had been given up */
+    bool is_early;           /* `first` leaves a hole before it */
+    bool is_in_conflict;     /* it differs from an earlier copy, and nothing settles that */
+    bool is_of_other_stream; /* it was rejected, as another PITCH unit's or IEX channel's */
+    bool fills_hole;         /* `first` was missing */
 } tw_engine_finding;
 
 typedef struct tw_engine tw_engine;

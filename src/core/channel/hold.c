@@ -122,6 +122,17 @@ void tw_hold_remove_lowest(tw_hold *hold) {
             hold->start += size_of(tw_hold_oldest(hold));
 }
 
+tw_held *tw_hold_find(const tw_hold *hold, uint64_t session, uint64_t number, size_t most) {
+    for (size_t offset = hold->start; offset < hold->end && most; most--) {
+        tw_held *packet = (tw_held *)(hold->block + offset);
+        if (!packet->released && packet->session == session &&
+            number - packet->first < packet->count)
+            return packet;
+        offset += size_of(packet);
+    }
+    return NULL;
+}
+
 void tw_hold_destroy(tw_hold *hold, const tw_allocator *allocator) {
     tw_release(allocator, hold->block);
     tw_vector_release(&hold->heap, allocator);

@@ -39,6 +39,9 @@ void tw_hold_lay_out(tw_hold *hold, tw_layout *layout, size_t packets, size_t by
 tw_status tw_hold_add(tw_hold *hold, const tw_held *packet, const uint8_t *bytes,
                       const tw_allocator *allocator);
 void tw_hold_remove_lowest(tw_hold *hold);
+
+/* The packet that holds this number, if it is among the `most` oldest. */
+tw_held *tw_hold_find(const tw_hold *hold, uint64_t session, uint64_t number, size_t most);
 void tw_hold_destroy(tw_hold *hold, const tw_allocator *allocator);
 
 static inline size_t tw_hold_count(const tw_hold *hold) {

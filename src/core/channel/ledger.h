@@ -18,7 +18,8 @@ typedef struct tw_record {
     uint32_t checksum;
     uint16_t lines; /* a bit for each that has brought it */
     uint8_t winner;
-    bool conflicted;
+    bool is_verified : 1; /* by a good UDP checksum */
+    bool conflicted : 1;
 } tw_record;
 
 typedef struct tw_ledger {
@@ -28,6 +29,7 @@ typedef struct tw_ledger {
     /* The checksums of the lowest numbers, with 0 for none. They are kept for good, because they
      * tell an old packet sent again from a restart. */
     uint32_t opening[TW_NEAR];
+    uint64_t reset_send_ns; /* of number 1, if that marked a reset */
 } tw_ledger;
 
 /* Makes room for `capacity` numbers, a power of two, keeping what is there. */
@@ -49,19 +51,29 @@ TW_INLINE tw_likeness tw_ledger_compare(const tw_ledger *ledger, uint64_t number
     return known == checksum ? TW_SAME_BYTES : known ? TW_OTHER_BYTES : TW_NOT_REMEMBERED;
 }
 
+/* On a failover a reset is repeated for some seconds, and each repeat carries its own time. */
+static inline bool tw_repeats_reset(const tw_ledger *ledger, const tw_packet *packet) {
+    return packet->marks_reset && packet->send_ns != ledger->reset_send_ns &&
+           tw_distance(packet->send_ns, ledger->reset_send_ns) < 60 * TW_SECOND_NS;
+}
+
 /* A very late fill does not displace a newer number. */
 TW_INLINE void tw_ledger_write(tw_ledger *ledger, uint64_t number, uint32_t checksum,
                                const tw_arrival *arrival) {
     tw_record *record = &ledger->records[number & ledger->mask];
-    if (TW_UNLIKELY(number < TW_NEAR))
+    if (TW_UNLIKELY(number < TW_NEAR)) {
         ledger->opening[number] = checksum;
+        if (arrival->packet.marks_reset)
+            ledger->reset_send_ns = arrival->packet.send_ns;
+    }
     if (TW_LIKELY(record->number_after <= number))
         *record = (tw_record){.number_after = number + 1,
                               .first_ns = arrival->ts_recv,
                               .runner_up_ns = INT64_MAX,
                               .checksum = checksum,
                               .lines = (uint16_t)(1u << arrival->line),
-                              .winner = arrival->line};
+                              .winner = arrival->line,
+                              .is_verified = arrival->checksum & TW_CHECKSUM_GOOD};
 }
 
 /* Credits a copy after the first. A line's own repeat earns nothing. */

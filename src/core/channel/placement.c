@@ -18,6 +18,13 @@ tw_likeness tw_session_compare(const tw_sessions *live, const tw_session *sessio
                              tw_checksum_first_unit(live->framing, packet));
 }
 
+bool tw_two_lines_have_passed(const tw_session *session, uint64_t number) {
+    uint32_t lines = 0;
+    for (const tw_progress *line = session->by_line; line < session->by_line + TW_MAX_LINES; line++)
+        lines += tw_max(line->frontier, line->announced) > number;
+    return lines >= 2;
+}
+
 /* Lines may stamp the same message differently, so a line is held to its own past if it has one. */
 static const tw_progress *known_progress(const tw_session *session, uint8_t line) {
     return session->by_line[line].packets ? &session->by_line[line] : &session->all;
@@ -48,15 +55,24 @@ static fit measure_fit(const tw_sessions *live, const tw_session *session,
     const tw_progress *progress = &session->by_line[arrival->line];
     tw_likeness likeness = tw_session_compare(live, session, packet, packet->first);
     bool left_long_ago = current && current->ordinal > session->ordinal &&
-                         current->by_line[arrival->line].packets > TW_REORDER_DEPTH;
+                         (current->by_line[arrival->line].packets > TW_REORDER_DEPTH ||
+                          packet->kind != TW_PACKET_DATA ||
+                          (arrival->ts_recv - live->joined_ns[arrival->line] > TW_SECOND_NS / 2 &&
+                           tw_two_lines_have_passed(current, 0)));
     bool is_far_below = packet->first + TW_NEAR < session->lowest;
-    if (successor && likeness != TW_SAME_BYTES && (left_long_ago || is_far_below))
+    bool came_after = successor && current && current->ordinal > session->ordinal &&
+                      (likeness == TW_OTHER_BYTES ||
+                       (packet->send_ns > successor->first_send_ns && !successor->is_displaced));
+    if (successor && likeness != TW_SAME_BYTES && (left_long_ago || is_far_below || came_after))
         return (fit){RULED_OUT, UINT64_MAX};
     uint64_t position = progress->packets ? progress->frontier : session->lowest;
     if (!progress->packets && packet->first > position)
         position = tw_min(packet->first, session->all.frontier);
     int by_bytes = (likeness == TW_SAME_BYTES) - (likeness == TW_OTHER_BYTES);
     int by_time = packet->send_ns && fits_in_time(session, successor, arrival);
+    /* A damaged packet is still in its line's session, if it came in its turn. */
+    if (session == current && packet->first == progress->frontier && by_bytes < 0)
+        by_bytes = 0;
     return (fit){2 * by_bytes + by_time,
                  left_long_ago ? UINT64_MAX : tw_distance(packet->first, position)};
 }
@@ -74,7 +90,7 @@ static tw_session *choose(const tw_sessions *live, const tw_arrival *arrival, tw
     fit best_fit = {0};
     *newest = NULL;
     for (uint64_t age = 0; (session = live->by_age[age]); age++) {
-        if (!tw_same_id(session->id, arrival->packet.session))
+        if (!tw_same_id(session->id, arrival->packet.session) || session->is_superseded)
             continue;
         if (!best) {
             best = *newest = successor = session;

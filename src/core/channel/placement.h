@@ -9,19 +9,33 @@
 
 #define TW_LIVE_SESSIONS 8
 
+/* A channel that was given no stream keeps to its own until that has been silent for this long. */
+#define TW_STREAM_SILENCE_NS (5 * TW_SECOND_NS)
+
 /* How far a line, or all lines together, have got in a session. */
 typedef struct tw_progress {
     uint64_t frontier;    /* one past the highest number */
     uint64_t top_first;   /* the first number of the packet that set it */
     uint64_t top_send_ns; /* and when that was sent */
     uint64_t packets;
-    uint64_t announced;   /* its last heartbeat told of all below this; the engine's own */
+    uint64_t announced; /* its last heartbeat told of all below this; the engine's own */
+    uint64_t announced_send_ns;
     bool has_brought_one; /* number 1, that is */
 } tw_progress;
 
+/* A step ahead that was believed. */
+typedef struct tw_leap {
+    uint64_t from, to;       /* the hole's first number, and the one after its last */
+    uint64_t send_ns;        /* of the packet that made it */
+    uint64_t packets_before; /* in the session */
+    bool overruled_witness;
+} tw_leap;
+
 typedef struct tw_session {
     tw_words id;
-    uint64_t ordinal; /* how many sessions the channel had before it */
+    uint64_t stream;
+    bool is_superseded; /* a later session has resumed it, and takes all of its packets */
+    uint64_t ordinal;   /* how many sessions the channel had before it */
     tw_sequence *sequence;
     uint64_t lowest, first_send_ns;
     uint64_t announced; /* heartbeats told of all below this */
@@ -36,6 +50,12 @@ typedef struct tw_session {
     int64_t opened_ns;        /* by the same clock */
     bool started;             /* its first number is decided, and `next` is the one to deliver */
     uint64_t next;
+    int64_t grown_ns; /* when it last gained a number, by the engine's clock */
+    tw_leap leap;
+    bool is_resumed;   /* it begins where an earlier session stopped, with no gap before it */
+    bool is_displaced; /* it was found to be the wrong one, so its tail is not waited for */
+    uint64_t held_conflicts_first, held_conflicts_end; /* bounds of those not yet reported */
+    uint64_t doubted_first, doubted_end;               /* all between them are in conflict */
     char label[TW_SESSION_LABEL_SIZE];
 
     tw_ledger ledger;
@@ -45,6 +65,7 @@ typedef struct tw_sessions {
     const tw_framing *framing;
     tw_session *by_age[TW_LIVE_SESSIONS + 1]; /* the newest first, and ended by a null */
     tw_session *of_line[TW_MAX_LINES];        /* the newest that each line has brought data for */
+    int64_t joined_ns[TW_MAX_LINES];          /* the stamp of its first packet in that one */
 } tw_sessions;
 
 typedef enum tw_doubt {
@@ -52,7 +73,13 @@ typedef enum tw_doubt {
     TW_DOUBT_NEW_ID,  /* no session has this id */
     TW_DOUBT_RESTART, /* the numbering seems to have started again */
     TW_DOUBT_SKIP,    /* it is a little ahead of its session */
-    TW_DOUBT_JUMP     /* it is far ahead */
+    TW_DOUBT_JUMP,    /* it is far ahead */
+    /* The engine's own. */
+    TW_DOUBT_RESUME,   /* it goes on with a session that has been closed */
+    TW_DOUBT_UNDERCUT, /* it is too late, but only because of a number that may have been wrong */
+    TW_DOUBT_EARLIER,  /* it would move the session's start back */
+    TW_DOUBT_OTHER_BYTES, /* it is out of turn, and differs from what the session has */
+    TW_DOUBT_UNREADABLE   /* its owner cannot decode it */
 } tw_doubt;
 
 typedef struct tw_placement {
@@ -69,10 +96,16 @@ tw_likeness tw_session_compare(const tw_sessions *live, const tw_session *sessio
 /* Adds the newest session. The oldest drops out if there were TW_LIVE_SESSIONS. */
 void tw_sessions_add(tw_sessions *live, tw_session *session);
 
-TW_INLINE void tw_sessions_note_line(tw_sessions *live, tw_session *session, uint8_t line) {
-    const tw_session *current = live->of_line[line];
-    if (TW_UNLIKELY(current != session) && (!current || current->ordinal < session->ordinal))
-        live->of_line[line] = session;
+/* Whether two lines have brought, or told of, numbers above this one. */
+bool tw_two_lines_have_passed(const tw_session *session, uint64_t number);
+
+TW_INLINE void tw_sessions_note_line(tw_sessions *live, tw_session *session,
+                                     const tw_arrival *arrival) {
+    const tw_session *current = live->of_line[arrival->line];
+    if (TW_UNLIKELY(current != session) && (!current || current->ordinal < session->ordinal)) {
+        live->of_line[arrival->line] = session;
+        live->joined_ns[arrival->line] = arrival->ts_recv;
+    }
 }
 
 TW_INLINE bool tw_same_id(tw_words left, tw_words right) {

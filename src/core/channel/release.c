@@ -25,6 +25,8 @@ void tw_release_declare_lost(tw_engine *engine, tw_session *session, uint64_t en
                   was_announced || !tw_hold_count(&engine->hold)
                       ? session->announced_ns
                       : tw_hold_oldest(&engine->hold)->ts_recv};
+    if (end == session->leap.to)
+        session->leap.from = session->next;
     engine->counters.gaps++;
     engine->counters.missing += end - session->next;
     session->next = end;
@@ -47,6 +49,8 @@ bool tw_release_next(tw_engine *engine) {
     const tw_held *held = tw_hold_lowest(&engine->hold);
     deliver(engine, session,
             (tw_delivery){held->bytes, held->length, held->first, held->count, held->ts_recv});
+    if (TW_UNLIKELY(held->first < session->held_conflicts_end))
+        tw_conflicts_report_released(engine, session, held);
     tw_hold_remove_lowest(&engine->hold);
     return true;
 }
@@ -111,9 +115,14 @@ void tw_release_due(tw_engine *engine) {
     while (tw_hold_count(&engine->hold) > !engine->config.is_live &&
            has_waited(engine, tw_hold_oldest(&engine->hold)->held_since_ns))
         give_up(engine);
+    if (!engine->config.is_live)
+        return;
+    while (!tw_hold_count(&engine->hold) && engine->releasing && tw_release_successor(engine) &&
+           has_waited(engine, tw_release_successor(engine)->opened_ns))
+        give_up(engine);
     tw_session *session = engine->releasing;
-    if (engine->config.is_live && !tw_hold_count(&engine->hold) && tw_release_awaits_tail(engine) &&
-        has_waited(engine, session->announced_ns)) {
+    if (!tw_hold_count(&engine->hold) && session == tw_engine_newest(engine) &&
+        tw_release_awaits_tail(engine) && has_waited(engine, session->awaited_since_ns)) {
         if (!session->started)
             start(engine, session);
         tw_release_declare_lost(engine, session, session->announced);

@@ -59,20 +59,24 @@ static void label(const tw_engine *engine, tw_session *session) {
                  length ? "#" : "", session->ordinal + 1);
 }
 
-tw_session *tw_session_open(tw_engine *engine, const tw_packet *packet) {
+static tw_session *make_session(tw_engine *engine, const tw_packet *packet) {
     size_t room = engine->counters.sessions % (TW_LIVE_SESSIONS + 1);
     tw_session *session = lay_out_session(
         &(tw_layout){engine->session_rooms + room * engine->session_size}, &engine->config);
     session->id = packet->session;
+    session->stream = packet->stream;
     session->ordinal = engine->counters.sessions;
     session->lowest = session->all.frontier = packet->first;
     session->first_send_ns = packet->send_ns;
-    session->opened_ns = session->awaited_since_ns = engine->waiting_since_ns;
+    session->opened_ns = session->grown_ns = session->awaited_since_ns = engine->waiting_since_ns;
     /* An owner that can recover wants the session from its start: what lies before is a hole. */
     session->started = engine->config.is_steered;
     session->next = session->started ? tw_min(packet->first, 1) : 0;
     label(engine, session);
+    return session;
+}
 
+static tw_session *make_newest(tw_engine *engine, tw_session *session) {
     tw_session *oldest = engine->live.by_age[TW_LIVE_SESSIONS - 1];
     if (oldest) {
         tw_release_through(engine, oldest);
@@ -83,4 +87,37 @@ tw_session *tw_session_open(tw_engine *engine, const tw_packet *packet) {
     if (!engine->releasing)
         engine->releasing = session;
     return session;
+}
+
+tw_session *tw_session_open(tw_engine *engine, const tw_packet *packet) {
+    tw_session *session = make_session(engine, packet);
+    /* A heartbeat that opens a later session tells of all its numbers so far. */
+    if (!packet->count && session->ordinal && !engine->config.framing->sessions_start_anywhere) {
+        session->announced = packet->first;
+        session->announced_ns = session->opened_ns;
+    }
+    return make_newest(engine, session);
+}
+
+/* It keeps the earlier session's label, unless it will deliver some of the same numbers again. */
+tw_session *tw_session_resume(tw_engine *engine, tw_session *earlier, uint64_t next) {
+    tw_session *session = make_session(
+        engine, &(tw_packet){.session = earlier->id,
+                             .stream = earlier->stream,
+                             .first = next,
+                             .send_ns = next < earlier->lowest ? 0 : earlier->first_send_ns});
+    session->started = session->is_resumed = earlier->is_superseded = true;
+    session->next = next;
+    session->lowest = tw_min(next, earlier->lowest);
+    if (next >= earlier->next)
+        memcpy(session->label, earlier->label, sizeof session->label);
+    memcpy(session->ledger.opening, earlier->ledger.opening,
+           tw_min(next, TW_NEAR) * sizeof *session->ledger.opening);
+    /* What was delivered before is a duplicate if it comes again, and not late. */
+    uint64_t first = tw_max(session->lowest, next - tw_min(next, TW_MAX_CLAIM));
+    tw_range part;
+    if (first < next)
+        tw_sequence_claim(session->sequence, first, (uint32_t)(next - first), 0, &part,
+                          &(size_t){1});
+    return make_newest(engine, session);
 }

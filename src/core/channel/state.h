@@ -2,27 +2,25 @@
  *
  *   engine.c     the entry points
  *   placement.c  which session a packet belongs to, or why that is in doubt
- *   suspects.c   keeps doubtful packets aside until later ones bear them out or contradict them
- *   sessions.c   opens sessions
+ *   screening.c  keeps doubtful packets aside as suspects, and acts on the rulings
+ *   suspects.c   stores them
+ *   evidence.c   finds what speaks for and against a suspect
+ *   rulings.c    decides whether it is believed
+ *   sessions.c   opens sessions, and resumes one that was left by mistake
  *   admission.c  admits a packet to one, through the tracker and the ledger
+ *   conflicts.c  settles or reports copies that differ
  *   release.c    delivers in order, holds what is early, and declares what is lost
  *   steering.c   lets a recovering owner take those decisions instead */
 #ifndef TW_CHANNEL_STATE_H
 #define TW_CHANNEL_STATE_H
 
 #include "channel/hold.h"
-#include "channel/placement.h"
+#include "channel/suspects.h"
 
-#define TW_MAX_SUSPECTS 8
-
-typedef struct tw_suspect {
-    tw_arrival arrival; /* with its own copy of the bytes */
-    uint64_t unique;    /* the channel's count when it came */
-    uint64_t due;       /* the number that its line was due to bring then */
-    int64_t since_ns;
-    uint32_t contradictions;
-    bool is_skip;
-} tw_suspect;
+/* How long a silent second line is waited for: briefly if what the first line says is ordinary, and
+ * otherwise for longer than the second between most feeds' heartbeats. */
+#define TW_SHORT_WAIT_NS (TW_SECOND_NS / 4)
+#define TW_LONG_WAIT_NS (3 * TW_SECOND_NS / 2)
 
 struct tw_engine {
     tw_engine_config config;
@@ -31,9 +29,10 @@ struct tw_engine {
     int64_t progress_ns; /* when a line last moved forward at or below the hole being waited for */
     tw_session *releasing; /* sessions before it are closed, and those after it wait */
     tw_hold hold;
-    uint16_t suspect_lines;
-    uint32_t ended_lines; /* a bit for each */
-    uint32_t suspect_count;
+    uint32_t ended_lines;   /* a bit for each */
+    uint32_t suspect_count; /* packets */
+    int64_t review_ns;      /* when time alone may next settle a suspect */
+    bool suspects_loss;
     tw_status failure;
     bool has_delivered, has_ended;
     bool is_paused; /* even the next number is held */
@@ -43,11 +42,12 @@ struct tw_engine {
     int64_t line_heard_ns[TW_MAX_LINES];
     tw_engine_counters counters;
 
-    tw_suspect suspects[TW_MAX_SUSPECTS];
-    uint8_t *suspect_rooms; /* one datagram each */
-    uint32_t taken_rooms;   /* a bit for each of those */
-    uint8_t *excerpt;       /* room for one re-framed packet */
-    char *session_rooms;    /* one more than can be alive, taken in turn */
+    tw_suspect_queue *suspects; /* one for each line */
+    int64_t rival_reported_ns;
+    const tw_session *conflicted; /* null unless `conflict` has yet to be reported */
+    tw_conflict conflict;
+    uint8_t *excerpt;    /* room for one re-framed packet */
+    char *session_rooms; /* one more than can be alive, taken in turn */
     size_t session_size;
     tw_histogram *leads;
 };
@@ -56,7 +56,17 @@ TW_INLINE tw_session *tw_engine_newest(const tw_engine *engine) {
     return engine->live.by_age[0];
 }
 
-/* A wait that began in the future began at a wild stamp, and is over too. */
+/* A steered engine's last line is its owner's retransmissions. */
+TW_INLINE uint32_t tw_engine_real_lines(const tw_engine *engine) {
+    return engine->counters.line_count - engine->config.is_steered;
+}
+
+/* With one line there is no better copy to wait for. */
+TW_INLINE bool tw_engine_can_read(const tw_engine *engine, const tw_packet *packet) {
+    return !engine->config.is_readable || !packet->count || tw_engine_real_lines(engine) < 2 ||
+           engine->config.is_readable(engine->config.sink.context, packet);
+}
+
 TW_INLINE bool tw_engine_has_waited(const tw_engine *engine, int64_t since_ns) {
     return (uint64_t)(engine->now_ns - since_ns) >= (uint64_t)engine->config.hold_ns;
 }
@@ -71,16 +81,34 @@ static inline void tw_engine_notify(const tw_engine *engine, tw_notice notice,
 void tw_suspects_screen(tw_engine *engine, const tw_arrival *arrival);
 void tw_suspects_settle_all(tw_engine *engine);
 
-/* For a live feed, settles those that have waited out the time limit and safely can be. */
-void tw_suspects_settle_due(tw_engine *engine);
+/* Settles every suspect that now can be. */
+void tw_suspects_review(tw_engine *engine);
 
 /* Counts the packet as corrupt, and tells the sink. */
 void tw_engine_reject(tw_engine *engine, const tw_arrival *arrival);
 
 size_t tw_session_size(const tw_engine_config *config);
 tw_session *tw_session_open(tw_engine *engine, const tw_packet *first_packet);
+
+/* Opens a session that goes on with an earlier one's numbering, from `next`. */
+tw_session *tw_session_resume(tw_engine *engine, tw_session *earlier, uint64_t next);
 void tw_session_destroy(tw_engine *engine, tw_session *session);
 void tw_session_admit(tw_engine *engine, tw_session *session, const tw_arrival *arrival);
+
+/* The unit from `start` to `end` in the packet differs from the record. It has been counted as a
+ * duplicate. Call tw_conflicts_flush after the last of a series. */
+void tw_conflicts_note(tw_engine *engine, tw_session *session, const tw_arrival *arrival,
+                       tw_record *record, size_t start, size_t end);
+void tw_conflicts_flush(tw_engine *engine);
+
+/* Notes the packet's conflicts, and takes none of its numbers. */
+void tw_conflicts_compare_only(tw_engine *engine, tw_session *session, const tw_arrival *arrival);
+
+/* Reports the conflicts that were found in a packet while it was held. */
+void tw_conflicts_report_released(tw_engine *engine, tw_session *session, const tw_held *held);
+
+/* Reports all that the session has from this number on as a conflict. */
+void tw_conflicts_doubt_from(tw_engine *engine, tw_session *session, uint64_t first);
 
 /* Delivers or holds the new numbers `part`, which lie from `start` to `end` in the packet. */
 void tw_release_part(tw_engine *engine, tw_session *session, const tw_arrival *arrival,
@@ -107,10 +135,14 @@ TW_INLINE bool tw_release_holds_part_of(const tw_engine *engine, const tw_sessio
            tw_hold_lowest(&engine->hold)->session == session->ordinal;
 }
 
-/* Whether a heartbeat has told of numbers that the session being released has yet to deliver. */
+/* Whether a heartbeat has told of numbers that the session being released has yet to deliver, or a
+ * later session has begun. */
 TW_INLINE bool tw_release_awaits_tail(const tw_engine *engine) {
     const tw_session *session = engine->releasing;
-    return session && session->announced > (session->started ? session->next : session->lowest);
+    return session && (session != tw_engine_newest(engine) ||
+                       session->announced > (session->started   ? session->next
+                                             : session->ordinal ? 1
+                                                                : session->lowest));
 }
 
 /* Gives up waiting in every session up to this one, and closes them. */

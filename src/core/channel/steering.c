@@ -39,19 +39,15 @@ void tw_engine_fill(tw_engine *engine, const tw_arrival *arrival) {
     engine->pushed = NULL;
     engine->counters.lines[arrival->line].received += arrival->packet.count;
     tw_session_admit(engine, engine->releasing, arrival);
+    if (engine->suspect_count)
+        tw_suspects_review(engine);
     engine->progress_ns = progress_ns;
 }
 
 int64_t tw_engine_doubt_deadline(const tw_engine *engine) {
-    for (uint32_t index = 0; index < engine->suspect_count; index++)
-        if (engine->suspects[index].since_ns + engine->config.hold_ns > engine->now_ns)
-            return engine->suspects[index].since_ns + engine->config.hold_ns;
-    return INT64_MAX;
+    return engine->suspect_count ? engine->review_ns : INT64_MAX;
 }
 
 bool tw_engine_suspects_loss(const tw_engine *engine) {
-    for (uint32_t index = 0; index < engine->suspect_count; index++)
-        if (engine->suspects[index].contradictions == 0 || engine->suspects[index].is_skip)
-            return true;
-    return false;
+    return engine->suspect_count && engine->suspects_loss;
 }

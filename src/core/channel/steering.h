@@ -30,7 +30,7 @@ void tw_engine_fill(tw_engine *engine, const tw_arrival *arrival);
 /* When a doubtful packet that is still waiting may next be settled by time alone, or INT64_MAX. */
 int64_t tw_engine_doubt_deadline(const tw_engine *engine);
 
-/* Whether a packet in doubt may be a sign of loss: its own line has not gone on without it. */
+/* Whether a packet in doubt may be a sign of loss: no line has shown that it is wrong. */
 bool tw_engine_suspects_loss(const tw_engine *engine);
 
 /* True in the usual case, in which there is nothing to steer. */

@@ -163,8 +163,9 @@ static void count_distinct(tw_feed_line *line, const tw_progress *progress,
     line->tally.distinct += count;
 }
 
-static void note_progress(tw_feed_line *line, tw_session *session, const tw_packet *packet,
+static void note_progress(tw_feed_line *line, tw_session *session, const tw_arrival *arrival,
                           tw_doubt doubt) {
+    const tw_packet *packet = &arrival->packet;
     tw_progress *progress = &session->by_line[line->index];
     bool is_witness = line->step_end && packet->first - line->step_end <= TW_NEAR;
     count_distinct(line, progress, packet);
@@ -177,7 +178,7 @@ static void note_progress(tw_feed_line *line, tw_session *session, const tw_pack
         session->lowest = packet->first;
         session->first_send_ns = packet->send_ns;
     }
-    tw_sessions_note_line(&line->lane->live, session, line->index);
+    tw_sessions_note_line(&line->lane->live, session, arrival);
     tw_progress_advance(&session->all, packet);
     tw_progress_advance(progress, packet);
 }
@@ -217,7 +218,7 @@ static tw_era *choose_era(tw_feed_line *line, tw_arrival *arrival) {
             ++lane->contradictions > TW_REORDER_DEPTH)
             reject_tentative(lane);
         remember_opening(&era->session, line->framing, packet);
-        note_progress(line, &era->session, packet, placement.doubt);
+        note_progress(line, &era->session, arrival, placement.doubt);
     }
     if (packet->kind == TW_PACKET_DATA || placement.doubt == TW_NO_DOUBT)
         open_quick_way(line, era, packet->first - on_wire);

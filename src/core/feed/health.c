@@ -19,7 +19,8 @@ tw_status tw_feed_read_channel(const tw_feed *feed, uint32_t channel,
                                        .held = TW_PEEK(lane->held),
                                        .too_old = TW_PEEK(lane->too_old),
                                        .rejected = TW_PEEK(lane->rejected),
-                                       .line_count = lane->line_count};
+                                       .line_count = lane->line_count,
+                                       .conflicts = TW_PEEK(lane->conflicts)};
     for (uint32_t index = 0; index < lane->era_count; index++) {
         tw_sequence_counters counters;
         if (!TW_PEEK(lane->eras[index].is_counted))
@@ -40,11 +41,12 @@ tw_status tw_feed_read_line(const tw_feed *feed, uint32_t channel, uint32_t inde
     uint64_t unique = count_unique(line->lane);
     int64_t last_ns = TW_PEEK(line->shown.last_receipt_ns);
     health->last_receipt_ns = last_ns;
-    health->status =
-        last_ns == TW_NO_TIME ? TW_REGION_NEVER_SEEN
-        : tw_distance((uint64_t)last_ns, (uint64_t)now_ns) > (uint64_t)feed->silence_threshold_ns
-            ? TW_REGION_SILENT
-            : TW_REGION_ACTIVE;
+    int64_t alive_ns = tw_line_alive_ns(line, last_ns);
+    bool is_silent = alive_ns == TW_NO_TIME || tw_distance((uint64_t)alive_ns, (uint64_t)now_ns) >
+                                                   (uint64_t)feed->silence_threshold_ns;
+    health->status = last_ns == TW_NO_TIME ? TW_REGION_NEVER_SEEN
+                     : is_silent           ? TW_REGION_SILENT
+                                           : TW_REGION_ACTIVE;
     health->wins = TW_PEEK(line->shown.wins);
     health->packets = TW_PEEK(line->shown.packets);
     health->heartbeats = TW_PEEK(line->shown.heartbeats);

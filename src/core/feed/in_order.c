@@ -20,13 +20,32 @@ static void report_gap(void *context, const char *label, tw_gap gap) {
                         (uint32_t)lane->engine->releasing->ordinal, &gap);
 }
 
+/* A program that knows nothing of conflicts still hears of them, as gaps. */
+static void report_conflict(void *context, const tw_conflict *conflict) {
+    const tw_feed_lane *lane = context;
+    const tw_feed_sink *sink = lane->sink;
+    if (sink->conflict || sink->gap)
+        (sink->conflict ? sink->conflict : sink->gap)(
+            sink->context, lane->lines->channel, (uint32_t)conflict->ordinal,
+            &(tw_gap){conflict->first, conflict->last, conflict->ts_recv});
+}
+
 tw_engine_sink tw_in_order_sink(tw_feed_lane *lane) {
-    return (tw_engine_sink){.deliver = deliver, .gap = report_gap, .context = lane};
+    return (tw_engine_sink){
+        .deliver = deliver, .gap = report_gap, .conflict = report_conflict, .context = lane};
 }
 
 static void enter(tw_feed_lane *lane, const tw_feed_sink *sink) {
     tw_lock_acquire(&lane->lock);
     lane->sink = sink;
+}
+
+/* The engine knows when the line last made progress, by the channel's clock. */
+TW_INLINE void show_life(tw_feed_lane *lane, uint32_t index) {
+    int64_t alive_ns = lane->engine->counters.lines[index].alive_ns;
+    if (alive_ns != TW_NO_TIME)
+        alive_ns = (int64_t)((uint64_t)alive_ns - lane->clock.offsets[index]);
+    tw_line_note_stall(&lane->lines[index], alive_ns, lane->lines[index].tally.last_receipt_ns);
 }
 
 /* The lock, not the line's thread, guards the tallies here: one line's packet can change another's
@@ -41,6 +60,7 @@ static void leave(tw_feed_lane *lane) {
         tally->wins = counters->lines[index].wins;
         tally->distinct = counters->lines[index].distinct;
         tw_line_show(&lane->lines[index]);
+        show_life(lane, index);
     }
     size_t held = tw_hold_count(&engine->hold) + engine->suspect_count;
     TW_POKE(lane->held, held);
@@ -48,8 +68,12 @@ static void leave(tw_feed_lane *lane) {
     TW_POKE(lane->missing, counters->missing);
     TW_POKE(lane->too_old, counters->late);
     TW_POKE(lane->rejected, counters->rejected);
-    if (TW_PEEK(lane->generation) != counters->sessions)
+    TW_POKE(lane->conflicts, counters->conflicts);
+    if (TW_PEEK(lane->generation) != counters->sessions) {
         TW_POKE(lane->generation, counters->sessions);
+        if (!lane->has_given_stream)
+            TW_POKE(lane->stream, (uint32_t)tw_engine_newest(engine)->stream);
+    }
     tw_lock_release(&lane->lock);
 }
 
@@ -65,17 +89,31 @@ static tw_feed_status status_of(const tw_engine_finding *finding, const tw_packe
                                : TW_FEED_IN_ORDER;
 }
 
-static void push(const tw_burst *burst, tw_engine *engine, tw_arrival *arrival,
+/* A line's jump forward could cut short a wait for another line. */
+TW_INLINE int64_t read_clock(tw_feed_lane *lane, uint32_t source, int64_t stamp_ns) {
+    const tw_engine *engine = lane->engine;
+    uint64_t time_ns = (uint64_t)stamp_ns + lane->clock.offsets[source];
+    if (TW_LIKELY(time_ns - (uint64_t)engine->now_ns + TW_SECOND_NS <= 2 * TW_SECOND_NS))
+        return (int64_t)time_ns;
+    return tw_feed_clock_follow_jump(&lane->clock, source, stamp_ns, engine->now_ns,
+                                     source != TW_CLOCK_OF_POLLS && lane->line_count > 1 &&
+                                         (engine->suspect_count || tw_hold_count(&engine->hold)));
+}
+
+static void push(const tw_burst *burst, tw_feed_lane *lane, tw_arrival *arrival,
                  tw_feed_verdict *verdict) {
     const uint8_t *start = burst->packets[verdict->index].bytes;
-    const tw_engine_finding *finding = &engine->finding;
-    tw_engine_push(engine, arrival, arrival->ts_recv);
+    const tw_engine_finding *finding = &lane->engine->finding;
+    tw_engine_push(lane->engine, arrival, read_clock(lane, arrival->line, arrival->ts_recv));
     verdict->status = (uint8_t)status_of(finding, &arrival->packet);
     verdict->first = finding->count ? finding->first : arrival->packet.first;
     verdict->count = (uint16_t)finding->count;
     verdict->session = (uint32_t)finding->session;
     if (finding->count)
         verdict->message_offset = (uint32_t)(arrival->packet.bytes - start) + finding->offset;
+    if (TW_UNLIKELY(finding->is_of_other_stream || (finding->is_in_conflict && !finding->count)))
+        tw_feed_refuse(burst->feed, verdict,
+                       finding->is_of_other_stream ? TW_FEED_NO_CHANNEL : TW_FEED_CONFLICT);
 }
 
 void tw_in_order_burst(tw_burst *burst, tw_feed_layer layer, size_t count,
@@ -105,7 +143,7 @@ void tw_in_order_burst(tw_burst *burst, tw_feed_layer layer, size_t count,
         arrival.checksum = TW_CHECKSUM_UNKNOWN;
         arrival.line = line->index;
         do
-            push(burst, lane->engine, &arrival, verdict);
+            push(burst, lane, &arrival, verdict);
         while (arrival.packet.length != verdict->payload_length &&
                (verdict = tw_unpack_next(burst, line, verdict, &arrival.packet)));
     }
@@ -121,7 +159,7 @@ tw_status tw_feed_poll(tw_feed *feed, int64_t now_ns, const tw_feed_sink *sink) 
         if (!TW_PEEK(lane->is_waiting))
             continue;
         enter(lane, sink);
-        tw_engine_poll(lane->engine, now_ns);
+        tw_engine_poll(lane->engine, read_clock(lane, TW_CLOCK_OF_POLLS, now_ns));
         leave(lane);
     }
     return TW_OK;

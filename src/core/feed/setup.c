@@ -64,6 +64,7 @@ static void lay_out_lane(tw_feed_lane *lane, tw_layout *layout, const tw_feed_co
                          uint32_t index) {
     const tw_feed_channel *channel = &config->channels[index];
     *lane = (tw_feed_lane){.stream = channel->stream,
+                           .has_given_stream = channel->stream != 0,
                            .line_count = channel->line_count,
                            .live.framing = tw_framing_named(channel->protocol)};
     lane->lines = tw_layout_take(layout, lane->line_count, sizeof *lane->lines);
@@ -73,7 +74,9 @@ static void lay_out_lane(tw_feed_lane *lane, tw_layout *layout, const tw_feed_co
                                            .framing = lane->live.framing,
                                            .channel = (uint16_t)index,
                                            .index = (uint8_t)line,
-                                           .shown.last_receipt_ns = TW_NO_TIME};
+                                           .shown.last_receipt_ns = TW_NO_TIME,
+                                           .shown.stalled_at_ns = TW_NO_TIME,
+                                           .shown.alive_ns = TW_NO_TIME};
     (config->in_order ? lay_out_engine : lay_out_eras)(lane, layout, config);
 }
 

@@ -9,12 +9,14 @@
  *   eras.c      the slow way, under the channel's lock: which session any other packet is in
  *   lead.c      samples how far the lines lead one another
  *   in_order.c  drives the channel engine instead of those five
+ *   clock.c     keeps its time steady
  *   health.c    reads the counters */
 #ifndef TW_FEED_STATE_H
 #define TW_FEED_STATE_H
 
 #include "base/address.h"
 #include "channel/placement.h"
+#include "feed/clock.h"
 #include "sequence/window.h"
 #include "tickweave/feed.h"
 
@@ -62,6 +64,9 @@ typedef struct tw_feed_line {
         _Alignas(TW_ALIGNMENT) tw_counter packets;
         tw_counter heartbeats, received, wins, distinct;
         _Atomic int64_t last_receipt_ns;
+        /* If its last packet was stamped `stalled_at_ns`, it last made progress at `alive_ns`. The
+         * quick way, where every packet is progress, need not keep these. */
+        _Atomic int64_t stalled_at_ns, alive_ns;
     } shown;
 } tw_feed_line;
 
@@ -69,6 +74,7 @@ typedef struct tw_feed_line {
 typedef struct tw_feed_lane {
     _Alignas(TW_ALIGNMENT) tw_counter generation; /* sessions confirmed; changed under the lock */
     _Atomic uint32_t stream;
+    bool has_given_stream; /* otherwise `stream` is the one that it follows for now */
     uint32_t line_count;
     tw_feed_line *lines;
     tw_era *eras;
@@ -83,7 +89,8 @@ typedef struct tw_feed_lane {
     uint64_t eras_opened;
     const tw_feed_sink *sink; /* of the call in progress */
     _Atomic bool is_waiting;  /* for the time limit, so that a poll has something to do */
-    tw_counter missing, rejected, held, too_old;
+    tw_counter missing, rejected, held, too_old, conflicts;
+    tw_feed_clock clock;
 } tw_feed_lane;
 
 /* A slot of the table of destinations. One destination has a slot for each line that uses it. */
@@ -148,6 +155,17 @@ TW_INLINE void tw_line_show(tw_feed_line *line) {
     TW_POKE(line->shown.wins, line->tally.wins);
     TW_POKE(line->shown.distinct, line->tally.distinct);
     TW_POKE(line->shown.last_receipt_ns, line->tally.last_receipt_ns);
+}
+
+/* When the line last made progress, given the stamp of its last packet. */
+static inline int64_t tw_line_alive_ns(const tw_feed_line *line, int64_t last_ns) {
+    return last_ns == TW_PEEK(line->shown.stalled_at_ns) ? TW_PEEK(line->shown.alive_ns) : last_ns;
+}
+
+/* Notes that the line's latest packet, stamped `ts_recv`, showed no progress. */
+static inline void tw_line_note_stall(tw_feed_line *line, int64_t alive_ns, int64_t ts_recv) {
+    TW_POKE(line->shown.alive_ns, alive_ns);
+    TW_POKE(line->shown.stalled_at_ns, ts_recv);
 }
 
 static inline void tw_feed_refuse(tw_feed *feed, tw_feed_verdict *verdict, tw_feed_status status) {

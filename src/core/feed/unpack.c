@@ -43,7 +43,8 @@ tw_feed_line *tw_unpack_other_stream(const tw_feed *feed, tw_feed_layer layer,
                                      const tw_feed_packet *given, tw_feed_line *line,
                                      const tw_packet *packet) {
     uint32_t stream = (uint32_t)packet->stream, known = TW_PEEK(line->lane->stream);
-    if (packet->kind != TW_PACKET_DATA && (stream == 0 || known == 0))
+    if ((feed->in_order && !line->lane->has_given_stream) ||
+        (packet->kind != TW_PACKET_DATA && (stream == 0 || known == 0)))
         return line;
     /* Relaxed: the stream is only ever compared. */
     if (known == 0)

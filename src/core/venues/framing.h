@@ -20,7 +20,7 @@ typedef struct tw_packet {
     uint64_t first;
     uint64_t send_ns; /* 0 if the packet does not say when it was first sent */
     uint64_t stream;  /* tells apart the channels that share a destination */
-    tw_words session; /* zeros if the feed has no session ids */
+    tw_words session; /* its id, or zeros; in a feed with streams, `high` is the stream */
     uint32_t length;  /* less than the datagram's only if another packet follows in it */
     uint16_t count;
     uint8_t kind;
@@ -65,7 +65,8 @@ typedef struct tw_framing {
      * A `length_width` of 0 means that the feed numbers whole packets. */
     uint8_t header_size, length_offset, length_width, length_bias;
     bool big_endian;
-    uint8_t number_size; /* leading bytes of each numbered unit that only repeat its number */
+    uint8_t
+        number_size; /* leading bytes of each numbered unit that are only its number and framing */
 
     bool sessions_start_anywhere; /* otherwise at 1 */
     bool names_its_channel;       /* equal `stream` and `session` mean the same channel */

@@ -16,15 +16,15 @@ static const char *parse(const uint8_t *bytes, size_t length, tw_packet *packet)
     if (tw_load_le16(bytes + 12) != length - HEADER_SIZE)
         return TW_WRONG_PACKET_LENGTH;
     uint16_t count = tw_load_le16(bytes + 14);
-    *packet =
-        (tw_packet){.bytes = bytes,
-                    .length = (uint32_t)length,
-                    .stream = (uint64_t)tw_load_le16(bytes + 2) << 32 | tw_load_le32(bytes + 4),
-                    .session = {tw_load_le32(bytes + 8), 0},
-                    .first = tw_load_le64(bytes + 24),
-                    .send_ns = tw_load_le64(bytes + 32),
-                    .count = count,
-                    .kind = count ? TW_PACKET_DATA : TW_PACKET_HEARTBEAT};
+    uint64_t stream = (uint64_t)tw_load_le16(bytes + 2) << 32 | tw_load_le32(bytes + 4);
+    *packet = (tw_packet){.bytes = bytes,
+                          .length = (uint32_t)length,
+                          .stream = stream,
+                          .session = {tw_load_le32(bytes + 8), stream},
+                          .first = tw_load_le64(bytes + 24),
+                          .send_ns = tw_load_le64(bytes + 32),
+                          .count = count,
+                          .kind = count ? TW_PACKET_DATA : TW_PACKET_HEARTBEAT};
     return tw_check_messages(&tw_framing_iex_tp, packet, 2);
 }
 

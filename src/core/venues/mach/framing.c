@@ -70,6 +70,6 @@ const tw_framing tw_framing_mach = {
     .label_session = label_session,
     .length_offset = LENGTH_AT,
     .length_width = 2,
-    .number_size = 8,
+    .number_size = MESSAGE_HEADER_SIZE,
     .sessions_start_anywhere = true,
 };

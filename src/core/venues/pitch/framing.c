@@ -21,6 +21,7 @@ static const char *parse(const uint8_t *bytes, size_t length, tw_packet *packet)
                           .length = (uint32_t)length,
                           .count = bytes[2],
                           .stream = bytes[3],
+                          .session = {0, bytes[3]},
                           .first = first,
                           .kind = (uint8_t)kind};
     return tw_check_messages(&tw_framing_pitch, packet, 2);

@@ -1,0 +1,146 @@
+/* Two different messages under one number. Where something shows which is true, the other copy is
+ * dropped. Otherwise the first is delivered, and the sink is told of the conflict after that. */
+#include "channel/state.h"
+
+/* How many held packets are searched for the copy that a better one should replace. */
+enum {
+    MOST_SEARCHED = 4096
+};
+
+static void report(tw_engine *engine, const tw_session *session, tw_conflict *conflict) {
+    conflict->session = session->label;
+    conflict->ordinal = session->ordinal;
+    if (engine->config.sink.conflict)
+        engine->config.sink.conflict(engine->config.sink.context, conflict);
+}
+
+void tw_conflicts_flush(tw_engine *engine) {
+    const tw_session *session = engine->conflicted;
+    engine->conflicted = NULL;
+    if (session)
+        report(engine, session, &engine->conflict);
+}
+
+/* Neighbouring numbers are reported together. */
+static void add(tw_engine *engine, const tw_session *session, uint64_t number, int64_t first_ns,
+                int64_t ts_recv) {
+    tw_conflict *conflict = &engine->conflict;
+    if (engine->conflicted != session || conflict->last + 1 != number) {
+        tw_conflicts_flush(engine);
+        engine->conflicted = session;
+        *conflict = (tw_conflict){.first = number, .first_ns = first_ns, .ts_recv = ts_recv};
+    }
+    conflict->last = number;
+    conflict->first_ns = first_ns < conflict->first_ns ? first_ns : conflict->first_ns;
+}
+
+/* Overwrites the held copy of a unit, if the true one has the same size. */
+static bool replace_held(tw_engine *engine, const tw_session *session, uint64_t number,
+                         const uint8_t *unit, size_t size) {
+    const tw_framing *framing = engine->config.framing;
+    tw_held *held = tw_hold_find(&engine->hold, session->ordinal, number, MOST_SEARCHED);
+    if (!held || held->length == 0)
+        return held != NULL;
+    size_t offset = tw_first_unit(framing);
+    for (uint64_t before = held->first; before < number; before++)
+        offset += tw_message_size(framing, held->bytes + offset);
+    if (size !=
+        (framing->length_width ? tw_message_size(framing, held->bytes + offset) : held->length))
+        return false;
+    memcpy(held->bytes + offset, unit, size);
+    return true;
+}
+
+void tw_conflicts_note(tw_engine *engine, tw_session *session, const tw_arrival *arrival,
+                       tw_record *record, size_t start, size_t end) {
+    uint64_t number = record->number_after - 1;
+    bool is_verified = arrival->checksum == TW_CHECKSUM_GOOD;
+    bool is_held = number >= tw_release_floor(engine, session);
+    /* A late number has every line's bit, and was never delivered. */
+    if (tw_repeats_reset(&session->ledger, &arrival->packet) || record->lines == UINT16_MAX ||
+        record->conflicted)
+        return;
+    if (is_verified && !record->is_verified && is_held &&
+        replace_held(engine, session, number, arrival->packet.bytes + start, end - start)) {
+        record->checksum = tw_checksum_unit(engine->config.framing, &arrival->packet, &start);
+        record->is_verified = true;
+        if (number < TW_NEAR)
+            session->ledger.opening[number] = record->checksum;
+        return;
+    }
+    bool two_lines_agree = record->lines & (record->lines - 1);
+    if (!is_verified &&
+        (record->is_verified || two_lines_agree || !tw_engine_can_read(engine, &arrival->packet))) {
+        engine->counters.duplicates--;
+        engine->counters.rejected++;
+        tw_engine_notify(engine, TW_NOTICE_REJECTED, arrival, number);
+        return;
+    }
+    record->conflicted = true;
+    engine->suspects[arrival->line].distrusted_until_ns =
+        engine->suspects[record->winner].distrusted_until_ns = engine->now_ns + TW_LONG_WAIT_NS;
+    if (arrival->packet.first == session->by_line[arrival->line].top_first &&
+        arrival->line != record->winner)
+        engine->suspects[arrival->line].disputes_until_ns = engine->now_ns + TW_LONG_WAIT_NS;
+    engine->counters.conflicts++;
+    engine->finding.is_in_conflict |= arrival == engine->pushed;
+    tw_engine_notify(engine, TW_NOTICE_CONFLICT, arrival, number);
+    if (!is_held) {
+        add(engine, session, number, record->first_ns, arrival->ts_recv);
+        return;
+    }
+    if (session->held_conflicts_end <= session->next || number < session->held_conflicts_first)
+        session->held_conflicts_first = number;
+    session->held_conflicts_end = tw_max(session->held_conflicts_end, number + 1);
+}
+
+void tw_conflicts_compare_only(tw_engine *engine, tw_session *session, const tw_arrival *arrival) {
+    const tw_packet *packet = &arrival->packet;
+    size_t offset = tw_first_unit(engine->config.framing);
+    bool was_compared = false;
+    for (uint64_t number = packet->first; number < packet->first + packet->count; number++) {
+        tw_record *record = tw_ledger_find(&session->ledger, number);
+        size_t start = offset;
+        uint32_t checksum = tw_checksum_unit(engine->config.framing, packet, &offset);
+        was_compared |= record != NULL;
+        ++*(record ? &engine->counters.duplicates : &engine->counters.rejected);
+        if (record && checksum != record->checksum)
+            tw_conflicts_note(engine, session, arrival, record, start, offset);
+    }
+    if (!was_compared)
+        tw_engine_notify(engine, TW_NOTICE_REJECTED, arrival, packet->first);
+    tw_conflicts_flush(engine);
+}
+
+/* A number whose record has been forgotten may have been in conflict. */
+void tw_conflicts_report_released(tw_engine *engine, tw_session *session, const tw_held *held) {
+    uint64_t end = tw_min(held->first + held->count, session->held_conflicts_end);
+    for (uint64_t number = tw_max(held->first, session->held_conflicts_first); number < end;
+         number++) {
+        const tw_record *record = tw_ledger_find(&session->ledger, number);
+        if (!record || record->conflicted ||
+            (session->doubted_end && number >= session->doubted_first))
+            add(engine, session, number, held->ts_recv, held->ts_recv);
+    }
+    tw_conflicts_flush(engine);
+}
+
+void tw_conflicts_doubt_from(tw_engine *engine, tw_session *session, uint64_t first) {
+    first = tw_max(first, session->doubted_end);
+    if (first >= session->all.frontier)
+        return;
+    session->doubted_first = session->doubted_end ? session->doubted_first : first;
+    session->doubted_end = session->all.frontier;
+    engine->counters.conflicts += tw_min(session->all.frontier - first, session->unique);
+    if (session->started && first < session->next) {
+        const tw_record *record = tw_ledger_find(&session->ledger, first);
+        report(engine, session,
+               &(tw_conflict){.first = first,
+                              .last = session->next - 1,
+                              .first_ns = record ? record->first_ns : session->opened_ns,
+                              .ts_recv = engine->now_ns});
+    }
+    if (session->held_conflicts_end <= session->next || first < session->held_conflicts_first)
+        session->held_conflicts_first = first;
+    session->held_conflicts_end = session->all.frontier;
+}

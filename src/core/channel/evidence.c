@@ -1,0 +1,262 @@
+#include "channel/evidence.h"
+
+/* A line that has been quiet for this long, while another was not, is taken to be down. */
+#define WITNESS_SILENCE_NS (2 * TW_LONG_WAIT_NS)
+
+/* No delayed packet is taken to lie this far behind the stream. */
+#define FAR_BEHIND (UINT64_C(1) << 20)
+
+/* How many numbers, at each end of those that a line has missed, are searched for its bytes. */
+enum {
+    MOST_SEARCHED = 64
+};
+
+tw_witness tw_find_witness(const tw_engine *engine, uint8_t own_line) {
+    const tw_session *session = tw_engine_newest(engine);
+    tw_witness witness = {.spoke_ns = TW_NO_TIME};
+    for (uint32_t line = 0; session && line < tw_engine_real_lines(engine); line++) {
+        const tw_progress *progress = &session->by_line[line];
+        int64_t alive_ns = engine->counters.lines[line].alive_ns;
+        if (line == own_line)
+            continue;
+        bool is_level = tw_max(progress->frontier, progress->announced) >= session->all.frontier &&
+                        alive_ns + WITNESS_SILENCE_NS >= engine->counters.fresh_ns;
+        int64_t behind_ns =
+            alive_ns == TW_NO_TIME ? session->opened_ns : tw_later(alive_ns, session->grown_ns);
+        int64_t expires_ns = is_level ? INT64_MAX : behind_ns + engine->config.hold_ns;
+        /* A line that disputes what was delivered may be behind only because that was false. */
+        if (engine->suspects[line].disputes_until_ns > engine->now_ns) {
+            expires_ns = tw_later(expires_ns, engine->suspects[line].disputes_until_ns);
+            is_level = true;
+        }
+        if (expires_ns <= engine->now_ns)
+            continue;
+        witness.exists = true;
+        witness.is_level |= is_level;
+        witness.says_no_more |= is_level && progress->announced == session->all.frontier;
+        witness.spoke_ns = tw_later(witness.spoke_ns, alive_ns);
+        witness.expires_ns = tw_later(witness.expires_ns, expires_ns);
+    }
+    return witness;
+}
+
+/* One wild time cannot make true packets look old, since both of the session's times must agree. */
+bool tw_predates(const tw_packet *packet, const tw_session *session) {
+    uint64_t began_ns = session->first_send_ns;
+    if (session->all.top_send_ns)
+        began_ns = tw_min(began_ns, session->all.top_send_ns);
+    return packet->send_ns && packet->send_ns < began_ns &&
+           began_ns - packet->send_ns > TW_SECOND_NS;
+}
+
+/* ---- Kinds of doubt ---- */
+
+static bool has_other_bytes(const tw_engine *engine, const tw_session *session,
+                            const tw_packet *packet) {
+    size_t offset = tw_first_unit(engine->config.framing);
+    uint64_t end = tw_min(packet->first + packet->count, session->all.frontier);
+    for (uint64_t number = packet->first;
+         number < end && !tw_repeats_reset(&session->ledger, packet); number++)
+        if (tw_ledger_compare(&session->ledger, number,
+                              tw_checksum_unit(engine->config.framing, packet, &offset)) ==
+            TW_OTHER_BYTES)
+            return true;
+    return false;
+}
+
+/* Whether the packet lies below a number that only one line has vouched for, and was not plainly
+ * sent before it. That number may have been wrong. */
+static bool undercuts(const tw_session *session, const tw_packet *packet, uint64_t number,
+                      uint64_t send_ns) {
+    return packet->first < number && !tw_two_lines_have_passed(session, number) &&
+           (!packet->send_ns || packet->send_ns >= send_ns || number - packet->first > FAR_BEHIND);
+}
+
+static tw_doubt doubt_below_frontier(const tw_engine *engine, const tw_session *session,
+                                     const tw_packet *packet, tw_doubt doubt, bool is_in_turn) {
+    const tw_leap *leap = &session->leap;
+    bool is_too_late = session->started && packet->first < session->next;
+    if (packet->first >= tw_max(leap->from, 2) &&
+        (leap->overruled_witness || packet->first + TW_REORDER_DEPTH < leap->to) &&
+        undercuts(session, packet, leap->to, leap->send_ns) &&
+        !tw_ledger_find(&session->ledger, packet->first))
+        return is_too_late ? TW_DOUBT_UNDERCUT : TW_NO_DOUBT;
+    if (doubt != TW_NO_DOUBT || packet->first >= session->lowest)
+        return doubt;
+    if (is_too_late)
+        return packet->first + TW_REORDER_DEPTH < session->lowest &&
+                       undercuts(session, packet, session->lowest, session->first_send_ns)
+                   ? TW_DOUBT_UNDERCUT
+                   : TW_NO_DOUBT;
+    bool may_start_anywhere = !session->ordinal || engine->config.framing->sessions_start_anywhere;
+    return may_start_anywhere && !is_in_turn ? TW_DOUBT_EARLIER : TW_NO_DOUBT;
+}
+
+static tw_doubt doubt_data(const tw_engine *engine, const tw_suspect *suspect,
+                           const tw_session *session, tw_doubt doubt) {
+    const tw_packet *packet = &suspect->arrival.packet;
+    const tw_progress *progress = &session->by_line[suspect->arrival.line];
+    uint64_t end = packet->first + packet->count;
+    bool is_newest = session == tw_engine_newest(engine);
+    bool is_closed = tw_release_floor(engine, session) == UINT64_MAX;
+    bool is_in_turn = progress->packets && packet->first == progress->frontier;
+    if (!is_newest && (is_closed || session->is_displaced) &&
+        end > (is_closed ? session->next : session->all.frontier))
+        return TW_DOUBT_RESUME;
+    if (is_newest && !is_closed && (doubt == TW_NO_DOUBT || doubt == TW_DOUBT_RESTART))
+        doubt = doubt_below_frontier(engine, session, packet, doubt, is_in_turn);
+    if (doubt != TW_NO_DOUBT)
+        return doubt;
+    /* Within one session, no number is first sent after a heartbeat has told of it. */
+    if (is_newest && packet->first < progress->announced && progress->announced_send_ns &&
+        packet->send_ns > progress->announced_send_ns &&
+        !tw_ledger_find(&session->ledger, packet->first))
+        return TW_DOUBT_RESTART;
+    bool is_old = tw_predates(packet, session);
+    if ((is_old || suspect->is_unreadable || !is_in_turn) &&
+        has_other_bytes(engine, session, packet))
+        return TW_DOUBT_OTHER_BYTES;
+    if (!is_newest || end <= session->all.frontier)
+        return TW_NO_DOUBT;
+    if (suspect->is_unreadable)
+        return TW_DOUBT_UNREADABLE;
+    return is_old && tw_find_witness(engine, suspect->arrival.line).exists ? TW_DOUBT_SKIP
+                                                                           : TW_NO_DOUBT;
+}
+
+tw_placement tw_find_doubt(const tw_engine *engine, const tw_suspect *suspect) {
+    const tw_packet *packet = &suspect->arrival.packet;
+    tw_placement placement = tw_place(&engine->live, &suspect->arrival);
+    const tw_session *session = placement.session;
+    if (session && packet->count)
+        placement.doubt = doubt_data(engine, suspect, session, placement.doubt);
+    else if (session && session != tw_engine_newest(engine))
+        placement.doubt =
+            packet->first > session->all.frontier + TW_NEAR ? TW_DOUBT_JUMP : TW_NO_DOUBT;
+    else if (session && placement.doubt == TW_NO_DOUBT &&
+             packet->first > tw_max(session->all.frontier, session->announced))
+        placement.doubt = TW_DOUBT_SKIP;
+    return placement;
+}
+
+/* ---- Copies ---- */
+
+/* Bytes that the session also has next to that number identify nothing. */
+static bool belongs_at(const tw_session *session, const tw_packet *packet, uint32_t checksum,
+                       uint64_t number) {
+    const tw_ledger *ledger = &session->ledger;
+    return (number != packet->first || !tw_same_id(session->id, packet->session)) &&
+           tw_ledger_compare(ledger, number, checksum) == TW_SAME_BYTES &&
+           tw_ledger_compare(ledger, number + 1, checksum) != TW_SAME_BYTES &&
+           (number == 0 || tw_ledger_compare(ledger, number - 1, checksum) != TW_SAME_BYTES);
+}
+
+static bool belongs_from(const tw_session *session, const tw_packet *packet, uint32_t checksum,
+                         uint64_t due) {
+    uint64_t end = session->all.frontier;
+    uint64_t latest = tw_max(due, end - tw_min(end, MOST_SEARCHED));
+    for (uint64_t number = latest; number < end; number++)
+        if (belongs_at(session, packet, checksum, number))
+            return true;
+    for (uint64_t number = due; number < tw_min(latest, due + MOST_SEARCHED); number++)
+        if (belongs_at(session, packet, checksum, number))
+            return true;
+    return false;
+}
+
+bool tw_is_mislabelled(const tw_engine *engine, const tw_suspect *suspect, tw_placement placement) {
+    const tw_packet *packet = &suspect->arrival.packet;
+    const tw_session *session;
+    bool is_in_turn = placement.session && placement.session->ordinal == suspect->due_session &&
+                      packet->first == suspect->due;
+    if (!packet->count || is_in_turn)
+        return false;
+    uint32_t checksum = tw_checksum_first_unit(engine->config.framing, packet);
+    if (placement.session &&
+        tw_ledger_compare(&placement.session->ledger, packet->first, checksum) == TW_SAME_BYTES)
+        return false;
+    for (size_t age = 0;
+         (session = engine->live.by_age[age]) && session->ordinal >= suspect->due_session; age++)
+        if (belongs_from(session, packet, checksum,
+                         session->ordinal == suspect->due_session
+                             ? tw_max(suspect->due, session->lowest)
+                             : session->lowest))
+            return true;
+    return false;
+}
+
+/* ---- Agreement ---- */
+
+bool tw_runs_agree(const tw_case *one, const tw_case *other) {
+    const tw_suspect_run *left = one->run, *right = other->run;
+    bool open_alike = left->first_checksum == right->first_checksum;
+    if (!tw_same_id(one->packet->session, other->packet->session))
+        return false;
+    if (left->is_matched && right->is_matched && one->packet->first == other->packet->first)
+        return true;
+    if (left->first_checksum && right->first_checksum &&
+        open_alike != (one->packet->first == other->packet->first))
+        return false;
+    return one->packet->first <= right->end_number + TW_NEAR &&
+           other->packet->first <= left->end_number + TW_NEAR;
+}
+
+bool tw_is_followed(const tw_case *at) {
+    if (at->run->packets > 1)
+        return true;
+    for (uint32_t index = (uint32_t)(at->run - at->queue->runs) + 1; index < at->queue->run_count;
+         index++) {
+        tw_case later = tw_case_of(at->engine, at->line, index);
+        if (later.packet->first >= at->run->end_number && tw_runs_agree(at, &later))
+            return true;
+    }
+    return false;
+}
+
+static bool goes_back(tw_doubt doubt) {
+    return doubt == TW_DOUBT_RESUME || doubt == TW_DOUBT_UNDERCUT;
+}
+
+static bool supports(const tw_case *other, const tw_case *at) {
+    tw_doubt doubt = at->run->placement.doubt, other_doubt = other->run->placement.doubt;
+    if (!tw_runs_agree(at, other))
+        return false;
+    /* With no session to compare with, being near is not enough. */
+    if (!tw_engine_newest(at->engine))
+        return (at->run->is_matched && other->run->is_matched) ||
+               (other->run->end_number == at->packet->first &&
+                tw_distance(at->packet->send_ns, other->packet->send_ns) <= TW_SECOND_NS);
+    const tw_session *newest = tw_engine_newest(at->engine);
+    if (other->run->is_discredited ||
+        tw_predates(at->packet, newest) != tw_predates(other->packet, newest))
+        return false;
+    if (doubt == TW_DOUBT_RESTART && other_doubt == TW_DOUBT_OTHER_BYTES)
+        return at->run->is_matched && other->run->is_matched;
+    if (doubt == TW_DOUBT_SKIP || doubt == TW_DOUBT_UNREADABLE || doubt == TW_NO_DOUBT)
+        return other->packet->first >= at->packet->first &&
+               (other_doubt == TW_DOUBT_SKIP || other_doubt == TW_DOUBT_UNREADABLE ||
+                other_doubt == TW_DOUBT_JUMP);
+    /* If one line only returns to where it was, that explains what the other seems to do. */
+    if (other_doubt == TW_DOUBT_RESUME && !goes_back(doubt))
+        return false;
+    return !other->run->contradictions &&
+           (other_doubt == doubt || goes_back(doubt) || other_doubt == TW_DOUBT_UNDERCUT);
+}
+
+tw_support tw_find_support(const tw_case *at) {
+    tw_engine *engine = at->engine;
+    tw_support support = TW_NO_SUPPORT;
+    for (uint32_t line = 0; line < engine->counters.line_count; line++) {
+        for (uint32_t index = 0; line != at->line && index < engine->suspects[line].run_count;
+             index++) {
+            tw_case other = tw_case_of(engine, line, index);
+            if (!supports(&other, at))
+                continue;
+            if (at->run->packets > 1 || other.run->packets > 1 ||
+                other.packet->first != at->packet->first || !at->packet->count)
+                return TW_SECONDED;
+            support = TW_SAME_PACKET;
+        }
+    }
+    return support;
+}

@@ -1,0 +1,60 @@
+/* What speaks for and against a doubtful packet. None of these functions changes the engine. */
+#ifndef TW_CHANNEL_EVIDENCE_H
+#define TW_CHANNEL_EVIDENCE_H
+
+#include "channel/state.h"
+
+/* A run under review. */
+typedef struct tw_case {
+    tw_engine *engine;
+    tw_suspect_queue *queue;
+    tw_suspect_run *run;
+    const tw_suspect *head;
+    const tw_packet *packet; /* the head's */
+    uint8_t line;
+} tw_case;
+
+static inline tw_case tw_case_of(tw_engine *engine, uint32_t line, uint32_t index) {
+    tw_suspect_queue *queue = &engine->suspects[line];
+    const tw_suspect *head = tw_suspects_head(queue, &queue->runs[index]);
+    return (tw_case){engine,       queue, &queue->runs[index], head, &head->arrival.packet,
+                     (uint8_t)line};
+}
+
+/* A witness is another line that has kept up with the newest session, or may still be about to. If
+ * it is whole, it will soon bear a doubtful packet out or show it to be wrong. */
+typedef struct tw_witness {
+    bool exists;
+    bool is_level;      /* it has brought the session's highest number */
+    bool says_no_more;  /* and its heartbeat has said that nothing follows */
+    int64_t spoke_ns;   /* when it last made progress */
+    int64_t expires_ns; /* when it stops being a witness, unless it speaks */
+} tw_witness;
+
+tw_witness tw_find_witness(const tw_engine *engine, uint8_t line);
+
+/* Places the packet as tw_place does, and then applies the doubts that only an engine has. */
+tw_placement tw_find_doubt(const tw_engine *engine, const tw_suspect *suspect);
+
+/* Whether the packet was sent well before the session began. */
+bool tw_predates(const tw_packet *packet, const tw_session *session);
+
+/* Whether another line brought these very bytes under a number that this line has missed, so that
+ * only this copy's number or session id is wrong. */
+bool tw_is_mislabelled(const tw_engine *engine, const tw_suspect *suspect, tw_placement placement);
+
+/* Whether the runs could be parts of one numbering. */
+bool tw_runs_agree(const tw_case *one, const tw_case *other);
+
+/* Whether the run's own line has sent a second packet that agrees with it. */
+bool tw_is_followed(const tw_case *at);
+
+typedef enum tw_support {
+    TW_NO_SUPPORT,
+    TW_SAME_PACKET, /* another line has it too, as it would if the sender had made the mistake */
+    TW_SECONDED     /* another line has gone the same way */
+} tw_support;
+
+tw_support tw_find_support(const tw_case *at);
+
+#endif

@@ -1,0 +1,30 @@
+/* Decides whether a doubtful packet is believed. */
+#ifndef TW_CHANNEL_RULINGS_H
+#define TW_CHANNEL_RULINGS_H
+
+#include "channel/evidence.h"
+
+typedef enum tw_ruling {
+    TW_RULING_WAIT,
+    TW_RULING_BELIEVE,
+    TW_RULING_DISMISS
+} tw_ruling;
+
+typedef enum tw_urgency {
+    TW_CAN_WAIT,
+    TW_OUT_OF_ROOM,
+    TW_LAST_CHANCE /* the input has ended, or the session is about to */
+} tw_urgency;
+
+/* Rules on the run's first packet. Only TW_CAN_WAIT can give TW_RULING_WAIT, and then the engine's
+ * `review_ns` and `suspects_loss` are brought up to date. */
+tw_ruling tw_rule(const tw_case *at, tw_urgency urgency);
+
+/* Whether the run's line has brought nothing to the newest session, which no second line has
+ * confirmed: so either of the two may be the wrong one. */
+bool tw_is_rival(const tw_case *at);
+
+/* Whether a whole line could begin a session with this packet. */
+bool tw_is_clean_start(const tw_case *at);
+
+#endif

@@ -1,0 +1,73 @@
+/* Where one line's doubtful packets wait.
+ *
+ * They lie in one block, in order of arrival. Packets that follow on from one another form a run,
+ * and evidence is kept for each run, so a long wait costs no more for each packet than a short one.
+ */
+#ifndef TW_CHANNEL_SUSPECTS_H
+#define TW_CHANNEL_SUSPECTS_H
+
+#include "channel/placement.h"
+
+#define TW_MOST_RUNS 16
+
+/* The bytes of each line's block, for an engine that has no allocator. */
+#define TW_SUSPECT_ROOM ((size_t)1 << 20)
+
+/* A doubtful packet. In the block, its bytes follow it. */
+typedef struct tw_suspect {
+    tw_arrival arrival;
+    int64_t since_ns;
+    uint64_t due, due_session; /* the number that its line was due to bring, and in which session */
+    bool is_unreadable;
+} tw_suspect;
+
+typedef struct tw_suspect_run {
+    size_t start, end; /* in the block */
+    uint32_t packets;
+    uint64_t end_number;
+    int64_t began_ns, last_ns;
+    uint64_t sessions_before; /* how many the channel had when it began */
+    tw_placement placement;   /* of its first packet, at the last review */
+
+    uint32_t contradictions; /* later packets of its line that went on as if it had not come */
+    uint32_t first_checksum, last_checksum; /* of its first and last units, or 0 */
+
+    bool has_twin;       /* another line opened with the same bytes, under another number or id */
+    bool is_matched;     /* another line has the same bytes under the same number and id */
+    bool is_only_copy;   /* the session had all its bytes already, as far as it remembers */
+    bool is_discredited; /* a packet of it was dismissed, so the rest need another line */
+    bool is_trusted;     /* a packet of it has been believed, which vouches for those that follow */
+} tw_suspect_run;
+
+/* All zeros is an empty queue that grows. */
+typedef struct tw_suspect_queue {
+    char *block;
+    size_t capacity, bytes;
+    uint32_t packets, run_count;
+    int64_t
+        distrusted_until_ns;   /* the line has lately brought a packet that was false, or may be */
+    int64_t disputes_until_ns; /* its packet, in its turn, differed from another line's */
+    tw_suspect_run runs[TW_MOST_RUNS];
+} tw_suspect_queue;
+
+/* Whether the queue can take the packet, and stay within `most_bytes`. */
+bool tw_suspects_have_room(const tw_suspect_queue *queue, const tw_packet *packet,
+                           size_t most_bytes);
+
+/* Copies the suspect in, at the end of the last run or as a new one. Returns the copy, or null if
+ * there is no memory. Pointers to other suspects do not survive it. */
+tw_suspect *tw_suspects_add(tw_suspect_queue *queue, const tw_suspect *suspect, bool starts_run,
+                            const tw_allocator *allocator);
+
+/* Removes the run's first packet, whose bytes last until the next is added. Returns false if that
+ * was its last, and the run has gone too. */
+bool tw_suspects_remove_head(tw_suspect_queue *queue, tw_suspect_run *run);
+
+static inline tw_suspect *tw_suspects_head(const tw_suspect_queue *queue,
+                                           const tw_suspect_run *run) {
+    tw_suspect *head = (tw_suspect *)(void *)(queue->block + run->start);
+    head->arrival.packet.bytes = (const uint8_t *)(head + 1);
+    return head;
+}
+
+#endif
