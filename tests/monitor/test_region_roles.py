@@ -5,6 +5,7 @@ import json
 import re
 import signal
 from datetime import UTC, datetime
+from functools import cache
 
 from aiohttp import web
 
@@ -19,6 +20,7 @@ from tickweave._simulation.processes import Processes
 SOURCE = {"venue": "coinbase", "symbols": ["BTC-USD"]}
 
 
+@cache  # each region gets the same frame
 def match(trade_id):
     trade = {"type": "match", "trade_id": trade_id, "product_id": "BTC-USD", "side": "buy"}
     return json.dumps(trade | {"price": "1", "size": "1", "time": datetime.now(UTC).isoformat()})

@@ -1,6 +1,8 @@
 """Each day of a journal is loaded alone, and must still tell the truth about its neighbours."""
 
 import asyncio
+import errno
+import os
 import time
 from decimal import Decimal
 
@@ -44,10 +46,20 @@ class Arbiter:
             self.journal.note_loaded(day, files)
         return " ".join(warnings)
 
-    def gaps(self):
+    def rows(self):
         assert failures(self.store) == {}
-        rows = read_store(self.store, "gaps").to_pylist()
-        return [(r["date"].day, r["channel"], r["gap_start"], r["gap_end"]) for r in rows]
+        return read_store(self.store, "gaps").to_pylist()
+
+    def reasons(self):
+        return [(r["date"].day, r["reason"], r["gap_start"], r["gap_end"]) for r in self.rows()]
+
+    def gaps(self):
+        """All but those that say only that the last day has not ended."""
+        return [
+            (r["date"].day, r["channel"], r["gap_start"], r["gap_end"])
+            for r in self.rows()
+            if r["reason"] != "cut"
+        ]
 
 
 @pytest.fixture
@@ -139,7 +151,7 @@ def test_a_changed_trade_and_an_empty_file_spoil_nothing(start, tmp_path):
 
 @pytest.mark.parametrize(
     ("size", "decimals"),
-    [("0.0000000015", 10), ("1E-12", 12), ("-.000000001", 9), ("92233720368.5477581000", 7)],
+    [("0.0000000015", 10), ("1E-12", 12), (".000000001", 9), ("92233720368.5477581000", 7)],
 )
 def test_a_day_takes_the_scale_that_its_sizes_need(start, size, decimals):
     run = start(BEFORE)
@@ -187,3 +199,63 @@ def test_a_day_that_was_never_loaded_is_owed_however_old_and_its_warning_is_logg
     asyncio.run(open_and_stop())
     assert read_store(run.store, date="2026-02-27")["size"].to_pylist() == [1]
     assert "does not fit [arbiter] size_decimals" in caplog.text
+
+
+def test_a_day_is_cut_until_the_stream_has_passed_its_end(start):
+    run = start(BEFORE)
+    run.take(trade(1, BEFORE))
+    assert run.reasons() == [(2, "cut", 2, None)]
+    run.take(trade(2, AFTER))
+    assert run.reasons() == [(3, "cut", 3, None)]
+
+
+def test_a_journal_that_is_cut_in_a_line_has_no_shorter_value(start, tmp_path):
+    run = start(BEFORE)
+    run.take(trade(1, BEFORE), trade(2, BEFORE, size="125"), trade(3, AFTER))
+    [path] = tmp_path.glob("journal/s/2026-03-02/*.jsonl")
+    text = path.read_text()
+    for length in range(text.index('"trade_id":2'), len(text) - 2, 9):
+        path.write_text(text[:length])
+        load(path, store=(store := tmp_path / f"{length}"), feed="s")
+        sizes, [gap] = read_store(store)["size"].to_pylist(), read_store(store, "gaps").to_pylist()
+        assert sizes in ([10**8], [10**8, 125 * 10**8])
+        assert (gap["reason"], gap["gap_start"]) == ("cut", len(sizes) + 1)
+
+
+def test_records_that_could_not_be_written_are_a_gap_though_the_day_then_ends_well(
+    start, monkeypatch
+):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    run = start(BEFORE)
+    run.take(trade("a", BEFORE))
+    with monkeypatch.context() as full:
+        full.setattr(run.journal.scribe, "_open", fail)
+        run.take(trade("b", BEFORE + 1))
+        assert run.reasons() == [(2, "cut", 2, None)]
+    run.take(trade("c", AFTER))
+    assert run.reasons() == [(2, "unwritten", None, None), (3, "cut", 2, None)]
+
+
+def test_files_and_their_folders_are_synced_before_they_are_loaded(start, tmp_path, monkeypatch):
+    synced, run = set(), start(BEFORE)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.add(os.fstat(descriptor).st_ino))
+    run.journal.take(trade(1, BEFORE))
+    run.journal.turn_over().result()
+    assert synced >= {path.stat().st_ino for path in (tmp_path / "journal").rglob("*")} != set()
+
+
+def test_conflicts_refusals_and_conditions_reach_the_store(start):
+    run = start(BEFORE)
+    run.take(
+        *(trade(1, BEFORE), gap("conflict", 1, 1, BEFORE, BEFORE + 5, BEFORE)),
+        *(gap("unreadable", 2, 2, BEFORE, None, BEFORE), gap("closed", 3, 3, BEFORE, None, BEFORE)),
+        *(trade(4, BEFORE, condition="insurance_fund"), trade(5, BEFORE, size="0")),
+    )
+    assert sorted(each[1:] for each in run.reasons()) == [
+        *[("conflict", 1, 1), ("cut", 6, None)],
+        *[("unreadable", 2, 2), ("unreadable", 5, 5)],
+    ]
+    conditions = read_store(run.store)["conditions"].to_pylist()
+    assert conditions == [[], ["insurance_fund", "non_printable"]]

@@ -68,7 +68,9 @@ def test_every_trade_is_accounted_for_and_memory_and_descriptors_stay_flat(tmp_p
         regions.start_node("a", kept_messages=5000, archive="frames")
         regions.bring_up("b", max_signatures=5000, hole_wait_seconds=0.25)
         eventually(lambda: regions.status()["regions"]["a"]["sources"])
-        regions.venue.send("ab", [match(0, symbol, at=0, type="last_match", size="1") for symbol in SYMBOLS])
+        regions.venue.send(
+            "ab", [match(0, symbol, at=0, type="last_match", size="1") for symbol in SYMBOLS]
+        )
         eventually(lambda: regions.status()["regions"]["a"]["replayed"] == len(SYMBOLS))
         storm, samples, steps = Storm(regions), [], round(SECONDS / STEP_SECONDS)
         between, began = min(steps // 4, 200), time.monotonic()

@@ -349,7 +349,7 @@ def test_any_frame_is_archived_and_a_bad_one_costs_only_itself(listening, tmp_pa
         report.partitions[0].missing,
         len(report.warnings),
     ) == (3, 1, 2)
-    path.write_text(path.read_text().replace("frames 1", "frames 2"))
+    path.write_text(path.read_text().replace("frames 2", "frames 3"))
     with pytest.raises(InputError, match="a later version"):
         load(path, store=tmp_path / "store", feed="x")
 

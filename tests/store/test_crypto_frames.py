@@ -13,7 +13,7 @@ from tickweave._decode.crypto_frames import READERS
 from tickweave._trades.venues import binance_parser, parse_coinbase
 
 
-def as_live(kind, row, mark):
+def as_live(kind, row, mark, _):
     if row is None:
         return [LastTrade(mark.symbol, mark.last_id)] if mark else []
     time = row.ts_event

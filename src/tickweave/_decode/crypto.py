@@ -1,183 +1,187 @@
-"""Coinbase and Binance trades, from recordings whose lines are `receive seconds: frame`."""
+"""Coinbase and Binance trades, merged from one or more recordings."""
 
-import io
-import re
 from collections import Counter
 from collections.abc import Iterator
-from decimal import Decimal
-from itertools import islice
 from typing import Any
 
-import msgspec
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._config import DAY_NS
+from .._core import EARLIEST_TRADE_NS
 from .._errors import InputError
-from .._sources import cells
 from .._sources.inputs import Input
-from .._trades.frame_archive import VERSION as ARCHIVE_VERSION
-from . import vendor_trades
-from .crypto_frames import READERS
+from .._trades.messages import NO_TRADE_CONDITION
+from . import crypto_gaps, vendor_trades
+from .crypto_lines import Recordings
+from .crypto_lines import recognise as recognise
+from .crypto_merge import Copies, Numbering, merge_copies
 from .numbered_trades import (
-    LONGEST_LINE,
-    ROWS_PER_TABLE,
     SIZE_DECIMALS,
     Mark,
-    TradeRow,
     find_gaps,
     flag_after_gaps,
-    to_columns,
+    name_unreadable,
+    with_conditions,
 )
 from .options import Options
 from .summary import Emit, Summary
-
-_FRAME = re.compile(rb"(?:\xef\xbb\xbf)?\s*(\d{1,10})(?:\.(\d{1,9})\d*)?: *(?=[\[{])")
-_OTHER = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:wss?|https?)://\S+ (<->|<-|->) (\d{1,10}(?:\.\d+)?)")
-_OWN = re.compile(rb"# tickweave frames (\d+) (\w+)")
-_JSON = msgspec.json.Decoder(float_hook=Decimal)
+from .vendor_trades import ELSEWHERE, GapRow
 
 
-def recognise(head: bytes) -> str | None:
-    """The venue of a recording, "" if it does not show, or None if this is no recording."""
-    if own := _OWN.match(head):
-        return own[2].decode() if own[2].decode() in READERS else ""
-    if not any(_FRAME.match(line) or _OTHER.match(line) for line in head.splitlines()[:20]):
-        return None
-    if b'"product_id' in head or b"coinbase" in head:
-        return "coinbase"
-    return "binance" if b"binance" in head or re.search(rb'"e": ?"(aggT|t)rade"', head) else ""
+def _is_no_trade(table: Any) -> Any:
+    """Binance's futures use up an id on these rows."""
+    has_condition = pc.equal(table["condition"], NO_TRADE_CONDITION).fill_null(False)
+    return pc.and_(has_condition, pc.equal(table["size"], 0))
 
 
-class _Recordings:
-    """Everything in the recordings but the trades, which `tables` yields."""
-
-    def __init__(self, options: Options, summary: Summary) -> None:
-        self.marks: dict[Mark, int] = {}  # when each first came
-        self._heard_ns: dict[str, int] = {}  # when each channel last did
-        self._reconnects_ns: list[int] = []
-        self.skipped: Counter[str] = Counter()
-        self._options, self._summary, self._archives = options, summary, set[str]()
-
-    def _take_header(self, source: Input, version: int) -> None:
-        if version > ARCHIVE_VERSION:
-            raise InputError(
-                f"{source.name}: it is an archive of a later version; upgrade tickweave"
-            )
-        self._archives.add(source.name)
-
-    def _refuse(self, source: Input, number: int, error: Exception) -> None:
-        """An archive has whatever the venue sent, and one bad frame must not cost its whole day."""
-        if source.name not in self._archives:
-            raise InputError(f"{source.name}: line {number}: {error}") from None
-        self.skipped["unreadable"] += 1
-        if self.skipped["unreadable"] <= 10:
-            self._summary.warnings.append(f"{source.name}: line {number} is left out: {error}")
-
-    def _frames(self, source: Input) -> Iterator[tuple[int, int, Any]]:
-        reader, connections, number = io.BufferedReader(source), 0, 0
-        while line := reader.readline(LONGEST_LINE):
-            number += 1
-            if own := _OWN.match(line):
-                self._take_header(source, int(own[1]))
-                continue
-            if other := _OTHER.match(line):
-                connections += other[1] == b"<->"
-                if other[1] == b"<->" and connections > 1:
-                    self._reconnects_ns.append(int(Decimal(other[2].decode()) * 10**9))
-                continue
-            try:
-                if frame := _FRAME.match(line):
-                    ts_recv = int(frame[1]) * 10**9 + int((frame[2] or b"").ljust(9, b"0"))
-                    yield number, ts_recv, _JSON.decode(line[frame.end() :])
-                elif line.strip():
-                    raise ValueError("it is not `receive seconds: JSON`")
-            except (msgspec.DecodeError, ValueError, RecursionError) as error:
-                if line.endswith(b"\n") or len(line) == LONGEST_LINE:
-                    self._refuse(source, number, error)
-                else:
-                    source.was_cut = True
-        if source.was_cut:
-            self._summary.warnings.append(
-                f"{source.name}: line {number}: it is cut short; all before it is kept"
-            )
-
-    def _trades(self, source: Input) -> Iterator[tuple[int, int, TradeRow]]:
-        """Each, after its line and its time of receipt."""
-        for number, ts_recv, frame in self._frames(source):
-            try:
-                kind, trade, mark = READERS[self._summary.protocol](frame)
-            except msgspec.ValidationError as error:
-                self._refuse(source, number, error)
-                continue
-            if mark:
-                self.marks[mark] = min(self.marks.get(mark, ts_recv), ts_recv)
-            if heard := trade or mark:
-                self._heard_ns[heard.channel] = max(self._heard_ns.get(heard.channel, 0), ts_recv)
-            if trade:
-                yield number, ts_recv, trade
-            else:
-                self.skipped[kind] += 1
-
-    def _to_table(self, source: Input, rows: list[tuple[int, int, TradeRow]]) -> Any:
-        numbers, receipts, trades = zip(*rows, strict=True)
-        columns = to_columns(trades)
-        scales = {"price": self._options.price_decimals, "size": self._summary.size_decimals}
-        try:
-            for name, decimals in scales.items():
-                option = f"--{name}-decimals"
-                columns[name] = cells.read_fixed_point(columns[name], name, decimals, option)
-            columns["ts_event"] = cells.read_times(columns["ts_event"], "the time", 1, "")
-        except cells.CellError as error:
-            raise InputError(f"{source.name}: line {numbers[error.index]}: {error}") from None
-        return pa.table(columns | {"ts_recv": pa.array(receipts, pa.int64())})
-
-    def tables(self, sources: list[Input]) -> Iterator[Any]:
-        for source in sources:
-            trades = self._trades(source)
-            while rows := list(islice(trades, ROWS_PER_TABLE)):
-                yield self._to_table(source, rows)
-
-    def cut_offs_ns(self) -> dict[str, int]:
-        """For each channel that a new connection never brought, when that was made."""
-        return {
-            channel: min(later)
-            for channel, heard_ns in self._heard_ns.items()
-            if (later := [each for each in self._reconnects_ns if each > heard_ns])
-        }
-
-
-def _without_history(copies: Any) -> Any:
-    """Coinbase repeats a past trade on connecting. It counts only if it fills a hole."""
-    lowest = copies.group_by("channel").aggregate([("seq", "min")])
-    floors = lowest["seq_min"].take(
-        pc.index_in(copies["channel"], lowest["channel"].combine_chunks())
+def _without_impossible(copies: Any, recordings: Recordings, summary: Summary) -> Any:
+    price, size, events, receipts = (
+        copies[name].to_numpy() for name in ("price", "size", "ts_event", "ts_recv")
     )
-    is_history = pc.and_(
-        pc.equal(copies["message_type"], "last_match"), pc.equal(copies["seq"], floors)
+    is_good = ((price > 0) & (size > 0)) | np.array(_is_no_trade(copies), bool)
+    is_good &= (events >= EARLIEST_TRADE_NS) & (events - receipts < DAY_NS)
+    if is_good.all():
+        return copies
+    bad = copies.filter(~is_good).select(["channel", "seq", "ts_recv"]).to_pydict()
+    for channel, seq, ts_recv in zip(*bad.values(), strict=True):
+        recordings.refused[channel].append((seq, ts_recv))
+    count = len(bad["seq"])
+    recordings.skipped["unreadable"] += count
+    summary.warnings.append(f"copies left out for an impossible price, size or time: {count:,}")
+    return copies.filter(is_good)
+
+
+def _by_channel(copies: Any) -> Iterator[tuple[str, Copies]]:
+    channels, sides = (
+        copies[name].cast(pa.string()).fill_null("").combine_chunks().dictionary_encode()
+        for name in ("channel", "side")
     )
-    return copies.filter(pc.invert(is_history))
+    names = "file", "seq", "ts_event", "ts_recv", "price", "size"
+    columns = (copies[name].to_numpy() for name in names)
+    whole = Copies(np.arange(len(copies)), *columns, sides.indices.to_numpy())
+    codes = channels.indices.to_numpy()
+    order = np.argsort(codes, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
+    for name, places in zip(channels.dictionary.to_pylist(), groups, strict=False):
+        yield name, whole.take(places)
+
+
+class _Merging:
+    """Gathers what the channels' merges have found."""
+
+    def __init__(self, copies: Any, recordings: Recordings, summary: Summary) -> None:
+        self._copies, self._recordings, self._summary = copies, recordings, summary
+        self.numberings: dict[str, list[Numbering]] = {}
+        refused = 0
+        for channel, own in _by_channel(copies):
+            merged = merge_copies(own)
+            self.numberings[channel] = merged.numberings
+            summary.duplicates += merged.duplicates
+            refused += merged.refused
+            recordings.refused[channel] += merged.expected
+        conflicts = sum(len(n.conflicts) for each in self.numberings.values() for n in each)
+        for count, text in (
+            (refused, "copies left out, since their ids or times fit none of the others"),
+            (conflicts, "ids with differing copies, each stored with a conflict in gaps"),
+        ):
+            summary.warnings += [f"{text}: {count:,}"] * bool(count)
+        recordings.skipped["unreadable"] += refused
+
+    def trades(self) -> Any:
+        """Return one copy of each trade, in order of receipt.
+
+        Coinbase repeats a past trade on connecting. It counts only if it fills a hole.
+        """
+        is_history = np.array(pc.equal(self._copies["message_type"], "last_match"), bool)
+        names, rows = [], []
+        for channel, numberings in self.numberings.items():
+            for index, numbering in enumerate(numberings):
+                is_greeting = bool(is_history[numbering.rows[0]])
+                self._recordings.skipped["last_match"] += is_greeting
+                names.append(crypto_gaps.name_of(channel, index))
+                rows.append(numbering.rows[is_greeting:])
+        codes = np.repeat(np.arange(len(names)), list(map(len, rows)))
+        places = np.concatenate(rows)
+        order = np.lexsort((places, self._copies["ts_recv"].to_numpy()[places]))
+        trades = self._copies.take(places[order]).drop_columns("file")
+        return vendor_trades.with_columns(trades, channel=pa.array(names).take(codes[order]))
+
+    def _refused_ids(self, channel: str) -> Iterator[tuple[Mark, int]]:
+        """An id beyond the ends of a numbering is believed if the ids refused lead on to it."""
+        refused, numberings = self._recordings.refused[channel], self.numberings.get(channel, [])
+        starts_ns = np.array([each.start_ns for each in numberings])
+        for seq, ts_recv in refused:
+            index = max(int(np.searchsorted(starts_ns, ts_recv, "right")) - 1, 0)
+            low, high = (
+                (numberings[index].first_id, numberings[index].last_id)
+                if numberings
+                else (refused[0][0],) * 2
+            )
+            if low - len(refused) <= seq <= high + len(refused):
+                name = crypto_gaps.name_of(channel, index)
+                yield Mark(name, self._recordings.symbols[channel], seq), ts_recv
+
+    def gaps(self, trades: Any) -> list[GapRow]:
+        recordings, cut_offs = self._recordings, {}
+        marks: dict[Mark, int] = {}
+        unreadable: list[Mark] = []
+        others: list[GapRow] = []
+        all_cut_offs = crypto_gaps.find_cut_offs(recordings.files)
+        for channel, symbol in recordings.symbols.items():
+            name, numberings = (channel, symbol), self.numberings.get(channel, [])
+            found = list(crypto_gaps.find_marks(name, recordings.heartbeats[channel], numberings))
+            for mark, ts_recv in self._refused_ids(channel):
+                unreadable.append(mark)
+                found += (mark, ts_recv), (mark._replace(last_id=mark.last_id - 1), ts_recv)
+            for mark, ts_recv in found:
+                marks[mark] = min(marks.get(mark, ts_recv), ts_recv)
+            others += crypto_gaps.conflicts_and_restarts(name, numberings)
+            if channel in all_cut_offs:
+                last_name = crypto_gaps.name_of(channel, max(len(numberings) - 1, 0))
+                cut_offs[last_name] = all_cut_offs[channel]
+        return [*name_unreadable(find_gaps(trades, marks, cut_offs), unreadable), *others]
+
+
+def _check_scales(copies: Any, recordings: Recordings) -> None:
+    """A value that fits no scale needs another option, unless its id has a copy that does fit."""
+    ids = pa.array([seq for _, seq in recordings.misfits], pa.int64())
+    near = copies.filter(pc.is_in(copies["seq"], ids))
+    fitting = set(zip(near["channel"].to_pylist(), near["seq"].to_pylist(), strict=True))
+    for key, error in recordings.misfits.items():
+        if key not in fitting:
+            raise error
+
+
+def _unused_ids(rows: Any) -> Iterator[GapRow]:
+    for row in rows.to_pylist():
+        place, times = (row["channel"], row["seq"], row["seq"]), (row["ts_event"],) * 2
+        yield GapRow(*place, ELSEWHERE, [row["symbol"]], row["ts_recv"], *times)
 
 
 def read_recordings(sources: list[Input], venue: str, options: Options, emit: Emit) -> Summary:
     options.allow_only("recordings", "size_decimals", "calendar")
     decimals = options.size_decimals_or(SIZE_DECIMALS)
     summary = Summary(venue, options.calendar or "utc", "recording", decimals)
-    recordings = _Recordings(options, summary)
-    copies = vendor_trades.gather(recordings.tables(sources), sources[0].name)
-    trades = vendor_trades.first_copies(_without_history(copies), ["channel", "seq"], summary)
+    recordings = Recordings(sources, options, summary)
+    tables = list(vendor_trades.up_to_limit(recordings.tables(), sources[0].name))
+    if not tables and recordings.misfits:
+        raise next(iter(recordings.misfits.values()))
+    copies = vendor_trades.gather(tables, sources[0].name)
+    _check_scales(copies, recordings)
+    if not len(copies := _without_impossible(copies, recordings, summary)):
+        raise InputError(f"{sources[0].name}: each trade has an impossible price, size or time")
+    merging = _Merging(copies, recordings, summary)
+    trades = merging.trades()
+    gaps, is_no_trade = merging.gaps(trades), _is_no_trade(trades)
+    gaps += _unused_ids(trades.filter(is_no_trade))
+    trades = with_conditions(trades.filter(pc.invert(is_no_trade)))
     trades = vendor_trades.with_columns(
         trades, trade_id=trades["seq"].cast(pa.string()), venue=options.venue or venue
     )
-    gaps = find_gaps(trades, recordings.marks, recordings.cut_offs_ns())
     vendor_trades.emit_days(flag_after_gaps(trades, gaps), gaps, options, summary, emit)
     if not summary.days:
         raise InputError(f"{sources[0].name}: there are no trades in it")
-    if all(source.was_cut for source in sources):
-        summary.cut_dates.add(max(summary.days))
-    history = len(copies) - len(trades) - summary.duplicates
-    summary.days[min(summary.days)].unknown = +(recordings.skipped + Counter(last_match=history))
-    if {"trade", "aggTrade"} <= set(pc.unique(trades["message_type"]).to_pylist()):
-        summary.warnings.append(
-            "it holds both trade and aggTrade streams; sum one channel's, or volume doubles"
-        )
+    summary.days[min(summary.days)].unknown = +Counter(recordings.skipped)
     return summary

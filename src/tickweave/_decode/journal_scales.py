@@ -63,6 +63,9 @@ class Scales:
             cause = f"price {price[:50]!r} does not fit {self._price_decimals} decimals; {cure}"
             self._leave_out(place, cause)
             return None
+        if possible and not float(size) > 0:
+            self._leave_out(place, f"size {size[:50]!r} is not above 0")
+            return None
         if not possible:
             self._leave_out(place, f"no one scale holds size {size[:50]!r} and those before it")
             return None

@@ -10,7 +10,7 @@ from decimal import Context, Decimal, Inexact
 from .._core import FedLoading
 from .._net.tasks import running
 from .._trades.copies import WILD_TIME_NS
-from .._trades.messages import OFF_BOOK_CONDITIONS, Trade, TradeGap
+from .._trades.messages import ENDS_OF_A_RECONNECT, OFF_BOOK_CONDITIONS, Trade, TradeGap
 from .host_checks import check_interfaces
 from .loader_config import RelayConfig
 from .relay_output import RelayOutput
@@ -120,7 +120,7 @@ class PlantFeed:
     def _take_gap(self, symbol: int, gap: TradeGap) -> None:
         if gap.reason == "reconnect":
             self._reconnecting.add(symbol)  # until a later gap says what that cost
-        elif gap.reason in ("lost", "restart", "closed"):
+        elif gap.reason in ENDS_OF_A_RECONNECT:
             self._reconnecting.discard(symbol)
         if gap.reason not in ("reconnect", "closed"):
             # A damaged time must not put the windows of the future in doubt.

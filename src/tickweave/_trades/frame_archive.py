@@ -16,7 +16,10 @@ from .._net.tasks import running
 from .scribe import Piece, Scribe
 
 HEADER = b"# tickweave frames "
-VERSION = 1
+VERSION = 2
+# From version 2, a file that lacks the first of these lines ends before its day does.
+END_OF_DAY = b"# end of day\n"
+UNWRITTEN = b"# unwritten\n"
 FLUSH_SECONDS = 0.1
 
 
@@ -39,6 +42,7 @@ class FrameArchive(RecordingCore):
         self._scribe, self._folder = scribe, folder
         self._header = b"%s%d %s\n" % (HEADER, VERSION, venue.encode())
         self._run = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{os.getpid()}"
+        self._path: Path | None = None
 
     def flush(self) -> None:
         if count := self.count:
@@ -54,6 +58,9 @@ class FrameArchive(RecordingCore):
     def _append(self, time_ns: int, data: bytes, count: int) -> None:
         day = time.strftime("%Y-%m-%d", time.gmtime(time_ns // 10**9))
         path = self._folder / f"{day}.{self._run}.txt"
+        if count and self._path and self._path < path:  # one connection has spanned midnight
+            self._scribe.append(Piece(self._path, self._header, END_OF_DAY, 0))
+        self._path = path
         self._scribe.append(Piece(path, self._header, data, count))
 
 
@@ -95,7 +102,7 @@ class Archives:
             self._folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"archive {self._folder}: {error.strerror}") from None
-        self._scribe = Scribe("archive")
+        self._scribe = Scribe("archive", UNWRITTEN)
         try:
             async with running(self._keep_flushing()):
                 yield

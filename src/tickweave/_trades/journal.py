@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from .journal_format import HEADER, VERSION, Record, decode_record, encode_record
+from .journal_format import HEADER, VERSION, Record, Unwritten, decode_record, encode_record
 from .journal_source import SourceDays
 from .messages import Trade, TradeGap
 from .scribe import Piece, Scribe
@@ -51,7 +51,7 @@ class Journal:
                 last_part = _records([path for path in files if path.name == last_name])
                 self._open_source(source.name).resume(last_part, self._run)
         self._start_part()
-        self.scribe = Scribe("journal")
+        self.scribe = Scribe("journal", encode_record(Unwritten()) + b"\n")
 
     def _open_source(self, name: str) -> SourceDays:
         self._sources[name] = SourceDays(name)
@@ -88,6 +88,9 @@ class Journal:
 
     def turn_over(self) -> Future[None]:
         """Start new files. The old ones are whole once the future is done."""
+        for source in self._sources.values():
+            source.end_past_days()
+            source.forget_quiet()
         self.flush()
         self._start_part()
         return self.scribe.close_files()

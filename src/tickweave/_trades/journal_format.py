@@ -5,7 +5,7 @@ import msgspec
 from .messages import Trade, TradeGap
 
 HEADER = b"# tickweave journal "
-VERSION = 1
+VERSION = 2
 
 
 class Tail(msgspec.Struct, gc=False, tag="tail"):
@@ -27,7 +27,20 @@ class Elsewhere(msgspec.Struct, tag="elsewhere"):
     ts_event: int
 
 
-Record = Trade | TradeGap | Tail | Elsewhere
+class DayEnd(msgspec.Struct, tag="end"):
+    """The stream has passed `ts_event`, the end of this day. Without one, the day is cut short.
+
+    Version 1 has no such record, nor the next.
+    """
+
+    ts_event: int
+
+
+class Unwritten(msgspec.Struct, tag="unwritten"):
+    """Records are missing here, since a write failed."""
+
+
+Record = Trade | TradeGap | Tail | Elsewhere | DayEnd | Unwritten
 
 encode_record = msgspec.json.Encoder().encode
 decode_record = msgspec.json.Decoder(Record).decode

@@ -9,12 +9,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._config import DAY_NS
-from .journal_format import Elsewhere, Record, Tail, encode_record
-from .messages import Trade, TradeGap
-from .sequences import MOST_LOST_RANGES
-
-# A symbol that has been quiet for this long is taken to be delisted, and a new run forgets it.
-LONGEST_QUIET_NS = 7 * DAY_NS
+from .journal_format import DayEnd, Elsewhere, Record, Tail, encode_record
+from .messages import ENDS_OF_A_RECONNECT, Trade, TradeGap
+from .sequences import LONGEST_QUIET_NS, MOST_LOST_RANGES
 
 
 def _is_behind(late: Trade, tail: Tail | None) -> bool:
@@ -34,6 +31,7 @@ class SourceDays:
         self.lines: defaultdict[int, list[bytes]] = defaultdict(list)
         self.tails: dict[str, Tail] = {}
         self._name = name
+        self._unended_days: set[int] = set()  # those with trades and no DayEnd after them
         self._unheard: set[str] = set()  # symbols of an earlier run that this one has not had yet
         self._open_days: defaultdict[str, set[int]] = defaultdict(set)  # with a gap of unknown size
         self._lost: dict[str, deque[tuple[TradeGap, set[int]]]] = {}  # each gap with its days
@@ -48,12 +46,29 @@ class SourceDays:
             ):
                 fields = record.session, record.trade_id, record.ts_event, record.ts_recv
                 self.tails[record.symbol] = Tail(record.symbol, *fields)
-        oldest_ns = (
-            max((tail.ts_recv for tail in self.tails.values()), default=0) - LONGEST_QUIET_NS
-        )
-        self.tails = {name: tail for name, tail in self.tails.items() if tail.ts_recv >= oldest_ns}
+                self._unended_days.add(record.ts_event // DAY_NS)
+        self.forget_quiet()
+        if self.tails:
+            self._unended_days.add(max(tail.ts_event for tail in self.tails.values()) // DAY_NS)
         self._unheard = set(self.tails)
         self.break_off(now_ns)
+
+    def forget_quiet(self) -> None:
+        latest_ns = max((tail.ts_recv for tail in self.tails.values()), default=0)
+        for symbol, tail in list(self.tails.items()):
+            if tail.ts_recv < latest_ns - LONGEST_QUIET_NS:
+                del self.tails[symbol]
+                self._unheard.discard(symbol)
+                self._open_days.pop(symbol, None)
+                self._lost.pop(symbol, None)
+
+    def end_past_days(self) -> None:
+        """A day has ended once a trade of a later day has also been received on a later day."""
+        times_ns = (min(tail.ts_event, tail.ts_recv) for tail in self.tails.values())
+        today = max(times_ns, default=0) // DAY_NS
+        for day in [each for each in self._unended_days if each < today]:
+            self._unended_days.remove(day)
+            self.lines[day].append(encode_record(DayEnd((day + 1) * DAY_NS)))
 
     def break_off(self, now_ns: int) -> None:
         """What follows a run is a gap of unknown size, today and on the day of its last trade."""
@@ -67,16 +82,17 @@ class SourceDays:
         symbol, trade_id, ts_event = trade.symbol, trade.trade_id, trade.ts_event
         if symbol in self._unheard:
             self._join_runs(trade, trade_id, ts_event)
-        self.lines[ts_event // DAY_NS].append(encode_record(trade))
+        self.lines[day := ts_event // DAY_NS].append(encode_record(trade))
+        self._unended_days.add(day)
         if trade.is_late and isinstance(trade_id, int):
-            self._tell_other_days(trade, trade_id, ts_event // DAY_NS)
+            self._tell_other_days(trade, trade_id, day)
             if _is_behind(trade, self.tails.get(symbol)):
                 return
         self.tails[symbol] = Tail(symbol, trade.session, trade_id, ts_event, trade.ts_recv)
 
     def take_gap(self, gap: TradeGap) -> None:
         end_ns = gap.ts_event_end or gap.ts_recv
-        if gap.symbol in self._unheard:
+        if gap.symbol in self._unheard and gap.reason != "conflict":
             self._join_runs(gap, gap.first, end_ns)
         self._file_gap(gap, gap.ts_event_start or end_ns, end_ns)
 
@@ -111,9 +127,9 @@ class SourceDays:
         days = {each // DAY_NS for each in times_ns}
         if gap.reason == "reconnect":
             self._open_days[gap.symbol] |= days
-        else:
+        elif gap.reason in ENDS_OF_A_RECONNECT:
             days |= self._open_days.pop(gap.symbol, set())
-        if gap.reason == "lost":
+        if gap.reason in ("lost", "unreadable"):
             self._lost.setdefault(gap.symbol, deque(maxlen=MOST_LOST_RANGES)).append((gap, days))
         for day in days:
             self.lines[day].append(encode_record(gap))

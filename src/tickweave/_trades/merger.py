@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Final, TypeVarTuple
 
 from .._arbiter import Arbiter
-from .._config import DAY_NS
 from .._enums import AlarmKind
 from .._repeats import is_worth_saying
 from .allowance import Allowance
@@ -15,7 +14,7 @@ from .config import MOST_SOURCES, StreamSettings
 from .copies import MARGIN_NS
 from .freshness import Pulse, WallSteps
 from .messages import GapReason, Trade, TradeGap
-from .sequences import Sequence, SymbolIds, Times
+from .sequences import LONGEST_QUIET_NS, Sequence, SymbolIds, Times
 from .source_state import END_OF_TIME, SourceState
 from .symbols import Symbols
 
@@ -26,8 +25,6 @@ logger = logging.getLogger("tickweave")
 
 TICKS_IN_A_WAIT = 4
 RECENT_GAPS = 100
-# A symbol that has been quiet for this long is taken to be delisted, and is forgotten.
-LONGEST_QUIET_NS = 7 * DAY_NS
 
 _COUNTS = "gaps", "missing", "conflicts", "refused", "late", "too_old", "callback_failures"
 # The arbiter sees copies before they are put in order, and decides nothing about them. So only its

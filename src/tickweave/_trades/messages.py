@@ -7,6 +7,8 @@ import msgspec
 
 # These are the gap row's reasons, and "closed", which says that nothing is missing after all.
 GapReason = Literal["lost", "reconnect", "restart", "conflict", "unreadable", "closed"]
+# One of these follows each reconnect, and says what it cost.
+ENDS_OF_A_RECONNECT = frozenset({"lost", "restart", "closed"})
 
 # Binance's futures print these away from the book, so their prices are not the market's.
 OFF_BOOK_CONDITIONS = frozenset({"insurance_fund", "adl"})

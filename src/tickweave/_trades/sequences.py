@@ -2,10 +2,13 @@
 
 from typing import Protocol
 
+from .._config import DAY_NS
 from .copies import TradeCopy
 from .messages import GapReason, Trade
 
 MOST_LOST_RANGES = 1024  # of a symbol; no late trade is delivered for an older one
+# A symbol that has been quiet for this long is taken to be delisted, and is forgotten.
+LONGEST_QUIET_NS = 7 * DAY_NS
 
 Times = tuple[int | None, int | None]
 

@@ -49,15 +49,21 @@ class TradeStream:
         self._thread = threading.Thread(target=self._run, name="tickweave-trades", daemon=True)
         self._started, self._ended = Future[None](), Future[None]()
         self._stopping = asyncio.Event()
+        self._process_id: int | None = None  # of the process that started it
 
     def start(self) -> None:
         """It starts once. Connections are made, and made again, in the background."""
+        self._refuse_if_forked()
+        self._process_id = os.getpid()
         self._thread.start()
         self._started.result()
 
     def stop(self) -> None:
-        """Read no more, report every hole, deliver what waits behind it, and close."""
-        if not self._thread.is_alive():
+        """Read no more, report every hole, deliver what waits behind it, and close.
+
+        In a forked child it does nothing, so leaving a `with` block there spares the parent.
+        """
+        if self._process_id != os.getpid() or not self._thread.is_alive():
             return
         wait([self._started])
         self._merging.halt()
@@ -69,6 +75,7 @@ class TradeStream:
 
     def status(self) -> dict[str, Any]:
         """What an arbiter's /status gives. Any thread may ask, and so may the callback."""
+        self._refuse_if_forked()
         answer = Future[Any]()
         if self._thread.is_alive() and threading.current_thread() is not self._thread:
             wait([self._started])
@@ -85,6 +92,13 @@ class TradeStream:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+
+    def _refuse_if_forked(self) -> None:
+        if self._process_id not in (None, os.getpid()):
+            raise RuntimeError(
+                "this TradeStream was started before a fork, and runs only in the parent; "
+                "make another in the child"
+            )
 
     async def _live(self) -> None:
         self._loop = asyncio.get_running_loop()
