@@ -32,13 +32,15 @@ def write(path, rows, header=HEADER):
 
 def outcome(store, inputs, **options):
     """Return the gaps' reasons, and each figure since the open as (symbol, volume, complete)."""
-    load(inputs, store=store, feed="f", **options)
+    report = load(inputs, store=store, feed="f", **options)
     reasons = read_store(store, "gaps")["reason"].to_pylist()
     found = statuses(store)
-    assert found["gaps"] == ("incomplete" if reasons else "not checked")
     assert "failed" not in found.values()
     figures = [(s["symbol"], s["since_open"]) for day in vwap_days(store) for s in day["symbols"]]
-    if all(figure["complete"] for _, figure in figures):
+    is_complete = all(figure["complete"] for _, figure in figures)
+    assert found["gaps"] == ("not checked" if is_complete else "incomplete")
+    assert not any(each.gaps_checked for each in report.partitions)
+    if is_complete:
         net = sum(read_store(store, "net_trades")["size"].to_pylist())
         assert net == sum(figure["volume"] for _, figure in figures)
     return reasons, [(symbol, f["volume"], f["complete"]) for symbol, f in figures]
@@ -210,6 +212,7 @@ def write_dbn(path, hours, symbol="AAPL", **last):
         stype_in=dbn.SType.RAW_SYMBOL,
         stype_out=dbn.SType.INSTRUMENT_ID,
         schema=dbn.Schema.TRADES,
+        symbols=[symbol],
         mappings=[SimpleNamespace(raw_symbol=symbol, intervals=[dates])],
     )
     common = {"publisher_id": 2, "instrument_id": 1, "price": SECOND, "size": 1, "depth": 0}

@@ -9,7 +9,7 @@ import pytest
 
 from support import itch
 from support.commands import tickweave
-from support.stores import failures, statuses, write_capture
+from support.stores import failures, statuses, vwap_days, write_capture
 from tickweave import InputError, load, read_store
 from tickweave._cli import _run
 
@@ -211,3 +211,19 @@ def test_a_flipped_bit_in_a_table_is_never_read_as_a_value(store):
     path.write_bytes(data)
     with pytest.raises(InputError, match="checksum"):
         read_store(store, "net_trades")
+
+
+def test_a_recording_is_late_unless_the_day_before_leads_into_it(tmp_path):
+    def load_day(day, ids):
+        at = 1_772_461_800 + day * 86_400
+        frames = (
+            {"e": "trade", "s": "A", "t": n, "p": "1", "q": "1", "T": at * 1000 + n, "m": True}
+            for n in ids
+        )
+        (tmp_path / "in").write_text("".join(f"{at}.5: {json.dumps(each)}\n" for each in frames))
+        load(tmp_path / "in", store=tmp_path, feed="f")
+        [vwap] = vwap_days(tmp_path, "--date=2026-03-03")
+        return statuses(tmp_path, date="2026-03-03")["gaps"], vwap["complete"]
+
+    assert load_day(1, [4, 5, 6]) == ("incomplete", False)
+    assert load_day(0, [1, 2, 3]) == ("passed", True)

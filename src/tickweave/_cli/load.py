@@ -34,7 +34,8 @@ def describe(report: "LoadReport") -> list[str]:
         rows = ", ".join(
             f"{count:,} {table}" for table, count in day.rows.items() if count and table != "gaps"
         )
-        gaps = f"gaps: {day.gaps:,}, missing {day.missing:,}" if day.gaps else "no gaps"
+        gaps = "no gaps" if day.gaps_checked else "gaps not checked, with no sequence numbers"
+        gaps = f"gaps: {day.gaps:,}, missing {day.missing:,}" if day.gaps else gaps
         lines.append(
             f"feed={report.feed}/date={day.date} {day.status}: {rows or 'no'} rows; {gaps}"
         )

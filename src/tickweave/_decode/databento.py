@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -144,9 +144,8 @@ class _File:
         is_stated = end_ns and end_ns <= trade_checks.PLAUSIBLE_NS[1] and not self.metadata.limit
         return min(start_ns, content.last_ns), end_ns if is_stated else content.last_ns + 1
 
-    def symbols(self, content: coverage.Content) -> frozenset[str]:
-        """Those that were asked for, whether or not they traded."""
-        return content.symbols | {name for own in self._symbols.values() for _, _, name in own}
+    def listed_symbols(self) -> set[str]:
+        return {name for own in self._symbols.values() for _, _, name in own}
 
     def _to_table(self, trades: list[Any]) -> Any:
         def column(name: str, null: int | None = None) -> Any:
@@ -205,6 +204,19 @@ class _File:
                 yield self._to_table(trades)
 
 
+def _covered(
+    files: list[_File], contents: list[coverage.Content]
+) -> list[tuple[coverage.Span, set[str]]]:
+    """Files that were asked for the same symbols cover the same ones, whichever of them traded."""
+    symbols: dict[frozenset[str], set[str]] = defaultdict(set)
+    covered = []
+    for file, content in zip(files, contents, strict=True):
+        own = symbols[frozenset(file.metadata.symbols)]
+        own |= content.symbols | file.listed_symbols()
+        covered.append((file.covered(content), own))
+    return covered
+
+
 def read_dbn(sources: list[Input], options: Options, emit: Emit) -> Summary:
     options.allow_only("DBN files", "calendar")
     skipped: Counter[str] = Counter()
@@ -219,9 +231,10 @@ def read_dbn(sources: list[Input], options: Options, emit: Emit) -> Summary:
         contents.append(coverage.describe(sources[at], table))
         tables[at] = finish_columns(table)
     copies = vendor_trades.gather(tables, sources[0].name)
-    covered = [(f.covered(each), f.symbols(each)) for f, each in zip(files, contents, strict=True)]
     gaps += coverage.gaps_at_cuts(contents, summary)
-    gaps += coverage.gaps_between_files(covered, copies["ts_event"].to_numpy(), summary)
+    gaps += coverage.gaps_between_files(
+        _covered(files, contents), copies["ts_event"].to_numpy(), summary
+    )
     trades = vendor_trades.first_copies(copies, KEY, summary)
     venues = options.venue or venues_of(trades["channel"])
     trades = with_columns(trades, venue=venues, message_type="T")

@@ -48,7 +48,8 @@ def _mix(hashes: Hashes) -> Hashes:
     """The finaliser of SplitMix64."""
     hashes = (hashes ^ hashes >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     hashes = (hashes ^ hashes >> 27) * np.uint64(0x94D049BB133111EB)
-    return hashes ^ hashes >> 31
+    hashes ^= hashes >> np.uint64(31)
+    return hashes
 
 
 def _hash_column(column: Any, scale: int) -> Hashes:

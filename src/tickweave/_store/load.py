@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,10 +14,12 @@ from .._decode.options import Options
 from .._decode.reading import as_paths
 from .._errors import InputError
 from .._sources.inputs import Progress
+from .._tables.gaps import can_show_gaps
 from . import manifest as manifests
 from . import publishing, replacing, workspace
 from .job import Job
 from .manifest import Manifest, partition_path, read_manifest
+from .reading import stream_table
 from .views import write_views
 
 DEFERRED = "deferred"
@@ -30,6 +33,7 @@ class PartitionReport(msgspec.Struct, frozen=True, kw_only=True):
     rows: dict[str, int]
     gaps: int
     missing: int
+    gaps_checked: bool  # false if the source has no sequence numbers to show a loss
 
 
 class LoadReport(msgspec.Struct, frozen=True, kw_only=True):
@@ -117,7 +121,14 @@ def _decide(job: Job, new: Manifest, staged: Path, destination: Destination) -> 
     return _Decision(new, "replaced", loss and f"{target} was replaced, though {loss}")
 
 
-def _report(decisions: list[_Decision], about_views: list[str]) -> LoadReport:
+def _gaps_checked(store: Path, manifest: Manifest) -> bool:
+    partition = partition_path(store, manifest.feed, manifest.date)
+    return can_show_gaps(manifest.protocol, partial(stream_table, partition, "trades"))
+
+
+def _finish(store: Path, decisions: list[_Decision]) -> LoadReport:
+    """Bring the views up to date, and report."""
+    about_views = write_views(store)
     first = decisions[0].manifest
     warnings = [text for each in decisions for text in (*each.manifest.warnings, each.loss) if text]
     return LoadReport(
@@ -132,6 +143,7 @@ def _report(decisions: list[_Decision], about_views: list[str]) -> LoadReport:
                 rows={name: entry.rows for name, entry in manifest.tables.items()},
                 gaps=manifest.gaps,
                 missing=manifest.missing,
+                gaps_checked=_gaps_checked(store, manifest),
             )
             for manifest, status, _ in decisions
         ],
@@ -147,7 +159,7 @@ def _load(job: Job, destination: Destination, progress: Progress | None) -> Load
         if not destination.replace and (present := _already_loaded(store, job)):
             for folder in partition_path(store, job.feed, present[0].date).parent, store:
                 workspace.sync(folder)  # the load that made them may have died before it did this
-            return _report([_Decision(each, "unchanged") for each in present], write_views(store))
+            return _finish(store, [_Decision(each, "unchanged") for each in present])
     with workspace.own_folder(store) as work:
         staged = job.stage(work / "days", progress, {})
         with workspace.store_lock(store):
@@ -156,7 +168,7 @@ def _load(job: Job, destination: Destination, progress: Progress | None) -> Load
             for folder, (new, status, _) in zip(staged, decisions, strict=True):
                 if status in ("loaded", "replaced"):
                     publishing.publish(store, folder, partition_path(store, job.feed, new.date))
-            return _report(decisions, write_views(store))
+            return _finish(store, decisions)
 
 
 def run_job(job: Job, destination: Destination, progress: Progress | None = None) -> LoadReport:

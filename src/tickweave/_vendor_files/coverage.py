@@ -64,7 +64,7 @@ def _holes(spans: list[Span], from_ns: int) -> Iterator[Span]:
 
 
 def gaps_between_files(
-    covered: list[tuple[Span, frozenset[str]]], times_ns: Any, summary: Summary
+    covered: list[tuple[Span, set[str]]], times_ns: Any, summary: Summary
 ) -> Iterator[GapRow]:
     """Each file states the time that it covers, for its own symbols.
 

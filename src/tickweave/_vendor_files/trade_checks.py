@@ -68,9 +68,11 @@ def _check_receipts(table: Any, place: Place, summary: Summary) -> tuple[Any, li
     for at in np.flatnonzero(is_far).tolist():
         event_ns, receipt_ns = int(events[at]), int(receipts[at])
         is_kept[at] = calendar.date_of(event_ns) == calendar.date_of(receipt_ns)
-        times = sorted((event_ns if is_kept[at] else receipt_ns, receipt_ns))
+        start_ns, end_ns = sorted((event_ns if is_kept[at] else receipt_ns, receipt_ns))
         channel, symbol = (table[name][at].as_py() for name in ("channel", "symbol"))
-        gaps.append(GapRow(channel, None, None, "unreadable", [symbol], receipt_ns, *times))
+        gaps.append(
+            GapRow(channel, None, None, "unreadable", [symbol], receipt_ns, start_ns, end_ns)
+        )
     first = place(table["position"][int(is_far.argmax())].as_py())
     summary.warnings.append(
         f"{first}: {cause}; such rows: {len(gaps):,}, of which {(~is_kept).sum():,} "

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from .._store.accounting import SessionAccount, read_accounts
 from .._store.manifest import OWN_FILES, combine_hashes, describe_file
 from .._store.reading import open_table
+from .._store.record import read_record
 from .._tables.gaps import can_show_gaps
 from .._tables.schemas import MESSAGE_TABLES, TABLES
 from .findings import KEY, Findings, Partition, by_groups
@@ -72,14 +73,16 @@ class _Coverage:
 
 def _report_gap_rows(partition: Partition, findings: Findings) -> None:
     """Say what the gap rows leave in doubt, or that the source cannot show a gap."""
-    manifest, gaps = partition.manifest, partition.read("gaps")
-    if len(gaps) != manifest.gaps:
-        findings.add(f"it has {len(gaps):,} gap rows, and the manifest {manifest.gaps:,}")
-    if len(gaps):
-        reasons = Counter(gaps["reason"].to_pylist())
-        listed = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
-        missing = f"; {manifest.missing:,} numbers are missing" if manifest.missing else ""
-        findings.mark_incomplete(f"gap rows: {listed}{missing}")
+    manifest, count = partition.manifest, open_table(partition.path, "gaps").metadata.num_rows
+    if count != manifest.gaps:
+        findings.add(f"it has {count:,} gap rows, and the manifest {manifest.gaps:,}")
+    gaps, late_joins = read_record(partition.path, manifest)
+    reasons = Counter(gap.reason for gap in gaps).most_common()
+    notes = [f"gaps: {', '.join(f'{n:,} {reason}' for reason, n in reasons)}"] if gaps else []
+    notes += [f"{manifest.missing:,} numbers are missing"] if manifest.missing else []
+    notes += ["the input begins after its day does"] if late_joins else []
+    if notes:
+        findings.mark_incomplete("; ".join(notes))
     elif not can_show_gaps(manifest.protocol, partition.read_trades):
         findings.skip("this source has no sequence numbers, so a missing message cannot be seen")
 

@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -19,11 +19,12 @@ from .._decode.reading import stream
 from .._decode.summary import SessionExtent, Summary
 from .._errors import InputError
 from .._sources.inputs import Progress
-from .._store.manifest import Manifest, list_partitions, partition_path, read_manifest
+from .._store.manifest import read_manifest
 from .._store.reading import choose_partitions, read_table, refuse_if_replaced, stream_table
+from .._store.record import Record, make_record, read_record
 from .._tables.calendars import CALENDARS
 from .._tables.doubts import find_doubts
-from .._tables.gaps import GapRow, can_show_gaps, reaches
+from .._tables.gaps import GapRow, can_show_gaps
 from .._tables.repeats import ReadTrades, Repeats
 
 _COLUMNS = {
@@ -45,13 +46,10 @@ class Day:
     protocol: str
     calendar: str
     clock: str | None
-    covers_ns: tuple[int, int] | None
     price_decimals: int
     size_decimals: int
-    sessions: list[SessionExtent]
-    sessions_before: list[SessionExtent]  # those of the previous trade date
     read_trades: ReadTrades
-    gaps: list[GapRow]
+    record: Record
     definitions: list[dict[str, Any]]
 
     @cached_property
@@ -67,28 +65,6 @@ def _rows(batches: Iterable[Any]) -> list[dict[str, Any]]:
     return [row for batch in batches for row in batch.to_pylist()]
 
 
-def _gaps(batches: Iterable[Any]) -> list[GapRow]:
-    return [GapRow(**row) for row in _rows(batches)]
-
-
-def _stored_gaps(store: Path, partition: Path, manifest: Manifest) -> Iterator[Any]:
-    """Format 1 keeps a gap on one date only, so there the load's other dates are searched too."""
-    yield read_table(partition, "gaps", _COLUMNS["gaps"])
-    bounds_ns = CALENDARS[manifest.calendar].bounds_ns(manifest.date)
-    for date in manifest.dates if manifest.format_version == 1 else ():
-        other = partition_path(store, manifest.feed, date)
-        if date != manifest.date and other.exists():
-            gaps = read_table(other, "gaps", _COLUMNS["gaps"])
-            yield gaps.filter(reaches(gaps, bounds_ns))
-
-
-def _sessions_before(store: Path, partition: Path, feed: str) -> list[SessionExtent]:
-    earlier = [each for each in list_partitions(store, feed) if each < partition]
-    with suppress(InputError):
-        return read_manifest(earlier[-1]).sessions if earlier else []
-    return []
-
-
 def from_store(store: File, feed: str | None, date: str | None) -> Iterator[Day]:
     for partition in choose_partitions(store, feed, date):
         manifest = read_manifest(partition)
@@ -98,13 +74,10 @@ def from_store(store: File, feed: str | None, date: str | None) -> Iterator[Day]
             protocol=manifest.protocol,
             calendar=manifest.calendar,
             clock=manifest.clock,
-            covers_ns=manifest.covers_ns,
             price_decimals=manifest.price_decimals,
             size_decimals=manifest.size_decimals,
-            sessions=manifest.sessions,
-            sessions_before=_sessions_before(Path(store), partition, manifest.feed),
             read_trades=partial(stream_table, partition, "trades"),
-            gaps=_gaps(_stored_gaps(Path(store), partition, manifest)),
+            record=read_record(partition, manifest),
             definitions=read_table(partition, "reference", _COLUMNS["reference"]).to_pylist(),
         )
         refuse_if_replaced(partition, manifest)
@@ -156,6 +129,8 @@ def from_files(
         readers = {date: partial(spool.read, date, "trades") for date in summary.days}
         doubts, before = find_doubts(readers), list[SessionExtent]()
         for date, day in sorted(summary.days.items()):
+            gaps = [GapRow(**row) for row in _rows(spool.read(date, "gaps"))] + doubts[date].gaps
+            opening_ns = CALENDARS[summary.calendar].opening_ns(date)
             yield Day(
                 feed=None,
                 date=date,
@@ -164,11 +139,8 @@ def from_files(
                 clock=summary.clock,
                 price_decimals=options.price_decimals,
                 size_decimals=summary.size_decimals,
-                covers_ns=summary.covers_ns,
-                sessions=day.sessions,
-                sessions_before=before,
                 read_trades=readers[date],
-                gaps=_gaps(spool.read(date, "gaps")) + doubts[date].gaps,
+                record=make_record(gaps, day.sessions, before, summary.covers_ns, opening_ns),
                 definitions=_rows(spool.read(date, "reference")),
             )
             before = day.sessions

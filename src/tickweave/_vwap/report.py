@@ -6,7 +6,6 @@ from decimal import Decimal
 
 import msgspec
 
-from .doubts import find_late_joins
 from .figure import PRICE_CONTEXT
 from .instruments import Instrument
 from .replay import Replay
@@ -96,8 +95,8 @@ def report_day(replay: Replay) -> DayReport:
         feed=day.feed,
         date=day.date,
         clock=day.clock,
-        joined_ns=min(find_late_joins(day).values(), default=None),
-        gaps=len(day.gaps),
+        joined_ns=min(day.record.late_joins.values(), default=None),
+        gaps=len(day.record.gaps),
         gaps_checked=day.gaps_checked,
         complete=not replay.has_doubt() and all(each.complete for each in figures),
         price_decimals=day.price_decimals,
