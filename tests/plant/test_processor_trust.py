@@ -208,3 +208,24 @@ def test_a_conflict_between_the_paths_is_incomplete_and_worse_than_a_peers_state
 def test_a_resent_trade_is_summed_only_if_it_is_new():
     resent = [trade(0, 1, 10, size, size, conditions=1 << 31) for size in (1, 2)]
     assert Processor().take(1, OPENING + resent).sums("AAA") == (30, 3, True)
+
+
+@pytest.mark.parametrize("second", [SECOND_RUN, b"0000000000"], ids=["higher", "lower"])
+@pytest.mark.parametrize("survivor", ["first", "second"])
+def test_two_loaders_sum_nothing_twice_and_the_one_that_lasts_is_followed(second, survivor):
+    processor, next_seq = Processor(windows=(2,)), {FIRST: 1, second: 1}
+    for tick in range(200):
+        running = [FIRST] if tick < 20 or survivor == "first" else []
+        running = [FIRST, second] if 20 <= tick < 60 else running or [second]
+        for session in running:
+            now = tick / 10
+            messages = [define(0, b"AAA")] * (next_seq[session] == 1 or tick % 100 == 0)
+            messages += [trade(0, now, 10, 1, tick + 1), clock(now)]
+            processor.both(packet(next_seq[session], messages, session))
+            next_seq[session] += len(messages)
+        processor.wait(10**8)
+        if processor.status()["trades"]:
+            _, volume, complete = processor.sums("AAA")
+            assert volume <= tick + 1 and (volume > tick - 10 or not complete)
+    assert processor.sums("AAA", 2) == (200, 20, True) and not processor.values["AAA"]["stale"]
+    assert processor.status()["restarts"] <= 2
