@@ -31,7 +31,7 @@ class Stream:
         """Leave out each `reconnect` of unknown size that a later gap has sized or closed."""
         result = []
         for doubt in self.doubts:
-            if doubt.reason in ("closed", "lost"):
+            if doubt.reason in ("closed", "lost", "restart"):
                 ended = doubt.symbol, "reconnect", None
                 result = [old for old in result if (old.symbol, old.reason, old.last) != ended]
             if doubt.reason != "closed":
