@@ -20,8 +20,9 @@ def as_shown(row):
     return Shown(row["symbol"], row["trade_id"], row["ts_event"], price, size, row["side"])
 
 
-def as_doubts(row):
-    numbers = row["gap_start"] or None, row["gap_end"]
+def as_doubts(venue, row):
+    """With text ids the store counts the trades itself, so its numbers are not the venue's."""
+    numbers = (row["gap_start"] or None, row["gap_end"]) if venue.is_numbered else (None, None)
     for symbol in row["symbols"] or [None]:
         yield Doubt(symbol, row["reason"], *numbers, row["ts_event_start"], row["ts_event_end"])
 
@@ -29,7 +30,8 @@ def as_doubts(row):
 def check_tables(regions, trades, gaps, *, may_begin_late=False):
     """If the start of the input may be lost, nothing is owed before a symbol's first row."""
     trades = sorted(trades, key=lambda row: (row["ts_event"], row["seq"] or 0))
-    shown, doubts = list(map(as_shown, trades)), [d for row in gaps for d in as_doubts(row)]
+    shown = [as_shown(row) for row in trades]
+    doubts = [doubt for row in gaps for doubt in as_doubts(regions.venue, row)]
     for symbol in regions.symbols if may_begin_late else ():
         first = min((trade.ts_event for trade in shown if trade.symbol == symbol), default=2**63)
         doubts.append(Doubt(symbol, "late_join", None, None, None, first - 1))
