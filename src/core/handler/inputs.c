@@ -58,14 +58,10 @@ tw_status tw_handler_stop(tw_handler *handler, int64_t now_ns) {
     return TW_OK;
 }
 
-/* A channel keeps to the first of IEX's streams that it hears. */
 TW_INLINE bool parse(tw_handler *handler, tw_bytes bytes, tw_packet *packet) {
     if (TW_LIKELY(bytes.length <= TW_MAX_DATAGRAM &&
-                  !handler->framing->parse(bytes.start, bytes.length, packet) &&
-                  (packet->stream == handler->stream || !handler->stream))) {
-        handler->stream = packet->stream;
+                  !handler->framing->parse(bytes.start, bytes.length, packet)))
         return true;
-    }
     handler->malformed++;
     if (tw_power_of_two(handler->malformed) == handler->malformed)
         tw_raise(handler, TW_ISSUE_PROCESSING_FAILURE, 0, 0,

@@ -78,6 +78,9 @@ static void start_books_again(tw_handler *handler) {
     tw_drop_books(handler);
     tw_reset_books(handler);
     tw_records_clear(handler);
+    /* A session that the engine has resumed begins in the middle, where books are not empty. */
+    if (handler->engine->releasing->is_resumed)
+        tw_note_loss(handler, UINT64_MAX);
 }
 
 void tw_open_session(tw_handler *handler, const tw_delivery *first) {

@@ -167,7 +167,7 @@ struct tw_handler {
     uint32_t allowance;                        /* of queued packets, for this call */
 
     /* The session being delivered. */
-    uint64_t session_count, stream, next;
+    uint64_t session_count, next;
     uint64_t last_send_ns, previous_send_ns; /* of CME's last two packets */
     uint64_t doubted_through;                /* the highest number in a gap row */
     int64_t event_ns;                        /* of the last row, or TW_NULL */
