@@ -76,6 +76,10 @@ def main() -> None:
         _fail(f"out of memory: {error}" if str(error) else "out of memory")
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except RuntimeError as error:
+        if "can't start new thread" not in str(error):
+            raise
+        _fail("out of memory, or of threads: a thread could not be started")
     except KeyboardInterrupt as error:
         status = 128 + (signal.SIGTERM if isinstance(error, _Terminated) else signal.SIGINT)
     sys.exit(status)

@@ -9,11 +9,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
-from xopen import xopen
-
 from .._config import File
 from .._errors import InputError
-from .decompression import Decompressed
+from .decompression import Decompressed, find_pieces
 
 Progress = Callable[[int, int | None], object]
 
@@ -53,14 +51,13 @@ class Input(io.RawIOBase):
             raise InputError(f"{self.name}: this is a folder; name the files in it")
 
     def _open(self) -> None:
-        # Opened by descriptor, the file has no name, so xopen goes by its content.
         is_standard = self.path == STANDARD_INPUT
         descriptor = os.dup(sys.stdin.fileno()) if is_standard else os.open(self.path, os.O_RDONLY)
         self._stored = self._opened.enter_context(os.fdopen(descriptor, "rb"))
-        self._stream = self._opened.enter_context(xopen(self._stored, "rb", threads=0))
-        if self._stream is not self._stored:
+        self._stream = self._stored
+        if pieces := find_pieces(self._stored):
             # A thread could not be stopped while it waits on a pipe.
-            self._stream = Decompressed(self._stream, read_ahead=self.is_file)
+            self._stream = Decompressed(pieces, read_ahead=self.is_file)
             self._opened.callback(self._stream.stop)
 
     def _read(self, buffer: memoryview) -> int:
