@@ -167,4 +167,4 @@ def gaps(
         yield _to_batch(date, own, names, venue)
     for date, own in lost.items():
         if later := [each for each in summary.days if each > date]:
-            yield from copy_to_other_dates([_to_batch(date, own, names, venue)], later, calendar)
+            yield from copy_to_other_dates(_to_batch(date, own, names, venue), later, calendar)
