@@ -13,6 +13,7 @@ SHORT_TAIL = tuple(range(300 * MILLISECOND, 1500 * MILLISECOND, 300 * MILLISECON
 LONG_TAIL = (*SHORT_TAIL, *range(4 * SECOND, 160 * SECOND, 4 * SECOND))
 # A copy that takes no longer than this is on time by every default in the product.
 ON_TIME = 2 * MILLISECOND
+INSERTED_BEFORE = 400 * MICROSECOND  # enough for an extra packet to lead both lines
 LAGS = (MILLISECOND, 20 * MILLISECOND, 700 * MILLISECOND, 11 * SECOND, 2400 * SECOND)
 CLOCK_STEPS = (30 * SECOND, -30 * SECOND, 3600 * SECOND, -3600 * SECOND)
 
@@ -161,7 +162,7 @@ class LineFaults:
         self._change(chosen, lambda packet: packet.damaged(change(packet.data)))
 
     def _insert(self, index, packets, spacing):
-        arrival = self._packets[index].arrival - 400 * MICROSECOND
+        arrival = self._packets[index].arrival - INSERTED_BEFORE
         for order, packet in enumerate(packets):
             self._packets.append(packet._replace(arrival=arrival + order * spacing))
 
@@ -240,7 +241,8 @@ class LineFaults:
             self._change(chosen, replace)
 
     def replay(self, chosen, fault, rng):
-        history = self._packets[: chosen[0]][: 4 * fault.size]
+        start = self._packets[chosen[0]].arrival - INSERTED_BEFORE
+        history = [packet for packet in self._packets if packet.arrival < start][: 4 * fault.size]
         self._insert(chosen[0], history, rng.choice((MICROSECOND, 20 * MILLISECOND)))
 
     def old_session(self, chosen, fault, rng):

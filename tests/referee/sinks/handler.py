@@ -9,6 +9,7 @@ from ..row_rules import could_be_misled, judge_figure, judge_rows
 from ..scenario import Rule, Scenario, require
 from ..schedule import LINE_FAULTS
 from ..venues import DECODED_VENUES
+from ..venues.mdp3 import security_id
 from .book_rules import BookJudge
 from .handler_driver import SNAPSHOTS, Driver
 from .network import Network, choose_servers
@@ -43,13 +44,16 @@ def check_books_go_stale(venue, traffic, network, driver):
     require(not current, Rule.ONLY_PROGRESS_IS_LIFE, f"repeats keep the books of {current} current")
 
 
-def check_vwap(traffic, driver, doubts):
+def check_vwap(traffic, driver, rows, doubts):
+    """A CME instrument whose definition was lost trades under its id, so its name is not asked."""
+    named = {row.symbol for row in rows}
+    symbols = [symbol for symbol in SYMBOLS if str(security_id(symbol)) not in named]
     trades, end = traffic.trades(), traffic.sessions[-1].messages[-1].time
     end = max([trade.time for trade in trades], default=end)
     has_open_doubt = any(doubt.last is None or doubt.reason == "conflict" for doubt in doubts)
     for now, must_be_complete in ((end, not doubts), (end + 600 * SECOND, not has_open_doubt)):
         driver.advance_vwap(now)
-        for symbol in SYMBOLS:
+        for symbol in symbols:
             rolling, whole = (driver.figure(symbol, is_rolling=each) for each in (True, False))
             start = window_start(now, 1)
             judge_figure(
@@ -89,7 +93,7 @@ def run(venue, schedule, *, has_vwap):
             is_mended &= not traffic.false_packets() and last_good is not None
             judge_rows(venue, schedule, traffic, rows, doubts, nothing_is_lost=is_mended)
         elif not could_be_misled(traffic):
-            check_vwap(traffic, driver, doubts)
+            check_vwap(traffic, driver, rows, doubts)
 
 
 def scenarios():
