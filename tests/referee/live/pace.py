@@ -25,7 +25,7 @@ class Pace:
         self.hole_wait_seconds = 0.3 * scale
         self.silence_seconds = 0.5 * scale
         self.window_seconds = scale  # A gap must still be in the window when it is reported.
-        self.deadline_seconds = 8 + 4 * scale
+        self.deadline_seconds = 16 + 4 * scale
         self.was_late = False
         self._last_round = None
 
