@@ -170,6 +170,23 @@ def test_a_conflict_follows_its_order_to_later_executions(tmp_path):
     assert (later["price"], later["flags"]) == (None, RowFlag.UNKNOWN_ORDER)
 
 
+def test_the_delete_of_an_order_that_rested_through_a_gap_is_stale(tmp_path):
+    def add(n):
+        return itch.message("A", 1, n, n, "B", 900, "ACME    ", 10_000)
+
+    deletes = [itch.message("D", 1, 9, n) for n in (1, 3)]
+    packets = line([add(1), itch.message("E", 1, 2, 1, 10, 1), add(3), *deletes])
+    book = read(write(tmp_path, packets[:1] + packets[2:]))["book"]
+    assert [row["flags"] for row in book[2:]] == [RowFlag.STALE, 0]
+
+
+def test_a_capture_clock_that_steps_back_keeps_the_order_of_the_file(tmp_path):
+    packets = line(map(trade, range(1, 21)))
+    stepped = packets[:10] + [(at - 30 * 10**9, data) for at, data in packets[10:]]
+    tables = read(write(tmp_path, stepped))
+    assert (column(tables, "seq"), tables["gaps"]) == (list(range(1, 21)), [])
+
+
 @pytest.mark.parametrize("place", [0, 2, 4])
 @pytest.mark.parametrize("error_ns", [24 * HOUR_NS, -24 * HOUR_NS, -OPEN_NS // 2])
 def test_one_wild_time_does_not_move_the_trade_date(tmp_path, place, error_ns):

@@ -7,6 +7,8 @@
 
 enum {
     ENOUGH_VOTES = 256,
+    /* Different channels seldom agree more than once, but a faulty line may differ often. */
+    WEIGHT_OF_AGREEMENT = 8,
     MOST_STRAY_PACKETS = 64
 };
 
@@ -148,9 +150,10 @@ static void pair(tw_audit *audit, tw_route *route) {
                                                                       : (votes){1, 0};
         if (count.other == 0 && says_it_belongs(channel, route))
             count.same++;
-        if (count.same > count.other + best_margin) {
+        size_t support = count.same > 1 ? WEIGHT_OF_AGREEMENT * count.same : count.same;
+        if (support > count.other + best_margin) {
             best = channel;
-            best_margin = count.same - count.other;
+            best_margin = support - count.other;
         }
         told_apart[index / 8] |= (uint8_t)((count.same == 0 && count.other) << index % 8);
     }
@@ -165,16 +168,19 @@ static bool has_sample(const tw_route *route, uint64_t number) {
                    sizeof(tw_sample), compare_samples);
 }
 
-/* Whether each run of the route's numbers lies in a hole of the other's, and touches its edge. */
+/* Whether each run of the route's numbers lies in a hole of the other's, or touches one end. */
 static bool fills_holes_of(const tw_route *route, const tw_route *other) {
-    const tw_sample *samples = route->samples.items;
+    const tw_sample *samples = route->samples.items, *theirs = other->samples.items;
+    size_t count = other->samples.count;
+    uint64_t low = other->datagrams || !count ? other->next : theirs[0].number;
+    uint64_t high = count ? theirs[count - 1].number + 1 : other->next;
     for (size_t start = 0, end = 0; start < route->samples.count; start = end) {
         do
             if (has_sample(other, samples[end].number))
                 return false;
         while (++end < route->samples.count && samples[end].number <= samples[end - 1].number + 1);
-        if (other->next != samples[start].number && !has_sample(other, samples[start].number - 1) &&
-            !has_sample(other, samples[end - 1].number + 1))
+        uint64_t first = samples[start].number;
+        if ((first < low || first > high) && !has_sample(other, samples[end - 1].number + 1))
             return false;
     }
     return true;

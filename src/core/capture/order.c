@@ -30,11 +30,11 @@ static int compare(const void *left_pointer, const void *right_pointer) {
 }
 
 /* Returns false if the datagram's place may be further back than it was moved. */
-static bool insert_nearby(tw_datagram *queue, size_t index) {
+static bool insert_nearby(tw_datagram *queue, size_t index, uint64_t step_offset) {
     tw_datagram moved = queue[index];
     size_t place = index;
     while (place > 0 && queue[place - 1].order_ns > moved.order_ns &&
-           index - place < MOST_STEPS_BACK) {
+           queue[place - 1].offset >= step_offset && index - place < MOST_STEPS_BACK) {
         queue[place] = queue[place - 1];
         place--;
     }
@@ -42,24 +42,38 @@ static bool insert_nearby(tw_datagram *queue, size_t index) {
     return index - place < MOST_STEPS_BACK;
 }
 
+static void sort_since_step(tw_datagram *queue, size_t end, uint64_t step_offset) {
+    size_t start = end;
+    while (start > 0 && queue[start - 1].offset >= step_offset)
+        start--;
+    qsort(queue + start, end - start, sizeof *queue, compare);
+}
+
 void tw_order_datagrams(tw_datagram *queue, size_t sorted, size_t end, size_t count,
-                        int64_t *previous_ns, tw_tally *wild_stamps) {
-    int64_t before_ns = *previous_ns;
+                        tw_ordering *ordering, tw_tally *wild_stamps) {
+    int64_t before_ns = ordering->previous_ns;
     bool in_order = true;
     for (size_t index = sorted; index < end; index++) {
         tw_datagram *datagram = &queue[index];
-        if (TW_UNLIKELY((uint64_t)datagram->order_ns - (uint64_t)before_ns > TW_SECOND_NS) &&
-            is_wild(datagram, queue + count, before_ns)) {
-            datagram->order_ns = before_ns == TW_NO_TIME ? datagram[1].order_ns : before_ns;
-            if (datagram->ts_recv != TW_NO_TIME)
-                datagram->ts_recv = datagram->order_ns;
-            tw_tally_add(wild_stamps, datagram->offset);
+        if (TW_UNLIKELY((uint64_t)datagram->order_ns - (uint64_t)before_ns > TW_SECOND_NS)) {
+            if (is_wild(datagram, queue + count, before_ns)) {
+                datagram->order_ns = before_ns == TW_NO_TIME ? datagram[1].order_ns : before_ns;
+                if (datagram->ts_recv != TW_NO_TIME)
+                    datagram->ts_recv = datagram->order_ns;
+                tw_tally_add(wild_stamps, datagram->offset);
+            } else if (datagram->order_ns < before_ns &&
+                       before_ns - datagram->order_ns > TW_SECOND_NS) {
+                if (!in_order)
+                    sort_since_step(queue, index, ordering->step_offset);
+                in_order = true;
+                ordering->step_offset = datagram->offset;
+            }
         }
         before_ns = datagram->order_ns;
         if (TW_UNLIKELY(index > 0 && before_ns < datagram[-1].order_ns) && in_order)
-            in_order = insert_nearby(queue, index);
+            in_order = insert_nearby(queue, index, ordering->step_offset);
     }
-    *previous_ns = before_ns;
+    ordering->previous_ns = before_ns;
     if (!in_order)
-        qsort(queue, end, sizeof *queue, compare);
+        sort_since_step(queue, end, ordering->step_offset);
 }

@@ -26,7 +26,8 @@ struct tw_reader_buffers {
         uint64_t chunk_offset; /* in the file */
         uint64_t record_offset;
         size_t sorted, count; /* of the queue */
-        int64_t previous_ns, given_ns;
+        tw_ordering ordering;
+        int64_t given_ns;
         bool lacks_memory;
         tw_container container;
     } at;
@@ -36,7 +37,7 @@ static tw_status open_buffers(tw_reader *reader) {
     tw_reader_buffers *buffers = reader->buffers = tw_allocate(&reader->allocator, sizeof *buffers);
     if (!buffers)
         return TW_NO_MEMORY;
-    buffers->at = (struct progress){.previous_ns = TW_NO_TIME};
+    buffers->at = (struct progress){.ordering.previous_ns = TW_NO_TIME};
     reader->next = reader->ready_end = buffers->queue;
     return TW_OK;
 }
@@ -227,7 +228,7 @@ static tw_status advance(tw_reader *reader) {
         return status;
     /* The newest datagram waits to be compared with the one after it. */
     size_t end = reader->ended || at->count == carried ? at->count : at->count - 1;
-    tw_order_datagrams(queue, at->sorted, end, at->count, &at->previous_ns,
+    tw_order_datagrams(queue, at->sorted, end, at->count, &at->ordering,
                        &reader->counters.wild_stamps);
     at->sorted = end;
     mark_ready(reader);

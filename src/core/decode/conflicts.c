@@ -95,7 +95,8 @@ static void forget_order(tw_decoder *decoder, const tw_decoder_channel *channel,
 
 /* Flags the messages that have already used the orders in doubt, and forgets those orders. */
 static void flag_with_orders(tw_decoder *decoder, tw_decoder_channel *channel, tw_gap numbers) {
-    const tw_order_log *log = channel->order_log;
+    tw_order_log *log = channel->order_log;
+    log->doubtful_id = log->highest_id;
     uint64_t start = first_use_from(log, numbers.first),
              end = first_use_from(log, numbers.last + 1);
     bool is_forgotten = log->count > TW_LOGGED_USES && start == oldest(log->count, TW_LOGGED_USES);

@@ -100,6 +100,8 @@ void tw_decode_dated(tw_decoder *decoder, tw_decoder_channel *channel, const tw_
     decoding->blank.ts_recv = delivery->ts_recv;
     decoding->blank.ts_proc = tw_later(delivery->released_ns, delivery->ts_recv);
     if (protocol == TW_PROTOCOL_MDP3) {
+        if (TW_UNLIKELY(at == end)) /* even a heartbeat is a message, so this packet was cut */
+            tw_decoder_note_unreadable(decoder, channel);
         for (; at < end; at += tw_load_le16(at))
             decode(decoder, channel, tw_mdp3_decode, at, tw_load_le16(at));
         end_number(decoding, channel);

@@ -1,6 +1,7 @@
 /* Sessions, extents and gaps. A gap row waits for the next event, whose time is its end. One that
  * is followed by another gap goes out with no end, and with no day if none is known yet; the reader
  * takes those from the channel's next gap. */
+#include <stddef.h>
 #include <stdio.h>
 
 #include "decode/steps.h"
@@ -50,6 +51,8 @@ static void open_gap(tw_decoder *decoder, tw_decoder_channel *channel, tw_gap ga
     channel->gap = tw_decoder_gap_row(channel, gap, reason);
     channel->has_gap = channel->awaits_event = true;
     channel->next_flags = TW_FLAG(AFTER_GAP);
+    if (channel->order_log)
+        channel->order_log->doubtful_id = channel->order_log->highest_id;
 }
 
 void tw_decoder_note_event(tw_decoder *decoder, tw_decoder_channel *channel) {
@@ -142,7 +145,8 @@ static void close_session(tw_decoder *decoder, tw_decoder_channel *channel, tw_g
     bool is_broken = reason == TW_GAP_CUT && channel->ending == TW_ENDING_BROKEN;
     close_extent(decoder, channel);
     tw_decoder_close_span(decoder, TW_ROW_GAP, &channel->conflict, &channel->has_conflict);
-    channel->has_late_join = false;
+    channel->has_late_join &= channel->protocol != TW_PROTOCOL_MDP3;
+    tw_decoder_close_span(decoder, TW_ROW_GAP, &channel->late_join, &channel->has_late_join);
     if (was_seen_to_end(channel, reason) || !(channel->carries_market || is_broken))
         return;
     int64_t last_ns = channel->last_packet_ns ? channel->last_packet_ns : TW_NULL;
@@ -176,7 +180,7 @@ bool tw_decoder_open_session(tw_decoder *decoder, tw_decoder_channel *channel, c
     }
     channel->landmark_count = 0;
     if (channel->order_log)
-        channel->order_log->count = 0;
+        memset(channel->order_log, 0, offsetof(tw_order_log, uses));
     if (decoder->decoding.status == TW_OK &&
         !decoder->sink.open_session(decoder->sink.context, (uint32_t)(channel - decoder->channels),
                                     label, &channel->extent))

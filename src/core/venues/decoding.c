@@ -40,10 +40,13 @@ bool tw_is_readable(tw_protocol protocol, const tw_packet *packet) {
     const uint8_t *at = packet->bytes + tw_framings[protocol]->header_size,
                   *end = packet->bytes + packet->length;
     if (protocol == TW_PROTOCOL_MDP3) {
+        if (at == end)
+            return false;
         while (at < end && !tw_mdp3_check(at, tw_load_le16(at)))
             at += tw_load_le16(at);
     } else if (protocol == TW_PROTOCOL_MOLDUDP64) {
-        while (at < end && !tw_itch_check(at + 2, tw_load_be16(at)))
+        while (at < end && (tw_load_be16(at) == 0 || tw_itch_length(at[2])) &&
+               !tw_itch_check(at + 2, tw_load_be16(at)))
             at += 2 + tw_load_be16(at);
     } else {
         while (at < end && !tw_iex_check(at + 2, tw_load_le16(at)))

@@ -26,6 +26,8 @@ typedef struct tw_order_use {
 
 typedef struct tw_order_log {
     uint64_t count;
+    /* An order with an id up to `doubtful_id` may have lost shares in a gap. */
+    uint64_t highest_id, doubtful_id;
     tw_order_use uses[TW_LOGGED_USES];
 } tw_order_log;
 
@@ -115,7 +117,9 @@ const char *tw_itch_check(const uint8_t *message, size_t length);
 const char *tw_iex_check(const uint8_t *message, size_t length);
 const char *tw_mdp3_check(const uint8_t *message, size_t length);
 
-/* Whether every message of a parsed packet of CME, ITCH or IEX passes its check. */
+/* Whether every message of a parsed packet of CME, ITCH or IEX passes its check. A CME packet must
+ * hold a message. An ITCH type must be known, since the short ones of other exchanges' feeds would
+ * pass for harmless. */
 bool tw_is_readable(tw_protocol protocol, const tw_packet *packet);
 
 /* Other feeds use IEX-TP too. Returns null if the packet's protocol id is that of TOPS or DEEP, and

@@ -121,6 +121,8 @@ TW_INLINE void rest(tw_decoding *decoding, const tw_row *row) {
     tw_order order = {row->book.order_id,       row->price,
                       (uint32_t)row->size,      row->book.attribution,
                       .scope = decoding->scope, .side = row->side};
+    if (decoding->order_log)
+        decoding->order_log->highest_id = tw_max(decoding->order_log->highest_id, order.id);
     if (TW_UNLIKELY(!tw_orders_put(&decoding->orders, order)))
         tw_decoding_fail(decoding, TW_FULL, "more orders are live than the order table holds");
 }
@@ -155,6 +157,15 @@ TW_INLINE void take_from(tw_decoding *decoding, tw_row *row, int64_t shares) {
         tw_orders_remove(&decoding->orders, link);
     else
         order->size -= (uint32_t)shares;
+}
+
+/* A delete does not say how many shares were left, so its size is only as good as the table. */
+TW_INLINE void delete_order(tw_decoding *decoding, const uint8_t *message) {
+    tw_row *row = new_book_row(decoding, message, NULL, TW_ACTION_DELETE);
+    take_from(decoding, row, TW_NULL);
+    if (decoding->order_log &&
+        TW_UNLIKELY(row->book.order_id <= decoding->order_log->doubtful_id) && row->size != TW_NULL)
+        row->flags |= TW_FLAG(STALE);
 }
 
 /* The new order's price is known even if the old one never was, and prices its executions. */
@@ -354,7 +365,7 @@ tw_decoded tw_itch_decode(tw_decoding *decoding, const uint8_t *message, size_t 
     if ((type == 'A' || type == 'F') && TW_LIKELY(tw_load_be32(message + 20)))
         add(decoding, message);
     else if (type == 'D')
-        take_from(decoding, new_book_row(decoding, message, NULL, TW_ACTION_DELETE), TW_NULL);
+        delete_order(decoding, message);
     else
         return decode_rarer(decoding, message);
     return TW_DECODED;
