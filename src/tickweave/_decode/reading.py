@@ -12,7 +12,7 @@ from typing import Any
 from .._config import File
 from .._errors import InputError
 from .._sources.inputs import Input, Progress, open_inputs
-from .._tables.schemas import Batch, make_rows
+from .._tables.schemas import Batch
 from .._trades.journal_format import HEADER as JOURNAL_HEADER
 from . import crypto, databento, journals, trade_files, wire
 from .crypto_frames import READERS
@@ -68,15 +68,6 @@ def _read(
     return readers[kind](sources, options, emit)
 
 
-def _gaps_at_cuts(summary: Summary) -> Iterator[Batch]:
-    """Nothing shows how much followed on each channel."""
-    for date in sorted(summary.cut_dates):
-        for last in {each.channel: each for each in summary.days[date].sessions}.values():
-            row = {"channel": last.channel, "session": last.session, "gap_start": last.last + 1}
-            times = {"ts_event_start": last.last_ts_event}
-            yield Batch("gaps", date, make_rows("gaps", 1, {**row, **times, "reason": "cut"}))
-
-
 def _keep_only(date: dt.date, summary: Summary) -> None:
     if date not in summary.days:
         found = ", ".join(map(str, sorted(summary.days)[:10]))
@@ -111,8 +102,6 @@ def stream(
         try:
             with ExitStack() as stack:
                 summary = _read(open_inputs(paths, check, stack), options, emit, renames)
-            for batch in _gaps_at_cuts(summary):
-                emit(batch)
             if options.only_date:
                 _keep_only(options.only_date, summary)
             ahead.put(summary)

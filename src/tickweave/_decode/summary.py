@@ -44,7 +44,6 @@ class Summary:
     covers_ns: tuple[int, int] | None = None  # where the source says what time it covers
     days: dict[dt.date, Day] = field(default_factory=lambda: defaultdict(Day))
     warnings: list[str] = field(default_factory=list)
-    cut_dates: set[dt.date] = field(default_factory=set)  # an input broke off in these
     lines: dict[str, list[str]] = field(default_factory=dict)  # each channel's destinations
     # Channels that turned out to have another name than the one in their rows.
     renames: dict[str, str] = field(default_factory=dict)

@@ -87,6 +87,13 @@ class Findings:
             if channel.late:
                 detail = "They are not in the merged stream. Raise the hold limits to keep them."
                 return Finding("bad", f"{self._units(channel.late)} came too late.", detail)
+            if channel.cut:
+                detail = f"No {noun} shows how much followed number {channel.last}."
+                return Finding("bad", "The input breaks off, so its end is missing.", detail)
+            if channel.conflict_ranges:
+                number = channel.conflict_ranges[0].first
+                detail = f"Copies differ, first at number {number}, and nothing shows which is true."
+                return Finding("bad", "Nothing is missing, but some data may be wrong.", detail)
             if not channel.unique:
                 return Finding("plain", "Nothing is known to be lost.", "")
             if self.unjudged:
