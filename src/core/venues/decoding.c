@@ -49,7 +49,8 @@ bool tw_is_readable(tw_protocol protocol, const tw_packet *packet) {
                !tw_itch_check(at + 2, tw_load_be16(at)))
             at += 2 + tw_load_be16(at);
     } else {
-        while (at < end && !tw_iex_check(at + 2, tw_load_le16(at)))
+        while (at < end && (tw_load_le16(at) == 0 || tw_iex_length(at[2])) &&
+               !tw_iex_check(at + 2, tw_load_le16(at)))
             at += 2 + tw_load_le16(at);
     }
     return at >= end;

@@ -111,6 +111,9 @@ void tw_relay_foresee(const tw_decoding *decoding, const uint8_t *at, const uint
 /* The length of an ITCH message of this type, or 0 if the type is unknown. */
 size_t tw_itch_length(uint8_t type);
 
+/* The least length of an IEX message of this type, or 0 if the type is unknown. */
+size_t tw_iex_length(uint8_t type);
+
 /* Why a message cannot be read, or null, as far as its own bytes show. These are pure functions,
  * and they do not check times. */
 const char *tw_itch_check(const uint8_t *message, size_t length);
@@ -118,8 +121,8 @@ const char *tw_iex_check(const uint8_t *message, size_t length);
 const char *tw_mdp3_check(const uint8_t *message, size_t length);
 
 /* Whether every message of a parsed packet of CME, ITCH or IEX passes its check. A CME packet must
- * hold a message. An ITCH type must be known, since the short ones of other exchanges' feeds would
- * pass for harmless. */
+ * hold a message. An ITCH or IEX type must be known, since the short ones of other exchanges' feeds
+ * would pass for harmless. */
 bool tw_is_readable(tw_protocol protocol, const tw_packet *packet);
 
 /* Other feeds use IEX-TP too. Returns null if the packet's protocol id is that of TOPS or DEEP, and

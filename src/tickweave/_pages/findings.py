@@ -92,7 +92,9 @@ class Findings:
                 return Finding("bad", "The input breaks off, so its end is missing.", detail)
             if channel.conflict_ranges:
                 number = channel.conflict_ranges[0].first
-                detail = f"Copies differ, first at number {number}, and nothing shows which is true."
+                detail = (
+                    f"Copies differ, first at number {number}, and nothing shows which is true."
+                )
                 return Finding("bad", "Nothing is missing, but some data may be wrong.", detail)
             if not channel.unique:
                 return Finding("plain", "Nothing is known to be lost.", "")

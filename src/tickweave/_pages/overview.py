@@ -44,7 +44,9 @@ def _loss(channels: list[Findings]) -> Finding:
     doubtful = [each.channel.name for each in channels if each.channel.is_in_doubt()]
     if doubtful and not lossy:
         headline = f"{len(doubtful):,} of {len(channels):,} channels are in doubt."
-        return Finding("bad", headline, f"The input breaks off, or copies differ, on {_named(doubtful)}.")
+        return Finding(
+            "bad", headline, f"The input breaks off, or copies differ, on {_named(doubtful)}."
+        )
     if not lossy:
         detail = f"No gap shows in the numbering of any of the {len(channels):,} channels."
         return Finding("good", "No data was lost.", detail)

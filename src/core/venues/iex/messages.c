@@ -18,6 +18,10 @@ static const uint8_t LENGTHS[256] = {['T'] = 38, ['B'] = 38, ['Q'] = 42, ['8'] =
                                      ['S'] = 10, ['D'] = 31, ['H'] = 22, ['O'] = 18, ['P'] = 19,
                                      ['I'] = 18, ['E'] = 18, ['X'] = 26, ['A'] = 80};
 
+size_t tw_iex_length(uint8_t type) {
+    return LENGTHS[type];
+}
+
 const char *tw_iex_foreign_feed(const uint8_t *packet) {
     uint16_t protocol = tw_load_le16(packet + 2);
     if (TW_LIKELY(protocol >= TOPS_1_5 && protocol <= DEEP))
