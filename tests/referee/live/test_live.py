@@ -24,6 +24,7 @@ SCHEDULES = {
     "trade_stream": [
         f"coinbase/trade_stream,1,30,{DAMAGE},{WILD_IDS}",
         f"binance/trade_stream,2,30,{DAMAGE},{WILD_IDS}",
+        "binance/trade_stream,3,30,flip:a:4:8:1,wild_time:a:14:2:3,wild_id:a:18:3:7",
         f"text_ids/trade_stream,3,30,{DAMAGE}",
         f"coinbase/trade_stream,4,30,{MISHAPS},{STALLS}",
         f"binance/trade_stream,5,30,{MISHAPS},{STALLS}",
@@ -45,12 +46,13 @@ SCHEDULES = {
     "plant": [
         f"moldudp64/subscriber,3,20,{MISHAPS},loss:ab:19:2:1,failover:ab:8:1:2",
         "moldudp64/subscriber,4,16,second_loader:ab:4:2:1,flip:a:9:2:2,wild_id:a:12:1:3",
-        "moldudp64/subscriber,5,16,date_turn:ab:0:1:1,dead_server:ab:5:3:2,clock_step:a:9:1:3",
+        "moldudp64/subscriber,5,16,date_turn:ab:0:1:1,clock_step:a:9:1:3",
         "iex-tp/subscriber,7,16,kill_loader:ab:10:2:1,slow_consumer:ab:4:1:2,silence:a:6:1:3",
         "iex-tp/subscriber,8,16,restart:ab:9:1:1,old_session:a:5:2:2,wrong_server:ab:6:2:3",
-        "mdp3/subscriber,10,16,kill_processor:ab:6:1:1,freeze_loader:ab:9:1:2,path_loss:ab:4:2:3",
+        "mdp3/subscriber,10,16,kill_processor:ab:14:1:1,freeze_loader:ab:9:1:2,path_loss:ab:4:2:3",
         "mdp3/subscriber,11,16,freeze_processor:ab:6:1:1,path_flip:ab:9:2:2,foreign:a:5:1:3",
         "mdp3/subscriber,13,16,slow_server:ab:8:3:1",
+        "moldudp64/subscriber,5,16,dead_server:ab:5:8:2",
         "iex-tp/subscriber,14,16,wild_time:a:8:2:1",
     ],
     "handler": [

@@ -87,6 +87,8 @@ def play(venue, schedule, pace):
         with tickweave.TradeStream(stream.take, [regions.source()], **settings(pace)) as product:
             regions.region_statuses = lambda: statuses(product.status())
             regions.begin()
+            if schedule.seed % 2:  # Otherwise the faults may strike while a symbol's start waits.
+                regions.warm_up(lambda: stream.shown, "good data flows, and no trade is shown")
             regions.finish()
             wait_until_regions_are_active(regions, pace)
             wait_for_the_last_trades(regions, stream, pace)
