@@ -44,11 +44,17 @@ EARLIEST_TRADE_NS, TRADE_TIME_MARGIN_NS = TW_EARLIEST_TRADE_NS, TW_TRADE_TIME_MA
 NO_PROGRESS = INT64_MAX
 
 
-cdef inline uint8_t first_letter(side) except? 0:
-    """The side is text or None. The letter is in lower case."""
-    if side is None or not len(<str>side):
-        return 0
-    return <uint8_t>(<Py_UCS4>(<str>side)[0]) | 0x20
+cdef inline uint8_t side_code(side) except? 0:
+    """The side is text or None. The case of its letters makes no difference."""
+    cdef uint8_t code = 0
+    cdef Py_UCS4 letter
+    if side is not None:
+        for letter in <str>side:
+            code = code * 31 + (<uint8_t>letter | 0x20)
+    return code
+
+
+cdef uint8_t BUY_CODE = side_code("buy"), SELL_CODE = side_code("sell")
 
 
 def digest_trade(str price not None, str size not None, str side):
@@ -57,7 +63,7 @@ def digest_trade(str price not None, str size not None, str side):
     cdef uint32_t digest = 0
     if not (
         tw_py_text(price, &trade.price) and tw_py_text(size, &trade.size)
-        and tw_trade_digest(&trade, first_letter(side), &digest)
+        and tw_trade_digest(&trade, side_code(side), &digest)
     ):
         raise ValueError(f"a price and a size must be numbers, not {price!r} and {size!r}")
     return digest

@@ -113,7 +113,7 @@ cdef class InletCore(CompiledInlet):
         symbol = ascii_to_python(trade.symbol)
         cdef NumberingCore numbering = self.numberings.get(symbol)
         cdef int kind = self.judge(
-            numbering, trade, received.ns, c'b' if trade.buyer_is_aggressor else c's')
+            numbering, trade, received.ns, BUY_CODE if trade.buyer_is_aggressor else SELL_CODE)
         if kind == TW_COPY_NEXT:
             self.give(self.trade_type(
                 symbol, trade.trade_id, trade.ts_event, ascii_to_python(trade.price),
@@ -137,7 +137,7 @@ cdef class InletCore(CompiledInlet):
             return False
         cdef NumberingCore numbering = self.numberings.get(
             tw_py_slot_get(parsed, self.slots.symbol))
-        cdef int kind = self.judge(numbering, &trade, received.ns, first_letter(side))
+        cdef int kind = self.judge(numbering, &trade, received.ns, side_code(side))
         if kind == TW_COPY_NEXT:
             self.give(self.fill(parsed, numbering.session, <object>received.number))
         return kind != TW_COPY_UNUSUAL

@@ -5,38 +5,9 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from support.merging import HOUR, MILLISECOND, Merged
+from support.merging import HOUR, MILLISECOND, SECOND, Live
 from support.venues import START_NS, story
-from tickweave import LastTrade, Trade, TradeGap
-
-SECOND = 10**9
-
-
-class Live(Merged):
-    """Its trades happen as they are received, and it ticks as time passes."""
-
-    def __init__(self, regions="ab", kind=int, **settings):
-        super().__init__(**settings)
-        self.now_ns, self.kind, self._ticked_ns = START_NS, kind, START_NS
-        self.connect(regions)
-
-    def make(self, number, apart_ns=10 * MILLISECOND):
-        self.pass_time(apart_ns)
-        ticks = (self.now_ns - self._ticked_ns) // (SECOND // 16)
-        self._ticked_ns += ticks * (SECOND // 16)
-        self.wait(min(ticks, 12))
-        ts_event = self.now_ns // MILLISECOND * MILLISECOND
-        return Trade("X", self.kind(number), ts_event, f"{100 + number % 7}.5", f"{number}", "buy")
-
-    def play(self, regions, numbers, apart_ns=10 * MILLISECOND):
-        for number in numbers:
-            self.last = self.make(number, apart_ns)
-            self.take(regions, self.last)
-        return self
-
-    @property
-    def gaps(self):
-        return [each for each in self.items if isinstance(each, TradeGap)]
+from tickweave import LastTrade
 
 
 def with_id(trade, change):
@@ -113,12 +84,18 @@ def test_a_wild_heartbeat_makes_no_gap_and_no_false_start():
     assert live.wait().play("ab", [60]).story() == [(50, 60)]
 
 
-@pytest.mark.parametrize("wild", [7, 2**30])
-def test_a_wild_first_id_is_not_the_start(wild):
+@pytest.mark.parametrize("shift", [-993, -4, 1, 2**30])
+@pytest.mark.parametrize("damaged", [[1000], [1000, 1001, 1002], [1004, 1005]])
+def test_wild_ids_among_a_symbols_first_are_not_its_start(shift, damaged):
     live = Live()
-    true = live.make(1000)
-    live.take("a", replace(true, trade_id=wild)).take("b", true)
-    assert live.play("ab", range(1001, 1005)).story() == [(1000, 1004)]
+    for number in range(1000, 1040):
+        true = live.make(number)
+        live.take("a", with_id(true, lambda n: n + shift * (n in damaged))).take("b", true)
+    trades = [each for each in live.wait().items if each not in live.gaps]
+    assert [(each.trade_id, each.size) for each in trades] == [
+        (n, f"{n}") for n in range(1000, 1040)
+    ]
+    assert {gap.reason for gap in live.gaps} <= {"conflict"}
 
 
 @pytest.mark.parametrize(
@@ -169,7 +146,13 @@ def test_a_host_whose_clock_is_behind_loses_nothing(kind, regions):
 @pytest.mark.parametrize("kind", [int, str])
 @pytest.mark.parametrize(
     "change",
-    [{"price": "7"}, {"size": "7"}, {"side": "sell"}, {"ts_event": START_NS + 305_000_000}],
+    [
+        {"price": "7"},
+        {"size": "7"},
+        {"side": "sell"},
+        {"side": "bux"},
+        {"ts_event": START_NS + 305_000_000},
+    ],
 )
 def test_two_trades_under_one_id_are_one_conflict_at_once(kind, change):
     live = Live(kind=kind).play("ab", range(1, 30))

@@ -1,5 +1,7 @@
 """An arbiter's stream in the store and in the VWAP plant."""
 
+import itertools
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -112,3 +114,55 @@ def test_vwap_follows_either_of_two_arbiters_and_says_which_symbol_is_in_doubt(t
                     and shows("ETH-USD", 1, stale=True)
                 )
             )
+
+
+def test_each_kind_of_doubt_reaches_a_vwap_subscriber_and_the_store(tmp_path):
+    symbols, latest = ["GOOD", "LOST", "TWO", "ZERO"], {}
+    line, retransmit, server = free_addresses(3)
+    partition = [{"name": "crypto", "lines": [line], "retransmit": [retransmit]}]
+
+    def trade(number, symbol, **others):
+        return match(number, symbol, time=datetime.now(UTC).isoformat(), **others)
+
+    def figures(read):
+        latest.update((each.symbol.removeprefix("coinbase:"), each) for each in subscriber.poll())
+        return [read(latest[each]) for each in symbols if each in latest]
+
+    def trade_until(is_done):
+        def step():
+            number = next(numbers)
+            venue.send("ab", [trade(number, symbol) for symbol in symbols])
+            return is_done()
+
+        eventually(step)
+
+    with Venue() as venue, Processes(tmp_path) as processes:
+        source = {"venue": "coinbase", "symbols": symbols, "idle_seconds": 60}
+        tables = {
+            "source": [source | {"regions": {name: venue.url(name) for name in "ab"}}],
+            "arbiter": {"silence_threshold_seconds": 1},
+            "store": {"path": "store", "journal": "journal"},
+        }
+        vwap = {"vwap": {"window_seconds": [2]}, "server": {"listen": server}}
+        processes.run("processor", "processor", {"partition": partition} | vwap)
+        processes.run("arbiter", "arbiter", {"partition": partition} | tables)
+        venue.wait_for("a", "b")
+        numbers = itertools.count(1)
+        with Subscriber([f"ws://{server}"], "*") as subscriber:
+            trade_until(lambda: figures(lambda each: each.rolling[2].complete) == [True] * 4)
+            number = next(numbers)
+            venue.send("ab", [trade(number, "GOOD"), trade(number, "ZERO", size="0")])
+            venue.send("a", [trade(number, "TWO", price="1")])
+            venue.send("b", [trade(number, "TWO", price="2")])
+            in_doubt = [True, False, False, False]
+            trade_until(lambda: figures(lambda each: each.rolling[2].complete) == in_doubt)
+            eventually(lambda: figures(lambda each: each.stale) == [True] * 4)
+            trade_until(lambda: figures(lambda each: each.stale) == [False] * 4)
+        processes.named["arbiter"].terminate()
+        assert processes.named["arbiter"].wait() == 0
+    gaps = stored(tmp_path / "store", "gaps", "channel", "reason", "gap_start", "gap_end")
+    assert sorted(each[:3] for each in gaps if each[1] != "cut") == [
+        ("LOST", "lost", number),
+        ("TWO", "conflict", number),
+        ("ZERO", "unreadable", number),
+    ]

@@ -3,7 +3,9 @@
 import asyncio
 import gc
 import json
+import os
 import re
+import signal
 import sys
 import threading
 from collections import Counter
@@ -49,6 +51,7 @@ class Listening(ExitStack):
 
 
 COINBASE = {"venue": "coinbase", "symbols": ["BTC-USD"]}
+FUTURES = {"venue": "binance", "symbols": ["BTCUSDT"], "stream": "aggTrade"}
 
 
 @pytest.fixture
@@ -192,6 +195,60 @@ def test_binance_has_its_pings_echoed_and_is_left_when_it_warns_of_shutdown(list
     venue.wait_for("a", connections=2)
     assert story(listening.items) == [(7, 7), ("reconnect", 8, None)]
     assert (listening.items[0].ts_event, listening.items[0].side) == (START_NS, "sell")
+
+
+def test_binances_prints_off_the_book_and_symbols_beyond_ascii(listening, tmp_path):
+    listening.start({"venue": "binance", "symbols": ["币安USDT"]}, "a", archive=tmp_path)
+    assert json.loads(listening.venue.requests["a"][0])["params"] == ["币安usdt@trade"]
+    fields = {"e": "trade", "s": "币安USDT", "T": START_NS // 10**6, "m": True}
+    kinds = [("MARKET", "1"), ("INSURANCE_FUND", "2"), ("NA", "0"), ("MARKET", "4")]
+    frames = [fields | {"t": n, "X": x, "p": p, "q": p} for n, (x, p) in enumerate(kinds, 1)]
+    listening.play("a", [json.dumps(each, ensure_ascii=False) for each in frames])
+    listening.stream.stop()
+    assert story(listening.items) == [(1, 2), ("closed", 3, 3), (4, 4)]
+    assert [each.condition for each in listening.items[:2]] == [None, "insurance_fund"]
+    tables = {b.table: b.rows.to_pylist() for b in read_batches(list(tmp_path.glob("*/a/*.txt")))}
+    assert [(row["symbol"], row["seq"], row["conditions"]) for row in tables["trades"]] == [
+        ("币安USDT", 1, []),
+        ("币安USDT", 2, ["insurance_fund", "non_printable"]),
+        ("币安USDT", 4, []),
+    ]
+    assert [(row["reason"], row["gap_start"]) for row in tables["gaps"]] == [("cut", 5)]
+
+
+def test_acknowledgements_and_pongs_are_no_life(listening, caplog):
+    source = FUTURES | {"keep_alive_seconds": 0.02}
+    listening.start(source, "a", silence_threshold_seconds=0.1)
+    eventually(lambda: listening.venue.pings["a"] > 2)
+    eventually(lambda: "'a' is NEVER_SEEN: it is connected, but brings no new" in caplog.text)
+    status = listening.stream.status()
+    assert (status["regions"]["a"]["status"], status["stale_sources"]) == (
+        "NEVER_SEEN",
+        ["binance"],
+    )
+
+
+def test_a_second_unreadable_frame_within_a_second_is_a_break_too(listening):
+    listening.start(COINBASE, "a").play("a", [match(1), "{", match(2), "{"])
+    told = [(1, 1), ("reconnect", 2, None), ("closed", 2, 1), (2, 2), ("reconnect", 3, None)]
+    eventually(lambda: story(listening.items) == told)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_gets_an_error_and_cannot_stop_its_parents_stream(listening):
+    listening.start(COINBASE, "a").play("a", [heartbeat(1)])
+    if (child := os.fork()) == 0:
+        signal.alarm(20)
+        try:
+            listening.stream.stop()
+            listening.stream.status()
+        except RuntimeError as error:
+            os._exit(0 if "before a fork" in str(error) else 1)
+        finally:
+            os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0
+    listening.play("a", [match(2)])
+    assert story(listening.items) == [(2, 2)]
 
 
 def test_a_venues_own_keep_alive_is_sent_and_its_refusal_is_logged(listening, caplog):
@@ -372,6 +429,7 @@ def test_an_archive_that_cannot_be_written_is_counted_and_stalls_nothing(
         (COINBASE | {"regions": {"a": "http://u:secret@x/?key=secret"}}, {}, "not 'http://x/'"),
         (COINBASE | {"regions": {"a": "ws://u:secret@x"}}, {}, "cannot have a user name"),
         ({"name": "x", "parser": "asyncio:sleep"}, {}, "a function that is not async"),
+        (FUTURES | {"regions": {"a": "wss://fstream.binance.com/ws"}}, {}, "only at wss://"),
         ({"venue": "kraken"}, {}, "give either a parser, or a venue"),
         ({"name": "x", "parser": "absent:parse"}, {}, "parser: cannot find 'absent:parse'"),
         ({"venue": "coinbase", "symbol": ["X"]}, {}, "did you mean 'symbols'"),

@@ -2,14 +2,14 @@
 
 import copy
 
-from tickweave import Trade
+from tickweave import Trade, TradeGap
 from tickweave._trades.config import StreamSettings
 from tickweave._trades.inlet import RegionInlet
 from tickweave._trades.merger import Merger
 
 from .venues import START_NS, story
 
-MILLISECOND, HOUR = 10**6, 3600 * 10**9
+MILLISECOND, SECOND, HOUR = 10**6, 10**9, 3600 * 10**9
 
 
 def trade(trade_id, at=None, symbol="X", **others):
@@ -63,3 +63,30 @@ class Merged:
 
     def story(self):
         return story(self.wait().items)
+
+
+class Live(Merged):
+    """Its trades happen as they are received, and it ticks as time passes."""
+
+    def __init__(self, regions="ab", kind=int, **settings):
+        super().__init__(**settings)
+        self.now_ns, self.kind, self._ticked_ns = START_NS, kind, START_NS
+        self.connect(regions)
+
+    def make(self, number, apart_ns=10 * MILLISECOND):
+        self.pass_time(apart_ns)
+        ticks = (self.now_ns - self._ticked_ns) // (SECOND // 16)
+        self._ticked_ns += ticks * (SECOND // 16)
+        self.wait(min(ticks, 12))
+        ts_event = self.now_ns // MILLISECOND * MILLISECOND
+        return Trade("X", self.kind(number), ts_event, f"{100 + number % 7}.5", f"{number}", "buy")
+
+    def play(self, regions, numbers, apart_ns=10 * MILLISECOND):
+        for number in numbers:
+            self.last = self.make(number, apart_ns)
+            self.take(regions, self.last)
+        return self
+
+    @property
+    def gaps(self):
+        return [each for each in self.items if isinstance(each, TradeGap)]

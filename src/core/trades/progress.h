@@ -48,7 +48,7 @@ typedef struct tw_trade_arrival {
     int64_t ts_recv;
     int64_t most_ahead_ns; /* a time further ahead of its receipt than this is unusual */
     uint8_t region;
-    uint8_t side; /* the first letter of the trade's side, or 0 */
+    uint8_t side; /* a code that is the same for equal sides */
 } tw_trade_arrival;
 
 typedef enum tw_copy_kind {

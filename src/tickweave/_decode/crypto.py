@@ -29,6 +29,8 @@ from .options import Options
 from .summary import Emit, Summary
 from .vendor_trades import ELSEWHERE, GapRow
 
+MOST_MISNAMED = 100  # a channel with more trades than this is no accident
+
 
 def _is_no_trade(table: Any) -> Any:
     """Binance's futures use up an id on these rows."""
@@ -51,6 +53,33 @@ def _without_impossible(copies: Any, recordings: Recordings, summary: Summary) -
     recordings.skipped["unreadable"] += count
     summary.warnings.append(f"copies left out for an impossible price, size or time: {count:,}")
     return copies.filter(is_good)
+
+
+def _without_misnamed(copies: Any, recordings: Recordings) -> Any:
+    """Leave out a channel that one recording alone has, if others have its trades as another's."""
+    if len(recordings.files) == 1:
+        return copies
+    measures = [("file", "count_distinct"), ("seq", "count")]
+    counts = copies.group_by("channel").aggregate(measures).to_pylist()
+    rare = {
+        row["channel"]: row["seq_count"]
+        for row in counts
+        if row["file_count_distinct"] == 1 and row["seq_count"] <= MOST_MISNAMED
+    }
+    is_rare = pc.is_in(copies["channel"], pa.array(rare, pa.string()))
+    key = ["seq", "ts_event", "price", "size"]
+    suspects = copies.filter(is_rare).select([*key, "channel"])
+    if not len(suspects):
+        return copies
+    matched = suspects.join(
+        copies.filter(pc.invert(is_rare)).select(key), key, join_type="left semi"
+    )
+    matches = Counter(matched["channel"].to_pylist())
+    misnamed = [channel for channel, count in matches.items() if count == rare[channel]]
+    recordings.skipped["unreadable"] += sum(rare[channel] for channel in misnamed)
+    for channel in misnamed:
+        del recordings.symbols[channel]
+    return copies.filter(pc.invert(pc.is_in(copies["channel"], pa.array(misnamed, pa.string()))))
 
 
 def _by_channel(copies: Any) -> Iterator[tuple[str, Copies]]:
@@ -172,7 +201,7 @@ def read_recordings(sources: list[Input], venue: str, options: Options, emit: Em
     _check_scales(copies, recordings)
     if not len(copies := _without_impossible(copies, recordings, summary)):
         raise InputError(f"{sources[0].name}: each trade has an impossible price, size or time")
-    merging = _Merging(copies, recordings, summary)
+    merging = _Merging(_without_misnamed(copies, recordings), recordings, summary)
     trades = merging.trades()
     gaps, is_no_trade = merging.gaps(trades), _is_no_trade(trades)
     gaps += _unused_ids(trades.filter(is_no_trade))

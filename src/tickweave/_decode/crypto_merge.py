@@ -133,27 +133,30 @@ def _drop_old_times(versions: _Versions) -> None:
     # Before all the others, only ids that lead up to theirs are of the same numbering.
     is_leading = is_old & (high == 0)
     fits &= ~is_leading | (others.ids[0] - copies.ids <= is_leading.sum() + 1)
-    fits &= ~(is_leading & versions.has_rival(kept))
+    fits &= ~(is_leading & versions.has_rival(kept & ~is_old))
     versions.refuse(is_old & ~fits)
 
 
 def _drop_misnumbered(versions: _Versions) -> None:
     """Drop a copy if a sounder recording has the same trade under another id."""
-    copies, places = versions.copies, np.flatnonzero(versions.is_kept & versions.is_alone)
-    if len(np.unique(copies.file[places])) < 2:
+    copies, places = versions.copies, np.flatnonzero(versions.is_kept)
+    if copies.file.min() == copies.file.max() and versions.is_alone.all():
         return
-    columns = versions.breaks, copies.events, copies.side, copies.size, copies.price
+    breaks = np.where(versions.is_alone, versions.breaks, -1)
+    columns = copies.events, copies.side, copies.size, copies.price
     places = places[np.lexsort([column[places] for column in columns])]
     is_first = np.r_[True, ~_equal_neighbours(copies.take(places))]
-    soundest = places[np.flatnonzero(is_first)[np.cumsum(is_first) - 1]]
+    fewest = np.minimum.reduceat(breaks[places], np.flatnonzero(is_first))
     is_twin = np.zeros(len(copies.ids), bool)
-    is_twin[places] = versions.breaks[places] > versions.breaks[soundest]
+    is_twin[places] = breaks[places] > fewest[np.cumsum(is_first) - 1]
     # Equal trades are common, so one that fills a hole among the others is kept.
     others = versions.is_kept & ~is_twin
     sound = copies.take(versions.by_time(others))
     low, high = (np.searchsorted(sound.events, copies.events, side) for side in ("left", "right"))
-    fills = copies.ids > np.r_[sound.ids[0] - 2, sound.ids][low]
-    fills &= copies.ids < np.r_[sound.ids, sound.ids[-1] + 2][high]
+    reach = int(is_twin.sum()) + 1
+    fills = np.where(low, copies.ids > sound.ids[low - 1], sound.ids[0] - copies.ids < reach)
+    is_last, after = high == len(sound.ids), sound.ids[np.minimum(high, len(sound.ids) - 1)]
+    fills &= np.where(is_last, copies.ids - after < reach, copies.ids < after)
     versions.is_kept &= ~is_twin | (fills & ~versions.has_rival(others))
 
 

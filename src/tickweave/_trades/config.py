@@ -80,6 +80,8 @@ class Source:
             raise TypeError(f"keep_alive must be the text of a frame, not {self.keep_alive!r}")
         self.parser = self.parser and find_function("parser", self.parser)
         self._check_venue()
+        for url in filter(None, [self.url, *self.regions.values()]):
+            self._check_route(url)
         if self.ca is not None:
             trusting_context(os.fspath(self.ca))
 
@@ -92,6 +94,15 @@ class Source:
             raise ValueError("symbols must name at least one")
         if self.parser and self.symbols:
             raise ValueError("with a parser, name the symbols in the frames of subscribe")
+
+    def _check_route(self, url: str) -> None:
+        """At any other path, Binance's futures accept this subscription and then send nothing."""
+        parts = split_url(url, ("ws", "wss"))
+        is_futures = parts.hostname == "fstream.binance.com" and self.stream == "aggTrade"
+        if is_futures and not parts.path.startswith("/market/"):
+            raise ValueError(
+                "Binance's futures send aggTrade only at wss://fstream.binance.com/market/ws"
+            )
 
     def subscribed_symbols(self, url: str) -> list[str] | None:
         """Return the only symbols that the venue should send, or None if it may send others."""

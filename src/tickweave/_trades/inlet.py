@@ -56,6 +56,7 @@ class RegionInlet(InletCore):
         self._merger, self._symbols = merger, merger.symbols_of(source)
         super().__init__(merger, source, region, self._symbols.numberings, Trade)
         self.pulse = Pulse(merger.settings)
+        self.link_delay_ns = 0  # from a node's time of receipt to ours, if the node's is used
         self._subscribed: frozenset[str] | None = None
         self._connected_ns = 0  # by the clock that cannot step
         self._bit = 1 << self.region_id
@@ -109,7 +110,12 @@ class RegionInlet(InletCore):
         if self.least_delay_ns != NO_PROGRESS:
             delay_ns, self.least_delay_ns = self.least_delay_ns, NO_PROGRESS
             self.most_ahead_ns = MARGIN_NS + max(-delay_ns, 0)
-            self.pulse.note(self._merger.steps.correct(delay_ns), now_ns)
+            self._note_life(delay_ns, now_ns)
+
+    def _note_life(self, delay_ns: int | None, now_ns: int) -> None:
+        if delay_ns is not None:
+            delay_ns = self._merger.steps.correct(delay_ns + self.link_delay_ns)
+        self.pulse.note(delay_ns, now_ns)
 
     @property
     def active_ns(self) -> int:
@@ -170,7 +176,7 @@ class RegionInlet(InletCore):
     def _take_heartbeat(self, beat: LastTrade, ts_recv: int) -> None:
         merger, now_ns = self._merger, self._merger.steady()
         self.take_pulse(now_ns)
-        self.pulse.note(beat.ts_event and merger.steps.correct(ts_recv - beat.ts_event), now_ns)
+        self._note_life(beat.ts_event and ts_recv - beat.ts_event, now_ns)
         if beat.trade_id is not None:
             ids = self._symbols.find_numbered(beat.symbol)
             merger.change(ids, ids.take_heartbeat, beat, self.region_id, ts_recv, merger.ticks)

@@ -139,4 +139,6 @@ class NodeLink:
         if copy.items is None:
             inlet.lose(now_ns)
         else:
-            inlet.take(copy.items, copy.ts_recv if self._takes_stamps else now_ns)
+            ts_recv = copy.ts_recv if self._takes_stamps else now_ns
+            inlet.link_delay_ns = now_ns - ts_recv
+            inlet.take(copy.items, ts_recv)

@@ -75,9 +75,11 @@ class NumberedIds:
     def give_up(self, tick: int) -> None:
         for suspect in self._mistimed.take_until(tick):
             self._judge_time(suspect)
-        self._judge_strays(tick)
         for numbering in self._numberings:
             numbering.give_up(tick)
+        if self._strays:  # they are judged by what has been delivered, and may start a numbering
+            self._judge_strays(tick)
+            self._numberings[-1].give_up(tick)
 
     # ---- What regions bring ----
 

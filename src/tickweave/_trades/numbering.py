@@ -156,6 +156,8 @@ class Numbering(Remembering):
 
     def replace(self, held: TradeCopy, copy: TradeCopy) -> None:
         """A more credible copy has come for an id that is held."""
+        if following := wild_ids.successor(self.held, held):
+            following.follows &= not following.is_alone
         self._forget(held)
         self.add(copy)
 

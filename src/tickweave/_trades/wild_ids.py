@@ -5,7 +5,8 @@ id breaks one of those rules, or carries the contents of a trade that its region
 """
 
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import groupby
+from operator import attrgetter
 
 from .copies import MARGIN_NS, WILD_TIME_NS, TradeCopy
 
@@ -29,16 +30,24 @@ def are_twins(one: TradeCopy, other: TradeCopy) -> bool:
     return not one.regions & other.regions and one.agrees(other)
 
 
-def _is_false_start(held: Held, lowest: TradeCopy, second: TradeCopy, latest: TradeCopy) -> bool:
-    if not lowest.is_alone:
+def _runs(held: Held) -> list[list[TradeCopy]]:
+    """Return the copies in runs of consecutive ids, rising."""
+    places = groupby(enumerate(sorted(held)), lambda each: each[1] - each[0])
+    return [[held[number] for _, number in run] for _, run in places]
+
+
+def _support(run: list[TradeCopy]) -> int:
+    return sum(copy.regions.bit_count() for copy in run)
+
+
+def _is_false_run(run: list[TradeCopy], best: list[TradeCopy], twins: Held) -> bool:
+    """`best` is the run with the most copies, and has higher ids. `twins` has it by digest."""
+    if not all(copy.is_alone for copy in run):
         return False
-    if lowest.delay_ns > WILD_TIME_NS > latest.delay_ns and latest.regions & ~lowest.regions:
+    if len(run) == 1 and best[0].number - run[0].number > FAR_JUMP:
         return True
-    if successor(held, lowest):
-        return False
-    is_far = second.number - lowest.number > FAR_JUMP
-    is_out_of_turn = bool(lowest.regions & second.regions) and lowest.is_after(second.ts_event)
-    return is_borne_out(held, second) and (is_far or is_out_of_turn)
+    is_out_of_turn = run[0].is_after(best[0].ts_event)
+    return is_out_of_turn or any(are_twins(copy, twins.get(copy.digest, copy)) for copy in run)
 
 
 def false_starts(held: Held) -> list[TradeCopy]:
@@ -46,16 +55,20 @@ def false_starts(held: Held) -> list[TradeCopy]:
 
     They are damaged, or a region that is far behind the others has brought them.
     """
-    rising = [held[number] for number in sorted(held)]
-    latest = min(rising, key=lambda copy: copy.delay_ns)
-    by_digest = {each.digest: each for each in rising if not each.is_alone or each.follows}
-    by_digest |= {each.digest: each for each in rising if successor(held, each)}
-    for place, (lowest, second) in enumerate(pairwise(rising)):
-        twin = by_digest.get(lowest.digest, lowest)
-        is_twin = lowest.is_alone and are_twins(lowest, twin) and not successor(held, lowest)
-        if not (is_twin or _is_false_start(held, lowest, second, latest)):
-            return rising[:place]
-    return rising[:-1]
+    runs, latest = _runs(held), min(held.values(), key=attrgetter("delay_ns"))
+    best, found = max(runs, key=_support), []
+    twins = {copy.digest: copy for copy in best}
+    for run in runs:
+        is_old = latest.delay_ns < WILD_TIME_NS and all(
+            each.is_alone and each.delay_ns > WILD_TIME_NS and latest.regions & ~each.regions
+            for each in run
+        )
+        if not (is_old or (run[0].number < best[0].number and _is_false_run(run, best, twins))):
+            # An id that is damaged by one lies next to the true ones.
+            is_twin = len(run) > 1 and are_twins(run[0], run[1]) and successor(held, run[1])
+            return found + run[:1] * bool(is_twin and not successor(held, run[0]))
+        found += run
+    return found[:-1]
 
 
 def is_wild(

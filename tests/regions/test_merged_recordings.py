@@ -1,0 +1,114 @@
+"""Two regions' recordings, of which one is damaged, merged by `load`."""
+
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from tickweave import read_batches
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+START = 1_772_461_800
+DAY = 86_400
+
+
+def line(number, at=None, *, received=None, **changes):
+    """Coinbase's trade `number`, which happens that many tenths of a second after the start."""
+    seconds = START + (number if at is None else at) / 10
+    time = datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
+    frame = {"type": "match", "trade_id": number, "product_id": "A-B", "side": "buy", "time": time}
+    frame |= {"price": "10.5", "size": f"{number}"} | changes
+    return f"{START + received / 10 if received else seconds + 0.01:.3f}: {json.dumps(frame)}\n"
+
+
+def lines(first=100, last=130):
+    return [line(number) for number in range(first, last + 1)]
+
+
+def merged(folder, *recordings):
+    paths = [folder / f"{index}.txt" for index in range(len(recordings))]
+    for path, own in zip(paths, recordings, strict=True):
+        path.write_text("".join(own))
+    rows = {"trades": [], "gaps": []}
+    for batch in read_batches(paths):
+        rows.setdefault(batch.table, []).extend(batch.rows.to_pylist())
+    trades = [(row["seq"], row["size"] // 10**8) for row in rows["trades"]]
+    return trades, [(row["reason"], row["gap_start"], row["gap_end"]) for row in rows["gaps"]]
+
+
+WHOLE = [(number, number) for number in range(100, 131)]
+
+
+@pytest.mark.parametrize("number", [100, 115, 130])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda n: line(n, trade_id=n + 2**30),
+        lambda n: line(n, trade_id=n - 64),
+        lambda n: line(n, trade_id=n ^ 8),
+        lambda n: line(n, n + 36_000, received=n),
+        lambda n: line(n, n - 10 * DAY, received=n),
+        lambda n: line(n, n - 10 * DAY, received=n, trade_id=n + 900),
+        lambda n: line(n, size="0"),
+        lambda n: line(n, price="-1"),
+        lambda n: line(n, price="1e30"),
+        lambda n: line(n, time="noon"),
+        lambda n: line(n, product_id="A-C"),
+        lambda n: line(n)[:40] + "\n",
+        lambda n: line(n, price="10.500", size=f"{n}.0"),
+    ],
+)
+def test_damage_to_one_recording_costs_nothing(tmp_path, number, damage):
+    damaged = [damage(n) if n == number else line(n) for n in range(100, 131)]
+    trades, gaps = merged(tmp_path, damaged, lines())
+    assert (sorted(trades), gaps) == (WHOLE, [])
+
+
+@pytest.mark.parametrize("change", [{"price": "9"}, {"side": "sell"}, {"at": 114.5}])
+def test_copies_that_differ_are_a_conflict(tmp_path, change):
+    damaged = [line(n, **change) if n == 115 else line(n) for n in range(100, 131)]
+    trades, gaps = merged(tmp_path, damaged, lines())
+    assert (sorted(trades), gaps) == (WHOLE, [("conflict", 115, 115)])
+
+
+@pytest.mark.parametrize(
+    ("bad", "reason"),
+    [
+        (line(115, trade_id=2**40), "lost"),
+        (line(115, 36_115, received=115), "unreadable"),
+        (line(115, time="1970-01-21T00:00:00Z"), "unreadable"),
+        (line(115, size="-1"), "unreadable"),
+    ],
+)
+def test_a_lone_recordings_wild_value_costs_only_its_own_trade(tmp_path, bad, reason):
+    trades, gaps = merged(tmp_path, [*lines(100, 114), bad, *lines(116)])
+    assert (trades, gaps) == (WHOLE[:15] + WHOLE[16:], [(reason, 115, 115)])
+
+
+def test_ids_that_start_again_are_kept_behind_a_gap(tmp_path):
+    both = [*lines(1, 5), *(line(n, 50 + n) for n in (1, 2, 3))]
+    trades, gaps = merged(tmp_path, both, both)
+    assert ([n for n, _ in trades], gaps) == ([1, 2, 3, 4, 5, 1, 2, 3], [("restart", 6, None)])
+
+
+def test_a_cut_is_a_gap_unless_another_recording_goes_on(tmp_path):
+    cut = [*lines(100, 114), line(115)[:-4]]
+    assert merged(tmp_path, cut) == (WHOLE[:15], [("cut", 115, None)])
+    assert merged(tmp_path, cut, lines(100, 102)) == (WHOLE[:15], [("cut", 115, None)])
+    assert merged(tmp_path, cut, lines()) == (WHOLE, [])
+
+
+@pytest.mark.parametrize(
+    ("version", "ending", "gaps"),
+    [
+        (1, "", []),
+        (2, "", [("cut", 131, None)]),
+        (2, "# end of day\n", []),
+        (2, "# unwritten\n# end of day\n", [("unwritten", 131, None)]),
+        (2, f'{START + 20}: {{"type": "mat\n# end of day\n', [("unreadable", 131, None)]),
+    ],
+)
+def test_an_archive_without_a_clean_ending_may_lack_its_tail(tmp_path, version, ending, gaps):
+    archive = [f"# tickweave frames {version} coinbase\n", *lines(), ending]
+    assert merged(tmp_path, archive) == (WHOLE, gaps)
