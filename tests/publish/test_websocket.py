@@ -6,6 +6,7 @@ import tracemalloc
 
 import aiohttp
 import pytest
+from aiohttp import web
 
 from support.publishing import INTERVAL, Market, Wire, in_a_loop, rounds, until
 from tickweave._publish.config import PublishConfig
@@ -192,3 +193,28 @@ async def test_while_values_cannot_be_read_even_heartbeats_stop(caplog):
         await wire.ask("subscribe", "A")
         answers.append([("A", b'{"symbol": "A", "seq": 1}')])
         assert await wire.places() == [("A", 1)]
+
+
+@in_a_loop
+async def test_a_client_that_leaves_early_or_sends_no_http_logs_no_traceback(caplog):
+    async def answer_late(request):
+        await until(lambda: request.transport is None)
+        return await web.WebSocketResponse().prepare(request)
+
+    upgrade = (
+        b"GET %b HTTP/1.1\r\nHost: localhost\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+        b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n"
+    )
+    async with Market("ESU9").publisher([web.get("/late", answer_late)]) as publisher:
+        host, port = publisher.address.split(":")
+        for request in (
+            upgrade % b"/vwap",
+            upgrade % b"/late",
+            b"GET / HTTP/1.1\r\nno colon\r\n\r\n",
+        ):
+            with socket.create_connection((host, int(port))) as client:
+                client.sendall(request)
+            await rounds(publisher, 5)
+        async with Wire(publisher) as wire:
+            assert wire.hello["type"] == "hello"
+    assert "Traceback" not in caplog.text

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
 from .._errors import InputError
@@ -22,6 +23,15 @@ CLOSING = aiohttp.ClientWSTimeout(ws_close=0.25)
 
 _IDLE_SECONDS = 30.0
 _SHUTDOWN_SECONDS = 0.5
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """A client that sends what is not HTTP gets a 400, and that needs no traceback in the log."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
+
+
+_http_logger = logger.getChild("http")
+_http_logger.addFilter(_is_our_fault)
 
 
 def bearer(token: str | None) -> dict[str, str]:
@@ -57,13 +67,17 @@ class Server:
         async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
             self._check_origin(request)
             self._check_token(request)
-            return await handler(request)
+            try:
+                return await handler(request)
+            except ConnectionError:  # the client has gone, so this reply goes nowhere
+                return web.Response(status=400)
 
         app = web.Application(middlewares=[guard], client_max_size=config.max_request_bytes)
         app.add_routes(routes)
         self._runner = web.AppRunner(
             app,
             access_log=None,
+            logger=_http_logger,
             keepalive_timeout=_IDLE_SECONDS,
             shutdown_timeout=_SHUTDOWN_SECONDS,
         )

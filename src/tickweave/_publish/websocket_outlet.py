@@ -126,7 +126,7 @@ class WebSocketOutlet:
             # time limit of its own for that.
             if not request.secure and transport.get_write_buffer_size():
                 transport.abort()
-        return websocket
+        return websocket if websocket.prepared else web.Response(status=400)
 
     async def _converse(self, connection: _Connection) -> None:
         sending = asyncio.create_task(self._send_rounds(connection))
