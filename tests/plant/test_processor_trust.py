@@ -11,6 +11,7 @@ from support.relay import (
     channel,
     clock,
     define,
+    doubt,
     gap,
     packet,
     trade,
@@ -228,4 +229,10 @@ def test_two_loaders_sum_nothing_twice_and_the_one_that_lasts_is_followed(second
             _, volume, complete = processor.sums("AAA")
             assert volume <= tick + 1 and (volume > tick - 10 or not complete)
     assert processor.sums("AAA", 2) == (200, 20, True) and not processor.values["AAA"]["stale"]
-    assert processor.status()["restarts"] <= 2
+    assert processor.status()["restarts"] <= 2 and processor.status()["unnamed"] == 0
+
+
+def test_a_definition_ends_a_doubt_whose_end_was_lost():
+    processor = Processor().take(1, [*OPENING, doubt(0, True), doubt(1, True)])
+    processor.take(8, [define(0, b"AAA"), define(1, b"BBB", 0.01), doubt(1, True), clock(2)])
+    assert [value["stale"] for value in processor.changed().values()] == [False, True]

@@ -35,6 +35,19 @@ static void name_channels(tw_loader *loader, uint32_t index, int64_t ts_recv) {
     }
 }
 
+static void send_doubt(tw_loader *loader, uint32_t id, int64_t ts_recv) {
+    const tw_plant_symbol *symbol = &loader->symbols[id];
+    tw_relay_message doubt = {TW_RELAY_DOUBT,
+                              loader->sources[symbol->owner_after - 1].code,
+                              .is_stale = symbol->is_doubted,
+                              .symbol = id,
+                              TW_NULL,
+                              ts_recv};
+    tw_relay_seal(&doubt, TW_RELAY_CLOCK_SIZE);
+    tw_loader_add(loader, symbol->partition, &doubt, TW_RELAY_TICK_SIZE);
+}
+
+/* A definition ends a reader's doubt, in case it has missed the end, so a doubt follows it. */
 TW_NOINLINE static void define(tw_loader *loader, const tw_relay_message *first_use) {
     tw_plant_symbol *symbol = &loader->symbols[first_use->symbol];
     const tw_partition *partition = &loader->partitions[symbol->partition];
@@ -53,6 +66,8 @@ TW_NOINLINE static void define(tw_loader *loader, const tw_relay_message *first_
     /* Padded to the size of a trade, so that a run of full packets is still of one size. */
     tw_loader_add(loader, symbol->partition, &message,
                   tw_max(TW_RELAY_SYMBOL_SIZE + name.length, TW_RELAY_TICK_SIZE));
+    if (symbol->is_doubted)
+        send_doubt(loader, first_use->symbol, first_use->ts_recv);
 }
 
 TW_INLINE void send_of_symbol(tw_loader *loader, uint32_t index, uint32_t id, const tw_row *row,
@@ -70,13 +85,19 @@ TW_INLINE void send_of_symbol(tw_loader *loader, uint32_t index, uint32_t id, co
     tw_loader_add(loader, symbol->partition, message, TW_RELAY_TICK_SIZE);
 }
 
-/* Its check covers the fields that sending fills in, so it fills them in first. */
-static tw_relay_message make_doubt(const tw_loader_source *source, uint32_t id, const tw_row *row,
-                                   bool is_doubted) {
-    tw_relay_message doubt = {TW_RELAY_DOUBT, source->code,  .is_stale = is_doubted,
-                              .symbol = id,   row->ts_event, row->ts_recv};
-    tw_relay_seal(&doubt, TW_RELAY_CLOCK_SIZE);
-    return doubt;
+static void set_doubt(tw_loader *loader, uint32_t id, int64_t ts_recv, bool is_doubted) {
+    tw_plant_symbol *symbol = &loader->symbols[id];
+    if (symbol->defined_in != loader->partitions[symbol->partition].epoch)
+        define(loader, &(tw_relay_message){.symbol = id, TW_NULL, ts_recv});
+    loader->doubted_count += (uint32_t)(is_doubted - symbol->is_doubted);
+    symbol->is_doubted = is_doubted;
+    send_doubt(loader, id, ts_recv);
+}
+
+void tw_loader_repeat_doubts(tw_loader *loader, int64_t now_ns) {
+    for (uint32_t id = 0; id < loader->names.count; id++)
+        if (loader->symbols[id].is_doubted)
+            define(loader, &(tw_relay_message){.symbol = id, TW_NULL, now_ns});
 }
 
 /* Trades of this symbol, up to the row's time, are in no sum of its name. */
@@ -103,9 +124,7 @@ TW_NOINLINE static uint32_t admit_row(tw_loader *loader, uint32_t index, const t
         loader->symbols[former].owner_after != index + 1)
         return id_after;
     mark_incomplete(loader, index, former, row);
-    tw_row timeless = {TW_NULL, row->ts_recv};
-    tw_relay_message doubt = make_doubt(source, former, &timeless, true);
-    send_of_symbol(loader, index, former, &timeless, &doubt);
+    set_doubt(loader, former, row->ts_recv, true);
     if (id_after < TW_NAME_CLASHES)
         mark_incomplete(loader, index, id_after - 1, row);
     return id_after;
@@ -279,7 +298,7 @@ bool tw_loader_name_symbol(tw_loader *loader, uint32_t source, uint32_t symbol, 
 }
 
 void tw_loader_tell_doubt(tw_loader *loader, uint32_t source, const tw_row *row, bool is_doubted) {
-    const tw_loader_source *own = &loader->sources[source];
-    tw_relay_message doubt = make_doubt(own, own->ids_after[row->symbol] - 1, row, is_doubted);
-    relay(loader, source, row, &doubt);
+    uint32_t id_after = loader->sources[source].ids_after[row->symbol];
+    if (id_after && id_after < TW_NAME_CLASHES)
+        set_doubt(loader, id_after - 1, row->ts_recv, is_doubted);
 }

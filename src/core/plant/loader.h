@@ -97,6 +97,7 @@ typedef struct tw_plant_symbol {
     uint32_t defined_in;
     uint16_t partition;
     uint8_t owner_after; /* the first source to use the name + 1, or 0 */
+    bool is_doubted;
 } tw_plant_symbol;
 
 typedef struct tw_loader {
@@ -107,6 +108,7 @@ typedef struct tw_loader {
     tw_names names;
     tw_plant_symbol *symbols;
     uint64_t ticks;
+    uint32_t doubted_count;
 } tw_loader;
 
 /* 0 if a setting is out of range. The memory must be zeros. */
@@ -157,6 +159,9 @@ uint32_t tw_loader_admit(tw_loader *loader, uint32_t source, tw_name own);
 
 void tw_loader_add(tw_loader *loader, uint32_t partition, const tw_relay_message *message,
                    size_t length);
+
+/* A doubted symbol may be silent, so it is defined again for those who have missed its doubt. */
+void tw_loader_repeat_doubts(tw_loader *loader, int64_t now_ns);
 
 /* Sends the held quotes whose events have ended. An event can end in a packet that makes no row. */
 void tw_loader_release_quotes(tw_loader *loader, uint32_t source);

@@ -134,6 +134,8 @@ void tw_loader_tick(tw_loader *loader, int64_t now_ns) {
         tw_loader_add(loader, index, &clock, TW_RELAY_CLOCK_SIZE);
         loader->partitions[index].epoch += loader->ticks % TICKS_PER_EPOCH == 0;
     }
+    if (loader->doubted_count && loader->ticks % TICKS_PER_EPOCH == 0)
+        tw_loader_repeat_doubts(loader, now_ns);
 }
 
 /* The end cannot be asked for again, so it is said three times. */

@@ -12,6 +12,7 @@
 static void lay_out(tw_processor *processor, tw_layout *layout, const tw_processor_config *config) {
     tw_layout_take(layout, 1, sizeof *processor);
     processor->symbols_after = tw_layout_take(layout, config->max_symbols, sizeof(uint32_t));
+    processor->former.symbols_after = tw_layout_take(layout, config->max_symbols, sizeof(uint32_t));
     processor->symbols = tw_layout_take(layout, config->max_symbols, sizeof *processor->symbols);
 }
 
@@ -110,15 +111,34 @@ static void take_loss(tw_processor *processor, const tw_row *row) {
 
 /* ---- Sessions ---- */
 
-/* Each symbol is in doubt until the new loader names it, since its partition may have changed. */
-static void follow_restart(tw_processor *processor) {
+/* Each symbol is in doubt until a new loader names it, since its partition may have changed. A
+ * loader that is followed again will not name its symbols for some seconds, so they are kept. */
+static void change_names(tw_processor *processor, const char *session, int64_t time_ns) {
+    tw_processor_state *state = &processor->state;
+    tw_former_loader next = processor->former;
+    processor->former = (tw_former_loader){state->place, processor->symbols_after, state->id_count};
+    memcpy(processor->former.channel_of_source, state->channel_of_source, TW_RELAY_MOST_SOURCES);
+    tw_repeats_expect(state, time_ns);
+    bool is_return = strcmp(next.place.session, session) == 0;
+    if (is_return)
+        memcpy(state->channel_of_source, next.channel_of_source, TW_RELAY_MOST_SOURCES);
+    else
+        memset(next.symbols_after, 0, next.id_count * sizeof(uint32_t));
+    processor->symbols_after = next.symbols_after;
+    state->id_count = is_return ? next.id_count : 0;
+    for (uint32_t index = tw_vwap_symbol_count(processor->vwap); index--;) {
+        tw_processor_symbol *symbol = &processor->symbols[index];
+        bool was_doubted = symbol->is_doubted;
+        symbol->is_doubted = !is_return || !symbol->was_trusted;
+        symbol->was_trusted = !was_doubted;
+    }
+    processor->marks++;
+}
+
+static void follow_restart(tw_processor *processor, const char *session) {
     tw_processor_state *state = &processor->state;
     int64_t time_ns = time_or_zero(processor);
-    tw_repeats_expect(state, time_ns);
-    memset(processor->symbols_after, 0, state->id_count * sizeof(uint32_t));
-    state->id_count = 0;
-    for (uint32_t symbol = tw_vwap_symbol_count(processor->vwap); symbol--;)
-        processor->symbols[symbol].is_doubted = true;
+    change_names(processor, session, time_ns);
     processor->counters.restarts++;
     processor->restart = (tw_restart){state->place, time_ns, TW_NULL};
     open_gap(processor);
@@ -134,7 +154,7 @@ static tw_stream_place start_of_session(const tw_handler *handler, uint32_t sess
 
 static void follow_session(tw_processor *processor, tw_stream_place start) {
     if (processor->state.place.session[0])
-        follow_restart(processor);
+        follow_restart(processor, start.session);
     processor->state.place = start;
     processor->restored_seq = 0;
     processor->is_behind_snapshot = false;
@@ -174,7 +194,6 @@ static void open_symbol(tw_processor *processor, tw_name name, uint32_t id) {
         tw_vwap_open_symbol(processor->vwap, name, &symbol) != TW_OK)
         return;
     processor->symbols_after[id] = symbol + 1;
-    processor->symbols[symbol].is_doubted = false;
     processor->state.id_count = (uint32_t)tw_max(processor->state.id_count, id + 1);
 }
 
@@ -196,6 +215,7 @@ static void describe_symbol(tw_processor *processor, uint32_t index, const tw_ro
     symbol->display_factor = row->display_factor;
     symbol->venue_after = tw_relay_venue(row->source) + 1;
     processor->counters.unscaled += tw_symbol_is_unscaled(symbol);
+    symbol->is_doubted = false; /* a doubt that still holds is told again after the definition */
     symbol->is_touched = symbol->has_traded;
 }
 

@@ -72,6 +72,7 @@ typedef struct tw_processor_symbol {
     uint64_t published; /* a hash of the value last given out */
     bool has_traded, is_touched;
     bool is_doubted;     /* its feed or its loader was lost, and it has not been heard of since */
+    bool was_trusted;    /* it was not doubted when the former loader was left */
     bool has_open_gap;   /* it reaches as far as the next clock message */
     uint8_t venue_after; /* its venue + 1, or 0 if that is not known */
 } tw_processor_symbol;
@@ -108,12 +109,21 @@ typedef struct tw_processor_config {
     tw_trade_dates dates[TW_RELAY_VENUES];
 } tw_processor_config;
 
+/* What the loader before this one had named. It may still be running, and be followed again. */
+typedef struct tw_former_loader {
+    tw_stream_place place;
+    uint32_t *symbols_after;
+    uint32_t id_count;
+    uint8_t channel_of_source[TW_RELAY_MOST_SOURCES];
+} tw_former_loader;
+
 typedef struct tw_processor {
     tw_processor_config config;
     tw_vwap *vwap;
     tw_processor_state state;
     uint32_t *symbols_after;      /* by the loader's id: the Vwap's symbol + 1, or 0 */
     tw_processor_symbol *symbols; /* by the Vwap's */
+    tw_former_loader former;
     uint32_t row_session;
     bool is_behind_snapshot; /* the rows are of a session before the state's */
     uint64_t restored_seq;   /* this session's messages up to here came with a snapshot */
