@@ -28,7 +28,7 @@ tw_processor *tw_processor_init(void *memory, const tw_processor_config *config,
     processor->config = *config;
     processor->vwap = vwap;
     processor->row_session = TW_NO_SESSION;
-    tw_repeats_expect(&processor->state, 0);
+    tw_repeats_forget_sources(&processor->state);
     lay_out(processor, &(tw_layout){.base = memory}, config);
     return processor;
 }
@@ -113,12 +113,12 @@ static void take_loss(tw_processor *processor, const tw_row *row) {
 
 /* Each symbol is in doubt until a new loader names it, since its partition may have changed. A
  * loader that is followed again will not name its symbols for some seconds, so they are kept. */
-static void change_names(tw_processor *processor, const char *session, int64_t time_ns) {
+static void change_names(tw_processor *processor, const char *session) {
     tw_processor_state *state = &processor->state;
     tw_former_loader next = processor->former;
     processor->former = (tw_former_loader){state->place, processor->symbols_after, state->id_count};
     memcpy(processor->former.channel_of_source, state->channel_of_source, TW_RELAY_MOST_SOURCES);
-    tw_repeats_expect(state, time_ns);
+    tw_repeats_forget_sources(state);
     bool is_return = strcmp(next.place.session, session) == 0;
     if (is_return)
         memcpy(state->channel_of_source, next.channel_of_source, TW_RELAY_MOST_SOURCES);
@@ -138,7 +138,9 @@ static void change_names(tw_processor *processor, const char *session, int64_t t
 static void follow_restart(tw_processor *processor, const char *session) {
     tw_processor_state *state = &processor->state;
     int64_t time_ns = time_or_zero(processor);
-    change_names(processor, session, time_ns);
+    tw_repeats_expect(state, time_ns);
+    if (strcmp(state->place.session, session) != 0)
+        change_names(processor, session);
     processor->counters.restarts++;
     processor->restart = (tw_restart){state->place, time_ns, TW_NULL};
     open_gap(processor);

@@ -187,6 +187,9 @@ tw_status tw_processor_restore(tw_processor *processor, tw_handler *handler, con
 
 /* A new loader begins. `time_ns` is the partition's event time. */
 void tw_repeats_expect(tw_processor_state *state, int64_t time_ns);
+
+/* Until a loader names its channels, each is known by its place in that loader's file. */
+void tw_repeats_forget_sources(tw_processor_state *state);
 void tw_repeats_name_channel(tw_processor_state *state, const tw_row *row);
 
 /* For a trade that is no later than `summed`, or has the wild time. It returns true if the trade

@@ -7,7 +7,6 @@
 #include "plant/processor.h"
 
 void tw_repeats_expect(tw_processor_state *state, int64_t time_ns) {
-    state->named_channels = 0;
     for (uint8_t index = 0; index < TW_RELAY_MOST_SOURCES; index++) {
         tw_channel_memory *channel = &state->channels[index];
         if (channel->last.ts_event > time_ns) {
@@ -15,8 +14,13 @@ void tw_repeats_expect(tw_processor_state *state, int64_t time_ns) {
             channel->last = (tw_trade_mark){time_ns, UINT32_MAX};
         }
         channel->summed = channel->last;
-        state->channel_of_source[index] = index;
     }
+}
+
+void tw_repeats_forget_sources(tw_processor_state *state) {
+    state->named_channels = 0;
+    for (uint8_t index = 0; index < TW_RELAY_MOST_SOURCES; index++)
+        state->channel_of_source[index] = index;
 }
 
 /* Several trades can share the last one's time. The count tells apart those that have no id, and
