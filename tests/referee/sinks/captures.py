@@ -26,7 +26,10 @@ def cut_short(venue, schedule, line, packets, records):
     """Return the packets that a file keeps whole, and the start of the record that it cuts.
 
     Where the venue ends its day with a message, a cut between two records can be seen too.
+    Where it does not, a line that falls silent looks like the end of the day, so no file is cut.
     """
+    if schedule.of_kind("silence") and not venue.closing_message:
+        return packets, b""
     for fault in schedule.of_kind("cut_file")[:1]:
         if fault.detail % 3 in (line, 2) and len(packets) > 8:
             count = 4 + fault.at % (len(packets) - 8)
