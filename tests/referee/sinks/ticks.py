@@ -1,7 +1,7 @@
 """Two regions' copies of ticks into an Arbiter, and packets' numbers into a SequenceTracker."""
 
 import struct
-from collections import Counter
+from collections import Counter, defaultdict
 
 from tickweave import Arbiter, SequenceTracker
 
@@ -51,12 +51,16 @@ def run_arbiter(schedule):
     traffic, emitted = make_traffic(Ticks(), schedule), Counter()
     arbiter, errors = Arbiter(max_signatures=4096, monitor=False), wild_stamps(schedule, traffic)
     ticks = [packet for packet in traffic.packets if packet.data]
+    seen_ids = defaultdict(set)
     for packet in ticks:
         number, price, volume, symbol = TICK.unpack(packet.data)
         stamp = packet.arrival + packet.clock_error + errors.get(packet, 0)
         tick = SYMBOLS[symbol % 3], number % 2**63, price, volume
         if arbiter.accept(REGIONS[packet.line], *tick, receipt_ns=stamp):
-            emitted[tick] += 1
+            # Until a symbol's ids are seen to count up, its ticks expire at the TTL.
+            ids = seen_ids[tick[0]]
+            emitted[tick] += not emitted[tick] or len(ids) > 3 or any(n + 1 in ids for n in ids)
+            ids.add(tick[1])
 
     def tick_of(data):
         number, price, volume, symbol = TICK.unpack(data)
@@ -71,7 +75,7 @@ def run_arbiter(schedule):
     lost = sorted(tick for tick in good if not emitted[tick] and tick[:2] not in taken)
     require(not lost, Rule.ONE_GOOD_COPY_IS_ENOUGH, f"{lost[:2]} never came out")
     check_arbiter_health(
-        arbiter.get_health(now_ns=ticks[-1].arrival), schedule, good, true, false, taken
+        arbiter.get_health(now_ns=traffic.packets[-1].arrival), schedule, good, true, false, taken
     )
 
 
