@@ -162,14 +162,18 @@ def test_the_capturing_hosts_own_drops_are_reported(tmp_path, in_statistics):
     assert report.inputs[0].dropped == 7 and "dropped at least 7" in report.warnings[0]
 
 
-def test_a_whole_line_that_lags_by_more_than_can_be_held_loses_nothing(tmp_path):
+@pytest.mark.parametrize("first_late", [1, 11])
+def test_a_whole_line_that_lags_by_more_than_can_be_held_loses_nothing(tmp_path, first_late):
     """Of the leading line, 80 MB come before the other line fills its hole."""
     paths, count = [tmp_path / "a.pcap", tmp_path / "b.pcap"], 2000
     for path, destination in zip(paths, (A, B), strict=True):
         numbers = [n for n in range(1, count + 1) if (n, destination) != (20, A)]
         lag_ns = 3600 * 10**9 * (destination == B)
         frames = [
-            (START_NS + n * 10**6 + lag_ns * (n > 10), ethernet(destination, packet(n, 40_000)))
+            (
+                START_NS + n * 10**6 + lag_ns * (n >= first_late),
+                ethernet(destination, packet(n, 40_000)),
+            )
             for n in numbers
         ]
         path.write_bytes(pcap(frames))

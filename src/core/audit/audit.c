@@ -359,14 +359,15 @@ void tw_audit_pass_on(tw_audit *audit, const tw_datagram *datagram, uint32_t inp
 static void read_inputs(tw_audit *audit) {
     tw_merge merge;
     const tw_datagram *datagram;
-    uint32_t input, left_in_round = TW_ROUND;
+    uint32_t input, round = 1, left_in_round = round; /* rounds start short, for small inputs */
     tw_merge_start(&merge, audit->inputs, audit->merge_heap, audit->input_count);
     while (TW_LIKELY(audit->status == TW_OK) && (datagram = tw_merge_next(&merge, &input))) {
         pass_on(audit, datagram, input);
         if (TW_LIKELY(--left_in_round) || !audit->config.waits_for_lines)
             continue;
         int64_t now_ns = datagram->order_ns;
-        left_in_round = TW_ROUND;
+        left_in_round = round = (uint32_t)tw_min(2 * round, TW_ROUND);
+        tw_find_lagging_inputs(audit, now_ns);
         tw_end_finished_lines(audit, merge.count);
         while (audit->status == TW_OK && tw_read_lagging_lines(audit, now_ns))
             continue;

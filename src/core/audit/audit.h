@@ -146,6 +146,7 @@ typedef struct tw_audit {
     uint64_t listed_gaps, listed_conflicts, routed;
     uint8_t *backlog;
     size_t backlog_size;
+    size_t backlog_searched; /* for the first datagrams of inputs that have not begun */
     tw_writer *writer;
 } tw_audit;
 

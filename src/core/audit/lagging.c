@@ -2,6 +2,11 @@
  * held within bounds, the slower line's file is read ahead of its time. */
 #include "audit/steps.h"
 
+/* A heartbeat is shorter, and may be the same in a later file. */
+enum {
+    SHORTEST_TELLING_DATAGRAM = 32
+};
+
 static bool is_closed(const tw_reader *reader) {
     return reader->ended && !reader->buffers;
 }
@@ -48,6 +53,29 @@ static bool read_ahead(tw_audit *audit, uint32_t input, int64_t now_ns) {
         tw_audit_pass_on(audit, &datagram, input);
     }
     return count > 0;
+}
+
+static bool starts_in_backlog(const tw_audit *audit, const tw_reader *reader, size_t from) {
+    const tw_datagram *end = reader->next + tw_min((size_t)(reader->ready_end - reader->next), 16);
+    for (const tw_datagram *datagram = reader->next; datagram < end; datagram++)
+        if (datagram->udp.length >= SHORTEST_TELLING_DATAGRAM &&
+            tw_survey_holds(audit, from, datagram->udp.payload, datagram->udp.length))
+            return true;
+    return false;
+}
+
+void tw_find_lagging_inputs(tw_audit *audit, int64_t now_ns) {
+    size_t from = audit->backlog_searched;
+    if (audit->channel_count || audit->backlog_size < from || from > TW_BACKLOG_CAPACITY / 8)
+        return;
+    audit->backlog_searched = audit->backlog_size;
+    for (uint32_t input = 0; input < audit->input_count && !audit->channel_count; input++) {
+        const tw_reader *reader = &audit->inputs[input].reader;
+        if (!audit->input_states[input].has_flows && reader->next != reader->ready_end &&
+            reader->next->order_ns - now_ns > TW_SECOND_NS &&
+            starts_in_backlog(audit, reader, from))
+            read_ahead(audit, input, now_ns);
+    }
 }
 
 /* While a survey reads ahead, nothing reaches the engines, so it would be of no use. */

@@ -56,6 +56,10 @@ void tw_audit_pass_on(tw_audit *audit, const tw_datagram *datagram, uint32_t inp
 /* Decides whether a suspect parcel is bad, by the other checksums seen so far. */
 void tw_audit_judge_checksum(const tw_audit *audit, tw_parcel *parcel);
 
+/* An input whose clock is far behind would be met only after the others' holes were given up. So if
+ * its first datagrams are copies of some in the first survey, it joins that survey. */
+void tw_find_lagging_inputs(tw_audit *audit, int64_t now_ns);
+
 /* Returns false if no hole is pressed for room, or the lines that it waits for have no more. */
 bool tw_read_lagging_lines(tw_audit *audit, int64_t now_ns);
 void tw_end_finished_lines(tw_audit *audit, uint32_t inputs_left);
@@ -68,6 +72,8 @@ tw_route *tw_audit_open_route(tw_audit *audit, const tw_parcel *parcel, const tw
 
 /* Adds a parcel to the backlog, first deciding and draining some of it if it is full. */
 void tw_survey_add(tw_audit *audit, const tw_parcel *parcel, const uint8_t *bytes);
+/* Whether a parcel with these bytes is in the backlog, at `from` or after. */
+bool tw_survey_holds(const tw_audit *audit, size_t from, const uint8_t *bytes, size_t length);
 void tw_survey_finish(tw_audit *audit);
 
 /* Gives a channel to every route whose first data is before `backlog_end`. SIZE_MAX includes those

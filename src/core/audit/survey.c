@@ -148,6 +148,15 @@ void tw_survey_add(tw_audit *audit, const tw_parcel *parcel, const uint8_t *byte
         decide(audit, TW_BACKLOG_CAPACITY / 2);
 }
 
+bool tw_survey_holds(const tw_audit *audit, size_t from, const uint8_t *bytes, size_t length) {
+    for (size_t at = from; at < audit->backlog_size; at += size_in_backlog(parcel_at(audit, at))) {
+        const tw_parcel *parcel = parcel_at(audit, at);
+        if (parcel->length == length && memcmp(bytes_of(parcel), bytes, length) == 0)
+            return true;
+    }
+    return false;
+}
+
 void tw_survey_finish(tw_audit *audit) {
     if (audit->status == TW_OK)
         decide(audit, TW_BACKLOG_CAPACITY);
