@@ -190,6 +190,19 @@ def test_a_cut_touches_its_own_date_and_a_whole_copy_mends_it(tmp_path):
     assert outcome(tmp_path / "b", [cut, first]) == ([], [("A", 33, True)])
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("row", "cause"), [(b",Z\xfc,1,1,", "symbol .* UTF-8"), (b",Z\xfc,1", "it has 3 cells")]
+)
+def test_bytes_that_are_not_utf_8_matter_only_where_they_are_read(tmp_path, row, cause):
+    good = b"ts_event,symbol,price,size,note\n%d,A,1,1,Z\xfcrich\n" % START
+    (tmp_path / "in").write_bytes(good)
+    assert outcome(tmp_path, tmp_path / "in") == ([], [("A", 1, True)])
+    (tmp_path / "in").write_bytes(good + b"%d%b\n" % (START, row))
+    with pytest.raises(InputError, match=f"line 3: {cause}"):
+        load(tmp_path / "in", store=tmp_path, feed="f")
+
+
 def test_a_long_text_is_refused_before_it_is_copied_for_each_row(tmp_path):
     symbols = pa.DictionaryArray.from_arrays(np.zeros(30_000, "i4"), ["S" * 10**6])
     pq.write_table(pa.table({"symbol": symbols}), tmp_path / "in", store_schema=False)
@@ -243,6 +256,9 @@ def test_a_dbn_file_with_a_cut_a_gap_or_an_impossible_value(tmp_path):
     assert outcome(tmp_path / "a", path) == (["upstream"], [("AAPL", 3, False)])
     path.write_bytes(path.read_bytes()[:-5])
     assert outcome(tmp_path / "b", path) == (["cut"], [("AAPL", 2, False)])
+    path.write_bytes(path.read_bytes()[:-43] + b"\4" + bytes(47))  # a trade of 16 bytes
+    with pytest.raises(InputError, match="damaged DBN"):
+        load(path, store=tmp_path, feed="f")
     for last in {"ts_event": 2**63 + 5}, {"ts_event": START // 1000}, {"price": -1}:
         with pytest.raises(InputError, match="trade 3: "):
             load(write_dbn(path, (0, 10), **last), store=tmp_path, feed="f")

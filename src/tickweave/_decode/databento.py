@@ -62,11 +62,15 @@ def read_records(source: Input) -> Iterator[list[Any]]:
     while size := source.readinto(piece):
         try:
             decoder.write(bytes(piece[:size]))
-            yield decoder.decode()
-        except dbn.DBNError as error:
+            records = decoder.decode()
+        except BaseException as error:
+            # A record that is too short makes the library panic, which is no Exception.
+            if not isinstance(error, dbn.DBNError) and type(error).__name__ != "PanicException":
+                raise
             raise InputError(
                 f"{source.name}: after offset {offset}: damaged DBN: {error}"
             ) from None
+        yield records
         offset += size
     source.was_cut |= bool(decoder.buffer())
 

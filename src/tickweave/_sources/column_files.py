@@ -21,6 +21,7 @@ SEPARATORS = ",;\t|"
 MOST_TITLE_LINES = 100
 LONGEST_LINE = 1 << 20
 PARQUET_BATCH_ROWS = 32_768
+PARQUET_BATCH_BYTES = 64 << 20
 
 _DECIMAL_COMMA = re.compile(rb"[\t|][-\d.]+,(\d\d?|\d{4,})[\t|\r\n]")
 
@@ -33,6 +34,7 @@ class _WholeLines(io.RawIOBase):
     """Holds back the text after the last line end. At the end, `keeps_tail` judges that text.
 
     A line of more than LONGEST_LINE bytes is passed on in parts, for the CSV reader to refuse.
+    Bytes that are not UTF-8 become U+FFFD, since that reader cannot report a row with them.
     """
 
     def __init__(self, source: Input, keeps_tail: Callable[[bytes], bool]) -> None:
@@ -57,7 +59,10 @@ class _WholeLines(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         while not (self._ready or self._has_ended):
-            self._ready = memoryview(self._read_more())
+            data = self._read_more()
+            self._ready = memoryview(
+                data if data.isascii() else data.decode(errors="replace").encode()
+            )
         size = min(len(buffer), len(self._ready))
         buffer[:size], self._ready = self._ready[:size], self._ready[size:]
         return size
@@ -213,7 +218,7 @@ class ColumnFile:
                 cause = "a row from here on is longer than a megabyte, or a quote is not closed"
                 raise InputError(f"{self.place(next_line)}: {cause}") from None
             if not re.search("Empty CSV file|Could not skip initial", str(error)):  # no rows
-                raise InputError(f"{self.source.name}: not CSV in UTF-8: {error}") from None
+                raise InputError(f"{self.source.name}: not CSV: {error}") from None
 
     def _refuse_swallowed_rows(self, batch: Any, lines: Any, separator: str) -> None:
         """A quote that is never closed makes the rows after it part of one cell."""
@@ -231,19 +236,13 @@ class ColumnFile:
             )
         try:
             file = pyarrow.parquet.ParquetFile(pa.OSFile(self.source.path))
-        except (pa.ArrowException, OSError) as error:
+        except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             raise InputError(f"{self.source.name}: damaged Parquet: {error}") from None
         self._choose_columns(file.schema_arrow.names)
         return self._read_parquet(file)
 
     def _with_coded_text(self, file: Any, titles: set[str]) -> Any:
         """Open it again so that a repeated text is not copied for each row before it is checked."""
-        for group in map(file.metadata.row_group, range(file.num_row_groups)):
-            for chunk in map(group.column, range(group.num_columns)):
-                most_bytes = (chunk.num_values + 1024) * 2 * cell_readers.LONGEST_CELL
-                if chunk.path_in_schema in titles and chunk.total_uncompressed_size > most_bytes:
-                    cause = f"has cells longer than {cell_readers.LONGEST_CELL:,} bytes"
-                    raise InputError(f"{self.source.name}: {chunk.path_in_schema} {cause}")
         texts = [
             column.path
             for column in file.schema
@@ -257,9 +256,12 @@ class ColumnFile:
         titles = {name: file.schema_arrow.names[index] for name, index in self.found.items()}
         done = 0
         try:
-            for batch in self._with_coded_text(file, set(titles.values())).iter_batches(
-                PARQUET_BATCH_ROWS, columns=sorted(set(titles.values()))
-            ):
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            row_bytes = max((g.total_byte_size // max(g.num_rows, 1) for g in groups), default=0)
+            batch_rows = min(PARQUET_BATCH_BYTES // max(row_bytes, 1) + 1, PARQUET_BATCH_ROWS)
+            wanted = set(titles.values())
+            coded = self._with_coded_text(file, wanted)
+            for batch in coded.iter_batches(batch_rows, columns=sorted(wanted)):
                 rows = np.arange(done + 1, done + len(batch) + 1)
                 done += len(batch)
                 self.source.report_share(done / file.metadata.num_rows)
@@ -280,6 +282,9 @@ class ColumnFile:
             try:
                 for name, cells in raw.items():
                     cell_readers.refuse_long(cells, name)
+                    if self.is_csv:
+                        is_garbled = pc.match_substring(cells, "\ufffd")
+                        cell_readers.refuse_any(cells, is_garbled, name, "is not CSV in UTF-8")
             except cell_readers.CellError as error:
                 raise InputError(f"{self.place(positions[error.index])}: {error}") from None
             table = pa.table({name: self._normalise(cells) for name, cells in raw.items()})
