@@ -33,6 +33,7 @@ _NOT_COMPARED = {
 _MAY_BE_FILLED_IN = {
     RowFlag.UNDEFINED: {"symbol", "display_factor"},
     RowFlag.UNKNOWN_ORDER: {"price", "size", "side", "attribution"},
+    RowFlag.STALE: {"size"},
     RowFlag.CARRIED: set(SCHEMAS["reference"].names) - {"symbol", "display_factor"},
 }
 _PARTLY_KNOWN = sum(_MAY_BE_FILLED_IN)

@@ -76,8 +76,8 @@ class Replay:
     def _before_the_windows(self) -> int:
         """Return a time at which a mark touches the figure since the open, and no window if it can.
 
-        An input that ends after its last trade leaves the day's total short. The windows end
-        with that trade's second, so they are still exact if the input outlasts that second.
+        An input that ends after its last trade leaves the day's total short. The windows are
+        read as of that trade, so they are still exact.
         """
         return max(self._now_ns - (max(self.windows) + 1) * 10**9, self._open_ns(), EARLIEST_NS)
 
@@ -86,11 +86,7 @@ class Replay:
         latest: dict[int, Mark] = {}
         while self._marks and self._marks[0][0] <= time_ns:
             mark = heapq.heappop(self._marks)[2]
-            if (
-                mark.is_after_input
-                and 0 <= self._now_ns // 10**9 < mark.start_ns // 10**9
-                and time_ns == END_OF_TIME
-            ):
+            if mark.is_after_input and 0 <= self._now_ns < mark.start_ns and time_ns == END_OF_TIME:
                 mark = mark._replace(start_ns=0, end_ns=self._before_the_windows())
             if mark.end_ns >= latest.setdefault(id(mark.keys), mark).end_ns:
                 latest[id(mark.keys)] = mark
