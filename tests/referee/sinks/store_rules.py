@@ -44,11 +44,16 @@ def judge_vwap(store, days, *, is_in_doubt):
         is_short |= not {trade.symbol for trade in trades} <= {s["symbol"] for s in day["symbols"]}
         for each in day["symbols"]:
             start = window_start(day["ts_event"], 1) if day["ts_event"] else 0
-            figures = ("session", each["since_open"], 0), ("rolling", each["rolling"]["1"], start)
-            for name, figure, start in figures:
+            # A window is read as of the day's last stored trade. The session covers the whole day.
+            so_far = [trade for trade in trades if trade.time <= (day["ts_event"] or trade.time)]
+            figures = (
+                ("session", each["since_open"], 0, trades),
+                ("rolling", each["rolling"]["1"], start, so_far),
+            )
+            for name, figure, start, true in figures:
                 shown = int(figure["notional"]), int(figure["volume"]), figure["complete"]
                 judge_figure(
-                    name, shown, trades, each["symbol"], start, must_be_complete=not is_in_doubt
+                    name, shown, true, each["symbol"], start, must_be_complete=not is_in_doubt
                 )
                 is_flagged |= not figure["complete"]
     require(
