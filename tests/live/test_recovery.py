@@ -194,8 +194,9 @@ def test_a_channel_reset_is_applied_once(first):
     packets = [update(1, 1, 1), update(2, 2, 1), packet(3, cme.reset())]
     packets += [update(first + n, 1, 1 + n, era=1) for n in range(3)]
     handler = Driven("mdp3", "snapshots")
+    handler.both(packets[0])
     for line in 0, 1:
-        for each in packets:
+        for each in packets[1:]:
             handler.push(each, line)
         handler.wait()
     assert [r.action for r in handler.records if r.table == "book"].count("clear") == 1

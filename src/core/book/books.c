@@ -5,8 +5,8 @@ void tw_books_lay_out(tw_books *books, tw_layout *layout, uint32_t most_orders) 
     books->links = tw_layout_take(layout, (size_t)most_orders + 1, sizeof *books->links);
 }
 
-TW_INLINE bool has_a_side(uint8_t side) {
-    return (uint8_t)(side - TW_SIDE_BID) < 2;
+TW_INLINE bool can_rest(const tw_row *row) {
+    return (uint8_t)(row->side - TW_SIDE_BID) < 2 && (uint64_t)row->size <= UINT32_MAX;
 }
 
 TW_INLINE bool add_to_ladder(tw_books *books, tw_book *book, const tw_order *order, int64_t size,
@@ -33,11 +33,11 @@ TW_INLINE void remove_order(tw_books *books, uint32_t *link) {
     tw_orders_remove(&books->orders, link);
 }
 
-TW_INLINE tw_status add_order(tw_books *books, tw_book *book, const tw_row *row) {
-    if (TW_UNLIKELY(!has_a_side(row->side) || (uint64_t)row->size > UINT32_MAX))
+TW_INLINE tw_status add_order(tw_books *books, tw_book *book, uint32_t *link, const tw_row *row) {
+    if (TW_UNLIKELY(!can_rest(row)))
         return books->sums_orders ? TW_MISSING_VALUE : TW_OK;
     tw_order order = {row->book.order_id, row->price, (uint32_t)row->size, .side = row->side};
-    uint32_t place = tw_orders_put(&books->orders, order);
+    uint32_t place = tw_orders_insert(&books->orders, link, order);
     if (TW_UNLIKELY(!place))
         return TW_FULL;
     uint64_t priority = books->sums_orders ? ++books->arrivals : row->book.priority;
@@ -65,14 +65,24 @@ static tw_status take_from_order(tw_books *books, uint32_t *link, int64_t size) 
 /* CME's updates carry the whole order, so one for an order that is not there adds it. Nasdaq gives
  * out each reference once. */
 TW_INLINE tw_status put_order(tw_books *books, tw_book *book, uint32_t *link, const tw_row *row) {
+    if (*link && !books->sums_orders && books->links[*link].book == book && can_rest(row)) {
+        tw_order *order = &books->orders.places[*link];
+        order->price = row->price;
+        order->size = (uint32_t)row->size;
+        order->side = row->side;
+        books->links[*link].priority = row->book.priority;
+        return TW_OK;
+    }
     bool is_repeated = *link && books->sums_orders;
     if (*link)
         remove_order(books, link);
-    if (row->action == TW_ACTION_REPLACE &&
-        take_from_order(books, tw_orders_find(&books->orders, 0, row->book.previous_order_id),
-                        TW_NULL))
-        return TW_MISSING_VALUE;
-    tw_status status = add_order(books, book, row);
+    if (row->action == TW_ACTION_REPLACE) {
+        if (take_from_order(books, tw_orders_find(&books->orders, 0, row->book.previous_order_id),
+                            TW_NULL))
+            return TW_MISSING_VALUE;
+        link = tw_orders_find(&books->orders, 0, row->book.order_id); /* it may have moved */
+    }
+    tw_status status = add_order(books, book, link, row);
     return is_repeated ? TW_DAMAGED : status;
 }
 

@@ -58,11 +58,9 @@ TW_INLINE void tw_orders_remove(tw_orders *orders, uint32_t *link) {
     orders->count--;
 }
 
-/* Adds the order, or replaces the one with its id. Returns its place: 0 if the table is full. */
-TW_INLINE uint32_t tw_orders_put(tw_orders *orders, tw_order order) {
-    uint32_t *link = tw_orders_find(orders, order.scope, order.id);
-    if (TW_UNLIKELY(*link))
-        tw_orders_remove(orders, link);
+/* Adds an order that is not there, at the link that its search ended on. Returns its place: 0 if
+ * the table is full. */
+TW_INLINE uint32_t tw_orders_insert(tw_orders *orders, uint32_t *link, tw_order order) {
     uint32_t place = orders->free_list;
     if (place)
         orders->free_list = orders->places[place].next;
@@ -76,6 +74,14 @@ TW_INLINE uint32_t tw_orders_put(tw_orders *orders, tw_order order) {
     if (TW_UNLIKELY(2 * ++orders->count > orders->bucket_count))
         tw_orders_split(orders);
     return place;
+}
+
+/* Adds the order, or replaces the one with its id. Returns its place: 0 if the table is full. */
+TW_INLINE uint32_t tw_orders_put(tw_orders *orders, tw_order order) {
+    uint32_t *link = tw_orders_find(orders, order.scope, order.id);
+    if (TW_UNLIKELY(*link))
+        tw_orders_remove(orders, link);
+    return tw_orders_insert(orders, link, order);
 }
 
 #endif

@@ -45,20 +45,22 @@ static int64_t next_event_time(const tw_handler *handler) {
     return tw_first_event_time(handler, (tw_bytes){held->bytes, held->length});
 }
 
-/* With no later event to go by, the moment at which the doubt arose is the end. Times that are a
- * little out of order are usual between instruments. If they are far out of order then one is wild,
- * and since nothing says which, neither is given. */
+/* With no later event to go by, the end is the moment at which the doubt arose, and a second more
+ * in case the host's clock is behind. Times that are a little out of order are usual between
+ * instruments. If they are far out of order then one is wild, and since nothing says which, neither
+ * is given. */
 static void set_times(const tw_handler *handler, tw_row *gap, int64_t start_ns, int64_t end_ns) {
+    int64_t arose_ns = (int64_t)tw_min((uint64_t)gap->ts_proc, INT64_MAX - TW_SECOND_NS);
     bool has_next_event = end_ns > 0;
-    end_ns = has_next_event ? end_ns : gap->ts_proc;
-    if (handler->is_relay || (start_ns > end_ns && start_ns - end_ns > TW_SECOND_NS))
+    end_ns = has_next_event ? end_ns : arose_ns + TW_SECOND_NS;
+    if (handler->is_relay)
         return;
-    if (start_ns > end_ns) {
-        gap->ts_event = end_ns;
-        gap->span.ts_event_end = has_next_event ? start_ns : TW_NULL;
-    } else if (has_next_event || start_ns > 0) {
+    if (start_ns <= end_ns) {
         gap->ts_event = start_ns > 0 ? start_ns : TW_NULL;
         gap->span.ts_event_end = end_ns;
+    } else if (has_next_event && start_ns - end_ns <= TW_SECOND_NS) {
+        gap->ts_event = end_ns;
+        gap->span.ts_event_end = start_ns;
     }
 }
 

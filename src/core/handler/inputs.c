@@ -1,5 +1,6 @@
 /* The calls that drive a handler. */
 #include "handler/state.h"
+#include "venues/mdp3/parse.h"
 #include "venues/moldudp64/parse.h"
 
 /* How many queued packets one call replays. A push replays more than it adds, so that the queue
@@ -58,9 +59,17 @@ tw_status tw_handler_stop(tw_handler *handler, int64_t now_ns) {
     return TW_OK;
 }
 
+/* The two busiest framings are inlined. */
+TW_INLINE const char *find_fault(const tw_handler *handler, tw_bytes bytes, tw_packet *packet) {
+    if (tw_handler_is_cme(handler))
+        return tw_mdp3_parse(bytes.start, bytes.length, packet);
+    return handler->framing == &tw_framing_moldudp64
+               ? tw_moldudp64_parse(bytes.start, bytes.length, packet)
+               : handler->framing->parse(bytes.start, bytes.length, packet);
+}
+
 TW_INLINE bool parse(tw_handler *handler, tw_bytes bytes, tw_packet *packet) {
-    if (TW_LIKELY(bytes.length <= TW_MAX_DATAGRAM &&
-                  !handler->framing->parse(bytes.start, bytes.length, packet)))
+    if (TW_LIKELY(bytes.length <= TW_MAX_DATAGRAM && !find_fault(handler, bytes, packet)))
         return true;
     handler->malformed++;
     if (tw_power_of_two(handler->malformed) == handler->malformed)

@@ -264,6 +264,8 @@ static void deliver(void *context, const tw_delivery *delivery) {
         handler->previous_send_ns = handler->last_send_ns;
         sent_ns = handler->last_send_ns = tw_load_le64(delivery->bytes + 4);
         set_send_time(handler, delivery, sent_ns);
+        if (TW_UNLIKELY(at == end))
+            refuse(handler, delivery->first, "a packet is cut short", "it holds no message");
         decode_cme(handler, at, end);
         hand_on(handler);
     } else if (handler->framing == &tw_framing_iex_tp) {

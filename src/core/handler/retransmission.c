@@ -90,8 +90,9 @@ static void fill(tw_handler *handler, const tw_packet *packet, int64_t ts_recv) 
     tw_engine *engine = handler->engine;
     tw_gap_request *request = &handler->request;
     tw_engine_poll(engine, handler->now_ns);
-    if (packet->kind != TW_PACKET_DATA || !tw_same_id(packet->session, engine->releasing->id) ||
-        packet->first > request->last || packet->first + packet->count <= engine->releasing->next)
+    if (packet->kind != TW_PACKET_DATA || packet->stream != engine->releasing->stream ||
+        !tw_same_id(packet->session, engine->releasing->id) || packet->first > request->last ||
+        packet->first + packet->count <= engine->releasing->next)
         return;
     /* The last attempt takes what it can get, since some of the packet may be readable. */
     if (engine->config.is_readable && request->failures + 1 < handler->config.attempts &&
