@@ -92,7 +92,9 @@ class StreamJudge:
     def check_losses(self, *, may_join_late=False, nothing_is_lost=False):
         """What an honest line brought on time is delivered, and anything else is in a gap."""
         seen = {(self._ordinals.get(each.label), each.number) for each in self._delivered}
-        for session in self._traffic.sessions:
+        # Nothing shows a session that begins after the input has ended.
+        latest = max((packet.session for packet in self._traffic.packets), default=0)
+        for session in self._traffic.sessions[:latest]:
             starts_anywhere = (
                 may_join_late and session.ordinal == 1
             ) or self._venue.protocol == "mach"

@@ -9,10 +9,13 @@ from unittest import mock
 
 import tickweave
 
-from ..market import window_start
+from ..market import SYMBOLS, window_start
 from ..row_rules import judge_figure
 from ..scenario import Rule, require
+from ..venues.mdp3 import security_id
 
+# A CME instrument whose definition was lost trades under its id.
+NAMES_OF_IDS = {str(security_id(symbol)): symbol for symbol in SYMBOLS}
 TABLES = ("trades", "book", "status", "reference", "gaps")
 
 
@@ -41,6 +44,8 @@ def judge_vwap(store, days, *, is_in_doubt):
     is_flagged, is_short = False, False
     for day in json.loads(output)["days"] if output else ():
         trades = days[dt.date.fromisoformat(day["date"])]
+        for each in day["symbols"]:
+            each["symbol"] = NAMES_OF_IDS.get(each["symbol"], each["symbol"])
         is_short |= not {trade.symbol for trade in trades} <= {s["symbol"] for s in day["symbols"]}
         for each in day["symbols"]:
             start = window_start(day["ts_event"], 1) if day["ts_event"] else 0
