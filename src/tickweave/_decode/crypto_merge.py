@@ -142,7 +142,7 @@ def _drop_misnumbered(versions: _Versions) -> None:
     copies, places = versions.copies, np.flatnonzero(versions.is_kept)
     if copies.file.min() == copies.file.max() and versions.is_alone.all():
         return
-    breaks = np.where(versions.is_alone, versions.breaks, -1)
+    breaks = np.where(versions.is_alone, versions.breaks + len(copies.ids) * ~versions.is_in_turn, -1)
     columns = copies.events, copies.side, copies.size, copies.price
     places = places[np.lexsort([column[places] for column in columns])]
     is_first = np.r_[True, ~_equal_neighbours(copies.take(places))]
