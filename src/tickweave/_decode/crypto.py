@@ -88,8 +88,8 @@ def _by_channel(copies: Any) -> Iterator[tuple[str, Copies]]:
         for name in ("channel", "side")
     )
     names = "file", "seq", "ts_event", "ts_recv", "price", "size"
-    columns = (copies[name].to_numpy() for name in names)
-    whole = Copies(np.arange(len(copies)), *columns, sides.indices.to_numpy())
+    columns = [np.arange(len(copies)), *(copies[name].to_numpy() for name in names)]
+    whole = Copies._make([*columns, sides.indices.to_numpy()])
     codes = channels.indices.to_numpy()
     order = np.argsort(codes, kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)

@@ -142,7 +142,9 @@ def _drop_misnumbered(versions: _Versions) -> None:
     copies, places = versions.copies, np.flatnonzero(versions.is_kept)
     if copies.file.min() == copies.file.max() and versions.is_alone.all():
         return
-    breaks = np.where(versions.is_alone, versions.breaks + len(copies.ids) * ~versions.is_in_turn, -1)
+    breaks = np.where(
+        versions.is_alone, versions.breaks + len(copies.ids) * ~versions.is_in_turn, -1
+    )
     columns = copies.events, copies.side, copies.size, copies.price
     places = places[np.lexsort([column[places] for column in columns])]
     is_first = np.r_[True, ~_equal_neighbours(copies.take(places))]
@@ -243,9 +245,9 @@ def _to_numbering(versions: _Versions, places: Any) -> Numbering:
     spans = (each.reduceat(own.events, starts)[is_disputed] for each in (np.minimum, np.maximum))
     disputed = own.ids[starts][is_disputed]
     conflicts = list(zip(disputed.tolist(), *(each.tolist() for each in spans), strict=True))
-    first, last = starts[0], starts[-1]
-    ends = (int(column[at]) for column in (own.ids, own.events) for at in (first, last))
-    return Numbering(own.row[starts], *ends, conflicts)
+    first_id, last_id = own.ids[starts[[0, -1]]].tolist()
+    start_ns, end_ns = own.events[starts[[0, -1]]].tolist()
+    return Numbering(own.row[starts], first_id, last_id, start_ns, end_ns, conflicts)
 
 
 def merge_copies(copies: Copies) -> Merged:

@@ -140,7 +140,7 @@ class RegionInlet(InletCore):
         merger.count("refused")
         with suppress(TypeError, ValueError):  # its symbol is bad too
             self._check_symbol(item.symbol)
-            number = item.trade_id if _is_number(item.trade_id) else None
+            number = int(item.trade_id) if _is_number(item.trade_id) else None
             is_only_copy = not symbols.state.has_other_witness(self._bit)
             if type(item.trade_id) is str or (number is None and item.symbol in symbols.text_ids):
                 text_ids = symbols.find_text_ids(item.symbol)

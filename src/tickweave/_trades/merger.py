@@ -183,27 +183,30 @@ class Merger:
     # ---- Waiting ----
 
     def change(self, ids: SymbolIds, method: Callable[[*Ts], None], *arguments: *Ts) -> None:
-        """Call one of a symbol's methods, and keep count of what then waits."""
+        """Call one of a symbol's methods. If too much then waits, give up on it all."""
+        self._call(ids, method, *arguments)
+        if self.held > self.settings.max_held:
+            self.give_up()
+
+    def _call(self, ids: SymbolIds, method: Callable[[*Ts], None], *arguments: *Ts) -> None:
         held_before = ids.held_count if ids in self._waiting else 0
         method(*arguments)
+        self.held -= held_before
         if ids.is_waiting:
             self._waiting[ids] = None
             self.held += ids.held_count
         else:
             self._waiting.pop(ids, None)
-        self.held -= held_before
-        if self.held > self.settings.max_held and method != ids.give_up:
-            self.give_up()
 
     def give_up(self, source: str | None = None) -> None:
         """Report every hole, and release what waits."""
         for ids in [each for each in self._waiting if source in (None, each.source)]:
-            self.change(ids, ids.give_up, END_OF_TIME)
+            self._call(ids, ids.give_up, END_OF_TIME)
 
     def tick(self) -> None:
         self.ticks += 1
         for ids in list(self._waiting):
-            self.change(ids, ids.give_up, self.ticks - TICKS_IN_A_WAIT - 1)
+            self._call(ids, ids.give_up, self.ticks - TICKS_IN_A_WAIT - 1)
 
 
 # For each reason that is logged, the text if the gap's ids are known, and the text if they are not.

@@ -40,12 +40,13 @@ class Symbols:
 
     def forget_quiet(self, now_ns: int) -> None:
         """Free each symbol that has had no trade since the last call."""
-        for kind in self.numbered, self.text_ids:
-            for symbol, ids in list(kind.items()):
-                if self._positions.get(ids, self) == ids.position and not ids.is_waiting:
-                    ids.close()
-                    del kind[symbol]
-                    self.forgotten_ns = self._looked_ns
+        before = self._positions.items()
+        quiet = {ids for ids, position in before if position == ids.position and not ids.is_waiting}
+        for ids in quiet:
+            ids.close()
+            self.forgotten_ns = self._looked_ns
+        self.numbered = {name: ids for name, ids in self.numbered.items() if ids not in quiet}
+        self.text_ids = {name: ids for name, ids in self.text_ids.items() if ids not in quiet}
         self._positions, self._looked_ns = {ids: ids.position for ids in self.all()}, now_ns
 
     def _check_new(self, symbol: object) -> None:

@@ -56,7 +56,7 @@ def false_starts(held: Held) -> list[TradeCopy]:
     They are damaged, or a region that is far behind the others has brought them.
     """
     runs, latest = _runs(held), min(held.values(), key=attrgetter("delay_ns"))
-    best, found = max(runs, key=_support), []
+    best, found = max(runs, key=_support), list[TradeCopy]()
     twins = {copy.digest: copy for copy in best}
     for run in runs:
         is_old = latest.delay_ns < WILD_TIME_NS and all(
