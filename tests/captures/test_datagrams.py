@@ -80,12 +80,21 @@ def flipped(frame, at=-1):
 @pytest.mark.parametrize("destination", [A, IPV6])
 @pytest.mark.parametrize("place", [0, 7, 19])
 def test_a_copy_with_a_wrong_checksum_loses_to_its_twin(tmp_path, destination, place):
-    sent = [packet(n, n) for n in range(1, 21)]
+    sent = [packet(n, 7 * n) for n in range(1, 21)]
     one, other = ([checksummed(to, each) for each in sent] for to in (destination, B))
     one[place] = flipped(one[place])
     report, merged = merge(tmp_path, one, other)
     assert (merged, [each.is_in_doubt() for each in report.channels]) == (sent, [False])
     assert merge(tmp_path, one)[1] == sent[:place] + sent[place + 1 :]
+
+
+def test_checksums_left_to_the_card_are_no_damage(tmp_path):
+    sent = [packet(n) for n in range(1, 21)]
+    frames = [checksummed(A, each) for each in sent]
+    pseudo_header = frames[9][26:34] + b"\0\x11" + frames[9][38:40]
+    partial_sum = (int.from_bytes(pseudo_header) % 0xFFFF).to_bytes(2)
+    frames[9] = frames[9][:40] + partial_sum + frames[9][42:]
+    assert merge(tmp_path, frames)[1] == sent
 
 
 def test_a_line_whose_checksums_are_all_wrong_is_believed(tmp_path):

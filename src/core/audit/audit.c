@@ -257,7 +257,7 @@ TW_NOINLINE static void route_damaged(tw_audit *audit, const tw_parcel *parcel,
 
 TW_NOINLINE static void note_end_of_session(const tw_audit *audit, const tw_channel *channel,
                                             const tw_packet *packet) {
-    if (channel->is_decoded && channel->first_route->flow->framing == &tw_framing_moldudp64 &&
+    if (channel->is_decoded && channel->protocol == TW_PROTOCOL_MOLDUDP64 &&
         tw_load_be16(packet->bytes + TW_MOLD_HEADER_SIZE - 2) == TW_MOLD_END_OF_SESSION)
         audit->config.decoder->channels[channel - audit->channels].end_announced_at = packet->first;
 }

@@ -89,6 +89,7 @@ typedef char tw_session_label[TW_SESSION_LABEL_SIZE];
 typedef struct tw_channel {
     struct tw_audit *audit;
     tw_engine *engine;
+    tw_protocol protocol;
     tw_time_series *timeline; /* null unless they are kept */
     struct tw_route *first_route;
     struct tw_route *routes; /* all of them, newest first */

@@ -16,16 +16,12 @@ static void write_packet(void *context, const tw_delivery *delivery) {
         tw_audit_fail(channel->audit, TW_STOPPED, NULL, NULL);
 }
 
-static tw_protocol protocol_of(const tw_channel *channel) {
-    return channel->first_route->flow->framing->protocol;
-}
-
 static uint32_t index_of(const tw_channel *channel) {
     return (uint32_t)(channel - channel->audit->channels);
 }
 
 static bool has_decoder(const tw_channel *channel) {
-    return channel->audit->config.decoder && tw_decoder_reads(protocol_of(channel));
+    return channel->audit->config.decoder && tw_decoder_reads(channel->protocol);
 }
 
 static bool feeds_decoder(const tw_channel *channel) {
@@ -35,14 +31,14 @@ static bool feeds_decoder(const tw_channel *channel) {
 static void decode_packet(void *context, const tw_delivery *delivery) {
     const tw_channel *channel = context;
     if (feeds_decoder(channel) &&
-        tw_decoder_packet(channel->audit->config.decoder, index_of(channel), protocol_of(channel),
+        tw_decoder_packet(channel->audit->config.decoder, index_of(channel), channel->protocol,
                           delivery) != TW_OK)
         tw_audit_fail(channel->audit, TW_STOPPED, NULL, NULL);
 }
 
 static bool is_readable(void *context, const tw_packet *packet) {
     const tw_channel *channel = context;
-    return !channel->is_decoded || tw_is_readable(protocol_of(channel), packet);
+    return !channel->is_decoded || tw_is_readable(channel->protocol, packet);
 }
 
 static bool list_session(tw_channel *channel, const char *session) {
@@ -77,7 +73,7 @@ static void list_gap(void *context, const char *session, tw_gap gap) {
     if (channel->timeline)
         tw_time_series_add_missing(channel->timeline, gap.ts_recv, gap.last - gap.first + 1);
     if (feeds_decoder(channel) && tw_decoder_gap(audit->config.decoder, index_of(channel),
-                                                 protocol_of(channel), session, gap) != TW_OK)
+                                                 channel->protocol, session, gap) != TW_OK)
         tw_audit_fail(audit, TW_STOPPED, NULL, NULL);
     add_to_list(channel, &channel->gaps, &audit->listed_gaps, session, gap);
 }
@@ -144,7 +140,8 @@ static tw_channel *make_channel(tw_audit *audit, tw_route *route) {
         return NULL;
     }
     tw_channel *channel = &audit->channels[audit->channel_count];
-    *channel = (tw_channel){.audit = audit, .first_route = route};
+    *channel = (tw_channel){
+        .audit = audit, .first_route = route, .protocol = route->flow->framing->protocol};
     tw_engine_config config = {.framing = route->flow->framing,
                                .hold_ns = audit->config.hold_ns,
                                .hold_packets = audit->config.hold_packets,

@@ -157,28 +157,39 @@ bool tw_link_read_fragment(const tw_frame *frame, const tw_udp *udp, tw_fragment
 
 /* ---- Checksums ---- */
 
-/* The Internet checksum is the same in either byte order, and for words of any even width. */
-TW_INLINE uint64_t sum_words(const uint8_t *bytes, size_t size) {
-    tw_uint128 sum = 0;
-    size_t at = 0;
-    for (; at + 32 <= size; at += 32)
-        sum += (tw_uint128)tw_load_le64(bytes + at) + tw_load_le64(bytes + at + 8) +
-               tw_load_le64(bytes + at + 16) + tw_load_le64(bytes + at + 24);
-    for (; at + 8 <= size; at += 8)
-        sum += tw_load_le64(bytes + at);
-    if (at < size) /* there are always eight bytes to load, and the last of them are wanted */
-        sum += tw_load_le64(bytes + size - 8) >> 8 * (8 - (size - at));
-    return (uint64_t)(sum >> 64) + (uint32_t)sum + ((uint64_t)sum >> 32);
+/* The Internet checksum is the same in either byte order, and for words of any even width, as long
+ * as each carry is added back in. */
+TW_INLINE uint64_t add_word(uint64_t sum, uint64_t word) {
+    bool carries = __builtin_add_overflow(sum, word, &sum);
+    return sum + carries;
+}
+
+TW_INLINE uint64_t add_32_bytes(uint64_t sum, const uint8_t *bytes) {
+    sum = add_word(add_word(sum, tw_load_le64(bytes)), tw_load_le64(bytes + 8));
+    return add_word(add_word(sum, tw_load_le64(bytes + 16)), tw_load_le64(bytes + 24));
 }
 
 /* A host that leaves the checksum to its card puts the pseudo-header's sum in the field. */
 tw_udp_checksum tw_udp_check(const tw_udp *udp) {
-    const uint8_t *header = udp->payload - TW_UDP_HEADER_SIZE;
-    uint64_t pseudo_header =
-        (*udp->ip >> 4 == 4 ? sum_words(udp->ip + 12, 8) : sum_words(udp->ip + 8, 32)) +
-        (TW_IP_PROTOCOL_UDP << 8) + tw_load_le16(header + 4);
-    if ((pseudo_header + sum_words(header, TW_UDP_HEADER_SIZE + (size_t)udp->length)) % 0xffff == 0)
+    const uint8_t *header = udp->payload - TW_UDP_HEADER_SIZE, *at = udp->payload;
+    size_t length = udp->length;
+    uint64_t pseudo_header = (TW_IP_PROTOCOL_UDP << 8) + (uint64_t)tw_load_le16(header + 4);
+    pseudo_header = TW_LIKELY(*udp->ip >> 4 == 4)
+                        ? add_word(pseudo_header, tw_load_le64(udp->ip + 12))
+                        : add_32_bytes(pseudo_header, udp->ip + 8);
+    uint64_t sum = add_word(pseudo_header, tw_load_le64(header));
+    for (const uint8_t *end = at + (length & ~(size_t)31); at != end; at += 32)
+        sum = add_32_bytes(sum, at);
+    if (length & 16) {
+        sum = add_word(add_word(sum, tw_load_le64(at)), tw_load_le64(at + 8));
+        at += 16;
+    }
+    if (length & 8)
+        sum = add_word(sum, tw_load_le64(at));
+    if (length % 8) /* thanks to the header, there are eight bytes to load */
+        sum = add_word(sum, tw_load_le64(udp->payload + length - 8) >> (64 - 8 * (length % 8)));
+    if (TW_LIKELY(sum % 0xffff == 0))
         return TW_UDP_RIGHT;
-    return pseudo_header % 0xffff == tw_load_le16(header + 6) % 0xffff ? TW_UDP_UNCHECKED
-                                                                       : TW_UDP_WRONG;
+    return pseudo_header % 0xffff == tw_load_le16(header + 6) % 0xffffu ? TW_UDP_UNCHECKED
+                                                                        : TW_UDP_WRONG;
 }
