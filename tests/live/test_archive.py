@@ -185,7 +185,7 @@ def test_a_disk_that_hangs_is_an_alarm_and_stalls_nothing(tmp_path, monkeypatch)
         archive=tmp_path,
         archive_buffer_bytes=2**17,
     ) as handler:
-        send(line, *(MOLD.pack(n, [b"z" * 1000]) for n in range(1, 501)))
+        send(line, *(MOLD.pack(n, [b"z%999d" % n]) for n in range(1, 501)))
         eventually(lambda: handler.health().channels["0"].delivered == 500)
         assert (
             "too slow"

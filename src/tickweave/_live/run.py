@@ -122,7 +122,8 @@ class LiveRun(Run):
         check_cpu(settings.cpu)
         super().__init__(channels, settings, callbacks, is_live=True)
         self._clock_offset_ns = time.time_ns() - time.monotonic_ns()
-        folder = settings.archive and archive.make_run_folder(settings.archive, self.core.channels)
+        channels = self.core.channels  # with any limits that were lowered, for the archive
+        folder = archive.make_run_folder(settings.archive, channels) if settings.archive else None
         try:
             self._open()
         except (InputError, MemoryError):
