@@ -170,6 +170,39 @@ def test_a_conflict_follows_its_order_to_later_executions(tmp_path):
     assert (later["price"], later["flags"]) == (None, RowFlag.UNKNOWN_ORDER)
 
 
+def test_a_conflict_over_a_stock_does_not_rename_its_other_orders(tmp_path):
+    def day(stock):
+        adds = [itch.message("A", 1, n, n, "B", 9, s, 1) for n, s in ((1, "ACME"), (2, stock))]
+        return line([*adds, itch.message("E", 1, 3, 1, 9, 3)])
+
+    tables = read(write(tmp_path, day("ACNE"), [(at + 5, data) for at, data in day("ACME")]))
+    assert (doubts(tables), column(tables, "symbol")) == ([("conflict", 2, 2)], ["ACME"])
+
+
+def test_a_conflict_over_a_definition_lasts_for_the_day(tmp_path):
+    def day(factor, size):
+        trades = [
+            cme.trade(1, n, size=size if n == 2 else 1, time_ns=OPEN_NS + n) for n in (1, 2, 3)
+        ]
+        return cme_line([cme.future(1, b"ESH6", factor), *trades])
+
+    true = [(at + 5, data) for at, data in day(10**7, 1)]
+    for false, end_ns in (day(10**8, 1), None), (day(10**7, 5), OPEN_NS + 3):
+        (gap,) = read(write(tmp_path, false, true))["gaps"]
+        assert (gap["reason"], gap["ts_event_end"]) == ("conflict", end_ns)
+
+
+def test_a_deleted_instruments_name_ends_with_its_trade_date(tmp_path):
+    defined, later_ns = cme.future(1, b"ESH6"), OPEN_NS + 24 * HOUR_NS
+    packets = cme_line([defined, defined[:15] + b"D" + defined[16:], cme.trade(1, 1)])
+    packets += cme_line([cme.trade(1, 1, time_ns=later_ns)], 4, later_ns)
+    tables = read(write(tmp_path, packets))
+    assert (column(tables, "symbol"), column(tables, "display_factor")) == (
+        ["ESH6", "1"],
+        [0.01, None],
+    )
+
+
 def test_the_delete_of_an_order_that_rested_through_a_gap_is_stale(tmp_path):
     def add(n):
         return itch.message("A", 1, n, n, "B", 900, "ACME    ", 10_000)

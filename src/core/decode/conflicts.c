@@ -68,6 +68,16 @@ static void flag(tw_decoder *decoder, tw_decoder_channel *channel, tw_gap number
     open->span.last = tw_max(open->span.last, numbers.last);
 }
 
+/* A wrong definition would misname or misprice every later row of its instrument. */
+static bool may_hold_definition(const tw_decoder_channel *channel, tw_gap numbers) {
+    uint64_t start = landmark_after(channel, numbers.first),
+             end = landmark_after(channel, numbers.last);
+    bool is_remembered = start > oldest(channel->landmark_count, TW_LANDMARKS);
+    uint64_t before = is_remembered ? landmark(channel, start - 1)->definitions_before : 0;
+    return before != (end == channel->landmark_count ? channel->definitions
+                                                     : landmark(channel, end)->definitions_before);
+}
+
 /* ---- Orders ---- */
 
 static const tw_order_use *use_at(const tw_order_log *log, uint64_t place) {
@@ -97,6 +107,8 @@ static void forget_order(tw_decoder *decoder, const tw_decoder_channel *channel,
 static void flag_with_orders(tw_decoder *decoder, tw_decoder_channel *channel, tw_gap numbers) {
     tw_order_log *log = channel->order_log;
     log->doubtful_id = log->highest_id;
+    if (log->renamed && log->renamed_at >= numbers.first && log->renamed_at <= numbers.last)
+        *log->renamed = log->before_renaming;
     uint64_t start = first_use_from(log, numbers.first),
              end = first_use_from(log, numbers.last + 1);
     bool is_forgotten = log->count > TW_LOGGED_USES && start == oldest(log->count, TW_LOGGED_USES);
@@ -146,6 +158,8 @@ tw_status tw_decoder_conflict(tw_decoder *decoder, uint32_t index, const tw_conf
         flag_earlier_session(decoder, channel, numbers, conflict->session);
     else if (channel->order_log)
         flag_with_orders(decoder, channel, numbers);
+    else if (may_hold_definition(channel, numbers))
+        flag(decoder, channel, numbers, INT64_MAX);
     else
         flag(decoder, channel, numbers, event_after(channel, numbers.last));
     return decoder->decoding.status;

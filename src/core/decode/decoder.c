@@ -93,18 +93,20 @@ void tw_decode_dated(tw_decoder *decoder, tw_decoder_channel *channel, const tw_
         return;
     const uint8_t *at = delivery->bytes + tw_framings[protocol]->header_size,
                   *end = delivery->bytes + delivery->length;
-    channel->landmarks[channel->landmark_count++ % TW_LANDMARKS] =
-        (tw_landmark){delivery->first, channel->last_event_ns, decoder->day.number};
+    channel->landmarks[channel->landmark_count++ % TW_LANDMARKS] = (tw_landmark){
+        delivery->first, channel->last_event_ns, decoder->day.number, channel->definitions};
     decoding->sent_ns = time_ns == delivery->ts_recv ? tw_sent_ns(protocol, delivery) : time_ns;
     decoding->order_log = channel->order_log;
     decoding->blank.ts_recv = delivery->ts_recv;
     decoding->blank.ts_proc = tw_later(delivery->released_ns, delivery->ts_recv);
     if (protocol == TW_PROTOCOL_MDP3) {
+        decoding->definitions = channel->definitions;
         if (TW_UNLIKELY(at == end)) /* even a heartbeat is a message, so this packet was cut */
             tw_decoder_note_unreadable(decoder, channel);
         for (; at < end; at += tw_load_le16(at))
             decode(decoder, channel, tw_mdp3_decode, at, tw_load_le16(at));
         end_number(decoding, channel);
+        channel->definitions = decoding->definitions;
         channel->session.has_ended = decoding->blank.message_type == CHANNEL_RESET;
     } else if (protocol == TW_PROTOCOL_MOLDUDP64) {
         decode_numbered(decoder, channel, tw_itch_decode, false, at, end);

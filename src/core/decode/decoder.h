@@ -50,6 +50,7 @@ typedef struct tw_decoder_session {
 typedef struct tw_landmark {
     uint64_t first;
     int64_t event_before_ns, day;
+    uint64_t definitions_before;
 } tw_landmark;
 
 typedef struct tw_decoder_channel {
@@ -67,7 +68,7 @@ typedef struct tw_decoder_channel {
     tw_row gap, late_join, conflict;
     /* Rings of the session's latest packets and uses of orders, for a conflict to look back in. */
     tw_landmark *landmarks;
-    uint64_t landmark_count;
+    uint64_t landmark_count, definitions;
     tw_order_log *order_log;
 } tw_decoder_channel;
 
@@ -84,7 +85,7 @@ typedef struct tw_decoder {
     tw_decoder_sink sink;
     tw_allocator allocator;
     tw_day day;
-    int64_t last_packet_ns;
+    int64_t last_packet_ns, latest_day_start_ns;
     /* Messages by type. The caller reads and clears them as it likes. */
     uint64_t counts[TW_OUTCOMES][TW_MESSAGE_TYPES];
     void *order_memory, *instrument_memory;

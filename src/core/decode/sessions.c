@@ -12,6 +12,15 @@ static void flush_all(tw_decoder *decoder) {
         tw_decoding_flush(&decoder->decoding, kind);
 }
 
+/* CME may give a deleted instrument's id to another from the next trade date on. Until that one's
+ * definition comes, its rows must not bear the old name and factor. */
+static void forget_deleted_instruments(tw_instruments *table, int64_t before_ns) {
+    for (tw_instrument *each = table->by_id; each < table->by_id + table->ids.count; each++)
+        if (each->has_ended && each->defined_ns < (uint64_t)before_ns)
+            *each =
+                (tw_instrument){each->id, .symbol = each->id_symbol, .id_symbol = each->id_symbol};
+}
+
 void tw_decoder_open_day(tw_decoder *decoder, tw_protocol protocol, int64_t time_ns) {
     tw_decoding *decoding = &decoder->decoding;
     flush_all(decoder);
@@ -20,6 +29,10 @@ void tw_decoder_open_day(tw_decoder *decoder, tw_protocol protocol, int64_t time
         tw_decoding_fail(decoding, TW_STOPPED, NULL);
     decoding->midnight_ns = decoder->day.midnight_ns;
     decoding->has_fixed_date = decoder->day.start_ns == 0;
+    if (decoder->day.start_ns > decoder->latest_day_start_ns) {
+        decoder->latest_day_start_ns = decoder->day.start_ns;
+        forget_deleted_instruments(&decoding->instruments, decoder->day.start_ns);
+    }
 }
 
 void tw_decoder_close_span(tw_decoder *decoder, tw_row_kind kind, const tw_row *row,
@@ -220,6 +233,6 @@ tw_status tw_decoder_finish(tw_decoder *decoder) {
     memset(decoder->channels, 0, decoder->channel_count * sizeof *decoder->channels);
     flush_all(decoder);
     decoder->day = (tw_day){0};
-    decoder->last_packet_ns = 0;
+    decoder->last_packet_ns = decoder->latest_day_start_ns = 0;
     return decoder->decoding.status;
 }

@@ -28,6 +28,9 @@ typedef struct tw_order_log {
     uint64_t count;
     /* An order with an id up to `doubtful_id` may have lost shares in a gap. */
     uint64_t highest_id, doubtful_id;
+    /* The latest message that gave a known locate code another stock, and what it had before. */
+    uint64_t renamed_at;
+    tw_locate *renamed, before_renaming;
     tw_order_use uses[TW_LOGGED_USES];
 } tw_order_log;
 
@@ -90,7 +93,8 @@ typedef struct tw_decoding {
     /* A store has a stage for each kind of row. A handler wants them in feed order, so it has one
      * stage of all the room, and empties it itself between messages. */
     uint32_t stage_mask, stage_rows;
-    bool is_scouting; /* reading ahead, so nothing may be learnt from the message */
+    uint64_t definitions; /* how many of CME's have been read */
+    bool is_scouting;     /* reading ahead, so nothing may be learnt from the message */
     uint32_t staged[TW_ROW_KINDS];
     _Alignas(TW_ALIGNMENT) tw_row stages[TW_ROW_KINDS * TW_STAGED_ROWS];
 } tw_decoding;

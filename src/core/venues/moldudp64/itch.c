@@ -78,6 +78,11 @@ const char *tw_itch_check(const uint8_t *message, size_t length) {
 TW_NOINLINE static void learn_locate(tw_decoding *decoding, tw_locate *locate,
                                      const uint8_t *stock) {
     tw_instruments *table = &decoding->instruments;
+    if (decoding->order_log && locate->stock) {
+        decoding->order_log->renamed_at = decoding->blank.seq;
+        decoding->order_log->renamed = locate;
+        decoding->order_log->before_renaming = *locate;
+    }
     locate->stock = stock ? tw_load_le64(stock) : 0;
     locate->symbol_after =
         1 + tw_checked_symbol(decoding, stock ? tw_instruments_symbol(table, stock, STOCK_SIZE)
