@@ -154,7 +154,7 @@ def _read_binary_file(
             raise InputError(f"{source.name}: offset {offset}: message {seq}: {cause}")
         kept += size - used
         piece[:kept] = bytes(piece[used : used + kept])
-    is_marked = piece[:kept] == b"\0\0" and has_lengths and not source.was_cut
+    is_marked = bytes(piece[:kept]) == b"\0\0" and has_lengths and not source.was_cut
     is_cut = bool(kept or source.was_cut) and not is_marked
     collector.decoder.finish([0] if is_cut else [], [0] if is_marked else [])
     if is_cut:

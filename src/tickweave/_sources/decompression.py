@@ -48,7 +48,7 @@ def _member_pieces(
             if piece:
                 yield memoryview(piece)
         if decompressor.eof:
-            decompressor, data = None, decompressor.unused_data
+            data, decompressor = decompressor.unused_data, None
     yield EOFError() if decompressor else memoryview(b"")
 
 
