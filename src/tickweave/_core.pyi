@@ -169,7 +169,7 @@ class Decoder:
     def read_binary_file(
         self, data: Any, session: str, time_ns: int, seq: int
     ) -> tuple[int, int, str | None]: ...
-    def finish(self) -> None: ...
+    def finish(self, broken: list[int] = ..., marked: list[int] = ...) -> None: ...
 
 @final
 class Station:
@@ -375,6 +375,7 @@ def run_audit(
     as_pcapng: bool,
     decoder: Decoder | None,
     keeps_timelines: bool,
+    waits_for_lines: bool,
 ) -> dict[str, Any]: ...
 def first_time_ns(read: _Read, clock: str) -> int: ...
 
