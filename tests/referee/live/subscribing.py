@@ -73,6 +73,10 @@ class Audience:
                     return 5, f"good data flows, and {symbol}'s window stays incomplete"
                 if symbol in whole and not update.since_open.complete:
                     return 2, f"nothing of {symbol} need have been lost, and it is incomplete"
+            # Windows that are all empty would look right even if no trade got through.
+            recent = (update for update in self.latest.values() if update.ts_event >= as_of)
+            if not any(update.rolling[self._window].volume for update in recent):
+                return 5, "good data flows, and no trade reaches any window"
             return None
 
         self._world.pace.until_untroubled(trouble, step)
