@@ -16,8 +16,9 @@ from ..sinks.store_rules import read_tables
 from .world import TICKWEAVE, World
 
 FAULTS = ("kill", "terminate", "full_disk", "second_loader", "freeze")
-# How many more events each version of the day has than the schedule's length.
-VERSIONS = {"old": 0, "rival": 100, "new": 300}
+EVENTS = 300
+# The share of the day that each version's capture holds.
+VERSIONS = {"old": 0.2, "rival": 0.5, "new": 1}
 
 
 class Loads:
@@ -25,11 +26,9 @@ class Loads:
 
     def __init__(self, world, venue, schedule):
         self._world, self._store, self._tables = world, world.folder / "store", {}
-        for version, extra in VERSIONS.items():
-            traffic = make_traffic(
-                venue, schedule._replace(length=schedule.length + extra, faults=())
-            )
-            records = [pcap.record(packet, "true") for packet in traffic.packets]
+        packets = make_traffic(venue, schedule._replace(length=EVENTS, faults=())).packets
+        for version, share in VERSIONS.items():
+            records = [pcap.record(each, "true") for each in packets[: int(len(packets) * share)]]
             self._capture(version).write_bytes(pcap.HEADER + b"".join(records))
             self._load(version, world.folder / version)
             self._tables[version] = read_tables(world.folder / version)

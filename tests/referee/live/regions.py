@@ -90,7 +90,10 @@ class Regions:
         self._has_world_faults = len(schedule.of_kind(*kinds_for(venue))) < len(schedule.faults)
         self.round = 0
         faults = schedule.of_kind(*kinds_for(venue))
-        self.faults = [each for fault in faults for each in self._prepare(fault)]
+        faults = [each for fault in faults for each in self._prepare(fault)]
+        # A venue that is restarting sends no heartbeat, so nothing would show a lost tail.
+        restarting = {fault.symbol for fault in faults if fault.kind == "restart"}
+        self.faults = [f for f in faults if f.kind != "lost_tail" or f.symbol not in restarting]
 
         self.history = {symbol: [] for symbol in self.symbols}
         self.past = defaultdict(set)  # Real trades from before the run, which a region sent anyway.
@@ -187,7 +190,7 @@ class Regions:
         self._greet(kinds)
         is_whole_connected = self._is_greeted(self.whole)
         self.has_lost_both |= not is_whole_connected
-        now_ns = self._clock() // MILLISECOND * MILLISECOND
+        now_ns = self.venue.stamp(self._clock())
         now_ns -= FORTY_MINUTES if "old_venue" in kinds else 0
 
         whole, damaged = [], []

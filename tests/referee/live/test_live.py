@@ -74,10 +74,13 @@ SCHEDULES = {
 
 
 @pytest.mark.parametrize("family", SCHEDULES)
-def test_fixed_schedules_pass(family):
+def test_fixed_schedules_pass(family, monkeypatch, tmp_path_factory):
     need(sys.platform == "linux", "the live processes need Linux")
     need_program("cc", "gcc")
     need_program("setpriv", "util-linux")
+    if sys.dont_write_bytecode:  # Compiling would double the time that each process takes to start.
+        monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+        monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.getbasetemp() / "bytecode"))
     with ProcessPoolExecutor(AT_ONCE, multiprocessing.get_context("spawn")) as pool:
         verdicts = list(pool.map(judge, map(Schedule.parse, SCHEDULES[family])))
     failures = [str(failure) for failure in verdicts if failure]

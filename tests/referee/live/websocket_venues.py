@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import tickweave
 
-from ..market import MILLISECOND, Trade
+from ..market import MICROSECOND, MILLISECOND, Trade
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,16 @@ class Venue:
 
     is_numbered = True
 
+    def stamp(self, now_ns):
+        """Return a time just past, which neither is round nor becomes so by one flipped bit.
+
+        A round time may be a coarser spelling of its twin's, and so is no sign of damage.
+        """
+        milliseconds = now_ns // MILLISECOND
+        while f"{milliseconds % 1000:03}".count("0") > 1:
+            milliseconds -= 1
+        return milliseconds * MILLISECOND
+
     def trade_id(self, trade):
         return trade.number
 
@@ -53,6 +63,9 @@ class Venue:
 class Coinbase(Venue):
     name = "coinbase"
     keys = ("trade_id", "time", "price", "size", "side", "product_id", "type")
+
+    def stamp(self, now_ns):
+        return super().stamp(now_ns - MILLISECOND) + 123 * MICROSECOND
 
     def symbol(self, letter):
         return f"{letter * 3}-USD"
