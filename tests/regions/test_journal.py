@@ -201,6 +201,14 @@ def test_a_day_that_was_never_loaded_is_owed_however_old_and_its_warning_is_logg
     assert "does not fit [arbiter] size_decimals" in caplog.text
 
 
+def test_runs_keep_their_order_when_the_clock_is_set_back(start):
+    start(BEFORE).take(trade(1, BEFORE - 9))
+    start(BEFORE - 10**12).take(trade(2, BEFORE - 8))
+    run = start(BEFORE)
+    run.take(trade(3, BEFORE - 7))
+    assert run.reasons() == [(2, "cut", 4, None)]
+
+
 def test_a_day_is_cut_until_the_stream_has_passed_its_end(start):
     run = start(BEFORE)
     run.take(trade(1, BEFORE))

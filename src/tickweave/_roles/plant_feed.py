@@ -124,7 +124,8 @@ class PlantFeed:
             self._reconnecting.discard(symbol)
         if gap.reason not in ("reconnect", "closed"):
             # A damaged time must not put the windows of the future in doubt.
-            end_ns = min(gap.ts_event_end or gap.ts_recv, gap.ts_recv + WILD_TIME_NS)
+            now_ns = self._now_ns()
+            end_ns = min(gap.ts_event_end or now_ns, now_ns + WILD_TIME_NS)
             self._loading.gap(symbol, gap.reason, min(gap.ts_event_start or 0, end_ns), end_ns)
         self._set_doubt(gap.source, symbol)
 

@@ -42,14 +42,17 @@ class Journal:
     """A file is named for its run and its part of that run, so names sort in order of time."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._run, self._part = folder, time.time_ns(), 0
+        now_ns, runs = time.time_ns(), folder.glob(f"*/{_DAYS}/{'[0-9]' * 19}.*.jsonl")
+        # The clock may have been set back since the last run.
+        self._run = max([now_ns, *(int(path.name[:19]) + 1 for path in runs)])
+        self._folder, self._part = folder, 0
         self._heading = b"%s%d %019d" % (HEADER, VERSION, self._run)
         self._sources: dict[str, SourceDays] = {}
         for source in folder.glob("*/"):
             if files := _files(source, f"{_DAYS}/[0-9]*.jsonl"):
                 last_name = max(path.name for path in files)
                 last_part = _records([path for path in files if path.name == last_name])
-                self._open_source(source.name).resume(last_part, self._run)
+                self._open_source(source.name).resume(last_part, now_ns)
         self._start_part()
         self.scribe = Scribe("journal", encode_record(Unwritten()) + b"\n")
 

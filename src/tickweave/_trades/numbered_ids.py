@@ -7,6 +7,7 @@ believed on the word of one copy. One that is odd waits for a second opinion, fo
 
 from operator import attrgetter
 
+from .._core import times_agree
 from .copies import MARGIN_NS, WILD_TIME_NS, Known, TradeCopy
 from .marks import Mark
 from .messages import LastTrade
@@ -257,7 +258,8 @@ class NumberedIds:
         has_seen, is_early = numbering.has_seen(region, number), number < (numbering.start or 0)
         margin_ns = 0 if has_seen or not numbering.last_ns else MARGIN_NS
         known_ns = max(numbering.latest_ns, numbering.started_ns)
-        if known_ns and copy.is_after(known_ns + margin_ns):
+        is_last = times_agree(copy.ts_event, numbering.last_ns)
+        if known_ns and copy.is_after(known_ns + margin_ns) and not is_last:
             is_unused = numbering.next == numbering.start and not numbering.last_ns
             if is_unused and number > self._state.settings.first_id and not copy.is_history:
                 # It began at a heartbeat, which a later trade has now shown to be wrong.
