@@ -263,6 +263,13 @@ _REGIONS = [
         "region_lag_seconds", "summary", f"{_REGION}/lag_ns", "How far behind it was when it lost"
     ),
     Entry(
+        "region_delay_seconds",
+        "gauge",
+        f"{_REGION}/delay_ns",
+        "How old its latest trade or heartbeat was on receipt",
+        scale=1e-9,
+    ),
+    Entry(
         "region_clock_accuracy_seconds",
         "gauge",
         f"{_REGION}/clock_accuracy_ns",
@@ -277,6 +284,8 @@ _STREAM = [
         trades="Trades delivered",
         gaps="Gaps given up on",
         missing="Ids in those gaps",
+        conflicts="Times that different trades came under one id",
+        refused="Copies with an impossible value, or a wild id or time",
         late="Trades that came after their turn",
         too_old="Copies too old to be judged",
         capacity_evictions="Signatures evicted inside the TTL",
