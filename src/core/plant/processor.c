@@ -1,8 +1,6 @@
 /* Applies a partition's rows. */
 #include "plant/processor.h"
 
-#include <string.h>
-
 #include "base/memory.h"
 #include "vwap/foresight.h"
 
@@ -46,33 +44,22 @@ void tw_processor_read_counters(const tw_processor *processor, tw_processor_coun
 
 /* ---- Gaps ---- */
 
-static int64_t time_or_zero(const tw_processor *processor) {
-    return tw_later(tw_vwap_time(processor->vwap), 0);
-}
-
 static void mark(tw_processor *processor, uint32_t symbol, int64_t start_ns, int64_t end_ns) {
     start_ns = tw_later(start_ns, 0);
     tw_vwap_mark_gap(processor->vwap, symbol, start_ns, tw_later(start_ns, end_ns));
     processor->marks++;
 }
 
-/* It reaches as far as the next clock message, which no message before it is ahead of. */
-static void open_gap(tw_processor *processor) {
-    if (!processor->state.has_open_gap)
-        processor->state.gap_start_ns = time_or_zero(processor);
-    processor->state.has_open_gap = true;
-}
-
 /* Nothing says which symbols a lost message was about. */
 static void extend_gap(tw_processor *processor) {
-    mark(processor, TW_NO_SYMBOL, processor->state.gap_start_ns, time_or_zero(processor));
+    mark(processor, TW_NO_SYMBOL, processor->state.gap_start_ns, tw_processor_time(processor));
 }
 
 static void close_symbol_gaps(tw_processor *processor) {
     for (uint32_t symbol = tw_vwap_symbol_count(processor->vwap); symbol--;)
         if (processor->symbols[symbol].has_open_gap) {
             processor->symbols[symbol].has_open_gap = false;
-            mark(processor, symbol, 0, time_or_zero(processor));
+            mark(processor, symbol, 0, tw_processor_time(processor));
         }
     processor->state.has_symbol_gaps = false;
 }
@@ -85,7 +72,7 @@ static void take_conflict(tw_processor *processor, const tw_row *row) {
         return;
     processor->counters.conflicts++;
     processor->state.missing++;
-    open_gap(processor);
+    tw_processor_open_gap(processor);
 }
 
 /* A handler's RESTART comes only if the old loader did not say that it had ended. Either way the
@@ -99,7 +86,7 @@ static void take_loss(tw_processor *processor, const tw_row *row) {
     if (row->event == TW_GAP_RESTART ||
         (row->span.last && row->span.last <= processor->restored_seq))
         return;
-    open_gap(processor);
+    tw_processor_open_gap(processor);
     if (row->span.last <= *seq)
         return;
     processor->counters.gaps++;
@@ -107,85 +94,6 @@ static void take_loss(tw_processor *processor, const tw_row *row) {
     processor->counters.missing += missing;
     processor->state.missing += missing;
     *seq = row->span.last;
-}
-
-/* ---- Sessions ---- */
-
-/* Each symbol is in doubt until a new loader names it, since its partition may have changed. A
- * loader that is followed again will not name its symbols for some seconds, so they are kept. */
-static void change_names(tw_processor *processor, const char *session) {
-    tw_processor_state *state = &processor->state;
-    tw_former_loader next = processor->former;
-    processor->former = (tw_former_loader){state->place, processor->symbols_after, state->id_count};
-    memcpy(processor->former.channel_of_source, state->channel_of_source, TW_RELAY_MOST_SOURCES);
-    tw_repeats_forget_sources(state);
-    bool is_return = strcmp(next.place.session, session) == 0;
-    if (is_return)
-        memcpy(state->channel_of_source, next.channel_of_source, TW_RELAY_MOST_SOURCES);
-    else
-        memset(next.symbols_after, 0, next.id_count * sizeof(uint32_t));
-    processor->symbols_after = next.symbols_after;
-    state->id_count = is_return ? next.id_count : 0;
-    for (uint32_t index = tw_vwap_symbol_count(processor->vwap); index--;) {
-        tw_processor_symbol *symbol = &processor->symbols[index];
-        bool was_doubted = symbol->is_doubted;
-        symbol->is_doubted = !is_return || !symbol->was_trusted;
-        symbol->was_trusted = !was_doubted;
-    }
-    processor->marks++;
-}
-
-static void follow_restart(tw_processor *processor, const char *session) {
-    tw_processor_state *state = &processor->state;
-    int64_t time_ns = time_or_zero(processor);
-    tw_repeats_expect(state, time_ns);
-    if (strcmp(state->place.session, session) != 0)
-        change_names(processor, session);
-    processor->counters.restarts++;
-    processor->restart = (tw_restart){state->place, time_ns, TW_NULL};
-    open_gap(processor);
-}
-
-static tw_stream_place start_of_session(const tw_handler *handler, uint32_t session) {
-    tw_stream_place start = {0};
-    tw_name name = tw_handler_session_name(handler, session);
-    if (name.text)
-        memcpy(start.session, name.text, tw_min(name.length, TW_SENDER_SESSION_SIZE));
-    return start;
-}
-
-static void follow_session(tw_processor *processor, tw_stream_place start) {
-    if (processor->state.place.session[0])
-        follow_restart(processor, start.session);
-    processor->state.place = start;
-    processor->restored_seq = 0;
-    processor->is_behind_snapshot = false;
-}
-
-/* Only a snapshot can be ahead of the lines. Later, any session is a new loader's, even if its name
- * is lower or has been heard before. */
-TW_NOINLINE static void enter_session(tw_processor *processor, const tw_handler *handler,
-                                      uint32_t session) {
-    tw_stream_place start = start_of_session(handler, session);
-    int order = memcmp(start.session, processor->state.place.session, sizeof start.session);
-    bool awaits_lines = processor->row_session == TW_NO_SESSION || processor->is_behind_snapshot;
-    processor->row_session = session;
-    if (awaits_lines && order <= 0)
-        processor->is_behind_snapshot = order < 0;
-    else
-        follow_session(processor, start);
-}
-
-/* A lower name suggests an older session, but a loader's clock may have been set back. The lines
- * are not behind once their event time has passed the snapshot's. */
-TW_NOINLINE static bool passes_snapshot(tw_processor *processor, const tw_handler *handler,
-                                        const tw_row *rows, size_t count) {
-    for (const tw_row *row = rows; row < rows + count; row++)
-        if (row->message_type == TW_RELAY_CLOCK && row->ts_event > time_or_zero(processor)) {
-            follow_session(processor, start_of_session(handler, row->session));
-            return true;
-        }
-    return false;
 }
 
 /* ---- Messages ---- */
@@ -212,7 +120,7 @@ static void describe_symbol(tw_processor *processor, uint32_t index, const tw_ro
     bool is_other_scale = symbol->display_factor != 0 && row->display_factor != 0 &&
                           symbol->display_factor != row->display_factor;
     if (symbol->has_traded && (is_other_kind || is_other_scale))
-        mark(processor, index, 0, time_or_zero(processor));
+        mark(processor, index, 0, tw_processor_time(processor));
     processor->counters.unscaled -= tw_symbol_is_unscaled(symbol);
     symbol->display_factor = row->display_factor;
     symbol->venue_after = tw_relay_venue(row->source) + 1;
@@ -262,7 +170,7 @@ TW_NOINLINE static uint32_t name_late(tw_processor *processor, const tw_handler 
     uint32_t after = symbol_after(processor, row);
     if (!after) {
         processor->counters.unnamed++;
-        open_gap(processor);
+        tw_processor_open_gap(processor);
     }
     return after;
 }
@@ -302,8 +210,9 @@ TW_INLINE void take_trade(tw_processor *processor, const tw_handler *handler, co
 static void take_clock(tw_processor *processor, const tw_row *row) {
     tw_processor_state *state = &processor->state;
     bool has_time = row->ts_event > 0 && tw_vwap_advance(processor->vwap, row->ts_event) == TW_OK;
-    state->is_stale_upstream = row->flags & TW_FLAG(STALE) ||
-                               (has_time && time_or_zero(processor) - row->ts_event > MOST_LEAD_NS);
+    state->is_stale_upstream =
+        row->flags & TW_FLAG(STALE) ||
+        (has_time && tw_processor_time(processor) - row->ts_event > MOST_LEAD_NS);
     processor->clock_sent_ns = row->ts_recv;
     note_first_time(state, row->ts_event);
     if (state->has_open_gap)
@@ -312,7 +221,7 @@ static void take_clock(tw_processor *processor, const tw_row *row) {
     if (has_time && state->has_symbol_gaps)
         close_symbol_gaps(processor);
     if (has_time && processor->restart.end_ns == TW_NULL)
-        processor->restart.end_ns = time_or_zero(processor);
+        processor->restart.end_ns = tw_processor_time(processor);
     if (row->status.code == TW_RELAY_CHECKPOINT)
         processor->checkpoints[processor->checkpoint_count++ % TW_KEPT_CHECKPOINTS] =
             (tw_checkpoint){state->place, tw_vwap_digest(processor->vwap), state->trades,
@@ -332,11 +241,11 @@ static void take_upstream_gap(tw_processor *processor, const tw_row *row) {
     bool is_open = row->span.ts_event_end <= 0;
     processor->counters.upstream_gaps += row->level != TW_RELAY_GAP_AGAIN;
     mark(processor, after ? after - 1 : TW_NO_SYMBOL, 0,
-         is_open ? time_or_zero(processor) : row->span.ts_event_end);
+         is_open ? tw_processor_time(processor) : row->span.ts_event_end);
     if (is_open && after)
         processor->state.has_symbol_gaps = processor->symbols[after - 1].has_open_gap = true;
     else if (is_open)
-        open_gap(processor);
+        tw_processor_open_gap(processor);
 }
 
 static void take_status(tw_processor *processor, const tw_row *row) {
@@ -367,9 +276,9 @@ void tw_processor_take(tw_processor *processor, const tw_handler *handler, const
     /* A conflict may be about an earlier session. */
     if (TW_UNLIKELY(rows[count - 1].session != processor->row_session) &&
         !(rows[count - 1].kind == TW_ROW_GAP && rows[count - 1].event == TW_GAP_CONFLICT))
-        enter_session(processor, handler, rows[count - 1].session);
+        tw_processor_enter_session(processor, handler, rows[count - 1].session);
     if (TW_UNLIKELY(processor->is_behind_snapshot) &&
-        !passes_snapshot(processor, handler, rows, count))
+        !tw_processor_passes_snapshot(processor, handler, rows, count))
         return;
     prefetch_symbols(processor, rows, count);
     for (const tw_row *row = rows; row < rows + count; row++) {

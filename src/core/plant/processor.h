@@ -4,6 +4,7 @@
  * have had the same messages hold the same. It has no I/O. One thread at a time.
  *
  *   processor.c  applies rows
+ *   sessions.c   follows a change of loader
  *   repeats.c    remembers each channel's last trade, so that no new loader's copy is summed again
  *   dates.c      starts a session with each trade date, unless the settings say when
  *   values.c     finds what has changed, and writes it as JSON
@@ -184,6 +185,25 @@ tw_status tw_processor_restore(tw_processor *processor, tw_handler *handler, con
                                size_t length);
 
 /* ---- Between the processor's own files ---- */
+
+/* The partition's event time, or 0 before it has any. */
+static inline int64_t tw_processor_time(const tw_processor *processor) {
+    return tw_later(tw_vwap_time(processor->vwap), 0);
+}
+
+/* The gap reaches as far as the next clock message, which no message before it is ahead of. */
+static inline void tw_processor_open_gap(tw_processor *processor) {
+    if (!processor->state.has_open_gap)
+        processor->state.gap_start_ns = tw_processor_time(processor);
+    processor->state.has_open_gap = true;
+}
+
+void tw_processor_enter_session(tw_processor *processor, const tw_handler *handler,
+                                uint32_t session);
+
+/* While the lines seem to be behind a snapshot. If it returns true, their session is followed. */
+bool tw_processor_passes_snapshot(tw_processor *processor, const tw_handler *handler,
+                                  const tw_row *rows, size_t count);
 
 /* A new loader begins. `time_ns` is the partition's event time. */
 void tw_repeats_expect(tw_processor_state *state, int64_t time_ns);
