@@ -195,6 +195,16 @@ static int wait_ms(const tw_live *live, int most_wait_ms) {
     return (int)tw_min((wait_ns + MILLISECOND_NS - 1) / MILLISECOND_NS, (uint64_t)most_wait_ms);
 }
 
+/* After a stall, such as a frozen process, the sockets hold old packets. Reading them is progress,
+ * but no book is current until they have all been read. */
+TW_COLD static void note_backlog(tw_live *live) {
+    live->is_catching_up = false;
+    for (uint32_t index = 0; index < live->station->config.channel_count; index++)
+        live->is_catching_up |= live->channels[index].has_more;
+    /* Relaxed: the flag carries nothing with it. */
+    atomic_store_explicit(&live->station->is_held_up, live->is_catching_up, memory_order_relaxed);
+}
+
 void tw_live_turn(tw_live *live, int most_wait_ms) {
     struct epoll_event events[MOST_EVENTS];
     int count = epoll_wait(live->poller, events, MOST_EVENTS, wait_ms(live, most_wait_ms));
@@ -209,10 +219,13 @@ void tw_live_turn(tw_live *live, int most_wait_ms) {
     }
     read_clock(live);
     bool keeps_house = live->housekeeping_ns <= live->now_ns;
+    bool has_stalled = live->housekeeping_ns && live->now_ns - live->housekeeping_ns > TW_SECOND_NS;
     if (keeps_house)
         live->housekeeping_ns = live->now_ns + HOUSEKEEPING_NS;
     for (uint32_t index = 0; index < live->station->config.channel_count; index++)
         visit(live, &live->channels[index], keeps_house);
+    if (TW_UNLIKELY(has_stalled || live->is_catching_up))
+        note_backlog(live);
     const tw_role *role = &live->station->role;
     if (role->turn)
         role->turn(role->context, live->now_ns, keeps_house, is_called);

@@ -62,6 +62,7 @@ struct tw_live {
     tw_socket_options options;
     int poller;
     int64_t now_ns, clock_offset_ns, housekeeping_ns;
+    bool is_catching_up; /* with what came while this thread was stalled */
     uint64_t rows_taken;
     int64_t rows_taken_ns; /* when the consumer was last seen to move */
     tw_live_channel *channels;

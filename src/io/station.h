@@ -100,7 +100,7 @@ struct tw_station {
     void *server;
     bool archive_has_hole;
     _Atomic bool is_stopping, reader_sleeps;
-    _Atomic bool is_held_up; /* by the rows' reader, so no book is being kept up */
+    _Atomic bool is_held_up; /* by the rows' reader or a stall, so no book is being kept up */
     tw_counter dropped_rows, dropped_events, unarchived;
     tw_lock event_lock;
     tw_vector events; /* of tw_station_event */

@@ -28,7 +28,7 @@ static _Atomic bool is_over;
 /* Each member has one writer, and the rest read it once that has been joined. */
 static struct {
     uint64_t chance, asked_for, applied;
-    uint64_t due, rows, lost, slow_gaps;
+    uint64_t due, rows, lost, slow_gaps, dropped_from, lost_while_dropping;
     tw_phase announced;
     uint64_t events, slow_issues, numbers_given_up;
     tw_happening last_happening;
@@ -123,7 +123,14 @@ static void wait_until_counted(const tw_counter *counter) {
 }
 
 static void check_row(const tw_row *row) {
+    if (row->seq < run.due) { /* a loss among the dropped rows, which follows their gap */
+        CHECK(row->kind == TW_ROW_GAP && row->event == TW_GAP_LOST);
+        CHECK(run.dropped_from && row->seq >= run.dropped_from && row->span.last < run.due);
+        run.lost_while_dropping += row->span.last + 1 - row->seq;
+        return;
+    }
     CHECK(row->seq == run.due);
+    run.dropped_from = row->kind == TW_ROW_GAP && row->event == TW_GAP_SLOW_CONSUMER ? row->seq : 0;
     if (row->kind != TW_ROW_GAP) {
         CHECK(row->kind == TW_ROW_BOOK && row->book.order_id == row->seq && row->size == SHARES);
         run.rows++;
@@ -245,6 +252,7 @@ static void check_accounts(void) {
     CHECK(run.due == MESSAGES + 1 && health.delivered + health.missing == MESSAGES);
     CHECK(health.missing > 0 && health.retransmitted > 0);
     CHECK(run.orders == health.delivered && run.numbers_given_up == health.missing);
+    CHECK(run.lost + run.lost_while_dropping >= run.numbers_given_up);
     CHECK(run.archived + station->unarchived == run.applied && run.archive_holes > 0);
     CHECK(run.slow_gaps == run.slow_issues && station->dropped_events == 0);
     if (station->config.waits_for_room)

@@ -77,6 +77,12 @@ def test_a_message_that_cannot_be_read_is_refused_by_name(message, name):
     assert name in handler.named("on_issue")[0].detail
 
 
+def test_a_run_of_unreadable_messages_raises_few_issues_and_leaves_none_out_of_the_gaps():
+    handler = started("moldudp64", packets=[MOLD.pack(n, [b"z%40d" % n]) for n in range(1, 101)])
+    assert handler.gaps() == [(n, n, "unreadable") for n in range(1, 101)]
+    assert (len(handler.issues()), handler.health().processing_failures) == (7, 100)
+
+
 def test_iex_deep_plus_is_refused_by_name():
     def segment(number):
         trade = b"T" + struct.pack("<Bq8sIqq", 0, START_NS, b"AAA     ", 1, 10_000, number)

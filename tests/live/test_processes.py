@@ -4,12 +4,17 @@ import resource
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
+from test_doubt import add
 from test_recovery import definition
 
 from support.live import eventually, free_addresses, origin_options, send, simulator
 from tickweave import Handler
+from tickweave._live.config import Settings, read_channels
+from tickweave._live.dispatch import Callbacks
+from tickweave._live.run import LiveRun
 
 FORKING = """
 import os, sys
@@ -62,6 +67,24 @@ def test_a_forked_child_gets_a_clear_error_and_leaves_its_parent_alone():
     error, phase, status = python(FORKING)
     assert "make a new Handler in the child" in error
     assert (phase, status) == ("CATCHING_UP", "7")
+
+
+def test_books_are_stale_until_the_backlog_of_a_stall_has_been_read():
+    [line] = free_addresses(1)
+    run = LiveRun(
+        read_channels([{"protocol": "moldudp64", "lines": [line]}]), Settings(), Callbacks()
+    )
+    try:
+        run.core.station.turn(0)
+        send(line, *map(add, range(1, 101)))
+        time.sleep(1.2)
+        stale = []
+        for _ in range(2):  # each turn reads 64 datagrams
+            run.core.station.turn(0)
+            stale.append(run.core.book(0, "AAA", run.now_ns(), 1, orders=False).stale)
+        assert stale == [True, False]
+    finally:
+        run.stop()
 
 
 def test_the_defaults_fit_a_small_address_space_and_larger_limits_are_refused(monkeypatch):

@@ -136,7 +136,12 @@ static void refuse(tw_handler *handler, uint64_t last, const char *what, const c
     if (last > handler->doubted_through) {
         uint64_t first = handler->ignored_end == blank->seq ? handler->ignored_from : blank->seq;
         tw_report_gap(handler, (tw_gap){first, last, blank->ts_recv}, TW_GAP_UNREADABLE, TW_NULL);
-        tw_raise(handler, TW_ISSUE_PROCESSING_FAILURE, first, last, "%s: %s", what, cause);
+        /* A whole foreign feed would otherwise raise an issue for each of its messages. */
+        uint64_t count = handler->processing_failures + 1;
+        if (first == handler->unreadable_end && tw_power_of_two(count) != count)
+            handler->processing_failures = count;
+        else
+            tw_raise(handler, TW_ISSUE_PROCESSING_FAILURE, first, last, "%s: %s", what, cause);
     }
     handler->unreadable_end = last + 1;
     tw_note_loss(handler, last);
