@@ -6,6 +6,7 @@ cdef extern from "base/lock.h" nogil:
     ctypedef struct tw_lock:
         pass
     void tw_lock_acquire(tw_lock* lock)
+    bint tw_lock_try(tw_lock* lock)
     void tw_lock_release(tw_lock* lock)
 
 cdef enum:
@@ -26,6 +27,7 @@ cdef class FeedCore:
     cdef Pages pages
     cdef readonly tuple _names
     cdef bint in_order
+    cdef bint was_forked_in_use
     # The core allows one thread a line. These make Python's threads keep to that, and all of them
     # together guard the queue.
     cdef tw_lock[TW_FEED_MAX_LINES] line_locks
@@ -61,7 +63,19 @@ cdef class FeedCore:
     cdef tw_feed* handle(self) except NULL:
         if self.feed == NULL:
             raise TypeError("Feed.__init__ has not been called")
+        if self.was_forked_in_use:
+            raise RuntimeError(
+                "another thread was using this Feed when the process forked, so the child's copy "
+                "is incomplete; make a new Feed in the child")
         return self.feed
+
+    def _note_fork(self):
+        """In a forked child: a lock that is held belongs to a thread that is not here."""
+        for line in range(TW_FEED_MAX_LINES):
+            if tw_lock_try(&self.line_locks[line]):
+                tw_lock_release(&self.line_locks[line])
+            else:
+                self.was_forked_in_use = True
 
     def __tickweave_capsule__(self):
         return make_capsule(self.handle(), "tickweave.Feed")

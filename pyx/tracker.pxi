@@ -17,6 +17,40 @@ cdef inline bint is_plain_name(name) noexcept:
     return type(name) is str or type(name) is int
 
 
+cdef void add_counters(tw_sequence_counters* total, const tw_sequence_counters* more) noexcept:
+    total.missing += more.missing
+    total.too_old += more.too_old
+    total.retracted_jumps += more.retracted_jumps
+    total.abandoned_gaps += more.abandoned_gaps
+
+
+@cython.internal
+@cython.no_gc
+cdef class GapCopy:
+    """A sequence's gaps. Making Python's objects may let another thread forget the sequence."""
+
+    cdef bytearray room
+    cdef size_t count
+
+    @staticmethod
+    cdef GapCopy of(tw_sequence* sequence):
+        cdef GapCopy copy = GapCopy.__new__(GapCopy)
+        cdef size_t capacity = 0
+        copy.room, copy.count = bytearray(), tw_sequence_gaps(sequence, NULL, 0)
+        while copy.count > capacity:  # other threads may open gaps meanwhile
+            capacity = 2 * copy.count
+            copy.room = bytearray(capacity * sizeof(tw_gap))
+            copy.count = tw_sequence_gaps(sequence, <tw_gap*><char*>copy.room, capacity)
+        return copy
+
+    cdef list to_python(self, channel, session):
+        cdef const tw_gap* gaps = <tw_gap*><char*>self.room
+        return [
+            Gap(channel, session, gaps[at].first, gaps[at].last, gaps[at].ts_recv)
+            for at in range(self.count)
+        ]
+
+
 @cython.no_gc_clear
 cdef class SequenceTracker:
     """Grants each sequence number of each channel and session exactly once, across threads."""
@@ -25,6 +59,7 @@ cdef class SequenceTracker:
     cdef Pages pages
     # Addresses by name, so that a grant never takes the lock of the core's directory.
     cdef dict sequences
+    cdef tw_sequence_counters forgotten
     cdef object __weakref__
 
     def __init__(self, window=65_536, *, max_gaps=1_000_000):
@@ -104,44 +139,44 @@ cdef class SequenceTracker:
         cdef int64_t number = read_natural(next_seq, "next_seq"), time_ns = read_ts_recv(ts_recv)
         check(tw_sequence_heartbeat(self.find(channel, session), number, time_ns))
 
+    def forget(self, channel, session=None):
+        """Free a session that has ended on every line, and return each Gap that it still had."""
+        cdef tw_py_call call
+        cdef tw_sequence_counters counters
+        read_name(channel, "channel", call.channel_storage, &call.name.channel)
+        read_optional_name(session, "session", call.session_storage, &call.name.session)
+        cdef tw_sequence* sequence = self.open(channel, session)
+        cdef GapCopy gaps = GapCopy.of(sequence)
+        tw_sequence_read_counters(sequence, &counters)
+        add_counters(&self.forgotten, &counters)
+        # Several spellings of a name may have been given the one address.
+        self.sequences.clear()
+        check(tw_tracker_forget(self.tracker, call.name.channel, call.name.session))
+        return gaps.to_python(channel, session)
+
     def gaps(self):
         """Return every Gap still open, by channel and session, and in order within each."""
         cdef tw_name channel, session
         cdef tw_sequence* sequence
+        cdef GapCopy gaps
         cdef list found = []
         for index in range(<size_t>TW_MAX_SEQUENCES):
             sequence = tw_tracker_at(self.handle(), index, &channel, &session)
             if sequence == NULL:
                 break
-            found += list_gaps(sequence, name_to_python(channel), name_to_python(session))
+            gaps = GapCopy.of(sequence)
+            found += gaps.to_python(name_to_python(channel), name_to_python(session))
         return found
 
     def stats(self):
         """Return the TrackerStats: everything missing, refused, retracted or given up on."""
         cdef tw_name channel, session
         cdef tw_sequence* sequence
-        cdef tw_sequence_counters counters, total = tw_sequence_counters(0, 0, 0, 0)
+        cdef tw_sequence_counters counters, total = self.forgotten
         for index in range(<size_t>TW_MAX_SEQUENCES):
             sequence = tw_tracker_at(self.handle(), index, &channel, &session)
             if sequence == NULL:
                 break
             tw_sequence_read_counters(sequence, &counters)
-            total.missing += counters.missing
-            total.too_old += counters.too_old
-            total.retracted_jumps += counters.retracted_jumps
-            total.abandoned_gaps += counters.abandoned_gaps
+            add_counters(&total, &counters)
         return TrackerStats(**<dict>total)
-
-
-cdef list list_gaps(tw_sequence* sequence, channel, session):
-    cdef size_t capacity = 0, count = tw_sequence_gaps(sequence, NULL, 0)
-    cdef tw_gap* gaps = NULL
-    cdef list owners = []
-    while count > capacity:  # other threads may open gaps meanwhile
-        capacity = 2 * count
-        gaps = <tw_gap*>borrow(bytearray(capacity * sizeof(tw_gap)), owners)
-        count = tw_sequence_gaps(sequence, gaps, capacity)
-    return [
-        Gap(channel, session, gaps[index].first, gaps[index].last, gaps[index].ts_recv)
-        for index in range(count)
-    ]

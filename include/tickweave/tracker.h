@@ -90,10 +90,13 @@ tw_status tw_tracker_init(void *memory, size_t size, const tw_sequence_config *c
                           tw_tracker **tracker);
 void tw_tracker_destroy(tw_tracker *tracker);
 
-/* Finds or makes the sequence of a channel and an optional session. It lasts as long as the
- * tracker, so look it up once. Locks. */
+/* Finds or makes the sequence of a channel and an optional session. It lasts until it is forgotten,
+ * so look it up once. Locks. */
 tw_status tw_tracker_open(tw_tracker *tracker, tw_name channel, tw_name session,
                           tw_sequence **sequence);
+
+/* Frees the sequence and its names, if there is one. No thread may still be using them. Locks. */
+tw_status tw_tracker_forget(tw_tracker *tracker, tw_name channel, tw_name session);
 
 /* The `index`th sequence opened, with its names, or null past the last. Locks. */
 tw_sequence *tw_tracker_at(tw_tracker *tracker, size_t index, tw_name *channel, tw_name *session);

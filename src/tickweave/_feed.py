@@ -1,5 +1,7 @@
 """The Python half of Feed: configuration, the verdicts' layout, and health."""
 
+import os
+import weakref
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -25,6 +27,16 @@ VERDICT = np.dtype(
 
 _STATUSES = tuple(RegionStatus)
 _REFUSALS = tuple(status for status in PacketStatus if status >= PacketStatus.NOT_UDP)
+
+_feeds: "weakref.WeakSet[Feed]" = weakref.WeakSet()
+
+
+def _note_fork() -> None:
+    for feed in list(_feeds):
+        feed._note_fork()
+
+
+os.register_at_fork(after_in_child=_note_fork)
 
 
 class Feed(FeedCore):
@@ -61,6 +73,7 @@ class Feed(FeedCore):
         described = [(c.protocol, c.line_count, c.stream, c.destinations) for c in checked]
         self._start(tuple(channel.name for channel in checked), described, settings)
         self._is_routed = bool(checked[0].destinations)
+        _feeds.add(self)
 
     def burst(
         self,

@@ -116,6 +116,8 @@ class Health:
     saturated: bool
     suggested_ttl_seconds: float | None
     suggested_max_signatures: int | None
+    conflicts: int = 0
+    restarts: int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -175,7 +175,9 @@ static void reach_back(tw_session *session, const tw_arrival *arrival) {
     session->first_send_ns = arrival->packet.send_ns;
 }
 
-void tw_session_admit(tw_engine *engine, tw_session *session, const tw_arrival *arrival) {
+/* Flattening keeps the tracker's claim inline, although it has other callers. */
+__attribute__((flatten)) void tw_session_admit(tw_engine *engine, tw_session *session,
+                                               const tw_arrival *arrival) {
     const tw_packet *packet = &arrival->packet;
     if (arrival == engine->pushed) {
         engine->finding.is_admitted = true;

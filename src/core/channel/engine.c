@@ -73,7 +73,7 @@ void tw_engine_poll(tw_engine *engine, int64_t now_ns) {
 }
 
 /* A copy of what the session has need not be read, unless it differs. */
-TW_NOINLINE static bool is_readable(const tw_engine *engine, const tw_packet *packet) {
+TW_INLINE bool is_readable(const tw_engine *engine, const tw_packet *packet) {
     return packet->first + packet->count <= tw_engine_newest(engine)->all.frontier ||
            tw_engine_can_read(engine, packet);
 }

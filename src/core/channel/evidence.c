@@ -17,7 +17,7 @@ tw_witness tw_find_witness(const tw_engine *engine, uint8_t own_line) {
     for (uint32_t line = 0; session && line < tw_engine_real_lines(engine); line++) {
         const tw_progress *progress = &session->by_line[line];
         int64_t alive_ns = engine->counters.lines[line].alive_ns;
-        if (line == own_line)
+        if (line == own_line || (alive_ns == TW_NO_TIME && !engine->suspects[line].packets))
             continue;
         bool is_level = tw_max(progress->frontier, progress->announced) >= session->all.frontier &&
                         alive_ns + WITNESS_SILENCE_NS >= engine->counters.fresh_ns;
@@ -38,15 +38,6 @@ tw_witness tw_find_witness(const tw_engine *engine, uint8_t own_line) {
         witness.expires_ns = tw_later(witness.expires_ns, expires_ns);
     }
     return witness;
-}
-
-/* One wild time cannot make true packets look old, since both of the session's times must agree. */
-bool tw_predates(const tw_packet *packet, const tw_session *session) {
-    uint64_t began_ns = session->first_send_ns;
-    if (session->all.top_send_ns)
-        began_ns = tw_min(began_ns, session->all.top_send_ns);
-    return packet->send_ns && packet->send_ns < began_ns &&
-           began_ns - packet->send_ns > TW_SECOND_NS;
 }
 
 /* ---- Kinds of doubt ---- */
@@ -142,24 +133,26 @@ tw_placement tw_find_doubt(const tw_engine *engine, const tw_suspect *suspect) {
 /* ---- Copies ---- */
 
 /* Bytes that the session also has next to that number identify nothing. */
-static bool belongs_at(const tw_session *session, const tw_packet *packet, uint32_t checksum,
+static bool belongs_at(const tw_session *session, const tw_arrival *arrival, uint32_t checksum,
                        uint64_t number) {
     const tw_ledger *ledger = &session->ledger;
-    return (number != packet->first || !tw_same_id(session->id, packet->session)) &&
-           tw_ledger_compare(ledger, number, checksum) == TW_SAME_BYTES &&
+    const tw_packet *packet = &arrival->packet;
+    const tw_record *record = tw_ledger_find(ledger, number);
+    return record && record->checksum == checksum && record->lines != 1u << arrival->line &&
+           (number != packet->first || !tw_same_id(session->id, packet->session)) &&
            tw_ledger_compare(ledger, number + 1, checksum) != TW_SAME_BYTES &&
            (number == 0 || tw_ledger_compare(ledger, number - 1, checksum) != TW_SAME_BYTES);
 }
 
-static bool belongs_from(const tw_session *session, const tw_packet *packet, uint32_t checksum,
+static bool belongs_from(const tw_session *session, const tw_arrival *arrival, uint32_t checksum,
                          uint64_t due) {
     uint64_t end = session->all.frontier;
     uint64_t latest = tw_max(due, end - tw_min(end, MOST_SEARCHED));
     for (uint64_t number = latest; number < end; number++)
-        if (belongs_at(session, packet, checksum, number))
+        if (belongs_at(session, arrival, checksum, number))
             return true;
     for (uint64_t number = due; number < tw_min(latest, due + MOST_SEARCHED); number++)
-        if (belongs_at(session, packet, checksum, number))
+        if (belongs_at(session, arrival, checksum, number))
             return true;
     return false;
 }
@@ -169,7 +162,10 @@ bool tw_is_mislabelled(const tw_engine *engine, const tw_suspect *suspect, tw_pl
     const tw_session *session;
     bool is_in_turn = placement.session && placement.session->ordinal == suspect->due_session &&
                       packet->first == suspect->due;
-    if (!packet->count || is_in_turn)
+    bool joins_in_turn = placement.session && placement.doubt == TW_NO_DOUBT && !suspect->due &&
+                         packet->first == placement.session->all.frontier &&
+                         placement.session->unique == 1;
+    if (!packet->count || is_in_turn || joins_in_turn)
         return false;
     uint32_t checksum = tw_checksum_first_unit(engine->config.framing, packet);
     if (placement.session &&
@@ -177,7 +173,7 @@ bool tw_is_mislabelled(const tw_engine *engine, const tw_suspect *suspect, tw_pl
         return false;
     for (size_t age = 0;
          (session = engine->live.by_age[age]) && session->ordinal >= suspect->due_session; age++)
-        if (belongs_from(session, packet, checksum,
+        if (belongs_from(session, &suspect->arrival, checksum,
                          session->ordinal == suspect->due_session
                              ? tw_max(suspect->due, session->lowest)
                              : session->lowest))

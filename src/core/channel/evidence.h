@@ -36,9 +36,6 @@ tw_witness tw_find_witness(const tw_engine *engine, uint8_t line);
 /* Places the packet as tw_place does, and then applies the doubts that only an engine has. */
 tw_placement tw_find_doubt(const tw_engine *engine, const tw_suspect *suspect);
 
-/* Whether the packet was sent well before the session began. */
-bool tw_predates(const tw_packet *packet, const tw_session *session);
-
 /* Whether another line brought these very bytes under a number that this line has missed, so that
  * only this copy's number or session id is wrong. */
 bool tw_is_mislabelled(const tw_engine *engine, const tw_suspect *suspect, tw_placement placement);

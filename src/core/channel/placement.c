@@ -165,3 +165,12 @@ void tw_sessions_add(tw_sessions *live, tw_session *session) {
     memmove(live->by_age + 1, live->by_age, (TW_LIVE_SESSIONS - 1) * sizeof *live->by_age);
     live->by_age[0] = session;
 }
+
+/* One wild time cannot make true packets look old, since both of the session's times must agree. */
+bool tw_predates(const tw_packet *packet, const tw_session *session) {
+    uint64_t began_ns = session->first_send_ns;
+    if (session->all.top_send_ns)
+        began_ns = tw_min(began_ns, session->all.top_send_ns);
+    return packet->send_ns && packet->send_ns < began_ns &&
+           began_ns - packet->send_ns > TW_SECOND_NS;
+}

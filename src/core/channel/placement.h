@@ -9,6 +9,11 @@
 
 #define TW_LIVE_SESSIONS 8
 
+/* How long a silent second line is waited for: briefly if what the first line says is ordinary, and
+ * otherwise for longer than the second between most feeds' heartbeats. */
+#define TW_SHORT_WAIT_NS (TW_SECOND_NS / 4)
+#define TW_LONG_WAIT_NS (3 * TW_SECOND_NS / 2)
+
 /* A channel that was given no stream keeps to its own until that has been silent for this long. */
 #define TW_STREAM_SILENCE_NS (5 * TW_SECOND_NS)
 
@@ -95,6 +100,9 @@ tw_likeness tw_session_compare(const tw_sessions *live, const tw_session *sessio
 
 /* Adds the newest session. The oldest drops out if there were TW_LIVE_SESSIONS. */
 void tw_sessions_add(tw_sessions *live, tw_session *session);
+
+/* Whether the packet was sent well before the session began. */
+bool tw_predates(const tw_packet *packet, const tw_session *session);
 
 /* Whether two lines have brought, or told of, numbers above this one. */
 bool tw_two_lines_have_passed(const tw_session *session, uint64_t number);

@@ -153,7 +153,7 @@ static tw_ruling rule_on_other_bytes(const hearing *of) {
 bool tw_is_rival(const tw_case *at) {
     const tw_session *newest = tw_engine_newest(at->engine);
     const tw_progress *progress = &newest->by_line[at->line];
-    return !progress->packets && !progress->announced &&
+    return !at->engine->live.of_line[at->line] && !progress->announced &&
            !tw_two_lines_have_passed(newest, newest->lowest);
 }
 
@@ -262,7 +262,9 @@ static tw_ruling rule_without_witness(const hearing *of, bool is_followed) {
     if (is_followed)
         return believe_if(could_be_whole || has_waited(of, of->since_ns, 0));
     if (of->urgency != TW_CAN_WAIT)
-        return believe_if(doubt != TW_DOUBT_RESTART || packet->first <= TW_NEAR);
+        return believe_if(could_be_whole ||
+                          (of->urgency == TW_LAST_CHANCE &&
+                           (doubt != TW_DOUBT_RESTART || packet->first <= TW_NEAR)));
     return believe_if(
         could_be_whole &&
         lone_packet_has_waited(of, doubt == TW_DOUBT_RESTART ? TW_LONG_WAIT_NS : TW_SHORT_WAIT_NS));
@@ -305,6 +307,8 @@ static tw_ruling rule_on_departure(const hearing *of) {
 
 static bool is_likelier(const tw_case *one, const tw_case *other) {
     uint64_t send_ns = one->packet->send_ns, other_ns = other->packet->send_ns;
+    if (one->head->is_unreadable != other->head->is_unreadable)
+        return other->head->is_unreadable;
     if (tw_is_followed(one) != tw_is_followed(other))
         return tw_is_followed(one);
     if (send_ns && other_ns && tw_distance(send_ns, other_ns) > TW_SECOND_NS)
@@ -348,6 +352,9 @@ static tw_ruling rule_on_first(const hearing *of) {
 }
 
 static tw_ruling rule(const hearing *of) {
+    if (of->at->head->is_unreadable && tw_opens_session(of->run->placement) &&
+        !has_waited(of, of->since_ns, 0))
+        return TW_RULING_WAIT;
     if (!of->newest)
         return rule_on_first(of);
     if (tw_is_mislabelled(of->engine, of->at->head, of->run->placement))

@@ -20,8 +20,8 @@ typedef enum tw_urgency {
  * `review_ns` and `suspects_loss` are brought up to date. */
 tw_ruling tw_rule(const tw_case *at, tw_urgency urgency);
 
-/* Whether the run's line has brought nothing to the newest session, which no second line has
- * confirmed: so either of the two may be the wrong one. */
+/* Whether the run's line has brought nothing to any session, and no second line has confirmed the
+ * newest: so either of the two may be the wrong one. */
 bool tw_is_rival(const tw_case *at);
 
 /* Whether a whole line could begin a session with this packet. */

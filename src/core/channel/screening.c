@@ -153,7 +153,11 @@ static bool precedes_first(const tw_case *at, const tw_case *chosen) {
         if (engine->suspects[line].run_count &&
             engine->suspects[line].runs[0].began_ns < at->run->began_ns)
             return false;
-    return tw_is_followed(at) && chosen->packet->first <= 1 && at->packet->first > 1 &&
+    uint64_t send_ns = at->packet->send_ns;
+    bool was_just_before = send_ns && chosen->packet->send_ns - send_ns <= TW_SECOND_NS &&
+                           at->line == chosen->line && at->run->contradictions;
+    return tw_is_followed(at) && chosen->packet->first <= 1 &&
+           (at->packet->first > 1 || was_just_before) &&
            at->run->began_ns < chosen->run->began_ns && !tw_runs_agree(at, chosen);
 }
 
@@ -170,10 +174,13 @@ static bool settle_earlier(const tw_case *chosen) {
                 break;
             if (doubt == TW_DOUBT_SKIP || doubt == TW_DOUBT_JUMP || doubt == TW_NO_DOUBT ||
                 doubt == TW_DOUBT_UNREADABLE) {
-                resolve(&at, tw_rule(&at, TW_LAST_CHANCE));
+                bool is_lone_jump = doubt == TW_DOUBT_JUMP && !tw_is_followed(&at) &&
+                                    tw_find_support(&at) == TW_NO_SUPPORT;
+                resolve(&at, is_lone_jump ? TW_RULING_DISMISS : tw_rule(&at, TW_LAST_CHANCE));
                 return true;
             }
-            if (!opens || at.run->has_twin || (at.run->contradictions && tw_engine_newest(engine)))
+            if (!opens || at.run->has_twin || at.head->is_unreadable ||
+                (at.run->contradictions && tw_engine_newest(engine)))
                 continue;
             if (at.run->began_ns <= chosen->run->began_ns &&
                 (tw_engine_newest(engine) ? tw_rule(&at, TW_LAST_CHANCE) == TW_RULING_BELIEVE
@@ -298,8 +305,12 @@ static void note_contradictions(tw_engine *engine, const tw_arrival *arrival,
         note_first_contradictions(engine, arrival);
         return;
     }
-    if (!session || leaves_session(placement.doubt) ||
-        packet->first < session->by_line[arrival->line].frontier)
+    if (!session || leaves_session(placement.doubt))
+        return;
+    bool fills_hole = packet->count && placement.doubt == TW_NO_DOUBT &&
+                      packet->first >= tw_release_floor(engine, session) &&
+                      !tw_ledger_find(&session->ledger, packet->first);
+    if (packet->first < session->by_line[arrival->line].frontier && !fills_hole)
         return;
     bool goes_on = placement.doubt != TW_DOUBT_JUMP && placement.doubt != TW_DOUBT_OTHER_BYTES &&
                    (session == tw_engine_newest(engine) || packet->count);

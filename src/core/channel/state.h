@@ -17,11 +17,6 @@
 #include "channel/hold.h"
 #include "channel/suspects.h"
 
-/* How long a silent second line is waited for: briefly if what the first line says is ordinary, and
- * otherwise for longer than the second between most feeds' heartbeats. */
-#define TW_SHORT_WAIT_NS (TW_SECOND_NS / 4)
-#define TW_LONG_WAIT_NS (3 * TW_SECOND_NS / 2)
-
 struct tw_engine {
     tw_engine_config config;
     int64_t now_ns;

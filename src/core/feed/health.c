@@ -13,7 +13,7 @@ tw_status tw_feed_read_channel(const tw_feed *feed, uint32_t channel,
     if (!feed || !health || channel >= feed->channel_count)
         return TW_INVALID_ARGUMENT;
     const tw_feed_lane *lane = &feed->lanes[channel];
-    *health = (tw_feed_channel_health){.sessions = TW_PEEK(lane->generation),
+    *health = (tw_feed_channel_health){.sessions = TW_PEEK(lane->sessions),
                                        .unique = count_unique(lane),
                                        .missing = TW_PEEK(lane->missing),
                                        .held = TW_PEEK(lane->held),
@@ -26,7 +26,10 @@ tw_status tw_feed_read_channel(const tw_feed *feed, uint32_t channel,
         if (!TW_PEEK(lane->eras[index].is_counted))
             continue;
         tw_sequence_read_counters(lane->eras[index].sequence, &counters);
-        health->missing += counters.missing;
+        uint64_t end = TW_PEEK(lane->eras[index].true_end);
+        health->missing += end == UINT64_MAX
+                               ? counters.missing
+                               : tw_sequence_missing_below(lane->eras[index].sequence, end);
         health->rejected += counters.retracted_jumps;
     }
     return TW_OK;
@@ -75,10 +78,12 @@ size_t tw_feed_gaps(tw_feed *feed, uint32_t channel, tw_gap *gaps, uint32_t *ses
     tw_lock_acquire(&lane->lock);
     for (size_t age = TW_LIVE_SESSIONS; age-- > 0;) {
         const tw_session *session = lane->live.by_age[age];
+        const tw_era *era = (const tw_era *)(const void *)session;
         size_t start = tw_min(count, capacity);
-        if (session)
-            count += tw_sequence_gaps(session->sequence, start < capacity ? gaps + start : NULL,
-                                      capacity - start);
+        if (session && TW_PEEK(era->is_counted))
+            count +=
+                tw_sequence_gaps_below(session->sequence, TW_PEEK(era->true_end),
+                                       start < capacity ? gaps + start : NULL, capacity - start);
         for (size_t index = start; sessions && index < tw_min(count, capacity); index++)
             sessions[index] = (uint32_t)session->ordinal;
     }

@@ -69,8 +69,8 @@ static void leave(tw_feed_lane *lane) {
     TW_POKE(lane->too_old, counters->late);
     TW_POKE(lane->rejected, counters->rejected);
     TW_POKE(lane->conflicts, counters->conflicts);
-    if (TW_PEEK(lane->generation) != counters->sessions) {
-        TW_POKE(lane->generation, counters->sessions);
+    if (TW_PEEK(lane->sessions) != counters->sessions) {
+        TW_POKE(lane->sessions, counters->sessions);
         if (!lane->has_given_stream)
             TW_POKE(lane->stream, (uint32_t)tw_engine_newest(engine)->stream);
     }

@@ -41,15 +41,15 @@ static void lay_out_engine(tw_feed_lane *lane, tw_layout *layout, const tw_feed_
     }
 }
 
-/* Besides the live sessions there may be a tentative one, and an ended one for each line that has
- * yet to notice. */
+/* Besides the live sessions there may be one being opened, and for each line a tentative one and an
+ * ended one that it has yet to notice. */
 static void lay_out_eras(tw_feed_lane *lane, tw_layout *layout, const tw_feed_config *config) {
     tw_sequence_config settings = {config->window, config->max_gaps};
     size_t size = tw_sequence_size(&settings);
     tw_histogram *leads = tw_layout_take(layout, lane->line_count, sizeof *leads);
     for (uint32_t line = 0; leads && line < lane->line_count; line++)
         lane->lines[line].lead = memset(&leads[line], 0, sizeof *leads);
-    lane->era_count = TW_LIVE_SESSIONS + 1 + lane->line_count;
+    lane->era_count = TW_LIVE_SESSIONS + 1 + 2 * lane->line_count;
     lane->eras = tw_layout_take(layout, lane->era_count, sizeof *lane->eras);
     for (uint32_t index = 0; index < lane->era_count; index++) {
         void *memory = tw_layout_take(layout, size, 1);

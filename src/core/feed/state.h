@@ -7,8 +7,9 @@
  *   streak.c    the quickest, for more packets like that one
  *   grants.c    asks the tracker for a run of such packets at once, and writes their verdicts
  *   eras.c      the slow way, under the channel's lock: which session any other packet is in
+ *   leaps.c     limits the harm of a step ahead that turns out to be false
  *   lead.c      samples how far the lines lead one another
- *   in_order.c  drives the channel engine instead of those five
+ *   in_order.c  drives the channel engine instead of those six
  *   clock.c     keeps its time steady
  *   health.c    reads the counters */
 #ifndef TW_FEED_STATE_H
@@ -23,13 +24,45 @@
 #define TW_LEAD_SAMPLES 256
 #define TW_NUMBERS_PER_SAMPLE 64
 
+#define TW_STEPS_REMEMBERED 16
+
+/* A line's latest step ahead. */
+typedef struct tw_line_leap {
+    tw_progress before;
+    uint64_t to, end; /* the numbers that it stepped to; `to` is 0 if there is no such step */
+    uint64_t send_ns;
+    uint64_t line_packets;  /* the line's count then */
+    uint32_t packets_below; /* that it has brought since */
+} tw_line_leap;
+
+typedef struct tw_step {
+    uint64_t number;
+    uint32_t checksum;
+} tw_step;
+
 /* A session of a first-copy channel. */
 typedef struct tw_era {
     tw_session session;
     tw_sequence *sequence;   /* the session's, but never written again, so health may read it */
     _Atomic bool is_counted; /* its figures are not yet in the channel's totals of ended sessions */
     _Atomic uint64_t samples[TW_LEAD_SAMPLES]; /* who first brought a sampled number, and when */
+    _Atomic uint64_t true_end; /* nothing from here on is missing, whatever has been granted */
+    /* The channel's lock guards the rest. */
+    bool has_false_leap;
+    tw_line_leap leaps[TW_FEED_MAX_LINES];
+    tw_step steps[TW_STEPS_REMEMBERED];
+    uint64_t step_count;
 } tw_era;
+
+/* A line's belief in a session that may be corrupt or old, and so is not yet the channel's. */
+typedef struct tw_tentative {
+    tw_era *era; /* null if it has none */
+    int64_t opened_ns;
+    int64_t left_ns;         /* the stamp of its last packet before that */
+    uint32_t packets;        /* that it has brought to it */
+    uint32_t contradictions; /* packets that it has since brought to other sessions */
+    uint64_t next;
+} tw_tentative;
 
 typedef struct tw_line_tally {
     uint64_t packets, heartbeats, received, wins, distinct;
@@ -72,7 +105,7 @@ typedef struct tw_feed_line {
 
 /* One channel. */
 typedef struct tw_feed_lane {
-    _Alignas(TW_ALIGNMENT) tw_counter generation; /* sessions confirmed; changed under the lock */
+    _Alignas(TW_ALIGNMENT) tw_counter generation; /* changed under the lock */
     _Atomic uint32_t stream;
     bool has_given_stream; /* otherwise `stream` is the one that it follows for now */
     uint32_t line_count;
@@ -83,13 +116,11 @@ typedef struct tw_feed_lane {
 
     _Alignas(TW_ALIGNMENT) tw_lock lock; /* guards the rest; the atomics may be read without */
     tw_sessions live;
-    tw_era *tentative;       /* opened by one packet, which may have been corrupt */
-    uint32_t tentative_line; /* which brought that packet */
-    uint32_t contradictions; /* packets that it has since brought to other sessions */
+    tw_tentative tentatives[TW_FEED_MAX_LINES];
     uint64_t eras_opened;
     const tw_feed_sink *sink; /* of the call in progress */
     _Atomic bool is_waiting;  /* for the time limit, so that a poll has something to do */
-    tw_counter missing, rejected, held, too_old, conflicts;
+    tw_counter sessions, missing, rejected, held, too_old, conflicts;
     tw_feed_clock clock;
 } tw_feed_lane;
 
@@ -184,6 +215,18 @@ void tw_burst_claim_alone(tw_burst *burst, tw_feed_line *line, tw_sequence *sequ
 /* Compares this copy's stamp with the first copy's, if the packet holds a sampled number. */
 void tw_era_sample(tw_era *era, tw_feed_line *line, uint64_t first, uint64_t count,
                    int64_t ts_recv);
+
+/* These five need the channel's lock. The first returns true if the packet lies below a step that
+ * its line took, and so is no restart; it retracts any step that the packet shows to be false. */
+bool tw_leaps_explain(tw_feed_line *line, tw_era *era, const tw_arrival *arrival);
+void tw_leaps_note(tw_feed_line *line, tw_era *era, const tw_packet *packet);
+void tw_leaps_show_end(const tw_feed_lane *lane, tw_era *era, const tw_packet *latest);
+
+/* Whether the line may take the quick way, which keeps no record of its position. */
+bool tw_leaps_are_settled(const tw_feed_line *line, const tw_era *era);
+
+/* How many of the packet's numbers are remembered with other bytes. It remembers the lowest. */
+uint32_t tw_leaps_count_conflicts(tw_era *era, const tw_framing *framing, const tw_packet *packet);
 
 /* Judges any packet the slow way. No run may be open. */
 void tw_eras_judge(tw_burst *burst, tw_feed_line *line, tw_packet *packet,

@@ -42,15 +42,8 @@ tw_unpacked tw_unpack_any_frame(const tw_feed *feed, const tw_feed_packet *given
 tw_feed_line *tw_unpack_other_stream(const tw_feed *feed, tw_feed_layer layer,
                                      const tw_feed_packet *given, tw_feed_line *line,
                                      const tw_packet *packet) {
-    uint32_t stream = (uint32_t)packet->stream, known = TW_PEEK(line->lane->stream);
-    if ((feed->in_order && !line->lane->has_given_stream) ||
-        (packet->kind != TW_PACKET_DATA && (stream == 0 || known == 0)))
-        return line;
-    /* Relaxed: the stream is only ever compared. */
-    if (known == 0)
-        atomic_compare_exchange_strong_explicit(&line->lane->stream, &known, stream,
-                                                memory_order_relaxed, memory_order_relaxed);
-    if (known == 0 || known == stream)
+    uint32_t stream = (uint32_t)packet->stream;
+    if (!line->lane->has_given_stream || (packet->kind != TW_PACKET_DATA && stream == 0))
         return line;
     return layer == TW_FEED_ETHERNET && feed->routes
                ? tw_unpack_any_frame(feed, given, &stream).line

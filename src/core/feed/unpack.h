@@ -20,8 +20,8 @@ enum {
 tw_unpacked tw_unpack_any_frame(const tw_feed *feed, const tw_feed_packet *given,
                                 const uint32_t *stream);
 
-/* For a packet whose stream is not its channel's: takes it as the channel's first, or finds the
- * channel that shares the destination. Returns the line, or null. */
+/* For a packet whose stream is not its channel's: finds the channel that shares the destination, or
+ * leaves the choice to a channel that was given no stream. Returns the line, or null. */
 tw_feed_line *tw_unpack_other_stream(const tw_feed *feed, tw_feed_layer layer,
                                      const tw_feed_packet *given, tw_feed_line *line,
                                      const tw_packet *packet);

@@ -1,43 +1,47 @@
 /* Claims: the quick cases, and what needs the lock, which is starts, jumps and old numbers. */
 #include "sequence/window.h"
 
-/* A lone first number was the corrupt one if the next is this far below it, or several are. */
-enum {
-    ENORMOUS_DISTANCE = 1 << 24,
-    REFUSALS_BEFORE_RESTART = 2
-};
-
 #define FRONTIER_UNREAD UINT64_MAX
 
 /* ---- Under the lock ---- */
 
 static void start(tw_sequence *sequence, uint64_t origin, int64_t ts_recv) {
-    uint64_t reach = sequence->trust_jumps ? origin : tw_min(origin, sequence->window);
     sequence->origin = sequence->lowest = origin;
-    sequence->early_grants = sequence->early_refusals = 0;
+    sequence->early_grants = 0;
+    TW_POKE(sequence->shown_origin, origin);
     sequence->jump.end = sequence->far_heartbeat.end = 0;
     TW_POKE(sequence->announced, 0);
     TW_POKE(sequence->jumped_from, 0);
     TW_POKE(sequence->missing_behind, 0);
     tw_window_start(sequence, origin);
     tw_gap_set_clear(&sequence->gaps);
-    if (reach)
-        tw_sequence_keep_gap(sequence, (tw_gap){origin - reach, origin - 1, ts_recv});
+    if (origin)
+        tw_sequence_keep_gap(sequence, (tw_gap){0, origin - 1, ts_recv});
     /* Release pairs with the acquire in tw_sequence_read_counters: it sees the window written. */
     atomic_store_explicit(&sequence->started, true, memory_order_release);
 }
 
+/* A lone first number may be the corrupt one if the next is far below it. So the sequence starts
+ * again from the lower, and the first becomes a jump, which later numbers confirm or retract. */
 static void start_or_restart(tw_sequence *sequence, const tw_claim *claim) {
-    if (TW_PEEK(sequence->started)) {
-        if (sequence->trust_jumps || sequence->early_grants > 1 ||
-            claim->end + sequence->window > sequence->origin)
-            return;
-        if (sequence->origin - claim->next < ENORMOUS_DISTANCE &&
-            sequence->early_refusals++ < REFUSALS_BEFORE_RESTART)
-            return;
-        tw_counter_add(&sequence->retracted_jumps, 1);
+    if (!TW_PEEK(sequence->started)) {
+        start(sequence, claim->next, claim->ts_recv);
+        return;
     }
+    if (sequence->trust_jumps || sequence->early_grants > 1 ||
+        claim->end + sequence->jump_limit > sequence->origin)
+        return;
+    tw_outlier first = {sequence->origin, tw_window_frontier(sequence), claim->ts_recv,
+                        claim->next};
     start(sequence, claim->next, claim->ts_recv);
+    if (first.end == first.first) {
+        tw_counter_add(&sequence->retracted_jumps, 1);
+        return;
+    }
+    sequence->jump = first;
+    TW_POKE(sequence->jumped_from, tw_max(first.frontier, 1));
+    /* Relaxed: no thread reads `top` without the lock until two grants are made. */
+    atomic_fetch_or_explicit(&sequence->top, TW_TOP_FROZEN, memory_order_relaxed);
 }
 
 static void retract_jump(tw_sequence *sequence) {

@@ -5,12 +5,14 @@ typedef struct listing {
     tw_gap *gaps;
     size_t count, capacity;
     uint64_t from; /* one past the last number listed, or at first the lowest that may be */
+    uint64_t end;  /* none from here on is listed */
 } listing;
 
 static void list_gap(void *context, tw_gap gap) {
     listing *list = context;
-    if (gap.last < list->from)
+    if (gap.last < list->from || tw_max(gap.first, list->from) >= list->end)
         return;
+    gap.last = tw_min(gap.last, list->end - 1);
     if (list->count > 0 && gap.first <= list->from) {
         if (list->count <= list->capacity)
             list->gaps[list->count - 1].last = gap.last;
@@ -53,25 +55,42 @@ static void list_all(const tw_sequence *sequence, listing *list) {
         list_tail(jump_stands ? jump->end : frontier, heartbeat->end, heartbeat->ts_recv, list);
 }
 
-size_t tw_sequence_gaps(tw_sequence *sequence, tw_gap *gaps, size_t capacity) {
+size_t tw_sequence_gaps_below(tw_sequence *sequence, uint64_t end, tw_gap *gaps, size_t capacity) {
     tw_lock_acquire(&sequence->lock);
-    listing list = {gaps, .capacity = capacity, .from = sequence->lowest};
+    listing list = {gaps, .capacity = capacity, .from = sequence->lowest, .end = end};
     if (TW_PEEK(sequence->started))
         list_all(sequence, &list);
     tw_lock_release(&sequence->lock);
     return list.count;
 }
 
-/* A hole that leaves the window meanwhile may be left out, but is never counted twice. */
-static uint64_t count_missing(const tw_sequence *sequence, uint64_t frontier) {
+size_t tw_sequence_gaps(tw_sequence *sequence, tw_gap *gaps, size_t capacity) {
+    return tw_sequence_gaps_below(sequence, UINT64_MAX, gaps, capacity);
+}
+
+/* A hole that leaves the window meanwhile may be left out, but is never counted twice. Behind the
+ * window, all from `end` on is taken to have been counted as missing. */
+static uint64_t count_missing(const tw_sequence *sequence, uint64_t frontier, uint64_t end) {
     uint64_t missing = TW_PEEK(sequence->missing_behind), top = frontier / TW_BLOCK;
+    uint64_t open = tw_window_top(sequence) & ~TW_TOP_FROZEN;
+    uint64_t behind_end = tw_max((open - tw_min(open, sequence->word_mask)) * TW_BLOCK,
+                                 TW_PEEK(sequence->shown_origin));
+    missing -= tw_min(missing, behind_end - tw_min(behind_end, end));
     for (uint64_t block = top - tw_min(top, sequence->word_mask + 1); block <= top; block++) {
         uint64_t word = TW_PEEK(*tw_window_word(sequence, block));
         uint32_t holes = ~(uint32_t)word;
         if (holes && tw_window_word_holds(sequence, word, block))
-            missing += (uint64_t)__builtin_popcount(holes & tw_block_bits(block, 0, frontier));
+            missing += (uint64_t)__builtin_popcount(holes &
+                                                    tw_block_bits(block, 0, tw_min(frontier, end)));
     }
-    return missing + tw_max(TW_PEEK(sequence->announced), frontier) - frontier;
+    return missing + tw_max(tw_min(TW_PEEK(sequence->announced), end), frontier) - frontier;
+}
+
+uint64_t tw_sequence_missing_below(const tw_sequence *sequence, uint64_t end) {
+    /* Acquire pairs with the release in claims.c's start. */
+    return atomic_load_explicit(&sequence->started, memory_order_acquire)
+               ? count_missing(sequence, tw_window_frontier(sequence), end)
+               : 0;
 }
 
 void tw_sequence_read_counters(const tw_sequence *sequence, tw_sequence_counters *counters) {
@@ -83,5 +102,5 @@ void tw_sequence_read_counters(const tw_sequence *sequence, tw_sequence_counters
         return;
     uint64_t jumped_from = TW_PEEK(sequence->jumped_from), frontier = tw_window_frontier(sequence);
     counters->retracted_jumps += jumped_from && jumped_from != frontier;
-    counters->missing = count_missing(sequence, frontier);
+    counters->missing = count_missing(sequence, frontier, UINT64_MAX);
 }

@@ -46,7 +46,7 @@ struct tw_sequence {
 
     _Alignas(TW_ALIGNMENT) tw_lock lock; /* guards the rest */
     _Atomic bool started;
-    unsigned early_grants, early_refusals;
+    unsigned early_grants;
     uint64_t origin; /* the first number seen; those below it are in the gap set from the start */
     uint64_t lowest; /* gaps are reported from here up */
     tw_outlier jump, far_heartbeat; /* each has an `end` of 0 if there is none */
@@ -54,7 +54,8 @@ struct tw_sequence {
     /* These are read without the lock too. */
     tw_counter too_old, retracted_jumps, abandoned_gaps;
     tw_counter missing_behind; /* numbers from `lowest` up that have left the window ungranted */
-    tw_counter jumped_from;    /* the frontier of `jump`, or 0 if there is none */
+    tw_counter shown_origin;
+    tw_counter jumped_from; /* the frontier of `jump`, or 0 if there is none */
 };
 
 /* A claim in progress: the numbers from `next` to `end` have yet to be asked for. */
@@ -120,6 +121,10 @@ TW_INLINE uint64_t tw_sequence_count_granted(const tw_sequence *sequence, uint64
 
 /* Makes it as new. No grant may be in progress, but counters may be being read. */
 void tw_sequence_clear(tw_sequence *sequence);
+
+/* As tw_sequence_gaps and the counter `missing`, but only of the numbers below `end`. */
+size_t tw_sequence_gaps_below(tw_sequence *sequence, uint64_t end, tw_gap *gaps, size_t capacity);
+uint64_t tw_sequence_missing_below(const tw_sequence *sequence, uint64_t end);
 
 /* One past the highest number granted. */
 uint64_t tw_window_frontier(const tw_sequence *sequence);
