@@ -4,6 +4,14 @@ cdef extern from "cache/judge.h" nogil:
     int tw_lock_and_judge_named(
         tw_arbiter* arbiter, const tw_name* region, const tw_series_name* name, tw_tick* tick,
         tw_verdict* verdict)
+    void* tw_arbiter_lock(tw_arbiter* arbiter)
+
+cdef extern from "platform.h" nogil:
+    ctypedef struct tw_fork_guard:
+        pass
+    int64_t tw_platform_steady_ns()
+    void tw_platform_guard_lock(tw_fork_guard* guard, void* lock)
+    void tw_platform_unguard_lock(tw_fork_guard* guard)
 
 cdef extern from "cache/columns.h" nogil:
     tw_status tw_columns_ingest(
@@ -11,19 +19,29 @@ cdef extern from "cache/columns.h" nogil:
         tw_verdict* verdicts)
 
 
+@cython.no_gc_clear
 cdef class ArbiterCore:
     cdef tw_arbiter* arbiter
     cdef Pages pages
     cdef list region_names
+    cdef tw_fork_guard fork_guard
+    cdef int64_t clock_offset_ns
     cdef readonly bint _uses_wall_clock
     cdef object __weakref__
 
-    def _start(self, tw_arbiter_config config, non_consecutive_streams):
+    def _start(self, dict settings, non_consecutive_streams):
+        cdef tw_arbiter_config config
         cdef tw_name name
         cdef tw_arbiter* arbiter = NULL
         cdef int status
         if self.arbiter != NULL:
             raise TypeError("an Arbiter cannot be initialised twice")
+        config.ttl_ns, config.seed = settings["ttl_ns"], settings["seed"]
+        config.silence_threshold_ns = settings["silence_threshold_ns"]
+        config.max_signatures = settings["max_signatures"]
+        config.max_symbols = settings["max_symbols"]
+        config.win_rate_window = settings["win_rate_window"]
+        config.allocator = heap
         self.pages = Pages(tw_arbiter_size(&config), tw_arbiter_cache_size(&config))
         with nogil:
             status = tw_arbiter_init(self.pages.memory, self.pages.size, &config, &arbiter)
@@ -31,8 +49,20 @@ cdef class ArbiterCore:
         for stream in non_consecutive_streams:
             read_optional_name(stream, "non_consecutive_streams", NULL, &name)
             check(tw_arbiter_declare_non_consecutive(arbiter, name))
-        self.region_names = [None] * TW_MAX_REGIONS
+        self.region_names = [None] * (TW_UNKNOWN_REGION + 1)
+        self.clock_offset_ns = tw_platform_now_ns()
+        self.clock_offset_ns -= tw_platform_steady_ns()
+        tw_platform_guard_lock(&self.fork_guard, tw_arbiter_lock(arbiter))
         self.arbiter = arbiter
+
+    def __dealloc__(self):
+        if self.arbiter != NULL:
+            tw_platform_unguard_lock(&self.fork_guard)
+            tw_arbiter_destroy(self.arbiter)
+
+    def _own_time_ns(self):
+        """The wall clock's time at the start, plus the time since by a clock that cannot step."""
+        return self.clock_offset_ns + tw_platform_steady_ns()
 
     @cython.final
     cdef inline tw_arbiter* handle(self) except NULL:
@@ -42,6 +72,8 @@ cdef class ArbiterCore:
 
     cdef int64_t read_receipt(self, receipt_ns, receipt_time) except -1:
         self._uses_wall_clock = receipt_ns is None and receipt_time is None
+        if self._uses_wall_clock:
+            return self.clock_offset_ns + tw_platform_steady_ns()
         return read_time(receipt_ns, "receipt_ns", receipt_time, "receipt_time")
 
     @cython.final
@@ -144,7 +176,7 @@ cdef class ArbiterCore:
             lend_column(sources[field], <tw_field>field, &columns.fields[field], owners)
         columns.row_count = len(outcomes)
         columns.receipt_in_seconds = receipt_in_seconds
-        columns.default_receipt_ns = tw_platform_now_ns()
+        columns.default_receipt_ns = self.clock_offset_ns + tw_platform_steady_ns()
         self._uses_wall_clock = sources[<int>TW_FIELD_RECEIPT].data is None
         cdef uint8_t* outcome_array = <uint8_t*>borrow(outcomes, owners)
         cdef tw_verdict* verdict_array = <tw_verdict*>borrow(verdicts, owners)
@@ -208,4 +240,6 @@ cdef object name_refusal(int status, region, symbol, stream, channel, session):
     """The core says only that some name was bad; the general route finds which."""
     cdef tw_py_call call
     read_names(&call, region, symbol, stream, channel, session)
+    if status == TW_NO_MEMORY:
+        return MemoryError(f"no memory for region {shorten(region)}; lower max_symbols")
     return too_many_symbols() if status == TW_FULL else refusal("region", region, status)

@@ -43,6 +43,10 @@ cdef object read_value(value, tw_field field, tw_value* read):
         read.kind = TW_VALUE_INTEGER
     elif is_amount and isinstance(value, Decimal):
         return read_value(str(value), field, read)
+    elif is_amount and is_float(value) and getattr(value, "itemsize", 8) < 8:
+        # A narrow NumPy float stands for the shortest decimal that reads back at its own width.
+        read.kind = TW_VALUE_FLOAT
+        read.real = float(str(value))
     elif not is_id and is_float(value):
         read.kind = TW_VALUE_FLOAT
         read.real = value

@@ -42,7 +42,12 @@ cdef class Verdict:
 
     @property
     def arrival_order_inverted(self):
-        return self.verdict.outcome == TW_CROSS_REGION_DUPLICATE and self.verdict.lag_ns < 0
+        cdef bint is_cross = self.verdict.outcome == TW_CROSS_REGION_DUPLICATE
+        return is_cross and TW_NO_TIME < self.verdict.lag_ns < 0
+
+    @property
+    def is_conflict(self):
+        return self.verdict.is_conflict != 0
 
     @property
     def emitted_sequence_gap(self):
@@ -55,7 +60,7 @@ cdef class Verdict:
     def __repr__(self):
         names = (
             "first_arrived_region", "receipt_ns", "latency_delta_ns", "arrival_order_inverted",
-            "emitted_sequence_gap", "emitted_out_of_order",
+            "emitted_sequence_gap", "emitted_out_of_order", "is_conflict",
         )
         fields = ", ".join([f"{name}={getattr(self, name)!r}" for name in names])
         return f"Verdict({self.outcome.name}, {fields})"

@@ -3,7 +3,7 @@
  * Threads. Any number of threads may call any function at once. Functions marked "Locks" hold one
  * short lock; a waiter spins briefly and then sleeps, so it does not burn its time slice behind a
  * descheduled holder. Functions marked "Wait-free" take no lock and delay nobody. Nothing
- * allocates. */
+ * allocates for a tick. docs/arbiter.md describes how ticks are judged. */
 #ifndef TICKWEAVE_ARBITER_H
 #define TICKWEAVE_ARBITER_H
 
@@ -15,6 +15,7 @@ extern "C" {
 #endif
 
 #define TW_MAX_REGIONS 32
+#define TW_UNKNOWN_REGION 255
 #define TW_MAX_SIGNATURES 1000000000
 #define TW_MAX_SYMBOLS 16000000
 #define TW_MAX_WIN_RATE_WINDOW 1000000
@@ -31,6 +32,9 @@ typedef struct tw_arbiter_config {
     uint32_t max_symbols; /* each stream, channel, session and symbol within them takes one */
     uint32_t win_rate_window;
     uint64_t seed; /* varies the hashes, so that no fixed input is always slow */
+    /* Each region needs 8 bytes for each of `max_symbols`. With an allocator they are taken as a
+     * region is opened; without one, the arbiter's memory has room for 32 regions. */
+    tw_allocator allocator;
 } tw_arbiter_config;
 
 /* The bytes an arbiter needs, or 0 if a setting is out of range. */
@@ -40,9 +44,12 @@ size_t tw_arbiter_size(const tw_arbiter_config *config);
  * from huge pages. The rest is touched only as names arrive. */
 size_t tw_arbiter_cache_size(const tw_arbiter_config *config);
 
-/* Builds an arbiter in `memory`, which need not be zeroed. To destroy it, free the memory. */
+/* Builds an arbiter in `memory`, which need not be zeroed. */
 tw_status tw_arbiter_init(void *memory, size_t size, const tw_arbiter_config *config,
                           tw_arbiter **arbiter);
+
+/* Releases what the allocator gave. With no allocator, it is enough to free the memory. */
+void tw_arbiter_destroy(tw_arbiter *arbiter);
 
 /* ---- Names ---- */
 
@@ -55,7 +62,8 @@ typedef struct tw_series_name {
 tw_status tw_arbiter_open_regions(tw_arbiter *arbiter, const tw_name *names, size_t count,
                                   uint8_t *regions);
 
-/* Gives the id for ticks of this series, adding it if it is new. Locks. */
+/* Gives the id for ticks of this series, adding it if it is new. The id stays valid even after its
+ * session has ended, which that of tw_arbiter_ingest_named does not. Locks. */
 tw_status tw_arbiter_open_series(tw_arbiter *arbiter, const tw_series_name *name, uint32_t *series);
 
 /* Declares that a stream's ids skip by design, so that a skip is no gap. Call it before the
@@ -71,9 +79,13 @@ void tw_arbiter_release_series(tw_arbiter *arbiter);
 typedef enum tw_outcome {
     TW_FIRST_ARRIVAL = 0,
     TW_CROSS_REGION_DUPLICATE = 1,
-    TW_SAME_REGION_DUPLICATE = 2
+    TW_SAME_REGION_DUPLICATE = 2,
+    TW_CONFLICT =
+        3 /* not emitted: another region's tick, which differs, was emitted under its id */
 } tw_outcome;
 
+/* For a duplicate whose twin has left the cache, `first_region` is TW_UNKNOWN_REGION. For that and
+ * for a conflict, `lag_ns` is TW_NO_TIME. */
 typedef struct tw_verdict {
     int64_t lag_ns;           /* this copy's stamp minus the emitted copy's; negative if inverted */
     uint64_t gap;             /* ids skipped just before this first arrival */
@@ -81,7 +93,7 @@ typedef struct tw_verdict {
     uint8_t outcome;
     uint8_t first_region;
     uint8_t out_of_order; /* a first arrival below the highest id emitted */
-    uint8_t reserved;
+    uint8_t is_conflict;  /* a different tick was emitted under this id, whatever the outcome */
 } tw_verdict;
 
 /* Judges one copy. Returns its tw_outcome, or TW_INVALID_ARGUMENT for an unknown region or series
@@ -127,6 +139,8 @@ typedef struct tw_arbiter_counters {
     uint64_t out_of_order;
     uint64_t retracted_jumps;
     bool saturated;
+    uint64_t conflicts; /* copies that differ from the tick that was emitted under their id */
+    uint64_t restarts;  /* numberings that started again */
 } tw_arbiter_counters;
 
 /* Wait-free. Each figure is one that was true during the call. Region ids run from 0 to one less

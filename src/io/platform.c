@@ -2,18 +2,74 @@
 #define _DARWIN_C_SOURCE
 #include "platform.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
 #include <time.h>
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
 
+#include "base/counter.h"
 #include "base/lock.h"
 
 int64_t tw_platform_now_ns(void) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     return now.tv_sec * TW_SECOND_NS + now.tv_nsec;
+}
+
+int64_t tw_platform_steady_ns(void) {
+    struct timespec now;
+#ifdef CLOCK_BOOTTIME
+    clock_gettime(CLOCK_BOOTTIME, &now);
+#else
+    clock_gettime(CLOCK_MONOTONIC, &now);
+#endif
+    return now.tv_sec * TW_SECOND_NS + now.tv_nsec;
+}
+
+static pthread_mutex_t guards_mutex = PTHREAD_MUTEX_INITIALIZER;
+static tw_fork_guard *guards;
+
+static void take_guarded_locks(void) {
+    pthread_mutex_lock(&guards_mutex);
+    for (tw_fork_guard *guard = guards; guard; guard = guard->next)
+        tw_lock_acquire(guard->lock);
+}
+
+static void release_guarded_locks(void) {
+    for (tw_fork_guard *guard = guards; guard; guard = guard->next)
+        tw_lock_release(guard->lock);
+    pthread_mutex_unlock(&guards_mutex);
+}
+
+/* The threads that were waiting for the locks do not exist in the child. */
+static void release_guarded_locks_in_child(void) {
+    for (tw_fork_guard *guard = guards; guard; guard = guard->next)
+        TW_POKE(guard->lock->sleepers, 0);
+    release_guarded_locks();
+}
+
+static void register_fork_handlers(void) {
+    pthread_atfork(take_guarded_locks, release_guarded_locks, release_guarded_locks_in_child);
+}
+
+void tw_platform_guard_lock(tw_fork_guard *guard, tw_lock *lock) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, register_fork_handlers);
+    pthread_mutex_lock(&guards_mutex);
+    *guard = (tw_fork_guard){lock, guards, &guards};
+    if (guards)
+        guards->link = &guard->next;
+    guards = guard;
+    pthread_mutex_unlock(&guards_mutex);
+}
+
+void tw_platform_unguard_lock(tw_fork_guard *guard) {
+    pthread_mutex_lock(&guards_mutex);
+    if ((*guard->link = guard->next))
+        guard->next->link = guard->link;
+    pthread_mutex_unlock(&guards_mutex);
 }
 
 void tw_platform_nap(long duration_ns) {

@@ -1,6 +1,7 @@
 """Raises alarms from the difference between readings of health, away from the hot path."""
 
 import logging
+import os
 import threading
 import time
 import weakref
@@ -15,6 +16,7 @@ from ._results import Alarm, Health
 logger = logging.getLogger("tickweave")
 
 LONGEST_POLL_SECONDS = 1.0
+MONITOR_NAME = "tickweave-alarms"
 
 AlarmCallback = Callable[[Alarm], object]
 _Key = tuple[AlarmKind, str | None]
@@ -34,8 +36,12 @@ def _running_totals(health: Health) -> Iterator[tuple[_Key, int, str]]:
     yield (
         (AlarmKind.OUT_OF_ORDER, None),
         health.out_of_order,
-        "ticks emitted below the highest id: late fills, or repeats of ticks that have left the "
-        "cache",
+        "ticks emitted below the highest id: late fills, or ids that have started again",
+    )
+    yield (
+        (AlarmKind.CONFLICT, None),
+        health.conflicts,
+        "copies that differ from the tick emitted under their id, so either may be wrong",
     )
     yield (
         (AlarmKind.EXPIRED_REPEAT, None),
@@ -74,7 +80,7 @@ class _FeedClock:
         if stamp != self._latest_stamp:
             self._latest_stamp = stamp
             self._known_ns, self._known_at = self._believable(core, stamp), time.monotonic()
-        return time.time_ns() if self._known_ns is None else self._run_on()
+        return core._own_time_ns() if self._known_ns is None else self._run_on()
 
     def _run_on(self) -> int:
         if self._known_ns is None:
@@ -138,7 +144,9 @@ class Alarms:
 
     def _count_alarms(self, health: Health) -> Iterator[tuple[int, Alarm]]:
         for key, total, text in _running_totals(health):
-            count = total - self._totals.get(key, 0)
+            # A total falls when a gap or a conflict is retracted, which must hide no later one.
+            self._totals[key] = min(self._totals.get(key, 0), total)
+            count = total - self._totals[key]
             if count > 0 and self._may_say(key):
                 self._totals[key] = total
                 alarm = Alarm(kind=key[0], region=key[1], count=count, message=f"{text}: {count:,}")
@@ -173,16 +181,45 @@ class Alarms:
         if self._callback is not None:
             try:
                 self._callback(alarm)
-            except Exception:
+            except BaseException as error:
+                # Even SystemExit must not end the monitor, but a caller's own thread may exit.
+                if (
+                    not isinstance(error, Exception)
+                    and threading.current_thread().name != MONITOR_NAME
+                ):
+                    raise
                 logger.exception("the on_alarm callback failed")
 
 
-def start_monitor(core: ArbiterCore, alarms: Alarms) -> None:
+_watched: "weakref.WeakKeyDictionary[Alarms, weakref.ref[ArbiterCore]]" = (
+    weakref.WeakKeyDictionary()
+)
+
+
+def watch(core: ArbiterCore, alarms: Alarms) -> None:
+    """Start the monitor if the settings ask for one, here and in every forked child."""
+    _watched[alarms] = weakref.ref(core)
+    if alarms._config.monitor:
+        _start_monitor(core, alarms)
+
+
+def _resume_in_child() -> None:
+    """A child has none of its parent's threads, and one of them may have held the lock."""
+    for alarms, weak_core in list(_watched.items()):
+        alarms._lock = threading.Lock()
+        if (core := weak_core()) is not None:
+            watch(core, alarms)
+
+
+os.register_at_fork(after_in_child=_resume_in_child)
+
+
+def _start_monitor(core: ArbiterCore, alarms: Alarms) -> None:
     """Poll from a daemon thread, which ends when the arbiter is collected."""
     collected = threading.Event()
     weakref.finalize(core, collected.set)
     arguments = (weakref.ref(core), weakref.ref(alarms), collected, alarms.poll_seconds)
-    threading.Thread(target=_watch, args=arguments, name="tickweave-alarms", daemon=True).start()
+    threading.Thread(target=_watch, args=arguments, name=MONITOR_NAME, daemon=True).start()
 
 
 def _watch(

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
 from . import _telemetry
-from ._alarms import AlarmCallback, Alarms, start_monitor
+from ._alarms import AlarmCallback, Alarms, watch
 from ._config import ArbiterConfig, errors_at, read_arbiter_settings, to_ns
 from ._core import ArbiterCore, time_ns
 from ._results import CacheStats, Health, RegionHealth, WinStatistics
@@ -63,8 +63,7 @@ class Arbiter(ArbiterCore):
             self._open_region(region)
         self._config = config
         self._alarms = Alarms(config, on_alarm)
-        if monitor:
-            start_monitor(self, self._alarms)
+        watch(self, self._alarms)
 
     @classmethod
     def from_toml(
@@ -106,12 +105,18 @@ class Arbiter(ArbiterCore):
 
     def get_health(self, now: float | None = None, *, now_ns: int | None = None) -> Health:
         """Return regional health with the arbiter's own counts and advice on its settings."""
-        return self._alarms.read(self, time_ns(now_ns, "now_ns", now, "now"))
+        return self._alarms.read(self, self._time_ns(now, now_ns))
+
+    def _time_ns(self, now: float | None, now_ns: int | None) -> int:
+        """With no time given, copies that this arbiter stamped are measured by its own clock."""
+        if now is None and now_ns is None and self._uses_wall_clock:
+            return self._own_time_ns()
+        return time_ns(now_ns, "now_ns", now, "now")
 
     def get_regional_health(
         self, now: float | None = None, *, now_ns: int | None = None
     ) -> dict[str, RegionHealth]:
-        """Return each region's liveness and counts. With no time, the wall clock is used."""
+        """Return each region's liveness and counts. With no time, the present is used."""
         return self.get_health(now, now_ns=now_ns).regions
 
     def get_regional_win_statistics(self) -> dict[str, WinStatistics]:
@@ -126,7 +131,7 @@ class Arbiter(ArbiterCore):
         if now is None and now_ns is None and not self._uses_wall_clock:
             now_ns = counters["latest_receipt_ns"]
         return CacheStats(
-            size=self._count_live(time_ns(now_ns, "now_ns", now, "now")),
+            size=self._count_live(self._time_ns(now, now_ns)),
             max_signatures=self._config.max_signatures,
             capacity_evictions=counters["capacity_evictions"],
             saturated=counters["saturated"],

@@ -20,12 +20,13 @@ VERDICT = np.dtype(
         ("outcome", "u1"),
         ("first_region", "u1"),
         ("out_of_order", "u1"),
-        ("reserved", "u1"),
+        ("is_conflict", "u1"),
     ]
 )
 
 _FIELDS_IN_SECONDS = tuple(name.replace("receipt_ns", "receipt_time") for name in FIELDS)
 _TIMES = ("receipt_ns", "ts_event")
+_AMOUNTS = ("price", "volume")
 _NUMPY_KINDS = {"i": "int64", "u": "uint64", "f": "double"}
 
 
@@ -60,11 +61,20 @@ def _from_objects(values: Any) -> Column:
     return Column("objects", objects, objects)
 
 
+def _widen(array: NDArray[Any]) -> NDArray[np.float64]:
+    """A narrow float stands for the shortest decimal that reads back at its own width."""
+    distinct, places = np.unique(np.asarray(array), return_inverse=True)
+    wide = distinct.astype(str).astype(np.float64)[places]
+    return np.ma.array(wide, mask=array.mask) if isinstance(array, np.ma.MaskedArray) else wide
+
+
 def _from_numpy(name: str, array: NDArray[Any]) -> Column:
     if array.ndim != 1:
         raise ValueError(f"{name} must have one dimension, not {array.ndim}")
     if array.dtype.kind == "M" and name in _TIMES:
         array = array.astype("datetime64[ns]").view("int64")
+    if array.dtype.kind == "f" and array.dtype.itemsize < 8 and name in _AMOUNTS:
+        array = _widen(array)
     kind = _NUMPY_KINDS.get(array.dtype.kind)
     if kind is None or type(array) is not np.ndarray:  # a masked array lists its holes as None
         return _from_objects(array.tolist())
@@ -98,9 +108,27 @@ def _plan(name: str, given: Any) -> tuple[str | None, Any]:
     return kind, None if storage == given else storage
 
 
-def _from_arrow(pa: Any, name: str, array: Any) -> Column:
+def checked_array(pa: Any, name: str, array: Any) -> Any:
+    """One Arrow array, whose indices and offsets are known to lie inside its buffers."""
+    if not pa.types.is_primitive(array.type):
+        try:
+            array.validate(full=True)
+        except pa.ArrowException as error:
+            raise ValueError(f"{name} is not a valid Arrow array: {error}") from None
     if isinstance(array, pa.ChunkedArray):
-        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+        return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    return array
+
+
+def _from_arrow(pa: Any, name: str, array: Any) -> Column:
+    array = checked_array(pa, name, array)
+    if name in _AMOUNTS and getattr(array.type, "value_type", array.type) in (
+        pa.float32(),
+        pa.float16(),
+    ):
+        narrow = array.dictionary_decode() if isinstance(array, pa.DictionaryArray) else array
+        nulls = narrow.is_null().to_numpy(zero_copy_only=False)
+        array = pa.array(_widen(narrow.to_numpy(zero_copy_only=False)), mask=nulls)
     values, codes = array, None
     if isinstance(array, pa.DictionaryArray):
         values, codes = array.dictionary, array.indices

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from pathlib import Path
+from reprlib import repr as shorten
 from typing import Any, TypeVar
 
 from ._errors import InputError
@@ -17,14 +18,21 @@ File = str | os.PathLike[str]
 DAY_NS = 86_400 * 10**9
 MAX_SECONDS = 1e9
 MAX_REGIONS = 32
+MOST_SETTINGS_BYTES = 4 << 20
+MOST_KEY_PARTS = 64
+
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\."""
+_LONG_DOTTED_KEY = rf"(?m)(?:^|[\[{{,])(?:{_KEY_PART}){{{MOST_KEY_PARTS}}}"
 
 
 def check_seconds(name: str, value: object) -> float:
     """Return a positive duration as a float, or raise."""
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number of seconds, not {value!r}")
-    if not 1e-9 <= float(value) <= MAX_SECONDS:
-        raise ValueError(f"{name} must be from 1e-9 to {MAX_SECONDS:.0e} seconds, not {value!r}")
+    if not 1e-9 <= value <= MAX_SECONDS:  # type: ignore[operator]
+        raise ValueError(
+            f"{name} must be from 1e-9 to {MAX_SECONDS:.0e} seconds, not {shorten(value)}"
+        )
     return float(value)
 
 
@@ -33,7 +41,7 @@ def check_count(name: str, value: object, most: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise TypeError(f"{name} must be an integer, not {value!r}")
     if not 1 <= int(value) <= most:
-        raise ValueError(f"{name} must be from 1 to {most:,}, not {value!r}")
+        raise ValueError(f"{name} must be from 1 to {most:,}, not {shorten(value)}")
     return int(value)
 
 
@@ -116,7 +124,7 @@ def reject_unknown_keys(place: Path | str, table: Mapping[str, Any], known: list
 def errors_at(place: object) -> Iterator[None]:
     try:
         yield
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{place}: {error}") from None
 
 
@@ -147,15 +155,43 @@ def check_texts(name: str, value: object) -> list[str]:
     return list(listed)
 
 
+def _check_values(value: object, key: str = "", depth: int = 0) -> None:
+    """TOML's integers have 64 bits, though tomllib reads any."""
+    if depth > MOST_KEY_PARTS:
+        raise ValueError("its tables and lists are nested too deeply")
+    if isinstance(value, dict):
+        for name, item in value.items():
+            _check_values(item, name, depth + 1)
+    elif isinstance(value, list):
+        for item in value:
+            _check_values(item, key, depth + 1)
+    elif isinstance(value, int) and not -(2**63) <= value < 2**63:
+        raise ValueError(f"{shorten(key)} holds an integer that does not fit 64 bits")
+
+
 def read_toml(path: Path) -> dict[str, Any]:
+    """Read a settings file. Whatever is wrong with it raises InputError, quickly."""
     import tomllib
 
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        with path.open("rb") as file:
+            data = file.read(MOST_SETTINGS_BYTES + 1)
+        if len(data) > MOST_SETTINGS_BYTES:
+            raise ValueError(f"it is over {MOST_SETTINGS_BYTES >> 20} MiB, too large for settings")
+        text = data.decode("utf-8-sig")
+        if re.search(_LONG_DOTTED_KEY, text):  # tomllib takes quadratic time and memory for one
+            raise RecursionError
+        document = tomllib.loads(text)
+        _check_values(document)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path}: not TOML in UTF-8: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path}: its tables and lists are nested too deeply") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
+    return document
 
 
 def read_arbiter_settings(file: str | os.PathLike[str]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ class Outcome(IntEnum):
     FIRST_ARRIVAL = 0
     CROSS_REGION_DUPLICATE = 1
     SAME_REGION_DUPLICATE = 2
+    CONFLICT = 3
 
 
 class SequenceStatus(IntEnum):
@@ -61,6 +62,7 @@ class AlarmKind(StrEnum):
     REGION_STATUS = "REGION_STATUS"
     LAG_NEAR_TTL = "LAG_NEAR_TTL"
     RATE_NEAR_CAP = "RATE_NEAR_CAP"
+    CONFLICT = "CONFLICT"
 
 
 class RowFlag(IntFlag):

@@ -95,6 +95,8 @@ def health(core: ArbiterCore, config: ArbiterConfig, now_ns: int) -> Health:
         missing=counters["missing"],
         out_of_order=counters["out_of_order"],
         retracted_jumps=counters["retracted_jumps"],
+        conflicts=counters["conflicts"],
+        restarts=counters["restarts"],
         expired_repeats=counters["expired_repeats"],
         capacity_evictions=counters["capacity_evictions"],
         saturated=counters["saturated"],

@@ -43,7 +43,7 @@ def assert_same_as_rows(columns, hold):
     expected = [one.ingest(**row).outcome for row in rows]
     outcomes = other.ingest_batch(**{name: hold(values) for name, values in columns.items()})
     assert outcomes.dtype == np.uint8
-    assert outcomes.tolist() == expected and set(expected) == {0, 1, 2}
+    assert outcomes.tolist() == expected and set(expected) >= {0, 1, 2}
     assert other.get_health(2) == one.get_health(2)
     assert other.get_regional_win_statistics() == one.get_regional_win_statistics()
 

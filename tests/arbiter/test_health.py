@@ -1,7 +1,9 @@
 """Liveness, win statistics, advice and alarms."""
 
 import gc
+import multiprocessing
 import queue
+import signal
 import threading
 
 import numpy as np
@@ -146,11 +148,59 @@ def test_the_monitor_reports_silence_unasked_and_ends_with_its_arbiter():
     assert not monitor.is_alive()
 
 
-def test_a_repeat_that_has_left_the_cache_raises_an_alarm():
-    alarms = []
-    arbiter = Arbiter(ttl_seconds=1, max_signatures=10, on_alarm=alarms.append, monitor=False)
-    for number in range(100):
-        arbiter.accept("a", "X", number, receipt_ns=number * 10**9)
-    assert arbiter.accept("b", "X", 0, receipt_ns=100 * 10**9)
-    arbiter.get_health(100)
-    assert [(alarm.kind, alarm.count) for alarm in alarms] == [("OUT_OF_ORDER", 1)]
+def test_a_region_that_brings_only_replays_or_stale_copies_is_not_active():
+    arbiter = Arbiter(monitor=False)
+    for second in range(60):
+        now = HOUR + second * SECOND
+        arbiter.accept("whole", "X", second, second, receipt_ns=now)
+        arbiter.accept("stuck", "X", second % 3, second % 3, receipt_ns=now)
+        if second >= 30:
+            arbiter.accept("delayed", "X", second - 30, second - 30, receipt_ns=now)
+    assert statuses(arbiter, now) == {"whole": "ACTIVE", "stuck": "SILENT", "delayed": "SILENT"}
+    arbiter.accept("delayed", "X", 59, 59, receipt_ns=now)
+    assert statuses(arbiter, now)["delayed"] == "ACTIVE"
+
+
+def test_an_exit_in_the_callback_does_not_end_the_monitor(caplog):
+    alarms = queue.Queue()
+
+    def stop(alarm):
+        alarms.put(alarm.kind)
+        raise SystemExit(1)
+
+    arbiter = Arbiter(max_signatures=100, alarm_interval_seconds=0.01, on_alarm=stop)
+    arbiter.accept("a", "X", 1)
+    for number in 10, 20:
+        arbiter.accept("a", "X", number)
+        while alarms.get(timeout=30) != AlarmKind.GAP:
+            pass
+    assert "the on_alarm callback failed" in caplog.text
+
+
+def test_a_child_that_is_forked_during_a_batch_judges_ticks_and_raises_alarms():
+    alarms, done = queue.SimpleQueue(), threading.Event()
+    arbiter = Arbiter(max_signatures=1000, alarm_interval_seconds=0.01, on_alarm=alarms.put)
+
+    def feed():
+        ids = np.arange(100_000)
+        while not done.is_set():
+            arbiter.ingest_batch("a", "X", ids := ids + len(ids))
+
+    def in_child():
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(30)
+        arbiter.ingest_batch("a", "Z", [1, 9])
+        while alarms.get().kind != AlarmKind.GAP:
+            pass
+
+    (thread := threading.Thread(target=feed)).start()
+    children = [multiprocessing.get_context("fork").Process(target=in_child) for _ in range(8)]
+    try:
+        for child in children:
+            child.start()
+    finally:
+        done.set()
+        thread.join()
+    for child in children:
+        child.join()
+    assert [child.exitcode for child in children] == [0] * len(children)

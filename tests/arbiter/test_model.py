@@ -1,4 +1,4 @@
-"""The cache against a plain model of it."""
+"""The cache against a plain model of it, for ticks whose ids do not count up."""
 
 import random
 from decimal import Decimal
@@ -15,7 +15,7 @@ class Model:
 
     def __init__(self, ttl_ns, cap):
         self.ttl_ns, self.cap = ttl_ns, cap
-        self.entries, self.highest, self.evictions = [], {}, 0
+        self.entries, self.evictions = [], 0
 
     def ingest(self, region, symbol, number, price, now):
         key = (symbol, number, price)
@@ -24,27 +24,24 @@ class Model:
                 repeat = region in entry["regions"]
                 entry["regions"].append(region)
                 lag = None if repeat or now < entry["at"] else now - entry["at"]
-                return 1 + repeat, entry["regions"][0], lag, 0, False
+                return 1 + repeat, entry["regions"][0], lag
         self.entries.append({"key": key, "at": now, "regions": [region]})
         if len(self.entries) > self.cap:
             victim = self.entries.pop(0)
             is_live = -self.ttl_ns <= now - victim["at"] < self.ttl_ns
             self.evictions += bool(victim["key"]) and is_live
-        highest = self.highest.get(symbol, number)
-        self.highest[symbol] = max(highest, number)
-        return 0, region, None, max(number - highest - 1, 0), number < highest
+        return 0, region, None
 
     def reset(self, symbol):
         for entry in self.entries:
             if entry["key"] and symbol in (None, entry["key"][0]):
                 entry["key"] = None
-        self.highest = {k: v for k, v in self.highest.items() if symbol not in (None, k)}
 
     def size(self, now):
         return sum(bool(e["key"]) and now - e["at"] < self.ttl_ns for e in self.entries)
 
 
-def compare(ttl_ns, cap, steps):
+def compare(ttl_ns, cap, steps, *, has_text_ids):
     arbiter, model = Arbiter(ttl_ns / 1e9, cap, monitor=False), Model(ttl_ns, cap)
     now = 0
     for step in steps:
@@ -54,13 +51,13 @@ def compare(ttl_ns, cap, steps):
             continue
         *tick, elapsed = step
         now = max(now + elapsed, 0)
-        got = arbiter.ingest(*tick, receipt_ns=now)
+        region, symbol, number, price = tick
+        sequence_id = f"id{number}" if has_text_ids else 7
+        got = arbiter.ingest(region, symbol, sequence_id, price, number, now)
         assert model.ingest(*tick, now) == (
             got.outcome,
             got.first_arrived_region,
             got.latency_delta_ns,
-            got.emitted_sequence_gap,
-            got.emitted_out_of_order,
         )
     stats = arbiter.get_dedup_cache_stats(now_ns=now)
     assert (stats.size, stats.capacity_evictions) == (model.size(now), model.evictions)
@@ -75,9 +72,14 @@ copies = st.tuples(
 )
 
 
-@given(st.integers(1, 60), st.integers(1, 20), st.lists(copies | st.sampled_from([None, "X"])))
-def test_short_histories_agree_with_the_model(ttl_ns, cap, steps):
-    compare(ttl_ns, cap, steps)
+@given(
+    st.integers(1, 60),
+    st.integers(1, 20),
+    st.lists(copies | st.sampled_from([None, "X"])),
+    st.booleans(),
+)
+def test_short_histories_agree_with_the_model(ttl_ns, cap, steps, has_text_ids):
+    compare(ttl_ns, cap, steps, has_text_ids=has_text_ids)
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -93,7 +95,12 @@ def test_long_churn_across_the_position_wrap_agrees_with_the_model(seed):
         names = chance.choice("abc"), chance.choice("XYZ")
         return *names, number, chance.randrange(3), chance.randint(-3, 6)
 
-    compare(chance.choice([5, 40, 10**6]), chance.choice([2, 17, 200]), map(step, range(4000)))
+    compare(
+        chance.choice([5, 40, 10**6]),
+        chance.choice([2, 17, 200]),
+        map(step, range(4000)),
+        has_text_ids=seed % 2,
+    )
 
 
 @given(st.floats(allow_nan=False, allow_infinity=False).filter(lambda value: abs(value) < 2**53))

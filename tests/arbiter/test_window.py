@@ -37,14 +37,14 @@ def test_a_signature_expires_at_exactly_the_ttl():
 def test_size_is_capped_exactly(cap):
     arbiter = Arbiter(max_signatures=cap)
     for number in range(cap):
-        arbiter.accept("a", "X", number, receipt_ns=0)
+        arbiter.accept("a", "X", f"id{number}", receipt_ns=0)
     assert not arbiter.get_dedup_cache_stats().saturated
     for number in range(cap, cap + 7):
-        arbiter.accept("a", "X", number, receipt_ns=0)
+        arbiter.accept("a", "X", f"id{number}", receipt_ns=0)
     stats = arbiter.get_dedup_cache_stats()
     assert (stats.size, stats.capacity_evictions, stats.saturated) == (cap, 7, True)
-    assert not arbiter.accept("b", "X", 7, receipt_ns=0)
-    assert arbiter.accept("b", "X", 6, receipt_ns=0)
+    assert not arbiter.accept("b", "X", "id7", receipt_ns=0)
+    assert arbiter.accept("b", "X", "id6", receipt_ns=0)
     arbiter.reset()
     stats = arbiter.get_dedup_cache_stats()
     assert (stats.size, stats.saturated) == (0, False)

@@ -55,7 +55,7 @@ SAVED = {
     "titles": text("Region,SYMBOL,Sequence ID,Price,Volume,Receipt-ns"),
     "title above": "Ticks, exported\n\n" + text(),
     "empty rows": text().replace("\n", "\n\n,,,,,\n \n"),
-    "reversed": "\n".join([HEADER, *text().splitlines()[:0:-1]]),
+    "reversed": "\n".join([HEADER, *text().splitlines()[:0:-1], ""]),
     "seconds": text(BY_TIME, time=lambda ms: f"1772461800.{ms:03d}"),
     "iso": text(BY_TIME, time=lambda ms: f"2026-03-02T09:30:00.{ms:03d}-05:00"),
     "slashes": text(BY_TIME, time=lambda ms: f"2026/03/02 14:30:00.{ms:03d}"),
@@ -81,7 +81,7 @@ def test_a_column_map_and_a_pipe():
 
 def test_one_file_for_each_region_in_either_format(tmp_path):
     lines = [line.partition(",") for line in text().splitlines()]
-    (tmp_path / "ohio").write_text("\n".join(r for name, _, r in lines if name != "tokyo"))
+    (tmp_path / "ohio").write_text("".join(f"{r}\n" for name, _, r in lines if name != "tokyo"))
     rows = [(*r[1:3], float(r[3]), r[4], START_NS + r[5] * 10**6) for r in ROWS if r[0] == "tokyo"]
     table = pa.table(list(map(list, zip(*rows, strict=True))), names=HEADER.split(",")[1:])
     pq.write_table(table, tmp_path / "tokyo")
@@ -131,6 +131,30 @@ def test_a_bad_file_names_the_place_and_the_cause(tmp_path, content, message):
 def test_what_is_doubtful_is_a_warning(tmp_path, content, message):
     (warning,) = read(tmp_path, content, out=tmp_path / "out.csv").warnings
     assert message in warning
+
+
+@pytest.mark.parametrize("place", [0, 20])
+def test_a_conflict_is_listed_and_fails_the_command(tmp_path, place):
+    rows = [
+        f"{region},X,{number},{5 + (region == 'b' and number == place)},1,{START_NS + number}\n"
+        for number in range(30)
+        for region in "ab"
+    ]
+    (channel,) = read(tmp_path, HEADER + "\n" + "".join(rows)).channels
+    assert [(each.symbol, each.first) for each in channel.conflict_ranges] == [("X", place)]
+    assert tickweave("arbitrate", tmp_path / "ticks.csv", "--fail-on-gap")[0] == 1
+
+
+def test_ids_that_are_shared_by_design_are_no_conflict(tmp_path):
+    rows = [f"{region},X,{n // 2},{n},1,{START_NS + n}\n" for n in range(30) for region in "ab"]
+    (channel,) = read(tmp_path, HEADER + "\n" + "".join(rows)).channels
+    assert (channel.unique, channel.conflicts, channel.is_in_doubt()) == (30, 0, False)
+
+
+@pytest.mark.parametrize("lost", [1, 5, 25])
+def test_a_cut_last_row_gives_no_shorter_value(tmp_path, lost):
+    (channel,) = read(tmp_path, text()[:-lost]).channels
+    assert (channel.unique, channel.cut) == (3, True)
 
 
 def test_an_id_with_a_decimal_point_is_not_the_integer(tmp_path):

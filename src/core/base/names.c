@@ -81,3 +81,21 @@ tw_status tw_names_add(tw_names *names, uint32_t scope, tw_name name, uint32_t *
         split_one_bucket(names);
     return TW_OK;
 }
+
+bool tw_names_remove(tw_names *names, uint32_t id) {
+    uint32_t *link = tw_names_bucket(names, &names->records[id].key);
+    while (*link != id)
+        link = &names->records[*link].next;
+    *link = names->records[id].next;
+    if (id + 1 != names->count)
+        return false;
+    names->count--;
+    names->text_used = names->records[id].text_offset;
+    return true;
+}
+
+void tw_names_rename(tw_names *names, uint32_t id, uint32_t scope, tw_name name) {
+    names->records[id].key = tw_names_key(names, scope, name);
+    memcpy(names->text + names->records[id].text_offset, name.text, name.length);
+    link_record(names, id);
+}

@@ -43,6 +43,13 @@ void tw_names_clear(tw_names *names);
 /* Adds a name that tw_names_find did not find. */
 tw_status tw_names_add(tw_names *names, uint32_t scope, tw_name name, uint32_t *id);
 
+/* Makes a name impossible to find. Returns true if it was the newest, whose id and room the table
+ * takes back. Any other keeps them for tw_names_rename. */
+bool tw_names_remove(tw_names *names, uint32_t id);
+
+/* Gives a removed id a name of the same length that is not in the table. */
+void tw_names_rename(tw_names *names, uint32_t id, uint32_t scope, tw_name name);
+
 /* Whether the table can take this name as far as its own form goes. */
 TW_INLINE tw_status tw_name_check(tw_name name) {
     if (TW_LIKELY(name.text && name.length - 1 < TW_MAX_TEXT_LENGTH))

@@ -28,7 +28,7 @@ typedef struct lookup {
     tw_columns *columns;
     tw_field field;
     tw_names *names;
-    tw_series_table *series; /* null for regions */
+    tw_arbiter *arbiter; /* null for regions */
     uint32_t scope;
     bool has_one_scope;
     uint32_t *id_by_code; /* for a dictionary column: 1 more than the id, or 0 */
@@ -45,7 +45,7 @@ static tw_status open_series(lookup *column, size_t row, uint32_t *id) {
         status = read_name(column->columns, row, fields[part], storage[part], parts[part]);
     if (status != TW_OK)
         return status;
-    if ((status = tw_series_open(column->series, &name, id)) != TW_OK)
+    if ((status = tw_arbiter_find_or_add_series(column->arbiter, &name, id)) != TW_OK)
         return tw_columns_fail(column->columns, row, TW_FIELD_SYMBOL, status);
     column->scope = tw_names_scope(column->names, *id);
     return TW_OK;
@@ -61,7 +61,8 @@ static tw_status open_region(lookup *column, size_t row, uint32_t *id) {
 }
 
 TW_NOINLINE static tw_status open_row(lookup *column, size_t row, uint32_t *id) {
-    tw_status status = column->series ? open_series(column, row, id) : open_region(column, row, id);
+    tw_status status =
+        column->arbiter ? open_series(column, row, id) : open_region(column, row, id);
     if (status == TW_OK && column->id_by_code)
         column->id_by_code[column->columns->fields[column->field].codes[row]] = *id + 1;
     return status;
@@ -125,7 +126,7 @@ static void remember_codes(lookup *column, const tw_allocator *allocator) {
 
 static tw_status resolve_series(tw_arbiter *arbiter, tw_columns *columns,
                                 const tw_allocator *allocator, uint32_t *series) {
-    lookup column = {columns, TW_FIELD_SYMBOL, &arbiter->series.names, &arbiter->series,
+    lookup column = {columns, TW_FIELD_SYMBOL, &arbiter->series.names, arbiter,
                      .has_one_scope =
                          columns->fields[TW_FIELD_STREAM].kind == TW_COLUMN_CONSTANT &&
                          columns->fields[TW_FIELD_CHANNEL].kind == TW_COLUMN_CONSTANT &&
@@ -164,8 +165,8 @@ static tw_status open_regions(tw_arbiter *arbiter, tw_columns *columns, const tw
     for (uint32_t index = 0; index < distinct->count; index++)
         names[index] = tw_names_text(distinct, index);
     tw_status status = tw_arbiter_open_regions(arbiter, names, distinct->count, region_ids);
-    if (status == TW_OK)
-        return TW_OK;
+    if (status == TW_OK || status == TW_NO_MEMORY)
+        return status;
     const uint8_t *last_new = memchr(regions, (int)distinct->count - 1, columns->row_count);
     return tw_columns_fail(columns, (size_t)(last_new - regions), TW_FIELD_REGION, status);
 }

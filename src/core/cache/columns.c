@@ -95,7 +95,33 @@ typedef struct batch {
     uint32_t *series;
     uint8_t *regions;
     uint8_t region_ids[TW_MAX_REGIONS];
+    /* How the arbiter stood when the batch began. */
+    uint64_t head;
+    uint32_t born, callers;
+    bool was_alone;
 } batch;
+
+static void begin_batch(tw_arbiter *arbiter, batch *rows) {
+    tw_series_table *table = &arbiter->series;
+    tw_lock_acquire(&arbiter->lock);
+    tw_arbiter_sweep_if_due(arbiter);
+    rows->was_alone = table->batches++ == 0;
+    rows->callers = ++table->callers;
+    rows->born = table->born;
+    rows->head = arbiter->ring.head;
+    tw_lock_release(&arbiter->lock);
+}
+
+/* A refused batch takes back the names that it added, unless another thread may be using them. */
+static void end_batch(tw_arbiter *arbiter, const batch *rows, bool is_refused) {
+    tw_series_table *table = &arbiter->series;
+    tw_lock_acquire(&arbiter->lock);
+    table->batches--;
+    if (is_refused && rows->was_alone && rows->callers == table->callers &&
+        rows->head == arbiter->ring.head)
+        tw_series_remove_since(table, rows->born, rows->head);
+    tw_lock_release(&arbiter->lock);
+}
 
 static tw_status check_numbers(batch *rows) {
     tw_status status = TW_OK;
@@ -127,7 +153,7 @@ TW_INLINE void judge_plain_rows(tw_arbiter *arbiter, const batch *rows, size_t r
                                 tw_column_kind volume_kind) {
     for (; row < end; row++) {
         tw_tick tick = plain_row(rows, row, price_kind, volume_kind);
-        outcomes[row] = (uint8_t)tw_judge(arbiter, &tick, NULL);
+        outcomes[row] = (uint8_t)tw_judge(arbiter, &tick, false, NULL);
     }
 }
 
@@ -187,12 +213,13 @@ tw_status tw_columns_ingest(tw_arbiter *arbiter, tw_columns *columns, const tw_a
         return TW_NO_MEMORY;
     rows.regions = (uint8_t *)(rows.series + count);
 
-    tw_arbiter_hold_series(arbiter);
+    begin_batch(arbiter, &rows);
     status = tw_columns_resolve_names(arbiter, columns, allocator, rows.series, rows.regions,
                                       rows.region_ids);
+    bool is_refused = status != TW_OK;
     for (size_t row = 0; row < count && status == TW_OK; row += TW_ROWS_PER_RUN)
         status = judge_run(arbiter, &rows, row, outcomes, verdicts);
-    tw_arbiter_release_series(arbiter);
+    end_batch(arbiter, &rows, is_refused);
     tw_release(allocator, rows.series);
     return status;
 }

@@ -2,7 +2,7 @@
 #include "cache/state.h"
 
 uint32_t tw_arbiter_region_count(const tw_arbiter *arbiter) {
-    /* Acquire pairs with the release in tw_arbiter_add_region. */
+    /* Acquire pairs with the release in add_region. */
     return atomic_load_explicit(&arbiter->region_count, memory_order_acquire);
 }
 
@@ -18,7 +18,8 @@ tw_status tw_arbiter_region_health(const tw_arbiter *arbiter, uint8_t id, int64_
     health->first_arrivals = TW_PEEK(region->first_arrivals);
     health->same_region_duplicates = TW_PEEK(region->same_region_duplicates);
     health->inverted_arrivals = TW_PEEK(region->inverted_arrivals);
-    health->cross_region_duplicates = tw_histogram_count(region->lag) + health->inverted_arrivals;
+    health->cross_region_duplicates = tw_histogram_count(region->lag) + health->inverted_arrivals +
+                                      TW_PEEK(region->duplicates_without_twin);
     tw_liveness_read(&arbiter->liveness, id, now_ns, health);
     return TW_OK;
 }
@@ -29,10 +30,12 @@ void tw_arbiter_read_counters(const tw_arbiter *arbiter, tw_arbiter_counters *co
         .first_arrivals = TW_PEEK(arbiter->first_arrivals),
         .capacity_evictions = TW_PEEK(arbiter->capacity_evictions),
         .expired_repeats = TW_PEEK(arbiter->expired_repeats),
-        .gaps = TW_PEEK(arbiter->continuity.gaps),
-        .missing = TW_PEEK(arbiter->continuity.missing),
-        .out_of_order = TW_PEEK(arbiter->continuity.out_of_order),
-        .retracted_jumps = TW_PEEK(arbiter->continuity.retracted_jumps),
+        .gaps = TW_PEEK(arbiter->gaps),
+        .missing = TW_PEEK(arbiter->missing),
+        .out_of_order = TW_PEEK(arbiter->out_of_order),
+        .retracted_jumps = TW_PEEK(arbiter->retracted_jumps),
+        .conflicts = TW_PEEK(arbiter->conflicts),
+        .restarts = TW_PEEK(arbiter->restarts),
         .saturated = TW_PEEK(arbiter->saturated),
     };
 }

@@ -13,7 +13,7 @@ TW_INLINE bool is_valid(const tw_arbiter *arbiter, const tw_tick *tick) {
 
 int tw_arbiter_ingest(tw_arbiter *arbiter, const tw_tick *tick, tw_verdict *verdict) {
     tw_lock_acquire(&arbiter->lock);
-    int result = TW_LIKELY(is_valid(arbiter, tick)) ? (int)tw_judge(arbiter, tick, verdict)
+    int result = TW_LIKELY(is_valid(arbiter, tick)) ? (int)tw_judge(arbiter, tick, true, verdict)
                                                     : TW_INVALID_ARGUMENT;
     tw_lock_release(&arbiter->lock);
     return result;
@@ -33,7 +33,7 @@ TW_INLINE size_t judge_run(tw_arbiter *arbiter, const tw_tick *ticks, size_t cou
         if (TW_UNLIKELY(!is_valid(arbiter, &ticks[index])))
             return index;
         outcomes[index] =
-            (uint8_t)tw_judge(arbiter, &ticks[index], verdicts ? &verdicts[index] : NULL);
+            (uint8_t)tw_judge(arbiter, &ticks[index], true, verdicts ? &verdicts[index] : NULL);
     }
     return count;
 }

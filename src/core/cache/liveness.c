@@ -9,6 +9,7 @@ void tw_liveness_init(tw_liveness *liveness, int64_t threshold_ns) {
         atomic_init(&pulse->believed_ns, TW_NO_TIME);
         atomic_init(&pulse->doubted_ns, TW_NO_TIME);
         atomic_init(&pulse->wild_timestamps, 0);
+        atomic_init(&pulse->has_brought_stale, false);
         pulse->refuted_ns = TW_NO_TIME;
     }
 }
@@ -75,7 +76,8 @@ void tw_liveness_read(const tw_liveness *liveness, unsigned region, int64_t now_
     int64_t doubted_ns = atomic_load_explicit(&pulse->doubted_ns, memory_order_acquire);
     int64_t last_ns = TW_PEEK(pulse->believed_ns);
     health->wild_timestamps = TW_PEEK(pulse->wild_timestamps);
-    bool heard = last_ns != TW_NO_TIME || doubted_ns != TW_NO_TIME || health->wild_timestamps;
+    bool heard = last_ns != TW_NO_TIME || doubted_ns != TW_NO_TIME || health->wild_timestamps ||
+                 TW_PEEK(pulse->has_brought_stale);
     if (doubted_ns > last_ns &&
         (last_ns == TW_NO_TIME || !is_far_ahead(liveness, doubted_ns, now_ns)))
         last_ns = doubted_ns;

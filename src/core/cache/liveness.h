@@ -11,10 +11,12 @@
 #include "tickweave/arbiter.h"
 
 typedef struct tw_pulse {
-    _Atomic int64_t believed_ns; /* TW_NO_TIME until a second stamp bears out the first */
-    _Atomic int64_t doubted_ns;  /* TW_NO_TIME unless the latest stamp awaits a witness */
-    int64_t refuted_ns;          /* the last stamp found wild, in case the region's clock stepped */
+    _Alignas(TW_ALIGNMENT) _Atomic int64_t
+        believed_ns;            /* TW_NO_TIME until a second stamp bears out the first */
+    _Atomic int64_t doubted_ns; /* TW_NO_TIME unless the latest stamp awaits a witness */
+    int64_t refuted_ns;         /* the last stamp found wild, in case the region's clock stepped */
     tw_counter wild_timestamps;
+    _Atomic bool has_brought_stale;
 } tw_pulse;
 
 typedef struct tw_liveness {
@@ -41,6 +43,12 @@ TW_INLINE void tw_liveness_note(tw_liveness *liveness, unsigned region, int64_t 
         TW_POKE(pulse->believed_ns, stamp_ns);
     else if (TW_UNLIKELY(-step_ns >= liveness->usual_span_ns)) /* not just a little back */
         tw_liveness_note_unusual(liveness, region, stamp_ns);
+}
+
+/* A copy that is only a repeat, or is older than the TTL, shows no life. */
+TW_INLINE void tw_liveness_note_stale(tw_liveness *liveness, unsigned region, int64_t stamp_ns) {
+    TW_POKE(liveness->latest_ns, stamp_ns);
+    TW_POKE(liveness->pulses[region].has_brought_stale, true);
 }
 
 #endif

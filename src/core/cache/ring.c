@@ -22,58 +22,42 @@ void tw_ring_init(tw_ring *ring, int64_t ttl_ns) {
         ring->slots[slot] = (uint32_t)(TW_RING_FIRST_POSITION - 1 - ring->capacity);
 }
 
-static void link_all(tw_ring *ring) {
+void tw_ring_link_all(tw_ring *ring) {
     while (ring->linked != ring->head)
         tw_ring_link_one(ring);
 }
 
-/* Ages must rise along a chain, so the walk ends whatever a stale link holds. */
-TW_INLINE tw_entry *walk(const tw_ring *ring, uint32_t link, const tw_tick *tick,
-                         uint64_t greatest_age, tw_search *search) {
-    for (uint32_t last_age = 0;;) {
-        uint32_t age = (uint32_t)ring->head - link;
-        if (age <= last_age || age > greatest_age)
-            return NULL;
-        tw_entry *entry = tw_ring_at_age(ring, age);
-        if (tw_entry_matches(entry, tick)) {
-            search->position = ring->head - age;
-            if (tw_ring_inside_ttl(ring, entry, tick->receipt_ns))
-                return entry;
-            if (!search->expired)
-                search->expired = entry;
-        }
-        last_age = age;
-        link = entry->older;
-    }
+tw_chain tw_ring_chain_of_id(tw_ring *ring, uint64_t id, const void *space) {
+    tw_ring_link_all(ring);
+    return (tw_chain){*tw_ring_ordered_slot(ring, id, space), 0,
+                      tw_min(ring->head - TW_RING_FIRST_POSITION, ring->capacity)};
 }
 
-/* Only a signature's first entry can be filed in order, so any repeat of it is scattered. */
-TW_INLINE tw_entry *walk_both(tw_ring *ring, const tw_tick *tick, uint32_t ordered_link,
-                              uint64_t greatest_age, tw_search *search) {
-    tw_search first = {0};
-    tw_entry *twin = walk(ring, ordered_link, tick, greatest_age, &first);
-    if (!twin || twin->superseded) {
-        *search = (tw_search){0};
-        tw_entry *later =
-            walk(ring, *tw_ring_scattered_slot(ring, tick), tick, greatest_age, search);
-        ring->scattered_searches++;
-        if (later)
-            return later;
-        first.expired = search->expired ? search->expired : first.expired;
-    }
-    *search = first;
-    return twin;
+TW_INLINE tw_entry *newest_match(const tw_ring *ring, tw_chain chain, const tw_tick *tick) {
+    tw_entry *entry;
+    while ((entry = tw_ring_next_in_chain(ring, &chain)) && !tw_entry_matches(entry, tick))
+        continue;
+    return entry;
 }
 
-/* An entry that repeats a signature is linked at once by its caller, so a twin in the index is
- * always the newest, and unlinked entries matter only when the index has none. */
+/* An entry that repeats a signature supersedes the one before, and is linked at once by its caller.
+ * So a match that is not superseded is the newest, and unlinked entries matter only if the index
+ * has no match. */
 tw_entry *tw_ring_search(tw_ring *ring, const tw_tick *tick, const void *space, uint64_t oldest,
-                         tw_search *search) {
+                         tw_entry **expired) {
     uint64_t greatest_age = tw_min(ring->head - oldest, ring->capacity);
-    const uint32_t *ordered = tw_ring_ordered_slot(ring, tick, space);
-    for (;; link_all(ring)) {
-        tw_entry *twin = walk_both(ring, tick, *ordered, greatest_age, search);
-        if (twin || ring->linked == ring->head)
-            return twin;
+    const uint32_t *ordered = tw_ring_ordered_slot(ring, tick->sequence_id, space);
+    for (;; tw_ring_link_all(ring)) {
+        tw_entry *match = newest_match(ring, (tw_chain){*ordered, 0, greatest_age}, tick);
+        if (!match || match->marks & TW_ENTRY_SUPERSEDED) {
+            uint32_t scattered = *tw_ring_scattered_slot(ring, tick);
+            match = newest_match(ring, (tw_chain){scattered, 0, greatest_age}, tick);
+            ring->scattered_searches++;
+        }
+        if (!match && ring->linked != ring->head)
+            continue;
+        bool is_twin = match && tw_ring_inside_ttl(ring, match, tick->receipt_ns);
+        *expired = is_twin ? NULL : match;
+        return is_twin ? match : NULL;
     }
 }

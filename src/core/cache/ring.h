@@ -8,7 +8,7 @@
  * for 2^32 arrivals leads at worst to entries that fail the full comparison.
  *
  * A large index would miss the processor's cache on every signature. Three things prevent that.
- * A tick that advances its sequence space is filed in order, in the slot after its predecessor's;
+ * A tick with a new id is filed in order, in the slot after its predecessor's;
  * only the others are scattered by their whole signature, so repeated ids make no long chain. A new
  * entry only prefetches its slot, and is linked several arrivals later. And since regions bring
  * ticks in much the same order, a duplicate is first looked for just after its region's last tick,
@@ -36,8 +36,15 @@ typedef struct tw_entry {
     uint32_t older;
     uint32_t regions; /* a bit for each region that has brought it */
     uint8_t first_region;
-    bool superseded; /* it expired, and a newer entry has the same signature */
+    uint8_t marks; /* an entry with any of these is never taken for the likely twin */
+    uint16_t
+        filing; /* its numbering's serial if it is watched, doubled, plus 1 if it is scattered */
 } tw_entry;
+
+enum {
+    TW_ENTRY_SUPERSEDED = 1, /* a newer entry has the same signature */
+    TW_ENTRY_WATCHED = 2     /* its duplicates say something about a jump or a restart */
+};
 
 _Static_assert(sizeof(tw_entry) == 48, "an entry and its share of the index fit 64 bytes");
 
@@ -58,18 +65,25 @@ typedef struct tw_ring {
     } unlinked[TW_RING_UNLINKED];
 } tw_ring;
 
-/* What a search found besides its result. */
-typedef struct tw_search {
-    uint64_t position; /* of the twin */
-    tw_entry *expired; /* the newest equal signature that was too old, if any */
-} tw_search;
+/* A place in the walk along one slot's chain. */
+typedef struct tw_chain {
+    uint32_t link, age;
+    uint64_t greatest_age;
+} tw_chain;
 
 void tw_ring_lay_out(tw_ring *ring, tw_layout *layout, uint32_t capacity, uint64_t seed);
 void tw_ring_init(tw_ring *ring, int64_t ttl_ns);
 
-/* The newest entry at position `oldest` or later that is this tick's twin, or null. */
+void tw_ring_link_all(tw_ring *ring);
+
+/* The newest entry at position `oldest` or later that is this tick's twin, or null. If there is
+ * none,
+ * `*expired` is the newest equal signature that is too old, or null. */
 tw_entry *tw_ring_search(tw_ring *ring, const tw_tick *tick, const void *space, uint64_t oldest,
-                         tw_search *search);
+                         tw_entry **expired);
+
+/* The chain that holds the entries that were filed in order under this id, among others. */
+tw_chain tw_ring_chain_of_id(tw_ring *ring, uint64_t id, const void *space);
 
 TW_INLINE uint32_t tw_series_and_form(const tw_tick *tick) {
     return tick->series << 8 | tick->form;
@@ -77,6 +91,14 @@ TW_INLINE uint32_t tw_series_and_form(const tw_tick *tick) {
 
 TW_INLINE uint32_t tw_entry_series(const tw_entry *entry) {
     return TW_PEEK(entry->series_and_form) >> 8;
+}
+
+TW_INLINE uint16_t tw_entry_filing(uint32_t serial, bool is_scattered) {
+    return (uint16_t)(serial << 1 | is_scattered);
+}
+
+TW_INLINE bool tw_entry_has_serial(const tw_entry *entry, uint32_t serial) {
+    return (entry->filing | 1) == tw_entry_filing(serial, true);
 }
 
 TW_INLINE bool tw_entry_matches(const tw_entry *entry, const tw_tick *tick) {
@@ -95,16 +117,30 @@ TW_INLINE tw_entry *tw_ring_at_age(const tw_ring *ring, uint64_t age) {
     return &ring->entries[index >= age ? index - age : index + ring->capacity - age];
 }
 
+TW_INLINE uint64_t tw_ring_position_of(const tw_ring *ring, const tw_entry *entry) {
+    return ring->head - (uint64_t)(ring->next - entry) - (entry < ring->next ? 0 : ring->capacity);
+}
+
+/* The next older entry of a chain, or null. Ages must rise along a chain, so the walk ends whatever
+ * a stale link holds. */
+TW_INLINE tw_entry *tw_ring_next_in_chain(const tw_ring *ring, tw_chain *chain) {
+    uint32_t age = (uint32_t)ring->head - chain->link;
+    if (age <= chain->age || age > chain->greatest_age)
+        return NULL;
+    tw_entry *entry = tw_ring_at_age(ring, age);
+    chain->age = age;
+    chain->link = entry->older;
+    return entry;
+}
+
 TW_INLINE tw_entry *tw_ring_after(const tw_ring *ring, tw_entry *entry) {
     return TW_UNLIKELY(entry + 1 == ring->end) ? ring->entries : entry + 1;
 }
 
 /* Each run of 1,024 ids starts at a slot of its own, so that no stride of ids is unlucky. */
-TW_INLINE uint32_t *tw_ring_ordered_slot(const tw_ring *ring, const tw_tick *tick,
-                                         const void *space) {
-    uint64_t start =
-        tw_hash_mix(tick->sequence_id >> 10 ^ ring->salts[0], (uintptr_t)space ^ ring->salts[1]);
-    return &ring->slots[((start >> 16) + tick->sequence_id) & ring->slot_mask];
+TW_INLINE uint32_t *tw_ring_ordered_slot(const tw_ring *ring, uint64_t id, const void *space) {
+    uint64_t start = tw_hash_mix(id >> 10 ^ ring->salts[0], (uintptr_t)space ^ ring->salts[1]);
+    return &ring->slots[((start >> 16) + id) & ring->slot_mask];
 }
 
 TW_INLINE uint32_t *tw_ring_scattered_slot(const tw_ring *ring, const tw_tick *tick) {
@@ -138,8 +174,8 @@ TW_INLINE void tw_ring_append(tw_ring *ring, const tw_tick *tick, uint32_t *slot
     TW_POKE(entry->receipt_ns, tick->receipt_ns);
     TW_POKE(entry->series_and_form, tw_series_and_form(tick));
     entry->regions = UINT32_C(1) << tick->region;
-    entry->first_region = tick->region;
-    entry->superseded = false;
+    tw_store_le32((uint8_t *)entry + offsetof(tw_entry, first_region),
+                  tick->region); /* and no marks, and a filing of 0 */
 }
 
 #endif

@@ -78,8 +78,7 @@ tw_status tw_vwap_apply_unusual(tw_vwap *vwap, uint8_t action, tw_vwap_trade tra
 }
 
 /* Any other row shows that its venue is heard again, and how far the lost events can have gone. */
-TW_NOINLINE static tw_status apply_other_row(tw_vwap *vwap, uint32_t symbol, uint8_t venue,
-                                             const tw_row *row) {
+static tw_status apply_other_row(tw_vwap *vwap, uint32_t symbol, uint8_t venue, const tw_row *row) {
     const tw_timeline *time = &vwap->time;
     bool is_open = symbol < vwap->names.count;
     if (row->kind == TW_ROW_GAP) {
@@ -96,10 +95,9 @@ TW_NOINLINE static tw_status apply_other_row(tw_vwap *vwap, uint32_t symbol, uin
     return TW_OK;
 }
 
-tw_status tw_vwap_apply_row(tw_vwap *vwap, uint32_t symbol, uint8_t venue, const tw_row *row) {
-    if (TW_UNLIKELY(symbol >= vwap->names.count || row->kind != TW_ROW_TRADE))
-        return apply_other_row(vwap, symbol, venue, row);
-    tw_vwap_trade trade = {
+TW_INLINE tw_vwap_trade trade_of(const tw_vwap *vwap, uint32_t symbol, uint8_t venue,
+                                 const tw_row *row) {
+    return (tw_vwap_trade){
         .ts_event = row->ts_event,
         .price = row->price,
         .size = row->size,
@@ -108,7 +106,24 @@ tw_status tw_vwap_apply_row(tw_vwap *vwap, uint32_t symbol, uint8_t venue, const
         .venue = venue,
         .has_id = row->trade.id != 0,
         .is_excluded = (condition_bits(row->trade.conditions) & vwap->excluded_conditions) != 0};
-    if (TW_UNLIKELY(row->flags & TW_FLAG(RESENT)))
-        return tw_vwap_apply_unusual(vwap, row->action | TW_VWAP_RESENT, trade);
-    return tw_vwap_apply_inline(vwap, row->action, &trade);
+}
+
+TW_NOINLINE static tw_status apply_any_row(tw_vwap *vwap, uint32_t symbol, uint8_t venue,
+                                           const tw_row *row) {
+    if (symbol >= vwap->names.count || row->kind != TW_ROW_TRADE)
+        return apply_other_row(vwap, symbol, venue, row);
+    tw_vwap_trade trade = trade_of(vwap, symbol, venue, row);
+    uint8_t action = row->flags & TW_FLAG(RESENT) ? row->action | TW_VWAP_RESENT : row->action;
+    return tw_vwap_apply_inline(vwap, action, &trade);
+}
+
+tw_status tw_vwap_apply_row(tw_vwap *vwap, uint32_t symbol, uint8_t venue, const tw_row *row) {
+    if (TW_LIKELY(symbol < vwap->names.count && row->kind == TW_ROW_TRADE &&
+                  row->action == TW_ACTION_NEW && !(row->flags & TW_FLAG(RESENT)) &&
+                  row->price != TW_NULL)) {
+        tw_vwap_trade trade = trade_of(vwap, symbol, venue, row);
+        if (TW_LIKELY(tw_vwap_add_usual(vwap, &trade)))
+            return TW_OK;
+    }
+    return apply_any_row(vwap, symbol, venue, row);
 }

@@ -20,7 +20,7 @@ _SPACE = ("stream", "channel", "session", "symbol")
 _RUN = np.dtype([(name, "i8") for name in ("space", "first", "last", "first_ns", "latest_ns")])
 
 
-def _numbers(ids: Any) -> NDArray[np.int64]:
+def id_numbers(ids: Any) -> NDArray[np.int64]:
     """Each id as an integer, or a negative number where it is none."""
     if pa.types.is_string(ids.type):
         is_number = pc.and_(pc.ascii_is_decimal(ids), pc.less_equal(pc.binary_length(ids), 19))
@@ -51,14 +51,18 @@ class TickGaps:
         spaces[np.asarray(rows.flatten())] = np.repeat(ids, np.asarray(rows.value_lengths()))
         return spaces
 
-    def add(self, ticks: Any) -> None:
-        """Take a table of first arrivals. One that names its predecessor covers the ids between."""
+    def add(self, ticks: Any) -> bool:
+        """Take a table of first arrivals. One that names its predecessor covers the ids between.
+
+        Return False if it is certain that none of them repeats an id.
+        """
+        repeated_ids = self.repeated_ids
         runs = np.empty(len(ticks), _RUN)
         runs["space"] = self._space_ids(ticks)
-        runs["last"] = _numbers(ticks["sequence_id"])
+        runs["last"] = id_numbers(ticks["sequence_id"])
         runs["first_ns"] = runs["latest_ns"] = np.asarray(ticks["receipt_ns"])
         chained = np.asarray(ticks["previous_id"].is_valid())
-        after_previous = np.maximum(_numbers(ticks["previous_id"]), -1) + 1
+        after_previous = np.maximum(id_numbers(ticks["previous_id"]), -1) + 1
         runs["first"] = np.where(chained, np.minimum(after_previous, runs["last"]), runs["last"])
         streams = pa.array(list(self._unjudged), pa.string())
         unjudged = np.asarray(pc.is_in(ticks["stream"].cast(pa.string()), streams)) & ~chained
@@ -66,6 +70,7 @@ class TickGaps:
         self.unjudged_ticks += len(runs) - len(self._pending[-1])
         if sum(map(len, self._pending)) >= len(self._runs):
             self._merge()
+        return bool(self._pending) or self.repeated_ids > repeated_ids
 
     def _merge(self) -> None:
         runs = np.concatenate([self._runs, *self._pending])

@@ -17,7 +17,8 @@ from .report import InputReport, LineReport
 
 def plot(timeline: Timeline, table: Any, verdicts: NDArray[Any], regions: list[str]) -> None:
     is_first = verdicts["outcome"] == Outcome.FIRST_ARRIVAL
-    first_ns = np.asarray(table["receipt_ns"]) - np.where(is_first, 0, verdicts["lag_ns"])
+    has_lag = ~is_first & (verdicts["lag_ns"] != np.iinfo(np.int64).min)  # TW_NO_TIME
+    first_ns = np.asarray(table["receipt_ns"]) - np.where(has_lag, verdicts["lag_ns"], 0)
     lines = pc.index_in(table["region"].cast(pa.string()), pa.array(regions, pa.string()))
     rows = np.column_stack([first_ns, np.asarray(lines), is_first]).astype(np.int64)
     timeline.add_copies(rows[verdicts["outcome"] != Outcome.SAME_REGION_DUPLICATE])
@@ -37,7 +38,7 @@ class Tally:
         earlier = verdicts["earlier_regions"]
         is_cross = verdicts["outcome"] == Outcome.CROSS_REGION_DUPLICATE
         # A runner-up found exactly one region there before it.
-        runners_up = verdicts[is_cross & (earlier & (earlier - 1) == 0)]
+        runners_up = verdicts[is_cross & (earlier != 0) & (earlier & (earlier - 1) == 0)]
         for winner in np.unique(runners_up["first_region"]).tolist():
             leads_ns = runners_up["lag_ns"][runners_up["first_region"] == winner]
             self.leads.setdefault(winner, Histogram()).record(leads_ns)

@@ -26,8 +26,13 @@ def about_files(
     files: list[TickFile], inputs: list[InputReport], *, has_output: bool
 ) -> Iterator[str]:
     for file, read in zip(files, inputs, strict=True):
-        if file.source.was_cut:
-            yield f"{read.name}: the compressed stream is cut short; all before it is kept"
+        if file.left_out_last_row:
+            yield (
+                f"{read.name}: its last row has no line end, so it may be cut short and is left "
+                "out; if it is whole, end the file with a newline"
+            )
+        elif file.source.was_cut:
+            yield f"{read.name}: it is cut short; all before the cut is kept"
         if read.records == 0:
             yield f"{read.name} holds no ticks"
         if lacking := [name for name in ("price", "volume") if name not in file.found]:
@@ -57,8 +62,10 @@ def about_counts(health: Health, conflicts: int, retracted: int) -> Iterator[str
         ),
         "signatures evicted inside the TTL, whose copies may repeat; raise max_signatures in "
         "--config": health.capacity_evictions,
-        "ticks emitted under an id already used, with another price or volume or too late to be "
-        "known as a copy": conflicts,
+        "ticks with another price or volume under an id already used": conflicts,
+        "times that ids started again, after which a gap can go unseen; add a session column": (
+            health.restarts
+        ),
         "copies further out of time order than the reorder horizon, whose wins went to another "
         "region; sort the file by receipt time": inverted,
         "lone ids far beyond the rest, taken as corrupt and not as the end of a gap": retracted,

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from .. import _telemetry
 from .._arbiter import Arbiter
 from .._columns import ingest_columns
-from .._config import read_arbiter_settings
+from .._config import read_arbiter_settings, to_ns
 from .._core import FIELDS, Timeline
 from .._enums import Outcome
 from .._errors import InputError
@@ -20,17 +21,29 @@ from .._sources.tick_files import TickFile
 from . import tick_warnings
 from .history import History
 from .report import ChannelReport, Report, Skipped
+from .tick_conflicts import TickConflicts
 from .tick_gaps import TickGaps
 from .tick_merge import merge_by_time
 from .tick_output import tick_writer
 from .tick_tally import Tally, plot
 
 MOST_FILES = 256
+SMALL_INPUT_BYTES = 60_000
 
 
-def _make_arbiter(config: str | os.PathLike[str] | None) -> Arbiter:
+def _room_for_names(sources: list[Input]) -> dict[str, Any]:
+    """Small files cannot hold many names, however well they are compressed."""
+    if not all(source.is_file for source in sources):
+        return {}
+    size = sum(Path(source.path).stat().st_size for source in sources)
+    return {"max_symbols": 64 * size + 4096} if size < SMALL_INPUT_BYTES else {}
+
+
+def _make_arbiter(config: str | os.PathLike[str] | None, defaults: dict[str, Any]) -> Arbiter:
     try:
-        return Arbiter(**{**(read_arbiter_settings(config) if config else {}), "monitor": False})
+        return Arbiter(
+            **{**defaults, **(read_arbiter_settings(config) if config else {}), "monitor": False}
+        )
     except InputError:
         raise
     except (OSError, TypeError, ValueError) as error:
@@ -63,12 +76,14 @@ def _report(
     files: list[TickFile],
     health: Health,
     gaps: TickGaps,
+    conflicts: TickConflicts,
     tally: Tally,
     timeline: Timeline | None,
     *,
     has_output: bool,
 ) -> Report:
     listed, gap_count, missing, retracted = gaps.finish(timeline)
+    disputed = conflicts.finish(health.conflicts)
     channel = ChannelReport(
         name="ticks",
         protocol="csv" if files[0].is_csv else "parquet",
@@ -80,7 +95,9 @@ def _report(
         duplicates=sum(region.duplicates for region in health.regions.values()),
         late=0,
         rejected=0,
-        conflicts=max(gaps.repeated_ids - health.expired_repeats, 0),
+        conflicts=max(len(disputed), health.conflicts),
+        conflict_ranges=disputed,
+        cut=any(file.source.was_cut for file in files),
         missing=missing,
         gap_count=gap_count,
         gaps=listed,
@@ -112,7 +129,8 @@ def arbitrate_ticks(
     """If `histories` is given, the one channel's is added to it."""
     timeline = None if histories is None else Timeline()
     files = _open_files(sources, column_map)
-    arbiter = _make_arbiter(config)
+    arbiter = _make_arbiter(config, _room_for_names(sources))
+    conflicts = TickConflicts(to_ns(arbiter._config.ttl_seconds))
     gaps, tally = TickGaps(set(arbiter._config.non_consecutive_streams)), Tally(files)
     schema, tables = merge_by_time(files)
     given = {"region", "receipt_ns"}.union(*(file.found for file in files))
@@ -124,11 +142,11 @@ def arbitrate_ticks(
             if timeline:
                 plot(timeline, table, verdicts, list(arbiter._regions()))
             emitted = table.filter(verdicts["outcome"] == Outcome.FIRST_ARRIVAL)
-            gaps.add(emitted)
+            conflicts.add(table, verdicts, may_repeat_ids=gaps.add(emitted))
             write(emitted)
 
     health = _telemetry.health(arbiter, arbiter._config, 0)
-    report = _report(files, health, gaps, tally, timeline, has_output=output is not None)
+    report = _report(files, health, gaps, conflicts, tally, timeline, has_output=output is not None)
     if timeline and histories is not None:
         histories.append(tally.history(timeline, list(health.regions), gaps.unjudged_ticks))
     return report

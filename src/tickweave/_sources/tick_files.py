@@ -19,7 +19,8 @@ _OTHER_UNITS = "the units are receipt_time (seconds), receipt_ms, receipt_us and
 
 class TickFile(ColumnFile):
     def __init__(self, source: Input, column_map: Mapping[str, str]) -> None:
-        super().__init__(source, {argument: [argument] for argument in ARGUMENTS}, column_map)
+        titles = {argument: [argument] for argument in ARGUMENTS}
+        super().__init__(source, titles, column_map, doubts_last_row=True)
         receipt = min(RECEIPTS, key=lambda name: (name not in column_map, name not in self.found))
         for other in set(RECEIPTS) - {receipt}:
             self.found.pop(other, None)

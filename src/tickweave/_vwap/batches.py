@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._columns import Column, count_rows, describe
+from .._columns import Column, checked_array, count_rows, describe
 from .._core import TRADE_COLUMNS, TradeColumns, VwapCore
 
 # TW_VWAP_RESENT: added to the action of a row that has RowFlag.RESENT.
@@ -26,7 +26,7 @@ def _each_row(convert: Callable[[Any], int], rows: Iterable[Any]) -> NDArray[np.
     return np.frombuffer(converted, np.uint8)
 
 
-def _as_arrow(values: Any) -> Any:
+def _as_arrow(name: str, values: Any) -> Any:
     """One Arrow array, if that is what holds the values; otherwise None."""
     if hasattr(values, "__arrow_c_stream__") and not isinstance(
         getattr(values, "dtype", None), np.dtype
@@ -35,9 +35,8 @@ def _as_arrow(values: Any) -> Any:
 
         values = pyarrow.chunked_array(values)
     pa = sys.modules.get("pyarrow")  # whoever has an Arrow array has loaded it
-    if pa and isinstance(values, pa.ChunkedArray):
-        return values.combine_chunks()
-    return values if pa and isinstance(values, pa.Array) else None
+    is_arrow = pa and isinstance(values, pa.Array | pa.ChunkedArray)
+    return checked_array(pa, name, values) if is_arrow else None
 
 
 def _each_distinct(convert: Callable[[Any], int], array: Any, null: int) -> NDArray[np.uint8]:
@@ -54,7 +53,7 @@ def _read_venues(core: VwapCore, venue: Any) -> int | NDArray[np.uint8]:
     column = describe("venue", venue)
     if column.rows is None:
         return core._venue(venue)
-    if (array := _as_arrow(column.rows)) is not None:
+    if (array := _as_arrow("venue", column.rows)) is not None:
         return _each_distinct(core._venue, array, 0)
     return _each_row(core._venue, column.rows)
 
@@ -65,7 +64,7 @@ def _read_exclusions(core: VwapCore, conditions: Any) -> NDArray[np.uint8] | Non
         return None
     if isinstance(conditions, str | bytes) or not hasattr(conditions, "__len__"):
         raise TypeError(f"conditions must hold a list of names for each row, not {conditions!r}")
-    if (array := _as_arrow(conditions)) is None:
+    if (array := _as_arrow("conditions", conditions)) is None:
         return _each_row(core._excludes, conditions)
     if not hasattr(array, "value_lengths"):
         return _each_row(core._excludes, array.to_pylist())
