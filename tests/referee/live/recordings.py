@@ -109,11 +109,16 @@ def record(venue, schedule, folder):
     return regions, paths
 
 
+def protocol(venue, schedule):
+    """A file that is cut before its first trade does not show its venue, so that must be given."""
+    return venue.name if schedule.of_kind("cut_file") else None
+
+
 def run_read_batches(venue, schedule):
     tables = {"trades": [], "gaps": []}
     with tempfile.TemporaryDirectory() as folder:
         regions, paths = record(venue, schedule, folder)
-        for batch in tickweave.read_batches(paths):
+        for batch in tickweave.read_batches(paths, protocol=protocol(venue, schedule)):
             tables.setdefault(batch.table, []).extend(batch.rows.to_pylist())
     check_tables(regions, tables["trades"], tables["gaps"])
 
@@ -121,7 +126,9 @@ def run_read_batches(venue, schedule):
 def run_store(venue, schedule):
     with tempfile.TemporaryDirectory() as folder:
         regions, paths = record(venue, schedule, folder)
-        tickweave.load(paths, store=Path(folder, "store"), feed=venue.name)
+        tickweave.load(
+            paths, store=Path(folder, "store"), feed=venue.name, protocol=protocol(venue, schedule)
+        )
         check_store(Path(folder, "store"), regions)
 
 
