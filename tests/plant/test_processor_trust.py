@@ -1,5 +1,7 @@
 """What a processor does with repeats, conflicts, scales and trade dates, on a fake clock."""
 
+import datetime as dt
+
 import pytest
 
 from support.driving import Driven
@@ -19,6 +21,7 @@ from support.relay import (
 )
 from tickweave import RowFlag
 from tickweave._roles.trade_dates import trade_date_starts
+from tickweave._tables.calendars import CALENDARS
 
 CME, NASDAQ, IEX, ARBITER = range(4)
 HOUR = 3600  # the clock begins on a Monday, at 14:30 UTC and 09:30 in New York
@@ -236,3 +239,11 @@ def test_a_definition_ends_a_doubt_whose_end_was_lost():
     processor = Processor().take(1, [*OPENING, doubt(0, True), doubt(1, True)])
     processor.take(8, [define(0, b"AAA"), define(1, b"BBB", 0.01), doubt(1, True), clock(2)])
     assert [value["stale"] for value in processor.changed().values()] == [False, True]
+
+
+def test_the_sessions_begin_with_the_stores_trade_dates():
+    days = [dt.date(2026, 3, 2) + dt.timedelta(count) for count in range(14)]
+    for venue, name in (CME, "cme"), (NASDAQ, "us-equities"), (ARBITER, "utc"):
+        trading = [day for day in days if venue != CME or day.weekday() < 5]
+        wanted = [CALENDARS[name].bounds_ns(day)[0] for day in trading]
+        assert [t for t in trade_date_starts()[venue] if wanted[0] <= t <= wanted[-1]] == wanted

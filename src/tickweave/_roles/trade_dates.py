@@ -5,19 +5,23 @@ from array import array
 from functools import cache
 
 from .._tables.calendars import CALENDARS
+from .._vwap.config import VwapConfig
 
 # In the order of the relay's venues: CME, Nasdaq, IEX and an arbiter.
 _VENUE_CALENDARS = ("cme", "us-equities", "us-equities", "utc")
-_DAYS = range(dt.date(2000, 1, 1).toordinal(), dt.date(2100, 1, 1).toordinal())
+_DAY_NS = 86_400 * 10**9
+_FIRST_WEEKDAY = 3  # 1970 began on a Thursday
 
 
 @cache
 def _starts(name: str) -> "array[int]":
     calendar = CALENDARS[name]
-    days = map(dt.date.fromordinal, _DAYS)
-    # Where a date turns at a time of day, the weekend belongs to Monday.
-    trading = (day for day in days if calendar.roll is None or day.weekday() < 5)
-    return array("q", [calendar.bounds_ns(day)[0] for day in trading])
+    turn = calendar.roll or dt.time()
+    daily = VwapConfig(session_start=turn, timezone=calendar.zone).session_starts
+    if calendar.roll is None:
+        return daily
+    # The weekend belongs to Monday. CME's turn falls on the same day in UTC as in Chicago.
+    return array("q", [each for each in daily if (each // _DAY_NS + _FIRST_WEEKDAY) % 7 < 5])
 
 
 def trade_date_starts() -> tuple["array[int]", ...]:
