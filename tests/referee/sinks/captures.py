@@ -64,11 +64,23 @@ def is_recognisable(traffic):
     return len(traffic.good_numbers()) >= 12
 
 
+def declared_pairs(traffic):
+    """By its bytes, a line that is nearly all false is another channel, so the user must say."""
+    for line in range(2):
+        own = [packet for packet in traffic.packets if packet.line == line]
+        true = sum(len(each.numbers) for each in own if each.session and not each.is_damaged)
+        if true < 3 or 5 * true < sum(len(each.numbers) for each in own):
+            return ["233.252.0.1:31001,233.252.0.2:31002"]
+    return []
+
+
 def run_arbitrate(venue, schedule):
     with captured(venue, schedule) as (folder, paths, traffic):
         if not is_recognisable(traffic):
             return
-        report = tickweave.arbitrate(paths, out=folder / "merged.pcap")
+        report = tickweave.arbitrate(
+            paths, out=folder / "merged.pcap", pairs=declared_pairs(traffic)
+        )
         payloads = list(pcap.payloads((folder / "merged.pcap").read_bytes()))
     sessions = (traffic.old_session, *traffic.sessions)
     ordinals = {m.data: each.ordinal for each in sessions for m in each.messages if m.makes_rows}
@@ -110,7 +122,7 @@ def run_read_batches(venue, schedule):
     with captured(venue, schedule) as (_, paths, traffic):
         if not is_recognisable(traffic):
             return
-        for batch in tickweave.read_batches(paths):
+        for batch in tickweave.read_batches(paths, pairs=declared_pairs(traffic)):
             tables.setdefault(batch.table, []).extend(batch.rows.to_pylist())
     judge_tables(venue, schedule, traffic, tables)
 
@@ -125,7 +137,7 @@ def run_store(venue, schedule):
     with captured(venue, schedule) as (folder, paths, traffic):
         if not is_recognisable(traffic):
             return
-        tickweave.load(paths, store=folder / "store", feed="feed")
+        tickweave.load(paths, store=folder / "store", feed="feed", pairs=declared_pairs(traffic))
         tables = read_tables(folder / "store")
         judge_tables(venue, schedule, traffic, tables)
         if could_be_misled(traffic) or any(not packet.session for packet in traffic.packets):
