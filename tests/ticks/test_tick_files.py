@@ -45,6 +45,7 @@ def assert_right(report):
 BY_TIME = HEADER.replace("receipt_ns", "receipt_time")
 SAVED = {
     "clean": text(),
+    "no final newline": text().rstrip(),
     "windows": "\ufeff" + text().replace("\n", "\r\n"),
     "tabs": text(separator="\t"),
     "padded": text(separator=", "),
@@ -151,7 +152,7 @@ def test_ids_that_are_shared_by_design_are_no_conflict(tmp_path):
     assert (channel.unique, channel.conflicts, channel.is_in_doubt()) == (30, 0, False)
 
 
-@pytest.mark.parametrize("lost", [1, 5, 25])
+@pytest.mark.parametrize("lost", [2, 5, 25])
 def test_a_cut_last_row_gives_no_shorter_value(tmp_path, lost):
     (channel,) = read(tmp_path, text()[:-lost]).channels
     assert (channel.unique, channel.cut) == (3, True)

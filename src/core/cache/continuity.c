@@ -262,7 +262,7 @@ void tw_continuity_fill(tw_copy *copy, tw_numbering *numbering) {
         is_hole_or_below = false;
     }
     if (copy->progress != TW_NO_PROGRESS && copy->id < copy->progress)
-        add_score(space, is_hole_or_below && copy->id + 1 == copy->progress ? 1 : -1);
+        add_score(space, is_hole_or_below && copy->id + 1 == copy->progress ? 2 : -1);
     else if (is_hole_or_below && copy->progress == copy->follows)
         add_score(space, 2);
     if (is_current(copy, numbering) && is_hole_or_below && space->fills < UINT8_MAX)

@@ -14,6 +14,7 @@ RECEIPTS = ("receipt_ns", "receipt_us", "receipt_ms", "receipt_time")
 ARGUMENTS = (*FIELDS, *RECEIPTS[1:])
 
 _NS_PER_UNIT = dict(zip(RECEIPTS, (1, 10**3, 10**6, 10**9), strict=True))
+_DIGITS_IN_FULL = {"receipt_ns": 19, "receipt_us": 16, "receipt_ms": 13}
 _OTHER_UNITS = "the units are receipt_time (seconds), receipt_ms, receipt_us and receipt_ns"
 
 
@@ -27,6 +28,17 @@ class TickFile(ColumnFile):
         self.require("symbol", "sequence_id", receipt)
         used = set(self.found.values())
         self.unread = [title for at, title in enumerate(self.header) if title and at not in used]
+
+    def _keeps_last_row(self, separator: str, row: bytes) -> bool:
+        """A row that ends in a recent time with all its digits is whole, even with no line end."""
+        cells = row.split(separator.encode())
+        is_whole = len(cells) == len(self.header) and any(
+            self.found.get(name) == len(cells) - 1
+            and cells[-1].strip().isdigit()
+            and len(cells[-1].strip()) == digits
+            for name, digits in _DIGITS_IN_FULL.items()
+        )
+        return is_whole or super()._keeps_last_row(separator, row)
 
     def _convert(self, name: str, cells: Any) -> Any:
         if name in ("sequence_id", "previous_id"):
