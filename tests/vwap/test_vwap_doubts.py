@@ -119,6 +119,13 @@ def test_the_callers_clock_undoes_a_wild_time_on_a_quiet_feed():
     assert (vwap.cancel("W", "wild"), volumes(vwap, "W")) == (1, (0, 0))
 
 
+def test_a_late_trade_does_not_show_where_a_wild_one_belongs():
+    vwap = opened()
+    for symbol, second in ("A", 1), ("W", 10**9), ("A", 0), ("A", 100):
+        vwap.add(symbol, OPEN + second * SECOND, DOLLAR, 1)
+    assert (completeness(vwap), completeness(vwap, "W")) == ((True, True), (True, False))
+
+
 def test_a_quiet_feed_is_not_doubted():
     vwap = opened()
     for minute in range(0, 100, 7):

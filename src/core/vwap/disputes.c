@@ -49,6 +49,12 @@ static void doubt_undone_leap(tw_vwap *vwap) {
     time->undone_ns = 0;
 }
 
+void tw_vwap_doubt_through_next_leap(tw_vwap *vwap, uint32_t symbol) {
+    doubt_undone_leap(vwap);
+    vwap->time.undone_ns = vwap->time.now_ns + (vwap->time.now_ns < INT64_MAX);
+    vwap->time.undone_symbol = symbol;
+}
+
 static void refute_leap(tw_vwap *vwap) {
     tw_timeline *time = &vwap->time;
     const tw_leap leap = time->leap;
@@ -130,8 +136,10 @@ static void note_leap(tw_vwap *vwap, const tw_vwap_trade *trade) {
         tw_vwap_confirm_leap(vwap, trade->ts_event);
     if (trade->ts_event - time->now_ns <= SKEW_NS)
         return;
-    if (trade->ts_event >= time->undone_ns)
+    if (trade->ts_event >= time->undone_ns) {
+        time->undone_ns = time->undone_ns > time->now_ns ? trade->ts_event : 0;
         doubt_undone_leap(vwap);
+    }
     begin_leap(vwap, trade, trade->ts_event);
 }
 

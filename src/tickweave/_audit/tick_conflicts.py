@@ -49,7 +49,7 @@ class TickConflicts:
                 **{
                     field: None if name is None else str(name)
                     for field, name in zip(_KEY, names, strict=False)
-                },  # type: ignore[arg-type]
+                },
                 first=number,
                 last=number,
                 ts_recv=time_ns,
