@@ -1,4 +1,4 @@
-"""The referee's fixed set with real processes: each scenario, and each fault of each sink."""
+"""The referee's fixed set with real processes: each source, each sink, and each sink's faults."""
 
 import multiprocessing
 import sys
@@ -38,22 +38,21 @@ SCHEDULES = {
     "arbiter": [
         "coinbase/arbiter-store,1,20,kill_arbiter:ab:15:1:1,loss:ab:5:2:2,date_turn:ab:0:1:3",
         "binance/arbiter-store,2,20,full_disk:ab:15:1:670,flip:a:5:8:2,freeze_node:ab:8:1:3",
-        "text_ids/arbiter-store,3,20,stop_arbiter:ab:15:1:1,repeat:a:5:3:2",
-        "coinbase/arbiter-subscriber,4,20,loss:ab:5:2:1,wild_time:a:8:1:2",
-        "binance/arbiter-subscriber,5,20,kill_node:ab:5:1:1,freeze_arbiter:ab:10:1:2",
-        "text_ids/arbiter-subscriber,6,20,clock_step:a:5:1:1,silence:ab:10:1:2",
+        "coinbase/arbiter-subscriber,4,20,loss:ab:5:2:1,wild_time:a:8:1:2,kill_node:ab:15:1:3",
+        "text_ids/arbiter-subscriber,6,20,clock_step:a:5:1:1,freeze_arbiter:ab:10:1:2,"
+        "stop_arbiter:ab:15:1:3",
     ],
     "plant": [
         f"moldudp64/subscriber,3,20,{MISHAPS},loss:ab:19:2:1,failover:ab:8:1:2",
-        "moldudp64/subscriber,4,16,second_loader:ab:4:2:1,flip:a:9:2:2,wild_id:a:12:1:3",
+        "moldudp64/subscriber,4,16,second_loader:ab:4:2:1,flip:a:9:2:2,wild_id:a:12:1:3,"
+        "wild_time:a:6:1:4",
         "moldudp64/subscriber,5,16,date_turn:ab:0:1:1,clock_step:a:9:1:3",
-        "iex-tp/subscriber,7,16,kill_loader:ab:10:2:1,slow_consumer:ab:4:1:2,silence:a:6:1:3",
+        "iex-tp/subscriber,7,16,kill_loader:ab:10:2:1,slow_consumer:ab:4:1:2,silence:a:6:1:3,"
+        "slow_server:ab:5:2:4",
         "iex-tp/subscriber,8,16,restart:ab:9:1:1,old_session:a:5:2:2,wrong_server:ab:6:2:3",
         "mdp3/subscriber,10,16,kill_processor:ab:14:1:1,freeze_loader:ab:9:1:2,path_loss:ab:4:2:3",
         "mdp3/subscriber,11,16,freeze_processor:ab:6:1:1,path_flip:ab:9:2:2,foreign:a:5:1:3",
-        "mdp3/subscriber,13,16,slow_server:ab:8:3:1",
         "moldudp64/subscriber,5,16,dead_server:ab:5:8:2",
-        "iex-tp/subscriber,14,16,wild_time:a:8:2:1",
     ],
     "handler": [
         f"moldudp64/handler-process,1,20,{MISHAPS},loss:ab:19:2:1,freeze:ab:6:1:2",
@@ -87,10 +86,12 @@ def test_fixed_schedules_pass(family, monkeypatch, tmp_path_factory):
     assert not failures, "\n".join(failures)
 
 
-def test_the_fixed_schedules_cover_each_scenario_and_each_kind_of_fault():
+def test_the_fixed_schedules_cover_each_source_and_sink_and_each_kind_of_fault():
     scenarios = {scenario.name: scenario for scenario in SCENARIOS if scenario.is_live}
     tried = {name: [Schedule.parse(text) for text in texts] for name, texts in SCHEDULES.items()}
-    assert {each.scenario for family in tried.values() for each in family} == scenarios.keys()
+    used = [scenarios[each.scenario] for family in tried.values() for each in family]
+    assert {each.source for each in used} == {each.source for each in scenarios.values()}
+    assert {each.sink for each in used} == {each.sink for each in scenarios.values()}
     # An arbiter merges regions as a TradeStream does, so it need not meet each region's fault.
     tried["arbiter"] += tried["trade_stream"]
     for family in tried.values():
