@@ -72,6 +72,8 @@ class Process:
         return self._popen is not None
 
     def start(self):
+        # A process that starts with a wrong clock cannot tell that from a feed that is late.
+        self.step_clock(0)
         preloads = [os.environ.get("LD_PRELOAD", ""), f"{clock_library().name}/clock.so"]
         environment = os.environ | {
             "LD_PRELOAD": " ".join(preloads),
