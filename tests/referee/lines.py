@@ -1,6 +1,7 @@
 """Sends a venue's sessions on two lines, and applies a schedule's faults to each line."""
 
 import random
+from itertools import pairwise
 from typing import NamedTuple
 
 from .market import DAY, MICROSECOND, MILLISECOND, MORNING, SECOND, play, postpone
@@ -252,6 +253,19 @@ class LineFaults:
         self._insert(chosen[0], packets, rng.choice((MICROSECOND, 20 * MILLISECOND)))
 
 
+def hides_a_restart(packets):
+    """Return True if what came of a session carries on above what came of the one before."""
+    numbers = {}
+    for packet in packets:
+        if packet.session and not packet.is_damaged and packet.arrival - packet.sent <= ON_TIME:
+            numbers.setdefault(packet.session, []).append(packet.numbers)
+    seen = [numbers[ordinal] for ordinal in sorted(numbers)]
+    return len(seen) < max(numbers, default=0) or any(
+        min(each.start for each in new) >= max(each.stop for each in old)
+        for old, new in pairwise(seen)
+    )
+
+
 def make_traffic(venue, schedule, start=MORNING):
     """Return what arrives on both lines, if the market opens at `start`."""
     sessions = make_sessions(venue, schedule, start)
@@ -265,6 +279,10 @@ def make_traffic(venue, schedule, start=MORNING):
         for fault in schedule.on_line(name):
             faults.apply(fault)
         packets += on_line
+    if len(sessions) > 1 and not venue.names_sessions and hides_a_restart(packets):
+        # These are the very bytes of a plain loss, so the schedule is played without its restarts.
+        others = tuple(fault for fault in schedule.faults if fault.kind != "restart")
+        return make_traffic(venue, schedule._replace(faults=others), start)
     deceptive = {fault.where for fault in schedule.of_kind(*DECEPTIVE_FAULTS)}
     honest = frozenset(line for line, name in enumerate(BOTH) if name not in deceptive)
     return Traffic(sessions, old_session, sorted(packets, key=lambda each: each.arrival), honest)

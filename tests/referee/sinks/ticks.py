@@ -23,6 +23,7 @@ class Ticks(Venue):
     number_field = (0, 8)
     header_size = 8
     most_in_packet = 1
+    names_sessions = False
 
     def encode(self, events):
         """A price is its tick's time, so no two ticks are alike."""

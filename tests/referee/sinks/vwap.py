@@ -56,8 +56,10 @@ def run(schedule):
     lost = {n for fault in schedule.of_kind("loss") for n in range(fault.at, fault.at + fault.size)}
     wild = {fault.at: fault for fault in schedule.of_kind("wild_time")[:1]}
     # A time that is a day ahead just before the date really turns is borne out by what follows.
+    # If late trades follow it, it looks like a true first trade of tomorrow.
     for turn in schedule.of_kind("date_turn")[:1]:
-        wild = {at: fault for at, fault in wild.items() if not turn.at - 3 <= at < turn.at}
+        first = 0 if schedule.of_kind("reorder") else turn.at - 3
+        wild = {at: fault for at, fault in wild.items() if not first <= at < turn.at}
     order = list(range(len(tape)))
     for fault in schedule.of_kind("reorder"):
         span = order[fault.at : fault.at + fault.size + 1]
