@@ -27,9 +27,9 @@ def parse_options():
 
 
 def report(tally, most_shown):
-    for heading in ("source", "sink", "fault", "excused"):
+    for heading in ("source", "sink", "fault"):
         counts = sorted((name, n) for (key, name), n in tally.counts.items() if key == heading)
-        print(f"{heading}: {', '.join(f'{name} {n}' for name, n in counts) or 'none'}")
+        print(f"{heading}: {', '.join(f'{name} {n}' for name, n in counts)}")
     failed = Counter(failure.schedule.scenario for failure in tally.failures)
     if failed:
         print("failed:", ", ".join(f"{name} {n}" for name, n in sorted(failed.items())))

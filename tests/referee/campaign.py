@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from .scenario import Excused, Violation
+from .scenario import Violation
 from .scenarios import SCENARIOS
 from .schedule import Schedule, choose_schedule
 from .shrinking import shrink
@@ -38,7 +38,7 @@ class Tally:
         return sum(count for (heading, _), count in self.counts.items() if heading == "source")
 
 
-def judge(schedule, tally=None):
+def judge(schedule):
     """Return the schedule's Failure, or None. A hang ends the process with a traceback."""
     faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
     logging.disable(logging.CRITICAL)
@@ -46,9 +46,6 @@ def judge(schedule, tally=None):
         # Only what is in a result counts as a flag, so logs and warnings are not even read.
         with warnings.catch_warnings(action="ignore"):
             SCENARIOS[schedule.scenario].run(schedule)
-    except Excused as excuse:
-        if tally:
-            tally.counts["excused", str(excuse)] += 1
     except Violation as violation:
         return Failure(schedule, violation.rule.name, str(violation))
     except Exception as error:
@@ -78,7 +75,7 @@ def run_seeds(names, seeds):
         scenario = SCENARIOS[schedule.scenario]
         tally.counts.update([("source", scenario.source), ("sink", scenario.sink)])
         tally.counts.update({("fault", fault.kind) for fault in schedule.faults})
-        if failure := judge(schedule, tally):
+        if failure := judge(schedule):
             tally.failures.append(failure)
     return tally
 

@@ -25,10 +25,6 @@ class Violation(Exception):
         )
 
 
-class Excused(Exception):
-    """A run met a known fault that docs/referee.md names. Its argument is that name."""
-
-
 def require(holds, rule, message):
     if not holds:
         raise Violation(rule, message)

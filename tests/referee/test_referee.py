@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from referee.breaks import BREAKS, ROOT
 from referee.campaign import distinct_failures, run_campaign
 from referee.lines import make_traffic
 from referee.scenario import Rule, Violation
@@ -34,6 +35,11 @@ def test_the_referee_uses_nothing_private_and_none_of_the_other_tests_senders():
                 assert not re.search(r"tickweave(\.| import .*\b)_[a-z]", ast.unparse(node)), path
                 is_test = path.name.startswith("test_")
                 assert is_test or not re.search(r"\bsupport\b", ast.unparse(node)), path
+
+
+@pytest.mark.parametrize("name", BREAKS)
+def test_each_deliberate_break_still_has_its_place_in_the_source(name):
+    assert (ROOT / BREAKS[name].path).read_text().count(BREAKS[name].old) == 1
 
 
 def test_a_schedule_follows_from_its_seed_and_can_be_written_down():
