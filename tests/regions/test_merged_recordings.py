@@ -46,6 +46,7 @@ WHOLE = [(number, number) for number in range(100, 131)]
     [
         lambda n: line(n, trade_id=n + 2**30),
         lambda n: line(n, trade_id=n - 64),
+        lambda n: line(n, trade_id=99),
         lambda n: line(n, trade_id=n ^ 8),
         lambda n: line(n, n + 36_000, received=n),
         lambda n: line(n, n - 10 * DAY, received=n),

@@ -159,6 +159,8 @@ def _drop_misnumbered(versions: _Versions) -> None:
     fills = np.where(low, copies.ids > sound.ids[low - 1], sound.ids[0] - copies.ids < reach)
     is_last, after = high == len(sound.ids), sound.ids[np.minimum(high, len(sound.ids) - 1)]
     fills &= np.where(is_last, copies.ids - after < reach, copies.ids < after)
+    is_outside = (copies.ids < sound.ids.min()) | (copies.ids > sound.ids.max())
+    fills &= ~is_outside | versions.is_in_turn
     versions.is_kept &= ~is_twin | (fills & ~versions.has_rival(others))
 
 
