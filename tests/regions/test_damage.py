@@ -84,7 +84,7 @@ def test_a_wild_heartbeat_makes_no_gap_and_no_false_start():
     assert live.wait().play("ab", [60]).story() == [(50, 60)]
 
 
-@pytest.mark.parametrize("shift", [-993, -4, 1, 2**30])
+@pytest.mark.parametrize("shift", [-993, -5, -4, 1, 2**30])
 @pytest.mark.parametrize("damaged", [[1000], [1000, 1001, 1002], [1004, 1005]])
 def test_wild_ids_among_a_symbols_first_are_not_its_start(shift, damaged):
     live = Live()

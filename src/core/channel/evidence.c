@@ -138,7 +138,7 @@ static bool belongs_at(const tw_session *session, const tw_arrival *arrival, uin
     const tw_ledger *ledger = &session->ledger;
     const tw_packet *packet = &arrival->packet;
     const tw_record *record = tw_ledger_find(ledger, number);
-    return record && record->checksum == checksum && record->lines != 1u << arrival->line &&
+    return record && record->checksum == checksum && !(record->lines >> arrival->line & 1) &&
            (number != packet->first || !tw_same_id(session->id, packet->session)) &&
            tw_ledger_compare(ledger, number + 1, checksum) != TW_SAME_BYTES &&
            (number == 0 || tw_ledger_compare(ledger, number - 1, checksum) != TW_SAME_BYTES);

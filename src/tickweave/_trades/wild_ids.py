@@ -5,7 +5,7 @@ id breaks one of those rules, or carries the contents of a trade that its region
 """
 
 from collections.abc import Callable
-from itertools import groupby
+from itertools import groupby, takewhile
 from operator import attrgetter
 
 from .copies import MARGIN_NS, WILD_TIME_NS, TradeCopy
@@ -50,6 +50,15 @@ def _is_false_run(run: list[TradeCopy], best: list[TradeCopy], twins: Held) -> b
     return is_out_of_turn or any(are_twins(copy, twins.get(copy.digest, copy)) for copy in run)
 
 
+def _false_head(held: Held, run: list[TradeCopy]) -> list[TradeCopy]:
+    """Return the damaged copies that happen to lie just below the true ids of this run."""
+    confirmed = next((copy for copy in run if not copy.is_alone), run[0])
+    if newer := list(takewhile(lambda each: each.is_after(confirmed.ts_event), run)):
+        return newer
+    is_twin = len(run) > 1 and are_twins(run[0], run[1]) and successor(held, run[1])
+    return run[:1] * bool(is_twin and not successor(held, run[0]))
+
+
 def false_starts(held: Held) -> list[TradeCopy]:
     """Return the copies below the first id that a new numbering should start at.
 
@@ -64,9 +73,7 @@ def false_starts(held: Held) -> list[TradeCopy]:
             for each in run
         )
         if not (is_old or (run[0].number < best[0].number and _is_false_run(run, best, twins))):
-            # An id that is damaged by one lies next to the true ones.
-            is_twin = len(run) > 1 and are_twins(run[0], run[1]) and successor(held, run[1])
-            return found + run[:1] * bool(is_twin and not successor(held, run[0]))
+            return found + _false_head(held, run)
         found += run
     return found[:-1]
 
