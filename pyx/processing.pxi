@@ -1,5 +1,7 @@
 # The processor's role on a station. No Python code runs while the channel's lock is held.
 
+from libc.stdint cimport INT64_MAX
+
 cdef extern from "processing.h" nogil:
     enum: TW_KEPT_CHECKPOINTS, TW_LONGEST_VALUE, TW_RELAY_VENUES
     ctypedef struct tw_stream_place:
@@ -36,7 +38,7 @@ cdef extern from "processing.h" nogil:
     ctypedef struct tw_processing:
         tw_processor* processor
         tw_station_channel* channel
-        int64_t stale_after_ns
+        int64_t stale_after_ns, max_delay_ns
     size_t tw_processor_size(const tw_processor_config* config)
     tw_processor* tw_processor_init(void* memory, const tw_processor_config* config, tw_vwap* vwap)
     size_t tw_processor_collect(
@@ -101,7 +103,7 @@ cdef class Processing:
     def __cinit__(
             self, Station station not None, NativeVwap vwap not None, list windows,
             uint32_t max_symbols, int64_t stale_after_ns, bytes partition_json not None,
-            tuple trade_dates=()):
+            tuple trade_dates=(), int64_t max_delay_ns=INT64_MAX):
         """`trade_dates` has, for each of the relay's venues, an array of when its dates begin."""
         cdef tw_processor_config config
         cdef int64_t[::1] starts
@@ -121,7 +123,7 @@ cdef class Processing:
         self.processing.processor = tw_processor_init(
             station.reserve(tw_processor_size(&config)), &config, vwap.vwap)
         self.processing.channel = station.channel_at(0)
-        self.processing.stale_after_ns = stale_after_ns
+        self.processing.stale_after_ns, self.processing.max_delay_ns = stale_after_ns, max_delay_ns
         tw_processing_attach(self.processing)
 
     def changes(self, int64_t now_ns):

@@ -35,9 +35,18 @@ static void take_rows(void *context, tw_station_channel *channel, const tw_row *
                       tw_platform_now_ns());
 }
 
+/* Only the two hosts' clocks can show that a path has been slow from the start. `now_ns` does not
+ * follow a step of the wall clock, so that is asked too, in case it has since been put right. */
+static bool is_delayed(const tw_processing *processing, int64_t now_ns) {
+    int64_t sent_ns = processing->processor->clock_sent_ns;
+    return now_ns - sent_ns > processing->max_delay_ns &&
+           tw_distance((uint64_t)tw_platform_now_ns(), (uint64_t)sent_ns) >
+               (uint64_t)processing->max_delay_ns;
+}
+
 /* Only progress is life: the last clock message that was applied must be recent. The two hosts'
- * clocks need not agree, since its age counts from the quickest that any has come. So a path that
- * falls behind is noticed, and so is a backlog that the sockets hold. */
+ * clocks need not agree closely, since its age counts from the quickest that any has come. So a
+ * path that falls behind is noticed, and so is a backlog that the sockets hold. */
 static bool has_recent_clock(tw_processing *processing, int64_t now_ns) {
     const tw_processor *processor = processing->processor;
     if (processor->clock_sent_ns <= 0)
@@ -53,7 +62,8 @@ static bool has_recent_clock(tw_processing *processing, int64_t now_ns) {
         processing->clock_taken_ns = now_ns;
         processing->restarts = processor->counters.restarts;
     }
-    return lead_ns - OLDEST_CLOCK_NS <= processing->least_lead_ns;
+    return lead_ns - OLDEST_CLOCK_NS <= processing->least_lead_ns &&
+           !is_delayed(processing, now_ns);
 }
 
 /* The handler is read without its lock, since only this thread changes it. */

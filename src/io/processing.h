@@ -16,7 +16,7 @@ typedef struct tw_processing_figures {
 typedef struct tw_processing {
     tw_processor *processor;
     tw_station_channel *channel;
-    int64_t stale_after_ns;
+    int64_t stale_after_ns, max_delay_ns;
     /* The least by which this host's clock has led a clock message's, since the loader began. */
     int64_t least_lead_ns, clock_sent_ns, clock_taken_ns;
     uint64_t restarts;

@@ -125,6 +125,14 @@ def test_an_exchange_a_path_or_a_loader_that_falls_behind_is_stale_until_it_catc
     assert plant.until_exact().since_open.complete
 
 
+def test_a_path_that_is_slow_from_the_first_message_is_stale_until_it_catches_up(plant):
+    plant.tables["processor"]["processor"] = {"max_delay_seconds": 1}
+    plant.path_delay = 2
+    assert plant.begin(FUTURE).until(lambda update: update.since_open.volume > 30).stale
+    plant.path_delay = 0
+    plant.until_exact()
+
+
 def test_a_channel_that_is_no_replay_is_late_from_its_first_message(plant):
     plant.tables["loader"]["channel"][0]["replay"] = False
     plant.exchange_delay = 2400

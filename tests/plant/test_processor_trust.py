@@ -247,3 +247,14 @@ def test_the_sessions_begin_with_the_stores_trade_dates():
         trading = [day for day in days if venue != CME or day.weekday() < 5]
         wanted = [CALENDARS[name].bounds_ns(day)[0] for day in trading]
         assert [t for t in trade_date_starts()[venue] if wanted[0] <= t <= wanted[-1]] == wanted
+
+
+def test_a_message_of_an_unknown_type_is_a_gap_until_it_has_left_the_window():
+    messages = [*OPENING, b"U" + trade(0, 3, 10, 1, 3)[1:], clock(4)]
+    handler = Driven("relay")
+    handler.both(packet(1, messages))
+    handler.wait()
+    assert handler.records[-2].reason == "unreadable"
+    processor = Processor().take(1, messages)
+    assert processor.sums("AAA") == processor.sums("AAA", 10) == (10, 1, False)
+    assert processor.take(7, [clock(20), clock(21)]).sums("AAA", 10) == (0, 0, True)

@@ -10,7 +10,7 @@ from tickweave._trades.forwarder import Forwarder, ForwardingInlet
 from tickweave._trades.frames import FrameReader
 from tickweave._trades.merger import Merger
 from tickweave._trades.node_link import NodeLink
-from tickweave._trades.relay_wire import VERSION, Hello, decode, split_messages
+from tickweave._trades.relay_wire import HEADER, VERSION, Hello, decode, encode, split_messages
 
 
 @pytest.fixture
@@ -58,3 +58,32 @@ def test_a_bad_trade_that_a_node_forwards_is_a_gap_on_the_arbiter(forwarder, bad
     merger.give_up()
     assert (items[0].trade_id, link.unreadable) == (kind(1), 1)
     assert [(each.reason, each.first, each.last) for each in items[1:]] == [("unreadable", *gap)]
+
+
+def packet(count, *messages):
+    blocks = (len(each).to_bytes(2) + each for each in map(encode, messages))
+    return HEADER.pack(b"0" * 10, 1, count) + b"".join(blocks)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        ["own", START_NS, [{"type": "tradf", "symbol": "X", "trade_id": 2, "ts_event": START_NS}]],
+        ["own", START_NS, [{"type": "last", "symbol": None, "trade_id": 2, "ts_event": START_NS}]],
+        ["", START_NS, []],
+        {"later": "version"},
+    ],
+)
+def test_a_message_that_the_arbiter_does_not_understand_is_a_gap(message):
+    first, items = Trade("X", "a", START_NS, "1", "1"), []
+    merger = Merger(StreamSettings(), ["a"], items.append, int)
+    link = NodeLink(Region(name="a", url="ws://127.0.0.1:1"), merger, None)
+    link._take_packet(packet(2, ["own", START_NS, [first]], message), START_NS)
+    assert ([each.reason for each in items[1:]], link.unreadable) == (["reconnect"], 1)
+
+
+def test_a_packet_that_lacks_some_of_its_messages_breaks_the_link():
+    merger = Merger(StreamSettings(), ["a"], id, int)
+    link = NodeLink(Region(name="a", url="ws://127.0.0.1:1"), merger, None)
+    with pytest.raises(ValueError, match="1 of its 2 messages"):
+        link._take_packet(packet(2, ["own", START_NS, []]), START_NS)

@@ -21,6 +21,7 @@ class PartitionPlan(NamedTuple):
     vwap: VwapConfig
     settings: Settings
     stale_after_ns: int
+    max_delay_ns: int = 2**63 - 1
 
     @property
     def cpu(self) -> int | None:
@@ -44,6 +45,7 @@ class PartitionRun:
             plan.stale_after_ns,
             msgspec.json.encode(partition.name),
             trade_dates,
+            plan.max_delay_ns,
         )
 
     def start(self) -> None:

@@ -40,9 +40,11 @@ class ProcessorSettings:
 
     peer: str | None = None
     stale_after_seconds: float = 0.5
+    max_delay_seconds: float = 5.0
 
     def __post_init__(self) -> None:
         check_seconds("stale_after_seconds", self.stale_after_seconds)
+        check_seconds("max_delay_seconds", self.max_delay_seconds)
         if self.peer is not None:
             with errors_at("peer"):
                 split_url(str(self.peer), ("http", "https"))
@@ -76,12 +78,13 @@ class Processor(Role):
         _check_peer(self._settings.peer, self.server.listen)
         self._instance = secrets.token_hex(8)
         self._publishing = read_publish(file.table("publish"), self.server)
-        handler, stale_after_ns = file.handler_settings(), to_ns(self._settings.stale_after_seconds)
+        handler = file.handler_settings()
+        limits = to_ns(self._settings.stale_after_seconds), to_ns(self._settings.max_delay_seconds)
         from_table("[vwap]", VwapConfig, file.table("vwap"))
         self._plans = []
         for partition in read_partitions(file):
             vwap = _read_vwap(file, partition)
-            self._plans.append(PartitionPlan(partition, vwap, handler, stale_after_ns))
+            self._plans.append(PartitionPlan(partition, vwap, handler, *limits))
         self._keepers: dict[str, PartitionKeeper] = {}
         self._claims = Claims()
         self._peer: Peer | None = None

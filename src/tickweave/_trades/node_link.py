@@ -104,6 +104,7 @@ class NodeLink:
         if len(packet) < HEADER.size:
             raise ValueError("it sent what is no packet")
         session, first, count = HEADER.unpack_from(packet)
+        messages = list(split_messages(packet))
         if session == self._session and first != self._next:
             text = "region %s: its node no longer had messages %d to %d; raise its kept_messages"
             logger.warning(
@@ -112,7 +113,7 @@ class NodeLink:
             self._lose_sources()
         self._session, self._next = session, first + count
         self._packets += 1
-        for message in split_messages(packet):
+        for message in messages:
             if self.is_halted:
                 return
             try:
@@ -124,18 +125,22 @@ class NodeLink:
                     logger.warning(
                         "region %s: a copy cannot be read: %r", self._region, error, extra=extra
                     )
+        if len(messages) < count:
+            raise ValueError(f"it sent a packet with {len(messages)} of its {count} messages")
+
+    def _add_inlet(self, source: str) -> RegionInlet:
+        check_name("a source's name", source)
+        inlet = self._inlets[source] = RegionInlet(self._merger, source, self._region)
+        inlet.expect_only(self.hello.symbols.get(source) if self.hello else None)
+        return inlet
 
     def _take_message(self, message: memoryview, now_ns: int) -> None:
         try:
             copy = decode(message)
-        except (TypeError, msgspec.DecodeError):
+            inlet = self._inlets.get(copy.source) or self._add_inlet(copy.source)
+        except (ValueError, TypeError, msgspec.DecodeError):
             self._lose_sources()  # it may have been any trade
             raise
-        inlet = self._inlets.get(copy.source)
-        if inlet is None:
-            source = check_name("a source's name", copy.source)
-            inlet = self._inlets[source] = RegionInlet(self._merger, source, self._region)
-            inlet.expect_only(self.hello.symbols.get(source) if self.hello else None)
         if copy.items is None:
             inlet.lose(now_ns)
         else:

@@ -37,16 +37,22 @@ _decode = msgspec.msgpack.Decoder(Copy).decode
 _decode_loosely = msgspec.msgpack.Decoder(tuple[str, int, list[dict[str, Any]]]).decode
 
 
+def _to_item(fields: dict[str, Any]) -> Trade | LastTrade:
+    kind = fields.pop("type", None)
+    if kind not in ("trade", "last"):
+        raise TypeError(f"an item has the unknown type {kind!r}")
+    if type(fields.get("symbol")) is not str:
+        raise TypeError("an item has no symbol")
+    return (Trade if kind == "trade" else LastTrade)(**fields)
+
+
 def decode(message: memoryview) -> Copy:
     """An item with a field of the wrong type is kept, for the inlet to refuse and make a gap of."""
     try:
         return _decode(message)
     except msgspec.ValidationError:
         source, ts_recv, items = _decode_loosely(message)
-        made = (
-            (Trade if each.pop("type", None) == "trade" else LastTrade)(**each) for each in items
-        )
-        return Copy(source, ts_recv, tuple(made))
+        return Copy(source, ts_recv, tuple(map(_to_item, items)))
 
 
 def split_messages(packet: bytes) -> Iterator[memoryview]:

@@ -135,7 +135,7 @@ TW_NOINLINE static tw_decoded decode_unusual(tw_decoding *decoding, const uint8_
 tw_decoded tw_relay_decode(tw_decoding *decoding, const uint8_t *message, size_t length) {
     size_t least = least_size(message, length);
     if (TW_UNLIKELY(!least || length < least))
-        return least || !length ? TW_MALFORMED_MESSAGE : TW_UNKNOWN_TYPE;
+        return tw_malformed(decoding, least || !length ? TW_WRONG_LENGTH : TW_NOT_KNOWN);
     if (message[0] == TW_RELAY_TRADE)
         trade(decoding, message);
     else if (message[0] == TW_RELAY_QUOTE)

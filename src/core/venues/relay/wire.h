@@ -1,6 +1,7 @@
 /* The relay's messages, which travel in MoldUDP64 packets. docs/relay.md gives their layout.
  *
- * They are little-endian. A later version may lengthen a message or add a type, and no more. */
+ * They are little-endian. A later version may lengthen a message. A message of an unknown type may
+ * be a damaged trade, so it is a gap. */
 #ifndef TW_VENUES_RELAY_WIRE_H
 #define TW_VENUES_RELAY_WIRE_H
 
