@@ -77,8 +77,8 @@ def times_agree(int64_t one_ns, int64_t other_ns):
 cdef class NumberingCore:
     """A view of tw_trade_progress.
 
-    Its subclass has `review_room`, which is called each time that the ids have gone once round
-    the memory of recent trades.
+    Its subclass has `review_room`, which is called each time that the ids have gone half-way
+    round the memory of recent trades.
     """
 
     cdef tw_trade_progress progress
@@ -198,7 +198,7 @@ cdef class NumberingCore:
 
     @cython.final
     cdef inline int check_room(self, uint64_t trade_id) except -1:
-        if cython.unlikely(not (trade_id + 1) & self.progress.known_mask):
+        if cython.unlikely(not (trade_id + 1) & self.progress.known_mask >> 1):
             self.review_room()
         return 0
 
@@ -224,6 +224,21 @@ cdef class NumberingCore:
         if known.id != trade_id or not known.ts_event or trade_id >= self.progress.next:
             return None
         return known.ts_event, known.digest, known.regions
+
+    def awaits_copies(self, int64_t end_id, uint32_t regions):
+        """Return True if a trade below this id has had one copy, and another may yet come."""
+        cdef int64_t first_id = end_id, trade_id
+        cdef const tw_known_trade* known
+        for region in range(TW_MAX_REGIONS):
+            if regions >> region & 1:
+                first_id = min(first_id, self.progress.regions[region].last + 1)
+        first_id = max(first_id, self.progress.next - 1 - <int64_t>self.progress.known_mask)
+        for trade_id in range(first_id, end_id):
+            known = &self.progress.known[trade_id & self.progress.known_mask]
+            if known.id == trade_id and known.ts_event and not known.regions & (known.regions - 1):
+                if regions & ~known.regions:
+                    return True
+        return False
 
     def has_twin(self, int64_t trade_id, int64_t ts_event, uint32_t digest, uint32_t regions):
         cdef tw_known_trade copy = tw_known_trade(trade_id, ts_event, digest, regions)

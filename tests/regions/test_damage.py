@@ -210,12 +210,39 @@ def test_equal_trades_are_all_delivered_when_one_region_is_whole(kind, seed):
 
 def test_a_text_id_is_remembered_for_as_long_as_the_venue_sends_it():
     live, sent = Live("a", str, ttl_seconds=1), []
+    live.merger.sources["venue"].state.regions = 1 << live.inlets["a"].region_id
     for number in range(1, 600):
         sent.append(live.make(number, SECOND // 10))
         live.take("a", sent[0], *sent[-3:])
     live.lose("a").pass_time(HOUR).take("a", *sent)
     assert [each.trade_id for each in live.items[:-1]] == [each.trade_id for each in sent]
     assert len(live.merger.sources["venue"].text_ids["X"]._recent) == 256
+
+
+@pytest.mark.parametrize("kind", [int, str])
+@pytest.mark.parametrize("damaged", [20, 21, 47, 300, 999])
+def test_a_slow_regions_differing_copy_is_a_conflict_however_late(kind, damaged):
+    live, backlog = Live("ab", kind, ttl_seconds=1).play("ab", range(1, 20), SECOND), []
+    for number in range(20, 1000):
+        backlog.append(true := live.make(number, SECOND))
+        live.take("a", replace(true, price="9") if number == damaged else true)
+    for _ in range(20):
+        live.pass_time(HOUR)
+    live.take("b", *backlog).wait()
+    (gap,) = live.gaps
+    assert (gap.reason, gap.ts_event_start) == ("conflict", backlog[damaged - 20].ts_event)
+    assert len(live.items) == 1000
+
+    live.take("c", *backlog[-1:]).play("abc", range(1000, 1300), SECOND)
+    for _ in range(20):
+        live.pass_time(HOUR)
+    assert live.merger.allowance.room == live.merger.settings.max_signatures
+
+
+@pytest.mark.parametrize("kind", [int, str])
+def test_a_region_that_never_comes_back_takes_at_most_half_of_the_room(kind):
+    live = Live("ab", kind, ttl_seconds=1, max_signatures=1000).play("a", range(1, 3000), SECOND)
+    assert 500 <= live.merger.allowance.room < 1000
 
 
 def test_an_id_that_the_venue_used_for_no_trade_is_no_gap():

@@ -122,6 +122,7 @@ def test_recent_trades_are_kept_within_max_signatures_and_given_back(kind):
     assert 0 <= live.merger.allowance.room < 1100
     live.take("b", replace(sent[-900], price="2")).wait()
     assert [gap.reason for gap in live.gaps] == ["conflict"]
+    live.take("bc", sent[-1])
     for _ in range(9):
         live.pass_time(60_000 * MILLISECOND)
     assert live.merger.allowance.room == 2000

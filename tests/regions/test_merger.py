@@ -143,10 +143,11 @@ def test_regions_whose_times_differ_in_precision_are_no_restart():
 
 
 def test_a_region_that_joins_fills_in_text_ids_as_far_back_as_the_recent_ones_reach():
-    merged = Merged(ttl_seconds=1).take("a", *map(str, range(1, 600, 2))).pass_time(2 * 10**9)
+    merged = Merged(ttl_seconds=1).take("a", *map(str, range(1, 600, 2)))
+    merged.take("bc", "599").pass_time(2 * 10**9)
     merged.take("b", "2", "597", "598", "599").lose("b").take("b", "598")
     assert [each.trade_id for each in merged.items[300:]] == ["598"]
-    assert merged.merger.replayed == {"b": 4}
+    assert merged.merger.replayed == {"b": 5, "c": 1}
 
 
 def test_recent_text_ids_are_bounded_when_their_times_are_far_ahead():

@@ -27,9 +27,14 @@ class Allowance:
     def __init__(self, settings: StreamSettings, arbiter: Arbiter, now: Callable[[], int]) -> None:
         self.arbiter, self.now = arbiter, now
         self.ttl_ns, self.room = to_ns(settings.ttl_seconds), settings.max_signatures
+        self._reserved = 3 * settings.max_signatures // 4
         self.borrowers: set[Borrower] = set()
         self.series_count = 0
         self._free_series: list[Series] = []
+
+    def has_room_for_slow_regions(self, freed: int = 0) -> bool:
+        """Most of the room is kept for the trades of the TTL, since a region may never catch up."""
+        return self.room + freed > self._reserved
 
     def take_series(self) -> Series:
         """An arbiter cannot free one series, so those of ended sessions are used again."""

@@ -60,6 +60,7 @@ class RegionInlet(InletCore):
         self._subscribed: frozenset[str] | None = None
         self._connected_ns = 0  # by the clock that cannot step
         self._bit = 1 << self.region_id
+        self._symbols.state.regions |= self._bit
         merger.add_inlet(self)
 
     def expect_only(self, symbols: Iterable[str] | None) -> None:

@@ -38,7 +38,6 @@ class Numbering(Remembering):
         "_lost",
         "_marks",
         "_set_aside",
-        "_state",
         "_top",
         "distrusted",
         "earliest_ns",
@@ -51,8 +50,8 @@ class Numbering(Remembering):
     )
 
     def __init__(self, state: SourceState, symbol: str, times: tuple[int, int]) -> None:
-        super().__init__(state.allowance, *times)
-        self.source, self.symbol, self._state = state.name, symbol, state
+        super().__init__(state, *times)
+        self.source, self.symbol = state.name, symbol
         self.start: int | None = None
         self.started_ns = 0  # the time of the heartbeat or old trade that started it, if one did
         self.earliest_ns = self.ends_ns  # the earliest time of a trade that has been seen

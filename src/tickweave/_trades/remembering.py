@@ -1,19 +1,22 @@
-"""A numbering's memory of recent trades, which grows to hold those of the last `ttl_seconds`."""
+"""A numbering's memory of recent trades, with which later copies are compared.
+
+It grows to hold those of the last `ttl_seconds`, and those that a slow region has yet to bring.
+"""
 
 from .._core import NumberingCore
-from .allowance import Allowance
 from .copies import Known, TradeCopy
+from .source_state import SourceState
 
 LEAST_ROOM = 32  # each symbol has this much of its own, however quiet it is
 
 
 class Remembering(NumberingCore):
-    __slots__ = ("_allowance", "_lap_began_ns", "_series")
+    __slots__ = ("_reviewed_ns", "_series", "_state")
 
-    def __init__(self, allowance: Allowance, session: int, ends_ns: int) -> None:
-        self._allowance, self._series = allowance, allowance.take_series()
-        super().__init__(allowance.arbiter, *self._series, session, ends_ns)
-        self._lap_began_ns = allowance.now()
+    def __init__(self, state: SourceState, session: int, ends_ns: int) -> None:
+        self._state, self._series = state, state.allowance.take_series()
+        super().__init__(state.allowance.arbiter, *self._series, session, ends_ns)
+        self._reviewed_ns = state.allowance.now()
         self.resize(LEAST_ROOM)
 
     def known(self, number: int) -> Known | None:
@@ -28,21 +31,32 @@ class Remembering(NumberingCore):
             inlet.note_progress(copy.delay_ns)
 
     def review_room(self) -> None:
-        allowance, now_ns = self._allowance, self._allowance.now()
-        lap_ns, self._lap_began_ns = now_ns - self._lap_began_ns, now_ns
-        if lap_ns < allowance.ttl_ns and self.room <= allowance.room:
+        """The older half of the memory will be overwritten before the next call."""
+        allowance, now_ns = self._state.allowance, self._state.allowance.now()
+        lap_ns, self._reviewed_ns = 2 * (now_ns - self._reviewed_ns), now_ns
+        is_needed = lap_ns < allowance.ttl_ns or self._awaits_copies_before(self.room // 2)
+        if is_needed and self.room <= allowance.room:
             self._set_room(2 * self.room)
 
     def trim(self) -> None:
-        if self._allowance.now() - self._lap_began_ns > 4 * self._allowance.ttl_ns:
+        allowance = self._state.allowance
+        is_slow = allowance.now() - self._reviewed_ns > 2 * allowance.ttl_ns
+        if is_slow and not self._awaits_copies_before(self.room // 4, freed=self.room // 2):
             self._set_room(self.room // 2)
 
     def release_memory(self) -> None:
         self._set_room(LEAST_ROOM)
-        self._allowance.return_series(self._series)
+        self._state.allowance.return_series(self._series)
+
+    def _awaits_copies_before(self, latest: int, freed: int = 0) -> bool:
+        """Return True if a slow region needs more than this many of the latest trades."""
+        state = self._state
+        return state.allowance.has_room_for_slow_regions(freed) and self.awaits_copies(
+            (self.next or 0) - latest, state.regions
+        )
 
     def _set_room(self, room: int) -> None:
-        self._allowance.room -= room - self.room
+        allowance = self._state.allowance
+        allowance.room -= room - self.room
         self.resize(room)
-        borrowers = self._allowance.borrowers
-        (borrowers.add if room > LEAST_ROOM else borrowers.discard)(self)
+        (allowance.borrowers.add if room > LEAST_ROOM else allowance.borrowers.discard)(self)

@@ -10,13 +10,16 @@ END_OF_TIME = 2**63 - 1
 
 
 class SourceState:
-    """`witnesses` has a bit for each region that is connected and has not fallen silent."""
+    """`regions` has a bit for each region of the source.
+
+    `witnesses` has those that are connected and have not fallen silent.
+    """
 
     def __init__(
         self, name: str, settings: StreamSettings, allowance: Allowance, outlet: Outlet
     ) -> None:
         self.name, self.settings, self.allowance, self.outlet = name, settings, allowance, outlet
-        self.witnesses = 0
+        self.regions = self.witnesses = 0
 
     def has_other_witness(self, regions: int) -> bool:
         """Return True if a region other than these could give a second opinion."""

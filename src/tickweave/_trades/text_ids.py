@@ -1,7 +1,8 @@
 """One symbol's trades whose ids are text, which shows neither their order nor a loss.
 
 A trade is remembered until `ttl_seconds` after its last copy, so one that the venue keeps sending
-is never forgotten. An unknown id with a time as old as a forgotten trade's is taken as a replay.
+is never forgotten. It is kept for longer if a slow region has yet to bring it. An unknown id with a
+time as old as a forgotten trade's is taken as a replay.
 """
 
 from collections import OrderedDict
@@ -53,6 +54,7 @@ class TextIds:
         self._conflict_ns: tuple[int, int] | None = None  # the times of unreported conflicts
         self._has_reported = False  # a conflict, since the last tick
         self._joined_at: dict[int, int] = {}  # for each region, `position` when it connected
+        self._reached: dict[int, int] = {}  # for each region, the latest position that it brought
         self._current = 0  # a bit for each region whose last copy was new to it
 
     @property
@@ -133,6 +135,7 @@ class TextIds:
     def _take_again(self, copy: TradeCopy, recent: Recent) -> None:
         recent.heard_ns = self._state.allowance.now()
         self._recent.move_to_end(copy.trade.trade_id)
+        self._reached[copy.region] = max(self._reached.get(copy.region, 0), recent.position)
         if not copy.agrees(recent.known):
             contents = copy.ts_event, copy.digest
             if copy.is_ahead and copy.digest == recent.digest:
@@ -192,6 +195,7 @@ class TextIds:
             self.is_open = False
             self._state.outlet.report(self, "lost", times_ns=self._times_until(copy.ts_event))
         self.position += 1
+        self._reached[copy.region] = self.position
         self._last_times_ns = self._last_times_ns[1] or copy.ts_event, copy.ts_event
         if self.position == 2:
             self._began_ns = min(self._last_times_ns)
@@ -257,12 +261,23 @@ class TextIds:
             is_needed = oldest.ts_event == newest_ns and count <= MOST_IDS_OF_ONE_TIME
             if is_needed or (oldest.heard_ns > expired_ns and count <= most):
                 break
+            freed = LEAST_REMEMBERED + self._borrowed - count
+            if allowance.has_room_for_slow_regions(freed) and self._awaits_copy(oldest):
+                break
             self._recent.popitem(last=False)
             if self._by_contents.get(contents := (oldest.ts_event, oldest.digest)) is oldest:
                 del self._by_contents[contents]
             if oldest.ts_event <= newest_ns:
                 self._forgotten_ns = max(self._forgotten_ns, oldest.ts_event)
         self._settle_room()
+
+    def _awaits_copy(self, recent: Recent) -> bool:
+        """Return True if only one region has brought it, and another has not yet passed it."""
+        others = self._state.regions & ~recent.regions
+        return recent.regions.bit_count() == 1 and any(
+            others >> region & 1 and self._reached.get(region, 0) < recent.position
+            for region in range(others.bit_length())
+        )
 
     def _settle_room(self) -> None:
         allowance, borrowed = self._state.allowance, max(len(self._recent) - LEAST_REMEMBERED, 0)
