@@ -146,6 +146,34 @@ def test_a_conflict_is_listed_and_fails_the_command(tmp_path, place):
     assert tickweave("arbitrate", tmp_path / "ticks.csv", "--fail-on-gap")[0] == 1
 
 
+@pytest.mark.parametrize("regions", ["a", "ab"])
+@pytest.mark.parametrize("pause_seconds", [1, 3600])
+@pytest.mark.parametrize("again", [range(1, 41), range(1, 2), range(30, 50)])
+def test_ids_that_start_again_are_in_the_result_and_fail_the_command(
+    tmp_path, regions, pause_seconds, again
+):
+    """The second numbering hides the first one's loss of an id."""
+    first = [number for number in range(1, 41) if number != 35 or 35 not in again]
+    rows = [
+        f"{region},X,{number},{100 * run + number},1,{START_NS + pause_ns + number}\n"
+        for run, pause_ns, numbers in ((1, 0, first), (2, pause_seconds * 10**9, again))
+        for number in numbers
+        for region in regions
+    ]
+    (channel,) = read(tmp_path, HEADER + "\n" + "".join(rows)).channels
+    assert (channel.restarts, channel.missing, channel.is_in_doubt()) == (1, 0, True)
+    status, output, _ = tickweave("arbitrate", tmp_path / "ticks.csv", "--fail-on-gap")
+    assert status == 1
+    assert "restart: ids started again 1 time" in output
+
+
+def test_a_late_fill_of_a_shared_id_and_a_replay_are_no_restart(tmp_path):
+    copies = [("a", n) for n in range(30) if n != 11] + [("b", n) for n in [*range(30)] * 2]
+    rows = [f"{region},X,{n // 2},{n},1,{START_NS + at}\n" for at, (region, n) in enumerate(copies)]
+    (channel,) = read(tmp_path, HEADER + "\n" + "".join(rows)).channels
+    assert (channel.unique, channel.restarts) == (30, 0)
+
+
 def test_ids_that_are_shared_by_design_are_no_conflict(tmp_path):
     rows = [f"{region},X,{n // 2},{n},1,{START_NS + n}\n" for n in range(30) for region in "ab"]
     (channel,) = read(tmp_path, HEADER + "\n" + "".join(rows)).channels

@@ -50,10 +50,11 @@ class ChannelReport(msgspec.Struct, frozen=True, kw_only=True):
     # Numbers that were kept although another copy differs, and nothing shows which is true.
     conflict_ranges: list[GapReport] = []
     cut: bool = False  # its input breaks off, so its end is missing
+    restarts: int = 0  # how often ticks' ids started again with no session to tell them apart
 
     def is_in_doubt(self) -> bool:
         """Return True if the merged stream may lack something, or hold something false."""
-        return bool(self.missing or self.late or self.conflict_ranges or self.cut)
+        return bool(self.missing or self.late or self.conflict_ranges or self.cut or self.restarts)
 
 
 class InputReport(msgspec.Struct, frozen=True, kw_only=True):

@@ -8,8 +8,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._core import Timeline
+from .._enums import Outcome
 from .._errors import InputError
 from .report import GapReport
+from .tick_order import RegionOrder
 
 # The same limit as TW_ARBITER_JUMP.
 JUMP = 65_536
@@ -17,7 +19,11 @@ MOST_RUNS = 5_000_000
 MOST_LISTED = 100_000
 
 _SPACE = ("stream", "channel", "session", "symbol")
-_RUN = np.dtype([(name, "i8") for name in ("space", "first", "last", "first_ns", "latest_ns")])
+_RUN = np.dtype(
+    [(name, "i8") for name in ("space", "first", "last", "first_ns", "latest_ns")]
+    + [("has_fallen", "?")]
+)
+_ROOM_FOR_REGIONS = 256
 
 
 def id_numbers(ids: Any) -> NDArray[np.int64]:
@@ -28,6 +34,11 @@ def id_numbers(ids: Any) -> NDArray[np.int64]:
     return np.asarray(ids.cast(pa.int64(), safe=False).fill_null(-1))
 
 
+def region_numbers(copies: Any, regions: list[str]) -> NDArray[Any]:
+    names = copies["region"].cast(pa.string())
+    return np.asarray(pc.index_in(names, pa.array(regions, pa.string())))
+
+
 class TickGaps:
     """Memory follows the number of gaps and sequence spaces, not of ticks."""
 
@@ -36,7 +47,9 @@ class TickGaps:
         self._spaces: dict[tuple[Any, ...], int] = {}
         self._runs = np.empty(0, _RUN)
         self._pending: list[NDArray[Any]] = []
+        self._order = RegionOrder()
         self.repeated_ids = 0
+        self.restarts = 0  # how often a region went back, and brought a new tick under a used id
         self.unjudged_ticks = 0
 
     def _space_ids(self, ticks: Any) -> NDArray[np.int64]:
@@ -51,15 +64,18 @@ class TickGaps:
         spaces[np.asarray(rows.flatten())] = np.repeat(ids, np.asarray(rows.value_lengths()))
         return spaces
 
-    def add(self, ticks: Any) -> bool:
-        """Take a table of first arrivals. One that names its predecessor covers the ids between.
+    def add(self, copies: Any, verdicts: NDArray[Any], regions: list[str]) -> bool:
+        """Take a table of copies. A tick that names its predecessor covers the ids between.
 
-        Return False if it is certain that none of them repeats an id.
+        Return False if it is certain that no first arrival among them repeats an id.
         """
-        repeated_ids = self.repeated_ids
+        repeated_ids, is_first = self.repeated_ids, verdicts["outcome"] == Outcome.FIRST_ARRIVAL
+        spaces, ids = self._space_ids(copies), id_numbers(copies["sequence_id"])
+        keys = spaces * _ROOM_FOR_REGIONS + region_numbers(copies, regions)
+        ticks = copies.select(["receipt_ns", "previous_id", "stream"]).filter(is_first)
         runs = np.empty(len(ticks), _RUN)
-        runs["space"] = self._space_ids(ticks)
-        runs["last"] = id_numbers(ticks["sequence_id"])
+        runs["space"], runs["last"] = spaces[is_first], ids[is_first]
+        runs["has_fallen"] = self._order.find_falls(keys, ids)[is_first]
         runs["first_ns"] = runs["latest_ns"] = np.asarray(ticks["receipt_ns"])
         chained = np.asarray(ticks["previous_id"].is_valid())
         after_previous = np.maximum(id_numbers(ticks["previous_id"]), -1) + 1
@@ -84,7 +100,10 @@ class TickGaps:
         ranks[by_last] = np.arange(len(runs))
         reach = runs["last"][by_last[np.maximum.accumulate(ranks)]]
         same_space = runs["space"][1:] == runs["space"][:-1]
-        self.repeated_ids += int((same_space & (runs["first"][1:] <= reach[:-1])).sum())
+        is_repeat = same_space & (runs["first"][1:] <= reach[:-1])
+        self.repeated_ids += int(is_repeat.sum())
+        self.restarts += int((is_repeat & runs["has_fallen"][1:]).sum())
+        runs["has_fallen"] = False
         joined = same_space & (runs["first"][1:] - 1 <= reach[:-1])
         starts = np.flatnonzero(np.concatenate([[True], ~joined]))
         self._runs = runs[starts]

@@ -3,8 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from .._core import Histogram, Timeline
@@ -13,14 +11,14 @@ from .._results import Durations, Health
 from .._sources.tick_files import TickFile
 from .history import History
 from .report import InputReport, LineReport
+from .tick_gaps import region_numbers
 
 
 def plot(timeline: Timeline, table: Any, verdicts: NDArray[Any], regions: list[str]) -> None:
     is_first = verdicts["outcome"] == Outcome.FIRST_ARRIVAL
     has_lag = ~is_first & (verdicts["lag_ns"] != np.iinfo(np.int64).min)  # TW_NO_TIME
     first_ns = np.asarray(table["receipt_ns"]) - np.where(has_lag, verdicts["lag_ns"], 0)
-    lines = pc.index_in(table["region"].cast(pa.string()), pa.array(regions, pa.string()))
-    rows = np.column_stack([first_ns, np.asarray(lines), is_first]).astype(np.int64)
+    rows = np.column_stack([first_ns, region_numbers(table, regions), is_first]).astype(np.int64)
     timeline.add_copies(rows[verdicts["outcome"] != Outcome.SAME_REGION_DUPLICATE])
 
 

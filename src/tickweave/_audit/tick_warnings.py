@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from .._results import Health
 from .._sources.tick_files import TickFile
-from .report import InputReport
+from .report import ChannelReport, InputReport
 
 # From 2001 to 2096, in seconds since 1970.
 _RECENT = (10**9, 4 * 10**9)
@@ -54,7 +54,7 @@ def about_regions(health: Health) -> Iterator[str]:
             yield f"{first!r} and {name!r} are two regions, since names are compared as given"
 
 
-def about_counts(health: Health, conflicts: int, retracted: int) -> Iterator[str]:
+def about_counts(health: Health, channel: ChannelReport, retracted: int) -> Iterator[str]:
     inverted = sum(region.inverted_arrivals for region in health.regions.values())
     counted = {
         "ticks emitted again, over ttl_seconds after their twin; raise it in --config": (
@@ -62,9 +62,9 @@ def about_counts(health: Health, conflicts: int, retracted: int) -> Iterator[str
         ),
         "signatures evicted inside the TTL, whose copies may repeat; raise max_signatures in "
         "--config": health.capacity_evictions,
-        "ticks with another price or volume under an id already used": conflicts,
+        "ticks with another price or volume under an id already used": channel.conflicts,
         "times that ids started again, after which a gap can go unseen; add a session column": (
-            health.restarts
+            channel.restarts
         ),
         "copies further out of time order than the reorder horizon, whose wins went to another "
         "region; sort the file by receipt time": inverted,

@@ -98,6 +98,7 @@ def _report(
         conflicts=max(len(disputed), health.conflicts),
         conflict_ranges=disputed,
         cut=any(file.source.was_cut for file in files),
+        restarts=max(health.restarts, gaps.restarts),
         missing=missing,
         gap_count=gap_count,
         gaps=listed,
@@ -106,7 +107,7 @@ def _report(
     warnings = [
         *tick_warnings.about_files(files, tally.inputs, has_output=has_output),
         *tick_warnings.about_regions(health),
-        *tick_warnings.about_counts(health, channel.conflicts, retracted),
+        *tick_warnings.about_counts(health, channel, retracted),
     ]
     return Report(
         clock="receipt",
@@ -139,11 +140,11 @@ def arbitrate_ticks(
         for table in tables:
             verdicts = _judge(arbiter, table, files)
             tally.add(table, verdicts)
+            regions = list(arbiter._regions())
             if timeline:
-                plot(timeline, table, verdicts, list(arbiter._regions()))
-            emitted = table.filter(verdicts["outcome"] == Outcome.FIRST_ARRIVAL)
-            conflicts.add(table, verdicts, may_repeat_ids=gaps.add(emitted))
-            write(emitted)
+                plot(timeline, table, verdicts, regions)
+            conflicts.add(table, verdicts, may_repeat_ids=gaps.add(table, verdicts, regions))
+            write(table.filter(verdicts["outcome"] == Outcome.FIRST_ARRIVAL))
 
     health = _telemetry.health(arbiter, arbiter._config, 0)
     report = _report(files, health, gaps, conflicts, tally, timeline, has_output=output is not None)

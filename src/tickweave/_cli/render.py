@@ -64,6 +64,9 @@ def _channel(channel: ChannelReport) -> Iterator[str]:
     yield from (_gap(each, "conflict") for each in channel.conflict_ranges[:MOST_GAPS_SHOWN])
     if channel.cut:
         yield "  cut: the input breaks off, so the end of this channel is missing"
+    if channel.restarts:
+        times = count(channel.restarts, "time")
+        yield f"  restart: ids started again {times}, so more may be missing than the gaps show"
 
 
 def render(report: Report) -> str:

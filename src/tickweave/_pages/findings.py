@@ -90,6 +90,9 @@ class Findings:
             if channel.cut:
                 detail = f"No {noun} shows how much followed number {channel.last}."
                 return Finding("bad", "The input breaks off, so its end is missing.", detail)
+            if channel.restarts:
+                detail = "One numbering can hide a gap in another. Add a session column."
+                return Finding("bad", "The ids start again, so data may be missing.", detail)
             if channel.conflict_ranges:
                 number = channel.conflict_ranges[0].first
                 detail = (
