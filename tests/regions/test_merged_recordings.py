@@ -113,3 +113,28 @@ def test_a_cut_is_a_gap_unless_another_recording_goes_on(tmp_path):
 def test_an_archive_without_a_clean_ending_may_lack_its_tail(tmp_path, version, ending, gaps):
     archive = [f"# tickweave frames {version} coinbase\n", *lines(), ending]
     assert merged(tmp_path, archive) == (WHOLE, gaps)
+
+
+@pytest.mark.parametrize("first", [1, 5000])
+def test_a_delayed_first_trade_that_one_region_lost_is_kept_although_the_ids_start_again(
+    tmp_path, first
+):
+    old = [line(first, at=0, received=24_000), line(first + 1, at=1, received=24_001)]
+    new = [line(number, at=24_020 + number, size="7") for number in range(1, 20)]
+    trades, gaps = merged(tmp_path, old + new, old[1:] + new)
+    assert trades[:3] == [(first, first), (first + 1, first + 1), (1, 7)]
+    assert gaps == [("restart", first + 2, None)]
+
+
+@pytest.mark.parametrize("last", [1, 3])
+def test_ids_that_are_next_seen_at_the_old_last_one_are_a_restart_and_no_conflict(tmp_path, last):
+    whole = [*lines(1, last), line(last, at=40, size="7"), line(last + 1, at=41)]
+    trades, gaps = merged(tmp_path, whole, whole)
+    assert trades[-3:] == [(last, last), (last, 7), (last + 1, last + 1)]
+    assert gaps == [("restart", last + 1, None)]
+
+
+def test_a_damaged_id_that_lands_in_a_hole_of_both_regions_is_a_conflict(tmp_path):
+    damaged = [*lines(100, 110), line(112, trade_id=111), *lines(113)]
+    _, gaps = merged(tmp_path, damaged, lines(100, 110) + lines(112))
+    assert gaps == [("conflict", 111, 112)]

@@ -158,6 +158,13 @@ def test_copies_that_cannot_be_matched_are_a_conflict(tmp_path, own, other):
     assert (reasons, figures[0][::2], figures[1]) == (["conflict"], ("A", False), ("B", 1, True))
 
 
+def test_a_copy_that_is_dated_a_day_late_is_a_conflict_on_both_dates(tmp_path):
+    days = [[(day * 86_400 + n, "A", 1 + n, 1, n + 1, "new") for n in range(3)] for day in (0, 1)]
+    paths = [write(tmp_path / str(at), rows) for at, rows in enumerate(days)]
+    reasons, figures = outcome(tmp_path, paths)
+    assert (set(reasons), figures) == ({"conflict"}, [("A", 3, False)] * 2)
+
+
 def test_files_of_different_dates_may_use_the_same_ids(tmp_path):
     days = [[(day * 86_400 + n, "A", 1, 1, n + 1, "new") for n in range(3)] for day in (0, 1)]
     paths = [write(tmp_path / str(at), rows) for at, rows in enumerate(days * 2)]

@@ -67,6 +67,13 @@ def _equal_neighbours(copies: Copies) -> Any:
     return is_equal
 
 
+def _by_contents(copies: Copies, places: Any) -> tuple[Any, Any]:
+    """Return these places with equal contents together, and which is the first of its kind."""
+    columns = copies.events, copies.side, copies.size, copies.price
+    places = places[np.lexsort([column[places] for column in columns])]
+    return places, np.r_[True, ~_equal_neighbours(copies.take(places))]
+
+
 class _Versions:
     """The distinct trades among the copies, each as its earliest copy."""
 
@@ -90,6 +97,7 @@ class _Versions:
         )
         self.breaks = breaks[self.copies.file]  # how often its file's ids fail to rise by one
         self.is_kept = np.ones(len(starts), bool)
+        self.is_disputed = np.zeros(len(starts), bool)
         self.expected: list[tuple[int, int]] = []
 
     def has_rival(self, among: Any) -> Any:
@@ -118,6 +126,21 @@ def _drop_early_times(versions: _Versions) -> None:
         versions.refuse(is_ahead & (is_wild | versions.has_rival(~is_ahead)))
 
 
+def _fits(copies: Copies, is_old: Any, others: Copies, margin_ns: int) -> Any:
+    """Return which ids lie between those of the others that are this far before and after them."""
+    low, high = (np.searchsorted(others.events, copies.events + n) for n in (-margin_ns, margin_ns))
+    fits = copies.ids > np.r_[-1, others.ids][low]
+    fits &= copies.ids < np.r_[others.ids, 2**63 - 1][high]
+    # Before all the others, only ids that lead up to those of their first numbering belong to it.
+    is_leading = is_old & (high == 0)
+    restarts = (np.diff(others.ids) < 0) & (np.diff(others.events) > MARGIN_NS)
+    first_ids = others.ids[: np.r_[restarts, True].argmax() + 1]
+    leads_up = (others.ids[0] - copies.ids <= is_leading.sum() + 1) & ~np.isin(
+        copies.ids, first_ids
+    )
+    return fits & (~is_leading | leads_up)
+
+
 def _drop_old_times(versions: _Versions) -> None:
     """Drop copies that came far later than the rest, unless their ids fit in at their times."""
     copies, kept = versions.copies, versions.is_kept
@@ -127,13 +150,8 @@ def _drop_old_times(versions: _Versions) -> None:
     if not is_old.any():
         return
     others = copies.take(versions.by_time(kept & ~is_old))
-    low, high = (np.searchsorted(others.events, copies.events + n) for n in (-MARGIN_NS, MARGIN_NS))
-    fits = copies.ids > np.r_[-1, others.ids][low]
-    fits &= copies.ids < np.r_[others.ids, 2**63 - 1][high]
-    # Before all the others, only ids that lead up to theirs are of the same numbering.
-    is_leading = is_old & (high == 0)
-    fits &= ~is_leading | (others.ids[0] - copies.ids <= is_leading.sum() + 1)
-    fits &= ~(is_leading & versions.has_rival(kept & ~is_old))
+    # Ids and times disagree a little, but a margin may also reach into another numbering.
+    fits = _fits(copies, is_old, others, MARGIN_NS) | _fits(copies, is_old, others, 0)
     versions.refuse(is_old & ~fits)
 
 
@@ -145,9 +163,7 @@ def _drop_misnumbered(versions: _Versions) -> None:
     breaks = np.where(
         versions.is_alone, versions.breaks + len(copies.ids) * ~versions.is_in_turn, -1
     )
-    columns = copies.events, copies.side, copies.size, copies.price
-    places = places[np.lexsort([column[places] for column in columns])]
-    is_first = np.r_[True, ~_equal_neighbours(copies.take(places))]
+    places, is_first = _by_contents(copies, places)
     fewest = np.minimum.reduceat(breaks[places], np.flatnonzero(is_first))
     is_twin = np.zeros(len(copies.ids), bool)
     is_twin[places] = breaks[places] > fewest[np.cumsum(is_first) - 1]
@@ -191,10 +207,27 @@ def _is_loose(before: _Run | None, run: _Run, after: _Run | None) -> bool:
     return after is not None and not -1 < after.first - run.last <= FAR_JUMP
 
 
+def _starts_again(versions: _Versions, last: int, first: int) -> bool:
+    """Return True if a new numbering begins between the versions at these two places."""
+    copies = versions.copies
+    fall, pause_ns = (
+        copies.ids[last] - copies.ids[first],
+        copies.events[first] - copies.events[last],
+    )
+    if fall == 0:
+        # One recording has two trades under this id, and not one trade at two times.
+        is_alone = versions.is_alone[last] and versions.is_alone[first]
+        is_in_one = not is_alone or copies.file[last] == copies.file[first]
+        differs = any(column[last] != column[first] for column in (copies.price, copies.size))
+        return bool(is_in_one and differs and pause_ns > MARGIN_NS)
+    is_far = pause_ns > MARGIN_NS or fall > LONGEST_STEP
+    return bool(fall > 0 and (is_far or (pause_ns > 0 and copies.ids[first] <= 1)))
+
+
 def _split_numberings(versions: _Versions) -> tuple[list[Any], Any]:
     """Return the places of each numbering's versions, and those of the versions that fit none."""
     order = versions.by_time(versions.is_kept)
-    ids, events = versions.copies.ids[order], versions.copies.events[order]
+    ids = versions.copies.ids[order]
     starts = np.flatnonzero(np.r_[True, np.diff(ids) != 1])
     ends = np.r_[starts[1:], len(ids)]
     is_borne_out = (ends - starts > 1) | ~versions.is_alone[order[starts]]
@@ -206,12 +239,7 @@ def _split_numberings(versions: _Versions) -> tuple[list[Any], Any]:
         if _is_loose(before, run, after):
             loose.append(order[run.start : run.end])
             continue
-        has_fallen = before is not None and run.first < before.last
-        if before and has_fallen:
-            pause_ns = events[run.start] - events[before.end - 1]
-            has_fallen = pause_ns > MARGIN_NS or before.last - run.first > LONGEST_STEP
-            has_fallen |= pause_ns > 0 and run.first <= 1
-        if has_fallen or not numberings:
+        if before is None or _starts_again(versions, order[before.end - 1], order[run.start]):
             numberings.append([])
         numberings[-1].append(order[run.start : run.end])
         before = run
@@ -237,13 +265,25 @@ def _place_loose(versions: _Versions, numberings: list[Any], loose: Any) -> list
     return placed
 
 
+def _dispute_twins(versions: _Versions) -> None:
+    """Equal trades under two ids, each in its own recording, may be one with a damaged id."""
+    places = np.flatnonzero(versions.is_kept & versions.is_alone)
+    if not len(places) or versions.is_alone.all():  # recordings that never overlap are no copies
+        return
+    places, is_first = _by_contents(versions.copies, places)
+    files, starts = versions.copies.file[places], np.flatnonzero(is_first)
+    is_split = np.minimum.reduceat(files, starts) != np.maximum.reduceat(files, starts)
+    versions.is_disputed[places] = is_split[np.cumsum(is_first) - 1]
+
+
 def _to_numbering(versions: _Versions, places: Any) -> Numbering:
     """Of the versions under one id, keep the one with the most to be said for it."""
     copies = versions.copies
     columns = copies.receipts, ~versions.is_in_turn, versions.is_alone, copies.ids
-    own = copies.take(places[np.lexsort([column[places] for column in columns])])
+    places = places[np.lexsort([column[places] for column in columns])]
+    own = copies.take(places)
     starts = np.flatnonzero(np.r_[True, np.diff(own.ids) != 0])
-    is_disputed = np.diff(np.r_[starts, len(own.ids)]) > 1
+    is_disputed = (np.diff(np.r_[starts, len(own.ids)]) > 1) | versions.is_disputed[places[starts]]
     spans = (each.reduceat(own.events, starts)[is_disputed] for each in (np.minimum, np.maximum))
     disputed = own.ids[starts][is_disputed]
     conflicts = list(zip(disputed.tolist(), *(each.tolist() for each in spans), strict=True))
@@ -260,6 +300,7 @@ def merge_copies(copies: Copies) -> Merged:
     _drop_misnumbered(versions)
     numberings, loose = _split_numberings(versions)
     placed = _place_loose(versions, numberings, loose)
+    _dispute_twins(versions)
     return Merged(
         [_to_numbering(versions, places) for places in placed],
         duplicates=len(copies.ids) - len(versions.is_kept),

@@ -10,6 +10,7 @@ from .._tables.calendars import Calendar
 
 _NAME = ["channel", "symbol", "action", "key_id"]
 _MOST_STRAY_ROWS = 16
+_HOUR_NS = 3600 * 10**9
 
 
 def _pair(one: Any, other: Any) -> Any:
@@ -38,6 +39,19 @@ def _is_on_stray_date(days: Any, names: Any, files: Any, is_shared: Any) -> Any:
     return ~_any_in_group(days, is_own) & (np.bincount(days)[days] <= _MOST_STRAY_ROWS)
 
 
+def _are_shifted_copies(copies: Any, files: Any, has_id: Any) -> bool:
+    """A wrong date or zone moves most of a file's rows by whole hours.
+
+    A few rows may match by chance, and so may any number that all have one price and size.
+    """
+    copies = with_columns(copies, in_hour=copies["ts_event"].to_numpy() % _HOUR_NS)
+    groups = group_numbers(copies, [*_NAME, "in_hour", "price", "size"])
+    is_shifted = has_id & (_count_distinct(groups, files) > 1)
+    if not (2 * np.bincount(files, is_shifted) > np.bincount(files)).any():
+        return False
+    return bool(group_numbers(copies.filter(is_shifted), ["price", "size"]).any())
+
+
 def _with_matched_variants(copies: Any, files: Any, values: Any) -> Any:
     """Where one file has every row of an id and time, the others' rows are matched by value."""
     groups = group_numbers(copies, [*_NAME, "ts_event"])
@@ -51,7 +65,8 @@ def compare(copies: Any, calendar: Calendar) -> Any:
     """Mark as a conflict the rows that may be one trade, but are not equal copies with one id.
 
     Ids may be used again on another date, or for another correction. So those cases count only if
-    the files are seen to be copies, by having some row in common.
+    the files are seen to be copies, by having some row in common, or by differing only in the hour
+    or the date.
     """
     files, has_id = copies["file"].to_numpy(), np.array(copies["key_id"].is_valid(), bool)
     values = group_numbers(copies, [*_NAME, "ts_event", "price", "size"])
@@ -65,7 +80,7 @@ def compare(copies: Any, calendar: Calendar) -> Any:
     on_date = _pair(names, days)
     disagrees = has_id & _any_in_group(on_date, _lacks_a_value(on_date, files, values))
     is_wild = np.zeros(len(copies), bool)
-    if (is_shared & has_id).any():
+    if (is_shared & has_id).any() or _are_shifted_copies(copies, files, has_id):
         alike = _pair(group_numbers(copies, [*_NAME, "price", "size"]), is_shared.astype(np.int64))
         has_twin = has_id & ~is_shared & (_count_distinct(alike, files) > 1)
         disagrees |= has_twin | (has_id & _is_on_stray_date(days, names, files, is_shared))
