@@ -138,3 +138,9 @@ def test_a_damaged_id_that_lands_in_a_hole_of_both_regions_is_a_conflict(tmp_pat
     damaged = [*lines(100, 110), line(112, trade_id=111), *lines(113)]
     _, gaps = merged(tmp_path, damaged, lines(100, 110) + lines(112))
     assert gaps == [("conflict", 111, 112)]
+
+
+def test_the_conflict_of_a_damaged_id_takes_in_the_holes_whose_times_it_gave(tmp_path):
+    damaged = [*lines(100, 110), line(114, trade_id=112), *lines(115)]
+    _, gaps = merged(tmp_path, damaged, lines(100, 110) + lines(114))
+    assert sorted(gaps) == [("conflict", 111, 114), ("lost", 111, 111), ("lost", 113, 113)]

@@ -2,13 +2,13 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from itertools import groupby, pairwise
+from itertools import pairwise
 from statistics import median_low
 
 from .._trades.copies import MARGIN_NS
 from .._trades.wild_ids import FAR_JUMP
 from .crypto_lines import File, Heartbeat
-from .crypto_merge import Numbering
+from .crypto_merge import Conflict, Numbering
 from .numbered_trades import Mark
 from .vendor_trades import GapRow
 
@@ -39,13 +39,25 @@ def find_marks(
             yield Mark(name_of(channel, index), symbol, beat.last_id), beat.ts_recv
 
 
+def _join(conflicts: list[Conflict]) -> list[Conflict]:
+    """Make one conflict of those whose ids touch or overlap."""
+    joined: list[Conflict] = []
+    for each in sorted(conflicts):
+        if joined and each.first <= joined[-1].last + 1:
+            old = joined.pop()
+            times = min(old.start_ns, each.start_ns), max(old.end_ns, each.end_ns)
+            joined.append(Conflict(old.first, max(old.last, each.last), *times))
+        else:
+            joined.append(each)
+    return joined
+
+
 def conflicts_and_restarts(name: tuple[str, str], numberings: list[Numbering]) -> Iterator[GapRow]:
     channel, symbol = name
     for index, numbering in enumerate(numberings):
-        for _, run in groupby(enumerate(numbering.conflicts), lambda each: each[1][0] - each[0]):
-            ids, starts, ends = zip(*(conflict for _, conflict in run), strict=True)
-            span = name_of(channel, index), ids[0], ids[-1]
-            yield GapRow(*span, "conflict", [symbol], None, min(starts), max(ends))
+        for first, last, start_ns, end_ns in _join(numbering.conflicts):
+            span = name_of(channel, index), first, last
+            yield GapRow(*span, "conflict", [symbol], None, start_ns, end_ns)
     for index, (old, new) in enumerate(pairwise(numberings)):
         times = min(old.end_ns, new.start_ns), new.start_ns
         yield GapRow(

@@ -31,16 +31,25 @@ class Copies(NamedTuple):
         return Copies(*(column[places] for column in self))
 
 
+class Conflict(NamedTuple):
+    """Ids whose copies disagree, and the span of time in which their true trades lie."""
+
+    first: int
+    last: int
+    start_ns: int
+    end_ns: int
+
+
 @dataclass
 class Numbering:
-    """`rows` has one copy for each id. Each conflict is an id and the span of its copies' times."""
+    """`rows` has one copy for each id."""
 
     rows: Any
     first_id: int
     last_id: int
     start_ns: int
     end_ns: int
-    conflicts: list[tuple[int, int, int]] = field(default_factory=list)
+    conflicts: list[Conflict] = field(default_factory=list)
 
 
 @dataclass
@@ -276,6 +285,12 @@ def _dispute_twins(versions: _Versions) -> None:
     versions.is_disputed[places] = is_split[np.cumsum(is_first) - 1]
 
 
+def _up_to_neighbours(near: Copies, number: int) -> Conflict:
+    """If this id is false, so are the times that it gives to the holes on either side of it."""
+    first, last = min(near.ids[0] + 1, number), max(near.ids[-1] - 1, number)
+    return Conflict(*map(int, (first, last, near.events.min(), near.events.max())))
+
+
 def _to_numbering(versions: _Versions, places: Any) -> Numbering:
     """Of the versions under one id, keep the one with the most to be said for it."""
     copies = versions.copies
@@ -283,10 +298,15 @@ def _to_numbering(versions: _Versions, places: Any) -> Numbering:
     places = places[np.lexsort([column[places] for column in columns])]
     own = copies.take(places)
     starts = np.flatnonzero(np.r_[True, np.diff(own.ids) != 0])
-    is_disputed = (np.diff(np.r_[starts, len(own.ids)]) > 1) | versions.is_disputed[places[starts]]
-    spans = (each.reduceat(own.events, starts)[is_disputed] for each in (np.minimum, np.maximum))
-    disputed = own.ids[starts][is_disputed]
-    conflicts = list(zip(disputed.tolist(), *(each.tolist() for each in spans), strict=True))
+    has_rival = np.diff(np.r_[starts, len(own.ids)]) > 1
+    spans = (each.reduceat(own.events, starts)[has_rival] for each in (np.minimum, np.maximum))
+    disputed = own.ids[starts][has_rival].tolist()
+    conflicts = list(map(Conflict, disputed, disputed, *(each.tolist() for each in spans)))
+    twins = np.flatnonzero(versions.is_disputed[places[starts]]).tolist()
+    conflicts += (
+        _up_to_neighbours(own.take(starts[max(at - 1, 0) : at + 2]), own.ids[starts[at]])
+        for at in twins
+    )
     first_id, last_id = own.ids[starts[[0, -1]]].tolist()
     start_ns, end_ns = own.events[starts[[0, -1]]].tolist()
     return Numbering(own.row[starts], first_id, last_id, start_ns, end_ns, conflicts)
