@@ -245,6 +245,14 @@ def test_a_region_that_never_comes_back_takes_at_most_half_of_the_room(kind):
     assert 500 <= live.merger.allowance.room < 1000
 
 
+@pytest.mark.parametrize("regions", ["a", "ab"])
+def test_ids_that_are_next_seen_at_the_old_last_one_are_a_restart(regions):
+    live = Live(regions).play(regions, [1, 2, 3], SECOND)
+    live.take(regions, replace(live.make(3, 5 * SECOND), price="9")).play(regions, [4, 5])
+    assert [each.reason for each in live.wait().wait().gaps] == ["restart"]
+    assert [each.trade_id for each in live.items if each not in live.gaps] == [1, 2, 3, 3, 4, 5]
+
+
 def test_an_id_that_the_venue_used_for_no_trade_is_no_gap():
     live = Live().play("ab", [1, 2])
     live.take("ab", replace(live.make(3), price="0", size="0", condition="na"))

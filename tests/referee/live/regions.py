@@ -107,6 +107,7 @@ class Regions:
         self._next_id = dict(self._first_id)
         self._numbering = dict.fromkeys(self.symbols, 0)
         self._paused_until = dict.fromkeys(self.symbols, 0)
+        self._last_sent = {}
         self._ended = set()
         self._greeted = {}
         self._reordered = defaultdict(list)
@@ -196,9 +197,12 @@ class Regions:
         whole, damaged = [], []
         for symbol in [] if "quiet_venue" in kinds else self.symbols:
             own = [fault for fault in active if fault.symbol == symbol]
-            if self.is_trading(symbol):
+            is_lost = not is_whole_connected or any(each.kind == "loss_on_both" for each in own)
+            if self.is_trading(symbol) and not (is_lost and self._is_last_sign_of_restart(symbol)):
                 trade = self._trade(symbol, now_ns)
                 self._copy(trade, own, whole, damaged, is_whole_connected)
+                if not is_lost:
+                    self._last_sent[symbol] = trade
             if self.history[symbol] and self.round % 8 == 7:
                 heartbeat = self.venue.heartbeat(self.history[symbol][-1], now_ns)
                 if heartbeat and self._next_id[symbol] > 1:
@@ -214,6 +218,12 @@ class Regions:
         for function in self.each_round:
             function()
         self.pace.end_round()
+
+    def _is_last_sign_of_restart(self, symbol):
+        """If the next trade were lost too, no id would fall or repeat, as in a plain loss."""
+        last = self._last_sent.get(symbol)
+        is_unseen = last is not None and last.numbering < self._numbering[symbol]
+        return is_unseen and self._next_id[symbol] >= last.number
 
     def _advance_faults(self):
         active = []

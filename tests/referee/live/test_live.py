@@ -72,16 +72,17 @@ SCHEDULES = {
 }
 
 
-@pytest.mark.parametrize("family", SCHEDULES)
-def test_fixed_schedules_pass(family, monkeypatch, tmp_path_factory):
+def test_fixed_schedules_pass(monkeypatch, tmp_path_factory):
     need(sys.platform == "linux", "the live processes need Linux")
     need_program("cc", "gcc")
     need_program("setpriv", "util-linux")
     if sys.dont_write_bytecode:  # Compiling would double the time that each process takes to start.
         monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.getbasetemp() / "bytecode"))
+    # The short runs come last, so that no worker is left idle for long.
+    texts = [text for family in reversed(SCHEDULES.values()) for text in family]
     with ProcessPoolExecutor(AT_ONCE, multiprocessing.get_context("spawn")) as pool:
-        verdicts = list(pool.map(judge, map(Schedule.parse, SCHEDULES[family])))
+        verdicts = list(pool.map(judge, map(Schedule.parse, texts)))
     failures = [str(failure) for failure in verdicts if failure]
     assert not failures, "\n".join(failures)
 
