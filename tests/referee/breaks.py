@@ -70,7 +70,7 @@ BREAKS = {
         "--schedules 20 --only moldudp64/store",
     ),
     "trade_conflict_is_a_duplicate": Break(
-        "src/tickweave/_trades/numbered_ids.py",
+        "src/tickweave/_trades/placing.py",
         'self._state.outlet.report(numbering, "conflict", *span, (min(times), max(times)))',
         "pass",
         "--replay coinbase/trade_stream,1,30,flip:a:0:8:1,flip:a:10:8:2,wild_time:a:20:1:4",
