@@ -116,12 +116,13 @@ def test_an_archive_without_a_clean_ending_may_lack_its_tail(tmp_path, version, 
 
 
 @pytest.mark.parametrize("first", [1, 5000])
-def test_a_delayed_first_trade_that_one_region_lost_is_kept_although_the_ids_start_again(
-    tmp_path, first
+@pytest.mark.parametrize("kept", [0, 1])
+def test_a_delayed_trade_that_one_region_lost_is_kept_although_the_ids_start_again(
+    tmp_path, first, kept
 ):
     old = [line(first, at=0, received=24_000), line(first + 1, at=1, received=24_001)]
     new = [line(number, at=24_020 + number, size="7") for number in range(1, 20)]
-    trades, gaps = merged(tmp_path, old + new, old[1:] + new)
+    trades, gaps = merged(tmp_path, old + new, [old[kept], *new])
     assert trades[:3] == [(first, first), (first + 1, first + 1), (1, 7)]
     assert gaps == [("restart", first + 2, None)]
 

@@ -138,8 +138,11 @@ def _drop_early_times(versions: _Versions) -> None:
 def _fits(copies: Copies, is_old: Any, others: Copies, margin_ns: int) -> Any:
     """Return which ids lie between those of the others that are this far before and after them."""
     low, high = (np.searchsorted(others.events, copies.events + n) for n in (-margin_ns, margin_ns))
-    fits = copies.ids > np.r_[-1, others.ids][low]
-    fits &= copies.ids < np.r_[others.ids, 2**63 - 1][high]
+    below, above = np.r_[-1, others.ids][low], np.r_[others.ids, 2**63 - 1][high]
+    # Between two numberings, an id may carry on from the one or lead up to the other.
+    steps = copies.ids - below, above - copies.ids
+    is_near = np.logical_or(*((each > 0) & (each <= is_old.sum() + 1) for each in steps))
+    fits = np.where(above <= below, is_near, (copies.ids > below) & (copies.ids < above))
     # Before all the others, only ids that lead up to those of their first numbering belong to it.
     is_leading = is_old & (high == 0)
     restarts = (np.diff(others.ids) < 0) & (np.diff(others.events) > MARGIN_NS)
