@@ -145,3 +145,30 @@ def test_the_conflict_of_a_damaged_id_takes_in_the_holes_whose_times_it_gave(tmp
     damaged = [*lines(100, 110), line(114, trade_id=112), *lines(115)]
     _, gaps = merged(tmp_path, damaged, lines(100, 110) + lines(114))
     assert sorted(gaps) == [("conflict", 111, 114), ("lost", 111, 111), ("lost", 113, 113)]
+
+
+def test_a_run_of_ids_that_nothing_confirms_is_a_conflict_with_the_other_recordings(tmp_path):
+    new = [line(number, at=200 + number) for number in range(1, 9)]
+    damaged = [line(number, trade_id=number - 64) for number in range(100, 103)]
+    _, gaps = merged(tmp_path, damaged + new, lines(100, 102) + new)
+    assert ("conflict", 36, 102) in gaps
+
+
+def test_heartbeats_show_which_of_two_recordings_has_the_true_ids(tmp_path):
+    frame = {"type": "heartbeat", "last_trade_id": 102, "product_id": "A-B"}
+    beat = f"{START + 11}: {json.dumps(frame | {'time': '2026-03-02T14:30:11Z'})}\n"
+    damaged = [line(number, trade_id=number + 4096) for number in range(100, 103)]
+    assert merged(tmp_path, [*damaged, beat], [*lines(100, 102), beat]) == (WHOLE[:3], [])
+
+
+def test_a_recording_may_carry_on_from_another_between_two_equal_trades(tmp_path):
+    assert merged(tmp_path, lines(100, 110), [line(111, at=110, size="110"), *lines(112)])[1] == []
+
+
+def test_later_times_in_one_recording_of_a_delayed_venue_are_no_restart(tmp_path):
+    def delayed(number, shift=0):
+        return line(number, at=number + shift, received=number + 24_000)
+
+    whole = [delayed(number) for number in range(100, 131)]
+    damaged = [*whole[:-3], *(delayed(number, 20) for number in range(128, 131))]
+    assert merged(tmp_path, damaged, whole) == (WHOLE, [("conflict", 128, 130)])

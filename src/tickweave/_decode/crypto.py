@@ -16,7 +16,8 @@ from .._trades.messages import NO_TRADE_CONDITION
 from . import crypto_gaps, vendor_trades
 from .crypto_lines import Recordings
 from .crypto_lines import recognise as recognise
-from .crypto_merge import Copies, Numbering, merge_copies
+from .crypto_merge import Numbering, merge_copies
+from .crypto_versions import Copies
 from .numbered_trades import (
     SIZE_DECIMALS,
     Mark,
@@ -105,7 +106,7 @@ class _Merging:
         self.numberings: dict[str, list[Numbering]] = {}
         refused = 0
         for channel, own in _by_channel(copies):
-            merged = merge_copies(own)
+            merged = merge_copies(own, crypto_gaps.usual_id(recordings.heartbeats.get(channel, [])))
             self.numberings[channel] = merged.numberings
             summary.duplicates += merged.duplicates
             refused += merged.refused

@@ -26,15 +26,19 @@ def _is_credible(beat: Heartbeat, numbering: Numbering) -> bool:
     return beat.last_id >= numbering.first_id or beat.ts_event <= numbering.start_ns
 
 
+def usual_id(beats: list[Heartbeat]) -> int | None:
+    return median_low(beat.last_id for beat in beats) if beats else None
+
+
 def find_marks(
     name: tuple[str, str], beats: list[Heartbeat], numberings: list[Numbering]
 ) -> Iterator[tuple[Mark, int]]:
     """Yield the ids that heartbeats vouch for, each with its time of receipt."""
     (channel, symbol), starts_ns = name, [each.start_ns for each in numberings]
-    usual_id = median_low(beat.last_id for beat in beats) if beats else 0
+    vouched_id = usual_id(beats) or 0
     for beat in beats:
         index = max(bisect_right(starts_ns, beat.ts_event) - 1, 0)
-        is_near = abs(beat.last_id - usual_id) <= FAR_JUMP
+        is_near = abs(beat.last_id - vouched_id) <= FAR_JUMP
         if _is_credible(beat, numberings[index]) if numberings else is_near:
             yield Mark(name_of(channel, index), symbol, beat.last_id), beat.ts_recv
 
