@@ -10,8 +10,8 @@ enum {
     MOST_IN_RUN = 1024
 };
 
-TW_NOINLINE static void judge_slowly(tw_burst *burst, tw_feed_line *line, tw_packet *packet,
-                                     tw_feed_verdict *verdict) {
+TW_NOINLINE static void take_slow_way(tw_burst *burst, tw_feed_line *line, tw_packet *packet,
+                                      tw_feed_verdict *verdict) {
     tw_burst_settle(burst, verdict->index);
     verdict->first = packet->first;
     verdict->session = 0;
@@ -22,7 +22,7 @@ TW_NOINLINE static void judge_slowly(tw_burst *burst, tw_feed_line *line, tw_pac
     line->tally.packets++;
     line->tally.last_receipt_ns = burst->packets[verdict->index].ts_recv;
     do
-        tw_eras_judge(burst, line, packet, verdict);
+        tw_judge_slowly(burst, line, packet, verdict);
     while ((verdict = tw_unpack_next(burst, line, verdict, packet)));
     tw_line_show(line);
 }
@@ -48,7 +48,6 @@ TW_INLINE bool follows_on(const tw_feed_line *line, const tw_packet *packet,
 }
 
 TW_INLINE void count_packet(tw_feed_line *line, const tw_packet *packet, int64_t ts_recv) {
-    line->top_first = line->due;
     line->top_send_ns = packet->send_ns;
     line->due += packet->count;
     line->quick_packets++;
@@ -81,7 +80,7 @@ TW_INLINE bool judge_quickly(tw_burst *burst, tw_feed_line *line, const tw_packe
     verdict->first = first;
     verdict->count = (uint16_t)won;
     verdict->status = is_new ? TW_FEED_IN_ORDER : TW_FEED_DUPLICATE;
-    verdict->session = (uint32_t)line->era->session.ordinal;
+    verdict->session = (uint32_t)line->era->ordinal;
     burst->busy_lines |= 1u << line->index;
     count_packet(line, packet, burst->packets[index].ts_recv);
     if (TW_UNLIKELY(tw_holds_sampled_number(first, count)))
@@ -105,7 +104,7 @@ TW_INLINE void judge_all(tw_burst *burst, tw_feed_layer layer, size_t count) {
             continue;
         if (TW_UNLIKELY(!follows_on(line, &packet, verdict) ||
                         !judge_quickly(burst, line, &packet, index, verdict)))
-            judge_slowly(burst, line, &packet, verdict);
+            take_slow_way(burst, line, &packet, verdict);
         else if (index + 1 < count && verdict->payload_offset <= TW_PLAIN_HEADERS_SIZE &&
                  tw_streak_is_alike(layer, &packets[index], &packets[index + 1], &length))
             index = tw_streak(burst, layer, line, index, count);

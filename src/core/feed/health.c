@@ -8,6 +8,11 @@ static uint64_t count_unique(const tw_feed_lane *lane) {
     return unique;
 }
 
+uint64_t tw_era_count_missing(const tw_era *era) {
+    uint64_t missing = tw_sequence_missing_below(era->sequence, TW_PEEK(era->true_end));
+    return missing - tw_min(missing, TW_PEEK(era->inherited));
+}
+
 tw_status tw_feed_read_channel(const tw_feed *feed, uint32_t channel,
                                tw_feed_channel_health *health) {
     if (!feed || !health || channel >= feed->channel_count)
@@ -26,10 +31,7 @@ tw_status tw_feed_read_channel(const tw_feed *feed, uint32_t channel,
         if (!TW_PEEK(lane->eras[index].is_counted))
             continue;
         tw_sequence_read_counters(lane->eras[index].sequence, &counters);
-        uint64_t end = TW_PEEK(lane->eras[index].true_end);
-        health->missing += end == UINT64_MAX
-                               ? counters.missing
-                               : tw_sequence_missing_below(lane->eras[index].sequence, end);
+        health->missing += tw_era_count_missing(&lane->eras[index]);
         health->rejected += counters.retracted_jumps;
     }
     return TW_OK;
@@ -77,15 +79,14 @@ size_t tw_feed_gaps(tw_feed *feed, uint32_t channel, tw_gap *gaps, uint32_t *ses
     capacity = gaps ? capacity : 0;
     tw_lock_acquire(&lane->lock);
     for (size_t age = TW_LIVE_SESSIONS; age-- > 0;) {
-        const tw_session *session = lane->live.by_age[age];
-        const tw_era *era = (const tw_era *)(const void *)session;
+        const tw_era *era = lane->live[age];
         size_t start = tw_min(count, capacity);
-        if (session && TW_PEEK(era->is_counted))
-            count +=
-                tw_sequence_gaps_below(session->sequence, TW_PEEK(era->true_end),
-                                       start < capacity ? gaps + start : NULL, capacity - start);
+        if (era)
+            count += tw_sequence_gaps_between(
+                era->sequence, TW_PEEK(era->true_start), TW_PEEK(era->true_end),
+                start < capacity ? gaps + start : NULL, capacity - start);
         for (size_t index = start; sessions && index < tw_min(count, capacity); index++)
-            sessions[index] = (uint32_t)session->ordinal;
+            sessions[index] = (uint32_t)era->ordinal;
     }
     tw_lock_release(&lane->lock);
     return count;

@@ -22,7 +22,7 @@ static tw_feed_config with_defaults(tw_feed_config config) {
 }
 
 static void lay_out_engine(tw_feed_lane *lane, tw_layout *layout, const tw_feed_config *config) {
-    tw_engine_config settings = {.framing = lane->live.framing,
+    tw_engine_config settings = {.framing = lane->framing,
                                  .hold_ns = config->hold_ns,
                                  .hold_packets = config->hold_packets,
                                  .hold_bytes = config->hold_bytes,
@@ -56,6 +56,7 @@ static void lay_out_eras(tw_feed_lane *lane, tw_layout *layout, const tw_feed_co
         if (!memory)
             continue;
         atomic_init(&lane->eras[index].is_counted, false);
+        lane->eras[index].state = TW_ERA_UNUSED;
         tw_sequence_init(memory, size, &settings, &lane->eras[index].sequence);
     }
 }
@@ -66,12 +67,12 @@ static void lay_out_lane(tw_feed_lane *lane, tw_layout *layout, const tw_feed_co
     *lane = (tw_feed_lane){.stream = channel->stream,
                            .has_given_stream = channel->stream != 0,
                            .line_count = channel->line_count,
-                           .live.framing = tw_framing_named(channel->protocol)};
+                           .framing = tw_framing_named(channel->protocol)};
     lane->lines = tw_layout_take(layout, lane->line_count, sizeof *lane->lines);
     for (uint32_t line = 0; lane->lines && line < lane->line_count; line++)
         lane->lines[line] = (tw_feed_line){.tally.last_receipt_ns = TW_NO_TIME,
                                            .lane = lane,
-                                           .framing = lane->live.framing,
+                                           .framing = lane->framing,
                                            .channel = (uint16_t)index,
                                            .index = (uint8_t)line,
                                            .shown.last_receipt_ns = TW_NO_TIME,

@@ -6,10 +6,14 @@
  *   burst.c     first copy wins: the quick way, for a packet that follows the last on its line
  *   streak.c    the quickest, for more packets like that one
  *   grants.c    asks the tracker for a run of such packets at once, and writes their verdicts
- *   eras.c      the slow way, under the channel's lock: which session any other packet is in
- *   leaps.c     limits the harm of a step ahead that turns out to be false
+ *   slow_way.c  any other packet, under the channel's lock. It uses the next five:
+ *   choice.c    which session the packet is in
+ *   eras.c      opens, confirms and ends sessions
+ *   courses.c   follows each line through each session
+ *   reach.c     takes back the hole before a step ahead that turns out to be false
+ *   copies.c    compares the packet with earlier copies
  *   lead.c      samples how far the lines lead one another
- *   in_order.c  drives the channel engine instead of those six
+ *   in_order.c  drives the channel engine instead of all those
  *   clock.c     keeps its time steady
  *   health.c    reads the counters */
 #ifndef TW_FEED_STATE_H
@@ -24,45 +28,67 @@
 #define TW_LEAD_SAMPLES 256
 #define TW_NUMBERS_PER_SAMPLE 64
 
-#define TW_STEPS_REMEMBERED 16
+#define TW_COPIES_REMEMBERED 256
 
-/* A line's latest step ahead. */
-typedef struct tw_line_leap {
-    tw_progress before;
-    uint64_t to, end; /* the numbers that it stepped to; `to` is 0 if there is no such step */
-    uint64_t send_ns;
-    uint64_t line_packets;  /* the line's count then */
-    uint32_t packets_below; /* that it has brought since */
-} tw_line_leap;
+/* One past the last number of a packet, and when it was sent, or 0 if it does not say. */
+typedef struct tw_mark {
+    uint64_t end, send_ns;
+    uint64_t received; /* how many numbers its line had brought by then, in any session */
+} tw_mark;
 
-typedef struct tw_step {
+/* What one line has brought to one session. */
+typedef struct tw_course {
+    uint64_t packets;
+    int64_t joined_ns;
+    tw_mark top;  /* its highest packet */
+    bool is_idle; /* that was a heartbeat */
+    tw_mark latest;
+    uint64_t lowest, skipped; /* `skipped` counts numbers that it stepped over and may yet bring */
+
+    /* Its latest step ahead, which may be false. Its first packet counts as one. */
+    tw_mark before;
+    uint64_t step_to;
+    uint64_t packets_before, since_step;
+    uint64_t quick_from; /* the line's count of packets when the quick way opened, or 0 */
+
+    uint64_t reach;                /* as much of `top` as is believed */
+    uint32_t denials, own_denials; /* of `reach` by other lines, and of `top` by its own */
+} tw_course;
+
+typedef struct tw_copy {
     uint64_t number;
     uint32_t checksum;
-} tw_step;
+} tw_copy;
+
+typedef enum tw_era_state {
+    TW_ERA_UNUSED,
+    TW_ERA_TENTATIVE,
+    TW_ERA_LIVE,
+    TW_ERA_CLOSED
+} tw_era_state;
 
 /* A session of a first-copy channel. */
 typedef struct tw_era {
-    tw_session session;
-    tw_sequence *sequence;   /* the session's, but never written again, so health may read it */
-    _Atomic bool is_counted; /* its figures are not yet in the channel's totals of ended sessions */
+    tw_sequence *sequence;   /* never written again, so health may read it */
+    _Atomic bool is_counted; /* it is live, so its figures are not in the channel's totals */
     _Atomic uint64_t samples[TW_LEAD_SAMPLES]; /* who first brought a sampled number, and when */
-    _Atomic uint64_t true_end; /* nothing from here on is missing, whatever has been granted */
-    /* The channel's lock guards the rest. */
-    bool has_false_leap;
-    tw_line_leap leaps[TW_FEED_MAX_LINES];
-    tw_step steps[TW_STEPS_REMEMBERED];
-    uint64_t step_count;
-} tw_era;
+    _Atomic uint64_t true_end;   /* nothing from here on is missing, whatever has been granted */
+    _Atomic uint64_t true_start; /* nor is anything below here, which came in an earlier session */
+    _Atomic uint64_t inherited;  /* how many numbers that leaves out */
+    uint64_t ordinal;            /* how many the channel had opened before it */
 
-/* A line's belief in a session that may be corrupt or old, and so is not yet the channel's. */
-typedef struct tw_tentative {
-    tw_era *era; /* null if it has none */
-    int64_t opened_ns;
-    int64_t left_ns;         /* the stamp of its last packet before that */
-    uint32_t packets;        /* that it has brought to it */
-    uint32_t contradictions; /* packets that it has since brought to other sessions */
-    uint64_t next;
-} tw_tentative;
+    /* The channel's lock guards the rest, which starts as zeros. */
+    tw_era_state state;
+    tw_words id;
+    uint64_t stream;
+    uint64_t lowest, first_send_ns;
+    uint8_t opener;             /* the line that brought its first packet */
+    int64_t opened_ns, left_ns; /* the stamps of that packet, and of the line's last before it */
+    uint32_t contradictions;    /* packets that the opener has since brought to other sessions */
+    tw_course courses[TW_FEED_MAX_LINES];
+    tw_copy copies[TW_COPIES_REMEMBERED];
+    tw_ledger ledger;
+} tw_era;
 
 typedef struct tw_line_tally {
     uint64_t packets, heartbeats, received, wins, distinct;
@@ -79,13 +105,11 @@ typedef struct tw_feed_line {
     uint64_t generation;
     tw_era *era; /* written under the lock, and not reused while a line points to it */
     tw_sequence *sequence;
-    uint64_t top_first, top_send_ns; /* of the last packet to take the quick way */
-    uint64_t quick_packets;          /* since the era last heard of this line's progress */
+    uint64_t top_send_ns;   /* of the last packet to take the quick way */
+    uint64_t quick_packets; /* since the era last heard of this line's progress */
     tw_line_tally tally;
     uint64_t unclaimed; /* numbers in the open run, which it wins if the run is granted */
-    uint64_t step_end;  /* where a packet ended that stepped ahead and awaits a witness, or 0 */
-    uint64_t skipped;   /* numbers that it stepped over and may yet bring */
-    uint64_t lowest;    /* that it has brought in its session */
+    tw_mark unbroken;   /* its numbers have followed one another since here; guarded by the lock */
     struct tw_feed_lane *lane;
     const tw_framing *framing;
     tw_histogram *lead;
@@ -109,17 +133,18 @@ typedef struct tw_feed_lane {
     _Atomic uint32_t stream;
     bool has_given_stream; /* otherwise `stream` is the one that it follows for now */
     uint32_t line_count;
+    const tw_framing *framing;
     tw_feed_line *lines;
     tw_era *eras;
     uint32_t era_count;
     tw_engine *engine; /* null unless in order */
 
     _Alignas(TW_ALIGNMENT) tw_lock lock; /* guards the rest; the atomics may be read without */
-    tw_sessions live;
-    tw_tentative tentatives[TW_FEED_MAX_LINES];
+    tw_era *live[TW_LIVE_SESSIONS + 1];  /* the newest first, and ended by a null */
     uint64_t eras_opened;
-    const tw_feed_sink *sink; /* of the call in progress */
-    _Atomic bool is_waiting;  /* for the time limit, so that a poll has something to do */
+    uint32_t slow_packets_due; /* before any line may take the quick way again */
+    const tw_feed_sink *sink;  /* of the call in progress */
+    _Atomic bool is_waiting;   /* for the time limit, so that a poll has something to do */
     tw_counter sessions, missing, rejected, held, too_old, conflicts;
     tw_feed_clock clock;
 } tw_feed_lane;
@@ -216,21 +241,11 @@ void tw_burst_claim_alone(tw_burst *burst, tw_feed_line *line, tw_sequence *sequ
 void tw_era_sample(tw_era *era, tw_feed_line *line, uint64_t first, uint64_t count,
                    int64_t ts_recv);
 
-/* These five need the channel's lock. The first returns true if the packet lies below a step that
- * its line took, and so is no restart; it retracts any step that the packet shows to be false. */
-bool tw_leaps_explain(tw_feed_line *line, tw_era *era, const tw_arrival *arrival);
-void tw_leaps_note(tw_feed_line *line, tw_era *era, const tw_packet *packet);
-void tw_leaps_show_end(const tw_feed_lane *lane, tw_era *era, const tw_packet *latest);
-
-/* Whether the line may take the quick way, which keeps no record of its position. */
-bool tw_leaps_are_settled(const tw_feed_line *line, const tw_era *era);
-
-/* How many of the packet's numbers are remembered with other bytes. It remembers the lowest. */
-uint32_t tw_leaps_count_conflicts(tw_era *era, const tw_framing *framing, const tw_packet *packet);
+uint64_t tw_era_count_missing(const tw_era *era);
 
 /* Judges any packet the slow way. No run may be open. */
-void tw_eras_judge(tw_burst *burst, tw_feed_line *line, tw_packet *packet,
-                   tw_feed_verdict *verdict);
+void tw_judge_slowly(tw_burst *burst, tw_feed_line *line, tw_packet *packet,
+                     tw_feed_verdict *verdict);
 
 void tw_in_order_burst(tw_burst *burst, tw_feed_layer layer, size_t count,
                        const tw_feed_sink *sink);

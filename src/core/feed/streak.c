@@ -53,7 +53,6 @@ TW_INLINE size_t judge_alike(tw_parse *parse, tw_burst *burst, tw_feed_layer lay
             tw_era_sample(line->era, line, due, packet.count, given->ts_recv);
         due += packet.count;
     }
-    line->top_first = verdict->first;
     line->tally.last_receipt_ns = given[-1].ts_recv;
     account(burst, line, like.count, (size_t)(given - start), due);
     return verdict->index;

@@ -4,8 +4,9 @@
 typedef struct listing {
     tw_gap *gaps;
     size_t count, capacity;
-    uint64_t from; /* one past the last number listed, or at first the lowest that may be */
-    uint64_t end;  /* none from here on is listed */
+    uint64_t from;    /* one past the last number listed, or at first the lowest that may be */
+    uint64_t end;     /* none from here on is listed */
+    uint64_t numbers; /* in all that are */
 } listing;
 
 static void list_gap(void *context, tw_gap gap) {
@@ -13,6 +14,7 @@ static void list_gap(void *context, tw_gap gap) {
     if (gap.last < list->from || tw_max(gap.first, list->from) >= list->end)
         return;
     gap.last = tw_min(gap.last, list->end - 1);
+    list->numbers += gap.last + 1 - tw_max(gap.first, list->from);
     if (list->count > 0 && gap.first <= list->from) {
         if (list->count <= list->capacity)
             list->gaps[list->count - 1].last = gap.last;
@@ -55,17 +57,28 @@ static void list_all(const tw_sequence *sequence, listing *list) {
         list_tail(jump_stands ? jump->end : frontier, heartbeat->end, heartbeat->ts_recv, list);
 }
 
-size_t tw_sequence_gaps_below(tw_sequence *sequence, uint64_t end, tw_gap *gaps, size_t capacity) {
+static listing list_between(tw_sequence *sequence, uint64_t first, uint64_t end, tw_gap *gaps,
+                            size_t capacity) {
     tw_lock_acquire(&sequence->lock);
-    listing list = {gaps, .capacity = capacity, .from = sequence->lowest, .end = end};
+    listing list = {gaps, .capacity = capacity, .from = tw_max(first, sequence->lowest),
+                    .end = end};
     if (TW_PEEK(sequence->started))
         list_all(sequence, &list);
     tw_lock_release(&sequence->lock);
-    return list.count;
+    return list;
+}
+
+size_t tw_sequence_gaps_between(tw_sequence *sequence, uint64_t first, uint64_t end, tw_gap *gaps,
+                                size_t capacity) {
+    return list_between(sequence, first, end, gaps, capacity).count;
+}
+
+uint64_t tw_sequence_count_gaps_below(tw_sequence *sequence, uint64_t end) {
+    return list_between(sequence, 0, end, NULL, 0).numbers;
 }
 
 size_t tw_sequence_gaps(tw_sequence *sequence, tw_gap *gaps, size_t capacity) {
-    return tw_sequence_gaps_below(sequence, UINT64_MAX, gaps, capacity);
+    return tw_sequence_gaps_between(sequence, 0, UINT64_MAX, gaps, capacity);
 }
 
 /* A hole that leaves the window meanwhile may be left out, but is never counted twice. Behind the

@@ -122,9 +122,13 @@ TW_INLINE uint64_t tw_sequence_count_granted(const tw_sequence *sequence, uint64
 /* Makes it as new. No grant may be in progress, but counters may be being read. */
 void tw_sequence_clear(tw_sequence *sequence);
 
-/* As tw_sequence_gaps and the counter `missing`, but only of the numbers below `end`. */
-size_t tw_sequence_gaps_below(tw_sequence *sequence, uint64_t end, tw_gap *gaps, size_t capacity);
+/* As tw_sequence_gaps and the counter `missing`, but only of the numbers in these bounds. */
+size_t tw_sequence_gaps_between(tw_sequence *sequence, uint64_t first, uint64_t end, tw_gap *gaps,
+                                size_t capacity);
 uint64_t tw_sequence_missing_below(const tw_sequence *sequence, uint64_t end);
+
+/* How many numbers the open gaps below `end` hold. Unlike the last, it locks and is exact. */
+uint64_t tw_sequence_count_gaps_below(tw_sequence *sequence, uint64_t end);
 
 /* One past the highest number granted. */
 uint64_t tw_window_frontier(const tw_sequence *sequence);

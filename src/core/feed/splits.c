@@ -1,0 +1,63 @@
+/* False copies can split one true session in two, so that each part seems to lack what the other
+ * was given. A line whose numbers run on without a break shows that nothing is missing. */
+#include "feed/eras.h"
+
+void tw_splits_follow(tw_feed_line *line, const tw_era *era, const tw_packet *packet) {
+    const tw_course *last = line->era ? &line->era->courses[line->index] : NULL;
+    if (!last || packet->first != last->latest.end || !tw_same_id(era->id, line->era->id) ||
+        (era != line->era && last->is_idle && packet->count))
+        line->unbroken = (tw_mark){packet->first, 0, line->tally.received};
+}
+
+static void recount(tw_era *era) {
+    TW_POKE(era->inherited, tw_sequence_count_gaps_below(era->sequence, TW_PEEK(era->true_start)));
+}
+
+/* The holes of a session can be left out only from its start, so none may lie before the run. */
+static void leave_out(tw_era *era, uint64_t from, uint64_t end) {
+    if (end <= TW_PEEK(era->true_start) ||
+        (from > 1 && tw_sequence_count_gaps_below(era->sequence, from) > TW_PEEK(era->inherited)))
+        return;
+    TW_POKE(era->true_start, end);
+    recount(era);
+}
+
+static bool is_level_with(const tw_feed_line *line, const tw_era *era, uint64_t end) {
+    for (uint32_t other = 0; other < line->lane->line_count; other++)
+        if (era->courses[other].top.end == end && era->courses[other].is_idle &&
+            line->lane->lines[other].era == era)
+            return true;
+    return false;
+}
+
+static void vouch(const tw_feed_line *line, tw_era *other) {
+    tw_feed_lane *lane = line->lane;
+    const tw_course *here = &line->era->courses[line->index], *there = &other->courses[line->index];
+    uint64_t from = line->unbroken.end, end = here->latest.end;
+    if (there->packets && there->latest.received > line->unbroken.received) {
+        leave_out(line->era, from, end);
+        leave_out(other, from, end);
+        for (uint32_t each = 0; each < lane->line_count; each++)
+            if (other->courses[each].reach > end) {
+                other->courses[each].reach = end;
+                tw_reach_show_cut(lane, other);
+            }
+    } else if (!there->packets && here->is_idle && is_level_with(line, other, end)) {
+        leave_out(other, from, end);
+    }
+}
+
+void tw_splits_review(tw_feed_line *line, const tw_packet *packet) {
+    tw_feed_lane *lane = line->lane;
+    tw_era *era = line->era;
+    uint64_t start = TW_PEEK(era->true_start);
+    /* A line that comes from the session's beginning will show its holes for itself. */
+    if (era->courses[line->index].packets == 1 && packet->first == 1)
+        TW_POKE(era->true_start, 0);
+    if (start && packet->first <= start + TW_NEAR)
+        recount(era);
+    for (const tw_feed_line *each = lane->lines; each < lane->lines + lane->line_count; each++)
+        for (tw_era *other = lane->eras; each->era && other < lane->eras + lane->era_count; other++)
+            if (other != each->era && tw_era_is_open(other) && tw_same_id(other->id, each->era->id))
+                vouch(each, other);
+}
