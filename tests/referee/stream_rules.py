@@ -3,8 +3,11 @@
 from collections import Counter
 from typing import NamedTuple
 
+from .market import MILLISECOND
 from .scenario import Rule, Violation, require
 from .schedule import DECEPTIVE_FAULTS
+
+HOLD = 10 * MILLISECOND  # how long the product waits for a second opinion
 
 
 class Delivered(NamedTuple):
@@ -75,8 +78,26 @@ class StreamJudge:
             if not self._is_true(each, ordinal):
                 exists = self._traffic.session(ordinal).message(each.number) is not None
                 had_no_twin = exists and place not in self._good and self._traffic.false_packets()
-                is_flagged = "conflict" in self._reasons(*place)
+                is_flagged = "conflict" in self._reasons(*place) or self._may_inherit_damage(*place)
                 require(is_flagged or had_no_twin, Rule.RIGHT_OR_FLAGGED, f"{each} is not true")
+
+    def _may_inherit_damage(self, ordinal, number):
+        """A row takes its name or price from earlier messages. If one of those was false, and its
+        twin had not yet come, the conflict on that message is the only flag that there can be."""
+        own = [each for each in self._traffic.packets if each.session == ordinal]
+        came = min((each.arrival for each in own if number in each.numbers), default=0)
+        revealed = {
+            earlier
+            for each in own
+            if not each.is_damaged and each.arrival + HOLD < came
+            for earlier in each.numbers
+        }
+        return self._agrees is not bytes_agree and any(
+            earlier < number and earlier not in revealed and "conflict" in self._reasons(ordinal, earlier)
+            for each in own
+            if each.is_damaged
+            for earlier in each.numbers
+        )
 
     def _check_stray(self, delivered):
         """Its whole session has no true message that makes rows."""
@@ -133,6 +154,7 @@ class StreamJudge:
         size, ordinal = len(session.messages), session.ordinal
         if doubt.last is None:
             has_clean_end = self._venue.closing_message and (ordinal, size) in self._good
+            has_clean_end = has_clean_end and "conflict" not in self._reasons(ordinal, size)
             is_followed = doubt.reason == "cut" or session is not self._traffic.sessions[-1]
             was_misled = self._traffic.false_packets() and not self._schedule.whole_lines()
             return (is_followed and not has_clean_end) or was_misled

@@ -155,6 +155,10 @@ static void admit_heartbeat(tw_engine *engine, tw_session *session, const tw_arr
         if (arrival->packet.first >= session->all.frontier)
             counters->fresh_ns = engine->waiting_since_ns;
     }
+    /* What the line has lost is no longer due from it, even if a restart brings those numbers. */
+    tw_progress *progress = &session->by_line[arrival->line];
+    if (progress->packets && arrival->packet.first <= session->all.frontier)
+        progress->frontier = tw_max(progress->frontier, arrival->packet.first);
     if (arrival->packet.first <= tw_max(session->all.frontier, session->announced))
         return;
     if (session->announced <= session->all.frontier) {

@@ -51,18 +51,45 @@ static bool replace_held(tw_engine *engine, const tw_session *session, uint64_t 
     return true;
 }
 
+static void flag(tw_engine *engine, tw_session *session, tw_record *record, const tw_arrival *arrival) {
+    uint64_t number = record->number_after - 1;
+    record->conflicted = true;
+    engine->counters.conflicts++;
+    engine->finding.is_in_conflict |= arrival == engine->pushed;
+    tw_engine_notify(engine, TW_NOTICE_CONFLICT, arrival, number);
+    if (number < tw_release_floor(engine, session)) {
+        add(engine, session, number, record->first_ns, arrival->ts_recv);
+        return;
+    }
+    if (session->held_conflicts_end <= session->next || number < session->held_conflicts_first)
+        session->held_conflicts_first = number;
+    session->held_conflicts_end = tw_max(session->held_conflicts_end, number + 1);
+}
+
+void tw_conflicts_flag(tw_engine *engine, tw_session *session, const tw_arrival *arrival, uint64_t first) {
+    for (uint64_t number = first; number < first + arrival->packet.count; number++) {
+        tw_record *record = tw_ledger_find(&session->ledger, number);
+        if (record && !record->conflicted && !(record->lines & (record->lines - 1)))
+            flag(engine, session, record, arrival);
+    }
+    tw_conflicts_flush(engine);
+}
+
 void tw_conflicts_note(tw_engine *engine, tw_session *session, const tw_arrival *arrival,
                        tw_record *record, size_t start, size_t end) {
     uint64_t number = record->number_after - 1;
     bool is_verified = arrival->checksum == TW_CHECKSUM_GOOD;
     bool is_held = number >= tw_release_floor(engine, session);
+    size_t offset = start;
+    uint32_t checksum = tw_checksum_unit(engine->config.framing, &arrival->packet, &offset);
+    tw_ledger_note_rival(&session->ledger, number, checksum, arrival->line);
     /* A late number has every line's bit, and was never delivered. */
     if (tw_repeats_reset(&session->ledger, &arrival->packet) || record->lines == UINT16_MAX ||
         record->conflicted)
         return;
     if (is_verified && !record->is_verified && is_held &&
         replace_held(engine, session, number, arrival->packet.bytes + start, end - start)) {
-        record->checksum = tw_checksum_unit(engine->config.framing, &arrival->packet, &start);
+        record->checksum = checksum;
         record->is_verified = true;
         if (number < TW_NEAR)
             session->ledger.opening[number] = record->checksum;
@@ -73,25 +100,16 @@ void tw_conflicts_note(tw_engine *engine, tw_session *session, const tw_arrival 
         (record->is_verified || two_lines_agree || !tw_engine_can_read(engine, &arrival->packet))) {
         engine->counters.duplicates--;
         engine->counters.rejected++;
+        tw_line_blame(engine, arrival->line);
         tw_engine_notify(engine, TW_NOTICE_REJECTED, arrival, number);
         return;
     }
-    record->conflicted = true;
-    engine->suspects[arrival->line].distrusted_until_ns =
-        engine->suspects[record->winner].distrusted_until_ns = engine->now_ns + TW_LONG_WAIT_NS;
+    tw_line_distrust(engine, arrival->line);
+    tw_line_distrust(engine, record->winner);
     if (arrival->packet.first == session->by_line[arrival->line].top_first &&
         arrival->line != record->winner)
-        engine->suspects[arrival->line].disputes_until_ns = engine->now_ns + TW_LONG_WAIT_NS;
-    engine->counters.conflicts++;
-    engine->finding.is_in_conflict |= arrival == engine->pushed;
-    tw_engine_notify(engine, TW_NOTICE_CONFLICT, arrival, number);
-    if (!is_held) {
-        add(engine, session, number, record->first_ns, arrival->ts_recv);
-        return;
-    }
-    if (session->held_conflicts_end <= session->next || number < session->held_conflicts_first)
-        session->held_conflicts_first = number;
-    session->held_conflicts_end = tw_max(session->held_conflicts_end, number + 1);
+        engine->histories[arrival->line].disputes_until_ns = engine->now_ns + TW_LONG_WAIT_NS;
+    flag(engine, session, record, arrival);
 }
 
 void tw_conflicts_compare_only(tw_engine *engine, tw_session *session, const tw_arrival *arrival) {

@@ -25,8 +25,8 @@ tw_witness tw_find_witness(const tw_engine *engine, uint8_t own_line) {
             alive_ns == TW_NO_TIME ? session->opened_ns : tw_later(alive_ns, session->grown_ns);
         int64_t expires_ns = is_level ? INT64_MAX : behind_ns + engine->config.hold_ns;
         /* A line that disputes what was delivered may be behind only because that was false. */
-        if (engine->suspects[line].disputes_until_ns > engine->now_ns) {
-            expires_ns = tw_later(expires_ns, engine->suspects[line].disputes_until_ns);
+        if (engine->histories[line].disputes_until_ns > engine->now_ns) {
+            expires_ns = tw_later(expires_ns, engine->histories[line].disputes_until_ns);
             is_level = true;
         }
         if (expires_ns <= engine->now_ns)
@@ -38,6 +38,21 @@ tw_witness tw_find_witness(const tw_engine *engine, uint8_t own_line) {
         witness.expires_ns = tw_later(witness.expires_ns, expires_ns);
     }
     return witness;
+}
+
+/* A session's time that rests on one line's word may itself be wild. The time of receipt then says
+ * which of the two is likelier. */
+bool tw_is_old(const tw_arrival *arrival, const tw_session *session) {
+    uint64_t ts_recv = (uint64_t)arrival->ts_recv;
+    return tw_predates(&arrival->packet, session) &&
+           (tw_two_lines_have_passed(session, session->lowest) ||
+            tw_distance(session->first_send_ns, ts_recv) <
+                tw_distance(arrival->packet.send_ns, ts_recv));
+}
+
+bool tw_is_on_probation(const tw_engine *engine, uint8_t line) {
+    return engine->histories[line].distrusted_until_ns > engine->now_ns &&
+           tw_sounder_lines(engine, line) && tw_find_witness(engine, line).exists;
 }
 
 /* ---- Kinds of doubt ---- */
@@ -94,25 +109,34 @@ static tw_doubt doubt_data(const tw_engine *engine, const tw_suspect *suspect,
     if (!is_newest && (is_closed || session->is_displaced) &&
         end > (is_closed ? session->next : session->all.frontier))
         return TW_DOUBT_RESUME;
+    bool opens_line = !suspect->due && packet->first == session->lowest && suspect->since_ns - session->opened_ns < TW_SHORT_WAIT_NS && tw_distance(packet->send_ns, (uint64_t)suspect->arrival.ts_recv) + TW_SECOND_NS > tw_distance(session->first_send_ns, (uint64_t)suspect->arrival.ts_recv);
+    if (doubt == TW_DOUBT_RESTART && (opens_line || tw_ledger_has_rival(&session->ledger, packet->first, suspect->checksum, suspect->arrival.line)))
+        doubt = TW_NO_DOUBT;
     if (is_newest && !is_closed && (doubt == TW_NO_DOUBT || doubt == TW_DOUBT_RESTART))
         doubt = doubt_below_frontier(engine, session, packet, doubt, is_in_turn);
     if (doubt != TW_NO_DOUBT)
         return doubt;
     /* Within one session, no number is first sent after a heartbeat has told of it. */
-    if (is_newest && packet->first < progress->announced && progress->announced_send_ns &&
-        packet->send_ns > progress->announced_send_ns &&
+    bool is_after_heartbeat = progress->announced_send_ns
+                                  ? packet->send_ns > progress->announced_send_ns
+                                  : !engine->config.framing->label_session && progress->announced >= session->announced &&
+                                        suspect->since_ns - session->awaited_since_ns > TW_LONG_WAIT_NS;
+    if (is_newest && packet->first < progress->announced && is_after_heartbeat &&
         !tw_ledger_find(&session->ledger, packet->first))
         return TW_DOUBT_RESTART;
-    bool is_old = tw_predates(packet, session);
+    bool is_old = tw_is_old(&suspect->arrival, session);
     if ((is_old || suspect->is_unreadable || !is_in_turn) &&
         has_other_bytes(engine, session, packet))
+        return TW_DOUBT_OTHER_BYTES;
+    if (is_old && is_newest && end <= session->all.frontier && packet->first >= session->lowest && !tw_ledger_find(&session->ledger, packet->first))
         return TW_DOUBT_OTHER_BYTES;
     if (!is_newest || end <= session->all.frontier)
         return TW_NO_DOUBT;
     if (suspect->is_unreadable)
         return TW_DOUBT_UNREADABLE;
-    return is_old && tw_find_witness(engine, suspect->arrival.line).exists ? TW_DOUBT_SKIP
-                                                                           : TW_NO_DOUBT;
+    bool needs_witness = (is_old && tw_find_witness(engine, suspect->arrival.line).exists) ||
+                         tw_is_on_probation(engine, suspect->arrival.line);
+    return needs_witness ? TW_DOUBT_SKIP : TW_NO_DOUBT;
 }
 
 tw_placement tw_find_doubt(const tw_engine *engine, const tw_suspect *suspect) {
@@ -133,52 +157,64 @@ tw_placement tw_find_doubt(const tw_engine *engine, const tw_suspect *suspect) {
 /* ---- Copies ---- */
 
 /* Bytes that the session also has next to that number identify nothing. */
-static bool belongs_at(const tw_session *session, const tw_arrival *arrival, uint32_t checksum,
-                       uint64_t number) {
+static bool belongs_at(const tw_session *session, const tw_suspect *suspect, uint64_t number) {
     const tw_ledger *ledger = &session->ledger;
-    const tw_packet *packet = &arrival->packet;
+    const tw_packet *packet = &suspect->arrival.packet;
     const tw_record *record = tw_ledger_find(ledger, number);
-    return record && record->checksum == checksum && !(record->lines >> arrival->line & 1) &&
+    return record && record->checksum == suspect->checksum &&
+           !(record->lines >> suspect->arrival.line & 1) &&
            (number != packet->first || !tw_same_id(session->id, packet->session)) &&
-           tw_ledger_compare(ledger, number + 1, checksum) != TW_SAME_BYTES &&
-           (number == 0 || tw_ledger_compare(ledger, number - 1, checksum) != TW_SAME_BYTES);
+           tw_ledger_compare(ledger, number + 1, suspect->checksum) != TW_SAME_BYTES &&
+           tw_ledger_compare(ledger, number - 1, suspect->checksum) != TW_SAME_BYTES;
 }
 
-static bool belongs_from(const tw_session *session, const tw_arrival *arrival, uint32_t checksum,
-                         uint64_t due) {
+/* Returns 0 if it belongs nowhere from `due` on. */
+static uint64_t search(const tw_session *session, const tw_suspect *suspect, uint64_t due) {
     uint64_t end = session->all.frontier;
     uint64_t latest = tw_max(due, end - tw_min(end, MOST_SEARCHED));
     for (uint64_t number = latest; number < end; number++)
-        if (belongs_at(session, arrival, checksum, number))
-            return true;
+        if (belongs_at(session, suspect, number))
+            return number;
     for (uint64_t number = due; number < tw_min(latest, due + MOST_SEARCHED); number++)
-        if (belongs_at(session, arrival, checksum, number))
-            return true;
-    return false;
+        if (belongs_at(session, suspect, number))
+            return number;
+    return 0;
 }
 
-bool tw_is_mislabelled(const tw_engine *engine, const tw_suspect *suspect, tw_placement placement) {
+/* Between lines that are equally sound, a copy is right if it came in its turn. */
+static bool is_true_twin(const tw_engine *engine, const tw_session *session, const tw_record *record, uint8_t line) {
+    tw_soundness own = tw_line_soundness(engine, line), theirs = tw_line_soundness(engine, record->winner);
+    if (record->lines & (record->lines - 1))
+        return true;
+    return own == theirs ? !record->was_doubted && !record->conflicted && tw_two_lines_have_passed(session, session->lowest) : theirs > own;
+}
+
+tw_twin tw_find_twin(const tw_engine *engine, const tw_suspect *suspect, tw_placement placement) {
     const tw_packet *packet = &suspect->arrival.packet;
-    const tw_session *session;
+    tw_session *session;
     bool is_in_turn = placement.session && placement.session->ordinal == suspect->due_session &&
                       packet->first == suspect->due;
     bool joins_in_turn = placement.session && placement.doubt == TW_NO_DOUBT && !suspect->due &&
                          packet->first == placement.session->all.frontier &&
                          placement.session->unique == 1;
-    if (!packet->count || is_in_turn || joins_in_turn)
-        return false;
-    uint32_t checksum = tw_checksum_first_unit(engine->config.framing, packet);
-    if (placement.session &&
-        tw_ledger_compare(&placement.session->ledger, packet->first, checksum) == TW_SAME_BYTES)
-        return false;
+    if (!packet->count || is_in_turn || joins_in_turn ||
+        (placement.session &&
+         tw_ledger_compare(&placement.session->ledger, packet->first, suspect->checksum) == TW_SAME_BYTES))
+        return (tw_twin){0};
     for (size_t age = 0;
-         (session = engine->live.by_age[age]) && session->ordinal >= suspect->due_session; age++)
-        if (belongs_from(session, &suspect->arrival, checksum,
-                         session->ordinal == suspect->due_session
-                             ? tw_max(suspect->due, session->lowest)
-                             : session->lowest))
-            return true;
-    return false;
+         (session = engine->live.by_age[age]) && session->ordinal >= suspect->due_session; age++) {
+        uint64_t number = search(session, suspect,
+                                 session->ordinal == suspect->due_session
+                                     ? tw_max(suspect->due, session->lowest)
+                                     : session->lowest);
+        if (number)
+            return (tw_twin){session, number, number == packet->first || is_true_twin(engine, session, tw_ledger_find(&session->ledger, number), suspect->arrival.line)};
+    }
+    return (tw_twin){0};
+}
+
+bool tw_is_mislabelled(const tw_engine *engine, const tw_suspect *suspect, tw_placement placement) {
+    return suspect->is_mislabelled || tw_find_twin(engine, suspect, placement).is_true;
 }
 
 /* ---- Agreement ---- */

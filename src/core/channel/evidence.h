@@ -33,11 +33,26 @@ typedef struct tw_witness {
 
 tw_witness tw_find_witness(const tw_engine *engine, uint8_t line);
 
+/* Whether the packet was sent before the session began, and the session's time can be relied on. */
+bool tw_is_old(const tw_arrival *arrival, const tw_session *session);
+
+/* Whether the line has lately brought something false, while a sounder one can be asked instead. */
+bool tw_is_on_probation(const tw_engine *engine, uint8_t line);
+
 /* Places the packet as tw_place does, and then applies the doubts that only an engine has. */
 tw_placement tw_find_doubt(const tw_engine *engine, const tw_suspect *suspect);
 
-/* Whether another line brought these very bytes under a number that this line has missed, so that
- * only this copy's number or session id is wrong. */
+/* Where another line brought a packet's very bytes, under a number that its own line has missed. One
+ * of the two has the wrong number or session id. */
+typedef struct tw_twin {
+    tw_session *session; /* null if there is no twin */
+    uint64_t number;
+    bool is_true; /* it is the twin that is right */
+} tw_twin;
+
+tw_twin tw_find_twin(const tw_engine *engine, const tw_suspect *suspect, tw_placement placement);
+
+/* Whether a twin shows that this copy's number or session id is wrong. */
 bool tw_is_mislabelled(const tw_engine *engine, const tw_suspect *suspect, tw_placement placement);
 
 /* Whether the runs could be parts of one numbering. */

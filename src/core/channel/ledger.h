@@ -11,6 +11,7 @@
 /* It starts small enough for the processor's cache, and grows only while a line lags. */
 #define TW_LEDGER_LEAST 4096
 #define TW_LEDGER_MOST (1 << 20)
+#define TW_LEDGER_RIVALS 64
 
 typedef struct tw_record {
     uint64_t number_after; /* the number plus 1, so that zeros are no record */
@@ -20,6 +21,7 @@ typedef struct tw_record {
     uint8_t winner;
     bool is_verified : 1; /* by a good UDP checksum */
     bool conflicted : 1;
+    bool was_doubted : 1; /* its packet was believed out of its line's turn */
 } tw_record;
 
 typedef struct tw_ledger {
@@ -30,6 +32,9 @@ typedef struct tw_ledger {
      * tell an old packet sent again from a restart. */
     uint32_t opening[TW_NEAR];
     uint64_t reset_send_ns; /* of number 1, if that marked a reset */
+    /* Copies that differed from the record, each as its checksum plus its line. One that its line
+     * brings again is a repeat, and no sign of a restart. */
+    uint32_t rivals[TW_LEDGER_RIVALS];
 } tw_ledger;
 
 /* Makes room for `capacity` numbers, a power of two, keeping what is there. */
@@ -49,6 +54,14 @@ TW_INLINE tw_likeness tw_ledger_compare(const tw_ledger *ledger, uint64_t number
     const tw_record *record = ledger->records ? tw_ledger_find(ledger, number) : NULL;
     uint32_t known = record ? record->checksum : number < TW_NEAR ? ledger->opening[number] : 0;
     return known == checksum ? TW_SAME_BYTES : known ? TW_OTHER_BYTES : TW_NOT_REMEMBERED;
+}
+
+static inline void tw_ledger_note_rival(tw_ledger *ledger, uint64_t number, uint32_t checksum, uint8_t line) {
+    ledger->rivals[number % TW_LEDGER_RIVALS] = checksum + line;
+}
+
+static inline bool tw_ledger_has_rival(const tw_ledger *ledger, uint64_t number, uint32_t checksum, uint8_t line) {
+    return ledger->rivals[number % TW_LEDGER_RIVALS] == checksum + line;
 }
 
 /* On a failover a reset is repeated for some seconds, and each repeat carries its own time. */

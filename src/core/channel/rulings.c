@@ -21,6 +21,7 @@ typedef struct hearing {
     tw_witness witness;
     int64_t since_ns, last_ns; /* when the packet came, and its line's latest doubtful one */
     int64_t hold_ns;
+    uint32_t sounder_lines;
     bool is_old; /* it was sent before the newest session began */
 } hearing;
 
@@ -59,6 +60,14 @@ static tw_ruling let_expire(const hearing *of) {
                : TW_RULING_WAIT;
 }
 
+/* What a sounder line has in doubt is settled first, since it is evidence about this line. */
+static bool defers_to_sounder_line(const hearing *of) {
+    for (uint32_t line = 0; of->sounder_lines >> line; line++)
+        if (of->sounder_lines >> line & 1 && of->engine->suspects[line].packets)
+            return !has_waited(of, of->since_ns, TW_LONG_WAIT_NS);
+    return false;
+}
+
 /* ---- Within the session ---- */
 
 /* A true packet under a wrong number is found out as soon as its twin comes. A heartbeat has no
@@ -66,7 +75,8 @@ static tw_ruling let_expire(const hearing *of) {
 static int64_t wait_for_skip(const hearing *of) {
     const tw_packet *packet = of->at->packet;
     if ((!packet->count && of->run->packets == 1) ||
-        of->at->queue->distrusted_until_ns > of->since_ns)
+        of->engine->histories[of->at->line].distrusted_until_ns > of->since_ns ||
+        (of->sounder_lines && (!of->at->head->due || tw_line_is_unreliable(of->engine, of->at->line))))
         return TW_LONG_WAIT_NS;
     return packet->session.low || packet->send_ns ? 0 : TW_SHORT_WAIT_NS;
 }
@@ -82,6 +92,9 @@ static tw_ruling rule_on_skip(const hearing *of) {
     if (run->contradictions >= CONTRADICTIONS_TO_DISMISS)
         return TW_RULING_DISMISS;
     bool is_followed = tw_is_followed(of->at);
+    bool was_left = run->contradictions && of->engine->config.is_live && of->engine->now_ns - run->last_ns > TW_SHORT_WAIT_NS + of->hold_ns;
+    if (!witness->exists && was_left && !is_followed)
+        return let_expire(of);
     if (!witness->exists)
         return believe_if(is_followed || (run->contradictions <= TW_REORDER_DEPTH &&
                                           lone_packet_has_waited(of, 0)));
@@ -115,7 +128,7 @@ static tw_ruling rule_on_cleared(const hearing *of) {
         return TW_RULING_BELIEVE;
     bool waited_for_session =
         !of->run->contradictions && of->run->sessions_before <= of->newest->ordinal;
-    if (!of->run->is_discredited &&
+    if (!of->run->is_discredited && !(of->sounder_lines && of->run->contradictions) &&
         (of->engine->now_ns - of->since_ns <= of->hold_ns || waited_for_session))
         return TW_RULING_BELIEVE;
     return rule_on_skip(of);
@@ -141,10 +154,10 @@ static tw_ruling rule_on_other_bytes(const hearing *of) {
     const tw_session *session = of->run->placement.session;
     if (of->is_old || of->at->head->is_unreadable)
         return TW_RULING_DISMISS;
-    if (!has_waited(of, of->since_ns, 0))
+    bool opens_line = !of->at->head->due && of->at->packet->first == session->lowest && !of->run->is_discredited &&
+                      (of->run->is_echoed || !of->run->contradictions);
+    if (!(opens_line && of->run->is_echoed) && !has_waited(of, of->since_ns, 0))
         return TW_RULING_WAIT;
-    bool opens_line = !session->by_line[of->at->line].packets && !of->run->contradictions &&
-                      of->at->packet->first == session->lowest && !of->run->is_discredited;
     return opens_line ? TW_RULING_BELIEVE : TW_RULING_DISMISS;
 }
 
@@ -221,13 +234,18 @@ static tw_ruling rule_with_witness(const hearing *of, bool is_followed) {
     const tw_packet *packet = of->at->packet;
     tw_doubt doubt = of->run->placement.doubt;
     uint64_t top_send_ns = of->newest->all.top_send_ns;
+    uint64_t ts_recv = (uint64_t)of->at->head->arrival.ts_recv;
     if (is_followed && top_send_ns && packet->send_ns > top_send_ns + TW_SECOND_NS &&
+        tw_distance(packet->send_ns, ts_recv) < tw_distance(top_send_ns, ts_recv) &&
         tw_is_rival(of->at) && !of->run->has_twin)
         return believe_if(has_waited(of, of->since_ns, 0));
     /* A line that lags may still heartbeat in a session that has ended, but cannot add to it. */
     bool could_be_whole = is_plausible(of);
     int64_t denied_ns = could_be_whole ? of->newest->grown_ns : of->witness.spoke_ns;
-    bool is_denied = denied_ns > of->last_ns + of->hold_ns;
+    /* Nor does it deny anything while it works up to where the run's own line had got to. */
+    if (could_be_whole && of->newest->all.frontier <= of->at->head->line_had_reached && denied_ns > of->since_ns)
+        return believe_if(of->newest->all.frontier == of->at->head->line_had_reached ? is_followed && has_waited(of, denied_ns, TW_SHORT_WAIT_NS) : of->urgency != TW_CAN_WAIT);
+    bool is_denied = denied_ns > (of->sounder_lines ? of->since_ns : of->last_ns) + of->hold_ns;
     if (of->urgency == TW_OUT_OF_ROOM && denied_ns > of->run->began_ns + of->hold_ns)
         return TW_RULING_DISMISS;
     if (of->urgency == TW_OUT_OF_ROOM && doubt != TW_DOUBT_JUMP && !of->is_old &&
@@ -283,6 +301,9 @@ static bool has_rejoined(const hearing *of) {
 /* For a jump, a new session, or a return to what had been left. */
 static tw_ruling rule_on_departure(const hearing *of) {
     tw_doubt doubt = of->run->placement.doubt;
+    if (of->run->is_echoed && of->run->sessions_before > of->newest->ordinal && !has_rejoined(of) && tw_opens_session(of->run->placement) && !of->run->is_only_copy &&
+        !of->is_old && (of->run->packets > 1 || of->run->contradictions) && tw_is_clean_start(of->at))
+        return TW_RULING_BELIEVE;
     if (of->run->contradictions)
         return let_expire(of);
     if (has_rejoined(of))
@@ -309,10 +330,16 @@ static bool is_likelier(const tw_case *one, const tw_case *other) {
     uint64_t send_ns = one->packet->send_ns, other_ns = other->packet->send_ns;
     if (one->head->is_unreadable != other->head->is_unreadable)
         return other->head->is_unreadable;
+    if (one->head->is_mislabelled != other->head->is_mislabelled)
+        return other->head->is_mislabelled;
+    tw_soundness own = tw_line_soundness(one->engine, one->line), theirs = tw_line_soundness(one->engine, other->line);
+    if (own != theirs && tw_min(own, theirs) <= TW_LINE_FLAWED)
+        return own > theirs;
     if (tw_is_followed(one) != tw_is_followed(other))
         return tw_is_followed(one);
+    uint64_t ts_recv = (uint64_t)one->head->arrival.ts_recv;
     if (send_ns && other_ns && tw_distance(send_ns, other_ns) > TW_SECOND_NS)
-        return send_ns > other_ns;
+        return tw_distance(send_ns, ts_recv) < tw_distance(other_ns, ts_recv);
     if ((one->packet->first <= 1) != (other->packet->first <= 1))
         return one->packet->first <= 1;
     if (!one->run->contradictions != !other->run->contradictions)
@@ -326,8 +353,10 @@ static bool is_likelier(const tw_case *one, const tw_case *other) {
 static tw_ruling rule_on_first(const hearing *of) {
     tw_engine *engine = of->engine;
     bool is_followed = tw_is_followed(of->at), is_disputed = false, is_beaten = false;
-    if (tw_find_support(of->at) != TW_NO_SUPPORT)
-        return TW_RULING_BELIEVE;
+    if (of->at->head->is_mislabelled)
+        return TW_RULING_DISMISS;
+    if (tw_find_support(of->at) != TW_NO_SUPPORT || (of->run->is_echoed && is_followed && tw_line_soundness(engine, of->at->line) > TW_LINE_FLAWED))
+        return believe_if(!defers_to_sounder_line(of));
     int64_t began_ns = of->since_ns;
     for (uint32_t line = 0; line < engine->counters.line_count; line++) {
         for (uint32_t index = 0; index < engine->suspects[line].run_count; index++) {
@@ -359,6 +388,8 @@ static tw_ruling rule(const hearing *of) {
         return rule_on_first(of);
     if (tw_is_mislabelled(of->engine, of->at->head, of->run->placement))
         return TW_RULING_DISMISS;
+    if (defers_to_sounder_line(of))
+        return TW_RULING_WAIT;
     switch (of->run->placement.doubt) {
     case TW_NO_DOUBT:
         return rule_on_cleared(of);
@@ -402,8 +433,9 @@ tw_ruling tw_rule(const tw_case *at, tw_urgency urgency) {
                   .since_ns = at->head->since_ns,
                   .last_ns = at->queue->runs[at->queue->run_count - 1].last_ns,
                   .hold_ns = engine->config.hold_ns,
+                  .sounder_lines = tw_sounder_lines(engine, at->line),
                   .is_old = newest && at->run->placement.doubt != TW_DOUBT_RESUME &&
-                            tw_predates(at->packet, newest)};
+                            tw_is_old(&at->head->arrival, newest)};
     tw_ruling ruling = rule(&of);
     if (ruling != TW_RULING_WAIT)
         return ruling;

@@ -6,12 +6,13 @@
 
 /* However small the hold, a line's suspects may be this many. */
 enum {
-    LEAST_SUSPECTS = 4096
+    LEAST_SUSPECTS = 4096,
+    MOST_COMPARED = 128
 };
 
 void tw_engine_reject(tw_engine *engine, const tw_arrival *arrival) {
     engine->counters.rejected += arrival->packet.count;
-    engine->suspects[arrival->line].distrusted_until_ns = engine->now_ns + TW_LONG_WAIT_NS;
+    tw_line_blame(engine, arrival->line);
     tw_engine_notify(engine, TW_NOTICE_REJECTED, arrival, arrival->packet.first);
 }
 
@@ -35,6 +36,33 @@ static void note_leap(const tw_case *at, tw_session *session) {
                           tw_find_support(at) == TW_NO_SUPPORT};
 }
 
+/* Whether a whole line goes from an earlier session straight on to the next, although one other line
+ * alone has brought a session between them. */
+static bool passes_over_newest(const tw_case *at) {
+    const tw_session *newest = tw_engine_newest(at->engine), *own = at->engine->live.of_line[at->line];
+    return own && own != newest && !newest->by_line[at->line].announced &&
+           tw_line_soundness(at->engine, at->line) == TW_LINE_WHOLE &&
+           !tw_two_lines_have_passed(newest, newest->lowest);
+}
+
+/* Whether the only line that has carried the newest session goes on with its numbers under the run's
+ * id, so that the id was wrong and no session has ended. */
+static bool corrects_id(const tw_case *at) {
+    tw_engine *engine = at->engine;
+    const tw_session *newest = tw_engine_newest(engine);
+    if (!newest || at->run->placement.doubt != TW_DOUBT_NEW_ID)
+        return false;
+    if (newest->has_false_id || tw_two_lines_have_passed(newest, newest->lowest))
+        return newest->has_false_id && tw_same_id(newest->true_id, at->packet->session);
+    for (uint32_t line = 0; line < engine->counters.line_count; line++)
+        for (uint32_t index = 0; engine->live.of_line[line] == newest && index < engine->suspects[line].run_count; index++) {
+            tw_case other = tw_case_of(engine, line, index);
+            if (tw_same_id(other.packet->session, at->packet->session) && other.packet->first == other.head->due)
+                return true;
+        }
+    return false;
+}
+
 /* The newest session gives way to the run's, and is in doubt if only one line ever carried it. */
 static tw_session *change_session(const tw_case *at) {
     tw_engine *engine = at->engine;
@@ -44,17 +72,26 @@ static tw_session *change_session(const tw_case *at) {
         if (!tw_two_lines_have_passed(newest, newest->lowest))
             tw_conflicts_doubt_from(engine, newest, newest->lowest);
         newest->is_displaced = true;
-        return tw_session_resume(engine, earlier, tw_max(earlier->next, earlier->lowest));
+        return tw_session_resume(engine, earlier, earlier->id, tw_max(earlier->next, earlier->lowest));
     case TW_DOUBT_UNDERCUT: {
         bool undercuts_leap = at->packet->first >= newest->lowest;
         tw_conflicts_doubt_from(engine, newest, undercuts_leap ? newest->leap.to : newest->lowest);
         newest->is_displaced = true;
-        return tw_session_resume(engine, newest,
+        return tw_session_resume(engine, newest, newest->id,
                                  undercuts_leap ? newest->leap.from : at->packet->first);
     }
     default:
-        if (newest && tw_is_rival(at) && tw_find_support(at) == TW_NO_SUPPORT &&
-            at->run->began_ns - newest->opened_ns < TW_LONG_WAIT_NS) {
+        if (corrects_id(at)) {
+            newest->has_false_id = true;
+            newest->true_id = at->packet->session;
+            if (at->packet->first < newest->all.frontier)
+                return newest;
+            tw_conflicts_doubt_from(engine, newest, newest->lowest);
+            newest->is_displaced = true;
+            return tw_session_resume(engine, newest, at->packet->session, newest->all.frontier);
+        }
+        if (newest && at->run->began_ns - newest->opened_ns < TW_LONG_WAIT_NS &&
+            ((tw_is_rival(at) && tw_find_support(at) == TW_NO_SUPPORT) || passes_over_newest(at))) {
             tw_conflicts_doubt_from(engine, newest, newest->lowest);
             newest->is_displaced = true;
         }
@@ -68,7 +105,7 @@ static void note_lasting_rival(const tw_case *at) {
     tw_session *newest = tw_engine_newest(engine);
     if (at->run->contradictions || at->run->last_ns - at->run->began_ns < TW_LONG_WAIT_NS ||
         engine->now_ns < engine->rival_reported_ns + TW_LONG_WAIT_NS || !tw_is_rival(at) ||
-        at->packet->stream != newest->stream || tw_predates(at->packet, newest))
+        at->packet->stream != newest->stream || tw_is_old(&at->head->arrival, newest))
         return;
     engine->rival_reported_ns = engine->now_ns;
     tw_conflicts_doubt_from(engine, newest, newest->lowest);
@@ -96,13 +133,43 @@ static void dismiss(const tw_case *at) {
     if (is_late || (doubt == TW_DOUBT_RESUME && tw_release_floor(engine, session) == UINT64_MAX &&
                     at->packet->first <= session->all.frontier + TW_NEAR))
         tw_session_admit(engine, session, arrival);
-    else if (!is_within || at->head->is_unreadable || tw_predates(at->packet, session))
+    else if (!is_within || at->head->is_unreadable || tw_is_old(arrival, session))
         tw_engine_reject(engine, arrival);
     else if (doubt == TW_DOUBT_RESTART && tw_session_compare(&engine->live, session, at->packet,
                                                              at->packet->first) != TW_OTHER_BYTES)
         tw_session_admit(engine, session, arrival);
     else
         tw_conflicts_compare_only(engine, session, arrival);
+}
+
+/* If nothing shows which of two twins has the right number, both are delivered and flagged. */
+static void admit(tw_engine *engine, tw_session *session, const tw_suspect *suspect, tw_twin twin) {
+    const tw_arrival *arrival = &suspect->arrival;
+    tw_session_admit(engine, session, arrival);
+    if (!twin.session)
+        return;
+    const tw_record *record = tw_ledger_find(&twin.session->ledger, twin.number);
+    bool is_true = record && tw_sounder_lines(engine, record->winner) >> arrival->line & 1;
+    tw_conflicts_flag(engine, twin.session, arrival, twin.number);
+    if (!is_true)
+        tw_conflicts_flag(engine, session, arrival, arrival->packet.first);
+}
+
+static void note_doubted(tw_session *session, const tw_suspect *suspect) {
+    const tw_packet *packet = &suspect->arrival.packet;
+    for (uint64_t number = packet->first; number < packet->first + packet->count; number++) {
+        tw_record *record = tw_ledger_find(&session->ledger, number);
+        if (record && record->lines == 1u << suspect->arrival.line)
+            record->was_doubted = true;
+    }
+}
+
+/* The line has gone on without the sessions that it seemed to open before this packet. */
+static void contradict_earlier_openings(const tw_case *at) {
+    for (uint32_t index = 0; &at->queue->runs[index] != at->run; index++) {
+        tw_case earlier = tw_case_of(at->engine, at->line, index);
+        earlier.run->contradictions += !earlier.run->contradictions && tw_opens_session(tw_find_doubt(at->engine, earlier.head));
+    }
 }
 
 /* Carries out a ruling on the run's first packet. Returns whether the run has more. */
@@ -118,15 +185,25 @@ static bool resolve(const tw_case *at, tw_ruling ruling) {
     at->run->is_discredited = !at->run->is_trusted && !at->head->is_unreadable &&
                               at->packet->count && at->run->placement.doubt != TW_DOUBT_RESUME &&
                               !at->run->is_only_copy;
+    tw_twin twin = tw_find_twin(engine, at->head, at->run->placement);
     if (ruling == TW_RULING_BELIEVE) {
         if (leaves_session(at->run->placement.doubt))
             session = change_session(at);
         else
             note_leap(at, session);
         at->run->is_only_copy = false;
-        tw_session_admit(engine, session, &at->head->arrival);
+        uint64_t conflicts = engine->counters.conflicts;
+        admit(engine, session, at->head, twin);
+        note_doubted(session, at->head);
+        contradict_earlier_openings(at);
+        if (engine->counters.conflicts != conflicts && tw_sounder_lines(engine, at->line)) {
+            at->run->is_trusted = false;
+            at->run->is_discredited = true;
+        }
     } else {
         dismiss(at);
+        if (twin.session && !twin.is_true && !at->head->is_mislabelled)
+            tw_conflicts_flag(engine, twin.session, &at->head->arrival, twin.number);
     }
     for (size_t index = 0; index < TW_COUNT_OF(times); index++)
         *times[index] = tw_later(*times[index], before_ns[index]);
@@ -179,7 +256,7 @@ static bool settle_earlier(const tw_case *chosen) {
                 resolve(&at, is_lone_jump ? TW_RULING_DISMISS : tw_rule(&at, TW_LAST_CHANCE));
                 return true;
             }
-            if (!opens || at.run->has_twin || at.head->is_unreadable ||
+            if (!opens || tw_sounder_lines(engine, at.line) >> chosen->line & 1 || at.run->has_twin || at.head->is_unreadable ||
                 (at.run->contradictions && tw_engine_newest(engine)))
                 continue;
             if (at.run->began_ns <= chosen->run->began_ns &&
@@ -199,7 +276,7 @@ static bool settle_earlier(const tw_case *chosen) {
 static void act(tw_case at, tw_ruling ruling) {
     if (ruling == TW_RULING_BELIEVE && tw_opens_session(at.run->placement) && settle_earlier(&at))
         return;
-    while (resolve(&at, ruling) && ruling == TW_RULING_BELIEVE) {
+    while (resolve(&at, ruling) && at.run->is_trusted) {
         at = tw_case_of(at.engine, at.line, (uint32_t)(at.run - at.queue->runs));
         at.run->placement = tw_find_doubt(at.engine, at.head);
         if (at.run->placement.doubt != TW_NO_DOUBT ||
@@ -217,6 +294,8 @@ static int rank(const tw_case *at, tw_ruling ruling) {
 static bool goes_before(const tw_case *at, tw_ruling ruling, const tw_case *other,
                         tw_ruling other_ruling) {
     int lead = rank(at, ruling) - rank(other, other_ruling);
+    if (ruling == other_ruling && at->line != other->line && tw_line_soundness(at->engine, at->line) != tw_line_soundness(at->engine, other->line))
+        return tw_line_soundness(at->engine, at->line) > tw_line_soundness(at->engine, other->line);
     return lead ? lead > 0 : at->head->since_ns < other->head->since_ns;
 }
 
@@ -262,6 +341,7 @@ static tw_suspect describe(const tw_engine *engine, const tw_arrival *arrival) {
     return (tw_suspect){*arrival, engine->now_ns,
                         session ? session->by_line[arrival->line].frontier : 0,
                         session ? session->ordinal : 0,
+                        arrival->packet.count ? tw_checksum_first_unit(engine->config.framing, &arrival->packet) : 0,
                         .is_unreadable = !tw_engine_can_read(engine, &arrival->packet)};
 }
 
@@ -279,7 +359,10 @@ static bool continues_last_run(tw_engine *engine, const tw_arrival *arrival,
     if (runs == 0)
         return false;
     tw_case last = tw_case_of(engine, arrival->line, runs - 1);
-    return !last.run->contradictions && arrival->packet.first == last.run->end_number &&
+    /* A restart that its sending times bear out goes on across a loss. */
+    bool may_skip = last.run->placement.doubt == TW_DOUBT_RESTART && last.run->packets > 1 &&
+                    last.packet->send_ns > last.run->placement.session->all.top_send_ns && !last.run->is_only_copy;
+    return !last.run->contradictions && (arrival->packet.first == last.run->end_number || (may_skip && arrival->packet.first > last.run->end_number)) &&
            tw_same_id(arrival->packet.session, last.packet->session) &&
            (last.run->placement.doubt == TW_DOUBT_RESTART ||
             likeness_of(engine, &arrival->packet, placement) != TW_SAME_BYTES);
@@ -317,6 +400,8 @@ static void note_contradictions(tw_engine *engine, const tw_arrival *arrival,
     for (uint32_t index = 0; index < engine->suspects[arrival->line].run_count; index++) {
         tw_case at = tw_case_of(engine, arrival->line, index);
         tw_doubt doubt = at.run->placement.doubt;
+        if (doubt == TW_DOUBT_RESTART && packet->first == at.run->end_number && packet->first != session->by_line[arrival->line].frontier)
+            continue;
         if (doubt == TW_DOUBT_SKIP || doubt == TW_DOUBT_JUMP || doubt == TW_NO_DOUBT)
             at.run->contradictions += packet->first < at.packet->first;
         else if (doubt == TW_DOUBT_RESUME || doubt == TW_DOUBT_UNDERCUT)
@@ -325,7 +410,7 @@ static void note_contradictions(tw_engine *engine, const tw_arrival *arrival,
         else
             at.run->contradictions += goes_on;
         if (at.run->contradictions && doubt != TW_DOUBT_SKIP && doubt != TW_NO_DOUBT)
-            at.queue->distrusted_until_ns = engine->now_ns + TW_LONG_WAIT_NS;
+            tw_line_distrust(engine, arrival->line);
     }
 }
 
@@ -355,10 +440,37 @@ static void compare_openings(const tw_case *at, const tw_packet *latest) {
     }
 }
 
+/* The same bytes on two lines were sent just now. If their numbers or ids differ, the line that is
+ * less sound has them wrong. */
+static void note_echo(const tw_case *at, tw_suspect *own, const tw_case *other, tw_suspect *theirs) {
+    const tw_packet *left = &own->arrival.packet, *right = &theirs->arrival.packet;
+    if (left->first == right->first && tw_same_id(left->session, right->session)) {
+        at->run->is_echoed = other->run->is_echoed = true;
+    } else if (tw_sounder_lines(at->engine, at->line) >> other->line & 1) {
+        own->is_mislabelled = other->run->is_echoed = true;
+    } else if (tw_sounder_lines(at->engine, other->line) >> at->line & 1) {
+        theirs->is_mislabelled = at->run->is_echoed = true;
+    }
+}
+
+static void find_echoes(const tw_case *at, tw_suspect *own) {
+    tw_engine *engine = at->engine;
+    for (uint32_t line = 0; own->checksum && line < engine->counters.line_count; line++) {
+        uint32_t left = line == at->line ? 0 : MOST_COMPARED;
+        for (uint32_t index = 0; left && index < engine->suspects[line].run_count; index++) {
+            tw_case other = tw_case_of(engine, line, index);
+            for (tw_suspect *theirs = tw_suspects_head(other.queue, other.run); theirs && left;
+                 theirs = tw_suspects_next(other.queue, other.run, theirs), left--)
+                if (theirs->checksum == own->checksum)
+                    note_echo(at, own, &other, theirs);
+        }
+    }
+}
+
 static void keep(tw_engine *engine, const tw_suspect *suspect, tw_placement placement,
                  bool starts_run) {
     tw_suspect_queue *queue = &engine->suspects[suspect->arrival.line];
-    const tw_suspect *copy = tw_suspects_add(queue, suspect, starts_run, &engine->config.allocator);
+    tw_suspect *copy = tw_suspects_add(queue, suspect, starts_run, &engine->config.allocator);
     if (!copy) {
         engine->failure = TW_NO_MEMORY;
         return;
@@ -373,6 +485,8 @@ static void keep(tw_engine *engine, const tw_suspect *suspect, tw_placement plac
         at.run->is_only_copy = placement.doubt == TW_DOUBT_RESTART && likeness == TW_SAME_BYTES;
     }
     at.run->is_only_copy &= likeness != TW_OTHER_BYTES;
+    if (likeness != TW_SAME_BYTES)
+        find_echoes(&at, copy);
     if (tw_opens_session(at.run->placement) || at.run->placement.doubt == TW_DOUBT_OTHER_BYTES)
         compare_openings(&at, &copy->arrival.packet);
 }
@@ -419,12 +533,17 @@ static bool is_of_other_stream(const tw_engine *engine, const tw_packet *packet)
 }
 
 void tw_suspects_screen(tw_engine *engine, const tw_arrival *arrival) {
-    if (is_of_other_stream(engine, &arrival->packet)) {
-        engine->finding.is_of_other_stream = true;
+    engine->finding.is_of_other_stream = is_of_other_stream(engine, &arrival->packet);
+    /* Every feed numbers its messages from 1. */
+    if (engine->finding.is_of_other_stream || arrival->packet.first == 0) {
         tw_engine_reject(engine, arrival);
         return;
     }
     tw_suspect suspect = describe(engine, arrival);
+    suspect.line_had_reached = tw_line_follow(engine, arrival, suspect.is_unreadable);
+    for (uint32_t line = 0; engine->distrusted_lines >> line; line++)
+        if (engine->histories[line].distrusted_until_ns <= engine->now_ns)
+            engine->distrusted_lines &= ~(1u << line);
     tw_placement placement;
     bool starts_run;
     for (;; make_room(engine, arrival->line)) {
@@ -433,15 +552,19 @@ void tw_suspects_screen(tw_engine *engine, const tw_arrival *arrival) {
         if ((starts_run && placement.doubt == TW_NO_DOUBT) || has_room(engine, arrival, starts_run))
             break;
     }
-    if (starts_run && tw_is_mislabelled(engine, &suspect, placement)) {
+    tw_twin twin = starts_run ? tw_find_twin(engine, &suspect, placement) : (tw_twin){0};
+    if (twin.is_true) {
         tw_engine_reject(engine, arrival);
         return;
     }
     if (starts_run)
         note_contradictions(engine, arrival, placement);
-    if (starts_run && placement.doubt == TW_NO_DOUBT)
-        tw_session_admit(engine, placement.session, arrival);
-    else
+    if (starts_run && placement.doubt == TW_NO_DOUBT) {
+        engine->pushed = engine->pushed == arrival ? &suspect.arrival : engine->pushed;
+        admit(engine, placement.session, &suspect, twin);
+        if (arrival->packet.first != suspect.due)
+            note_doubted(placement.session, &suspect);
+    } else
         keep(engine, &suspect, placement, starts_run);
     if (engine->suspect_count)
         tw_suspects_review(engine);

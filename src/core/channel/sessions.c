@@ -100,16 +100,16 @@ tw_session *tw_session_open(tw_engine *engine, const tw_packet *packet) {
 }
 
 /* It keeps the earlier session's label, unless it will deliver some of the same numbers again. */
-tw_session *tw_session_resume(tw_engine *engine, tw_session *earlier, uint64_t next) {
+tw_session *tw_session_resume(tw_engine *engine, tw_session *earlier, tw_words id, uint64_t next) {
     tw_session *session = make_session(
-        engine, &(tw_packet){.session = earlier->id,
+        engine, &(tw_packet){.session = id,
                              .stream = earlier->stream,
                              .first = next,
                              .send_ns = next < earlier->lowest ? 0 : earlier->first_send_ns});
     session->started = session->is_resumed = earlier->is_superseded = true;
     session->next = next;
     session->lowest = tw_min(next, earlier->lowest);
-    if (next >= earlier->next)
+    if (next >= earlier->next && tw_same_id(id, earlier->id))
         memcpy(session->label, earlier->label, sizeof session->label);
     memcpy(session->ledger.opening, earlier->ledger.opening,
            tw_min(next, TW_NEAR) * sizeof *session->ledger.opening);

@@ -4,6 +4,7 @@
  *   placement.c  which session a packet belongs to, or why that is in doubt
  *   screening.c  keeps doubtful packets aside as suspects, and acts on the rulings
  *   suspects.c   stores them
+ *   soundness.c  judges each line by its own packets
  *   evidence.c   finds what speaks for and against a suspect
  *   rulings.c    decides whether it is believed
  *   sessions.c   opens sessions, and resumes one that was left by mistake
@@ -15,6 +16,7 @@
 #define TW_CHANNEL_STATE_H
 
 #include "channel/hold.h"
+#include "channel/soundness.h"
 #include "channel/suspects.h"
 
 struct tw_engine {
@@ -26,6 +28,7 @@ struct tw_engine {
     tw_hold hold;
     uint32_t ended_lines;   /* a bit for each */
     uint32_t suspect_count; /* packets */
+    uint32_t distrusted_lines; /* a bit for each whose packets must all be screened */
     int64_t review_ns;      /* when time alone may next settle a suspect */
     bool suspects_loss;
     tw_status failure;
@@ -38,6 +41,7 @@ struct tw_engine {
     tw_engine_counters counters;
 
     tw_suspect_queue *suspects; /* one for each line */
+    tw_line_history histories[TW_MAX_LINES];
     int64_t rival_reported_ns;
     const tw_session *conflicted; /* null unless `conflict` has yet to be reported */
     tw_conflict conflict;
@@ -86,7 +90,7 @@ size_t tw_session_size(const tw_engine_config *config);
 tw_session *tw_session_open(tw_engine *engine, const tw_packet *first_packet);
 
 /* Opens a session that goes on with an earlier one's numbering, from `next`. */
-tw_session *tw_session_resume(tw_engine *engine, tw_session *earlier, uint64_t next);
+tw_session *tw_session_resume(tw_engine *engine, tw_session *earlier, tw_words id, uint64_t next);
 void tw_session_destroy(tw_engine *engine, tw_session *session);
 void tw_session_admit(tw_engine *engine, tw_session *session, const tw_arrival *arrival);
 
@@ -95,6 +99,9 @@ void tw_session_admit(tw_engine *engine, tw_session *session, const tw_arrival *
 void tw_conflicts_note(tw_engine *engine, tw_session *session, const tw_arrival *arrival,
                        tw_record *record, size_t start, size_t end);
 void tw_conflicts_flush(tw_engine *engine);
+
+/* Flags as many numbers as the packet has, from `first`, but not those on which two lines agree. */
+void tw_conflicts_flag(tw_engine *engine, tw_session *session, const tw_arrival *arrival, uint64_t first);
 
 /* Notes the packet's conflicts, and takes none of its numbers. */
 void tw_conflicts_compare_only(tw_engine *engine, tw_session *session, const tw_arrival *arrival);

@@ -18,7 +18,10 @@ typedef struct tw_suspect {
     tw_arrival arrival;
     int64_t since_ns;
     uint64_t due, due_session; /* the number that its line was due to bring, and in which session */
+    uint32_t checksum;         /* of its first unit, or 0 */
     bool is_unreadable;
+    uint64_t line_had_reached; /* the end of its line's last packet, believed or not */
+    bool is_mislabelled; /* a sounder line has the same bytes under another number or id */
 } tw_suspect;
 
 typedef struct tw_suspect_run {
@@ -34,6 +37,7 @@ typedef struct tw_suspect_run {
 
     bool has_twin;       /* another line opened with the same bytes, under another number or id */
     bool is_matched;     /* another line has the same bytes under the same number and id */
+    bool is_echoed; /* another line's suspect has the bytes of one of its packets, so they are fresh */
     bool is_only_copy;   /* the session had all its bytes already, as far as it remembers */
     bool is_discredited; /* a packet of it was dismissed, so the rest need another line */
     bool is_trusted;     /* a packet of it has been believed, which vouches for those that follow */
@@ -44,9 +48,6 @@ typedef struct tw_suspect_queue {
     char *block;
     size_t capacity, bytes;
     uint32_t packets, run_count;
-    int64_t
-        distrusted_until_ns;   /* the line has lately brought a packet that was false, or may be */
-    int64_t disputes_until_ns; /* its packet, in its turn, differed from another line's */
     tw_suspect_run runs[TW_MOST_RUNS];
 } tw_suspect_queue;
 
@@ -62,6 +63,10 @@ tw_suspect *tw_suspects_add(tw_suspect_queue *queue, const tw_suspect *suspect, 
 /* Removes the run's first packet, whose bytes last until the next is added. Returns false if that
  * was its last, and the run has gone too. */
 bool tw_suspects_remove_head(tw_suspect_queue *queue, tw_suspect_run *run);
+
+/* The suspect after this one in its run, or null. */
+tw_suspect *tw_suspects_next(const tw_suspect_queue *queue, const tw_suspect_run *run,
+                             const tw_suspect *suspect);
 
 static inline tw_suspect *tw_suspects_head(const tw_suspect_queue *queue,
                                            const tw_suspect_run *run) {

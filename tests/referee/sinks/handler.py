@@ -19,7 +19,9 @@ def check_books_recover(venue, traffic, driver, servers, now):
     """The lines have been sending good heartbeats for some time."""
     rows, doubts = driver.output()
     label = next((row.label for row in reversed(rows)), None)
-    has_new_books = venue.closing_message and all(doubt.label != label for doubt in doubts)
+    saw_it_begin = any(row[:2] == (label, 1) for row in rows)
+    has_no_doubt = all(doubt.label != label for doubt in doubts)
+    has_new_books = venue.closing_message and saw_it_begin and has_no_doubt
     can_recover = SNAPSHOTS in servers and servers[SNAPSHOTS].heals
     if could_be_misled(traffic) or (doubts and not has_new_books and not can_recover):
         return

@@ -1,0 +1,82 @@
+#include "channel/state.h"
+
+/* A flaw counts for long enough to outlast the pause around a restart. */
+#define FLAW_NS (5 * TW_SECOND_NS)
+
+static void note_flaw(tw_engine *engine, tw_line_history *history) {
+    if (tw_later(history->flawed_until_ns, history->late_until_ns) > engine->now_ns)
+        history->often_flawed_until_ns = engine->now_ns + TW_LONG_WAIT_NS;
+    history->flawed_until_ns = engine->now_ns + FLAW_NS;
+}
+
+static bool begins_session(const tw_engine *engine, const tw_line_history *history,
+                           const tw_packet *packet) {
+    bool is_new_id = !history->was_heard || !tw_same_id(packet->session, history->id);
+    if (engine->config.framing->sessions_start_anywhere && is_new_id)
+        return !history->was_heard || packet->first != history->due;
+    return packet->first == 1;
+}
+
+uint64_t tw_line_follow(tw_engine *engine, const tw_arrival *arrival, bool is_unreadable) {
+    const tw_packet *packet = &arrival->packet;
+    tw_line_history *history = &engine->histories[arrival->line];
+    const tw_session *session = engine->live.of_line[arrival->line];
+    uint64_t received = engine->counters.lines[arrival->line].received;
+    if (session && history->received + packet->count != received) {
+        history->id = session->id;
+        history->due = session->by_line[arrival->line].frontier;
+        history->send_ns = session->by_line[arrival->line].top_send_ns;
+    }
+    uint64_t due = history->due;
+    bool follows = packet->first == due && tw_same_id(packet->session, history->id);
+    bool begins = !follows && begins_session(engine, history, packet);
+    /* No true session is over as soon as it has begun. */
+    bool abandons = begins && history->was_heard && history->due > 2 && engine->now_ns - history->began_ns < TW_SECOND_NS;
+    bool is_in_order = follows || (begins && !abandons);
+    if (begins)
+        history->began_ns = engine->now_ns;
+    if (!history->was_heard && !is_in_order)
+        history->late_until_ns = engine->now_ns + FLAW_NS;
+    else if (!is_in_order || packet->send_ns < history->send_ns)
+        note_flaw(engine, history);
+    if (is_unreadable)
+        history->false_until_ns = engine->now_ns + FLAW_NS;
+    history->was_heard = true;
+    history->id = packet->session;
+    history->due = packet->first + packet->count;
+    history->send_ns = packet->send_ns;
+    history->received = received;
+    return due;
+}
+
+void tw_line_distrust(tw_engine *engine, uint8_t line) {
+    engine->histories[line].distrusted_until_ns = engine->now_ns + TW_LONG_WAIT_NS;
+    engine->distrusted_lines |= 1u << line;
+}
+
+void tw_line_blame(tw_engine *engine, uint8_t line) {
+    engine->histories[line].false_until_ns = engine->now_ns + FLAW_NS;
+    tw_line_distrust(engine, line);
+}
+
+tw_soundness tw_line_soundness(const tw_engine *engine, uint8_t line) {
+    const tw_line_history *history = &engine->histories[line];
+    if (!history->was_heard || history->false_until_ns > engine->now_ns)
+        return TW_LINE_FALSE;
+    if (history->flawed_until_ns > engine->now_ns)
+        return TW_LINE_FLAWED;
+    return history->late_until_ns > engine->now_ns ? TW_LINE_JOINED_LATE : TW_LINE_WHOLE;
+}
+
+bool tw_line_is_unreliable(const tw_engine *engine, uint8_t line) {
+    const tw_line_history *history = &engine->histories[line];
+    return tw_later(history->often_flawed_until_ns, history->false_until_ns) > engine->now_ns;
+}
+
+uint32_t tw_sounder_lines(const tw_engine *engine, uint8_t own_line) {
+    tw_soundness own = tw_line_soundness(engine, own_line);
+    uint32_t lines = 0;
+    for (uint8_t line = 0; own != TW_LINE_WHOLE && line < tw_engine_real_lines(engine); line++)
+        lines |= (uint32_t)(tw_line_soundness(engine, line) > own) << line;
+    return lines;
+}

@@ -1,0 +1,48 @@
+/* Judges each line by its own packets, whatever the engine believes about the session.
+ *
+ * A whole line never skips a number, never goes back, and begins each session at its start. When
+ * two lines disagree, the one that has lately broken those rules is the one to doubt. */
+#ifndef TW_CHANNEL_SOUNDNESS_H
+#define TW_CHANNEL_SOUNDNESS_H
+
+#include "channel/placement.h"
+
+typedef enum tw_soundness {
+    TW_LINE_FALSE,  /* a packet of it has been shown to be false */
+    TW_LINE_FLAWED, /* it has broken the rules, as loss or reordering alone would */
+    TW_LINE_JOINED_LATE, /* nothing is wrong, but it was first heard in the middle of a session */
+    TW_LINE_WHOLE
+} tw_soundness;
+
+/* All zeros is a line that has not been heard. */
+typedef struct tw_line_history {
+    bool was_heard;
+    tw_words id;
+    uint64_t due, send_ns; /* after the last packet that was screened */
+    uint64_t received;     /* the line's counter then, which tells if others have come since */
+    int64_t began_ns; /* when it last began a session */
+    int64_t late_until_ns, flawed_until_ns, false_until_ns;
+    int64_t often_flawed_until_ns;
+    int64_t distrusted_until_ns; /* it has lately brought a packet that was false, or may be */
+    int64_t disputes_until_ns;   /* its packet, in its turn, differed from another line's */
+} tw_line_history;
+
+/* Checks the packet against the line's last. Expected packets need not be shown to it. Returns
+ * the number that would have followed on. */
+uint64_t tw_line_follow(tw_engine *engine, const tw_arrival *arrival, bool is_unreadable);
+
+/* A packet of the line was false. */
+void tw_line_blame(tw_engine *engine, uint8_t line);
+
+/* A packet of the line may have been false. */
+void tw_line_distrust(tw_engine *engine, uint8_t line);
+
+tw_soundness tw_line_soundness(const tw_engine *engine, uint8_t line);
+
+/* Whether the line has done more wrong lately than one loss would explain. */
+bool tw_line_is_unreliable(const tw_engine *engine, uint8_t line);
+
+/* A bit for each line that is sounder than this one. */
+uint32_t tw_sounder_lines(const tw_engine *engine, uint8_t line);
+
+#endif
