@@ -3,6 +3,8 @@
 from collections import Counter
 from typing import NamedTuple
 
+from tickweave import RowFlag
+
 from .market import MILLISECOND
 from .scenario import Rule, Violation, require
 from .schedule import DECEPTIVE_FAULTS
@@ -78,21 +80,25 @@ class StreamJudge:
             if not self._is_true(each, ordinal):
                 exists = self._traffic.session(ordinal).message(each.number) is not None
                 had_no_twin = exists and place not in self._good and self._traffic.false_packets()
-                is_flagged = "conflict" in self._reasons(*place) or self._may_inherit_damage(*place)
+                is_flagged = "conflict" in self._reasons(*place) or self._may_inherit_damage(each, ordinal)
                 require(is_flagged or had_no_twin, Rule.RIGHT_OR_FLAGGED, f"{each} is not true")
 
-    def _may_inherit_damage(self, ordinal, number):
+    def _may_inherit_damage(self, delivered, ordinal):
         """A row takes its name or price from earlier messages. If one of those was false, and its
-        twin had not yet come, the conflict on that message is the only flag that there can be."""
+        twin had not yet come, the conflict on that message is the only flag that there can be.
+        After the twin has come, the row itself must say so."""
+        if self._agrees is bytes_agree:
+            return False
+        number, is_stale = delivered.number, all(row.flags & RowFlag.STALE for row in delivered.content)
         own = [each for each in self._traffic.packets if each.session == ordinal]
         came = min((each.arrival for each in own if number in each.numbers), default=0)
         revealed = {
             earlier
             for each in own
-            if not each.is_damaged and each.arrival + HOLD < came
+            if not (each.is_damaged or is_stale) and each.arrival + HOLD < came
             for earlier in each.numbers
         }
-        return self._agrees is not bytes_agree and any(
+        return any(
             earlier < number and earlier not in revealed and "conflict" in self._reasons(ordinal, earlier)
             for each in own
             if each.is_damaged

@@ -40,11 +40,16 @@ tw_witness tw_find_witness(const tw_engine *engine, uint8_t own_line) {
     return witness;
 }
 
+bool tw_follows_in_time(const tw_arrival *arrival, const tw_session *session) {
+    const tw_progress *progress = &session->by_line[arrival->line];
+    return progress->packets && arrival->packet.first == progress->frontier && arrival->packet.send_ns - progress->top_send_ns < 60 * TW_SECOND_NS;
+}
+
 /* A session's time that rests on one line's word may itself be wild. The time of receipt then says
  * which of the two is likelier. */
 bool tw_is_old(const tw_arrival *arrival, const tw_session *session) {
     uint64_t ts_recv = (uint64_t)arrival->ts_recv;
-    return tw_predates(&arrival->packet, session) &&
+    return tw_predates(&arrival->packet, session) && !tw_follows_in_time(arrival, session) &&
            (tw_two_lines_have_passed(session, session->lowest) ||
             tw_distance(session->first_send_ns, ts_recv) <
                 tw_distance(arrival->packet.send_ns, ts_recv));
@@ -109,7 +114,7 @@ static tw_doubt doubt_data(const tw_engine *engine, const tw_suspect *suspect,
     if (!is_newest && (is_closed || session->is_displaced) &&
         end > (is_closed ? session->next : session->all.frontier))
         return TW_DOUBT_RESUME;
-    bool opens_line = !suspect->due && packet->first == session->lowest && suspect->since_ns - session->opened_ns < TW_SHORT_WAIT_NS && tw_distance(packet->send_ns, (uint64_t)suspect->arrival.ts_recv) + TW_SECOND_NS > tw_distance(session->first_send_ns, (uint64_t)suspect->arrival.ts_recv);
+    bool opens_line = (!suspect->due || suspect->due_session < session->ordinal) && packet->first == session->lowest && suspect->since_ns - session->opened_ns < TW_SHORT_WAIT_NS && tw_distance(packet->send_ns, (uint64_t)suspect->arrival.ts_recv) + TW_SECOND_NS > tw_distance(session->first_send_ns, (uint64_t)suspect->arrival.ts_recv);
     if (doubt == TW_DOUBT_RESTART && (opens_line || tw_ledger_has_rival(&session->ledger, packet->first, suspect->checksum, suspect->arrival.line)))
         doubt = TW_NO_DOUBT;
     if (is_newest && !is_closed && (doubt == TW_NO_DOUBT || doubt == TW_DOUBT_RESTART))
@@ -145,6 +150,8 @@ tw_placement tw_find_doubt(const tw_engine *engine, const tw_suspect *suspect) {
     const tw_session *session = placement.session;
     if (session && packet->count)
         placement.doubt = doubt_data(engine, suspect, session, placement.doubt);
+    else if (session && session != tw_engine_newest(engine) && packet->first > tw_max(session->all.frontier, session->announced) && packet->first <= session->all.frontier + TW_NEAR && tw_release_floor(engine, session) == UINT64_MAX && !tw_two_lines_have_passed(tw_engine_newest(engine), 0))
+        placement.doubt = TW_DOUBT_RESUME;
     else if (session && session != tw_engine_newest(engine))
         placement.doubt =
             packet->first > session->all.frontier + TW_NEAR ? TW_DOUBT_JUMP : TW_NO_DOUBT;
@@ -182,11 +189,12 @@ static uint64_t search(const tw_session *session, const tw_suspect *suspect, uin
 }
 
 /* Between lines that are equally sound, a copy is right if it came in its turn. */
-static bool is_true_twin(const tw_engine *engine, const tw_session *session, const tw_record *record, uint8_t line) {
+static bool is_true_twin(const tw_engine *engine, const tw_session *session, const tw_record *record, const tw_suspect *suspect) {
+    uint8_t line = suspect->arrival.line;
     tw_soundness own = tw_line_soundness(engine, line), theirs = tw_line_soundness(engine, record->winner);
     if (record->lines & (record->lines - 1))
         return true;
-    return own == theirs ? !record->was_doubted && !record->conflicted && tw_two_lines_have_passed(session, session->lowest) : theirs > own;
+    return own == theirs ? suspect->arrival.packet.first != suspect->line_had_reached && !record->was_doubted && !record->conflicted && tw_two_lines_have_passed(session, session->lowest) : theirs > own;
 }
 
 tw_twin tw_find_twin(const tw_engine *engine, const tw_suspect *suspect, tw_placement placement) {
@@ -208,7 +216,7 @@ tw_twin tw_find_twin(const tw_engine *engine, const tw_suspect *suspect, tw_plac
                                      ? tw_max(suspect->due, session->lowest)
                                      : session->lowest);
         if (number)
-            return (tw_twin){session, number, number == packet->first || is_true_twin(engine, session, tw_ledger_find(&session->ledger, number), suspect->arrival.line)};
+            return (tw_twin){session, number, number == packet->first || is_true_twin(engine, session, tw_ledger_find(&session->ledger, number), suspect)};
     }
     return (tw_twin){0};
 }

@@ -33,6 +33,9 @@ typedef struct tw_witness {
 
 tw_witness tw_find_witness(const tw_engine *engine, uint8_t line);
 
+/* Whether the packet is the next of its line in the session, and was sent soon after the last. */
+bool tw_follows_in_time(const tw_arrival *arrival, const tw_session *session);
+
 /* Whether the packet was sent before the session began, and the session's time can be relied on. */
 bool tw_is_old(const tw_arrival *arrival, const tw_session *session);
 

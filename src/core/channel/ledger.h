@@ -64,6 +64,10 @@ static inline bool tw_ledger_has_rival(const tw_ledger *ledger, uint64_t number,
     return ledger->rivals[number % TW_LEDGER_RIVALS] == checksum + line;
 }
 
+static inline bool tw_ledger_has_any_rival(const tw_ledger *ledger, uint64_t number, uint32_t checksum) {
+    return ledger->rivals[number % TW_LEDGER_RIVALS] - checksum < TW_MAX_LINES;
+}
+
 /* On a failover a reset is repeated for some seconds, and each repeat carries its own time. */
 static inline bool tw_repeats_reset(const tw_ledger *ledger, const tw_packet *packet) {
     return packet->marks_reset && packet->send_ns != ledger->reset_send_ns &&

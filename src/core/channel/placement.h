@@ -60,6 +60,7 @@ typedef struct tw_session {
     bool is_resumed;   /* it begins where an earlier session stopped, with no gap before it */
     bool has_false_id; /* its numbers go on under `true_id` */
     tw_words true_id;
+    bool corrects_id; /* it is the last session, under its true id */
     bool is_displaced; /* it was found to be the wrong one, so its tail is not waited for */
     uint64_t held_conflicts_first, held_conflicts_end; /* bounds of those not yet reported */
     uint64_t doubted_first, doubted_end;               /* all between them are in conflict */

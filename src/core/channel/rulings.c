@@ -76,7 +76,7 @@ static int64_t wait_for_skip(const hearing *of) {
     const tw_packet *packet = of->at->packet;
     if ((!packet->count && of->run->packets == 1) ||
         of->engine->histories[of->at->line].distrusted_until_ns > of->since_ns ||
-        (of->sounder_lines && (!of->at->head->due || tw_line_is_unreliable(of->engine, of->at->line))))
+        (of->sounder_lines && (of->run->packets == 1 || !of->at->head->due || tw_line_is_unreliable(of->engine, of->at->line))))
         return TW_LONG_WAIT_NS;
     return packet->session.low || packet->send_ns ? 0 : TW_SHORT_WAIT_NS;
 }
@@ -89,6 +89,8 @@ static tw_ruling rule_on_skip(const hearing *of) {
         return TW_RULING_DISMISS;
     if (is_borne_out(of))
         return TW_RULING_BELIEVE;
+    if ((run->contradictions && run->is_discredited) || tw_find_twin(of->engine, of->at->head, run->placement).session)
+        return let_expire(of);
     if (run->contradictions >= CONTRADICTIONS_TO_DISMISS)
         return TW_RULING_DISMISS;
     bool is_followed = tw_is_followed(of->at);
@@ -123,7 +125,7 @@ static tw_ruling rule_on_skip(const hearing *of) {
  * the true one, so that needs to have happened as promptly as the filling of a hole does. */
 static tw_ruling rule_on_cleared(const hearing *of) {
     const tw_packet *packet = of->at->packet;
-    if (of->run->is_trusted || !of->witness.exists || of->run->placement.session != of->newest ||
+    if (of->run->is_trusted || (!of->witness.exists && !of->run->is_discredited) || of->run->placement.session != of->newest ||
         packet->first + packet->count <= of->newest->all.frontier)
         return TW_RULING_BELIEVE;
     bool waited_for_session =
@@ -154,7 +156,7 @@ static tw_ruling rule_on_other_bytes(const hearing *of) {
     const tw_session *session = of->run->placement.session;
     if (of->is_old || of->at->head->is_unreadable)
         return TW_RULING_DISMISS;
-    bool opens_line = !of->at->head->due && of->at->packet->first == session->lowest && !of->run->is_discredited &&
+    bool opens_line = (!of->at->head->due || of->at->head->due_session < session->ordinal) && of->at->packet->first == session->lowest && !of->run->is_discredited &&
                       (of->run->is_echoed || !of->run->contradictions);
     if (!(opens_line && of->run->is_echoed) && !has_waited(of, of->since_ns, 0))
         return TW_RULING_WAIT;
@@ -188,7 +190,7 @@ static bool outweighs(const hearing *of) {
 static bool is_plausible(const hearing *of) {
     const tw_session *session = of->run->placement.session;
     const tw_packet *packet = of->at->packet;
-    if (of->is_old)
+    if (of->is_old || (of->witness.exists && of->sounder_lines && tw_line_soundness(of->engine, of->at->line) == TW_LINE_FALSE))
         return false;
     switch (of->run->placement.doubt) {
     case TW_DOUBT_RESUME:
@@ -243,8 +245,8 @@ static tw_ruling rule_with_witness(const hearing *of, bool is_followed) {
     bool could_be_whole = is_plausible(of);
     int64_t denied_ns = could_be_whole ? of->newest->grown_ns : of->witness.spoke_ns;
     /* Nor does it deny anything while it works up to where the run's own line had got to. */
-    if (could_be_whole && of->newest->all.frontier <= of->at->head->line_had_reached && denied_ns > of->since_ns)
-        return believe_if(of->newest->all.frontier == of->at->head->line_had_reached ? is_followed && has_waited(of, denied_ns, TW_SHORT_WAIT_NS) : of->urgency != TW_CAN_WAIT);
+    if (of->urgency == TW_CAN_WAIT && !of->is_old && tw_is_clean_start(of->at) && of->newest->all.frontier <= of->at->head->line_had_reached && of->newest->grown_ns > of->since_ns)
+        return believe_if(could_be_whole && is_followed && of->newest->all.frontier == of->at->head->line_had_reached && has_waited(of, denied_ns, TW_SHORT_WAIT_NS));
     bool is_denied = denied_ns > (of->sounder_lines ? of->since_ns : of->last_ns) + of->hold_ns;
     if (of->urgency == TW_OUT_OF_ROOM && denied_ns > of->run->began_ns + of->hold_ns)
         return TW_RULING_DISMISS;
@@ -388,7 +390,7 @@ static tw_ruling rule(const hearing *of) {
         return rule_on_first(of);
     if (tw_is_mislabelled(of->engine, of->at->head, of->run->placement))
         return TW_RULING_DISMISS;
-    if (defers_to_sounder_line(of))
+    if (of->run->placement.doubt != TW_DOUBT_EARLIER && defers_to_sounder_line(of))
         return TW_RULING_WAIT;
     switch (of->run->placement.doubt) {
     case TW_NO_DOUBT:

@@ -12,7 +12,10 @@ enum {
 
 void tw_engine_reject(tw_engine *engine, const tw_arrival *arrival) {
     engine->counters.rejected += arrival->packet.count;
-    tw_line_blame(engine, arrival->line);
+    /* While only one line has vouched for the session's id, it may be that id that is wrong. */
+    const tw_session *newest = tw_engine_newest(engine);
+    if (!newest || tw_same_id(arrival->packet.session, newest->id) || tw_two_lines_have_passed(newest, newest->lowest) || tw_sounder_lines(engine, arrival->line))
+        tw_line_blame(engine, arrival->line);
     tw_engine_notify(engine, TW_NOTICE_REJECTED, arrival, arrival->packet.first);
 }
 
@@ -142,10 +145,17 @@ static void dismiss(const tw_case *at) {
         tw_conflicts_compare_only(engine, session, arrival);
 }
 
+static void note_doubted(tw_session *session, const tw_suspect *suspect);
+
 /* If nothing shows which of two twins has the right number, both are delivered and flagged. */
 static void admit(tw_engine *engine, tw_session *session, const tw_suspect *suspect, tw_twin twin) {
     const tw_arrival *arrival = &suspect->arrival;
+    /* Another line's wild time must not make this line look old for good. */
+    if (arrival->packet.send_ns && tw_predates(&arrival->packet, session) && tw_follows_in_time(arrival, session))
+        session->first_send_ns = session->by_line[arrival->line].top_send_ns;
     tw_session_admit(engine, session, arrival);
+    if (arrival->packet.first != suspect->line_had_reached)
+        note_doubted(session, suspect);
     if (!twin.session)
         return;
     const tw_record *record = tw_ledger_find(&twin.session->ledger, twin.number);
@@ -194,7 +204,6 @@ static bool resolve(const tw_case *at, tw_ruling ruling) {
         at->run->is_only_copy = false;
         uint64_t conflicts = engine->counters.conflicts;
         admit(engine, session, at->head, twin);
-        note_doubted(session, at->head);
         contradict_earlier_openings(at);
         if (engine->counters.conflicts != conflicts && tw_sounder_lines(engine, at->line)) {
             at->run->is_trusted = false;
@@ -359,6 +368,9 @@ static bool continues_last_run(tw_engine *engine, const tw_arrival *arrival,
     if (runs == 0)
         return false;
     tw_case last = tw_case_of(engine, arrival->line, runs - 1);
+    const tw_session *session = last.run->placement.session;
+    if (last.run->placement.doubt == TW_DOUBT_OTHER_BYTES && arrival->packet.first == session->by_line[arrival->line].frontier)
+        return false;
     /* A restart that its sending times bear out goes on across a loss. */
     bool may_skip = last.run->placement.doubt == TW_DOUBT_RESTART && last.run->packets > 1 &&
                     last.packet->send_ns > last.run->placement.session->all.top_send_ns && !last.run->is_only_copy;
@@ -440,15 +452,20 @@ static void compare_openings(const tw_case *at, const tw_packet *latest) {
     }
 }
 
+static bool is_falser(const tw_engine *engine, const tw_suspect *one, const tw_suspect *other) {
+    tw_soundness own = tw_line_soundness(engine, one->arrival.line), theirs = tw_line_soundness(engine, other->arrival.line);
+    return own != theirs ? own < theirs : one->arrival.packet.first != one->line_had_reached && other->arrival.packet.first == other->line_had_reached && one->due;
+}
+
 /* The same bytes on two lines were sent just now. If their numbers or ids differ, the line that is
  * less sound has them wrong. */
 static void note_echo(const tw_case *at, tw_suspect *own, const tw_case *other, tw_suspect *theirs) {
     const tw_packet *left = &own->arrival.packet, *right = &theirs->arrival.packet;
     if (left->first == right->first && tw_same_id(left->session, right->session)) {
         at->run->is_echoed = other->run->is_echoed = true;
-    } else if (tw_sounder_lines(at->engine, at->line) >> other->line & 1) {
+    } else if (is_falser(at->engine, own, theirs)) {
         own->is_mislabelled = other->run->is_echoed = true;
-    } else if (tw_sounder_lines(at->engine, other->line) >> at->line & 1) {
+    } else if (is_falser(at->engine, theirs, own)) {
         theirs->is_mislabelled = at->run->is_echoed = true;
     }
 }
@@ -484,7 +501,7 @@ static void keep(tw_engine *engine, const tw_suspect *suspect, tw_placement plac
         at.run->sessions_before = engine->counters.sessions;
         at.run->is_only_copy = placement.doubt == TW_DOUBT_RESTART && likeness == TW_SAME_BYTES;
     }
-    at.run->is_only_copy &= likeness != TW_OTHER_BYTES;
+    at.run->is_only_copy &= likeness != TW_OTHER_BYTES || tw_ledger_has_any_rival(&placement.session->ledger, copy->arrival.packet.first, copy->checksum);
     if (likeness != TW_SAME_BYTES)
         find_echoes(&at, copy);
     if (tw_opens_session(at.run->placement) || at.run->placement.doubt == TW_DOUBT_OTHER_BYTES)
@@ -562,8 +579,6 @@ void tw_suspects_screen(tw_engine *engine, const tw_arrival *arrival) {
     if (starts_run && placement.doubt == TW_NO_DOUBT) {
         engine->pushed = engine->pushed == arrival ? &suspect.arrival : engine->pushed;
         admit(engine, placement.session, &suspect, twin);
-        if (arrival->packet.first != suspect.due)
-            note_doubted(placement.session, &suspect);
     } else
         keep(engine, &suspect, placement, starts_run);
     if (engine->suspect_count)

@@ -107,6 +107,7 @@ tw_session *tw_session_resume(tw_engine *engine, tw_session *earlier, tw_words i
                              .first = next,
                              .send_ns = next < earlier->lowest ? 0 : earlier->first_send_ns});
     session->started = session->is_resumed = earlier->is_superseded = true;
+    session->corrects_id = !tw_same_id(id, earlier->id);
     session->next = next;
     session->lowest = tw_min(next, earlier->lowest);
     if (next >= earlier->next && tw_same_id(id, earlier->id))

@@ -12,8 +12,8 @@ static void note_flaw(tw_engine *engine, tw_line_history *history) {
 static bool begins_session(const tw_engine *engine, const tw_line_history *history,
                            const tw_packet *packet) {
     bool is_new_id = !history->was_heard || !tw_same_id(packet->session, history->id);
-    if (engine->config.framing->sessions_start_anywhere && is_new_id)
-        return !history->was_heard || packet->first != history->due;
+    if (engine->config.framing->sessions_start_anywhere && is_new_id && history->was_heard)
+        return packet->first != history->due;
     return packet->first == 1;
 }
 
@@ -31,7 +31,7 @@ uint64_t tw_line_follow(tw_engine *engine, const tw_arrival *arrival, bool is_un
     bool follows = packet->first == due && tw_same_id(packet->session, history->id);
     bool begins = !follows && begins_session(engine, history, packet);
     /* No true session is over as soon as it has begun. */
-    bool abandons = begins && history->was_heard && history->due > 2 && engine->now_ns - history->began_ns < TW_SECOND_NS;
+    bool abandons = begins && history->was_heard && (history->due > 2 || !tw_same_id(packet->session, history->id)) && engine->now_ns - history->began_ns < TW_SECOND_NS;
     bool is_in_order = follows || (begins && !abandons);
     if (begins)
         history->began_ns = engine->now_ns;

@@ -6,6 +6,8 @@
 #ifndef TW_FEED_CLOCK_H
 #define TW_FEED_CLOCK_H
 
+#include <stdatomic.h>
+
 #include "base/compiler.h"
 #include "tickweave/feed.h"
 
@@ -15,6 +17,12 @@
 typedef struct tw_feed_clock {
     uint64_t offsets[TW_CLOCK_OF_POLLS + 1]; /* added to a source's stamps, modulo 2^64 */
     bool has_ignored_jump; /* the last jump forward was ignored, so the next is not */
+    /* A source has stepped, so nothing shows how much time had passed before its packet came. */
+    bool is_unsure;
+    uint8_t stepped_source;
+    /* The time of the last poll before the first packet. It is read and written without the lock,
+     * and relaxed, since nothing else depends on it. */
+    _Atomic int64_t early_poll_ns;
 } tw_feed_clock;
 
 /* With `may_ignore`, a first jump forward is taken for a step of that source's clock. */

@@ -54,6 +54,7 @@ static void describe(tw_handler *handler, const tw_instrument *instrument, uint3
         handler->books_after[book->symbol = symbol] = instrument->book_after;
     handler->books_after[instrument->id_symbol] = instrument->book_after;
     book->display_factor = instrument->has_ended ? 0 : display_factor;
+    book->is_definition_in_doubt = false;
     book->book.depths[0] = instrument->depth;
     book->book.depths[1] = instrument->implied_depth;
 }
@@ -125,8 +126,8 @@ void tw_follow_definition(tw_handler *handler, const tw_row *row) {
     }
 }
 
-/* No snapshot mends a wrong definition. Without its display factor an instrument's rows are flagged
- * UNDEFINED, until it is defined again. */
+/* No snapshot mends a wrong definition. Until the instrument is defined again, its rows are flagged
+ * UNDEFINED, and its book is stale, since the name may be another instrument's. */
 void tw_doubt_definitions(tw_handler *handler, uint64_t first, uint64_t last) {
     tw_instruments *table = &handler->decoding.instruments;
     for (uint32_t index = 0; handler->last_definition >= first && index < table->ids.count;
@@ -136,8 +137,11 @@ void tw_doubt_definitions(tw_handler *handler, uint64_t first, uint64_t last) {
             continue;
         instrument->display_factor = 0;
         instrument->depth = instrument->implied_depth = 0;
-        if (instrument->book_after)
-            describe(handler, instrument, book_at(handler, instrument->book_after)->symbol, 0);
+        tw_kept_book *book = instrument->has_ended ? NULL : tw_book_of_instrument(handler, instrument->id);
+        if (book) {
+            describe(handler, instrument, book->symbol, 0);
+            book->is_definition_in_doubt = true;
+        }
         handler->instrument_need.is_wanted = tw_handler_has(handler, TW_FROM_DEFINITIONS);
     }
 }

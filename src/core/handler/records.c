@@ -51,7 +51,7 @@ const char *tw_records_take_failure(tw_handler *handler, uint32_t before) {
 
 /* Unless the venue said that it had ended, nothing shows whether a session's tail was lost. */
 static void close_session(tw_handler *handler, int64_t next_event_ns) {
-    if (handler->last_row_ends || tw_session_has_ended(handler))
+    if (handler->last_row_ends || tw_session_has_ended(handler) || handler->engine->releasing->corrects_id)
         return;
     tw_report_gap(handler, (tw_gap){handler->next}, TW_GAP_RESTART, next_event_ns);
     tw_raise(handler, TW_ISSUE_SEQUENCE_ERROR, handler->next, 0,

@@ -55,6 +55,7 @@ typedef struct tw_kept_book {
     uint32_t next_free_after; /* an index + 1, or 0 */
     /* CME's alone. Unless it is broken, its prices are right as of `rpt_seq`. */
     bool is_broken;
+    bool is_definition_in_doubt;
     uint32_t rpt_seq, restored_rpt_seq;
     uint64_t last_applied;   /* the last packet that changed its prices since their snapshot */
     uint32_t conflicts_seen; /* the handler's `conflict_count` when it was last checked */

@@ -84,12 +84,15 @@ def run_arbitrate(venue, schedule):
         payloads = list(pcap.payloads((folder / "merged.pcap").read_bytes()))
     sessions = (traffic.old_session, *traffic.sessions)
     ordinals = {m.data: each.ordinal for each in sessions for m in each.messages if m.makes_rows}
+    units = [each for data in payloads for each in enumerate(venue.units(data), venue.first_number(data))]
+    # The file does not name sessions for every protocol, so the bytes tell which it is. A false
+    # message whose number goes back belongs with the true ones that follow it.
     delivered, label = [], 1
-    for payload in payloads:
-        # The file does not name sessions for every protocol, so the bytes tell which it is.
-        for number, unit in enumerate(venue.units(payload), venue.first_number(payload)):
-            label = ordinals.get(unit, label)
-            delivered.append(Delivered(label, number, unit))
+    for index, (number, unit) in enumerate(units):
+        goes_back = delivered and number <= delivered[-1].number
+        following = units[index:] if goes_back else units[index : index + 1]
+        label = next((ordinals[data] for _, data in following if data in ordinals), label)
+        delivered.append(Delivered(label, number, unit))
     doubts = [
         Doubt(None, gap.first, gap.last, reason)
         for channel in report.channels

@@ -25,6 +25,10 @@ def check_books_recover(venue, traffic, driver, servers, now):
     can_recover = SNAPSHOTS in servers and servers[SNAPSHOTS].heals
     if could_be_misled(traffic) or (doubts and not has_new_books and not can_recover):
         return
+    definitions = {row.seq for row in rows if row.table == "reference" and venue.protocol == "mdp3"}
+    conflicts = [doubt for doubt in doubts if doubt.reason == "conflict"]
+    if any(doubt.covers(number) for doubt in conflicts for number in definitions):
+        return  # Only a definition loop could say which copy is true, and none is served.
     named = {row.symbol for row in rows if row.label == label}
     for symbol in named.intersection(SYMBOLS):
         shown, true = (
