@@ -61,8 +61,13 @@ class StreamJudge:
         return {
             doubt.reason
             for doubt in self._doubts
-            if doubt.covers(number) and self._ordinals.get(doubt.label, ordinal) == ordinal
+            if doubt.covers(number) and self._is_about(doubt, ordinal)
         }
+
+    def _is_about(self, doubt, ordinal):
+        """Where an old session has taken the live one's numbers, its conflicts are about both."""
+        own = self._ordinals.get(doubt.label, ordinal)
+        return own == ordinal or (own == 0 and doubt.reason == "conflict")
 
     def check_deliveries(self):
         """Each message comes at most once, in order, and is true unless a conflict is flagged."""
@@ -143,6 +148,11 @@ class StreamJudge:
     def check_doubts(self):
         """No more is flagged than must be."""
         false_numbers = sum(len(packet.numbers) for packet in self._traffic.false_packets())
+        if self._venue.protocol == "pitch" and self._schedule.of_kind("replay"):
+            # With no session id and no time, an earlier session's packet is a false copy.
+            late = [each for each in self._traffic.packets if not self._traffic.is_good_copy(each)]
+            live = len(self._traffic.sessions)
+            false_numbers += sum(len(each.numbers) for each in late if 0 < each.session < live)
         conflicts = set()
         for doubt in self._doubts:
             ordinal = self._ordinals.get(doubt.label)

@@ -51,7 +51,8 @@ static bool replace_held(tw_engine *engine, const tw_session *session, uint64_t 
     return true;
 }
 
-static void flag(tw_engine *engine, tw_session *session, tw_record *record, const tw_arrival *arrival) {
+static void flag(tw_engine *engine, tw_session *session, tw_record *record,
+                 const tw_arrival *arrival) {
     uint64_t number = record->number_after - 1;
     record->conflicted = true;
     engine->counters.conflicts++;
@@ -66,10 +67,11 @@ static void flag(tw_engine *engine, tw_session *session, tw_record *record, cons
     session->held_conflicts_end = tw_max(session->held_conflicts_end, number + 1);
 }
 
-void tw_conflicts_flag(tw_engine *engine, tw_session *session, const tw_arrival *arrival, uint64_t first) {
+void tw_conflicts_flag(tw_engine *engine, tw_session *session, const tw_arrival *arrival,
+                       uint64_t first) {
     for (uint64_t number = first; number < first + arrival->packet.count; number++) {
         tw_record *record = tw_ledger_find(&session->ledger, number);
-        if (record && !record->conflicted && !(record->lines & (record->lines - 1)))
+        if (record && !record->conflicted && !tw_two_lines_agree(record))
             flag(engine, session, record, arrival);
     }
     tw_conflicts_flush(engine);
@@ -82,7 +84,8 @@ void tw_conflicts_note(tw_engine *engine, tw_session *session, const tw_arrival 
     bool is_held = number >= tw_release_floor(engine, session);
     size_t offset = start;
     uint32_t checksum = tw_checksum_unit(engine->config.framing, &arrival->packet, &offset);
-    tw_ledger_note_rival(&session->ledger, number, checksum, arrival->line);
+    if (arrival->packet.first == session->by_line[arrival->line].top_first)
+        session->ledger.rivals[number % TW_LEDGER_RIVALS] = checksum;
     /* A late number has every line's bit, and was never delivered. */
     if (tw_repeats_reset(&session->ledger, &arrival->packet) || record->lines == UINT16_MAX ||
         record->conflicted)
@@ -95,9 +98,8 @@ void tw_conflicts_note(tw_engine *engine, tw_session *session, const tw_arrival 
             session->ledger.opening[number] = record->checksum;
         return;
     }
-    bool two_lines_agree = record->lines & (record->lines - 1);
     if (!is_verified &&
-        (record->is_verified || two_lines_agree || !tw_engine_can_read(engine, &arrival->packet))) {
+        (record->is_verified || tw_two_lines_agree(record) || !tw_engine_can_read(engine, &arrival->packet))) {
         engine->counters.duplicates--;
         engine->counters.rejected++;
         tw_line_blame(engine, arrival->line);
@@ -154,7 +156,7 @@ void tw_conflicts_doubt_from(tw_engine *engine, tw_session *session, uint64_t fi
         const tw_record *record = tw_ledger_find(&session->ledger, first);
         report(engine, session,
                &(tw_conflict){.first = first,
-                              .last = session->next - 1,
+                              .last = tw_min(session->next, session->all.frontier) - 1,
                               .first_ns = record ? record->first_ns : session->opened_ns,
                               .ts_recv = engine->now_ns});
     }

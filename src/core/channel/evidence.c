@@ -6,11 +6,6 @@
 /* No delayed packet is taken to lie this far behind the stream. */
 #define FAR_BEHIND (UINT64_C(1) << 20)
 
-/* How many numbers, at each end of those that a line has missed, are searched for its bytes. */
-enum {
-    MOST_SEARCHED = 64
-};
-
 tw_witness tw_find_witness(const tw_engine *engine, uint8_t own_line) {
     const tw_session *session = tw_engine_newest(engine);
     tw_witness witness = {.spoke_ns = TW_NO_TIME};
@@ -29,6 +24,10 @@ tw_witness tw_find_witness(const tw_engine *engine, uint8_t own_line) {
             expires_ns = tw_later(expires_ns, engine->histories[line].disputes_until_ns);
             is_level = true;
         }
+        /* So may a sounder line whose own packets are waiting. */
+        const tw_suspect_queue *queue = &engine->suspects[line];
+        if (queue->run_count && tw_sounder_lines(engine, own_line) >> line & 1)
+            expires_ns = tw_later(expires_ns, queue->runs[queue->run_count - 1].last_ns + TW_LONG_WAIT_NS);
         if (expires_ns <= engine->now_ns)
             continue;
         witness.exists = true;
@@ -42,7 +41,8 @@ tw_witness tw_find_witness(const tw_engine *engine, uint8_t own_line) {
 
 bool tw_follows_in_time(const tw_arrival *arrival, const tw_session *session) {
     const tw_progress *progress = &session->by_line[arrival->line];
-    return progress->packets && arrival->packet.first == progress->frontier && arrival->packet.send_ns - progress->top_send_ns < 60 * TW_SECOND_NS;
+    return progress->packets && arrival->packet.first == progress->frontier &&
+           arrival->packet.send_ns - progress->top_send_ns < 60 * TW_SECOND_NS;
 }
 
 /* A session's time that rests on one line's word may itself be wild. The time of receipt then says
@@ -114,27 +114,36 @@ static tw_doubt doubt_data(const tw_engine *engine, const tw_suspect *suspect,
     if (!is_newest && (is_closed || session->is_displaced) &&
         end > (is_closed ? session->next : session->all.frontier))
         return TW_DOUBT_RESUME;
-    bool opens_line = (!suspect->due || suspect->due_session < session->ordinal) && packet->first == session->lowest && suspect->since_ns - session->opened_ns < TW_SHORT_WAIT_NS && tw_distance(packet->send_ns, (uint64_t)suspect->arrival.ts_recv) + TW_SECOND_NS > tw_distance(session->first_send_ns, (uint64_t)suspect->arrival.ts_recv);
-    if (doubt == TW_DOUBT_RESTART && (opens_line || tw_ledger_has_rival(&session->ledger, packet->first, suspect->checksum, suspect->arrival.line)))
+    bool opens_line =
+        (!suspect->due || suspect->due_session < session->ordinal) &&
+        packet->first == session->lowest &&
+        suspect->since_ns - session->opened_ns < TW_SHORT_WAIT_NS &&
+        tw_distance(packet->send_ns, (uint64_t)suspect->arrival.ts_recv) + TW_SECOND_NS >
+            tw_distance(session->first_send_ns, (uint64_t)suspect->arrival.ts_recv);
+    if (doubt == TW_DOUBT_RESTART &&
+        (opens_line || tw_ledger_has_rival(&session->ledger, packet->first, suspect->checksum)))
         doubt = TW_NO_DOUBT;
     if (is_newest && !is_closed && (doubt == TW_NO_DOUBT || doubt == TW_DOUBT_RESTART))
         doubt = doubt_below_frontier(engine, session, packet, doubt, is_in_turn);
-    if (doubt != TW_NO_DOUBT)
-        return doubt;
     /* Within one session, no number is first sent after a heartbeat has told of it. */
-    bool is_after_heartbeat = progress->announced_send_ns
-                                  ? packet->send_ns > progress->announced_send_ns
-                                  : !engine->config.framing->label_session && progress->announced >= session->announced &&
-                                        suspect->since_ns - session->awaited_since_ns > TW_LONG_WAIT_NS;
-    if (is_newest && packet->first < progress->announced && is_after_heartbeat &&
+    bool is_after_heartbeat =
+        progress->announced_send_ns
+            ? packet->send_ns > progress->announced_send_ns
+            : !engine->config.framing->label_session && progress->announced >= session->announced &&
+                  suspect->since_ns - session->awaited_since_ns > TW_LONG_WAIT_NS;
+    if ((doubt == TW_NO_DOUBT || doubt == TW_DOUBT_EARLIER) && is_newest && packet->first < progress->announced && is_after_heartbeat &&
         !tw_ledger_find(&session->ledger, packet->first))
         return TW_DOUBT_RESTART;
+    if (doubt != TW_NO_DOUBT)
+        return doubt;
     bool is_old = tw_is_old(&suspect->arrival, session);
     if ((is_old || suspect->is_unreadable || !is_in_turn) &&
         has_other_bytes(engine, session, packet))
         return TW_DOUBT_OTHER_BYTES;
-    if (is_old && is_newest && end <= session->all.frontier && packet->first >= session->lowest && !tw_ledger_find(&session->ledger, packet->first))
-        return TW_DOUBT_OTHER_BYTES;
+    if ((is_old || suspect->is_unreadable) && is_newest && end <= session->all.frontier && !tw_ledger_find(&session->ledger, packet->first))
+        return is_old ? TW_DOUBT_OTHER_BYTES : TW_DOUBT_UNREADABLE;
+    if (!is_newest && packet->first > tw_max(session->all.frontier, session->announced))
+        return TW_DOUBT_SKIP;
     if (!is_newest || end <= session->all.frontier)
         return TW_NO_DOUBT;
     if (suspect->is_unreadable)
@@ -150,7 +159,11 @@ tw_placement tw_find_doubt(const tw_engine *engine, const tw_suspect *suspect) {
     const tw_session *session = placement.session;
     if (session && packet->count)
         placement.doubt = doubt_data(engine, suspect, session, placement.doubt);
-    else if (session && session != tw_engine_newest(engine) && packet->first > tw_max(session->all.frontier, session->announced) && packet->first <= session->all.frontier + TW_NEAR && tw_release_floor(engine, session) == UINT64_MAX && !tw_two_lines_have_passed(tw_engine_newest(engine), 0))
+    else if (session && session != tw_engine_newest(engine) &&
+             packet->first > tw_max(session->all.frontier, session->announced) &&
+             packet->first <= session->all.frontier + TW_NEAR &&
+             tw_release_floor(engine, session) == UINT64_MAX &&
+             !tw_two_lines_have_passed(tw_engine_newest(engine), 0))
         placement.doubt = TW_DOUBT_RESUME;
     else if (session && session != tw_engine_newest(engine))
         placement.doubt =
@@ -159,70 +172,6 @@ tw_placement tw_find_doubt(const tw_engine *engine, const tw_suspect *suspect) {
              packet->first > tw_max(session->all.frontier, session->announced))
         placement.doubt = TW_DOUBT_SKIP;
     return placement;
-}
-
-/* ---- Copies ---- */
-
-/* Bytes that the session also has next to that number identify nothing. */
-static bool belongs_at(const tw_session *session, const tw_suspect *suspect, uint64_t number) {
-    const tw_ledger *ledger = &session->ledger;
-    const tw_packet *packet = &suspect->arrival.packet;
-    const tw_record *record = tw_ledger_find(ledger, number);
-    return record && record->checksum == suspect->checksum &&
-           !(record->lines >> suspect->arrival.line & 1) &&
-           (number != packet->first || !tw_same_id(session->id, packet->session)) &&
-           tw_ledger_compare(ledger, number + 1, suspect->checksum) != TW_SAME_BYTES &&
-           tw_ledger_compare(ledger, number - 1, suspect->checksum) != TW_SAME_BYTES;
-}
-
-/* Returns 0 if it belongs nowhere from `due` on. */
-static uint64_t search(const tw_session *session, const tw_suspect *suspect, uint64_t due) {
-    uint64_t end = session->all.frontier;
-    uint64_t latest = tw_max(due, end - tw_min(end, MOST_SEARCHED));
-    for (uint64_t number = latest; number < end; number++)
-        if (belongs_at(session, suspect, number))
-            return number;
-    for (uint64_t number = due; number < tw_min(latest, due + MOST_SEARCHED); number++)
-        if (belongs_at(session, suspect, number))
-            return number;
-    return 0;
-}
-
-/* Between lines that are equally sound, a copy is right if it came in its turn. */
-static bool is_true_twin(const tw_engine *engine, const tw_session *session, const tw_record *record, const tw_suspect *suspect) {
-    uint8_t line = suspect->arrival.line;
-    tw_soundness own = tw_line_soundness(engine, line), theirs = tw_line_soundness(engine, record->winner);
-    if (record->lines & (record->lines - 1))
-        return true;
-    return own == theirs ? suspect->arrival.packet.first != suspect->line_had_reached && !record->was_doubted && !record->conflicted && tw_two_lines_have_passed(session, session->lowest) : theirs > own;
-}
-
-tw_twin tw_find_twin(const tw_engine *engine, const tw_suspect *suspect, tw_placement placement) {
-    const tw_packet *packet = &suspect->arrival.packet;
-    tw_session *session;
-    bool is_in_turn = placement.session && placement.session->ordinal == suspect->due_session &&
-                      packet->first == suspect->due;
-    bool joins_in_turn = placement.session && placement.doubt == TW_NO_DOUBT && !suspect->due &&
-                         packet->first == placement.session->all.frontier &&
-                         placement.session->unique == 1;
-    if (!packet->count || is_in_turn || joins_in_turn ||
-        (placement.session &&
-         tw_ledger_compare(&placement.session->ledger, packet->first, suspect->checksum) == TW_SAME_BYTES))
-        return (tw_twin){0};
-    for (size_t age = 0;
-         (session = engine->live.by_age[age]) && session->ordinal >= suspect->due_session; age++) {
-        uint64_t number = search(session, suspect,
-                                 session->ordinal == suspect->due_session
-                                     ? tw_max(suspect->due, session->lowest)
-                                     : session->lowest);
-        if (number)
-            return (tw_twin){session, number, number == packet->first || is_true_twin(engine, session, tw_ledger_find(&session->ledger, number), suspect)};
-    }
-    return (tw_twin){0};
-}
-
-bool tw_is_mislabelled(const tw_engine *engine, const tw_suspect *suspect, tw_placement placement) {
-    return suspect->is_mislabelled || tw_find_twin(engine, suspect, placement).is_true;
 }
 
 /* ---- Agreement ---- */

@@ -45,19 +45,6 @@ bool tw_is_on_probation(const tw_engine *engine, uint8_t line);
 /* Places the packet as tw_place does, and then applies the doubts that only an engine has. */
 tw_placement tw_find_doubt(const tw_engine *engine, const tw_suspect *suspect);
 
-/* Where another line brought a packet's very bytes, under a number that its own line has missed. One
- * of the two has the wrong number or session id. */
-typedef struct tw_twin {
-    tw_session *session; /* null if there is no twin */
-    uint64_t number;
-    bool is_true; /* it is the twin that is right */
-} tw_twin;
-
-tw_twin tw_find_twin(const tw_engine *engine, const tw_suspect *suspect, tw_placement placement);
-
-/* Whether a twin shows that this copy's number or session id is wrong. */
-bool tw_is_mislabelled(const tw_engine *engine, const tw_suspect *suspect, tw_placement placement);
-
 /* Whether the runs could be parts of one numbering. */
 bool tw_runs_agree(const tw_case *one, const tw_case *other);
 

@@ -21,7 +21,7 @@ typedef struct tw_record {
     uint8_t winner;
     bool is_verified : 1; /* by a good UDP checksum */
     bool conflicted : 1;
-    bool was_doubted : 1; /* its packet was believed out of its line's turn */
+    bool was_out_of_turn : 1; /* its packet did not come in its line's turn */
 } tw_record;
 
 typedef struct tw_ledger {
@@ -32,8 +32,8 @@ typedef struct tw_ledger {
      * tell an old packet sent again from a restart. */
     uint32_t opening[TW_NEAR];
     uint64_t reset_send_ns; /* of number 1, if that marked a reset */
-    /* Copies that differed from the record, each as its checksum plus its line. One that its line
-     * brings again is a repeat, and no sign of a restart. */
+    /* The checksums of copies that came in their turn, and differed from the record. One that comes
+     * again is a repeat, and no sign of a restart. */
     uint32_t rivals[TW_LEDGER_RIVALS];
 } tw_ledger;
 
@@ -49,6 +49,10 @@ TW_INLINE tw_record *tw_ledger_find(const tw_ledger *ledger, uint64_t number) {
     return record->number_after == number + 1 ? record : NULL;
 }
 
+static inline bool tw_two_lines_agree(const tw_record *record) {
+    return record->lines & (record->lines - 1);
+}
+
 TW_INLINE tw_likeness tw_ledger_compare(const tw_ledger *ledger, uint64_t number,
                                         uint32_t checksum) {
     const tw_record *record = ledger->records ? tw_ledger_find(ledger, number) : NULL;
@@ -56,16 +60,8 @@ TW_INLINE tw_likeness tw_ledger_compare(const tw_ledger *ledger, uint64_t number
     return known == checksum ? TW_SAME_BYTES : known ? TW_OTHER_BYTES : TW_NOT_REMEMBERED;
 }
 
-static inline void tw_ledger_note_rival(tw_ledger *ledger, uint64_t number, uint32_t checksum, uint8_t line) {
-    ledger->rivals[number % TW_LEDGER_RIVALS] = checksum + line;
-}
-
-static inline bool tw_ledger_has_rival(const tw_ledger *ledger, uint64_t number, uint32_t checksum, uint8_t line) {
-    return ledger->rivals[number % TW_LEDGER_RIVALS] == checksum + line;
-}
-
-static inline bool tw_ledger_has_any_rival(const tw_ledger *ledger, uint64_t number, uint32_t checksum) {
-    return ledger->rivals[number % TW_LEDGER_RIVALS] - checksum < TW_MAX_LINES;
+static inline bool tw_ledger_has_rival(const tw_ledger *ledger, uint64_t number, uint32_t checksum) {
+    return ledger->rivals[number % TW_LEDGER_RIVALS] == checksum;
 }
 
 /* On a failover a reset is repeated for some seconds, and each repeat carries its own time. */

@@ -55,7 +55,9 @@ static bool is_borne_out(const hearing *of) {
 static tw_ruling let_expire(const hearing *of) {
     uint32_t most =
         of->run->is_only_copy ? CONTRADICTIONS_TO_DISMISS_COPY : CONTRADICTIONS_TO_DISMISS;
-    return of->run->contradictions >= most || has_waited(of, of->since_ns, TW_LONG_WAIT_NS)
+    /* Files may be stamped by different clocks, so there the feed itself must move on too. */
+    bool has_moved_on = of->engine->config.is_live || of->urgency != TW_CAN_WAIT || of->engine->counters.unique - of->run->unique_before > TW_REORDER_DEPTH;
+    return of->run->contradictions >= most || (has_moved_on && has_waited(of, of->since_ns, TW_LONG_WAIT_NS))
                ? TW_RULING_DISMISS
                : TW_RULING_WAIT;
 }
@@ -87,6 +89,8 @@ static tw_ruling rule_on_skip(const hearing *of) {
     bool is_heartbeat = of->at->packet->count == 0;
     if (is_heartbeat && run->contradictions)
         return TW_RULING_DISMISS;
+    if (tw_judge_suspect_twin(of->engine, of->at->head) == TW_TWIN_IS_UNDECIDED && !has_waited(of, of->since_ns, TW_LONG_WAIT_NS))
+        return TW_RULING_WAIT;
     if (is_borne_out(of))
         return TW_RULING_BELIEVE;
     if ((run->contradictions && run->is_discredited) || tw_find_twin(of->engine, of->at->head, run->placement).session)
@@ -94,8 +98,7 @@ static tw_ruling rule_on_skip(const hearing *of) {
     if (run->contradictions >= CONTRADICTIONS_TO_DISMISS)
         return TW_RULING_DISMISS;
     bool is_followed = tw_is_followed(of->at);
-    bool was_left = run->contradictions && of->engine->config.is_live && of->engine->now_ns - run->last_ns > TW_SHORT_WAIT_NS + of->hold_ns;
-    if (!witness->exists && was_left && !is_followed)
+    if (!witness->exists && run->contradictions && of->engine->config.is_live && of->urgency == TW_CAN_WAIT && !is_followed)
         return let_expire(of);
     if (!witness->exists)
         return believe_if(is_followed || (run->contradictions <= TW_REORDER_DEPTH &&
@@ -111,7 +114,7 @@ static tw_ruling rule_on_skip(const hearing *of) {
         return believe_if(run->contradictions <= TW_REORDER_DEPTH);
     if (of->urgency == TW_LAST_CHANCE)
         return believe_if(!witness->is_level ||
-                          !(run->contradictions || is_denied ||
+                          !(run->contradictions || is_denied || tw_is_on_probation(of->engine, of->at->line) ||
                             witness->spoke_ns > of->last_ns + TW_LONG_WAIT_NS));
     if (run->contradictions)
         return witness->is_level ? let_expire(of) : TW_RULING_WAIT;
@@ -190,7 +193,7 @@ static bool outweighs(const hearing *of) {
 static bool is_plausible(const hearing *of) {
     const tw_session *session = of->run->placement.session;
     const tw_packet *packet = of->at->packet;
-    if (of->is_old || (of->witness.exists && of->sounder_lines && tw_line_soundness(of->engine, of->at->line) == TW_LINE_FALSE))
+    if (of->is_old || (of->witness.exists && of->sounder_lines && of->witness.is_level))
         return false;
     switch (of->run->placement.doubt) {
     case TW_DOUBT_RESUME:
@@ -203,6 +206,9 @@ static bool is_plausible(const hearing *of) {
         return tw_is_rival(of->at) && outweighs(of);
     default:
         if (packet->stream != of->newest->stream)
+            return outweighs(of);
+        /* A line that began together with the newest session brings no successor to it. */
+        if (tw_is_rival(of->at) && of->run->began_ns < of->newest->opened_ns + of->hold_ns)
             return outweighs(of);
         return tw_is_clean_start(of->at) || (tw_is_rival(of->at) && outweighs(of));
     }
@@ -332,8 +338,6 @@ static bool is_likelier(const tw_case *one, const tw_case *other) {
     uint64_t send_ns = one->packet->send_ns, other_ns = other->packet->send_ns;
     if (one->head->is_unreadable != other->head->is_unreadable)
         return other->head->is_unreadable;
-    if (one->head->is_mislabelled != other->head->is_mislabelled)
-        return other->head->is_mislabelled;
     tw_soundness own = tw_line_soundness(one->engine, one->line), theirs = tw_line_soundness(one->engine, other->line);
     if (own != theirs && tw_min(own, theirs) <= TW_LINE_FLAWED)
         return own > theirs;
@@ -355,7 +359,7 @@ static bool is_likelier(const tw_case *one, const tw_case *other) {
 static tw_ruling rule_on_first(const hearing *of) {
     tw_engine *engine = of->engine;
     bool is_followed = tw_is_followed(of->at), is_disputed = false, is_beaten = false;
-    if (of->at->head->is_mislabelled)
+    if (tw_judge_suspect_twin(engine, of->at->head) == TW_TWIN_IS_RIGHT)
         return TW_RULING_DISMISS;
     if (tw_find_support(of->at) != TW_NO_SUPPORT || (of->run->is_echoed && is_followed && tw_line_soundness(engine, of->at->line) > TW_LINE_FLAWED))
         return believe_if(!defers_to_sounder_line(of));
@@ -383,7 +387,7 @@ static tw_ruling rule_on_first(const hearing *of) {
 }
 
 static tw_ruling rule(const hearing *of) {
-    if (of->at->head->is_unreadable && tw_opens_session(of->run->placement) &&
+    if (of->at->head->is_unreadable && (tw_opens_session(of->run->placement) || of->run->placement.doubt == TW_DOUBT_EARLIER) &&
         !has_waited(of, of->since_ns, 0))
         return TW_RULING_WAIT;
     if (!of->newest)

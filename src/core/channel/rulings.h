@@ -2,7 +2,7 @@
 #ifndef TW_CHANNEL_RULINGS_H
 #define TW_CHANNEL_RULINGS_H
 
-#include "channel/evidence.h"
+#include "channel/twins.h"
 
 typedef enum tw_ruling {
     TW_RULING_WAIT,

@@ -6,8 +6,7 @@
 
 /* However small the hold, a line's suspects may be this many. */
 enum {
-    LEAST_SUSPECTS = 4096,
-    MOST_COMPARED = 128
+    LEAST_SUSPECTS = 4096
 };
 
 void tw_engine_reject(tw_engine *engine, const tw_arrival *arrival) {
@@ -154,14 +153,11 @@ static void admit(tw_engine *engine, tw_session *session, const tw_suspect *susp
     if (arrival->packet.send_ns && tw_predates(&arrival->packet, session) && tw_follows_in_time(arrival, session))
         session->first_send_ns = session->by_line[arrival->line].top_send_ns;
     tw_session_admit(engine, session, arrival);
-    if (arrival->packet.first != suspect->line_had_reached)
+    if (!suspect->is_in_turn)
         note_doubted(session, suspect);
-    if (!twin.session)
-        return;
-    const tw_record *record = tw_ledger_find(&twin.session->ledger, twin.number);
-    bool is_true = record && tw_sounder_lines(engine, record->winner) >> arrival->line & 1;
-    tw_conflicts_flag(engine, twin.session, arrival, twin.number);
-    if (!is_true)
+    if (twin.verdict != TW_NO_TWIN)
+        tw_conflicts_flag(engine, twin.session, arrival, twin.number);
+    if (twin.verdict == TW_TWIN_IS_UNDECIDED)
         tw_conflicts_flag(engine, session, arrival, arrival->packet.first);
 }
 
@@ -170,7 +166,7 @@ static void note_doubted(tw_session *session, const tw_suspect *suspect) {
     for (uint64_t number = packet->first; number < packet->first + packet->count; number++) {
         tw_record *record = tw_ledger_find(&session->ledger, number);
         if (record && record->lines == 1u << suspect->arrival.line)
-            record->was_doubted = true;
+            record->was_out_of_turn = true;
     }
 }
 
@@ -195,6 +191,9 @@ static bool resolve(const tw_case *at, tw_ruling ruling) {
     at->run->is_discredited = !at->run->is_trusted && !at->head->is_unreadable &&
                               at->packet->count && at->run->placement.doubt != TW_DOUBT_RESUME &&
                               !at->run->is_only_copy;
+    /* In a conflict that nothing settles, it may be the other line that is wrong. */
+    if (at->run->placement.doubt == TW_DOUBT_OTHER_BYTES && !at->run->contradictions && !tw_sounder_lines(engine, at->line) && !tw_is_old(&at->head->arrival, session))
+        at->run->is_discredited = false;
     tw_twin twin = tw_find_twin(engine, at->head, at->run->placement);
     if (ruling == TW_RULING_BELIEVE) {
         if (leaves_session(at->run->placement.doubt))
@@ -209,9 +208,11 @@ static bool resolve(const tw_case *at, tw_ruling ruling) {
             at->run->is_trusted = false;
             at->run->is_discredited = true;
         }
+        if (engine->counters.conflicts == conflicts && engine->histories[at->line].due == at->packet->first + at->packet->count)
+            engine->histories[at->line].was_in_turn = true;
     } else {
         dismiss(at);
-        if (twin.session && !twin.is_true && !at->head->is_mislabelled)
+        if (twin.verdict > TW_TWIN_IS_RIGHT)
             tw_conflicts_flag(engine, twin.session, &at->head->arrival, twin.number);
     }
     for (size_t index = 0; index < TW_COUNT_OF(times); index++)
@@ -256,7 +257,7 @@ static bool settle_earlier(const tw_case *chosen) {
             tw_case at = tw_case_of(engine, line, index);
             tw_doubt doubt = at.run->placement.doubt;
             bool opens = tw_opens_session(at.run->placement);
-            if (at.run == chosen->run)
+            if (at.run == chosen->run || (tw_sounder_lines(engine, at.line) >> chosen->line & 1 && tw_line_soundness(engine, at.line) == TW_LINE_FALSE))
                 break;
             if (doubt == TW_DOUBT_SKIP || doubt == TW_DOUBT_JUMP || doubt == TW_NO_DOUBT ||
                 doubt == TW_DOUBT_UNREADABLE) {
@@ -369,7 +370,11 @@ static bool continues_last_run(tw_engine *engine, const tw_arrival *arrival,
         return false;
     tw_case last = tw_case_of(engine, arrival->line, runs - 1);
     const tw_session *session = last.run->placement.session;
-    if (last.run->placement.doubt == TW_DOUBT_OTHER_BYTES && arrival->packet.first == session->by_line[arrival->line].frontier)
+    uint64_t first = arrival->packet.first;
+    if (last.run->placement.doubt == TW_DOUBT_OTHER_BYTES && first == session->by_line[arrival->line].frontier)
+        return false;
+    /* Nothing yet sets a run of mere copies apart from a repeat, so it holds up no new number. */
+    if (last.run->is_only_copy && session && first >= session->lowest && first < TW_NEAR && likeness_of(engine, &arrival->packet, placement) == TW_NOT_REMEMBERED)
         return false;
     /* A restart that its sending times bear out goes on across a loss. */
     bool may_skip = last.run->placement.doubt == TW_DOUBT_RESTART && last.run->packets > 1 &&
@@ -426,64 +431,6 @@ static void note_contradictions(tw_engine *engine, const tw_arrival *arrival,
     }
 }
 
-/* Compares a run that would open a session with the other lines' runs. */
-static void compare_openings(const tw_case *at, const tw_packet *latest) {
-    tw_engine *engine = at->engine;
-    size_t offset = tw_first_unit(engine->config.framing);
-    for (uint32_t unit = 0; unit < latest->count; unit++) {
-        at->run->last_checksum = tw_checksum_unit(engine->config.framing, latest, &offset);
-        if (unit == 0 && at->run->packets == 1)
-            at->run->first_checksum = at->run->last_checksum;
-    }
-    for (uint32_t line = 0; line < engine->counters.line_count; line++) {
-        for (uint32_t index = 0; line != at->line && index < engine->suspects[line].run_count;
-             index++) {
-            tw_case other = tw_case_of(engine, line, index);
-            bool has_same_id = tw_same_id(at->packet->session, other.packet->session);
-            bool opens_alike = at->run->first_checksum == other.run->first_checksum;
-            if (has_same_id && ((opens_alike && at->packet->first == other.packet->first) ||
-                                (at->run->end_number == other.run->end_number &&
-                                 at->run->last_checksum == other.run->last_checksum))) {
-                at->run->is_matched = other.run->is_matched = true;
-            } else if (opens_alike && at->run->first_checksum && at->run->packets == 1) {
-                at->run->has_twin = other.run->has_twin = true;
-            }
-        }
-    }
-}
-
-static bool is_falser(const tw_engine *engine, const tw_suspect *one, const tw_suspect *other) {
-    tw_soundness own = tw_line_soundness(engine, one->arrival.line), theirs = tw_line_soundness(engine, other->arrival.line);
-    return own != theirs ? own < theirs : one->arrival.packet.first != one->line_had_reached && other->arrival.packet.first == other->line_had_reached && one->due;
-}
-
-/* The same bytes on two lines were sent just now. If their numbers or ids differ, the line that is
- * less sound has them wrong. */
-static void note_echo(const tw_case *at, tw_suspect *own, const tw_case *other, tw_suspect *theirs) {
-    const tw_packet *left = &own->arrival.packet, *right = &theirs->arrival.packet;
-    if (left->first == right->first && tw_same_id(left->session, right->session)) {
-        at->run->is_echoed = other->run->is_echoed = true;
-    } else if (is_falser(at->engine, own, theirs)) {
-        own->is_mislabelled = other->run->is_echoed = true;
-    } else if (is_falser(at->engine, theirs, own)) {
-        theirs->is_mislabelled = at->run->is_echoed = true;
-    }
-}
-
-static void find_echoes(const tw_case *at, tw_suspect *own) {
-    tw_engine *engine = at->engine;
-    for (uint32_t line = 0; own->checksum && line < engine->counters.line_count; line++) {
-        uint32_t left = line == at->line ? 0 : MOST_COMPARED;
-        for (uint32_t index = 0; left && index < engine->suspects[line].run_count; index++) {
-            tw_case other = tw_case_of(engine, line, index);
-            for (tw_suspect *theirs = tw_suspects_head(other.queue, other.run); theirs && left;
-                 theirs = tw_suspects_next(other.queue, other.run, theirs), left--)
-                if (theirs->checksum == own->checksum)
-                    note_echo(at, own, &other, theirs);
-        }
-    }
-}
-
 static void keep(tw_engine *engine, const tw_suspect *suspect, tw_placement placement,
                  bool starts_run) {
     tw_suspect_queue *queue = &engine->suspects[suspect->arrival.line];
@@ -499,13 +446,14 @@ static void keep(tw_engine *engine, const tw_suspect *suspect, tw_placement plac
     if (starts_run) {
         at.run->placement = placement;
         at.run->sessions_before = engine->counters.sessions;
+        at.run->unique_before = engine->counters.unique;
         at.run->is_only_copy = placement.doubt == TW_DOUBT_RESTART && likeness == TW_SAME_BYTES;
     }
-    at.run->is_only_copy &= likeness != TW_OTHER_BYTES || tw_ledger_has_any_rival(&placement.session->ledger, copy->arrival.packet.first, copy->checksum);
+    at.run->is_only_copy &= likeness != TW_OTHER_BYTES || tw_ledger_has_rival(&placement.session->ledger, copy->arrival.packet.first, copy->checksum);
     if (likeness != TW_SAME_BYTES)
-        find_echoes(&at, copy);
+        tw_compare_suspects(&at, copy);
     if (tw_opens_session(at.run->placement) || at.run->placement.doubt == TW_DOUBT_OTHER_BYTES)
-        compare_openings(&at, &copy->arrival.packet);
+        tw_compare_openings(&at, &copy->arrival.packet);
 }
 
 static bool has_room(const tw_engine *engine, const tw_arrival *arrival, bool starts_run) {
@@ -557,7 +505,7 @@ void tw_suspects_screen(tw_engine *engine, const tw_arrival *arrival) {
         return;
     }
     tw_suspect suspect = describe(engine, arrival);
-    suspect.line_had_reached = tw_line_follow(engine, arrival, suspect.is_unreadable);
+    tw_line_follow(engine, &suspect);
     for (uint32_t line = 0; engine->distrusted_lines >> line; line++)
         if (engine->histories[line].distrusted_until_ns <= engine->now_ns)
             engine->distrusted_lines &= ~(1u << line);
@@ -570,15 +518,20 @@ void tw_suspects_screen(tw_engine *engine, const tw_arrival *arrival) {
             break;
     }
     tw_twin twin = starts_run ? tw_find_twin(engine, &suspect, placement) : (tw_twin){0};
-    if (twin.is_true) {
+    if (twin.verdict == TW_TWIN_IS_RIGHT) {
         tw_engine_reject(engine, arrival);
         return;
     }
-    if (starts_run)
+    if (starts_run) {
         note_contradictions(engine, arrival, placement);
+        /* That may have put the line on probation. */
+        if (placement.doubt == TW_NO_DOUBT && engine->distrusted_lines && has_room(engine, arrival, true))
+            placement = tw_find_doubt(engine, &suspect);
+    }
     if (starts_run && placement.doubt == TW_NO_DOUBT) {
         engine->pushed = engine->pushed == arrival ? &suspect.arrival : engine->pushed;
         admit(engine, placement.session, &suspect, twin);
+        engine->histories[arrival->line].was_in_turn = twin.verdict == TW_NO_TWIN;
     } else
         keep(engine, &suspect, placement, starts_run);
     if (engine->suspect_count)

@@ -17,21 +17,24 @@ static bool begins_session(const tw_engine *engine, const tw_line_history *histo
     return packet->first == 1;
 }
 
-uint64_t tw_line_follow(tw_engine *engine, const tw_arrival *arrival, bool is_unreadable) {
+void tw_line_follow(tw_engine *engine, tw_suspect *suspect) {
+    const tw_arrival *arrival = &suspect->arrival;
     const tw_packet *packet = &arrival->packet;
     tw_line_history *history = &engine->histories[arrival->line];
     const tw_session *session = engine->live.of_line[arrival->line];
     uint64_t received = engine->counters.lines[arrival->line].received;
     if (session && history->received + packet->count != received) {
+        history->was_in_turn = true;
         history->id = session->id;
         history->due = session->by_line[arrival->line].frontier;
         history->send_ns = session->by_line[arrival->line].top_send_ns;
     }
-    uint64_t due = history->due;
-    bool follows = packet->first == due && tw_same_id(packet->session, history->id);
+    bool follows = packet->first == history->due && tw_same_id(packet->session, history->id);
     bool begins = !follows && begins_session(engine, history, packet);
     /* No true session is over as soon as it has begun. */
-    bool abandons = begins && history->was_heard && (history->due > 2 || !tw_same_id(packet->session, history->id)) && engine->now_ns - history->began_ns < TW_SECOND_NS;
+    bool abandons = begins && history->was_heard &&
+                    (history->due > 2 || !tw_same_id(packet->session, history->id)) &&
+                    engine->now_ns - history->began_ns < TW_SECOND_NS;
     bool is_in_order = follows || (begins && !abandons);
     if (begins)
         history->began_ns = engine->now_ns;
@@ -39,14 +42,17 @@ uint64_t tw_line_follow(tw_engine *engine, const tw_arrival *arrival, bool is_un
         history->late_until_ns = engine->now_ns + FLAW_NS;
     else if (!is_in_order || packet->send_ns < history->send_ns)
         note_flaw(engine, history);
-    if (is_unreadable)
+    if (suspect->is_unreadable)
         history->false_until_ns = engine->now_ns + FLAW_NS;
+    bool is_due = session && packet->first == suspect->due && tw_same_id(packet->session, session->id);
+    suspect->line_had_reached = history->due;
+    suspect->is_in_turn = follows ? history->was_in_turn : is_due || (begins && packet->first == 1);
+    history->was_in_turn = suspect->is_in_turn;
     history->was_heard = true;
     history->id = packet->session;
     history->due = packet->first + packet->count;
     history->send_ns = packet->send_ns;
     history->received = received;
-    return due;
 }
 
 void tw_line_distrust(tw_engine *engine, uint8_t line) {

@@ -5,7 +5,7 @@
 #ifndef TW_CHANNEL_SOUNDNESS_H
 #define TW_CHANNEL_SOUNDNESS_H
 
-#include "channel/placement.h"
+#include "channel/suspects.h"
 
 typedef enum tw_soundness {
     TW_LINE_FALSE,  /* a packet of it has been shown to be false */
@@ -16,7 +16,7 @@ typedef enum tw_soundness {
 
 /* All zeros is a line that has not been heard. */
 typedef struct tw_line_history {
-    bool was_heard;
+    bool was_heard, was_in_turn;
     tw_words id;
     uint64_t due, send_ns; /* after the last packet that was screened */
     uint64_t received;     /* the line's counter then, which tells if others have come since */
@@ -27,9 +27,9 @@ typedef struct tw_line_history {
     int64_t disputes_until_ns;   /* its packet, in its turn, differed from another line's */
 } tw_line_history;
 
-/* Checks the packet against the line's last. Expected packets need not be shown to it. Returns
- * the number that would have followed on. */
-uint64_t tw_line_follow(tw_engine *engine, const tw_arrival *arrival, bool is_unreadable);
+/* Checks the packet against the line's last. Expected packets need not be shown to it. Sets
+ * the suspect's `line_had_reached` and `is_in_turn`. */
+void tw_line_follow(tw_engine *engine, tw_suspect *suspect);
 
 /* A packet of the line was false. */
 void tw_line_blame(tw_engine *engine, uint8_t line);

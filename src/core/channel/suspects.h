@@ -21,7 +21,10 @@ typedef struct tw_suspect {
     uint32_t checksum;         /* of its first unit, or 0 */
     bool is_unreadable;
     uint64_t line_had_reached; /* the end of its line's last packet, believed or not */
-    bool is_mislabelled; /* a sounder line has the same bytes under another number or id */
+    bool is_in_turn; /* it begins a session, or its line has come to it from an admitted packet with no break */
+    bool has_twin; /* a suspect of another line has the same bytes under another number or id */
+    bool twin_was_in_turn;
+    uint8_t twin_line;
 } tw_suspect;
 
 typedef struct tw_suspect_run {
@@ -30,6 +33,7 @@ typedef struct tw_suspect_run {
     uint64_t end_number;
     int64_t began_ns, last_ns;
     uint64_t sessions_before; /* how many the channel had when it began */
+    uint64_t unique_before; /* and how many numbers */
     tw_placement placement;   /* of its first packet, at the last review */
 
     uint32_t contradictions; /* later packets of its line that went on as if it had not come */
@@ -68,11 +72,15 @@ bool tw_suspects_remove_head(tw_suspect_queue *queue, tw_suspect_run *run);
 tw_suspect *tw_suspects_next(const tw_suspect_queue *queue, const tw_suspect_run *run,
                              const tw_suspect *suspect);
 
+static inline tw_suspect *tw_suspect_at(const tw_suspect_queue *queue, size_t offset) {
+    tw_suspect *suspect = (tw_suspect *)(void *)(queue->block + offset);
+    suspect->arrival.packet.bytes = (const uint8_t *)(suspect + 1);
+    return suspect;
+}
+
 static inline tw_suspect *tw_suspects_head(const tw_suspect_queue *queue,
                                            const tw_suspect_run *run) {
-    tw_suspect *head = (tw_suspect *)(void *)(queue->block + run->start);
-    head->arrival.packet.bytes = (const uint8_t *)(head + 1);
-    return head;
+    return tw_suspect_at(queue, run->start);
 }
 
 #endif

@@ -17,9 +17,9 @@
 typedef struct tw_feed_clock {
     uint64_t offsets[TW_CLOCK_OF_POLLS + 1]; /* added to a source's stamps, modulo 2^64 */
     bool has_ignored_jump; /* the last jump forward was ignored, so the next is not */
-    /* A source has stepped, so nothing shows how much time had passed before its packet came. */
-    bool is_unsure;
+    bool is_time_unknown;  /* of the stepped source's last packet */
     uint8_t stepped_source;
+    uint8_t readings_to_settle; /* until it is 0, each must go to tw_feed_clock_follow_jump */
     /* The time of the last poll before the first packet. It is read and written without the lock,
      * and relaxed, since nothing else depends on it. */
     _Atomic int64_t early_poll_ns;

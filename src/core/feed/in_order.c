@@ -93,7 +93,7 @@ static tw_feed_status status_of(const tw_engine_finding *finding, const tw_packe
 TW_INLINE int64_t read_clock(tw_feed_lane *lane, uint32_t source, int64_t stamp_ns) {
     const tw_engine *engine = lane->engine;
     uint64_t time_ns = (uint64_t)stamp_ns + lane->clock.offsets[source];
-    if (TW_LIKELY(time_ns - (uint64_t)engine->now_ns + TW_SECOND_NS <= 2 * TW_SECOND_NS && !lane->clock.is_unsure))
+    if (TW_LIKELY(time_ns - (uint64_t)engine->now_ns + TW_SECOND_NS <= 2 * TW_SECOND_NS && !lane->clock.readings_to_settle))
         return (int64_t)time_ns;
     return tw_feed_clock_follow_jump(&lane->clock, source, stamp_ns, engine->now_ns,
                                      source != TW_CLOCK_OF_POLLS && lane->line_count > 1 &&

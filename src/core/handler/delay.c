@@ -39,3 +39,12 @@ void tw_judge_delay(tw_handler *handler, int64_t sent_ns, int64_t ts_recv) {
                  "the feed is %lld seconds behind this host's clock, so its books are stale",
                  (long long)(delay_ns / TW_SECOND_NS));
 }
+
+void tw_reconsider_delay(tw_handler *handler, const tw_arrival *arrival) {
+    const tw_packet *packet = &arrival->packet;
+    const tw_session *newest = tw_engine_newest(handler->engine);
+    if (handler->engine->finding.is_admitted && !handler->engine->finding.count &&
+        packet->first + packet->count >= newest->all.frontier &&
+        tw_distance(packet->send_ns, (uint64_t)arrival->ts_recv) <= LEAST_DELAY_NS)
+        tw_judge_delay(handler, (int64_t)packet->send_ns, arrival->ts_recv);
+}

@@ -44,6 +44,12 @@ void tw_note_loss(tw_handler *handler, uint64_t last) {
         tw_want_recovery(handler);
 }
 
+void tw_doubt_early_prices(tw_handler *handler, uint64_t first) {
+    handler->conflict_from = tw_min(handler->conflict_from, first);
+    handler->conflict_count++;
+    handler->holes_seen++;
+}
+
 /* No CME snapshot is taken to cover a conflict, because prices that RptSeq had proved were kept in
  * place of the snapshot's. */
 void tw_note_conflict(tw_handler *handler, uint64_t first, uint64_t last) {
@@ -52,10 +58,8 @@ void tw_note_conflict(tw_handler *handler, uint64_t first, uint64_t last) {
         tw_note_loss(handler, last);
         return;
     }
-    handler->conflict_from = tw_min(handler->conflict_from, first);
-    handler->conflict_count++;
+    tw_doubt_early_prices(handler, first);
     tw_doubt_definitions(handler, first, last);
-    handler->holes_seen++;
     if (handler->market.restored[TW_PRICES])
         handler->market.why_again = "a conflict has put the restored books in doubt";
     tw_note_loss(handler, UINT64_MAX);

@@ -96,6 +96,8 @@ TW_INLINE void take_from_line(tw_handler *handler, uint32_t line, tw_bytes bytes
         handler->ended_at = arrival.packet.first;
     }
     tw_engine_push(handler->engine, &arrival, handler->now_ns);
+    if (TW_UNLIKELY(handler->timeliness == TW_DELAYED))
+        tw_reconsider_delay(handler, &arrival);
 }
 
 static tw_phase phase_that_uses(tw_origin origin) {

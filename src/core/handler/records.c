@@ -342,7 +342,15 @@ static void scout(void *context, const tw_delivery *early, uint64_t session) {
     decoding->is_scouting = false;
 }
 
+/* A conflict in a queued packet is reported in its turn, but books may have that packet already. */
+static void take_notice(void *context, tw_notice notice, const tw_arrival *arrival, uint64_t number) {
+    tw_handler *handler = context;
+    (void)arrival;
+    if (notice == TW_NOTICE_CONFLICT && number >= handler->next && tw_handler_is_cme(handler))
+        tw_doubt_early_prices(handler, number);
+}
+
 tw_engine_sink tw_records_sink(tw_handler *handler) {
-    return (tw_engine_sink){deliver, tw_take_loss, NULL,
+    return (tw_engine_sink){deliver, tw_take_loss, take_notice,
                             handler, scout,        .conflict = tw_take_conflict};
 }

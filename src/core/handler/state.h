@@ -376,6 +376,9 @@ tw_screen *tw_screen_of(const tw_framing *framing);
 /* Revises `timeliness` by one delivered packet. */
 void tw_judge_delay(tw_handler *handler, int64_t sent_ns, int64_t ts_recv);
 
+/* A duplicate or a heartbeat that is on time counts against a delay too. */
+void tw_reconsider_delay(tw_handler *handler, const tw_arrival *arrival);
+
 /* ---- kept_books.c ---- */
 
 /* Returns the new book's index + 1, or 0 if there is no room. */
@@ -415,6 +418,9 @@ TW_INLINE void tw_check_for_conflict(const tw_handler *handler, tw_kept_book *bo
             tw_max(book->last_applied, book->scouted_through) >= handler->conflict_from;
     book->conflicts_seen = handler->conflict_count;
 }
+
+/* RptSeq no longer proves a book that has changed since this number. */
+void tw_doubt_early_prices(tw_handler *handler, uint64_t first);
 
 /* Empties every book, but for the prices that RptSeq may yet prove. */
 void tw_clear_books(tw_handler *handler);

@@ -91,7 +91,9 @@ def run_arbitrate(venue, schedule):
     for index, (number, unit) in enumerate(units):
         goes_back = delivered and number <= delivered[-1].number
         following = units[index:] if goes_back else units[index : index + 1]
-        label = next((ordinals[data] for _, data in following if data in ordinals), label)
+        found = next((ordinals[data] for _, data in following if data in ordinals), label)
+        # An earlier session's message that is passed off as the next number is simply false.
+        label = found if goes_back or not delivered else max(found, label)
         delivered.append(Delivered(label, number, unit))
     doubts = [
         Doubt(None, gap.first, gap.last, reason)

@@ -1,0 +1,36 @@
+/* Finds a doubtful packet's bytes on another line. Under the same number they bear it out. Under
+ * another number or session id they show that one of the two copies is mislabelled. */
+#ifndef TW_CHANNEL_TWINS_H
+#define TW_CHANNEL_TWINS_H
+
+#include "channel/evidence.h"
+
+typedef enum tw_twin_verdict {
+    TW_NO_TWIN,
+    TW_TWIN_IS_RIGHT, /* so the packet is mislabelled */
+    TW_TWIN_IS_WRONG,
+    TW_TWIN_IS_UNDECIDED
+} tw_twin_verdict;
+
+/* A copy that a session has admitted, under a number that the packet's own line has missed. */
+typedef struct tw_twin {
+    tw_twin_verdict verdict;
+    tw_session *session;
+    uint64_t number;
+} tw_twin;
+
+tw_twin tw_find_twin(const tw_engine *engine, const tw_suspect *suspect, tw_placement placement);
+
+/* The verdict on a twin that was itself a suspect when the two were compared. */
+tw_twin_verdict tw_judge_suspect_twin(const tw_engine *engine, const tw_suspect *suspect);
+
+/* Whether a twin of either kind shows that the packet's number or session id is wrong. */
+bool tw_is_mislabelled(const tw_engine *engine, const tw_suspect *suspect, tw_placement placement);
+
+/* Compares a new suspect, which is the last of its run, with those of the other lines. */
+void tw_compare_suspects(const tw_case *at, tw_suspect *suspect);
+
+/* Compares a run that would open a session with the other lines' runs. */
+void tw_compare_openings(const tw_case *at, const tw_packet *latest);
+
+#endif
