@@ -139,7 +139,7 @@ static tw_doubt doubt_data(const tw_engine *engine, const tw_suspect *suspect,
     bool is_old = tw_is_old(&suspect->arrival, session);
     if ((is_old || suspect->is_unreadable || !is_in_turn) &&
         has_other_bytes(engine, session, packet))
-        return TW_DOUBT_OTHER_BYTES;
+        return packet->first == 1 && progress->has_brought_one && !packet->send_ns && !tw_ledger_has_rival(&session->ledger, 1, suspect->checksum) ? TW_DOUBT_RESTART : TW_DOUBT_OTHER_BYTES;
     if ((is_old || suspect->is_unreadable) && is_newest && end <= session->all.frontier && !tw_ledger_find(&session->ledger, packet->first))
         return is_old ? TW_DOUBT_OTHER_BYTES : TW_DOUBT_UNREADABLE;
     if (!is_newest && packet->first > tw_max(session->all.frontier, session->announced))
@@ -219,6 +219,8 @@ static bool supports(const tw_case *other, const tw_case *at) {
     if (other->run->is_discredited ||
         tw_predates(at->packet, newest) != tw_predates(other->packet, newest))
         return false;
+    if (doubt == TW_DOUBT_RESTART && other_doubt == TW_DOUBT_SKIP)
+        return at->run->is_echoed && other->run->is_echoed && !at->run->is_only_copy;
     if (doubt == TW_DOUBT_RESTART && other_doubt == TW_DOUBT_OTHER_BYTES)
         return at->run->is_matched && other->run->is_matched;
     if (doubt == TW_DOUBT_SKIP || doubt == TW_DOUBT_UNREADABLE || doubt == TW_NO_DOUBT)

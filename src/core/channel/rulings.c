@@ -128,6 +128,8 @@ static tw_ruling rule_on_skip(const hearing *of) {
  * the true one, so that needs to have happened as promptly as the filling of a hole does. */
 static tw_ruling rule_on_cleared(const hearing *of) {
     const tw_packet *packet = of->at->packet;
+    if (of->run->is_discredited && of->run->contradictions && packet->first + packet->count > of->run->placement.session->all.frontier)
+        return let_expire(of);
     if (of->run->is_trusted || (!of->witness.exists && !of->run->is_discredited) || of->run->placement.session != of->newest ||
         packet->first + packet->count <= of->newest->all.frontier)
         return TW_RULING_BELIEVE;
@@ -163,7 +165,9 @@ static tw_ruling rule_on_other_bytes(const hearing *of) {
                       (of->run->is_echoed || !of->run->contradictions);
     if (!(opens_line && of->run->is_echoed) && !has_waited(of, of->since_ns, 0))
         return TW_RULING_WAIT;
-    return opens_line ? TW_RULING_BELIEVE : TW_RULING_DISMISS;
+    /* Unless something speaks against this line, it may be the other that is wrong. */
+    bool is_as_good = !of->sounder_lines && !of->run->contradictions && !of->run->is_discredited;
+    return opens_line || is_as_good ? TW_RULING_BELIEVE : TW_RULING_DISMISS;
 }
 
 /* ---- Leaving the numbering ---- */

@@ -191,9 +191,6 @@ static bool resolve(const tw_case *at, tw_ruling ruling) {
     at->run->is_discredited = !at->run->is_trusted && !at->head->is_unreadable &&
                               at->packet->count && at->run->placement.doubt != TW_DOUBT_RESUME &&
                               !at->run->is_only_copy;
-    /* In a conflict that nothing settles, it may be the other line that is wrong. */
-    if (at->run->placement.doubt == TW_DOUBT_OTHER_BYTES && !at->run->contradictions && !tw_sounder_lines(engine, at->line) && !tw_is_old(&at->head->arrival, session))
-        at->run->is_discredited = false;
     tw_twin twin = tw_find_twin(engine, at->head, at->run->placement);
     if (ruling == TW_RULING_BELIEVE) {
         if (leaves_session(at->run->placement.doubt))
@@ -258,6 +255,9 @@ static bool settle_earlier(const tw_case *chosen) {
             tw_doubt doubt = at.run->placement.doubt;
             bool opens = tw_opens_session(at.run->placement);
             if (at.run == chosen->run || (tw_sounder_lines(engine, at.line) >> chosen->line & 1 && tw_line_soundness(engine, at.line) == TW_LINE_FALSE))
+                break;
+            /* It has some of the chosen run's bytes, so it is of the new session too. */
+            if (!opens && at.run->is_echoed && chosen->run->is_echoed && at.run->began_ns >= chosen->run->began_ns)
                 break;
             if (doubt == TW_DOUBT_SKIP || doubt == TW_DOUBT_JUMP || doubt == TW_NO_DOUBT ||
                 doubt == TW_DOUBT_UNREADABLE) {
@@ -426,6 +426,8 @@ static void note_contradictions(tw_engine *engine, const tw_arrival *arrival,
                 session == tw_engine_newest(engine) && goes_on && packet->first >= session->lowest;
         else
             at.run->contradictions += goes_on;
+        /* Packets may be reordered, but a heartbeat says that nothing higher has been sent. */
+        at.run->is_discredited |= !packet->count && at.run->contradictions && packet->first < at.run->end_number && packet->first >= session->all.frontier;
         if (at.run->contradictions && doubt != TW_DOUBT_SKIP && doubt != TW_NO_DOUBT)
             tw_line_distrust(engine, arrival->line);
     }

@@ -11,8 +11,9 @@ enum {
 static tw_twin_verdict judge(const tw_engine *engine, const tw_suspect *suspect, uint8_t twin_line,
                              bool twin_was_in_turn) {
     uint8_t line = suspect->arrival.line;
-    int lead = twin_was_in_turn - suspect->is_in_turn;
-    lead = lead ? lead : (int)tw_line_soundness(engine, twin_line) - (int)tw_line_soundness(engine, line);
+    tw_soundness own = tw_line_soundness(engine, line), theirs = tw_line_soundness(engine, twin_line);
+    int lead = (twin_was_in_turn && theirs != TW_LINE_FALSE) - (suspect->is_in_turn && own != TW_LINE_FALSE);
+    lead = lead ? lead : (int)theirs - (int)own;
     lead = lead ? lead : tw_line_is_unreliable(engine, line) - tw_line_is_unreliable(engine, twin_line);
     return lead > 0 ? TW_TWIN_IS_RIGHT : lead < 0 ? TW_TWIN_IS_WRONG : TW_TWIN_IS_UNDECIDED;
 }
