@@ -172,3 +172,8 @@ def test_later_times_in_one_recording_of_a_delayed_venue_are_no_restart(tmp_path
     whole = [delayed(number) for number in range(100, 131)]
     damaged = [*whole[:-3], *(delayed(number, 20) for number in range(128, 131))]
     assert merged(tmp_path, damaged, whole) == (WHOLE, [("conflict", 128, 130)])
+
+
+def test_a_restart_is_seen_although_a_loss_then_leads_back_to_the_old_ids(tmp_path):
+    whole = [*lines(1, 3), line(1, at=40, size="7"), line(4, at=43), line(5, at=44)]
+    assert sorted(merged(tmp_path, whole, whole)[1]) == [("lost", 2, 3), ("restart", 4, None)]

@@ -108,12 +108,16 @@ def _split_numberings(versions: Versions) -> tuple[list[Any], Any]:
     numberings: list[list[Any]] = []
     loose, before = [np.flatnonzero(is_retimed)], None
     for run, after in zip(runs, [*runs[1:], None], strict=True):
-        if _is_loose(before, run, after):
-            loose.append(order[run.start : run.end])
+        places = order[run.start : run.end]
+        is_new = before is None or _starts_again(versions, order[before.end - 1], places[0])
+        # Low ids that two recordings have are a restart, even if the next ones fit the old ids.
+        is_sure = is_new and run.first <= LONGEST_STEP and not versions.is_alone[places].all()
+        if not is_sure and _is_loose(before, run, after):
+            loose.append(places)
             continue
-        if before is None or _starts_again(versions, order[before.end - 1], order[run.start]):
+        if is_new:
             numberings.append([])
-        numberings[-1].append(order[run.start : run.end])
+        numberings[-1].append(places)
         before = run
     is_loose = np.zeros(len(is_retimed), bool)
     is_loose[np.concatenate(loose)] = True
