@@ -32,7 +32,8 @@ cdef Integers read_integers(given, str argument, Py_ssize_t count, int64_t most)
         if 0 <= count != len(array):
             raise ValueError(f"{argument} has {len(array):,} values for {count:,} packets")
         integers.owners, integers.count = [], len(array)
-        integers.values = <const int64_t*>borrow(np.require(array, "int64", "CA"), integers.owners)
+        array = np.require(array, "int64", ("C", "A"))
+        integers.values = <const int64_t*>borrow(array, integers.owners)
     for index in range(integers.count):
         if not 0 <= integers.at(index) <= most:
             raise ValueError(

@@ -27,7 +27,7 @@ from support.needs import ROOT, need_program
 from support.pcaps import START_NS, A, B, ethernet, pcap
 from support.publishing import make_certificate
 from support.scraping import get
-from support.venues import Venue, match
+from support.venues import Venue, heartbeat, match
 from tickweave import Handler, get_include, get_library, load, read_store
 from tickweave._roles.choosing import read_role
 from tickweave._simulation.processes import Processes
@@ -147,10 +147,11 @@ def test_the_trade_stream_and_then_an_ingest_node_with_its_arbiter(alone, tmp_pa
 
     def local(text):
         return re.sub(r'"wss://[^"]*"', f'"{venue.url("a")}"', text).replace(
-            "sleep(60)", "sleep(1)"
+            "time.sleep(60)",
+            """while str(stream.status()["regions"]).count("'ACTIVE'") < 2: time.sleep(0.01)""",
         )
 
-    venue.greetings["a"] = [match(7)]
+    venue.greetings["a"] = [match(7), lambda: heartbeat(7)]  # the trade is too old to be life
     start_program(alone, "stream", local(*blocks("regions", "python title=\\S+")))
     alone.wait_to_say("stream", "'two': {'status': 'ACTIVE'")
     assert alone.log("stream").count("Trade(symbol='BTC-USD', trade_id=7") == 1
@@ -164,7 +165,8 @@ def test_the_trade_stream_and_then_an_ingest_node_with_its_arbiter(alone, tmp_pa
     eventually(lambda: venue.send("a", [frame]) or "symbol='BTCUSDT'" in alone.log("arbiter"))
     hello = asyncio.run(first_frame("ws://127.0.0.1:8801/relay"))
     no_clock = {"clock_domain": None, "clock_accuracy_ns": None}
-    assert hello == json.loads(*blocks("relay", "json")) | no_clock
+    symbols = {"symbols": {"binance": ["BTCUSDT", "ETHUSDT"]}}
+    assert hello == json.loads(*blocks("relay", "json")) | no_clock | symbols
 
 
 def test_the_other_files(tmp_path):

@@ -87,7 +87,7 @@ TW_NOINLINE static void take_burst(tw_feed *feed, bool in_order, line *source, s
     const tw_feed_packet *packets = source->packets + start;
     tw_feed_verdict verdicts[BURST + TW_FEED_SPARE_VERDICTS];
     uint64_t total = 0, delivered = 0;
-    tw_feed_sink sink = {count_delivery, NULL, &delivered};
+    tw_feed_sink sink = {.deliver = count_delivery, .context = &delivered};
     if (feed) {
         int used = tw_feed_burst(feed, TW_FEED_ETHERNET, packets, BURST, verdicts,
                                  TW_COUNT_OF(verdicts), in_order ? &sink : NULL);

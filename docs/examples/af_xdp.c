@@ -96,6 +96,13 @@ static void on_gap(void *context, uint16_t channel, uint32_t session, const tw_g
     ((totals *)context)->next = gap->last + 1;
 }
 
+/* These numbers were delivered already, so the next one that is due stays the same. */
+static void on_conflict(void *context, uint16_t channel, uint32_t session, const tw_gap *numbers) {
+    (void)context;
+    fprintf(stderr, "channel %u, session %u: copies of %" PRIu64 " to %" PRIu64 " differ\n",
+            channel, session, numbers->first, numbers->last);
+}
+
 int main(int count, char **arguments) {
     require(count == 6, "give two interfaces, a protocol and two destinations");
     tw_feed_channel channel = channel_from(arguments + 3);
@@ -118,7 +125,8 @@ int main(int count, char **arguments) {
     fflush(stdout);
 
     totals total = {.end_ns = now_ns() + INT64_C(60000000000)};
-    tw_feed_sink sink = {on_packet, on_gap, &total};
+    tw_feed_sink sink = {
+        .deliver = on_packet, .gap = on_gap, .conflict = on_conflict, .context = &total};
     for (int64_t time_ns; (time_ns = now_ns()) < total.end_ns;) {
         for (uint8_t index = 0; index < LINES; index++)
             receive(&lines[index], index, feed, &sink);

@@ -1,6 +1,7 @@
 """Output files spare the user's own, and a command that is stopped or starved ends cleanly."""
 
 import os
+import runpy
 import signal
 import stat
 import subprocess
@@ -99,3 +100,13 @@ def test_a_full_disk_is_one_line_and_status_2(capture, arguments):
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, timeout=60)
     (line,) = (each for each in done.stderr.splitlines() if not each.startswith("progress"))
     assert done.returncode == 2 and line.startswith("error: ") and "No space left" in line
+
+
+def test_the_command_gives_its_callers_signal_handlers_back(monkeypatch):
+    """Otherwise the caller's next write to a closed socket would kill it."""
+    numbers = signal.SIGPIPE, signal.SIGTERM
+    before = list(map(signal.getsignal, numbers))
+    monkeypatch.setattr("sys.argv", ["tickweave", "--version"])
+    with pytest.raises(SystemExit):
+        runpy.run_module("tickweave", run_name="__main__")
+    assert list(map(signal.getsignal, numbers)) == before

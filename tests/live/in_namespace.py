@@ -36,7 +36,7 @@ def play_capture(capture, start_after, *faults):
         for row in b.rows.to_pylist()
     }
     without_rows = set(range(session.first, last + 1)) - {
-        n for b in batches for n in b.rows["seq"].to_pylist()
+        n for b in batches if b.table != "gaps" for n in b.rows["seq"].to_pylist()
     }
     places = [
         word

@@ -4,7 +4,10 @@ The words run a command in the loader's. Two paths, a and b, join the two.
 """
 
 import json
+import socket
+import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from support.audience import Audience, lossless
@@ -31,6 +34,27 @@ partitions = [
 servers = {"primary": "127.0.0.1:8765", "standby": "127.0.0.1:8766"}
 urls = [f"ws://{address}" for address in servers.values()]
 
+SO_RCVBUFFORCE, PROBES = 33, 2000
+SEND_PROBES = f"""
+import socket, sys
+with socket.socket(type=socket.SOCK_DGRAM) as sender:
+    for _ in range({PROBES}):
+        sender.sendto(b"x", (sys.argv[1], 32009))
+"""
+
+
+def measure_loss(host):
+    """The plant's own packets are no measure: on a busy machine they are few and large."""
+    arrived = 0
+    with socket.socket(type=socket.SOCK_DGRAM) as receiver, suppress(TimeoutError):
+        receiver.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 8 << 20)
+        receiver.bind((host, 32009))
+        receiver.settimeout(0.5)
+        subprocess.run([*beyond, sys.executable, "-c", SEND_PROBES, host], check=True)
+        while receiver.recv(1):
+            arrived += 1
+    return 1 - arrived / PROBES
+
 
 def start_processor(name, peer):
     own = {"server": {"listen": servers[name]}, "processor": {"peer": f"http://{servers[peer]}"}}
@@ -47,6 +71,7 @@ def holds_the_primarys_state():
     return all((each["peer"] or {}).get("state") == "same" for each in standby_partitions())
 
 
+loss = [measure_loss(host) for host in ("192.0.2.2", "198.51.100.2")]
 with Processes(folder) as processes, Audience(urls, lossless(exchanges, folder)) as audience:
     tables = {"channel": [each.channel() for each in exchanges], "loader": {"allow": "192.0.2.2"}}
     processes.run("loader", "loader", tables | {"partition": partitions}, beyond)
@@ -65,14 +90,8 @@ with Processes(folder) as processes, Audience(urls, lossless(exchanges, folder))
         processes.kill("primary")
     audience.watch_to_the_end()
     feeds = [each["feed"] for each in standby_partitions()]
-    lines = [[feed["lines"][path] for feed in feeds] for path in (0, 1)]
     found = {
-        "loss": [
-            1
-            - sum(x["received"] for x in path)
-            / sum(f["delivered"] - f["retransmitted"] for f in feeds)
-            for path in lines
-        ],
+        "loss": loss,
         "retransmitted": sum(feed["retransmitted"] for feed in feeds),
         "missing": sum(each["missing"] for each in standby_partitions()),
         "began_from": [each["began_from"] for each in standby_partitions()],

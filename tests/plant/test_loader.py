@@ -225,11 +225,12 @@ def test_the_store_is_bounded_and_says_where_it_begins(make):
 def test_a_late_handler_fetches_the_store_a_thousand_messages_at_a_time(make):
     loader = make(packet_bytes=200).begin()
     loader.play([hidden_trade(number) for number in range(1, 2501)])
+    eventually(lambda: loader.status()["partitions"]["hot"]["messages"] >= 2500)
     loader.handler = loader.enter_context(
         Handler([loader.partitions[0] | {"protocol": "relay", "reply_timeout_seconds": 60}])
     )
     assert [each.size for each in loader.heard("trades", 2500)] == list(range(1, 2501))
-    assert 800 < loader.status()["partitions"]["hot"]["resent"] < 900
+    eventually(lambda: 800 < loader.status()["partitions"]["hot"]["resent"] < 900)
 
 
 def test_a_fed_loader_numbers_a_symbol_or_passes_it_over_or_says_why_not():

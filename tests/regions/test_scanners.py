@@ -21,18 +21,20 @@ SPLINTERS = [b'"', b"\\", b"\\u0041", b"\n", b"\0", b"\xc3\xa9", b"\xff", b"true
 SPLINTERS += [bytes([each]) for each in b"0129 ,:{}[]-+.eZTm"] + [b"9" * 19, b"9" * 6, b""]
 
 
+class Reader(FrameReader):
+    def note_unparsed(self, *_):
+        """Reporting the break needs an event loop, and is no part of scanning."""
+
+
 class Scanning(CompiledInlet):
     """Its reader's own parser finds nothing, so any trade is the scanner's."""
 
     def __init__(self, venue):
         self.parse = venue.parse
-        self.reader = FrameReader("a", venue._replace(parse=lambda _: ()), self, None)
+        self.reader = Reader("a", venue._replace(parse=lambda _: ()), self, None)
 
     def take(self, items, _):
         self.found += items
-
-    def lose(self, _):
-        pass
 
     def takes(self, payload):
         self.found = []

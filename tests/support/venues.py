@@ -139,7 +139,8 @@ class Venue:
             self.requests[region].append(message.data)
             if self._sockets.get(region) is not websocket:
                 self._sockets[region] = websocket
-                await self._send(websocket, ['{"type": "subscriptions"}', *self.greetings[region]])
+                frames = [each() if callable(each) else each for each in self.greetings[region]]
+                await self._send(websocket, ['{"type": "subscriptions"}', *frames])
                 self.connections[region] += 1
 
     async def _send(self, websocket, frames):

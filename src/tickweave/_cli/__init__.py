@@ -8,9 +8,9 @@ import os
 import signal
 import sys
 from argparse import ArgumentParser
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from types import FrameType
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from .. import __version__
 from .._errors import InputError
@@ -64,9 +64,7 @@ def _fail(cause: str) -> NoReturn:
     sys.exit(2)
 
 
-def main() -> None:
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # as in `tickweave arbitrate ... | head`
-    signal.signal(signal.SIGTERM, _terminate)
+def _run_and_exit() -> NoReturn:
     try:
         status = _run(sys.argv[1:])
         print(end="", flush=True)
@@ -83,3 +81,15 @@ def main() -> None:
     except KeyboardInterrupt as error:
         status = 128 + (signal.SIGTERM if isinstance(error, _Terminated) else signal.SIGINT)
     sys.exit(status)
+
+
+def main() -> None:
+    """A program that runs the command in its own process gets its signal handlers back."""
+    handlers: dict[int, Any] = {
+        signal.SIGPIPE: signal.SIG_DFL,  # as in `tickweave arbitrate ... | head`
+        signal.SIGTERM: _terminate,
+    }
+    with ExitStack() as stack:
+        for number, handler in handlers.items():
+            stack.callback(signal.signal, number, signal.signal(number, handler))
+        _run_and_exit()
