@@ -71,6 +71,7 @@ def test_a_wild_trade_leaves_its_window_incomplete_until_it_has_left():
     assert completeness(vwap) == (True, False)
     vwap.add("B", START + 9 * SECOND, DOLLAR, 1)
     assert (completeness(vwap), completeness(vwap, "B")) == ((True, False), (True, True))
+    vwap.advance(START + 10 * SECOND)
     vwap.advance(START + 19 * SECOND)
     assert (completeness(vwap), volumes(vwap)) == ((True, True), (2, 0))
 

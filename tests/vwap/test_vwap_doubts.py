@@ -78,6 +78,27 @@ def test_a_late_trade_cannot_silently_keep_the_first_trade_out_of_its_session():
     assert (completeness(vwap), completeness(vwap, "B")) == ((False, True), (True, True))
 
 
+@pytest.mark.parametrize("error", [10 * MINUTE, 400 * DAY])
+def test_a_wild_trade_may_belong_after_a_late_trade_that_follows_it(error):
+    vwap = opened()
+    for symbol, ts_event in ("B", OPEN), ("A", OPEN + error), ("B", OPEN + SECOND):
+        vwap.add(symbol, ts_event, DOLLAR, 1)
+    vwap.add("B", OPEN + 70 * SECOND, DOLLAR, 1)
+    assert (completeness(vwap), completeness(vwap, "B")) == ((True, False), (True, True))
+    vwap.advance(OPEN + 131 * SECOND)
+    assert completeness(vwap) == (True, True)
+
+
+def test_an_unknown_cancel_under_a_false_time_is_doubted_only_at_the_true_time():
+    vwap = opened()
+    vwap.add_batch(["A", "W"], [OPEN, OPEN + 10 * MINUTE], DOLLAR, 1)
+    assert vwap.cancel("A", 7) == 0
+    vwap.add_batch("B", [OPEN + SECOND, OPEN + 2 * SECOND], DOLLAR, 1)
+    assert completeness(vwap) == (False, False)
+    vwap.advance(OPEN + 62 * SECOND)
+    assert completeness(vwap) == (False, True)
+
+
 @pytest.mark.parametrize("error", [10, 45, 100, 1500])
 def test_a_time_that_is_a_little_wild_never_gives_a_wrong_figure_as_complete(error):
     vwap, clean = opened(), opened()

@@ -18,7 +18,7 @@ enum cost {
     /* Of its bytes and its sending time. */
     OTHER_BYTES = 4,
     OTHER_BYTES_BEHIND = 7, /* the line would be repeating itself with a difference */
-    SAME_BYTES = -13,
+    SAME_BYTES = -15,       /* enough to outweigh a replay from long ago */
     SENT_TOO_EARLY = 7,
     SENT_BEFORE_SESSION = 3, /* in addition */
     SENT_TOO_LATE = 9,

@@ -49,18 +49,30 @@ static void doubt_undone_leap(tw_vwap *vwap) {
     time->undone_ns = 0;
 }
 
-void tw_vwap_doubt_through_next_leap(tw_vwap *vwap, uint32_t symbol) {
+void tw_vwap_doubt_through_next_leap(tw_vwap *vwap, uint32_t symbol, int64_t next_ns) {
+    int64_t reached_ns = tw_later(vwap->time.now_ns, next_ns);
     doubt_undone_leap(vwap);
-    vwap->time.undone_ns = vwap->time.now_ns + (vwap->time.now_ns < INT64_MAX);
+    vwap->time.undone_ns = reached_ns + (reached_ns < INT64_MAX);
     vwap->time.undone_symbol = symbol;
 }
 
-static void refute_leap(tw_vwap *vwap) {
+/* What went wrong while a false time stood was dated by that time. */
+static void redate_doubts(tw_vwap *vwap, int64_t ts_event) {
+    uint64_t true_end = (uint64_t)tw_later(vwap->time.leap.reached_ns, ts_event) + 1;
+    for (uint32_t symbol = 0; symbol < vwap->names.count; symbol++)
+        if (vwap->standings[symbol].gaps.doubt_end == (uint64_t)vwap->time.now_ns + 1)
+            vwap->standings[symbol].gaps.doubt_end = true_end;
+}
+
+/* The trades may be out of order, so the wild one may belong as late as the time that refutes it.
+ */
+static void refute_leap(tw_vwap *vwap, int64_t ts_event) {
     tw_timeline *time = &vwap->time;
     const tw_leap leap = time->leap;
     bool is_in_session = leap.reached_ns >= time->open_ns;
     vwap->counters.wild_times++;
     if (is_in_session) {
+        redate_doubts(vwap, ts_event);
         tw_vwap_turn_time_back(vwap, leap.reached_ns, leap.kept_position);
         end_leap(vwap);
     } else {
@@ -69,7 +81,7 @@ static void refute_leap(tw_vwap *vwap) {
     if (leap.symbol == TW_NO_SYMBOL)
         return;
     bool started_session = !is_in_session || (leap.from_ns && leap.from_ns < time->open_ns);
-    doubt_symbol(vwap, leap.symbol, started_session, time->now_ns);
+    doubt_symbol(vwap, leap.symbol, started_session, tw_later(time->now_ns, ts_event));
     doubt_undone_leap(vwap);
     time->undone_ns = leap.to_ns;
     time->undone_symbol = leap.symbol;
@@ -85,7 +97,7 @@ static void weigh_against_leap(tw_vwap *vwap, int64_t ts_event) {
         leap->is_disputed = true;
         if (carries_on && leap->can_be_undone &&
             tw_later(leap->reached_ns, ts_event) < leap->to_ns - SKEW_NS) {
-            refute_leap(vwap);
+            refute_leap(vwap, ts_event);
             return;
         }
     }
@@ -97,12 +109,24 @@ static void weigh_against_leap(tw_vwap *vwap, int64_t ts_event) {
         end_leap(vwap);
 }
 
+/* Call it when the time is about to move by more than the skew. */
+static void pass_undone_leap(tw_vwap *vwap, int64_t ts_event) {
+    tw_timeline *time = &vwap->time;
+    if (ts_event < time->undone_ns)
+        return;
+    time->undone_ns = time->undone_ns > time->now_ns ? ts_event : 0;
+    doubt_undone_leap(vwap);
+}
+
 /* A caller may keep its clock a little behind the trades on purpose. */
 void tw_vwap_note_trusted_time(tw_vwap *vwap, int64_t ts_event) {
     const tw_leap *leap = &vwap->time.leap;
     if (ts_event > leap->reached_ns && ts_event < leap->to_ns - LIKELY_LAG_NS)
         weigh_against_leap(vwap, ts_event);
     tw_vwap_confirm_leap(vwap, ts_event);
+    int64_t step_ns = ts_event - vwap->time.now_ns;
+    if (step_ns > SKEW_NS && step_ns <= LIKELY_LAG_NS)
+        pass_undone_leap(vwap, ts_event);
 }
 
 static void begin_leap(tw_vwap *vwap, const tw_vwap_trade *trade, int64_t to_ns) {
@@ -136,10 +160,7 @@ static void note_leap(tw_vwap *vwap, const tw_vwap_trade *trade) {
         tw_vwap_confirm_leap(vwap, trade->ts_event);
     if (trade->ts_event - time->now_ns <= SKEW_NS)
         return;
-    if (trade->ts_event >= time->undone_ns) {
-        time->undone_ns = time->undone_ns > time->now_ns ? trade->ts_event : 0;
-        doubt_undone_leap(vwap);
-    }
+    pass_undone_leap(vwap, trade->ts_event);
     begin_leap(vwap, trade, trade->ts_event);
 }
 

@@ -23,8 +23,9 @@ void tw_vwap_note_trusted_time(tw_vwap *vwap, int64_t ts_event);
  * jumped, but only as far as its own time. The rest of the way is a leap. */
 void tw_vwap_note_cleared_suspect(tw_vwap *vwap, int64_t witness_ns);
 
-/* A wild trade of this symbol belongs somewhere between the present and the next time reached. */
-void tw_vwap_doubt_through_next_leap(tw_vwap *vwap, uint32_t symbol);
+/* A wild trade of this symbol belongs somewhere between the present and the first time reached
+ * after `next_ns`, the time of the trade that followed it, because that one may have been late. */
+void tw_vwap_doubt_through_next_leap(tw_vwap *vwap, uint32_t symbol, int64_t next_ns);
 
 /* Ends the doubt about a leap if this time, a trade's or the caller's, bears it out. */
 void tw_vwap_confirm_leap(tw_vwap *vwap, int64_t ts_event);

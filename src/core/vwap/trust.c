@@ -104,8 +104,8 @@ static void judge_suspect(tw_vwap *vwap, int64_t next_ns) {
         tw_vwap_doubt(vwap, time->suspect.symbol);
         tw_vwap_mark_gap(vwap, time->suspect.symbol, time->claimed_ns, time->claimed_ns);
     }
-    if (next_ns < time->now_ns && !time->suspect.is_excluded)
-        tw_vwap_doubt_through_next_leap(vwap, time->suspect.symbol);
+    if (!time->suspect.is_excluded)
+        tw_vwap_doubt_through_next_leap(vwap, time->suspect.symbol, next_ns);
     condemn_suspect(vwap, next_ns);
     if (is_far_ahead(vwap, next_ns, time->now_ns)) {
         tw_vwap_confirm_leap(vwap, next_ns);

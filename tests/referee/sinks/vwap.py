@@ -80,7 +80,8 @@ def run(schedule):
         has_jumped, now = trade.time - now > 60 * SECOND, max(now, trade.time)
         # A late trade looks just like the first trade after a wild time.
         is_late = trade.time < now - SECOND or (is_late and trade.time < now)
-        doubted_at = max(doubted_at, now * (is_late and was_late))
+        may_go_back = is_late and was_late
+        doubted_at = max(doubted_at, now * may_go_back)
         was_late = is_late
         if trade.is_cancel:
             vwap.advance(trade.time)
@@ -96,10 +97,13 @@ def run(schedule):
         else:
             vwap.add(trade.symbol, trade.time, trade.price, trade.size, trade.id)
         if unsure:
-            unsure, doubted_at = unsure - 1, max(doubted_at, now)
+            # A caller's clock may be behind the trades, so a cancel's time shows nothing up.
+            unsure, doubted_at = unsure - (not trade.is_cancel), max(doubted_at, now)
         else:
+            # Two late trades in a row are just what follows a wild time, so the time may go back.
+            present = vwap.get_stats().ts_event if may_go_back else now
             # Until another trade bears a jump out, a figure may say that it is unsure.
-            check(vwap, seen, now, now if has_jumped or is_late else doubted_at)
+            check(vwap, seen, present, now if has_jumped or is_late else doubted_at)
 
 
 def scenarios():
