@@ -38,7 +38,8 @@ int64_t tw_feed_clock_follow_jump(tw_feed_clock *clock, uint32_t source, int64_t
     uint64_t stamp = (uint64_t)stamp_ns;
     if (now_ns == 0)
         now_ns = atomic_load_explicit(&clock->early_poll_ns, memory_order_relaxed);
-    if (clock->readings_to_settle && distance_ns(stamp + clock->offsets[source], now_ns) <= TW_SECOND_NS)
+    if (clock->readings_to_settle &&
+        distance_ns(stamp + clock->offsets[source], now_ns) <= TW_SECOND_NS)
         return settle(clock, source, stamp, now_ns);
     /* The source may have gone back to the true time, or have stepped as another did. */
     for (uint32_t other = 0; other <= TW_CLOCK_OF_POLLS; other++)

@@ -1,6 +1,8 @@
 /* A feed that releases in order: each channel's engine, under that channel's lock. */
 #include "channel/state.h"
-#include "feed/unpack.h"
+#include "feed/streak.h"
+#include "venues/mdp3/parse.h"
+#include "venues/moldudp64/parse.h"
 
 static void deliver(void *context, const tw_delivery *delivery) {
     const tw_feed_lane *lane = context;
@@ -93,18 +95,20 @@ static tw_feed_status status_of(const tw_engine_finding *finding, const tw_packe
 TW_INLINE int64_t read_clock(tw_feed_lane *lane, uint32_t source, int64_t stamp_ns) {
     const tw_engine *engine = lane->engine;
     uint64_t time_ns = (uint64_t)stamp_ns + lane->clock.offsets[source];
-    if (TW_LIKELY(time_ns - (uint64_t)engine->now_ns + TW_SECOND_NS <= 2 * TW_SECOND_NS && !lane->clock.readings_to_settle))
+    if (TW_LIKELY(time_ns - (uint64_t)engine->now_ns + TW_SECOND_NS <= 2 * TW_SECOND_NS &&
+                  !lane->clock.readings_to_settle))
         return (int64_t)time_ns;
     return tw_feed_clock_follow_jump(&lane->clock, source, stamp_ns, engine->now_ns,
                                      source != TW_CLOCK_OF_POLLS && lane->line_count > 1 &&
                                          (engine->suspect_count || tw_hold_count(&engine->hold)));
 }
 
-static void push(const tw_burst *burst, tw_feed_lane *lane, tw_arrival *arrival,
-                 tw_feed_verdict *verdict) {
-    const uint8_t *start = burst->packets[verdict->index].bytes;
-    const tw_engine_finding *finding = &lane->engine->finding;
-    tw_engine_push(lane->engine, arrival, read_clock(lane, arrival->line, arrival->ts_recv));
+/* `start` is where the frame or payload begins. */
+TW_INLINE void push(tw_feed *feed, tw_feed_lane *lane, const uint8_t *start, tw_arrival *arrival,
+                    tw_feed_verdict *verdict) {
+    tw_engine *engine = lane->engine;
+    const tw_engine_finding *finding = &engine->finding;
+    tw_engine_push(engine, arrival, read_clock(lane, arrival->line, arrival->ts_recv));
     verdict->status = (uint8_t)status_of(finding, &arrival->packet);
     verdict->first = finding->count ? finding->first : arrival->packet.first;
     verdict->count = (uint16_t)finding->count;
@@ -112,8 +116,51 @@ static void push(const tw_burst *burst, tw_feed_lane *lane, tw_arrival *arrival,
     if (finding->count)
         verdict->message_offset = (uint32_t)(arrival->packet.bytes - start) + finding->offset;
     if (TW_UNLIKELY(finding->is_of_other_stream || (finding->is_in_conflict && !finding->count)))
-        tw_feed_refuse(burst->feed, verdict,
+        tw_feed_refuse(feed, verdict,
                        finding->is_of_other_stream ? TW_FEED_NO_CHANNEL : TW_FEED_CONFLICT);
+}
+
+/* Pushes the packets after `index` that are like it, as streak.h describes, and returns the index
+ * of the last. They need no routing, and their verdicts begin as copies of `like`. */
+TW_INLINE size_t push_alike(tw_parse *parse, const tw_burst *burst, tw_feed_layer layer,
+                            tw_feed_line *line, tw_feed_verdict like, size_t count) {
+    tw_feed_lane *lane = line->lane;
+    const tw_feed_packet *model = &burst->packets[like.index], *given = model + 1,
+                         *end = burst->packets + count;
+    tw_feed_verdict *verdict = &burst->verdicts[like.index];
+    tw_arrival arrival = {.checksum = TW_CHECKSUM_UNKNOWN, .line = line->index};
+    uint32_t stream = TW_PEEK(lane->stream), length;
+    for (; given < end && tw_streak_is_alike(layer, model, given, &length); given++) {
+        const uint8_t *start = given->bytes;
+        if (TW_UNLIKELY(parse(start + (layer == TW_FEED_PAYLOAD ? 0 : TW_PLAIN_HEADERS_SIZE),
+                              length, &arrival.packet) ||
+                        arrival.packet.length != length ||
+                        (uint32_t)arrival.packet.stream != stream))
+            break;
+        uint32_t index = verdict->index + 1;
+        *++verdict = like;
+        verdict->index = index;
+        verdict->payload_length = (uint16_t)length;
+        arrival.ts_recv = given->ts_recv;
+        push(burst->feed, lane, start, &arrival, verdict);
+    }
+    line->tally.packets += (uint64_t)(given - model - 1);
+    line->tally.last_receipt_ns = given[-1].ts_recv;
+    return verdict->index;
+}
+
+TW_NOINLINE static size_t push_streak(const tw_burst *burst, tw_feed_layer layer,
+                                      tw_feed_line *line, tw_feed_verdict like, size_t count) {
+    if (layer == TW_FEED_PAYLOAD)
+        return push_alike(line->framing->parse, burst, TW_FEED_PAYLOAD, line, like, count);
+    switch (line->framing->protocol) {
+    case TW_PROTOCOL_MDP3:
+        return push_alike(tw_mdp3_parse, burst, TW_FEED_ETHERNET, line, like, count);
+    case TW_PROTOCOL_MOLDUDP64:
+        return push_alike(tw_moldudp64_parse, burst, TW_FEED_ETHERNET, line, like, count);
+    default:
+        return push_alike(line->framing->parse, burst, TW_FEED_ETHERNET, line, like, count);
+    }
 }
 
 void tw_in_order_burst(tw_burst *burst, tw_feed_layer layer, size_t count,
@@ -142,10 +189,15 @@ void tw_in_order_burst(tw_burst *burst, tw_feed_layer layer, size_t count,
         arrival.place = 0;
         arrival.checksum = TW_CHECKSUM_UNKNOWN;
         arrival.line = line->index;
+        tw_feed_verdict like = *verdict;
         do
-            push(burst, lane, &arrival, verdict);
+            push(burst->feed, lane, given->bytes, &arrival, verdict);
         while (arrival.packet.length != verdict->payload_length &&
                (verdict = tw_unpack_next(burst, line, verdict, &arrival.packet)));
+        uint32_t length;
+        if (index + 1 < count && like.payload_offset <= TW_PLAIN_HEADERS_SIZE &&
+            tw_streak_is_alike(layer, given, given + 1, &length))
+            index = push_streak(burst, layer, line, like, count);
     }
     if (lane)
         leave(lane);
