@@ -97,8 +97,9 @@ def run(schedule):
         else:
             vwap.add(trade.symbol, trade.time, trade.price, trade.size, trade.id)
         if unsure:
-            # A caller's clock may be behind the trades, so a cancel's time shows nothing up.
-            unsure, doubted_at = unsure - (not trade.is_cancel), max(doubted_at, now)
+            # A late trade shows nothing up. Nor does a cancel, since a caller's clock may be behind.
+            tells = index in wild or (trade.time == now and not trade.is_cancel)
+            unsure, doubted_at = unsure - tells, max(doubted_at, now)
         else:
             # Two late trades in a row are just what follows a wild time, so the time may go back.
             present = vwap.get_stats().ts_event if may_go_back else now
