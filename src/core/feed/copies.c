@@ -24,7 +24,7 @@ static bool is_sent_too_late(const tw_feed_lane *lane, const tw_era *era, const 
     for (uint32_t line = 0; line < lane->line_count; line++)
         last_ns = tw_max(last_ns, era->courses[line].top.send_ns);
     return last_ns && packet->send_ns > tw_max(last_ns, era->first_send_ns) &&
-           tw_packet_end(packet) < tw_era_sure_end(lane, era);
+           tw_packet_end(packet) <= tw_era_sure_end(lane, era);
 }
 
 static bool repeats_reset(const tw_feed_lane *lane, const tw_era *era, const tw_packet *packet) {

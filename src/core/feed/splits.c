@@ -22,6 +22,7 @@ static void leave_out(tw_era *era, uint64_t from, uint64_t end) {
     recount(era);
 }
 
+/* Whether some line is idle in that session, at this very number. */
 static bool is_level_with(const tw_feed_line *line, const tw_era *era, uint64_t end) {
     for (uint32_t other = 0; other < line->lane->line_count; other++)
         if (era->courses[other].top.end == end && era->courses[other].is_idle &&
@@ -30,6 +31,8 @@ static bool is_level_with(const tw_feed_line *line, const tw_era *era, uint64_t 
     return false;
 }
 
+/* The line's session and `other` are one if its unbroken run has been in both, or if lines are idle
+ * at the same number in each. */
 static void vouch(const tw_feed_line *line, tw_era *other) {
     tw_feed_lane *lane = line->lane;
     const tw_course *here = &line->era->courses[line->index], *there = &other->courses[line->index];

@@ -6,11 +6,12 @@
  *   burst.c     first copy wins: the quick way, for a packet that follows the last on its line
  *   streak.c    the quickest, for more packets like that one
  *   grants.c    asks the tracker for a run of such packets at once, and writes their verdicts
- *   slow_way.c  any other packet, under the channel's lock. It uses the next five:
+ *   slow_way.c  any other packet, under the channel's lock. It uses the next six:
  *   choice.c    which session the packet is in
  *   eras.c      opens, confirms and ends sessions
  *   courses.c   follows each line through each session
  *   reach.c     takes back the hole before a step ahead that turns out to be false
+ *   splits.c    leaves out the holes of a session that false copies have split in two
  *   copies.c    compares the packet with earlier copies
  *   lead.c      samples how far the lines lead one another
  *   in_order.c  drives the channel engine instead of all those
@@ -241,6 +242,7 @@ void tw_burst_claim_alone(tw_burst *burst, tw_feed_line *line, tw_sequence *sequ
 void tw_era_sample(tw_era *era, tw_feed_line *line, uint64_t first, uint64_t count,
                    int64_t ts_recv);
 
+/* Any thread may call it. */
 uint64_t tw_era_count_missing(const tw_era *era);
 
 /* Judges any packet the slow way. No run may be open. */

@@ -97,7 +97,7 @@ def run(schedule):
         else:
             vwap.add(trade.symbol, trade.time, trade.price, trade.size, trade.id)
         if unsure:
-            # A late trade shows nothing up. Nor does a cancel, since a caller's clock may be behind.
+            # A late trade shows nothing up. Nor does a cancel, as a caller's clock may be behind.
             tells = index in wild or (trade.time == now and not trade.is_cancel)
             unsure, doubted_at = unsure - tells, max(doubted_at, now)
         else:
