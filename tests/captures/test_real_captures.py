@@ -112,7 +112,7 @@ def test_the_published_figures_on_the_command_line(captures):
 def test_cmes_own_config_names_the_channel(captures, tmp_path):
     config = captures / "cme/config-cert-20180904.xml"
     lines = {("224.0.25.1", 17901): 1, ("224.0.25.9", 18901): 2}
-    paths = write_lines(tmp_path, {to: [(n, MDP3.pack(n, [b"x"]))] for to, n in lines.items()})
+    paths = write_lines(tmp_path, {to: [(n, MDP3.pack(n, [b"%d" % n]))] for to, n in lines.items()})
     (channel,) = arbitrate(paths, channel_config=config).channels
     assert (channel.name, channel.unique) == ("901", 2)
 

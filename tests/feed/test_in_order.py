@@ -87,7 +87,7 @@ def test_a_stamp_in_the_future_does_not_stop_the_timer():
     assert poll(feed, 0) == [1, 2]
     send(feed, 10**18, 3)
     send(feed, 10, 5, 6)
-    assert (poll(feed, 5 * MS), poll(feed, 11 * MS)) == ([3], [(4, 4), 5, 6])
+    assert (poll(feed, 5 * MS), poll(feed, 16 * MS)) == ([3], [(4, 4), 5, 6])
 
 
 def test_a_lone_first_packet_comes_out_in_time():

@@ -71,7 +71,8 @@ def test_in_order_each_number_comes_once_and_is_true_or_in_a_conflict(framing):
         assert {gap.reason for gap in gaps} <= {"conflict"}, seed
         flagged = {n for gap in gaps for n in range(gap.first, gap.last + 1)}
         wrong = {each.first for each in deliveries if not each.payload.endswith(body(each.first))}
-        assert wrong <= flagged and len(flagged) <= 5, seed
+        # A flipped digit can give a packet the very bytes of the next, which is then in doubt too.
+        assert wrong <= flagged and len(flagged) <= 6, seed
 
 
 def send(feed, line, time_ms, *payloads):

@@ -34,6 +34,13 @@ static void on_gap(void *context, uint16_t channel, uint32_t session, const tw_g
     check_order(context, session, gap->first, gap->last - gap->first + 1);
 }
 
+/* A conflict names numbers that have been released already. */
+static void on_conflict(void *context, uint16_t channel, uint32_t session, const tw_gap *numbers) {
+    const order *so_far = context;
+    CHECK(channel == 0 && numbers->first <= numbers->last && session <= so_far->session);
+    CHECK(session < so_far->session || numbers->last < so_far->next);
+}
+
 /* Returns how many numbers the verdicts call new. */
 static uint64_t judge(tw_feed *feed, const tw_feed_packet *packets, size_t count,
                       const tw_feed_sink *sink) {
@@ -60,7 +67,7 @@ static void run(const tw_feed_packet *packets, size_t count, bool in_order) {
     memories[in_order] = memories[in_order] ? memories[in_order] : dirty_memory(size);
     CHECK(tw_feed_init(memories[in_order], size, &config, &feed) == TW_OK);
     order released = {0};
-    tw_feed_sink sink = {on_packet, on_gap, &released};
+    tw_feed_sink sink = {on_packet, on_gap, &released, on_conflict};
     uint64_t granted = 0;
     for (size_t start = 0, end = 1; end <= count; end++) {
         if (end == count || packets[end - 1].reserved) {

@@ -78,7 +78,7 @@ static int64_t wait_for_skip(const hearing *of) {
     const tw_packet *packet = of->at->packet;
     if ((!packet->count && of->run->packets == 1) ||
         of->engine->histories[of->at->line].distrusted_until_ns > of->since_ns ||
-        (of->sounder_lines && (of->run->packets == 1 || !of->at->head->due || tw_line_is_unreliable(of->engine, of->at->line))))
+        (of->sounder_lines && ((of->run->packets == 1 && of->witness.spoke_ns >= of->since_ns) || !of->at->head->due || tw_line_is_unreliable(of->engine, of->at->line))))
         return TW_LONG_WAIT_NS;
     return packet->session.low || packet->send_ns ? 0 : TW_SHORT_WAIT_NS;
 }
@@ -347,9 +347,9 @@ static bool is_likelier(const tw_case *one, const tw_case *other) {
         return own > theirs;
     if (tw_is_followed(one) != tw_is_followed(other))
         return tw_is_followed(one);
-    uint64_t ts_recv = (uint64_t)one->head->arrival.ts_recv;
-    if (send_ns && other_ns && tw_distance(send_ns, other_ns) > TW_SECOND_NS)
-        return tw_distance(send_ns, ts_recv) < tw_distance(other_ns, ts_recv);
+    uint64_t age_ns = tw_distance(send_ns, (uint64_t)one->head->arrival.ts_recv), other_age_ns = tw_distance(other_ns, (uint64_t)other->head->arrival.ts_recv);
+    if (send_ns && other_ns && tw_distance(send_ns, other_ns) > TW_SECOND_NS && tw_distance(age_ns, other_age_ns) > TW_SECOND_NS / 2)
+        return age_ns < other_age_ns;
     if ((one->packet->first <= 1) != (other->packet->first <= 1))
         return one->packet->first <= 1;
     if (!one->run->contradictions != !other->run->contradictions)
@@ -363,9 +363,12 @@ static bool is_likelier(const tw_case *one, const tw_case *other) {
 static tw_ruling rule_on_first(const hearing *of) {
     tw_engine *engine = of->engine;
     bool is_followed = tw_is_followed(of->at), is_disputed = false, is_beaten = false;
-    if (tw_judge_suspect_twin(engine, of->at->head) == TW_TWIN_IS_RIGHT)
+    tw_twin_verdict twin = tw_judge_suspect_twin(engine, of->at->head);
+    if (twin == TW_TWIN_IS_RIGHT)
         return TW_RULING_DISMISS;
-    if (tw_find_support(of->at) != TW_NO_SUPPORT || (of->run->is_echoed && is_followed && tw_line_soundness(engine, of->at->line) > TW_LINE_FLAWED))
+    if (twin == TW_TWIN_IS_UNDECIDED && !of->run->is_confirmed && !has_waited(of, of->since_ns, TW_LONG_WAIT_NS))
+        return TW_RULING_WAIT;
+    if (tw_find_support(of->at) != TW_NO_SUPPORT || ((of->run->is_confirmed || twin == TW_TWIN_IS_WRONG) && is_followed && tw_line_soundness(engine, of->at->line) > TW_LINE_FLAWED))
         return believe_if(!defers_to_sounder_line(of));
     int64_t began_ns = of->since_ns;
     for (uint32_t line = 0; line < engine->counters.line_count; line++) {
@@ -390,6 +393,17 @@ static tw_ruling rule_on_first(const hearing *of) {
                                                : TW_LONG_WAIT_NS));
 }
 
+/* A twin that fell into its line's turn by chance gives itself away when that line skips to where this
+ * one has gone on. So a lone packet that may only follow a loss waits for its successor. */
+static tw_ruling rule_on_mislabelled(const hearing *of) {
+    const tw_suspect_run *run = of->run;
+    if (run->placement.doubt != TW_DOUBT_SKIP || run->contradictions || run->is_discredited || !of->at->head->is_first_flaw)
+        return TW_RULING_DISMISS;
+    if (run->is_confirmed)
+        return TW_RULING_BELIEVE;
+    return has_waited(of, run->packets > 1 ? run->last_ns : of->since_ns, run->packets > 1 ? 0 : TW_LONG_WAIT_NS) || run->packets > 3 ? TW_RULING_DISMISS : TW_RULING_WAIT;
+}
+
 static tw_ruling rule(const hearing *of) {
     if (of->at->head->is_unreadable && (tw_opens_session(of->run->placement) || of->run->placement.doubt == TW_DOUBT_EARLIER) &&
         !has_waited(of, of->since_ns, 0))
@@ -397,7 +411,7 @@ static tw_ruling rule(const hearing *of) {
     if (!of->newest)
         return rule_on_first(of);
     if (tw_is_mislabelled(of->engine, of->at->head, of->run->placement))
-        return TW_RULING_DISMISS;
+        return rule_on_mislabelled(of);
     if (of->run->placement.doubt != TW_DOUBT_EARLIER && defers_to_sounder_line(of))
         return TW_RULING_WAIT;
     switch (of->run->placement.doubt) {
@@ -421,7 +435,7 @@ static tw_ruling rule(const hearing *of) {
 static bool may_mean_loss(const hearing *of) {
     tw_doubt doubt = of->run->placement.doubt;
     const tw_witness *witness = &of->witness;
-    if (of->run->is_only_copy || (of->is_old && witness->exists))
+    if (of->run->is_only_copy || (of->is_old && witness->exists) || (of->newest && tw_is_mislabelled(of->engine, of->at->head, of->run->placement)))
         return false;
     /* A witness that speaks soon afterwards may only be lagging. */
     bool is_outlasted =

@@ -157,7 +157,7 @@ static void admit(tw_engine *engine, tw_session *session, const tw_suspect *susp
         note_doubted(session, suspect);
     if (twin.verdict != TW_NO_TWIN)
         tw_conflicts_flag(engine, twin.session, arrival, twin.number);
-    if (twin.verdict == TW_TWIN_IS_UNDECIDED)
+    if (twin.verdict != TW_NO_TWIN && twin.verdict != TW_TWIN_IS_WRONG)
         tw_conflicts_flag(engine, session, arrival, arrival->packet.first);
 }
 
@@ -420,7 +420,7 @@ static void note_contradictions(tw_engine *engine, const tw_arrival *arrival,
         if (doubt == TW_DOUBT_RESTART && packet->first == at.run->end_number && packet->first != session->by_line[arrival->line].frontier)
             continue;
         if (doubt == TW_DOUBT_SKIP || doubt == TW_DOUBT_JUMP || doubt == TW_NO_DOUBT)
-            at.run->contradictions += packet->first < at.packet->first;
+            at.run->contradictions += packet->first < (packet->count ? at.packet->first : at.run->end_number);
         else if (doubt == TW_DOUBT_RESUME || doubt == TW_DOUBT_UNDERCUT)
             at.run->contradictions +=
                 session == tw_engine_newest(engine) && goes_on && packet->first >= session->lowest;
@@ -520,7 +520,7 @@ void tw_suspects_screen(tw_engine *engine, const tw_arrival *arrival) {
             break;
     }
     tw_twin twin = starts_run ? tw_find_twin(engine, &suspect, placement) : (tw_twin){0};
-    if (twin.verdict == TW_TWIN_IS_RIGHT) {
+    if (twin.verdict == TW_TWIN_IS_RIGHT && !(placement.doubt == TW_DOUBT_SKIP && suspect.is_first_flaw)) {
         tw_engine_reject(engine, arrival);
         return;
     }

@@ -24,11 +24,16 @@ void tw_line_follow(tw_engine *engine, tw_suspect *suspect) {
     const tw_session *session = engine->live.of_line[arrival->line];
     uint64_t received = engine->counters.lines[arrival->line].received;
     if (session && history->received + packet->count != received) {
+        const tw_record *last = tw_ledger_find(&session->ledger, suspect->due - 1);
+        history->checksum = last ? last->checksum : 0;
         history->was_in_turn = true;
         history->id = session->id;
         history->due = session->by_line[arrival->line].frontier;
         history->send_ns = session->by_line[arrival->line].top_send_ns;
     }
+    suspect->is_first_flaw = tw_line_soundness(engine, arrival->line) > TW_LINE_FLAWED;
+    suspect->is_repetitive = suspect->checksum == history->checksum && packet->first != history->due - packet->count;
+    history->checksum = packet->count ? suspect->checksum : history->checksum;
     bool follows = packet->first == history->due && tw_same_id(packet->session, history->id);
     bool begins = !follows && begins_session(engine, history, packet);
     /* No true session is over as soon as it has begun. */

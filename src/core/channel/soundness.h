@@ -19,6 +19,7 @@ typedef struct tw_line_history {
     bool was_heard, was_in_turn;
     tw_words id;
     uint64_t due, send_ns; /* after the last packet that was screened */
+    uint32_t checksum; /* of its first unit */
     uint64_t received;     /* the line's counter then, which tells if others have come since */
     int64_t began_ns; /* when it last began a session */
     int64_t late_until_ns, flawed_until_ns, false_until_ns;

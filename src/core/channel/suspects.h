@@ -22,6 +22,8 @@ typedef struct tw_suspect {
     bool is_unreadable;
     uint64_t line_had_reached; /* the end of its line's last packet, believed or not */
     bool is_in_turn; /* it begins a session, or its line has come to it from an admitted packet with no break */
+    bool is_first_flaw; /* its line was whole until now */
+    bool is_repetitive; /* its line's last packet began alike, so its bytes identify nothing */
     bool has_twin; /* a suspect of another line has the same bytes under another number or id */
     bool twin_was_in_turn;
     uint8_t twin_line;
@@ -42,6 +44,7 @@ typedef struct tw_suspect_run {
     bool has_twin;       /* another line opened with the same bytes, under another number or id */
     bool is_matched;     /* another line has the same bytes under the same number and id */
     bool is_echoed; /* another line's suspect has the bytes of one of its packets, so they are fresh */
+    bool is_confirmed; /* and under the same number and id */
     bool is_only_copy;   /* the session had all its bytes already, as far as it remembers */
     bool is_discredited; /* a packet of it was dismissed, so the rest need another line */
     bool is_trusted;     /* a packet of it has been believed, which vouches for those that follow */

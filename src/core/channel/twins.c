@@ -61,7 +61,7 @@ tw_twin tw_find_twin(const tw_engine *engine, const tw_suspect *suspect, tw_plac
     bool is_due = suspect->is_in_turn && session && session->ordinal == suspect->due_session && packet->first == suspect->due;
     bool joins_in_turn = session && placement.doubt == TW_NO_DOUBT && !suspect->due &&
                          packet->first == session->all.frontier && session->unique == 1;
-    if (!packet->count || is_due || joins_in_turn ||
+    if (!packet->count || suspect->is_repetitive || is_due || joins_in_turn ||
         (session && tw_ledger_compare(&session->ledger, packet->first, suspect->checksum) == TW_SAME_BYTES))
         return (tw_twin){TW_NO_TWIN};
     for (size_t age = 0; (session = engine->live.by_age[age]) && session->ordinal >= suspect->due_session; age++) {
@@ -106,15 +106,23 @@ static void note_twin(tw_suspect *suspect, const tw_suspect *twin) {
     suspect->twin_was_in_turn = twin->is_in_turn;
 }
 
-/* Returns whether the first unit of `one` is among those of `other`. */
-static bool compare(const tw_engine *engine, tw_suspect *one, tw_suspect *other) {
+typedef enum match {
+    NO_MATCH,
+    UNDER_OTHER_LABEL,
+    UNDER_SAME_LABEL
+} match;
+
+/* Looks for the first unit of `one` among those of `other`. */
+static match compare(const tw_engine *engine, tw_suspect *one, tw_suspect *other) {
     const tw_packet *left = &one->arrival.packet, *right = &other->arrival.packet;
     uint64_t number = one->checksum ? find_unit(engine, other, one->checksum, left->first) : 0;
-    if (number && (number != left->first || !tw_same_id(left->session, right->session))) {
-        note_twin(one, other);
-        note_twin(other, one);
-    }
-    return number != 0;
+    if (number == left->first && tw_same_id(left->session, right->session))
+        return UNDER_SAME_LABEL;
+    if (!number || one->is_repetitive || other->is_repetitive)
+        return NO_MATCH;
+    note_twin(one, other);
+    note_twin(other, one);
+    return UNDER_OTHER_LABEL;
 }
 
 void tw_compare_suspects(const tw_case *at, tw_suspect *own) {
@@ -124,9 +132,14 @@ void tw_compare_suspects(const tw_case *at, tw_suspect *own) {
         for (uint32_t index = 0; left && index < engine->suspects[line].run_count; index++) {
             tw_case other = tw_case_of(engine, line, index);
             for (tw_suspect *theirs = tw_suspects_head(other.queue, other.run); theirs && left;
-                 theirs = tw_suspects_next(other.queue, other.run, theirs), left--)
-                if (compare(engine, own, theirs) || compare(engine, theirs, own))
+                 theirs = tw_suspects_next(other.queue, other.run, theirs), left--) {
+                match found = compare(engine, own, theirs);
+                found = found ? found : compare(engine, theirs, own);
+                if (found)
                     at->run->is_echoed = other.run->is_echoed = true;
+                if (found == UNDER_SAME_LABEL)
+                    at->run->is_confirmed = other.run->is_confirmed = true;
+            }
         }
     }
 }
