@@ -142,7 +142,9 @@ class StreamJudge:
                 if place in self._good or (nothing_is_lost and has_begun):
                     said = f"it is flagged {', '.join(reasons)}" if reasons else "nothing says so"
                     raise Violation(Rule.ONE_GOOD_COPY_IS_ENOUGH, f"{place} was lost, and {said}")
-                is_unseen = starts_anywhere and not has_begun
+                # In PITCH, an old session's start that no good copy follows looks like a restart.
+                is_masked = self._venue.protocol == "pitch" and (0, number) in seen
+                is_unseen = (starts_anywhere and not has_begun) or is_masked
                 require(reasons or is_unseen, Rule.DOUBT_TRAVELS, f"{place} was lost with no gap")
 
     def check_doubts(self):

@@ -117,7 +117,7 @@ static tw_doubt doubt_data(const tw_engine *engine, const tw_suspect *suspect,
     bool opens_line =
         (!suspect->due || suspect->due_session < session->ordinal) &&
         packet->first == session->lowest &&
-        suspect->since_ns - session->opened_ns < TW_SHORT_WAIT_NS &&
+        (!engine->config.is_live || suspect->since_ns - session->opened_ns < TW_SHORT_WAIT_NS) &&
         tw_distance(packet->send_ns, (uint64_t)suspect->arrival.ts_recv) + TW_SECOND_NS >
             tw_distance(session->first_send_ns, (uint64_t)suspect->arrival.ts_recv);
     if (doubt == TW_DOUBT_RESTART &&
@@ -220,7 +220,7 @@ static bool supports(const tw_case *other, const tw_case *at) {
         tw_predates(at->packet, newest) != tw_predates(other->packet, newest))
         return false;
     if (doubt == TW_DOUBT_RESTART && other_doubt == TW_DOUBT_SKIP)
-        return at->run->is_echoed && other->run->is_echoed && !at->run->is_only_copy;
+        return at->run->is_confirmed && other->run->is_confirmed && !at->run->is_only_copy;
     if (doubt == TW_DOUBT_RESTART && other_doubt == TW_DOUBT_OTHER_BYTES)
         return at->run->is_matched && other->run->is_matched;
     if (doubt == TW_DOUBT_SKIP || doubt == TW_DOUBT_UNREADABLE || doubt == TW_NO_DOUBT)

@@ -72,6 +72,11 @@ static bool defers_to_sounder_line(const hearing *of) {
 
 /* ---- Within the session ---- */
 
+/* By an id or by a time, that is. */
+static bool names_its_session(const tw_packet *packet) {
+    return packet->session.low || packet->send_ns;
+}
+
 /* A true packet under a wrong number is found out as soon as its twin comes. A heartbeat has no
  * twin, and a packet with neither a session id nor a time may be another session's. */
 static int64_t wait_for_skip(const hearing *of) {
@@ -80,7 +85,7 @@ static int64_t wait_for_skip(const hearing *of) {
         of->engine->histories[of->at->line].distrusted_until_ns > of->since_ns ||
         (of->sounder_lines && ((of->run->packets == 1 && of->witness.spoke_ns >= of->since_ns) || !of->at->head->due || tw_line_is_unreliable(of->engine, of->at->line))))
         return TW_LONG_WAIT_NS;
-    return packet->session.low || packet->send_ns ? 0 : TW_SHORT_WAIT_NS;
+    return names_its_session(packet) ? 0 : TW_SHORT_WAIT_NS;
 }
 
 static tw_ruling rule_on_skip(const hearing *of) {
@@ -135,7 +140,7 @@ static tw_ruling rule_on_cleared(const hearing *of) {
         return TW_RULING_BELIEVE;
     bool waited_for_session =
         !of->run->contradictions && of->run->sessions_before <= of->newest->ordinal;
-    if (!of->run->is_discredited && !(of->sounder_lines && of->run->contradictions) &&
+    if (!of->run->is_discredited && !(of->sounder_lines && (of->run->contradictions || !names_its_session(packet))) &&
         (of->engine->now_ns - of->since_ns <= of->hold_ns || waited_for_session))
         return TW_RULING_BELIEVE;
     return rule_on_skip(of);

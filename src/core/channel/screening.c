@@ -188,9 +188,8 @@ static bool resolve(const tw_case *at, tw_ruling ruling) {
     int64_t before_ns[] = {*times[0], *times[1], *times[2]};
     engine->waiting_since_ns = at->head->since_ns;
     at->run->is_trusted = ruling == TW_RULING_BELIEVE;
-    at->run->is_discredited = !at->run->is_trusted && !at->head->is_unreadable &&
-                              at->packet->count && at->run->placement.doubt != TW_DOUBT_RESUME &&
-                              !at->run->is_only_copy;
+    bool taints_run = !at->head->is_unreadable && at->packet->count && at->run->placement.doubt != TW_DOUBT_RESUME && !at->run->is_only_copy;
+    at->run->is_discredited = !at->run->is_trusted && (taints_run || (at->run->is_discredited && at->run->contradictions));
     tw_twin twin = tw_find_twin(engine, at->head, at->run->placement);
     if (ruling == TW_RULING_BELIEVE) {
         if (leaves_session(at->run->placement.doubt))
@@ -381,7 +380,7 @@ static bool continues_last_run(tw_engine *engine, const tw_arrival *arrival,
                     last.packet->send_ns > last.run->placement.session->all.top_send_ns && !last.run->is_only_copy;
     return !last.run->contradictions && (arrival->packet.first == last.run->end_number || (may_skip && arrival->packet.first > last.run->end_number)) &&
            tw_same_id(arrival->packet.session, last.packet->session) &&
-           (last.run->placement.doubt == TW_DOUBT_RESTART ||
+           (last.run->placement.doubt == TW_DOUBT_RESTART || last.run->placement.doubt == TW_DOUBT_OTHER_BYTES ||
             likeness_of(engine, &arrival->packet, placement) != TW_SAME_BYTES);
 }
 
@@ -452,6 +451,7 @@ static void keep(tw_engine *engine, const tw_suspect *suspect, tw_placement plac
         at.run->is_only_copy = placement.doubt == TW_DOUBT_RESTART && likeness == TW_SAME_BYTES;
     }
     at.run->is_only_copy &= likeness != TW_OTHER_BYTES || tw_ledger_has_rival(&placement.session->ledger, copy->arrival.packet.first, copy->checksum);
+    at.run->is_echoed |= likeness == TW_SAME_BYTES && at.run->placement.doubt == TW_DOUBT_OTHER_BYTES;
     if (likeness != TW_SAME_BYTES)
         tw_compare_suspects(&at, copy);
     if (tw_opens_session(at.run->placement) || at.run->placement.doubt == TW_DOUBT_OTHER_BYTES)

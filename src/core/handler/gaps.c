@@ -180,6 +180,9 @@ void tw_take_conflict(void *context, const tw_conflict *conflict) {
     handler->conflicts += conflict->last - conflict->first + 1;
     if (is_of_live_session)
         tw_note_conflict(handler, conflict->first, conflict->last);
+    /* The times that showed a delay may have been the false ones. A true delay shows again. */
+    if (handler->timeliness == TW_DELAYED)
+        handler->timeliness = TW_ON_TIME;
     tw_hand_on(handler);
     tw_raise(handler, TW_ISSUE_SEQUENCE_ERROR, conflict->first, conflict->last,
              "numbers %llu to %llu of session %s came again with other bytes, so what was "
