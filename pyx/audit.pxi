@@ -57,6 +57,7 @@ cdef dict describe_flow(const tw_flow* flow):
         "damaged_ns": flow.damaged_ns,
         "protocols": fits + [flow.rival.name.decode()] if flow.state == TW_FLOW_AMBIGUOUS else fits,
         "skipped": flow.skipped,
+        "cut_short": flow.cut_short,
         "malformed": flow.malformed,
         "first_fault": flow.first_fault.decode() if flow.first_fault != NULL else "",
     }

@@ -96,7 +96,7 @@ cdef extern from "audit/audit.h" nogil:
         tw_endpoint destination
         uint16_t interface
         int64_t damaged_ns
-        uint64_t skipped
+        uint64_t skipped, cut_short
         tw_tally malformed
         const char* first_fault
     ctypedef struct tw_notice_tally:

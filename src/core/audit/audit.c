@@ -102,14 +102,15 @@ TW_INLINE uint32_t flow_scope(uint32_t input, tw_endpoint destination) {
     return input << 16 | destination.port;
 }
 
-/* Ordinary traffic to short-lived ports takes no room. Null for that, and on a failure. */
+/* Ordinary traffic to short-lived ports takes no room. Null for that, and on a failure.
+ * A datagram that the snap length cut may be a feed's, so it does open a flow. */
 TW_NOINLINE static tw_flow *open_flow(tw_audit *audit, const tw_udp *udp, uint32_t input,
                                       tw_name name) {
     tw_endpoint destination = tw_udp_destination(udp);
     uint32_t id;
-    if (udp->is_partial)
+    if (udp->is_partial && !udp->was_cut)
         return NULL;
-    if (!could_be_feed(audit, udp)) {
+    if (!udp->is_partial && !could_be_feed(audit, udp)) {
         audit->strays++;
         return NULL;
     }
@@ -344,10 +345,12 @@ TW_INLINE void pass_on(tw_audit *audit, const tw_datagram *datagram, uint32_t in
                         find_flow(audit, &datagram->udp, input), datagram->udp.length};
     if (TW_UNLIKELY(!parcel.flow))
         return;
-    if (TW_UNLIKELY(datagram->udp.is_partial))
+    if (TW_UNLIKELY(datagram->udp.is_partial)) {
         parcel.condition = TW_PARCEL_PARTIAL;
-    else if (tw_udp_has_checksum(&datagram->udp))
+        parcel.flow->cut_short += datagram->udp.was_cut;
+    } else if (tw_udp_has_checksum(&datagram->udp)) {
         parcel.condition = (uint8_t)check(audit, parcel.flow, &datagram->udp);
+    }
     if (TW_UNLIKELY(audit->backlog_size || !route_parcel(audit, &parcel, datagram->udp.payload)))
         tw_survey_add(audit, &parcel, datagram->udp.payload);
 }

@@ -58,7 +58,8 @@ typedef struct tw_flow {
     uint16_t interface;
     tw_envelope envelope;
     tw_declaration declaration;
-    uint64_t skipped; /* datagrams, if it is no feed */
+    uint64_t skipped;   /* datagrams, if it is no feed */
+    uint64_t cut_short; /* datagrams, by the snap length */
     tw_tally malformed;
     const char *first_fault;
     tw_checksum_counts checksums;

@@ -74,10 +74,11 @@ static tw_status read_chunk(tw_reader *reader) {
 }
 
 /* A datagram that cannot be read still shows that something was sent to its destination. */
-static bool keep_headers(tw_udp *udp, const uint8_t *payload) {
+static bool keep_headers(tw_udp *udp, const uint8_t *payload, bool was_cut) {
     udp->payload = payload;
     udp->length = 0;
     udp->is_partial = true;
+    udp->was_cut = was_cut;
     return payload != NULL;
 }
 
@@ -118,7 +119,7 @@ static bool read_fragment(tw_reader *reader, const tw_frame *frame, tw_datagram 
                                     datagram->offset, whole, &skipped[TW_SKIP_FRAGMENT]);
     if (size == 0)
         return fragment.start == 0 && fragment.length >= TW_UDP_HEADER_SIZE &&
-               keep_headers(udp, fragment.bytes + TW_UDP_HEADER_SIZE);
+               keep_headers(udp, fragment.bytes + TW_UDP_HEADER_SIZE, false);
     fragments->used += size;
     tw_skip skip = tw_link_find_udp(
         &(tw_frame){whole, (uint32_t)size, TW_LINK_RAW, .interface = fragment.interface}, udp);
@@ -136,7 +137,7 @@ TW_NOINLINE static bool read_unusual_frame(tw_reader *reader, const tw_frame *fr
         return false;
     datagram->udp.payload = NULL;
     tw_link_find_udp(frame, &datagram->udp);
-    return keep_headers(&datagram->udp, datagram->udp.payload);
+    return keep_headers(&datagram->udp, datagram->udp.payload, skip == TW_SKIP_CUT_SHORT);
 }
 
 TW_INLINE bool read_frame(tw_reader *reader, tw_frame *frame, tw_datagram *datagram) {

@@ -104,6 +104,21 @@ def _skipped(findings: Findings) -> Skipped:
     )
 
 
+def _unreadable(findings: Findings, declared: Declarations) -> list[str]:
+    """Name the destinations that the snap length hides, unless another copy of them was read."""
+
+    def group(flow: Findings) -> int | Endpoint:
+        index = declared.declare(*_endpoint(flow))[0]
+        return _endpoint(flow) if index < 0 else index
+
+    flows = findings["flows"]
+    lines = (line for each in findings["channels"] if each["unique"] for line in each["lines"])
+    read = {group(flows[index]) for line in lines for index in line["flows"]}
+    read |= {group(flow) for flow in flows if flow["skipped"] and not flow["protocols"]}  # no feed
+    hidden = {_endpoint(flow) for flow in flows if flow["cut_short"] and group(flow) not in read}
+    return list(dict.fromkeys(declared.channel_name(each, "") for each in sorted(hidden)))
+
+
 def _in_order(channels: list[Findings]) -> list[Findings]:
     return sorted(channels, key=lambda each: (each["lowest"], each["stream"]))
 
@@ -135,6 +150,7 @@ def _report(findings: Findings, sources: list[Input], clock: str, declared: Decl
         channels=[_channel_report(channel, flows) for channel in channels],
         skipped=_skipped(findings),
         warnings=[*find_warnings(findings, sources), *declared.warnings(feeds)],
+        unreadable=_unreadable(findings, declared),
     )
 
 

@@ -89,6 +89,12 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     channels: list[ChannelReport]
     skipped: Skipped
     warnings: list[str]
+    # Destinations that may carry a channel, but whose packets the snap length has all cut.
+    unreadable: list[str] = []
+
+    def is_in_doubt(self) -> bool:
+        """Return True if any channel is in doubt, or a whole channel may be missing."""
+        return bool(self.unreadable) or any(each.is_in_doubt() for each in self.channels)
 
     def to_json(self) -> str:
         """Return what `tickweave arbitrate --json` prints."""

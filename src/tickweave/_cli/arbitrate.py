@@ -62,4 +62,4 @@ def run(options: Namespace) -> int:
     for warning in report.warnings:
         say("warning", warning)
     print(report.to_json() if options.json else render(report))
-    return int(options.fail_on_gap and any(each.is_in_doubt() for each in report.channels))
+    return int(options.fail_on_gap and report.is_in_doubt())

@@ -77,4 +77,6 @@ def render(report: Report) -> str:
         lines.append(f"Skipped: {', '.join(skipped).replace('udp', 'UDP')}")
     for channel in report.channels:
         lines += ["", *_channel(channel)]
+    for name in report.unreadable[:MOST_GAPS_SHOWN]:
+        lines += ["", printable(f"Unreadable: the snap length has cut the packets to {name}")]
     return "\n".join(lines)

@@ -13,11 +13,13 @@ from .._core import DecodingError, itch_length
 from .._errors import InputError
 from .._sources.inputs import Input
 from .._tables.calendars import CALENDARS, date_in_name
+from .._tables.gaps import GapRow, gap_batch
 from .collector import Collector
 from .options import Options
 from .summary import Emit, Summary
 
 PIECE_SIZE = 1 << 19
+MOST_NAMED = 1024  # more unreadable destinations than this share one gap row
 
 
 def is_binary_file(head: bytes) -> bool:
@@ -135,6 +137,10 @@ def read_captures(
         report, channels = _audit(sources, options, declared, collector)
         summary = collector.finish()
     _add_report(summary, report, channels, sources)
+    names = report.unreadable if len(report.unreadable) <= MOST_NAMED else [None]
+    hidden = [GapRow(name, None, None, "unreadable", None, None, None, None) for name in names]
+    for date in summary.days if hidden else ():
+        emit(gap_batch(date, hidden))
     summary.clock = options.clock
     summary.renames = _late_renames(summary.lines, set(named.values()) - renames.keys())
     return summary

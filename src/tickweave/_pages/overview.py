@@ -76,7 +76,11 @@ def _completeness(channels: list[Findings]) -> list[Finding]:
     return [Finding("warn", headline, f"The worst: {_named(names)}.")]
 
 
-def summarise(channels: list[Findings]) -> list[Finding]:
+def summarise(channels: list[Findings], unreadable: list[str]) -> list[Finding]:
+    if unreadable:
+        detail = f"The capture's snap length has cut the packets to {_named(unreadable)}."
+        hidden = Finding("bad", "A whole channel may be missing.", detail)
+        return [hidden, *(each for each in summarise(channels, []) if each.tone != "good")]
     if len(channels) == 1:
         return channels[0].all()
     return [_speed(channels), _loss(channels), *_completeness(channels)]

@@ -101,7 +101,7 @@ def render_report(report: Report, histories: list[History]) -> str:
     )
     page = environment.get_template("report.html").render(
         report=report,
-        summary=summarise(findings),
+        summary=summarise(findings, report.unreadable),
         sections=sorted(sections, key=lambda each: _trouble(each["channel"]), reverse=True),
         clock=_CLOCKS[report.clock],
         first_ns=None if first_ns is None else max(first_ns, began_ns),

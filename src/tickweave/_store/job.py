@@ -22,6 +22,7 @@ from .._tables.gaps import gap_batch
 from .._tables.schemas import MESSAGE_TABLES, Batch
 from . import manifest as manifests
 from . import staging
+from .late_amendments import trade_names
 from .manifest import Manifest, TableEntry
 from .reading import stream_table
 from .workspace import sync
@@ -116,8 +117,9 @@ class Job:
             if unmatched:
                 text = "cancels or corrections of no earlier trade that day"
                 manifest.warnings += [
-                    f"{date}: {text}, which net_trades cannot apply: {unmatched:,}"
+                    f"{date}: {text}, which net_trades cannot apply: {len(unmatched):,}"
                 ]
+                manifest.amended_elsewhere = trade_names(unmatched)
             (folder / manifests.MANIFEST).write_bytes(manifest.to_json())
             sync(folder / manifests.MANIFEST)
             staged[folder] = manifest

@@ -23,6 +23,8 @@ MANIFEST = "manifest.json"
 OWN_FILES = frozenset({MANIFEST, *(f"{table}.parquet" for table in TABLES)})
 LARGEST_MANIFEST = 256 << 20
 
+TradeName = tuple[str, str, str]  # venue, instrument and trade id
+
 
 class FileEntry(msgspec.Struct, kw_only=True):
     name: str
@@ -66,6 +68,8 @@ class Manifest(msgspec.Struct, kw_only=True):
     missing: int
     duplicates: int  # in the whole load
     warnings: list[str]
+    # The trades that this date cancels or corrects but does not hold. An earlier date may.
+    amended_elsewhere: list[TradeName] = []
 
     def __post_init__(self) -> None:
         if not {self.price_scale, self.size_scale} <= {10**power for power in range(19)}:

@@ -16,7 +16,9 @@ from .._decode.options import read_date
 from .._errors import InputError
 from .._tables import amounts
 from .._tables.amendments import read_net_trades
+from .._tables.gaps import gap_batch
 from .._tables.schemas import BATCH_ROWS, SCHEMAS, TABLES, plain_schema
+from .late_amendments import find_late_amendments
 from .manifest import Manifest, list_partitions, read_manifest
 
 NET_TRADES = "net_trades"
@@ -122,11 +124,16 @@ def read_store(
         amounts.displayed_decimals(max(each.price_decimals for each in manifests.values())),
         max(each.size_decimals for each in manifests.values()),
     )
+    late = find_late_amendments(list(manifests), stream_table) if table == "gaps" else {}
     parts = []
     for partition, manifest in manifests.items():
         if table == NET_TRADES:
             with _naming_errors(partition, table):
                 rows = _read_net_table(partition, manifest, names, decimals)
+        elif gaps := late.get(partition):
+            rows = read_table(partition, table, known)
+            added = pa.table(gap_batch(manifest.date, gaps).rows).cast(rows.schema)
+            rows = pa.concat_tables([rows, added]).select(names)
         else:
             rows = read_table(partition, table, names)
         refuse_if_replaced(partition, manifest)

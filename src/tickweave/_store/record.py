@@ -84,9 +84,9 @@ def make_record(
     )
 
 
-def read_record(partition: Path, manifest: Manifest) -> Record:
+def read_record(partition: Path, manifest: Manifest, late_amendments: list[GapRow]) -> Record:
     return make_record(
-        _read_gaps(partition, manifest),
+        _read_gaps(partition, manifest) + late_amendments,
         manifest.sessions,
         _read_sessions_before(partition, manifest),
         manifest.covers_ns,

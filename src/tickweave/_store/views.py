@@ -2,6 +2,7 @@
 
 import glob
 import hashlib
+import json
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -10,8 +11,9 @@ from .._errors import InputError
 from .._sources.output import copy_permissions
 from .._tables.amendments import NOT_COUNTED
 from .._tables.amounts import CME_MESSAGE_TYPE, displayed_decimals
-from .._tables.schemas import SCHEMAS, TABLES, is_price, is_size
-from .manifest import list_partitions, read_manifest
+from .._tables.schemas import MESSAGE_TABLES, SCHEMAS, is_price, is_size
+from .late_amendments import are_of_one_load
+from .manifest import Manifest, list_partitions, read_manifest
 from .workspace import STAGING, sync
 
 VIEWS, BESIDE_EDITED_VIEWS = "views.sql", "views.new.sql"
@@ -67,6 +69,26 @@ WHERE action = 'new' AND NOT list_has_any(conditions, {list(NOT_COUNTED)})
   AND (cancelled_at IS NULL OR cancelled_at < place);
 """
 
+# late_amendments.py applies the same rule for read_store, vwap and verify.
+_LATE_AMENDMENTS = """
+-- Trades that a later date, from another load, cancels or corrects.
+UNION ALL BY NAME (
+    WITH days AS (SELECT unnest(from_json('{days}',
+        '[{{"feed": "VARCHAR", "date": "DATE", "own_dates": "DATE[]", "names": "VARCHAR[][]"}}]'),
+        max_depth := 2)),
+    late AS (SELECT feed, date, own_dates, unnest(names) AS name FROM days),
+    hits AS (
+        SELECT trade.*, name, own_dates FROM trades AS trade JOIN late
+            ON trade.feed = late.feed AND trade.date < late.date AND trade_id = name[3]
+            AND coalesce(venue, '') = name[1]
+            AND coalesce(if(rpt_seq IS NULL, symbol, instrument_id::VARCHAR), '') = name[2]
+        WHERE action = 'new'
+        QUALIFY trade.date = max(trade.date) OVER (PARTITION BY late.feed, late.date, name))
+    SELECT feed, date, min(channel) AS channel, min(venue) AS venue, 'conflict' AS reason,
+        if(min(symbol) IS NULL, NULL, [min(symbol)]) AS symbols,
+        min(coalesce(ts_event, 0)) AS ts_event_start, max(coalesce(ts_event, 0)) AS ts_event_end
+    FROM hits WHERE NOT list_contains(own_dates, date) GROUP BY feed, date, name)"""
+
 
 def _scaled(column: str, kind: str, decimals: set[int], scale: int, factor: str = "") -> str:
     """Each case's product is exact, and is then widened to the one type that the view has."""
@@ -91,12 +113,30 @@ def _files(store: Path, table: str) -> str:
     )
 
 
+def _gaps_view(store: Path, manifests: list[Manifest]) -> str:
+    stored = {(each.feed, each.date): each for each in manifests}
+    days = [
+        {
+            "feed": each.feed,
+            "date": each.date,
+            "own_dates": [
+                date
+                for date in each.dates
+                if (other := stored.get((each.feed, date))) and are_of_one_load(each, other)
+            ],
+            "names": each.amended_elsewhere,
+        }
+        for each in manifests
+        if each.amended_elsewhere
+    ]
+    late = _LATE_AMENDMENTS.format(days=json.dumps(days, default=str).replace("'", "''"))
+    return (  # the second part adds the column that partitions of format 1 lack
+        f"CREATE OR REPLACE VIEW gaps AS SELECT * FROM {_files(store, 'gaps')}\n"
+        f"UNION ALL BY NAME SELECT NULL::VARCHAR AS venue WHERE false{late if days else ''};\n"
+    )
+
+
 def _view(store: Path, table: str, prices: set[int], sizes: set[int]) -> str:
-    if table == "gaps":
-        return (  # the second part adds the column that partitions of format 1 lack
-            f"CREATE OR REPLACE VIEW gaps AS SELECT * FROM {_files(store, table)}\n"
-            "UNION ALL BY NAME SELECT NULL::VARCHAR AS venue WHERE false;\n"
-        )
     factor = " * coalesce(display_factor, 1)::DECIMAL(18, 9)"
     scaled = [
         _scaled(
@@ -152,13 +192,14 @@ def _write(path: Path, data: bytes) -> None:
 
 def write_views(store: Path) -> list[str]:
     """Write the views again, since they name the store's path and scales. Return any warning."""
-    prices, sizes = set(), set()
+    manifests = []
     for partition in list_partitions(store):
         with suppress(InputError):  # a damaged day is for verify to report
-            manifest = read_manifest(partition)
-            prices.add(manifest.price_decimals)
-            sizes.add(manifest.size_decimals)
-    views = [_view(store, table, prices or {9}, sizes or {0}) for table in TABLES]
+            manifests.append(read_manifest(partition))
+    prices = {each.price_decimals for each in manifests} or {9}
+    sizes = {each.size_decimals for each in manifests} or {0}
+    views = [_view(store, table, prices, sizes) for table in MESSAGE_TABLES]
+    views.append(_gaps_view(store, manifests))
     text = _HEADING + "\n".join(views) + _NET_TRADES
     data = _with_checksum(text.encode(errors="surrogateescape"))
     if not _is_edited(store / VIEWS):

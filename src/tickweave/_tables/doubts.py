@@ -15,7 +15,7 @@ from .repeats import ReadTrades, Repeats, is_among
 
 class Doubts(NamedTuple):
     gaps: list[GapRow]
-    unmatched: int  # how many cancels and corrections concern no earlier trade of the date
+    unmatched: list[Row]  # the cancels and corrections that concern no earlier trade of the date
 
 
 def _gap(row: Row, reason: str, start_ns: int | None, end_ns: int | None) -> GapRow:
@@ -61,7 +61,7 @@ def _about_amendments(read: ReadTrades, of_later_dates: list[Row]) -> tuple[Doub
             gaps.append(_gap(doubtful[0], "conflict", min(times), max(times)))
     traded = {name for name, own in by_name.items() if any(row.action == "new" for row in own)}
     left_over = [row for row in of_later_dates if row.name not in traded] + unmatched
-    return Doubts(gaps, len(unmatched) + len(without_id)), left_over
+    return Doubts(gaps, unmatched + without_id), left_over
 
 
 def _about_aggregates(read: ReadTrades, symbols: list[str]) -> Iterator[GapRow]:
@@ -94,7 +94,7 @@ def find_doubts(dates: Mapping[dt.date, ReadTrades]) -> dict[dt.date, Doubts]:
     """
     found, of_later_dates = {}, list[Row]()
     for date in sorted(dates, reverse=True):
-        repeats, doubts = Repeats(dates[date]), Doubts([], 0)
+        repeats, doubts = Repeats(dates[date]), Doubts([], [])
         if of_later_dates or has_amendments(dates[date]):
             doubts, of_later_dates = _about_amendments(repeats.read_without, of_later_dates)
         if repeats.with_both_streams:

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from .._store.manifest import Manifest
 from .._store.reading import open_table, stream_table
+from .._tables.gaps import GapRow
 
 MOST_LISTED = 20
 KEY = ["channel", "session", "seq", "seq_index"]
@@ -63,6 +64,7 @@ class Findings:
 class Partition:
     path: Path
     manifest: Manifest
+    late_amendments: list[GapRow]
 
     def batches(self, table: str, *columns: str) -> Iterator[Any]:
         """The rows that are messages, with their keys."""

@@ -76,7 +76,7 @@ def _report_gap_rows(partition: Partition, findings: Findings) -> None:
     manifest, count = partition.manifest, open_table(partition.path, "gaps").metadata.num_rows
     if count != manifest.gaps:
         findings.add(f"it has {count:,} gap rows, and the manifest {manifest.gaps:,}")
-    gaps, late_joins = read_record(partition.path, manifest)
+    gaps, late_joins = read_record(partition.path, manifest, partition.late_amendments)
     reasons = Counter(gap.reason for gap in gaps).most_common()
     notes = [f"gaps: {', '.join(f'{n:,} {reason}' for reason, n in reasons)}"] if gaps else []
     notes += [f"{manifest.missing:,} numbers are missing"] if manifest.missing else []

@@ -10,10 +10,12 @@ import pyarrow as pa
 
 from .._config import File, to_ns
 from .._errors import InputError
+from .._store.late_amendments import find_late_amendments
 from .._store.manifest import read_manifest
-from .._store.reading import choose_partitions
+from .._store.reading import choose_partitions, stream_table
 from .._store.views import write_views
 from .._store.workspace import store_lock
+from .._tables.gaps import GapRow
 from . import integrity, market
 from .findings import CheckReport, Findings, Partition
 from .official import check_official
@@ -25,14 +27,16 @@ TOLERANCE_SECONDS = 0.05
 Check = Callable[[Partition, Findings], None]
 
 
-def _run_checks(path: Path, checks: dict[str, Check]) -> Iterator[CheckReport]:
+def _run_checks(
+    path: Path, late_amendments: list[GapRow], checks: dict[str, Check]
+) -> Iterator[CheckReport]:
     """A check that cannot read what it needs has failed. With no manifest, no other can run."""
     feed, date = (each.name.partition("=")[2] for each in (path.parent, path))
     partition = None
     for name, check in checks.items():
         findings = Findings()
         try:
-            partition = partition or Partition(path, read_manifest(path))
+            partition = partition or Partition(path, read_manifest(path), late_amendments)
             check(partition, findings)
         except (
             ValueError,
@@ -91,4 +95,5 @@ def verify(
     partitions = choose_partitions(store, feed, date)
     with suppress(OSError), store_lock(Path(store)):  # a read-only store can still be checked
         write_views(Path(store))
-    return [report for path in partitions for report in _run_checks(path, checks)]
+    late = find_late_amendments(partitions, stream_table)
+    return [report for path in partitions for report in _run_checks(path, late[path], checks)]

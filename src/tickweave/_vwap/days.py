@@ -19,6 +19,7 @@ from .._decode.reading import stream
 from .._decode.summary import SessionExtent, Summary
 from .._errors import InputError
 from .._sources.inputs import Progress
+from .._store.late_amendments import find_late_amendments
 from .._store.manifest import read_manifest
 from .._store.reading import choose_partitions, read_table, refuse_if_replaced, stream_table
 from .._store.record import Record, make_record, read_record
@@ -66,7 +67,8 @@ def _rows(batches: Iterable[Any]) -> list[dict[str, Any]]:
 
 
 def from_store(store: File, feed: str | None, date: str | None) -> Iterator[Day]:
-    for partition in choose_partitions(store, feed, date):
+    partitions = choose_partitions(store, feed, date)
+    for partition, late_amendments in find_late_amendments(partitions, stream_table).items():
         manifest = read_manifest(partition)
         yield Day(
             feed=manifest.feed,
@@ -77,7 +79,7 @@ def from_store(store: File, feed: str | None, date: str | None) -> Iterator[Day]
             price_decimals=manifest.price_decimals,
             size_decimals=manifest.size_decimals,
             read_trades=partial(stream_table, partition, "trades"),
-            record=read_record(partition, manifest),
+            record=read_record(partition, manifest, late_amendments),
             definitions=read_table(partition, "reference", _COLUMNS["reference"]).to_pylist(),
         )
         refuse_if_replaced(partition, manifest)

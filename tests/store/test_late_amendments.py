@@ -1,0 +1,69 @@
+"""A cancel or correction on a later trade date flags its trade, however the dates were loaded."""
+
+from itertools import permutations
+
+import pytest
+
+from support.stores import contents, query, vwap_days
+from tickweave import load, read_store, verify
+
+START, DAY = 1_772_463_600 * 10**9, 86_400 * 10**9  # on Monday 2026-03-02
+ODD = "O'K"
+
+
+def write(folder, day, *rows):
+    """Each row has a symbol, an id and an action."""
+    lines = [
+        f"{START + day * DAY + n},{s},1,5,{i},{action}" for n, (s, i, action) in enumerate(rows)
+    ]
+    (path := folder / f"{day}.csv").write_text(
+        "\n".join(["ts_event,symbol,price,size,id,action", *lines, ""])
+    )
+    return path
+
+
+def flagged(store):
+    """Return each gap's day of the month and symbol, once all the readers agree on them."""
+    rows = read_store(store, "gaps").to_pylist()
+    names = sorted(read_store(store, "gaps").column_names)
+    in_view = query(store, f"SELECT {', '.join(names)} FROM gaps")
+    assert sorted(in_view, key=str) == sorted((tuple(map(r.get, names)) for r in rows), key=str)
+    dates = {str(row["date"]) for row in rows}
+    assert {each.date for each in verify(store) if each.status == "incomplete"} == dates
+    for date in dates:
+        [day] = vwap_days(store, "--date", date)
+        short = {each["symbol"] for each in day["symbols"] if not each["since_open"]["complete"]}
+        assert short == {row["symbols"][0] for row in rows if str(row["date"]) == date}
+    return sorted((row["date"].day, row["reason"], *row["symbols"]) for row in rows)
+
+
+@pytest.mark.parametrize("action", ["cancel", "correct"])
+@pytest.mark.parametrize(
+    "order", [*permutations("012", 3), ["012"], ["02", "1"], ["0", "12"]], ids=str
+)
+def test_only_the_latest_earlier_trade_of_that_name_is_flagged(tmp_path, order, action):
+    paths = [
+        write(tmp_path, 0, (ODD, 1, "new"), ("B", 2, "new"), ("C", 3, "new")),
+        write(tmp_path, 1, ("B", 2, "new"), ("C", 1, "new")),
+        write(tmp_path, 2, ("C", 9, "new"), (ODD, 1, action), ("B", 2, action)),
+    ]
+    paths[1].write_text(paths[1].read_text().replace(",1,5,", ",2,7,"))
+    for days in order:
+        load([paths[int(day)] for day in days], store=tmp_path / "s", feed="f")
+    # A load that lacks the middle date has to doubt the first one's trade too.
+    stored = [(2, "conflict", "B")] * ("02" in order)
+    assert flagged(tmp_path / "s") == [*stored, (2, "conflict", ODD), (3, "conflict", "B")]
+
+
+def test_the_earlier_partition_is_untouched_and_its_flag_goes_with_the_cancel(tmp_path):
+    store = tmp_path / "s"
+    load(write(tmp_path, 0, ("A", 1, "new")), store=store, feed="f")
+    before = contents(store)
+    later = write(tmp_path, 1, ("A", 2, "new"), ("A", 1, "cancel"))
+    load(later, store=store, feed="other")
+    assert flagged(store) == []
+    load(later, store=store, feed="f")
+    assert flagged(store) == [(2, "conflict", "A")] and before.items() <= contents(store).items()
+    assert read_store(store, "gaps", date="2026-03-02", columns=["date"]).num_rows == 1
+    load(write(tmp_path, 1, ("A", 2, "new")), store=store, feed="f", allow_loss=True)
+    assert flagged(store) == []
