@@ -165,6 +165,13 @@ def test_a_copy_that_is_dated_a_day_late_is_a_conflict_on_both_dates(tmp_path):
     assert (set(reasons), figures) == ({"conflict"}, [("A", 3, False)] * 2)
 
 
+def test_one_misdated_row_is_known_by_the_fraction_of_its_second(tmp_path):
+    paths = [tmp_path / "one", tmp_path / "other"]
+    for day, path in enumerate(paths):
+        path.write_text(f"{HEADER}\n{START + day * 24 * HOUR + 737},A,1,1,1,new\n")
+    assert outcome(tmp_path, paths) == (["conflict"] * 2, [("A", 1, False)] * 2)
+
+
 def test_files_of_different_dates_may_use_the_same_ids(tmp_path):
     days = [[(day * 86_400 + n, "A", 1, 1, n + 1, "new") for n in range(3)] for day in (0, 1)]
     paths = [write(tmp_path / str(at), rows) for at, rows in enumerate(days * 2)]

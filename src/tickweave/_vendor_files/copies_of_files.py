@@ -42,14 +42,17 @@ def _is_on_stray_date(days: Any, names: Any, files: Any, is_shared: Any) -> Any:
 def _are_shifted_copies(copies: Any, files: Any, has_id: Any) -> bool:
     """A wrong date or zone moves most of a file's rows by whole hours.
 
-    A few rows may match by chance, and so may any number that all have one price and size.
+    A few rows may match by chance. So may any number that have one price and size, and times in
+    whole seconds.
     """
     copies = with_columns(copies, in_hour=copies["ts_event"].to_numpy() % _HOUR_NS)
     groups = group_numbers(copies, [*_NAME, "in_hour", "price", "size"])
     is_shifted = has_id & (_count_distinct(groups, files) > 1)
     if not (2 * np.bincount(files, is_shifted) > np.bincount(files)).any():
         return False
-    return bool(group_numbers(copies.filter(is_shifted), ["price", "size"]).any())
+    shifted = copies.filter(is_shifted)
+    has_fine_times = (shifted["in_hour"].to_numpy() % 10**9).any()
+    return bool(has_fine_times or group_numbers(shifted, ["price", "size"]).any())
 
 
 def _with_matched_variants(copies: Any, files: Any, values: Any) -> Any:
