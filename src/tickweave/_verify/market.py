@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from .._enums import RowFlag
 from .._tables.calendars import CALENDARS
+from .._tables.distinct import distinct_texts
 from .findings import Findings, Partition, by_groups
 
 MARKET_TABLES = ("trades", "quotes", "book")
@@ -70,12 +71,12 @@ def check_symbols(partition: Partition, findings: Findings) -> None:
     is_strict = len(defined) > 0 and (
         manifest.protocol in _WITH_DIRECTORY or "definitions" in manifest.options
     )
-    known = pc.unique((defined if is_strict else directory)["symbol"]).cast(pa.string())
+    known = (defined if is_strict else directory)["symbol"].combine_chunks().cast(pa.string())
     if not is_strict:
         findings.skip("the input defines no full list of symbols to check them against")
     for table in MARKET_TABLES:
-        for rows in partition.batches(table, "symbol"):
-            unknown = rows.filter(
-                pc.and_(rows["symbol"].is_valid(), pc.invert(pc.is_in(rows["symbol"], known)))
-            )
+        used = distinct_texts(partition.batches(table, "symbol"), ["symbol"])["symbol"].drop_null()
+        strangers = used.filter(pc.invert(pc.is_in(used, known))).combine_chunks()
+        for rows in partition.batches(table, "symbol") if len(strangers) else ():
+            unknown = rows.filter(pc.is_in(rows["symbol"], strangers))
             findings.add_rows(table, unknown, "symbol {symbol!r} is not in the reference data")

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._tables.distinct import distinct_texts
 from .._tables.gaps import GapRow
 from .days import Day
 
@@ -17,6 +18,11 @@ class Instrument(NamedTuple):
 
     symbol: str
     venue: str | None
+
+
+def _to_list(texts: Any) -> list[Any]:
+    """This is several times as fast as to_pylist."""
+    return list(texts.to_numpy(zero_copy_only=False))
 
 
 class Instruments:
@@ -34,25 +40,23 @@ class Instruments:
             for row in day.definitions
             if day.protocol == "mdp3" and row["display_factor"]
         }
-        sources = set[tuple[str, str, str]]()
         names = ["symbol", "venue", "channel"]
-        for rows in day.read_trades(names):
-            distinct = pa.table(rows).group_by(names, use_threads=False).aggregate([])
-            sources.update(zip(*(distinct[name].to_pylist() for name in names), strict=True))
-        self._venues: dict[str, set[str | None]] = defaultdict(set)
-        for symbol, venue, _ in sources:
-            if symbol is not None:
-                self._venues[self._name(symbol)].add(venue)
+        sources = distinct_texts(day.read_trades(names), names)
+        sources = sources.filter(sources["symbol"].is_valid())
+        symbols, venues, channels = (_to_list(sources[name]) for name in names)
+        self._venues: dict[str, tuple[str | None, ...]] = {}
+        for name, venue in zip(map(self._name, symbols), venues, strict=True):
+            if venue not in (known := self._venues.get(name, ())):
+                self._venues[name] = (*known, venue)
         self._is_any_split = any(map(self._is_split, self._venues))
         self.listed: list[Instrument] = []
         self._keys: dict[Instrument, str] = {}
-        self._traded_on: dict[tuple[str, str | None], set[str]] = defaultdict(set)
-        for symbol, venue, channel in sorted(sources, key=str):
-            if symbol is not None:
-                key = self._key(symbol, venue)
-                self._traded_on["venue", venue].add(key)
-                self._traded_on["channel", channel].add(key)
-        self._scopes = {name: tuple(keys) for name, keys in self._traded_on.items()}
+        keys = list(map(self._key, symbols, venues))
+        self._key_of_symbol = {} if self._is_any_split else dict(zip(symbols, keys, strict=True))
+        traded_on: dict[tuple[str, str | None], dict[str, None]] = defaultdict(dict)
+        for key, venue, channel in zip(keys, venues, channels, strict=True):
+            traded_on["venue", venue][key] = traded_on["channel", channel][key] = None
+        self._scopes = {name: tuple(keys) for name, keys in traded_on.items()}
 
     def _name(self, symbol: str) -> str:
         return str(self._defined.get(symbol, symbol))
@@ -84,10 +88,11 @@ class Instruments:
             codes = pc.add(pc.multiply(codes.cast(pa.int64()), len(venues)), venue_codes)
         used = codes.dictionary_encode()
         distinct = used.dictionary.to_numpy()
-        names = symbols.dictionary.take(distinct // len(venues)).to_pylist()
-        keys = [
-            self._key(n, venues[at]) for n, at in zip(names, distinct % len(venues), strict=True)
-        ]
+        names = _to_list(symbols.dictionary.take(distinct // len(venues)))
+        if self._is_any_split:
+            keys = list(map(self._key, names, (venues[at] for at in distinct % len(venues))))
+        else:
+            keys = list(map(self._key_of_symbol.__getitem__, names))
         return pa.DictionaryArray.from_arrays(used.indices, pa.array(keys, pa.string()))
 
     def of_channel(self, channel: str) -> Keys | None:
