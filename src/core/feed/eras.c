@@ -107,7 +107,8 @@ tw_era *tw_era_open(tw_feed_lane *lane, const tw_arrival *arrival) {
     era->left_ns = tw_later(TW_PEEK(lane->lines[arrival->line].shown.last_receipt_ns), 0);
     era->contradictions = lane->live[0] && has_gone_on(lane, lane->live[0], packet);
     tw_close_quick_ways(lane);
-    lane->slow_packets_due = TW_REORDER_DEPTH;
+    /* The slow way remembers bytes, which tell two sessions apart. */
+    lane->slow_packets_due = lane->live[0] ? TW_REORDER_DEPTH : 0;
     if (began_at_1)
         tw_sequence_heartbeat(era->sequence, 1, arrival->ts_recv);
     if (!lane->live[0])

@@ -11,7 +11,11 @@
  * packets, because the quick way tells the session nothing. */
 static void open_quick_way(tw_feed_line *line, tw_era *era, uint64_t wrapped) {
     tw_course *course = &era->courses[line->index];
-    bool is_far_step = course->step_to > course->before.end + TW_REORDER_DEPTH;
+    bool is_far_step =
+        course->step_to > (course->packets_before || course->step_to == course->lowest
+                               ? course->before.end
+                               : course->lowest) +
+                              TW_REORDER_DEPTH;
     if (course->latest.end < TW_NEAR || course->latest.end != course->top.end ||
         line->lane->slow_packets_due || tw_eras_await(line) ||
         tw_era_frontier(era) > course->top.end + WILD_DISTANCE ||
