@@ -97,7 +97,7 @@ def test_ten_gaps_under_a_limit_of_three_are_ten_replays():
 
 def test_partial_replies_are_followed_up_at_once():
     handler = started("moldudp64", "retransmit")
-    handler.push(mold(101))
+    handler.both(mold(101))
     handler.wait()
     for first in range(2, 101, 10):
         assert [each[10:] for each in handler.sent()] == [struct.pack(">QH", first, 101 - first)]
@@ -121,7 +121,7 @@ def test_in_silence_the_timer_acts_and_attempts_are_bounded(sign, last):
 
 def test_a_server_that_keeps_refusing_is_asked_less_and_less_often():
     handler = started("moldudp64", "retransmit", attempts=8)
-    handler.push(mold(3))
+    handler.both(mold(3))
     handler.wait()
     for rest_ms in 0, 125, 250, 500, 1000, 1000:
         assert len(handler.sent()) == 1
@@ -139,7 +139,7 @@ def test_a_server_that_keeps_refusing_is_asked_less_and_less_often():
 
 def test_a_line_can_fill_a_hole_while_a_refusing_server_is_left_to_rest():
     handler = started("moldudp64", "retransmit", request_size=1)
-    handler.push(mold(4))
+    handler.both(mold(4))
     handler.wait()
     for _ in range(2):
         handler.end(RETRANSMISSION, "Connection refused")

@@ -143,7 +143,9 @@ class StreamJudge:
                     said = f"it is flagged {', '.join(reasons)}" if reasons else "nothing says so"
                     raise Violation(Rule.ONE_GOOD_COPY_IS_ENOUGH, f"{place} was lost, and {said}")
                 # In PITCH, an old session's start that no good copy follows looks like a restart.
-                is_masked = self._venue.protocol == "pitch" and (0, number) in seen
+                # The loss is then flagged in that session.
+                is_masked = self._venue.protocol == "pitch" and (0, 1) in seen
+                is_masked &= (0, number) in seen or bool(self._reasons(0, number))
                 is_unseen = (starts_anywhere and not has_begun) or is_masked
                 require(reasons or is_unseen, Rule.DOUBT_TRAVELS, f"{place} was lost with no gap")
 

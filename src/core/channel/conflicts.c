@@ -98,8 +98,8 @@ void tw_conflicts_note(tw_engine *engine, tw_session *session, const tw_arrival 
             session->ledger.opening[number] = record->checksum;
         return;
     }
-    if (!is_verified &&
-        (record->is_verified || tw_two_lines_agree(record) || !tw_engine_can_read(engine, &arrival->packet))) {
+    if (!is_verified && (record->is_verified || tw_two_lines_agree(record) ||
+                         !tw_engine_can_read(engine, &arrival->packet))) {
         engine->counters.duplicates--;
         engine->counters.rejected++;
         tw_line_blame(engine, arrival->line);

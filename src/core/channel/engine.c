@@ -85,7 +85,8 @@ TW_INLINE bool is_expected(const tw_engine *engine, const tw_arrival *arrival) {
     return session && engine->live.of_line[arrival->line] == session &&
            packet->first == session->by_line[arrival->line].frontier &&
            tw_same_id(packet->session, session->id) && packet->send_ns >= session->first_send_ns &&
-           !(engine->suspect_count | engine->distrusted_lines) && (!engine->config.is_readable || is_readable(engine, packet));
+           !(engine->suspect_count | engine->distrusted_lines) &&
+           (!engine->config.is_readable || is_readable(engine, packet));
 }
 
 tw_status tw_engine_push(tw_engine *engine, tw_arrival *arrival, int64_t now_ns) {

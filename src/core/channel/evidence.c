@@ -27,7 +27,8 @@ tw_witness tw_find_witness(const tw_engine *engine, uint8_t own_line) {
         /* So may a sounder line whose own packets are waiting. */
         const tw_suspect_queue *queue = &engine->suspects[line];
         if (queue->run_count && tw_sounder_lines(engine, own_line) >> line & 1)
-            expires_ns = tw_later(expires_ns, queue->runs[queue->run_count - 1].last_ns + TW_LONG_WAIT_NS);
+            expires_ns =
+                tw_later(expires_ns, queue->runs[queue->run_count - 1].last_ns + TW_LONG_WAIT_NS);
         if (expires_ns <= engine->now_ns)
             continue;
         witness.exists = true;
@@ -90,7 +91,8 @@ static tw_doubt doubt_below_frontier(const tw_engine *engine, const tw_session *
     if (packet->first >= tw_max(leap->from, 2) &&
         (leap->overruled_witness || packet->first + TW_REORDER_DEPTH < leap->to) &&
         undercuts(session, packet, leap->to, leap->send_ns) &&
-        !tw_ledger_find(&session->ledger, packet->first))
+        !tw_ledger_find(&session->ledger, packet->first) &&
+        (packet->first + packet->count <= leap->to || has_other_bytes(engine, session, packet)))
         return is_too_late ? TW_DOUBT_UNDERCUT : TW_NO_DOUBT;
     if (doubt != TW_NO_DOUBT || packet->first >= session->lowest)
         return doubt;
@@ -131,7 +133,8 @@ static tw_doubt doubt_data(const tw_engine *engine, const tw_suspect *suspect,
             ? packet->send_ns > progress->announced_send_ns
             : !engine->config.framing->label_session && progress->announced >= session->announced &&
                   suspect->since_ns - session->awaited_since_ns > TW_LONG_WAIT_NS;
-    if ((doubt == TW_NO_DOUBT || doubt == TW_DOUBT_EARLIER) && is_newest && packet->first < progress->announced && is_after_heartbeat &&
+    if ((doubt == TW_NO_DOUBT || doubt == TW_DOUBT_EARLIER) && is_newest &&
+        packet->first < progress->announced && is_after_heartbeat &&
         !tw_ledger_find(&session->ledger, packet->first))
         return TW_DOUBT_RESTART;
     if (doubt != TW_NO_DOUBT)
@@ -139,8 +142,12 @@ static tw_doubt doubt_data(const tw_engine *engine, const tw_suspect *suspect,
     bool is_old = tw_is_old(&suspect->arrival, session);
     if ((is_old || suspect->is_unreadable || !is_in_turn) &&
         has_other_bytes(engine, session, packet))
-        return packet->first == 1 && progress->has_brought_one && !packet->send_ns && !tw_ledger_has_rival(&session->ledger, 1, suspect->checksum) ? TW_DOUBT_RESTART : TW_DOUBT_OTHER_BYTES;
-    if ((is_old || suspect->is_unreadable) && is_newest && end <= session->all.frontier && !tw_ledger_find(&session->ledger, packet->first))
+        return packet->first == 1 && progress->has_brought_one && !packet->send_ns &&
+                       !tw_ledger_has_rival(&session->ledger, 1, suspect->checksum)
+                   ? TW_DOUBT_RESTART
+                   : TW_DOUBT_OTHER_BYTES;
+    if ((is_old || suspect->is_unreadable) && is_newest && end <= session->all.frontier &&
+        !tw_ledger_find(&session->ledger, packet->first))
         return is_old ? TW_DOUBT_OTHER_BYTES : TW_DOUBT_UNREADABLE;
     if (!is_newest && packet->first > tw_max(session->all.frontier, session->announced))
         return TW_DOUBT_SKIP;
@@ -222,7 +229,8 @@ static bool supports(const tw_case *other, const tw_case *at) {
     if (doubt == TW_DOUBT_RESTART && other_doubt == TW_DOUBT_SKIP)
         return at->run->is_confirmed && other->run->is_confirmed && !at->run->is_only_copy;
     if (doubt == TW_DOUBT_RESTART && other_doubt == TW_DOUBT_OTHER_BYTES)
-        return at->run->is_matched && other->run->is_matched;
+        return (at->run->is_matched && other->run->is_matched) ||
+               (at->packet->first == 1 && !at->run->is_only_copy && other->packet->first >= at->run->end_number && !tw_ledger_has_rival(&newest->ledger, other->packet->first, other->head->checksum));
     if (doubt == TW_DOUBT_SKIP || doubt == TW_DOUBT_UNREADABLE || doubt == TW_NO_DOUBT)
         return other->packet->first >= at->packet->first &&
                (other_doubt == TW_DOUBT_SKIP || other_doubt == TW_DOUBT_UNREADABLE ||

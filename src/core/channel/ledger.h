@@ -60,7 +60,8 @@ TW_INLINE tw_likeness tw_ledger_compare(const tw_ledger *ledger, uint64_t number
     return known == checksum ? TW_SAME_BYTES : known ? TW_OTHER_BYTES : TW_NOT_REMEMBERED;
 }
 
-static inline bool tw_ledger_has_rival(const tw_ledger *ledger, uint64_t number, uint32_t checksum) {
+static inline bool tw_ledger_has_rival(const tw_ledger *ledger, uint64_t number,
+                                       uint32_t checksum) {
     return ledger->rivals[number % TW_LEDGER_RIVALS] == checksum;
 }
 

@@ -60,7 +60,7 @@ typedef struct tw_session {
     bool is_resumed;   /* it begins where an earlier session stopped, with no gap before it */
     bool has_false_id; /* its numbers go on under `true_id` */
     tw_words true_id;
-    bool corrects_id; /* it is the last session, under its true id */
+    bool corrects_id;  /* it is the last session, under its true id */
     bool is_displaced; /* it was found to be the wrong one, so its tail is not waited for */
     uint64_t held_conflicts_first, held_conflicts_end; /* bounds of those not yet reported */
     uint64_t doubted_first, doubted_end;               /* all between them are in conflict */
@@ -125,6 +125,11 @@ TW_INLINE bool tw_same_id(tw_words left, tw_words right) {
 
 TW_INLINE bool tw_opens_session(tw_placement placement) {
     return placement.doubt == TW_DOUBT_NEW_ID || placement.doubt == TW_DOUBT_RESTART;
+}
+
+TW_INLINE bool tw_leaves_session(tw_doubt doubt) {
+    return doubt == TW_DOUBT_NEW_ID || doubt == TW_DOUBT_RESTART || doubt == TW_DOUBT_RESUME ||
+           doubt == TW_DOUBT_UNDERCUT;
 }
 
 /* Returns whether the packet moved the frontier. */

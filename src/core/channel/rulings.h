@@ -24,7 +24,4 @@ tw_ruling tw_rule(const tw_case *at, tw_urgency urgency);
  * newest: so either of the two may be the wrong one. */
 bool tw_is_rival(const tw_case *at);
 
-/* Whether a whole line could begin a session with this packet. */
-bool tw_is_clean_start(const tw_case *at);
-
 #endif

@@ -17,43 +17,55 @@ static bool begins_session(const tw_engine *engine, const tw_line_history *histo
     return packet->first == 1;
 }
 
+/* Expected packets are not screened, but the session knows where they have brought the line. */
+static void catch_up(tw_line_history *history, const tw_session *session, uint8_t line) {
+    const tw_progress *progress = &session->by_line[line];
+    const tw_record *last = tw_ledger_find(&session->ledger, progress->frontier - 1);
+    history->checksum = last ? last->checksum : 0;
+    history->was_in_turn = true;
+    history->id = session->id;
+    history->due = progress->frontier;
+    history->send_ns = progress->top_send_ns;
+}
+
+/* No true session is over as soon as it has begun. But a reset may be repeated. */
+static bool abandons_session(const tw_engine *engine, const tw_line_history *history,
+                             const tw_suspect *suspect) {
+    const tw_packet *packet = &suspect->arrival.packet;
+    return history->was_heard && engine->now_ns - history->began_ns < TW_SECOND_NS &&
+           (history->due > 2 || !(packet->marks_reset || suspect->checksum == history->checksum) || !tw_same_id(packet->session, history->id));
+}
+
 void tw_line_follow(tw_engine *engine, tw_suspect *suspect) {
-    const tw_arrival *arrival = &suspect->arrival;
-    const tw_packet *packet = &arrival->packet;
-    tw_line_history *history = &engine->histories[arrival->line];
-    const tw_session *session = engine->live.of_line[arrival->line];
-    uint64_t received = engine->counters.lines[arrival->line].received;
-    if (session && history->received + packet->count != received) {
-        const tw_record *last = tw_ledger_find(&session->ledger, suspect->due - 1);
-        history->checksum = last ? last->checksum : 0;
-        history->was_in_turn = true;
-        history->id = session->id;
-        history->due = session->by_line[arrival->line].frontier;
-        history->send_ns = session->by_line[arrival->line].top_send_ns;
-    }
-    suspect->is_first_flaw = tw_line_soundness(engine, arrival->line) > TW_LINE_FLAWED;
-    suspect->is_repetitive = suspect->checksum == history->checksum && packet->first != history->due - packet->count;
-    history->checksum = packet->count ? suspect->checksum : history->checksum;
+    const tw_packet *packet = &suspect->arrival.packet;
+    uint8_t line = suspect->arrival.line;
+    tw_line_history *history = &engine->histories[line];
+    const tw_session *session = engine->live.of_line[line];
+    uint64_t received = engine->counters.lines[line].received;
+    if (session && history->received + packet->count != received)
+        catch_up(history, session, line);
     bool follows = packet->first == history->due && tw_same_id(packet->session, history->id);
     bool begins = !follows && begins_session(engine, history, packet);
-    /* No true session is over as soon as it has begun. */
-    bool abandons = begins && history->was_heard &&
-                    (history->due > 2 || !tw_same_id(packet->session, history->id)) &&
-                    engine->now_ns - history->began_ns < TW_SECOND_NS;
-    bool is_in_order = follows || (begins && !abandons);
-    if (begins)
-        history->began_ns = engine->now_ns;
+    bool is_due =
+        session && packet->first == suspect->due && tw_same_id(packet->session, session->id);
+    bool is_in_order = follows || (begins && !abandons_session(engine, history, suspect));
+
+    suspect->line_had_reached = history->due;
+    suspect->is_in_turn = follows ? history->was_in_turn : is_due || (is_in_order && packet->first == 1);
+    suspect->is_first_flaw = tw_line_soundness(engine, line) > TW_LINE_FLAWED;
+    suspect->is_repetitive =
+        suspect->checksum == history->checksum && packet->first + packet->count != history->due;
+
     if (!history->was_heard && !is_in_order)
         history->late_until_ns = engine->now_ns + FLAW_NS;
     else if (!is_in_order || packet->send_ns < history->send_ns)
         note_flaw(engine, history);
     if (suspect->is_unreadable)
         history->false_until_ns = engine->now_ns + FLAW_NS;
-    bool is_due = session && packet->first == suspect->due && tw_same_id(packet->session, session->id);
-    suspect->line_had_reached = history->due;
-    suspect->is_in_turn = follows ? history->was_in_turn : is_due || (begins && packet->first == 1);
-    history->was_in_turn = suspect->is_in_turn;
     history->was_heard = true;
+    history->was_in_turn = suspect->is_in_turn;
+    history->began_ns = begins ? engine->now_ns : history->began_ns;
+    history->checksum = packet->count ? suspect->checksum : history->checksum;
     history->id = packet->session;
     history->due = packet->first + packet->count;
     history->send_ns = packet->send_ns;
@@ -68,6 +80,12 @@ void tw_line_distrust(tw_engine *engine, uint8_t line) {
 void tw_line_blame(tw_engine *engine, uint8_t line) {
     engine->histories[line].false_until_ns = engine->now_ns + FLAW_NS;
     tw_line_distrust(engine, line);
+}
+
+void tw_lines_forgive(tw_engine *engine) {
+    for (uint32_t line = 0; engine->distrusted_lines >> line; line++)
+        if (engine->histories[line].distrusted_until_ns <= engine->now_ns)
+            engine->distrusted_lines &= ~(1u << line);
 }
 
 tw_soundness tw_line_soundness(const tw_engine *engine, uint8_t line) {

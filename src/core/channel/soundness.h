@@ -8,8 +8,8 @@
 #include "channel/suspects.h"
 
 typedef enum tw_soundness {
-    TW_LINE_FALSE,  /* a packet of it has been shown to be false */
-    TW_LINE_FLAWED, /* it has broken the rules, as loss or reordering alone would */
+    TW_LINE_FALSE,       /* a packet of it has been shown to be false */
+    TW_LINE_FLAWED,      /* it has broken the rules, as loss or reordering alone would */
     TW_LINE_JOINED_LATE, /* nothing is wrong, but it was first heard in the middle of a session */
     TW_LINE_WHOLE
 } tw_soundness;
@@ -19,9 +19,9 @@ typedef struct tw_line_history {
     bool was_heard, was_in_turn;
     tw_words id;
     uint64_t due, send_ns; /* after the last packet that was screened */
-    uint32_t checksum; /* of its first unit */
+    uint32_t checksum;     /* of its first unit */
     uint64_t received;     /* the line's counter then, which tells if others have come since */
-    int64_t began_ns; /* when it last began a session */
+    int64_t began_ns;      /* when it last began a session */
     int64_t late_until_ns, flawed_until_ns, false_until_ns;
     int64_t often_flawed_until_ns;
     int64_t distrusted_until_ns; /* it has lately brought a packet that was false, or may be */
@@ -37,6 +37,9 @@ void tw_line_blame(tw_engine *engine, uint8_t line);
 
 /* A packet of the line may have been false. */
 void tw_line_distrust(tw_engine *engine, uint8_t line);
+
+/* Lets the lines whose distrust has run out take the short way again. */
+void tw_lines_forgive(tw_engine *engine);
 
 tw_soundness tw_line_soundness(const tw_engine *engine, uint8_t line);
 

@@ -2,11 +2,14 @@
  *
  *   engine.c     the entry points
  *   placement.c  which session a packet belongs to, or why that is in doubt
- *   screening.c  keeps doubtful packets aside as suspects, and acts on the rulings
+ *   screening.c  keeps doubtful packets aside as suspects
  *   suspects.c   stores them
  *   soundness.c  judges each line by its own packets
  *   evidence.c   finds what speaks for and against a suspect
- *   rulings.c    decides whether it is believed
+ *   twins.c      finds its bytes on another line
+ *   rulings.c    decides whether it is believed, with beginnings.c and departures.c
+ *   review.c     chooses the order in which rulings are carried out
+ *   resolution.c carries them out
  *   sessions.c   opens sessions, and resumes one that was left by mistake
  *   admission.c  admits a packet to one, through the tracker and the ledger
  *   conflicts.c  settles or reports copies that differ
@@ -26,10 +29,10 @@ struct tw_engine {
     int64_t progress_ns; /* when a line last moved forward at or below the hole being waited for */
     tw_session *releasing; /* sessions before it are closed, and those after it wait */
     tw_hold hold;
-    uint32_t ended_lines;   /* a bit for each */
-    uint32_t suspect_count; /* packets */
+    uint32_t ended_lines;      /* a bit for each */
+    uint32_t suspect_count;    /* packets */
     uint32_t distrusted_lines; /* a bit for each whose packets must all be screened */
-    int64_t review_ns;      /* when time alone may next settle a suspect */
+    int64_t review_ns;         /* when time alone may next settle a suspect */
     bool suspects_loss;
     tw_status failure;
     bool has_delivered, has_ended;
@@ -83,6 +86,9 @@ void tw_suspects_settle_all(tw_engine *engine);
 /* Settles every suspect that now can be. */
 void tw_suspects_review(tw_engine *engine);
 
+/* Settles at least one suspect, for a line that has no room for another. */
+void tw_suspects_make_room(tw_engine *engine, uint8_t line);
+
 /* Counts the packet as corrupt, and tells the sink. */
 void tw_engine_reject(tw_engine *engine, const tw_arrival *arrival);
 
@@ -101,7 +107,8 @@ void tw_conflicts_note(tw_engine *engine, tw_session *session, const tw_arrival 
 void tw_conflicts_flush(tw_engine *engine);
 
 /* Flags as many numbers as the packet has, from `first`, but not those on which two lines agree. */
-void tw_conflicts_flag(tw_engine *engine, tw_session *session, const tw_arrival *arrival, uint64_t first);
+void tw_conflicts_flag(tw_engine *engine, tw_session *session, const tw_arrival *arrival,
+                       uint64_t first);
 
 /* Notes the packet's conflicts, and takes none of its numbers. */
 void tw_conflicts_compare_only(tw_engine *engine, tw_session *session, const tw_arrival *arrival);

@@ -66,7 +66,8 @@ tw_suspect *tw_suspects_add(tw_suspect_queue *queue, const tw_suspect *suspect, 
 
 tw_suspect *tw_suspects_next(const tw_suspect_queue *queue, const tw_suspect_run *run,
                              const tw_suspect *suspect) {
-    size_t next = (size_t)((const char *)suspect - queue->block) + size_of(&suspect->arrival.packet);
+    size_t next =
+        (size_t)((const char *)suspect - queue->block) + size_of(&suspect->arrival.packet);
     return next < run->end ? tw_suspect_at(queue, next) : NULL;
 }
 

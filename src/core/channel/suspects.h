@@ -18,14 +18,14 @@ typedef struct tw_suspect {
     tw_arrival arrival;
     int64_t since_ns;
     uint64_t due, due_session; /* the number that its line was due to bring, and in which session */
+    uint64_t line_had_reached; /* the end of its line's last packet, believed or not */
     uint32_t checksum;         /* of its first unit, or 0 */
     bool is_unreadable;
-    uint64_t line_had_reached; /* the end of its line's last packet, believed or not */
-    bool is_in_turn; /* it begins a session, or its line has come to it from an admitted packet with no break */
+    bool is_in_turn;    /* its line has come to it with no break, from a packet that is believed */
     bool is_first_flaw; /* its line was whole until now */
     bool is_repetitive; /* its line's last packet began alike, so its bytes identify nothing */
-    bool has_twin; /* a suspect of another line has the same bytes under another number or id */
-    bool twin_was_in_turn;
+    /* A suspect of another line has the same bytes under another number or id. */
+    bool has_twin, twin_was_in_turn;
     uint8_t twin_line;
 } tw_suspect;
 
@@ -35,7 +35,7 @@ typedef struct tw_suspect_run {
     uint64_t end_number;
     int64_t began_ns, last_ns;
     uint64_t sessions_before; /* how many the channel had when it began */
-    uint64_t unique_before; /* and how many numbers */
+    uint64_t unique_before;   /* and how many numbers */
     tw_placement placement;   /* of its first packet, at the last review */
 
     uint32_t contradictions; /* later packets of its line that went on as if it had not come */
@@ -43,8 +43,9 @@ typedef struct tw_suspect_run {
 
     bool has_twin;       /* another line opened with the same bytes, under another number or id */
     bool is_matched;     /* another line has the same bytes under the same number and id */
-    bool is_echoed; /* another line's suspect has the bytes of one of its packets, so they are fresh */
-    bool is_confirmed; /* and under the same number and id */
+    bool is_echoed;      /* another line has just brought the bytes of one of its packets */
+    bool is_confirmed;   /* and under the same number and id */
+    bool had_other_bytes; /* than the session, when it began */
     bool is_only_copy;   /* the session had all its bytes already, as far as it remembers */
     bool is_discredited; /* a packet of it was dismissed, so the rest need another line */
     bool is_trusted;     /* a packet of it has been believed, which vouches for those that follow */

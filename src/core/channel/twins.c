@@ -7,14 +7,18 @@ enum {
     MOST_COMPARED = 32
 };
 
-/* A copy that came in its line's turn beats one that did not. After that, the sounder line wins. */
+/* Between lines that are equally sound, only further flaws decide. Otherwise a copy that came in its
+ * line's turn beats one that did not, and after that the sounder line wins. */
 static tw_twin_verdict judge(const tw_engine *engine, const tw_suspect *suspect, uint8_t twin_line,
                              bool twin_was_in_turn) {
     uint8_t line = suspect->arrival.line;
-    tw_soundness own = tw_line_soundness(engine, line), theirs = tw_line_soundness(engine, twin_line);
-    int lead = (twin_was_in_turn && theirs != TW_LINE_FALSE) - (suspect->is_in_turn && own != TW_LINE_FALSE);
-    lead = lead ? lead : (int)theirs - (int)own;
-    lead = lead ? lead : tw_line_is_unreliable(engine, line) - tw_line_is_unreliable(engine, twin_line);
+    tw_soundness own = tw_line_soundness(engine, line),
+                 theirs = tw_line_soundness(engine, twin_line);
+    int lead = (twin_was_in_turn && theirs != TW_LINE_FALSE) -
+               (suspect->is_in_turn && own != TW_LINE_FALSE);
+    lead = own == theirs ? 0 : lead ? lead : (int)theirs - (int)own;
+    lead = lead ? lead
+                : tw_line_is_unreliable(engine, line) - tw_line_is_unreliable(engine, twin_line);
     return lead > 0 ? TW_TWIN_IS_RIGHT : lead < 0 ? TW_TWIN_IS_WRONG : TW_TWIN_IS_UNDECIDED;
 }
 
@@ -45,7 +49,8 @@ static uint64_t search(const tw_session *session, const tw_suspect *suspect, uin
     return 0;
 }
 
-/* If only the ids differ, the session has the right bytes under that number, whichever id is true. */
+/* If only the ids differ, the session has the right bytes under that number, whichever id is true.
+ */
 static tw_twin_verdict judge_admitted(const tw_engine *engine, const tw_suspect *suspect,
                                       const tw_session *session, uint64_t number) {
     const tw_record *record = tw_ledger_find(&session->ledger, number);
@@ -58,13 +63,16 @@ static tw_twin_verdict judge_admitted(const tw_engine *engine, const tw_suspect 
 tw_twin tw_find_twin(const tw_engine *engine, const tw_suspect *suspect, tw_placement placement) {
     const tw_packet *packet = &suspect->arrival.packet;
     tw_session *session = placement.session;
-    bool is_due = suspect->is_in_turn && session && session->ordinal == suspect->due_session && packet->first == suspect->due;
+    bool is_due = suspect->is_in_turn && session && session->ordinal == suspect->due_session &&
+                  packet->first == suspect->due;
     bool joins_in_turn = session && placement.doubt == TW_NO_DOUBT && !suspect->due &&
                          packet->first == session->all.frontier && session->unique == 1;
     if (!packet->count || suspect->is_repetitive || is_due || joins_in_turn ||
-        (session && tw_ledger_compare(&session->ledger, packet->first, suspect->checksum) == TW_SAME_BYTES))
+        (session &&
+         tw_ledger_compare(&session->ledger, packet->first, suspect->checksum) == TW_SAME_BYTES))
         return (tw_twin){TW_NO_TWIN};
-    for (size_t age = 0; (session = engine->live.by_age[age]) && session->ordinal >= suspect->due_session; age++) {
+    for (size_t age = 0;
+         (session = engine->live.by_age[age]) && session->ordinal >= suspect->due_session; age++) {
         uint64_t due = session->ordinal == suspect->due_session ? suspect->due : 0;
         uint64_t number = search(session, suspect, tw_max(due, session->lowest));
         if (number)
@@ -76,26 +84,33 @@ tw_twin tw_find_twin(const tw_engine *engine, const tw_suspect *suspect, tw_plac
 /* ---- Twins that are suspects ---- */
 
 tw_twin_verdict tw_judge_suspect_twin(const tw_engine *engine, const tw_suspect *suspect) {
-    return suspect->has_twin ? judge(engine, suspect, suspect->twin_line, suspect->twin_was_in_turn) : TW_NO_TWIN;
+    return suspect->has_twin ? judge(engine, suspect, suspect->twin_line, suspect->twin_was_in_turn)
+                             : TW_NO_TWIN;
 }
 
 bool tw_is_mislabelled(const tw_engine *engine, const tw_suspect *suspect, tw_placement placement) {
     const tw_session *session = placement.session;
-    if (session && tw_ledger_compare(&session->ledger, suspect->arrival.packet.first, suspect->checksum) == TW_SAME_BYTES)
+    if (session && tw_ledger_compare(&session->ledger, suspect->arrival.packet.first,
+                                     suspect->checksum) == TW_SAME_BYTES)
         return false;
     tw_twin_verdict verdict = tw_find_twin(engine, suspect, placement).verdict;
-    return (verdict ? verdict : tw_judge_suspect_twin(engine, suspect)) == TW_TWIN_IS_RIGHT;
+    /* One that the numbering has reached is not given up for a twin that is itself out of turn. */
+    if (verdict == TW_NO_TWIN && (placement.doubt != TW_NO_DOUBT || suspect->twin_was_in_turn))
+        verdict = tw_judge_suspect_twin(engine, suspect);
+    return verdict == TW_TWIN_IS_RIGHT;
 }
 
 /* The number under which the packet holds a unit with this checksum, or 0. */
-static uint64_t find_unit(const tw_engine *engine, const tw_suspect *suspect, uint32_t checksum, uint64_t likeliest) {
+static uint64_t find_unit(const tw_engine *engine, const tw_suspect *suspect, uint32_t checksum,
+                          uint64_t likeliest) {
     const tw_packet *packet = &suspect->arrival.packet;
     size_t offset = tw_first_unit(engine->config.framing);
     uint64_t found = 0;
     if (packet->count == 1)
         return suspect->checksum == checksum ? packet->first : 0;
     for (uint64_t number = packet->first; number < packet->first + packet->count; number++)
-        if (tw_checksum_unit(engine->config.framing, packet, &offset) == checksum && found != likeliest)
+        if (tw_checksum_unit(engine->config.framing, packet, &offset) == checksum &&
+            found != likeliest)
             found = number;
     return found;
 }

@@ -244,7 +244,9 @@ TW_INLINE void follow_cme_row(tw_handler *handler, tw_row *row) {
 TW_INLINE void follow_other_row(tw_handler *handler, tw_row *row) {
     tw_books *books = &handler->order_books;
     if (TW_UNLIKELY(row->seq - 1 < handler->covered_through)) {
-        row->flags |= TW_FLAG(SUPERSEDED);
+        /* A delete takes its size from an order that the loss may have changed. */
+        bool may_be_wrong = row->action == TW_ACTION_DELETE && handler->doubted_through;
+        row->flags |= TW_FLAG(SUPERSEDED) | (may_be_wrong ? TW_FLAG(STALE) : 0);
         return;
     }
     tw_kept_book *book = book_of_symbol(handler, row->symbol);
