@@ -144,7 +144,8 @@ static tw_ruling rule_on_other_bytes(const tw_hearing *of) {
  * this one has gone on. So a lone packet that may only follow a loss waits for its successor. */
 static tw_ruling rule_on_mislabelled(const tw_hearing *of) {
     const tw_suspect_run *run = of->run;
-    if (run->placement.doubt != TW_DOUBT_SKIP || run->contradictions || run->is_discredited ||
+    bool may_follow_loss = run->placement.doubt == TW_DOUBT_SKIP || (run->placement.doubt == TW_DOUBT_NEW_ID && of->at->head->has_twin);
+    if (!may_follow_loss || run->contradictions || run->is_discredited ||
         !of->at->head->is_first_flaw)
         return TW_RULING_DISMISS;
     if (run->is_confirmed)

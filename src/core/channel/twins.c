@@ -19,6 +19,9 @@ static tw_twin_verdict judge(const tw_engine *engine, const tw_suspect *suspect,
     lead = own == theirs ? 0 : lead ? lead : (int)theirs - (int)own;
     lead = lead ? lead
                 : tw_line_is_unreliable(engine, line) - tw_line_is_unreliable(engine, twin_line);
+    /* A line that has lately been in a conflict proves nothing by itself. */
+    if (lead > 0 && own != TW_LINE_FALSE && engine->histories[twin_line].distrusted_until_ns > engine->now_ns)
+        return TW_TWIN_IS_UNDECIDED;
     return lead > 0 ? TW_TWIN_IS_RIGHT : lead < 0 ? TW_TWIN_IS_WRONG : TW_TWIN_IS_UNDECIDED;
 }
 
