@@ -156,7 +156,7 @@ static bool is_fresh_start(const tw_hearing *of) {
     const tw_suspect_run *run = of->run;
     bool is_still_new =
         run->sessions_before > of->newest->ordinal && !run->is_only_copy && !has_rejoined(of);
-    return run->is_echoed && is_still_new && tw_opens_session(run->placement) && !of->is_old &&
+    return (of->sounder_lines ? run->is_confirmed : run->is_echoed) && is_still_new && tw_opens_session(run->placement) && !of->is_old &&
            (run->packets > 1 || run->contradictions) && is_clean_start(of->at);
 }
 
