@@ -141,6 +141,14 @@ def test_a_conflict_reaches_the_later_executions_of_its_own_order_alone():
     assert spans(handler)[1:] == [("conflict", 6, 6)]
 
 
+def test_a_late_conflict_reaches_the_executions_that_came_before_it():
+    handler = started("moldudp64", packets=[add(1)])
+    for each in add(2, price=666), add(3), add(4), execute(5, 2):
+        handler.push(each, 0)
+    handler.push(add(2), 1)
+    assert spans(handler) == [("conflict", 1, 5)]
+
+
 def test_a_new_session_ends_the_doubt_of_a_conflict():
     handler = in_conflict()
     handler.both(*(MOLD.pack(n, [order(n, 5)], 2) for n in (1, 2)))

@@ -85,7 +85,9 @@ class StreamJudge:
             if not self._is_true(each, ordinal):
                 exists = self._traffic.session(ordinal).message(each.number) is not None
                 had_no_twin = exists and place not in self._good and self._traffic.false_packets()
-                is_flagged = "conflict" in self._reasons(*place) or self._may_inherit_damage(each, ordinal)
+                is_flagged = "conflict" in self._reasons(*place) or self._may_inherit_damage(
+                    each, ordinal
+                )
                 require(is_flagged or had_no_twin, Rule.RIGHT_OR_FLAGGED, f"{each} is not true")
 
     def _may_inherit_damage(self, delivered, ordinal):
@@ -94,7 +96,10 @@ class StreamJudge:
         After the twin has come, the row itself must say so."""
         if self._agrees is bytes_agree:
             return False
-        number, is_stale = delivered.number, all(row.flags & RowFlag.STALE for row in delivered.content)
+        number, is_stale = (
+            delivered.number,
+            all(row.flags & RowFlag.STALE for row in delivered.content),
+        )
         own = [each for each in self._traffic.packets if each.session == ordinal]
         came = min((each.arrival for each in own if number in each.numbers), default=0)
         revealed = {
@@ -104,7 +109,9 @@ class StreamJudge:
             for earlier in each.numbers
         }
         return any(
-            earlier < number and earlier not in revealed and "conflict" in self._reasons(ordinal, earlier)
+            earlier < number
+            and earlier not in revealed
+            and "conflict" in self._reasons(ordinal, earlier)
             for each in own
             if each.is_damaged
             for earlier in each.numbers

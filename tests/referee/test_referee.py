@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from referee.breaks import BREAKS, ROOT
-from referee.campaign import distinct_failures, run_campaign
+from referee.campaign import distinct_failures, judge, run_campaign
 from referee.lines import make_traffic
 from referee.scenario import Rule, Violation
 from referee.scenarios import SCENARIOS
@@ -26,6 +26,13 @@ def test_seeded_schedules_pass(name):
     tally = run_campaign([name], range(count))
     assert tally.schedules == count
     assert not tally.failures, "\n".join(map(str, distinct_failures(tally.failures, 3)))
+
+
+def test_hard_schedules_pass():
+    """Each is rare, and has been shrunk, so the seeded set would not come across it."""
+    texts = Path(__file__).with_name("hard_schedules.txt").read_text().split()
+    failures = [failure for text in texts if (failure := judge(Schedule.parse(text)))]
+    assert texts and not failures, "\n".join(map(str, failures))
 
 
 def test_the_referee_uses_nothing_private_and_none_of_the_other_tests_senders():

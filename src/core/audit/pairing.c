@@ -188,7 +188,8 @@ static bool fills_holes_of(const tw_route *route, const tw_route *other) {
 
 /* Whether the route has no heartbeats, and some line of the stream has each of its messages. */
 static bool is_copy_of_stream(const tw_audit *audit, const tw_route *route, uint64_t stream) {
-    for (const tw_route *each = audit->routes; !route->early_heartbeats && each < audit->routes + audit->route_names.count; each++) {
+    for (const tw_route *each = audit->routes;
+         !route->early_heartbeats && each < audit->routes + audit->route_names.count; each++) {
         votes count = {0};
         if (each->stream == stream)
             count_sample_votes(&route->samples, &each->samples, &count);
@@ -201,7 +202,8 @@ static bool is_copy_of_stream(const tw_audit *audit, const tw_route *route, uint
 /* On every line, so that a whole line speaks for the true id. */
 static uint64_t count_packets_of_stream(const tw_audit *audit, const tw_route *route) {
     uint64_t count = 0;
-    for (const tw_route *each = audit->routes; each < audit->routes + audit->route_names.count; each++)
+    for (const tw_route *each = audit->routes; each < audit->routes + audit->route_names.count;
+         each++)
         if (each->stream == route->stream && each->flow->framing == route->flow->framing)
             count += each->datagrams + (each->samples.count ? each->packets_sampled : 0);
     return count;
@@ -214,7 +216,8 @@ static bool has_damaged_id(const tw_audit *audit, const tw_route *route) {
         return false;
     for (uint32_t id = 0; id < audit->route_names.count; id++) {
         const tw_route *other = &audit->routes[id];
-        if (other->flow == route->flow && other != route && (fills_holes_of(route, other) || is_copy_of_stream(audit, route, other->stream)) &&
+        if (other->flow == route->flow && other != route &&
+            (fills_holes_of(route, other) || is_copy_of_stream(audit, route, other->stream)) &&
             count_packets_of_stream(audit, other) > count_packets_of_stream(audit, route))
             return true;
     }

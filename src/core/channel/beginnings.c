@@ -32,8 +32,7 @@ tw_ruling tw_rule_on_first(const tw_hearing *of) {
     tw_twin_verdict twin = tw_judge_suspect_twin(engine, of->at->head);
     if (twin == TW_TWIN_IS_RIGHT)
         return TW_RULING_DISMISS;
-    if (twin == TW_TWIN_IS_UNDECIDED && !of->run->is_confirmed &&
-        !tw_has_waited(of, of->since_ns, TW_LONG_WAIT_NS))
+    if (!of->run->is_confirmed && tw_awaits_twin(of))
         return TW_RULING_WAIT;
     if (tw_find_support(of->at) != TW_NO_SUPPORT ||
         ((of->run->is_confirmed || twin == TW_TWIN_IS_WRONG) && is_followed &&

@@ -48,22 +48,6 @@ static bool is_plausible(const tw_hearing *of) {
     }
 }
 
-/* Of two runs with the same bytes, the one that its line keeps to is the true one. */
-static bool yields_to_twin(const tw_hearing *of) {
-    for (uint32_t line = 0; of->run->has_twin && line < of->engine->counters.line_count; line++) {
-        const tw_suspect_queue *queue = &of->engine->suspects[line];
-        for (uint32_t index = 0; line != of->at->line && index < queue->run_count; index++) {
-            const tw_suspect_run *twin = &queue->runs[index];
-            if (twin->first_checksum == of->run->first_checksum &&
-                (twin->packets > of->run->packets ||
-                 (twin->packets == of->run->packets &&
-                  !tw_has_waited(of, of->since_ns, TW_LONG_WAIT_NS))))
-                return true;
-        }
-    }
-    return false;
-}
-
 /* Silence is no evidence for what a whole line would not send: its line must keep to it. */
 static bool has_persisted(const tw_hearing *of, int64_t denied_ns) {
     if (of->urgency == TW_OUT_OF_ROOM)
@@ -78,7 +62,7 @@ static bool is_newer_rival(const tw_hearing *of) {
     uint64_t ts_recv = (uint64_t)of->at->head->arrival.ts_recv;
     return top_send_ns && send_ns > top_send_ns + TW_SECOND_NS &&
            tw_distance(send_ns, ts_recv) < tw_distance(top_send_ns, ts_recv) &&
-           tw_is_rival(of->at) && !of->run->has_twin;
+           tw_is_rival(of->at) && !of->at->head->has_twin;
 }
 
 static tw_ruling rule_with_witness(const tw_hearing *of, bool is_followed) {
@@ -156,7 +140,8 @@ static bool is_fresh_start(const tw_hearing *of) {
     const tw_suspect_run *run = of->run;
     bool is_still_new =
         run->sessions_before > of->newest->ordinal && !run->is_only_copy && !has_rejoined(of);
-    return (of->sounder_lines ? run->is_confirmed : run->is_echoed) && is_still_new && tw_opens_session(run->placement) && !of->is_old &&
+    return (of->sounder_lines ? run->is_confirmed : run->is_echoed) && is_still_new &&
+           tw_opens_session(run->placement) && !of->is_old &&
            (run->packets > 1 || run->contradictions) && is_clean_start(of->at);
 }
 
@@ -178,7 +163,7 @@ tw_ruling tw_rule_on_departure(const tw_hearing *of) {
         return tw_believe_if(
             tw_has_waited(of, tw_later(of->since_ns, of->newest->grown_ns), TW_SHORT_WAIT_NS));
     }
-    if (yields_to_twin(of))
+    if (tw_awaits_twin(of))
         return TW_RULING_WAIT;
     return (of->witness.exists ? rule_with_witness : rule_without_witness)(of,
                                                                            tw_is_followed(of->at));

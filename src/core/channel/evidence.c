@@ -185,13 +185,13 @@ tw_placement tw_find_doubt(const tw_engine *engine, const tw_suspect *suspect) {
 
 bool tw_runs_agree(const tw_case *one, const tw_case *other) {
     const tw_suspect_run *left = one->run, *right = other->run;
-    bool open_alike = left->first_checksum == right->first_checksum;
+    bool open_alike = one->head->checksum == other->head->checksum;
     if (!tw_same_id(one->packet->session, other->packet->session))
         return false;
-    if (left->is_matched && right->is_matched && one->packet->first == other->packet->first)
+    if (left->is_confirmed && right->is_confirmed && one->packet->first == other->packet->first)
         return true;
-    if (left->first_checksum && right->first_checksum &&
-        open_alike != (one->packet->first == other->packet->first))
+    if (left->last_checksum && right->last_checksum && one->head->checksum &&
+        other->head->checksum && open_alike != (one->packet->first == other->packet->first))
         return false;
     return one->packet->first <= right->end_number + TW_NEAR &&
            other->packet->first <= left->end_number + TW_NEAR;
@@ -219,7 +219,7 @@ static bool supports(const tw_case *other, const tw_case *at) {
         return false;
     /* With no session to compare with, being near is not enough. */
     if (!tw_engine_newest(at->engine))
-        return (at->run->is_matched && other->run->is_matched) ||
+        return (at->run->is_confirmed && other->run->is_confirmed) ||
                (other->run->end_number == at->packet->first &&
                 tw_distance(at->packet->send_ns, other->packet->send_ns) <= TW_SECOND_NS);
     const tw_session *newest = tw_engine_newest(at->engine);
@@ -229,8 +229,10 @@ static bool supports(const tw_case *other, const tw_case *at) {
     if (doubt == TW_DOUBT_RESTART && other_doubt == TW_DOUBT_SKIP)
         return at->run->is_confirmed && other->run->is_confirmed && !at->run->is_only_copy;
     if (doubt == TW_DOUBT_RESTART && other_doubt == TW_DOUBT_OTHER_BYTES)
-        return (at->run->is_matched && other->run->is_matched) ||
-               (at->packet->first == 1 && !at->run->is_only_copy && other->packet->first >= at->run->end_number && !tw_ledger_has_rival(&newest->ledger, other->packet->first, other->head->checksum));
+        return (at->run->is_confirmed && other->run->is_confirmed) ||
+               (at->packet->first == 1 && !at->run->is_only_copy &&
+                other->packet->first >= at->run->end_number &&
+                !tw_ledger_has_rival(&newest->ledger, other->packet->first, other->head->checksum));
     if (doubt == TW_DOUBT_SKIP || doubt == TW_DOUBT_UNREADABLE || doubt == TW_NO_DOUBT)
         return other->packet->first >= at->packet->first &&
                (other_doubt == TW_DOUBT_SKIP || other_doubt == TW_DOUBT_UNREADABLE ||

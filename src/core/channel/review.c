@@ -49,7 +49,7 @@ static bool settle_earlier(const tw_case *chosen) {
                 return true;
             }
             if (!opens || tw_sounder_lines(engine, at.line) >> chosen->line & 1 ||
-                at.run->has_twin || at.head->is_unreadable ||
+                at.head->has_twin || at.head->is_unreadable ||
                 (at.run->contradictions && tw_engine_newest(engine)))
                 continue;
             if (at.run->began_ns <= chosen->run->began_ns &&

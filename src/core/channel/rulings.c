@@ -23,25 +23,30 @@ static int64_t wait_for_skip(const tw_hearing *of) {
     bool is_distrusted = of->engine->histories[of->at->line].distrusted_until_ns > of->since_ns;
     bool has_bad_record = !of->at->head->due || tw_line_is_unreliable(of->engine, of->at->line);
     bool witness_is_ahead = of->newest->all.frontier > of->at->head->due;
-    bool witness_is_alive = of->witness.spoke_ns + (witness_is_ahead ? of->hold_ns : 0) >= of->since_ns;
+    bool witness_is_alive =
+        of->witness.spoke_ns + (witness_is_ahead ? of->hold_ns : 0) >= of->since_ns;
     if ((of->run->packets == 1 && !packet->count) || is_distrusted ||
         (of->sounder_lines && (of->run->packets == 1 || has_bad_record || witness_is_alive)))
         return TW_LONG_WAIT_NS;
     return names_its_session(packet) ? 0 : TW_SHORT_WAIT_NS;
 }
 
-/* Whether its line has gone on far below it, and has not come back to it. No reordering does that. */
+/* Whether its line has gone on far below it, and has not come back to it. No reordering does that.
+ */
 static bool was_left_behind(const tw_hearing *of) {
     const tw_suspect_queue *queue = of->at->queue;
     tw_case last = tw_case_of(of->engine, of->at->line, queue->run_count - 1);
-    return of->run->contradictions && of->at->packet->first > of->newest->all.frontier + TW_REORDER_DEPTH &&
+    return of->run->contradictions &&
+           of->at->packet->first > of->newest->all.frontier + TW_REORDER_DEPTH &&
            (last.run->contradictions || last.packet->first < of->run->end_number);
 }
 
-/* In a feed with no id or time, a line that lost the start of a session must be taken into it before
- * its numbers reach those of the last, from which they could not be told. */
+/* In a feed with no id or time, a line that lost the start of a session must be taken into it
+ * before its numbers reach those of the last, from which they could not be told. */
 static bool bore_out_restart(const tw_hearing *of) {
-    return of->run->had_other_bytes && of->run->sessions_before <= of->newest->ordinal && !of->run->contradictions && !of->run->is_discredited && !of->at->head->has_twin && !names_its_session(of->at->packet);
+    return of->run->had_other_bytes && of->run->sessions_before <= of->newest->ordinal &&
+           !of->run->contradictions && !of->run->is_discredited && !of->at->head->has_twin &&
+           !names_its_session(of->at->packet);
 }
 
 static tw_ruling rule_on_skip(const tw_hearing *of) {
@@ -50,8 +55,7 @@ static tw_ruling rule_on_skip(const tw_hearing *of) {
     bool is_heartbeat = of->at->packet->count == 0;
     if (is_heartbeat && run->contradictions)
         return TW_RULING_DISMISS;
-    if (tw_judge_suspect_twin(of->engine, of->at->head) == TW_TWIN_IS_UNDECIDED &&
-        !tw_has_waited(of, of->since_ns, TW_LONG_WAIT_NS))
+    if (tw_awaits_twin(of))
         return TW_RULING_WAIT;
     if (tw_is_borne_out(of) || bore_out_restart(of))
         return TW_RULING_BELIEVE;
@@ -115,7 +119,7 @@ static tw_ruling rule_on_earlier(const tw_hearing *of) {
     if (of->is_old && of->witness.exists)
         return TW_RULING_DISMISS;
     if (of->run->end_number >= of->newest->lowest &&
-        !(of->run->contradictions && of->run->has_twin))
+        !(of->run->contradictions && of->at->head->has_twin))
         return TW_RULING_BELIEVE;
     bool is_near = of->run->end_number + TW_NEAR >= of->newest->lowest;
     bool goes_on = tw_is_followed(of->at) && of->engine->now_ns - of->last_ns <= of->hold_ns;
@@ -144,7 +148,8 @@ static tw_ruling rule_on_other_bytes(const tw_hearing *of) {
  * this one has gone on. So a lone packet that may only follow a loss waits for its successor. */
 static tw_ruling rule_on_mislabelled(const tw_hearing *of) {
     const tw_suspect_run *run = of->run;
-    bool may_follow_loss = run->placement.doubt == TW_DOUBT_SKIP || (run->placement.doubt == TW_DOUBT_NEW_ID && of->at->head->has_twin);
+    bool may_follow_loss = run->placement.doubt == TW_DOUBT_SKIP ||
+                           (run->placement.doubt == TW_DOUBT_NEW_ID && of->at->head->has_twin);
     if (!may_follow_loss || run->contradictions || run->is_discredited ||
         !of->at->head->is_first_flaw)
         return TW_RULING_DISMISS;

@@ -134,7 +134,7 @@ static void keep(tw_engine *engine, const tw_suspect *suspect, tw_placement plac
     if (likeness != TW_SAME_BYTES)
         tw_compare_suspects(&at, copy);
     if (tw_opens_session(at.run->placement) || at.run->placement.doubt == TW_DOUBT_OTHER_BYTES)
-        tw_compare_openings(&at, &copy->arrival.packet);
+        tw_compare_run_ends(&at, &copy->arrival.packet);
 }
 
 static bool has_room(const tw_engine *engine, const tw_arrival *arrival, bool starts_run) {

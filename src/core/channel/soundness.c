@@ -33,7 +33,8 @@ static bool abandons_session(const tw_engine *engine, const tw_line_history *his
                              const tw_suspect *suspect) {
     const tw_packet *packet = &suspect->arrival.packet;
     return history->was_heard && engine->now_ns - history->began_ns < TW_SECOND_NS &&
-           (history->due > 2 || !(packet->marks_reset || suspect->checksum == history->checksum) || !tw_same_id(packet->session, history->id));
+           (history->due > 2 || !(packet->marks_reset || suspect->checksum == history->checksum) ||
+            !tw_same_id(packet->session, history->id));
 }
 
 void tw_line_follow(tw_engine *engine, tw_suspect *suspect) {
@@ -51,7 +52,8 @@ void tw_line_follow(tw_engine *engine, tw_suspect *suspect) {
     bool is_in_order = follows || (begins && !abandons_session(engine, history, suspect));
 
     suspect->line_had_reached = history->due;
-    suspect->is_in_turn = follows ? history->was_in_turn : is_due || (is_in_order && packet->first == 1);
+    suspect->is_in_turn =
+        follows ? history->was_in_turn : is_due || (is_in_order && packet->first == 1);
     suspect->is_first_flaw = tw_line_soundness(engine, line) > TW_LINE_FLAWED;
     suspect->is_repetitive =
         suspect->checksum == history->checksum && packet->first + packet->count != history->due;

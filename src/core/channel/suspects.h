@@ -39,16 +39,14 @@ typedef struct tw_suspect_run {
     tw_placement placement;   /* of its first packet, at the last review */
 
     uint32_t contradictions; /* later packets of its line that went on as if it had not come */
-    uint32_t first_checksum, last_checksum; /* of its first and last units, or 0 */
+    uint32_t last_checksum;  /* of its last unit, or 0 */
 
-    bool has_twin;       /* another line opened with the same bytes, under another number or id */
-    bool is_matched;     /* another line has the same bytes under the same number and id */
-    bool is_echoed;      /* another line has just brought the bytes of one of its packets */
-    bool is_confirmed;   /* and under the same number and id */
+    bool is_echoed;       /* another line has just brought the bytes of one of its packets */
+    bool is_confirmed;    /* and under the same number and id */
     bool had_other_bytes; /* than the session, when it began */
-    bool is_only_copy;   /* the session had all its bytes already, as far as it remembers */
-    bool is_discredited; /* a packet of it was dismissed, so the rest need another line */
-    bool is_trusted;     /* a packet of it has been believed, which vouches for those that follow */
+    bool is_only_copy;    /* the session had all its bytes already, as far as it remembers */
+    bool is_discredited;  /* a packet of it was dismissed, so the rest need another line */
+    bool is_trusted; /* a packet of it has been believed, which vouches for those that follow */
 } tw_suspect_run;
 
 /* All zeros is an empty queue that grows. */

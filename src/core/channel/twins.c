@@ -7,8 +7,8 @@ enum {
     MOST_COMPARED = 32
 };
 
-/* Between lines that are equally sound, only further flaws decide. Otherwise a copy that came in its
- * line's turn beats one that did not, and after that the sounder line wins. */
+/* Between lines that are equally sound, only further flaws decide. Otherwise a copy that came in
+ * its line's turn beats one that did not, and after that the sounder line wins. */
 static tw_twin_verdict judge(const tw_engine *engine, const tw_suspect *suspect, uint8_t twin_line,
                              bool twin_was_in_turn) {
     uint8_t line = suspect->arrival.line;
@@ -20,7 +20,8 @@ static tw_twin_verdict judge(const tw_engine *engine, const tw_suspect *suspect,
     lead = lead ? lead
                 : tw_line_is_unreliable(engine, line) - tw_line_is_unreliable(engine, twin_line);
     /* A line that has lately been in a conflict proves nothing by itself. */
-    if (lead > 0 && own != TW_LINE_FALSE && engine->histories[twin_line].distrusted_until_ns > engine->now_ns)
+    if (lead > 0 && own != TW_LINE_FALSE &&
+        engine->histories[twin_line].distrusted_until_ns > engine->now_ns)
         return TW_TWIN_IS_UNDECIDED;
     return lead > 0 ? TW_TWIN_IS_RIGHT : lead < 0 ? TW_TWIN_IS_WRONG : TW_TWIN_IS_UNDECIDED;
 }
@@ -162,27 +163,20 @@ void tw_compare_suspects(const tw_case *at, tw_suspect *own) {
     }
 }
 
-void tw_compare_openings(const tw_case *at, const tw_packet *latest) {
+void tw_compare_run_ends(const tw_case *at, const tw_packet *latest) {
     tw_engine *engine = at->engine;
+    tw_suspect_run *run = at->run;
     size_t offset = tw_first_unit(engine->config.framing);
-    for (uint32_t unit = 0; unit < latest->count; unit++) {
-        at->run->last_checksum = tw_checksum_unit(engine->config.framing, latest, &offset);
-        if (unit == 0 && at->run->packets == 1)
-            at->run->first_checksum = at->run->last_checksum;
-    }
-    for (uint32_t line = 0; line < engine->counters.line_count; line++) {
+    for (uint32_t unit = 0; unit < latest->count; unit++)
+        run->last_checksum = tw_checksum_unit(engine->config.framing, latest, &offset);
+    for (uint32_t line = 0; run->last_checksum && line < engine->counters.line_count; line++) {
         for (uint32_t index = 0; line != at->line && index < engine->suspects[line].run_count;
              index++) {
             tw_case other = tw_case_of(engine, line, index);
-            bool has_same_id = tw_same_id(at->packet->session, other.packet->session);
-            bool opens_alike = at->run->first_checksum == other.run->first_checksum;
-            if (has_same_id && ((opens_alike && at->packet->first == other.packet->first) ||
-                                (at->run->end_number == other.run->end_number &&
-                                 at->run->last_checksum == other.run->last_checksum))) {
-                at->run->is_matched = other.run->is_matched = true;
-            } else if (opens_alike && at->run->first_checksum && at->run->packets == 1) {
-                at->run->has_twin = other.run->has_twin = true;
-            }
+            if (run->end_number == other.run->end_number &&
+                run->last_checksum == other.run->last_checksum &&
+                tw_same_id(at->packet->session, other.packet->session))
+                run->is_confirmed = other.run->is_confirmed = true;
         }
     }
 }

@@ -30,7 +30,8 @@ bool tw_is_mislabelled(const tw_engine *engine, const tw_suspect *suspect, tw_pl
 /* Compares a new suspect, which is the last of its run, with those of the other lines. */
 void tw_compare_suspects(const tw_case *at, tw_suspect *suspect);
 
-/* Compares a run that would open a session with the other lines' runs. */
-void tw_compare_openings(const tw_case *at, const tw_packet *latest);
+/* Compares the end of a run that would open a session with those of the other lines' runs, which
+ * may be too long for their packets to be compared one by one. */
+void tw_compare_run_ends(const tw_case *at, const tw_packet *latest);
 
 #endif

@@ -45,7 +45,8 @@ int64_t tw_feed_clock_follow_jump(tw_feed_clock *clock, uint32_t source, int64_t
     for (uint32_t other = 0; other <= TW_CLOCK_OF_POLLS; other++)
         if (distance_ns(stamp + clock->offsets[other], now_ns) <= TW_SECOND_NS) {
             clock->offsets[source] = clock->offsets[other];
-            return clock->readings_to_settle ? settle(clock, source, stamp, now_ns) : (int64_t)(stamp + clock->offsets[source]);
+            return clock->readings_to_settle ? settle(clock, source, stamp, now_ns)
+                                             : (int64_t)(stamp + clock->offsets[source]);
         }
     int64_t time_ns = (int64_t)(stamp + clock->offsets[source]);
     bool is_forward = time_ns > now_ns && time_ns <= LATEST_NS;

@@ -134,6 +134,9 @@ static void place_conflict(tw_handler *handler, tw_row *gap) {
         }
         later = each;
     }
+    /* An order in doubt may have been executed before the conflict came to light. */
+    if (end_ns != TW_NULL && orders.through > orders.after)
+        end_ns = tw_later(end_ns, handler->event_ns);
     set_times(handler, gap, start_ns, end_ns);
     if (handler->doubtful.first) {
         orders.after = tw_min(orders.after, handler->doubtful.after);

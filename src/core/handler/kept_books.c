@@ -137,7 +137,8 @@ void tw_doubt_definitions(tw_handler *handler, uint64_t first, uint64_t last) {
             continue;
         instrument->display_factor = 0;
         instrument->depth = instrument->implied_depth = 0;
-        tw_kept_book *book = instrument->has_ended ? NULL : tw_book_of_instrument(handler, instrument->id);
+        tw_kept_book *book =
+            instrument->has_ended ? NULL : tw_book_of_instrument(handler, instrument->id);
         if (book) {
             describe(handler, instrument, book->symbol, 0);
             book->is_definition_in_doubt = true;

@@ -76,7 +76,8 @@ tw_status tw_handler_read_book(const tw_handler *handler, uint32_t symbol, int64
     if (!tw_handler_symbol_name(handler, symbol).text)
         return TW_MISSING_VALUE;
     const tw_kept_book *book = book_of(handler, symbol);
-    bool listens = is_listening(handler, now_ns) && !handler->is_relay && !(book && book->is_definition_in_doubt),
+    bool listens = is_listening(handler, now_ns) && !handler->is_relay &&
+                   !(book && book->is_definition_in_doubt),
          is_level = is_level_with_feed(handler);
     *state = (tw_book_state){!listens || !(is_level ? is_whole(handler, book, TW_PRICES)
                                                     : is_proven_early(handler, book)),

@@ -51,7 +51,8 @@ const char *tw_records_take_failure(tw_handler *handler, uint32_t before) {
 
 /* Unless the venue said that it had ended, nothing shows whether a session's tail was lost. */
 static void close_session(tw_handler *handler, int64_t next_event_ns) {
-    if (handler->last_row_ends || tw_session_has_ended(handler) || handler->engine->releasing->corrects_id)
+    if (handler->last_row_ends || tw_session_has_ended(handler) ||
+        handler->engine->releasing->corrects_id)
         return;
     tw_report_gap(handler, (tw_gap){handler->next}, TW_GAP_RESTART, next_event_ns);
     tw_raise(handler, TW_ISSUE_SEQUENCE_ERROR, handler->next, 0,
@@ -171,14 +172,12 @@ static bool may_ignore(tw_handler *handler) {
     return true;
 }
 
-/* A message of an unknown type may be a trade or a book update, so it is a gap too. Only the relay
- * promises that its new types can be skipped. */
+/* A message of an unknown type may be a trade or a book update, so it is a gap too. */
 TW_NOINLINE static void note_unread(tw_handler *handler, tw_decoded outcome, uint32_t before) {
     tw_decoding *decoding = &handler->decoding;
     const char *cause = tw_records_take_failure(handler, before);
     handler->unknown_messages += outcome == TW_UNKNOWN_TYPE || outcome == TW_IGNORED;
-    if (!cause && ((outcome == TW_IGNORED && may_ignore(handler)) ||
-                   (outcome == TW_UNKNOWN_TYPE && handler->is_relay)))
+    if (!cause && outcome == TW_IGNORED && may_ignore(handler))
         return;
     if (!cause && outcome == TW_IGNORED)
         cause = TW_NOT_KNOWN;
@@ -343,7 +342,8 @@ static void scout(void *context, const tw_delivery *early, uint64_t session) {
 }
 
 /* A conflict in a queued packet is reported in its turn, but books may have that packet already. */
-static void take_notice(void *context, tw_notice notice, const tw_arrival *arrival, uint64_t number) {
+static void take_notice(void *context, tw_notice notice, const tw_arrival *arrival,
+                        uint64_t number) {
     tw_handler *handler = context;
     (void)arrival;
     if (notice == TW_NOTICE_CONFLICT && number >= handler->next && tw_handler_is_cme(handler))

@@ -142,7 +142,8 @@ void tw_snapshots_take(tw_handler *handler, tw_view_kind view, const tw_packet *
          at += tw_load_le16(at)) {
         if (!tw_mdp3_read_snapshot(at, tw_load_le16(at), &snapshot) ||
             snapshot.is_of_orders != (view == TW_ORDERS) ||
-            (session->ordinal > 0 ? packet->send_ns < session->first_send_ns : tw_predates(packet, session)))
+            (session->ordinal > 0 ? packet->send_ns < session->first_send_ns
+                                  : tw_predates(packet, session)))
             continue;
         if (handler->phase == TW_PHASE_MARKET_RECOVERY)
             take_snapshot(handler, view, &snapshot, ts_recv);

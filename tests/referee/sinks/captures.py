@@ -84,7 +84,9 @@ def run_arbitrate(venue, schedule):
         payloads = list(pcap.payloads((folder / "merged.pcap").read_bytes()))
     sessions = (traffic.old_session, *traffic.sessions)
     ordinals = {m.data: each.ordinal for each in sessions for m in each.messages if m.makes_rows}
-    units = [each for data in payloads for each in enumerate(venue.units(data), venue.first_number(data))]
+    units = [
+        each for data in payloads for each in enumerate(venue.units(data), venue.first_number(data))
+    ]
     # The file does not name sessions for every protocol, so the bytes tell which it is. A false
     # message whose number goes back belongs with the true ones that follow it.
     delivered, label = [], 1
