@@ -180,9 +180,11 @@ static bool has_other_region_passed(const tw_copy *copy) {
 static bool is_surely_new(const tw_copy *copy, const tw_numbering *numbering) {
     const tw_ring *ring = &copy->arbiter->ring;
     const tw_region *region = copy->region;
+    bool is_all_cached = is_still_cached(ring, numbering->start_position);
     if (copy->id == numbering->lowest)
-        return tw_copy_content(copy) != numbering->lowest_content && !copy->space->shares_ids;
-    if (is_still_cached(ring, numbering->start_position))
+        return tw_copy_content(copy) != numbering->lowest_content &&
+               (is_all_cached || !copy->space->shares_ids);
+    if (is_all_cached)
         return true;
     if (copy->progress >= copy->id)
         return false;
@@ -247,8 +249,9 @@ static tw_outcome judge_passed_id(tw_copy *copy, tw_entry *rival, tw_verdict *ve
     if (goes_back && tw_restarts_continues_candidate(copy) &&
         (has_rival || !space->non_consecutive))
         return emit_candidate(copy, has_rival, true, verdict);
-    space->shares_ids |=
-        copy->id == copy->progress && copy->id == now->highest && !tw_space_is_established(space);
+    /* An id that lies above ids which are still arriving may be wild, and so shows no design. */
+    space->shares_ids |= copy->id == copy->progress && copy->id == now->highest &&
+                         !tw_space_is_established(space) && !space->fills;
     if (is_deep || (has_rival && !space->shares_ids && (goes_back || !tw_copy_is_in_step(copy))))
         return emit_candidate(copy, has_rival, goes_back, verdict);
     if (rival && rival->regions & copy->region_bit && !space->shares_ids)

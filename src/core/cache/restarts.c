@@ -117,7 +117,9 @@ bool tw_restarts_is_deep(const tw_copy *copy, const tw_numbering *numbering, uin
 /* Among a numbering's first few ids, a restart cannot be told from a conflict. */
 static void drop_candidate(const tw_copy *copy) {
     tw_candidate *candidate = &copy->space->candidate;
-    if (candidate->serial && candidate->progress > HIGHEST_FIRST_ID)
+    bool had_progress = candidate->progress != (uint32_t)TW_NO_PROGRESS;
+    uint64_t reached = had_progress ? candidate->progress : candidate->last_id;
+    if (candidate->serial && reached > HIGHEST_FIRST_ID)
         tw_counter_add(&copy->arbiter->conflicts,
                        (uint64_t)(candidate->rivals - candidate->counted_as_conflict));
     candidate->serial = 0;
@@ -165,15 +167,46 @@ static bool is_deep_candidate(const tw_space *space) {
            (first_id <= space->now.lowest || first_id <= space->now.highest / 2);
 }
 
-/* A tick where a numbering would start is no conflict until the old numbering carries on. */
-static bool is_likely_start(const tw_space *space, uint64_t id) {
-    return id <= HIGHEST_FIRST_ID || id <= space->now.highest / 16;
+/* Whether another region has come up to this id, give or take one. The old numbering is then there,
+ * whatever higher ids this region has brought. */
+static bool is_other_region_at(const tw_copy *copy, uint64_t id) {
+    uint32_t others = regions_in_current(copy) & ~copy->region_bit;
+    for (; others; others &= others - 1)
+        if (tw_distance(*tw_copy_progress_of(copy, (unsigned)__builtin_ctz(others)), id) <= 1)
+            return true;
+    return false;
 }
 
+/* A tick where a numbering would start is no conflict until the old numbering carries on. */
+static bool is_likely_start(const tw_copy *copy, uint64_t id) {
+    return id <= HIGHEST_FIRST_ID ||
+           (id <= copy->space->now.highest / 16 && !is_other_region_at(copy, id));
+}
+
+/* A region that skips from one stray id to where another region is has come back from damage. */
 bool tw_restarts_continues_candidate(const tw_copy *copy) {
     const tw_candidate *candidate = &copy->space->candidate;
-    return candidate->serial && candidate->length && candidate->region == copy->tick->region &&
-           copy->id - candidate->last_id - 1 < TW_ARBITER_JUMP;
+    if (!candidate->serial || !candidate->length || candidate->region != copy->tick->region)
+        return false;
+    bool skips = copy->follows > candidate->last_id && !copy->space->non_consecutive;
+    return copy->id - candidate->last_id - 1 < TW_ARBITER_JUMP &&
+           !(skips && candidate->length == 1 && !is_likely_start(copy, copy->id) &&
+             is_other_region_at(copy, copy->id));
+}
+
+/* Whether another region has taken the old numbering further since the candidate began. */
+static bool has_old_numbering_gone_on(const tw_copy *copy) {
+    const tw_space *space = copy->space;
+    const tw_entry *top =
+        tw_arbiter_entry_by_id(copy->arbiter, space, space->now.highest, &space->now);
+    return top && tw_ring_position_of(&copy->arbiter->ring, top) > space->candidate.start_position;
+}
+
+/* Whether the candidate's second tick makes it a restart, with no word from another region. */
+static bool is_plain_restart(const tw_copy *copy) {
+    return is_deep_candidate(copy->space) &&
+           (is_likely_start(copy, copy->space->candidate.first_id) ||
+            !has_old_numbering_gone_on(copy));
 }
 
 uint32_t tw_restarts_propose(tw_copy *copy, bool has_rival, bool goes_back) {
@@ -184,11 +217,11 @@ uint32_t tw_restarts_propose(tw_copy *copy, bool has_rival, bool goes_back) {
     bool is_near = is_open && tw_distance(copy->id, candidate->last_id) < TW_ARBITER_JUMP;
     bool goes_on = tw_restarts_continues_candidate(copy);
     bool is_swapped = is_near && is_own && copy->id + 1 == candidate->first_id &&
-                      is_likely_start(space, copy->id);
+                      is_likely_start(copy, copy->id);
     if (is_swapped ||
         (is_near && !is_own && goes_back && candidate->first_id < space->now.highest) ||
         (goes_on &&
-         (candidate->length + 1 == LONGEST_CANDIDATE || (goes_back && is_deep_candidate(space))))) {
+         (candidate->length + 1 == LONGEST_CANDIDATE || (goes_back && is_plain_restart(copy))))) {
         confirm_candidate(copy);
         return 0;
     }
@@ -200,7 +233,7 @@ uint32_t tw_restarts_propose(tw_copy *copy, bool has_rival, bool goes_back) {
     candidate->length++;
     has_rival &= !space->shares_ids;
     candidate->rivals += has_rival;
-    copy->is_conflict = has_rival && !is_likely_start(space, candidate->first_id);
+    copy->is_conflict = has_rival && !is_likely_start(copy, candidate->first_id);
     candidate->counted_as_conflict += copy->is_conflict;
     tw_counter_add(&copy->arbiter->conflicts, copy->is_conflict);
     return candidate->serial;
@@ -243,12 +276,15 @@ void tw_restarts_witness(tw_copy *copy) {
     tw_space *space = copy->space;
     const tw_entry *rival = tw_arbiter_entry_by_id(copy->arbiter, space, copy->id, &space->now);
     uint32_t both = copy->region_bit | UINT32_C(1) << space->candidate.region;
-    if (copy->id == copy->progress && space->candidate.length == 1 && rival &&
-        (rival->regions & both) == both && (uint32_t)copy->id == space->candidate.progress) {
+    /* If both regions have brought both ticks, neither is damaged. */
+    bool are_both_true = rival && (rival->regions & both) == both;
+    if (copy->id == copy->progress && space->candidate.length == 1 && are_both_true &&
+        (uint32_t)copy->id == space->candidate.progress) {
         space->shares_ids = true;
         clear_candidate_of_conflicts(copy);
-    } else if (tw_copy_goes_back(copy, &space->now) &&
-               (copy->id < copy->progress || is_deep_candidate(space))) {
+    } else if (tw_copy_goes_back(copy, &space->now)
+                   ? copy->id < copy->progress || is_deep_candidate(space)
+                   : are_both_true && !space->shares_ids) {
         confirm_candidate(copy);
     }
 }
@@ -261,8 +297,12 @@ void tw_restarts_revoke_if_false(const tw_copy *copy, const tw_numbering *twin_n
     uint64_t length = space->now.highest - space->now.lowest + 1;
     if (!old || length > 2 * LONGEST_CANDIDATE || regions_in_current(copy) != copy->region_bit)
         return;
+    /* The false ticks were extra ones, or took the place of true ones. Either must explain the
+     * copy's id better than a loss in the new numbering does. */
+    uint64_t skipped = copy->follows - old->highest;
     bool carries_on_old = copy->follows > space->now.highest && copy->id > old->highest &&
-                          copy->follows - old->highest <= length;
+                          skipped <= length &&
+                          tw_min(skipped, length - skipped) < copy->follows - space->now.highest;
     if (twin_numbering ? twin_numbering != old || copy->id <= space->now.highest : !carries_on_old)
         return;
     tw_counter_take_back(&copy->arbiter->restarts, 1);

@@ -87,7 +87,7 @@ uint64_t tw_era_sure_end(const tw_feed_lane *lane, const tw_era *era);
 /* ---- reach.c ---- */
 
 /* Weighs the packet, which is of `era`, against how far each line says each session has got. */
-void tw_reach_review(tw_feed_line *line, tw_era *era, const tw_packet *packet, bool moves_on);
+void tw_reach_review(tw_feed_line *line, tw_era *era, const tw_arrival *arrival, bool moves_on);
 
 /* Tells health, and the other lines, that a reach in this session has been cut back. */
 void tw_reach_show_cut(tw_feed_lane *lane, tw_era *era);

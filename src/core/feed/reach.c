@@ -4,14 +4,23 @@
  */
 #include "feed/eras.h"
 
+/* Whether the mark claims a sending time that has not come yet, by a clock that this packet's own
+ * sending time shows to be right. */
+static bool is_from_future(tw_mark mark, const tw_arrival *arrival) {
+    uint64_t now_ns = (uint64_t)arrival->ts_recv;
+    return arrival->packet.send_ns && tw_distance(arrival->packet.send_ns, now_ns) < TW_SECOND_NS &&
+           mark.send_ns > now_ns + TW_SECOND_NS;
+}
+
 /* Each of these three returns how much of the reach of `other`, a line, may still be true. */
 #define NOT_DENIED UINT64_MAX
 
-static uint64_t deny_step(const tw_feed_line *other, const tw_era *era, const tw_packet *packet) {
+static uint64_t deny_step(const tw_feed_line *other, const tw_era *era, const tw_arrival *arrival) {
+    const tw_packet *packet = &arrival->packet;
     const tw_course *course = &era->courses[other->index];
     uint64_t end = tw_packet_end(packet);
     return end < course->reach && (end >= course->before.end || !packet->count) &&
-                   tw_denies_step(packet, course) && tw_course_is_in_doubt(other, era)
+                   (tw_denies_step(packet, course) || is_from_future(course->top, arrival)) && tw_course_is_in_doubt(other, era)
                ? tw_max(end, course->before.end)
                : NOT_DENIED;
 }
@@ -86,7 +95,8 @@ static void weigh(const tw_feed_line *other, tw_era *era, uint64_t end) {
     tw_reach_show_cut(other->lane, era);
 }
 
-void tw_reach_review(tw_feed_line *line, tw_era *era, const tw_packet *packet, bool moves_on) {
+void tw_reach_review(tw_feed_line *line, tw_era *era, const tw_arrival *arrival, bool moves_on) {
+    const tw_packet *packet = &arrival->packet;
     tw_feed_lane *lane = line->lane;
     tw_course *own = &era->courses[line->index];
     if (!oversteps(line, era, packet))
@@ -103,7 +113,7 @@ void tw_reach_review(tw_feed_line *line, tw_era *era, const tw_packet *packet, b
             else if (*each != era)
                 weigh(other, *each, deny_older(other, *each, era));
             else if (other != line)
-                weigh(other, era, deny_step(other, era, packet));
+                weigh(other, era, deny_step(other, era, arrival));
         }
     if (TW_PEEK(era->true_end) != UINT64_MAX)
         show_true_end(lane, era);

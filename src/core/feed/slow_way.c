@@ -71,7 +71,7 @@ static bool admit(tw_burst *burst, tw_feed_line *line, tw_era *era, const tw_arr
     line->era = era;
     line->sequence = era->sequence;
     claim(burst, line, arrival, verdict);
-    tw_reach_review(line, era, &arrival->packet, moves_on);
+    tw_reach_review(line, era, arrival, moves_on);
     tw_eras_review(line, era, arrival, moves_on);
     tw_splits_review(line, &arrival->packet);
     return moves_on && era->state == TW_ERA_LIVE &&

@@ -6,15 +6,27 @@ static tw_vwap_gaps *gaps_of(tw_vwap *vwap, uint32_t symbol) {
     return symbol == TW_NO_SYMBOL ? &vwap->gaps : &vwap->standings[symbol].gaps;
 }
 
-/* Several gaps that lie ahead are kept as one, from the first start to the last end. */
+/* Whether a gap that lies ahead had better begin at once than be joined to a later one. */
+static bool is_nearer_to_present(const tw_vwap *vwap, int64_t start_ns, uint64_t end,
+                                 int64_t later_start_ns) {
+    return (uint64_t)later_start_ns > end + (uint64_t)(start_ns - vwap->time.now_ns) &&
+           !tw_vwap_session_starts_by(vwap, start_ns);
+}
+
+/* Only one gap is kept ahead. Of two, the earlier begins at once or the two are joined, whichever
+ * puts less time in doubt. */
 static void mark(tw_vwap *vwap, uint32_t symbol, int64_t start_ns, int64_t end_ns) {
     tw_vwap_gaps *gaps = gaps_of(vwap, symbol);
     int64_t now_ns = vwap->time.now_ns;
-    if (gaps->ahead_start_ns <= now_ns) {
+    if (gaps->ahead_start_ns <= now_ns ||
+        (start_ns > now_ns &&
+         is_nearer_to_present(vwap, gaps->ahead_start_ns, gaps->ahead_end, start_ns))) {
         gaps->doubt_end = tw_max(gaps->doubt_end, gaps->ahead_end);
         gaps->ahead_end = 0;
     }
-    if (start_ns <= now_ns) {
+    if (start_ns <= now_ns ||
+        (gaps->ahead_end &&
+         is_nearer_to_present(vwap, start_ns, (uint64_t)end_ns + 1, gaps->ahead_start_ns))) {
         tw_doubt_until(&gaps->doubt_end, end_ns);
         return;
     }
