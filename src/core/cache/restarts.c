@@ -216,8 +216,8 @@ uint32_t tw_restarts_propose(tw_copy *copy, bool has_rival, bool goes_back) {
     bool is_own = candidate->region == copy->tick->region;
     bool is_near = is_open && tw_distance(copy->id, candidate->last_id) < TW_ARBITER_JUMP;
     bool goes_on = tw_restarts_continues_candidate(copy);
-    bool is_swapped = is_near && is_own && copy->id + 1 == candidate->first_id &&
-                      is_likely_start(copy, copy->id);
+    bool is_swapped =
+        is_near && is_own && copy->id + 1 == candidate->first_id && is_likely_start(copy, copy->id);
     if (is_swapped ||
         (is_near && !is_own && goes_back && candidate->first_id < space->now.highest) ||
         (goes_on &&

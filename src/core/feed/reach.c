@@ -20,7 +20,8 @@ static uint64_t deny_step(const tw_feed_line *other, const tw_era *era, const tw
     const tw_course *course = &era->courses[other->index];
     uint64_t end = tw_packet_end(packet);
     return end < course->reach && (end >= course->before.end || !packet->count) &&
-                   (tw_denies_step(packet, course) || is_from_future(course->top, arrival)) && tw_course_is_in_doubt(other, era)
+                   (tw_denies_step(packet, course) || is_from_future(course->top, arrival)) &&
+                   tw_course_is_in_doubt(other, era)
                ? tw_max(end, course->before.end)
                : NOT_DENIED;
 }
