@@ -50,15 +50,16 @@ static void bring(tw_feed *feed, uint32_t first, tw_feed_status expected) {
     CHECK(verdicts->status == expected);
 }
 
-/* A packet that follows the last on its line needs no lock either. */
+/* After a line's first 64 packets, one that follows the last needs no lock either. */
 static void check_feed(void) {
     tw_feed *feed = make_mold_feed((tw_feed_config){0});
     bring(feed, 5000, TW_FEED_IN_ORDER);
     bring(feed, 5003, TW_FEED_AFTER_GAP);
-    bring(feed, 5004, TW_FEED_IN_ORDER);
+    for (uint32_t number = 5004; number < 5066; number++)
+        bring(feed, number, TW_FEED_IN_ORDER);
     tw_lock_acquire(&feed->lanes->lock);
     tw_lock_acquire(&feed->lanes->lines->sequence->lock);
-    for (uint32_t number = 5005; number < 6000; number++)
+    for (uint32_t number = 5066; number < 6000; number++)
         bring(feed, number, TW_FEED_IN_ORDER);
     tw_feed_channel_health channel;
     tw_feed_line_health line;

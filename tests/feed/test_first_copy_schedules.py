@@ -5,11 +5,14 @@ import random
 import pytest
 
 from referee.campaign import judge
+from referee.lines import make_traffic, set_field
 from referee.schedule import Schedule
+from referee.venues import VENUES
 from support.bursts import Receiver, merged
 from support.feeds import make_feed, one_each
 from support.framings import MDP3, MOLD, PITCH, XDP
 from support.pcaps import START_NS
+from tickweave import Feed
 
 # Each is SOURCE,SEED,LENGTH and its faults, as docs/referee.md describes.
 SCHEDULES = """
@@ -31,6 +34,7 @@ mach,370735,8,restart:ab:0:1:3175,replay:b:8:1:4004,wild_id:b:2:1:8762
 mach,845872,8,wild_id:a:0:4:1612
 mach,874482,11,flip:a:5:4:5244
 mach,903482,8,flip:b:0:2:6398,wild_id:b:3:1:7448
+mdp3,339474,8,silence:a:1:1:7906,wild_id:a:0:1:7383,wild_time:a:0:1:3415
 mdp3,132475,8,silence:ab:1:2:9829,restart:ab:0:1:6336
 mdp3,140943,8,wild_time:b:0:4:3505
 mdp3,157846,8,loss:ab:0:3:7094,restart:ab:0:1:6939,silence:ab:0:2:7655
@@ -171,3 +175,26 @@ def test_heartbeats_from_before_a_restart_do_not_hide_the_holes_of_the_last_sess
     line += [(seconds * 10**9, PITCH.pack(1, [])) for seconds in (1, 2, 3)]
     _, judged = bring(PITCH, [line])
     assert [(gap.first, gap.last) for gap in judged.gaps()] == [(51, 52)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "iex-tp/feed-first-copy,523054,11,wild_id:b:8:1:9800,replay:b:7:1:2260",
+        "mdp3/feed-first-copy,463891,8,wild_id:a:0:2:7758,lag:a:1:1:4521",
+    ],
+)
+def test_each_number_is_granted_once_after_joining_in_mid_session(text):
+    schedule, shift = Schedule.parse(text), 10**6
+    [venue] = [each for each in VENUES if text.startswith(each.protocol)]
+    traffic, granted = make_traffic(venue, schedule), []
+    feed = Feed([{"protocol": venue.protocol, "lines": 2}])
+    for packet in traffic.packets:
+        number = venue.first_number(packet.data) + shift
+        data = set_field(venue, packet.data, venue.number_field, number)
+        verdicts = feed.burst([data], line=packet.line, ts_recv=packet.arrival, payloads=True)
+        for first, count in verdicts[["first", "count"]].tolist():
+            granted += [(n - shift, packet.is_damaged) for n in range(first, first + count)]
+    true = [number for number, is_damaged in granted if not is_damaged]
+    assert len(true) == len(set(true))
+    assert {number for number, _ in granted} >= {number for _, number in traffic.good_numbers()}

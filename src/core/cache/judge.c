@@ -68,9 +68,11 @@ static tw_outcome judge_unnumbered(tw_copy *copy, tw_verdict *verdict) {
     return TW_FIRST_ARRIVAL;
 }
 
+/* Just after a restart, the next id of the new numbering may be a slower region's next of the old.
+ */
 static void choose_stride(tw_space *space) {
     bool is_settled = tw_space_is_established(space) && space->now.highest >= space->ceiling &&
-                      !space->candidate.serial && !space->fills;
+                      !space->candidate.serial && !space->fills && !tw_restarts_is_recent(space);
     space->stride = !is_settled ? 0 : space->non_consecutive ? TW_ARBITER_JUMP : 1;
 }
 

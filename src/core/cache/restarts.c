@@ -118,7 +118,7 @@ bool tw_restarts_is_deep(const tw_copy *copy, const tw_numbering *numbering, uin
 static void drop_candidate(const tw_copy *copy) {
     tw_candidate *candidate = &copy->space->candidate;
     bool had_progress = candidate->progress != (uint32_t)TW_NO_PROGRESS;
-    uint64_t reached = had_progress ? candidate->progress : candidate->last_id;
+    uint64_t reached = tw_max(had_progress ? candidate->progress : 0, candidate->last_id);
     if (candidate->serial && reached > HIGHEST_FIRST_ID)
         tw_counter_add(&copy->arbiter->conflicts,
                        (uint64_t)(candidate->rivals - candidate->counted_as_conflict));
@@ -167,8 +167,8 @@ static bool is_deep_candidate(const tw_space *space) {
            (first_id <= space->now.lowest || first_id <= space->now.highest / 2);
 }
 
-/* Whether another region has come up to this id, give or take one. The old numbering is then there,
- * whatever higher ids this region has brought. */
+/* Whether another region's progress is within one of this id. That shows where the numbering really
+ * is, whatever higher ids the copy's region has brought. */
 static bool is_other_region_at(const tw_copy *copy, uint64_t id) {
     uint32_t others = regions_in_current(copy) & ~copy->region_bit;
     for (; others; others &= others - 1)
@@ -194,9 +194,12 @@ bool tw_restarts_continues_candidate(const tw_copy *copy) {
              is_other_region_at(copy, copy->id));
 }
 
-/* Whether another region has taken the old numbering further since the candidate began. */
+/* Whether another region has taken the old numbering further since the candidate began, or is
+ * bringing these very ids in it. */
 static bool has_old_numbering_gone_on(const tw_copy *copy) {
     const tw_space *space = copy->space;
+    if (is_other_region_at(copy, copy->id))
+        return true;
     const tw_entry *top =
         tw_arbiter_entry_by_id(copy->arbiter, space, space->now.highest, &space->now);
     return top && tw_ring_position_of(&copy->arbiter->ring, top) > space->candidate.start_position;
@@ -291,11 +294,15 @@ void tw_restarts_witness(tw_copy *copy) {
 
 /* ---- A restart that was none ---- */
 
+bool tw_restarts_is_recent(const tw_space *space) {
+    return space->now.older && space->now.highest - space->now.lowest < 2 * LONGEST_CANDIDATE;
+}
+
 void tw_restarts_revoke_if_false(const tw_copy *copy, const tw_numbering *twin_numbering) {
     tw_space *space = copy->space;
     const tw_numbering *old = before(copy, &space->now);
     uint64_t length = space->now.highest - space->now.lowest + 1;
-    if (!old || length > 2 * LONGEST_CANDIDATE || regions_in_current(copy) != copy->region_bit)
+    if (!old || !tw_restarts_is_recent(space) || regions_in_current(copy) != copy->region_bit)
         return;
     /* The false ticks were extra ones, or took the place of true ones. Either must explain the
      * copy's id better than a loss in the new numbering does. */

@@ -44,6 +44,9 @@ bool tw_restarts_propose_blindly(tw_copy *copy);
 /* A second region has brought one of the candidate's ticks. */
 void tw_restarts_witness(tw_copy *copy);
 
+/* Whether the current numbering follows a restart, and is still short enough to be revoked. */
+bool tw_restarts_is_recent(const tw_space *space);
+
 /* If the copy's region is alone in a new numbering, and the copy carries on the one before it,
  * there was no restart after all. `twin_numbering` is that of its twin, or null if it has none. */
 void tw_restarts_revoke_if_false(const tw_copy *copy, const tw_numbering *twin_numbering);

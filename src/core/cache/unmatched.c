@@ -87,9 +87,9 @@ static tw_outcome judge_passed_id(tw_copy *copy, tw_entry *rival, tw_verdict *ve
         return goes_back ? judge_blindly(copy, verdict) : tw_copy_drop_by_id(copy, false, verdict);
     bool is_deep = goes_back && tw_restarts_is_deep(copy, now, now->highest);
     bool has_rival = rival || copy->id == now->lowest;
-    if (goes_back && tw_restarts_continues_candidate(copy) &&
-        (has_rival || !space->non_consecutive))
-        return emit_candidate(copy, has_rival, true, verdict);
+    if (tw_restarts_continues_candidate(copy) &&
+        (goes_back ? has_rival || !space->non_consecutive : has_rival && !space->shares_ids))
+        return emit_candidate(copy, has_rival, goes_back, verdict);
     /* An id that lies above ids which are still arriving may be wild, and so shows no design. */
     space->shares_ids |= copy->id == copy->progress && copy->id == now->highest &&
                          !tw_space_is_established(space) && !space->fills;
@@ -114,19 +114,36 @@ static bool has_moved_on(const tw_copy *copy, const tw_numbering *past, const tw
         return tw_copy_content(copy) == newer->lowest_content && tw_copy_goes_back(copy, past);
     if (tw_copy_goes_back(copy, past))
         return !tw_copy_continues_replay(copy) || is_surely_new(copy, past);
+    /* It is the region's next id, and the newer numbering has not come so far. */
+    if (tw_copy_is_in_step(copy) && copy->follows > newer->highest)
+        return false;
     return !tw_continuity_lacks(copy, past) && is_surely_new(copy, past) &&
            !(copy->space->non_consecutive || copy->space->shares_ids);
 }
 
 static tw_outcome judge_in_past(tw_copy *copy, tw_numbering *past, tw_verdict *verdict) {
     tw_restarts_move_region(copy, past);
+    bool has_rival = tw_arbiter_entry_by_id(copy->arbiter, copy->space, copy->id, past) != NULL;
     if (copy->id > past->highest)
         tw_continuity_advance(copy, past);
     else if (tw_continuity_lacks(copy, past) || is_surely_new(copy, past))
         tw_continuity_fill(copy, past);
     else
         return tw_copy_drop_by_id(copy, tw_copy_goes_back(copy, past), verdict);
+    if (has_rival)
+        tw_copy_note_conflict(copy);
     return tw_copy_emit_in(copy, past, verdict);
+}
+
+/* An id that the numbering lacks is a late fill, unless its region has fallen below the numbering's
+ * start or has come to it straight from a candidate. */
+static bool may_be_of_restart(const tw_copy *copy) {
+    const tw_space *space = copy->space;
+    if (!tw_copy_goes_back(copy, &space->now))
+        return false;
+    if (copy->id < space->now.lowest)
+        return tw_space_is_established(space) || copy->id < space->now.lowest / 2;
+    return tw_restarts_continues_candidate(copy) && copy->follows == space->candidate.last_id;
 }
 
 tw_outcome tw_unmatched_judge(tw_copy *copy, tw_verdict *verdict) {
@@ -157,9 +174,7 @@ tw_outcome tw_unmatched_judge(tw_copy *copy, tw_verdict *verdict) {
         tw_continuity_fill(copy, now);
     } else if (!tw_continuity_lacks(copy, now)) {
         return judge_passed_id(copy, rival, verdict);
-    } else if (copy->id < now->lowest &&
-               (tw_space_is_established(space) || copy->id < now->lowest / 2) &&
-               tw_copy_goes_back(copy, now)) {
+    } else if (may_be_of_restart(copy)) {
         return emit_candidate(copy, false, true, verdict);
     } else {
         tw_continuity_fill(copy, now);

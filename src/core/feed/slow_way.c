@@ -7,8 +7,8 @@
 /* The quick way can tell what has been granted only while the window is nearer than this. */
 #define WILD_DISTANCE (UINT64_C(1) << 32)
 
-/* Only past the numbers whose bytes are remembered, and while nothing hangs on the line's next
- * packets, because the quick way tells the session nothing. */
+/* Only past the numbers and the line's first packets whose bytes are remembered, and while nothing
+ * hangs on the line's next packets, because the quick way tells the session nothing. */
 static void open_quick_way(tw_feed_line *line, tw_era *era, uint64_t wrapped) {
     tw_course *course = &era->courses[line->index];
     bool is_far_step =
@@ -16,9 +16,9 @@ static void open_quick_way(tw_feed_line *line, tw_era *era, uint64_t wrapped) {
                                ? course->before.end
                                : course->lowest) +
                               TW_REORDER_DEPTH;
-    if (course->latest.end < TW_NEAR || course->latest.end != course->top.end ||
-        line->lane->slow_packets_due || tw_eras_await(line) ||
-        tw_era_frontier(era) > course->top.end + WILD_DISTANCE ||
+    if (course->latest.end < TW_NEAR || course->packets < TW_REORDER_DEPTH ||
+        course->latest.end != course->top.end || line->lane->slow_packets_due ||
+        tw_eras_await(line) || tw_era_frontier(era) > course->top.end + WILD_DISTANCE ||
         TW_PEEK(era->true_end) != UINT64_MAX || (is_far_step && tw_course_is_in_doubt(line, era)))
         return;
     course->quick_from = line->tally.packets;
