@@ -276,3 +276,45 @@ def test_a_dbn_file_with_a_cut_a_gap_or_an_impossible_value(tmp_path):
     for last in {"ts_event": 2**63 + 5}, {"ts_event": START // 1000}, {"price": -1}:
         with pytest.raises(InputError, match="trade 3: "):
             load(write_dbn(path, (0, 10), **last), store=tmp_path, feed="f")
+
+
+@pytest.mark.parametrize("as_list", [False, True])
+@pytest.mark.parametrize(
+    ("written", "stored"),
+    [
+        *((each, "cancelled") for each in ("Cancelled", " CANCELED ", "busted")),
+        *((each, "non_printable") for each in ("Non Printable", "non-printable", "NonPrintable")),
+        ("Superseded", "superseded"),
+    ],
+)
+def test_a_condition_is_known_in_any_spelling(tmp_path, written, stored, as_list):
+    conditions = [["i", "Odd Lot"], ["I", written], []]
+    columns = {"ts_event": [START] * 3, "symbol": ["A"] * 3, "price": [1] * 3, "size": [1, 10, 100]}
+    columns["conditions"] = conditions if as_list else list(map(" ".join, conditions))
+    pq.write_table(pa.table(columns | {"action": ["New ", " NEW", "new"]}), tmp_path / "in")
+    assert outcome(tmp_path, tmp_path / "in") == ([], [("A", 101, True)])
+    assert read_store(tmp_path)["conditions"].to_pylist() == [["i", "odd_lot"], ["I", stored], []]
+
+
+@pytest.mark.parametrize("word", ["Cancel", "not cancelled", "TradeCancelled", "@ CXL", "void"])
+def test_a_condition_that_may_mean_a_cancel_is_refused(tmp_path, word):
+    rows = [(0, "A", 10, 1, "@"), (1, "A", 10, 1, word)]
+    path = write(tmp_path / "in", rows, "ts_event,symbol,price,size,conditions")
+    with pytest.raises(InputError, match=f"line 3: conditions '{word}' may mark a trade"):
+        load(path, store=tmp_path, feed="f")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("timestamp symbol price size\n1 A 1,5 2\n", "line 1: .* separated by commas"),
+        ("when:what:px:n\n1:A:1:2\n", "line 1: .* separated by commas"),
+        ('{"type":"match","price":"1"}\n', "line 1: this is JSON, not CSV"),
+        ('1618678132.5: [337,[["1.5","2"]],"trade","XBT/USD"]\n', "only Coinbase's and Binance's"),
+        ("My export\nwhen,what,px,n\n1,A,1,2\n", "no column .* --column ts_event=NAME"),
+    ],
+)
+def test_a_file_of_another_format_is_refused_as_that(tmp_path, text, cause):
+    (tmp_path / "in").write_text(text)
+    with pytest.raises(InputError, match=f"in: {cause}"):
+        load(tmp_path / "in", store=tmp_path, feed="f")

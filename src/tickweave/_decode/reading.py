@@ -39,7 +39,10 @@ def _recognise(source: Input, given: str | None) -> str:
     elif (venue := crypto.recognise(head)) is not None:
         found = given if given in READERS else venue
         if not found:
-            raise InputError(f"{source.name}: cannot tell whose recording it is; give --protocol")
+            raise InputError(
+                f"{source.name}: only Coinbase's and Binance's recordings can be read, and this "
+                "shows no sign of either; if it is theirs, give --protocol coinbase or binance"
+            )
     else:
         found = "capture" if source.kind() == "capture" else "csv"
     if given and found != ("capture" if given in WIRE_PROTOCOLS else given):

@@ -15,6 +15,7 @@ from .._sources.inputs import Input
 from .._tables.calendars import CALENDARS
 from .._tables.gaps import GapRow
 from .._vendor_files import copies_of_files, coverage, trade_checks, trade_marks, trade_order
+from .._vendor_files.trade_conditions import read_conditions
 from . import databento, vendor_trades
 from .options import NS_PER_UNIT, Options
 from .summary import Emit, Summary
@@ -50,16 +51,6 @@ _LISTS_SPREADS = "deribit|spread"
 _UNKNOWN = "unknown column "
 
 _UNIT_HINT = "give --time-unit s, ms, us or ns"
-
-
-def _read_conditions(values: Any) -> Any:
-    """A list may be written out, as [12, 37] or ['A', 'B']."""
-    if pa.types.is_list(values.type):
-        return values.cast(pa.list_(pa.string())).fill_null([])
-    text = values.cast(pa.string())
-    unlisted = pc.replace_substring_regex(text, r"""^\[|\]$|['"]""", "")
-    text = pc.if_else(pc.match_substring_regex(text, r"^\[.*\]$"), unlisted, text)
-    return pc.split_pattern_regex(cells.tidy(text), r"[\s,;|]+").fill_null([])
 
 
 class _TradeFile(ColumnFile):
@@ -139,7 +130,7 @@ class _TradeFile(ColumnFile):
             trade_marks.refuse_unknown_marks(values, self.header[self.found[name]])
             return pa.nulls(len(values))
         if name == "conditions":
-            return _read_conditions(values)
+            return read_conditions(values)
         if name == "trade_id" or (name == "venue" and is_databento):  # its publisher's number
             values = cells.read_ids(values, name, decimal_comma=self.decimal_comma)
         return values.cast(pa.string())
@@ -163,8 +154,8 @@ class _TradeFile(ColumnFile):
         return trade_marks.apply_marks(with_columns(table, channel=channels, **absent))
 
     def check(self, table: Any, summary: Summary) -> tuple[Any, list[GapRow]]:
-        has_no_spreads = pc.invert(pc.match_substring_regex(table["channel"], _LISTS_SPREADS))
-        positive = has_no_spreads if self.layout == "tardis" else False
+        has_spreads = pc.match_substring_regex(table["channel"], _LISTS_SPREADS, ignore_case=True)
+        positive = pc.invert(has_spreads) if self.layout == "tardis" else False
         return trade_checks.check_file(table, self.place, summary, needs_positive_price=positive)
 
     def with_keys(self, table: Any) -> Any:
@@ -206,7 +197,7 @@ class _TradeFile(ColumnFile):
 
     def _finish_databento(self, table: Any, skipped: Counter[str]) -> Any:
         if "action" in self.found:
-            is_trade = pc.equal(pc.utf8_upper(table["action"]), "T").fill_null(False)
+            is_trade = pc.equal(pc.utf8_upper(cells.tidy(table["action"])), "T").fill_null(False)
             skipped.update(map(str, table["action"].filter(pc.invert(is_trade)).to_pylist()))
             table = table.filter(is_trade).drop_columns("action")
         channels = databento.channels_of(pc.coalesce(table["venue"], "csv"))

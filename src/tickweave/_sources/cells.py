@@ -74,9 +74,10 @@ def refuse_long(cells: Any, name: str) -> None:
 
 
 def translate(cells: Any, name: str, words: Mapping[str, str | None]) -> Any:
-    """Look up each cell in `words`, whatever its case, and refuse one that is not there."""
-    places = pc.index_in(pc.utf8_lower(cells.cast(pa.string())), pa.array(list(words)))
-    is_unknown = pc.and_(cells.is_valid(), places.is_null())
+    """Look up each cell in `words`, whatever its case and padding. Refuse one that is not there."""
+    text = pc.utf8_lower(tidy(cells.cast(pa.string())))
+    places = pc.index_in(text, pa.array(list(words)))
+    is_unknown = pc.and_(text.is_valid(), places.is_null())
     refuse_any(cells, is_unknown, name, f"is not one of {', '.join(words)}")
     return pa.array(words.values(), pa.string()).take(places)
 

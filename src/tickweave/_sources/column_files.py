@@ -24,6 +24,7 @@ PARQUET_BATCH_ROWS = 32_768
 PARQUET_BATCH_BYTES = 64 << 20
 
 _DECIMAL_COMMA = re.compile(rb"[\t|][-\d.]+,(\d\d?|\d{4,})[\t|\r\n]")
+_JSON = re.compile(r'\{\s*"[^"]+"\s*:|^\s*\[.*,.*\]\s*$')
 
 
 def _plain(title: str) -> str:
@@ -148,8 +149,27 @@ class ColumnFile:
             raise InputError(f"{self.source.name}: line 1: there is no header, only empty lines")
         return max(candidates, key=lambda each: (len(self._match(each[2])), len(each[2])))
 
+    def _refuse_other_format(self, header_line: int, header: list[str]) -> None:
+        """No title is known. Say so if naming the columns would not help."""
+        lines = self.source.head().splitlines()[:header_line]
+        texts = [line.decode("utf-8-sig", "replace") for line in lines]
+        if _JSON.search(texts[-1]):
+            raise InputError(
+                f"{self.place(header_line)}: this is JSON, not CSV; of JSON, load and vwap read "
+                "only Coinbase's and Binance's frames, each on a line as `receive seconds: frame`"
+            )
+        for number, text in enumerate(texts, start=1):
+            has_titles = len(self._match(re.split(r"[^\w]+", text))) > 1
+            if not set(text) & set(SEPARATORS) and (has_titles or (text and len(header) == 1)):
+                raise InputError(
+                    f"{self.place(number)}: {text[:60]!r} is one column; columns must be "
+                    "separated by commas, semicolons, tabs or bars"
+                )
+
     def _open_csv(self) -> Iterator[tuple[Any, Any]]:
         number, separator, header = self._find_header()
+        if not self._match(header):
+            self._refuse_other_format(number, header)
         self._choose_columns(header)
         head = self.source.head()
         self._doubts_last_row &= len(head) >= HEAD_SIZE or len(head.splitlines()) > number

@@ -117,7 +117,7 @@ def check_file(
 ) -> tuple[Any, list[GapRow]]:
     """Return one file's good rows, and gaps for the rest. A US share has a price on any venue."""
     if summary.calendar == "us-equities":
-        needs_positive_price = pc.invert(pc.starts_with(table["channel"], "OPRA"))
+        needs_positive_price = pc.invert(pc.starts_with(table["channel"], "OPRA", ignore_case=True))
     table = _check_amounts(table, place, summary, needs_positive_price)
     table, gaps = _check_receipts(table, place, summary)
     if "ts_recv" not in table.column_names or table["ts_recv"].null_count:

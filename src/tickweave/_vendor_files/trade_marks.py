@@ -53,7 +53,7 @@ def refuse_unknown_marks(values: Any, title: str) -> None:
     """A column that is not understood must not hide that a trade does not stand."""
     if pa.types.is_nested(values.type):
         return
-    text = values.cast(pa.string())
+    text = cells.tidy(values.cast(pa.string()))
     if _NAMES_A_MARK.search(title):
         is_mark = pc.invert(pc.match_substring_regex(text, _MEANS_NO, ignore_case=True))
     else:
