@@ -101,9 +101,13 @@ def test_one_file_for_each_region_in_either_format(tmp_path):
         (text().replace(",4,", ","), "line 6: it has 5 cells, and the header has 6"),
         (text().replace("ETH-USD", ""), "line 7: symbol"),
         (text(time=lambda ms: "1772461800.5"), "line 2: .*receipt_time"),
+        (text(time=lambda ms: START_NS // 1000 + ms), "line 2: .*--column receipt_us=NAME"),
+        (text(time=lambda ms: 0 if ms == 20 else START_NS + ms), "line 6: .*before 1973"),
         (text(BY_TIME), "line 2: .*receipt_ns"),
         (text(BY_TIME, time=lambda ms: "02/03/2026 14:30"), "line 2: .*year first"),
         (text(HEADER.replace("symbol", "ticker")), "--column symbol=NAME"),
+        (text(separator=" "), "line 1: .*separated by commas"),
+        ('{"symbol": "A", "sequence_id": 1}\n', "line 1: this is JSON"),
         (text().encode("utf-16"), "UTF-8"),
         (text().replace("\n", ",n\n").replace("3000000,n", '3000000,"n'), "line 5: a quote is not"),
         (
@@ -121,7 +125,6 @@ def test_a_bad_file_names_the_place_and_the_cause(tmp_path, content, message):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (text(time=lambda ms: START_NS // 1000 + ms), "--column receipt_us=NAME"),
         (text().replace("tokyo", "Tokyo", 1), "'Tokyo' and 'tokyo' are two regions"),
         (text().replace("1500.50", "1500.6"), "an id already used"),
         (text().replace("\n", ",side\n"), "leaves out 'side'"),
@@ -216,3 +219,16 @@ def test_long_lossy_files_give_the_union_and_exact_gaps(tmp_path):
     assert (channel.unique, channel.conflicts, report.warnings) == (len(union), 0, [])
     missing = [number for gap in channel.gaps for number in range(gap.first, gap.last + 1)]
     assert missing == np.setdiff1d(ids, union).tolist()
+
+
+@pytest.mark.parametrize(("per_ms", "name"), [(1000, "us"), (1, "ms"), (0.001, "time")])
+def test_one_region_in_another_unit_is_refused(tmp_path, per_ms, name):
+    (tmp_path / "a.csv").write_text(text())
+    (tmp_path / "b.csv").write_text(text(time=lambda ms: int((START_NS // 10**6 + ms) * per_ms)))
+    with pytest.raises(InputError, match=f"b.csv: line 2: .*--column receipt_{name}=NAME"):
+        arbitrate([tmp_path / "a.csv", tmp_path / "b.csv"])
+
+
+def test_times_may_all_count_from_zero(tmp_path):
+    (channel,) = read(tmp_path, text(BY_TIME, time=lambda ms: ms / 10 + 1)).channels
+    assert [line.lead_ns.mean for line in channel.lines] == [3e8, 5e8]

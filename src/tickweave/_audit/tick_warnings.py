@@ -7,20 +7,6 @@ from .._results import Health
 from .._sources.tick_files import TickFile
 from .report import ChannelReport, InputReport
 
-# From 2001 to 2096, in seconds since 1970.
-_RECENT = (10**9, 4 * 10**9)
-_LARGER_UNITS = {"receipt_time": 1, "receipt_ms": 10**3, "receipt_us": 10**6}
-
-
-def _about_units(read: InputReport) -> Iterator[str]:
-    for argument, per_second in _LARGER_UNITS.items():
-        low, high = (seconds * per_second for seconds in _RECENT)
-        if low <= (read.first_ns or 0) <= (read.last_ns or 0) <= high:
-            yield (
-                f"{read.name}: its times fall in 1970, but would be recent as {argument}; "
-                f"if that is their unit, give --column {argument}=NAME"
-            )
-
 
 def about_files(
     files: list[TickFile], inputs: list[InputReport], *, has_output: bool
@@ -43,7 +29,6 @@ def about_files(
         if has_output and file.unread:
             listed = ", ".join(map(repr, file.unread[:30]))
             yield f"{read.name}: --out holds only the Arbiter's columns, and leaves out {listed}"
-        yield from _about_units(read)
 
 
 def about_regions(health: Health) -> Iterator[str]:

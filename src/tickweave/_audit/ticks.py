@@ -26,6 +26,7 @@ from .tick_gaps import TickGaps
 from .tick_merge import merge_by_time
 from .tick_output import tick_writer
 from .tick_tally import Tally, plot
+from .tick_times import TimeCheck
 
 MOST_FILES = 256
 SMALL_INPUT_BYTES = 60_000
@@ -134,10 +135,12 @@ def arbitrate_ticks(
     conflicts = TickConflicts(to_ns(arbiter._config.ttl_seconds))
     gaps, tally = TickGaps(set(arbiter._config.non_consecutive_streams)), Tally(files)
     schema, tables = merge_by_time(files)
+    times = TimeCheck(files)
     given = {"region", "receipt_ns"}.union(*(file.found for file in files))
     kept = pa.schema([schema.field(name) for name in FIELDS if name in given])
     with tick_writer(output, kept, as_parquet) as write:
         for table in tables:
+            times.add(table)
             verdicts = _judge(arbiter, table, files)
             tally.add(table, verdicts)
             regions = list(arbiter._regions())

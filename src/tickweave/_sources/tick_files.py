@@ -13,7 +13,7 @@ from .inputs import Input
 RECEIPTS = ("receipt_ns", "receipt_us", "receipt_ms", "receipt_time")
 ARGUMENTS = (*FIELDS, *RECEIPTS[1:])
 
-_NS_PER_UNIT = dict(zip(RECEIPTS, (1, 10**3, 10**6, 10**9), strict=True))
+NS_PER_UNIT = dict(zip(RECEIPTS, (1, 10**3, 10**6, 10**9), strict=True))
 _DIGITS_IN_FULL = {"receipt_ns": 19, "receipt_us": 16, "receipt_ms": 13}
 _OTHER_UNITS = "the units are receipt_time (seconds), receipt_ms, receipt_us and receipt_ns"
 
@@ -26,6 +26,7 @@ class TickFile(ColumnFile):
         for other in set(RECEIPTS) - {receipt}:
             self.found.pop(other, None)
         self.require("symbol", "sequence_id", receipt)
+        self.receipt = receipt
         used = set(self.found.values())
         self.unread = [title for at, title in enumerate(self.header) if title and at not in used]
 
@@ -47,7 +48,7 @@ class TickFile(ColumnFile):
             return cell_readers.read_amounts(cells, name, decimal_comma=self.decimal_comma)
         if name in RECEIPTS:
             cell_readers.require(cells, name)
-            return cell_readers.read_times(cells, name, _NS_PER_UNIT[name], _OTHER_UNITS)
+            return cell_readers.read_times(cells, name, NS_PER_UNIT[name], _OTHER_UNITS)
         return cells if name in ("channel", "session") else cells.cast(pa.string())
 
     def __iter__(self) -> Iterator[Any]:
