@@ -227,3 +227,15 @@ def test_a_recording_is_late_unless_the_day_before_leads_into_it(tmp_path):
 
     assert load_day(1, [4, 5, 6]) == ("incomplete", False)
     assert load_day(0, [1, 2, 3]) == ("passed", True)
+
+
+def test_a_users_file_fails_only_if_it_is_named_like_a_table(store):
+    partition = next(store.rglob("manifest.json")).parent
+    (partition / "old").mkdir()
+    for name in "notes.txt", "bars.parquet", "trades.csv", "old/notes.txt":
+        (partition / name).write_text("mine")
+    assert failures(store) == {}
+    for name in "old/trades.parquet", "trades (1).parquet":
+        (partition / name).write_text("mine")
+    found = [text.partition(" is ")[0] for text in failures(store)["manifest"]]
+    assert found == ["old/trades.parquet", "trades (1).parquet"]

@@ -31,8 +31,10 @@ def check_manifest(partition: Partition, findings: Findings) -> None:
             findings.add(f"{file.name} has {rows:,} rows, and the manifest says {entry.rows:,}")
     if manifest.output_hash != combine_hashes([each.sha256 for each in manifest.tables.values()]):
         findings.add("output_hash is not that of the tables")
-    for other in sorted({each.name for each in path.iterdir()} - OWN_FILES):
-        findings.add(f"{other} is not in the manifest")
+    # A user may keep files here, but a search for a table's files must not find them.
+    alike = (each for table in TABLES for each in path.rglob(f"{table}*.parquet"))
+    for other in sorted({str(each.relative_to(path)) for each in alike} - OWN_FILES):
+        findings.add(f"{other} is named like a table, but is not in the manifest; rename it")
 
 
 class _Coverage:
