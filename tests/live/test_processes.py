@@ -134,3 +134,17 @@ def test_a_simulated_server_beyond_loopback_needs_an_explicit_word():
     command = [sys.executable, "-m", "tickweave", "simulate", "--retransmit", "192.0.2.1:31003"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
     assert (done.returncode, "--allow-anonymous" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_the_simulator_prints_its_counts_when_it_is_stopped(number):
+    command = [sys.executable, "-m", "tickweave", "simulate", *origin_options("moldudp64")]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*command, "--rate", "10"], **pipes) as process:
+        try:
+            assert "playing" in process.stderr.readline()
+            process.send_signal(number)
+            output = process.communicate(timeout=60)[0]
+        finally:
+            process.kill()
+    assert (process.returncode, output[:5]) == (128 + number, "sent ")

@@ -3,7 +3,7 @@
 import json
 import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from ipaddress import ip_address
@@ -203,6 +203,14 @@ def _write_config(options: Namespace, protocol: str, addresses: list[list[str]])
         file.write(text.encode())
 
 
+def _print_counts(counts: Mapping[str, int], *, as_json: bool) -> None:
+    if as_json:
+        print_json(counts)
+    else:
+        summary = "sent {units:,} numbers in {datagrams:,} datagrams, of which {lost:,} were lost"
+        print(summary.format(**counts))
+
+
 def run(options: Namespace) -> int:
     """Be a test exchange: play a capture or generated flow with faults, and serve recovery."""
     from .._simulation.exchange import NEVER, Exchange, Pace
@@ -222,12 +230,10 @@ def run(options: Namespace) -> int:
         server.open(exchange)
         if options.write_config:
             _write_config(options, flow.protocol, addresses)
-        say("playing", f"{flow.protocol} to {', '.join(addresses[0])}")
         linger_ns = to_ns(options.linger)
-        server.run(exchange, lambda: server.now_ns() > (exchange.ended_ns or NEVER) + linger_ns)
-    if options.json:
-        print_json(exchange.counts)
-    else:
-        summary = "sent {units:,} numbers in {datagrams:,} datagrams, of which {lost:,} were lost"
-        print(summary.format(**exchange.counts))
+        try:
+            say("playing", f"{flow.protocol} to {', '.join(addresses[0])}")
+            server.run(exchange, lambda: server.now_ns() > (exchange.ended_ns or NEVER) + linger_ns)
+        finally:
+            _print_counts(exchange.counts, as_json=options.json)
     return 0
