@@ -37,6 +37,9 @@ class Conflict(Gap):
     def reason(self) -> str:
         return "conflict"
 
+    def __repr__(self) -> str:
+        return f"{repr(Gap(*self))[:-1]}, reason={self.reason!r})"
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TrackerStats:

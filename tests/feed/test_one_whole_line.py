@@ -93,6 +93,8 @@ def test_a_wrong_session_is_left_when_the_true_one_goes_on():
         (1, 1, "conflict"),
         *((2, n, "") for n in (4, 5, 6)),
     ]
+    assert repr(released[5]).startswith("Gap(channel=")
+    assert repr(released[5]).endswith(f"ts_recv={released[5].ts_recv}, reason='conflict')")
 
 
 def test_equal_messages_on_one_line_are_all_delivered():

@@ -220,6 +220,14 @@ def test_the_documented_recipes_never_see_staging(store, whole, monkeypatch):
     assert query(store, "SELECT DISTINCT feed FROM trades ORDER BY 1") == [("7",), ("f",)]
 
 
+@pytest.mark.parametrize("row", ["1,0,new", "1,5,cancel"])
+def test_the_documented_recipes_take_a_day_with_no_volume(tmp_path, monkeypatch, row):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "in").write_text(f"timestamp,symbol,price,size,action\n2026-03-02 14:30,A,{row}\n")
+    load("in", store="store", feed="f")
+    assert run_recipes() == [(0, None)] * 4
+
+
 def test_batches_hold_the_rows_that_a_store_does(store, tmp_path):
     batches = list(read_batches(tmp_path / "half.pcap"))
     for table in TABLES:

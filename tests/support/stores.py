@@ -37,7 +37,7 @@ def run_recipes():
     manual, results = (ROOT / "docs/store.md").read_text(), []
     for recipe in re.findall(r"```python title=\"\w+\"\n(.*?)```", manual, re.DOTALL):
         exec(recipe, names := {})
-        results.append((names["volume"], float(names["vwap"])))
+        results.append((names["volume"], names["vwap"] and float(names["vwap"])))
     assert len(results) == 4
     return results
 
