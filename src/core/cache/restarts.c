@@ -49,6 +49,14 @@ tw_numbering *tw_restarts_numbering_of_entry(const tw_copy *copy, const tw_entry
     return NULL;
 }
 
+tw_numbering *tw_restarts_past_with_hole(const tw_copy *copy) {
+    EACH_NUMBERING(copy, each) {
+        if (each != &copy->space->now && tw_holes_at(&copy->arbiter->holes, each->serial, copy->id))
+            return each;
+    }
+    return NULL;
+}
+
 tw_numbering *tw_restarts_after(const tw_copy *copy, const tw_numbering *numbering) {
     EACH_NUMBERING(copy, each) {
         if (before(copy, each) == numbering)
@@ -128,6 +136,10 @@ static void drop_candidate(const tw_copy *copy) {
 static void clear_candidate_of_conflicts(const tw_copy *copy) {
     tw_counter_take_back(&copy->arbiter->conflicts, copy->space->candidate.counted_as_conflict);
     copy->space->candidate.serial = 0;
+}
+
+bool tw_restarts_may_be_starting(const tw_copy *copy) {
+    return copy->space->candidate.serial && copy->id <= HIGHEST_FIRST_ID;
 }
 
 void tw_restarts_review_candidate(const tw_copy *copy) {

@@ -18,6 +18,9 @@ tw_numbering *tw_restarts_numbering_of_region(const tw_copy *copy);
 /* The numbering in which an entry was emitted, or null if that is not remembered. */
 tw_numbering *tw_restarts_numbering_of_entry(const tw_copy *copy, const tw_entry *entry);
 
+/* The newest past numbering that has a hole at the copy's id, or null. */
+tw_numbering *tw_restarts_past_with_hole(const tw_copy *copy);
+
 /* The next newer numbering, or null for the current one. */
 tw_numbering *tw_restarts_after(const tw_copy *copy, const tw_numbering *numbering);
 bool tw_restarts_is_older(const tw_copy *copy, const tw_numbering *one, const tw_numbering *other);
@@ -28,6 +31,9 @@ bool tw_restarts_is_deep(const tw_copy *copy, const tw_numbering *numbering, uin
 
 /* Whether the copy goes on from ticks that its region has just had emitted as a candidate. */
 bool tw_restarts_continues_candidate(const tw_copy *copy);
+
+/* Whether the copy has one of a numbering's first few ids while a candidate is open. */
+bool tw_restarts_may_be_starting(const tw_copy *copy);
 
 /* Drops the candidate if its region has carried on with the old numbering. */
 void tw_restarts_review_candidate(const tw_copy *copy);

@@ -12,11 +12,16 @@ static bool has_varied_content(const tw_copy *copy) {
     return space->varies;
 }
 
-/* A new numbering may bring the same price and volume under an id as an old one did. */
-static bool is_coincidence(const tw_copy *copy, const tw_numbering *twins, bool is_fresh) {
+/* A new numbering may bring the same price and volume under an id as an old one did. A twin that
+ * another region has brought since the restart is recent, whatever the stamps say. */
+static bool is_coincidence(const tw_copy *copy, const tw_entry *twin, const tw_numbering *twins,
+                           bool is_fresh) {
     if (!has_varied_content(copy))
         return copy->progress < copy->id || copy->progress == TW_NO_PROGRESS;
-    return !is_fresh && tw_copy_is_in_step(copy) && !tw_copy_continues_replay(copy) &&
+    bool is_recent =
+        !(twin->regions & copy->region_bit) && tw_restarts_is_recent(copy->space) &&
+        tw_ring_position_of(&copy->arbiter->ring, twin) >= copy->space->now.start_position;
+    return !is_fresh && !is_recent && tw_copy_is_in_step(copy) && !tw_copy_continues_replay(copy) &&
            !(twins && copy->id == twins->lowest);
 }
 
@@ -57,7 +62,7 @@ bool tw_twins_is_duplicate(tw_copy *copy, const tw_entry *twin, bool is_fresh) {
     bool is_from_before =
         twins ? tw_restarts_is_older(copy, twins, own)
               : tw_ring_position_of(&copy->arbiter->ring, twin) < own->start_position;
-    if (is_from_before && is_coincidence(copy, twins, is_fresh))
+    if (is_from_before && is_coincidence(copy, twin, twins, is_fresh))
         return false;
     if (twins)
         note_duplicate(copy, twin, own, twins);

@@ -77,6 +77,13 @@ static tw_outcome judge_blindly(tw_copy *copy, tw_verdict *verdict) {
     return tw_copy_emit_in(copy, &space->now, verdict);
 }
 
+/* A replay has brought a tick that a past numbering lacked. That is no progress for its region. */
+static tw_outcome emit_replayed(tw_copy *copy, tw_numbering *past, tw_verdict *verdict) {
+    copy->space->repeated_id = (uint32_t)copy->id;
+    tw_continuity_fill(copy, past);
+    return tw_copy_emit(copy, past->serial, tw_copy_has_room_under_id(copy), verdict);
+}
+
 /* The id has been passed in the current numbering. */
 static tw_outcome judge_passed_id(tw_copy *copy, tw_entry *rival, tw_verdict *verdict) {
     tw_space *space = copy->space;
@@ -85,6 +92,10 @@ static tw_outcome judge_passed_id(tw_copy *copy, tw_entry *rival, tw_verdict *ve
                      (rival && rival->regions & copy->region_bit && !tw_copy_is_in_step(copy));
     if (!rival && !is_surely_new(copy, now))
         return goes_back ? judge_blindly(copy, verdict) : tw_copy_drop_by_id(copy, false, verdict);
+    tw_numbering *replayed =
+        goes_back && tw_copy_continues_replay(copy) ? tw_restarts_past_with_hole(copy) : NULL;
+    if (replayed)
+        return emit_replayed(copy, replayed, verdict);
     bool is_deep = goes_back && tw_restarts_is_deep(copy, now, now->highest);
     bool has_rival = rival || copy->id == now->lowest;
     if (tw_restarts_continues_candidate(copy) &&
@@ -99,7 +110,7 @@ static tw_outcome judge_passed_id(tw_copy *copy, tw_entry *rival, tw_verdict *ve
         return emit_candidate(copy, true, true, verdict);
     if (rival && is_evenly_disputed(copy, rival))
         return tw_copy_drop_conflict(copy, rival, verdict);
-    if (has_rival)
+    if (has_rival && !tw_restarts_may_be_starting(copy))
         tw_copy_note_conflict(copy);
     tw_continuity_fill(copy, now);
     return tw_copy_emit_in(copy, now, verdict);
