@@ -9,7 +9,9 @@ SCHEDULES = """
 ticks/arbiter,122114,39,wild_id:b:35:4:9036
 ticks/arbiter,219275,58,restart:ab:0:1:1352,replay:a:29:1:3027,restart:ab:17:1:2424,wild_id:a:28:8:9784
 ticks/arbiter,294710,25,flip:b:21:4:1788,wild_id:b:17:4:3857
+ticks/arbiter,299455,56,lag:a:0:1:4891,reorder:ab:54:1:9054,restart:ab:55:1:9321
 ticks/arbiter,302712,43,wild_id:a:40:1:7006,flip:a:42:1:5420
+ticks/arbiter,304378,18,flip:b:0:1:4330,flip:b:51:1:2273
 ticks/arbiter,328849,16,replay:a:2:1:5200,silence:ab:1:1:5463,restart:ab:0:1:6774
 ticks/arbiter,342600,16,loss:ab:1:3:7925,restart:ab:10:1:8970
 ticks/arbiter,349455,16,wild_id:a:4:3:9113,flip:a:8:1:734
@@ -21,6 +23,7 @@ ticks/arbiter,550697,16,flip:a:18:2:5985,wild_id:a:2:4:3818
 ticks/arbiter,552104,16,restart:ab:0:1:4905,loss:ab:7:1:2340,silence:b:0:1:5514
 ticks/arbiter,587490,16,silence:ab:0:2:7027,restart:ab:11:1:8240
 ticks/arbiter,682666,16,flip:a:1:8:3957,flip:a:0:1:6245
+ticks/arbiter,715379,16,replay:a:7:1:2080,flip:a:8:4:5779,lag:a:0:1:7910
 ticks/arbiter,762671,58,restart:ab:0:1:9226,silence:b:23:1:6478,silence:ab:33:3:2930,loss:ab:32:1:7661
 ticks/arbiter,957410,16,flip:a:2:8:3255
 """

@@ -144,6 +144,11 @@ tw_outcome tw_copy_drop_conflict(const tw_copy *copy, tw_entry *rival, tw_verdic
 }
 
 void tw_copy_note_conflict(tw_copy *copy) {
-    copy->is_conflict = tw_space_counts_up(copy->space) && !copy->space->shares_ids;
+    /* One early pair of ticks under an id may have been damage, so it excuses only another pair. */
+    const tw_space *space = copy->space;
+    bool is_by_design =
+        space->shares_ids &&
+        (space->shared_seen || !tw_space_is_established(space) || !tw_copy_is_in_step(copy));
+    copy->is_conflict = tw_space_counts_up(space) && !is_by_design;
     tw_counter_add(&copy->arbiter->conflicts, copy->is_conflict);
 }

@@ -296,6 +296,7 @@ void tw_restarts_witness(tw_copy *copy) {
     if (copy->id == copy->progress && space->candidate.length == 1 && are_both_true &&
         (uint32_t)copy->id == space->candidate.progress) {
         space->shares_ids = true;
+        space->shared_seen = PAIRS_THAT_SHOW_SHARING;
         clear_candidate_of_conflicts(copy);
     } else if (tw_copy_goes_back(copy, &space->now)
                    ? copy->id < copy->progress || is_deep_candidate(space)
@@ -317,11 +318,12 @@ void tw_restarts_revoke_if_false(const tw_copy *copy, const tw_numbering *twin_n
     if (!old || !tw_restarts_is_recent(space) || regions_in_current(copy) != copy->region_bit)
         return;
     /* The false ticks were extra ones, or took the place of true ones. Either must explain the
-     * copy's id better than a loss in the new numbering does. */
+     * copy's id better than a loss in the new numbering does, and by more if they are many. */
     uint64_t skipped = copy->follows - old->highest;
     bool carries_on_old = copy->follows > space->now.highest && copy->id > old->highest &&
                           skipped <= length &&
-                          tw_min(skipped, length - skipped) < copy->follows - space->now.highest;
+                          tw_min(skipped, length - skipped) + length / LONGEST_CANDIDATE <
+                              copy->follows - space->now.highest;
     if (twin_numbering ? twin_numbering != old || copy->id <= space->now.highest : !carries_on_old)
         return;
     tw_counter_take_back(&copy->arbiter->restarts, 1);

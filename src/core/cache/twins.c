@@ -12,17 +12,21 @@ static bool has_varied_content(const tw_copy *copy) {
     return space->varies;
 }
 
-/* A new numbering may bring the same price and volume under an id as an old one did. A twin that
- * another region has brought since the restart is recent, whatever the stamps say. */
+/* Whether the twin is known only from a region that has not restarted, while the restart may yet
+ * prove false. An equal signature then says that the copy's region is still in that numbering. */
+static bool speaks_against_restart(const tw_copy *copy, const tw_entry *twin,
+                                   const tw_numbering *twins) {
+    return twins && tw_restarts_is_recent(copy->space) && !(twin->regions & copy->region_bit) &&
+           (twin->regions & twins->regions) != 0;
+}
+
+/* A new numbering may bring the same price and volume under an id as an old one did. */
 static bool is_coincidence(const tw_copy *copy, const tw_entry *twin, const tw_numbering *twins,
                            bool is_fresh) {
     if (!has_varied_content(copy))
         return copy->progress < copy->id || copy->progress == TW_NO_PROGRESS;
-    bool is_recent =
-        !(twin->regions & copy->region_bit) && tw_restarts_is_recent(copy->space) &&
-        tw_ring_position_of(&copy->arbiter->ring, twin) >= copy->space->now.start_position;
-    return !is_fresh && !is_recent && tw_copy_is_in_step(copy) && !tw_copy_continues_replay(copy) &&
-           !(twins && copy->id == twins->lowest);
+    return !is_fresh && !speaks_against_restart(copy, twin, twins) && tw_copy_is_in_step(copy) &&
+           !tw_copy_continues_replay(copy) && !(twins && copy->id == twins->lowest);
 }
 
 /* Follows the region into its twin's numbering, where that is its progress and not a replay. */

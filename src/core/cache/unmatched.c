@@ -169,6 +169,8 @@ tw_outcome tw_unmatched_judge(tw_copy *copy, tw_verdict *verdict) {
     }
     if (now->older)
         tw_restarts_revoke_if_false(copy, NULL);
+    if (space->shares_ids && copy->id == copy->progress && !space->shared_seen)
+        space->shared_seen = 1;
     bool was_reset = copy->series->space != &copy->series->own_space &&
                      copy->id < copy->series->own_space.ceiling;
     bool may_have_rival = copy->id <= space->ceiling && tw_space_counts_up(space) && !was_reset;
