@@ -6,8 +6,19 @@ enum {
     UNITS_PER_CLAIM = 1024
 };
 
+/* Keeps what some line has yet to bring, and what may have left the ledger by its next review. */
+static void keep_digests(tw_engine *engine, const tw_session *session, uint64_t frontier, uint64_t end) {
+    uint64_t capacity = session->ledger.mask + 1, slowest = frontier;
+    for (uint32_t line = 0; line < tw_engine_real_lines(engine); line++)
+        slowest = tw_min(slowest, session->by_line[line].frontier);
+    uint64_t first = tw_max(slowest, frontier - tw_min(frontier, capacity));
+    end = tw_min(end - tw_min(end, capacity / 2), frontier);
+    if (first < end)
+        tw_digests_keep(&engine->digests, &session->ledger, session->ordinal, first, end);
+}
+
 /* The ledger must reach back to the slowest line that is still alive. */
-TW_NOINLINE static void review_ledger(tw_engine *engine, tw_session *session, uint64_t end) {
+TW_NOINLINE static void review_ledger(tw_engine *engine, tw_session *session, uint64_t first, uint64_t end) {
     uint64_t lag = 0, capacity = session->ledger.mask + 1;
     for (uint32_t line = 0; line < engine->counters.line_count; line++) {
         int64_t heard_ns = engine->line_heard_ns[line];
@@ -20,6 +31,8 @@ TW_NOINLINE static void review_ledger(tw_engine *engine, tw_session *session, ui
     if (wanted > capacity && engine->config.allocator.allocate &&
         tw_ledger_grow(&session->ledger, wanted, &engine->config.allocator) != TW_OK)
         engine->failure = TW_NO_MEMORY;
+    if (engine->digests.slots && session == tw_engine_newest(engine))
+        keep_digests(engine, session, first, end);
     session->review_ledger_at = end + capacity / 4;
 }
 
@@ -64,7 +77,7 @@ TW_INLINE void pass_duplicates(cursor *at, uint64_t end) {
         size_t start = at->offset;
         uint32_t checksum = step(at);
         if (TW_UNLIKELY(!record)) {
-            counters->uncompared++;
+            counters->uncompared += at->number <= at->line_frontier || !tw_conflicts_compare_digest(at->engine, at->session, at->arrival, at->number - 1, checksum);
             counters->lines[at->arrival->line].distinct += at->number > at->line_frontier;
             if (sink->credited && at->number > at->line_frontier)
                 sink->credited(sink->context, at->arrival, NULL, NULL);
@@ -135,7 +148,7 @@ TW_INLINE void claim_up_to(cursor *at, uint64_t end) {
     tw_range parts[UNITS_PER_CLAIM / 2];
     size_t part_count = TW_COUNT_OF(parts);
     if (TW_UNLIKELY(end >= at->session->review_ledger_at))
-        review_ledger(at->engine, at->session, end);
+        review_ledger(at->engine, at->session, at->number, end);
     tw_sequence_claim(at->session->sequence, at->number, (uint32_t)(end - at->number),
                       at->arrival->ts_recv, parts, &part_count);
     for (size_t index = 0; index <= part_count; index++) {

@@ -51,20 +51,47 @@ static bool replace_held(tw_engine *engine, const tw_session *session, uint64_t 
     return true;
 }
 
-static void flag(tw_engine *engine, tw_session *session, tw_record *record,
-                 const tw_arrival *arrival) {
-    uint64_t number = record->number_after - 1;
-    record->conflicted = true;
+static void hold_conflict(tw_session *session, uint64_t first, uint64_t end) {
+    if (session->held_conflicts_end <= session->next)
+        session->held_conflict_count = 0;
+    session->held_conflicts_end = tw_max(session->held_conflicts_end, end);
+    tw_range *last = &session->held_conflicts[session->held_conflict_count - (session->held_conflict_count > 0)];
+    if (session->held_conflict_count == TW_HELD_CONFLICTS || (session->held_conflict_count && first == last->first + last->count)) {
+        end = tw_max(end, last->first + last->count);
+        first = tw_min(first, last->first);
+    } else {
+        last = &session->held_conflicts[session->held_conflict_count++];
+    }
+    *last = (tw_range){first, end - first};
+}
+
+static bool is_held_conflict(const tw_session *session, uint64_t number) {
+    for (uint32_t index = 0; index < session->held_conflict_count; index++)
+        if (number - session->held_conflicts[index].first < session->held_conflicts[index].count)
+            return true;
+    return false;
+}
+
+static void flag_number(tw_engine *engine, tw_session *session, const tw_arrival *arrival, uint64_t number, int64_t first_ns) {
     engine->counters.conflicts++;
     engine->finding.is_in_conflict |= arrival == engine->pushed;
     tw_engine_notify(engine, TW_NOTICE_CONFLICT, arrival, number);
-    if (number < tw_release_floor(engine, session)) {
-        add(engine, session, number, record->first_ns, arrival->ts_recv);
-        return;
-    }
-    if (session->held_conflicts_end <= session->next || number < session->held_conflicts_first)
-        session->held_conflicts_first = number;
-    session->held_conflicts_end = tw_max(session->held_conflicts_end, number + 1);
+    if (number < tw_release_floor(engine, session))
+        add(engine, session, number, first_ns, arrival->ts_recv);
+    else
+        hold_conflict(session, number, number + 1);
+}
+
+static void flag(tw_engine *engine, tw_session *session, tw_record *record, const tw_arrival *arrival) {
+    record->conflicted = true;
+    flag_number(engine, session, arrival, record->number_after - 1, record->first_ns);
+}
+
+bool tw_conflicts_compare_digest(tw_engine *engine, tw_session *session, const tw_arrival *arrival, uint64_t number, uint32_t checksum) {
+    tw_likeness likeness = tw_digests_compare(&engine->digests, session->ordinal, number, checksum);
+    if (likeness == TW_OTHER_BYTES && tw_engine_can_read(engine, &arrival->packet))
+        flag_number(engine, session, arrival, number, session->opened_ns);
+    return likeness != TW_NOT_REMEMBERED;
 }
 
 void tw_conflicts_flag(tw_engine *engine, tw_session *session, const tw_arrival *arrival,
@@ -132,13 +159,11 @@ void tw_conflicts_compare_only(tw_engine *engine, tw_session *session, const tw_
     tw_conflicts_flush(engine);
 }
 
-/* A number whose record has been forgotten may have been in conflict. */
 void tw_conflicts_report_released(tw_engine *engine, tw_session *session, const tw_held *held) {
     uint64_t end = tw_min(held->first + held->count, session->held_conflicts_end);
-    for (uint64_t number = tw_max(held->first, session->held_conflicts_first); number < end;
-         number++) {
+    for (uint64_t number = held->first; number < end; number++) {
         const tw_record *record = tw_ledger_find(&session->ledger, number);
-        if (!record || record->conflicted ||
+        if ((record ? record->conflicted : is_held_conflict(session, number)) ||
             (session->doubted_end && number >= session->doubted_first))
             add(engine, session, number, held->ts_recv, held->ts_recv);
     }
@@ -160,7 +185,5 @@ void tw_conflicts_doubt_from(tw_engine *engine, tw_session *session, uint64_t fi
                               .first_ns = record ? record->first_ns : session->opened_ns,
                               .ts_recv = engine->now_ns});
     }
-    if (session->held_conflicts_end <= session->next || first < session->held_conflicts_first)
-        session->held_conflicts_first = first;
-    session->held_conflicts_end = session->all.frontier;
+    hold_conflict(session, first, session->all.frontier);
 }

@@ -13,6 +13,8 @@ static void lay_out(tw_engine *engine, tw_layout *layout, const tw_engine_config
         if (engine->suspects)
             engine->suspects[line] = (tw_suspect_queue){block, room};
     }
+    if (!config->allocator.allocate && config->most_lines > 1u + config->is_steered)
+        engine->digests.slots = tw_layout_take(layout, TW_DIGESTS, sizeof *engine->digests.slots);
     if (!config->allocator.allocate)
         tw_hold_lay_out(&engine->hold, layout, config->hold_packets + 1,
                         config->hold_bytes + TW_MAX_DATAGRAM);

@@ -63,11 +63,17 @@ static inline tw_ruling tw_let_expire(const tw_hearing *of) {
                : TW_RULING_WAIT;
 }
 
-/* What a sounder line has in doubt is settled first, since it is evidence about this line. */
+/* What a sounder line has in doubt is settled first, since it is evidence about this line. But if
+ * that line has only skipped this packet, it is the one that waits. */
 static inline bool tw_defers_to_sounder_line(const tw_hearing *of) {
-    for (uint32_t line = 0; of->sounder_lines >> line; line++)
-        if (of->sounder_lines >> line & 1 && of->engine->suspects[line].packets)
+    for (uint32_t line = 0; of->sounder_lines >> line; line++) {
+        if (!(of->sounder_lines >> line & 1) || !of->engine->suspects[line].packets)
+            continue;
+        tw_case other = tw_case_of(of->engine, line, 0);
+        bool has_skipped_it = other.run->placement.doubt == TW_DOUBT_SKIP && other.packet->first > of->at->packet->first && of->at->head->is_in_turn && !of->at->head->has_twin;
+        if (!has_skipped_it)
             return !tw_has_waited(of, of->since_ns, TW_LONG_WAIT_NS);
+    }
     return false;
 }
 

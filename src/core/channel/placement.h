@@ -8,6 +8,7 @@
 #define TW_REORDER_DEPTH 64
 
 #define TW_LIVE_SESSIONS 8
+#define TW_HELD_CONFLICTS 32
 
 /* How long a silent second line is waited for: briefly if what the first line says is ordinary, and
  * otherwise for longer than the second between most feeds' heartbeats. */
@@ -62,7 +63,10 @@ typedef struct tw_session {
     tw_words true_id;
     bool corrects_id;  /* it is the last session, under its true id */
     bool is_displaced; /* it was found to be the wrong one, so its tail is not waited for */
-    uint64_t held_conflicts_first, held_conflicts_end; /* bounds of those not yet reported */
+    /* Conflicts that are not yet reported. The last range grows to take in any more. */
+    tw_range held_conflicts[TW_HELD_CONFLICTS];
+    uint32_t held_conflict_count;
+    uint64_t held_conflicts_end;
     uint64_t doubted_first, doubted_end;               /* all between them are in conflict */
     char label[TW_SESSION_LABEL_SIZE];
 

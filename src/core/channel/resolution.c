@@ -140,6 +140,9 @@ void tw_suspect_admit(tw_engine *engine, tw_session *session, const tw_suspect *
     if (arrival->packet.send_ns && tw_predates(&arrival->packet, session) &&
         tw_follows_in_time(arrival, session))
         session->first_send_ns = session->by_line[arrival->line].top_send_ns;
+    const tw_record *record = tw_ledger_find(&session->ledger, arrival->packet.first);
+    if (record && record->checksum == suspect->checksum && !(record->lines >> arrival->line & 1))
+        tw_line_note_match(engine, arrival->line);
     tw_session_admit(engine, session, arrival);
     if (!suspect->is_in_turn)
         note_out_of_turn(session, suspect);

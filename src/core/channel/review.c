@@ -20,7 +20,8 @@ static bool precedes_first(const tw_case *at, const tw_case *chosen) {
     uint64_t send_ns = at->packet->send_ns;
     bool was_just_before = send_ns && chosen->packet->send_ns - send_ns <= TW_SECOND_NS &&
                            at->line == chosen->line && at->run->contradictions;
-    return tw_is_followed(at) && chosen->packet->first <= 1 &&
+    bool is_start = chosen->packet->first <= (at->run->packets > TW_REORDER_DEPTH ? TW_NEAR : 1);
+    return tw_is_followed(at) && is_start &&
            (at->packet->first > 1 || was_just_before) &&
            at->run->began_ns < chosen->run->began_ns && !tw_runs_agree(at, chosen);
 }
@@ -65,8 +66,31 @@ static bool settle_earlier(const tw_case *chosen) {
     return false;
 }
 
+/* Whether the run is an earlier part of the chosen run's numbering, with only losses between. */
+static bool leads_up_to(const tw_case *at, const tw_case *chosen) {
+    const tw_packet *packet = at->packet;
+    return at->run->packets > 1 && !at->run->contradictions && !at->head->has_twin && !at->head->is_unreadable &&
+           tw_same_id(packet->session, chosen->packet->session) && at->run->end_number <= chosen->packet->first &&
+           chosen->packet->first - at->run->end_number <= TW_NEAR && at->run->began_ns <= chosen->run->last_ns &&
+           (at->line == chosen->line || (tw_distance(packet->send_ns, chosen->packet->send_ns) <= TW_SECOND_NS && !(tw_sounder_lines(at->engine, at->line) >> chosen->line & 1)));
+}
+
+/* The first session begins with the lowest such run, since what lies below its start is dropped. */
+static tw_case find_start(tw_case chosen) {
+    tw_engine *engine = chosen.engine;
+    for (uint32_t line = 0; line < engine->counters.line_count; line++)
+        for (uint32_t index = 0; index < engine->suspects[line].run_count; index++) {
+            tw_case at = tw_case_of(engine, line, index);
+            if (leads_up_to(&at, &chosen))
+                return find_start(at);
+        }
+    return chosen;
+}
+
 /* Once a packet is believed, so are those of its run that are then in no doubt. */
 static void act(tw_case at, tw_ruling ruling) {
+    if (ruling == TW_RULING_BELIEVE && !tw_engine_newest(at.engine))
+        at = find_start(at);
     if (ruling == TW_RULING_BELIEVE && tw_opens_session(at.run->placement) && settle_earlier(&at))
         return;
     while (tw_resolve(&at, ruling) && at.run->is_trusted) {
@@ -79,9 +103,11 @@ static void act(tw_case at, tw_ruling ruling) {
 }
 
 /* What is in no doubt goes first, and then what is believed, since each is evidence about the rest.
- */
+ * A skip goes after what its line has brought below it. */
 static int rank(const tw_case *at, tw_ruling ruling) {
-    return ruling == TW_RULING_BELIEVE ? 1 + (at->run->placement.doubt == TW_NO_DOUBT) : 0;
+    if (ruling != TW_RULING_BELIEVE)
+        return 0;
+    return at->run->placement.doubt == TW_NO_DOUBT ? 3 : at->run->placement.doubt == TW_DOUBT_SKIP && at->run->contradictions ? 1 : 2;
 }
 
 static bool goes_before(const tw_case *at, tw_ruling ruling, const tw_case *other,

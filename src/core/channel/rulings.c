@@ -31,14 +31,16 @@ static int64_t wait_for_skip(const tw_hearing *of) {
     return names_its_session(packet) ? 0 : TW_SHORT_WAIT_NS;
 }
 
+/* Whether its line has last been heard beyond the run. */
+static bool line_has_passed(const tw_hearing *of) {
+    tw_case last = tw_case_of(of->engine, of->at->line, of->at->queue->run_count - 1);
+    return !last.run->contradictions && last.packet->first >= of->run->end_number;
+}
+
 /* Whether its line has gone on far below it, and has not come back to it. No reordering does that.
  */
 static bool was_left_behind(const tw_hearing *of) {
-    const tw_suspect_queue *queue = of->at->queue;
-    tw_case last = tw_case_of(of->engine, of->at->line, queue->run_count - 1);
-    return of->run->contradictions &&
-           of->at->packet->first > of->newest->all.frontier + TW_REORDER_DEPTH &&
-           (last.run->contradictions || last.packet->first < of->run->end_number);
+    return of->run->contradictions && !line_has_passed(of) && of->at->packet->first > of->newest->all.frontier + TW_REORDER_DEPTH;
 }
 
 /* In a feed with no id or time, a line that lost the start of a session must be taken into it
@@ -101,6 +103,9 @@ static tw_ruling rule_on_cleared(const tw_hearing *of) {
     if (of->run->is_discredited && of->run->contradictions &&
         packet->first + packet->count > of->run->placement.session->all.frontier)
         return tw_let_expire(of);
+    /* If it only came early, its line will pass over it. If not, the true packet comes next. */
+    if (of->run->contradictions > 1 && !of->run->is_trusted && !of->witness.exists && packet->first == of->newest->all.frontier && !line_has_passed(of))
+        return tw_believe_if(of->urgency != TW_CAN_WAIT || (of->engine->config.is_live && tw_has_waited(of, of->newest->grown_ns, 0)));
     if (of->run->is_trusted || (!of->witness.exists && !of->run->is_discredited) ||
         of->run->placement.session != of->newest ||
         packet->first + packet->count <= of->newest->all.frontier)

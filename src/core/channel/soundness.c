@@ -3,6 +3,12 @@
 /* A flaw counts for long enough to outlast the pause around a restart. */
 #define FLAW_NS (5 * TW_SECOND_NS)
 
+enum {
+    MATCHES_TO_FORGIVE = 16,
+    /* A packet is compared with this many of its line's last numbers. */
+    MOST_RECALLED = 32
+};
+
 static void note_flaw(tw_engine *engine, tw_line_history *history) {
     if (tw_later(history->flawed_until_ns, history->late_until_ns) > engine->now_ns)
         history->often_flawed_until_ns = engine->now_ns + TW_LONG_WAIT_NS;
@@ -20,12 +26,22 @@ static bool begins_session(const tw_engine *engine, const tw_line_history *histo
 /* Expected packets are not screened, but the session knows where they have brought the line. */
 static void catch_up(tw_line_history *history, const tw_session *session, uint8_t line) {
     const tw_progress *progress = &session->by_line[line];
-    const tw_record *last = tw_ledger_find(&session->ledger, progress->frontier - 1);
-    history->checksum = last ? last->checksum : 0;
+    history->checksum = 0;
     history->was_in_turn = true;
     history->id = session->id;
     history->due = progress->frontier;
     history->send_ns = progress->top_send_ns;
+}
+
+/* Whether the line has lately brought the same bytes under another number. */
+static bool is_repetitive(const tw_line_history *history, const tw_session *session, const tw_suspect *suspect) {
+    const tw_packet *packet = &suspect->arrival.packet;
+    for (uint64_t back = 1; session && back <= MOST_RECALLED && back < suspect->due; back++) {
+        const tw_record *record = tw_ledger_find(&session->ledger, suspect->due - back);
+        if (record && record->checksum == suspect->checksum && record->lines >> suspect->arrival.line & 1)
+            return suspect->due - back != packet->first;
+    }
+    return suspect->checksum == history->checksum && packet->first + packet->count != history->due;
 }
 
 /* No true session is over as soon as it has begun. But a reset may be repeated. */
@@ -55,8 +71,7 @@ void tw_line_follow(tw_engine *engine, tw_suspect *suspect) {
     suspect->is_in_turn =
         follows ? history->was_in_turn : is_due || (is_in_order && packet->first == 1);
     suspect->is_first_flaw = tw_line_soundness(engine, line) > TW_LINE_FLAWED;
-    suspect->is_repetitive =
-        suspect->checksum == history->checksum && packet->first + packet->count != history->due;
+    suspect->is_repetitive = is_repetitive(history, session, suspect);
 
     if (!history->was_heard && !is_in_order)
         history->late_until_ns = engine->now_ns + FLAW_NS;
@@ -76,7 +91,14 @@ void tw_line_follow(tw_engine *engine, tw_suspect *suspect) {
 
 void tw_line_distrust(tw_engine *engine, uint8_t line) {
     engine->histories[line].distrusted_until_ns = engine->now_ns + TW_LONG_WAIT_NS;
+    engine->histories[line].matches = 0;
     engine->distrusted_lines |= 1u << line;
+}
+
+void tw_line_note_match(tw_engine *engine, uint8_t line) {
+    tw_line_history *history = &engine->histories[line];
+    if (++history->matches == MATCHES_TO_FORGIVE)
+        history->distrusted_until_ns = 0;
 }
 
 void tw_line_blame(tw_engine *engine, uint8_t line) {

@@ -20,6 +20,7 @@ typedef struct tw_line_history {
     tw_words id;
     uint64_t due, send_ns; /* after the last packet that was screened */
     uint32_t checksum;     /* of its first unit */
+    uint32_t matches; /* its packets that another line has borne out, since it was distrusted */
     uint64_t received;     /* the line's counter then, which tells if others have come since */
     int64_t began_ns;      /* when it last began a session */
     int64_t late_until_ns, flawed_until_ns, false_until_ns;
@@ -37,6 +38,9 @@ void tw_line_blame(tw_engine *engine, uint8_t line);
 
 /* A packet of the line may have been false. */
 void tw_line_distrust(tw_engine *engine, uint8_t line);
+
+/* Another line has brought the same packet. A few of those end the distrust. */
+void tw_line_note_match(tw_engine *engine, uint8_t line);
 
 /* Lets the lines whose distrust has run out take the short way again. */
 void tw_lines_forgive(tw_engine *engine);

@@ -23,7 +23,7 @@ typedef struct tw_suspect {
     bool is_unreadable;
     bool is_in_turn;    /* its line has come to it with no break, from a packet that is believed */
     bool is_first_flaw; /* its line was whole until now */
-    bool is_repetitive; /* its line's last packet began alike, so its bytes identify nothing */
+    bool is_repetitive; /* its line has lately brought the same bytes, so they identify nothing */
     /* A suspect of another line has the same bytes under another number or id. */
     bool has_twin, twin_was_in_turn;
     uint8_t twin_line;
