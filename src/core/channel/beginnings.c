@@ -1,6 +1,12 @@
 /* Rulings on a channel's first packets, which have no session to be compared with. */
 #include "channel/hearing.h"
 
+/* Later packets are judged better within a session. They still wait for a slower line's earlier
+ * ones, in the hold buffer. */
+enum {
+    ENOUGH_TO_BEGIN = 256
+};
+
 static bool is_likelier(const tw_case *one, const tw_case *other) {
     uint64_t send_ns = one->packet->send_ns, other_ns = other->packet->send_ns;
     if (one->head->is_unreadable != other->head->is_unreadable)
@@ -52,6 +58,8 @@ tw_ruling tw_rule_on_first(const tw_hearing *of) {
     if (is_beaten)
         return TW_RULING_WAIT;
     if (is_followed && tw_engine_real_lines(engine) == 1 && of->at->packet->first <= 1)
+        return TW_RULING_BELIEVE;
+    if (is_followed && !is_disputed && of->at->queue->packets > ENOUGH_TO_BEGIN)
         return TW_RULING_BELIEVE;
     if (!is_followed && !engine->config.is_live && of->urgency == TW_CAN_WAIT)
         return TW_RULING_WAIT;
