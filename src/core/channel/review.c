@@ -69,7 +69,7 @@ static bool settle_earlier(const tw_case *chosen) {
 /* Whether the run is an earlier part of the chosen run's numbering, with only losses between. */
 static bool leads_up_to(const tw_case *at, const tw_case *chosen) {
     const tw_packet *packet = at->packet;
-    return at->run->packets > 1 && !at->run->contradictions && !at->head->has_twin && !at->head->is_unreadable &&
+    return at->run->packets > 1 && packet->first < chosen->packet->first && !at->run->contradictions && !at->head->has_twin && !at->head->is_unreadable &&
            tw_same_id(packet->session, chosen->packet->session) && at->run->end_number <= chosen->packet->first &&
            chosen->packet->first - at->run->end_number <= TW_NEAR && at->run->began_ns <= chosen->run->last_ns &&
            (at->line == chosen->line || (tw_distance(packet->send_ns, chosen->packet->send_ns) <= TW_SECOND_NS && !(tw_sounder_lines(at->engine, at->line) >> chosen->line & 1)));
