@@ -138,7 +138,7 @@ cdef dict describe_channel(tw_channel* channel):
         "duplicates": counters.duplicates,
         "late": counters.late,
         "rejected": counters.rejected,
-        "conflicts": counters.conflicts,
+        "conflicts": counters.conflicts + channel.marked,
         "uncompared": counters.uncompared,
         "gap_count": counters.gaps,
         "missing": counters.missing,

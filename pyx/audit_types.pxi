@@ -120,7 +120,7 @@ cdef extern from "audit/audit.h" nogil:
         tw_time_series* timeline
         tw_route* routes
         tw_vector gaps, conflicts, session_labels
-        uint64_t unsettled
+        uint64_t unsettled, marked
         c_bool is_decoded
         tw_notice_tally notices[3]
         uint8_t* told_apart

@@ -49,6 +49,42 @@ def nothing_in_common(tmp_path):
     return write_lines(tmp_path, {A: line(MDP3, FEED[::2]), B: line(MDP3, FEED[1::2])})
 
 
+@pytest.mark.parametrize("server", ["10.0.0.1", "233.252.0.9"])
+@pytest.mark.parametrize(
+    "lost", [[0, 1], [57], [40, 41, 2500, 2999], [2999], [3057], [57, 3058], range(500, 2000)]
+)
+def test_a_retransmission_server_is_a_line(tmp_path, server, lost):
+    feed = make_feed([3000, 200], new_ids=True)
+    kept = [message for index, message in enumerate(feed) if index not in lost]
+    resent = line(MOLD, [feed[index] for index in lost], 20_000_000)
+    frames = [
+        (START_NS + at, ethernet(to, payload))
+        for to, own in {A: line(MOLD, kept), B: line(MOLD, kept, 9), (server, 1): resent}.items()
+        for at, payload in own
+    ]
+    (tmp_path / "all.pcap").write_bytes(pcap(sorted(frames)))
+    report = arbitrate(tmp_path / "all.pcap")
+    assert (shape(report), report.warnings) == ([("moldudp64", 3, 3200)], [])
+    assert (report.channels[0].name, report.channels[0].missing) == ("233.252.0.1:31001", 0)
+
+
+def test_a_server_that_first_answers_after_the_survey_is_a_line(tmp_path):
+    packets = [(1000 * n, MOLD.pack(n, [b"%1400d" % n])) for n in range(1, 26_000)]
+    resent = [(at + 5000, payload) for at, payload in (packets.pop(25_900), packets.pop(25_000))]
+    frames = [
+        (START_NS + at, ethernet(to, p)) for to, own in ((A, packets), (C, resent)) for at, p in own
+    ]
+    (tmp_path / "all.pcap").write_bytes(pcap(sorted(frames)))
+    assert shape(arbitrate(tmp_path / "all.pcap")) == [("moldudp64", 2, 25_999)]
+
+
+@pytest.mark.parametrize("first", [1, 150, 5000])
+def test_a_session_id_alone_does_not_make_a_line(tmp_path, first):
+    other = [message._replace(era=7) for message in make_feed([200], first)]
+    report = arbitrate(write_lines(tmp_path, {A: line(MOLD, FEED), B: line(MOLD, other)}))
+    assert shape(report) == [("moldudp64", 1, 200)] * 2
+
+
 def test_a_doubtful_pairing_names_the_option_that_settles_it(nothing_in_common):
     assert f"--pair {PAIR}" in arbitrate(nothing_in_common).warnings[0]
     report = arbitrate(nothing_in_common, pairs=[f"es={PAIR}"])

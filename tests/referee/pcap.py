@@ -37,5 +37,6 @@ def payloads(content):
     offset = len(HEADER)
     while offset < len(content):
         [size] = struct.unpack_from("<I", content, offset + 8)
-        yield content[offset + 16 + 42 : offset + 16 + size]
+        if content[offset + 16 + 12 : offset + 16 + 14] == b"\x08\0":  # a conflict's mark is not IP
+            yield content[offset + 16 + 42 : offset + 16 + size]
         offset += 16 + size

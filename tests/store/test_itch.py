@@ -136,7 +136,7 @@ def test_unknown_types_are_counted_and_a_cut_end_is_a_warning(tmp_path):
     path.write_bytes(path.read_bytes()[:-5])
     report = load(path, store=tmp_path, feed="f", date=itch.DATE)
     assert "offset 157: the file is cut short" in report.warnings[0]
-    assert "not decoded: 1 of z" in report.warnings[1]
+    assert "not decoded: 1 of message type z" in report.warnings[1]
     assert (report.partitions[0].rows["book"], failures(tmp_path)) == (2, {})
 
 

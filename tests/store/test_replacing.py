@@ -4,7 +4,7 @@ import pytest
 
 from support import cme
 from support.stores import contents, write_capture
-from tickweave import InputError, load, read_store
+from tickweave import InputError, arbitrate, load, read_store
 from tickweave._store import holdings
 
 START = cme.START_NS
@@ -71,6 +71,28 @@ def test_a_definition_that_no_trade_uses_is_not_dropped(tmp_path):
     definitions = capture(tmp_path / "definitions", [cme.future(2, b"ESM6")] * 3)
     load(day, store=tmp_path, feed="f", protocol="mdp3", definitions=definitions)
     assert_refused(day, tmp_path, "reference rows are not in", protocol="mdp3")
+
+
+def test_a_conflict_is_dropped_only_by_a_load_that_settles_it(tmp_path):
+    def line(size, delay_ns):
+        trades = [cme.trade(1, n, size=size if n == 20 else 1, trade_id=n) for n in range(1, 41)]
+        packets = [cme.packet(n, START + 1000 * n, each) for n, each in enumerate(trades, 1)]
+        return [(START + 1000 * n + delay_ns, each) for n, each in enumerate(packets, 1)]
+
+    def reasons():
+        return read_store(store, "gaps")["reason"].to_pylist()
+
+    store, merged = tmp_path / "store", tmp_path / "merged.pcap"
+    first = write_capture(tmp_path / "a", line(1, 10))
+    both = [first, write_capture(tmp_path / "b", [], line(9, 30))]
+    arbitrate(both, out=merged)
+    for inputs in both, merged, both:
+        load(inputs, store=store, feed="f")
+        assert reasons() == ["conflict"]
+    load([*both, write_capture(tmp_path / "c", line(1, 5))], store=store, feed="f")
+    assert reasons() == []
+    load(both, store=store, feed="f")
+    assert_refused(first, store, "1 of its conflict rows are not in")
 
 
 def test_a_copy_with_a_damaged_price_does_not_replace_a_good_one(tmp_path):

@@ -11,7 +11,7 @@ from support import cme, itch
 from support.commands import tickweave
 from support.framings import IEX, MOLD
 from support.pcaps import A, B, ethernet, pcap
-from tickweave import InputError, RowFlag, read_batches
+from tickweave import InputError, RowFlag, arbitrate, read_batches
 
 OPEN_NS, HOUR_NS = itch.MIDNIGHT_NS + itch.OPEN_NS, 3600 * 10**9
 START, END = itch.message("S", 0, 0, "O"), itch.message("S", 0, 10**9, "C")
@@ -151,6 +151,28 @@ def test_an_itch_file_that_is_cut_anywhere_says_so(tmp_path, has_lengths):
         assert [reason for reason, *_ in doubts(read(path))] == ["cut"]
     path.write_bytes(data)
     assert (doubts(tables := read(path)), column(tables, "size")) == ([], [100, 100])
+
+
+def test_an_itch_file_with_a_status_and_no_system_event_must_mark_its_end(tmp_path):
+    status = itch.message("H", 1, 0, "ACME    ", "T", " ", "    ")
+    (path := tmp_path / "20260302.itch50").write_bytes(itch.binary_file([status, trade(2)]))
+    assert doubts(read(path)) == [("cut", 3, None)]
+
+
+def test_the_real_start_of_an_itch_day_is_cut(captures):
+    assert doubts(read(captures / "itch/aapl-20200130-first10k.itch50")) == [("cut", 10_001, None)]
+
+
+@pytest.mark.parametrize("framing", [MOLD, IEX], ids=lambda each: each.name)
+def test_a_merged_capture_gives_the_gap_rows_of_its_lines(tmp_path, framing):
+    good = trade if framing is MOLD else iex_trade
+    true = [good(n) for n in range(1, 41)]
+    false = [*true[:19], good(20, size=7), *true[20:]]
+    paths = write(tmp_path, line(false, framing), line(true, framing))
+    arbitrate(paths, out=tmp_path / "merged.pcap")
+    merged, direct = read(tmp_path / "merged.pcap"), read(paths)
+    assert doubts(merged) == [("conflict", 20, 20)] and merged["gaps"] == direct["gaps"]
+    assert column(merged, "size") == column(direct, "size")
 
 
 def test_a_conflict_follows_its_order_to_later_executions(tmp_path):

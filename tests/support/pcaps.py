@@ -64,7 +64,8 @@ def write_lines(folder, lines):
 def payloads(path):
     with path.open("rb") as file:
         frames = [frame for _, frame in dpkt.pcap.UniversalReader(file)]
-    return [bytes(dpkt.ethernet.Ethernet(frame).data.data.data) for frame in frames]
+    packets = (dpkt.ethernet.Ethernet(frame).data for frame in frames)
+    return [bytes(each.data.data) for each in packets if isinstance(each, dpkt.Packet)]
 
 
 def ch310_frames(captures, line):

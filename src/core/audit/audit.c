@@ -110,7 +110,7 @@ TW_NOINLINE static tw_flow *open_flow(tw_audit *audit, const tw_udp *udp, uint32
     uint32_t id;
     if (udp->is_partial && !udp->was_cut)
         return NULL;
-    if (!udp->is_partial && !could_be_feed(audit, udp)) {
+    if (!udp->is_partial && !udp->is_mark && !could_be_feed(audit, udp)) {
         audit->strays++;
         return NULL;
     }
@@ -289,6 +289,7 @@ TW_INLINE bool route_packet(tw_audit *audit, const tw_parcel *parcel, tw_arrival
     route->last_ns = parcel->order_ns;
     route->next = next;
     route->highest_next = tw_max(route->highest_next, next);
+    route->last_session = arrival->packet.session;
     route->last_kind = arrival->packet.kind;
     parcel->flow->damaged_ns = 0;
     return true;
@@ -297,6 +298,10 @@ TW_INLINE bool route_packet(tw_audit *audit, const tw_parcel *parcel, tw_arrival
 TW_INLINE bool route_parcel(tw_audit *audit, tw_parcel *parcel, const uint8_t *bytes) {
     tw_flow *flow = parcel->flow;
     if (TW_UNLIKELY(parcel->condition >= TW_PARCEL_BAD)) {
+        if (parcel->condition == TW_PARCEL_MARK) {
+            tw_marks_take(audit, parcel, bytes);
+            return true;
+        }
         if (flow->state != TW_FLOW_UNDECIDED)
             tw_audit_judge_checksum(audit, parcel);
         if (parcel->condition == TW_PARCEL_BAD || parcel->condition == TW_PARCEL_PARTIAL) {
@@ -348,6 +353,8 @@ TW_INLINE void pass_on(tw_audit *audit, const tw_datagram *datagram, uint32_t in
     if (TW_UNLIKELY(datagram->udp.is_partial)) {
         parcel.condition = TW_PARCEL_PARTIAL;
         parcel.flow->cut_short += datagram->udp.was_cut;
+    } else if (TW_UNLIKELY(datagram->udp.is_mark)) {
+        parcel.condition = TW_PARCEL_MARK;
     } else if (tw_udp_has_checksum(&datagram->udp)) {
         parcel.condition = (uint8_t)check(audit, parcel.flow, &datagram->udp);
     }
@@ -381,8 +388,10 @@ static void read_inputs(tw_audit *audit) {
 tw_status tw_audit_run(tw_audit *audit) {
     read_inputs(audit);
     tw_survey_finish(audit);
-    for (uint32_t channel = 0; channel < audit->channel_count && audit->status == TW_OK; channel++)
-        tw_audit_fail(audit, tw_engine_finish(audit->channels[channel].engine), NULL, NULL);
+    for (uint32_t index = 0; index < audit->channel_count && audit->status == TW_OK; index++) {
+        tw_audit_fail(audit, tw_engine_finish(audit->channels[index].engine), NULL, NULL);
+        tw_marks_report(&audit->channels[index], true);
+    }
     if (audit->status == TW_OK && audit->config.decoder)
         tw_decoder_settle_undated(audit->config.decoder);
     if (audit->status == TW_OK && audit->config.output.write)

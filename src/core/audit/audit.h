@@ -8,8 +8,8 @@
 
 #include "audit/timeline.h"
 #include "base/names.h"
+#include "capture/conflict_mark.h"
 #include "capture/merge.h"
-#include "capture/writer.h"
 #include "decode/decoder.h"
 
 #define TW_MAX_FLOWS 65536
@@ -87,6 +87,13 @@ typedef struct tw_listed_gap {
 
 typedef char tw_session_label[TW_SESSION_LABEL_SIZE];
 
+/* What a channel's engine has delivered so far. */
+typedef struct tw_delivered {
+    uint64_t count, last; /* of numbers */
+    int64_t ts_recv;      /* of the last packet */
+    tw_vector sessions;   /* of tw_session_label, in order */
+} tw_delivered;
+
 typedef struct tw_channel {
     struct tw_audit *audit;
     tw_engine *engine;
@@ -97,6 +104,10 @@ typedef struct tw_channel {
     tw_vector gaps;          /* of tw_listed_gap */
     tw_vector conflicts;     /* of tw_listed_gap: delivered numbers that another copy contradicts */
     uint64_t unsettled;      /* how many such numbers there are, listed or not */
+    uint64_t marked;         /* how many of those only a merged capture's marks tell of */
+    tw_vector marks;         /* those read, which wait for the packets before them */
+    size_t marks_done;
+    tw_delivered delivered;
     bool is_decoded;
     tw_vector session_labels; /* of tw_session_label */
     tw_notice_tally notices[TW_NOTICE_REJECTED + 1];
@@ -121,6 +132,7 @@ typedef struct tw_route {
     struct tw_route *next_in_channel;
     int64_t surveyed_ns;       /* its latest packet that a survey has seen */
     tw_words session;          /* of its first packet */
+    tw_words last_session;     /* of the latest packet that has been passed on */
     tw_arrival last_heartbeat; /* before it had a channel */
     uint64_t early_heartbeats, early_unsequenced;
     size_t backlog_at; /* where in the survey's backlog its data starts */

@@ -7,8 +7,7 @@
 #define HOLD_BYTES ((size_t)64 << 20)
 
 /* Every packet goes out under the first line's addresses, so the output is one stream. */
-static void write_packet(void *context, const tw_delivery *delivery) {
-    const tw_channel *channel = context;
+static void write_packet(const tw_channel *channel, const tw_delivery *delivery) {
     tw_writer *writer = channel->audit->writer;
     tw_writer_add(writer, &channel->first_route->flow->envelope, delivery->bytes, delivery->length,
                   delivery->ts_recv);
@@ -24,12 +23,15 @@ static bool has_decoder(const tw_channel *channel) {
     return channel->audit->config.decoder && tw_decoder_reads(channel->protocol);
 }
 
+static bool is_written(const tw_channel *channel) {
+    return channel->audit->config.output.write && !has_decoder(channel);
+}
+
 static bool feeds_decoder(const tw_channel *channel) {
     return channel->is_decoded && channel->audit->status == TW_OK;
 }
 
-static void decode_packet(void *context, const tw_delivery *delivery) {
-    const tw_channel *channel = context;
+static void decode_packet(const tw_channel *channel, const tw_delivery *delivery) {
     if (feeds_decoder(channel) &&
         tw_decoder_packet(channel->audit->config.decoder, index_of(channel), channel->protocol,
                           delivery) != TW_OK)
@@ -41,8 +43,7 @@ static bool is_readable(void *context, const tw_packet *packet) {
     return !channel->is_decoded || tw_is_readable(channel->protocol, packet);
 }
 
-static bool list_session(tw_channel *channel, const char *session) {
-    tw_vector *labels = &channel->session_labels;
+static bool list_session(const tw_channel *channel, tw_vector *labels, const char *session) {
     if (labels->count &&
         strcmp(((tw_session_label *)labels->items)[labels->count - 1], session) == 0)
         return true;
@@ -53,6 +54,22 @@ static bool list_session(tw_channel *channel, const char *session) {
     return label != NULL;
 }
 
+static void take_delivery(void *context, const tw_delivery *delivery) {
+    tw_channel *channel = context;
+    tw_delivered *delivered = &channel->delivered;
+    if (is_written(channel))
+        write_packet(channel, delivery);
+    else
+        decode_packet(channel, delivery);
+    delivered->count += delivery->count;
+    delivered->last = delivery->first + delivery->count - 1;
+    delivered->ts_recv = delivery->ts_recv;
+    if (!list_session(channel, &delivered->sessions, delivery->session))
+        tw_audit_fail(channel->audit, TW_NO_MEMORY, NULL, NULL);
+    if (TW_UNLIKELY(channel->marks.count))
+        tw_marks_report(channel, false);
+}
+
 static void add_to_list(tw_channel *channel, tw_vector *list, uint64_t *count_in_all,
                         const char *session, tw_gap gap) {
     tw_audit *audit = channel->audit;
@@ -60,7 +77,7 @@ static void add_to_list(tw_channel *channel, tw_vector *list, uint64_t *count_in
     if (*count_in_all == TW_MAX_LISTED_GAPS)
         return;
     ++*count_in_all;
-    if (list_session(channel, session) &&
+    if (list_session(channel, &channel->session_labels, session) &&
         (listed = tw_vector_append(list, &audit->config.allocator, sizeof *listed)))
         *listed = (tw_listed_gap){gap, channel->session_labels.count - 1};
     else
@@ -79,22 +96,32 @@ static void list_gap(void *context, const char *session, tw_gap gap) {
 }
 
 /* A conflict that carries on from the last one makes that longer. */
-static void list_conflict(void *context, const tw_conflict *conflict) {
-    tw_channel *channel = context;
+bool tw_channel_report_conflict(tw_channel *channel, const tw_conflict *conflict) {
     tw_audit *audit = channel->audit;
     tw_listed_gap *listed = channel->conflicts.items;
     const tw_session_label *labels = (const tw_session_label *)channel->session_labels.items;
     size_t count = channel->conflicts.count;
+    tw_gap *latest = count && strcmp(labels[listed[count - 1].session], conflict->session) == 0
+                         ? &listed[count - 1].gap
+                         : NULL;
+    if (latest && latest->first <= conflict->first && conflict->last <= latest->last)
+        return false;
     channel->unsettled += conflict->last - conflict->first + 1;
+    if (is_written(channel))
+        tw_marks_write(channel, conflict);
     if (feeds_decoder(channel) &&
         tw_decoder_conflict(audit->config.decoder, index_of(channel), conflict) != TW_OK)
         tw_audit_fail(audit, TW_STOPPED, NULL, NULL);
-    if (count && listed[count - 1].gap.last + 1 == conflict->first &&
-        strcmp(labels[listed[count - 1].session], conflict->session) == 0)
-        listed[count - 1].gap.last = conflict->last;
+    if (latest && latest->last + 1 == conflict->first)
+        latest->last = conflict->last;
     else
         add_to_list(channel, &channel->conflicts, &audit->listed_conflicts, conflict->session,
                     (tw_gap){conflict->first, conflict->last, conflict->ts_recv});
+    return true;
+}
+
+static void list_conflict(void *context, const tw_conflict *conflict) {
+    tw_channel_report_conflict(context, conflict);
 }
 
 static void tally_notice(void *context, tw_notice notice, const tw_arrival *arrival,
@@ -146,19 +173,16 @@ static tw_channel *make_channel(tw_audit *audit, tw_route *route) {
                                .hold_ns = audit->config.hold_ns,
                                .hold_packets = audit->config.hold_packets,
                                .hold_bytes = HOLD_BYTES,
-                               .sink = {.gap = list_gap,
+                               .sink = {.deliver = take_delivery,
+                                        .gap = list_gap,
                                         .notice = tally_notice,
                                         .context = channel,
                                         .conflict = list_conflict},
                                .waits_for_lines = audit->config.waits_for_lines,
                                .allocator = audit->config.allocator,
                                .most_lines = TW_MAX_LINES};
-    if (has_decoder(channel)) {
-        config.sink.deliver = decode_packet;
+    if (has_decoder(channel))
         config.is_readable = is_readable;
-    } else if (audit->config.output.write) {
-        config.sink.deliver = write_packet;
-    }
     bool has_room = !audit->config.keeps_timelines || attach_timeline(channel, &config.sink);
     void *memory = has_room ? tw_allocate(&config.allocator, tw_engine_size(&config)) : NULL;
     tw_status status =
@@ -207,4 +231,6 @@ void tw_channel_destroy(tw_channel *channel) {
     tw_vector_release(&channel->gaps, allocator);
     tw_vector_release(&channel->conflicts, allocator);
     tw_vector_release(&channel->session_labels, allocator);
+    tw_vector_release(&channel->marks, allocator);
+    tw_vector_release(&channel->delivered.sessions, allocator);
 }

@@ -108,6 +108,81 @@ static bool says_it_belongs(const tw_channel *channel, const tw_route *route) {
             (!route->samples.count && ours->first > 1 && ours->first == theirs->first));
 }
 
+/* The numbers of one session that a route has brought, from `low` up to but not including `high`.
+ */
+typedef struct span {
+    uint64_t low, high;
+} span;
+
+static void widen_to_samples(span *numbers, const tw_route *route, uint32_t session) {
+    const tw_sample *samples = route->samples.items;
+    for (size_t index = 0; index < route->samples.count; index++)
+        if (samples[index].session == session) {
+            numbers->low = tw_min(numbers->low, samples[index].number);
+            numbers->high = tw_max(numbers->high, samples[index].number + 1);
+        }
+}
+
+/* Whether the route has other bytes under the sample's number and session. */
+static bool contradicts(const tw_route *route, const tw_sample *sample) {
+    const tw_sample *samples = route->samples.items, *end = samples + route->samples.count;
+    const tw_sample *at =
+        samples ? bsearch(sample, samples, route->samples.count, sizeof *at, compare_samples)
+                : NULL;
+    while (at && at > samples && at[-1].number == sample->number)
+        at--;
+    for (; at && at < end && at->number == sample->number; at++)
+        if (at->session == sample->session && at->checksum != sample->checksum)
+            return true;
+    return false;
+}
+
+/* The lowest number that a hole of the channel's may have, given that it holds `number`. */
+static uint64_t lowest_missing(const tw_channel *channel, uint64_t number) {
+    const tw_listed_gap *gaps = channel->gaps.items;
+    for (size_t index = channel->gaps.count; index-- > 0;)
+        if (gaps[index].gap.first <= number && number <= gaps[index].gap.last)
+            return gaps[index].gap.first;
+    return channel->delivered.count ? channel->delivered.last + 1 : 0;
+}
+
+static bool shares_span(const tw_channel *channel, const tw_route *route, uint32_t session) {
+    span ours = {UINT64_MAX, 0}, theirs = ours;
+    widen_to_samples(&ours, route, session);
+    if (ours.high == 0)
+        return false;
+    for (const tw_route *line = channel->routes; line; line = line->next_in_channel) {
+        widen_to_samples(&theirs, line, session);
+        if (line->datagrams && tw_hash_session(line->last_session) == session) {
+            theirs.low = tw_min(theirs.low, lowest_missing(channel, ours.low));
+            theirs.high = tw_max(theirs.high, line->next);
+        }
+    }
+    return ours.low <= theirs.high && theirs.low <= ours.high;
+}
+
+/* A retransmission server sends only what the lines lost, so it has no number in common with them.
+ * It belongs if its session has the same id, and its numbers lie among theirs or next to them.
+ * Either of the two may have been paired first. */
+static bool fills_holes_of_channel(const tw_channel *channel, const tw_route *route) {
+    const tw_sample *samples = route->samples.items;
+    bool has_one_session = tw_engine_read_counters(channel->engine)->sessions == 1;
+    if (!route->samples.count || !route->flow->framing->label_session)
+        return false;
+    for (size_t index = 0; index < tw_min(route->samples.count, ENOUGH_VOTES); index++)
+        if (has_one_session &&
+            tw_engine_compare(channel->engine, samples[index].number, samples[index].checksum) ==
+                TW_OTHER_BYTES &&
+            samples[index].session == tw_hash_session(channel->first_route->session))
+            return false;
+    for (const tw_route *line = channel->routes; line; line = line->next_in_channel)
+        for (size_t index = 0; index < route->samples.count; index++)
+            if (contradicts(line, &samples[index]))
+                return false;
+    return shares_span(channel, route, tw_hash_session(channel->first_route->session)) ||
+           shares_span(channel, route, tw_hash_session(route->session));
+}
+
 static bool could_belong(const tw_channel *channel, const tw_route *route) {
     const tw_route *first = channel->first_route;
     return first->flow->framing == route->flow->framing && first->stream == route->stream &&
@@ -150,6 +225,8 @@ static void pair(tw_audit *audit, tw_route *route) {
                                                                       : (votes){1, 0};
         if (count.other == 0 && says_it_belongs(channel, route))
             count.same++;
+        else if (count.same <= count.other && fills_holes_of_channel(channel, route))
+            count = (votes){count.same + 1, 0};
         size_t support = count.same > 1 ? WEIGHT_OF_AGREEMENT * count.same : count.same;
         if (support > count.other + best_margin) {
             best = channel;
@@ -224,6 +301,11 @@ static bool has_damaged_id(const tw_audit *audit, const tw_route *route) {
     return false;
 }
 
+static bool is_multicast(const tw_flow *flow) {
+    uint8_t first = (uint8_t)flow->destination.address.text[0];
+    return flow->destination.address.length == 4 ? first >> 4 == 14 : first == 0xff;
+}
+
 /* The order in which routes become lines, which decides who wins a tie. */
 static int compare_routes(const void *left_pointer, const void *right_pointer) {
     const tw_route *left = *(tw_route *const *)left_pointer,
@@ -233,6 +315,7 @@ static int compare_routes(const void *left_pointer, const void *right_pointer) {
         return one->declaration.rank < other->declaration.rank ? -1 : 1;
     tw_name address = one->destination.address;
     int order = compare_numbers(one->input, other->input);
+    order = order ? order : is_multicast(other) - is_multicast(one);
     order = order ? order : compare_numbers(address.length, other->destination.address.length);
     order = order ? order : memcmp(address.text, other->destination.address.text, address.length);
     order = order ? order : compare_numbers(one->destination.port, other->destination.port);

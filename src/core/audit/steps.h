@@ -4,6 +4,7 @@
  *   survey.c    when a new flow or route appears, reads ahead to learn its protocol and partners
  *   pairing.c   which channel a new route belongs to
  *   channels.c  makes channels, and collects what their engines report
+ *   marks.c     carries conflicts into a merged capture, and out of it again
  *   lagging.c   reads a slower line's file ahead while a hole waits for it
  *   timeline.c  that, over time, for the pictures */
 #ifndef TW_AUDIT_STEPS_H
@@ -22,7 +23,8 @@ typedef enum tw_condition {
     TW_PARCEL_GOOD = TW_CHECKSUM_GOOD,
     TW_PARCEL_BAD = TW_CHECKSUM_BAD,
     TW_PARCEL_SUSPECT, /* its checksum is wrong, but perhaps all its line's are */
-    TW_PARCEL_PARTIAL  /* it has no bytes */
+    TW_PARCEL_PARTIAL, /* it has no bytes */
+    TW_PARCEL_MARK     /* its bytes are a tw_conflict_mark */
 } tw_condition;
 
 /* A datagram of a known flow. It is followed by its bytes when it waits in the backlog. */
@@ -38,7 +40,12 @@ typedef struct tw_parcel {
 typedef struct tw_sample {
     uint64_t number;
     uint32_t checksum;
+    uint32_t session; /* see tw_hash_session */
 } tw_sample;
+
+TW_INLINE uint32_t tw_hash_session(tw_words session) {
+    return (uint32_t)tw_hash_bytes((const uint8_t *)&session, sizeof session, 0);
+}
 
 /* An arrival's `place` holds its input above its offset. */
 enum {
@@ -84,6 +91,15 @@ void tw_pair_routes(tw_audit *audit, size_t backlog_end);
 void tw_channel_add_route(tw_audit *audit, tw_channel *channel, tw_route *route);
 /* Makes it carry on a line that the channel already has. */
 void tw_channel_attach(tw_channel *channel, tw_route *route, uint8_t line);
+/* Returns false if the conflict is the one that was reported last. */
+bool tw_channel_report_conflict(tw_channel *channel, const tw_conflict *conflict);
 void tw_channel_destroy(tw_channel *channel);
+
+/* Writes a mark of the conflict to the output. */
+void tw_marks_write(const tw_channel *channel, const tw_conflict *conflict);
+/* Gives a mark that an input holds to its channel. */
+void tw_marks_take(tw_audit *audit, const tw_parcel *parcel, const uint8_t *bytes);
+/* Reports the conflicts of the marks whose packets have been delivered, or at the end of all. */
+void tw_marks_report(tw_channel *channel, bool is_end);
 
 #endif

@@ -20,8 +20,8 @@ static const uint8_t *bytes_of(const tw_parcel *parcel) {
     return (const uint8_t *)(parcel + 1);
 }
 
-static bool is_damaged(const tw_parcel *parcel) {
-    return parcel->condition == TW_PARCEL_BAD || parcel->condition == TW_PARCEL_PARTIAL;
+static bool is_sound_packet(const tw_parcel *parcel) {
+    return parcel->condition < TW_PARCEL_BAD || parcel->condition == TW_PARCEL_SUSPECT;
 }
 
 static void vote(const tw_audit *audit, const tw_parcel *parcel) {
@@ -57,7 +57,7 @@ static void decide_flows(tw_audit *audit, size_t backlog_end) {
         tw_flow *flow = parcel_at(audit, at)->flow;
         tw_audit_judge_checksum(audit, parcel_at(audit, at));
         if (flow->state != TW_FLOW_UNDECIDED || flow->datagrams_surveyed == MOST_VOTES ||
-            is_damaged(parcel_at(audit, at)))
+            !is_sound_packet(parcel_at(audit, at)))
             continue;
         if (flow->datagrams_surveyed || at < backlog_end)
             vote(audit, parcel_at(audit, at));
@@ -70,6 +70,7 @@ static void decide_flows(tw_audit *audit, size_t backlog_end) {
 static void sample_packet(tw_audit *audit, tw_route *route, const tw_packet *packet) {
     const tw_framing *framing = route->flow->framing;
     size_t offset = tw_first_unit(framing);
+    uint32_t session = tw_hash_session(packet->session);
     for (unsigned index = 0; index < packet->count && index < MOST_SAMPLES_PER_PACKET; index++) {
         tw_sample *sample =
             tw_vector_append(&route->samples, &audit->config.allocator, sizeof *sample);
@@ -77,7 +78,8 @@ static void sample_packet(tw_audit *audit, tw_route *route, const tw_packet *pac
             tw_audit_fail(audit, TW_NO_MEMORY, NULL, NULL);
             return;
         }
-        *sample = (tw_sample){packet->first + index, tw_checksum_unit(framing, packet, &offset)};
+        *sample =
+            (tw_sample){packet->first + index, tw_checksum_unit(framing, packet, &offset), session};
     }
 }
 
@@ -131,7 +133,8 @@ static void drain(tw_audit *audit) {
 static void decide(tw_audit *audit, size_t backlog_end) {
     decide_flows(audit, backlog_end);
     for (size_t at = 0; at < audit->backlog_size; at += size_in_backlog(parcel_at(audit, at)))
-        if (parcel_at(audit, at)->flow->state == TW_FLOW_FEED && !is_damaged(parcel_at(audit, at)))
+        if (parcel_at(audit, at)->flow->state == TW_FLOW_FEED &&
+            is_sound_packet(parcel_at(audit, at)))
             sample_parcel(audit, at);
     tw_pair_routes(audit, backlog_end);
     for (uint32_t route = 0; route < audit->route_names.count; route++)

@@ -122,7 +122,7 @@ TW_NOINLINE static tw_skip read_other_link(const tw_frame *frame, tw_udp *udp) {
 
 tw_skip tw_link_find_udp(const tw_frame *frame, tw_udp *udp) {
     udp->interface = frame->interface;
-    udp->is_partial = false;
+    udp->is_partial = udp->is_mark = false;
     return TW_LIKELY(frame->link_type == TW_LINK_ETHERNET) ? read_tagged(frame, 12, 14, udp)
                                                            : read_other_link(frame, udp);
 }

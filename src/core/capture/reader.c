@@ -1,5 +1,6 @@
 #include "capture/reader.h"
 
+#include "capture/conflict_mark.h"
 #include "capture/fragments.h"
 #include "capture/order.h"
 
@@ -132,6 +133,8 @@ TW_NOINLINE static bool read_unusual_frame(tw_reader *reader, const tw_frame *fr
                                            tw_datagram *datagram) {
     if (skip == TW_SKIP_FRAGMENT)
         return read_fragment(reader, frame, datagram);
+    if (skip == TW_SKIP_NOT_UDP && tw_conflict_mark_find(frame, &datagram->udp))
+        return true;
     tw_tally_add(&reader->counters.skipped[skip], datagram->offset);
     if (skip != TW_SKIP_CUT_SHORT && skip != TW_SKIP_BAD_HEADER)
         return false;

@@ -9,7 +9,7 @@ from .._errors import InputError
 from .._results import Durations
 from .._sources.inputs import Input
 from .capture_warnings import SKIP_REASONS, Findings, find_warnings
-from .declarations import Declarations
+from .declarations import Declarations, lowest_line
 from .endings import is_cut
 from .history import History
 from .holding import HOLD_PACKETS, HOLD_SECONDS
@@ -65,7 +65,7 @@ def _line_reports(channel: Findings, flows: list[Findings]) -> list[LineReport]:
 
 
 def _name_channel(channel: Findings, flows: list[Findings], declarations: Declarations) -> None:
-    lowest = min(_endpoint(flows[line["flows"][0]]) for line in channel["lines"])
+    lowest = lowest_line(_endpoint(flows[line["flows"][0]]) for line in channel["lines"])
     channel["name"] = declarations.channel_name(lowest, channel["stream"])
     channel["lowest"] = lowest
     channel["is_declared"] = declarations.declare(*lowest)[0] >= 0

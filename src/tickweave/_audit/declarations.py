@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from ipaddress import ip_address
 
 from .._channel_config import Endpoint, format_endpoint, parse_endpoint
 from .._cme_config import read_cme_config
@@ -10,6 +11,11 @@ from .._errors import InputError
 UNDECLARED = (-1, 0)
 
 Pairing = str | Iterable[str]
+
+
+def lowest_line(destinations: Iterable[Endpoint]) -> Endpoint:
+    """Multicast groups come first, so that a retransmission server does not name a channel."""
+    return min(destinations, key=lambda each: (not ip_address(each[0]).is_multicast, each))
 
 
 class Declarations:

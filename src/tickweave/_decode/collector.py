@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from .._audit.declarations import lowest_line
 from .._channel_config import Endpoint
 from .._core import Decoder
 from .._errors import InputError
@@ -37,7 +38,7 @@ class Collector:
         self.summary, self.is_muted = Summary(), False
         self.decoder = Decoder(self, options.price_decimals)
         self._options, self._emit, self._name_channel = options, emit, name_channel
-        self._date = dt.date.min
+        self._date, self._has_statuses = dt.date.min, False
         self._directory = Directory()
         self._codes: dict[str, dict[str, int]] = {"channel": {}, "session": {}}
         self._dictionaries = {name: pa.array(NAMES[name]) for name in ("action", "side", "event")}
@@ -52,7 +53,7 @@ class Collector:
     ) -> tuple[int, int]:
         protocol, channel = "itch", "itch"
         if where and self._name_channel:
-            protocol, channel = where[0], self._name_channel(index, min(where[2]), where[1])
+            protocol, channel = where[0], self._name_channel(index, lowest_line(where[2]), where[1])
         if self.summary.protocol not in ("", protocol):
             both = f"{self.summary.protocol} and {protocol}"
             raise InputError(f"the inputs hold both {both}; a load takes one, so give --protocol")
@@ -141,6 +142,7 @@ class Collector:
             self._spans[name].append(pa.record_batch(arrays))
             return
         rows = self._to_rows(name, count)
+        self._has_statuses |= name == "status" and count > 0
         if name == "reference":
             self._directory.definitions[dt.date.min if self.is_muted else self._date].append(rows)
         elif name != "status" or self.summary.protocol != "mdp3":  # CME's status names groups too
@@ -163,7 +165,9 @@ class Collector:
         for date, extent in spans.extents(self._spans["extent"], names):
             self.summary.days[date].sessions.append(extent)
         gaps, touches, venue = self._spans["gap"], self._spans["touch"], self._constants()["venue"]
-        for batch in spans.gaps(gaps, touches, names, self.summary, venue):
+        for batch in spans.gaps(
+            gaps, touches, names, self.summary, venue, has_statuses=self._has_statuses
+        ):
             self._emit(batch)
         for date, seen in self._seen.items():
             self._directory.seen[date] = {names.symbols[at] for at in np.flatnonzero(seen[:-1])}

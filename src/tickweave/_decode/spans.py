@@ -19,7 +19,8 @@ MOST_GAPS_OF_ONE_SKIP = 16
 
 _NO_DAY = -(2**63)
 _DAY_NS = 86_400 * 10**9
-# System events and CME's resets and statuses. A feed that sends these also marks its day's end.
+# System events and CME's resets and statuses. A feed that sends these, or any other status, also
+# marks its day's end.
 _DAY_MARKERS = {"S", "4", "30"}
 # CME closes half an hour before its trade date turns. An idle channel sends a packet every 30 s.
 _CME_CLOSE_NS = (30 * 60 + 60) * 10**9
@@ -111,10 +112,14 @@ def _is_after_cme_close(row: Row) -> bool:
     return bool(is_weekend or row["ts_recv"] >= end_ns - _CME_CLOSE_NS)
 
 
-def _doubt_filter(rows: list[Row], summary: Summary, names: Names) -> Callable[[Row], bool]:
+def _doubt_filter(
+    rows: list[Row], summary: Summary, names: Names, *, has_statuses: bool
+) -> Callable[[Row], bool]:
     """The decoder reports each session that it did not see end. Not all of those lack anything."""
     joined_late = {row["channel"] for row in rows if row["reason"] == "late_join"}
-    marks_days = any(_DAY_MARKERS & day.messages.keys() for day in summary.days.values())
+    marks_days = has_statuses or any(
+        _DAY_MARKERS & day.messages.keys() for day in summary.days.values()
+    )
     starts = {
         (each.channel, each.session, each.first)
         for day in summary.days.values()
@@ -150,7 +155,13 @@ def _to_batch(date: dt.date, rows: list[Row], names: Names, venue: str) -> Batch
 
 
 def gaps(
-    batches: list[Any], touches: list[Any], names: Names, summary: Summary, venue: str
+    batches: list[Any],
+    touches: list[Any],
+    names: Names,
+    summary: Summary,
+    venue: str,
+    *,
+    has_statuses: bool,
 ) -> Iterator[Batch]:
     """Yield each date's gap rows. The summary must hold the extents already."""
     rows = _read_gaps(batches)
@@ -158,7 +169,7 @@ def gaps(
         _name_symbols([row for row in rows if row["reason"] == "lost"], touches, names)
     calendar = CALENDARS[summary.calendar]
     by_date, lost = defaultdict(list), defaultdict(list)
-    for row in filter(_doubt_filter(rows, summary, names), rows):
+    for row in filter(_doubt_filter(rows, summary, names, has_statuses=has_statuses), rows):
         for date in summary.days if row["day"] == _NO_DAY else [_date(row["day"])]:
             by_date[date].append(row)
             if row["reason"] == "lost":

@@ -39,7 +39,9 @@ def _about_messages(summary: Summary) -> Iterator[str]:
             (day.malformed, "that have the wrong length or an impossible value"),
         ):
             if counts:
-                listed = ", ".join(f"{n:,} of {name}" for name, n in counts.most_common(10))
+                listed = ", ".join(
+                    f"{n:,} of message type {name}" for name, n in counts.most_common(10)
+                )
                 yield f"{date}: skipped messages {text}: {listed}"
 
 

@@ -125,7 +125,7 @@ class Exchange:
                 yield self._now_ns + self._pace.between_sessions_ns
             self.venue.open_session(session)
             opened_ns = self._now_ns
-            for offset_ns, burst in groupby(session.units, lambda each: each[0]):
+            for offset_ns, burst in groupby(session.units_from(opened_ns), lambda each: each[0]):
                 yield from self._idle_until(opened_ns + offset_ns)
                 self._send_burst([unit for _, unit in burst])
             yield self._now_ns + 1

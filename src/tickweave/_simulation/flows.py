@@ -7,6 +7,7 @@ import random
 import struct
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count, islice
 from typing import Any
 
@@ -37,6 +38,12 @@ class Session:
     units: Iterable[tuple[int, bytes]]
     first: int = 1
     rpt_seqs: dict[int, int] = field(default_factory=dict)  # CME's, as they stood before it
+    # Makes the units afresh, with events that begin at a given time. A recording has none.
+    dated: Callable[[int], Iterable[tuple[int, bytes]]] | None = None
+
+    def units_from(self, opened_ns: int) -> Iterable[tuple[int, bytes]]:
+        """Generated events begin with the second in which the session opens."""
+        return self.dated(opened_ns - opened_ns % 10**9) if self.dated else self.units
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,11 +82,13 @@ def _cme_order(chance: random.Random, market: CmeMarket, instrument: int, time_n
     return cme_wire.order(time_ns, (order, priority, price, size, instrument, action, kind))
 
 
-def cme_units(chance: random.Random, symbol_count: int, step_ns: int = 1000) -> Iterator[bytes]:
+def cme_units(
+    chance: random.Random, symbol_count: int, step_ns: int = 1000, start_ns: int = START_NS
+) -> Iterator[bytes]:
     market = CmeMarket()
     for number in count(1):
         instrument = FIRST_INSTRUMENT + int(symbol_count * chance.random() ** 2)
-        own, time_ns = market.instruments[instrument], START_NS + number * step_ns
+        own, time_ns = market.instruments[instrument], start_ns + number * step_ns
         if (draw := chance.random()) < 0.15:
             size, aggressor = chance.randint(1, 50), chance.randint(1, 2)
             entry = 5000 * 10**9, size, instrument, own.rpt_seq + 1, 2, aggressor, NEW, number
@@ -128,8 +137,13 @@ def _itch_change(
     return _itch(kind, locate, after_ns, layout, reference, *fields)
 
 
-def itch_units(chance: random.Random, symbol_count: int, step_ns: int = 1000) -> Iterator[bytes]:
-    """The stock directory comes first. A new order's reference is its message's number."""
+def itch_units(
+    chance: random.Random, symbol_count: int, step_ns: int = 1000, start_ns: int = START_NS
+) -> Iterator[bytes]:
+    """The stock directory comes first. A new order's reference is its message's number.
+
+    ITCH's times have no date, so they begin at the open whatever `start_ns` is.
+    """
     market, live = ItchMarket(), list[int]()
     for index in range(symbol_count):
         yield _itch(
@@ -147,14 +161,16 @@ def itch_units(chance: random.Random, symbol_count: int, step_ns: int = 1000) ->
         yield message
 
 
-def iex_units(chance: random.Random, symbol_count: int, step_ns: int = 1000) -> Iterator[bytes]:
+def iex_units(
+    chance: random.Random, symbol_count: int, step_ns: int = 1000, start_ns: int = START_NS
+) -> Iterator[bytes]:
     """DEEP's levels, of which one in five is emptied, and trades."""
     bid, ask, trade = b"8", b"5", b"T"
     for number in count(1):
         kind = chance.choice([bid, bid, ask, ask, trade])
         name, is_trade = _stock(chance.randrange(symbol_count)), kind == trade
         price = _near_100_dollars(chance, is_ask=kind == ask)
-        size, time_ns = 100 * chance.randint(is_trade, 4), START_NS + number * step_ns
+        size, time_ns = 100 * chance.randint(is_trade, 4), start_ns + number * step_ns
         message = struct.pack("<cBq8sIq", kind, not is_trade, time_ns, name, size, price)
         yield message + struct.pack("<q", number) * is_trade
 
@@ -180,9 +196,13 @@ def generate(
 ) -> Flow:
     """`length` units in each session. They are made as they are played, and timed to match."""
 
+    def units(index: int, start_ns: int) -> Iterator[tuple[int, bytes]]:
+        chance = random.Random(f"{seed} {index}")
+        made = UNITS[protocol](chance, symbol_count, round(1e9 / rate), start_ns)
+        return paced(protocol, islice(made, length), rate)
+
     def session(index: int) -> Session:
-        units = UNITS[protocol](random.Random(f"{seed} {index}"), symbol_count, round(1e9 / rate))
-        return Session(paced(protocol, islice(units, length), rate))
+        return Session(units(index, START_NS), dated=partial(units, index))
 
     symbols = {FIRST_INSTRUMENT + index: symbol(index) for index in range(symbol_count)}
     return Flow(protocol, list(map(session, range(restarts + 1))), symbols)

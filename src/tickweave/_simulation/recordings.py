@@ -15,6 +15,7 @@ from .cme_market import numbered_updates
 from .flows import UNITS, Flow, Session, paced
 
 MOST_BYTES = 1 << 30
+_IP_ETHERTYPES = (b"\x08\x00", b"\x86\xdd")
 
 Packets = list[tuple[int, bytes]]  # each after its time
 
@@ -25,6 +26,8 @@ def _datagrams(data: bytes) -> Iterator[tuple[str, int, bytes]]:
     while at < len(data):
         seconds, nanoseconds, size = struct.unpack_from("<III", data, at)
         frame, at = data[at + 16 : at + 16 + size], at + 16 + size
+        if frame[12:14] not in _IP_ETHERTYPES:
+            continue  # the mark of a conflict
         udp_at, address_size = (34, 4) if frame[14] >> 4 == 4 else (54, 16)
         port = int.from_bytes(frame[udp_at + 2 : udp_at + 4])
         yield (

@@ -1,5 +1,6 @@
 """Says why a new partition would hold less than the one that it replaces."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 from .._decode.summary import SessionExtent
 from .._errors import InputError
 from .._tables.schemas import MESSAGE_TABLES
+from .accounting import Range
 from .holdings import Holder, count_lost_rows
 from .manifest import Manifest
 from .reading import read_table
@@ -58,6 +60,55 @@ def losses(old: Manifest, new: Manifest, target: Path, staged: Path) -> Iterator
     if old.clock and not new.clock:
         yield "it has receive times, and this load has none"
     yield from _lost_rows(Holder(target, old), Holder(staged, new))
+    yield from _lost_conflicts(Holder(target, old), Holder(staged, new))
+
+
+def _new_names(new: Manifest) -> dict[str, str]:
+    """A channel is named after its lowest line, so one more line may rename it."""
+    return {
+        line + "".join(name.partition("/")[1:]): name
+        for name, lines in new.lines.items()
+        for line in lines
+    }
+
+
+def _conflicts(holder: Holder, names: dict[str, str]) -> dict[str | None, list[Range]]:
+    """Return each channel's numbers in conflict. A row with no numbers stands for them all."""
+    ranges = defaultdict(list)
+    columns = ["channel", "gap_start", "gap_end", "reason"]
+    gaps = read_table(holder.folder, "gaps", columns).to_pydict()
+    for channel, first, last, reason in zip(*gaps.values(), strict=True):
+        if reason == "conflict":
+            numbers = (first or 0, 2**64 if last is None else last)
+            ranges[names.get(channel, channel)].append(numbers)
+    return ranges
+
+
+def _count_uncovered(old: list[Range], new: list[Range]) -> int:
+    joined = [(-2, -2)]
+    for first, last in sorted(new):
+        if first <= joined[-1][1] + 1:
+            joined[-1] = joined[-1][0], max(last, joined[-1][1])
+        else:
+            joined.append((first, last))
+    return sum(
+        joined[bisect_right(joined, first, key=lambda each: each[0]) - 1][1] < last
+        for first, last in old
+    )
+
+
+def _lost_conflicts(old: Holder, new: Holder) -> Iterator[str]:
+    """Only a load that has both copies can settle a conflict, so it must have every old input.
+
+    A load without the differing copy keeps the same rows, and merely does not see the doubt.
+    """
+    before, now = ({each.sha256 for each in side.manifest.inputs} for side in (old, new))
+    if before <= now:
+        return
+    names = _new_names(new.manifest)
+    kept = _conflicts(new, names)
+    if lost := sum(_count_uncovered(own, kept[c]) for c, own in _conflicts(old, names).items()):
+        yield f"{lost:,} of its conflict rows are not in this load, which lacks files that it had"
 
 
 def _lost_numbers(old: Manifest, new: Manifest, staged: Path) -> Iterator[str]:
@@ -67,12 +118,7 @@ def _lost_numbers(old: Manifest, new: Manifest, staged: Path) -> Iterator[str]:
     for gap in read_table(staged, "gaps", columns).drop_null().to_pylist():
         if gap["reason"] not in ("conflict", "unreadable"):
             gaps[gap["channel"], gap["session"]].append(gap)
-    # A channel is named after its lowest line, so one more line may rename it.
-    renamed = {
-        line + "".join(name.partition("/")[1:]): name
-        for name, lines in new.lines.items()
-        for line in lines
-    }
+    renamed = _new_names(new)
     for old_name, before in _by_channel(old).items():
         name = old_name if old_name in channels else renamed.get(old_name, old_name)
         if name not in channels:
