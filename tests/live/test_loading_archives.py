@@ -27,7 +27,9 @@ def run_handler(folder, protocol, loss):
     return sorted(folder.glob("archive/*/*.pcapng")), trades
 
 
-@pytest.mark.parametrize(("protocol", "loss"), [("moldudp64", 0.2), ("iex-tp", 0.2), ("mdp3", 0)])
+@pytest.mark.parametrize(
+    ("protocol", "loss"), [("moldudp64", 0.2), ("iex-tp", 0.2), ("mdp3", 0), ("mdp3", 0.1)]
+)
 def test_the_store_has_the_handlers_trades(tmp_path, protocol, loss):
     files, trades = run_handler(tmp_path, protocol, loss)
     load(files, store=tmp_path / "store", feed="f")

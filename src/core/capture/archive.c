@@ -28,24 +28,30 @@ void tw_archive_write(tw_writer *writer, tw_archive_entry entry, const uint8_t *
     tw_writer_add(writer, &envelope, bytes, entry.length, entry.time_ns);
 }
 
-static bool read_datagram(const tw_frame *frame, tw_archive_entry *entry, const uint8_t **bytes) {
-    tw_udp udp;
-    if (frame->link_type != TW_LINK_ETHERNET || tw_link_find_udp(frame, &udp) != TW_NOT_SKIPPED)
+bool tw_archive_read_source(const tw_frame *frame, tw_archive_entry *entry) {
+    if (frame->link_type != TW_LINK_ETHERNET)
         return false;
     const uint8_t *mark = frame->bytes + MARK_AT;
     *entry = (tw_archive_entry){.time_ns = frame->ts_ns,
-                                .length = udp.length,
                                 .kind = TW_ENTRY_DATAGRAM,
                                 .version = mark[1],
                                 .channel = tw_load_le16(mark + 2),
                                 .origin = mark[4],
                                 .line = mark[5]};
-    *bytes = udp.payload;
     return mark[0] == LOCAL_ADDRESS;
 }
 
-static bool read_block(const uint8_t *block, size_t size, tw_archive_entry *entry,
-                       const uint8_t **bytes) {
+static bool read_datagram(const tw_frame *frame, tw_archive_entry *entry, const uint8_t **bytes) {
+    tw_udp udp;
+    if (tw_link_find_udp(frame, &udp) != TW_NOT_SKIPPED || !tw_archive_read_source(frame, entry))
+        return false;
+    entry->length = udp.length;
+    *bytes = udp.payload;
+    return true;
+}
+
+bool tw_archive_read_block(const uint8_t *block, size_t size, tw_archive_entry *entry,
+                           const uint8_t **bytes) {
     if (size < BODY_AT + sizeof *entry + 4)
         return false;
     memcpy(entry, block + BODY_AT, sizeof *entry);
@@ -63,7 +69,7 @@ tw_record_kind tw_archive_read(tw_container *container, const uint8_t *block, si
         (kind != TW_RECORD_OTHER || tw_load_le32(block) != TW_ARCHIVE_BLOCK))
         return kind;
     if (!(kind == TW_RECORD_FRAME ? read_datagram(&frame, entry, bytes)
-                                  : read_block(block, *size, entry, bytes)) ||
+                                  : tw_archive_read_block(block, *size, entry, bytes)) ||
         entry->version != TW_ARCHIVE_VERSION)
         return tw_container_fail(container, "this record is none that a handler wrote");
     return TW_RECORD_FRAME;

@@ -38,6 +38,14 @@ typedef struct tw_archive_entry {
 void tw_archive_write(tw_writer *writer, tw_archive_entry entry, const uint8_t *bytes,
                       const tw_address *destination);
 
+/* For a frame that holds a datagram, reads all of its entry but the length. Returns false if a
+ * handler did not write it. */
+bool tw_archive_read_source(const tw_frame *frame, tw_archive_entry *entry);
+
+/* For a whole block of the type TW_ARCHIVE_BLOCK. Returns false if it holds no entry. */
+bool tw_archive_read_block(const uint8_t *block, size_t size, tw_archive_entry *entry,
+                           const uint8_t **bytes);
+
 /* Parses the record at `block`, and sets `*size` to its length. TW_RECORD_FRAME means any entry. */
 tw_record_kind tw_archive_read(tw_container *container, const uint8_t *block, size_t available,
                                tw_archive_entry *entry, const uint8_t **bytes, size_t *size);

@@ -26,7 +26,9 @@ static int compare(const void *left_pointer, const void *right_pointer) {
     const tw_datagram *left = left_pointer, *right = right_pointer;
     if (left->order_ns != right->order_ns)
         return left->order_ns < right->order_ns ? -1 : 1;
-    return left->offset < right->offset ? -1 : 1;
+    if (left->offset != right->offset)
+        return left->offset < right->offset ? -1 : 1;
+    return left->udp.payload < right->udp.payload ? -1 : 1; /* replayed packets share a record */
 }
 
 /* Returns false if the datagram's place may be further back than it was moved. */

@@ -3,6 +3,7 @@
 #include "capture/conflict_mark.h"
 #include "capture/fragments.h"
 #include "capture/order.h"
+#include "capture/replays.h"
 
 /* The smallest record that holds a datagram is a simple packet block of raw IPv4 and UDP. */
 enum {
@@ -16,6 +17,22 @@ struct tw_reader_fragments {
     size_t used;
     tw_reassembly reassembly;
     uint8_t datagrams[2][BUFFER_SIZE + TW_UNFINISHED_DATAGRAMS * TW_MOST_IP_PAYLOAD];
+};
+
+/* Replayed packets last as long as the chunk that completed them, too. They come from that chunk
+ * and from one entry that began before it. */
+enum {
+    MOST_REPLAYED = (TW_CHUNK + TW_MOST_ENTRY_BYTES) / TW_LEAST_REPLAYED_BYTES + 1,
+    REPLAYED_ROOM = MOST_REPLAYED * (TW_MOST_REPLAY_HEADERS + TW_LEAST_REPLAYED_BYTES) +
+        (TW_MOST_REPLAYING_CHANNELS + 1) * TW_MOST_REPLAYED_BYTES
+};
+
+_Static_assert(MOST_REPLAYED <= BUFFER_SIZE / LEAST_DATAGRAM_RECORD, "the queue holds them all");
+
+struct tw_reader_replays {
+    size_t used;
+    tw_replays streams;
+    uint8_t datagrams[2][REPLAYED_ROOM];
 };
 
 struct tw_reader_buffers {
@@ -46,6 +63,8 @@ static tw_status open_buffers(tw_reader *reader) {
 void tw_reader_close(tw_reader *reader) {
     tw_release(&reader->allocator, reader->buffers);
     tw_release(&reader->allocator, reader->fragments);
+    tw_release(&reader->allocator, reader->replays);
+    reader->replays = NULL;
     reader->buffers = NULL;
     reader->fragments = NULL;
     reader->next = reader->ready_end = NULL;
@@ -61,6 +80,8 @@ static tw_status read_chunk(tw_reader *reader) {
     at->current = !at->current;
     if (reader->fragments)
         reader->fragments->used = 0;
+    if (reader->replays)
+        reader->replays->used = 0;
     at->chunk_offset += consumed;
     at->parsed -= consumed;
     for (at->filled = kept; at->filled < kept + TW_CHUNK && !reader->ended;) {
@@ -155,9 +176,45 @@ TW_INLINE bool read_frame(tw_reader *reader, tw_frame *frame, tw_datagram *datag
     tw_skip skip = tw_link_find_udp(frame, &datagram->udp);
     if (TW_UNLIKELY(skip))
         return read_unusual_frame(reader, frame, skip, datagram);
+    if (TW_UNLIKELY(reader->replays))
+        tw_replays_note_datagram(&reader->replays->streams, frame, &datagram->udp);
     if (reader->clock != TW_CLOCK_CAPTURE)
         read_trailer(reader, frame, &datagram->udp, datagram);
     return true;
+}
+
+static bool open_replays(tw_reader *reader) {
+    reader->replays = tw_allocate(&reader->allocator, sizeof *reader->replays);
+    reader->buffers->at.lacks_memory |= !reader->replays;
+    if (!reader->replays)
+        return false;
+    reader->replays->used = 0;
+    memset(&reader->replays->streams, 0, sizeof reader->replays->streams);
+    return true;
+}
+
+/* Returns how many datagrams the block gave. Only one of a handler's archive can give any. */
+TW_NOINLINE static size_t read_other_block(tw_reader *reader, const uint8_t *block, size_t size,
+                                           tw_datagram *datagrams) {
+    tw_archive_entry entry;
+    const uint8_t *bytes;
+    if (tw_load_le32(block) != TW_ARCHIVE_BLOCK ||
+        !tw_archive_read_block(block, size, &entry, &bytes) ||
+        entry.version != TW_ARCHIVE_VERSION || entry.time_ns < 0 ||
+        (!reader->replays && !open_replays(reader)))
+        return 0;
+    struct tw_reader_replays *replays = reader->replays;
+    tw_replay *replay = tw_replays_find(&replays->streams, &entry, bytes);
+    uint8_t *room = replays->datagrams[reader->buffers->at.current];
+    tw_name rest = {(const char *)bytes, entry.length};
+    tw_udp udp;
+    size_t count = 0;
+    while (replay && tw_replay_next(replay, &rest, room + replays->used, &udp)) {
+        replays->used = (size_t)(udp.payload + udp.length - room);
+        datagrams[count++] =
+            (tw_datagram){entry.time_ns, entry.time_ns, reader->buffers->at.record_offset, udp};
+    }
+    return count;
 }
 
 static tw_status fail(tw_reader *reader, const char *cause) {
@@ -181,6 +238,8 @@ static tw_status parse_chunk(tw_reader *reader) {
             datagram += read_frame(reader, &frame, datagram);
         else if (kind != TW_RECORD_OTHER)
             break;
+        else if (size <= at->filled - parsed)
+            datagram += read_other_block(reader, chunk + parsed, size, datagram);
     }
     at->parsed = parsed;
     at->count = (size_t)(datagram - reader->buffers->queue);

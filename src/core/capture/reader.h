@@ -49,6 +49,7 @@ typedef struct tw_reader {
     bool ended;
     tw_reader_buffers *buffers;
     struct tw_reader_fragments *fragments; /* null until one comes */
+    struct tw_reader_replays *replays;     /* null unless the file is a handler's archive */
     tw_reader_counters counters;
 } tw_reader;
 

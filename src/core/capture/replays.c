@@ -1,0 +1,99 @@
+#include "capture/replays.h"
+
+#include "tickweave/handler.h"
+#include "venues/mdp3/parse.h"
+#include "venues/mdp3/recovery.h"
+
+enum {
+    IP_AT = 14,
+    LENGTH_SIZE = 2,
+    TEMPLATE_AT = LENGTH_SIZE + TW_MDP3_HEADER_SIZE + 4,
+    SCHEMA_AT = TEMPLATE_AT + 2
+};
+
+void tw_replays_note_datagram(tw_replays *replays, const tw_frame *frame, const tw_udp *udp) {
+    tw_archive_entry entry;
+    if (tw_archive_read_source(frame, &entry) && entry.origin == TW_FROM_LINE &&
+        entry.channel < TW_MOST_REPLAYING_CHANNELS)
+        tw_envelope_init(&replays->channels[entry.channel].envelope, tw_udp_source(udp),
+                         tw_udp_destination(udp));
+}
+
+static bool is_servers_own(const uint8_t *frame) {
+    return tw_load_le16(frame + SCHEMA_AT) == TW_MDP3_REPLAY_SCHEMA;
+}
+
+static bool starts_with_login(const uint8_t *bytes, size_t length) {
+    tw_packet packet;
+    return length >= TW_LEAST_REPLAYED_BYTES &&
+           tw_load_le16(bytes + TEMPLATE_AT) ==
+               (is_servers_own(bytes) ? TW_MDP3_REPLAY_LOGIN : TW_MDP3_LOGIN) &&
+           tw_load_le16(bytes) <= length - LENGTH_SIZE &&
+           !tw_mdp3_parse(bytes + LENGTH_SIZE, tw_load_le16(bytes), &packet);
+}
+
+/* The archive does not say when the handler closed a connection, but each one begins with a login.
+ */
+tw_replay *tw_replays_find(tw_replays *replays, const tw_archive_entry *entry,
+                           const uint8_t *bytes) {
+    if (entry->kind == TW_ENTRY_LOSS)
+        for (size_t channel = 0; channel < TW_MOST_REPLAYING_CHANNELS; channel++)
+            replays->channels[channel].is_logged_on = false;
+    if (entry->kind != TW_ENTRY_STREAM || entry->origin != TW_FROM_RETRANSMISSION ||
+        entry->channel >= TW_MOST_REPLAYING_CHANNELS)
+        return NULL;
+    tw_replay *replay = &replays->channels[entry->channel];
+    if (starts_with_login(bytes, entry->length)) {
+        replay->is_logged_on = true;
+        replay->has_own_schema = is_servers_own(bytes);
+        replay->login_ns = tw_load_le64(bytes + LENGTH_SIZE + 4);
+        replay->used = 0;
+    }
+    return replay->envelope.size ? replay : NULL;
+}
+
+/* Returns whether the frame now has at least `size` bytes. */
+static bool fill_to(tw_replay *replay, tw_name *bytes, size_t size) {
+    size_t count = tw_min(size - tw_min(size, replay->used), bytes->length);
+    memcpy(replay->frame + replay->used, bytes->text, count);
+    replay->used += count;
+    *bytes = (tw_name){bytes->text + count, bytes->length - count};
+    return replay->used >= size;
+}
+
+/* In the core schema, a heartbeat of the connection differs from a replayed one only in its time.
+ */
+static bool is_of_feed(const tw_replay *replay, const tw_packet *packet) {
+    uint16_t template_id = tw_load_le16(replay->frame + TEMPLATE_AT);
+    if (is_servers_own(replay->frame) || template_id == TW_MDP3_LOGIN ||
+        template_id == TW_MDP3_LOGOUT)
+        return false;
+    return template_id != TW_MDP3_HEARTBEAT || replay->has_own_schema ||
+           packet->send_ns < replay->login_ns;
+}
+
+/* The datagram has no checksum. */
+static void build_datagram(const tw_replay *replay, size_t length, uint8_t *room, tw_udp *udp) {
+    size_t headers = (size_t)replay->envelope.size - IP_AT;
+    memcpy(room, replay->envelope.bytes + IP_AT, headers);
+    memcpy(room + headers, replay->frame + LENGTH_SIZE, length);
+    *udp = (tw_udp){room, room + headers, (uint16_t)length};
+}
+
+bool tw_replay_next(tw_replay *replay, tw_name *bytes, uint8_t *room, tw_udp *udp) {
+    tw_packet packet;
+    while (replay->is_logged_on && fill_to(replay, bytes, LENGTH_SIZE)) {
+        size_t length = tw_load_le16(replay->frame);
+        replay->is_logged_on =
+            LENGTH_SIZE + length >= TW_LEAST_REPLAYED_BYTES && length <= TW_MOST_REPLAYED_BYTES;
+        if (!replay->is_logged_on || !fill_to(replay, bytes, LENGTH_SIZE + length))
+            return false;
+        replay->used = 0;
+        replay->is_logged_on = !tw_mdp3_parse(replay->frame + LENGTH_SIZE, length, &packet);
+        if (replay->is_logged_on && is_of_feed(replay, &packet)) {
+            build_datagram(replay, length, room, udp);
+            return true;
+        }
+    }
+    return false;
+}

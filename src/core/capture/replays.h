@@ -1,0 +1,38 @@
+/* Recovers the packets that CME's TCP replay brought from a handler's archive, which keeps them as
+ * pieces of a byte stream. Each becomes a datagram to the line on which its channel was last heard,
+ * as if it had come there late. */
+#ifndef TW_CAPTURE_REPLAYS_H
+#define TW_CAPTURE_REPLAYS_H
+
+#include "capture/archive.h"
+
+#define TW_MOST_REPLAYING_CHANNELS 1024
+#define TW_MOST_REPLAYED_BYTES 1536 /* CME's packets fit an Ethernet frame */
+#define TW_LEAST_REPLAYED_BYTES 24  /* a length, a packet header and a message header */
+#define TW_MOST_REPLAY_HEADERS (40 + TW_UDP_HEADER_SIZE)
+
+typedef struct tw_replay {
+    tw_envelope envelope; /* its size is 0 until a line has been heard */
+    bool is_logged_on, has_own_schema;
+    uint64_t login_ns;
+    size_t used;
+    uint8_t frame[2 + TW_MOST_REPLAYED_BYTES]; /* a length, and then a packet */
+} tw_replay;
+
+/* To start one, zero it. */
+typedef struct tw_replays {
+    tw_replay channels[TW_MOST_REPLAYING_CHANNELS];
+} tw_replays;
+
+/* Notes the destination of a datagram, if the archive says that it came on a line. */
+void tw_replays_note_datagram(tw_replays *replays, const tw_frame *frame, const tw_udp *udp);
+
+/* Returns the replay that the entry's bytes carry on, or null if they carry on none. */
+tw_replay *tw_replays_find(tw_replays *replays, const tw_archive_entry *entry,
+                           const uint8_t *bytes);
+
+/* Takes bytes until they complete a packet of the feed, and returns false if they complete none.
+ * The datagram is built in `room`, which must hold its headers and TW_MOST_REPLAYED_BYTES. */
+bool tw_replay_next(tw_replay *replay, tw_name *bytes, uint8_t *room, tw_udp *udp);
+
+#endif
