@@ -43,6 +43,7 @@ def merge(folder, count, lost, pieces):
     (folder / "in").write_bytes(header + entry(CLOCK) + pcapng(frames)[len(header) :] + replay)
     (channel,) = arbitrate(folder / "in", out=folder / "merged.pcap").channels
     assert (channel.conflicts, channel.rejected, channel.duplicates) == (0, 0, 0)
+    assert channel.lines[0].name == "233.252.0.1:31001"
     return payloads(folder / "merged.pcap")
 
 

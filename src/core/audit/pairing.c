@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "audit/steps.h"
+#include "capture/replays.h"
 #include "channel/placement.h"
 
 enum {
@@ -95,14 +96,24 @@ static bool same_destination(const tw_flow *left, const tw_flow *right) {
            tw_name_equals(left->destination.address, right->destination.address);
 }
 
+static bool is_replay(const tw_route *route) {
+    return route->flow->interface == TW_REPLAY_INTERFACE;
+}
+
+static bool has_destination_of(const tw_channel *channel, const tw_route *route) {
+    for (const tw_route *line = channel->routes; line; line = line->next_in_channel)
+        if (same_destination(line->flow, route->flow))
+            return true;
+    return false;
+}
+
 /* With no numbers in common, these are what is left to go by. */
 static bool says_it_belongs(const tw_channel *channel, const tw_route *route) {
     const tw_route *first = channel->first_route;
     const tw_packet *ours = &route->last_heartbeat.packet, *theirs = &first->last_heartbeat.packet;
     bool same_session = tw_same_id(route->session, first->session);
-    for (const tw_route *line = channel->routes; line; line = line->next_in_channel)
-        if (same_destination(line->flow, route->flow))
-            return true;
+    if (has_destination_of(channel, route))
+        return true;
     return same_session &&
            (route->flow->framing->names_its_channel ||
             (!route->samples.count && ours->first > 1 && ours->first == theirs->first));
@@ -200,7 +211,10 @@ static bool ends_before(const tw_audit *audit, const tw_route *one, const tw_rou
 static bool continue_line(tw_channel *channel, tw_route *route) {
     unsigned candidates = 0, overlapping = 0;
     for (const tw_route *other = channel->routes; other; other = other->next_in_channel) {
-        candidates |= (unsigned)same_destination(other->flow, route->flow) << other->line;
+        bool is_same = is_replay(route)
+                           ? is_replay(other) && has_destination_of(channel, route)
+                           : !is_replay(other) && same_destination(other->flow, route->flow);
+        candidates |= (unsigned)is_same << other->line;
         if (!ends_before(channel->audit, other, route) &&
             !ends_before(channel->audit, route, other))
             overlapping |= 1u << other->line;
@@ -221,8 +235,9 @@ static void pair(tw_audit *audit, tw_route *route) {
             continue;
         if (continue_line(channel, route))
             return;
-        votes count = route->flow->declaration.group == TW_UNDECLARED ? count_votes(channel, route)
-                                                                      : (votes){1, 0};
+        bool is_known = route->flow->declaration.group != TW_UNDECLARED ||
+                        (is_replay(route) && has_destination_of(channel, route));
+        votes count = is_known ? (votes){1, 0} : count_votes(channel, route);
         if (count.other == 0 && says_it_belongs(channel, route))
             count.same++;
         else if (count.same <= count.other && fills_holes_of_channel(channel, route))

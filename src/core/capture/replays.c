@@ -14,7 +14,8 @@ enum {
 void tw_replays_note_datagram(tw_replays *replays, const tw_frame *frame, const tw_udp *udp) {
     tw_archive_entry entry;
     if (tw_archive_read_source(frame, &entry) && entry.origin == TW_FROM_LINE &&
-        entry.channel < TW_MOST_REPLAYING_CHANNELS)
+        entry.channel < TW_MOST_REPLAYING_CHANNELS &&
+        !replays->channels[entry.channel].envelope.size)
         tw_envelope_init(&replays->channels[entry.channel].envelope, tw_udp_source(udp),
                          tw_udp_destination(udp));
 }
@@ -77,7 +78,7 @@ static void build_datagram(const tw_replay *replay, size_t length, uint8_t *room
     size_t headers = (size_t)replay->envelope.size - IP_AT;
     memcpy(room, replay->envelope.bytes + IP_AT, headers);
     memcpy(room + headers, replay->frame + LENGTH_SIZE, length);
-    *udp = (tw_udp){room, room + headers, (uint16_t)length};
+    *udp = (tw_udp){room, room + headers, (uint16_t)length, TW_REPLAY_INTERFACE};
 }
 
 bool tw_replay_next(tw_replay *replay, tw_name *bytes, uint8_t *room, tw_udp *udp) {

@@ -1,11 +1,12 @@
 /* Recovers the packets that CME's TCP replay brought from a handler's archive, which keeps them as
- * pieces of a byte stream. Each becomes a datagram to the line on which its channel was last heard,
- * as if it had come there late. */
+ * pieces of a byte stream. Each becomes a datagram to the line on which its channel was first
+ * heard, but on an interface of its own, so that the replay is one more line of that channel. */
 #ifndef TW_CAPTURE_REPLAYS_H
 #define TW_CAPTURE_REPLAYS_H
 
 #include "capture/archive.h"
 
+#define TW_REPLAY_INTERFACE UINT16_MAX
 #define TW_MOST_REPLAYING_CHANNELS 1024
 #define TW_MOST_REPLAYED_BYTES 1536 /* CME's packets fit an Ethernet frame */
 #define TW_LEAST_REPLAYED_BYTES 24  /* a length, a packet header and a message header */

@@ -17,6 +17,7 @@ from .report import ChannelReport, GapReport, InputReport, LineReport, Report, S
 
 # With more inputs than this, each is opened only when the merge reaches its first packet.
 MOST_OPEN_AT_ONCE = 16
+REPLAY_INTERFACE = 0xFFFF  # TW_REPLAY_INTERFACE
 
 
 class Decoded(NamedTuple):
@@ -42,7 +43,13 @@ def _endpoint(flow: Findings) -> Endpoint:
 
 def _line_name(flow: Findings, others: list[Findings]) -> str:
     """Lines with one destination are told apart by their files, and then by their interfaces."""
-    twins = [other for other in others if other["name"] == flow["name"]]
+    if flow["interface"] == REPLAY_INTERFACE:
+        return f"{flow['name']} by TCP replay"
+    twins = [
+        other
+        for other in others
+        if other["name"] == flow["name"] and other["interface"] != REPLAY_INTERFACE
+    ]
     name: str = flow["name"] if len(twins) == 1 else f"{flow['name']} in {flow['file']}"
     shares_file = sum(twin["input"] == flow["input"] for twin in twins) > 1
     return f"{name} on interface {flow['interface']}" if shares_file else name
