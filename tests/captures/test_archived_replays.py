@@ -61,6 +61,11 @@ def test_a_new_connection_does_not_complete_the_last_ones_packet(tmp_path):
     assert merge(tmp_path, 100, [50], pieces) == [packet(n) for n in range(1, 101)]
 
 
+def test_a_replay_whose_login_is_in_an_earlier_file_is_taken_up(tmp_path):
+    pieces = [BEAT + framed(packet(50)) + LOGOUT]
+    assert merge(tmp_path, 100, [50], pieces) == [packet(n) for n in range(1, 101)]
+
+
 def test_nothing_is_taken_from_a_replay_after_a_hole_in_the_archive(tmp_path):
     pieces = [LOGIN, framed(packet(50))[:40], None, framed(packet(51))[40:]]
     expected = [packet(n) for n in range(1, 101) if n not in (50, 51)]

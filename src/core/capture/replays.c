@@ -33,21 +33,37 @@ static bool starts_with_login(const uint8_t *bytes, size_t length) {
            !tw_mdp3_parse(bytes + LENGTH_SIZE, tw_load_le16(bytes), &packet);
 }
 
+static bool is_whole_packets(const uint8_t *bytes, size_t length) {
+    tw_packet packet;
+    size_t at = 0;
+    for (size_t size; at + TW_LEAST_REPLAYED_BYTES <= length; at += LENGTH_SIZE + size) {
+        size = tw_load_le16(bytes + at);
+        if (at + LENGTH_SIZE + size > length ||
+            tw_mdp3_parse(bytes + at + LENGTH_SIZE, size, &packet))
+            return false;
+    }
+    return at == length;
+}
+
 /* The archive does not say when the handler closed a connection, but each one begins with a login.
+ * If the login is in an earlier file, the stream is taken up at a piece that is all whole packets.
  */
 tw_replay *tw_replays_find(tw_replays *replays, const tw_archive_entry *entry,
                            const uint8_t *bytes) {
     if (entry->kind == TW_ENTRY_LOSS)
         for (size_t channel = 0; channel < TW_MOST_REPLAYING_CHANNELS; channel++)
-            replays->channels[channel].is_logged_on = false;
+            replays->channels[channel].is_in_step = false;
     if (entry->kind != TW_ENTRY_STREAM || entry->origin != TW_FROM_RETRANSMISSION ||
         entry->channel >= TW_MOST_REPLAYING_CHANNELS)
         return NULL;
     tw_replay *replay = &replays->channels[entry->channel];
     if (starts_with_login(bytes, entry->length)) {
-        replay->is_logged_on = true;
+        replay->is_in_step = true;
         replay->has_own_schema = is_servers_own(bytes);
         replay->login_ns = tw_load_le64(bytes + LENGTH_SIZE + 4);
+        replay->used = 0;
+    } else if (!replay->is_in_step && entry->length && is_whole_packets(bytes, entry->length)) {
+        replay->is_in_step = true;
         replay->used = 0;
     }
     return replay->envelope.size ? replay : NULL;
@@ -83,15 +99,15 @@ static void build_datagram(const tw_replay *replay, size_t length, uint8_t *room
 
 bool tw_replay_next(tw_replay *replay, tw_name *bytes, uint8_t *room, tw_udp *udp) {
     tw_packet packet;
-    while (replay->is_logged_on && fill_to(replay, bytes, LENGTH_SIZE)) {
+    while (replay->is_in_step && fill_to(replay, bytes, LENGTH_SIZE)) {
         size_t length = tw_load_le16(replay->frame);
-        replay->is_logged_on =
+        replay->is_in_step =
             LENGTH_SIZE + length >= TW_LEAST_REPLAYED_BYTES && length <= TW_MOST_REPLAYED_BYTES;
-        if (!replay->is_logged_on || !fill_to(replay, bytes, LENGTH_SIZE + length))
+        if (!replay->is_in_step || !fill_to(replay, bytes, LENGTH_SIZE + length))
             return false;
         replay->used = 0;
-        replay->is_logged_on = !tw_mdp3_parse(replay->frame + LENGTH_SIZE, length, &packet);
-        if (replay->is_logged_on && is_of_feed(replay, &packet)) {
+        replay->is_in_step = !tw_mdp3_parse(replay->frame + LENGTH_SIZE, length, &packet);
+        if (replay->is_in_step && is_of_feed(replay, &packet)) {
             build_datagram(replay, length, room, udp);
             return true;
         }

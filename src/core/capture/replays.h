@@ -14,7 +14,8 @@
 
 typedef struct tw_replay {
     tw_envelope envelope; /* its size is 0 until a line has been heard */
-    bool is_logged_on, has_own_schema;
+    bool is_in_step;      /* `frame` starts where a packet of the stream does */
+    bool has_own_schema;
     uint64_t login_ns;
     size_t used;
     uint8_t frame[2 + TW_MOST_REPLAYED_BYTES]; /* a length, and then a packet */
