@@ -21,6 +21,7 @@ ticks/arbiter,423278,16,flip:b:0:8:4643
 ticks/arbiter,540652,16,flip:a:2:8:392,clock_step:a:0:1:3386,flip:a:1:3:2401
 ticks/arbiter,550697,16,flip:a:18:2:5985,wild_id:a:2:4:3818
 ticks/arbiter,552104,16,restart:ab:0:1:4905,loss:ab:7:1:2340,silence:b:0:1:5514
+ticks/arbiter,580930,16,flip:a:0:1:564,clock_step:a:0:1:5961
 ticks/arbiter,587490,16,silence:ab:0:2:7027,restart:ab:11:1:8240
 ticks/arbiter,682666,16,flip:a:1:8:3957,flip:a:0:1:6245
 ticks/arbiter,715379,16,replay:a:7:1:2080,flip:a:8:4:5779,lag:a:0:1:7910

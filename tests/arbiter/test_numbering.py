@@ -114,6 +114,37 @@ def test_a_copy_that_differs_is_a_conflict_in_the_verdict_the_batch_and_health()
     assert [(alarm.kind, alarm.count) for alarm in alarms] == [(AlarmKind.CONFLICT, 2)]
 
 
+@pytest.mark.parametrize("first", [1, 1000])
+@pytest.mark.parametrize("lag", [0.5, 1.5, 2.5, 5.5, 30])
+def test_regions_that_differ_under_the_first_id_are_one_conflict(first, lag):
+    alarms = []
+    arbiter, ids = make(on_alarm=alarms.append), range(first, first + 10)
+    sound = copies("a", ids, 0)
+    damaged = copies("b", ids, lag, lambda number: 100 + number + 800 * (number == first))
+    assert sorted(emit(arbiter, sound, damaged)) == sorted(ticks(sound, damaged[:1]))
+    assert arbiter.get_health(0).conflicts == 1
+    assert [alarm.count for alarm in alarms if alarm.kind == AlarmKind.CONFLICT] == [1]
+
+
+@pytest.mark.parametrize("lag", [-0.5, 0.5])
+@pytest.mark.parametrize("later_group", [1, 2])
+def test_joining_between_two_ticks_that_share_the_first_id_is_no_conflict(lag, later_group):
+    arbiter, ids = make(), [1, 1, *sorted([*range(2, 12)] * later_group)]
+    whole = [(second, "a", number, second) for second, number in enumerate(ids)]
+    joined = [(second + lag, "b", *tick) for second, _, *tick in whole[1:]]
+    assert emit(arbiter, whole, joined) == ticks(whole)
+    assert arbiter.get_health(0).conflicts == 0
+
+
+def test_a_tick_is_not_repeated_after_a_wild_id_has_passed_for_a_restart():
+    arbiter = make(non_consecutive_streams=[None])
+    sent = [("b", 43), ("b", 52), ("a", 1733), ("a", 722), ("a", 735), ("b", 754), ("a", 754)]
+    arrivals = [(index / 100, region, number, 100) for index, (region, number) in enumerate(sent)]
+    assert emit(arbiter, arrivals) == ticks(arrivals[:-1])
+    health = arbiter.get_health(0)
+    assert (health.restarts, health.conflicts) == (0, 0)
+
+
 def test_the_true_tick_is_emitted_when_a_wild_id_took_its_place():
     arbiter = make()
     for number in range(1, 40):

@@ -245,6 +245,7 @@ void tw_continuity_fill(tw_copy *copy, tw_numbering *numbering) {
     tw_space *space = copy->space;
     const tw_hole *hole = tw_holes_at(&copy->arbiter->holes, numbering->serial, copy->id);
     bool is_hole_or_below = hole || copy->id < numbering->lowest;
+    bool follows_emitted_id = hole && hole->first == copy->id;
     copy->is_out_of_order = copy->id < numbering->highest;
     if (hole && is_current(copy, numbering) && retract_if_wild(copy, *hole, false)) {
         copy->is_out_of_order = false;
@@ -261,7 +262,9 @@ void tw_continuity_fill(tw_copy *copy, tw_numbering *numbering) {
     } else if (copy->id < numbering->lowest && extend_downwards(copy, numbering)) {
         is_hole_or_below = false;
     }
-    if (copy->progress != TW_NO_PROGRESS && copy->id < copy->progress)
+    if (follows_emitted_id && !tw_space_counts_up(space))
+        add_score(space, 2);
+    else if (copy->progress != TW_NO_PROGRESS && copy->id < copy->progress)
         add_score(space, is_hole_or_below && copy->id + 1 == copy->progress ? 2 : -1);
     else if (is_hole_or_below && copy->progress == copy->follows)
         add_score(space, 2);

@@ -18,6 +18,8 @@ typedef struct tw_copy {
     /* What its verdict will say, if it is emitted. */
     uint64_t gap;
     bool is_out_of_order, is_conflict;
+
+    bool is_disputed; /* it is the second tick of the pair that disputes.h describes */
 } tw_copy;
 
 TW_INLINE uint32_t tw_content_hash(int64_t price, int64_t volume, uint32_t series_and_form) {

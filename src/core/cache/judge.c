@@ -6,6 +6,7 @@
 #include "cache/judge.h"
 
 #include "cache/continuity.h"
+#include "cache/disputes.h"
 #include "cache/form.h"
 #include "cache/outcomes.h"
 #include "cache/restarts.h"
@@ -95,6 +96,8 @@ TW_NOINLINE static tw_outcome judge_unusual(tw_arbiter *arbiter, const tw_tick *
     space->ceiling = tw_max(space->ceiling, space->now.highest);
     tw_outcome outcome = judge_numbered(&copy, verdict);
     space->ceiling = tw_max(space->ceiling, copy.id);
+    tw_restarts_review_candidate(&copy);
+    tw_disputes_settle(&copy);
     choose_stride(space);
     return outcome;
 }
@@ -110,7 +113,8 @@ TW_NOINLINE tw_outcome tw_judge_by_search(tw_arbiter *arbiter, const tw_tick *ti
         return judge_unusual(arbiter, tick, verdict);
     tw_entry *expired;
     tw_entry *twin = tw_ring_search(ring, tick, space, TW_PEEK(series->oldest_position), &expired);
-    if (twin && !twin->marks && !space->now.older && !(twin->regions >> tick->region & 1)) {
+    if (twin && !twin->marks && !space->now.older && !(twin->regions >> tick->region & 1) &&
+        (space->stride || !space->candidate.serial)) {
         tw_judge_expect_next(ring, region, twin, tw_ring_position_of(ring, twin));
         region->is_beyond_cache = false;
         return tw_judge_drop_usual(arbiter, tick, twin, region, space, verdict);

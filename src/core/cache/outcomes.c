@@ -73,8 +73,8 @@ tw_outcome tw_copy_emit(const tw_copy *copy, uint32_t serial, bool is_filed_by_i
         copy->region->is_beyond_cache = false;
     }
     if (serial) {
-        bool is_watched =
-            space->candidate.serial || space->now.older || copy->id > space->now.highest;
+        bool is_watched = space->candidate.serial || space->now.older ||
+                          copy->id > space->now.highest || copy->is_disputed;
         entry->marks = is_watched ? TW_ENTRY_WATCHED : 0;
     }
     entry->filing = tw_entry_filing(serial, !is_filed_by_id);

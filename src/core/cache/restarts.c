@@ -95,6 +95,7 @@ static void forget_marks(tw_space *space) {
     space->island_last = 0;
     space->awaits_witness = space->is_island_counted = false;
     space->fills = space->repeating_region = 0;
+    space->disputing_regions = 0;
 }
 
 /* The regions of the current numbering stay in it, except for those that are `leaving`. */
@@ -122,12 +123,13 @@ bool tw_restarts_is_deep(const tw_copy *copy, const tw_numbering *numbering, uin
     return copy->id < from_id && (copy->id <= numbering->lowest || copy->id <= from_id / 2);
 }
 
-/* Among a numbering's first few ids, a restart cannot be told from a conflict. */
+/* Among a numbering's first few ids, a restart cannot be told from a conflict, unless the
+ * candidate began with its region's first tick: that region has not gone back. */
 static void drop_candidate(const tw_copy *copy) {
     tw_candidate *candidate = &copy->space->candidate;
     bool had_progress = candidate->progress != (uint32_t)TW_NO_PROGRESS;
-    uint64_t reached = tw_max(had_progress ? candidate->progress : 0, candidate->last_id);
-    if (candidate->serial && reached > HIGHEST_FIRST_ID)
+    uint64_t reached = tw_max(candidate->progress, candidate->last_id);
+    if (candidate->serial && (!had_progress || reached > HIGHEST_FIRST_ID))
         tw_counter_add(&copy->arbiter->conflicts,
                        (uint64_t)(candidate->rivals - candidate->counted_as_conflict));
     candidate->serial = 0;
@@ -302,6 +304,10 @@ void tw_restarts_witness(tw_copy *copy) {
                    ? copy->id < copy->progress || is_deep_candidate(space)
                    : are_both_true && !space->shares_ids) {
         confirm_candidate(copy);
+    } else if (rival && rival->regions & copy->region_bit &&
+               space->candidate.progress == (uint32_t)TW_NO_PROGRESS) {
+        /* This region has brought both ticks, and the other joined between them. */
+        space->candidate.rivals = space->candidate.counted_as_conflict;
     }
 }
 
@@ -327,8 +333,9 @@ void tw_restarts_revoke_if_false(const tw_copy *copy, const tw_numbering *twin_n
     if (twin_numbering ? twin_numbering != old || copy->id <= space->now.highest : !carries_on_old)
         return;
     tw_counter_take_back(&copy->arbiter->restarts, 1);
-    if (space->now.highest > HIGHEST_FIRST_ID && space->now.highest >= old->lowest)
-        tw_counter_add(&copy->arbiter->conflicts, length);
+    /* Where ids skip, their span is no count of ticks. Ticks that are all alike cannot conflict. */
+    if (space->now.highest > HIGHEST_FIRST_ID && space->now.highest >= old->lowest && space->varies)
+        tw_counter_add(&copy->arbiter->conflicts, space->non_consecutive ? 1 : length);
     space->now = *old;
     space->now.regions = 0;
     forget_marks(space);

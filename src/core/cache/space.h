@@ -44,6 +44,10 @@ typedef struct tw_space {
     uint64_t stride; /* an id at most this far above `highest` needs no further thought */
     uint32_t node;   /* the series node that holds it, which is also its index for progress */
 
+    /* Two ticks that came under one id before the ids were seen to count up. */
+    uint32_t disputed_id;       /* its low half */
+    uint32_t disputing_regions; /* each has brought just one of the ticks; 0 if there is no pair */
+
     uint64_t ceiling; /* no signature has an id above both this and `now.highest` */
     /* The island: ids above `highest` that were emitted, but that are not believed. */
     uint64_t island_last; /* 0 if there is none */

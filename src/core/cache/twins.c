@@ -1,6 +1,7 @@
 #include "cache/twins.h"
 
 #include "cache/continuity.h"
+#include "cache/disputes.h"
 #include "cache/restarts.h"
 
 static bool has_varied_content(const tw_copy *copy) {
@@ -12,21 +13,23 @@ static bool has_varied_content(const tw_copy *copy) {
     return space->varies;
 }
 
-/* Whether the twin is known only from a region that has not restarted, while the restart may yet
- * prove false. An equal signature then says that the copy's region is still in that numbering. */
+/* Whether the twin is new to the copy's region, and is known from a region that has not restarted.
+ * An equal signature then suggests that the copy's region is still in that numbering. */
 static bool speaks_against_restart(const tw_copy *copy, const tw_entry *twin,
                                    const tw_numbering *twins) {
-    return twins && tw_restarts_is_recent(copy->space) && !(twin->regions & copy->region_bit) &&
-           (twin->regions & twins->regions) != 0;
+    return twins && !(twin->regions & copy->region_bit) && (twin->regions & twins->regions) != 0;
 }
 
 /* A new numbering may bring the same price and volume under an id as an old one did. */
 static bool is_coincidence(const tw_copy *copy, const tw_entry *twin, const tw_numbering *twins,
                            bool is_fresh) {
+    bool is_doubted = speaks_against_restart(copy, twin, twins);
     if (!has_varied_content(copy))
-        return copy->progress < copy->id || copy->progress == TW_NO_PROGRESS;
-    return !is_fresh && !speaks_against_restart(copy, twin, twins) && tw_copy_is_in_step(copy) &&
-           !tw_copy_continues_replay(copy) && !(twins && copy->id == twins->lowest);
+        return !(is_fresh && is_doubted) &&
+               (copy->progress < copy->id || copy->progress == TW_NO_PROGRESS);
+    return !is_fresh && !(is_doubted && tw_restarts_is_recent(copy->space)) &&
+           tw_copy_is_in_step(copy) && !tw_copy_continues_replay(copy) &&
+           !(twins && copy->id == twins->lowest);
 }
 
 /* Follows the region into its twin's numbering, where that is its progress and not a replay. */
@@ -52,6 +55,8 @@ static void note_duplicate(tw_copy *copy, const tw_entry *twin, tw_numbering *ow
 bool tw_twins_is_duplicate(tw_copy *copy, const tw_entry *twin, bool is_fresh) {
     tw_space *space = copy->space;
     bool is_own_repeat = (twin->regions & copy->region_bit) != 0;
+    if (!is_own_repeat)
+        tw_disputes_note_duplicate(copy);
     if (!is_fresh && !tw_space_counts_up(space)) {
         tw_counter_add(&copy->arbiter->expired_repeats, 1);
         tw_histogram_record(copy->arbiter->expired_lag,

@@ -1,6 +1,7 @@
 #include "cache/unmatched.h"
 
 #include "cache/continuity.h"
+#include "cache/disputes.h"
 #include "cache/outcomes.h"
 #include "cache/restarts.h"
 
@@ -184,6 +185,7 @@ tw_outcome tw_unmatched_judge(tw_copy *copy, tw_verdict *verdict) {
         tw_continuity_advance(copy, now);
     } else if (!may_have_rival) {
         space->shares_ids |= copy->id == copy->progress && !was_reset;
+        copy->is_disputed = !was_reset && tw_disputes_open(copy);
         tw_continuity_fill(copy, now);
     } else if (!tw_continuity_lacks(copy, now)) {
         return judge_passed_id(copy, rival, verdict);
