@@ -54,11 +54,11 @@ class Arbiter:
         return [(r["date"].day, r["reason"], r["gap_start"], r["gap_end"]) for r in self.rows()]
 
     def gaps(self):
-        """All but those that say only that the last day has not ended."""
+        """All but those that say only that a day begins late, or has not ended."""
         return [
             (r["date"].day, r["channel"], r["gap_start"], r["gap_end"])
             for r in self.rows()
-            if r["reason"] != "cut"
+            if r["reason"] not in ("late_join", "cut")
         ]
 
 

@@ -88,6 +88,8 @@ def test_ties_in_a_shuffled_file_are_a_conflict_unless_it_has_sequence_numbers(t
         ([(-1, "A", 10, 5, 1, "cancel")], "conflict"),
         ([(86_400, "A", 10, 5, 1, "cancel")], "conflict"),
         ([(1, "A", 10, 5, 1, "new"), (2, "A", 9, 5, 1, "correct")], "conflict"),
+        ([(1, "A", 10, 5, 7, "cancel")], "conflict"),
+        ([(1, "A", 10, 5, 1, "cancel"), (2, "A", 9, 5, 1, "correct")], "conflict"),
         ([(1, "A", 10, 5, "", "cancel")], "unreadable"),
         ([(1, "A", 10, 5, 0, "new"), (2, "A", 10, 5, 0, "cancel")], "unreadable"),
         ([(1, "A", 10, "", 2, "new")], "unreadable"),
@@ -96,7 +98,12 @@ def test_ties_in_a_shuffled_file_are_a_conflict_unless_it_has_sequence_numbers(t
 def test_what_cannot_be_applied_leaves_a_gap_for_its_own_symbol(tmp_path, amendments, reason):
     rows = [(0, "B", 10, 5, 1, "new"), (0, "A", 10, 5, 1, "new"), *amendments]
     reasons, figures = outcome(tmp_path, write(tmp_path / "in", rows))
-    assert (reasons, figures[0][::2], figures[1]) == ([reason], ("A", False), ("B", 5, True))
+    dates = len({row[0] >= 86_400 for row in rows})
+    assert (reasons, figures[0][::2], figures[1]) == (
+        [reason] * dates,
+        ("A", False),
+        ("B", 5, True),
+    )
     assert not vwap_days(tmp_path / "in")[0]["symbols"][0]["since_open"]["complete"]
 
 

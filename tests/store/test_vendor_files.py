@@ -58,7 +58,11 @@ def test_recordings_are_arbitrated_as_regions(tmp_path):
     [
         ([match(1), beat(0), beat(1)], [1], []),
         ([match(1), beat(4)], [1], [(2, 4, "lost", "A-B")]),
-        ([match(3, "last_match"), match(6)], [6], [(4, 5, "lost", "A-B")]),
+        (
+            [match(3, "last_match"), match(6)],
+            [6],
+            [(4, 5, "lost", "A-B"), (None, None, "late_join", "A-B")],
+        ),
         ([match(1), None, match(4, "last_match"), match(5)], [1, 4, 5], [(2, 3, "lost", "A-B")]),
         ([match(1), None], [1], [(2, None, "reconnect", "A-B")]),
     ],
@@ -78,7 +82,7 @@ def test_binance_spot_trades_in_either_unit_of_time(tmp_path):
         (0, "sell"),
         (1000, "sell"),
     ]
-    assert gaps(tmp_path) == [(8, 8, "lost", "AB")]
+    assert gaps(tmp_path) == [(8, 8, "lost", "AB"), (None, None, "late_join", "AB")]
 
 
 @pytest.mark.parametrize(

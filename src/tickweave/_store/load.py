@@ -18,8 +18,9 @@ from .._tables.gaps import can_show_gaps
 from . import manifest as manifests
 from . import publishing, replacing, workspace
 from .job import Job
+from .late_amendments import find_late_amendments
 from .manifest import Manifest, partition_path, read_manifest
-from .reading import stream_table
+from .reading import read_gaps, stream_table
 from .views import write_views
 
 DEFERRED = "deferred"
@@ -31,7 +32,7 @@ class PartitionReport(msgspec.Struct, frozen=True, kw_only=True):
     date: dt.date
     status: str
     rows: dict[str, int]
-    gaps: int
+    gaps: int  # as read_store gives them, so there may be more than the file has rows
     missing: int
     gaps_checked: bool  # false if the source has no sequence numbers to show a loss
 
@@ -126,9 +127,20 @@ def _gaps_checked(store: Path, manifest: Manifest) -> bool:
     return can_show_gaps(manifest.protocol, partial(stream_table, partition, "trades"))
 
 
+def _count_gaps(store: Path, decisions: list[_Decision]) -> dict[dt.date, int]:
+    """Count the gap rows that a reader of each stored date gets."""
+    stored = {
+        partition_path(store, manifest.feed, manifest.date): manifest
+        for manifest, status, _ in decisions
+        if status != DEFERRED
+    }
+    late = find_late_amendments(list(stored), stream_table)
+    return {each.date: len(read_gaps(path, each, late[path])) for path, each in stored.items()}
+
+
 def _finish(store: Path, decisions: list[_Decision]) -> LoadReport:
     """Bring the views up to date, and report."""
-    about_views = write_views(store)
+    about_views, gaps = write_views(store), _count_gaps(store, decisions)
     first = decisions[0].manifest
     warnings = [text for each in decisions for text in (*each.manifest.warnings, each.loss) if text]
     return LoadReport(
@@ -141,7 +153,7 @@ def _finish(store: Path, decisions: list[_Decision]) -> LoadReport:
                 date=manifest.date,
                 status=status,
                 rows={name: entry.rows for name, entry in manifest.tables.items()},
-                gaps=manifest.gaps,
+                gaps=gaps.get(manifest.date, manifest.gaps),
                 missing=manifest.missing,
                 gaps_checked=_gaps_checked(store, manifest),
             )

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from .._config import File, choose
@@ -16,9 +17,10 @@ from .._decode.options import read_date
 from .._errors import InputError
 from .._tables import amounts
 from .._tables.amendments import read_net_trades
-from .._tables.gaps import gap_batch
+from .._tables.gaps import GapRow, gap_batch
 from .._tables.schemas import BATCH_ROWS, SCHEMAS, TABLES, plain_schema
 from .late_amendments import find_late_amendments
+from .late_starts import read_starts
 from .manifest import Manifest, list_partitions, read_manifest
 
 NET_TRADES = "net_trades"
@@ -77,6 +79,22 @@ def choose_partitions(store: File, feed: str | None, date: dt.date | str | None)
     return partitions
 
 
+def read_gaps(partition: Path, manifest: Manifest, late_amendments: list[GapRow]) -> Any:
+    """Return the stored gap rows, revised by what the feed's other dates show."""
+    rows, starts = (
+        read_table(partition, "gaps", SCHEMAS["gaps"].names),
+        read_starts(partition, manifest),
+    )
+    is_join = pc.equal(rows["reason"], "late_join").to_numpy()
+    joins = [GapRow(**row) for row in rows.filter(is_join).select(GapRow._fields).to_pylist()]
+    is_kept = ~is_join
+    is_kept[is_join] = [not starts.withdraws(gap) for gap in joins]
+    parts = [rows.filter(is_kept)]
+    if added := starts.rows_lacking(joins, manifest.protocol) + late_amendments:
+        parts.append(pa.table(gap_batch(manifest.date, added).rows).cast(rows.schema))
+    return pa.concat_tables(parts)
+
+
 def _read_net_table(
     partition: Path, manifest: Manifest, names: list[str], decimals: tuple[int, int]
 ) -> Any:
@@ -130,10 +148,8 @@ def read_store(
         if table == NET_TRADES:
             with _naming_errors(partition, table):
                 rows = _read_net_table(partition, manifest, names, decimals)
-        elif gaps := late.get(partition):
-            rows = read_table(partition, table, known)
-            added = pa.table(gap_batch(manifest.date, gaps).rows).cast(rows.schema)
-            rows = pa.concat_tables([rows, added]).select(names)
+        elif table == "gaps":
+            rows = read_gaps(partition, manifest, late[partition]).select(names)
         else:
             rows = read_table(partition, table, names)
         refuse_if_replaced(partition, manifest)

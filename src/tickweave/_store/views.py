@@ -6,14 +6,20 @@ import json
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+import pyarrow.compute as pc
 
 from .._errors import InputError
 from .._sources.output import copy_permissions
 from .._tables.amendments import NOT_COUNTED
 from .._tables.amounts import CME_MESSAGE_TYPE, displayed_decimals
+from .._tables.gaps import GapRow
 from .._tables.schemas import MESSAGE_TABLES, SCHEMAS, is_price, is_size
 from .late_amendments import are_of_one_load
-from .manifest import Manifest, list_partitions, read_manifest
+from .late_starts import read_starts
+from .manifest import Manifest, list_partitions, partition_path, read_manifest
+from .reading import read_table
 from .workspace import STAGING, sync
 
 VIEWS, BESIDE_EDITED_VIEWS = "views.sql", "views.new.sql"
@@ -73,7 +79,7 @@ WHERE action = 'new' AND NOT list_has_any(conditions, {list(NOT_COUNTED)})
 _LATE_AMENDMENTS = """
 -- Trades that a later date, from another load, cancels or corrects.
 UNION ALL BY NAME (
-    WITH days AS (SELECT unnest(from_json('{days}',
+    WITH days AS (SELECT unnest(from_json('{rows}',
         '[{{"feed": "VARCHAR", "date": "DATE", "own_dates": "DATE[]", "names": "VARCHAR[][]"}}]'),
         max_depth := 2)),
     late AS (SELECT feed, date, own_dates, unnest(names) AS name FROM days),
@@ -88,6 +94,18 @@ UNION ALL BY NAME (
         if(min(symbol) IS NULL, NULL, [min(symbol)]) AS symbols,
         min(coalesce(ts_event, 0)) AS ts_event_start, max(coalesce(ts_event, 0)) AS ts_event_end
     FROM hits WHERE NOT list_contains(own_dates, date) GROUP BY feed, date, name)"""
+
+# late_starts.py finds the rows of both of these.
+_CARRIED_ON = """
+-- The day before holds these numbers.
+ANTI JOIN (SELECT unnest(from_json('{rows}',
+    '[{{"feed": "VARCHAR", "date": "DATE", "channel": "VARCHAR", "gap_end": "BIGINT",
+        "reason": "VARCHAR"}}]'), max_depth := 2)) USING (feed, date, channel, gap_end, reason)"""
+_LATE_STARTS = """
+-- Channels whose input begins after their day does.
+UNION ALL BY NAME SELECT unnest(from_json('{rows}',
+    '[{{"feed": "VARCHAR", "date": "DATE", "channel": "VARCHAR", "reason": "VARCHAR",
+        "symbols": "VARCHAR[]", "ts_event_end": "BIGINT"}}]'), max_depth := 2)"""
 
 
 def _scaled(column: str, kind: str, decimals: set[int], scale: int, factor: str = "") -> str:
@@ -113,6 +131,31 @@ def _files(store: Path, table: str) -> str:
     )
 
 
+def _with_rows(sql: str, rows: list[dict[str, Any]]) -> str:
+    return sql.format(rows=json.dumps(rows, default=str).replace("'", "''")) if rows else ""
+
+
+def _about_starts(store: Path, manifests: list[Manifest]) -> tuple[str, str]:
+    """Return the SQL that leaves out stored `late_join` rows, and the SQL that adds others."""
+    withdrawn, added = list[dict[str, Any]](), list[dict[str, Any]]()
+    for manifest in manifests:
+        partition = partition_path(store, manifest.feed, manifest.date)
+        starts, stored = read_starts(partition, manifest), []
+        if manifest.gaps and (starts.late or starts.carried_on):
+            with suppress(InputError):  # a damaged day is for verify to report
+                rows = read_table(partition, "gaps", list(GapRow._fields))
+                joins = rows.filter(pc.equal(rows["reason"], "late_join"))
+                stored = [GapRow(**row) for row in joins.to_pylist()]
+        for found, gaps in (
+            (withdrawn, filter(starts.withdraws, stored)),
+            (added, starts.rows_lacking(stored, manifest.protocol)),
+        ):
+            for gap in gaps:
+                known = {name: value for name, value in gap._asdict().items() if value is not None}
+                found.append({"feed": manifest.feed, "date": manifest.date, **known})
+    return _with_rows(_CARRIED_ON, withdrawn), _with_rows(_LATE_STARTS, added)
+
+
 def _gaps_view(store: Path, manifests: list[Manifest]) -> str:
     stored = {(each.feed, each.date): each for each in manifests}
     days = [
@@ -129,10 +172,11 @@ def _gaps_view(store: Path, manifests: list[Manifest]) -> str:
         for each in manifests
         if each.amended_elsewhere
     ]
-    late = _LATE_AMENDMENTS.format(days=json.dumps(days, default=str).replace("'", "''"))
+    carried_on, late_starts = _about_starts(store, manifests)
+    added = late_starts + _with_rows(_LATE_AMENDMENTS, days)
     return (  # the second part adds the column that partitions of format 1 lack
-        f"CREATE OR REPLACE VIEW gaps AS SELECT * FROM {_files(store, 'gaps')}\n"
-        f"UNION ALL BY NAME SELECT NULL::VARCHAR AS venue WHERE false{late if days else ''};\n"
+        f"CREATE OR REPLACE VIEW gaps AS SELECT * FROM {_files(store, 'gaps')}{carried_on}\n"
+        f"UNION ALL BY NAME SELECT NULL::VARCHAR AS venue WHERE false{added};\n"
     )
 
 

@@ -24,7 +24,7 @@ def _gap(row: Row, reason: str, start_ns: int | None, end_ns: int | None) -> Gap
 
 
 def _follow_id(rows: list[Row], *, is_amended_later: bool) -> tuple[list[Row], list[Row]]:
-    """Take one id's rows in order. Return the trades in doubt, and the amendments with no trade."""
+    """Take one id's rows in order. Return the rows in doubt, and the amendments with no trade."""
     standing: list[Row] = []
     doubtful: list[Row] = []
     unmatched: list[Row] = []
@@ -36,10 +36,13 @@ def _follow_id(rows: list[Row], *, is_amended_later: bool) -> tuple[list[Row], l
             has_traded = True
         elif not has_traded:
             unmatched.append(row)
+        elif not standing:
+            doubtful.append(row)
         elif row.action == "cancel":
             standing.clear()
         elif len(standing) > 1:
             doubtful += standing[0], standing[-1]
+    doubtful += [] if has_traded else unmatched
     return doubtful + (standing if is_amended_later else []), unmatched
 
 
@@ -90,7 +93,7 @@ def find_doubts(dates: Mapping[dt.date, ReadTrades]) -> dict[dt.date, Doubts]:
     """Give a gap row to each trade that a cancel or correction may concern, but is not applied to.
 
     The amendment may have no id, come before its trade, come on a later date, or be a correction
-    that matches several trades.
+    that matches several trades. One that finds no standing trade on its date has a row of its own.
     """
     found, of_later_dates = {}, list[Row]()
     for date in sorted(dates, reverse=True):

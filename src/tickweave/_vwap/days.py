@@ -20,6 +20,7 @@ from .._decode.summary import SessionExtent, Summary
 from .._errors import InputError
 from .._sources.inputs import Progress
 from .._store.late_amendments import find_late_amendments
+from .._store.late_starts import find_starts
 from .._store.manifest import read_manifest
 from .._store.reading import choose_partitions, read_table, refuse_if_replaced, stream_table
 from .._store.record import Record, make_record, read_record
@@ -133,6 +134,7 @@ def from_files(
         for date, day in sorted(summary.days.items()):
             gaps = [GapRow(**row) for row in _rows(spool.read(date, "gaps"))] + doubts[date].gaps
             opening_ns = CALENDARS[summary.calendar].opening_ns(date)
+            starts = find_starts(day.sessions, before, summary.covers_ns, opening_ns)
             yield Day(
                 feed=None,
                 date=date,
@@ -142,7 +144,7 @@ def from_files(
                 price_decimals=options.price_decimals,
                 size_decimals=summary.size_decimals,
                 read_trades=readers[date],
-                record=make_record(gaps, day.sessions, before, summary.covers_ns, opening_ns),
+                record=make_record(gaps, starts),
                 definitions=_rows(spool.read(date, "reference")),
             )
             before = day.sessions

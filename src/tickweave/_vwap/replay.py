@@ -45,7 +45,7 @@ class Replay:
     def __init__(self, day: Day, config: VwapConfig, *, combines_venues: bool) -> None:
         self.day, self.windows = day, config.windows
         self.instruments = Instruments(day, combines_venues=combines_venues)
-        self.nameless = 0
+        self.nameless, self.kept_trades = 0, config.kept_trades
         self.factors = {
             row["symbol"]: row["display_factor"] for row in day.definitions if row["display_factor"]
         }

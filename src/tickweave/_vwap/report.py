@@ -13,7 +13,7 @@ from .replay import Replay
 _FINDINGS = {
     "refused": "rows with no usable time, price, size or action, or whose volume would pass "
     "2**63 - 1 (lower --size-decimals)",
-    "unknown_ids": "cancels or corrections of no trade among the latest --kept-trades",
+    "unknown_ids": "cancels or corrections of no earlier trade that stands that day",
     "ambiguous_corrections": "corrections that match several trades",
     "wild_times": "trades whose times are far ahead of their neighbours', counted as they arrived",
 }
@@ -111,7 +111,10 @@ def report_day(replay: Replay) -> DayReport:
 
 def find_warnings(replay: Replay) -> Iterator[str]:
     counters = replay.core._counters()
-    counts = {text: counters[key] for key, text in _FINDINGS.items()}
+    findings = dict(_FINDINGS)
+    if counters["trades"] + counters["excluded"] > replay.kept_trades:
+        findings["unknown_ids"] += ", or of one before the latest --kept-trades"
+    counts = {text: counters[key] for key, text in findings.items()}
     for text, count in (counts | {"trades with no symbol": replay.nameless}).items():
         if count:
             yield f"{replay.day.date}: {text}: {count:,}"

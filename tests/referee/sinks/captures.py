@@ -106,6 +106,23 @@ def run_arbitrate(venue, schedule):
     StreamJudge(venue, schedule, traffic, delivered, doubts, bytes_agree).check(may_join_late=True)
 
 
+def is_of_an_unmatched_cancel(gap, trades):
+    """No receiver can know that a cancel of an unknown id concerns a trade that was lost.
+
+    Such a cancel has a gap row of its own. The row names no numbers, so it excuses no loss.
+    """
+    if (gap["reason"], gap["gap_start"]) != ("conflict", None):
+        return False
+    own = [row for row in trades if row["date"] == gap["date"] and row["channel"] == gap["channel"]]
+    known = {(row["symbol"], row["trade_id"]) for row in own if row["action"] == "new"}
+    return any(
+        row["action"] == "cancel"
+        and row["ts_event"] == gap["ts_event_end"]
+        and (row["symbol"], row["trade_id"]) not in known
+        for row in own
+    )
+
+
 def judge_tables(venue, schedule, traffic, tables):
     """`tables` has a list of dicts for each table. Its rows are put in the order of their keys."""
     rows, times = [], {}
@@ -146,7 +163,8 @@ def run_store(venue, schedule):
             return
         tickweave.load(paths, store=folder / "store", feed="feed", pairs=declared_pairs(traffic))
         tables = read_tables(folder / "store")
-        judge_tables(venue, schedule, traffic, tables)
+        gaps = [g for g in tables["gaps"] if not is_of_an_unmatched_cancel(g, tables["trades"])]
+        judge_tables(venue, schedule, traffic, tables | {"gaps": gaps})
         if could_be_misled(traffic) or any(not packet.session for packet in traffic.packets):
             return  # An old session's trades are true, and rightly count on their own day.
         days = {trade_date(venue, m.time): [] for each in traffic.sessions for m in each.messages}
@@ -157,7 +175,7 @@ def run_store(venue, schedule):
         }
         message = f"the store has dates {sorted(stored - days.keys())}, on which nothing happened"
         require(stored <= days.keys(), Rule.RIGHT_OR_FLAGGED, message)
-        judge_vwap(folder / "store", days, is_in_doubt=bool(tables["gaps"]))
+        judge_vwap(folder / "store", days, is_in_doubt=bool(gaps))
         judge_verify(folder / "store", tables["gaps"])
 
 
