@@ -145,6 +145,13 @@ def test_a_tick_is_not_repeated_after_a_wild_id_has_passed_for_a_restart():
     assert (health.restarts, health.conflicts) == (0, 0)
 
 
+def test_a_lagging_region_repeats_no_tick_from_before_a_false_restart():
+    leading = copies("a", [22, 34, 2076, 149, 166], 0, lambda number: 100)
+    lagging = copies("b", [8, 22, 34, 149, 166], 4.5, lambda number: 100)
+    arbiter = make(non_consecutive_streams=[None])
+    assert emit(arbiter, leading, lagging) == ticks(leading, lagging[:1])
+
+
 def test_the_true_tick_is_emitted_when_a_wild_id_took_its_place():
     arbiter = make()
     for number in range(1, 40):

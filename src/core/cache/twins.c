@@ -13,23 +13,24 @@ static bool has_varied_content(const tw_copy *copy) {
     return space->varies;
 }
 
-/* Whether the twin is new to the copy's region, and is known from a region that has not restarted.
- * An equal signature then suggests that the copy's region is still in that numbering. */
+/* Whether the twin is known only from a region that has not restarted, while the restart may yet
+ * prove false. An equal signature then says that the copy's region is still in that numbering. */
 static bool speaks_against_restart(const tw_copy *copy, const tw_entry *twin,
                                    const tw_numbering *twins) {
-    return twins && !(twin->regions & copy->region_bit) && (twin->regions & twins->regions) != 0;
+    return twins && tw_restarts_is_recent(copy->space) && !(twin->regions & copy->region_bit) &&
+           (twin->regions & twins->regions) != 0;
 }
 
-/* A new numbering may bring the same price and volume under an id as an old one did. */
+/* A new numbering may bring the same price and volume under an id as an old one did. That is
+ * not assumed of a twin that is inside the TTL and new to the region, which may just be lagging. */
 static bool is_coincidence(const tw_copy *copy, const tw_entry *twin, const tw_numbering *twins,
                            bool is_fresh) {
-    bool is_doubted = speaks_against_restart(copy, twin, twins);
+    if (is_fresh && !(twin->regions & copy->region_bit))
+        return false;
     if (!has_varied_content(copy))
-        return !(is_fresh && is_doubted) &&
-               (copy->progress < copy->id || copy->progress == TW_NO_PROGRESS);
-    return !is_fresh && !(is_doubted && tw_restarts_is_recent(copy->space)) &&
-           tw_copy_is_in_step(copy) && !tw_copy_continues_replay(copy) &&
-           !(twins && copy->id == twins->lowest);
+        return copy->progress < copy->id || copy->progress == TW_NO_PROGRESS;
+    return !is_fresh && !speaks_against_restart(copy, twin, twins) && tw_copy_is_in_step(copy) &&
+           !tw_copy_continues_replay(copy) && !(twins && copy->id == twins->lowest);
 }
 
 /* Follows the region into its twin's numbering, where that is its progress and not a replay. */
