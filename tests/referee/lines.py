@@ -279,10 +279,13 @@ def make_traffic(venue, schedule, start=MORNING):
         for fault in schedule.on_line(name):
             faults.apply(fault)
         packets += on_line
-    if len(sessions) > 1 and not venue.names_sessions and hides_a_restart(packets):
+    deceptive = {fault.where for fault in schedule.of_kind(*DECEPTIVE_FAULTS)}
+    honest = frozenset(line for line, name in enumerate(BOTH) if name not in deceptive)
+    # In PITCH no time bears out a restart that only a deceptive line shows.
+    credible = [each for each in packets if each.line in honest or venue.time_field]
+    is_hidden = hides_a_restart(packets) or hides_a_restart(credible)
+    if len(sessions) > 1 and not venue.names_sessions and is_hidden:
         # These are the very bytes of a plain loss, so the schedule is played without its restarts.
         others = tuple(fault for fault in schedule.faults if fault.kind != "restart")
         return make_traffic(venue, schedule._replace(faults=others), start)
-    deceptive = {fault.where for fault in schedule.of_kind(*DECEPTIVE_FAULTS)}
-    honest = frozenset(line for line, name in enumerate(BOTH) if name not in deceptive)
     return Traffic(sessions, old_session, sorted(packets, key=lambda each: each.arrival), honest)

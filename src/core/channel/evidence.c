@@ -150,6 +150,8 @@ static tw_doubt doubt_data(const tw_engine *engine, const tw_suspect *suspect,
     if ((is_old || suspect->is_unreadable) && is_newest && end <= session->all.frontier &&
         !tw_ledger_find(&session->ledger, packet->first))
         return is_old ? TW_DOUBT_OTHER_BYTES : TW_DOUBT_UNREADABLE;
+    if (!is_newest && is_old && end > session->all.frontier)
+        return TW_DOUBT_OTHER_BYTES;
     if (!is_newest && packet->first > tw_max(session->all.frontier, session->announced))
         return TW_DOUBT_SKIP;
     if (!is_newest || end <= session->all.frontier)
@@ -234,7 +236,9 @@ static bool supports(const tw_case *other, const tw_case *at) {
                (at->packet->first == 1 && !at->run->is_only_copy &&
                 other->packet->first >= at->run->end_number &&
                 !tw_ledger_has_rival(&newest->ledger, other->packet->first, other->head->checksum));
-    if (doubt == TW_DOUBT_SKIP || doubt == TW_DOUBT_UNREADABLE || doubt == TW_NO_DOUBT)
+    if (doubt == TW_DOUBT_UNREADABLE)
+        return other->head->is_unreadable && other->packet->first >= at->packet->first;
+    if (doubt == TW_DOUBT_SKIP || doubt == TW_NO_DOUBT)
         return other->packet->first >= at->packet->first &&
                (other_doubt == TW_DOUBT_SKIP || other_doubt == TW_DOUBT_UNREADABLE ||
                 other_doubt == TW_DOUBT_JUMP);

@@ -133,6 +133,18 @@ static void note_out_of_turn(tw_session *session, const tw_suspect *suspect) {
     }
 }
 
+/* Whether the heartbeat takes back what only its own line has brought, and another line agrees. */
+static bool takes_back(const tw_engine *engine, const tw_session *session, const tw_arrival *heartbeat) {
+    uint64_t next = heartbeat->packet.first;
+    const tw_record *record = tw_ledger_find(&session->ledger, next);
+    if (!record || record->lines != 1u << heartbeat->line || engine->histories[heartbeat->line].distrusted_until_ns <= engine->now_ns)
+        return false;
+    for (uint32_t line = 0; line < engine->counters.line_count; line++)
+        if (line != heartbeat->line && session->by_line[line].announced == next && session->by_line[line].frontier == next)
+            return true;
+    return false;
+}
+
 void tw_suspect_admit(tw_engine *engine, tw_session *session, const tw_suspect *suspect,
                       tw_twin twin) {
     const tw_arrival *arrival = &suspect->arrival;
@@ -143,6 +155,8 @@ void tw_suspect_admit(tw_engine *engine, tw_session *session, const tw_suspect *
     const tw_record *record = tw_ledger_find(&session->ledger, arrival->packet.first);
     if (record && record->checksum == suspect->checksum && !(record->lines >> arrival->line & 1))
         tw_line_note_match(engine, arrival->line);
+    if (!arrival->packet.count && takes_back(engine, session, arrival))
+        tw_conflicts_doubt_from(engine, session, arrival->packet.first);
     tw_session_admit(engine, session, arrival);
     if (!suspect->is_in_turn)
         note_out_of_turn(session, suspect);

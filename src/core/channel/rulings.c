@@ -153,6 +153,9 @@ static tw_ruling rule_on_other_bytes(const tw_hearing *of) {
  * this one has gone on. So a lone packet that may only follow a loss waits for its successor. */
 static tw_ruling rule_on_mislabelled(const tw_hearing *of) {
     const tw_suspect_run *run = of->run;
+    /* It follows on from a packet that was believed, so its number is as good as the twin's. */
+    if (run->is_trusted && run->placement.doubt == TW_NO_DOUBT)
+        return TW_RULING_BELIEVE;
     bool may_follow_loss = run->placement.doubt == TW_DOUBT_SKIP ||
                            (run->placement.doubt == TW_DOUBT_NEW_ID && of->at->head->has_twin);
     if (!may_follow_loss || run->contradictions || run->is_discredited ||
