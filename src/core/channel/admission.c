@@ -7,7 +7,8 @@ enum {
 };
 
 /* Keeps what some line has yet to bring, and what may have left the ledger by its next review. */
-static void keep_digests(tw_engine *engine, const tw_session *session, uint64_t frontier, uint64_t end) {
+static void keep_digests(tw_engine *engine, const tw_session *session, uint64_t frontier,
+                         uint64_t end) {
     uint64_t capacity = session->ledger.mask + 1, slowest = frontier;
     for (uint32_t line = 0; line < tw_engine_real_lines(engine); line++)
         slowest = tw_min(slowest, session->by_line[line].frontier);
@@ -18,7 +19,8 @@ static void keep_digests(tw_engine *engine, const tw_session *session, uint64_t 
 }
 
 /* The ledger must reach back to the slowest line that is still alive. */
-TW_NOINLINE static void review_ledger(tw_engine *engine, tw_session *session, uint64_t first, uint64_t end) {
+TW_NOINLINE static void review_ledger(tw_engine *engine, tw_session *session, uint64_t first,
+                                      uint64_t end) {
     uint64_t lag = 0, capacity = session->ledger.mask + 1;
     for (uint32_t line = 0; line < engine->counters.line_count; line++) {
         int64_t heard_ns = engine->line_heard_ns[line];
@@ -77,7 +79,10 @@ TW_INLINE void pass_duplicates(cursor *at, uint64_t end) {
         size_t start = at->offset;
         uint32_t checksum = step(at);
         if (TW_UNLIKELY(!record)) {
-            counters->uncompared += at->number <= at->line_frontier || !tw_conflicts_compare_digest(at->engine, at->session, at->arrival, at->number - 1, checksum);
+            counters->uncompared +=
+                at->number <= at->line_frontier ||
+                !tw_conflicts_compare_digest(at->engine, at->session, at->arrival, at->number - 1,
+                                             checksum);
             counters->lines[at->arrival->line].distinct += at->number > at->line_frontier;
             if (sink->credited && at->number > at->line_frontier)
                 sink->credited(sink->context, at->arrival, NULL, NULL);

@@ -55,8 +55,10 @@ static void hold_conflict(tw_session *session, uint64_t first, uint64_t end) {
     if (session->held_conflicts_end <= session->next)
         session->held_conflict_count = 0;
     session->held_conflicts_end = tw_max(session->held_conflicts_end, end);
-    tw_range *last = &session->held_conflicts[session->held_conflict_count - (session->held_conflict_count > 0)];
-    if (session->held_conflict_count == TW_HELD_CONFLICTS || (session->held_conflict_count && first == last->first + last->count)) {
+    tw_range *last =
+        &session->held_conflicts[session->held_conflict_count - (session->held_conflict_count > 0)];
+    if (session->held_conflict_count == TW_HELD_CONFLICTS ||
+        (session->held_conflict_count && first == last->first + last->count)) {
         end = tw_max(end, last->first + last->count);
         first = tw_min(first, last->first);
     } else {
@@ -72,7 +74,8 @@ static bool is_held_conflict(const tw_session *session, uint64_t number) {
     return false;
 }
 
-static void flag_number(tw_engine *engine, tw_session *session, const tw_arrival *arrival, uint64_t number, int64_t first_ns) {
+static void flag_number(tw_engine *engine, tw_session *session, const tw_arrival *arrival,
+                        uint64_t number, int64_t first_ns) {
     engine->counters.conflicts++;
     engine->finding.is_in_conflict |= arrival == engine->pushed;
     tw_engine_notify(engine, TW_NOTICE_CONFLICT, arrival, number);
@@ -82,12 +85,14 @@ static void flag_number(tw_engine *engine, tw_session *session, const tw_arrival
         hold_conflict(session, number, number + 1);
 }
 
-static void flag(tw_engine *engine, tw_session *session, tw_record *record, const tw_arrival *arrival) {
+static void flag(tw_engine *engine, tw_session *session, tw_record *record,
+                 const tw_arrival *arrival) {
     record->conflicted = true;
     flag_number(engine, session, arrival, record->number_after - 1, record->first_ns);
 }
 
-bool tw_conflicts_compare_digest(tw_engine *engine, tw_session *session, const tw_arrival *arrival, uint64_t number, uint32_t checksum) {
+bool tw_conflicts_compare_digest(tw_engine *engine, tw_session *session, const tw_arrival *arrival,
+                                 uint64_t number, uint32_t checksum) {
     tw_likeness likeness = tw_digests_compare(&engine->digests, session->ordinal, number, checksum);
     if (likeness == TW_OTHER_BYTES && tw_engine_can_read(engine, &arrival->packet))
         flag_number(engine, session, arrival, number, session->opened_ns);

@@ -147,7 +147,8 @@ static bool is_fresh_start(const tw_hearing *of) {
 
 tw_ruling tw_rule_on_departure(const tw_hearing *of) {
     tw_doubt doubt = of->run->placement.doubt;
-    if (!of->run->is_confirmed && tw_line_soundness(of->engine, of->at->line) != TW_LINE_WHOLE && tw_find_twin(of->engine, of->at->head, of->run->placement).session)
+    if (!of->run->is_confirmed && tw_line_soundness(of->engine, of->at->line) != TW_LINE_WHOLE &&
+        tw_find_twin(of->engine, of->at->head, of->run->placement).session)
         return tw_let_expire(of);
     if (is_fresh_start(of))
         return TW_RULING_BELIEVE;

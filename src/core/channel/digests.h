@@ -13,8 +13,10 @@ typedef struct tw_digests {
 } tw_digests;
 
 /* Takes in the numbers from `first` to just before `end`, but for those that it has. */
-void tw_digests_keep(tw_digests *digests, const tw_ledger *ledger, uint64_t session, uint64_t first, uint64_t end);
+void tw_digests_keep(tw_digests *digests, const tw_ledger *ledger, uint64_t session, uint64_t first,
+                     uint64_t end);
 
-tw_likeness tw_digests_compare(const tw_digests *digests, uint64_t session, uint64_t number, uint32_t checksum);
+tw_likeness tw_digests_compare(const tw_digests *digests, uint64_t session, uint64_t number,
+                               uint32_t checksum);
 
 #endif

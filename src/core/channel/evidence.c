@@ -122,9 +122,12 @@ static tw_doubt doubt_data(const tw_engine *engine, const tw_suspect *suspect,
         (!engine->config.is_live || suspect->since_ns - session->opened_ns < TW_SHORT_WAIT_NS) &&
         tw_distance(packet->send_ns, (uint64_t)suspect->arrival.ts_recv) + TW_SECOND_NS >
             tw_distance(session->first_send_ns, (uint64_t)suspect->arrival.ts_recv);
-    bool is_short_step = packet->first > TW_NEAR && packet->first + TW_REORDER_DEPTH >= progress->frontier && progress->packets;
+    bool is_short_step = packet->first > TW_NEAR &&
+                         packet->first + TW_REORDER_DEPTH >= progress->frontier &&
+                         progress->packets;
     if (doubt == TW_DOUBT_RESTART &&
-        (opens_line || is_short_step || tw_ledger_has_rival(&session->ledger, packet->first, suspect->checksum)))
+        (opens_line || is_short_step ||
+         tw_ledger_has_rival(&session->ledger, packet->first, suspect->checksum)))
         doubt = TW_NO_DOUBT;
     if (is_newest && !is_closed && (doubt == TW_NO_DOUBT || doubt == TW_DOUBT_RESTART))
         doubt = doubt_below_frontier(engine, session, packet, doubt, is_in_turn);

@@ -70,7 +70,10 @@ static inline bool tw_defers_to_sounder_line(const tw_hearing *of) {
         if (!(of->sounder_lines >> line & 1) || !of->engine->suspects[line].packets)
             continue;
         tw_case other = tw_case_of(of->engine, line, 0);
-        bool has_skipped_it = other.run->placement.doubt == TW_DOUBT_SKIP && other.packet->first > of->at->packet->first && of->newest && of->at->packet->first <= of->newest->all.frontier && !of->at->head->has_twin;
+        bool has_skipped_it = other.run->placement.doubt == TW_DOUBT_SKIP &&
+                              other.packet->first > of->at->packet->first && of->newest &&
+                              of->at->packet->first <= of->newest->all.frontier &&
+                              !of->at->head->has_twin;
         if (!has_skipped_it)
             return !tw_has_waited(of, of->since_ns, TW_LONG_WAIT_NS);
     }

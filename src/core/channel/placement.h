@@ -67,7 +67,7 @@ typedef struct tw_session {
     tw_range held_conflicts[TW_HELD_CONFLICTS];
     uint32_t held_conflict_count;
     uint64_t held_conflicts_end;
-    uint64_t doubted_first, doubted_end;               /* all between them are in conflict */
+    uint64_t doubted_first, doubted_end; /* all between them are in conflict */
     char label[TW_SESSION_LABEL_SIZE];
 
     tw_ledger ledger;

@@ -134,13 +134,16 @@ static void note_out_of_turn(tw_session *session, const tw_suspect *suspect) {
 }
 
 /* Whether the heartbeat takes back what only its own line has brought, and another line agrees. */
-static bool takes_back(const tw_engine *engine, const tw_session *session, const tw_arrival *heartbeat) {
+static bool takes_back(const tw_engine *engine, const tw_session *session,
+                       const tw_arrival *heartbeat) {
     uint64_t next = heartbeat->packet.first;
     const tw_record *record = tw_ledger_find(&session->ledger, next);
-    if (!record || record->lines != 1u << heartbeat->line || engine->histories[heartbeat->line].distrusted_until_ns <= engine->now_ns)
+    if (!record || record->lines != 1u << heartbeat->line ||
+        engine->histories[heartbeat->line].distrusted_until_ns <= engine->now_ns)
         return false;
     for (uint32_t line = 0; line < engine->counters.line_count; line++)
-        if (line != heartbeat->line && session->by_line[line].announced == next && session->by_line[line].frontier == next)
+        if (line != heartbeat->line && session->by_line[line].announced == next &&
+            session->by_line[line].frontier == next)
             return true;
     return false;
 }

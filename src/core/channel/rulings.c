@@ -40,7 +40,8 @@ static bool line_has_passed(const tw_hearing *of) {
 /* Whether its line has gone on far below it, and has not come back to it. No reordering does that.
  */
 static bool was_left_behind(const tw_hearing *of) {
-    return of->run->contradictions && !line_has_passed(of) && of->at->packet->first > of->newest->all.frontier + TW_REORDER_DEPTH;
+    return of->run->contradictions && !line_has_passed(of) &&
+           of->at->packet->first > of->newest->all.frontier + TW_REORDER_DEPTH;
 }
 
 /* In a feed with no id or time, a line that lost the start of a session must be taken into it
@@ -104,8 +105,11 @@ static tw_ruling rule_on_cleared(const tw_hearing *of) {
         packet->first + packet->count > of->run->placement.session->all.frontier)
         return tw_let_expire(of);
     /* If it only came early, its line will pass over it. If not, the true packet comes next. */
-    if (of->run->contradictions > 1 && !of->run->is_trusted && !of->witness.exists && packet->first == of->newest->all.frontier && !line_has_passed(of))
-        return tw_believe_if(of->urgency != TW_CAN_WAIT || (of->engine->config.is_live && tw_has_waited(of, of->newest->grown_ns, 0)));
+    if (of->run->contradictions > 1 && !of->run->is_trusted && !of->witness.exists &&
+        packet->first == of->newest->all.frontier && !line_has_passed(of))
+        return tw_believe_if(
+            of->urgency != TW_CAN_WAIT ||
+            (of->engine->config.is_live && tw_has_waited(of, of->newest->grown_ns, 0)));
     if (of->run->is_trusted || (!of->witness.exists && !of->run->is_discredited) ||
         of->run->placement.session != of->newest ||
         packet->first + packet->count <= of->newest->all.frontier)

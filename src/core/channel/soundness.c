@@ -34,11 +34,13 @@ static void catch_up(tw_line_history *history, const tw_session *session, uint8_
 }
 
 /* Whether the line has lately brought the same bytes under another number. */
-static bool is_repetitive(const tw_line_history *history, const tw_session *session, const tw_suspect *suspect) {
+static bool is_repetitive(const tw_line_history *history, const tw_session *session,
+                          const tw_suspect *suspect) {
     const tw_packet *packet = &suspect->arrival.packet;
     for (uint64_t back = 1; session && back <= MOST_RECALLED && back < suspect->due; back++) {
         const tw_record *record = tw_ledger_find(&session->ledger, suspect->due - back);
-        if (record && record->checksum == suspect->checksum && record->lines >> suspect->arrival.line & 1)
+        if (record && record->checksum == suspect->checksum &&
+            record->lines >> suspect->arrival.line & 1)
             return suspect->due - back != packet->first;
     }
     return suspect->checksum == history->checksum && packet->first + packet->count != history->due;

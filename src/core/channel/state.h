@@ -49,7 +49,7 @@ struct tw_engine {
     int64_t rival_reported_ns;
     const tw_session *conflicted; /* null unless `conflict` has yet to be reported */
     tw_conflict conflict;
-    tw_digests digests; /* of the newest session */
+    tw_digests digests;  /* of the newest session */
     uint8_t *excerpt;    /* room for one re-framed packet */
     char *session_rooms; /* one more than can be alive, taken in turn */
     size_t session_size;
@@ -108,8 +108,10 @@ void tw_conflicts_note(tw_engine *engine, tw_session *session, const tw_arrival 
                        tw_record *record, size_t start, size_t end);
 void tw_conflicts_flush(tw_engine *engine);
 
-/* The same, for a number whose record has gone. Returns false if there is no digest of it either. */
-bool tw_conflicts_compare_digest(tw_engine *engine, tw_session *session, const tw_arrival *arrival, uint64_t number, uint32_t checksum);
+/* The same, for a number whose record has gone. Returns false if there is no digest of it either.
+ */
+bool tw_conflicts_compare_digest(tw_engine *engine, tw_session *session, const tw_arrival *arrival,
+                                 uint64_t number, uint32_t checksum);
 
 /* Flags as many numbers as the packet has, from `first`, but not those on which two lines agree. */
 void tw_conflicts_flag(tw_engine *engine, tw_session *session, const tw_arrival *arrival,
