@@ -32,8 +32,8 @@ BREAKS = {
     ),
     "unreported_conflict": Break(
         "src/core/channel/conflicts.c",
-        "add(engine, session, number, record->first_ns, arrival->ts_recv);",
-        "",
+        "add(engine, session, number, first_ns, arrival->ts_recv);",
+        "(void)first_ns;",
         FEEDS,
     ),
     "silence_is_fresh": Break(
