@@ -18,6 +18,15 @@ logger = logging.getLogger("tickweave")
 LONGEST_POLL_SECONDS = 1.0
 MONITOR_NAME = "tickweave-alarms"
 
+# A fork waits for this. A child would wait for ever on a module that another thread was importing,
+# or on a file that it was writing to.
+delays_fork = threading.RLock()
+os.register_at_fork(
+    before=delays_fork.acquire,
+    after_in_parent=delays_fork.release,
+    after_in_child=delays_fork.release,
+)
+
 AlarmCallback = Callable[[Alarm], object]
 _Key = tuple[AlarmKind, str | None]
 
@@ -177,7 +186,8 @@ class Alarms:
 
     def _deliver(self, level: int, alarm: Alarm) -> None:
         fields = {"alarm": alarm.kind, "region": alarm.region, "count": alarm.count}
-        logger.log(level, "%s", alarm.message, extra=fields)
+        with delays_fork:
+            logger.log(level, "%s", alarm.message, extra=fields)
         if self._callback is not None:
             try:
                 self._callback(alarm)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
 from . import _telemetry
-from ._alarms import AlarmCallback, Alarms, watch
+from ._alarms import AlarmCallback, Alarms, delays_fork, watch
 from ._config import ArbiterConfig, errors_at, read_arbiter_settings, to_ns
 from ._core import ArbiterCore, time_ns
 from ._results import CacheStats, Health, RegionHealth, WinStatistics
@@ -94,7 +94,8 @@ class Arbiter(ArbiterCore):
         A column is a NumPy, Arrow or pandas array, a list, or one value for every row. A bad row
         raises with its index before any row is applied.
         """
-        from ._columns import ingest_columns
+        with delays_fork:
+            from ._columns import ingest_columns
 
         if receipt_ns is not None and receipt_time is not None:
             raise TypeError("pass receipt_ns or receipt_time, not both")

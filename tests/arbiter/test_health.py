@@ -177,13 +177,9 @@ def test_an_exit_in_the_callback_does_not_end_the_monitor(caplog):
     assert "the on_alarm callback failed" in caplog.text
 
 
-def test_a_child_that_is_forked_during_a_batch_judges_ticks_and_raises_alarms(caplog):
-    # A log file's buffer stays locked in a child that is forked while the monitor writes to it.
-    caplog.set_level("ERROR", logger="tickweave")
+def test_a_child_that_is_forked_during_a_batch_judges_ticks_and_raises_alarms():
     alarms, done = queue.SimpleQueue(), threading.Event()
     arbiter = Arbiter(max_signatures=1000, alarm_interval_seconds=0.01, on_alarm=alarms.put)
-    # The first batch imports a module, and Python's import locks do not survive a fork.
-    arbiter.ingest_batch("a", "Y", [1])
 
     def feed():
         ids = np.arange(100_000)
