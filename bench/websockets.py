@@ -102,7 +102,7 @@ def _stream(case: Case, *, archives: bool, regions: str = "a", parser: Any = Non
             while any(each.status()["frames"] < case.frames for each in connections):
                 time.sleep(0.1)
     status, start_ns = stream.status(), case.start_ns.value
-    assert (status["stream"]["trades"], status["unarchived"]) == (case.frames, 0)
+    assert (status["stream"]["trades"], status["unarchived"]) == (case.frames, 0), status
     end_ns: int = max(each["last_frame_ns"] for each in status["connections"].values())
     return start_ns + (end_ns - start_ns) // len(regions)
 

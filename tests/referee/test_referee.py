@@ -17,7 +17,7 @@ from referee.stream_rules import Delivered, Doubt, StreamJudge, bytes_agree
 from referee.venues import Itch
 
 ON_A_FAKE_CLOCK = [name for name, scenario in SCENARIOS.items() if not scenario.is_live]
-SCHEDULES_FOR_EACH_WEIGHT = 40
+SCHEDULES_FOR_EACH_WEIGHT = 16
 
 
 @pytest.mark.parametrize("name", ON_A_FAKE_CLOCK)

@@ -65,7 +65,10 @@ def test_one_message_of_each_template(tmp_path):
         for (flags,) in rows(tmp_path, t, "flags")
     )
     *skipped, unmatched = report.warnings
-    assert [warning.rpartition(": ")[2] for warning in skipped] == ["1 of 99", "1 of 48"]
+    assert [warning.rpartition(": ")[2] for warning in skipped] == [
+        "1 of message type 99",
+        "1 of message type 48",
+    ]
     assert unmatched.endswith("net_trades cannot apply: 1")
     assert failures(tmp_path) == {}
 
