@@ -73,7 +73,7 @@ BREAKS = {
         "src/tickweave/_trades/placing.py",
         'self._state.outlet.report(numbering, "conflict", *span, (min(times), max(times)))',
         "pass",
-        "--replay coinbase/trade_stream,1,30,flip:a:0:8:1,flip:a:10:8:2,wild_time:a:20:1:4",
+        "--replay coinbase/trade_stream,1,30,flip:a:10:8:2,wild_time:a:20:1:4",
     ),
     "processor_ignores_gaps": Break(
         "src/core/plant/processor.c",
