@@ -26,6 +26,7 @@ cdef extern from "processing.h" nogil:
     ctypedef struct tw_processor:
         tw_processor_config config
         tw_histogram delay
+        c_bool gives_all
     ctypedef struct tw_processing_figures:
         tw_stream_place place
         c_bool is_stale
@@ -33,7 +34,8 @@ cdef extern from "processing.h" nogil:
         tw_restart restart
         tw_checkpoint checkpoints[TW_KEPT_CHECKPOINTS]
     ctypedef struct tw_symbol_value:
-        tw_name name
+        char name[32]
+        uint8_t name_length
         c_bool is_utf8
     ctypedef struct tw_processing:
         tw_processor* processor
@@ -64,10 +66,10 @@ cdef enum:
 cdef str read_symbol_name(tw_symbol_value* value):
     try:
         value.is_utf8 = True
-        return value.name.text[:value.name.length].decode("utf-8")
+        return (<char*>value.name)[:value.name_length].decode("utf-8")
     except UnicodeDecodeError:
         value.is_utf8 = False
-        return value.name.text[:value.name.length].decode("latin-1")
+        return (<char*>value.name)[:value.name_length].decode("latin-1")
 
 
 cdef dict place_to_python(const tw_stream_place* place):
@@ -99,6 +101,7 @@ cdef class Processing:
     cdef Station owner
     cdef tw_processing* processing
     cdef bytes partition
+    cdef set given  # the symbols that have had a value, and have not been said to have ended
 
     def __cinit__(
             self, Station station not None, NativeVwap vwap not None, list windows,
@@ -117,7 +120,7 @@ cdef class Processing:
         config.max_symbols, config.window_count = max_symbols, len(windows)
         for index, seconds in enumerate(windows):
             config.window_seconds[<int>index] = seconds
-        self.owner, self.partition = station, partition_json
+        self.owner, self.partition, self.given = station, partition_json, set()
         station.pages.append(vwap)  # it must last as long as the station can be driven
         self.processing = <tw_processing*>station.reserve(sizeof(tw_processing))
         self.processing.processor = tw_processor_init(
@@ -127,7 +130,10 @@ cdef class Processing:
         tw_processing_attach(self.processing)
 
     def changes(self, int64_t now_ns):
-        """Each symbol whose value has changed since the last call, with that value as JSON."""
+        """Each symbol whose value has changed since the last call, with that value as JSON.
+
+        A symbol that has been freed comes once more, with an empty value.
+        """
         cdef tw_symbol_value[<int>VALUES_PER_LOCKING] values
         cdef char[<int>TW_LONGEST_VALUE + <int>LONGEST_PARTITION_NAME] text
         cdef tw_processor* processor = self.processing.processor
@@ -136,19 +142,27 @@ cdef class Processing:
         cdef bint is_behind = tw_processing_is_behind(self.processing, now_ns)
         cdef uint32_t next_symbol = 0
         cdef size_t count, length, index
+        cdef bint gives_all
         cdef list changes = []
         while True:
             with nogil:
                 tw_lock_acquire(lock)
                 count = tw_processor_collect(
                     processor, is_behind, &next_symbol, values, VALUES_PER_LOCKING)
+                gives_all = processor.gives_all
                 tw_lock_release(lock)
             for index in range(count):
                 symbol = read_symbol_name(&values[index])
                 length = tw_symbol_value_write(&values[index], &processor.config, partition, text)
                 changes.append((symbol, <bytes>text[:length]))
+                self.given.add(symbol)
             if next_symbol == 0:
-                return changes
+                break
+        if gives_all:
+            left = {change[0] for change in changes}
+            changes += [(symbol, b"") for symbol in self.given - left]
+            self.given = left
+        return changes
 
     def save(self):
         """The room is written to first, so that the feed does not wait for its pages."""

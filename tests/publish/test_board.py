@@ -80,6 +80,46 @@ def test_a_reader_holds_the_latest_of_just_what_it_asks_for(seed):
             assert all(held[symbol] == board.values[symbol] for symbol in wanted)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_ended_symbols_are_dropped_but_only_after_each_reader_has_seen_them_stale(seed):
+    chance, board, live, latest = random.Random(seed), Board(), [], {}
+    readers = {Interest(board, 100, 100): {} for _ in range(3)}
+    for reader in readers:
+        reader.subscribe(["S*", "*7", "S5"])
+
+    def catch_up(reader):
+        while reader.match_some():
+            pass
+        readers[reader] |= {each.split()[0].decode(): each for each in reader.take([*reader.owed])}
+
+    for step in range(200):
+        live += [f"S{30 * step + number}" for number in range(30)] + ["S5"] * ("S5" not in live)
+        chance.shuffle(live)
+        ended, live = live[300:], live[:300]
+        changes = [(each, f'{each} {step} "stale":false'.encode()) for each in live[:100]]
+        changed = board.post(changes + [(each, b"") for each in ended])
+        latest |= changed
+        for reader in readers:
+            reader.owe(changed)
+            assert reader.pick() == [changed[each] for each in reader.covered if each in changed]
+            if chance.random() < 0.2:
+                catch_up(reader)
+            else:
+                reader.match_some()
+        if step % 3 == 0:
+            board.drop_ended()
+    for reader, held in readers.items():
+        catch_up(reader)
+        assert all(value == latest[symbol] for symbol, value in held.items())
+        assert {s for s, value in held.items() if b"false" in value} <= set(live)
+        assert held.keys() >= board.values.keys()
+    board.drop_ended()
+    board.drop_ended()
+    assert sorted(board.symbols) == sorted(board.values) and set(board.symbols) <= set(live)
+    assert {each for each in live if b"false" in latest.get(each, b"")} == set(board.symbols)
+    assert all(reader.covered.keys() == {*board.symbols, "S5"} for reader in readers)
+
+
 def test_many_names_are_split_into_requests_that_fit():
     names = [f'"é{number}' for number in range(1000)]
     requests = pack_requests("subscribe", names, 1024, id=1)

@@ -196,6 +196,21 @@ async def test_while_values_cannot_be_read_even_heartbeats_stop(caplog):
 
 
 @in_a_loop
+async def test_a_symbol_that_ends_is_sent_as_stale_and_later_dropped(monkeypatch):
+    monkeypatch.setattr("tickweave._publish.publisher.SECONDS_BETWEEN_DROPS", 0.01)
+    config, answers = PublishConfig(listen="127.0.0.1:0", interval_seconds=0.005), []
+    async with (
+        Publisher(config, lambda: answers.pop() if answers else []) as publisher,
+        Wire(publisher) as wire,
+    ):
+        await wire.ask("subscribe", "A*")
+        for text, is_stale in (b'{"stale":false}', False), (b"", True), (b'{"stale":false}', False):
+            answers.append([("A", text)])
+            assert await wire.values() == [{"stale": is_stale}]
+            await until(lambda text=text: publisher.counters()["symbols"] == bool(text))
+
+
+@in_a_loop
 async def test_a_client_that_leaves_early_or_sends_no_http_logs_no_traceback(caplog):
     async def answer_late(request):
         await until(lambda: request.transport is None)

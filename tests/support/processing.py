@@ -26,7 +26,10 @@ class Processor(Driven):
         return self
 
     def changed(self):
-        changes = {symbol: json.loads(text) for symbol, text in self.processing.changes(0)}
+        texts = dict(self.processing.changes(0))
+        changes = {symbol: json.loads(text) for symbol, text in texts.items() if text}
+        for ended in texts.keys() - changes.keys():
+            del self.values[ended]
         self.values |= changes
         return changes
 

@@ -27,4 +27,9 @@ void tw_handler_read_leads(const tw_handler *handler, tw_handler_health *health)
 /* That session's holes below `next` will be reported as gaps at once, and not asked for. */
 void tw_handler_skip_to(tw_handler *handler, tw_words session, uint64_t next);
 
+/* For the owner of a relay channel that keeps the names itself, and has `in_use` of them. Call it
+ * as each `rows` callback ends. If the handler's own table is nearly full, or holds many more than
+ * that, it is emptied: rows are then UNDEFINED until their symbols are next defined. */
+void tw_handler_shed_names(tw_handler *handler, uint32_t in_use);
+
 #endif

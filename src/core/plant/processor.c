@@ -2,6 +2,7 @@
 #include "plant/processor.h"
 
 #include "base/memory.h"
+#include "handler/owner.h"
 #include "vwap/foresight.h"
 
 /* A partition's time can lead its loader's clock a little, since that waits for a second packet. */
@@ -12,6 +13,7 @@ static void lay_out(tw_processor *processor, tw_layout *layout, const tw_process
     processor->symbols_after = tw_layout_take(layout, config->max_symbols, sizeof(uint32_t));
     processor->former.symbols_after = tw_layout_take(layout, config->max_symbols, sizeof(uint32_t));
     processor->symbols = tw_layout_take(layout, config->max_symbols, sizeof *processor->symbols);
+    processor->new_numbers = tw_layout_take(layout, config->max_symbols, sizeof(uint32_t));
 }
 
 size_t tw_processor_size(const tw_processor_config *config) {
@@ -100,8 +102,11 @@ static void take_loss(tw_processor *processor, const tw_row *row) {
 
 static void open_symbol(tw_processor *processor, tw_name name, uint32_t id) {
     uint32_t symbol;
-    if (name.length > TW_RELAY_LONGEST_NAME ||
-        tw_vwap_open_symbol(processor->vwap, name, &symbol) != TW_OK)
+    if (name.length > TW_RELAY_LONGEST_NAME)
+        return;
+    if (tw_vwap_find_symbol(processor->vwap, name) == TW_NO_SYMBOL)
+        tw_processor_free_ended(processor);
+    if (tw_vwap_open_symbol(processor->vwap, name, &symbol) != TW_OK)
         return;
     processor->symbols_after[id] = symbol + 1;
     processor->state.id_count = (uint32_t)tw_max(processor->state.id_count, id + 1);
@@ -125,6 +130,7 @@ static void describe_symbol(tw_processor *processor, uint32_t index, const tw_ro
     symbol->display_factor = row->display_factor;
     symbol->venue_after = tw_relay_venue(row->source) + 1;
     processor->counters.unscaled += tw_symbol_is_unscaled(symbol);
+    symbol->defined_ns = tw_later(tw_processor_time(processor), row->ts_event);
     symbol->is_doubted = false; /* a doubt that still holds is told again after the definition */
     symbol->is_touched = symbol->has_traded;
 }
@@ -163,7 +169,8 @@ TW_INLINE void prefetch_symbols(const tw_processor *processor, const tw_row *row
             tw_vwap_fetch_bucket(processor->vwap, after - 1);
 }
 
-/* The handler knows the names that were defined while the lines seemed to be behind a snapshot. */
+/* The handler knows the names that were defined while the lines seemed to be behind a snapshot, and
+ * it may know one that has been freed. */
 TW_NOINLINE static uint32_t name_late(tw_processor *processor, const tw_handler *handler,
                                       const tw_row *row) {
     define(processor, handler, row);
@@ -228,7 +235,9 @@ static void take_clock(tw_processor *processor, const tw_row *row) {
                             state->missing};
 }
 
-static void take_doubt(tw_processor *processor, const tw_row *row) {
+static void take_doubt(tw_processor *processor, const tw_handler *handler, const tw_row *row) {
+    if (!symbol_after(processor, row))
+        define(processor, handler, row);
     uint32_t after = symbol_after(processor, row);
     if (after)
         processor->symbols[after - 1].is_doubted = (row->flags & TW_FLAG(STALE)) != 0;
@@ -248,9 +257,9 @@ static void take_upstream_gap(tw_processor *processor, const tw_row *row) {
         tw_processor_open_gap(processor);
 }
 
-static void take_status(tw_processor *processor, const tw_row *row) {
+static void take_status(tw_processor *processor, const tw_handler *handler, const tw_row *row) {
     if (row->status.code == TW_RELAY_DOUBT)
-        take_doubt(processor, row);
+        take_doubt(processor, handler, row);
     else if (row->status.code == TW_RELAY_CHANNEL)
         tw_repeats_name_channel(&processor->state, row);
     else
@@ -265,14 +274,14 @@ TW_INLINE void take_message(tw_processor *processor, const tw_handler *handler, 
     } else if (row->kind == TW_ROW_REFERENCE) {
         define(processor, handler, row);
     } else if (row->kind == TW_ROW_STATUS) {
-        take_status(processor, row);
+        take_status(processor, handler, row);
     } else {
         take_upstream_gap(processor, row);
     }
 }
 
-void tw_processor_take(tw_processor *processor, const tw_handler *handler, const tw_row *rows,
-                       size_t count, int64_t now_ns) {
+TW_INLINE void take_rows(tw_processor *processor, const tw_handler *handler, const tw_row *rows,
+                         size_t count, int64_t now_ns) {
     /* A conflict may be about an earlier session. */
     if (TW_UNLIKELY(rows[count - 1].session != processor->row_session) &&
         !(rows[count - 1].kind == TW_ROW_GAP && rows[count - 1].event == TW_GAP_CONFLICT))
@@ -292,4 +301,10 @@ void tw_processor_take(tw_processor *processor, const tw_handler *handler, const
     }
     if (TW_UNLIKELY(processor->state.has_open_gap))
         extend_gap(processor);
+}
+
+void tw_processor_take(tw_processor *processor, tw_handler *handler, const tw_row *rows,
+                       size_t count, int64_t now_ns) {
+    take_rows(processor, handler, rows, count, now_ns);
+    tw_handler_shed_names(handler, tw_vwap_symbol_count(processor->vwap));
 }

@@ -7,6 +7,7 @@
  *   sessions.c   follows a change of loader
  *   repeats.c    remembers each channel's last trade, so that no new loader's copy is summed again
  *   dates.c      starts a session with each trade date, unless the settings say when
+ *   freeing.c    frees the symbols that have ended
  *   values.c     finds what has changed, and writes it as JSON
  *   snapshot.c   saves and restores it, for a peer */
 #ifndef TW_PLANT_PROCESSOR_H
@@ -61,6 +62,7 @@ typedef struct tw_processor_state {
     uint64_t trades, missing; /* unlike the counters, these come with a snapshot */
     int64_t gap_start_ns;
     int64_t first_ns;         /* the earliest event time that it has heard of, or 0 */
+    int64_t freed_before_ns;  /* the symbols that had ended by this time have been freed */
     uint32_t venue_after;     /* the venue whose trade dates start the sessions + 1, or 0 */
     uint32_t has_symbol_gaps; /* some symbol has an open gap of its own */
     uint64_t named_channels;  /* a bit for each that this loader has named */
@@ -71,6 +73,7 @@ typedef struct tw_processor_state {
 typedef struct tw_processor_symbol {
     double display_factor;
     uint64_t published; /* a hash of the value last given out */
+    int64_t defined_ns; /* the event time of its latest definition */
     bool has_traded, is_touched;
     bool is_doubted;     /* its feed or its loader was lost, and it has not been heard of since */
     bool was_trusted;    /* it was not doubted when the former loader was left */
@@ -124,6 +127,7 @@ typedef struct tw_processor {
     tw_processor_state state;
     uint32_t *symbols_after;      /* by the loader's id: the Vwap's symbol + 1, or 0 */
     tw_processor_symbol *symbols; /* by the Vwap's */
+    uint32_t *new_numbers;        /* likewise, and only while symbols are being freed */
     tw_former_loader former;
     uint32_t row_session;
     bool is_behind_snapshot; /* the rows are of a session before the state's */
@@ -132,6 +136,7 @@ typedef struct tw_processor {
     uint64_t marks;          /* rises whenever any symbol's figures may have changed untouched */
     uint64_t swept;          /* a hash of the marks, the second and staleness, at the last sweep */
     bool sweeps;
+    bool has_freed, gives_all; /* see tw_processor_collect */
     tw_processor_counters counters;
     uint64_t inherited_trades, inherited_late; /* what came with a snapshot */
     tw_restart restart;
@@ -145,7 +150,7 @@ size_t tw_processor_size(const tw_processor_config *config);
 tw_processor *tw_processor_init(void *memory, const tw_processor_config *config, tw_vwap *vwap);
 
 /* For a relay handler's `rows` callback. */
-void tw_processor_take(tw_processor *processor, const tw_handler *handler, const tw_row *rows,
+void tw_processor_take(tw_processor *processor, tw_handler *handler, const tw_row *rows,
                        size_t count, int64_t now_ns);
 
 /* Whether its messages leave it in doubt: it has had none, the loader says that an exchange is
@@ -159,7 +164,8 @@ typedef struct tw_symbol_value {
     uint32_t symbol;
     bool is_stale, is_unscaled;
     bool is_utf8; /* the caller sets it if the name is; otherwise its bytes are taken as Latin-1 */
-    tw_name name; /* lasts as long as the Vwap */
+    uint8_t name_length;
+    char name[TW_RELAY_LONGEST_NAME];
     tw_stream_place place;
     int64_t ts_event;
     double display_factor;
@@ -167,7 +173,10 @@ typedef struct tw_symbol_value {
 } tw_symbol_value;
 
 /* Looks at up to `room` symbols from `*next` on, and returns how many of them have changed since
- * they were last given. `*next` is 0 to begin, and again when there are no more. */
+ * they were last given. `*next` is 0 to begin, and again when there are no more.
+ *
+ * Once symbols have been freed, the next round gives all that have traded. If `gives_all` is set as
+ * a round ends, any symbol that the round did not give has been freed. */
 size_t tw_processor_collect(tw_processor *processor, bool is_behind, uint32_t *next,
                             tw_symbol_value *values, size_t room);
 
@@ -204,6 +213,9 @@ void tw_processor_enter_session(tw_processor *processor, const tw_handler *handl
 /* While the lines seem to be behind a snapshot. If it returns true, their session is followed. */
 bool tw_processor_passes_snapshot(tw_processor *processor, const tw_handler *handler,
                                   const tw_row *rows, size_t count);
+
+/* Call it before a new name is opened. It may number the symbols again. */
+void tw_processor_free_ended(tw_processor *processor);
 
 /* A new loader begins. `time_ns` is the partition's event time. */
 void tw_repeats_expect(tw_processor_state *state, int64_t time_ns);

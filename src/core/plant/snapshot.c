@@ -22,7 +22,8 @@ typedef struct first_version_marks {
 enum {
     CHECKED_FROM = offsetof(header, symbol_count),
     COMMON_SIZE = offsetof(header, state.first_ns),
-    SYMBOL_SIZE = sizeof(double) + 1
+    DEFINED_AT = sizeof(double) + 1, /* in version 1, a symbol ends here */
+    SYMBOL_SIZE = DEFINED_AT + sizeof(int64_t)
 };
 
 /* The byte after a symbol's display factor. */
@@ -37,9 +38,13 @@ static size_t header_size(const header *head) {
     return head->version == 1 ? COMMON_SIZE + sizeof(first_version_marks) : sizeof *head;
 }
 
+static size_t symbol_size(const header *head) {
+    return head->version == 1 ? DEFINED_AT : SYMBOL_SIZE;
+}
+
 static size_t own_size(const header *head) {
     return header_size(head) + head->state.id_count * sizeof(uint32_t) +
-           head->symbol_count * SYMBOL_SIZE;
+           head->symbol_count * symbol_size(head);
 }
 
 static uint64_t checksum(const header *head, const uint8_t *bytes) {
@@ -64,6 +69,7 @@ size_t tw_processor_save(tw_processor *processor, uint8_t *bytes, size_t room) {
         entry[sizeof(double)] =
             (uint8_t)(symbol->has_traded * HAS_TRADED | symbol->is_doubted * IS_DOUBTED |
                       symbol->has_open_gap * HAS_OPEN_GAP | symbol->venue_after << VENUE_SHIFT);
+        tw_store_le64(entry + DEFINED_AT, (uint64_t)symbol->defined_ns);
     }
     tw_store_le64(bytes + offsetof(header, checksum), checksum(&head, bytes));
     return size;
@@ -105,7 +111,8 @@ static bool restore_symbols(tw_processor *processor, const header *head, const u
     bool is_sound = head->symbol_count == tw_vwap_symbol_count(processor->vwap);
     for (uint32_t id = 0; id < head->state.id_count; id++, at += sizeof(uint32_t))
         is_sound &= (processor->symbols_after[id] = tw_load_le32(at)) <= head->symbol_count;
-    for (uint32_t index = 0; is_sound && index < head->symbol_count; index++, at += SYMBOL_SIZE) {
+    for (uint32_t index = 0; is_sound && index < head->symbol_count;
+         index++, at += symbol_size(head)) {
         tw_processor_symbol *symbol = &processor->symbols[index];
         memcpy(&symbol->display_factor, at, sizeof(double));
         uint8_t facts = at[sizeof(double)];
@@ -113,6 +120,8 @@ static bool restore_symbols(tw_processor *processor, const header *head, const u
         symbol->is_doubted = facts & IS_DOUBTED;
         symbol->has_open_gap = facts & HAS_OPEN_GAP;
         symbol->venue_after = facts >> VENUE_SHIFT;
+        symbol->defined_ns = head->version == 1 ? tw_processor_time(processor)
+                                                : (int64_t)tw_load_le64(at + DEFINED_AT);
         processor->counters.unscaled += tw_symbol_is_unscaled(symbol);
         is_sound = symbol->venue_after <= TW_RELAY_VENUES &&
                    tw_vwap_symbol_name(processor->vwap, index).length <= TW_RELAY_LONGEST_NAME;

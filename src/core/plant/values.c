@@ -37,7 +37,9 @@ size_t tw_processor_collect(tw_processor *processor, bool is_behind, uint32_t *n
     uint32_t misdated = tw_dates_find_misdated(processor);
     size_t count = 0;
     if (*next == 0) {
-        processor->sweeps = outlook != processor->swept;
+        processor->gives_all = processor->has_freed;
+        processor->has_freed = false;
+        processor->sweeps = processor->gives_all || outlook != processor->swept;
         processor->swept = outlook;
     } else if (outlook != processor->swept) {
         processor->swept = 0;
@@ -46,16 +48,14 @@ size_t tw_processor_collect(tw_processor *processor, bool is_behind, uint32_t *n
         tw_processor_symbol *symbol = &processor->symbols[*next];
         if (!symbol->is_touched && !(processor->sweeps && symbol->has_traded))
             continue;
-        values[count] = (tw_symbol_value){*next,
-                                          is_stale || symbol->is_doubted,
-                                          tw_symbol_is_unscaled(symbol),
-                                          false,
-                                          tw_vwap_symbol_name(processor->vwap, *next),
-                                          processor->state.place,
-                                          time_ns,
-                                          symbol->display_factor};
+        tw_name name = tw_vwap_symbol_name(processor->vwap, *next);
+        values[count] = (tw_symbol_value){
+            *next,   is_stale || symbol->is_doubted, tw_symbol_is_unscaled(symbol),
+            false,   (uint8_t)name.length,           .place = processor->state.place,
+            time_ns, symbol->display_factor};
         uint64_t hash = read_value(processor, &values[count], misdated >> symbol->venue_after & 1);
-        count += hash != symbol->published;
+        if (hash != symbol->published || processor->gives_all)
+            memcpy(values[count++].name, name.text, name.length);
         symbol->published = hash;
         symbol->is_touched = false;
         room--;
@@ -118,7 +118,8 @@ static char *put_figure(char *at, const tw_vwap_figure *figure) {
 size_t tw_symbol_value_write(const tw_symbol_value *value, const tw_processor_config *config,
                              tw_name partition, char *text) {
     const char *session = value->place.session;
-    char *at = put_text(PUT(text, "{\"symbol\":"), value->name, value->is_utf8);
+    char *at = put_text(PUT(text, "{\"symbol\":"), (tw_name){value->name, value->name_length},
+                        value->is_utf8);
     at = put(PUT(at, ",\"partition\":"), partition.text, partition.length);
     at = put_text(PUT(at, ",\"session\":"), (tw_name){session, strlen(session)}, false);
     at = put_unsigned(PUT(at, ",\"seq\":"), value->place.seq);

@@ -3,7 +3,7 @@
 #define LINK_MASK ((UINT32_C(1) << 30) - 1)
 
 _Static_assert(TW_VWAP_MAX_KEPT_TRADES <= LINK_MASK, "a link must reach across the ring");
-_Static_assert(TW_VWAP_MAX_SYMBOLS <= 1 << 24, "a symbol and a venue share 32 bits");
+_Static_assert(TW_VWAP_MAX_SYMBOLS <= TW_FREED_SYMBOL, "a symbol and a venue share 32 bits");
 _Static_assert(sizeof(tw_kept_trade) == 40, "docs/vwap.md states this size");
 
 enum {
@@ -68,6 +68,22 @@ void tw_kept_index(tw_kept *kept) {
         *slot = (uint32_t)position;
     }
     kept->indexed_end = table.end;
+}
+
+void tw_kept_renumber(tw_kept *kept, const uint32_t *numbers) {
+    if (!kept->end)
+        return;
+    for (uint64_t position = tw_kept_oldest(kept); position < kept->end; position++) {
+        tw_kept_trade *trade = tw_kept_at(kept, position);
+        uint32_t symbol = tw_kept_symbol(trade);
+        if (symbol != TW_FREED_SYMBOL)
+            symbol = numbers[symbol] == TW_NO_SYMBOL ? TW_FREED_SYMBOL : numbers[symbol];
+        trade->owner = tw_kept_owner(symbol, (uint8_t)trade->owner);
+        trade->is_cancelled |= symbol == TW_FREED_SYMBOL;
+    }
+    memset(kept->slots, 0, (kept->mask + 1) * sizeof *kept->slots);
+    kept->indexed_end = 0;
+    tw_kept_index(kept);
 }
 
 /* Follows a chain from the trade that lies `step` before `position`. `previous`, unless it is null,

@@ -16,6 +16,9 @@
 
 #define TW_NO_POSITION UINT64_MAX
 
+/* The symbol of a trade whose own has been freed. Such a trade counts as cancelled. */
+#define TW_FREED_SYMBOL ((UINT32_C(1) << 24) - 1)
+
 enum {
     TW_KEPT_RUN = 64
 };
@@ -47,6 +50,9 @@ void tw_kept_end_run(tw_kept *kept);
 
 /* Makes room for this many trades in a ring that has not wrapped. False if there is no memory. */
 bool tw_kept_reserve(tw_kept *kept, uint64_t count);
+
+/* Gives each trade its symbol's new number, which is TW_NO_SYMBOL if that has been freed. */
+void tw_kept_renumber(tw_kept *kept, const uint32_t *numbers);
 
 /* These two walk the chain that such a trade would be in, newest first, to TW_NO_POSITION. The
  * chain holds other trades too, and may hold cancelled ones. */

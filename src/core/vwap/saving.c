@@ -238,8 +238,10 @@ static void move_kept(stream *bytes, tw_vwap *vwap) {
         trade.is_excluded = (marks & EXCLUDED_BIT) != 0;
         trade.is_cancelled = (marks & CANCELLED_BIT) != 0;
         *tw_kept_at(kept, position) = trade;
-        require(bytes, tw_kept_symbol(&trade) < vwap->names.count && trade.size >= 0 &&
-                           trade.ts_event >= 0 && trade.ts_event <= vwap->time.now_ns);
+        require(bytes, tw_kept_symbol(&trade) < vwap->names.count ||
+                           (tw_kept_symbol(&trade) == TW_FREED_SYMBOL && trade.is_cancelled));
+        require(bytes,
+                trade.size >= 0 && trade.ts_event >= 0 && trade.ts_event <= vwap->time.now_ns);
     }
 }
 

@@ -2,12 +2,16 @@
 
 A reader is owed symbols, never values. So however long it stalls it costs one set of names, and
 what it then takes is current.
+
+A symbol that has ended keeps its last value, marked stale, until its readers have had that.
 """
 
 from array import array
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
+from weakref import WeakSet
 
 from .._errors import InputError
 from .patterns import compile_pattern, sort_names
@@ -26,13 +30,19 @@ class _Pattern:
 class Board:
     def __init__(self) -> None:
         self.values: dict[str, bytes] = {}
-        self.symbols: list[str] = []  # only appended to, so that a pattern can keep its place
+        self.symbols: list[str] = []  # in order of arrival, so that a pattern can keep its place
         self.numbers: dict[str, int] = {}  # each symbol's index in `symbols`
         self.posted: list[bytes | None] = []  # by number, the values of the last post
+        self.readers: WeakSet[Interest] = WeakSet()
+        self._ended: dict[str, bytes] = {}  # each one's last value
+        self._ended_earlier: dict[str, bytes] = {}  # before the last `drop_ended`
 
     def post(self, changes: Iterable[tuple[str, bytes]]) -> dict[str, bytes]:
-        """Returns the changes, which every reader must then be told of."""
+        """Returns the changes, which every reader must then be told of. An empty value says that
+        its symbol has ended."""
         changed, numbers = dict(changes), self.numbers
+        if not all(changed.values()):
+            self._mark_ended(changed)
         self.values |= changed
         posted: list[bytes | None] = [None] * len(self.values)
         for symbol, value in changed.items():
@@ -42,6 +52,36 @@ class Board:
             posted[number] = value
         self.posted = posted
         return changed
+
+    def _mark_ended(self, changed: dict[str, bytes]) -> None:
+        for symbol in [symbol for symbol, value in changed.items() if not value]:
+            if (last := self.values.get(symbol)) is None:
+                del changed[symbol]
+                continue
+            changed[symbol] = self._ended[symbol] = last.replace(b'"stale":false', b'"stale":true')
+            self._ended_earlier.pop(symbol, None)
+
+    def drop_ended(self) -> set[str]:
+        """Drop and return the symbols that had ended by the last call, and have not come back.
+
+        One that a reader is still owed waits for the next call.
+        """
+        due, self._ended_earlier, self._ended = self._ended_earlier, self._ended, {}
+        dropped = {symbol for symbol, last in due.items() if self.values[symbol] is last}
+        for reader in self.readers:
+            owed = dropped & reader.owed
+            self._ended_earlier |= {symbol: due[symbol] for symbol in owed}
+            dropped -= owed
+        if dropped:
+            numbers = sorted(self.numbers[symbol] for symbol in dropped)
+            for reader in self.readers:
+                reader.forget(dropped, numbers)
+            for symbol in dropped:
+                del self.values[symbol]
+            self.symbols = [symbol for symbol in self.symbols if symbol not in dropped]
+            self.numbers = {symbol: number for number, symbol in enumerate(self.symbols)}
+            self.posted = [None] * len(self.symbols)
+        return dropped
 
 
 class Interest:
@@ -61,6 +101,7 @@ class Interest:
         self._symbols_seen = 0
         self._numbers = array("I")
         self._numbered_among: int | None = None  # the board's size when `_numbers` was right
+        board.readers.add(self)
 
     @property
     def has_patterns(self) -> bool:
@@ -114,6 +155,13 @@ class Interest:
         if pattern.symbols_tried == len(symbols):
             self._unfinished.popleft()
         return True
+
+    def forget(self, symbols: set[str], numbers: list[int]) -> None:
+        """The board drops these symbols, whose numbers are given in order."""
+        self._uncover(self.covered.keys() & symbols, ~_BY_NAME)
+        self._symbols_seen -= bisect_left(numbers, self._symbols_seen)
+        for pattern in self._patterns.values():
+            pattern.symbols_tried -= bisect_left(numbers, pattern.symbols_tried)
 
     def owe(self, changed: dict[str, bytes]) -> None:
         self.owed |= changed.keys() & self.covered.keys()

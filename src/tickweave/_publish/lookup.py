@@ -26,7 +26,7 @@ class Lookup:
             if len(found) > MOST_VALUES:
                 break
             await asyncio.sleep(0)
-        return list(found)
+        return [symbol for symbol in found if symbol in self._board.values]
 
     async def serve(self, request: web.Request) -> web.Response:
         if self._searches.locked():

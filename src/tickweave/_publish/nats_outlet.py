@@ -56,6 +56,11 @@ class NatsOutlet:
         self._owes_hello |= is_heartbeat
         self._is_due.set()
 
+    def forget(self, symbols: set[str]) -> None:
+        """The board has dropped these."""
+        self._owed -= symbols
+        _token.cache_clear()
+
     async def run(self) -> None:
         """Tries the servers in turn, from a random one, so that processors spread over them."""
         servers = random.sample(self._servers, len(self._servers))
@@ -112,6 +117,8 @@ class NatsOutlet:
         owed.update(self._to_refresh())
         stem = self._subjects.value(publisher, "")
         for count, symbol in enumerate(list(owed), 1):
+            if symbol not in owed:  # the board has dropped it meanwhile
+                continue
             owed.remove(symbol)
             await client.publish(stem + _token(symbol), values[symbol])
             self._counters["values_sent"] += 1

@@ -20,12 +20,16 @@ from .websocket_outlet import WebSocketOutlet
 
 logger = logging.getLogger("tickweave")
 
+# A symbol that has ended is published as stale for between one and two of these periods.
+SECONDS_BETWEEN_DROPS = 3600.0
+
 
 class Publisher:
     """Publishes while it is entered, and serves `routes` beside the subscribers' own.
 
-    `read_changes` gives each symbol that has changed since its last call, with its value as JSON.
-    It runs on the event loop. While it raises, nothing is sent, so subscribers fail over.
+    `read_changes` gives each symbol that has changed since its last call, with its value as JSON,
+    or with an empty value if it has ended. It runs on the event loop. While it raises, nothing is
+    sent, so subscribers fail over.
     """
 
     def __init__(
@@ -82,9 +86,14 @@ class Publisher:
         await self._stack.aclose()
 
     async def _keep_time(self) -> None:
+        next_drop = time.monotonic() + SECONDS_BETWEEN_DROPS
         while True:
             # From this round's start, so that a late round is not followed by an early one.
             next_round = time.monotonic() + self._interval
+            if next_round > next_drop:
+                next_drop = next_round + SECONDS_BETWEEN_DROPS
+                if (dropped := self._board.drop_ended()) and self._nats:
+                    self._nats.forget(dropped)
             known = len(self._board.symbols)
             if (changed := self._read()) is not None:
                 if len(self._board.symbols) > known:

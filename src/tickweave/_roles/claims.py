@@ -23,8 +23,12 @@ class Claims:
         for index, (symbol, value) in enumerate(changes):
             claims = self._latest.get(symbol) or self._latest.setdefault(symbol, {})
             claims.pop(partition, None)  # so that the latest to change is last
-            claims[partition] = value
-            if len(claims) > 1:
+            if value:
+                claims[partition] = value
+            if not claims:  # it has ended in every partition
+                del self._latest[symbol]
+                self._told.discard(symbol)
+            elif len(claims) > 1 or not value:
                 changes[index] = symbol, self._choose(symbol, claims)
         return changes
 

@@ -15,6 +15,9 @@ from .partitions import Partition
 from .role import check_alive
 from .trade_dates import trade_date_starts
 
+# The handler needs room for the names of one packet, even while the VWAP is full.
+_SPARE_NAMES, _MOST_NAMES = 2048, 8_000_000
+
 
 class PartitionPlan(NamedTuple):
     partition: Partition
@@ -33,7 +36,8 @@ class PartitionRun:
 
     def __init__(self, plan: PartitionPlan) -> None:
         partition, most = plan.partition, plan.vwap.max_symbols
-        relay = replace(partition.relay, tuning=partition.relay.tuning | {"max_symbols": most})
+        room = {"max_symbols": max(most, min(most + _SPARE_NAMES, _MOST_NAMES))}
+        relay = replace(partition.relay, tuning=partition.relay.tuning | room)
         trade_dates = trade_date_starts() if plan.vwap.session_start is None else ()
         self._run = LiveRun([relay], replace(plan.settings, cpu=plan.cpu), Callbacks())
         self.is_started = False
