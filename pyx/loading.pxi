@@ -45,7 +45,7 @@ cdef extern from "loading.h" nogil:
     void tw_loading_turn(void* loading, int64_t now_ns, c_bool is_tick, c_bool is_called)
     void tw_loading_end(tw_loading* loading, int64_t now_ns)
     void tw_loader_set_source(
-        tw_loader* loader, uint32_t index, const tw_handler* handler,
+        tw_loader* loader, uint32_t index, tw_handler* handler,
         const tw_source_config* config)
     tw_status tw_loader_place(tw_loader* loader, tw_name name, uint32_t partition)
 

@@ -6,6 +6,7 @@ import pytest
 from test_recovery import bid, chunk, glimpse, order, packet, snapshot, soup, update
 
 from support import cme, itch
+from support.cme import defined
 from support.driving import (
     DEFINITIONS,
     MILLISECOND,
@@ -250,12 +251,6 @@ def test_a_book_that_is_kept_up_from_the_queue_is_mid_event_too():
     assert (handler.book("1").stale, handler.book("1").mid_event) == (False, False)
 
 
-def defined(security, symbol, action=b"A", time_ns=START_NS, total=0):
-    message = bytearray(cme.future(security, symbol))
-    struct.pack_into("<IcQ", message, 11, total, action, time_ns)
-    return bytes(message)
-
-
 def test_an_id_that_is_used_again_starts_with_an_empty_book():
     handler = started(
         "mdp3",
@@ -313,6 +308,21 @@ def test_a_conflict_over_a_definition_takes_its_display_factor_away():
     handler.push(packet(2, cme.future(1, b"ES")), 1)
     handler.both(packet(3, cme.trade(1, 1), cme.trade(2, 1)))
     assert [r.display_factor for r in handler.records if r.table == "trades"] == [None, 0.01]
+
+
+@pytest.mark.parametrize("later", [1, 300], ids=["in the log", "older than the log"])
+def test_a_conflict_among_many_definitions_doubts_only_those_in_its_packet(later):
+    handler = Driven("mdp3", queue_records=2**17)
+    numbers = range(3, 3 + later)
+    handler.both(packet(1, defined(1, b"BEFORE")))
+    handler.push(packet(2, defined(2, b"WRONG"), defined(3, b"AGAIN")), 0)
+    for number in numbers:
+        many = [defined(250 * number + n, b"S%d" % (250 * number + n)) for n in range(250)]
+        handler.push(packet(number, defined(3, b"AGAIN"), *many), 0)
+    handler.push(packet(2, defined(2, b"RIGHT"), defined(3, b"AGAIN")), 1)
+    handler.push(packet(numbers.stop, *[cme.trade(n, 1) for n in (1, 2, 3, 750)]), 0)
+    factors = [r.display_factor for r in handler.records if r.table == "trades"]
+    assert factors == [0.01, None, 0.01, 0.01]
 
 
 # ---- CME's snapshots ----

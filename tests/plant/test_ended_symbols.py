@@ -47,7 +47,7 @@ def traded(symbol, name, seconds, trade_id=0):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_many_more_names_than_max_symbols_have_a_plain_models_figures(seed):
-    """A new loader starts late each day, since its ids are below max_symbols too."""
+    """A new loader starts late each day, and gives the ids to other names."""
     chance, stream, trade_id = random.Random(seed), Stream(), 0
     for day in range(1, 21):
         opening = MIDNIGHT + day * DAY
@@ -82,6 +82,22 @@ def test_many_more_names_than_max_symbols_have_a_plain_models_figures(seed):
             assert len(processor.values) <= 100
         checkpoints = [each.status()["checkpoints"] for each in stream.processors]
         assert len({max(each, key=lambda at: at["trades"])["digest"] for each in checkpoints}) == 1
+
+
+def test_a_slots_next_symbol_is_not_taken_for_its_last_if_the_definition_is_lost():
+    stream, next_id = Stream(), 1 << 24
+    stream.take(*traded(0, "OLD", 0), clock(1))
+    stream.seq += 1
+    processor = stream.take(clock(2), clock(20), trade(next_id, 20, 5, 1), clock(21))
+    assert (processor.sums("OLD"), processor.sums("OLD", 10)) == ((7, 1, False), (0, 0, False))
+    stream.take(*traded(next_id, "NEW", 40))
+    stream.add_standby()
+    stream.take(trade(next_id, 40, 1, 1))
+    for processor in stream.processors:
+        assert (processor.sums("OLD", 10), processor.sums("NEW", 10)) == (
+            (0, 0, True),
+            (8, 2, True),
+        )
 
 
 def test_with_room_to_spare_a_symbol_outlasts_a_week_and_is_then_said_to_have_ended():

@@ -45,6 +45,12 @@ def future(security, symbol, factor=10**7):
     return message(54, bytes(root))
 
 
+def defined(security, symbol, action=b"A", time_ns=START_NS, total=0):
+    made = bytearray(future(security, symbol))
+    struct.pack_into("<IcQ", made, 11, total, action, time_ns)
+    return bytes(made)
+
+
 def reset():
     return message(4, struct.pack("<QB", START_NS, 0), group("h", [(310,)]))
 

@@ -99,3 +99,17 @@ void tw_names_rename(tw_names *names, uint32_t id, uint32_t scope, tw_name name)
     memcpy(names->text + names->records[id].text_offset, name.text, name.length);
     link_record(names, id);
 }
+
+/* Each name moves down or stays, so none is overwritten before it has been read. */
+void tw_names_close_up(tw_names *names, const uint32_t *new_ids) {
+    uint32_t count = names->count, added;
+    tw_names_clear(names);
+    for (uint32_t id = 0; id < count; id++) {
+        if (new_ids[id] == TW_NO_NAME)
+            continue;
+        char text[TW_MAX_TEXT_LENGTH];
+        tw_name name = tw_names_text(names, id);
+        name.text = memcpy(text, name.text, name.length);
+        tw_names_add(names, tw_names_scope(names, id), name, &added);
+    }
+}

@@ -47,8 +47,12 @@ tw_status tw_names_add(tw_names *names, uint32_t scope, tw_name name, uint32_t *
  * takes back. Any other keeps them for tw_names_rename. */
 bool tw_names_remove(tw_names *names, uint32_t id);
 
-/* Gives a removed id a name of the same length that is not in the table. */
+/* Gives a removed id a name that is not in the table. It must fit the room of the id's text. */
 void tw_names_rename(tw_names *names, uint32_t id, uint32_t scope, tw_name name);
+
+/* Moves each name down to the id that `new_ids` gives it, or drops it for TW_NO_NAME. The new ids
+ * must count from 0 in the order of the old, and no name may have been removed. */
+void tw_names_close_up(tw_names *names, const uint32_t *new_ids);
 
 /* Whether the table can take this name as far as its own form goes. */
 TW_INLINE tw_status tw_name_check(tw_name name) {

@@ -16,6 +16,10 @@ void tw_instruments_lay_out(tw_instruments *table, tw_layout *layout, uint32_t c
 void tw_instruments_init(tw_instruments *table) {
     tw_names_clear(&table->symbols);
     tw_names_clear(&table->ids);
+    tw_instruments_forget_recent(table);
+}
+
+void tw_instruments_forget_recent(tw_instruments *table) {
     memset(table->recent_ids, 0, sizeof table->recent_ids);
     memset(table->recent_symbols, 0, sizeof table->recent_symbols);
 }
@@ -65,8 +69,12 @@ static tw_instrument *add(tw_instruments *table, uint32_t id) {
     return &table->by_id[index];
 }
 
-tw_instrument *tw_instruments_open_slowly(tw_instruments *table, uint32_t id) {
+tw_instrument *tw_instruments_find(const tw_instruments *table, uint32_t id) {
     uint32_t index = tw_names_find(&table->ids, 0, (tw_name){(const char *)&id, sizeof id});
-    return table->recent_ids[id % TW_RECENT_IDS] =
-               TW_LIKELY(index != TW_NO_NAME) ? &table->by_id[index] : add(table, id);
+    return TW_LIKELY(index != TW_NO_NAME) ? &table->by_id[index] : NULL;
+}
+
+tw_instrument *tw_instruments_open_slowly(tw_instruments *table, uint32_t id) {
+    tw_instrument *found = tw_instruments_find(table, id);
+    return table->recent_ids[id % TW_RECENT_IDS] = TW_LIKELY(found) ? found : add(table, id);
 }

@@ -1,7 +1,7 @@
 /* The instrument table: symbols by dense index, and what is known of each id that a venue uses.
  *
- * A symbol's index never changes. An instrument with no definition has its id, in digits, for a
- * symbol. One thread at a time. */
+ * A symbol's index changes only if a plant's role frees symbols. An instrument with no definition
+ * has its id, in digits, for a symbol. One thread at a time. */
 #ifndef TW_BOOK_INSTRUMENTS_H
 #define TW_BOOK_INSTRUMENTS_H
 
@@ -13,6 +13,7 @@ typedef struct tw_instrument {
     uint32_t symbol, id_symbol; /* the second is its id in digits */
     /* A handler's own: its book's index + 1, or 0; and the recovery that last defined it. */
     uint32_t book_after, defined_in;
+    uint32_t ended_second;  /* a handler's own too: the event time of its deletion */
     uint64_t defined_ns;    /* the time of that recovery's latest definition */
     uint64_t defined_at;    /* the packet of this session that defined it, or 0 */
     uint32_t final_rpt_seq; /* once it has ended, so that late statistics still follow on */
@@ -44,6 +45,12 @@ typedef struct tw_instruments {
 
 void tw_instruments_lay_out(tw_instruments *table, tw_layout *layout, uint32_t capacity);
 void tw_instruments_init(tw_instruments *table);
+
+/* Call it when symbols or instruments have moved. */
+void tw_instruments_forget_recent(tw_instruments *table);
+
+/* Null if the id is not in the table. */
+tw_instrument *tw_instruments_find(const tw_instruments *table, uint32_t id);
 
 /* These return TW_NO_SYMBOL, or null, if the table is full. */
 

@@ -74,7 +74,7 @@ tw_kept_book *tw_book_of_instrument(tw_handler *handler, uint32_t instrument_id)
 }
 
 /* A free book stays in the array as an empty one, so the loops over all books need not skip it. */
-static void free_book(tw_handler *handler, tw_instrument *instrument) {
+void tw_free_book(tw_handler *handler, tw_instrument *instrument) {
     tw_kept_book *book = book_at(handler, instrument->book_after);
     release_memory(handler, book);
     *book = (tw_kept_book){.symbol = TW_NO_SYMBOL, .next_free_after = handler->free_book_after};
@@ -100,7 +100,17 @@ static void end_book(tw_handler *handler, tw_instrument *instrument, const tw_ro
         book->scouted_through = book->rpt_seq = book->restored_rpt_seq = 0;
     }
     if (!keeps_prices && !keeps_orders)
-        free_book(handler, instrument);
+        tw_free_book(handler, instrument);
+}
+
+static tw_logged_definition *logged(const tw_handler *handler, uint64_t place) {
+    return &handler->definitions[place % TW_LOGGED_DEFINITIONS];
+}
+
+static void note_end(const tw_handler *handler, tw_instrument *instrument, const tw_row *row) {
+    int64_t time_ns = tw_later(tw_later(row->ts_event, handler->event_ns), 0);
+    instrument->has_ended = true;
+    instrument->ended_second = (uint32_t)tw_min((uint64_t)(time_ns / TW_SECOND_NS), UINT32_MAX);
 }
 
 /* The definition loop also lists the week's deletions, in no order. One of those ends only a book
@@ -110,7 +120,9 @@ void tw_follow_definition(tw_handler *handler, const tw_row *row) {
         tw_instruments_open(&handler->decoding.instruments, row->instrument_id);
     bool is_live = !(row->flags & TW_FLAG(SNAPSHOT));
     instrument->defined_at = row->seq;
-    handler->last_definition = tw_max(handler->last_definition, row->seq);
+    if (is_live)
+        *logged(handler, handler->definition_count++) =
+            (tw_logged_definition){row->seq, row->instrument_id};
     if (row->action != TW_ACTION_DELETE) {
         if (instrument->has_ended && instrument->book_after && is_live)
             end_book(handler, instrument, row);
@@ -119,30 +131,54 @@ void tw_follow_definition(tw_handler *handler, const tw_row *row) {
         if (instrument->book_after)
             describe(handler, instrument, row->symbol, row->display_factor);
     } else if (!instrument->book_after) {
-        instrument->has_ended = true;
+        note_end(handler, instrument, row);
     } else if (is_live || book_at(handler, instrument->book_after)->symbol == row->symbol) {
-        instrument->has_ended = true;
+        note_end(handler, instrument, row);
         end_book(handler, instrument, row);
     }
 }
 
 /* No snapshot mends a wrong definition. Until the instrument is defined again, its rows are flagged
  * UNDEFINED, and its book is stale, since the name may be another instrument's. */
+static void doubt_definition(tw_handler *handler, tw_instrument *instrument, uint64_t first,
+                             uint64_t last) {
+    if (!instrument || instrument->defined_at < first || instrument->defined_at > last)
+        return;
+    instrument->display_factor = 0;
+    instrument->depth = instrument->implied_depth = 0;
+    tw_kept_book *book =
+        instrument->has_ended ? NULL : tw_book_of_instrument(handler, instrument->id);
+    if (book) {
+        describe(handler, instrument, book->symbol, 0);
+        book->is_definition_in_doubt = true;
+    }
+    handler->instrument_need.is_wanted = tw_handler_has(handler, TW_FROM_DEFINITIONS);
+}
+
+static uint64_t first_logged_from(const tw_handler *handler, uint64_t oldest, uint64_t number) {
+    uint64_t low = oldest, high = handler->definition_count;
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2;
+        if (logged(handler, middle)->seq >= number)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+/* Only a conflict that is older than the whole log needs a search of every instrument. */
 void tw_doubt_definitions(tw_handler *handler, uint64_t first, uint64_t last) {
     tw_instruments *table = &handler->decoding.instruments;
-    for (uint32_t index = 0; handler->last_definition >= first && index < table->ids.count;
-         index++) {
-        tw_instrument *instrument = &table->by_id[index];
-        if (instrument->defined_at < first || instrument->defined_at > last)
-            continue;
-        instrument->display_factor = 0;
-        instrument->depth = instrument->implied_depth = 0;
-        tw_kept_book *book =
-            instrument->has_ended ? NULL : tw_book_of_instrument(handler, instrument->id);
-        if (book) {
-            describe(handler, instrument, book->symbol, 0);
-            book->is_definition_in_doubt = true;
-        }
-        handler->instrument_need.is_wanted = tw_handler_has(handler, TW_FROM_DEFINITIONS);
+    uint64_t count = handler->definition_count;
+    uint64_t oldest = count - tw_min(count, TW_LOGGED_DEFINITIONS);
+    uint64_t place = first_logged_from(handler, oldest, first);
+    if (oldest && place == oldest) {
+        for (uint32_t index = 0; index < table->ids.count; index++)
+            doubt_definition(handler, &table->by_id[index], first, last);
+        return;
     }
+    for (; place < count && logged(handler, place)->seq <= last; place++)
+        doubt_definition(handler, tw_instruments_find(table, logged(handler, place)->instrument_id),
+                         first, last);
 }

@@ -101,7 +101,7 @@ void tw_open_session(tw_handler *handler, const tw_delivery *first) {
     handler->session_id = session->id;
     handler->last_send_ns = handler->previous_send_ns = 0;
     handler->doubted_through = handler->milestone_count = 0;
-    handler->ignored_end = handler->unreadable_end = handler->last_definition = 0;
+    handler->ignored_end = handler->unreadable_end = handler->definition_count = 0;
     handler->doubtful = (tw_doubtful_orders){0};
     if (follows_another)
         start_books_again(handler);

@@ -136,6 +136,9 @@ static void lay_out(tw_handler *handler, tw_layout *layout, const tw_handler_con
     tw_locate *locates = tw_layout_take(layout, is_itch ? TW_LOCATES : 0, sizeof *locates);
     tw_relayed_symbol *relayed =
         tw_layout_take(layout, is_relay(config) ? config->max_symbols : 0, sizeof *relayed);
+    tw_logged_definition *definitions =
+        tw_layout_take(layout, framing_of(config) == &tw_framing_mdp3 ? TW_LOGGED_DEFINITIONS : 0,
+                       sizeof *definitions);
     tw_kept_book *books = tw_layout_take(layout, config->max_symbols, sizeof *books);
     uint32_t *books_after = tw_layout_take(layout, config->max_symbols, sizeof *books_after);
     if (!handler)
@@ -147,6 +150,7 @@ static void lay_out(tw_handler *handler, tw_layout *layout, const tw_handler_con
     handler->decoding.instruments = instruments;
     handler->decoding.locates = locates;
     handler->decoding.relayed = relayed;
+    handler->definitions = definitions;
     handler->books = books;
     handler->books_after = books_after;
 }

@@ -49,6 +49,13 @@ typedef struct tw_view {
     int64_t event_ns;     /* the last event that it reflects */
 } tw_view;
 
+#define TW_LOGGED_DEFINITIONS 65536
+
+typedef struct tw_logged_definition {
+    uint64_t seq;
+    uint32_t instrument_id;
+} tw_logged_definition;
+
 typedef struct tw_kept_book {
     tw_view views[TW_VIEWS];
     uint32_t symbol;          /* TW_NO_SYMBOL if the book is free */
@@ -173,7 +180,8 @@ struct tw_handler {
     uint64_t doubted_through;                /* the highest number in a gap row */
     int64_t event_ns;                        /* of the last row, or TW_NULL */
     uint64_t milestone_count;
-    uint64_t last_definition;           /* the last of CME's packets that held one */
+    uint64_t definition_count;
+    tw_logged_definition *definitions;  /* a ring of CME's latest, in order */
     uint64_t unreadable_end;            /* the number after the last that could not be read */
     uint64_t ignored_from, ignored_end; /* the last run of messages that were skipped as harmless */
     tw_words session_id, ended_id;
@@ -383,6 +391,7 @@ void tw_reconsider_delay(tw_handler *handler, const tw_arrival *arrival);
 
 /* Returns the new book's index + 1, or 0 if there is no room. */
 uint32_t tw_add_book(tw_handler *handler, uint32_t symbol);
+void tw_free_book(tw_handler *handler, tw_instrument *instrument);
 
 /* Frees every book. It is for a venue whose instruments last one session, and for the very end. */
 void tw_drop_books(tw_handler *handler);

@@ -24,9 +24,11 @@ static int64_t choose_cutoff(const tw_processor *processor) {
 
 /* TW_NO_SYMBOL + 1 is 0, which is none. */
 static void renumber_ids(uint32_t *symbols_after, uint32_t id_count, const uint32_t *numbers) {
-    for (uint32_t id = 0; id < id_count; id++)
-        if (symbols_after[id])
-            symbols_after[id] = numbers[symbols_after[id] - 1] + 1;
+    for (uint32_t slot = 0; slot < id_count; slot++) {
+        uint32_t after = symbols_after[slot] & TW_RELAY_SLOT_MASK;
+        if (after)
+            symbols_after[slot] = (symbols_after[slot] - after) | (numbers[after - 1] + 1);
+    }
 }
 
 void tw_processor_free_ended(tw_processor *processor) {

@@ -5,7 +5,7 @@
 
 #include "venues/framing.h"
 
-void tw_loader_set_source(tw_loader *loader, uint32_t index, const tw_handler *handler,
+void tw_loader_set_source(tw_loader *loader, uint32_t index, tw_handler *handler,
                           const tw_source_config *config) {
     tw_loader_source *source = &loader->sources[index];
     source->handler = handler;
@@ -20,6 +20,10 @@ void tw_loader_set_source(tw_loader *loader, uint32_t index, const tw_handler *h
 }
 
 /* ---- Symbols ---- */
+
+TW_INLINE uint32_t wire_id(const tw_loader *loader, uint32_t id) {
+    return (uint32_t)loader->symbols[id].generation << TW_RELAY_SLOT_BITS | id;
+}
 
 /* A reader that has a symbol's name must know the channels too, so they come first in an epoch. */
 static void name_channels(tw_loader *loader, uint32_t index, int64_t ts_recv) {
@@ -40,7 +44,7 @@ static void send_doubt(tw_loader *loader, uint32_t id, int64_t ts_recv) {
     tw_relay_message doubt = {TW_RELAY_DOUBT,
                               loader->sources[symbol->owner_after - 1].code,
                               .is_stale = symbol->is_doubted,
-                              .symbol = id,
+                              .symbol = wire_id(loader, id),
                               TW_NULL,
                               ts_recv};
     tw_relay_seal(&doubt, TW_RELAY_CLOCK_SIZE);
@@ -48,15 +52,15 @@ static void send_doubt(tw_loader *loader, uint32_t id, int64_t ts_recv) {
 }
 
 /* A definition ends a reader's doubt, in case it has missed the end, so a doubt follows it. */
-TW_NOINLINE static void define(tw_loader *loader, const tw_relay_message *first_use) {
-    tw_plant_symbol *symbol = &loader->symbols[first_use->symbol];
+TW_NOINLINE static void define(tw_loader *loader, uint32_t id, const tw_relay_message *first_use) {
+    tw_plant_symbol *symbol = &loader->symbols[id];
     const tw_partition *partition = &loader->partitions[symbol->partition];
-    tw_name name = tw_names_text(&loader->names, first_use->symbol);
+    tw_name name = tw_names_text(&loader->names, id);
     uint8_t owner =
         symbol->owner_after ? loader->sources[symbol->owner_after - 1].code : first_use->source;
     if (partition->channels_named_in != partition->epoch)
         name_channels(loader, symbol->partition, first_use->ts_recv);
-    tw_relay_message message = {TW_RELAY_SYMBOL, owner, .symbol = first_use->symbol,
+    tw_relay_message message = {TW_RELAY_SYMBOL, owner, .symbol = wire_id(loader, id),
                                 first_use->ts_event, first_use->ts_recv};
     message.name_length = (uint8_t)name.length;
     message.definition.display_factor = symbol->display_factor;
@@ -67,12 +71,13 @@ TW_NOINLINE static void define(tw_loader *loader, const tw_relay_message *first_
     tw_loader_add(loader, symbol->partition, &message,
                   tw_max(TW_RELAY_SYMBOL_SIZE + name.length, TW_RELAY_TICK_SIZE));
     if (symbol->is_doubted)
-        send_doubt(loader, first_use->symbol, first_use->ts_recv);
+        send_doubt(loader, id, first_use->ts_recv);
 }
 
 TW_INLINE void send_of_symbol(tw_loader *loader, uint32_t index, uint32_t id, const tw_row *row,
                               tw_relay_message *message) {
-    tw_plant_symbol *symbol = &loader->symbols[message->symbol = id];
+    tw_plant_symbol *symbol = &loader->symbols[id];
+    message->symbol = wire_id(loader, id);
     message->source = loader->sources[index].code;
     message->ts_event = row->ts_event;
     message->ts_recv = row->ts_recv;
@@ -81,14 +86,14 @@ TW_INLINE void send_of_symbol(tw_loader *loader, uint32_t index, uint32_t id, co
         symbol->defined_in = 0;
     }
     if (TW_UNLIKELY(symbol->defined_in != loader->partitions[symbol->partition].epoch))
-        define(loader, message);
+        define(loader, id, message);
     tw_loader_add(loader, symbol->partition, message, TW_RELAY_TICK_SIZE);
 }
 
 static void set_doubt(tw_loader *loader, uint32_t id, int64_t ts_recv, bool is_doubted) {
     tw_plant_symbol *symbol = &loader->symbols[id];
     if (symbol->defined_in != loader->partitions[symbol->partition].epoch)
-        define(loader, &(tw_relay_message){.symbol = id, TW_NULL, ts_recv});
+        define(loader, id, &(tw_relay_message){.ts_event = TW_NULL, ts_recv});
     loader->doubted_count += (uint32_t)(is_doubted - symbol->is_doubted);
     symbol->is_doubted = is_doubted;
     send_doubt(loader, id, ts_recv);
@@ -97,7 +102,7 @@ static void set_doubt(tw_loader *loader, uint32_t id, int64_t ts_recv, bool is_d
 void tw_loader_repeat_doubts(tw_loader *loader, int64_t now_ns) {
     for (uint32_t id = 0; id < loader->names.count; id++)
         if (loader->symbols[id].is_doubted)
-            define(loader, &(tw_relay_message){.symbol = id, TW_NULL, now_ns});
+            define(loader, id, &(tw_relay_message){.ts_event = TW_NULL, now_ns});
 }
 
 /* Trades of this symbol, up to the row's time, are in no sum of its name. */
@@ -110,12 +115,36 @@ TW_NOINLINE static void mark_incomplete(tw_loader *loader, uint32_t index, uint3
     send_of_symbol(loader, index, id, &gap, &message);
 }
 
+/* Nothing says which names there was no room for, so any new one may lack those trades. */
+static void mark_if_room_lacked(tw_loader *loader, uint32_t index, uint32_t id, const tw_row *row) {
+    const int64_t longest_session_ns = 7 * 86400 * TW_SECOND_NS;
+    tw_row refused = *row;
+    refused.ts_event = loader->lacked_room_ns;
+    if (refused.ts_event && !loader->symbols[id].defined_in &&
+        loader->sources[index].clock.event_ns - refused.ts_event < longest_session_ns)
+        mark_incomplete(loader, index, id, &refused);
+}
+
+TW_NOINLINE static void refuse_trade(tw_loader *loader, uint32_t index, uint32_t id_after,
+                                     const tw_row *row) {
+    const tw_source_clock *clock = &loader->sources[index].clock;
+    if (id_after == TW_NO_ROOM) {
+        tw_row gap = {.ts_proc = row->ts_proc, .span.ts_event_end = row->ts_event};
+        int64_t time_ns = tw_later(tw_source_gap_end(clock, &gap), clock->event_ns);
+        loader->lacked_room_ns = tw_later(loader->lacked_room_ns, time_ns);
+    } else if (id_after != TW_NOT_RELAYED) {
+        mark_incomplete(loader, index, id_after - TW_NAME_CLASHES - 1, row);
+    }
+}
+
 /* An instrument that traded before it was defined did so under its id. Neither name has all its
  * trades, and the figures under the id stay stale, since they will get no more. */
 TW_NOINLINE static uint32_t admit_row(tw_loader *loader, uint32_t index, const tw_row *row) {
     const tw_loader_source *source = &loader->sources[index];
     uint32_t id_after =
         tw_loader_admit(loader, index, tw_handler_symbol_name(source->handler, row->symbol));
+    if (id_after < TW_NAME_CLASHES)
+        mark_if_room_lacked(loader, index, id_after - 1, row);
     char text[TW_LONGEST_PREFIX + 16];
     int length =
         snprintf(text, sizeof text, "%s%lu", source->prefix, (unsigned long)row->instrument_id);
@@ -142,8 +171,8 @@ TW_INLINE bool relay(tw_loader *loader, uint32_t index, const tw_row *row,
         return true;
     }
     tw_counter_add(&source->refused, 1);
-    if (*id_after != TW_NOT_RELAYED && row->kind == TW_ROW_TRADE)
-        mark_incomplete(loader, index, *id_after - TW_NAME_CLASHES - 1, row);
+    if (row->kind == TW_ROW_TRADE)
+        refuse_trade(loader, index, *id_after, row);
     return false;
 }
 
@@ -288,13 +317,15 @@ void tw_loader_take(tw_loader *loader, uint32_t index, const tw_row *rows, size_
     while (TW_UNLIKELY(last->kind == TW_ROW_GAP) && last > rows)
         last--;
     tw_source_note_time(&source->clock, last);
+    if (TW_UNLIKELY(source->clock.event_ns > source->expiry_due_ns))
+        tw_loader_expire(loader, index);
 }
 
 /* ---- A source with no handler ---- */
 
 bool tw_loader_name_symbol(tw_loader *loader, uint32_t source, uint32_t symbol, tw_name name) {
-    return (loader->sources[source].ids_after[symbol] = tw_loader_admit(loader, source, name)) !=
-           TW_NOT_RELAYED;
+    return (loader->sources[source].ids_after[symbol] = tw_loader_admit(loader, source, name)) <
+           TW_NO_ROOM;
 }
 
 void tw_loader_tell_doubt(tw_loader *loader, uint32_t source, const tw_row *row, bool is_doubted) {

@@ -5,6 +5,7 @@
  *   loader.c      turns rows to messages
  *   timing.c      follows each channel's event time, and says how far its gaps reach
  *   placing.c     gives each symbol its id and its partition
+ *   expiry.c      frees the symbols of instruments that have been deleted
  *   partitions.c  the layout, and what goes out: packets, clocks and replies */
 #ifndef TW_PLANT_LOADER_H
 #define TW_PLANT_LOADER_H
@@ -62,9 +63,9 @@ typedef struct tw_source_clock {
 
 /* One exchange's channel. */
 typedef struct tw_loader_source {
-    const tw_handler *handler; /* null if its owner gives it rows directly */
-    bool keeps_up;             /* with no handler, its owner sets this */
-    uint8_t code;              /* a message's `source` */
+    tw_handler *handler; /* null if its owner gives it rows directly */
+    bool keeps_up;       /* with no handler, its owner sets this */
+    uint8_t code;        /* a message's `source` */
     char prefix[TW_LONGEST_PREFIX + 1];
     uint32_t *ids_after; /* by the handler's symbol: what tw_loader_admit said, or 0 if new */
     tw_top *tops;        /* likewise: the last quote sent */
@@ -74,7 +75,8 @@ typedef struct tw_loader_source {
     int64_t gap_start_ns;
     int64_t unbounded_at_ns; /* when the gap was last told with no end, once for a whole packet */
     tw_source_clock clock;
-    tw_counter is_late; /* 1 while its event times are too far from the clock */
+    int64_t expiry_due_ns; /* the event time at which to look for ended symbols again */
+    tw_counter is_late;    /* 1 while its event times are too far from the clock */
     tw_counter trades, quotes, gaps, refused;
     /* The latest row of each book whose top has moved in an event that has yet to end. */
     uint32_t held_count;
@@ -95,8 +97,8 @@ typedef struct tw_partition {
 typedef struct tw_plant_symbol {
     double display_factor;
     uint32_t defined_in;
-    uint16_t partition;
-    uint8_t owner_after; /* the first source to use the name + 1, or 0 */
+    uint8_t partition, generation;
+    uint8_t owner_after; /* the first source to use the name + 1; 0 if none has, or it is free */
     bool is_doubted;
 } tw_plant_symbol;
 
@@ -106,7 +108,10 @@ typedef struct tw_loader {
     tw_loader_source *sources;
     tw_partition *partitions;
     tw_names names;
-    tw_plant_symbol *symbols;
+    tw_plant_symbol *symbols; /* by id, which on the wire is only the slot */
+    uint32_t *free_ids, free_count;
+    uint32_t *scratch;      /* a place for each symbol */
+    int64_t lacked_room_ns; /* the event time of the last trade that there was no room for, or 0 */
     uint64_t ticks;
     uint32_t doubted_count;
 } tw_loader;
@@ -117,7 +122,7 @@ size_t tw_loader_size(const tw_loader_config *config);
 /* Each partition's session is `run`, of eight characters, and its index in two hex digits. */
 tw_loader *tw_loader_init(void *memory, const tw_loader_config *config, const tw_loader_sink *sink,
                           const char *run);
-void tw_loader_set_source(tw_loader *loader, uint32_t index, const tw_handler *handler,
+void tw_loader_set_source(tw_loader *loader, uint32_t index, tw_handler *handler,
                           const tw_source_config *config);
 
 /* Symbols not placed so are spread by a hash over their source's unreserved partitions. */
@@ -151,11 +156,16 @@ uint32_t tw_loader_answer(tw_loader *loader, const uint8_t *request, size_t leng
 /* ---- Between the loader's own files ---- */
 
 #define TW_NOT_RELAYED UINT32_MAX
+#define TW_NO_ROOM (UINT32_MAX - 1)
 #define TW_NAME_CLASHES (UINT32_C(1) << 30)
 
-/* The id + 1 of the symbol that a source calls `own`, or TW_NOT_RELAYED. If that name is in a
- * partition that the source does not feed, or is another instrument's, TW_NAME_CLASHES is added. */
+/* The id + 1 of the symbol that a source calls `own`, or TW_NO_ROOM, or TW_NOT_RELAYED. If that
+ * name is in a partition that the source does not feed, or is another instrument's, TW_NAME_CLASHES
+ * is added. */
 uint32_t tw_loader_admit(tw_loader *loader, uint32_t source, tw_name own);
+
+/* Call it as a source's callback ends, once its `expiry_due_ns` has come. */
+void tw_loader_expire(tw_loader *loader, uint32_t source);
 
 void tw_loader_add(tw_loader *loader, uint32_t partition, const tw_relay_message *message,
                    size_t length);

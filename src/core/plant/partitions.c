@@ -41,6 +41,8 @@ static void lay_out(tw_loader *loader, tw_layout *layout, const tw_loader_config
                           index);
     tw_names_lay_out(&loader->names, layout, config->max_symbols, most * TW_RELAY_LONGEST_NAME, 0);
     loader->symbols = tw_layout_take(layout, most, sizeof *loader->symbols);
+    loader->free_ids = tw_layout_take(layout, most, sizeof *loader->free_ids);
+    loader->scratch = tw_layout_take(layout, most, sizeof *loader->scratch);
     for (uint32_t index = 0; index < config->source_count; index++) {
         uint32_t *ids_after = tw_layout_take(layout, most, sizeof *ids_after);
         tw_top *tops = tw_layout_take(layout, most, sizeof *tops);

@@ -3,14 +3,30 @@
 
 #include "plant/loader.h"
 
-tw_status tw_loader_place(tw_loader *loader, tw_name name, uint32_t partition) {
-    uint32_t id;
-    tw_status status = name.length > TW_RELAY_LONGEST_NAME
-                           ? TW_TEXT_TOO_LONG
-                           : tw_names_open(&loader->names, 0, name, &id);
-    if (status == TW_OK)
-        loader->symbols[id].partition = (uint16_t)partition;
+_Static_assert(TW_MOST_PARTITIONS <= UINT8_MAX + 1, "a symbol's partition is one byte");
+
+/* Each id has room for the longest name, so any name can take a free one. */
+static tw_status add_name(tw_loader *loader, tw_name name, uint32_t *id) {
+    if (loader->free_count) {
+        tw_names_rename(&loader->names, *id = loader->free_ids[--loader->free_count], 0, name);
+        return TW_OK;
+    }
+    tw_status status = tw_names_add(&loader->names, 0, name, id);
+    loader->names.text_used = (size_t)loader->names.count * TW_RELAY_LONGEST_NAME;
     return status;
+}
+
+static tw_status place(tw_loader *loader, tw_name name, uint32_t partition, uint32_t *id) {
+    tw_status status = name.length > TW_RELAY_LONGEST_NAME ? TW_TEXT_TOO_LONG : tw_name_check(name);
+    if (status == TW_OK && (*id = tw_names_find(&loader->names, 0, name)) == TW_NO_NAME)
+        status = add_name(loader, name, id);
+    if (status == TW_OK)
+        loader->symbols[*id].partition = (uint8_t)partition;
+    return status;
+}
+
+tw_status tw_loader_place(tw_loader *loader, tw_name name, uint32_t partition) {
+    return place(loader, name, partition, &(uint32_t){0});
 }
 
 /* It depends only on the name, the source and the settings, so it is the same after a restart. */
@@ -55,9 +71,10 @@ uint32_t tw_loader_admit(tw_loader *loader, uint32_t index, tw_name own) {
         uint32_t partition = choose_partition(loader, index, name);
         if (partition == TW_NOT_RELAYED)
             return TW_NOT_RELAYED;
-        if (tw_loader_place(loader, name, partition) != TW_OK)
-            return refuse(loader, index, text, "there are more symbols than max_symbols");
-        id = loader->names.count - 1;
+        if (place(loader, name, partition, &id) != TW_OK) {
+            refuse(loader, index, text, "there are more symbols than max_symbols");
+            return TW_NO_ROOM;
+        }
     }
     tw_plant_symbol *symbol = &loader->symbols[id];
     if (!(loader->partitions[symbol->partition].sources >> index & 1)) {

@@ -100,16 +100,28 @@ static void take_loss(tw_processor *processor, const tw_row *row) {
 
 /* ---- Messages ---- */
 
+_Static_assert(TW_VWAP_MAX_SYMBOLS <= TW_RELAY_SLOT_MASK,
+               "a symbol and a generation share 32 bits");
+
+/* The Vwap's symbol + 1, or 0. */
+TW_INLINE uint32_t symbol_after(const tw_processor *processor, const tw_row *row) {
+    uint32_t slot = row->instrument_id & TW_RELAY_SLOT_MASK;
+    if (slot >= processor->state.id_count)
+        return 0;
+    uint32_t after = processor->symbols_after[slot] ^ (row->instrument_id - slot);
+    return after <= TW_RELAY_SLOT_MASK ? after : 0;
+}
+
 static void open_symbol(tw_processor *processor, tw_name name, uint32_t id) {
-    uint32_t symbol;
+    uint32_t symbol, slot = id & TW_RELAY_SLOT_MASK;
     if (name.length > TW_RELAY_LONGEST_NAME)
         return;
     if (tw_vwap_find_symbol(processor->vwap, name) == TW_NO_SYMBOL)
         tw_processor_free_ended(processor);
     if (tw_vwap_open_symbol(processor->vwap, name, &symbol) != TW_OK)
         return;
-    processor->symbols_after[id] = symbol + 1;
-    processor->state.id_count = (uint32_t)tw_max(processor->state.id_count, id + 1);
+    processor->symbols_after[slot] = (id - slot) | (symbol + 1);
+    processor->state.id_count = (uint32_t)tw_max(processor->state.id_count, slot + 1);
 }
 
 static void note_first_time(tw_processor_state *state, int64_t time_ns) {
@@ -138,21 +150,15 @@ static void describe_symbol(tw_processor *processor, uint32_t index, const tw_ro
 TW_NOINLINE static void define(tw_processor *processor, const tw_handler *handler,
                                const tw_row *row) {
     uint32_t id = row->instrument_id;
-    if (id >= processor->config.max_symbols || row->symbol == TW_NO_SYMBOL)
+    if ((id & TW_RELAY_SLOT_MASK) >= processor->config.max_symbols || row->symbol == TW_NO_SYMBOL)
         return;
     note_first_time(&processor->state, row->ts_event);
     tw_dates_follow(processor, tw_relay_venue(row->source));
-    if (!processor->symbols_after[id])
+    if (!symbol_after(processor, row))
         open_symbol(processor, tw_handler_symbol_name(handler, row->symbol), id);
-    if (processor->symbols_after[id])
-        describe_symbol(processor, processor->symbols_after[id] - 1, row);
-}
-
-/* The Vwap's symbol + 1, or 0. */
-TW_INLINE uint32_t symbol_after(const tw_processor *processor, const tw_row *row) {
-    return row->instrument_id < processor->state.id_count
-               ? processor->symbols_after[row->instrument_id]
-               : 0;
+    uint32_t after = symbol_after(processor, row);
+    if (after)
+        describe_symbol(processor, after - 1, row);
 }
 
 /* A packet's symbols are fetched together, and then their buckets, so that the misses overlap. It

@@ -125,7 +125,8 @@ typedef struct tw_processor {
     tw_processor_config config;
     tw_vwap *vwap;
     tw_processor_state state;
-    uint32_t *symbols_after;      /* by the loader's id: the Vwap's symbol + 1, or 0 */
+    /* By the slot of the loader's id: the Vwap's symbol + 1, under the id's generation; or 0. */
+    uint32_t *symbols_after;
     tw_processor_symbol *symbols; /* by the Vwap's */
     uint32_t *new_numbers;        /* likewise, and only while symbols are being freed */
     tw_former_loader former;

@@ -110,7 +110,8 @@ static bool restore_state(header *head, const uint8_t *bytes) {
 static bool restore_symbols(tw_processor *processor, const header *head, const uint8_t *at) {
     bool is_sound = head->symbol_count == tw_vwap_symbol_count(processor->vwap);
     for (uint32_t id = 0; id < head->state.id_count; id++, at += sizeof(uint32_t))
-        is_sound &= (processor->symbols_after[id] = tw_load_le32(at)) <= head->symbol_count;
+        is_sound &= ((processor->symbols_after[id] = tw_load_le32(at)) & TW_RELAY_SLOT_MASK) <=
+                    head->symbol_count;
     for (uint32_t index = 0; is_sound && index < head->symbol_count;
          index++, at += symbol_size(head)) {
         tw_processor_symbol *symbol = &processor->symbols[index];

@@ -34,10 +34,11 @@ typedef struct tw_order_log {
     tw_order_use uses[TW_LOGGED_USES];
 } tw_order_log;
 
-/* A relay's symbol id, which is defined only in its own era. */
+/* The slot of a relay's symbol id, which is defined only in its own era and generation. */
 typedef struct tw_relayed_symbol {
     double display_factor;
-    uint32_t symbol, era;
+    uint32_t symbol : 24, generation : 8;
+    uint32_t era;
 } tw_relayed_symbol;
 
 /* What became of a message. After TW_UNKNOWN_TYPE or TW_MALFORMED_MESSAGE a trade or a change to a

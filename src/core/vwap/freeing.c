@@ -55,22 +55,17 @@ static void visit_uses(tw_vwap *vwap, visitor *visit, uint32_t *numbers) {
 
 /* ---- Moving ---- */
 
-/* Each symbol moves down or stays, so none is overwritten before it has been read. */
 static void close_up_tables(tw_vwap *vwap, const uint32_t *numbers) {
-    uint32_t count = vwap->names.count, to;
-    tw_names_clear(&vwap->names);
-    for (uint32_t from = 0; from < count; from++) {
-        if (numbers[from] == TW_NO_SYMBOL)
+    for (uint32_t from = 0; from < vwap->names.count; from++) {
+        uint32_t to = numbers[from];
+        if (to == TW_NO_SYMBOL)
             continue;
-        char text[TW_MAX_TEXT_LENGTH];
-        tw_name name = tw_names_text(&vwap->names, from);
-        name.text = memcpy(text, name.text, name.length);
-        tw_names_add(&vwap->names, 0, name, &to);
         vwap->totals[to] = vwap->totals[from];
         vwap->standings[to] = vwap->standings[from];
         for (uint32_t index = 0; index < vwap->window_count; index++)
             vwap->windows[index].expired[to] = vwap->windows[index].expired[from];
     }
+    tw_names_close_up(&vwap->names, numbers);
 }
 
 uint32_t tw_vwap_free_symbols(tw_vwap *vwap, int64_t before_ns, uint32_t *numbers) {

@@ -35,15 +35,22 @@ TW_INLINE tw_row *new_row(tw_decoding *decoding, tw_row_kind kind, const uint8_t
 
 /* Null if the id is past the table. */
 TW_INLINE tw_relayed_symbol *entry_of(tw_decoding *decoding, const tw_row *row) {
-    if (TW_LIKELY(row->instrument_id < decoding->instruments.symbols.capacity))
-        return &decoding->relayed[row->instrument_id];
+    uint32_t slot = row->instrument_id & TW_RELAY_SLOT_MASK;
+    if (TW_LIKELY(slot < decoding->instruments.symbols.capacity))
+        return &decoding->relayed[slot];
     tw_checked_symbol(decoding, TW_NO_SYMBOL);
     return NULL;
 }
 
+TW_INLINE bool is_defined(const tw_decoding *decoding, const tw_relayed_symbol *entry,
+                          const tw_row *row) {
+    return entry && entry->era == decoding->era &&
+           entry->generation == row->instrument_id >> TW_RELAY_SLOT_BITS;
+}
+
 TW_INLINE void name_row(tw_decoding *decoding, tw_row *row) {
     const tw_relayed_symbol *entry = entry_of(decoding, row);
-    if (TW_LIKELY(entry && entry->era == decoding->era)) {
+    if (TW_LIKELY(is_defined(decoding, entry, row))) {
         row->symbol = entry->symbol;
         row->display_factor = entry->display_factor;
     } else {
@@ -58,13 +65,15 @@ static void define(tw_decoding *decoding, const uint8_t *bytes) {
     row->reference.strike = TW_NULL;
     /* An id keeps its name for the whole of a session, so a reminder needs no search. */
     row->symbol =
-        entry && entry->era == decoding->era
+        is_defined(decoding, entry, row)
             ? entry->symbol
             : tw_checked_symbol(decoding,
                                 tw_instruments_symbol(&decoding->instruments,
                                                       bytes + TW_RELAY_SYMBOL_SIZE, bytes[2]));
     if (entry && row->symbol != TW_NO_SYMBOL)
-        *entry = (tw_relayed_symbol){row->display_factor, row->symbol, decoding->era};
+        *entry =
+            (tw_relayed_symbol){row->display_factor, row->symbol & TW_RELAY_SLOT_MASK,
+                                (uint8_t)(row->instrument_id >> TW_RELAY_SLOT_BITS), decoding->era};
 }
 
 TW_INLINE void trade(tw_decoding *decoding, const uint8_t *bytes) {
@@ -147,9 +156,10 @@ tw_decoded tw_relay_decode(tw_decoding *decoding, const uint8_t *message, size_t
 
 void tw_relay_foresee(const tw_decoding *decoding, const uint8_t *at, const uint8_t *end) {
     for (; at < end; at += 2 + tw_load_be16(at)) {
-        uint32_t id = tw_load_be16(at) < TW_RELAY_CLOCK_SIZE
-                          ? 0
-                          : tw_load_le32(at + 2 + offsetof(tw_relay_message, symbol));
+        uint32_t id =
+            tw_load_be16(at) < TW_RELAY_CLOCK_SIZE
+                ? 0
+                : tw_load_le32(at + 2 + offsetof(tw_relay_message, symbol)) & TW_RELAY_SLOT_MASK;
         __builtin_prefetch(
             &decoding->relayed[id < decoding->instruments.symbols.capacity ? id : 0]);
         TW_KEEP_PREFETCHES();

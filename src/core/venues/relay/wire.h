@@ -38,6 +38,11 @@ enum {
 /* In a trade's conditions: the exchange sent it again, so it may repeat an earlier trade. */
 #define TW_RELAY_RESENT (UINT32_C(1) << 31)
 
+/* A symbol's id is its slot, which is below max_symbols, and above that a generation: how many
+ * symbols had the slot before it. So a slot is used again, but an id is not. */
+#define TW_RELAY_SLOT_BITS 24
+#define TW_RELAY_SLOT_MASK ((UINT32_C(1) << TW_RELAY_SLOT_BITS) - 1)
+
 /* A gap's row has this as its `level`. */
 typedef enum tw_relay_gap_scope {
     TW_RELAY_GAP_OF_ALL,
