@@ -136,6 +136,37 @@ def test_joining_between_two_ticks_that_share_the_first_id_is_no_conflict(lag, l
     assert arbiter.get_health(0).conflicts == 0
 
 
+@pytest.mark.parametrize("run", [2, 8, 15, 32])
+@pytest.mark.parametrize("first_wild_id", [1, 3, 150])
+@pytest.mark.parametrize("lag", [-1000, -0.5, 0.5, 1000])
+def test_wild_low_ids_at_the_end_of_the_input_are_conflicts(run, first_wild_id, lag):
+    whole = copies("a", range(1, 401 + run), 2000)
+    wild = copies("b", range(first_wild_id, first_wild_id + run), 2400 + lag, lambda n: -n)
+    arbiter = make(ttl_seconds=200)
+    got = emit(arbiter, whole, copies("b", range(1, 401), 2000 + lag), wild)
+    assert sorted(got) == sorted(ticks(whole, wild))
+    assert arbiter.get_health(0).conflicts == run
+
+
+@pytest.mark.parametrize("other", ["follows", "falls silent"])
+def test_a_restart_by_a_region_that_lost_the_old_end_is_doubted_only_for_a_time(other):
+    arbiter, new = make(), copies("a", range(1, 50), 30, lambda n: -n)
+    emit(arbiter, copies("a", range(1, 18), 0), copies("b", range(1, 21), 0.5), new[:5])
+    assert arbiter.get_health(0).conflicts == 5
+    rest = [(40, "b", *new[0][2:])] if other == "follows" else new[5:]
+    assert emit(arbiter, rest) == ticks(rest) * (other != "follows")
+    health = arbiter.get_health(0)
+    assert (health.restarts, health.conflicts) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    "ids", [[2, 1], [1, 2, 2**40, 1000, 3]], ids=["swapped", "back from a wild id"]
+)
+def test_two_consecutive_ids_are_enough_to_know_a_late_copy(ids):
+    first = copies("a", ids[:1], 0) + copies("b", ids[1:], 1)
+    assert emit(make(), first, copies("c", ids[-1:], 1000)) == ticks(first)
+
+
 def test_a_tick_is_not_repeated_after_a_wild_id_has_passed_for_a_restart():
     arbiter = make(non_consecutive_streams=[None])
     sent = [("b", 43), ("b", 52), ("a", 1733), ("a", 722), ("a", 735), ("b", 754), ("a", 754)]
@@ -242,3 +273,13 @@ def test_a_dictionary_index_out_of_range_is_refused():
     symbols = pa.DictionaryArray.from_arrays(pa.array([0, 10**9], pa.int32()), ["X"], safe=False)
     with pytest.raises(ValueError, match="symbol is not a valid Arrow array"):
         make().ingest_batch("a", symbols, 1)
+
+
+@pytest.mark.parametrize("lag", [-1000, -0.5, 0.5])
+def test_wild_low_ids_stay_conflicts_for_as_long_as_the_old_numbering_goes_on(lag):
+    whole = copies("a", range(1, 701), 2000)
+    wild = copies("b", range(1, 301), 2400 + lag, lambda n: -n)
+    arbiter = make()
+    got = emit(arbiter, whole, copies("b", range(1, 401), 2000 + lag), wild)
+    assert sorted(got) == sorted(ticks(whole, wild))
+    assert arbiter.get_health(0).conflicts == 32

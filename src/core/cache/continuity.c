@@ -22,11 +22,13 @@ static void add_score(tw_space *space, int points) {
         space->score = (uint8_t)(space->score + points);
 }
 
-/* Ids that are random go far back as often as they go forward. */
+/* Ids that are random go far back as often as they go forward. A region that returns from a wild id
+ * lands near the highest instead. */
 static void note_far_step_back(const tw_copy *copy) {
     tw_space *space = copy->space;
     if (copy->progress != TW_NO_PROGRESS && copy->progress > copy->id &&
-        copy->progress - copy->id > TW_ARBITER_JUMP)
+        copy->progress - copy->id > TW_ARBITER_JUMP &&
+        tw_distance(copy->id, space->now.highest) > TW_ARBITER_JUMP)
         space->score -= (uint8_t)tw_min(space->score, TW_SCORE_ESTABLISHED / 2);
 }
 
@@ -245,7 +247,8 @@ void tw_continuity_fill(tw_copy *copy, tw_numbering *numbering) {
     tw_space *space = copy->space;
     const tw_hole *hole = tw_holes_at(&copy->arbiter->holes, numbering->serial, copy->id);
     bool is_hole_or_below = hole || copy->id < numbering->lowest;
-    bool follows_emitted_id = hole && hole->first == copy->id;
+    bool is_next_to_emitted_id = hole ? hole->first == copy->id || hole->last == copy->id
+                                      : copy->id + 1 == numbering->lowest;
     copy->is_out_of_order = copy->id < numbering->highest;
     if (hole && is_current(copy, numbering) && retract_if_wild(copy, *hole, false)) {
         copy->is_out_of_order = false;
@@ -262,7 +265,7 @@ void tw_continuity_fill(tw_copy *copy, tw_numbering *numbering) {
     } else if (copy->id < numbering->lowest && extend_downwards(copy, numbering)) {
         is_hole_or_below = false;
     }
-    if (follows_emitted_id && !tw_space_counts_up(space))
+    if (is_next_to_emitted_id && !tw_space_counts_up(space))
         add_score(space, 2);
     else if (copy->progress != TW_NO_PROGRESS && copy->id < copy->progress)
         add_score(space, is_hole_or_below && copy->id + 1 == copy->progress ? 2 : -1);

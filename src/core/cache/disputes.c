@@ -1,5 +1,7 @@
 #include "cache/disputes.h"
 
+#include "cache/outcomes.h"
+
 /* Only the lowest and highest ids are looked up, so that random ids cost no second search. */
 bool tw_disputes_open(const tw_copy *copy) {
     tw_space *space = copy->space;
@@ -22,6 +24,15 @@ void tw_disputes_note_duplicate(const tw_copy *copy) {
         return;
     bool has_both = (space->disputing_regions & copy->region_bit) != 0;
     space->disputing_regions = has_both ? 0 : space->disputing_regions | copy->region_bit;
+}
+
+void tw_disputes_review_conflict(const tw_copy *copy, tw_entry *twin) {
+    const tw_entry *rival = tw_copy_rival_of_twin(copy, twin);
+    uint32_t both = copy->region_bit | UINT32_C(1) << twin->first_region;
+    if (!rival || (rival->regions & both) != both)
+        return;
+    twin->marks &= (uint8_t)~TW_ENTRY_CONFLICT;
+    tw_counter_take_back(&copy->arbiter->conflicts, 1);
 }
 
 void tw_disputes_settle(const tw_copy *copy) {

@@ -73,7 +73,8 @@ static tw_outcome judge_unnumbered(tw_copy *copy, tw_verdict *verdict) {
  */
 static void choose_stride(tw_space *space) {
     bool is_settled = tw_space_is_established(space) && space->now.highest >= space->ceiling &&
-                      !space->candidate.serial && !space->fills && !tw_restarts_is_recent(space);
+                      !space->candidate.serial && !space->fills && !space->doubted &&
+                      !tw_restarts_is_recent(space);
     space->stride = !is_settled ? 0 : space->non_consecutive ? TW_ARBITER_JUMP : 1;
 }
 
@@ -97,6 +98,7 @@ TW_NOINLINE static tw_outcome judge_unusual(tw_arbiter *arbiter, const tw_tick *
     tw_outcome outcome = judge_numbered(&copy, verdict);
     space->ceiling = tw_max(space->ceiling, copy.id);
     tw_restarts_review_candidate(&copy);
+    tw_restarts_count_doubt(&copy);
     tw_disputes_settle(&copy);
     choose_stride(space);
     return outcome;

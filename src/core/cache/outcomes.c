@@ -30,12 +30,12 @@ static bool is_of_id(const tw_arbiter *arbiter, const tw_entry *entry, uint32_t 
            arbiter->series.nodes[tw_entry_series(entry)].space == space;
 }
 
-tw_entry *tw_arbiter_entry_by_id(tw_arbiter *arbiter, const tw_space *space, uint64_t id,
-                                 const tw_numbering *numbering) {
+static tw_entry *find_by_id(tw_arbiter *arbiter, const tw_space *space, uint64_t id,
+                            const tw_numbering *numbering, const tw_entry *ignored) {
     tw_chain chain = tw_ring_chain_of_id(&arbiter->ring, id, space);
     for (tw_entry *entry; (entry = tw_ring_next_in_chain(&arbiter->ring, &chain));) {
         uint64_t position = arbiter->ring.head - chain.age;
-        if (!is_of_id(arbiter, entry, chain.age, space, id))
+        if (entry == ignored || !is_of_id(arbiter, entry, chain.age, space, id))
             continue;
         if (!numbering ||
             (entry->marks & TW_ENTRY_WATCHED ? tw_entry_has_serial(entry, numbering->serial)
@@ -43,6 +43,15 @@ tw_entry *tw_arbiter_entry_by_id(tw_arbiter *arbiter, const tw_space *space, uin
             return entry;
     }
     return NULL;
+}
+
+tw_entry *tw_arbiter_entry_by_id(tw_arbiter *arbiter, const tw_space *space, uint64_t id,
+                                 const tw_numbering *numbering) {
+    return find_by_id(arbiter, space, id, numbering, NULL);
+}
+
+tw_entry *tw_copy_rival_of_twin(const tw_copy *copy, const tw_entry *twin) {
+    return find_by_id(copy->arbiter, copy->space, copy->id, &copy->space->now, twin);
 }
 
 bool tw_copy_has_room_under_id(const tw_copy *copy) {
@@ -75,7 +84,8 @@ tw_outcome tw_copy_emit(const tw_copy *copy, uint32_t serial, bool is_filed_by_i
     if (serial) {
         bool is_watched = space->candidate.serial || space->now.older ||
                           copy->id > space->now.highest || copy->is_disputed;
-        entry->marks = is_watched ? TW_ENTRY_WATCHED : 0;
+        entry->marks =
+            (is_watched ? TW_ENTRY_WATCHED : 0) | (copy->is_conflict ? TW_ENTRY_CONFLICT : 0);
     }
     entry->filing = tw_entry_filing(serial, !is_filed_by_id);
     if (verdict) {
@@ -88,9 +98,13 @@ tw_outcome tw_copy_emit(const tw_copy *copy, uint32_t serial, bool is_filed_by_i
 
 tw_outcome tw_copy_emit_in(tw_copy *copy, const tw_numbering *numbering, tw_verdict *verdict) {
     tw_copy_note_progress(copy);
-    bool is_filed_by_id = copy->id > copy->space->ceiling ||
-                          (tw_space_counts_up(copy->space) && !copy->space->shares_ids &&
-                           tw_copy_has_room_under_id(copy));
+    /* Ids that lie close together may yet prove to count up. Random ones are spared the search. */
+    bool may_count_up =
+        tw_space_counts_up(copy->space) ||
+        (!copy->space->non_consecutive && copy->id - numbering->lowest - 1 < TW_ARBITER_JUMP);
+    bool is_filed_by_id =
+        copy->id > copy->space->ceiling ||
+        (may_count_up && !copy->space->shares_ids && tw_copy_has_room_under_id(copy));
     return tw_copy_emit(copy, numbering->serial, is_filed_by_id, verdict);
 }
 
@@ -147,8 +161,7 @@ void tw_copy_note_conflict(tw_copy *copy) {
     /* One early pair of ticks under an id may have been damage, so it excuses only another pair. */
     const tw_space *space = copy->space;
     bool is_by_design =
-        space->shares_ids &&
-        (space->shared_seen || !tw_space_is_established(space) || !tw_copy_is_in_step(copy));
+        space->shares_ids && (space->shared_seen || !tw_space_is_established(space));
     copy->is_conflict = tw_space_counts_up(space) && !is_by_design;
     tw_counter_add(&copy->arbiter->conflicts, copy->is_conflict);
 }

@@ -26,4 +26,7 @@ tw_outcome tw_copy_drop_conflict(const tw_copy *copy, tw_entry *rival, tw_verdic
 /* Counts a copy that is about to be emitted beside a rival, if its ids should be unique. */
 void tw_copy_note_conflict(tw_copy *copy);
 
+/* The newest tick of the current numbering under the copy's id, other than its twin, or null. */
+tw_entry *tw_copy_rival_of_twin(const tw_copy *copy, const tw_entry *twin);
+
 #endif

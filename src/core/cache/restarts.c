@@ -6,6 +6,8 @@ enum {
     MOST_PAST_NUMBERINGS = 8,
     /* A run this long is a restart, even if its ids fell only a little. */
     LONGEST_CANDIDATE = 16,
+    /* A new numbering can be revoked until it is this long. */
+    LONGEST_FALSE_RESTART = 32,
     /* Ids up to this are where a numbering is expected to start. */
     HIGHEST_FIRST_ID = 4,
     /* After this many pairs of ticks under one id, the feed is taken to share ids by design. */
@@ -144,6 +146,13 @@ bool tw_restarts_may_be_starting(const tw_copy *copy) {
     return copy->space->candidate.serial && copy->id <= HIGHEST_FIRST_ID;
 }
 
+bool tw_restarts_follows_other_candidate(const tw_copy *copy, const tw_entry *rival) {
+    const tw_candidate *candidate = &copy->space->candidate;
+    return tw_restarts_may_be_starting(copy) && candidate->length &&
+           candidate->region != copy->tick->region && copy->follows == candidate->last_id &&
+           rival->regions >> candidate->region & 1;
+}
+
 void tw_restarts_review_candidate(const tw_copy *copy) {
     const tw_candidate *candidate = &copy->space->candidate;
     if (candidate->serial &&
@@ -233,8 +242,8 @@ uint32_t tw_restarts_propose(tw_copy *copy, bool has_rival, bool goes_back) {
     bool is_own = candidate->region == copy->tick->region;
     bool is_near = is_open && tw_distance(copy->id, candidate->last_id) < TW_ARBITER_JUMP;
     bool goes_on = tw_restarts_continues_candidate(copy);
-    bool is_swapped =
-        is_near && is_own && copy->id + 1 == candidate->first_id && is_likely_start(copy, copy->id);
+    bool is_swapped = is_near && is_own && copy->id < candidate->first_id &&
+                      is_likely_start(copy, candidate->first_id - 1);
     if (is_swapped ||
         (is_near && !is_own && goes_back && candidate->first_id < space->now.highest) ||
         (goes_on &&
@@ -314,7 +323,75 @@ void tw_restarts_witness(tw_copy *copy) {
 /* ---- A restart that was none ---- */
 
 bool tw_restarts_is_recent(const tw_space *space) {
-    return space->now.older && space->now.highest - space->now.lowest < 2 * LONGEST_CANDIDATE;
+    return space->now.older && space->now.highest - space->now.lowest < LONGEST_FALSE_RESTART;
+}
+
+/* The entry under this id, if there is one and none of these regions has brought it. */
+static const tw_entry *entry_missed_by(const tw_copy *copy, uint32_t regions,
+                                       const tw_numbering *numbering, uint64_t id) {
+    const tw_entry *entry = tw_arbiter_entry_by_id(copy->arbiter, copy->space, id, numbering);
+    return entry && !(entry->regions & regions) ? entry : NULL;
+}
+
+/* The latest tick of one of the `others`, if `regions` have never brought it. Among a numbering's
+ * first few ids, that is no sign of damage. */
+static const tw_entry *latest_missed_by(const tw_copy *copy, uint32_t regions, uint32_t others,
+                                        const tw_numbering *numbering) {
+    for (others &= ~regions; others; others &= others - 1) {
+        uint64_t id = *tw_copy_progress_of(copy, (unsigned)__builtin_ctz(others));
+        const tw_entry *entry = entry_missed_by(copy, regions, numbering, id);
+        if (entry && id > HIGHEST_FIRST_ID)
+            return entry;
+    }
+    return NULL;
+}
+
+/* Ticks that are all alike cannot conflict. Where ids skip, their span is no count of ticks. */
+static uint64_t count_conflicts_if_false(const tw_space *space, const tw_numbering *old) {
+    if (!space->varies || space->now.highest < old->lowest)
+        return 0;
+    return space->non_consecutive ? 1 : space->now.highest - space->now.lowest + 1;
+}
+
+/* Whether one region is alone in the new numbering, and lacks another's latest tick of the old.
+ * That is forgiven once the new numbering is long, and the old one has been silent for the TTL. */
+static bool is_restart_doubted(const tw_copy *copy, const tw_numbering *old) {
+    uint32_t regions = old->regions ? regions_in_current(copy) : 0;
+    if (!regions || regions & (regions - 1))
+        return false;
+    const tw_entry *last = latest_missed_by(copy, regions, old->regions, old);
+    return last && (tw_restarts_is_recent(copy->space) ||
+                    tw_ring_inside_ttl(&copy->arbiter->ring, last, copy->tick->receipt_ns));
+}
+
+static void recount(const tw_copy *copy, uint8_t *counted, uint64_t conflicts) {
+    if (conflicts > *counted)
+        tw_counter_add(&copy->arbiter->conflicts, conflicts - *counted);
+    else if (conflicts < *counted)
+        tw_counter_take_back(&copy->arbiter->conflicts, *counted - conflicts);
+    *counted = (uint8_t)conflicts;
+}
+
+void tw_restarts_count_doubt(const tw_copy *copy) {
+    tw_space *space = copy->space;
+    tw_candidate *candidate = &space->candidate;
+    if (candidate->serial && candidate->rivals > candidate->counted_as_conflict &&
+        candidate->last_id > HIGHEST_FIRST_ID &&
+        latest_missed_by(copy, UINT32_C(1) << candidate->region, regions_in_current(copy),
+                         &space->now))
+        recount(copy, &candidate->counted_as_conflict, candidate->rivals);
+    const tw_numbering *old = before(copy, &space->now);
+    uint64_t conflicts =
+        old && is_restart_doubted(copy, old) ? count_conflicts_if_false(space, old) : 0;
+    recount(copy, &space->doubted, tw_min(conflicts, LONGEST_FALSE_RESTART));
+}
+
+/* Whether another region has brought the id before the copy's in the old numbering, since the new
+ * one began. That shows where the old numbering really is, whatever wild ids lie above. */
+static bool rejoins(const tw_copy *copy, const tw_numbering *old) {
+    const tw_entry *entry = entry_missed_by(copy, copy->region_bit, old, copy->follows);
+    return entry &&
+           tw_ring_position_of(&copy->arbiter->ring, entry) > copy->space->now.start_position;
 }
 
 void tw_restarts_revoke_if_false(const tw_copy *copy, const tw_numbering *twin_numbering) {
@@ -323,19 +400,21 @@ void tw_restarts_revoke_if_false(const tw_copy *copy, const tw_numbering *twin_n
     uint64_t length = space->now.highest - space->now.lowest + 1;
     if (!old || !tw_restarts_is_recent(space) || regions_in_current(copy) != copy->region_bit)
         return;
-    /* The false ticks were extra ones, or took the place of true ones. Either must explain the
-     * copy's id better than a loss in the new numbering does, and by more if they are many. */
+    /* The false ticks were extra ones, or took the place of true ones, which is likelier. Unless
+     * the restart is in doubt already, either must explain the copy's id better than a loss in the
+     * new numbering does, and by more if they are many. */
     uint64_t skipped = copy->follows - old->highest;
-    bool carries_on_old = copy->follows > space->now.highest && copy->id > old->highest &&
-                          skipped <= length &&
-                          tw_min(skipped, length - skipped) + length / LONGEST_CANDIDATE <
-                              copy->follows - space->now.highest;
+    uint64_t misfit = tw_min(skipped + length / 2, length - skipped + length / LONGEST_CANDIDATE);
+    bool fits_old =
+        skipped <= length && (space->doubted || misfit < copy->follows - space->now.highest);
+    bool carries_on_old = copy->follows > space->now.highest &&
+                          (copy->id > old->highest ? fits_old : rejoins(copy, old));
     if (twin_numbering ? twin_numbering != old || copy->id <= space->now.highest : !carries_on_old)
         return;
     tw_counter_take_back(&copy->arbiter->restarts, 1);
-    /* Where ids skip, their span is no count of ticks. Ticks that are all alike cannot conflict. */
-    if (space->now.highest > HIGHEST_FIRST_ID && space->now.highest >= old->lowest && space->varies)
-        tw_counter_add(&copy->arbiter->conflicts, space->non_consecutive ? 1 : length);
+    if (space->now.highest > HIGHEST_FIRST_ID || space->doubted)
+        recount(copy, &space->doubted, count_conflicts_if_false(space, old));
+    space->doubted = 0;
     space->now = *old;
     space->now.regions = 0;
     forget_marks(space);

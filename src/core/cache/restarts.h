@@ -35,6 +35,10 @@ bool tw_restarts_continues_candidate(const tw_copy *copy);
 /* Whether the copy has one of a numbering's first few ids while a candidate is open. */
 bool tw_restarts_may_be_starting(const tw_copy *copy);
 
+/* Whether the copy has the next of those ids after another region's candidate, and differs from
+ * what that region brought before. Its own region has then lost the ticks in between. */
+bool tw_restarts_follows_other_candidate(const tw_copy *copy, const tw_entry *rival);
+
 /* Drops the candidate if its region has carried on with the old numbering. */
 void tw_restarts_review_candidate(const tw_copy *copy);
 
@@ -52,6 +56,11 @@ void tw_restarts_witness(tw_copy *copy);
 
 /* Whether the current numbering follows a restart, and is still short enough to be revoked. */
 bool tw_restarts_is_recent(const tw_space *space);
+
+/* A whole region brings all of the old numbering before it starts again. While a region that lacks
+ * another's latest tick is alone in going back, its ticks are counted as conflicts. Call this after
+ * each copy. */
+void tw_restarts_count_doubt(const tw_copy *copy);
 
 /* If the copy's region is alone in a new numbering, and the copy carries on the one before it,
  * there was no restart after all. `twin_numbering` is that of its twin, or null if it has none. */

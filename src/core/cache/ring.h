@@ -43,7 +43,8 @@ typedef struct tw_entry {
 
 enum {
     TW_ENTRY_SUPERSEDED = 1, /* a newer entry has the same signature */
-    TW_ENTRY_WATCHED = 2     /* its duplicates say something about a jump or a restart */
+    TW_ENTRY_WATCHED = 2,    /* its duplicates say something about a jump or a restart */
+    TW_ENTRY_CONFLICT = 4    /* it was counted as a conflict, which a duplicate may withdraw */
 };
 
 _Static_assert(sizeof(tw_entry) == 48, "an entry and its share of the index fit 64 bytes");

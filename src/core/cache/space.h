@@ -60,6 +60,7 @@ typedef struct tw_space {
     uint8_t score;
     uint8_t fills;       /* late fills since `highest` last rose */
     uint8_t shared_seen; /* how often a region brought two ticks in a row under one id */
+    uint8_t doubted;     /* how many ticks of a lone region's restart are counted as conflicts */
     bool non_consecutive;
     bool awaits_witness;     /* the island is a far jump that nothing has contradicted */
     bool is_island_counted;  /* the ids before the island are in the count of those missing */

@@ -53,7 +53,7 @@ static void note_duplicate(tw_copy *copy, const tw_entry *twin, tw_numbering *ow
         tw_continuity_confirm(copy);
 }
 
-bool tw_twins_is_duplicate(tw_copy *copy, const tw_entry *twin, bool is_fresh) {
+bool tw_twins_is_duplicate(tw_copy *copy, tw_entry *twin, bool is_fresh) {
     tw_space *space = copy->space;
     bool is_own_repeat = (twin->regions & copy->region_bit) != 0;
     if (!is_own_repeat)
@@ -64,9 +64,12 @@ bool tw_twins_is_duplicate(tw_copy *copy, const tw_entry *twin, bool is_fresh) {
                             copy->tick->receipt_ns - TW_PEEK(twin->receipt_ns));
         return false;
     }
-    if (space->candidate.serial && twin->marks & TW_ENTRY_WATCHED && !is_own_repeat &&
-        tw_entry_has_serial(twin, space->candidate.serial))
+    bool is_candidates = space->candidate.serial && twin->marks & TW_ENTRY_WATCHED &&
+                         tw_entry_has_serial(twin, space->candidate.serial);
+    if (!is_own_repeat && is_candidates)
         tw_restarts_witness(copy);
+    else if (!is_own_repeat && twin->marks & TW_ENTRY_CONFLICT)
+        tw_disputes_review_conflict(copy, twin);
     tw_numbering *own = tw_restarts_numbering_of_region(copy);
     tw_numbering *twins = tw_restarts_numbering_of_entry(copy, twin);
     bool is_from_before =

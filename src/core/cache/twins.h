@@ -8,7 +8,7 @@
 
 /* Returns true if the copy is a duplicate, and false if it only has the same signature. `is_fresh`
  * says that the twin is inside the TTL. */
-bool tw_twins_is_duplicate(tw_copy *copy, const tw_entry *twin, bool is_fresh);
+bool tw_twins_is_duplicate(tw_copy *copy, tw_entry *twin, bool is_fresh);
 
 /* Returns true if the copy has begun a new numbering, although it has this expired twin. */
 bool tw_twins_begins_restart(tw_copy *copy, const tw_entry *twin);

@@ -107,7 +107,8 @@ static tw_outcome judge_passed_id(tw_copy *copy, tw_entry *rival, tw_verdict *ve
                          !tw_space_is_established(space) && !space->fills;
     if (is_deep || (has_rival && !space->shares_ids && (goes_back || !tw_copy_is_in_step(copy))))
         return emit_candidate(copy, has_rival, goes_back, verdict);
-    if (rival && rival->regions & copy->region_bit && !space->shares_ids)
+    if (rival && !space->shares_ids &&
+        (rival->regions & copy->region_bit || tw_restarts_follows_other_candidate(copy, rival)))
         return emit_candidate(copy, true, true, verdict);
     if (rival && is_evenly_disputed(copy, rival))
         return tw_copy_drop_conflict(copy, rival, verdict);
@@ -119,9 +120,12 @@ static tw_outcome judge_passed_id(tw_copy *copy, tw_entry *rival, tw_verdict *ve
 
 /* Whether a copy from a region in a past numbering belongs to a newer one. */
 static bool has_moved_on(const tw_copy *copy, const tw_numbering *past, const tw_numbering *newer) {
+    /* If the id fits both numberings equally well, a region that was replaying has caught up. */
+    bool has_replayed =
+        copy->space->repeating_region == copy->tick->region + 1 && !tw_copy_is_in_step(copy);
     if (copy->id > past->highest)
-        return copy->follows > past->highest &&
-               tw_distance(copy->follows, newer->highest) < copy->follows - past->highest;
+        return copy->follows >= past->highest && tw_distance(copy->follows, newer->highest) <
+                                                     copy->follows - past->highest + has_replayed;
     if (copy->id == past->lowest && tw_copy_content(copy) == past->lowest_content)
         return tw_copy_content(copy) == newer->lowest_content && tw_copy_goes_back(copy, past);
     if (tw_copy_goes_back(copy, past))

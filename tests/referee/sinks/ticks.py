@@ -2,6 +2,7 @@
 
 import struct
 from collections import Counter, defaultdict
+from itertools import combinations
 
 from tickweave import Arbiter, SequenceTracker
 
@@ -48,24 +49,42 @@ def wild_stamps(schedule, traffic):
     return errors
 
 
+def tick_of(data):
+    number, price, volume, symbol = TICK.unpack(data)
+    return SYMBOLS[symbol % 3], number % 2**63, price, volume
+
+
+def strays(packets):
+    """Return each (symbol, id) at which a restart looks just like one false tick.
+
+    That is so if two sessions have only this id in common, and one region alone brought one of
+    its two ticks. Without that tick, the rest would be one numbering with losses.
+    """
+    lines = defaultdict(lambda: defaultdict(set))  # by symbol and session, and then by id
+    for packet in packets:
+        symbol, number, *_ = tick_of(packet.data)
+        lines[symbol, packet.session][number].add(packet.line)
+    found = set()
+    for ((symbol, _), old), ((other, _), new) in combinations(lines.items(), 2):
+        common = old.keys() & new.keys()
+        if symbol == other and len(common) == 1:
+            found |= {(symbol, n) for n in common if len(old[n] & new[n]) < 2}
+    return found
+
+
 def run_arbiter(schedule):
     traffic, emitted = make_traffic(Ticks(), schedule), Counter()
     arbiter, errors = Arbiter(max_signatures=4096, monitor=False), wild_stamps(schedule, traffic)
     ticks = [packet for packet in traffic.packets if packet.data]
     seen_ids = defaultdict(set)
     for packet in ticks:
-        number, price, volume, symbol = TICK.unpack(packet.data)
         stamp = packet.arrival + packet.clock_error + errors.get(packet, 0)
-        tick = SYMBOLS[symbol % 3], number % 2**63, price, volume
+        tick = tick_of(packet.data)
         if arbiter.accept(REGIONS[packet.line], *tick, receipt_ns=stamp):
             # Until a symbol's ids are seen to count up, its ticks expire at the TTL.
             ids = seen_ids[tick[0]]
             emitted[tick] += not emitted[tick] or len(ids) > 3 or any(n + 1 in ids for n in ids)
             ids.add(tick[1])
-
-    def tick_of(data):
-        number, price, volume, symbol = TICK.unpack(data)
-        return SYMBOLS[symbol % 3], number % 2**63, price, volume
 
     true = {tick_of(packet.data) for packet in ticks if not packet.is_damaged}
     false = {tick_of(packet.data) for packet in ticks if packet.is_damaged} - true
@@ -73,22 +92,21 @@ def run_arbiter(schedule):
     require(not repeated, Rule.ONE_GOOD_COPY_IS_ENOUGH, f"{repeated[:2]} came out again")
     good = {tick_of(packet.data) for packet in ticks if traffic.is_good_copy(packet)}
     taken = {tick[:2] for tick in false if emitted[tick]}
-    lost = sorted(tick for tick in good if not emitted[tick] and tick[:2] not in taken)
+    health = arbiter.get_health(now_ns=traffic.packets[-1].arrival)
+    flagged = strays(each for each in ticks if not each.is_damaged) if health.conflicts else set()
+    lost = sorted(tick for tick in good if not emitted[tick] and tick[:2] not in taken | flagged)
     require(not lost, Rule.ONE_GOOD_COPY_IS_ENOUGH, f"{lost[:2]} never came out")
-    check_arbiter_health(
-        arbiter.get_health(now_ns=traffic.packets[-1].arrival), schedule, good, true, false, taken
-    )
+    is_fair = false or health.conflicts <= len(REGIONS) * len(flagged)
+    require(is_fair, Rule.DOUBT_ENDS, f"{health.conflicts} conflicts, though no copies differ")
+    check_arbiter_health(health, schedule, good, true, false, taken)
 
 
 def check_arbiter_health(health, schedule, good, true, false, taken):
-    conflicts = getattr(health, "conflicts", 0)
-    if not false:
-        require(not conflicts, Rule.DOUBT_ENDS, f"{conflicts} conflicts, though no copies differ")
     if schedule.of_kind("restart"):
         return
     # An arbiter learns that ids count up from the first few, and cannot judge those.
     disputed = sorted(tick[:2] for tick in good if tick[:2] in taken and tick[1] > 4)
-    is_told = conflicts or not disputed or not schedule.whole_lines()
+    is_told = health.conflicts or not disputed or not schedule.whole_lines()
     require(is_told, Rule.RIGHT_OR_FLAGGED, f"two ticks came as {disputed[:1]}, with no conflict")
     for symbol in SYMBOLS * (not false):
         numbers = {tick[1] for tick in true if tick[0] == symbol}
