@@ -13,6 +13,7 @@ from .copies import MARGIN_NS, Known, TradeCopy
 from .lost_ids import LostIds
 from .marks import Mark, Marks
 from .messages import NO_TRADE_CONDITION
+from .opening import Opening
 from .remembering import Remembering
 from .sequences import Times
 from .source_state import SourceState
@@ -43,6 +44,7 @@ class Numbering(Remembering):
         "earliest_ns",
         "held",
         "is_open",
+        "opening",
         "source",
         "start",
         "started_ns",
@@ -57,6 +59,7 @@ class Numbering(Remembering):
         self.earliest_ns = self.ends_ns  # the earliest time of a trade that has been seen
         self.is_open = False
         self.held: dict[int, TradeCopy] = {}
+        self.opening = Opening()
         self.distrusted = 0  # a bit for each region whose ids have been shown to be wrong
         self._marks, self._lost = Marks(), LostIds()
         self._top = -1  # the highest id that is held
@@ -113,7 +116,7 @@ class Numbering(Remembering):
         self.set_last_id(region, None)
 
     def begin_at(self, first: int) -> None:
-        self.start = first
+        self.start, self.opening = first, Opening()
         self.skip_to(first)
         self._release()
 
@@ -164,8 +167,10 @@ class Numbering(Remembering):
         """The venue says that this is its latest id."""
         self._marks.note_heartbeat(number, mark)
         if self.next is None:
-            if self.held:
-                self._begin_with_held(number + 1 if self._is_near_held(number) else None)
+            if self._is_near_held(number):
+                self._begin_with_held(number + 1)
+            elif self.held:
+                self._begin_with_held()
             else:
                 self.started_ns = mark.ts_event or self.started_ns
                 self.begin_at(number + 1)
@@ -180,9 +185,11 @@ class Numbering(Remembering):
         """This id came with a trade that could not be used."""
         if self.next is None and not self.held:
             self.begin_at(number)
-        elif self.next is None and self._is_near_held(number):
-            self._begin_with_held(number)
-        if self.next is not None and self.next <= number <= self.highest + FAR_JUMP:
+        if self.next is None:
+            is_credible = self._is_near_held(number)
+        else:
+            is_credible = self.next <= number <= self.highest + FAR_JUMP
+        if is_credible:
             self._marks.add(number, Mark(tick, 0, None))
             self._marks.unreadable.add(number)
             self.set_settled(False)
@@ -193,7 +200,7 @@ class Numbering(Remembering):
         """Stop waiting for whatever was missed by this tick."""
         is_due = any(copy.tick <= tick for copy in self.held.values())
         if is_due and self.next is None:
-            self._begin_with_held(None)
+            self._begin_with_held()
         if self.next is None:
             return
         ends = self._sort_out_held(tick) if is_due else []
@@ -218,16 +225,25 @@ class Numbering(Remembering):
     def _is_near_held(self, number: int) -> bool:
         return any(abs(number - each) <= FAR_JUMP for each in self.held)
 
-    def _begin_with_held(self, at_most: int | None) -> None:
+    def _begin_with_held(self, *at_most: int) -> None:
+        for false, true in self.opening.corrections(self.held):
+            if false and true and not self.opening.has_twin(false):
+                times = true.conflict_times(false)
+                self._state.outlet.report(self, "conflict", true.number, true.number, times)
+            if false:
+                self.refuse(false)
+            if true:
+                self.held[true.number] = true
         for copy in wild_ids.false_starts(self.held):
             self.refuse(copy)
+        self._top = max(self.held)
         lowest = self.held[min(self.held)]
-        if lowest.is_alone and not wild_ids.is_borne_out(self.held, lowest):
+        if lowest.is_alone and not wild_ids.leads_to_confirmed(self.held, lowest):
             for twin in [each for each in self.held.values() if wild_ids.are_twins(lowest, each)]:
                 # Nothing shows which of the two ids is the true one.
                 times = lowest.conflict_times(twin)
                 self._state.outlet.report(self, "conflict", lowest.number, twin.number, times)
-        self.begin_at(lowest.number if at_most is None else min(lowest.number, at_most))
+        self.begin_at(min([lowest.number, *self._marks.unreadable, *at_most]))
 
     def _sort_out_held(self, tick: int) -> list[int]:
         """Set aside the wild copies that are due or in the way. Return the other due ids."""

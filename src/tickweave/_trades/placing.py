@@ -63,6 +63,8 @@ class Placing:
         numbering.note_seen(region, -1)
         copy.follows |= numbering.last_id(region) == number - 1
         numbering.set_last_id(region, number)
+        if numbering.next is None and not copy.is_history:
+            numbering.opening.note(copy)
         first = numbering.find(number)
         if first and copy.agrees(first):
             self._strays.end_run(region)
@@ -133,10 +135,15 @@ class Placing:
             if copy.is_before(first.ts_event):
                 numbering.newest_ns = min(numbering.newest_ns, copy.ts_event)
                 numbering.last_ns = min(numbering.last_ns, copy.ts_event)
-            self._report_conflict([Stray(copy, numbering, False, None)])
+            self._report_conflict([Stray(copy, numbering, False, None, -1)])
             return
         is_newer = copy.is_after(max(numbering.latest_ns, first.ts_event))
-        is_lower = copy.number < numbering.highest or copy.number <= self._state.settings.first_id
+        if copy.regions & first.regions:
+            is_lower = (
+                copy.number < numbering.highest or copy.number <= self._state.settings.first_id
+            )
+        else:  # it may be this region's own copy of that trade, and one of the two times is wrong
+            is_lower = copy.number < numbering.highest and copy.digest != first.digest
         # After a pause, the ids below this one may have been lost from a new numbering.
         is_after_pause = copy.is_after(first.ts_event + MARGIN_NS) and copy.digest != first.digest
         self._hold_stray(numbering, copy, may_restart=is_newer and (is_lower or is_after_pause))

@@ -24,15 +24,18 @@ class Stray:
     numbering: Numbering
     may_restart: bool
     next_then: int | None
+    highest_then: int
     is_in_run: bool = False
     is_judged: bool = False
 
     @property
     def is_overtaken(self) -> bool:
-        """True if the old ids have gone on, past its time."""
-        numbering = self.numbering
-        has_moved = numbering.next != self.next_then and not self.copy.is_after(numbering.last_ns)
-        return has_moved or self.copy.is_before(numbering.newest_ns)
+        """True if the old ids have gone on, past its time or in its own region."""
+        copy, numbering = self.copy, self.numbering
+        has_moved = numbering.next != self.next_then and not copy.is_after(numbering.last_ns)
+        last_id = numbering.last_id(copy.region) or 0
+        has_gone_back = copy.is_alone and self.highest_then + 1 < last_id < (numbering.next or 0)
+        return has_moved or has_gone_back or copy.is_before(numbering.newest_ns)
 
     @property
     def is_explained(self) -> bool:
@@ -86,7 +89,7 @@ class Strays:
         return is_new
 
     def add(self, copy: TradeCopy, numbering: Numbering, may_restart: bool) -> Stray:
-        stray = Stray(copy, numbering, may_restart, numbering.next)
+        stray = Stray(copy, numbering, may_restart, numbering.next, numbering.highest)
         stray = self._waiting.setdefault(_key(copy), stray)
         stray.copy.join(copy)
         if not stray.may_restart:

@@ -21,8 +21,10 @@ def successor(held: Held, copy: TradeCopy) -> TradeCopy | None:
     return following if following and following.regions & copy.regions else None
 
 
-def is_borne_out(held: Held, copy: TradeCopy) -> bool:
-    return not copy.is_alone or copy.number + 1 in held or copy.number - 1 in held
+def leads_to_confirmed(held: Held, copy: TradeCopy) -> bool:
+    """Return True if its region has also brought the next id, and another region agrees on that."""
+    following = successor(held, copy)
+    return following is not None and not following.is_alone
 
 
 def are_twins(one: TradeCopy, other: TradeCopy) -> bool:
