@@ -128,6 +128,32 @@ def test_first_copy_takes_back_the_hole_before_a_false_number():
     assert (health.missing, health.sessions, feed.gaps()) == (0, 1, [])
 
 
+@every_framing
+@pytest.mark.parametrize("old_first", [1, 500_000, 9_000_000])
+@pytest.mark.parametrize("old_count", [1, 2, 5, 12])
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_first_copy_misses_nothing_from_before_it_joined(framing, old_first, old_count, order):
+    feed, sent_ns = make(framing), START_NS - 86_400 * 10**9
+    old = range(old_first, old_first + old_count)
+    send(feed, 1, 0, *(framing.pack(n, [b"old%d" % n], 1, sent_ns + n) for n in old))
+    for step in range(COUNT):
+        number = 5_000_000 + step
+        for line in order:
+            send(feed, line, step, framing.pack(number, [body(number)], 2, START_NS + step * MS))
+    # With no session id and no sending time, these are the very bytes of a long loss.
+    is_like_loss = framing is PITCH and old_first < 5_000_000
+    missing = feed.health().channels["0"].missing
+    assert (missing, len(feed.gaps())) == ((5_000_000 - old.stop, 1) if is_like_loss else (0, 0))
+    for line in order:
+        send(
+            feed,
+            line,
+            COUNT,
+            *(framing.pack(number + n, [body(n)], 2, START_NS + COUNT * MS) for n in (3, 4)),
+        )
+    assert feed.health().channels["0"].missing == missing + 2
+
+
 def test_a_stray_unit_that_comes_first_does_not_keep_the_channel():
     feed = make(PITCH)
     send(feed, 0, 0, PITCH.pack(1, [b"stray"], unit=9))

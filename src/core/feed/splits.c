@@ -50,6 +50,22 @@ static void vouch(const tw_feed_line *line, tw_era *other) {
     }
 }
 
+/* The reverse can happen too, where sessions have no id. If the channel's very first packets were
+ * sent long before they came, and two lines then agree on far higher numbers that are fresh, those
+ * packets were strays. The feed joined the session at the higher numbers. */
+static void leave_out_before_joining(const tw_feed_lane *lane, tw_era *era) {
+    const tw_course *opener = &era->courses[era->opener];
+    uint64_t opened_ns = (uint64_t)era->opened_ns;
+    if (era->ordinal || opener->packets > TW_REORDER_DEPTH || !era->first_send_ns ||
+        era->first_send_ns + TW_SECOND_NS >= opened_ns ||
+        opener->top.send_ns + TW_SECOND_NS < opened_ns)
+        return;
+    for (const tw_course *other = era->courses; other < era->courses + lane->line_count; other++)
+        if (other != opener && other->packets && other->lowest > era->lowest + TW_NEAR &&
+            tw_distance(other->lowest, opener->step_to) <= TW_NEAR)
+            leave_out(era, 1, tw_min(other->lowest, opener->step_to));
+}
+
 void tw_splits_review(tw_feed_line *line, const tw_packet *packet) {
     tw_feed_lane *lane = line->lane;
     tw_era *era = line->era;
@@ -57,6 +73,7 @@ void tw_splits_review(tw_feed_line *line, const tw_packet *packet) {
     /* A line that comes from the session's beginning will show its holes for itself. */
     if (era->courses[line->index].packets == 1 && packet->first == 1)
         TW_POKE(era->true_start, 0);
+    leave_out_before_joining(lane, era);
     if (start && packet->first <= start + TW_NEAR)
         recount(era);
     for (const tw_feed_line *each = lane->lines; each < lane->lines + lane->line_count; each++)
