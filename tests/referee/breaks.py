@@ -61,7 +61,10 @@ BREAKS = {
         FILES,
     ),
     "checksums_are_ignored": Break(
-        "src/core/audit/audit.c", "4 * counts->right > counts->wrong ?", "false ?", FILES
+        "src/core/audit/audit.c",
+        "4 * counts->right > counts->wrong ?",
+        "false ?",
+        "--replay mdp3/read_batches,72038,8,flip:a:1:1:6055",
     ),
     "verify_passes_gaps": Break(
         "src/tickweave/_verify/findings.py",
