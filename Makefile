@@ -52,10 +52,10 @@ breaks: $(VENV)/extra-test
 	PYTHONPATH=tests $(BIN)/python -m referee.breaks $(ARGS)
 
 schedules: $(VENV)/extra-test
-	SCHEDULES=$(SCHEDULES) $(BIN)/python -m pytest -rP tests/live/test_schedules.py $(ARGS)
+	SCHEDULES=$(SCHEDULES) $(BIN)/python -m pytest -rP tests/handler/test_schedules.py $(ARGS)
 
 soak: $(VENV)/extra-test
-	SOAK_SECONDS=$(SOAK_SECONDS) $(BIN)/python -m pytest -rP tests/regions/test_soak.py $(ARGS)
+	SOAK_SECONDS=$(SOAK_SECONDS) $(BIN)/python -m pytest -rP tests/websocket/test_soak.py $(ARGS)
 
 clean:
 	rm -rf $(VENV) build dist

@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tickweave._live.config import Settings, read_channels
-from tickweave._live.core import Core, Entry, Signal
+from tickweave._handler.config import Settings, read_channels
+from tickweave._handler.core import Core, Entry, Signal
 from tickweave._simulation.cme_market import numbered_updates
 from tickweave._simulation.processes import free_ports, on_loopback
 from tickweave._simulation.recordings import read_flow
@@ -36,13 +36,13 @@ def bound_socket(stack: ExitStack, kind: int = socket.SOCK_DGRAM) -> socket.sock
 
 
 def _open(stack: ExitStack, protocol: str, ports: list[int], **table: Any) -> Core:
-    """A live station whose turns the caller takes."""
+    """A live reactor whose turns the caller takes."""
     table |= {"protocol": protocol, "lines": on_loopback(*ports)}
     core, stop = Core(read_channels([table]), Settings(), is_live=True), Signal()
     options = {"receive_buffer": BUFFER_BYTES, "wants_hardware_times": False, "polls_busily": False}
-    if core.station.open(options, stop.reader)[0]:
+    if core.reactor.open(options, stop.reader)[0]:
         raise AssertionError("the lines did not open")
-    stack.callback(lambda: (core.station.ask_to_stop(), core.spill(), core.station.run(), stop))
+    stack.callback(lambda: (core.reactor.ask_to_stop(), core.spill(), core.reactor.run(), stop))
     return core
 
 
@@ -62,7 +62,7 @@ def _race_sockets(results: Results, library: Any, packets: list[bytes]) -> None:
         with ExitStack() as stack:
             sender, seconds = bound_socket(stack), 0.0
             core = _open(stack, "mdp3", ports := free_ports(2), hole_wait_seconds=1e-6)
-            turn = core.station.turn
+            turn = core.reactor.turn
             for burst in bursts:
                 fill(sender, ports, burst)
                 start = time.perf_counter()
@@ -159,14 +159,14 @@ def _drain_queue(count: int) -> tuple[float, list[float]]:
         glimpse = {"snapshots": ["{}:{}".format(*server.getsockname())], "queue_packets": 2 * count}
         core = _open(stack, "moldudp64", ports := free_ports(1), **glimpse)
         for number in range(2, count + 2):
-            core.station.apply(Entry.DATAGRAM, 0, 0, 0, _mold(number), START_NS)
-        core.station.turn(0)
-        core.station.apply(Entry.STREAM, 0, SNAPSHOTS, 0, b"\0\x16SG%020d" % 2, START_NS)
+            core.reactor.apply(Entry.DATAGRAM, 0, 0, 0, _mold(number), START_NS)
+        core.reactor.turn(0)
+        core.reactor.apply(Entry.STREAM, 0, SNAPSHOTS, 0, b"\0\x16SG%020d" % 2, START_NS)
         turns: list[float] = []
         while core.readers[0].health(0)["queued"]:
             sender.sendto(_mold(count + 2 + len(turns)), (LOOPBACK, ports[0]))
             start = time.perf_counter()
-            core.station.turn(0)
+            core.reactor.turn(0)
             turns.append(time.perf_counter() - start)
             core.take(2**30)
             if _packets_read(core) != count + len(turns):

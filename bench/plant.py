@@ -19,12 +19,12 @@ from pathlib import Path
 from typing import Any
 
 from tickweave import Subscriber
-from tickweave._live.core import Entry
-from tickweave._roles.loader_config import LoaderConfig
-from tickweave._roles.loader_run import LoaderRun
-from tickweave._roles.partition_run import PartitionPlan, PartitionRun
-from tickweave._roles.partitions import read_partitions
-from tickweave._roles.role_file import RoleFile
+from tickweave._handler.core import Entry
+from tickweave._service.loader_config import LoaderConfig
+from tickweave._service.loader_run import LoaderRun
+from tickweave._service.partition_run import PartitionPlan, PartitionRun
+from tickweave._service.partitions import read_partitions
+from tickweave._service.role_file import RoleFile
 from tickweave._simulation.processes import Processes, free_ports, on_loopback, to_toml, wait_for
 from tickweave._vwap.config import VwapConfig
 
@@ -89,10 +89,10 @@ class Loader(ExitStack):
         self.file = RoleFile(path)
         self.run = LoaderRun(LoaderConfig(self.file), self)
         self.callback(self.run.stop)
-        self.turn = self.run.feeds.core.station.turn
+        self.turn = self.run.feeds.core.reactor.turn
 
     def play(self, packets: list[bytes]) -> None:
-        apply, now_ns = self.run.feeds.core.station.apply, time.time_ns()
+        apply, now_ns = self.run.feeds.core.reactor.apply, time.time_ns()
         for packet in packets:
             apply(Entry.DATAGRAM, 0, 0, 0, packet, now_ns)
         self.turn(0)

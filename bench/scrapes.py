@@ -11,10 +11,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from tickweave._live.core import Entry
+from tickweave._handler.core import Entry
 from tickweave._monitor.metrics import render
-from tickweave._roles.partition_run import PartitionPlan, PartitionRun
-from tickweave._roles.partitions import read_partitions
+from tickweave._service.partition_run import PartitionPlan, PartitionRun
+from tickweave._service.partitions import read_partitions
 from tickweave._simulation.processes import free_ports, on_loopback, wait_for
 from tickweave._vwap.config import VwapConfig
 
@@ -59,7 +59,7 @@ def _drain(packets: list[bytes], pastime: Pastime) -> float:
     with _plant() as (loader, processor):
         stamp_ns = time.time_ns()
         for packet in packets:
-            loader.run.feeds.core.station.apply(Entry.DATAGRAM, 0, 0, 0, packet, stamp_ns)
+            loader.run.feeds.core.reactor.apply(Entry.DATAGRAM, 0, 0, 0, packet, stamp_ns)
         wait_for(
             "the loader",
             lambda: loader.turn(1) or loader.run.loading.source_counters(0)["trades"] == trades,

@@ -22,11 +22,11 @@ from picows import WSFrame, WSListener, WSMsgType, WSTransport, ws_connect
 
 from tickweave import Trade, TradeStream
 from tickweave._net.tasks import running
-from tickweave._roles.ingest import IngestSettings
-from tickweave._trades.config import Source
-from tickweave._trades.connection import Connection
-from tickweave._trades.forwarder import Forwarder, ForwardingInlet
-from tickweave._trades.frame_archive import Archives
+from tickweave._service.ingest import IngestSettings
+from tickweave._websocket.config import Source
+from tickweave._websocket.connection import Connection
+from tickweave._websocket.forwarder import Forwarder, ForwardingInlet
+from tickweave._websocket.frame_archive import Archives
 
 from .harness import Results
 from .venue import SYMBOLS, binance_trade, coinbase_match, on_the_wire, playing

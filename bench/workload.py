@@ -32,7 +32,7 @@ def ttl_ns(size: int) -> int:
 
 class Feed:
     """An endless feed. Shuffled is per-symbol, with the second region out of order in runs of 64
-    and the winner of each tick a coin toss, so that neither order nor branches can be foreseen."""
+    and the winner of each tick a coin toss, so that neither order nor branching is predictable."""
 
     def __init__(self, numbering: str) -> None:
         self._numbering = numbering

@@ -1,6 +1,6 @@
 # The compiled half of Arbiter: the per-tick calls, and raw telemetry for the Python half.
 
-cdef extern from "cache/judge.h" nogil:
+cdef extern from "arbiter/judge.h" nogil:
     int tw_lock_and_judge_named(
         tw_arbiter* arbiter, const tw_name* region, const tw_series_name* name, tw_tick* tick,
         tw_verdict* verdict)
@@ -13,7 +13,7 @@ cdef extern from "platform.h" nogil:
     void tw_platform_guard_lock(tw_fork_guard* guard, void* lock)
     void tw_platform_unguard_lock(tw_fork_guard* guard)
 
-cdef extern from "cache/columns.h" nogil:
+cdef extern from "arbiter/columns.h" nogil:
     tw_status tw_columns_ingest(
         tw_arbiter* arbiter, tw_columns* columns, const tw_allocator* allocator, uint8_t* outcomes,
         tw_verdict* verdicts)

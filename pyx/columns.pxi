@@ -1,6 +1,6 @@
 # Lends a batch's arrays to the core. tickweave._columns prepares them.
 
-cdef extern from "cache/columns.h" nogil:
+cdef extern from "arbiter/columns.h" nogil:
     ctypedef enum tw_column_kind:
         TW_COLUMN_INTEGER
         TW_COLUMN_UNSIGNED

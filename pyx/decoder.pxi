@@ -97,7 +97,7 @@ cdef void unreserve_table(void* context, void* table) noexcept nogil:
 @cython.final
 @cython.no_gc_clear  # its pages must outlive __dealloc__
 cdef class Decoder:
-    """`listener` has the methods of tickweave._decode.collector.Collector. One thread at a time."""
+    """`listener` has the methods of tickweave._files.collector.Collector. One thread at a time."""
 
     cdef tw_decoder* decoder
     cdef Pages pages

@@ -1,4 +1,4 @@
-# A loader with no station, whose one source is fed from Python.
+# A loader with no reactor, whose one source is fed from Python.
 
 cdef extern from "loading.h" nogil:
     void tw_loader_take(tw_loader* loader, uint32_t source, const tw_row* rows, size_t count)

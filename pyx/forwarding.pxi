@@ -1,6 +1,6 @@
 # The short way through an ingest node: a scanned trade goes straight into the sender's store.
 
-cdef extern from "trades/relay_copy.h" nogil:
+cdef extern from "merge/relay_copy.h" nogil:
     enum: TW_RELAY_COPY_ROOM
     size_t tw_relay_copy_write(
         uint8_t* message, tw_name source, int64_t ts_recv, const tw_venue_trade* trade)

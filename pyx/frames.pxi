@@ -4,13 +4,13 @@
 from cpython cimport datetime as dates
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_Resize
 
-cdef extern from "trades/scan.h" nogil:
+cdef extern from "merge/scan.h" nogil:
     ctypedef c_bool (*tw_trade_scanner)(const char*, size_t, tw_venue_trade*) noexcept
     c_bool tw_scan_coinbase_match(const char* frame, size_t length, tw_venue_trade* trade)
     c_bool tw_scan_binance_trade(const char* frame, size_t length, tw_venue_trade* trade)
     c_bool tw_scan_binance_aggregate(const char* frame, size_t length, tw_venue_trade* trade)
 
-cdef extern from "trades/recording.h" nogil:
+cdef extern from "merge/recording.h" nogil:
     enum: TW_RECORDING_LINE_OVERHEAD
     c_bool tw_recording_is_plain(const char* frame, size_t length)
     void tw_recording_write_line(char* line, int64_t ts_recv, const char* frame, size_t length)

@@ -1,4 +1,4 @@
-# The loader's role on a station.
+# The loader's role on a reactor.
 
 cdef extern from "loading.h" nogil:
     enum: TW_MOST_PATHS, TW_MOST_PARTITIONS, TW_MOST_NETWORKS, TW_RELAY_TICK_SIZE
@@ -41,7 +41,7 @@ cdef extern from "loading.h" nogil:
         uint64_t forbidden, throttled, bad_requests
     size_t tw_loading_size(const tw_loader_config* config)
     tw_loading* tw_loading_init(
-        void* memory, const tw_loader_config* config, tw_station* station, const char* run)
+        void* memory, const tw_loader_config* config, tw_reactor* reactor, const char* run)
     void tw_loading_turn(void* loading, int64_t now_ns, c_bool is_tick, c_bool is_called)
     void tw_loading_end(tw_loading* loading, int64_t now_ns)
     void tw_loader_set_source(
@@ -55,26 +55,26 @@ cdef int check_below(size_t index, size_t limit) except -1:
 
 
 cdef class Loading:
-    """It is set up before the station is driven. After that, any thread may read its counters."""
+    """It is set up before the reactor is driven. After that, any thread may read its counters."""
 
-    cdef Station owner
+    cdef Reactor owner
     cdef Pages pages
     cdef tw_loading* loading
 
-    def __cinit__(self, Station station, dict settings, bytes run not None):
+    def __cinit__(self, Reactor reactor, dict settings, bytes run not None):
         cdef tw_loader_config config = dict(
-            settings, source_count=1 if station is None else station.station.config.channel_count)
+            settings, source_count=1 if reactor is None else reactor.reactor.config.channel_count)
         cdef tw_source_config fed = tw_source_config(b"", b"", 0, 0, 0, False)
         cdef size_t size = tw_loading_size(&config)
         cdef size_t stores = <size_t>config.partition_count * config.kept_messages
         check(TW_OK if size else TW_INVALID_ARGUMENT)
-        self.owner, self.pages = station, Pages(size, stores * <size_t>TW_RELAY_TICK_SIZE)
+        self.owner, self.pages = reactor, Pages(size, stores * <size_t>TW_RELAY_TICK_SIZE)
         self.loading = tw_loading_init(
-            self.pages.memory, &config, NULL if station is None else station.station, run)
-        if station is None:
+            self.pages.memory, &config, NULL if reactor is None else reactor.reactor, run)
+        if reactor is None:
             tw_loader_set_source(self.loading.loader, 0, NULL, &fed)
         else:
-            station.pages.append(self.pages)  # it must last as long as the station can be driven
+            reactor.pages.append(self.pages)  # it must last as long as the reactor can be driven
 
     def set_source(self, uint32_t index, dict settings not None):
         cdef tw_source_config config = settings

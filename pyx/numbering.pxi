@@ -3,7 +3,7 @@
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from libc.stdint cimport INT64_MAX
 
-cdef extern from "trades/progress.h" nogil:
+cdef extern from "merge/progress.h" nogil:
     enum: TW_NOT_STARTED, TW_NOT_HEARD, TW_COPY_UNUSUAL, TW_COPY_NEXT
     const int64_t TW_EARLIEST_TRADE_NS, TW_TRADE_TIME_MARGIN_NS
     ctypedef struct tw_venue_trade:

@@ -7,7 +7,7 @@
 
 #include <Python.h>
 
-#include "cache/form.h"
+#include "arbiter/form.h"
 #include "tickweave/arbiter.h"
 
 /* From Python 3.12 an int's tag holds its sign in the low two bits, where 2 is negative, and its

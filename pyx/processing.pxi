@@ -1,4 +1,4 @@
-# The processor's role on a station. No Python code runs while the channel's lock is held.
+# The processor's role on a reactor. No Python code runs while the channel's lock is held.
 
 from libc.stdint cimport INT64_MAX
 
@@ -39,7 +39,7 @@ cdef extern from "processing.h" nogil:
         c_bool is_utf8
     ctypedef struct tw_processing:
         tw_processor* processor
-        tw_station_channel* channel
+        tw_reactor_channel* channel
         int64_t stale_after_ns, max_delay_ns
     size_t tw_processor_size(const tw_processor_config* config)
     tw_processor* tw_processor_init(void* memory, const tw_processor_config* config, tw_vwap* vwap)
@@ -98,13 +98,13 @@ cdef dict history_to_python(const tw_processing_figures* figures):
 cdef class Processing:
     """One thread at a time may take changes. Any may save it or read its status."""
 
-    cdef Station owner
+    cdef Reactor owner
     cdef tw_processing* processing
     cdef bytes partition
     cdef set given  # the symbols that have had a value, and have not been said to have ended
 
     def __cinit__(
-            self, Station station not None, NativeVwap vwap not None, list windows,
+            self, Reactor reactor not None, NativeVwap vwap not None, list windows,
             uint32_t max_symbols, int64_t stale_after_ns, bytes partition_json not None,
             tuple trade_dates=(), int64_t max_delay_ns=INT64_MAX):
         """`trade_dates` has, for each of the relay's venues, an array of when its dates begin."""
@@ -114,18 +114,18 @@ cdef class Processing:
         check_below(len(trade_dates), <size_t>TW_RELAY_VENUES + 1)
         for index, starts in enumerate(trade_dates):
             config.dates[<int>index] = tw_trade_dates(&starts[0], starts.shape[0])
-        station.pages.append(trade_dates)
+        reactor.pages.append(trade_dates)
         check_below(len(windows), <size_t>TW_VWAP_MAX_WINDOWS + 1)
         check_below(len(partition_json), LONGEST_PARTITION_NAME)
         config.max_symbols, config.window_count = max_symbols, len(windows)
         for index, seconds in enumerate(windows):
             config.window_seconds[<int>index] = seconds
-        self.owner, self.partition, self.given = station, partition_json, set()
-        station.pages.append(vwap)  # it must last as long as the station can be driven
-        self.processing = <tw_processing*>station.reserve(sizeof(tw_processing))
+        self.owner, self.partition, self.given = reactor, partition_json, set()
+        reactor.pages.append(vwap)  # it must last as long as the reactor can be driven
+        self.processing = <tw_processing*>reactor.reserve(sizeof(tw_processing))
         self.processing.processor = tw_processor_init(
-            station.reserve(tw_processor_size(&config)), &config, vwap.vwap)
-        self.processing.channel = station.channel_at(0)
+            reactor.reserve(tw_processor_size(&config)), &config, vwap.vwap)
+        self.processing.channel = reactor.channel_at(0)
         self.processing.stale_after_ns, self.processing.max_delay_ns = stale_after_ns, max_delay_ns
         tw_processing_attach(self.processing)
 
@@ -182,7 +182,7 @@ cdef class Processing:
             snapshot = bytearray(size + size // 4 + 65536)
 
     def restore(self, bytes snapshot not None):
-        """Before the station is driven."""
+        """Before the reactor is driven."""
         cdef const uint8_t* start = snapshot
         cdef size_t length = len(snapshot)
         cdef int status

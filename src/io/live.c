@@ -25,12 +25,12 @@ enum {
     OUTSIDE_MARK = 0xffff /* in the place of a channel */
 };
 
-static void lay_out(tw_live *live, tw_layout *layout, const tw_station *station) {
+static void lay_out(tw_live *live, tw_layout *layout, const tw_reactor *reactor) {
     tw_layout_take(layout, 1, sizeof *live);
     live->spare = tw_layout_take(layout, 1, sizeof(tw_batch));
-    live->channels = tw_layout_take(layout, station->config.channel_count, sizeof *live->channels);
-    for (uint32_t index = 0; index < station->config.channel_count; index++) {
-        tw_station_channel *channel = &station->channels[index];
+    live->channels = tw_layout_take(layout, reactor->config.channel_count, sizeof *live->channels);
+    for (uint32_t index = 0; index < reactor->config.channel_count; index++) {
+        tw_reactor_channel *channel = &reactor->channels[index];
         tw_batch *batches =
             tw_layout_take(layout, channel->place_counts[TW_FROM_LINE], sizeof *batches);
         if (batches)
@@ -38,10 +38,10 @@ static void lay_out(tw_live *live, tw_layout *layout, const tw_station *station)
     }
 }
 
-size_t tw_live_size(const tw_station *station) {
+size_t tw_live_size(const tw_reactor *reactor) {
     tw_live measured;
     tw_layout layout = {0};
-    lay_out(&measured, &layout, station);
+    lay_out(&measured, &layout, reactor);
     return layout.used;
 }
 
@@ -53,36 +53,36 @@ static void read_clock(tw_live *live) {
 }
 
 static void apply(tw_live_channel *own, tw_entry_kind kind, int64_t time_ns) {
-    tw_station_apply(own->channel, (tw_archive_entry){time_ns, .kind = (uint8_t)kind},
+    tw_reactor_apply(own->channel, (tw_archive_entry){time_ns, .kind = (uint8_t)kind},
                      (const uint8_t *)"");
 }
 
 static void enter(tw_live *live, tw_live_channel *own) {
-    tw_station_enter(own->channel);
-    if (live->station->now_ns != live->now_ns)
+    tw_reactor_enter(own->channel);
+    if (live->reactor->now_ns != live->now_ns)
         apply(own, TW_ENTRY_CLOCK, live->now_ns);
 }
 
 static void leave(tw_live_channel *own) {
     tw_live_report_failures(own);
     own->deadline_ns = tw_handler_deadline(own->channel->handler);
-    tw_station_leave(own->channel);
+    tw_reactor_leave(own->channel);
 }
 
 /* ---- Starting and stopping ---- */
 
 static void close_all(tw_live *live) {
-    for (uint32_t index = 0; index < live->station->config.channel_count; index++)
+    for (uint32_t index = 0; index < live->reactor->config.channel_count; index++)
         for (tw_origin origin = 0; origin < TW_FROM_CACHE; origin++)
             tw_live_close(&live->channels[index], origin);
     close(live->poller);
-    live->station->serve = NULL;
+    live->reactor->serve = NULL;
 }
 
 /* The descriptors are the parent's too, so they are only closed: nothing is taken out of the poller
  * or shut down. The feed's thread does not exist here, so any lock that it held is let go. */
 void tw_live_abandon(tw_live *live) {
-    for (uint32_t index = 0; index < live->station->config.channel_count; index++) {
+    for (uint32_t index = 0; index < live->reactor->config.channel_count; index++) {
         tw_live_channel *own = &live->channels[index];
         for (tw_origin origin = 0; origin < TW_FROM_CACHE; origin++)
             for (uint32_t line = 0; line < TW_HANDLER_MAX_LINES; line++)
@@ -93,7 +93,7 @@ void tw_live_abandon(tw_live *live) {
 }
 
 static int open_lines(tw_live *live, uint32_t culprit[2]) {
-    for (culprit[0] = 0; culprit[0] < live->station->config.channel_count; culprit[0]++) {
+    for (culprit[0] = 0; culprit[0] < live->reactor->config.channel_count; culprit[0]++) {
         tw_live_channel *own = &live->channels[culprit[0]];
         for (culprit[1] = 0; culprit[1] < own->channel->place_counts[TW_FROM_LINE]; culprit[1]++) {
             int error = tw_live_listen(live, own, TW_FROM_LINE, culprit[1]);
@@ -115,7 +115,7 @@ static void start(tw_live *live, tw_live_channel *own) {
             "the kernel caps the receive buffer at %d bytes; run sysctl -w net.core.rmem_max=%d",
             granted, live->options.receive_buffer);
     leave(own);
-    tw_station_post(own->channel, live->now_ns);
+    tw_reactor_post(own->channel, live->now_ns);
     own->is_ready = true;
 }
 
@@ -124,26 +124,26 @@ int tw_live_watch(tw_live *live, int descriptor) {
     return epoll_ctl(live->poller, EPOLL_CTL_ADD, descriptor, &event) < 0 ? errno : 0;
 }
 
-int tw_live_open(tw_live *live, tw_station *station, tw_socket_options options, int stop_signal,
+int tw_live_open(tw_live *live, tw_reactor *reactor, tw_socket_options options, int stop_signal,
                  uint32_t culprit[2]) {
-    *live = (tw_live){station, options, epoll_create1(EPOLL_CLOEXEC)};
+    *live = (tw_live){reactor, options, epoll_create1(EPOLL_CLOEXEC)};
     culprit[0] = culprit[1] = 0;
     if (live->poller < 0)
         return errno;
-    lay_out(live, &(tw_layout){.base = (char *)live}, station);
+    lay_out(live, &(tw_layout){.base = (char *)live}, reactor);
     int error = tw_live_watch(live, stop_signal);
     if (error || (error = open_lines(live, culprit))) {
         close_all(live);
         return error;
     }
     /* Otherwise the first lap of the queue would stop for a new page every 32 rows. */
-    memset(station->rows.bytes, 0, tw_min(station->rows.capacity, MOST_PREPARED_BYTES));
-    station->serve = tw_live_serve;
-    station->server = live;
+    memset(reactor->rows.bytes, 0, tw_min(reactor->rows.capacity, MOST_PREPARED_BYTES));
+    reactor->serve = tw_live_serve;
+    reactor->server = live;
     read_clock(live);
     live->clock_offset_ns = tw_platform_now_ns() - live->now_ns;
     read_clock(live);
-    for (uint32_t index = 0; index < station->config.channel_count; index++)
+    for (uint32_t index = 0; index < reactor->config.channel_count; index++)
         start(live, &live->channels[index]);
     return 0;
 }
@@ -153,9 +153,9 @@ int tw_live_open(tw_live *live, tw_station *station, tw_socket_options options, 
 /* A queue can be replayed far faster than Python reads it, so it waits for a consumer that is
  * moving. */
 static bool consumer_is_behind(tw_live *live) {
-    tw_byte_ring *rows = &live->station->rows;
+    tw_byte_ring *rows = &live->reactor->rows;
     bool is_half_full =
-        tw_byte_ring_used(rows) > live->station->config.queue_rows * sizeof(tw_row) / 2;
+        tw_byte_ring_used(rows) > live->reactor->config.queue_rows * sizeof(tw_row) / 2;
     if (rows->known_taken != live->rows_taken || !is_half_full) {
         live->rows_taken = rows->known_taken;
         live->rows_taken_ns = live->now_ns;
@@ -179,14 +179,14 @@ static void visit(tw_live *live, tw_live_channel *own, bool keeps_house) {
         tw_live_count_drops(own);
     leave(own);
     if (keeps_house)
-        tw_station_post(own->channel, live->now_ns);
+        tw_reactor_post(own->channel, live->now_ns);
     if (is_put_off)
         own->deadline_ns = live->now_ns + MILLISECOND_NS;
 }
 
 static int wait_ms(const tw_live *live, int most_wait_ms) {
     int64_t until_ns = live->housekeeping_ns;
-    for (uint32_t index = 0; index < live->station->config.channel_count; index++) {
+    for (uint32_t index = 0; index < live->reactor->config.channel_count; index++) {
         const tw_live_channel *own = &live->channels[index];
         int64_t due_ns = own->has_more || own->is_ready ? 0 : own->deadline_ns;
         until_ns = due_ns < until_ns ? due_ns : until_ns;
@@ -199,10 +199,10 @@ static int wait_ms(const tw_live *live, int most_wait_ms) {
  * but no book is current until they have all been read. */
 TW_COLD static void note_backlog(tw_live *live) {
     live->is_catching_up = false;
-    for (uint32_t index = 0; index < live->station->config.channel_count; index++)
+    for (uint32_t index = 0; index < live->reactor->config.channel_count; index++)
         live->is_catching_up |= live->channels[index].has_more;
     /* Relaxed: the flag carries nothing with it. */
-    atomic_store_explicit(&live->station->is_held_up, live->is_catching_up, memory_order_relaxed);
+    atomic_store_explicit(&live->reactor->is_held_up, live->is_catching_up, memory_order_relaxed);
 }
 
 void tw_live_turn(tw_live *live, int most_wait_ms) {
@@ -222,11 +222,11 @@ void tw_live_turn(tw_live *live, int most_wait_ms) {
     bool has_stalled = live->housekeeping_ns && live->now_ns - live->housekeeping_ns > TW_SECOND_NS;
     if (keeps_house)
         live->housekeeping_ns = live->now_ns + HOUSEKEEPING_NS;
-    for (uint32_t index = 0; index < live->station->config.channel_count; index++)
+    for (uint32_t index = 0; index < live->reactor->config.channel_count; index++)
         visit(live, &live->channels[index], keeps_house);
     if (TW_UNLIKELY(has_stalled || live->is_catching_up))
         note_backlog(live);
-    const tw_role *role = &live->station->role;
+    const tw_role *role = &live->reactor->role;
     if (role->turn)
         role->turn(role->context, live->now_ns, keeps_house, is_called);
 }
@@ -236,32 +236,32 @@ static void stop(tw_live *live, tw_live_channel *own, int64_t until_ns) {
         read_clock(live);
         enter(live, own);
         tw_live_read(live, own, true);
-        tw_station_leave(own->channel);
+        tw_reactor_leave(own->channel);
     } while (own->has_more && live->now_ns < until_ns);
     enter(live, own);
     tw_live_count_drops(own);
     apply(own, TW_ENTRY_STOP, 0);
-    tw_station_leave(own->channel);
+    tw_reactor_leave(own->channel);
 }
 
 void tw_live_run(tw_live *live) {
     /* Relaxed: the flag carries nothing with it. */
-    while (!TW_PEEK(live->station->is_stopping))
+    while (!TW_PEEK(live->reactor->is_stopping))
         tw_live_turn(live, live->options.polls_busily ? 0 : INT32_MAX);
     int64_t until_ns = live->now_ns + LAST_READING_NS;
-    for (uint32_t index = 0; index < live->station->config.channel_count; index++)
+    for (uint32_t index = 0; index < live->reactor->config.channel_count; index++)
         stop(live, &live->channels[index], until_ns);
     close_all(live);
 }
 
 #else
-size_t tw_live_size(const tw_station *station) {
-    return sizeof *station;
+size_t tw_live_size(const tw_reactor *reactor) {
+    return sizeof *reactor;
 }
 
-int tw_live_open(tw_live *live, tw_station *station, tw_socket_options options, int stop_signal,
+int tw_live_open(tw_live *live, tw_reactor *reactor, tw_socket_options options, int stop_signal,
                  uint32_t culprit[2]) {
-    (void)live, (void)station, (void)options, (void)stop_signal;
+    (void)live, (void)reactor, (void)options, (void)stop_signal;
     culprit[0] = culprit[1] = 0;
     return ENOTSUP;
 }

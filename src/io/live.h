@@ -1,4 +1,4 @@
-/* The live source: one thread that reads every socket of a station, and serves its requests. It
+/* The live source: one thread that reads every socket of a reactor, and serves its requests. It
  * waits for nothing but the next packet or deadline, so no channel's recovery delays another. Linux
  * only. */
 #ifndef TW_IO_LIVE_H
@@ -9,15 +9,15 @@
 typedef struct tw_live tw_live;
 
 /* The memory must be zeros. Most of it is never touched. */
-size_t tw_live_size(const tw_station *station);
+size_t tw_live_size(const tw_reactor *reactor);
 
-/* Opens every line, and starts each handler. `stop_signal` becomes readable once the station's
+/* Opens every line, and starts each handler. `stop_signal` becomes readable once the reactor's
  * `is_stopping` is set. Returns 0; or errno, with nothing left open, and the channel and line at
  * fault. */
-int tw_live_open(tw_live *live, tw_station *station, tw_socket_options options, int stop_signal,
+int tw_live_open(tw_live *live, tw_reactor *reactor, tw_socket_options options, int stop_signal,
                  uint32_t culprit[2]);
 
-/* Makes a descriptor of the station's role end a turn's waiting. Returns 0 or errno. */
+/* Makes a descriptor of the reactor's role end a turn's waiting. Returns 0 or errno. */
 int tw_live_watch(tw_live *live, int descriptor);
 
 /* One round of waiting, reading and timers. It waits at most `most_wait_ms`. */

@@ -23,7 +23,7 @@ void tw_live_note(tw_live_channel *own, uint32_t issue, const char *format, ...)
     va_end(values);
     tw_archive_entry entry = {
         .length = (uint16_t)strlen(text), .kind = TW_ENTRY_NOTE, .line = (uint8_t)issue};
-    tw_station_apply(own->channel, entry, (const uint8_t *)text);
+    tw_reactor_apply(own->channel, entry, (const uint8_t *)text);
 }
 
 static void end_origin(tw_live_channel *own, tw_origin origin, int error) {
@@ -31,7 +31,7 @@ static void end_origin(tw_live_channel *own, tw_origin origin, int error) {
     tw_live_close(own, origin);
     tw_archive_entry entry = {
         .length = (uint16_t)strlen(cause), .kind = TW_ENTRY_END, .origin = (uint8_t)origin};
-    tw_station_apply(own->channel, entry, (const uint8_t *)cause);
+    tw_reactor_apply(own->channel, entry, (const uint8_t *)cause);
 }
 
 /* The next attempt may fail at once too. That is left to the next turn. */
@@ -118,7 +118,7 @@ static void apply_segments(tw_live_channel *own, tw_archive_entry entry, const u
                            uint32_t size) {
     for (uint32_t at = 0, length = entry.length; at < length; at += size) {
         entry.length = (uint16_t)tw_min(size, length - at);
-        tw_station_apply(own->channel, entry, bytes + at);
+        tw_reactor_apply(own->channel, entry, bytes + at);
     }
 }
 
@@ -132,7 +132,7 @@ TW_INLINE void apply_next(tw_live_channel *own, tw_origin origin, uint32_t line,
     if (batch->segment_sizes[index])
         apply_segments(own, entry, batch->buffers[index], batch->segment_sizes[index]);
     else
-        tw_station_apply(own->channel, entry, batch->buffers[index]);
+        tw_reactor_apply(own->channel, entry, batch->buffers[index]);
 }
 
 /* After a stall, one line's backlog must not run ahead of another's: its holes would be given up
@@ -185,7 +185,7 @@ static void read_stream(tw_live *live, tw_live_channel *own, tw_origin origin, u
     ssize_t length = recv(stream->sockets[line].descriptor, piece, STREAM_PIECE, 0);
     int error = length < 0 ? errno : 0;
     if (length > 0)
-        tw_station_apply(own->channel,
+        tw_reactor_apply(own->channel,
                          (tw_archive_entry){live->now_ns, (uint16_t)length, .kind = TW_ENTRY_STREAM,
                                             (uint8_t)origin},
                          piece);

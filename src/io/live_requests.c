@@ -102,7 +102,7 @@ static void send_bytes(tw_live *live, tw_live_channel *own, const tw_request *re
     }
 }
 
-/* The cache is a file, which the station's owner reads and writes. */
+/* The cache is a file, which the reactor's owner reads and writes. */
 void tw_live_serve(void *context, uint16_t channel, const tw_request *request) {
     tw_live *live = context;
     tw_live_channel *own = &live->channels[channel];

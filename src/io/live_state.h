@@ -48,7 +48,7 @@ typedef struct tw_live_origin {
 } tw_live_origin;
 
 typedef struct tw_live_channel {
-    tw_station_channel *channel;
+    tw_reactor_channel *channel;
     int poller;
     bool is_ready, has_more, has_lacked_hardware_time;
     uint32_t open_origins;
@@ -58,7 +58,7 @@ typedef struct tw_live_channel {
 } tw_live_channel;
 
 struct tw_live {
-    tw_station *station;
+    tw_reactor *reactor;
     tw_socket_options options;
     int poller;
     int64_t now_ns, clock_offset_ns, housekeeping_ns;

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
-#include "station_queues.h"
+#include "reactor_queues.h"
 #include "venues/framing.h"
 
 #define BURST_NS (TW_SECOND_NS / 10)
@@ -117,15 +117,15 @@ static bool serve_one(tw_loading *loading, int server, int64_t now_ns) {
 
 /* ---- The role ---- */
 
-static void take_rows(void *context, tw_station_channel *channel, const tw_row *rows,
+static void take_rows(void *context, tw_reactor_channel *channel, const tw_row *rows,
                       size_t count) {
     tw_loader_take(((tw_loading *)context)->loader, channel->index, rows, count);
 }
 
 static void complain(void *context, uint32_t source, const char *cause) {
     tw_loading *loading = context;
-    if (loading->station)
-        tw_station_raise(&loading->station->channels[source], TW_ISSUE_PROCESSING_FAILURE,
+    if (loading->reactor)
+        tw_reactor_raise(&loading->reactor->channels[source], TW_ISSUE_PROCESSING_FAILURE,
                          (tw_name){cause, strlen(cause)});
     else
         snprintf(loading->complaint, sizeof loading->complaint, "%s", cause);
@@ -158,15 +158,15 @@ size_t tw_loading_size(const tw_loader_config *config) {
     return layout.used;
 }
 
-tw_loading *tw_loading_init(void *memory, const tw_loader_config *config, tw_station *station,
+tw_loading *tw_loading_init(void *memory, const tw_loader_config *config, tw_reactor *reactor,
                             const char *run) {
     tw_loading *loading = memory;
-    loading->station = station;
+    loading->reactor = reactor;
     loading->loader =
         tw_loader_init(lay_out(loading, &(tw_layout){.base = memory}, config), config,
                        &(tw_loader_sink){find_room, add_to_batch, complain, loading}, run);
-    if (station)
-        station->role = (tw_role){take_rows, tw_loading_turn, loading};
+    if (reactor)
+        reactor->role = (tw_role){take_rows, tw_loading_turn, loading};
     return loading;
 }
 
@@ -181,9 +181,9 @@ size_t tw_loading_size(const tw_loader_config *config) {
     return 0;
 }
 
-tw_loading *tw_loading_init(void *memory, const tw_loader_config *config, tw_station *station,
+tw_loading *tw_loading_init(void *memory, const tw_loader_config *config, tw_reactor *reactor,
                             const char *run) {
-    (void)memory, (void)config, (void)station, (void)run;
+    (void)memory, (void)config, (void)reactor, (void)run;
     return NULL;
 }
 

@@ -1,11 +1,11 @@
-/* The loader's role on a station: sends its packets on every path, and serves re-requests. Its
+/* The loader's role on a reactor: sends its packets on every path, and serves re-requests. Its
  * owner opens and closes the sockets, none of which may block. Linux only. */
 #ifndef TW_IO_LOADING_H
 #define TW_IO_LOADING_H
 
 #include "outbox.h"
 #include "plant/loader.h"
-#include "station.h"
+#include "reactor.h"
 
 #define TW_MOST_NETWORKS 64
 
@@ -16,7 +16,7 @@ typedef struct tw_network {
 
 typedef struct tw_loading {
     tw_loader *loader;
-    tw_station *station; /* or null; then `complaint` has the last reason to refuse a symbol */
+    tw_reactor *reactor; /* or null; then `complaint` has the last reason to refuse a symbol */
     char complaint[TW_DETAIL_SIZE];
     tw_paths paths[TW_MOST_PARTITIONS];
     uint32_t server_count, network_count;
@@ -29,13 +29,13 @@ typedef struct tw_loading {
 
 /* 0 if a setting is out of range. The memory must be zeros. */
 size_t tw_loading_size(const tw_loader_config *config);
-tw_loading *tw_loading_init(void *memory, const tw_loader_config *config, tw_station *station,
+tw_loading *tw_loading_init(void *memory, const tw_loader_config *config, tw_reactor *reactor,
                             const char *run);
 
-/* A station takes its turns, and any other owner must. The arguments are those of a tw_role's. */
+/* A reactor takes its turns, and any other owner must. The arguments are those of a tw_role's. */
 void tw_loading_turn(void *loading, int64_t now_ns, bool is_tick, bool is_called);
 
-/* Once the station has stopped. */
+/* Once the reactor has stopped. */
 void tw_loading_end(tw_loading *loading, int64_t now_ns);
 
 #endif

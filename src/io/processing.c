@@ -29,7 +29,7 @@ void tw_processing_read_posted(tw_processing *processing, tw_processing_figures 
     tw_notice_read(&processing->notice_lock, &processing->notice, figures, sizeof *figures);
 }
 
-static void take_rows(void *context, tw_station_channel *channel, const tw_row *rows,
+static void take_rows(void *context, tw_reactor_channel *channel, const tw_row *rows,
                       size_t count) {
     tw_processor_take(((tw_processing *)context)->processor, channel->handler, rows, count,
                       tw_platform_now_ns());
@@ -78,7 +78,7 @@ static void take_turn(void *context, int64_t now_ns, bool is_tick, bool is_calle
 }
 
 void tw_processing_attach(tw_processing *processing) {
-    processing->channel->station->role = (tw_role){take_rows, take_turn, processing};
+    processing->channel->reactor->role = (tw_role){take_rows, take_turn, processing};
     tw_processing_post(processing);
 }
 

@@ -1,9 +1,9 @@
-/* The processor's role on a station of one relay channel, whose lock guards the processor too. */
+/* The processor's role on a reactor of one relay channel, whose lock guards the processor too. */
 #ifndef TW_IO_PROCESSING_H
 #define TW_IO_PROCESSING_H
 
 #include "plant/processor.h"
-#include "station.h"
+#include "reactor.h"
 
 typedef struct tw_processing_figures {
     tw_stream_place place;
@@ -15,7 +15,7 @@ typedef struct tw_processing_figures {
 
 typedef struct tw_processing {
     tw_processor *processor;
-    tw_station_channel *channel;
+    tw_reactor_channel *channel;
     int64_t stale_after_ns, max_delay_ns;
     /* The least by which this host's clock has led a clock message's, since the loader began. */
     int64_t least_lead_ns, clock_sent_ns, clock_taken_ns;
@@ -25,7 +25,7 @@ typedef struct tw_processing {
     tw_processing_figures notice;
 } tw_processing;
 
-/* Before the station is driven. */
+/* Before the reactor is driven. */
 void tw_processing_attach(tw_processing *processing);
 
 /* For the driving thread, or a holder of the channel's lock. Each tick posts them too. */

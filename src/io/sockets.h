@@ -3,7 +3,7 @@
 #ifndef TW_IO_SOCKETS_H
 #define TW_IO_SOCKETS_H
 
-#include "station.h"
+#include "reactor.h"
 
 typedef struct tw_socket_options {
     int receive_buffer;

@@ -7,12 +7,12 @@ __version__ = "0.1.0"
 
 # Each public name's module. It is imported at first use, so a name loads only what it needs.
 _HOMES = {
-    "Arbiter": "_arbiter",
-    "arbitrate": "_audit.arbitrate",
-    "Report": "_audit.report",
+    "Arbiter": "_arbiter.arbiter",
+    "arbitrate": "_files.audit.arbitrate",
+    "Report": "_reports.results",
     "SequenceTracker": "_core",
     "Verdict": "_core",
-    "read_batches": "_decode.reading",
+    "read_batches": "_files.reading",
     "AlarmKind": "_enums",
     "IssueKind": "_enums",
     "Outcome": "_enums",
@@ -24,16 +24,16 @@ _HOMES = {
     "SequenceStatus": "_enums",
     "InputError": "_errors",
     "Feed": "_feed",
-    "Handler": "_live.handler",
-    "NULL": "_live.records",
-    "Record": "_live.records",
-    "Records": "_live.records",
-    "Book": "_live.results",
-    "Event": "_live.results",
-    "HandlerChannelHealth": "_live.results",
-    "HandlerHealth": "_live.results",
-    "Level": "_live.results",
-    "Order": "_live.results",
+    "Handler": "_handler.handler",
+    "NULL": "_handler.records",
+    "Record": "_handler.records",
+    "Records": "_handler.records",
+    "Book": "_handler.results",
+    "Event": "_handler.results",
+    "HandlerChannelHealth": "_handler.results",
+    "HandlerHealth": "_handler.results",
+    "Level": "_handler.results",
+    "Order": "_handler.results",
     "get_cmake_dir": "_locations",
     "get_include": "_locations",
     "get_library": "_locations",
@@ -58,12 +58,12 @@ _HOMES = {
     "load": "_store.load",
     "read_store": "_store.reading",
     "Batch": "_tables.schemas",
-    "LastTrade": "_trades.messages",
-    "Trade": "_trades.messages",
-    "TradeGap": "_trades.messages",
-    "TradeStream": "_trades.stream",
-    "CheckReport": "_verify.findings",
-    "verify": "_verify.verify",
+    "LastTrade": "_merge.messages",
+    "Trade": "_merge.messages",
+    "TradeGap": "_merge.messages",
+    "TradeStream": "_websocket.stream",
+    "CheckReport": "_store.verify.findings",
+    "verify": "_store.verify.verify",
     "VwapFigure": "_vwap.figure",
     "VwapFigures": "_vwap.results",
     "VwapStats": "_vwap.results",
@@ -71,12 +71,9 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from ._arbiter import Arbiter as Arbiter
-    from ._audit.arbitrate import arbitrate as arbitrate
-    from ._audit.report import Report as Report
+    from ._arbiter.arbiter import Arbiter as Arbiter
     from ._core import SequenceTracker as SequenceTracker
     from ._core import Verdict as Verdict
-    from ._decode.reading import read_batches as read_batches
     from ._enums import AlarmKind as AlarmKind
     from ._enums import IssueKind as IssueKind
     from ._enums import Outcome as Outcome
@@ -88,21 +85,27 @@ if TYPE_CHECKING:
     from ._enums import SequenceStatus as SequenceStatus
     from ._errors import InputError as InputError
     from ._feed import Feed as Feed
-    from ._live.handler import Handler as Handler
-    from ._live.records import NULL as NULL
-    from ._live.records import Record as Record
-    from ._live.records import Records as Records
-    from ._live.results import Book as Book
-    from ._live.results import Event as Event
-    from ._live.results import HandlerChannelHealth as HandlerChannelHealth
-    from ._live.results import HandlerHealth as HandlerHealth
-    from ._live.results import Level as Level
-    from ._live.results import Order as Order
+    from ._files.audit.arbitrate import arbitrate as arbitrate
+    from ._files.reading import read_batches as read_batches
+    from ._handler.handler import Handler as Handler
+    from ._handler.records import NULL as NULL
+    from ._handler.records import Record as Record
+    from ._handler.records import Records as Records
+    from ._handler.results import Book as Book
+    from ._handler.results import Event as Event
+    from ._handler.results import HandlerChannelHealth as HandlerChannelHealth
+    from ._handler.results import HandlerHealth as HandlerHealth
+    from ._handler.results import Level as Level
+    from ._handler.results import Order as Order
     from ._locations import get_cmake_dir as get_cmake_dir
     from ._locations import get_include as get_include
     from ._locations import get_library as get_library
+    from ._merge.messages import LastTrade as LastTrade
+    from ._merge.messages import Trade as Trade
+    from ._merge.messages import TradeGap as TradeGap
     from ._publish.subscriber import Subscriber as Subscriber
     from ._publish.update import VwapUpdate as VwapUpdate
+    from ._reports.results import Report as Report
     from ._results import Alarm as Alarm
     from ._results import CacheStats as CacheStats
     from ._results import ChannelHealth as ChannelHealth
@@ -121,17 +124,14 @@ if TYPE_CHECKING:
     from ._store.load import LoadReport as LoadReport
     from ._store.load import load as load
     from ._store.reading import read_store as read_store
+    from ._store.verify.findings import CheckReport as CheckReport
+    from ._store.verify.verify import verify as verify
     from ._tables.schemas import Batch as Batch
-    from ._trades.messages import LastTrade as LastTrade
-    from ._trades.messages import Trade as Trade
-    from ._trades.messages import TradeGap as TradeGap
-    from ._trades.stream import TradeStream as TradeStream
-    from ._verify.findings import CheckReport as CheckReport
-    from ._verify.verify import verify as verify
     from ._vwap.figure import VwapFigure as VwapFigure
     from ._vwap.results import VwapFigures as VwapFigures
     from ._vwap.results import VwapStats as VwapStats
     from ._vwap.vwap import Vwap as Vwap
+    from ._websocket.stream import TradeStream as TradeStream
 else:
     __all__ = sorted(_HOMES)
 

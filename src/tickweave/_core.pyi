@@ -6,8 +6,8 @@ from typing import Any, Final, Never, Self, SupportsFloat, SupportsIndex, TypeAl
 from typing_extensions import disjoint_base
 
 from ._enums import Outcome, SequenceStatus
+from ._merge.messages import Trade
 from ._results import Claim, Delivery, Gap, TrackerStats
-from ._trades.messages import Trade
 
 _Amount: TypeAlias = SupportsFloat | Decimal | str | None
 _NameOrNumber: TypeAlias = SupportsIndex | str
@@ -174,8 +174,8 @@ class Decoder:
     def finish(self, broken: list[int] = ..., marked: list[int] = ...) -> None: ...
 
 @final
-class Station:
-    def __new__(cls, settings: dict[str, Any], channels: list[dict[str, Any]]) -> Station: ...
+class Reactor:
+    def __new__(cls, settings: dict[str, Any], channels: list[dict[str, Any]]) -> Reactor: ...
     def apply(
         self, kind: int, channel: int, origin: int, line: int, data: bytes, time_ns: int
     ) -> None: ...
@@ -197,7 +197,7 @@ class Station:
 
 @final
 class ChannelReader:
-    def __new__(cls, station: Station, channel: int) -> ChannelReader: ...
+    def __new__(cls, reactor: Reactor, channel: int) -> ChannelReader: ...
     def phase(self) -> int: ...
     def has_stopped(self) -> bool: ...
     def health(self, now_ns: int) -> dict[str, Any]: ...
@@ -221,7 +221,7 @@ class Sender:
 
 @disjoint_base
 class Loading:
-    def __new__(cls, station: Station | None, settings: dict[str, Any], run: bytes) -> Self: ...
+    def __new__(cls, reactor: Reactor | None, settings: dict[str, Any], run: bytes) -> Self: ...
     def set_source(self, index: int, settings: dict[str, Any]) -> None: ...
     def set_partition(
         self, index: int, sources: int, symbols: list[str], descriptors: list[int]
@@ -249,7 +249,7 @@ class FedLoading(Loading):
 class Processing:
     def __new__(
         cls,
-        station: Station,
+        reactor: Reactor,
         vwap: NativeVwap,
         windows: list[int],
         max_symbols: int,

@@ -7,7 +7,7 @@
 
 #include "check.h"
 #include "platform.h"
-#include "station.h"
+#include "reactor.h"
 
 enum {
     HEADER_SIZE = 20,
@@ -17,13 +17,13 @@ enum {
     PATIENCE_SECONDS = 120
 };
 
-static tw_station *station;
-static tw_station_channel *channel;
+static tw_reactor *reactor;
+static tw_reactor_channel *channel;
 static uint64_t next_number = 1;
 static _Atomic bool is_over;
 
 static void apply(tw_archive_entry entry, const uint8_t *bytes) {
-    CHECK(tw_station_apply_one(station, entry, bytes) == TW_OK);
+    CHECK(tw_reactor_apply_one(reactor, entry, bytes) == TW_OK);
 }
 
 static void send_order(uint16_t stock, uint64_t reference) {
@@ -41,28 +41,28 @@ static void send_order(uint16_t stock, uint64_t reference) {
     memcpy(message + 26, name, 8);
     tw_store_be16(message + 36, 1000);
     for (uint8_t line = 0; line < 2; line++)
-        apply((tw_archive_entry){station->now_ns + line, sizeof packet, .line = line}, packet);
+        apply((tw_archive_entry){reactor->now_ns + line, sizeof packet, .line = line}, packet);
 }
 
 static void post(void) {
-    tw_station_post(channel, station->now_ns);
+    tw_reactor_post(channel, reactor->now_ns);
 }
 
 static tw_handler_health read_posted(void) {
     tw_posted_health posted;
-    tw_station_read_posted(channel, &posted);
+    tw_reactor_read_posted(channel, &posted);
     return posted.health;
 }
 
-static void open_station(void) {
+static void open_reactor(void) {
     int nowhere = open("/dev/null", O_WRONLY);
-    tw_station_config config = {1, .row_signal = nowhere, .event_signal = nowhere};
+    tw_reactor_config config = {1, .row_signal = nowhere, .event_signal = nowhere};
     tw_handler_config own = {"moldudp64", .line_count = 2, .max_orders = 2 * PACKETS,
                              .max_symbols = 2 * BOOKS};
     size_t size = tw_handler_size(&own);
-    station = tw_station_init(tw_platform_reserve(tw_station_size(&config), 0), &config);
-    channel = station->channels;
-    CHECK(tw_station_add_handler(station, tw_platform_reserve(size, 0), size, &own) == TW_OK);
+    reactor = tw_reactor_init(tw_platform_reserve(tw_reactor_size(&config), 0), &config);
+    channel = reactor->channels;
+    CHECK(tw_reactor_add_handler(reactor, tw_platform_reserve(size, 0), size, &own) == TW_OK);
     apply((tw_archive_entry){TW_SECOND_NS, .kind = TW_ENTRY_CLOCK}, (uint8_t[1]){0});
     apply((tw_archive_entry){.kind = TW_ENTRY_START}, (uint8_t[1]){0});
     for (uint16_t stock = 1; stock <= BOOKS; stock++)
@@ -81,10 +81,10 @@ static void a_stopped_reader_costs_the_feed_only_a_posting(void) {
 }
 
 static void a_reader_does_not_need_the_feeds_lock(void) {
-    tw_station_enter(channel);
+    tw_reactor_enter(channel);
     tw_handler_health health = read_posted();
     CHECK(health.is_current && health.lines[0].lead.count > 0);
-    tw_station_leave(channel);
+    tw_reactor_leave(channel);
 }
 
 static void *drive(void *index) {
@@ -107,7 +107,7 @@ static void *read_whole_postings(void *index) {
     return index;
 }
 
-static void the_survey_comes_to_one_spoilt_book_and_stays_there(void) {
+static void the_survey_comes_to_one_broken_book_and_stays_there(void) {
     send_order(BOOKS, BOOKS); /* which its book has already */
     for (int posting = 0; posting < 6; posting++) {
         post();
@@ -117,11 +117,11 @@ static void the_survey_comes_to_one_spoilt_book_and_stays_there(void) {
 
 int main(void) {
     alarm(PATIENCE_SECONDS);
-    open_station();
+    open_reactor();
     a_stopped_reader_costs_the_feed_only_a_posting();
     a_reader_does_not_need_the_feeds_lock();
     run_together((thread_body *[]){drive, read_whole_postings, read_whole_postings}, 3);
-    the_survey_comes_to_one_spoilt_book_and_stays_there();
-    tw_station_destroy(station);
+    the_survey_comes_to_one_broken_book_and_stays_there();
+    tw_reactor_destroy(reactor);
     return 0;
 }

@@ -4,7 +4,7 @@
 #include <sched.h>
 #include <unistd.h>
 
-#include "cache/state.h"
+#include "arbiter/state.h"
 #include "feed/state.h"
 #include "mold.h"
 

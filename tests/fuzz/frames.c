@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "check.h"
-#include "trades/scan.h"
+#include "merge/scan.h"
 
 static void check_inside(tw_name part, const char *frame, size_t length) {
     CHECK(part.text > frame && part.text + part.length < frame + length);

@@ -82,11 +82,11 @@ class Recorded(Driven):
     def play(self, exchange):
         for now_ns in range(START_NS, START_NS + 25 * MILLISECOND, STEP_NS):
             self.now_ns = now_ns
-            self.station.apply(Entry.CLOCK, 0, LINE, 0, b"", now_ns)
+            self.reactor.apply(Entry.CLOCK, 0, LINE, 0, b"", now_ns)
             while exchange.next_time_ns() <= now_ns:
                 for datagram in exchange.step(now_ns):
                     self.push(datagram.payload, datagram.line, datagram.origin)
-            if self.station.deadline(0) <= now_ns:
+            if self.reactor.deadline(0) <= now_ns:
                 self.apply(Entry.POLL)
             self.serve(exchange)
         self.new_events()
@@ -143,7 +143,7 @@ def archive_block(time_ns, kind, origin=0, line=0, data=b""):
 
 
 def archive_seeds():
-    stored = (ROOT / "tests/live/archive-v1/000001.pcapng").read_bytes()
+    stored = (ROOT / "tests/handler/archive-v1/000001.pcapng").read_bytes()
     yield b"\1\2\0" + stored
     section = stored[: int.from_bytes(stored[4:8], "little")]
     for choices, entries in recordings()[::3]:

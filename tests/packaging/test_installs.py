@@ -69,7 +69,7 @@ def test_a_repaired_wheel(programs, built, tmp_path):
     wheel = next((tmp_path / "repaired").glob("*manylinux*.whl"))
     names = set(zipfile.ZipFile(wheel).namelist())
     assert {f"tickweave/{name}" for name in ("py.typed", "_core.pyi", "native.pxd")} <= names
-    assert any(name.startswith("tickweave/_pages/") and name.endswith(".js") for name in names)
+    assert any(name.startswith("tickweave/_reports/") and name.endswith(".js") for name in names)
     check_install(programs, wheel, tmp_path)
 
 

@@ -43,7 +43,7 @@ BREAKS = {
         BOOKS,
     ),
     "every_book_is_stale": Break(
-        "src/core/handler/reading.c", "!tw_engine_suspects_loss(handler->engine);", "false;", BOOKS
+        "src/core/handler/reading.c", "!tw_engine_may_have_loss(handler->engine);", "false;", BOOKS
     ),
     "half_an_event_is_whole": Break(
         "src/core/handler/reading.c", "book && is_mid_event(handler, book),", "false,", BOOKS
@@ -67,13 +67,13 @@ BREAKS = {
         "--replay mdp3/read_batches,72038,8,flip:a:1:1:6055",
     ),
     "verify_passes_gaps": Break(
-        "src/tickweave/_verify/findings.py",
+        "src/tickweave/_store/verify/findings.py",
         'note, "incomplete"',
         'note, "passed"',
         "--schedules 20 --only moldudp64/store",
     ),
     "trade_conflict_is_a_duplicate": Break(
-        "src/tickweave/_trades/placing.py",
+        "src/tickweave/_merge/placing.py",
         'self._state.outlet.report(numbering, "conflict", *span, (min(times), max(times)))',
         "pass",
         "--replay coinbase/trade_stream,1,30,flip:a:10:8:2,wild_time:a:20:1:4",

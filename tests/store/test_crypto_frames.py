@@ -9,8 +9,8 @@ import pytest
 from support.needs import need_captures
 from tickweave import LastTrade, Trade
 from tickweave._core import datetime_to_ns
-from tickweave._decode.crypto_frames import READERS
-from tickweave._trades.venues import binance_parser, parse_coinbase
+from tickweave._files.recordings.crypto_frames import READERS
+from tickweave._websocket.venues import binance_parser, parse_coinbase
 
 
 def as_live(kind, row, mark, _):

@@ -14,8 +14,8 @@ import pytest
 
 from support.stores import statuses, vwap_days
 from tickweave import InputError, load, read_store
-from tickweave._sources.column_files import ColumnFile
-from tickweave._sources.inputs import Input
+from tickweave._io.column_files import ColumnFile
+from tickweave._io.inputs import Input
 
 SECOND, HOUR = 10**9, 3600 * 10**9
 MIDNIGHT = 1_772_427_600 * SECOND  # 2026-03-02 in New York

@@ -1,7 +1,7 @@
 """A handler with no sockets, on a fake clock."""
 
-from tickweave._live.config import Settings, read_channels
-from tickweave._live.core import PHASES, Core, Entry
+from tickweave._handler.config import Settings, read_channels
+from tickweave._handler.core import PHASES, Core, Entry
 
 LINE, RETRANSMISSION, SNAPSHOTS, ORDER_SNAPSHOTS, DEFINITIONS, CACHE = range(6)
 OPEN, SEND, CLOSE = range(3)
@@ -19,13 +19,13 @@ class Driven:
         self.core = Core(
             read_channels([table]), Settings(queue_records=queue_records), is_live=False
         )
-        self.station, self.requests = self.core.station, self.core.station.record_requests()
+        self.reactor, self.requests = self.core.reactor, self.core.reactor.record_requests()
         self.events, self.saved, self._records = [], None, []
         self.set_clock(START_NS)
         self.apply(Entry.START)
 
     def apply(self, kind, origin=0, line=0, data=b""):
-        self.station.apply(kind, 0, origin, line, data, self.now_ns)
+        self.reactor.apply(kind, 0, origin, line, data, self.now_ns)
 
     def set_clock(self, now_ns):
         self.now_ns = now_ns
@@ -46,7 +46,7 @@ class Driven:
         """Polls only when it is asked to, so a deadline that is not set shows."""
         until_ns = self.now_ns + duration_ns
         for _ in range(100_000):
-            if (due_ns := self.station.deadline(0)) > until_ns:
+            if (due_ns := self.reactor.deadline(0)) > until_ns:
                 return self.set_clock(until_ns)
             self.set_clock(max(due_ns, self.now_ns))
             self.apply(Entry.POLL)
@@ -56,7 +56,7 @@ class Driven:
         self.apply(Entry.STOP)
 
     def new_events(self):
-        raws = self.station.take_events()
+        raws = self.reactor.take_events()
         self.saved = next((raw["saved"] for raw in raws if raw["saved"]), self.saved)
         events = [self.core.to_event(raw) for raw in raws if not raw["saved"]]
         self.events += events

@@ -3,9 +3,9 @@
 import copy
 
 from tickweave import Trade, TradeGap
-from tickweave._trades.config import StreamSettings
-from tickweave._trades.inlet import RegionInlet
-from tickweave._trades.merger import Merger
+from tickweave._merge.inlet import RegionInlet
+from tickweave._merge.merger import Merger
+from tickweave._merge.settings import StreamSettings
 
 from .venues import START_NS, story
 

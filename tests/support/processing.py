@@ -15,7 +15,7 @@ class Processor(Driven):
     def __init__(self, *origins, windows=(10,), snapshot=None, dates=(), name=b'"p"'):
         super().__init__("relay", *origins, queue_records=0, max_symbols=100)
         vwap = NativeVwap(VwapConfig(window_seconds=windows, max_symbols=100).for_core())
-        self.processing = Processing(self.station, vwap, list(windows), 100, 2**62, name, dates)
+        self.processing = Processing(self.reactor, vwap, list(windows), 100, 2**62, name, dates)
         self.values = {}
         if snapshot is not None:
             self.processing.restore(bytes(snapshot))

@@ -170,14 +170,14 @@ static tw_condition check(tw_audit *audit, tw_flow *flow, const tw_udp *udp) {
         return TW_PARCEL_UNCHECKED;
     flow->checksums.wrong++;
     of_input->wrong++;
-    return TW_PARCEL_SUSPECT;
+    return TW_PARCEL_WRONG_CHECKSUM;
 }
 
 /* Some capture hosts and tools leave wrong checksums throughout. One in 65,536 of those is right by
  * chance, so a line's checksums count if more than a fifth of them are right. */
 void tw_audit_judge_checksum(const tw_audit *audit, tw_parcel *parcel) {
     const tw_checksum_counts *counts = &parcel->flow->checksums;
-    if (parcel->condition != TW_PARCEL_SUSPECT)
+    if (parcel->condition != TW_PARCEL_WRONG_CHECKSUM)
         return;
     if (counts->right + counts->wrong < FEWEST_CHECKSUMS)
         counts = &audit->input_states[parcel->flow->input].checksums;

@@ -34,7 +34,7 @@ static void sort_samples(tw_vector *samples) {
         }
 }
 
-/* Where the run of samples under one number ends. Around a restart it has one for each era. */
+/* Where the run of samples under one number ends. Around a restart it has one for each session. */
 static size_t run_end(const tw_vector *samples, size_t start) {
     const tw_sample *items = samples->items;
     size_t end = start + 1;

@@ -22,9 +22,9 @@ typedef enum tw_condition {
     TW_PARCEL_UNCHECKED = TW_CHECKSUM_UNKNOWN,
     TW_PARCEL_GOOD = TW_CHECKSUM_GOOD,
     TW_PARCEL_BAD = TW_CHECKSUM_BAD,
-    TW_PARCEL_SUSPECT, /* its checksum is wrong, but perhaps all its line's are */
-    TW_PARCEL_PARTIAL, /* it has no bytes */
-    TW_PARCEL_MARK     /* its bytes are a tw_conflict_mark */
+    TW_PARCEL_WRONG_CHECKSUM, /* its checksum is wrong, but perhaps all its line's are */
+    TW_PARCEL_PARTIAL,        /* it has no bytes */
+    TW_PARCEL_MARK            /* its bytes are a tw_conflict_mark */
 } tw_condition;
 
 /* A datagram of a known flow. It is followed by its bytes when it waits in the backlog. */
@@ -60,7 +60,7 @@ void tw_audit_fail_input(tw_audit *audit, tw_status status, uint32_t input);
 /* Takes a datagram to its engine, or to the backlog. */
 void tw_audit_pass_on(tw_audit *audit, const tw_datagram *datagram, uint32_t input);
 
-/* Decides whether a suspect parcel is bad, by the other checksums seen so far. */
+/* Decides whether a parcel with a wrong checksum is bad, by the other checksums seen so far. */
 void tw_audit_judge_checksum(const tw_audit *audit, tw_parcel *parcel);
 
 /* An input whose clock is far behind would be met only after the others' holes were given up. So if

@@ -21,7 +21,7 @@ static const uint8_t *bytes_of(const tw_parcel *parcel) {
 }
 
 static bool is_sound_packet(const tw_parcel *parcel) {
-    return parcel->condition < TW_PARCEL_BAD || parcel->condition == TW_PARCEL_SUSPECT;
+    return parcel->condition < TW_PARCEL_BAD || parcel->condition == TW_PARCEL_WRONG_CHECKSUM;
 }
 
 static void vote(const tw_audit *audit, const tw_parcel *parcel) {

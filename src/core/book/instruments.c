@@ -41,9 +41,9 @@ uint32_t tw_instruments_symbol_slowly(tw_instruments *table, const uint8_t *fiel
                : TW_NO_SYMBOL;
 }
 
-void tw_instruments_foresee(const tw_instruments *table, const uint8_t *const *fields,
-                            size_t count) {
-    const uint32_t *buckets[TW_MOST_FORESEEN];
+void tw_instruments_prefetch(const tw_instruments *table, const uint8_t *const *fields,
+                             size_t count) {
+    const uint32_t *buckets[TW_MOST_PREFETCHED];
     TW_KEEP_PREFETCHES();
     for (size_t index = 0; index < count; index++) {
         tw_name_key key = tw_names_key(&table->symbols, 0, unpadded(fields[index], 8));

@@ -21,8 +21,8 @@ typedef struct tw_instrument {
     bool is_defined;
     uint8_t depth, implied_depth; /* of its price-level book; 0 if it is not known */
     double display_factor;
-    /* Its latest numbered update, the packet that held it, and that channel's era then. */
-    uint32_t rpt_seq, era;
+    /* Its latest numbered update, the packet that held it, and that channel's session then. */
+    uint32_t rpt_seq, session_serial;
     uint64_t seq;
 } tw_instrument;
 
@@ -73,9 +73,9 @@ uint32_t tw_instruments_symbol_of_number(tw_instruments *table, int64_t number);
 tw_instrument *tw_instruments_open_slowly(tw_instruments *table, uint32_t id);
 
 /* Fetches what looking up these fields of eight bytes will need, so that the misses overlap. */
-#define TW_MOST_FORESEEN 64
-void tw_instruments_foresee(const tw_instruments *table, const uint8_t *const *fields,
-                            size_t count);
+#define TW_MOST_PREFETCHED 64
+void tw_instruments_prefetch(const tw_instruments *table, const uint8_t *const *fields,
+                             size_t count);
 
 TW_INLINE tw_instrument *tw_instruments_open(tw_instruments *table, uint32_t id) {
     tw_instrument *recent = table->recent_ids[id % TW_RECENT_IDS];

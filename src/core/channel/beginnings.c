@@ -35,7 +35,7 @@ static bool is_likelier(const tw_case *one, const tw_case *other) {
 tw_ruling tw_rule_on_first(const tw_hearing *of) {
     tw_engine *engine = of->engine;
     bool is_followed = tw_is_followed(of->at), is_disputed = false, is_beaten = false;
-    tw_twin_verdict twin = tw_judge_suspect_twin(engine, of->at->head);
+    tw_twin_verdict twin = tw_judge_quarantined_twin(engine, of->at->head);
     if (twin == TW_TWIN_IS_RIGHT)
         return TW_RULING_DISMISS;
     if (!of->run->is_confirmed && tw_awaits_twin(of))
@@ -46,7 +46,7 @@ tw_ruling tw_rule_on_first(const tw_hearing *of) {
         return tw_believe_if(!tw_defers_to_sounder_line(of));
     int64_t began_ns = of->since_ns;
     for (uint32_t line = 0; line < engine->counters.line_count; line++) {
-        for (uint32_t index = 0; index < engine->suspects[line].run_count; index++) {
+        for (uint32_t index = 0; index < engine->quarantine[line].run_count; index++) {
             tw_case other = tw_case_of(engine, line, index);
             if (other.run == of->run)
                 continue;

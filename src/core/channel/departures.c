@@ -27,7 +27,7 @@ static bool outweighs(const tw_hearing *of) {
 static bool is_plausible(const tw_hearing *of) {
     const tw_session *session = of->run->placement.session;
     const tw_packet *packet = of->at->packet;
-    if (of->is_old || (of->sounder_lines && of->witness.is_level))
+    if (of->is_old || (of->sounder_lines && of->peer_line.is_level))
         return false;
     switch (of->run->placement.doubt) {
     case TW_DOUBT_RESUME:
@@ -65,14 +65,14 @@ static bool is_newer_rival(const tw_hearing *of) {
            tw_is_rival(of->at) && !of->at->head->has_twin;
 }
 
-static tw_ruling rule_with_witness(const tw_hearing *of, bool is_followed) {
+static tw_ruling rule_with_peer_line(const tw_hearing *of, bool is_followed) {
     const tw_packet *packet = of->at->packet;
     tw_doubt doubt = of->run->placement.doubt;
     if (is_followed && is_newer_rival(of))
         return tw_believe_if(tw_has_waited(of, of->since_ns, 0));
     /* A line that lags may still heartbeat in a session that has ended, but cannot add to it. */
     bool could_be_whole = is_plausible(of);
-    int64_t denied_ns = could_be_whole ? of->newest->grown_ns : of->witness.spoke_ns;
+    int64_t denied_ns = could_be_whole ? of->newest->grown_ns : of->peer_line.spoke_ns;
     /* Nor does it deny anything while it works up to where the run's own line had got to. */
     if (of->urgency == TW_CAN_WAIT && !of->is_old && is_clean_start(of->at) &&
         of->newest->all.frontier <= of->at->head->line_had_reached &&
@@ -95,13 +95,13 @@ static tw_ruling rule_with_witness(const tw_hearing *of, bool is_followed) {
         return tw_believe_if(
             tw_has_waited(of, tw_later(of->since_ns, denied_ns), TW_SHORT_WAIT_NS));
     /* At the very end, a loss that was flagged in vain is better than one that nothing shows. */
-    if (of->urgency == TW_LAST_CHANCE && !of->is_old && !of->witness.says_no_more)
+    if (of->urgency == TW_LAST_CHANCE && !of->is_old && !of->peer_line.says_no_more)
         return tw_believe_if(doubt == TW_DOUBT_JUMP ? is_followed || denied_ns <= of->since_ns
                                                     : of->at->queue->packets > TW_REORDER_DEPTH);
     return tw_believe_if(is_followed && has_persisted(of, denied_ns));
 }
 
-static tw_ruling rule_without_witness(const tw_hearing *of, bool is_followed) {
+static tw_ruling rule_without_peer_line(const tw_hearing *of, bool is_followed) {
     const tw_packet *packet = of->at->packet;
     tw_doubt doubt = of->run->placement.doubt;
     bool could_be_whole = is_plausible(of);
@@ -137,7 +137,7 @@ static bool has_rejoined(const tw_hearing *of) {
 /* Whether the run begins a session with bytes that another line has just brought too. Then it is no
  * replay and no old session, whatever its own line has done since. */
 static bool is_fresh_start(const tw_hearing *of) {
-    const tw_suspect_run *run = of->run;
+    const tw_quarantined_run *run = of->run;
     bool is_still_new =
         run->sessions_before > of->newest->ordinal && !run->is_only_copy && !has_rejoined(of);
     return (of->sounder_lines ? run->is_confirmed : run->is_echoed) && is_still_new &&
@@ -168,6 +168,6 @@ tw_ruling tw_rule_on_departure(const tw_hearing *of) {
     }
     if (tw_awaits_twin(of))
         return TW_RULING_WAIT;
-    return (of->witness.exists ? rule_with_witness : rule_without_witness)(of,
-                                                                           tw_is_followed(of->at));
+    return (of->peer_line.exists ? rule_with_peer_line
+                                 : rule_without_peer_line)(of, tw_is_followed(of->at));
 }

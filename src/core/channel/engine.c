@@ -6,12 +6,12 @@ static void lay_out(tw_engine *engine, tw_layout *layout, const tw_engine_config
     engine->session_rooms = tw_layout_take(layout, TW_LIVE_SESSIONS + 1, engine->session_size);
     engine->leads = tw_layout_take(layout, config->most_lines, sizeof *engine->leads);
     engine->excerpt = tw_layout_take(layout, TW_MAX_DATAGRAM, 1);
-    engine->suspects = tw_layout_take(layout, config->most_lines, sizeof *engine->suspects);
-    size_t room = config->allocator.allocate ? 0 : TW_SUSPECT_ROOM;
+    engine->quarantine = tw_layout_take(layout, config->most_lines, sizeof *engine->quarantine);
+    size_t room = config->allocator.allocate ? 0 : TW_QUARANTINE_ROOM;
     for (uint32_t line = 0; line < config->most_lines; line++) {
         char *block = room ? tw_layout_take(layout, room, 1) : NULL;
-        if (engine->suspects)
-            engine->suspects[line] = (tw_suspect_queue){block, room};
+        if (engine->quarantine)
+            engine->quarantine[line] = (tw_quarantine){block, room};
     }
     if (!config->allocator.allocate && config->most_lines > 1u + config->is_steered)
         engine->digests.slots = tw_layout_take(layout, TW_DIGESTS, sizeof *engine->digests.slots);
@@ -47,7 +47,7 @@ void tw_engine_destroy(tw_engine *engine) {
     for (size_t age = 0; engine->live.by_age[age]; age++)
         tw_session_destroy(engine, engine->live.by_age[age]);
     for (uint32_t line = 0; line < engine->counters.line_count; line++)
-        tw_release(&engine->config.allocator, engine->suspects[line].block);
+        tw_release(&engine->config.allocator, engine->quarantine[line].block);
     tw_hold_destroy(&engine->hold, &engine->config.allocator);
 }
 
@@ -62,8 +62,8 @@ tw_status tw_engine_add_line(tw_engine *engine, uint8_t *line) {
 
 TW_INLINE void pass_time(tw_engine *engine, int64_t now_ns) {
     engine->waiting_since_ns = engine->now_ns = tw_later(engine->now_ns, now_ns);
-    if (TW_UNLIKELY(engine->suspect_count) && engine->now_ns >= engine->review_ns)
-        tw_suspects_review(engine);
+    if (TW_UNLIKELY(engine->quarantined_count) && engine->now_ns >= engine->review_ns)
+        tw_quarantine_review(engine);
     if (TW_UNLIKELY(tw_hold_count(&engine->hold) ||
                     (engine->config.is_live && tw_release_awaits_tail(engine))) &&
         !engine->config.is_steered)
@@ -87,7 +87,7 @@ TW_INLINE bool is_expected(const tw_engine *engine, const tw_arrival *arrival) {
     return session && engine->live.of_line[arrival->line] == session &&
            packet->first == session->by_line[arrival->line].frontier &&
            tw_same_id(packet->session, session->id) && packet->send_ns >= session->first_send_ns &&
-           !(engine->suspect_count | engine->distrusted_lines) &&
+           !(engine->quarantined_count | engine->distrusted_lines) &&
            (!engine->config.is_readable || is_readable(engine, packet));
 }
 
@@ -117,13 +117,13 @@ tw_status tw_engine_push(tw_engine *engine, tw_arrival *arrival, int64_t now_ns)
     else if (TW_LIKELY(is_expected(engine, arrival)))
         tw_session_admit(engine, tw_engine_newest(engine), arrival);
     else
-        tw_suspects_screen(engine, arrival);
+        tw_quarantine_screen(engine, arrival);
     return engine->failure;
 }
 
 tw_status tw_engine_finish(tw_engine *engine) {
     engine->has_ended = true;
-    tw_suspects_settle_all(engine);
+    tw_quarantine_settle_all(engine);
     if (tw_engine_newest(engine))
         tw_release_through(engine, tw_engine_newest(engine));
     return engine->failure;

@@ -1,21 +1,21 @@
 #include "channel/evidence.h"
 
 /* A line that has been quiet for this long, while another was not, is taken to be down. */
-#define WITNESS_SILENCE_NS (2 * TW_LONG_WAIT_NS)
+#define PEER_LINE_SILENCE_NS (2 * TW_LONG_WAIT_NS)
 
 /* No delayed packet is taken to lie this far behind the stream. */
 #define FAR_BEHIND (UINT64_C(1) << 20)
 
-tw_witness tw_find_witness(const tw_engine *engine, uint8_t own_line) {
+tw_peer_line tw_find_peer_line(const tw_engine *engine, uint8_t own_line) {
     const tw_session *session = tw_engine_newest(engine);
-    tw_witness witness = {.spoke_ns = TW_NO_TIME};
+    tw_peer_line peer_line = {.spoke_ns = TW_NO_TIME};
     for (uint32_t line = 0; session && line < tw_engine_real_lines(engine); line++) {
         const tw_progress *progress = &session->by_line[line];
         int64_t alive_ns = engine->counters.lines[line].alive_ns;
-        if (line == own_line || (alive_ns == TW_NO_TIME && !engine->suspects[line].packets))
+        if (line == own_line || (alive_ns == TW_NO_TIME && !engine->quarantine[line].packets))
             continue;
         bool is_level = tw_max(progress->frontier, progress->announced) >= session->all.frontier &&
-                        alive_ns + WITNESS_SILENCE_NS >= engine->counters.fresh_ns;
+                        alive_ns + PEER_LINE_SILENCE_NS >= engine->counters.fresh_ns;
         int64_t behind_ns =
             alive_ns == TW_NO_TIME ? session->opened_ns : tw_later(alive_ns, session->grown_ns);
         int64_t expires_ns = is_level ? INT64_MAX : behind_ns + engine->config.hold_ns;
@@ -25,19 +25,19 @@ tw_witness tw_find_witness(const tw_engine *engine, uint8_t own_line) {
             is_level = true;
         }
         /* So may a sounder line whose own packets are waiting. */
-        const tw_suspect_queue *queue = &engine->suspects[line];
+        const tw_quarantine *queue = &engine->quarantine[line];
         if (queue->run_count && tw_sounder_lines(engine, own_line) >> line & 1)
             expires_ns =
                 tw_later(expires_ns, queue->runs[queue->run_count - 1].last_ns + TW_LONG_WAIT_NS);
         if (expires_ns <= engine->now_ns)
             continue;
-        witness.exists = true;
-        witness.is_level |= is_level;
-        witness.says_no_more |= is_level && progress->announced == session->all.frontier;
-        witness.spoke_ns = tw_later(witness.spoke_ns, alive_ns);
-        witness.expires_ns = tw_later(witness.expires_ns, expires_ns);
+        peer_line.exists = true;
+        peer_line.is_level |= is_level;
+        peer_line.says_no_more |= is_level && progress->announced == session->all.frontier;
+        peer_line.spoke_ns = tw_later(peer_line.spoke_ns, alive_ns);
+        peer_line.expires_ns = tw_later(peer_line.expires_ns, expires_ns);
     }
-    return witness;
+    return peer_line;
 }
 
 bool tw_follows_in_time(const tw_arrival *arrival, const tw_session *session) {
@@ -58,7 +58,7 @@ bool tw_is_old(const tw_arrival *arrival, const tw_session *session) {
 
 bool tw_is_on_probation(const tw_engine *engine, uint8_t line) {
     return engine->histories[line].distrusted_until_ns > engine->now_ns &&
-           tw_sounder_lines(engine, line) && tw_find_witness(engine, line).exists;
+           tw_sounder_lines(engine, line) && tw_find_peer_line(engine, line).exists;
 }
 
 /* ---- Kinds of doubt ---- */
@@ -89,7 +89,7 @@ static tw_doubt doubt_below_frontier(const tw_engine *engine, const tw_session *
     const tw_leap *leap = &session->leap;
     bool is_too_late = session->started && packet->first < session->next;
     if (packet->first >= tw_max(leap->from, 2) &&
-        (leap->overruled_witness || packet->first + TW_REORDER_DEPTH < leap->to) &&
+        (leap->overruled_peer_line || packet->first + TW_REORDER_DEPTH < leap->to) &&
         undercuts(session, packet, leap->to, leap->send_ns) &&
         !tw_ledger_find(&session->ledger, packet->first) &&
         (packet->first + packet->count <= leap->to || has_other_bytes(engine, session, packet)))
@@ -105,10 +105,10 @@ static tw_doubt doubt_below_frontier(const tw_engine *engine, const tw_session *
     return may_start_anywhere && !is_in_turn ? TW_DOUBT_EARLIER : TW_NO_DOUBT;
 }
 
-static tw_doubt doubt_data(const tw_engine *engine, const tw_suspect *suspect,
+static tw_doubt doubt_data(const tw_engine *engine, const tw_quarantined *quarantined,
                            const tw_session *session, tw_doubt doubt) {
-    const tw_packet *packet = &suspect->arrival.packet;
-    const tw_progress *progress = &session->by_line[suspect->arrival.line];
+    const tw_packet *packet = &quarantined->arrival.packet;
+    const tw_progress *progress = &session->by_line[quarantined->arrival.line];
     uint64_t end = packet->first + packet->count;
     bool is_newest = session == tw_engine_newest(engine);
     bool is_closed = tw_release_floor(engine, session) == UINT64_MAX;
@@ -117,17 +117,18 @@ static tw_doubt doubt_data(const tw_engine *engine, const tw_suspect *suspect,
         end > (is_closed ? session->next : session->all.frontier))
         return TW_DOUBT_RESUME;
     bool opens_line =
-        (!suspect->due || suspect->due_session < session->ordinal) &&
+        (!quarantined->due || quarantined->due_session < session->ordinal) &&
         packet->first == session->lowest &&
-        (!engine->config.is_live || suspect->since_ns - session->opened_ns < TW_SHORT_WAIT_NS) &&
-        tw_distance(packet->send_ns, (uint64_t)suspect->arrival.ts_recv) + TW_SECOND_NS >
-            tw_distance(session->first_send_ns, (uint64_t)suspect->arrival.ts_recv);
+        (!engine->config.is_live ||
+         quarantined->since_ns - session->opened_ns < TW_SHORT_WAIT_NS) &&
+        tw_distance(packet->send_ns, (uint64_t)quarantined->arrival.ts_recv) + TW_SECOND_NS >
+            tw_distance(session->first_send_ns, (uint64_t)quarantined->arrival.ts_recv);
     bool is_short_step = packet->first > TW_NEAR &&
                          packet->first + TW_REORDER_DEPTH >= progress->frontier &&
                          progress->packets;
     if (doubt == TW_DOUBT_RESTART &&
         (opens_line || is_short_step ||
-         tw_ledger_has_rival(&session->ledger, packet->first, suspect->checksum)))
+         tw_ledger_has_rival(&session->ledger, packet->first, quarantined->checksum)))
         doubt = TW_NO_DOUBT;
     if (is_newest && !is_closed && (doubt == TW_NO_DOUBT || doubt == TW_DOUBT_RESTART))
         doubt = doubt_below_frontier(engine, session, packet, doubt, is_in_turn);
@@ -136,21 +137,21 @@ static tw_doubt doubt_data(const tw_engine *engine, const tw_suspect *suspect,
         progress->announced_send_ns
             ? packet->send_ns > progress->announced_send_ns
             : !engine->config.framing->label_session && progress->announced >= session->announced &&
-                  suspect->since_ns - session->awaited_since_ns > TW_LONG_WAIT_NS;
+                  quarantined->since_ns - session->awaited_since_ns > TW_LONG_WAIT_NS;
     if ((doubt == TW_NO_DOUBT || doubt == TW_DOUBT_EARLIER) && is_newest &&
         packet->first < progress->announced && is_after_heartbeat &&
         !tw_ledger_find(&session->ledger, packet->first))
         return TW_DOUBT_RESTART;
     if (doubt != TW_NO_DOUBT)
         return doubt;
-    bool is_old = tw_is_old(&suspect->arrival, session);
-    if ((is_old || suspect->is_unreadable || !is_in_turn) &&
+    bool is_old = tw_is_old(&quarantined->arrival, session);
+    if ((is_old || quarantined->is_unreadable || !is_in_turn) &&
         has_other_bytes(engine, session, packet))
         return packet->first == 1 && progress->has_brought_one && !packet->send_ns &&
-                       !tw_ledger_has_rival(&session->ledger, 1, suspect->checksum)
+                       !tw_ledger_has_rival(&session->ledger, 1, quarantined->checksum)
                    ? TW_DOUBT_RESTART
                    : TW_DOUBT_OTHER_BYTES;
-    if ((is_old || suspect->is_unreadable) && is_newest && end <= session->all.frontier &&
+    if ((is_old || quarantined->is_unreadable) && is_newest && end <= session->all.frontier &&
         !tw_ledger_find(&session->ledger, packet->first))
         return is_old ? TW_DOUBT_OTHER_BYTES : TW_DOUBT_UNREADABLE;
     if (!is_newest && is_old && end > session->all.frontier)
@@ -159,19 +160,20 @@ static tw_doubt doubt_data(const tw_engine *engine, const tw_suspect *suspect,
         return TW_DOUBT_SKIP;
     if (!is_newest || end <= session->all.frontier)
         return TW_NO_DOUBT;
-    if (suspect->is_unreadable)
+    if (quarantined->is_unreadable)
         return TW_DOUBT_UNREADABLE;
-    bool needs_witness = (is_old && tw_find_witness(engine, suspect->arrival.line).exists) ||
-                         tw_is_on_probation(engine, suspect->arrival.line);
-    return needs_witness ? TW_DOUBT_SKIP : TW_NO_DOUBT;
+    bool needs_peer_line =
+        (is_old && tw_find_peer_line(engine, quarantined->arrival.line).exists) ||
+        tw_is_on_probation(engine, quarantined->arrival.line);
+    return needs_peer_line ? TW_DOUBT_SKIP : TW_NO_DOUBT;
 }
 
-tw_placement tw_find_doubt(const tw_engine *engine, const tw_suspect *suspect) {
-    const tw_packet *packet = &suspect->arrival.packet;
-    tw_placement placement = tw_place(&engine->live, &suspect->arrival);
+tw_placement tw_find_doubt(const tw_engine *engine, const tw_quarantined *quarantined) {
+    const tw_packet *packet = &quarantined->arrival.packet;
+    tw_placement placement = tw_place(&engine->live, &quarantined->arrival);
     const tw_session *session = placement.session;
     if (session && packet->count)
-        placement.doubt = doubt_data(engine, suspect, session, placement.doubt);
+        placement.doubt = doubt_data(engine, quarantined, session, placement.doubt);
     else if (session && session != tw_engine_newest(engine) &&
              packet->first > tw_max(session->all.frontier, session->announced) &&
              packet->first <= session->all.frontier + TW_NEAR &&
@@ -190,7 +192,7 @@ tw_placement tw_find_doubt(const tw_engine *engine, const tw_suspect *suspect) {
 /* ---- Agreement ---- */
 
 bool tw_runs_agree(const tw_case *one, const tw_case *other) {
-    const tw_suspect_run *left = one->run, *right = other->run;
+    const tw_quarantined_run *left = one->run, *right = other->run;
     bool open_alike = one->head->checksum == other->head->checksum;
     if (!tw_same_id(one->packet->session, other->packet->session))
         return false;
@@ -256,7 +258,7 @@ tw_support tw_find_support(const tw_case *at) {
     tw_engine *engine = at->engine;
     tw_support support = TW_NO_SUPPORT;
     for (uint32_t line = 0; line < engine->counters.line_count; line++) {
-        for (uint32_t index = 0; line != at->line && index < engine->suspects[line].run_count;
+        for (uint32_t index = 0; line != at->line && index < engine->quarantine[line].run_count;
              index++) {
             tw_case other = tw_case_of(engine, line, index);
             if (!supports(&other, at))

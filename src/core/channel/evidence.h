@@ -7,31 +7,31 @@
 /* A run under review. */
 typedef struct tw_case {
     tw_engine *engine;
-    tw_suspect_queue *queue;
-    tw_suspect_run *run;
-    const tw_suspect *head;
+    tw_quarantine *queue;
+    tw_quarantined_run *run;
+    const tw_quarantined *head;
     const tw_packet *packet; /* the head's */
     uint8_t line;
 } tw_case;
 
 static inline tw_case tw_case_of(tw_engine *engine, uint32_t line, uint32_t index) {
-    tw_suspect_queue *queue = &engine->suspects[line];
-    const tw_suspect *head = tw_suspects_head(queue, &queue->runs[index]);
+    tw_quarantine *queue = &engine->quarantine[line];
+    const tw_quarantined *head = tw_quarantine_head(queue, &queue->runs[index]);
     return (tw_case){engine,       queue, &queue->runs[index], head, &head->arrival.packet,
                      (uint8_t)line};
 }
 
-/* A witness is another line that has kept up with the newest session, or may still be about to. If
- * it is whole, it will soon bear a doubtful packet out or show it to be wrong. */
-typedef struct tw_witness {
+/* A peer line is another line that has kept up with the newest session, or may still be about to.
+ * If it is whole, it will soon bear a doubtful packet out or show it to be wrong. */
+typedef struct tw_peer_line {
     bool exists;
     bool is_level;      /* it has brought the session's highest number */
     bool says_no_more;  /* and its heartbeat has said that nothing follows */
     int64_t spoke_ns;   /* when it last made progress */
-    int64_t expires_ns; /* when it stops being a witness, unless it speaks */
-} tw_witness;
+    int64_t expires_ns; /* when it stops being a peer line, unless it speaks */
+} tw_peer_line;
 
-tw_witness tw_find_witness(const tw_engine *engine, uint8_t line);
+tw_peer_line tw_find_peer_line(const tw_engine *engine, uint8_t line);
 
 /* Whether the packet is the next of its line in the session, and was sent soon after the last. */
 bool tw_follows_in_time(const tw_arrival *arrival, const tw_session *session);
@@ -43,7 +43,7 @@ bool tw_is_old(const tw_arrival *arrival, const tw_session *session);
 bool tw_is_on_probation(const tw_engine *engine, uint8_t line);
 
 /* Places the packet as tw_place does, and then applies the doubts that only an engine has. */
-tw_placement tw_find_doubt(const tw_engine *engine, const tw_suspect *suspect);
+tw_placement tw_find_doubt(const tw_engine *engine, const tw_quarantined *quarantined);
 
 /* Whether the runs could be parts of one numbering. */
 bool tw_runs_agree(const tw_case *one, const tw_case *other);

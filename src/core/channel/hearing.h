@@ -1,4 +1,4 @@
-/* What every ruling has to hand: the run, its witness, and the waits. */
+/* What every ruling has to hand: the run, its peer line, and the waits. */
 #ifndef TW_CHANNEL_HEARING_H
 #define TW_CHANNEL_HEARING_H
 
@@ -13,10 +13,10 @@ enum {
 typedef struct tw_hearing {
     const tw_case *at;
     tw_engine *engine;
-    const tw_suspect_run *run;
+    const tw_quarantined_run *run;
     const tw_session *newest;
     tw_urgency urgency;
-    tw_witness witness;
+    tw_peer_line peer_line;
     int64_t since_ns, last_ns; /* when the packet came, and its line's latest doubtful one */
     int64_t hold_ns;
     uint32_t sounder_lines;
@@ -67,7 +67,7 @@ static inline tw_ruling tw_let_expire(const tw_hearing *of) {
  * that line has only skipped this packet, it is the one that waits. */
 static inline bool tw_defers_to_sounder_line(const tw_hearing *of) {
     for (uint32_t line = 0; of->sounder_lines >> line; line++) {
-        if (!(of->sounder_lines >> line & 1) || !of->engine->suspects[line].packets)
+        if (!(of->sounder_lines >> line & 1) || !of->engine->quarantine[line].packets)
             continue;
         tw_case other = tw_case_of(of->engine, line, 0);
         bool has_skipped_it = other.run->placement.doubt == TW_DOUBT_SKIP &&
@@ -83,7 +83,7 @@ static inline bool tw_defers_to_sounder_line(const tw_hearing *of) {
 /* Of two lines with the same bytes under different numbers, one will soon break its own numbering.
  */
 static inline bool tw_awaits_twin(const tw_hearing *of) {
-    return tw_judge_suspect_twin(of->engine, of->at->head) == TW_TWIN_IS_UNDECIDED &&
+    return tw_judge_quarantined_twin(of->engine, of->at->head) == TW_TWIN_IS_UNDECIDED &&
            !tw_has_waited(of, of->since_ns, TW_LONG_WAIT_NS);
 }
 

@@ -1,7 +1,7 @@
 /* Decides which session a packet belongs to.
  *
  * An id settles most cases. But numbering can restart under the same id, or in a feed that has
- * none, and around a restart each line may carry either era. The evidence then is, strongest
+ * none, and around a restart each line may carry either session. The evidence then is, strongest
  * first: the bytes already seen at that number, the sending time, and where the line had got to. */
 #include "channel/placement.h"
 
@@ -131,7 +131,7 @@ static tw_placement judge_step_back(const tw_sessions *live, tw_session *session
         restarts = has_past && sent_later && likeness == TW_OTHER_BYTES && !packet->marks_reset;
     else if (sent_later && has_past)
         restarts = likeness != TW_SAME_BYTES || packet->first == 1;
-    else if (likeness == TW_SAME_BYTES) /* a new era may open with the same words as the last */
+    else if (likeness == TW_SAME_BYTES) /* a new session may open with the same words as the last */
         restarts = has_past && !is_timed && packet->first == 1 &&
                    (progress->has_brought_one || progress->packets > TW_REORDER_DEPTH);
     else if (likeness == TW_OTHER_BYTES)

@@ -34,7 +34,7 @@ typedef struct tw_leap {
     uint64_t from, to;       /* the hole's first number, and the one after its last */
     uint64_t send_ns;        /* of the packet that made it */
     uint64_t packets_before; /* in the session */
-    bool overruled_witness;
+    bool overruled_peer_line;
 } tw_leap;
 
 typedef struct tw_session {

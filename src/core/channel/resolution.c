@@ -9,7 +9,7 @@ static void note_leap(const tw_case *at, tw_session *session) {
                        session->all.packets - leap->packets_before <= TW_REORDER_DEPTH))
         return;
     *leap = (tw_leap){from, to, at->packet->send_ns, session->all.packets,
-                      tw_find_witness(at->engine, at->line).is_level &&
+                      tw_find_peer_line(at->engine, at->line).is_level &&
                           tw_find_support(at) == TW_NO_SUPPORT};
 }
 
@@ -34,7 +34,7 @@ static bool corrects_id(const tw_case *at) {
         return newest->has_false_id && tw_same_id(newest->true_id, at->packet->session);
     for (uint32_t line = 0; line < engine->counters.line_count; line++)
         for (uint32_t index = 0;
-             engine->live.of_line[line] == newest && index < engine->suspects[line].run_count;
+             engine->live.of_line[line] == newest && index < engine->quarantine[line].run_count;
              index++) {
             tw_case other = tw_case_of(engine, line, index);
             if (tw_same_id(other.packet->session, at->packet->session) &&
@@ -124,11 +124,11 @@ static void dismiss(const tw_case *at) {
         tw_conflicts_compare_only(engine, session, arrival);
 }
 
-static void note_out_of_turn(tw_session *session, const tw_suspect *suspect) {
-    const tw_packet *packet = &suspect->arrival.packet;
+static void note_out_of_turn(tw_session *session, const tw_quarantined *quarantined) {
+    const tw_packet *packet = &quarantined->arrival.packet;
     for (uint64_t number = packet->first; number < packet->first + packet->count; number++) {
         tw_record *record = tw_ledger_find(&session->ledger, number);
-        if (record && record->lines == 1u << suspect->arrival.line)
+        if (record && record->lines == 1u << quarantined->arrival.line)
             record->was_out_of_turn = true;
     }
 }
@@ -148,21 +148,22 @@ static bool takes_back(const tw_engine *engine, const tw_session *session,
     return false;
 }
 
-void tw_suspect_admit(tw_engine *engine, tw_session *session, const tw_suspect *suspect,
-                      tw_twin twin) {
-    const tw_arrival *arrival = &suspect->arrival;
+void tw_quarantined_admit(tw_engine *engine, tw_session *session, const tw_quarantined *quarantined,
+                          tw_twin twin) {
+    const tw_arrival *arrival = &quarantined->arrival;
     /* Another line's wild time must not make this line look old for good. */
     if (arrival->packet.send_ns && tw_predates(&arrival->packet, session) &&
         tw_follows_in_time(arrival, session))
         session->first_send_ns = session->by_line[arrival->line].top_send_ns;
     const tw_record *record = tw_ledger_find(&session->ledger, arrival->packet.first);
-    if (record && record->checksum == suspect->checksum && !(record->lines >> arrival->line & 1))
+    if (record && record->checksum == quarantined->checksum &&
+        !(record->lines >> arrival->line & 1))
         tw_line_note_match(engine, arrival->line);
     if (!arrival->packet.count && takes_back(engine, session, arrival))
         tw_conflicts_doubt_from(engine, session, arrival->packet.first);
     tw_session_admit(engine, session, arrival);
-    if (!suspect->is_in_turn)
-        note_out_of_turn(session, suspect);
+    if (!quarantined->is_in_turn)
+        note_out_of_turn(session, quarantined);
     if (twin.verdict != TW_NO_TWIN)
         tw_conflicts_flag(engine, twin.session, arrival, twin.number);
     if (twin.verdict != TW_NO_TWIN && twin.verdict != TW_TWIN_IS_WRONG)
@@ -188,7 +189,7 @@ static void believe(const tw_case *at, tw_twin twin) {
         note_leap(at, session);
     at->run->is_only_copy = false;
     uint64_t conflicts = engine->counters.conflicts;
-    tw_suspect_admit(engine, session, at->head, twin);
+    tw_quarantined_admit(engine, session, at->head, twin);
     contradict_earlier_openings(at);
     if (engine->counters.conflicts == conflicts) {
         history->was_in_turn |= history->due == at->packet->first + at->packet->count;
@@ -222,6 +223,6 @@ bool tw_resolve(const tw_case *at, tw_ruling ruling) {
     for (size_t index = 0; index < TW_COUNT_OF(times); index++)
         *times[index] = tw_later(*times[index], before_ns[index]);
     engine->waiting_since_ns = engine->now_ns;
-    engine->suspect_count--;
-    return tw_suspects_remove_head(at->queue, at->run);
+    engine->quarantined_count--;
+    return tw_quarantine_remove_head(at->queue, at->run);
 }

@@ -1,4 +1,4 @@
-/* Carries out rulings: admits a suspect, changes the session for it, or dismisses it. */
+/* Carries out rulings: admits a quarantined packet, changes the session for it, or dismisses it. */
 #ifndef TW_CHANNEL_RESOLUTION_H
 #define TW_CHANNEL_RESOLUTION_H
 
@@ -9,7 +9,7 @@ bool tw_resolve(const tw_case *at, tw_ruling ruling);
 
 /* Admits the packet. Its twin is flagged as a conflict, and so is the packet, unless the twin is
  * known to be the wrong one. */
-void tw_suspect_admit(tw_engine *engine, tw_session *session, const tw_suspect *suspect,
-                      tw_twin twin);
+void tw_quarantined_admit(tw_engine *engine, tw_session *session, const tw_quarantined *quarantined,
+                          tw_twin twin);
 
 #endif

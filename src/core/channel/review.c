@@ -1,9 +1,10 @@
-/* Goes over the suspects, and chooses the order in which rulings on them are carried out. */
+/* Goes over the quarantined packets, and chooses the order in which rulings on them are carried
+ * out. */
 #include "channel/resolution.h"
 
 static void place_runs(tw_engine *engine) {
     for (uint32_t line = 0; line < engine->counters.line_count; line++)
-        for (uint32_t index = 0; index < engine->suspects[line].run_count; index++) {
+        for (uint32_t index = 0; index < engine->quarantine[line].run_count; index++) {
             tw_case at = tw_case_of(engine, line, index);
             at.run->placement = tw_find_doubt(engine, at.head);
         }
@@ -14,8 +15,8 @@ static void place_runs(tw_engine *engine) {
 static bool precedes_first(const tw_case *at, const tw_case *chosen) {
     tw_engine *engine = at->engine;
     for (uint32_t line = 0; line < engine->counters.line_count; line++)
-        if (engine->suspects[line].run_count &&
-            engine->suspects[line].runs[0].began_ns < at->run->began_ns)
+        if (engine->quarantine[line].run_count &&
+            engine->quarantine[line].runs[0].began_ns < at->run->began_ns)
             return false;
     uint64_t send_ns = at->packet->send_ns;
     bool was_just_before = send_ns && chosen->packet->send_ns - send_ns <= TW_SECOND_NS &&
@@ -30,7 +31,7 @@ static bool precedes_first(const tw_case *at, const tw_case *chosen) {
 static bool settle_earlier(const tw_case *chosen) {
     tw_engine *engine = chosen->engine;
     for (uint32_t line = 0; line < engine->counters.line_count; line++) {
-        for (uint32_t index = 0; index < engine->suspects[line].run_count; index++) {
+        for (uint32_t index = 0; index < engine->quarantine[line].run_count; index++) {
             tw_case at = tw_case_of(engine, line, index);
             tw_doubt doubt = at.run->placement.doubt;
             bool opens = tw_opens_session(at.run->placement);
@@ -83,7 +84,7 @@ static bool leads_up_to(const tw_case *at, const tw_case *chosen) {
 static tw_case find_start(tw_case chosen) {
     tw_engine *engine = chosen.engine;
     for (uint32_t line = 0; line < engine->counters.line_count; line++)
-        for (uint32_t index = 0; index < engine->suspects[line].run_count; index++) {
+        for (uint32_t index = 0; index < engine->quarantine[line].run_count; index++) {
             tw_case at = tw_case_of(engine, line, index);
             if (leads_up_to(&at, &chosen))
                 return find_start(at);
@@ -131,9 +132,9 @@ static bool act_on_one(tw_engine *engine, tw_urgency urgency) {
     tw_ruling best_ruling = TW_RULING_WAIT;
     place_runs(engine);
     engine->review_ns = INT64_MAX;
-    engine->suspects_loss = false;
+    engine->may_have_loss = false;
     for (uint32_t line = 0; line < engine->counters.line_count; line++) {
-        for (uint32_t index = 0; index < engine->suspects[line].run_count; index++) {
+        for (uint32_t index = 0; index < engine->quarantine[line].run_count; index++) {
             tw_case at = tw_case_of(engine, line, index);
             tw_ruling ruling = tw_rule(&at, urgency);
             if (ruling == TW_RULING_WAIT)
@@ -149,23 +150,23 @@ static bool act_on_one(tw_engine *engine, tw_urgency urgency) {
     return best.run != NULL;
 }
 
-void tw_suspects_review(tw_engine *engine) {
+void tw_quarantine_review(tw_engine *engine) {
     while (act_on_one(engine, TW_CAN_WAIT))
         continue;
 }
 
-void tw_suspects_settle_all(tw_engine *engine) {
+void tw_quarantine_settle_all(tw_engine *engine) {
     do
-        tw_suspects_review(engine);
+        tw_quarantine_review(engine);
     while (act_on_one(engine, TW_LAST_CHANCE));
 }
 
 /* The line's oldest run is settled. But if that seems to open a session, and was only reordered, a
  * later one may open the session for it. */
-void tw_suspects_make_room(tw_engine *engine, uint8_t line) {
+void tw_quarantine_make_room(tw_engine *engine, uint8_t line) {
     if (!tw_engine_newest(engine)) {
         act_on_one(engine, TW_LAST_CHANCE);
-        tw_suspects_review(engine);
+        tw_quarantine_review(engine);
         return;
     }
     place_runs(engine);
@@ -178,5 +179,5 @@ void tw_suspects_make_room(tw_engine *engine, uint8_t line) {
         act(at, TW_RULING_BELIEVE);
     else
         act(oldest, tw_rule(&oldest, TW_OUT_OF_ROOM));
-    tw_suspects_review(engine);
+    tw_quarantine_review(engine);
 }

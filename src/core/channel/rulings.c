@@ -1,6 +1,7 @@
 /* A whole line never skips a number, never goes back, and begins each session at its start. So a
  * line that does one of those things is damaged, or shares a loss with the others, and it is not
- * believed over a witness that says otherwise. A witness that stays silent is waited for briefly.
+ * believed over a peer line that says otherwise. A peer line that stays silent is waited for
+ * briefly.
  */
 #include "channel/hearing.h"
 
@@ -22,11 +23,11 @@ static int64_t wait_for_skip(const tw_hearing *of) {
     const tw_packet *packet = of->at->packet;
     bool is_distrusted = of->engine->histories[of->at->line].distrusted_until_ns > of->since_ns;
     bool has_bad_record = !of->at->head->due || tw_line_is_unreliable(of->engine, of->at->line);
-    bool witness_is_ahead = of->newest->all.frontier > of->at->head->due;
-    bool witness_is_alive =
-        of->witness.spoke_ns + (witness_is_ahead ? of->hold_ns : 0) >= of->since_ns;
+    bool peer_line_is_ahead = of->newest->all.frontier > of->at->head->due;
+    bool peer_line_is_alive =
+        of->peer_line.spoke_ns + (peer_line_is_ahead ? of->hold_ns : 0) >= of->since_ns;
     if ((of->run->packets == 1 && !packet->count) || is_distrusted ||
-        (of->sounder_lines && (of->run->packets == 1 || has_bad_record || witness_is_alive)))
+        (of->sounder_lines && (of->run->packets == 1 || has_bad_record || peer_line_is_alive)))
         return TW_LONG_WAIT_NS;
     return names_its_session(packet) ? 0 : TW_SHORT_WAIT_NS;
 }
@@ -53,8 +54,8 @@ static bool bore_out_restart(const tw_hearing *of) {
 }
 
 static tw_ruling rule_on_skip(const tw_hearing *of) {
-    const tw_suspect_run *run = of->run;
-    const tw_witness *witness = &of->witness;
+    const tw_quarantined_run *run = of->run;
+    const tw_peer_line *peer_line = &of->peer_line;
     bool is_heartbeat = of->at->packet->count == 0;
     if (is_heartbeat && run->contradictions)
         return TW_RULING_DISMISS;
@@ -68,14 +69,14 @@ static tw_ruling rule_on_skip(const tw_hearing *of) {
     if (run->contradictions >= TW_CONTRADICTIONS_TO_DISMISS)
         return TW_RULING_DISMISS;
     bool is_followed = tw_is_followed(of->at);
-    if (!witness->exists && run->contradictions && of->engine->config.is_live &&
+    if (!peer_line->exists && run->contradictions && of->engine->config.is_live &&
         of->urgency == TW_CAN_WAIT && !is_followed)
         return tw_let_expire(of);
-    if (!witness->exists)
+    if (!peer_line->exists)
         return tw_believe_if(is_followed || (run->contradictions <= TW_REORDER_DEPTH &&
                                              tw_lone_packet_has_waited(of, 0)));
-    bool is_denied = witness->says_no_more && witness->spoke_ns + of->hold_ns >= of->last_ns;
-    if (is_heartbeat && is_denied && witness->spoke_ns > of->since_ns + TW_SHORT_WAIT_NS)
+    bool is_denied = peer_line->says_no_more && peer_line->spoke_ns + of->hold_ns >= of->last_ns;
+    if (is_heartbeat && is_denied && peer_line->spoke_ns > of->since_ns + TW_SHORT_WAIT_NS)
         return TW_RULING_DISMISS;
     if (of->is_old || run->is_discredited)
         return tw_let_expire(of);
@@ -84,17 +85,17 @@ static tw_ruling rule_on_skip(const tw_hearing *of) {
          of->at->queue->packets > tw_min(of->engine->config.hold_packets, MOST_BEHIND_SKIP)))
         return tw_believe_if(run->contradictions <= TW_REORDER_DEPTH);
     if (of->urgency == TW_LAST_CHANCE)
-        return tw_believe_if(!witness->is_level ||
+        return tw_believe_if(!peer_line->is_level ||
                              !(run->contradictions || is_denied ||
                                (!is_heartbeat && tw_is_on_probation(of->engine, of->at->line)) ||
-                               witness->spoke_ns > of->last_ns + TW_LONG_WAIT_NS));
+                               peer_line->spoke_ns > of->last_ns + TW_LONG_WAIT_NS));
     if (run->contradictions)
-        return witness->is_level ? tw_let_expire(of) : TW_RULING_WAIT;
-    if (is_denied || witness->spoke_ns > of->last_ns + of->hold_ns)
+        return peer_line->is_level ? tw_let_expire(of) : TW_RULING_WAIT;
+    if (is_denied || peer_line->spoke_ns > of->last_ns + of->hold_ns)
         return TW_RULING_WAIT;
     return tw_believe_if(
         (is_followed || of->engine->config.is_live) &&
-        tw_has_waited(of, tw_later(of->since_ns, witness->spoke_ns), wait_for_skip(of)));
+        tw_has_waited(of, tw_later(of->since_ns, peer_line->spoke_ns), wait_for_skip(of)));
 }
 
 /* The doubt has gone. But a packet that the numbering has only just reached could still displace
@@ -105,12 +106,12 @@ static tw_ruling rule_on_cleared(const tw_hearing *of) {
         packet->first + packet->count > of->run->placement.session->all.frontier)
         return tw_let_expire(of);
     /* If it only came early, its line will pass over it. If not, the true packet comes next. */
-    if (of->run->contradictions > 1 && !of->run->is_trusted && !of->witness.exists &&
+    if (of->run->contradictions > 1 && !of->run->is_trusted && !of->peer_line.exists &&
         packet->first == of->newest->all.frontier && !line_has_passed(of))
         return tw_believe_if(
             of->urgency != TW_CAN_WAIT ||
             (of->engine->config.is_live && tw_has_waited(of, of->newest->grown_ns, 0)));
-    if (of->run->is_trusted || (!of->witness.exists && !of->run->is_discredited) ||
+    if (of->run->is_trusted || (!of->peer_line.exists && !of->run->is_discredited) ||
         of->run->placement.session != of->newest ||
         packet->first + packet->count <= of->newest->all.frontier)
         return TW_RULING_BELIEVE;
@@ -125,7 +126,7 @@ static tw_ruling rule_on_cleared(const tw_hearing *of) {
 
 /* It lies below the first number seen, while the session's start is still open. */
 static tw_ruling rule_on_earlier(const tw_hearing *of) {
-    if (of->is_old && of->witness.exists)
+    if (of->is_old && of->peer_line.exists)
         return TW_RULING_DISMISS;
     if (of->run->end_number >= of->newest->lowest &&
         !(of->run->contradictions && of->at->head->has_twin))
@@ -156,7 +157,7 @@ static tw_ruling rule_on_other_bytes(const tw_hearing *of) {
 /* A twin that fell into its line's turn by chance gives itself away when that line skips to where
  * this one has gone on. So a lone packet that may only follow a loss waits for its successor. */
 static tw_ruling rule_on_mislabelled(const tw_hearing *of) {
-    const tw_suspect_run *run = of->run;
+    const tw_quarantined_run *run = of->run;
     /* It follows on from a packet that was believed, so its number is as good as the twin's. */
     if (run->is_trusted && run->placement.doubt == TW_NO_DOUBT)
         return TW_RULING_BELIEVE;
@@ -204,16 +205,16 @@ static tw_ruling rule(const tw_hearing *of) {
 /* Whether the stream may be missing something while the run waits. */
 static bool may_mean_loss(const tw_hearing *of) {
     tw_doubt doubt = of->run->placement.doubt;
-    const tw_witness *witness = &of->witness;
-    if (of->run->is_only_copy || (of->is_old && witness->exists) ||
+    const tw_peer_line *peer_line = &of->peer_line;
+    if (of->run->is_only_copy || (of->is_old && peer_line->exists) ||
         (of->newest && tw_is_mislabelled(of->engine, of->at->head, of->run->placement)))
         return false;
-    /* A witness that speaks soon afterwards may only be lagging. */
+    /* A peer line that speaks soon afterwards may only be lagging. */
     bool is_outlasted =
-        witness->is_level && witness->spoke_ns > of->run->began_ns + TW_SHORT_WAIT_NS;
+        peer_line->is_level && peer_line->spoke_ns > of->run->began_ns + TW_SHORT_WAIT_NS;
     if (doubt != TW_DOUBT_SKIP && doubt != TW_NO_DOUBT)
         return !of->run->contradictions && !is_outlasted;
-    return !(is_outlasted && (of->run->contradictions || witness->says_no_more));
+    return !(is_outlasted && (of->run->contradictions || peer_line->says_no_more));
 }
 
 tw_ruling tw_rule(const tw_case *at, tw_urgency urgency) {
@@ -224,7 +225,7 @@ tw_ruling tw_rule(const tw_case *at, tw_urgency urgency) {
                      .run = at->run,
                      .newest = newest,
                      .urgency = urgency,
-                     .witness = tw_find_witness(engine, at->line),
+                     .peer_line = tw_find_peer_line(engine, at->line),
                      .since_ns = at->head->since_ns,
                      .last_ns = at->queue->runs[at->queue->run_count - 1].last_ns,
                      .hold_ns = engine->config.hold_ns,
@@ -236,8 +237,8 @@ tw_ruling tw_rule(const tw_case *at, tw_urgency urgency) {
         return ruling;
     if (urgency != TW_CAN_WAIT)
         return TW_RULING_DISMISS;
-    if (of.witness.exists)
-        tw_has_come(&of, of.witness.expires_ns);
-    engine->suspects_loss |= may_mean_loss(&of);
+    if (of.peer_line.exists)
+        tw_has_come(&of, of.peer_line.expires_ns);
+    engine->may_have_loss |= may_mean_loss(&of);
     return ruling;
 }

@@ -17,7 +17,7 @@ typedef enum tw_urgency {
 } tw_urgency;
 
 /* Rules on the run's first packet. Only TW_CAN_WAIT can give TW_RULING_WAIT, and then the engine's
- * `review_ns` and `suspects_loss` are brought up to date. */
+ * `review_ns` and `may_have_loss` are brought up to date. */
 tw_ruling tw_rule(const tw_case *at, tw_urgency urgency);
 
 /* Whether the run's line has brought nothing to any session, and no second line has confirmed the

@@ -1,18 +1,18 @@
 /* A packet that is not what its line was due to bring may be corrupt, or of another session, and to
- * believe it could silence the packets that follow. So it waits here, as a suspect, until there is
- * a ruling on it. A packet that skips numbers loses no time by this, since it could not be
- * released yet. */
+ * believe it could silence the packets that follow. So it waits here, as a quarantined packet,
+ * until there is a ruling on it. A packet that skips numbers loses no time by this, since it could
+ * not be released yet. */
 #include "channel/resolution.h"
 
-/* However small the hold, a line's suspects may be this many. */
+/* However small the hold, a line's quarantined packets may be this many. */
 enum {
-    LEAST_SUSPECTS = 4096
+    LEAST_QUARANTINED = 4096
 };
 
-static tw_suspect describe(const tw_engine *engine, const tw_arrival *arrival) {
+static tw_quarantined describe(const tw_engine *engine, const tw_arrival *arrival) {
     const tw_session *session = engine->live.of_line[arrival->line];
     const tw_packet *packet = &arrival->packet;
-    return (tw_suspect){
+    return (tw_quarantined){
         .arrival = *arrival,
         .since_ns = engine->now_ns,
         .due = session ? session->by_line[arrival->line].frontier : 0,
@@ -28,10 +28,11 @@ static tw_likeness likeness_of(const tw_engine *engine, const tw_packet *packet,
                : TW_NOT_REMEMBERED;
 }
 
-/* A packet that follows on from a suspect shares its doubt, wherever its number would fit. */
+/* A packet that follows on from a quarantined packet shares its doubt, wherever its number would
+ * fit. */
 static bool continues_last_run(tw_engine *engine, const tw_arrival *arrival,
                                tw_placement placement) {
-    uint32_t runs = engine->suspects[arrival->line].run_count;
+    uint32_t runs = engine->quarantine[arrival->line].run_count;
     if (runs == 0)
         return false;
     tw_case last = tw_case_of(engine, arrival->line, runs - 1);
@@ -58,7 +59,7 @@ static bool continues_last_run(tw_engine *engine, const tw_arrival *arrival,
 /* Before there is a session, a line contradicts itself by going back, or by changing its id. */
 static void note_first_contradictions(tw_engine *engine, const tw_arrival *arrival) {
     const tw_packet *packet = &arrival->packet;
-    for (uint32_t index = 0; index < engine->suspects[arrival->line].run_count; index++) {
+    for (uint32_t index = 0; index < engine->quarantine[arrival->line].run_count; index++) {
         tw_case at = tw_case_of(engine, arrival->line, index);
         at.run->contradictions +=
             packet->first < at.run->end_number || !tw_same_id(packet->session, at.packet->session);
@@ -84,7 +85,7 @@ static void note_contradictions(tw_engine *engine, const tw_arrival *arrival,
         return;
     bool goes_on = placement.doubt != TW_DOUBT_JUMP && placement.doubt != TW_DOUBT_OTHER_BYTES &&
                    (session == tw_engine_newest(engine) || packet->count);
-    for (uint32_t index = 0; index < engine->suspects[arrival->line].run_count; index++) {
+    for (uint32_t index = 0; index < engine->quarantine[arrival->line].run_count; index++) {
         tw_case at = tw_case_of(engine, arrival->line, index);
         tw_doubt doubt = at.run->placement.doubt;
         if (doubt == TW_DOUBT_RESTART && packet->first == at.run->end_number &&
@@ -107,17 +108,18 @@ static void note_contradictions(tw_engine *engine, const tw_arrival *arrival,
     }
 }
 
-static void keep(tw_engine *engine, const tw_suspect *suspect, tw_placement placement,
+static void keep(tw_engine *engine, const tw_quarantined *quarantined, tw_placement placement,
                  bool starts_run) {
-    tw_suspect_queue *queue = &engine->suspects[suspect->arrival.line];
-    tw_suspect *copy = tw_suspects_add(queue, suspect, starts_run, &engine->config.allocator);
+    tw_quarantine *queue = &engine->quarantine[quarantined->arrival.line];
+    tw_quarantined *copy =
+        tw_quarantine_add(queue, quarantined, starts_run, &engine->config.allocator);
     if (!copy) {
         engine->failure = TW_NO_MEMORY;
         return;
     }
-    engine->suspect_count++;
+    engine->quarantined_count++;
     engine->pushed = &copy->arrival;
-    tw_case at = tw_case_of(engine, suspect->arrival.line, queue->run_count - 1);
+    tw_case at = tw_case_of(engine, quarantined->arrival.line, queue->run_count - 1);
     tw_likeness likeness = likeness_of(engine, &copy->arrival.packet, placement);
     if (starts_run) {
         at.run->placement = placement;
@@ -132,19 +134,19 @@ static void keep(tw_engine *engine, const tw_suspect *suspect, tw_placement plac
     at.run->is_echoed |=
         likeness == TW_SAME_BYTES && at.run->placement.doubt == TW_DOUBT_OTHER_BYTES;
     if (likeness != TW_SAME_BYTES)
-        tw_compare_suspects(&at, copy);
+        tw_compare_quarantined(&at, copy);
     if (tw_opens_session(at.run->placement) || at.run->placement.doubt == TW_DOUBT_OTHER_BYTES)
         tw_compare_run_ends(&at, &copy->arrival.packet);
 }
 
 static bool has_room(const tw_engine *engine, const tw_arrival *arrival, bool starts_run) {
     const tw_engine_config *config = &engine->config;
-    const tw_suspect_queue *queue = &engine->suspects[arrival->line];
+    const tw_quarantine *queue = &engine->quarantine[arrival->line];
     size_t most_bytes =
-        tw_max(config->allocator.allocate ? config->hold_bytes : 0, TW_SUSPECT_ROOM / 2);
+        tw_max(config->allocator.allocate ? config->hold_bytes : 0, TW_QUARANTINE_ROOM / 2);
     return queue->run_count + starts_run <= TW_MOST_RUNS &&
-           queue->packets < tw_max(config->hold_packets, LEAST_SUSPECTS) &&
-           tw_suspects_have_room(queue, &arrival->packet, most_bytes);
+           queue->packets < tw_max(config->hold_packets, LEAST_QUARANTINED) &&
+           tw_quarantine_have_room(queue, &arrival->packet, most_bytes);
 }
 
 /* Several PITCH units or IEX channels may share a destination. The engine keeps to the one that it
@@ -169,26 +171,26 @@ void tw_engine_reject(tw_engine *engine, const tw_arrival *arrival) {
     tw_engine_notify(engine, TW_NOTICE_REJECTED, arrival, arrival->packet.first);
 }
 
-void tw_suspects_screen(tw_engine *engine, const tw_arrival *arrival) {
+void tw_quarantine_screen(tw_engine *engine, const tw_arrival *arrival) {
     engine->finding.is_of_other_stream = is_of_other_stream(engine, &arrival->packet);
     /* Every feed numbers its messages from 1. */
     if (engine->finding.is_of_other_stream || arrival->packet.first == 0) {
         tw_engine_reject(engine, arrival);
         return;
     }
-    tw_suspect suspect = describe(engine, arrival);
-    tw_line_follow(engine, &suspect);
+    tw_quarantined quarantined = describe(engine, arrival);
+    tw_line_follow(engine, &quarantined);
     tw_lines_forgive(engine);
     tw_placement placement;
     bool starts_run;
-    for (;; tw_suspects_make_room(engine, arrival->line)) {
-        placement = tw_find_doubt(engine, &suspect);
+    for (;; tw_quarantine_make_room(engine, arrival->line)) {
+        placement = tw_find_doubt(engine, &quarantined);
         starts_run = !continues_last_run(engine, arrival, placement);
         if ((starts_run && placement.doubt == TW_NO_DOUBT) || has_room(engine, arrival, starts_run))
             break;
     }
-    tw_twin twin = starts_run ? tw_find_twin(engine, &suspect, placement) : (tw_twin){0};
-    bool may_follow_loss = placement.doubt == TW_DOUBT_SKIP && suspect.is_first_flaw;
+    tw_twin twin = starts_run ? tw_find_twin(engine, &quarantined, placement) : (tw_twin){0};
+    bool may_follow_loss = placement.doubt == TW_DOUBT_SKIP && quarantined.is_first_flaw;
     if (twin.verdict == TW_TWIN_IS_RIGHT && !may_follow_loss) {
         tw_engine_reject(engine, arrival);
         return;
@@ -198,16 +200,16 @@ void tw_suspects_screen(tw_engine *engine, const tw_arrival *arrival) {
         /* That may have put the line on probation. */
         if (placement.doubt == TW_NO_DOUBT && engine->distrusted_lines &&
             has_room(engine, arrival, true))
-            placement = tw_find_doubt(engine, &suspect);
+            placement = tw_find_doubt(engine, &quarantined);
     }
     if (starts_run && placement.doubt == TW_NO_DOUBT) {
-        engine->pushed = &suspect.arrival;
-        tw_suspect_admit(engine, placement.session, &suspect, twin);
+        engine->pushed = &quarantined.arrival;
+        tw_quarantined_admit(engine, placement.session, &quarantined, twin);
         engine->histories[arrival->line].was_in_turn = twin.verdict == TW_NO_TWIN;
         engine->pushed = NULL;
     } else {
-        keep(engine, &suspect, placement, starts_run);
+        keep(engine, &quarantined, placement, starts_run);
     }
-    if (engine->suspect_count)
-        tw_suspects_review(engine);
+    if (engine->quarantined_count)
+        tw_quarantine_review(engine);
 }

@@ -35,29 +35,31 @@ static void catch_up(tw_line_history *history, const tw_session *session, uint8_
 
 /* Whether the line has lately brought the same bytes under another number. */
 static bool is_repetitive(const tw_line_history *history, const tw_session *session,
-                          const tw_suspect *suspect) {
-    const tw_packet *packet = &suspect->arrival.packet;
-    for (uint64_t back = 1; session && back <= MOST_RECALLED && back < suspect->due; back++) {
-        const tw_record *record = tw_ledger_find(&session->ledger, suspect->due - back);
-        if (record && record->checksum == suspect->checksum &&
-            record->lines >> suspect->arrival.line & 1)
-            return suspect->due - back != packet->first;
+                          const tw_quarantined *quarantined) {
+    const tw_packet *packet = &quarantined->arrival.packet;
+    for (uint64_t back = 1; session && back <= MOST_RECALLED && back < quarantined->due; back++) {
+        const tw_record *record = tw_ledger_find(&session->ledger, quarantined->due - back);
+        if (record && record->checksum == quarantined->checksum &&
+            record->lines >> quarantined->arrival.line & 1)
+            return quarantined->due - back != packet->first;
     }
-    return suspect->checksum == history->checksum && packet->first + packet->count != history->due;
+    return quarantined->checksum == history->checksum &&
+           packet->first + packet->count != history->due;
 }
 
 /* No true session is over as soon as it has begun. But a reset may be repeated. */
 static bool abandons_session(const tw_engine *engine, const tw_line_history *history,
-                             const tw_suspect *suspect) {
-    const tw_packet *packet = &suspect->arrival.packet;
+                             const tw_quarantined *quarantined) {
+    const tw_packet *packet = &quarantined->arrival.packet;
     return history->was_heard && engine->now_ns - history->began_ns < TW_SECOND_NS &&
-           (history->due > 2 || !(packet->marks_reset || suspect->checksum == history->checksum) ||
+           (history->due > 2 ||
+            !(packet->marks_reset || quarantined->checksum == history->checksum) ||
             !tw_same_id(packet->session, history->id));
 }
 
-void tw_line_follow(tw_engine *engine, tw_suspect *suspect) {
-    const tw_packet *packet = &suspect->arrival.packet;
-    uint8_t line = suspect->arrival.line;
+void tw_line_follow(tw_engine *engine, tw_quarantined *quarantined) {
+    const tw_packet *packet = &quarantined->arrival.packet;
+    uint8_t line = quarantined->arrival.line;
     tw_line_history *history = &engine->histories[line];
     const tw_session *session = engine->live.of_line[line];
     uint64_t received = engine->counters.lines[line].received;
@@ -66,25 +68,25 @@ void tw_line_follow(tw_engine *engine, tw_suspect *suspect) {
     bool follows = packet->first == history->due && tw_same_id(packet->session, history->id);
     bool begins = !follows && begins_session(engine, history, packet);
     bool is_due =
-        session && packet->first == suspect->due && tw_same_id(packet->session, session->id);
-    bool is_in_order = follows || (begins && !abandons_session(engine, history, suspect));
+        session && packet->first == quarantined->due && tw_same_id(packet->session, session->id);
+    bool is_in_order = follows || (begins && !abandons_session(engine, history, quarantined));
 
-    suspect->line_had_reached = history->due;
-    suspect->is_in_turn =
+    quarantined->line_had_reached = history->due;
+    quarantined->is_in_turn =
         follows ? history->was_in_turn : is_due || (is_in_order && packet->first == 1);
-    suspect->is_first_flaw = tw_line_soundness(engine, line) > TW_LINE_FLAWED;
-    suspect->is_repetitive = is_repetitive(history, session, suspect);
+    quarantined->is_first_flaw = tw_line_soundness(engine, line) > TW_LINE_FLAWED;
+    quarantined->is_repetitive = is_repetitive(history, session, quarantined);
 
     if (!history->was_heard && !is_in_order)
         history->late_until_ns = engine->now_ns + FLAW_NS;
     else if (!is_in_order || packet->send_ns < history->send_ns)
         note_flaw(engine, history);
-    if (suspect->is_unreadable)
+    if (quarantined->is_unreadable)
         history->false_until_ns = engine->now_ns + FLAW_NS;
     history->was_heard = true;
-    history->was_in_turn = suspect->is_in_turn;
+    history->was_in_turn = quarantined->is_in_turn;
     history->began_ns = begins ? engine->now_ns : history->began_ns;
-    history->checksum = packet->count ? suspect->checksum : history->checksum;
+    history->checksum = packet->count ? quarantined->checksum : history->checksum;
     history->id = packet->session;
     history->due = packet->first + packet->count;
     history->send_ns = packet->send_ns;

@@ -5,7 +5,7 @@
 #ifndef TW_CHANNEL_SOUNDNESS_H
 #define TW_CHANNEL_SOUNDNESS_H
 
-#include "channel/suspects.h"
+#include "channel/quarantine.h"
 
 typedef enum tw_soundness {
     TW_LINE_FALSE,       /* a packet of it has been shown to be false */
@@ -30,8 +30,8 @@ typedef struct tw_line_history {
 } tw_line_history;
 
 /* Checks the packet against the line's last. Expected packets need not be shown to it. Sets
- * the suspect's `line_had_reached` and `is_in_turn`. */
-void tw_line_follow(tw_engine *engine, tw_suspect *suspect);
+ * the quarantined packet's `line_had_reached` and `is_in_turn`. */
+void tw_line_follow(tw_engine *engine, tw_quarantined *quarantined);
 
 /* A packet of the line was false. */
 void tw_line_blame(tw_engine *engine, uint8_t line);

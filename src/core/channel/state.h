@@ -2,10 +2,10 @@
  *
  *   engine.c     the entry points
  *   placement.c  which session a packet belongs to, or why that is in doubt
- *   screening.c  keeps doubtful packets aside as suspects
- *   suspects.c   stores them
+ *   screening.c  puts doubtful packets in quarantine
+ *   quarantine.c stores them
  *   soundness.c  judges each line by its own packets
- *   evidence.c   finds what speaks for and against a suspect
+ *   evidence.c   finds what speaks for and against a quarantined packet
  *   twins.c      finds its bytes on another line
  *   rulings.c    decides whether it is believed, with beginnings.c and departures.c
  *   review.c     chooses the order in which rulings are carried out
@@ -20,21 +20,22 @@
 
 #include "channel/digests.h"
 #include "channel/hold.h"
+#include "channel/quarantine.h"
 #include "channel/soundness.h"
-#include "channel/suspects.h"
 
 struct tw_engine {
     tw_engine_config config;
     int64_t now_ns;
-    int64_t waiting_since_ns; /* when the packet being admitted came: `now_ns`, but for a suspect */
+    int64_t waiting_since_ns; /* when the packet being admitted came: `now_ns`, but for a
+                                 quarantined packet */
     int64_t progress_ns; /* when a line last moved forward at or below the hole being waited for */
     tw_session *releasing; /* sessions before it are closed, and those after it wait */
     tw_hold hold;
-    uint32_t ended_lines;      /* a bit for each */
-    uint32_t suspect_count;    /* packets */
-    uint32_t distrusted_lines; /* a bit for each whose packets must all be screened */
-    int64_t review_ns;         /* when time alone may next settle a suspect */
-    bool suspects_loss;
+    uint32_t ended_lines;       /* a bit for each */
+    uint32_t quarantined_count; /* packets */
+    uint32_t distrusted_lines;  /* a bit for each whose packets must all be screened */
+    int64_t review_ns;          /* when time alone may next settle a quarantined packet */
+    bool may_have_loss;
     tw_status failure;
     bool has_delivered, has_ended;
     bool is_paused; /* even the next number is held */
@@ -44,7 +45,7 @@ struct tw_engine {
     int64_t line_heard_ns[TW_MAX_LINES];
     tw_engine_counters counters;
 
-    tw_suspect_queue *suspects; /* one for each line */
+    tw_quarantine *quarantine; /* one for each line */
     tw_line_history histories[TW_MAX_LINES];
     int64_t rival_reported_ns;
     const tw_session *conflicted; /* null unless `conflict` has yet to be reported */
@@ -81,15 +82,15 @@ static inline void tw_engine_notify(const tw_engine *engine, tw_notice notice,
         engine->config.sink.notice(engine->config.sink.context, notice, arrival, number);
 }
 
-/* Places the packet, and admits it or keeps it as a suspect. */
-void tw_suspects_screen(tw_engine *engine, const tw_arrival *arrival);
-void tw_suspects_settle_all(tw_engine *engine);
+/* Places the packet, and admits it or quarantines it. */
+void tw_quarantine_screen(tw_engine *engine, const tw_arrival *arrival);
+void tw_quarantine_settle_all(tw_engine *engine);
 
-/* Settles every suspect that now can be. */
-void tw_suspects_review(tw_engine *engine);
+/* Settles every quarantined packet that now can be. */
+void tw_quarantine_review(tw_engine *engine);
 
-/* Settles at least one suspect, for a line that has no room for another. */
-void tw_suspects_make_room(tw_engine *engine, uint8_t line);
+/* Settles at least one quarantined packet, for a line that has no room for another. */
+void tw_quarantine_make_room(tw_engine *engine, uint8_t line);
 
 /* Counts the packet as corrupt, and tells the sink. */
 void tw_engine_reject(tw_engine *engine, const tw_arrival *arrival);

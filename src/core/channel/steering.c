@@ -39,15 +39,15 @@ void tw_engine_fill(tw_engine *engine, const tw_arrival *arrival) {
     engine->pushed = NULL;
     engine->counters.lines[arrival->line].received += arrival->packet.count;
     tw_session_admit(engine, engine->releasing, arrival);
-    if (engine->suspect_count)
-        tw_suspects_review(engine);
+    if (engine->quarantined_count)
+        tw_quarantine_review(engine);
     engine->progress_ns = progress_ns;
 }
 
 int64_t tw_engine_doubt_deadline(const tw_engine *engine) {
-    return engine->suspect_count ? engine->review_ns : INT64_MAX;
+    return engine->quarantined_count ? engine->review_ns : INT64_MAX;
 }
 
-bool tw_engine_suspects_loss(const tw_engine *engine) {
-    return engine->suspect_count && engine->suspects_loss;
+bool tw_engine_may_have_loss(const tw_engine *engine) {
+    return engine->quarantined_count && engine->may_have_loss;
 }

@@ -31,7 +31,7 @@ void tw_engine_fill(tw_engine *engine, const tw_arrival *arrival);
 int64_t tw_engine_doubt_deadline(const tw_engine *engine);
 
 /* Whether a packet in doubt may be a sign of loss: no line has shown that it is wrong. */
-bool tw_engine_suspects_loss(const tw_engine *engine);
+bool tw_engine_may_have_loss(const tw_engine *engine);
 
 /* True in the usual case, in which there is nothing to steer. */
 TW_INLINE bool tw_engine_is_clear(const tw_engine *engine) {

@@ -3,19 +3,19 @@
 enum {
     /* How many numbers, at each end of those that a line has missed, are searched for its bytes. */
     MOST_SEARCHED = 64,
-    /* How many packets of each other line a new suspect is compared with. */
+    /* How many packets of each other line a new quarantined packet is compared with. */
     MOST_COMPARED = 32
 };
 
 /* Between lines that are equally sound, only further flaws decide. Otherwise a copy that came in
  * its line's turn beats one that did not, and after that the sounder line wins. */
-static tw_twin_verdict judge(const tw_engine *engine, const tw_suspect *suspect, uint8_t twin_line,
-                             bool twin_was_in_turn) {
-    uint8_t line = suspect->arrival.line;
+static tw_twin_verdict judge(const tw_engine *engine, const tw_quarantined *quarantined,
+                             uint8_t twin_line, bool twin_was_in_turn) {
+    uint8_t line = quarantined->arrival.line;
     tw_soundness own = tw_line_soundness(engine, line),
                  theirs = tw_line_soundness(engine, twin_line);
     int lead = (twin_was_in_turn && theirs != TW_LINE_FALSE) -
-               (suspect->is_in_turn && own != TW_LINE_FALSE);
+               (quarantined->is_in_turn && own != TW_LINE_FALSE);
     lead = own == theirs ? 0 : lead ? lead : (int)theirs - (int)own;
     lead = lead ? lead
                 : tw_line_is_unreliable(engine, line) - tw_line_is_unreliable(engine, twin_line);
@@ -29,89 +29,95 @@ static tw_twin_verdict judge(const tw_engine *engine, const tw_suspect *suspect,
 /* ---- Twins that have been admitted ---- */
 
 /* Bytes that the session also has next to that number identify nothing. */
-static bool belongs_at(const tw_session *session, const tw_suspect *suspect, uint64_t number) {
+static bool belongs_at(const tw_session *session, const tw_quarantined *quarantined,
+                       uint64_t number) {
     const tw_ledger *ledger = &session->ledger;
-    const tw_packet *packet = &suspect->arrival.packet;
+    const tw_packet *packet = &quarantined->arrival.packet;
     const tw_record *record = tw_ledger_find(ledger, number);
-    return record && record->checksum == suspect->checksum &&
-           !(record->lines >> suspect->arrival.line & 1) &&
+    return record && record->checksum == quarantined->checksum &&
+           !(record->lines >> quarantined->arrival.line & 1) &&
            (number != packet->first || !tw_same_id(session->id, packet->session)) &&
-           tw_ledger_compare(ledger, number + 1, suspect->checksum) != TW_SAME_BYTES &&
-           tw_ledger_compare(ledger, number - 1, suspect->checksum) != TW_SAME_BYTES;
+           tw_ledger_compare(ledger, number + 1, quarantined->checksum) != TW_SAME_BYTES &&
+           tw_ledger_compare(ledger, number - 1, quarantined->checksum) != TW_SAME_BYTES;
 }
 
 /* Returns 0 if it belongs nowhere from `due` on. */
-static uint64_t search(const tw_session *session, const tw_suspect *suspect, uint64_t due) {
+static uint64_t search(const tw_session *session, const tw_quarantined *quarantined, uint64_t due) {
     uint64_t end = session->all.frontier;
     uint64_t latest = tw_max(due, end - tw_min(end, MOST_SEARCHED));
     for (uint64_t number = latest; number < end; number++)
-        if (belongs_at(session, suspect, number))
+        if (belongs_at(session, quarantined, number))
             return number;
     for (uint64_t number = due; number < tw_min(latest, due + MOST_SEARCHED); number++)
-        if (belongs_at(session, suspect, number))
+        if (belongs_at(session, quarantined, number))
             return number;
     return 0;
 }
 
 /* If only the ids differ, the session has the right bytes under that number, whichever id is true.
  */
-static tw_twin_verdict judge_admitted(const tw_engine *engine, const tw_suspect *suspect,
+static tw_twin_verdict judge_admitted(const tw_engine *engine, const tw_quarantined *quarantined,
                                       const tw_session *session, uint64_t number) {
     const tw_record *record = tw_ledger_find(&session->ledger, number);
-    if (number == suspect->arrival.packet.first || tw_two_lines_agree(record))
+    if (number == quarantined->arrival.packet.first || tw_two_lines_agree(record))
         return TW_TWIN_IS_RIGHT;
     bool is_anchored = session->lowest == 1 || tw_two_lines_have_passed(session, session->lowest);
-    return judge(engine, suspect, record->winner, is_anchored && !record->was_out_of_turn);
+    return judge(engine, quarantined, record->winner, is_anchored && !record->was_out_of_turn);
 }
 
-tw_twin tw_find_twin(const tw_engine *engine, const tw_suspect *suspect, tw_placement placement) {
-    const tw_packet *packet = &suspect->arrival.packet;
+tw_twin tw_find_twin(const tw_engine *engine, const tw_quarantined *quarantined,
+                     tw_placement placement) {
+    const tw_packet *packet = &quarantined->arrival.packet;
     tw_session *session = placement.session;
-    bool is_due = suspect->is_in_turn && session && session->ordinal == suspect->due_session &&
-                  packet->first == suspect->due;
-    bool joins_in_turn = session && placement.doubt == TW_NO_DOUBT && !suspect->due &&
+    bool is_due = quarantined->is_in_turn && session &&
+                  session->ordinal == quarantined->due_session && packet->first == quarantined->due;
+    bool joins_in_turn = session && placement.doubt == TW_NO_DOUBT && !quarantined->due &&
                          packet->first == session->all.frontier && session->unique == 1;
-    if (!packet->count || suspect->is_repetitive || is_due || joins_in_turn ||
-        (session &&
-         tw_ledger_compare(&session->ledger, packet->first, suspect->checksum) == TW_SAME_BYTES))
+    if (!packet->count || quarantined->is_repetitive || is_due || joins_in_turn ||
+        (session && tw_ledger_compare(&session->ledger, packet->first, quarantined->checksum) ==
+                        TW_SAME_BYTES))
         return (tw_twin){TW_NO_TWIN};
     for (size_t age = 0;
-         (session = engine->live.by_age[age]) && session->ordinal >= suspect->due_session; age++) {
-        uint64_t due = session->ordinal == suspect->due_session ? suspect->due : 0;
-        uint64_t number = search(session, suspect, tw_max(due, session->lowest));
+         (session = engine->live.by_age[age]) && session->ordinal >= quarantined->due_session;
+         age++) {
+        uint64_t due = session->ordinal == quarantined->due_session ? quarantined->due : 0;
+        uint64_t number = search(session, quarantined, tw_max(due, session->lowest));
         if (number)
-            return (tw_twin){judge_admitted(engine, suspect, session, number), session, number};
+            return (tw_twin){judge_admitted(engine, quarantined, session, number), session, number};
     }
     return (tw_twin){TW_NO_TWIN};
 }
 
-/* ---- Twins that are suspects ---- */
+/* ---- Twins that are quarantined packets ---- */
 
-tw_twin_verdict tw_judge_suspect_twin(const tw_engine *engine, const tw_suspect *suspect) {
-    return suspect->has_twin ? judge(engine, suspect, suspect->twin_line, suspect->twin_was_in_turn)
-                             : TW_NO_TWIN;
+tw_twin_verdict tw_judge_quarantined_twin(const tw_engine *engine,
+                                          const tw_quarantined *quarantined) {
+    return quarantined->has_twin
+               ? judge(engine, quarantined, quarantined->twin_line, quarantined->twin_was_in_turn)
+               : TW_NO_TWIN;
 }
 
-bool tw_is_mislabelled(const tw_engine *engine, const tw_suspect *suspect, tw_placement placement) {
+bool tw_is_mislabelled(const tw_engine *engine, const tw_quarantined *quarantined,
+                       tw_placement placement) {
     const tw_session *session = placement.session;
-    if (session && tw_ledger_compare(&session->ledger, suspect->arrival.packet.first,
-                                     suspect->checksum) == TW_SAME_BYTES)
+    if (session && tw_ledger_compare(&session->ledger, quarantined->arrival.packet.first,
+                                     quarantined->checksum) == TW_SAME_BYTES)
         return false;
-    tw_twin_verdict verdict = tw_find_twin(engine, suspect, placement).verdict;
+    tw_twin_verdict verdict = tw_find_twin(engine, quarantined, placement).verdict;
     /* One that the numbering has reached is not given up for a twin that is itself out of turn. */
-    if (verdict == TW_NO_TWIN && (placement.doubt != TW_NO_DOUBT || suspect->twin_was_in_turn))
-        verdict = tw_judge_suspect_twin(engine, suspect);
+    if (verdict == TW_NO_TWIN && (placement.doubt != TW_NO_DOUBT || quarantined->twin_was_in_turn))
+        verdict = tw_judge_quarantined_twin(engine, quarantined);
     return verdict == TW_TWIN_IS_RIGHT;
 }
 
 /* The number under which the packet holds a unit with this checksum, or 0. */
-static uint64_t find_unit(const tw_engine *engine, const tw_suspect *suspect, uint32_t checksum,
-                          uint64_t likeliest) {
-    const tw_packet *packet = &suspect->arrival.packet;
+static uint64_t find_unit(const tw_engine *engine, const tw_quarantined *quarantined,
+                          uint32_t checksum, uint64_t likeliest) {
+    const tw_packet *packet = &quarantined->arrival.packet;
     size_t offset = tw_first_unit(engine->config.framing);
     uint64_t found = 0;
     if (packet->count == 1)
-        return suspect->checksum == checksum ? packet->first : 0;
+        return quarantined->checksum == checksum ? packet->first : 0;
     for (uint64_t number = packet->first; number < packet->first + packet->count; number++)
         if (tw_checksum_unit(engine->config.framing, packet, &offset) == checksum &&
             found != likeliest)
@@ -119,10 +125,10 @@ static uint64_t find_unit(const tw_engine *engine, const tw_suspect *suspect, ui
     return found;
 }
 
-static void note_twin(tw_suspect *suspect, const tw_suspect *twin) {
-    suspect->has_twin = true;
-    suspect->twin_line = twin->arrival.line;
-    suspect->twin_was_in_turn = twin->is_in_turn;
+static void note_twin(tw_quarantined *quarantined, const tw_quarantined *twin) {
+    quarantined->has_twin = true;
+    quarantined->twin_line = twin->arrival.line;
+    quarantined->twin_was_in_turn = twin->is_in_turn;
 }
 
 typedef enum match {
@@ -132,7 +138,7 @@ typedef enum match {
 } match;
 
 /* Looks for the first unit of `one` among those of `other`. */
-static match compare(const tw_engine *engine, tw_suspect *one, tw_suspect *other) {
+static match compare(const tw_engine *engine, tw_quarantined *one, tw_quarantined *other) {
     const tw_packet *left = &one->arrival.packet, *right = &other->arrival.packet;
     uint64_t number = one->checksum ? find_unit(engine, other, one->checksum, left->first) : 0;
     if (number == left->first && tw_same_id(left->session, right->session))
@@ -144,14 +150,15 @@ static match compare(const tw_engine *engine, tw_suspect *one, tw_suspect *other
     return UNDER_OTHER_LABEL;
 }
 
-void tw_compare_suspects(const tw_case *at, tw_suspect *own) {
+void tw_compare_quarantined(const tw_case *at, tw_quarantined *own) {
     tw_engine *engine = at->engine;
     for (uint32_t line = 0; own->checksum && line < engine->counters.line_count; line++) {
         uint32_t left = line == at->line ? 0 : MOST_COMPARED;
-        for (uint32_t index = 0; left && index < engine->suspects[line].run_count; index++) {
+        for (uint32_t index = 0; left && index < engine->quarantine[line].run_count; index++) {
             tw_case other = tw_case_of(engine, line, index);
-            for (tw_suspect *theirs = tw_suspects_head(other.queue, other.run); theirs && left;
-                 theirs = tw_suspects_next(other.queue, other.run, theirs), left--) {
+            for (tw_quarantined *theirs = tw_quarantine_head(other.queue, other.run);
+                 theirs && left;
+                 theirs = tw_quarantine_next(other.queue, other.run, theirs), left--) {
                 match found = compare(engine, own, theirs);
                 found = found ? found : compare(engine, theirs, own);
                 if (found)
@@ -165,12 +172,12 @@ void tw_compare_suspects(const tw_case *at, tw_suspect *own) {
 
 void tw_compare_run_ends(const tw_case *at, const tw_packet *latest) {
     tw_engine *engine = at->engine;
-    tw_suspect_run *run = at->run;
+    tw_quarantined_run *run = at->run;
     size_t offset = tw_first_unit(engine->config.framing);
     for (uint32_t unit = 0; unit < latest->count; unit++)
         run->last_checksum = tw_checksum_unit(engine->config.framing, latest, &offset);
     for (uint32_t line = 0; run->last_checksum && line < engine->counters.line_count; line++) {
-        for (uint32_t index = 0; line != at->line && index < engine->suspects[line].run_count;
+        for (uint32_t index = 0; line != at->line && index < engine->quarantine[line].run_count;
              index++) {
             tw_case other = tw_case_of(engine, line, index);
             if (run->end_number == other.run->end_number &&

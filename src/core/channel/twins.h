@@ -19,16 +19,20 @@ typedef struct tw_twin {
     uint64_t number;
 } tw_twin;
 
-tw_twin tw_find_twin(const tw_engine *engine, const tw_suspect *suspect, tw_placement placement);
+tw_twin tw_find_twin(const tw_engine *engine, const tw_quarantined *quarantined,
+                     tw_placement placement);
 
-/* The verdict on a twin that was itself a suspect when the two were compared. */
-tw_twin_verdict tw_judge_suspect_twin(const tw_engine *engine, const tw_suspect *suspect);
+/* The verdict on a twin that was itself a quarantined packet when the two were compared. */
+tw_twin_verdict tw_judge_quarantined_twin(const tw_engine *engine,
+                                          const tw_quarantined *quarantined);
 
 /* Whether a twin of either kind shows that the packet's number or session id is wrong. */
-bool tw_is_mislabelled(const tw_engine *engine, const tw_suspect *suspect, tw_placement placement);
+bool tw_is_mislabelled(const tw_engine *engine, const tw_quarantined *quarantined,
+                       tw_placement placement);
 
-/* Compares a new suspect, which is the last of its run, with those of the other lines. */
-void tw_compare_suspects(const tw_case *at, tw_suspect *suspect);
+/* Compares a new quarantined packet, which is the last of its run, with those of the other lines.
+ */
+void tw_compare_quarantined(const tw_case *at, tw_quarantined *quarantined);
 
 /* Compares the end of a run that would open a session with those of the other lines' runs, which
  * may be too long for their packets to be compared one by one. */

@@ -24,7 +24,7 @@ TW_INLINE bool enter(tw_decoder *decoder, tw_decoder_channel *channel, const cha
         tw_decoder_open_extent(decoder, channel, first);
     decoder->last_packet_ns = channel->last_packet_ns = time_ns;
     decoding->scope = channel->session.scope;
-    decoding->era = channel->session.era;
+    decoding->session_serial = channel->session.session_serial;
     decoding->locates = channel->session.locates;
     decoding->seq_index = 0;
     decoding->blank.channel = channel->extent.channel;
@@ -60,7 +60,7 @@ TW_INLINE void end_number(tw_decoding *decoding, tw_decoder_channel *channel) {
 
 TW_INLINE void leave(tw_decoder *decoder, tw_decoder_channel *channel, uint64_t first) {
     const tw_decoding *decoding = &decoder->decoding;
-    channel->session.era = decoding->era;
+    channel->session.session_serial = decoding->session_serial;
     channel->extent.size += (int64_t)(decoding->blank.seq - first);
     channel->extent.span.last = decoding->blank.seq - 1;
     if (decoding->blank.ts_event != TW_NULL)

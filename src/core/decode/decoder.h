@@ -39,7 +39,7 @@ typedef enum tw_ending {
 
 typedef struct tw_decoder_session {
     char label[TW_SESSION_LABEL_SIZE]; /* empty if there is none */
-    uint32_t era;
+    uint32_t session_serial;
     int64_t day;    /* of its latest extent */
     bool has_ended; /* its latest message was the venue's last of a session */
     uint16_t scope; /* in the order table */

@@ -188,7 +188,7 @@ bool tw_decoder_open_session(tw_decoder *decoder, tw_decoder_channel *channel, c
         if (session->locates)
             memset(session->locates, 0, TW_LOCATES * sizeof *session->locates);
         snprintf(session->label, sizeof session->label, "%s", label);
-        session->era = ++decoder->decoding.eras;
+        session->session_serial = ++decoder->decoding.last_session_serial;
         session->has_ended = false;
     }
     channel->landmark_count = 0;

@@ -80,11 +80,11 @@ TW_INLINE bool judge_quickly(tw_burst *burst, tw_feed_line *line, const tw_packe
     verdict->first = first;
     verdict->count = (uint16_t)won;
     verdict->status = is_new ? TW_FEED_IN_ORDER : TW_FEED_DUPLICATE;
-    verdict->session = (uint32_t)line->era->ordinal;
+    verdict->session = (uint32_t)line->session->ordinal;
     burst->busy_lines |= 1u << line->index;
     count_packet(line, packet, burst->packets[index].ts_recv);
     if (TW_UNLIKELY(tw_holds_sampled_number(first, count)))
-        tw_era_sample(line->era, line, first, count, burst->packets[index].ts_recv);
+        tw_feed_session_sample(line->session, line, first, count, burst->packets[index].ts_recv);
     return true;
 }
 

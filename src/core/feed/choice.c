@@ -3,7 +3,7 @@
  * Where sessions have no id, or share one, a packet could be of any of them or could begin another.
  * Each choice implies some mishaps, such as a loss, a repeat or damage. The rarer a mishap is, the
  * more it costs, and the choice that costs least is taken. A tie goes to a session that is open. */
-#include "feed/eras.h"
+#include "feed/sessions.h"
 
 enum cost {
     /* Of the packet's number. */
@@ -59,8 +59,8 @@ static bool is_mistimed(const tw_packet *packet, tw_mark mark) {
            !(packet->marks_reset && tw_packet_end(packet) == mark.end);
 }
 
-static bool predates(const tw_packet *packet, const tw_era *era) {
-    return packet->send_ns && packet->send_ns + TW_SECOND_NS < era->first_send_ns;
+static bool predates(const tw_packet *packet, const tw_feed_session *session) {
+    return packet->send_ns && packet->send_ns + TW_SECOND_NS < session->first_send_ns;
 }
 
 static fit measure_from(const tw_packet *packet, tw_mark mark, int cost) {
@@ -73,25 +73,26 @@ static fit measure_from(const tw_packet *packet, tw_mark mark, int cost) {
 
 /* A line that is new to a session is held to the times of the line that opened it. The two may
  * pack messages differently, so a packet that overlaps that line's top may be sent after it. */
-static fit measure_joining(const tw_feed_lane *lane, const tw_era *era, const tw_packet *packet) {
-    const tw_course *course = &era->courses[era->opener];
+static fit measure_joining(const tw_feed_lane *lane, const tw_feed_session *session,
+                           const tw_packet *packet) {
+    const tw_course *course = &session->courses[session->opener];
     bool overlaps = packet->first < course->top.end && tw_packet_end(packet) >= course->top.end;
     bool is_before_doubt = packet->first >= course->before.end && packet->first < course->step_to &&
-                           tw_course_is_in_doubt(&lane->lines[era->opener], era);
+                           tw_course_is_in_doubt(&lane->lines[session->opener], session);
     bool is_wrong = (!overlaps && is_mistimed(packet, course->top) &&
                      (!is_before_doubt || is_mistimed(packet, course->before))) ||
-                    (packet->first >= era->lowest && predates(packet, era));
-    return (fit){(packet->first < era->lowest) * OUT_OF_TURN + is_wrong * SENT_TOO_EARLY,
-                 tw_distance(packet->first, era->lowest), .is_mistimed = is_wrong};
+                    (packet->first >= session->lowest && predates(packet, session));
+    return (fit){(packet->first < session->lowest) * OUT_OF_TURN + is_wrong * SENT_TOO_EARLY,
+                 tw_distance(packet->first, session->lowest), .is_mistimed = is_wrong};
 }
 
 /* The line may be going on from its highest packet, its latest, or the last before a false step. */
-static fit measure_position(const tw_feed_line *line, const tw_era *era, const tw_packet *packet,
-                            tw_likeness likeness) {
-    const tw_course *course = &era->courses[line->index];
+static fit measure_position(const tw_feed_line *line, const tw_feed_session *session,
+                            const tw_packet *packet, tw_likeness likeness) {
+    const tw_course *course = &session->courses[line->index];
     if (!course->packets)
-        return measure_joining(line->lane, era, packet);
-    bool is_in_doubt = tw_course_is_in_doubt(line, era);
+        return measure_joining(line->lane, session, packet);
+    bool is_in_doubt = tw_course_is_in_doubt(line, session);
     bool is_recent = course->packets_before ? course->since_step <= TW_FEW_PACKETS : is_in_doubt;
     fit best = measure_from(packet, course->top, (packet->first != course->top.end) * OUT_OF_TURN);
     if (likeness != TW_OTHER_BYTES && packet->first == course->latest.end)
@@ -104,93 +105,101 @@ static fit measure_position(const tw_feed_line *line, const tw_era *era, const t
     return best;
 }
 
-static int price_range(const tw_feed_line *line, const tw_era *era, const tw_arrival *arrival) {
+static int price_range(const tw_feed_line *line, const tw_feed_session *session,
+                       const tw_arrival *arrival) {
     const tw_packet *packet = &arrival->packet;
-    const tw_course *course = &era->courses[line->index];
-    uint64_t sure_end = tw_era_sure_end(line->lane, era);
+    const tw_course *course = &session->courses[line->index];
+    uint64_t sure_end = tw_feed_session_sure_end(line->lane, session);
     uint64_t end = tw_max(sure_end, course->top.end);
     if (packet->first > end)
         return packet->first > end + TW_NEAR ? JUMP : SKIPPED_BY_ALL;
     /* A true session would have been confirmed by now. */
-    if (packet->first < era->lowest && era->state == TW_ERA_TENTATIVE &&
-        arrival->ts_recv - TW_LONG_WAIT_NS > era->opened_ns)
+    if (packet->first < session->lowest && session->state == TW_FEED_SESSION_TENTATIVE &&
+        arrival->ts_recv - TW_LONG_WAIT_NS > session->opened_ns)
         return FAR_BELOW;
-    if (packet->first >= era->lowest || packet->first > sure_end / 2 ||
-        (packet->send_ns && era == line->lane->live[0]))
+    if (packet->first >= session->lowest || packet->first > sure_end / 2 ||
+        (packet->send_ns && session == line->lane->live[0]))
         return 0;
     return (sure_end - packet->first > TW_NEAR || course->packets > TW_REORDER_DEPTH ||
             course->is_idle) *
            FAR_BELOW;
 }
 
-static bool is_credible(const tw_era *era) {
-    return !era->contradictions && (era->state == TW_ERA_LIVE || era->lowest == 1);
+static bool is_credible(const tw_feed_session *session) {
+    return !session->contradictions &&
+           (session->state == TW_FEED_SESSION_LIVE || session->lowest == 1);
 }
 
 /* Packets are out of order around a restart, but not for long, nor after a heartbeat. */
-static int price_return(const tw_feed_line *line, const tw_era *era, const tw_era *later,
-                        const tw_arrival *arrival) {
-    const tw_course *here = &era->courses[line->index], *there = &later->courses[line->index];
-    if (!there->packets || (era == line->era && arrival->packet.first == here->top.end))
+static int price_return(const tw_feed_line *line, const tw_feed_session *session,
+                        const tw_feed_session *later, const tw_arrival *arrival) {
+    const tw_course *here = &session->courses[line->index], *there = &later->courses[line->index];
+    if (!there->packets || (session == line->session && arrival->packet.first == here->top.end))
         return 0;
     bool is_late = !arrival->packet.count || here->is_idle ||
                    arrival->ts_recv - TW_SECOND_NS / 2 > there->joined_ns;
-    if (there->packets > TW_REORDER_DEPTH || (is_late && tw_era_count_lines(line->lane, later) > 1))
+    if (there->packets > TW_REORDER_DEPTH ||
+        (is_late && tw_feed_session_count_lines(line->lane, later) > 1))
         return LATE_RETURN;
     return is_credible(later) * RETURN;
 }
 
-static int price_session(const tw_feed_line *line, const tw_era *era, const tw_arrival *arrival) {
+static int price_session(const tw_feed_line *line, const tw_feed_session *session,
+                         const tw_arrival *arrival) {
     const tw_feed_lane *lane = line->lane;
     uint64_t of_return = 0;
     bool has_ended = false;
-    for (const tw_era *other = lane->eras; other < lane->eras + lane->era_count; other++) {
-        if (!tw_era_is_open(other) || !tw_same_id(other->id, era->id))
+    for (const tw_feed_session *other = lane->session_slots;
+         other < lane->session_slots + lane->session_count; other++) {
+        if (!tw_feed_session_is_open(other) || !tw_same_id(other->id, session->id))
             continue;
-        has_ended |= is_credible(other) && other->first_send_ns > era->first_send_ns &&
+        has_ended |= is_credible(other) && other->first_send_ns > session->first_send_ns &&
                      arrival->packet.send_ns > other->first_send_ns;
-        if (other->ordinal > era->ordinal)
-            of_return = tw_max(of_return, (uint64_t)price_return(line, era, other, arrival));
+        if (other->ordinal > session->ordinal)
+            of_return = tw_max(of_return, (uint64_t)price_return(line, session, other, arrival));
     }
     return (int)of_return + has_ended * SENT_AFTER_NEXT_BEGAN +
-           (era->state == TW_ERA_TENTATIVE) * TENTATIVE + !is_credible(era) * NOT_CREDIBLE;
+           (session->state == TW_FEED_SESSION_TENTATIVE) * TENTATIVE +
+           !is_credible(session) * NOT_CREDIBLE;
 }
 
-static fit measure(const tw_feed_line *line, const tw_era *era, const tw_arrival *arrival,
-                   tw_likeness likeness) {
+static fit measure(const tw_feed_line *line, const tw_feed_session *session,
+                   const tw_arrival *arrival, tw_likeness likeness) {
     const tw_packet *packet = &arrival->packet;
-    fit found = measure_position(line, era, packet, likeness);
-    found.cost += price_range(line, era, arrival) + price_session(line, era, arrival);
+    fit found = measure_position(line, session, packet, likeness);
+    found.cost += price_range(line, session, arrival) + price_session(line, session, arrival);
     if (likeness == TW_SAME_BYTES)
-        found.cost += tw_era_may_have_twin(line->lane, era, packet) * SAME_BYTES;
-    else if (found.is_mistimed && predates(packet, era))
+        found.cost += tw_feed_session_may_have_twin(line->lane, session, packet) * SAME_BYTES;
+    else if (found.is_mistimed && predates(packet, session))
         found.cost += SENT_BEFORE_SESSION;
     if (likeness == TW_OTHER_BYTES)
         found.cost += found.is_behind ? OTHER_BYTES_BEHIND : OTHER_BYTES;
     return found;
 }
 
-static int price_restart(const tw_feed_lane *lane, const tw_era *era, const tw_packet *packet) {
+static int price_restart(const tw_feed_lane *lane, const tw_feed_session *session,
+                         const tw_packet *packet) {
     if (packet->first == 1)
         return RESTART_AT_1;
-    return packet->first <= tw_era_sure_end(lane, era) / 2 + 1 ? RESTART_NEARER_TO_1
-                                                               : RESTART_ELSEWHERE;
+    return packet->first <= tw_feed_session_sure_end(lane, session) / 2 + 1 ? RESTART_NEARER_TO_1
+                                                                            : RESTART_ELSEWHERE;
 }
 
-tw_era *tw_era_choose(const tw_feed_line *line, const tw_arrival *arrival) {
+tw_feed_session *tw_feed_session_choose(const tw_feed_line *line, const tw_arrival *arrival) {
     const tw_feed_lane *lane = line->lane;
     const tw_packet *packet = &arrival->packet;
-    tw_era *chosen = NULL;
+    tw_feed_session *chosen = NULL;
     fit best = {0};
     bool is_known = false;
-    for (tw_era *era = lane->eras; era < lane->eras + lane->era_count; era++) {
-        if (!tw_era_is_open(era) || !tw_same_id(era->id, packet->session))
+    for (tw_feed_session *session = lane->session_slots;
+         session < lane->session_slots + lane->session_count; session++) {
+        if (!tw_feed_session_is_open(session) || !tw_same_id(session->id, packet->session))
             continue;
-        tw_likeness likeness = tw_copies_compare(lane, era, packet);
-        fit found = measure(line, era, arrival, likeness);
+        tw_likeness likeness = tw_copies_compare(lane, session, packet);
+        fit found = measure(line, session, arrival, likeness);
         if (!chosen || is_better(found, best)) {
             best = found;
-            chosen = era;
+            chosen = session;
             is_known = likeness == TW_SAME_BYTES;
         }
     }

@@ -8,9 +8,9 @@ static uint64_t count_unique(const tw_feed_lane *lane) {
     return unique;
 }
 
-uint64_t tw_era_count_missing(const tw_era *era) {
-    uint64_t missing = tw_sequence_missing_below(era->sequence, TW_PEEK(era->true_end));
-    return missing - tw_min(missing, TW_PEEK(era->inherited));
+uint64_t tw_feed_session_count_missing(const tw_feed_session *session) {
+    uint64_t missing = tw_sequence_missing_below(session->sequence, TW_PEEK(session->true_end));
+    return missing - tw_min(missing, TW_PEEK(session->inherited));
 }
 
 tw_status tw_feed_read_channel(const tw_feed *feed, uint32_t channel,
@@ -26,12 +26,12 @@ tw_status tw_feed_read_channel(const tw_feed *feed, uint32_t channel,
                                        .rejected = TW_PEEK(lane->rejected),
                                        .line_count = lane->line_count,
                                        .conflicts = TW_PEEK(lane->conflicts)};
-    for (uint32_t index = 0; index < lane->era_count; index++) {
+    for (uint32_t index = 0; index < lane->session_count; index++) {
         tw_sequence_counters counters;
-        if (!TW_PEEK(lane->eras[index].is_counted))
+        if (!TW_PEEK(lane->session_slots[index].is_counted))
             continue;
-        tw_sequence_read_counters(lane->eras[index].sequence, &counters);
-        health->missing += tw_era_count_missing(&lane->eras[index]);
+        tw_sequence_read_counters(lane->session_slots[index].sequence, &counters);
+        health->missing += tw_feed_session_count_missing(&lane->session_slots[index]);
         health->rejected += counters.retracted_jumps;
     }
     return TW_OK;
@@ -79,14 +79,14 @@ size_t tw_feed_gaps(tw_feed *feed, uint32_t channel, tw_gap *gaps, uint32_t *ses
     capacity = gaps ? capacity : 0;
     tw_lock_acquire(&lane->lock);
     for (size_t age = TW_LIVE_SESSIONS; age-- > 0;) {
-        const tw_era *era = lane->live[age];
+        const tw_feed_session *session = lane->live[age];
         size_t start = tw_min(count, capacity);
-        if (era)
+        if (session)
             count += tw_sequence_gaps_between(
-                era->sequence, TW_PEEK(era->true_start), TW_PEEK(era->true_end),
+                session->sequence, TW_PEEK(session->true_start), TW_PEEK(session->true_end),
                 start < capacity ? gaps + start : NULL, capacity - start);
         for (size_t index = start; sessions && index < tw_min(count, capacity); index++)
-            sessions[index] = (uint32_t)era->ordinal;
+            sessions[index] = (uint32_t)session->ordinal;
     }
     tw_lock_release(&lane->lock);
     return count;

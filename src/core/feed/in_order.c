@@ -64,7 +64,7 @@ static void leave(tw_feed_lane *lane) {
         tw_line_show(&lane->lines[index]);
         show_life(lane, index);
     }
-    size_t held = tw_hold_count(&engine->hold) + engine->suspect_count;
+    size_t held = tw_hold_count(&engine->hold) + engine->quarantined_count;
     TW_POKE(lane->held, held);
     TW_POKE(lane->is_waiting, held || tw_release_awaits_tail(engine));
     TW_POKE(lane->missing, counters->missing);
@@ -98,9 +98,10 @@ TW_INLINE int64_t read_clock(tw_feed_lane *lane, uint32_t source, int64_t stamp_
     if (TW_LIKELY(time_ns - (uint64_t)engine->now_ns + TW_SECOND_NS <= 2 * TW_SECOND_NS &&
                   !lane->clock.readings_to_settle))
         return (int64_t)time_ns;
-    return tw_feed_clock_follow_jump(&lane->clock, source, stamp_ns, engine->now_ns,
-                                     source != TW_CLOCK_OF_POLLS && lane->line_count > 1 &&
-                                         (engine->suspect_count || tw_hold_count(&engine->hold)));
+    return tw_feed_clock_follow_jump(
+        &lane->clock, source, stamp_ns, engine->now_ns,
+        source != TW_CLOCK_OF_POLLS && lane->line_count > 1 &&
+            (engine->quarantined_count || tw_hold_count(&engine->hold)));
 }
 
 /* `start` is where the frame or payload begins. */

@@ -17,12 +17,12 @@ static uint64_t make_sample(uint64_t tag, uint64_t line, int64_t ts_recv) {
            ((uint64_t)ts_recv & ((UINT64_C(1) << TIME_BITS) - 1));
 }
 
-void tw_era_sample(tw_era *era, tw_feed_line *line, uint64_t first, uint64_t count,
-                   int64_t ts_recv) {
+void tw_feed_session_sample(tw_feed_session *session, tw_feed_line *line, uint64_t first,
+                            uint64_t count, int64_t ts_recv) {
     if (!tw_holds_sampled_number(first, count))
         return;
     uint64_t place = (first + TW_NUMBERS_PER_SAMPLE - 1) / TW_NUMBERS_PER_SAMPLE;
-    _Atomic uint64_t *slot = &era->samples[place % TW_LEAD_SAMPLES];
+    _Atomic uint64_t *slot = &session->samples[place % TW_LEAD_SAMPLES];
     uint64_t tag = 1 + place / TW_LEAD_SAMPLES, ours = make_sample(tag, line->index, ts_recv);
     uint64_t seen = TW_PEEK(*slot), seen_line;
     bool is_second;

@@ -43,21 +43,22 @@ static void lay_out_engine(tw_feed_lane *lane, tw_layout *layout, const tw_feed_
 
 /* Besides the live sessions there may be one being opened, and for each line a tentative one and an
  * ended one that it has yet to notice. */
-static void lay_out_eras(tw_feed_lane *lane, tw_layout *layout, const tw_feed_config *config) {
+static void lay_out_session_slots(tw_feed_lane *lane, tw_layout *layout,
+                                  const tw_feed_config *config) {
     tw_sequence_config settings = {config->window, config->max_gaps};
     size_t size = tw_sequence_size(&settings);
     tw_histogram *leads = tw_layout_take(layout, lane->line_count, sizeof *leads);
     for (uint32_t line = 0; leads && line < lane->line_count; line++)
         lane->lines[line].lead = memset(&leads[line], 0, sizeof *leads);
-    lane->era_count = TW_LIVE_SESSIONS + 1 + 2 * lane->line_count;
-    lane->eras = tw_layout_take(layout, lane->era_count, sizeof *lane->eras);
-    for (uint32_t index = 0; index < lane->era_count; index++) {
+    lane->session_count = TW_LIVE_SESSIONS + 1 + 2 * lane->line_count;
+    lane->session_slots = tw_layout_take(layout, lane->session_count, sizeof *lane->session_slots);
+    for (uint32_t index = 0; index < lane->session_count; index++) {
         void *memory = tw_layout_take(layout, size, 1);
         if (!memory)
             continue;
-        atomic_init(&lane->eras[index].is_counted, false);
-        lane->eras[index].state = TW_ERA_UNUSED;
-        tw_sequence_init(memory, size, &settings, &lane->eras[index].sequence);
+        atomic_init(&lane->session_slots[index].is_counted, false);
+        lane->session_slots[index].state = TW_FEED_SESSION_UNUSED;
+        tw_sequence_init(memory, size, &settings, &lane->session_slots[index].sequence);
     }
 }
 
@@ -78,7 +79,7 @@ static void lay_out_lane(tw_feed_lane *lane, tw_layout *layout, const tw_feed_co
                                            .shown.last_receipt_ns = TW_NO_TIME,
                                            .shown.stalled_at_ns = TW_NO_TIME,
                                            .shown.alive_ns = TW_NO_TIME};
-    (config->in_order ? lay_out_engine : lay_out_eras)(lane, layout, config);
+    (config->in_order ? lay_out_engine : lay_out_session_slots)(lane, layout, config);
 }
 
 static void lay_out(tw_feed *feed, tw_layout *layout, const tw_feed_config *given) {

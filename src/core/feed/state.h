@@ -8,7 +8,7 @@
  *   grants.c    asks the tracker for a run of such packets at once, and writes their verdicts
  *   slow_way.c  any other packet, under the channel's lock. It uses the next six:
  *   choice.c    which session the packet is in
- *   eras.c      opens, confirms and ends sessions
+ *   sessions.c      opens, confirms and ends sessions
  *   courses.c   follows each line through each session
  *   reach.c     takes back the hole before a step ahead that turns out to be false
  *   splits.c    leaves out the holes of a session that false copies have split in two
@@ -23,8 +23,8 @@
 #include "base/address.h"
 #include "channel/placement.h"
 #include "feed/clock.h"
-#include "sequence/window.h"
 #include "tickweave/feed.h"
+#include "tracker/window.h"
 
 #define TW_LEAD_SAMPLES 256
 #define TW_NUMBERS_PER_SAMPLE 64
@@ -61,15 +61,15 @@ typedef struct tw_copy {
     uint32_t checksum;
 } tw_copy;
 
-typedef enum tw_era_state {
-    TW_ERA_UNUSED,
-    TW_ERA_TENTATIVE,
-    TW_ERA_LIVE,
-    TW_ERA_CLOSED
-} tw_era_state;
+typedef enum tw_feed_session_state {
+    TW_FEED_SESSION_UNUSED,
+    TW_FEED_SESSION_TENTATIVE,
+    TW_FEED_SESSION_LIVE,
+    TW_FEED_SESSION_CLOSED
+} tw_feed_session_state;
 
 /* A session of a first-copy channel. */
-typedef struct tw_era {
+typedef struct tw_feed_session {
     tw_sequence *sequence;   /* never written again, so health may read it */
     _Atomic bool is_counted; /* it is live, so its figures are not in the channel's totals */
     _Atomic uint64_t samples[TW_LEAD_SAMPLES]; /* who first brought a sampled number, and when */
@@ -79,7 +79,7 @@ typedef struct tw_era {
     uint64_t ordinal;            /* how many the channel had opened before it */
 
     /* The channel's lock guards the rest, which starts as zeros. */
-    tw_era_state state;
+    tw_feed_session_state state;
     tw_words id;
     uint64_t stream;
     uint64_t lowest, first_send_ns;
@@ -89,7 +89,7 @@ typedef struct tw_era {
     tw_course courses[TW_FEED_MAX_LINES];
     tw_copy copies[TW_COPIES_REMEMBERED];
     tw_ledger ledger;
-} tw_era;
+} tw_feed_session;
 
 typedef struct tw_line_tally {
     uint64_t packets, heartbeats, received, wins, distinct;
@@ -104,10 +104,10 @@ typedef struct tw_feed_line {
     uint64_t wrapped; /* what to add to the numbers on the wire */
     tw_words id;
     uint64_t generation;
-    tw_era *era; /* written under the lock, and not reused while a line points to it */
+    tw_feed_session *session; /* written under the lock, and not reused while a line points to it */
     tw_sequence *sequence;
     uint64_t top_send_ns;   /* of the last packet to take the quick way */
-    uint64_t quick_packets; /* since the era last heard of this line's progress */
+    uint64_t quick_packets; /* since the session last heard of this line's progress */
     tw_line_tally tally;
     uint64_t unclaimed; /* numbers in the open run, which it wins if the run is granted */
     tw_mark unbroken;   /* its numbers have followed one another since here; guarded by the lock */
@@ -136,13 +136,13 @@ typedef struct tw_feed_lane {
     uint32_t line_count;
     const tw_framing *framing;
     tw_feed_line *lines;
-    tw_era *eras;
-    uint32_t era_count;
+    tw_feed_session *session_slots;
+    uint32_t session_count;
     tw_engine *engine; /* null unless in order */
 
     _Alignas(TW_ALIGNMENT) tw_lock lock; /* guards the rest; the atomics may be read without */
-    tw_era *live[TW_LIVE_SESSIONS + 1];  /* the newest first, and ended by a null */
-    uint64_t eras_opened;
+    tw_feed_session *live[TW_LIVE_SESSIONS + 1]; /* the newest first, and ended by a null */
+    uint64_t sessions_opened;
     uint32_t slow_packets_due; /* before any line may take the quick way again */
     const tw_feed_sink *sink;  /* of the call in progress */
     _Atomic bool is_waiting;   /* for the time limit, so that a poll has something to do */
@@ -239,11 +239,11 @@ void tw_burst_claim_alone(tw_burst *burst, tw_feed_line *line, tw_sequence *sequ
                           tw_feed_verdict *verdict);
 
 /* Compares this copy's stamp with the first copy's, if the packet holds a sampled number. */
-void tw_era_sample(tw_era *era, tw_feed_line *line, uint64_t first, uint64_t count,
-                   int64_t ts_recv);
+void tw_feed_session_sample(tw_feed_session *session, tw_feed_line *line, uint64_t first,
+                            uint64_t count, int64_t ts_recv);
 
 /* Any thread may call it. */
-uint64_t tw_era_count_missing(const tw_era *era);
+uint64_t tw_feed_session_count_missing(const tw_feed_session *session);
 
 /* Judges any packet the slow way. No run may be open. */
 void tw_judge_slowly(tw_burst *burst, tw_feed_line *line, tw_packet *packet,

@@ -50,7 +50,7 @@ TW_INLINE size_t judge_alike(tw_parse *parse, tw_burst *burst, tw_feed_layer lay
         verdict->count = packet.count & count_mask;
         line->top_send_ns = packet.send_ns;
         if (TW_UNLIKELY(tw_holds_sampled_number(due, packet.count)))
-            tw_era_sample(line->era, line, due, packet.count, given->ts_recv);
+            tw_feed_session_sample(line->session, line, due, packet.count, given->ts_recv);
         due += packet.count;
     }
     line->tally.last_receipt_ns = given[-1].ts_recv;

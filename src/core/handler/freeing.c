@@ -20,7 +20,7 @@ void tw_handler_shed_names(tw_handler *handler, uint32_t in_use) {
                   names->count <= 2 * (size_t)in_use + SPARE_NAMES))
         return;
     tw_instruments_init(&decoding->instruments);
-    decoding->era = ++decoding->eras;
+    decoding->session_serial = ++decoding->last_session_serial;
 }
 
 /* ---- CME's instruments ---- */

@@ -86,7 +86,7 @@ static void forget_numbers(tw_handler *handler) {
     for (tw_kept_book *book = handler->books; book < handler->books + handler->book_count; book++) {
         tw_check_for_conflict(handler, book);
         book->views[TW_PRICES].through = book->views[TW_ORDERS].through = 0;
-        book->scouted_through = book->restored_rpt_seq = 0;
+        book->read_ahead_through = book->restored_rpt_seq = 0;
         book->last_applied = book->open_event = book->early_open_event = 0;
     }
     handler->conflict_from = UINT64_MAX;
@@ -119,8 +119,8 @@ void tw_doubt_books(tw_handler *handler) {
 /* ---- Rows in their turn ---- */
 
 /* It is reported only if the book was thought to be whole. */
-TW_COLD static void spoil(tw_handler *handler, tw_kept_book *book, const tw_row *row,
-                          tw_issue issue, const char *cause) {
+TW_COLD static void mark_broken(tw_handler *handler, tw_kept_book *book, const tw_row *row,
+                                tw_issue issue, const char *cause) {
     bool was_whole = tw_view_is_whole(handler, book, TW_PRICES) ||
                      (issue == TW_ISSUE_PROCESSING_FAILURE && tw_handler_is_cme(handler) &&
                       tw_view_is_whole(handler, book, TW_ORDERS));
@@ -139,12 +139,12 @@ TW_COLD static void spoil(tw_handler *handler, tw_kept_book *book, const tw_row 
 TW_INLINE void check_applied(tw_handler *handler, tw_kept_book *book, const tw_row *row,
                              tw_status status) {
     if (TW_UNLIKELY(status != TW_OK))
-        spoil(handler, book, row, TW_ISSUE_PROCESSING_FAILURE,
-              status == TW_MISSING_VALUE  ? "an update names an order that its book lacks"
-              : status == TW_DAMAGED      ? "an order is added that its book has already"
-              : status == TW_OUT_OF_RANGE ? "an update takes more than its order has"
-              : status == TW_FULL         ? "more orders are live than max_orders"
-                                          : tw_status_text(status));
+        mark_broken(handler, book, row, TW_ISSUE_PROCESSING_FAILURE,
+                    status == TW_MISSING_VALUE  ? "an update names an order that its book lacks"
+                    : status == TW_DAMAGED      ? "an order is added that its book has already"
+                    : status == TW_OUT_OF_RANGE ? "an update takes more than its order has"
+                    : status == TW_FULL         ? "more orders are live than max_orders"
+                                                : tw_status_text(status));
 }
 
 TW_INLINE bool is_about_prices(const tw_row *row) {
@@ -160,8 +160,8 @@ TW_NOINLINE static bool is_in_snapshot(tw_handler *handler, tw_kept_book *book, 
                             : row->ts_event <= view->event_ns;
     if (row->seq < view->through && row->rpt_seq == book->restored_rpt_seq + 1 &&
         row->seq >= handler->hidden_reset)
-        spoil(handler, book, row, TW_ISSUE_SEQUENCE_ERROR,
-              "its snapshot lacks an update that it claims to reflect");
+        mark_broken(handler, book, row, TW_ISSUE_SEQUENCE_ERROR,
+                    "its snapshot lacks an update that it claims to reflect");
     return true;
 }
 
@@ -184,12 +184,12 @@ TW_INLINE void follow_prices(tw_handler *handler, tw_kept_book *book, tw_row *ro
         return;
     }
     book->restored_rpt_seq = 0;
-    if (TW_LIKELY(row->seq > book->scouted_through)) {
+    if (TW_LIKELY(row->seq > book->read_ahead_through)) {
         if (TW_UNLIKELY(!row->rpt_seq))
             book->is_broken = true; /* nothing can be proved of it, though it may be whole */
         else if (TW_UNLIKELY(row->rpt_seq != book->rpt_seq + 1))
-            spoil(handler, book, row, TW_ISSUE_SEQUENCE_ERROR,
-                  "its RptSeq does not follow the last");
+            mark_broken(handler, book, row, TW_ISSUE_SEQUENCE_ERROR,
+                        "its RptSeq does not follow the last");
         book->rpt_seq = row->rpt_seq ? row->rpt_seq : book->rpt_seq;
         if (is_level)
             tw_book_apply_level(&book->book, row);
@@ -308,21 +308,21 @@ static void watch_for_hidden_reset(tw_handler *handler, tw_kept_book *book, cons
     book->last_rpt_seq = row->rpt_seq;
 }
 
-static void scout_prices(tw_handler *handler, tw_kept_book *book, const tw_row *row,
-                         bool is_latest) {
-    bool is_in_same_packet = row->seq == book->scouted_through;
+static void apply_early_prices(tw_handler *handler, tw_kept_book *book, const tw_row *row,
+                               bool is_latest) {
+    bool is_in_same_packet = row->seq == book->read_ahead_through;
     bool follows = row->rpt_seq ? row->rpt_seq == book->rpt_seq + 1 : is_in_same_packet;
     watch_for_hidden_reset(handler, book, row);
     tw_check_for_conflict(handler, book);
     if (row->rpt_seq == 1)
         book->first_numbered = row->seq;
     if (follows &&
-        (is_in_same_packet || (!book->is_broken && row->seq > book->scouted_through &&
+        (is_in_same_packet || (!book->is_broken && row->seq > book->read_ahead_through &&
                                row->seq > book->views[TW_PRICES].through &&
                                tw_max(handler->held_reset, handler->hidden_reset) < handler->next &&
                                handler->held_deletion < handler->next))) {
         book->rpt_seq += row->rpt_seq != 0;
-        book->scouted_through = row->seq;
+        book->read_ahead_through = row->seq;
         book->proven_at = is_latest ? handler->holes_seen : 0;
         if (row->kind == TW_ROW_BOOK) {
             tw_book_apply_level(&book->book, row);
@@ -334,7 +334,7 @@ static void scout_prices(tw_handler *handler, tw_kept_book *book, const tw_row *
     book->is_broken |= !row->rpt_seq;
 }
 
-void tw_scout_rows(tw_handler *handler, bool is_latest) {
+void tw_apply_early_rows(tw_handler *handler, bool is_latest) {
     const tw_row *row = handler->decoding.stages;
     for (const tw_row *end = row + handler->decoding.staged[0]; row < end; row++) {
         if (is_reset(row)) {
@@ -345,7 +345,7 @@ void tw_scout_rows(tw_handler *handler, bool is_latest) {
             if (row->kind == TW_ROW_BOOK)
                 book->last_queued = tw_max(book->last_queued, row->seq);
             if (is_about_prices(row))
-                scout_prices(handler, book, row, is_latest);
+                apply_early_prices(handler, book, row, is_latest);
         }
     }
     handler->decoding.staged[0] = 0;

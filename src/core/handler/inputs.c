@@ -189,7 +189,7 @@ tw_status tw_handler_poll(tw_handler *handler, int64_t now_ns) {
 
 int64_t tw_handler_deadline(const tw_handler *handler) {
     int64_t deadline_ns = handler->deadline_ns;
-    if (TW_UNLIKELY(handler->engine->suspect_count))
+    if (TW_UNLIKELY(handler->engine->quarantined_count))
         deadline_ns = (int64_t)tw_min((uint64_t)deadline_ns,
                                       (uint64_t)tw_engine_doubt_deadline(handler->engine));
     return deadline_ns == TW_NEVER ? TW_NEVER : tw_later(deadline_ns - handler->clock_steps_ns, 0);

@@ -97,7 +97,7 @@ static void end_book(tw_handler *handler, tw_instrument *instrument, const tw_ro
     if (!keeps_prices) {
         instrument->final_rpt_seq = book->rpt_seq;
         tw_book_clear_prices(&book->book);
-        book->scouted_through = book->rpt_seq = book->restored_rpt_seq = 0;
+        book->read_ahead_through = book->rpt_seq = book->restored_rpt_seq = 0;
     }
     if (!keeps_prices && !keeps_orders)
         tw_free_book(handler, instrument);

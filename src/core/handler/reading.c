@@ -36,7 +36,7 @@ static bool is_silent(const tw_handler *handler, int64_t alive_ns, int64_t now_n
 static bool is_listening(const tw_handler *handler, int64_t now_ns) {
     return handler->phase != TW_PHASE_STOPPED &&
            !is_silent(handler, handler->engine->counters.fresh_ns, now_ns) &&
-           !tw_engine_suspects_loss(handler->engine);
+           !tw_engine_may_have_loss(handler->engine);
 }
 
 static bool is_level_with_feed(const tw_handler *handler) {
@@ -67,8 +67,9 @@ static bool is_proven_early(const tw_handler *handler, const tw_kept_book *book)
 static bool is_mid_event(const tw_handler *handler, const tw_kept_book *book) {
     if (!tw_handler_is_cme(handler))
         return book->book.is_mid_event;
-    return book->scouted_through >= handler->next ? book->early_open_event == handler->early_event
-                                                  : book->open_event == handler->event;
+    return book->read_ahead_through >= handler->next
+               ? book->early_open_event == handler->early_event
+               : book->open_event == handler->event;
 }
 
 tw_status tw_handler_read_book(const tw_handler *handler, uint32_t symbol, int64_t now_ns,
@@ -169,7 +170,7 @@ void tw_handler_glance(const tw_handler *handler, int64_t now_ns, tw_book_survey
                             .missing = counters->missing,
                             .too_old = counters->late,
                             .rejected = counters->rejected,
-                            .queued = tw_hold_count(&engine->hold) + engine->suspect_count,
+                            .queued = tw_hold_count(&engine->hold) + engine->quarantined_count,
                             .malformed = handler->malformed,
                             .unknown_messages = handler->unknown_messages,
                             .processing_failures = handler->processing_failures,

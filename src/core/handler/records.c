@@ -65,7 +65,7 @@ static void start_books_again(tw_handler *handler) {
     handler->held_frontier = handler->engine->releasing->all.frontier;
     handler->hidden_reset = handler->held_frontier - (handler->held_frontier > 0);
     handler->held_reset = handler->held_deletion = 0;
-    handler->decoding.era = ++handler->decoding.eras;
+    handler->decoding.session_serial = ++handler->decoding.last_session_serial;
     if (handler->is_relay)
         return;
     if (tw_handler_is_cme(handler)) {
@@ -279,12 +279,12 @@ static void deliver(void *context, const tw_delivery *delivery) {
         if (TW_UNLIKELY(foreign_feed))
             refuse(handler, handler->next - 1, "this feed is not decoded", foreign_feed);
         else {
-            tw_iex_foresee(&handler->decoding, at, end);
+            tw_iex_prefetch(&handler->decoding, at, end);
             decode_numbered(handler, tw_iex_decode, at, end);
         }
         hand_on(handler);
     } else if (handler->is_relay) {
-        tw_relay_foresee(&handler->decoding, at, end);
+        tw_relay_prefetch(&handler->decoding, at, end);
         decode_numbered(handler, tw_relay_decode, at, end);
         hand_on(handler);
         return;
@@ -311,7 +311,7 @@ static bool ends_instrument(const uint8_t *message) {
 }
 
 /* A CME packet that must wait is read all the same, for what its RptSeq can prove. */
-static void scout(void *context, const tw_delivery *early, uint64_t session) {
+static void read_ahead(void *context, const tw_delivery *early, uint64_t session) {
     tw_handler *handler = context;
     tw_decoding *decoding = &handler->decoding;
     if (!tw_handler_is_cme(handler) || session + 1 != tw_max(handler->session_count, 1)) {
@@ -323,7 +323,7 @@ static void scout(void *context, const tw_delivery *early, uint64_t session) {
     handler->held_frontier = tw_max(expected, early->first + 1);
     set_blank(handler, early->first, early->ts_recv);
     set_send_time(handler, early, tw_load_le64(early->bytes + 4));
-    decoding->is_scouting = true;
+    decoding->is_reading_ahead = true;
     const uint8_t *end = early->bytes + early->length;
     for (const uint8_t *at = early->bytes + handler->framing->header_size; at < end;
          at += tw_load_le16(at)) {
@@ -334,11 +334,11 @@ static void scout(void *context, const tw_delivery *early, uint64_t session) {
         handler->holes_seen += !is_read || ends_instrument(at);
         if (ends_instrument(at))
             handler->held_deletion = tw_max(handler->held_deletion, early->first);
-        tw_scout_rows(handler, early->first >= expected);
+        tw_apply_early_rows(handler, early->first >= expected);
         handler->early_event +=
             is_read && early->first >= expected && decoding->blank.flags & TW_FLAG(END_OF_EVENT);
     }
-    decoding->is_scouting = false;
+    decoding->is_reading_ahead = false;
 }
 
 /* A conflict in a queued packet is reported in its turn, but books may have that packet already. */
@@ -352,5 +352,5 @@ static void take_notice(void *context, tw_notice notice, const tw_arrival *arriv
 
 tw_engine_sink tw_records_sink(tw_handler *handler) {
     return (tw_engine_sink){deliver, tw_take_loss, take_notice,
-                            handler, scout,        .conflict = tw_take_conflict};
+                            handler, read_ahead,   .conflict = tw_take_conflict};
 }

@@ -181,7 +181,7 @@ tw_status tw_handler_init(void *memory, size_t size, const tw_handler_config *co
     tw_orders_init(&handler->order_books.orders);
     handler->decoding.blank.channel = config->channel;
     handler->decoding.blank.session = TW_NO_SESSION;
-    handler->decoding.era = ++handler->decoding.eras;
+    handler->decoding.session_serial = ++handler->decoding.last_session_serial;
     handler->deadline_ns = TW_NEVER;
     handler->event = handler->early_event = handler->holes_seen = 1;
     handler->event_ns = TW_NULL;

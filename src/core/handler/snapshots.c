@@ -34,13 +34,13 @@ static void restore_prices(tw_handler *handler, tw_kept_book *book,
     note_restored(handler, book, TW_PRICES, snapshot);
     tw_check_for_conflict(handler, book);
     book->restored_rpt_seq = snapshot->rpt_seq;
-    if (!book->is_broken && book->scouted_through >= snapshot->through)
+    if (!book->is_broken && book->read_ahead_through >= snapshot->through)
         return;
     if (book->is_broken || book->rpt_seq != snapshot->rpt_seq)
         book->proven_at = 0;
     book->is_broken = false;
     book->rpt_seq = snapshot->rpt_seq;
-    book->scouted_through = book->last_applied = 0;
+    book->read_ahead_through = book->last_applied = 0;
     tw_book_clear_prices(&book->book);
     for (const tw_row *row = decoding->stages; row < decoding->stages + decoding->staged[0]; row++)
         if (row->kind == TW_ROW_BOOK)
@@ -183,7 +183,7 @@ static void settle_view(tw_handler *handler, tw_view_kind view) {
             book->views[view].epoch = 0;
         if (view == TW_PRICES && !is_restored(handler, book, view)) {
             tw_book_clear_prices(&book->book);
-            book->views[view].through = book->scouted_through = 0;
+            book->views[view].through = book->read_ahead_through = 0;
             book->rpt_seq = book->restored_rpt_seq = book->proven_at = 0;
             book->is_broken = lacks;
         }
@@ -204,7 +204,7 @@ static bool loops_are_whole(const tw_handler *handler) {
 static void discard_prices(tw_kept_book *book) {
     book->views[TW_PRICES] = (tw_view){0};
     book->is_broken = true;
-    book->scouted_through = book->restored_rpt_seq = book->proven_at = 0;
+    book->read_ahead_through = book->restored_rpt_seq = book->proven_at = 0;
     tw_book_clear_prices(&book->book);
 }
 

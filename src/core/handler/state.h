@@ -68,8 +68,8 @@ typedef struct tw_kept_book {
     uint32_t conflicts_seen; /* the handler's `conflict_count` when it was last checked */
     /* The handler's `event` and `early_event` when an event that had not ended last changed it. */
     uint64_t open_event, early_open_event;
-    uint32_t proven_at;       /* the handler's `holes_seen` when an early packet last proved it */
-    uint64_t scouted_through; /* early packets up to this one are in its prices already */
+    uint32_t proven_at; /* the handler's `holes_seen` when an early packet last proved it */
+    uint64_t read_ahead_through; /* early packets up to this one are in its prices already */
     uint64_t last_queued, first_numbered; /* packets: of an early update, and of RptSeq 1 */
     uint64_t last_numbered; /* the highest early packet with an RptSeq, and that RptSeq */
     uint32_t last_rpt_seq;
@@ -407,7 +407,7 @@ void tw_doubt_definitions(tw_handler *handler, uint64_t first, uint64_t last);
 
 /* Apply the staged rows: in their turn, flagging them; or early, dropping them. */
 void tw_follow_rows(tw_handler *handler);
-void tw_scout_rows(tw_handler *handler, bool is_latest);
+void tw_apply_early_rows(tw_handler *handler, bool is_latest);
 
 /* Notes the books that the staged rows of an unfinished CME event have changed. */
 void tw_mark_open_event(tw_handler *handler);
@@ -424,7 +424,7 @@ void tw_note_conflict(tw_handler *handler, uint64_t first, uint64_t last);
 TW_INLINE void tw_check_for_conflict(const tw_handler *handler, tw_kept_book *book) {
     if (book->conflicts_seen != handler->conflict_count)
         book->is_broken |=
-            tw_max(book->last_applied, book->scouted_through) >= handler->conflict_from;
+            tw_max(book->last_applied, book->read_ahead_through) >= handler->conflict_from;
     book->conflicts_seen = handler->conflict_count;
 }
 

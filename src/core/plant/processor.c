@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "handler/owner.h"
-#include "vwap/foresight.h"
+#include "vwap/prefetch.h"
 
 /* A partition's time can lead its loader's clock a little, since that waits for a second packet. */
 #define MOST_LEAD_NS (5 * TW_SECOND_NS)

@@ -1,6 +1,6 @@
 /* Follows each channel's event time, and says how far its gaps reach.
  *
- * A time is believed only on two witnesses. The second is the channel's own time so far, the
+ * A time is believed only when two sources agree. The second is the channel's own time so far, the
  * loader's clock, or the packet before. */
 #include "handler/owner.h"
 #include "plant/loader.h"

@@ -34,11 +34,11 @@ typedef struct tw_order_log {
     tw_order_use uses[TW_LOGGED_USES];
 } tw_order_log;
 
-/* The slot of a relay's symbol id, which is defined only in its own era and generation. */
+/* The slot of a relay's symbol id, which is defined only in its own session and generation. */
 typedef struct tw_relayed_symbol {
     double display_factor;
     uint32_t symbol : 24, generation : 8;
-    uint32_t era;
+    uint32_t session_serial;
 } tw_relayed_symbol;
 
 /* What became of a message. After TW_UNKNOWN_TYPE or TW_MALFORMED_MESSAGE a trade or a change to a
@@ -68,15 +68,15 @@ typedef struct tw_decoding {
     /* What each row starts as. Its kind's own fields are all zeros. */
     tw_row blank;
     uint32_t seq_index;
-    uint16_t scope;             /* the channel's, in the order table */
-    uint32_t era;               /* the channel's; RptSeq starts again when it changes */
-    uint32_t eras;              /* given out so far */
-    tw_locate *locates;         /* the channel's */
-    tw_order_log *order_log;    /* the channel's, or null */
-    tw_relayed_symbol *relayed; /* as many as the symbols */
-    int64_t midnight_ns;        /* ITCH's times count from it. A night session moves it on */
-    bool has_fixed_date;        /* the user gave the date, so times of receipt are ignored */
-    int64_t sent_ns;            /* the packet's send time, if the caller knows it; otherwise 0 */
+    uint16_t scope;               /* the channel's, in the order table */
+    uint32_t session_serial;      /* the channel's; RptSeq starts again when it changes */
+    uint32_t last_session_serial; /* given out so far */
+    tw_locate *locates;           /* the channel's */
+    tw_order_log *order_log;      /* the channel's, or null */
+    tw_relayed_symbol *relayed;   /* as many as the symbols */
+    int64_t midnight_ns;          /* ITCH's times count from it. A night session moves it on */
+    bool has_fixed_date;          /* the user gave the date, so times of receipt are ignored */
+    int64_t sent_ns;              /* the packet's send time, if the caller knows it; otherwise 0 */
     /* Event times from `usual_ns` to `usual_span_ns` later are near one that was checked. */
     uint64_t usual_ns, usual_span_ns;
     const char *fault; /* why the last unknown or malformed message could not be read */
@@ -94,8 +94,8 @@ typedef struct tw_decoding {
     /* A store has a stage for each kind of row. A handler wants them in feed order, so it has one
      * stage of all the room, and empties it itself between messages. */
     uint32_t stage_mask, stage_rows;
-    uint64_t definitions; /* how many of CME's have been read */
-    bool is_scouting;     /* reading ahead, so nothing may be learnt from the message */
+    uint64_t definitions;  /* how many of CME's have been read */
+    bool is_reading_ahead; /* so nothing may be learnt from the message */
     uint32_t staged[TW_ROW_KINDS];
     _Alignas(TW_ALIGNMENT) tw_row stages[TW_ROW_KINDS * TW_STAGED_ROWS];
 } tw_decoding;
@@ -110,8 +110,8 @@ tw_decoded tw_mdp3_decode(tw_decoding *decoding, const uint8_t *message, size_t 
 tw_decoded tw_relay_decode(tw_decoding *decoding, const uint8_t *message, size_t length);
 
 /* These make a whole packet's symbols quick to find. Each message follows its length. */
-void tw_iex_foresee(const tw_decoding *decoding, const uint8_t *at, const uint8_t *end);
-void tw_relay_foresee(const tw_decoding *decoding, const uint8_t *at, const uint8_t *end);
+void tw_iex_prefetch(const tw_decoding *decoding, const uint8_t *at, const uint8_t *end);
+void tw_relay_prefetch(const tw_decoding *decoding, const uint8_t *at, const uint8_t *end);
 
 /* The length of an ITCH message of this type, or 0 if the type is unknown. */
 size_t tw_itch_length(uint8_t type);

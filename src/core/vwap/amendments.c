@@ -30,12 +30,12 @@ static void rewrite(tw_vwap *vwap, uint64_t position, int64_t price, int64_t siz
     trade->size = size;
     tw_standing *standing = &vwap->standings[tw_kept_symbol(trade)];
     standing->amended_ns = tw_later(standing->amended_ns, trade->ts_event);
-    if (time->footing != TW_FOOTING_SUSPECT) {
+    if (time->footing != TW_FOOTING_OUTLIER) {
         time->footing = TW_FOOTING_FIRM;
         tw_vwap_derive_time(vwap);
-    } else if (time->suspect.has_id && position == vwap->kept.end - 1) {
-        time->suspect.price = price;
-        time->suspect.size = size;
+    } else if (time->outlier.has_id && position == vwap->kept.end - 1) {
+        time->outlier.price = price;
+        time->outlier.size = size;
     }
 }
 

@@ -43,7 +43,7 @@ void tw_vwap_open_session(tw_vwap *vwap, int64_t open_ns) {
             open_symbol_session(vwap, symbol, open_ns);
     vwap->time.open_ns = open_ns;
     vwap->time.open_position = vwap->kept.end;
-    vwap->time.is_suspect_in_session = false;
+    vwap->time.is_outlier_in_session = false;
 }
 
 /* Passes the scheduled starts that the time has reached, and says whether there were any. */

@@ -1,5 +1,5 @@
 /* The pass over a batch that comes before any row is applied. */
-#include "cache/column_values.h"
+#include "arbiter/column_values.h"
 #include "vwap/columns.h"
 #include "vwap/state.h"
 

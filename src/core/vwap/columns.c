@@ -1,7 +1,7 @@
 /* Applying a batch that has been checked. */
 #include "vwap/columns.h"
 
-#include "cache/column_values.h"
+#include "arbiter/column_values.h"
 #include "vwap/posting.h"
 #include "vwap/prices.h"
 

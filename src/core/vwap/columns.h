@@ -2,7 +2,7 @@
 #ifndef TW_VWAP_COLUMNS_H
 #define TW_VWAP_COLUMNS_H
 
-#include "cache/columns.h"
+#include "arbiter/columns.h"
 #include "tickweave/vwap.h"
 
 typedef enum tw_trade_column {

@@ -139,17 +139,17 @@ static void begin_leap(tw_vwap *vwap, const tw_vwap_trade *trade, int64_t to_ns)
                            .can_be_undone = true};
 }
 
-/* The suspect is already kept, if it has an id. */
-void tw_vwap_note_cleared_suspect(tw_vwap *vwap, int64_t witness_ns) {
+/* The outlier is already kept, if it has an id. */
+void tw_vwap_note_confirmed_outlier(tw_vwap *vwap, int64_t confirming_ns) {
     tw_timeline *time = &vwap->time;
     int64_t arrival_ns = time->now_ns;
     end_leap(vwap);
-    tw_vwap_move_time(vwap, witness_ns < time->claimed_ns ? witness_ns : time->claimed_ns);
+    tw_vwap_move_time(vwap, confirming_ns < time->claimed_ns ? confirming_ns : time->claimed_ns);
     if (time->claimed_ns - time->now_ns <= SKEW_NS)
         return;
-    begin_leap(vwap, &time->suspect, time->claimed_ns);
+    begin_leap(vwap, &time->outlier, time->claimed_ns);
     time->leap.from_ns = arrival_ns;
-    time->leap.kept_position -= time->suspect.has_id;
+    time->leap.kept_position -= time->outlier.has_id;
 }
 
 static void note_leap(tw_vwap *vwap, const tw_vwap_trade *trade) {

@@ -1,6 +1,6 @@
 /* Times that are believed, but that the trades around them may dispute.
  *
- * A leap is a trade that moves the time by several seconds, though not far enough to be a suspect.
+ * A leap is a trade that moves the time by several seconds, though not far enough to be an outlier.
  * That is normal on a quiet feed, so the windows roll at once. If the next trade carries on from
  * the old time instead, the figures that the leap changed are incomplete. If a second one does, the
  * leap is undone. A leap that started a session cannot be undone, so those figures stay incomplete
@@ -19,9 +19,9 @@ void tw_vwap_note_trade_time(tw_vwap *vwap, const tw_vwap_trade *trade);
 /* The same for each time that the caller gives. */
 void tw_vwap_note_trusted_time(tw_vwap *vwap, int64_t ts_event);
 
-/* Call it before the suspect moves to its own time. The next trade has borne out that the time has
+/* Call it before the outlier moves to its own time. The next trade has borne out that the time has
  * jumped, but only as far as its own time. The rest of the way is a leap. */
-void tw_vwap_note_cleared_suspect(tw_vwap *vwap, int64_t witness_ns);
+void tw_vwap_note_confirmed_outlier(tw_vwap *vwap, int64_t confirming_ns);
 
 /* A wild trade of this symbol belongs somewhere between the present and the first time reached
  * after `next_ns`, the time of the trade that followed it, because that one may have been late. */

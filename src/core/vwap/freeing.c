@@ -2,7 +2,7 @@
 
 int64_t tw_vwap_horizon(const tw_vwap *vwap) {
     const tw_timeline *time = &vwap->time;
-    if (time->footing != TW_FOOTING_FIRM && time->footing != TW_FOOTING_SUSPECT)
+    if (time->footing != TW_FOOTING_FIRM && time->footing != TW_FOOTING_OUTLIER)
         return 0;
     int64_t sure_ns = time->leap.to_ns ? time->leap.from_ns : time->now_ns;
     int64_t first = sure_ns / TW_SECOND_NS - vwap->windows[vwap->longest].seconds + 1;
@@ -39,8 +39,8 @@ static void visit_buckets(const tw_block_list *list, visitor *visit, uint32_t *n
 
 static void visit_uses(tw_vwap *vwap, visitor *visit, uint32_t *numbers) {
     tw_timeline *time = &vwap->time;
-    if (time->footing == TW_FOOTING_SUSPECT)
-        visit(&time->suspect.symbol, numbers);
+    if (time->footing == TW_FOOTING_OUTLIER)
+        visit(&time->outlier.symbol, numbers);
     if (time->leap.to_ns && time->leap.symbol != TW_NO_SYMBOL)
         visit(&time->leap.symbol, numbers);
     if (time->undone_ns)

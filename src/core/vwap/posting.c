@@ -59,8 +59,8 @@ void tw_vwap_doubt(tw_vwap *vwap, uint32_t symbol) {
     tw_doubt_until(&vwap->standings[symbol].gaps.doubt_end, time->now_ns);
     if (time->footing == TW_FOOTING_NONE)
         tw_vwap_open_symbol_gap(vwap, symbol);
-    if (time->footing == TW_FOOTING_SUSPECT && time->suspect.symbol == symbol)
-        time->is_suspect_doubted = true;
+    if (time->footing == TW_FOOTING_OUTLIER && time->outlier.symbol == symbol)
+        time->is_outlier_doubted = true;
 }
 
 tw_status tw_vwap_refuse(tw_vwap *vwap, uint32_t symbol, tw_status status) {

@@ -25,7 +25,7 @@ tw_sums tw_vwap_shown_sums(const tw_vwap *vwap, uint32_t symbol, uint32_t window
 
 /* The same as tw_vwap_write_prices, after a trade that may not have been usual. */
 TW_INLINE double *tw_vwap_write_any_prices(const tw_vwap *vwap, uint32_t symbol, double *prices) {
-    if (TW_LIKELY(vwap->time.footing != TW_FOOTING_SUSPECT))
+    if (TW_LIKELY(vwap->time.footing != TW_FOOTING_OUTLIER))
         return tw_vwap_write_prices(vwap, symbol, prices);
     for (uint32_t window = TW_VWAP_SINCE_OPEN; window != vwap->window_count; window++)
         *prices++ = tw_sums_price(tw_vwap_shown_sums(vwap, symbol, window));

@@ -3,9 +3,9 @@
 #include "vwap/gaps.h"
 #include "vwap/prices.h"
 
-/* If the suspect's time is right, every window should have rolled, and perhaps a session begun. */
-static bool is_touched_by_suspect(const tw_vwap *vwap, uint32_t window) {
-    return vwap->time.footing == TW_FOOTING_SUSPECT &&
+/* If the outlier's time is right, every window should have rolled, and perhaps a session begun. */
+static bool is_touched_by_outlier(const tw_vwap *vwap, uint32_t window) {
+    return vwap->time.footing == TW_FOOTING_OUTLIER &&
            (window != TW_VWAP_SINCE_OPEN || tw_vwap_session_starts_by(vwap, vwap->time.claimed_ns));
 }
 
@@ -20,15 +20,15 @@ static bool is_symbol_complete(const tw_vwap *vwap, uint32_t symbol, uint32_t wi
 static bool is_complete(const tw_vwap *vwap, uint32_t symbol, uint32_t window) {
     return !vwap->open_gap_count && !tw_vwap_gaps_touch(vwap, &vwap->gaps, window) &&
            vwap->time.join_doubt_end <= tw_vwap_figure_start(vwap, window) &&
-           !is_touched_by_suspect(vwap, window) && !tw_vwap_is_disputed(vwap, symbol, window) &&
+           !is_touched_by_outlier(vwap, window) && !tw_vwap_is_disputed(vwap, symbol, window) &&
            (symbol == TW_NO_SYMBOL || is_symbol_complete(vwap, symbol, window));
 }
 
 tw_sums tw_vwap_shown_sums(const tw_vwap *vwap, uint32_t symbol, uint32_t window) {
-    const tw_vwap_trade *suspect = &vwap->time.suspect;
-    if (TW_UNLIKELY(tw_vwap_suspect_opens_session(vwap)))
-        return suspect->symbol == symbol && !suspect->is_excluded
-                   ? tw_sums_of(suspect->price, suspect->size)
+    const tw_vwap_trade *outlier = &vwap->time.outlier;
+    if (TW_UNLIKELY(tw_vwap_outlier_opens_session(vwap)))
+        return outlier->symbol == symbol && !outlier->is_excluded
+                   ? tw_sums_of(outlier->price, outlier->size)
                    : (tw_sums){0};
     if (symbol == TW_NO_SYMBOL)
         return (tw_sums){0};

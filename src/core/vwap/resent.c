@@ -55,9 +55,9 @@ static finding judge(tw_vwap *vwap, uint8_t action, const tw_vwap_trade *trade) 
     if (trade->is_excluded)
         return IS_NEW;
     if (!trade->has_id) {
-        bool is_suspect =
-            time->footing == TW_FOOTING_SUSPECT && time->claimed_ns == trade->ts_event;
-        return trade->ts_event > vwap->totals[trade->symbol].newest_ns && !is_suspect ? IS_NEW
+        bool is_outlier =
+            time->footing == TW_FOOTING_OUTLIER && time->claimed_ns == trade->ts_event;
+        return trade->ts_event > vwap->totals[trade->symbol].newest_ns && !is_outlier ? IS_NEW
                                                                                       : IS_UNKNOWN;
     }
     finding found = search_kept(vwap, action, trade);

@@ -186,7 +186,7 @@ static void move_kept_end(stream *bytes, tw_kept *kept) {
 
 static void move_timeline(stream *bytes, tw_vwap *vwap) {
     tw_timeline *time = &vwap->time;
-    time->footing = (tw_footing)move_code(bytes, time->footing, TW_FOOTING_SUSPECT);
+    time->footing = (tw_footing)move_code(bytes, time->footing, TW_FOOTING_OUTLIER);
     MOVE(bytes, time->now_ns);
     MOVE(bytes, time->open_ns);
     MOVE(bytes, time->open_position);
@@ -205,15 +205,15 @@ static void move_timeline(stream *bytes, tw_vwap *vwap) {
     if (time->footing == TW_FOOTING_NONE)
         require(bytes, time->now_ns == 0 && vwap->kept.end == 0);
     if (time->footing == TW_FOOTING_ONE_TRADE || time->footing == TW_FOOTING_DISPUTED)
-        move_trade(bytes, vwap, &time->witnesses[0]);
+        move_trade(bytes, vwap, &time->first_trades[0]);
     if (time->footing == TW_FOOTING_DISPUTED)
-        move_trade(bytes, vwap, &time->witnesses[1]);
-    if (time->footing == TW_FOOTING_SUSPECT) {
-        move_trade(bytes, vwap, &time->suspect);
+        move_trade(bytes, vwap, &time->first_trades[1]);
+    if (time->footing == TW_FOOTING_OUTLIER) {
+        move_trade(bytes, vwap, &time->outlier);
         MOVE(bytes, time->claimed_ns);
-        time->is_suspect_in_session = move_code(bytes, time->is_suspect_in_session, 1);
-        time->is_suspect_doubted = move_code(bytes, time->is_suspect_doubted, 1);
-        require(bytes, time->claimed_ns >= 0 && (vwap->kept.end || !time->suspect.has_id));
+        time->is_outlier_in_session = move_code(bytes, time->is_outlier_in_session, 1);
+        time->is_outlier_doubted = move_code(bytes, time->is_outlier_doubted, 1);
+        require(bytes, time->claimed_ns >= 0 && (vwap->kept.end || !time->outlier.has_id));
     }
 }
 

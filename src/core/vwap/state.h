@@ -48,10 +48,10 @@ typedef struct tw_window {
 
 typedef enum tw_footing {
     TW_FOOTING_NONE,      /* there is no time yet */
-    TW_FOOTING_ONE_TRADE, /* it rests on `witnesses[0]` */
-    TW_FOOTING_DISPUTED,  /* and `witnesses[1]` came from far before it */
+    TW_FOOTING_ONE_TRADE, /* it rests on `first_trades[0]` */
+    TW_FOOTING_DISPUTED,  /* and `first_trades[1]` came from far before it */
     TW_FOOTING_FIRM,
-    TW_FOOTING_SUSPECT /* firm, but the latest trade claims a time far ahead */
+    TW_FOOTING_OUTLIER /* firm, but the latest trade claims a time far ahead */
 } tw_footing;
 
 enum {
@@ -82,12 +82,12 @@ typedef struct tw_timeline {
     int64_t open_ns;        /* TW_NO_TIME until a session starts */
     uint64_t open_position; /* of the first trade that was kept in this session */
     uint64_t join_doubt_end;
-    tw_vwap_trade witnesses[2];
-    /* The suspect is counted at the time of its arrival, which is its `ts_event` here. */
-    tw_vwap_trade suspect;
+    tw_vwap_trade first_trades[2];
+    /* The outlier is counted at the time of its arrival, which is its `ts_event` here. */
+    tw_vwap_trade outlier;
     int64_t claimed_ns;
-    bool is_suspect_in_session;
-    bool is_suspect_doubted; /* a doubt that may be about it must follow it to its time */
+    bool is_outlier_in_session;
+    bool is_outlier_doubted; /* a doubt that may be about it must follow it to its time */
     tw_leap leap;
     int64_t undone_ns; /* the time and symbol of the last leap that was undone, if it lies ahead */
     uint32_t undone_symbol;
@@ -141,12 +141,12 @@ TW_INLINE bool tw_vwap_session_starts_by(const tw_vwap *vwap, int64_t time_ns) {
            vwap->session_starts[vwap->next_session] <= time_ns;
 }
 
-/* Whether the suspect may well be the first trade of a session, after a night, a weekend or a
+/* Whether the outlier may well be the first trade of a session, after a night, a weekend or a
  * holiday. The figures are then read as that session's, although nothing has been undone yet. */
-TW_INLINE bool tw_vwap_suspect_opens_session(const tw_vwap *vwap) {
+TW_INLINE bool tw_vwap_outlier_opens_session(const tw_vwap *vwap) {
     const int64_t longest_closure_ns = 14 * 86400 * TW_SECOND_NS;
     const tw_timeline *time = &vwap->time;
-    return time->footing == TW_FOOTING_SUSPECT &&
+    return time->footing == TW_FOOTING_OUTLIER &&
            time->claimed_ns - time->now_ns <= longest_closure_ns &&
            tw_vwap_session_starts_by(vwap, time->claimed_ns);
 }

@@ -1,6 +1,6 @@
 /* Which times are believed.
  *
- * The caller's own are. A trade that is far ahead is a suspect: it is counted at the present time,
+ * The caller's own are. A trade that is far ahead is an outlier: it is counted at the present time,
  * and moves to the time that it claims only if the next trade, or an advance, bears it out. The
  * very first trade has nothing to be judged by, so the two after it can overrule it.
  * Smaller errors are the subject of disputes.h. */
@@ -34,53 +34,53 @@ static tw_status count_trade(tw_vwap *vwap, const tw_vwap_trade *trade) {
     return status;
 }
 
-/* ---- The suspect ---- */
+/* ---- The outlier ---- */
 
-static tw_status hold_suspect(tw_vwap *vwap, const tw_vwap_trade *trade) {
+static tw_status hold_outlier(tw_vwap *vwap, const tw_vwap_trade *trade) {
     tw_timeline *time = &vwap->time;
-    time->suspect = *trade;
-    time->suspect.ts_event = time->now_ns;
+    time->outlier = *trade;
+    time->outlier.ts_event = time->now_ns;
     time->claimed_ns = trade->ts_event;
-    time->is_suspect_in_session = true;
-    time->is_suspect_doubted = false;
-    tw_status status = count_trade(vwap, &time->suspect);
-    set_footing(vwap, status == TW_OK ? TW_FOOTING_SUSPECT : TW_FOOTING_FIRM);
+    time->is_outlier_in_session = true;
+    time->is_outlier_doubted = false;
+    tw_status status = count_trade(vwap, &time->outlier);
+    set_footing(vwap, status == TW_OK ? TW_FOOTING_OUTLIER : TW_FOOTING_FIRM);
     return status;
 }
 
 /* Its true time lies somewhere between its arrival and the next trade. */
-static void condemn_suspect(tw_vwap *vwap, int64_t next_ns) {
-    const tw_vwap_trade *suspect = &vwap->time.suspect;
+static void reject_outlier(tw_vwap *vwap, int64_t next_ns) {
+    const tw_vwap_trade *outlier = &vwap->time.outlier;
     vwap->counters.wild_times++;
-    tw_standing *standing = &vwap->standings[suspect->symbol];
-    if (!suspect->is_excluded)
+    tw_standing *standing = &vwap->standings[outlier->symbol];
+    if (!outlier->is_excluded)
         tw_doubt_until(tw_vwap_session_starts_by(vwap, next_ns) ? &standing->gaps.doubt_end
                                                                 : &standing->window_doubt_end,
-                       tw_later(suspect->ts_event, next_ns));
+                       tw_later(outlier->ts_event, next_ns));
     set_footing(vwap, TW_FOOTING_FIRM);
 }
 
-/* Takes the suspect out of the sums, to be put back by `clear_suspect`. */
-static void lift_suspect(tw_vwap *vwap) {
-    tw_vwap_trade *suspect = &vwap->time.suspect;
+/* Takes the outlier out of the sums, to be put back by `confirm_outlier`. */
+static void lift_outlier(tw_vwap *vwap) {
+    tw_vwap_trade *outlier = &vwap->time.outlier;
     set_footing(vwap, TW_FOOTING_FIRM);
-    if (suspect->is_excluded)
+    if (outlier->is_excluded)
         return;
-    tw_status status = tw_vwap_post(vwap, suspect->symbol, suspect->ts_event, suspect->price,
-                                    -suspect->size, vwap->time.is_suspect_in_session);
+    tw_status status = tw_vwap_post(vwap, outlier->symbol, outlier->ts_event, outlier->price,
+                                    -outlier->size, vwap->time.is_outlier_in_session);
     if (status != TW_OK)
-        tw_vwap_refuse(vwap, suspect->symbol, status);
+        tw_vwap_refuse(vwap, outlier->symbol, status);
 }
 
-/* No trade has come since the suspect, so it is the newest of those kept, if it has an id. */
-static void clear_suspect(tw_vwap *vwap) {
+/* No trade has come since the outlier, so it is the newest of those kept, if it has an id. */
+static void confirm_outlier(tw_vwap *vwap) {
     tw_timeline *time = &vwap->time;
-    if (time->is_suspect_doubted)
-        tw_doubt_until(&vwap->standings[time->suspect.symbol].gaps.doubt_end, time->claimed_ns);
-    time->suspect.ts_event = time->claimed_ns;
+    if (time->is_outlier_doubted)
+        tw_doubt_until(&vwap->standings[time->outlier.symbol].gaps.doubt_end, time->claimed_ns);
+    time->outlier.ts_event = time->claimed_ns;
     tw_vwap_move_time(vwap, time->claimed_ns);
-    tw_status status = post_trade(vwap, &time->suspect);
-    if (!time->suspect.has_id)
+    tw_status status = post_trade(vwap, &time->outlier);
+    if (!time->outlier.has_id)
         return;
     tw_kept_trade *kept = tw_kept_at(&vwap->kept, vwap->kept.end - 1);
     kept->ts_event = time->claimed_ns;
@@ -88,25 +88,25 @@ static void clear_suspect(tw_vwap *vwap) {
     time->open_position = tw_min(time->open_position, vwap->kept.end - 1);
 }
 
-/* The next trade bears the suspect out unless it is far before it. Either way, the two vouch for
+/* The next trade bears the outlier out unless it is far before it. Either way, the two vouch for
  * the earlier of their times. */
-static void judge_suspect(tw_vwap *vwap, int64_t next_ns) {
+static void judge_outlier(tw_vwap *vwap, int64_t next_ns) {
     if (!is_far_ahead(vwap, vwap->time.claimed_ns, tw_later(next_ns, vwap->time.now_ns))) {
-        lift_suspect(vwap);
-        tw_vwap_note_cleared_suspect(vwap, next_ns);
-        clear_suspect(vwap);
+        lift_outlier(vwap);
+        tw_vwap_note_confirmed_outlier(vwap, next_ns);
+        confirm_outlier(vwap);
         return;
     }
     tw_timeline *time = &vwap->time;
     /* A late trade does not show that the old session goes on, so either session may be wrong. */
-    if (next_ns < time->now_ns && tw_vwap_suspect_opens_session(vwap) &&
-        !time->suspect.is_excluded) {
-        tw_vwap_doubt(vwap, time->suspect.symbol);
-        tw_vwap_mark_gap(vwap, time->suspect.symbol, time->claimed_ns, time->claimed_ns);
+    if (next_ns < time->now_ns && tw_vwap_outlier_opens_session(vwap) &&
+        !time->outlier.is_excluded) {
+        tw_vwap_doubt(vwap, time->outlier.symbol);
+        tw_vwap_mark_gap(vwap, time->outlier.symbol, time->claimed_ns, time->claimed_ns);
     }
-    if (!time->suspect.is_excluded)
-        tw_vwap_doubt_through_next_leap(vwap, time->suspect.symbol, next_ns);
-    condemn_suspect(vwap, next_ns);
+    if (!time->outlier.is_excluded)
+        tw_vwap_doubt_through_next_leap(vwap, time->outlier.symbol, next_ns);
+    reject_outlier(vwap, next_ns);
     if (is_far_ahead(vwap, next_ns, time->now_ns)) {
         tw_vwap_confirm_leap(vwap, next_ns);
         tw_vwap_move_time(vwap, next_ns);
@@ -122,21 +122,21 @@ static void forget_sums(tw_vwap *vwap, uint32_t symbol) {
         vwap->windows[index].expired[symbol] = (tw_sums){0};
 }
 
-/* Starts again from the second trade, after which the first is an ordinary suspect. */
+/* Starts again from the second trade, after which the first is an ordinary outlier. */
 static void overrule_first_trade(tw_vwap *vwap) {
-    tw_vwap_trade first = vwap->time.witnesses[0], second = vwap->time.witnesses[1];
+    tw_vwap_trade first = vwap->time.first_trades[0], second = vwap->time.first_trades[1];
     forget_sums(vwap, first.symbol);
     forget_sums(vwap, second.symbol);
     tw_vwap_forget_time(vwap);
     count_trade(vwap, &second);
-    hold_suspect(vwap, &first);
+    hold_outlier(vwap, &first);
 }
 
 static void judge_first_trade(tw_vwap *vwap, const tw_vwap_trade *trade) {
     if (!is_far_ahead(vwap, vwap->time.now_ns, trade->ts_event)) {
         set_footing(vwap, TW_FOOTING_FIRM);
     } else if (vwap->time.footing == TW_FOOTING_ONE_TRADE) {
-        vwap->time.witnesses[1] = *trade;
+        vwap->time.first_trades[1] = *trade;
         set_footing(vwap, TW_FOOTING_DISPUTED);
     } else {
         overrule_first_trade(vwap);
@@ -153,16 +153,16 @@ static tw_status judge_trade(tw_vwap *vwap, const tw_vwap_trade *trade) {
     if (vwap->time.footing == TW_FOOTING_NONE) {
         tw_vwap_note_trade_time(vwap, trade);
         tw_status status = count_trade(vwap, trade);
-        vwap->time.witnesses[0] = *trade;
+        vwap->time.first_trades[0] = *trade;
         set_footing(vwap, TW_FOOTING_ONE_TRADE);
         return status;
     }
     if (rests_on_first_trade(vwap))
         judge_first_trade(vwap, trade);
-    if (vwap->time.footing == TW_FOOTING_SUSPECT)
-        judge_suspect(vwap, trade->ts_event);
+    if (vwap->time.footing == TW_FOOTING_OUTLIER)
+        judge_outlier(vwap, trade->ts_event);
     if (is_far_ahead(vwap, trade->ts_event, vwap->time.now_ns))
-        return hold_suspect(vwap, trade);
+        return hold_outlier(vwap, trade);
     bool had_leap = vwap->time.leap.to_ns != 0;
     tw_vwap_note_trade_time(vwap, trade);
     tw_status status = count_trade(vwap, trade);
@@ -177,30 +177,30 @@ tw_status tw_vwap_add_unusual(tw_vwap *vwap, const tw_vwap_trade *trade) {
         return tw_vwap_refuse(vwap, trade->symbol, TW_INVALID_ARGUMENT);
     vwap->counters.excluded += trade->is_excluded;
     tw_status status = judge_trade(vwap, trade);
-    if (vwap->time.footing != TW_FOOTING_SUSPECT)
+    if (vwap->time.footing != TW_FOOTING_OUTLIER)
         tw_vwap_close_gaps(vwap, trade->symbol, trade->venue, trade->ts_event);
     return status;
 }
 
-/* A suspect that the trusted time bears out is put back last, so it can join a new session. */
+/* An outlier that the trusted time bears out is put back last, so it can join a new session. */
 static void trust_time(tw_vwap *vwap, int64_t ts_event, bool starts_session) {
     tw_timeline *time = &vwap->time;
-    bool clears_suspect =
-        time->footing == TW_FOOTING_SUSPECT && !is_far_ahead(vwap, time->claimed_ns, ts_event);
-    if (clears_suspect)
-        lift_suspect(vwap);
+    bool confirms_outlier =
+        time->footing == TW_FOOTING_OUTLIER && !is_far_ahead(vwap, time->claimed_ns, ts_event);
+    if (confirms_outlier)
+        lift_outlier(vwap);
     if (rests_on_first_trade(vwap) &&
         (starts_session || !is_far_ahead(vwap, time->now_ns, ts_event)))
         time->footing = TW_FOOTING_FIRM;
-    if (time->footing == TW_FOOTING_FIRM && !clears_suspect)
+    if (time->footing == TW_FOOTING_FIRM && !confirms_outlier)
         tw_vwap_note_trusted_time(vwap, ts_event);
     else
-        tw_vwap_confirm_leap(vwap, clears_suspect ? time->claimed_ns : ts_event);
+        tw_vwap_confirm_leap(vwap, confirms_outlier ? time->claimed_ns : ts_event);
     tw_vwap_move_time(vwap, ts_event);
     if (starts_session && ts_event > time->open_ns)
         tw_vwap_open_session(vwap, ts_event);
-    if (clears_suspect)
-        clear_suspect(vwap);
+    if (confirms_outlier)
+        confirm_outlier(vwap);
     tw_vwap_derive_time(vwap);
 }
 

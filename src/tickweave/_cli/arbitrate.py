@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from .._audit.arbitrate import arbitrate
 from .._core import PROTOCOLS
+from .._files.audit.arbitrate import arbitrate
 from .options import add_capture_options, add_overwrite_option, column_map
 from .render import render
 from .terminal import progress_display, say

@@ -7,9 +7,9 @@ import tempfile
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from .._audit.arbitrate import arbitrate
-from .._audit.report import Report
 from .._errors import InputError
+from .._files.audit.arbitrate import arbitrate
+from .._reports.results import Report
 from .._simulation.feed import Line, write_line
 from .render import render
 
@@ -73,7 +73,7 @@ def _show_captures(folder: Path, seed: int) -> bool:
 
 
 def _show_arbiter() -> None:
-    from .._arbiter import Arbiter
+    from .._arbiter.arbiter import Arbiter
 
     print("\n3. One trade from two cloud regions, through an Arbiter.")
     arbiter = Arbiter(monitor=False)

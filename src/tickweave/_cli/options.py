@@ -3,9 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from .._audit.holding import HOLD_PACKETS, HOLD_SECONDS
 from .._core import CLOCKS
 from .._errors import InputError
+from .._files.audit.holding import HOLD_PACKETS, HOLD_SECONDS
 
 _DECODING = (
     "protocol",

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import asdict
 
-from .._audit.report import ChannelReport, GapReport, LineReport, Report
-from .._pages.wording import count, moment
 from .._printable import printable
+from .._reports.results import ChannelReport, GapReport, LineReport, Report
+from .._reports.wording import count, moment
 
 MOST_GAPS_SHOWN = 10
 

@@ -22,8 +22,8 @@ def run(options: Namespace) -> int:
 
     from .._config import errors_at
     from .._monitor.logs import logger, service_log
-    from .._roles.choosing import read_role
-    from .._roles.role import run_until_signalled
+    from .._service.choosing import read_role
+    from .._service.role import run_until_signalled
 
     as_json = options.log_format == "json"
     try:

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 from .._channel_config import MOST_LINES, read_destination
 from .._config import to_ns
 from .._errors import InputError
+from .._io.output import replacing
 from .._net.addresses import split_listen
-from .._sources.output import replacing
 from .options import add_overwrite_option
 from .terminal import print_json, say
 

@@ -31,7 +31,7 @@ def add_options(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     """Run the checklist before a day counts as loaded."""
-    from .._verify.verify import verify
+    from .._store.verify.verify import verify
 
     names = "feed", "date", "official", "reload", "tolerance_seconds"
     checks = verify(options.store, **{name: getattr(options, name) for name in names})

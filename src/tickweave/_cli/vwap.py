@@ -101,7 +101,7 @@ def _read_config(options: Namespace) -> "VwapConfig":
 
 
 def _open_days(options: Namespace, progress: Any, warnings: list[str]) -> Any:
-    from .._decode.options import Options
+    from .._files.options import Options
     from .._vwap import days
 
     stores = [path for path in options.inputs if Path(path).is_dir()]

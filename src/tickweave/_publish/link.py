@@ -11,8 +11,8 @@ from .._net.retries import Retries, describe
 from .._net.tasks import race, stays_the_same
 from .merge import Source
 from .protocol import VERSION, Hello
+from .subscriptions import Subscriptions
 from .update import VwapUpdate
-from .wishes import Wishes
 
 
 async def fail_on_lag(
@@ -36,7 +36,7 @@ async def fail_on_lag(
 
 
 class Listener(Protocol):
-    wishes: Wishes
+    subscriptions: Subscriptions
 
     def offer(self, source: Source, values: Iterable[VwapUpdate]) -> None: ...
     def lose(self, source: Source) -> None: ...
@@ -50,11 +50,11 @@ class Link(ABC):
         self.is_untried = True
         self.refusal: str | None = None
         self._listener = listener
-        self._wishes_changed = asyncio.Event()
+        self._subscriptions_changed = asyncio.Event()
         self._retries = Retries()
 
-    def wishes_changed(self) -> None:
-        self._wishes_changed.set()
+    def subscriptions_changed(self) -> None:
+        self._subscriptions_changed.set()
 
     async def run(self) -> None:
         while True:

@@ -90,10 +90,10 @@ class NatsLink(Link):
         await client.subscribe(self._subjects.hello("*"), cb=self._hear_message)
         await client.publish(self._subjects.state(), encode(Request("subscribe", [])), inbox)
         started = time.monotonic()
-        self._wishes_changed.set()
+        self._subscriptions_changed.set()
         while self._refused is None:
-            if self._wishes_changed.is_set():
-                self._wishes_changed.clear()
+            if self._subscriptions_changed.is_set():
+                self._subscriptions_changed.clear()
                 await self._resubscribe(client, subscriptions)
             now = time.monotonic()
             await self._tend_publishers(client, inbox, now)
@@ -106,9 +106,9 @@ class NatsLink(Link):
 
     async def _resubscribe(self, client: Client, subscriptions: dict[str, Subscription]) -> None:
         """NATS matches only whole tokens, so a pattern takes everything and is filtered here."""
-        wishes = self._listener.wishes
-        is_wide = wishes.patterns or len(wishes.symbols) > _MOST_SUBJECTS
-        tokens = {"*"} if is_wide else {escape(symbol) for symbol in wishes.symbols}
+        wanted = self._listener.subscriptions
+        is_wide = wanted.patterns or len(wanted.symbols) > _MOST_SUBJECTS
+        tokens = {"*"} if is_wide else {escape(symbol) for symbol in wanted.symbols}
         for token in tokens - subscriptions.keys():
             subject = self._subjects.value("*", token)
             subscriptions[token] = await client.subscribe(
@@ -124,7 +124,7 @@ class NatsLink(Link):
             if now > publisher.heard_at + MISSED_HEARTBEATS * publisher.hello.heartbeat_seconds:
                 self._lose(self._publishers.pop(name).source)
             elif publisher.unanswered > 0 and now >= publisher.ask_at:
-                names = self._listener.wishes.names
+                names = self._listener.subscriptions.names
                 most_bytes = min(publisher.hello.max_request_bytes, client.max_payload)
                 requests = pack_requests("subscribe", names, most_bytes, _ASKING)
                 publisher.ask_at, publisher.unanswered = now + CONNECT_SECONDS, len(requests)
@@ -145,7 +145,7 @@ class NatsLink(Link):
             values = defaultdict[Source, list[VwapUpdate]](list)
             for subject, message in unread.items():
                 _, name, token = subject.rsplit(".", 2)
-                if name in self._publishers and self._listener.wishes.covers(unquote(token)):
+                if name in self._publishers and self._listener.subscriptions.covers(unquote(token)):
                     try:
                         values[self._publishers[name].source].append(read_value(message.data))
                     except UNREADABLE as error:

@@ -13,9 +13,9 @@ from .._net.tls import trusting_context
 from .link import Link
 from .mailbox import Mailbox
 from .merge import Merge, Source
+from .subscriptions import Subscriptions
 from .update import VwapUpdate
 from .websocket_link import WebSocketLink
-from .wishes import Wishes
 
 _SCHEMES = ("ws", "wss", "nats", "tls")
 _SWEEP_SECONDS = 0.002
@@ -24,12 +24,17 @@ _TLS_FAREWELL_SECONDS = 0.05  # a TLS socket closes after its owner has returned
 
 
 class Receiver:
-    """Other threads may call `start`, `stop` and `wish`, and read `connected`."""
+    """Other threads may call `start`, `stop` and `resubscribe`, and read `connected`."""
 
     def __init__(
-        self, urls: list[str], wishes: Wishes, token: str | None, ca: str | None, mailbox: Mailbox
+        self,
+        urls: list[str],
+        subscriptions: Subscriptions,
+        token: str | None,
+        ca: str | None,
+        mailbox: Mailbox,
     ) -> None:
-        self.wishes = wishes
+        self.subscriptions = subscriptions
         self.connected: tuple[str, ...] = ()
         self._mailbox = mailbox
         self._shown: list[VwapUpdate] = []
@@ -60,15 +65,15 @@ class Receiver:
                 self._loop.call_soon_threadsafe(self._stopping.set)
             self._thread.join()
 
-    def wish(self, wishes: Wishes) -> None:
+    def resubscribe(self, subscriptions: Subscriptions) -> None:
         if self._thread.is_alive():
             with suppress(RuntimeError):
-                self._loop.call_soon_threadsafe(self._change_wishes, wishes)
+                self._loop.call_soon_threadsafe(self._change_subscriptions, subscriptions)
         else:
-            self.wishes = wishes
+            self.subscriptions = subscriptions
 
     def offer(self, source: Source, values: Iterable[VwapUpdate]) -> None:
-        now, covers = time.monotonic(), self.wishes.covers
+        now, covers = time.monotonic(), self.subscriptions.covers
         for value in values:
             if covers(value.symbol):
                 self._merge.offer(source, value, now)
@@ -86,11 +91,11 @@ class Receiver:
         refusals = [link.refusal for link in self._links if link.refusal and not has_hope]
         self._mailbox.refuse("; ".join(refusals) or None)
 
-    def _change_wishes(self, wishes: Wishes) -> None:
-        self.wishes = wishes
-        self._merge.keep_only(wishes.covers)
+    def _change_subscriptions(self, subscriptions: Subscriptions) -> None:
+        self.subscriptions = subscriptions
+        self._merge.keep_only(subscriptions.covers)
         for link in self._links:
-            link.wishes_changed()
+            link.subscriptions_changed()
 
     def _deliver(self) -> None:
         if self._shown:

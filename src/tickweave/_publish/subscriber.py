@@ -9,8 +9,8 @@ from .._errors import InputError
 from .._net.addresses import check_token
 from .mailbox import Mailbox
 from .patterns import spell
+from .subscriptions import Subscriptions
 from .update import VwapUpdate
-from .wishes import Wishes
 
 
 def _texts(name: str, given: str | Iterable[str]) -> list[str]:
@@ -46,11 +46,11 @@ class Subscriber:
 
         if not (listed := _texts("urls", urls)):
             raise InputError("urls must name at least one publisher")
-        self._wishes = Wishes(_names(symbols))
+        self._subscriptions = Subscriptions(_names(symbols))
         self._mailbox = Mailbox()
         self._receiver = Receiver(
             listed,
-            self._wishes,
+            self._subscriptions,
             None if token is None else check_token(token),
             None if ca is None else os.fspath(ca),
             self._mailbox,
@@ -67,14 +67,14 @@ class Subscriber:
         names = _names(symbols)
         self._check_process()
         with self._lock:
-            self._wish(Wishes(self._wishes.names.union(names)))
+            self._request(Subscriptions(self._subscriptions.names.union(names)))
 
     def unsubscribe(self, symbols: str | Iterable[str]) -> None:
         """Takes back symbols or patterns as they were given. Others may still cover a symbol."""
         names = _names(symbols)
         self._check_process()
         with self._lock:
-            self._wish(Wishes(self._wishes.names.difference(names)))
+            self._request(Subscriptions(self._subscriptions.names.difference(names)))
 
     def poll(self, timeout: float | None = 0.0) -> list[VwapUpdate]:
         """What is waiting, or else what first comes in `timeout` seconds. None waits until closed.
@@ -142,7 +142,7 @@ class Subscriber:
                 self._started_in = os.getpid()
                 self._receiver.start()
 
-    def _wish(self, wishes: Wishes) -> None:
-        self._wishes = wishes
-        self._mailbox.keep_only(wishes.covers)
-        self._receiver.wish(wishes)
+    def _request(self, subscriptions: Subscriptions) -> None:
+        self._subscriptions = subscriptions
+        self._mailbox.keep_only(subscriptions.covers)
+        self._receiver.resubscribe(subscriptions)

@@ -66,11 +66,11 @@ class WebSocketLink(Link):
         self._headers, self._tls = bearer(token), tls
         self._unanswered = 0
         self._ponged = asyncio.Event()
-        self._kept: frozenset[str] = frozenset()  # wished for ever since the server was last told
+        self._kept: frozenset[str] = frozenset()  # wanted ever since the server was last told
 
-    def wishes_changed(self) -> None:
-        self._kept &= self._listener.wishes.names
-        super().wishes_changed()
+    def subscriptions_changed(self) -> None:
+        self._kept &= self._listener.subscriptions.names
+        super().subscriptions_changed()
 
     async def _listen(self) -> None:
         try:
@@ -128,9 +128,9 @@ class WebSocketLink(Link):
     async def _ask(self, websocket: ClientWebSocketResponse, most_bytes: int) -> None:
         told: frozenset[str] = frozenset()
         while True:
-            self._wishes_changed.clear()
+            self._subscriptions_changed.clear()
             # One that was taken back and given again is owed its current value again.
-            names, kept = self._listener.wishes.names, told & self._kept
+            names, kept = self._listener.subscriptions.names, told & self._kept
             requests = [
                 *pack_requests("unsubscribe", told - kept, most_bytes),
                 *pack_requests("subscribe", names - kept, most_bytes),
@@ -139,4 +139,4 @@ class WebSocketLink(Link):
             self._unanswered += len(requests)
             for request in requests:
                 await websocket.send_frame(request, WSMsgType.TEXT)
-            await self._wishes_changed.wait()
+            await self._subscriptions_changed.wait()

@@ -105,11 +105,12 @@ class CmeVenue(Venue):
                     (DEPTHS[BID], DEPTHS[IMPLIED_BID]),
                 )
             return
-        instruments, era = list(self.market.instruments), (self.market.resets, self.session_count)
+        instruments = list(self.market.instruments)
+        session = self.market.resets, self.session_count
         for instrument in instruments:
             for body in self._snapshots(origin, instrument, len(instruments), now_ns()):
                 yield body
-                if era != (self.market.resets, self.session_count):
+                if session != (self.market.resets, self.session_count):
                     return
 
     def loop(self, origin: int, now_ns: Callable[[], int]) -> Iterator[bytes]:

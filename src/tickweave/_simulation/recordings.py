@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from .._audit.arbitrate import arbitrate
-from .._audit.report import ChannelReport, Report
 from .._channel_config import format_endpoint
 from .._config import File
 from .._errors import InputError
+from .._files.audit.arbitrate import arbitrate
+from .._reports.results import ChannelReport, Report
 from .cme_market import numbered_updates
 from .flows import UNITS, Flow, Session, paced
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from .._decode.reading import read_batches
+from .._files.reading import read_batches
 from .._vwap.vwap import Vwap
 from . import flows
 from .exchange import Exchange, Faults, Pace

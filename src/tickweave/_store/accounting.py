@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .._decode.summary import SessionExtent
+from .._files.summary import SessionExtent
 from .reading import read_table
 
 Range = tuple[int, int]

@@ -12,9 +12,9 @@ from typing import Any
 import msgspec
 
 from .._config import File, check_count
-from .._decode.options import Options
-from .._decode.reading import as_paths
 from .._errors import InputError
+from .._files.options import Options
+from .._files.reading import as_paths
 from .._tables.calendars import date_in_name
 from .cluster import run_on_cluster
 from .load import DEFERRED, Destination, LoadReport, Siblings

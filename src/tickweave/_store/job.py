@@ -11,11 +11,11 @@ import msgspec
 
 from .._config import File
 from .._core import BUILD_ID, GIT_COMMIT
-from .._decode.options import Options
-from .._decode.reading import stream
-from .._decode.summary import Summary
 from .._errors import InputError
-from .._sources.inputs import Progress
+from .._files.options import Options
+from .._files.reading import stream
+from .._files.summary import Summary
+from .._io.inputs import Progress
 from .._tables.calendars import date_in_name
 from .._tables.doubts import find_doubts
 from .._tables.gaps import gap_batch

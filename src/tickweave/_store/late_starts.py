@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from .._decode.summary import SessionExtent
 from .._errors import InputError
+from .._files.summary import SessionExtent
 from .._tables.calendars import CALENDARS
 from .._tables.gaps import GapRow
 from .manifest import Manifest, read_manifest

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from .._config import File
-from .._decode.options import Options
-from .._decode.reading import as_paths
 from .._errors import InputError
-from .._sources.inputs import Progress
+from .._files.options import Options
+from .._files.reading import as_paths
+from .._io.inputs import Progress
 from .._tables.gaps import can_show_gaps
 from . import manifest as manifests
 from . import publishing, replacing, workspace

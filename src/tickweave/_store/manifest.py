@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from .._decode.summary import SessionExtent
 from .._errors import InputError
+from .._files.summary import SessionExtent
 from .._tables.calendars import CALENDARS
 from .._tables.schemas import TABLES
 

@@ -9,7 +9,7 @@ import os
 import shutil
 from pathlib import Path
 
-from .._sources.output import copy_permissions
+from .._io.output import copy_permissions
 from .manifest import OWN_FILES
 from .workspace import STAGING, sync
 

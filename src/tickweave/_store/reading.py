@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from .._config import File, choose
-from .._decode.options import read_date
 from .._errors import InputError
+from .._files.options import read_date
 from .._tables import amounts
 from .._tables.amendments import read_net_trades
 from .._tables.gaps import GapRow, gap_batch

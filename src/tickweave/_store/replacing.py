@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from .._decode.summary import SessionExtent
 from .._errors import InputError
+from .._files.summary import SessionExtent
 from .._tables.schemas import MESSAGE_TABLES
 from .accounting import Range
 from .holdings import Holder, count_lost_rows

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow.compute as pc
 
 from .._errors import InputError
-from .._sources.output import copy_permissions
+from .._io.output import copy_permissions
 from .._tables.amendments import NOT_COUNTED
 from .._tables.amounts import CME_MESSAGE_TYPE, displayed_decimals
 from .._tables.gaps import GapRow

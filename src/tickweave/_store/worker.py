@@ -14,8 +14,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from .._decode.options import Options
 from .._errors import InputError
+from .._files.options import Options
 from .job import Job
 from .load import Destination, LoadReport, run_job
 

@@ -1,22 +1,19 @@
 """VWAP's settings. Arguments and a [vwap] table of TOML both convert into them."""
 
-import datetime as dt
 from array import array
 from collections.abc import Iterable
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import msgspec
 
 from .._config import check_count
 from .._core import VWAP_CROSSES, row_layout
+from .._daily_sessions import check_time_of_day, check_zone, session_starts
 
 MOST_WINDOWS = 8
 LONGEST_WINDOW_SECONDS = 86_400
 JUMP_MARGIN_SECONDS = 1800
-
-_SCHEDULED_DAYS = range(dt.date(1970, 1, 1).toordinal(), dt.date(2100, 1, 1).toordinal())
 
 
 @cache
@@ -56,38 +53,6 @@ def _check_conditions(given: object) -> tuple[str, ...]:
     return names
 
 
-def _check_time_of_day(given: object) -> dt.time:
-    try:
-        time = dt.time.fromisoformat(given) if isinstance(given, str) else given
-    except ValueError:
-        raise ValueError(f"session_start must be a time such as '09:30', not {given!r}") from None
-    if not isinstance(time, dt.time):
-        raise TypeError(f"session_start must be a time such as '09:30', not {given!r}")
-    if time.tzinfo is not None:
-        raise ValueError(f"session_start takes its zone from timezone, so it cannot be {given!r}")
-    return time
-
-
-def _check_zone(given: object) -> None:
-    if not isinstance(given, str):
-        raise TypeError(f"timezone must be text, not {given!r}")
-    try:
-        ZoneInfo(given)
-    except (KeyError, ValueError, OSError):
-        raise ValueError(
-            f"timezone must be a name such as 'America/New_York', not {given!r}"
-        ) from None
-
-
-@lru_cache(maxsize=8)
-def _daily_starts(time: dt.time, timezone: str) -> "array[int]":
-    zone, whole = ZoneInfo(timezone), time.replace(microsecond=0)
-    days = map(dt.date.fromordinal, _SCHEDULED_DAYS)
-    # A zone that skips a day gives two days the same start.
-    seconds = dict.fromkeys(int(dt.datetime.combine(day, whole, zone).timestamp()) for day in days)
-    return array("q", [each * 10**9 + time.microsecond * 1000 for each in seconds if each >= 0])
-
-
 class VwapConfig(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     """Checked when it is made. docs/vwap.md says what each setting means."""
 
@@ -102,8 +67,8 @@ class VwapConfig(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         self.window_seconds = _check_windows(self.window_seconds)
         if self.session_start is not None:
-            self.session_start = _check_time_of_day(self.session_start).isoformat()
-        _check_zone(self.timezone)
+            self.session_start = check_time_of_day(self.session_start).isoformat()
+        check_zone(self.timezone)
         self.excluded_conditions = _check_conditions(self.excluded_conditions)
         self.kept_trades = check_count("kept_trades", self.kept_trades, 10**9)
         self.max_symbols = check_count("max_symbols", self.max_symbols, 16_000_000)
@@ -121,9 +86,7 @@ class VwapConfig(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     @property
     def session_starts(self) -> "array[int]":
         """Every day's, in nanoseconds."""
-        if self.session_start is None:
-            return array("q")
-        return _daily_starts(_check_time_of_day(self.session_start), self.timezone)
+        return session_starts(self.session_start, self.timezone)
 
     def for_core(self, *, notices_late_join: bool = False) -> dict[str, Any]:
         """Whoever knows where its feed began marks a late join itself, as a gap."""

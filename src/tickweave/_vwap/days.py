@@ -14,11 +14,11 @@ from typing import Any
 import pyarrow as pa
 
 from .._config import File
-from .._decode.options import Options
-from .._decode.reading import stream
-from .._decode.summary import SessionExtent, Summary
 from .._errors import InputError
-from .._sources.inputs import Progress
+from .._files.options import Options
+from .._files.reading import stream
+from .._files.summary import SessionExtent, Summary
+from .._io.inputs import Progress
 from .._store.late_amendments import find_late_amendments
 from .._store.late_starts import find_starts
 from .._store.manifest import read_manifest

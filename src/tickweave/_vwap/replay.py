@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from .._config import DAY_NS
 from .._core import TRADE_COLUMNS, VwapCore
-from .._decode.row_fields import NAMES
 from .._errors import InputError
 from .._tables.gaps import END_OF_TIME
+from .._tables.row_fields import NAMES
 from .batches import prepare
 from .config import VwapConfig
 from .days import Day

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from .._sources.output import replacing
+from .._io.output import replacing
 from .._tables.calendars import CALENDARS
 from .config import VwapConfig
 from .days import Day

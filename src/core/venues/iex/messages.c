@@ -152,14 +152,14 @@ tw_decoded tw_iex_decode(tw_decoding *decoding, const uint8_t *message, size_t l
     return TW_DECODED;
 }
 
-void tw_iex_foresee(const tw_decoding *decoding, const uint8_t *at, const uint8_t *end) {
-    const uint8_t *fields[TW_MOST_FORESEEN];
+void tw_iex_prefetch(const tw_decoding *decoding, const uint8_t *at, const uint8_t *end) {
+    const uint8_t *fields[TW_MOST_PREFETCHED];
     size_t count = 0;
     if (decoding->instruments.symbols.count < SYMBOLS_IN_CACHE)
         return;
-    for (; at < end && count < TW_MOST_FORESEEN; at += 2 + tw_load_le16(at))
+    for (; at < end && count < TW_MOST_PREFETCHED; at += 2 + tw_load_le16(at))
         if (tw_load_le16(at) >= 18)
             fields[count++] = at + 2 + 10;
     if (count > 1)
-        tw_instruments_foresee(&decoding->instruments, fields, count);
+        tw_instruments_prefetch(&decoding->instruments, fields, count);
 }

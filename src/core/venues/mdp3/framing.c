@@ -1,5 +1,5 @@
 /* CME MDP 3.0. Numbers count packets, heartbeats included. A channel reset may or may not restart
- * the numbering, so it is no marker: only the sending time tells two eras apart. */
+ * the numbering, so it is no marker: only the sending time tells two sessions apart. */
 #include "venues/mdp3/parse.h"
 
 enum {

@@ -82,11 +82,12 @@ TW_INLINE tw_instrument *tw_mdp3_name_row(tw_decoding *decoding, tw_row *row, co
     row->symbol = instrument->symbol;
     row->display_factor = instrument->display_factor;
     row->flags |= instrument->display_factor > 0 ? 0 : TW_FLAG(UNDEFINED);
-    if (is_numbered && (row->rpt_seq = tw_load_le32(field + 4)) && !decoding->is_scouting) {
-        if (TW_UNLIKELY(row->rpt_seq > instrument->rpt_seq + 1 && instrument->era == decoding->era))
+    if (is_numbered && (row->rpt_seq = tw_load_le32(field + 4)) && !decoding->is_reading_ahead) {
+        if (TW_UNLIKELY(row->rpt_seq > instrument->rpt_seq + 1 &&
+                        instrument->session_serial == decoding->session_serial))
             tw_mdp3_note_skip(decoding, row, instrument);
         instrument->rpt_seq = row->rpt_seq;
-        instrument->era = decoding->era;
+        instrument->session_serial = decoding->session_serial;
         instrument->seq = row->seq;
     }
     return instrument;

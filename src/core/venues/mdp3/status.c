@@ -119,7 +119,7 @@ static tw_decoded define(tw_decoding *decoding, tw_sbe *message, const definitio
     const uint8_t *root = message->root;
     if (message->root_length < layout->factor_at + 8)
         return tw_malformed(decoding, TW_WRONG_LENGTH);
-    if (decoding->is_scouting)
+    if (decoding->is_reading_ahead)
         return TW_DECODED;
     tw_mdp3_begin(decoding, root + 6, root[0]);
     tw_instrument *instrument =
@@ -179,8 +179,8 @@ static tw_decoded channel_reset(tw_decoding *decoding, const tw_sbe *message) {
     if (message->root_length < 9)
         return tw_malformed(decoding, TW_WRONG_LENGTH);
     tw_mdp3_begin(decoding, message->root, message->root[8]);
-    if (!decoding->is_scouting)
-        decoding->era = ++decoding->eras;
+    if (!decoding->is_reading_ahead)
+        decoding->session_serial = ++decoding->last_session_serial;
     tw_new_status(decoding, TW_EVENT_CHANNEL_RESET, 0);
     tw_row *row = tw_new_row(decoding, TW_ROW_BOOK);
     row->action = TW_ACTION_CLEAR;

@@ -44,7 +44,7 @@ TW_INLINE tw_relayed_symbol *entry_of(tw_decoding *decoding, const tw_row *row) 
 
 TW_INLINE bool is_defined(const tw_decoding *decoding, const tw_relayed_symbol *entry,
                           const tw_row *row) {
-    return entry && entry->era == decoding->era &&
+    return entry && entry->session_serial == decoding->session_serial &&
            entry->generation == row->instrument_id >> TW_RELAY_SLOT_BITS;
 }
 
@@ -71,9 +71,9 @@ static void define(tw_decoding *decoding, const uint8_t *bytes) {
                                 tw_instruments_symbol(&decoding->instruments,
                                                       bytes + TW_RELAY_SYMBOL_SIZE, bytes[2]));
     if (entry && row->symbol != TW_NO_SYMBOL)
-        *entry =
-            (tw_relayed_symbol){row->display_factor, row->symbol & TW_RELAY_SLOT_MASK,
-                                (uint8_t)(row->instrument_id >> TW_RELAY_SLOT_BITS), decoding->era};
+        *entry = (tw_relayed_symbol){row->display_factor, row->symbol & TW_RELAY_SLOT_MASK,
+                                     (uint8_t)(row->instrument_id >> TW_RELAY_SLOT_BITS),
+                                     decoding->session_serial};
 }
 
 TW_INLINE void trade(tw_decoding *decoding, const uint8_t *bytes) {
@@ -154,7 +154,7 @@ tw_decoded tw_relay_decode(tw_decoding *decoding, const uint8_t *message, size_t
     return TW_DECODED;
 }
 
-void tw_relay_foresee(const tw_decoding *decoding, const uint8_t *at, const uint8_t *end) {
+void tw_relay_prefetch(const tw_decoding *decoding, const uint8_t *at, const uint8_t *end) {
     for (; at < end; at += 2 + tw_load_be16(at)) {
         uint32_t id =
             tw_load_be16(at) < TW_RELAY_CLOCK_SIZE

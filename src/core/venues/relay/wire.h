@@ -101,8 +101,9 @@ static inline bool tw_relay_is_cme(uint8_t source) {
     return tw_relay_venue(source) == TW_RELAY_CME;
 }
 
-/* A wrong clock, name or doubt would spoil figures long after the message itself. So these messages
- * carry a check byte, in a place that they leave unused. A check of 0 means that there is none. */
+/* A wrong clock, name or doubt would corrupt figures long after the message itself. So these
+ * messages carry a check byte, in a place that they leave unused. A check of 0 means that there is
+ * none. */
 static inline size_t tw_relay_check_offset(uint8_t type) {
     return type == TW_RELAY_CLOCK ? 4 : 3;
 }

@@ -1,0 +1,120 @@
+# Reads one channel of a running reactor. No Python code runs while its lock is held.
+
+cdef enum:
+    BOOK_SIDES = 4
+
+
+@cython.final
+cdef class ChannelReader:
+    """Any thread may call it."""
+
+    cdef Reactor owner
+    cdef tw_reactor_channel* channel
+
+    def __cinit__(self, Reactor reactor not None, uint32_t channel):
+        self.owner, self.channel = reactor, reactor.channel_at(channel)
+
+    def phase(self):
+        cdef tw_phase phase
+        with nogil:
+            tw_lock_acquire(&self.channel.lock)
+            phase = tw_handler_phase(self.channel.handler)
+            tw_lock_release(&self.channel.lock)
+        return <int>phase
+
+    def has_stopped(self):
+        """Whether it ran and was stopped. Only the driving thread may ask."""
+        return self.channel.has_stopped
+
+    def health(self, int64_t now_ns):
+        cdef tw_handler_health health
+        with nogil:
+            tw_lock_acquire(&self.channel.lock)
+            tw_handler_read_health(self.channel.handler, now_ns, &health)
+            tw_lock_release(&self.channel.lock)
+        return self.to_figures(&health)
+
+    def posted_health(self):
+        """When a live feed last posted its health, and that health. The feed never waits for it."""
+        cdef tw_posted_health posted
+        with nogil:
+            tw_reactor_read_posted(self.channel, &posted)
+        return posted.time_ns, self.to_figures(&posted.health)
+
+    cdef dict to_figures(self, const tw_handler_health* health):
+        count = self.channel.place_counts[<int>TW_FROM_LINE]
+        figures = <object>health[0]
+        figures["lines"] = [
+            dict(figures["lines"][line], lead=durations_to_python(&health.lines[line].lead))
+            for line in range(count)]
+        figures["socket_drops"] = [self.channel.socket_drops[line] for line in range(count)]
+        return figures
+
+    cdef size_t copy_names(
+            self, uint32_t start, bint of_sessions, char* text, size_t room) noexcept nogil:
+        """As many as fit, each after its length in a byte."""
+        cdef size_t used = 0
+        cdef tw_name name
+        tw_lock_acquire(&self.channel.lock)
+        while True:
+            name = (tw_handler_session_name if of_sessions else tw_handler_symbol_name)(
+                self.channel.handler, start)
+            if name.text == NULL or used + 1 + name.length > room:
+                break
+            text[used] = <char>name.length
+            memcpy(text + used + 1, name.text, name.length)
+            used += 1 + name.length
+            start += 1
+        tw_lock_release(&self.channel.lock)
+        return used
+
+    def names_from(self, uint32_t start, bint of_sessions):
+        """The next few symbols or sessions; none when there are no more."""
+        cdef char[16384] text
+        cdef size_t used, at = 0
+        with nogil:
+            used = self.copy_names(start, of_sessions, text, sizeof(text))
+        names = []
+        while at < used:
+            names.append(text[at + 1:at + 1 + text[at]].decode("ascii", "backslashreplace"))
+            at += 1 + text[at]
+        return names
+
+    def book(self, bytes symbol not None, int64_t now_ns, size_t depth, bint with_orders):
+        """Its state, each side's levels and its orders, all of one moment; or None."""
+        cdef tw_name name = tw_name(symbol, len(symbol))
+        cdef tw_handler* handler = self.channel.handler
+        cdef tw_book_state state
+        cdef size_t[<int>BOOK_SIDES] counts
+        cdef size_t room = min(depth, 64), order_room = 0, order_count = 0, most = 0
+        cdef tw_book_level* levels
+        cdef tw_resting_order* orders
+        cdef uint32_t index
+        cdef int side, status
+        while True:
+            level_bytes = bytearray(<int>BOOK_SIDES * room * sizeof(tw_book_level))
+            order_bytes = bytearray(order_room * sizeof(tw_resting_order))
+            levels = <tw_book_level*><char*>level_bytes
+            orders = <tw_resting_order*><char*>order_bytes
+            with nogil:
+                tw_lock_acquire(&self.channel.lock)
+                index = tw_handler_find_symbol(handler, name)
+                status = tw_handler_read_book(handler, index, now_ns, &state)
+                for side in range(<int>BOOK_SIDES):
+                    counts[side] = min(depth, tw_handler_read_levels(
+                        handler, index, <tw_side>(<int>TW_SIDE_BID + side), levels + side * room,
+                        room))
+                    most = max(most, counts[side])
+                if with_orders:
+                    order_count = tw_handler_read_orders(handler, index, orders, order_room)
+                tw_lock_release(&self.channel.lock)
+            if status != TW_OK:
+                return None
+            if most <= room and order_count <= order_room:
+                break
+            room, order_room = min(depth, 2 * most), 2 * order_count
+        sides = [
+            (<char*>(levels + side * room))[:counts[side] * sizeof(tw_book_level)]
+            for side in range(<int>BOOK_SIDES)]
+        listed = (<char*>orders)[:order_count * sizeof(tw_resting_order)] if with_orders else None
+        return state, sides, listed

@@ -1,0 +1,151 @@
+/* A reactor: the handlers of several channels, driven by one thread and read by others.
+ *
+ * Every input is an entry, which is archived and then applied. So sockets, an archive and a test's
+ * fake clock all drive it alike. Rows, events and the archive each leave by a queue of their own,
+ * with one reader, and the driving thread waits for none of them unless `waits_for_room` says so,
+ * or it is stopping. */
+#ifndef TW_IO_REACTOR_H
+#define TW_IO_REACTOR_H
+
+#include "base/counter.h"
+#include "base/lock.h"
+#include "base/memory.h"
+#include "capture/archive.h"
+#include "handler/owner.h"
+#include "ring.h"
+#include "tickweave/handler.h"
+
+/* These follow the handler's own issues, and are stored in archives. */
+typedef enum tw_reactor_issue {
+    TW_ISSUE_SOCKET_DROPS = TW_ISSUE_QUEUE_OVERFLOW + 1,
+    TW_ISSUE_SOCKET_SETUP,
+    TW_ISSUE_SLOW_CONSUMER
+} tw_reactor_issue;
+
+/* An address, and for a group the sender and interface to take it from. A length of 0 is none. */
+typedef struct tw_place_to_listen {
+    tw_address address, source;
+    uint32_t interface_index;
+} tw_place_to_listen;
+
+typedef struct tw_posted_health {
+    int64_t time_ns;
+    tw_handler_health health;
+} tw_posted_health;
+
+#define TW_COUNT_ONE(name) +1
+enum {
+    TW_EXACT_GAPS = 64,
+    TW_MOST_KEPT_GAPS = TW_EXACT_GAPS TW_ROW_GAP_REASONS(TW_COUNT_ONE)
+};
+#undef TW_COUNT_ONE
+
+/* The gap rows that are owed to a slow consumer. All zeros is none. */
+typedef struct tw_drops {
+    bool has_span;
+    uint32_t gap_count;
+    tw_row span;                    /* of all that was dropped */
+    tw_row gaps[TW_MOST_KEPT_GAPS]; /* those that were among it */
+} tw_drops;
+
+typedef struct tw_reactor tw_reactor;
+
+typedef struct tw_reactor_channel {
+    tw_reactor *reactor;
+    tw_handler *handler;
+    tw_lock lock; /* held to drive the handler, and to read it */
+    uint16_t index;
+    bool is_cme, is_relay, is_dropping, has_stopped;
+    uint32_t place_counts[TW_ORIGINS];
+    tw_place_to_listen places[TW_ORIGINS][TW_HANDLER_MAX_LINES];
+    tw_counter socket_drops[TW_HANDLER_MAX_LINES];
+    tw_book_survey survey;
+    tw_drops drops;
+    _Alignas(TW_ALIGNMENT) tw_lock notice_lock; /* apart, since readers write to it */
+    tw_posted_health notice;
+} tw_reactor_channel;
+
+/* An event or, with `saved`, an instrument cache to write, which its reader frees. */
+typedef struct tw_reactor_event {
+    tw_handler_event event;
+    uint64_t rows_before;
+    uint8_t *saved;
+    size_t saved_length;
+} tw_reactor_event;
+
+typedef struct tw_reactor_config {
+    uint32_t channel_count;
+    size_t queue_rows, archive_bytes; /* the second is 0 for no archive */
+    bool waits_for_room;
+    int row_signal, event_signal; /* descriptors that do not block, to write a byte to */
+} tw_reactor_config;
+
+typedef void tw_serve_request(void *context, uint16_t channel, const tw_request *request);
+
+/* With no queue for rows, a role of the plant may take them on the driving thread. `rows` runs
+ * under the channel's lock. `turn` follows each live turn: `is_tick` says that a tenth of a second
+ * has passed, and `is_called` that a descriptor of the role's own is readable. */
+typedef struct tw_role {
+    void (*rows)(void *context, tw_reactor_channel *channel, const tw_row *rows, size_t count);
+    void (*turn)(void *context, int64_t now_ns, bool is_tick, bool is_called);
+    void *context;
+} tw_role;
+
+struct tw_reactor {
+    tw_role role;
+    tw_reactor_config config;
+    tw_reactor_channel *channels;
+    int64_t now_ns;
+    tw_serve_request *serve; /* null in a replay */
+    void *server;
+    bool archive_has_hole;
+    _Atomic bool is_stopping, reader_sleeps;
+    _Atomic bool is_held_up; /* by the rows' reader or a stall, so no book is being kept up */
+    tw_counter dropped_rows, dropped_events, unarchived;
+    tw_lock event_lock;
+    tw_vector events; /* of tw_reactor_event */
+    tw_byte_ring rows, archive;
+    tw_writer *writer; /* the archive's reader's own, with room for one entry after it */
+    uint8_t *entry_bytes;
+};
+
+/* The memory must be zeros. */
+size_t tw_reactor_size(const tw_reactor_config *config);
+tw_reactor *tw_reactor_init(void *memory, const tw_reactor_config *config);
+tw_status tw_reactor_add_handler(tw_reactor *reactor, void *memory, size_t size,
+                                 const tw_handler_config *config);
+void tw_reactor_destroy(tw_reactor *reactor);
+
+/* ---- The driving thread ---- */
+
+/* A channel's entries are applied between these two. Leaving publishes what they gave. */
+void tw_reactor_enter(tw_reactor_channel *channel);
+void tw_reactor_leave(tw_reactor_channel *channel);
+tw_status tw_reactor_apply(tw_reactor_channel *channel, tw_archive_entry entry,
+                           const uint8_t *bytes);
+
+/* Posts the channel's health, in a short and bounded time. It waits for no reader. */
+void tw_reactor_post(tw_reactor_channel *channel, int64_t now_ns);
+
+/* Enters, applies one entry and leaves, with its channel checked. */
+tw_status tw_reactor_apply_one(tw_reactor *reactor, tw_archive_entry entry, const uint8_t *bytes);
+
+/* Applies the whole records in a piece of an archive. Returns null, or why it cannot go on. */
+const char *tw_reactor_replay(tw_reactor *reactor, tw_container *container, const uint8_t *bytes,
+                              size_t length, size_t *used);
+
+/* ---- The readers ---- */
+
+/* The health that was last posted, with the leads as they are now. Any thread may call it. */
+void tw_reactor_read_posted(tw_reactor_channel *channel, tw_posted_health *posted);
+
+/* Says that the rows' reader will sleep on `row_signal`. False if there are rows already. */
+bool tw_reactor_may_sleep(tw_reactor *reactor);
+
+/* The caller releases the vector, with the heap's allocator. */
+tw_vector tw_reactor_take_events(tw_reactor *reactor);
+
+/* Puts waiting entries in the writer's buffer, after what it holds, and returns how many. */
+size_t tw_reactor_take_archive(tw_reactor *reactor);
+
+#endif

@@ -1,0 +1,200 @@
+#define _POSIX_C_SOURCE 200809L
+#include "reactor_queues.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    MOST_WAITING_EVENTS = 100000,
+    NAP_NS = 100000,
+    MOST_NAPS_ON_STOPPING = 10000
+};
+
+/* If the pipe is full, its reader has a byte to wake it already. */
+static void signal_on(int descriptor) {
+    ssize_t written = write(descriptor, "", 1);
+    (void)written;
+}
+
+/* The flag is sequentially consistent, as the ring's positions are: either the reader sees the
+ * rows, or this sees that it sleeps. The peeks are relaxed, since only this thread publishes. */
+void tw_reactor_publish(tw_reactor *reactor) {
+    if (reactor->archive.written != TW_PEEK(reactor->archive.published))
+        tw_byte_ring_publish(&reactor->archive);
+    if (reactor->rows.written == TW_PEEK(reactor->rows.published))
+        return;
+    tw_byte_ring_publish(&reactor->rows);
+    if (atomic_load(&reactor->reader_sleeps) && atomic_exchange(&reactor->reader_sleeps, false))
+        signal_on(reactor->config.row_signal);
+}
+
+bool tw_reactor_may_sleep(tw_reactor *reactor) {
+    atomic_store(&reactor->reader_sleeps, true);
+    return tw_byte_ring_waiting(&reactor->rows) == 0;
+}
+
+/* ---- Events ---- */
+
+/* Behind a listener that is stuck, issues are only counted, so that each BEGIN keeps its END. */
+static void queue_event(tw_reactor *reactor, tw_reactor_event event) {
+    tw_allocator heap = tw_heap_allocator();
+    tw_reactor_publish(reactor);
+    event.rows_before = reactor->rows.written / sizeof(tw_row);
+    tw_lock_acquire(&reactor->event_lock);
+    bool is_first = reactor->events.count == 0;
+    bool is_wanted =
+        reactor->events.count < MOST_WAITING_EVENTS || event.event.happening != TW_ISSUE_ARISES;
+    tw_reactor_event *room =
+        is_wanted ? tw_vector_append(&reactor->events, &heap, sizeof event) : NULL;
+    if (room)
+        *room = event;
+    tw_lock_release(&reactor->event_lock);
+    if (!room) {
+        free(event.saved);
+        tw_counter_add(&reactor->dropped_events, 1);
+    } else if (is_first) {
+        signal_on(reactor->config.event_signal);
+    }
+}
+
+tw_vector tw_reactor_take_events(tw_reactor *reactor) {
+    tw_lock_acquire(&reactor->event_lock);
+    tw_vector events = reactor->events;
+    reactor->events = (tw_vector){0};
+    tw_lock_release(&reactor->event_lock);
+    return events;
+}
+
+static void take_event(void *context, const tw_handler_event *event) {
+    queue_event(((tw_reactor_channel *)context)->reactor, (tw_reactor_event){*event});
+}
+
+void tw_reactor_raise(tw_reactor_channel *channel, uint32_t issue, tw_name detail) {
+    tw_handler_event event = {TW_ISSUE_ARISES, tw_handler_phase(channel->handler), .issue = issue,
+                              .channel = channel->index, .time_ns = channel->reactor->now_ns};
+    memcpy(event.detail, detail.text, tw_min(detail.length, sizeof event.detail - 1));
+    take_event(channel, &event);
+}
+
+static void take_request(void *context, const tw_request *request) {
+    tw_reactor_channel *channel = context;
+    tw_reactor *reactor = channel->reactor;
+    if (!reactor->serve)
+        return;
+    uint8_t *saved = request->kind == TW_REQUEST_SAVE ? malloc(request->length) : NULL;
+    if (saved)
+        queue_event(reactor,
+                    (tw_reactor_event){.event.channel = channel->index,
+                                       .saved = memcpy(saved, request->bytes, request->length),
+                                       request->length});
+    else
+        reactor->serve(reactor->server, channel->index, request);
+}
+
+/* ---- Rows ---- */
+
+static size_t row_limit(const tw_reactor *reactor) {
+    return reactor->config.queue_rows * sizeof(tw_row);
+}
+
+/* The ring has room beyond its limit for each channel's gap rows. */
+void tw_reactor_end_dropping(tw_reactor_channel *channel, bool is_last_chance) {
+    tw_reactor *reactor = channel->reactor;
+    if (!is_last_chance && tw_byte_ring_used(&reactor->rows) > row_limit(reactor) / 2)
+        return;
+    tw_drops_report(&channel->drops, &reactor->rows);
+    channel->is_dropping = false;
+}
+
+static void drop(tw_reactor_channel *channel, const tw_row *rows, size_t count) {
+    static const char DETAIL[] =
+        "the record queue is full, so records are being dropped; books are not affected";
+    if (!channel->is_dropping)
+        tw_reactor_raise(channel, TW_ISSUE_SLOW_CONSUMER, (tw_name){DETAIL, sizeof DETAIL});
+    channel->is_dropping = true;
+    tw_drops_add(&channel->drops, rows, count);
+    tw_counter_add(&channel->reactor->dropped_rows, count);
+}
+
+/* The lock is let go meanwhile, since the consumer may be reading a book before it polls. On
+ * stopping, a reader that makes no room for a second or so is given up. */
+static void wait_for_room(tw_reactor_channel *channel, size_t size) {
+    tw_reactor *reactor = channel->reactor;
+    tw_reactor_publish(reactor);
+    /* Relaxed: neither flag carries anything with it. */
+    atomic_store_explicit(&reactor->is_held_up, true, memory_order_relaxed);
+    tw_lock_release(&channel->lock);
+    for (uint32_t naps = 0; naps < MOST_NAPS_ON_STOPPING &&
+                            !tw_byte_ring_fits(&reactor->rows, size, row_limit(reactor));
+         naps += TW_PEEK(reactor->is_stopping))
+        tw_platform_nap(NAP_NS);
+    tw_lock_acquire(&channel->lock);
+    atomic_store_explicit(&reactor->is_held_up, false, memory_order_relaxed);
+}
+
+TW_NOINLINE static bool make_room(tw_reactor_channel *channel, size_t size) {
+    tw_reactor *reactor = channel->reactor;
+    if (channel->is_dropping)
+        tw_reactor_end_dropping(channel, false);
+    else if (reactor->config.waits_for_room || TW_PEEK(reactor->is_stopping))
+        wait_for_room(channel, size);
+    return !channel->is_dropping && tw_byte_ring_fits(&reactor->rows, size, row_limit(reactor));
+}
+
+static void take_rows(void *context, const tw_row *rows, size_t count) {
+    tw_reactor_channel *channel = context;
+    tw_reactor *reactor = channel->reactor;
+    size_t size = count * sizeof *rows;
+    if (TW_LIKELY(!channel->is_dropping &&
+                  tw_byte_ring_fits(&reactor->rows, size, row_limit(reactor))) ||
+        make_room(channel, size))
+        tw_byte_ring_put(&reactor->rows, rows, size);
+    else
+        drop(channel, rows, count);
+}
+
+static void give_rows_to_role(void *context, const tw_row *rows, size_t count) {
+    tw_reactor_channel *channel = context;
+    const tw_role *role = &channel->reactor->role;
+    if (role->rows)
+        role->rows(role->context, channel, rows, count);
+}
+
+tw_handler_sink tw_reactor_sink(tw_reactor_channel *channel) {
+    return (tw_handler_sink){channel->reactor->config.queue_rows ? take_rows : give_rows_to_role,
+                             take_event, take_request, channel};
+}
+
+/* ---- The archive ---- */
+
+void tw_reactor_archive(tw_reactor *reactor, const tw_archive_entry *entry, const uint8_t *bytes) {
+    tw_byte_ring *ring = &reactor->archive;
+    if (TW_UNLIKELY(!tw_byte_ring_fits(ring, 2 * sizeof *entry + entry->length, ring->capacity))) {
+        reactor->archive_has_hole = true;
+        tw_counter_add(&reactor->unarchived, 1);
+        return;
+    }
+    if (TW_UNLIKELY(reactor->archive_has_hole))
+        tw_byte_ring_put(ring, &(tw_archive_entry){reactor->now_ns, .kind = TW_ENTRY_LOSS},
+                         sizeof *entry);
+    reactor->archive_has_hole = false;
+    tw_byte_ring_put(ring, entry, sizeof *entry);
+    tw_byte_ring_put(ring, bytes, entry->length);
+}
+
+/* It stops short of a full buffer, so the writer never needs an output. */
+size_t tw_reactor_take_archive(tw_reactor *reactor) {
+    size_t count = 0;
+    for (; tw_byte_ring_waiting(&reactor->archive) && reactor->writer->used < TW_WRITER_BUFFER / 2;
+         count++) {
+        tw_archive_entry entry;
+        tw_byte_ring_take(&reactor->archive, &entry, sizeof entry);
+        tw_byte_ring_take(&reactor->archive, reactor->entry_bytes, entry.length);
+        const tw_reactor_channel *channel = &reactor->channels[entry.channel];
+        tw_archive_write(reactor->writer, entry, reactor->entry_bytes,
+                         entry.kind == TW_ENTRY_DATAGRAM
+                             ? &channel->places[entry.origin][entry.line].address
+                             : NULL);
+    }
+    return count;
+}

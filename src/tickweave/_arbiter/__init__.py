@@ -1,0 +1,1 @@
+"""The Arbiter for ticks, with its alarms and its health."""

@@ -1,0 +1,245 @@
+"""Raises alarms from the difference between readings of health, away from the hot path."""
+
+import logging
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator
+
+from .._config import ArbiterConfig, to_ns
+from .._core import ArbiterCore
+from .._enums import AlarmKind, RegionStatus
+from .._results import Alarm, Health
+from . import telemetry as _telemetry
+
+logger = logging.getLogger("tickweave")
+
+LONGEST_POLL_SECONDS = 1.0
+MONITOR_NAME = "tickweave-alarms"
+
+# A fork waits for this. A child would wait for ever on a module that another thread was importing,
+# or on a file that it was writing to.
+delays_fork = threading.RLock()
+os.register_at_fork(
+    before=delays_fork.acquire,
+    after_in_parent=delays_fork.release,
+    after_in_child=delays_fork.release,
+)
+
+AlarmCallback = Callable[[Alarm], object]
+_Key = tuple[AlarmKind, str | None]
+
+
+def _running_totals(health: Health) -> Iterator[tuple[_Key, int, str]]:
+    yield (
+        (AlarmKind.SATURATION, None),
+        health.capacity_evictions,
+        "signatures evicted inside the TTL, whose duplicates may be emitted; raise max_signatures",
+    )
+    yield (
+        (AlarmKind.GAP, None),
+        health.gaps,
+        f"gaps in the emitted sequence ids ({health.missing:,} ids skipped since the start)",
+    )
+    yield (
+        (AlarmKind.OUT_OF_ORDER, None),
+        health.out_of_order,
+        "ticks emitted below the highest id: late fills, or ids that have started again",
+    )
+    yield (
+        (AlarmKind.CONFLICT, None),
+        health.conflicts,
+        "copies that differ from the tick emitted under their id, so either may be wrong",
+    )
+    yield (
+        (AlarmKind.EXPIRED_REPEAT, None),
+        health.expired_repeats,
+        "ticks emitted again, stamped more than ttl_seconds after their twin",
+    )
+    for name, region in health.regions.items():
+        yield (
+            (AlarmKind.INVERTED_ARRIVAL, name),
+            region.inverted_arrivals,
+            f"copies from region {name!r} stamped before the copy that was emitted",
+        )
+
+
+def _advice(health: Health) -> Iterator[tuple[AlarmKind, float | None, str]]:
+    ttl, cap = health.suggested_ttl_seconds, health.suggested_max_signatures
+    yield AlarmKind.LAG_NEAR_TTL, ttl, f"lag is near the TTL; ttl_seconds={ttl} would do"
+    yield AlarmKind.RATE_NEAR_CAP, cap, f"the rate is near the cap; max_signatures={cap} would do"
+
+
+class _FeedClock:
+    """The time by the feed's stamps. Between them it runs on at this process's pace."""
+
+    def __init__(self) -> None:
+        self._latest_stamp: int | None = None
+        self._known_ns: int | None = None
+        self._known_at = 0.0
+
+    def set(self, core: ArbiterCore, now_ns: int) -> None:
+        self._latest_stamp = core._counters()["latest_receipt_ns"]
+        self._known_ns, self._known_at = now_ns, time.monotonic()
+
+    def read(self, core: ArbiterCore) -> int:
+        """Before there is any stamp, this is the wall clock."""
+        stamp = core._counters()["latest_receipt_ns"]
+        if stamp != self._latest_stamp:
+            self._latest_stamp = stamp
+            self._known_ns, self._known_at = self._believable(core, stamp), time.monotonic()
+        return core._own_time_ns() if self._known_ns is None else self._run_on()
+
+    def _run_on(self) -> int:
+        if self._known_ns is None:
+            return 0
+        return min(self._known_ns + to_ns(time.monotonic() - self._known_at), 2**63 - 1)
+
+    def _believable(self, core: ArbiterCore, stamp: int) -> int:
+        """The latest stamp, unless it is wild: the last that its own region has borne out."""
+        regions = _telemetry.regional_health(core, self._run_on()).values()
+        believed = [each.last_receipt_ns for each in regions if each.last_receipt_ns is not None]
+        return min(believed, key=lambda time_ns: abs(time_ns - stamp), default=stamp)
+
+
+class Alarms:
+    """Remembers what has been said. What the rate limit holds back is said later, not dropped."""
+
+    def __init__(self, config: ArbiterConfig, callback: AlarmCallback | None) -> None:
+        self._config = config
+        self._callback = callback
+        self._lock = threading.Lock()
+        self._totals: dict[_Key, int] = {}
+        self._states: dict[_Key, object] = {}
+        self._said_at: dict[_Key, float] = {}
+        self._first_ns: int | None = None
+        self._clock = _FeedClock()
+        self.muted: set[AlarmKind] = set()
+
+    @property
+    def poll_seconds(self) -> float:
+        config = self._config
+        wanted = min(config.silence_threshold_seconds / 2, config.alarm_interval_seconds)
+        return max(min(wanted, LONGEST_POLL_SECONDS), 0.01)
+
+    def read(self, core: ArbiterCore, now_ns: int) -> Health:
+        """Read health at the caller's time, and raise whatever alarms are due."""
+        with self._lock:
+            self._clock.set(core, now_ns)
+        return self._review(core, now_ns)
+
+    def poll(self, core: ArbiterCore) -> None:
+        """Do the same at the feed's own time, so that a replay of old data raises nothing false."""
+        with self._lock:
+            now_ns = self._clock.read(core)
+        self._review(core, now_ns)
+
+    def _review(self, core: ArbiterCore, now_ns: int) -> Health:
+        with self._lock:
+            health = _telemetry.health(core, self._config, now_ns)
+            due = [*self._count_alarms(health), *self._state_alarms(health, now_ns)]
+        for level, alarm in due:
+            if alarm.kind not in self.muted:
+                self._deliver(level, alarm)
+        return health
+
+    def _may_say(self, key: _Key) -> bool:
+        now = time.monotonic()
+        if key in self._said_at and now - self._said_at[key] < self._config.alarm_interval_seconds:
+            return False
+        self._said_at[key] = now
+        return True
+
+    def _count_alarms(self, health: Health) -> Iterator[tuple[int, Alarm]]:
+        for key, total, text in _running_totals(health):
+            # A total falls when a gap or a conflict is retracted, which must hide no later one.
+            self._totals[key] = min(self._totals.get(key, 0), total)
+            count = total - self._totals[key]
+            if count > 0 and self._may_say(key):
+                self._totals[key] = total
+                alarm = Alarm(kind=key[0], region=key[1], count=count, message=f"{text}: {count:,}")
+                yield logging.WARNING, alarm
+
+    def _state_alarms(self, health: Health, now_ns: int) -> Iterator[tuple[int, Alarm]]:
+        for kind, value, text in _advice(health):
+            if self._changes((kind, None), value is not None, False) and value is not None:
+                yield logging.WARNING, Alarm(kind=kind, message=text)
+
+        if self._first_ns is None or now_ns < self._first_ns:
+            self._first_ns = now_ns
+        waited = now_ns - self._first_ns > to_ns(self._config.silence_threshold_seconds)
+        for name, region in health.regions.items():
+            if region.status is RegionStatus.NEVER_SEEN and not waited:
+                continue
+            if self._changes((AlarmKind.REGION_STATUS, name), region.status, RegionStatus.ACTIVE):
+                level = logging.INFO if region.status is RegionStatus.ACTIVE else logging.WARNING
+                text = f"region {name!r} is {region.status}"
+                yield level, Alarm(kind=AlarmKind.REGION_STATUS, region=name, message=text)
+
+    def _changes(self, key: _Key, state: object, normal: object) -> bool:
+        """Whether to announce this state. Only leaving the normal one is rate-limited."""
+        if state == self._states.get(key, normal) or (state != normal and not self._may_say(key)):
+            return False
+        self._states[key] = state
+        return True
+
+    def _deliver(self, level: int, alarm: Alarm) -> None:
+        fields = {"alarm": alarm.kind, "region": alarm.region, "count": alarm.count}
+        with delays_fork:
+            logger.log(level, "%s", alarm.message, extra=fields)
+        if self._callback is not None:
+            try:
+                self._callback(alarm)
+            except BaseException as error:
+                # Even SystemExit must not end the monitor, but a caller's own thread may exit.
+                if (
+                    not isinstance(error, Exception)
+                    and threading.current_thread().name != MONITOR_NAME
+                ):
+                    raise
+                logger.exception("the on_alarm callback failed")
+
+
+_watched: "weakref.WeakKeyDictionary[Alarms, weakref.ref[ArbiterCore]]" = (
+    weakref.WeakKeyDictionary()
+)
+
+
+def watch(core: ArbiterCore, alarms: Alarms) -> None:
+    """Start the monitor if the settings ask for one, here and in every forked child."""
+    _watched[alarms] = weakref.ref(core)
+    if alarms._config.monitor:
+        _start_monitor(core, alarms)
+
+
+def _resume_in_child() -> None:
+    """A child has none of its parent's threads, and one of them may have held the lock."""
+    for alarms, weak_core in list(_watched.items()):
+        alarms._lock = threading.Lock()
+        if (core := weak_core()) is not None:
+            watch(core, alarms)
+
+
+os.register_at_fork(after_in_child=_resume_in_child)
+
+
+def _start_monitor(core: ArbiterCore, alarms: Alarms) -> None:
+    """Poll from a daemon thread, which ends when the arbiter is collected."""
+    collected = threading.Event()
+    weakref.finalize(core, collected.set)
+    arguments = (weakref.ref(core), weakref.ref(alarms), collected, alarms.poll_seconds)
+    threading.Thread(target=_watch, args=arguments, name=MONITOR_NAME, daemon=True).start()
+
+
+def _watch(
+    weak_core: weakref.ref[ArbiterCore],
+    weak_alarms: weakref.ref[Alarms],
+    collected: threading.Event,
+    period: float,
+) -> None:
+    while not collected.wait(period):
+        core, alarms = weak_core(), weak_alarms()
+        if core is not None and alarms is not None:
+            alarms.poll(core)
+        del core, alarms

@@ -1,1 +1,0 @@
-"""Reads captures, recordings and vendor files into batches of rows."""

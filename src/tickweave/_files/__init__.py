@@ -1,0 +1,1 @@
+"""Reads captures, recordings and vendors' files into batches of rows, and audits them."""

@@ -1,0 +1,94 @@
+"""What the user says of destinations: explicit pairings, and CME's config.xml."""
+
+import os
+from collections.abc import Iterable, Mapping
+from ipaddress import ip_address
+
+from ..._channel_config import Endpoint, format_endpoint, parse_endpoint
+from ..._cme_config import read_cme_config
+from ..._errors import InputError
+
+UNDECLARED = (-1, 0)
+
+Pairing = str | Iterable[str]
+
+
+def lowest_line(destinations: Iterable[Endpoint]) -> Endpoint:
+    """Multicast groups come first, so that a retransmission server does not name a channel."""
+    return min(destinations, key=lambda each: (not ip_address(each[0]).is_multicast, each))
+
+
+class Declarations:
+    """Groups of destinations, each group one channel. Pairings override the file."""
+
+    def __init__(
+        self,
+        pairs: Iterable[Pairing] | Mapping[str, Pairing],
+        channel_config: str | os.PathLike[str] | None,
+    ) -> None:
+        self._names: list[str | None] = []
+        self._places: dict[Endpoint, tuple[int, int]] = {}
+        self._paired: list[Endpoint] = []
+        self._config_name = channel_config and os.fspath(channel_config)
+        if isinstance(pairs, Mapping):
+            for name, lines in pairs.items():
+                self._add_pairing(name, lines)
+        else:
+            for lines in [pairs] if isinstance(pairs, str) else pairs:
+                self._add_pairing(None, lines)
+        if channel_config is not None:
+            self._add_cme_config(os.fspath(channel_config))
+
+    def _add_group(self, name: str | None, endpoints: list[Endpoint]) -> None:
+        for rank, endpoint in enumerate(endpoints):
+            self._places.setdefault(endpoint, (len(self._names), rank))
+        self._names.append(name)
+
+    def _add_pairing(self, name: str | None, lines: Pairing) -> None:
+        if isinstance(lines, str):
+            prefix, _, listed = lines.rpartition("=")
+            name, lines = name or prefix.strip() or None, listed.split(",")
+        endpoints = []
+        for line in lines:
+            try:
+                endpoints.append(parse_endpoint(*line.rpartition(":")[::2]))
+            except ValueError:
+                example = "224.0.31.1:14310,224.0.32.1:15310"
+                raise InputError(f"--pair: {line!r} is not ADDRESS:PORT, as in {example}") from None
+            if endpoints[-1] in self._paired:
+                raise InputError(f"--pair: {line} is named twice")
+            self._paired.append(endpoints[-1])
+        if name is not None and name in self._names:
+            raise InputError(f"--pair: two channels are named {name!r}")
+        self._add_group(name, endpoints)
+
+    def _add_cme_config(self, path: str) -> None:
+        """A channel's incremental feed takes its id as its name; the others add their type."""
+        feeds = {
+            channel + ("" if kind == "I" else f"-{kind}"): lines
+            for channel, kinds in read_cme_config(path).items()
+            for kind, lines in kinds.items()
+            if kind != "H"
+        }
+        for name, lines in feeds.items():
+            self._add_group(name, lines)
+
+    def declare(self, address: bytes, port: int) -> tuple[int, int]:
+        """The destination's group and its rank in it."""
+        return self._places.get((address, port), UNDECLARED)
+
+    def channel_name(self, lowest: Endpoint, stream: str) -> str:
+        """Its lowest destination names it, so the name does not depend on the order of inputs."""
+        declared = self._names[self._places[lowest][0]] if lowest in self._places else None
+        name = declared or format_endpoint(*lowest)
+        return f"{name}/{stream}" if stream else name
+
+    def warnings(self, seen: set[Endpoint]) -> list[str]:
+        found = [
+            f"--pair names {format_endpoint(*endpoint)}, which carries no feed in the input"
+            for endpoint in self._paired
+            if endpoint not in seen
+        ]
+        if self._config_name and not (seen - set(self._paired)) & self._places.keys():
+            found.append(f"{self._config_name} lists none of the input's destinations")
+        return found

@@ -1,0 +1,143 @@
+"""Recognises the inputs, and streams their rows from a thread of its own."""
+
+import datetime as dt
+import os
+import queue
+import threading
+import warnings
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing
+from typing import Any
+
+from .._config import File
+from .._errors import InputError
+from .._io.inputs import Input, Progress, open_inputs
+from .._merge.journal_format import HEADER as JOURNAL_HEADER
+from .._tables.schemas import Batch
+from . import wire
+from .options import WIRE_PROTOCOLS, Options
+from .recordings import crypto, journals
+from .recordings.crypto_frames import READERS
+from .summary import Emit, Summary
+from .vendors import databento, trade_files
+
+BATCHES_AHEAD = 3
+
+
+def as_paths(inputs: File | Iterable[File]) -> list[File]:
+    return [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
+
+
+def _recognise(source: Input, given: str | None) -> str:
+    """A protocol, or "capture"."""
+    head = source.head()
+    source.rewind()
+    if head.startswith(b"DBN"):
+        found = "dbn"
+    elif head.startswith(JOURNAL_HEADER):
+        found = "journal"
+    elif wire.is_binary_file(head) or (given == "itch" and head[:1] == b"\0"):
+        found = "itch"
+    elif (venue := crypto.recognise(head)) is not None:
+        found = given if given in READERS else venue
+        if not found:
+            raise InputError(
+                f"{source.name}: only Coinbase's and Binance's recordings can be read, and this "
+                "shows no sign of either; if it is theirs, give --protocol coinbase or binance"
+            )
+    else:
+        found = "capture" if source.kind() == "capture" else "csv"
+    if given and found != ("capture" if given in WIRE_PROTOCOLS else given):
+        raise InputError(f"{source.name}: --protocol is {given}, but this looks like {found}")
+    return found
+
+
+def _read(
+    sources: list[Input], options: Options, emit: Emit, renames: Mapping[str, str]
+) -> Summary:
+    kinds = {_recognise(source, options.protocol): source for source in sources}
+    if len(kinds) > 1:
+        listed = " and ".join(f"{source.name} is {kind}" for kind, source in kinds.items())
+        raise InputError(f"a load takes one kind of input, but {listed}")
+    (kind,) = kinds
+    if kind == "capture":
+        return wire.read_captures(sources, options, emit, renames)
+    if kind in READERS:
+        return crypto.read_recordings(sources, kind, options, emit)
+    readers = {
+        "itch": wire.read_binary_files,
+        "journal": journals.read_journals,
+        "dbn": databento.read_dbn,
+        "csv": trade_files.read_trade_files,
+    }
+    return readers[kind](sources, options, emit)
+
+
+def _keep_only(date: dt.date, summary: Summary) -> None:
+    if date not in summary.days:
+        found = ", ".join(map(str, sorted(summary.days)[:10]))
+        raise InputError(f"--only-date: the inputs have nothing of {date}, only of {found}")
+    summary.days = {date: summary.days[date]}
+
+
+class _AbandonedError(Exception):
+    """The consumer has stopped."""
+
+
+def stream(
+    paths: list[File], options: Options, progress: Progress | None, renames: Mapping[str, str]
+) -> Generator[Batch | Summary, None, None]:
+    """Yield the batches, and last the Summary. Decoding runs a few batches ahead."""
+    ahead: queue.Queue[Batch | Summary | BaseException] = queue.Queue(BATCHES_AHEAD)
+    abandoned = threading.Event()
+
+    def check(done: int, total: int | None) -> None:
+        if abandoned.is_set():
+            raise _AbandonedError
+        if progress:
+            progress(done, total)
+
+    def emit(batch: Batch) -> None:
+        if abandoned.is_set():
+            raise _AbandonedError
+        if options.only_date in (None, batch.date):
+            ahead.put(batch)
+
+    def produce() -> None:
+        try:
+            with ExitStack() as stack:
+                summary = _read(open_inputs(paths, check, stack), options, emit, renames)
+            if options.only_date:
+                _keep_only(options.only_date, summary)
+            ahead.put(summary)
+        except BaseException as error:
+            ahead.put(error)
+
+    threading.Thread(target=produce, name="tickweave-decode", daemon=True).start()
+    try:
+        while isinstance(item := ahead.get(), Batch):
+            yield item
+        if isinstance(item, BaseException):
+            raise item
+        yield item
+    finally:
+        abandoned.set()
+        while not ahead.empty():  # which leaves room for all that the thread may still put
+            ahead.get()
+
+
+def read_batches(inputs: File | Iterable[File], **options: Any) -> Iterator[Batch]:
+    """Yield the rows that `load` would store, as Arrow batches, without a store.
+
+    The options are those of `load`. A table's batches come in order; gaps come last. What `load`
+    would report as a warning is a UserWarning at the end.
+    """
+    with closing(stream(as_paths(inputs), Options(**options), None, {})) as items:
+        for item in items:
+            if isinstance(item, Batch):
+                yield item
+            else:
+                for text in item.warnings:
+                    warnings.warn(text, stacklevel=2)
+                for old, new in item.renames.items():
+                    warnings.warn(f"channel {old} is {new} in a store", stacklevel=2)

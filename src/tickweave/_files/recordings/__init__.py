@@ -1,0 +1,1 @@
+"""Reads recordings of WebSocket frames, and the journals of arbiters."""

@@ -1,0 +1,172 @@
+"""An arbiter's journals, whose stream has been merged already."""
+
+import io
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+
+from ..._config import DAY_NS
+from ..._core import EARLIEST_TRADE_NS
+from ..._errors import InputError
+from ..._io import cells
+from ..._io.inputs import Input
+from ..._merge.copies import MARGIN_NS
+from ..._merge.journal_format import (
+    HEADER,
+    VERSION,
+    DayEnd,
+    Elsewhere,
+    Record,
+    Unwritten,
+    decode_record,
+)
+from ..._merge.messages import Trade, TradeGap
+from ..options import Options
+from ..summary import Emit, Summary
+from ..vendors import vendor_trades
+from ..vendors.vendor_trades import GapRow
+from .journal_channels import Channels
+from .journal_scales import Scales
+from .numbered_trades import (
+    LONGEST_LINE,
+    ROWS_PER_TABLE,
+    SIZE_DECIMALS,
+    TradeRow,
+    flag_after_gaps,
+    to_columns,
+    with_conditions,
+)
+
+MOST_WARNINGS = 10
+
+
+class _Reading:
+    """Follows a journal's records, and notes where some are missing."""
+
+    def __init__(self, scales: Scales, summary: Summary) -> None:
+        self._channels, self._scales, self._summary = Channels(), scales, summary
+        self._breaks: list[GapRow] = []  # each may have cost any symbol's records
+        self._is_broken = False  # no trade has come since the last of them
+        self._last_ns = self._last_recv_ns = self._newest_ns = self._ended_ns = 0
+        self._must_end = False  # its version marks a day's end
+        self._cut_run: bytes | None = None  # that of the last file, if it was cut short
+
+    def _note_break(self, reason: str) -> None:
+        if not self._is_broken:
+            start_ns = self._last_ns - MARGIN_NS if self._last_ns else None
+            ts_recv = self._last_recv_ns or None
+            self._breaks.append(GapRow(None, None, None, reason, None, ts_recv, start_ns, None))
+        self._is_broken = True
+
+    def _warn(self, source: Input, number: int, text: str) -> None:
+        if len(self._summary.warnings) < MOST_WARNINGS:
+            self._summary.warnings.append(f"{source.name}: line {number}{text}")
+
+    def _records(self, source: Input) -> Iterator[tuple[bytes, int, Record]]:
+        """Yield each record, after its run and its line."""
+        lines, number = io.BufferedReader(source), 1
+        heading = lines.readline(200)
+        version, _, run = heading.removeprefix(HEADER).strip().partition(b" ")
+        source.was_cut |= not heading.endswith(b"\n")
+        if not (source.was_cut or version in (b"1", b"%d" % VERSION)):
+            raise InputError(
+                f"{source.name}: it is a journal of a later version; upgrade tickweave"
+            )
+        if run == self._cut_run:  # after a crash, the next run's own gaps say what was lost
+            self._note_break("cut")
+        self._must_end |= version != b"1"
+        for number, line in enumerate(iter(lambda: lines.readline(LONGEST_LINE), b""), 2):
+            try:
+                yield run, number, decode_record(line)
+            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+                if line.endswith(b"\n"):
+                    self._warn(source, number, f" is left out: {error}")
+                    self._note_break("unreadable")
+                else:
+                    source.was_cut = True
+        self._cut_run = run if source.was_cut else None
+        if source.was_cut:
+            self._warn(source, number, ": it is cut short; all before it is kept")
+
+    def _take_trade(self, trade: Trade, run: bytes, place: tuple[str, int]) -> TradeRow | None:
+        if not 0 <= trade.ts_recv < 2**63 or not _is_id(trade.trade_id):
+            self._note_break("unreadable")
+            return None
+        has_time = EARLIEST_TRADE_NS <= trade.ts_event < min(trade.ts_recv + DAY_NS, 2**63 - 10**9)
+        trade.ts_event = trade.ts_event if has_time else trade.ts_recv
+        if self._is_broken:
+            self._breaks[-1] = self._breaks[-1]._replace(ts_event_end=trade.ts_event + MARGIN_NS)
+            self._is_broken = False
+        self._last_ns, self._last_recv_ns = trade.ts_event, trade.ts_recv
+        self._newest_ns = max(self._newest_ns, trade.ts_event)
+        channel, seq = self._channels.take_trade(trade, run)
+        if seq is None:
+            self._summary.duplicates += 1
+        elif has_time and (amounts := self._scales.fit(trade, place)):
+            fields = channel.name, seq, trade.ts_event, "trade", trade.symbol, *amounts, trade.side
+            return TradeRow(*fields, condition=trade.condition)
+        else:
+            self._channels.refuse(channel, seq, seq, trade.ts_recv)
+        return None
+
+    def rows(self, source: Input) -> Iterator[tuple[TradeRow, Trade]]:
+        for run, number, record in self._records(source):
+            if isinstance(record, Trade):
+                if row := self._take_trade(record, run, (source.name, number)):
+                    yield row, record
+            elif isinstance(record, TradeGap):
+                self._channels.take_gap(record, run)
+            elif isinstance(record, Elsewhere):
+                self._channels.take_elsewhere(record, run)
+            elif isinstance(record, DayEnd):
+                self._ended_ns = max(self._ended_ns, record.ts_event)
+            elif isinstance(record, Unwritten):
+                self._note_break("unwritten")
+
+    def gaps(self, trades: Any) -> list[GapRow]:
+        has_ended = self._ended_ns > self._newest_ns
+        if not has_ended and (self._must_end or self._cut_run is not None):
+            self._channels.cut_off(self._last_recv_ns)
+        return [*self._channels.gaps(trades), *self._breaks]
+
+
+def _is_id(trade_id: int | str) -> bool:
+    return isinstance(trade_id, str) or 0 <= trade_id < 2**63 - 1
+
+
+def _tables(rows: Iterator[tuple[TradeRow, Trade]], venue: str | None) -> Iterator[Any]:
+    while piece := list(islice(rows, ROWS_PER_TABLE)):
+        columns = to_columns([row for row, _ in piece])
+        columns["ts_recv"] = pa.array([trade.ts_recv for _, trade in piece], pa.int64())
+        columns["trade_id"] = pa.array(str(trade.trade_id) for _, trade in piece)
+        columns["venue"] = pa.array(venue or trade.source for _, trade in piece)
+        yield pa.table(columns)
+
+
+def read_journals(sources: list[Input], options: Options, emit: Emit) -> Summary:
+    options.allow_only("journals", "size_decimals", "calendar")
+    summary = Summary("journal", options.calendar or "utc", "recording")
+    scales = Scales(options.price_decimals, options.size_decimals_or(SIZE_DECIMALS))
+    sources = sorted(sources, key=lambda each: each.name)
+    reading = _Reading(scales, summary)
+    rows = (row for source in sources for row in reading.rows(source))
+    tables = _tables(rows, options.venue)
+    if (first := next(tables, None)) is None and (causes := scales.warnings()):
+        raise InputError(f"no trade can be stored: {causes[0]}")
+    copies = vendor_trades.gather(filter(None, chain([first], tables)), sources[0].name)
+    summary.size_decimals = scales.size_decimals
+    summary.warnings += scales.warnings()
+    amounts = {
+        name: pa.chunked_array(
+            cells.read_fixed_point(chunk, name, decimals, "") for chunk in copies[name].chunks
+        )
+        for name, decimals in (("price", options.price_decimals), ("size", scales.size_decimals))
+    }
+    copies = vendor_trades.with_columns(copies, **amounts)
+    trades = with_conditions(vendor_trades.first_copies(copies, ["channel", "seq"], summary))
+    gaps = reading.gaps(trades)
+    vendor_trades.emit_days(flag_after_gaps(trades, gaps), gaps, options, summary, emit)
+    return summary

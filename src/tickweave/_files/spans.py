@@ -1,0 +1,181 @@
+"""Turns the decoder's accounting rows into session extents and the gap table."""
+
+import datetime as dt
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+from .._tables.calendars import CALENDARS, EPOCH
+from .._tables.gaps import END_OF_TIME, copy_to_other_dates
+from .._tables.row_fields import NAMES
+from .._tables.schemas import Batch, make_rows
+from .summary import SessionExtent, Summary
+
+# A symbol that was silent through more gaps than this is not named in each of them, since the lists
+# would grow with the gaps times the symbols. Those gaps say that any symbol may be touched.
+MOST_GAPS_OF_ONE_SKIP = 16
+
+_NO_DAY = -(2**63)
+_DAY_NS = 86_400 * 10**9
+# System events and CME's resets and statuses. A feed that sends these, or any other status, also
+# marks its day's end.
+_DAY_MARKERS = {"S", "4", "30"}
+# CME closes half an hour before its trade date turns. An idle channel sends a packet every 30 s.
+_CME_CLOSE_NS = (30 * 60 + 60) * 10**9
+
+Row = dict[str, Any]
+
+
+class Names(NamedTuple):
+    channels: list[str]
+    sessions: list[str]
+    symbols: list[str]
+
+
+def _rows(batches: list[Any]) -> Iterator[Row]:
+    return (row for batch in batches for row in batch.to_pylist())
+
+
+def _signed(value: int | None) -> int | None:
+    return value if value is None or value < 2**63 else value - 2**64
+
+
+def _date(day: int) -> dt.date:
+    return EPOCH + dt.timedelta(_signed(day) or 0)
+
+
+def extents(batches: list[Any], names: Names) -> Iterator[tuple[dt.date, SessionExtent]]:
+    for row in _rows(batches):
+        if row["size"] + row["missing"]:
+            extent = SessionExtent(
+                channel=names.channels[row["channel"]],
+                session=names.sessions[row["session"]],
+                first=row["seq"],
+                last=row["last"],
+                received=row["size"],
+                missing=row["missing"],
+                without_rows=row["silent"],
+                first_ts_event=_signed(row["ts_event"]),
+                last_ts_event=None if row["ts_event"] is None else _signed(row["ts_event_end"]),
+            )
+            yield _date(row["day"]), extent
+
+
+def _read_gaps(batches: list[Any]) -> list[Row]:
+    """A gap with no event between it and the channel's next takes its end, and its day, from it."""
+    rows = list(_rows(batches))
+    later: dict[tuple[int, bool], Row] = {}
+    for row in reversed(rows):
+        row["reason"], row["symbols"] = NAMES["gap_reason"][row["event"]], None
+        row |= {name: _signed(row[name]) for name in ("ts_event", "ts_event_end", "ts_recv", "day")}
+        is_conflict = row["reason"] == "conflict"
+        following = later.get((row["channel"], is_conflict))
+        if following and row["ts_event_end"] is None and row["reason"] != "cut":
+            row["ts_event_end"] = following["ts_event_end"]
+        if following and row["day"] == _NO_DAY and not is_conflict:
+            row["day"] = following["day"]
+        later[row["channel"], is_conflict] = row
+    return rows
+
+
+def _name_symbols(lost: list[Row], touches: list[Any], names: Names) -> None:
+    """A symbol whose RptSeq skipped is named in each gap between the two packets that show it."""
+    by_session: dict[tuple[int, int], list[Row]] = defaultdict(list)
+    for gap in lost:
+        gap["symbols"] = set()
+        by_session[gap["channel"], gap["session"]].append(gap)
+    unnamed = {key: [0] * (len(own) + 1) for key, own in by_session.items()}
+    for touch in _rows(touches):
+        own = by_session.get(key := (touch["channel"], touch["session"]), [])
+        low, high = (
+            bisect_right(own, touch[end], key=lambda gap: gap["seq"]) for end in ("last", "seq")
+        )
+        if high - low > MOST_GAPS_OF_ONE_SKIP:
+            unnamed[key][low] += 1
+            unnamed[key][high] -= 1
+        else:
+            for gap in own[low:high]:
+                gap["symbols"].add(names.symbols[touch["symbol"]])
+    for key, own in by_session.items():
+        for gap, skips in zip(own, accumulate(unnamed[key]), strict=False):
+            gap["symbols"] = None if skips else sorted(gap["symbols"])
+
+
+def _is_after_cme_close(row: Row) -> bool:
+    """Whether the channel was still heard when its trade date closed, or at the weekend."""
+    if row["ts_recv"] is None:
+        return False
+    start_ns, end_ns = CALENDARS["cme"].bounds_ns(_date(row["day"]))
+    is_weekend = end_ns - start_ns > 2 * _DAY_NS and row["ts_recv"] < end_ns - _DAY_NS
+    return bool(is_weekend or row["ts_recv"] >= end_ns - _CME_CLOSE_NS)
+
+
+def _doubt_filter(
+    rows: list[Row], summary: Summary, names: Names, *, has_statuses: bool
+) -> Callable[[Row], bool]:
+    """The decoder reports each session that it did not see end. Not all of those lack anything."""
+    joined_late = {row["channel"] for row in rows if row["reason"] == "late_join"}
+    marks_days = has_statuses or any(
+        _DAY_MARKERS & day.messages.keys() for day in summary.days.values()
+    )
+    starts = {
+        (each.channel, each.session, each.first)
+        for day in summary.days.values()
+        for each in day.sessions
+    }
+
+    def is_doubt(row: Row) -> bool:
+        if row["reason"] not in ("cut", "restart") or row["missing"]:
+            return True
+        if (names.channels[row["channel"]], names.sessions[row["session"]], row["seq"]) in starts:
+            return False  # the session was taken up again where it had stopped
+        if summary.protocol == "mdp3" and _is_after_cme_close(row):
+            return False
+        return row["reason"] == "restart" or marks_days or row["channel"] in joined_late
+
+    return is_doubt
+
+
+def _to_batch(date: dt.date, rows: list[Row], names: Names, venue: str) -> Batch:
+    columns = {
+        "venue": venue,
+        "channel": [names.channels[row["channel"]] for row in rows],
+        "session": [names.sessions[row["session"]] for row in rows],
+        "gap_start": [row["seq"] for row in rows],
+        "gap_end": [None if row["reason"] in ("cut", "restart") else row["last"] for row in rows],
+        "ts_event_start": [row["ts_event"] for row in rows],
+        "ts_event_end": [
+            None if row["ts_event_end"] == END_OF_TIME else row["ts_event_end"] for row in rows
+        ],
+        **{name: [row[name] for row in rows] for name in ("ts_recv", "symbols", "reason")},
+    }
+    return Batch("gaps", date, make_rows("gaps", len(rows), columns))
+
+
+def gaps(
+    batches: list[Any],
+    touches: list[Any],
+    names: Names,
+    summary: Summary,
+    venue: str,
+    *,
+    has_statuses: bool,
+) -> Iterator[Batch]:
+    """Yield each date's gap rows. The summary must hold the extents already."""
+    rows = _read_gaps(batches)
+    if summary.protocol == "mdp3":  # no other protocol can tell which symbols a gap touched
+        _name_symbols([row for row in rows if row["reason"] == "lost"], touches, names)
+    calendar = CALENDARS[summary.calendar]
+    by_date, lost = defaultdict(list), defaultdict(list)
+    for row in filter(_doubt_filter(rows, summary, names, has_statuses=has_statuses), rows):
+        for date in summary.days if row["day"] == _NO_DAY else [_date(row["day"])]:
+            by_date[date].append(row)
+            if row["reason"] == "lost":
+                lost[date].append(row)
+    for date, own in by_date.items():
+        yield _to_batch(date, own, names, venue)
+    for date, own in lost.items():
+        if later := [each for each in summary.days if each > date]:
+            yield from copy_to_other_dates(_to_batch(date, own, names, venue), later, calendar)

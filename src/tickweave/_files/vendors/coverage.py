@@ -1,0 +1,89 @@
+"""Gives a gap row to the time that vendors' files leave out: after a cut, or between two files."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+
+from ..._io.inputs import Input
+from ..._tables.calendars import CALENDARS
+from ..._tables.gaps import GapRow
+from ..summary import Summary
+from .vendor_trades import split_by_date
+
+Span = tuple[int, int]
+
+
+class Content(NamedTuple):
+    """What one file holds."""
+
+    source: Input
+    first_ns: int
+    last_ns: int
+    is_oldest_first: bool
+    symbols: frozenset[str]
+
+
+def describe(source: Input, table: Any) -> Content:
+    """`table` has the file's trades, in the file's order."""
+    times = table["ts_event"].to_numpy()
+    has_receipts = "ts_recv" in table.column_names and not table["ts_recv"].null_count
+    order = table["ts_recv"].to_numpy() if has_receipts else times
+    symbols = frozenset(pc.unique(table["symbol"]).to_pylist())
+    is_oldest_first = bool((np.diff(order) >= 0).all())
+    return Content(source, int(times.min()), int(times.max()), is_oldest_first, symbols)
+
+
+def _holds(whole: Content, cut: Content) -> bool:
+    spans_it = whole.first_ns <= cut.first_ns and whole.last_ns >= cut.last_ns
+    return spans_it and whole.symbols >= cut.symbols and not whole.source.was_cut
+
+
+def gaps_at_cuts(files: list[Content], summary: Summary) -> Iterator[GapRow]:
+    """A cut file lacks the rest of its last date or, if it is in no order of time, any time.
+
+    Nothing is missing if a whole copy of it is among the files.
+    """
+    calendar = CALENDARS[summary.calendar]
+    for file in (each for each in files if each.source.was_cut):
+        summary.warnings.append(f"{file.source.name}: it is cut short; all before the cut is kept")
+        if not any(_holds(other, file) for other in files):
+            day_start_ns = calendar.bounds_ns(calendar.date_of(file.first_ns))[0]
+            start_ns = file.last_ns if file.is_oldest_first else day_start_ns
+            end_ns = calendar.bounds_ns(calendar.date_of(file.last_ns))[1] - 1
+            yield GapRow(None, None, None, "cut", None, None, start_ns, end_ns)
+
+
+def _holes(spans: list[Span], from_ns: int) -> Iterator[Span]:
+    for start_ns, end_ns in sorted(spans):
+        if start_ns > from_ns:
+            yield from_ns, start_ns
+        from_ns = max(from_ns, end_ns)
+
+
+def gaps_between_files(
+    covered: list[tuple[Span, set[str]]], times_ns: Any, summary: Summary
+) -> Iterator[GapRow]:
+    """Each file states the time that it covers, for its own symbols.
+
+    A hole counts on the date on which it ends, if that date has trades. The date on which it starts
+    simply ends early, as it would if its file were loaded alone.
+    """
+    calendar = CALENDARS[summary.calendar]
+    dates = {date for date, _ in split_by_date(times_ns, calendar, None)}
+    first_ns = min(span[0] for span, _ in covered)
+    summary.covers_ns = first_ns, max(span[1] for span, _ in covered)
+    spans_of, symbols_of = defaultdict(list), defaultdict(list)
+    for span, symbols in covered:
+        for symbol in symbols:
+            spans_of[symbol].append(span)
+    for symbol in sorted(spans_of):
+        for hole in _holes(spans_of[symbol], first_ns):
+            symbols_of[hole].append(symbol)
+    for (hole_ns, end_ns), own in sorted(symbols_of.items()):
+        date = calendar.date_of(end_ns)
+        start_ns = max(hole_ns, calendar.opening_ns(date))
+        if date in dates and start_ns < end_ns:
+            yield GapRow(None, None, None, "late_join", own, None, start_ns, end_ns - 1)

@@ -1,0 +1,246 @@
+"""Databento's trades: DBN files, and what its CSV shares with them."""
+
+import datetime as dt
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..._config import DAY_NS
+from ..._enums import RowFlag
+from ..._errors import InputError, need_extra
+from ..._io import cells
+from ..._io.inputs import Input
+from ..._tables.gaps import GapRow
+from ..options import Options
+from ..summary import Emit, Summary
+from . import coverage, trade_checks, vendor_trades
+from .vendor_trades import with_columns
+
+DECIMALS = 9
+KEY = ["channel", "instrument_id", "source_seq", "ts_event", "occurrence"]
+
+_PIECE_SIZE = 1 << 20
+_NO_PRICE, _NO_TIME, _LAST_IN_EVENT = 2**63 - 1, 2**64 - 1, 128
+_AFTER_VENDORS_GAP = 4  # Databento's F_MAYBE_BAD_BOOK: it could not recover a gap in the channel
+_US_EQUITIES = re.compile(
+    "XNAS|XBOS|XPSX|XNYS|XASE|XCHI|XCIS|ARCX|BATS|BATY|EDGA|EDGX|IEXG|MEMX|EPRL|DBEQ|EQUS|OPRA"
+)
+
+# The datasets of publishers 1 and up, for a CSV file, which names only the publisher.
+_DATASETS = (
+    "GLBX.MDP3 XNAS.ITCH XBOS.ITCH XPSX.ITCH BATS.PITCH BATY.PITCH EDGA.PITCH EDGX.PITCH "
+    "XNYS.PILLAR XCIS.PILLAR XASE.PILLAR XCHI.PILLAR"
+)
+
+
+def calendar_of(channel: str) -> str:
+    venue = channel.partition(".")[0]
+    return "cme" if venue == "GLBX" else "us-equities" if _US_EQUITIES.fullmatch(venue) else "utc"
+
+
+def venues_of(channels: Any) -> Any:
+    return pc.replace_substring_regex(channels, r"\..*", "")
+
+
+def channels_of(publishers: Any) -> Any:
+    """As in DBN, for the publishers whose dataset is known."""
+    known = {str(id_): f"{name}:{id_}" for id_, name in enumerate(_DATASETS.split(), start=1)}
+    places = pc.index_in(publishers, pa.array(list(known)))
+    return pc.coalesce(pa.array(list(known.values())).take(places), publishers)
+
+
+def read_records(source: Input) -> Iterator[list[Any]]:
+    """Lists of records; the very first is the metadata."""
+    dbn = need_extra("databento_dbn", "dbn")
+    decoder, piece, offset = dbn.DBNDecoder(), bytearray(_PIECE_SIZE), 0
+    while size := source.readinto(piece):
+        try:
+            decoder.write(bytes(piece[:size]))
+            records = decoder.decode()
+        except BaseException as error:
+            # A record that is too short makes the library panic, which is no Exception.
+            if not isinstance(error, dbn.DBNError) and type(error).__name__ != "PanicException":
+                raise
+            raise InputError(
+                f"{source.name}: after offset {offset}: damaged DBN: {error}"
+            ) from None
+        yield records
+        offset += size
+    source.was_cut |= bool(decoder.buffer())
+
+
+def finish_columns(table: Any) -> Any:
+    """Its `flags` become conditions. `sequence` is a packet's, so rows within one are counted."""
+    has_flags = "vendor_flags" in table.column_names
+    flags = table["vendor_flags"].fill_null(0) if has_flags else pa.repeat(0, len(table))
+    is_last = pc.not_equal(pc.bit_wise_and(flags, _LAST_IN_EVENT), 0)
+    distinct = pc.unique(flags)
+    lists = [
+        [f"databento_0x{1 << bit:02x}" for bit in range(7) if mask >> bit & 1]
+        for mask in distinct.to_pylist()
+    ]
+    return with_columns(
+        table,
+        flags=pc.if_else(is_last, int(RowFlag.END_OF_EVENT), 0),
+        conditions=pa.array(lists, pa.list_(pa.string())).take(pc.index_in(flags, distinct)),
+        occurrence=vendor_trades.count_within_groups(table, KEY[:-1]),
+    )
+
+
+def find_vendors_gaps(trades: Any) -> Iterator[GapRow]:
+    """The loss lies between a flagged trade and the one before it, and may be of any symbol."""
+    if "vendor_flags" not in trades.column_names:
+        return
+    is_flagged = trades["vendor_flags"].fill_null(0).to_numpy() & _AFTER_VENDORS_GAP != 0
+    for channel in pc.unique(trades["channel"].filter(is_flagged)).to_pylist():
+        is_own = np.array(pc.equal(trades["channel"], channel), bool)
+        times = trades["ts_event"].to_numpy()[is_own].tolist()
+        edges = np.flatnonzero(np.diff(is_flagged[is_own], prepend=False, append=False))
+        for first, end in edges.reshape(-1, 2).tolist():
+            start_ns = times[first - 1] if first else None
+            yield GapRow(channel, None, None, "upstream", None, None, start_ns, times[end - 1])
+
+
+class _File:
+    def __init__(self, source: Input, options: Options, skipped: Counter[str]) -> None:
+        self.metadata: Any = None
+        self._count = 0
+        self._source, self._options, self._skipped = source, options, skipped
+        self._symbols: dict[str, list[tuple[dt.date, dt.date, str]]] = {}
+        self._named: dict[tuple[int, int], str] = {}
+
+    def _start(self, metadata: Any) -> None:
+        self.metadata = metadata
+        for name, intervals in metadata.mappings.items():
+            for each in intervals:
+                known, symbol = (
+                    (name, each["symbol"]) if name.isdecimal() else (each["symbol"], name)
+                )
+                self._symbols.setdefault(known, []).append(
+                    (each["start_date"], each["end_date"], symbol)
+                )
+
+    def _symbol(self, record: Any) -> str:
+        """Its mappings go by the UTC date of receipt."""
+        key = record.instrument_id, min(record.ts_recv, 2**63) // DAY_NS
+        if key not in self._named:
+            day, intervals = (
+                dt.date(1970, 1, 1) + dt.timedelta(key[1]),
+                self._symbols.get(str(key[0]), ()),
+            )
+            self._named[key] = next(
+                (name for start, end, name in intervals if start <= day < end), str(key[0])
+            )
+        return self._named[key]
+
+    def place(self, position: int) -> str:
+        return f"{self._source.name}: trade {position}"
+
+    def covered(self, content: coverage.Content) -> coverage.Span:
+        """A file that has no end, or stops at a limit of records, covers up to its last trade."""
+        start_ns, end_ns = self.metadata.start, self.metadata.end
+        is_stated = end_ns and end_ns <= trade_checks.PLAUSIBLE_NS[1] and not self.metadata.limit
+        return min(start_ns, content.last_ns), end_ns if is_stated else content.last_ns + 1
+
+    def listed_symbols(self) -> set[str]:
+        return {name for own in self._symbols.values() for _, _, name in own}
+
+    def _to_table(self, trades: list[Any]) -> Any:
+        def column(name: str, null: int | None = None) -> Any:
+            return pa.array(
+                [None if (value := getattr(each, name)) == null else value for each in trades],
+                pa.uint64() if name.startswith("ts_") else pa.int64(),
+            )
+
+        def times(name: str) -> Any:
+            values, (earliest_ns, latest_ns) = column(name, _NO_TIME), trade_checks.PLAUSIBLE_NS
+            as_signed = values.view(pa.int64())
+            is_wild = pc.or_(pc.less(as_signed, earliest_ns), pc.greater(as_signed, latest_ns))
+            cells.refuse_any(values, is_wild, name, "is no time from 1973 to 2100")
+            return as_signed
+
+        positions = np.arange(len(trades)) + self._count + 1
+        self._count += len(trades)
+
+        prices = (
+            column("price", _NO_PRICE).cast(pa.decimal128(38, 0)).view(pa.decimal128(38, DECIMALS))
+        )
+        try:
+            prices = cells.read_fixed_point(
+                prices, "price", self._options.price_decimals, "--price-decimals"
+            )
+            events, receipts = times("ts_event"), times("ts_recv")
+            cells.require(events, "ts_event")
+        except cells.CellError as error:
+            raise InputError(f"{self.place(positions[error.index])}: {error}") from None
+        return pa.table(
+            {
+                "position": positions,
+                "ts_event": events,
+                "ts_recv": receipts,
+                "channel": [f"{self.metadata.dataset}:{int(each.publisher_id)}" for each in trades],
+                "symbol": list(map(self._symbol, trades)),
+                "instrument_id": column("instrument_id"),
+                "price": prices,
+                "size": column("size"),
+                "side": pa.array(
+                    [{"B": "buy", "A": "sell"}.get(str(each.side)) for each in trades], pa.string()
+                ),
+                "source_seq": column("sequence"),
+                "vendor_flags": np.array([int(each.flags) for each in trades], np.int64),
+            }
+        )
+
+    def tables(self) -> Iterator[Any]:
+        """A fill, action F, is one side of a trade that is listed too."""
+        for records in read_records(self._source):
+            if self.metadata is None and records:
+                self._start(records.pop(0))
+            kinds = [str(getattr(each, "action", type(each).__name__)) for each in records]
+            self._skipped.update(kind for kind in kinds if kind != "T")
+            if trades := [each for each, kind in zip(records, kinds, strict=True) if kind == "T"]:
+                yield self._to_table(trades)
+
+
+def _covered(
+    files: list[_File], contents: list[coverage.Content]
+) -> list[tuple[coverage.Span, set[str]]]:
+    """Files that were asked for the same symbols cover the same ones, whichever of them traded."""
+    symbols: dict[frozenset[str], set[str]] = defaultdict(set)
+    covered = []
+    for file, content in zip(files, contents, strict=True):
+        own = symbols[frozenset(file.metadata.symbols)]
+        own |= content.symbols | file.listed_symbols()
+        covered.append((file.covered(content), own))
+    return covered
+
+
+def read_dbn(sources: list[Input], options: Options, emit: Emit) -> Summary:
+    options.allow_only("DBN files", "calendar")
+    skipped: Counter[str] = Counter()
+    files = [_File(source, options, skipped) for source in sources]
+    read = (vendor_trades.gather(f.tables(), s.name) for f, s in zip(files, sources, strict=True))
+    tables = list(vendor_trades.up_to_limit(read, sources[0].name))
+    summary = Summary("dbn", options.calendar or calendar_of(files[0].metadata.dataset), "vendor")
+    gaps, contents = [], []
+    for at, file in enumerate(files):
+        table, own_gaps = trade_checks.check_file(tables[at], file.place, summary)
+        gaps += own_gaps
+        contents.append(coverage.describe(sources[at], table))
+        tables[at] = finish_columns(table)
+    copies = vendor_trades.gather(tables, sources[0].name)
+    gaps += coverage.gaps_at_cuts(contents, summary)
+    gaps += coverage.gaps_between_files(
+        _covered(files, contents), copies["ts_event"].to_numpy(), summary
+    )
+    trades = vendor_trades.first_copies(copies, KEY, summary)
+    venues = options.venue or venues_of(trades["channel"])
+    trades = with_columns(trades, venue=venues, message_type="T")
+    vendor_trades.emit_days(trades, [*gaps, *find_vendors_gaps(trades)], options, summary, emit)
+    summary.days[min(summary.days)].unknown = skipped
+    return summary

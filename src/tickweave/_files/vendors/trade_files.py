@@ -1,0 +1,265 @@
+"""Vendors' CSV files of trades: Tardis's and Databento's by their headers, any other by a map."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..._errors import InputError
+from ..._io import cells
+from ..._io.column_files import ColumnFile
+from ..._io.inputs import Input
+from ..._tables.calendars import CALENDARS
+from ..._tables.gaps import GapRow
+from ..options import NS_PER_UNIT, Options
+from ..summary import Emit, Summary
+from . import (
+    copies_of_files,
+    coverage,
+    databento,
+    trade_checks,
+    trade_marks,
+    trade_order,
+    vendor_trades,
+)
+from .trade_conditions import read_conditions
+from .vendor_trades import with_columns
+
+_TITLES = {
+    "ts_event": ["ts_event", "timestamp"],
+    "ts_recv": ["ts_recv", "local_timestamp"],
+    "ts_consolidator": ["ts_consolidator"],
+    "symbol": ["symbol"],
+    "instrument_id": ["instrument_id", "product_id"],
+    "venue": ["venue", "exchange", "publisher_id", "pub_id"],
+    "price": ["price"],
+    "size": ["size", "qty", "quantity", "shares", "amount"],
+    "side": ["side"],
+    "trade_id": ["trade_id", "id"],
+    "conditions": ["conditions"],
+    "action": ["action"],
+    "source_seq": ["source_seq", "sequence"],
+    "vendor_flags": ["flags"],
+    **trade_marks.TITLES,
+}
+_SIDES = {"buy": "buy", "b": "buy", "sell": "sell", "s": "sell", "unknown": None, "n": None}
+_ACTIONS = {name: name for name in ("new", "cancel", "correct")}
+
+_LARGEST = {"instrument_id": 2**32 - 1, "vendor_flags": 2**32 - 1, "source_seq": 2**63 - 1}
+
+# One trade may be corrected twice, and one id may be used again on another day.
+_KEY = ["channel", "symbol", "action", "ts_event", "key_id"]
+
+# Of Tardis's venues, these list spreads, whose price can be zero or negative.
+_LISTS_SPREADS = "deribit|spread"
+_UNKNOWN = "unknown column "
+
+_UNIT_HINT = "give --time-unit s, ms, us or ns"
+
+
+class _TradeFile(ColumnFile):
+    def __init__(self, source: Input, options: Options) -> None:
+        super().__init__(source, _TITLES, options.columns, doubts_last_row=True)
+        self.layout = self._recognise()
+        self.size_decimals = options.size_decimals_or(8 if self.layout == "tardis" else 0)
+        self._options = options
+        self._zone = options.time_zone or ("UTC" if options.calendar in (None, "utc") else None)
+        self._unit = options.time_unit or ("us" if self.layout == "tardis" else "ns")
+        if self.layout == "databento":
+            self.require("ts_event", "price", "size", "instrument_id", "source_seq")
+        else:
+            self.found.pop("vendor_flags", None)
+            if "instrument_id" not in options.columns:  # elsewhere, product_id is a symbol
+                self.found.pop("instrument_id", None)
+            self.require("ts_event", "price", "size", "symbol")
+        self.repeats, self.warnings = 0, list(self._about_columns())
+        if len(self.header) - 1 in (self.found.get("side"), self.found.get("action")):
+            self.last_words = "buy", "sell", "unknown", *_ACTIONS
+        for at, title in enumerate(self.header if self.layout != "databento" else ()):
+            if at not in self.found.values() and trade_marks.may_hold_marks(title):
+                self.found[f"{_UNKNOWN}{at + 1}"] = at
+
+    def _recognise(self) -> str:
+        if self.has_title("ts_in_delta"):
+            return "databento"
+        is_tardis = self.has_title("local_timestamp") and self.has_title("exchange")
+        return "tardis" if is_tardis else "mapped"
+
+    def _about_columns(self) -> Iterator[str]:
+        if self.layout != "mapped":
+            return
+        title = self.header[self.found["size"]]
+        if title.strip().casefold() == "amount" and "size" not in self._options.columns:
+            yield f"{self.source.name}: {title!r} is read as the size; if it is not, give --column"
+        read = set(self.found.values())
+        if unread := [each for at, each in enumerate(self.header) if each and at not in read]:
+            yield f"{self.source.name}: columns that are not stored: {', '.join(unread[:30])}"
+
+    def _read_times(self, name: str, values: Any) -> Any:
+        times = cells.read_times(values, name, NS_PER_UNIT[self._unit], _UNIT_HINT, self._zone)
+        earliest_ns, latest_ns = trade_checks.PLAUSIBLE_NS
+        implausible = pc.or_(pc.less(times, earliest_ns), pc.greater(times, latest_ns))
+        cause = f"is no time from 1973 to 2100 in {self._unit}; {_UNIT_HINT}"
+        cells.refuse_any(values, implausible, name, cause)
+        return times
+
+    def _read_amounts(self, name: str, values: Any) -> Any:
+        values = cells.read_amounts(
+            values.cast(pa.string()), name, decimal_comma=self.decimal_comma
+        )
+        if name == "price" and self.layout == "databento":
+            return values  # its unit is the whole file's
+        decimals = self._options.price_decimals if name == "price" else self.size_decimals
+        return cells.read_fixed_point(values, name, decimals, f"--{name}-decimals")
+
+    def _convert(self, name: str, values: Any) -> Any:
+        is_databento = self.layout == "databento"
+        if name in ("ts_event", "instrument_id" if is_databento else "symbol"):
+            cells.require(values, name)
+        if name.startswith("ts_"):
+            return self._read_times(name, values)
+        if name in ("price", "size"):
+            return self._read_amounts(name, values)
+        if name in _LARGEST:
+            numbers = cells.read_integers(values, name)
+            cells.refuse_any(values, pc.greater(numbers, _LARGEST[name]), name, "is too large")
+            return numbers
+        if name == "side":
+            return cells.translate(values, name, _SIDES | ({"a": "sell"} if is_databento else {}))
+        if name == "action" and not is_databento:
+            return cells.translate(values, name, _ACTIONS).fill_null("new")
+        if name in trade_marks.TITLES:
+            return trade_marks.read_marks(values, name)
+        if name.startswith(_UNKNOWN):
+            trade_marks.refuse_unknown_marks(values, self.header[self.found[name]])
+            return pa.nulls(len(values))
+        if name == "conditions":
+            return read_conditions(values)
+        if name == "trade_id" or (name == "venue" and is_databento):  # its publisher's number
+            values = cells.read_ids(values, name, decimal_comma=self.decimal_comma)
+        return values.cast(pa.string())
+
+    def read(self, skipped: Counter[str]) -> Any:
+        """Return the file's trades, in its own order."""
+        tables = list(vendor_trades.up_to_limit(self.tables(self._convert), self.source.name))
+        if self.left_out_last_row:
+            text = "its last row has no line end, so it may be cut short, and is left out"
+            self.warnings.append(f"{self.source.name}: {text}; if it is whole, add a line end")
+            if not tables:
+                raise InputError(self.warnings[-1])
+        table = vendor_trades.gather(tables, self.source.name)
+        if self._options.venue or "venue" not in self.found:
+            table = with_columns(table, venue=self._options.venue)
+        if self.layout == "databento":
+            return self._finish_databento(table, skipped)
+        defaults = {"action": "new", "trade_id": None}
+        absent = {name: value for name, value in defaults.items() if name not in self.found}
+        channels = pc.coalesce(table["venue"], "csv")
+        return trade_marks.apply_marks(with_columns(table, channel=channels, **absent))
+
+    def check(self, table: Any, summary: Summary) -> tuple[Any, list[GapRow]]:
+        has_spreads = pc.match_substring_regex(table["channel"], _LISTS_SPREADS, ignore_case=True)
+        positive = pc.invert(has_spreads) if self.layout == "tardis" else False
+        return trade_checks.check_file(table, self.place, summary, needs_positive_price=positive)
+
+    def with_keys(self, table: Any) -> Any:
+        """Within a file, rows of one id and time that differ are several trades. 0 is no id."""
+        if self.layout == "databento":
+            return databento.finish_columns(trade_order.oldest_first(table)[0])
+        ids = pc.if_else(pc.equal(table["trade_id"], "0"), None, table["trade_id"])
+        stored_ids = pc.if_else(pc.equal(table["action"], "new"), table["trade_id"], ids)
+        table, is_ordered = trade_order.oldest_first(
+            with_columns(table, key_id=ids, trade_id=stored_ids)
+        )
+        same = [*_KEY, "price", "size", *["marks"] * ("marks" in table.column_names)]
+        repeats = vendor_trades.count_within_groups(table, same) > 0
+        repeats &= table["key_id"].is_valid().to_numpy()
+        if repeats.any():
+            first = self.place(table["position"][int(repeats.argmax())].as_py())
+            text = "rows that repeat a trade of their own file, id and all, are stored once"
+            self.warnings.append(f"{first}: {text}: {repeats.sum():,}")
+        self.repeats = int(repeats.sum())
+        table = trade_order.order_ties(table.filter(~repeats), is_ordered=is_ordered)
+        return with_columns(table, variant=vendor_trades.count_within_groups(table, _KEY))
+
+    def _scale_prices(self, table: Any) -> Any:
+        """Databento writes billionths or decimals. A spreadsheet drops the point of a whole one."""
+        text = pc.if_else(pc.equal(table["price"], str(2**63 - 1)), None, table["price"])
+        text = text.combine_chunks()
+        try:
+            if pc.all(pc.match_substring_regex(text, r"^-?\d+$")).as_py():
+                if not pc.any(pc.match_substring_regex(text, r"\d{7}")).as_py():
+                    cause = "may count units or billionths; write it with a decimal point"
+                    cells.refuse_any(text, pc.not_equal(text, "0"), "price", cause)
+                text = pc.binary_join_element_wise(text, "e-9", "")
+            decimals = self._options.price_decimals
+            prices = cells.read_fixed_point(text, "price", decimals, "--price-decimals")
+        except cells.CellError as error:
+            place = self.place(table["position"][error.index].as_py())
+            raise InputError(f"{place}: {error}") from None
+        return with_columns(table, price=prices)
+
+    def _finish_databento(self, table: Any, skipped: Counter[str]) -> Any:
+        if "action" in self.found:
+            is_trade = pc.equal(pc.utf8_upper(cells.tidy(table["action"])), "T").fill_null(False)
+            skipped.update(map(str, table["action"].filter(pc.invert(is_trade)).to_pylist()))
+            table = table.filter(is_trade).drop_columns("action")
+        channels = databento.channels_of(pc.coalesce(table["venue"], "csv"))
+        ids = table["instrument_id"].cast(pa.string())
+        symbols = pc.coalesce(table["symbol"], ids) if "symbol" in self.found else ids
+        table = with_columns(self._scale_prices(table), channel=channels, symbol=symbols)
+        if "venue" in self.found and not self._options.venue:
+            table = with_columns(table, venue=databento.venues_of(channels))
+        return vendor_trades.gather([table], self.source.name)
+
+
+def _gather_copies(
+    files: list[_TradeFile], tables: list[Any], summary: Summary
+) -> tuple[Any, list[GapRow]]:
+    """Check and order each file's table, and join them. The list of tables is used up."""
+    gaps, contents = [], []
+    for at, file in enumerate(files):
+        table, own_gaps = file.check(tables[at], summary)
+        gaps += own_gaps
+        contents.append(coverage.describe(file.source, table))
+        table = file.with_keys(table)
+        tables[at] = with_columns(table, file=np.full(len(table), at, np.int32))
+        summary.duplicates += file.repeats
+        summary.warnings += file.warnings
+    copies = vendor_trades.gather(tables, files[0].source.name)
+    tables.clear()
+    if len(files) > 1 and files[0].layout != "databento":
+        copies = copies_of_files.compare(copies, CALENDARS[summary.calendar])
+    return copies, [*gaps, *coverage.gaps_at_cuts(contents, summary)]
+
+
+def read_trade_files(sources: list[Input], options: Options, emit: Emit) -> Summary:
+    options.allow_only(
+        "CSV files", "size_decimals", "calendar", "columns", "time_unit", "time_zone"
+    )
+    files = [_TradeFile(source, options) for source in sources]
+    for file in files:
+        if file.layout != files[0].layout:
+            raise InputError(
+                f"{files[0].source.name} and {file.source.name} have different layouts"
+            )
+    skipped: Counter[str] = Counter()
+    tables = list(
+        vendor_trades.up_to_limit((each.read(skipped) for each in files), sources[0].name)
+    )
+    clock = "vendor" if any("ts_recv" in table.column_names for table in tables) else None
+    is_databento = files[0].layout == "databento"
+    calendar = databento.calendar_of(tables[0]["channel"][0].as_py()) if is_databento else "utc"
+    summary = Summary("csv", options.calendar or calendar, clock, files[0].size_decimals)
+    copies, gaps = _gather_copies(files, tables, summary)
+    key = databento.KEY if is_databento else ["variant", *_KEY]
+    trades = vendor_trades.first_copies(copies, key, summary)
+    gaps += databento.find_vendors_gaps(trades)
+    vendor_trades.emit_days(
+        with_columns(trades, message_type="trade"), gaps, options, summary, emit
+    )
+    summary.days[min(summary.days)].unknown = skipped
+    return summary

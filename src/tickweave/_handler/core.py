@@ -1,0 +1,169 @@
+"""The Python face of a reactor: builds it from settings, and turns what it holds into results."""
+
+import os
+import threading
+import weakref
+from contextlib import suppress
+from enum import IntEnum
+from typing import Any
+
+from .._config import errors_at, to_ns
+from .._core import ChannelReader, Reactor
+from .._enums import Phase
+from .._errors import InputError
+from .._net.multicast import find_interface
+from .config import COUNTS, DURATIONS, ORIGINS, POLICIES, Channel, Place, Settings
+from .events import read_event
+from .readings import or_none, read_levels, read_line_health, read_orders
+from .records import ROW_SIZE, ChannelNames, Records
+from .results import Book, Event, HandlerChannelHealth
+
+FROM_LINE, FROM_CACHE = 0, len(ORIGINS)
+PHASES = tuple(Phase)
+
+
+class Entry(IntEnum):
+    """The order mirrors tw_entry_kind."""
+
+    DATAGRAM = 0
+    STREAM = 1
+    END = 2
+    CLOCK = 3
+    START = 4
+    POLL = 5
+    STOP = 6
+
+
+class Signal:
+    """A pipe that one thread makes readable to wake another."""
+
+    def __init__(self) -> None:
+        self.reader, self.writer = os.pipe()
+        for end in self.reader, self.writer:
+            os.set_blocking(end, False)
+            weakref.finalize(self, os.close, end).atexit = False
+
+    def set(self) -> None:
+        with suppress(BlockingIOError):
+            os.write(self.writer, b"\0")
+
+    def clear(self) -> None:
+        with suppress(BlockingIOError):
+            os.read(self.reader, 65_536)
+
+
+def _place_for_core(channel: Channel, place: Place, *, is_live: bool) -> tuple[bytes, bytes, int]:
+    """The core reads a source as it does any address, so that is given a port."""
+    source = place.source and (
+        f"[{place.source}]:1" if ":" in place.source else f"{place.source}:1"
+    )
+    with errors_at(f"channel {channel.name!r}"):
+        index = find_interface(place.interface) if place.interface and is_live else 0
+    return place.address.encode(), (source or "").encode(), index
+
+
+def _channel_for_core(channel: Channel, *, is_live: bool) -> dict[str, Any]:
+    has = [*(bool(channel.places[each]) for each in ORIGINS), channel.instrument_cache is not None]
+    return {
+        **{name: getattr(channel, name).encode() for name in ("protocol", "user", "password")},
+        # Under these keys the core takes nanoseconds.
+        **{name: to_ns(channel.tuning.get(name, 0)) for name in DURATIONS},
+        **{name: channel.tuning.get(name, 0) for name in COUNTS},
+        "policy": POLICIES.index(channel.policy),
+        "origins": sum(bit << origin for origin, bit in enumerate(has)),
+        "cme_channel": channel.cme_channel,
+        "places": [
+            [_place_for_core(channel, p, is_live=is_live) for p in channel.places[o]]
+            for o in ORIGINS
+        ],
+    }
+
+
+class Core:
+    """One run's reactor. Something else drives it: sockets, an archive or a test."""
+
+    def __init__(self, channels: list[Channel], settings: Settings, *, is_live: bool) -> None:
+        self.channels, self.row_signal, self.event_signal = channels, Signal(), Signal()
+        queues = {
+            "queue_rows": settings.queue_records,
+            "archive_bytes": settings.archive_buffer_bytes if settings.archive else 0,
+            "waits_for_room": settings.slow_consumer == "wait",
+            "row_signal": self.row_signal.writer,
+            "event_signal": self.event_signal.writer,
+        }
+        tables = [_channel_for_core(each, is_live=is_live) for each in channels]
+        try:
+            self.reactor = Reactor(queues, tables)
+        except MemoryError as error:
+            raise InputError(
+                f"the handler {error} of address space; raise ulimit -v, or lower queue_records, "
+                "queue_packets, queue_bytes, max_orders or max_symbols"
+            ) from None
+        self.readers = [ChannelReader(self.reactor, index) for index in range(len(channels))]
+        self.names = [
+            ChannelNames(c.name, c.protocol, r) for c, r in zip(channels, self.readers, strict=True)
+        ]
+        self._is_live, self._take_lock = is_live, threading.Lock()
+        self._spilled, self.rows_taken = bytearray(), 0
+
+    def take(self, most: int, until: int = 2**63) -> Records:
+        """At most `most`, and none from place `until` on."""
+        with self._take_lock:
+            size = max(min(most, until - self.rows_taken), 0) * ROW_SIZE
+            rows = bytes(self._spilled[:size])
+            del self._spilled[:size]
+            if not self._spilled:
+                rows += self.reactor.take_rows(most - len(rows) // ROW_SIZE, until)
+            self.rows_taken += len(rows) // ROW_SIZE
+        return Records(rows, self.names)
+
+    def spill(self) -> None:
+        """Make room in the queue, keeping its rows for `take`."""
+        with self._take_lock:
+            self._spilled += self.reactor.take_rows(2**40, 2**63)
+
+    def may_sleep(self) -> bool:
+        return self.reactor.may_sleep() and not self._spilled
+
+    def _is_behind(self) -> bool:
+        return self._is_live and self.reactor.is_held_up()
+
+    def to_event(self, raw: dict[str, Any]) -> Event:
+        return read_event(raw, self.channels[raw["channel"]].name)
+
+    def health(self, index: int, now_ns: int) -> HandlerChannelHealth:
+        return self.to_health(self.readers[index].health(now_ns))
+
+    def to_health(self, figures: dict[str, Any]) -> HandlerChannelHealth:
+        return HandlerChannelHealth(
+            phase=PHASES[figures.pop("phase")],
+            current=figures.pop("is_current") and not self._is_behind(),
+            delayed=figures.pop("is_delayed"),
+            lines=tuple(map(read_line_health, figures.pop("lines"))),
+            socket_drops=tuple(figures.pop("socket_drops")),
+            **figures,
+        )
+
+    def book(
+        self, index: int, symbol: str, now_ns: int, depth: int, *, orders: bool
+    ) -> Book | None:
+        found = self.readers[index].book(symbol.encode(errors="replace"), now_ns, depth, orders)
+        if found is None:
+            return None
+        state, sides, listed = found
+        bids, asks, implied_bids, implied_asks = map(read_levels, sides)
+        return Book(
+            symbol=symbol,
+            channel=self.channels[index].name,
+            stale=state["is_stale"] or self._is_behind(),
+            bids=bids,
+            asks=asks,
+            implied_bids=implied_bids,
+            implied_asks=implied_asks,
+            orders=None if listed is None else read_orders(listed),
+            orders_stale=state["orders_are_stale"] or self._is_behind(),
+            mid_event=state["is_mid_event"],
+            ts_event=or_none(state["ts_event"]),
+            display_factor=state["display_factor"] or None,
+            lacks_display_factor=state["lacks_display_factor"],
+        )

@@ -1,0 +1,296 @@
+"""The public Handler."""
+
+import asyncio
+import atexit
+import itertools
+import math
+import selectors
+import threading
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from .._config import check_count, reject_unknown_keys
+from .._enums import Phase
+from .._errors import InputError
+from .config import SETTING_KEYS, File, Settings, read_channels, read_handler_toml
+from .core import PHASES, Core
+from .dispatch import BATCH_RECORDS, Callbacks
+from .records import Record, Records
+from .replay import find_run
+from .results import Book, HandlerHealth
+from .run import LiveRun, ReplayRun, Run
+
+_ALL_LEVELS = 2**31
+
+
+class Handler:
+    """Gives each message of lossy lines once and in order, keeps books, and recovers by itself.
+
+    docs/handler.md describes each setting, and what a callback may call.
+    """
+
+    def __init__(
+        self,
+        channels: Iterable[Mapping[str, Any]],
+        *,
+        listener: object = None,
+        on_records: Callable[[Records], object] | None = None,
+        on_record: Callable[[Record], object] | None = None,
+        **settings: Any,
+    ) -> None:
+        self._callbacks = Callbacks(listener, on_records, on_record)
+        self._settings = Settings()
+        self._replayed: Path | None = None
+        self._run: Run | None = None
+        self._unread: deque[Core] = deque()  # earlier runs' records, then this one's
+        self._life_lock, self._poll_lock = threading.RLock(), threading.Lock()
+        self.configure(channels=channels, **settings)
+
+    @classmethod
+    def from_toml(cls, path: File, listener: object = None, **options: Any) -> Self:
+        """Make one from [[channel]] tables and a [handler] table, which `options` override."""
+        channels, settings = read_handler_toml(path)
+        try:
+            return cls(channels, listener=listener, **settings | options)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{path}: {error}") from None
+
+    @classmethod
+    def from_archive(cls, path: File, listener: object = None, **options: Any) -> Self:
+        """Make one that replays a run's archive as fast as it is read, and then stops."""
+        folder, channels = find_run(path)
+        handler = cls(channels, listener=listener, **options)
+        handler._replayed = folder
+        return handler
+
+    def configure(
+        self, *, channels: Iterable[Mapping[str, Any]] | None = None, **settings: Any
+    ) -> None:
+        """Change the channels or any setting, while it is stopped."""
+        reject_unknown_keys("handler", settings, SETTING_KEYS)
+        self._check_process()
+        with self._life_lock:
+            if self._is_running():
+                raise RuntimeError("settings change only while the handler is stopped")
+            checked = replace(self._settings, **settings)
+            if channels is not None:
+                self._channels = read_channels(channels)
+            self._settings = checked
+
+    # ---- Starting and stopping ----
+
+    def _check_process(self) -> None:
+        if self._run and self._run.is_inherited:
+            raise RuntimeError(
+                "this handler was running when the process forked, and belongs to the parent; "
+                "make a new Handler in the child"
+            )
+
+    def _is_running(self) -> bool:
+        return self._run is not None and not self._run.has_ended.is_set()
+
+    def start(self) -> None:
+        """Open the lines. If that fails, it raises InputError and is still stopped."""
+        self._check_process()
+        if self._run and not self._is_running():
+            self._run.stop()  # its callbacks end before the next run's begin
+            atexit.unregister(self._run.stop)
+        with self._life_lock:
+            if self._is_running():
+                raise RuntimeError("the handler has been started already")
+            if self._replayed:
+                settings = replace(self._settings, archive=None, slow_consumer="wait")
+                self._run = ReplayRun(self._channels, settings, self._callbacks, self._replayed)
+            else:
+                self._run = LiveRun(self._channels, self._settings, self._callbacks)
+            if not self._callbacks.takes_records:
+                self._unread.append(self._run.core)
+            self._run.start()
+            atexit.register(self._run.stop)
+
+    def stop(self) -> None:
+        """Deliver the queue, report every hole, and close. What is unread can still be polled."""
+        if self._run and self._run.is_inherited:
+            return  # a child that leaves a `with` block must not stop its parent's handler
+        with self._life_lock:
+            run = self._run
+        if run:
+            run.stop()
+            atexit.unregister(run.stop)
+            self._raise_failure(run)
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Wait until it has stopped and its callbacks have ended. Return whether that is so."""
+        self._check_process()
+        run, until = self._run, time.monotonic() + (math.inf if timeout is None else timeout)
+        was_stuck = False
+        while run and not run.join(max(min(until - time.monotonic(), 1.0), 0.0)):
+            if time.monotonic() >= until:
+                return False
+            is_stuck = run.core.reactor.is_held_up() and run.core.rows_taken == 0
+            if is_stuck and was_stuck:
+                raise RuntimeError(
+                    "the record queue is full, and nothing reads it; poll, give on_records, or "
+                    "give queue_records=0"
+                )
+            was_stuck = is_stuck
+        if run:
+            self._raise_failure(run)
+        return True
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    @staticmethod
+    def _raise_failure(run: Run) -> None:
+        failure, run.failure = run.failure, None
+        if failure:
+            raise failure
+
+    # ---- Records ----
+
+    def _take(self, most: int) -> tuple[Records, Run | None]:
+        """The run comes too if there is nothing yet, and more may come of it."""
+        if self._callbacks.takes_records:
+            raise RuntimeError("this handler's records go to its callback")
+        self._check_process()
+        with self._poll_lock:
+            run = self._started_run()
+            has_ended = run.has_ended.is_set()
+            while not (records := self._unread[0].take(most)) and len(self._unread) > 1:
+                self._unread.popleft()
+        if has_ended and not records:
+            self._raise_failure(run)
+        return records, None if records or has_ended else run
+
+    @staticmethod
+    def _may_sleep(run: Run) -> bool:
+        run.core.row_signal.clear()
+        return run.core.may_sleep() and not run.has_ended.is_set()
+
+    def poll(self, timeout: float | None = 0.0, max_records: int = 65_536) -> Records:
+        """Return the records that are waiting. With none, wait up to `timeout` seconds for some."""
+        most = check_count("max_records", max_records, 2**40)
+        until = None if timeout is None else time.monotonic() + timeout
+        while True:
+            records, run = self._take(most)
+            left = 1.0 if until is None else until - time.monotonic()
+            if run is None or not left > 0:
+                return records
+            if self._may_sleep(run):
+                with selectors.PollSelector() as selector:
+                    selector.register(run.core.row_signal.reader, selectors.EVENT_READ)
+                    selector.select(min(left, 1.0))
+
+    def __iter__(self) -> Iterator[Record]:
+        """Each record, until it has stopped and none is left. Leaving the loop loses none."""
+        while records := self._take(1)[0] or self.poll(None, 1):
+            yield from records
+
+    async def _next_batch(self, most: int) -> Records:
+        loop = asyncio.get_running_loop()
+        while True:
+            records, run = self._take(most)
+            if run is None:
+                return records
+            if self._may_sleep(run):
+                ready = asyncio.Event()
+                loop.add_reader(run.core.row_signal.reader, ready.set)
+                try:
+                    await ready.wait()
+                finally:
+                    loop.remove_reader(run.core.row_signal.reader)
+
+    async def batches(self, max_records: int = BATCH_RECORDS) -> AsyncIterator[Records]:
+        """Each batch, until it has stopped and none is left."""
+        while records := await self._next_batch(check_count("max_records", max_records, 2**40)):
+            yield records
+            await asyncio.sleep(0)  # a busy feed must not starve other tasks
+
+    async def __aiter__(self) -> AsyncIterator[Record]:
+        for count in itertools.count(1):
+            if not (records := await self._next_batch(1)):
+                return
+            yield next(iter(records))
+            if count % 256 == 0:
+                await asyncio.sleep(0)
+
+    # ---- State ----
+
+    @property
+    def phase(self) -> Phase:
+        """That of the channel which is furthest from real time."""
+        self._check_process()
+        readers = self._run.core.readers if self._run else []
+        return PHASES[min((reader.phase() for reader in readers), default=0)]
+
+    def _started_run(self) -> Run:
+        if self._run is None:
+            raise RuntimeError("the handler has not been started")
+        self._check_process()
+        return self._run
+
+    def symbols(self, channel: str | None = None) -> list[str]:
+        """Every symbol seen so far. A CME instrument is also known by its id."""
+        core = self._started_run().core
+        names = (
+            name
+            for index in self._indexes(core, channel)
+            for name in core.names[index].symbols.all()
+        )
+        return list(dict.fromkeys(names))
+
+    @staticmethod
+    def _indexes(core: Core, channel: str | None) -> list[int]:
+        indexes = [i for i, each in enumerate(core.channels) if channel in (None, each.name)]
+        if not indexes:
+            raise KeyError(f"there is no channel {channel!r}")
+        return indexes
+
+    def book(
+        self,
+        symbol: str,
+        *,
+        channel: str | None = None,
+        depth: int | None = None,
+        orders: bool = False,
+    ) -> Book:
+        """The symbol's book as it is now, which may be ahead of the records polled.
+
+        A symbol that has not been seen raises KeyError.
+        """
+        run = self._started_run()
+        depth = _ALL_LEVELS if depth is None else check_count("depth", depth, _ALL_LEVELS)
+        found = (
+            run.core.book(i, str(symbol), run.now_ns(), depth, orders=orders)
+            for i in self._indexes(run.core, channel)
+        )
+        books = [book for book in found if book]
+        if not books:
+            raise KeyError(f"symbol {symbol!r} has not been seen")
+        if len(books) > 1:
+            raise ValueError(
+                f"{symbol!r} is on channels {', '.join(b.channel for b in books)}; give channel="
+            )
+        return books[0]
+
+    def health(self) -> HandlerHealth:
+        run = self._started_run()
+        channels = {
+            each.name: run.core.health(i, run.now_ns()) for i, each in enumerate(run.core.channels)
+        }
+        return HandlerHealth(
+            phase=min((each.phase for each in channels.values()), key=PHASES.index),
+            current=all(each.current for each in channels.values()),
+            channels=channels,
+            callback_failures=run.dispatcher.failures,
+            **run.losses(),
+        )

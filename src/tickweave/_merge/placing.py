@@ -1,0 +1,248 @@
+"""Places each copy whose time is believed in a numbering of its symbol.
+
+A copy under an id that is already used is a duplicate, a replay, a conflict, or the start of a new
+numbering. If that is not plain at once, it waits as a stray.
+"""
+
+from operator import attrgetter
+
+from .._core import times_agree
+from .copies import MARGIN_NS, WILD_TIME_NS, Known, TradeCopy
+from .marks import Mark
+from .numbering import Numbering
+from .sessions import Sessions
+from .source_state import END_OF_TIME, SourceState
+from .strays import Stray, Strays
+from .wild_ids import FAR_JUMP
+
+LEAST_RETURN = 16  # a region must jump this far back to its old ids to undo its own restart
+
+
+class Placing:
+    __slots__ = ("_before_restart", "_state", "_strays", "sessions")
+
+    def __init__(self, state: SourceState, symbol: str, latest: dict[str, Numbering]) -> None:
+        self._state, self._strays = state, Strays()
+        self.sessions = Sessions(state, symbol, latest, self._report_strays_of)
+        self._before_restart: Numbering | None = None  # if the latest began off schedule
+
+    @property
+    def held_count(self) -> int:
+        return len(self._strays) + sum(len(each.held) for each in self.sessions.numberings)
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._strays) or any(each.is_waiting for each in self.sessions.numberings)
+
+    def give_up(self, tick: int) -> None:
+        for numbering in self.sessions.numberings:
+            numbering.give_up(tick)
+        if self._strays:  # they are judged by what has been delivered, and may start a numbering
+            self._judge_strays(tick)
+            self.sessions.numberings[-1].give_up(tick)
+
+    def place(self, copy: TradeCopy) -> None:
+        if self._undoes_restart(copy):
+            self._undo_restart(copy)
+        numbering = self.sessions.covering(copy.ts_event) or self._open_session(copy)
+        if numbering is None:
+            self._state.outlet.count("too_old")
+        elif numbering is self._before_restart and self._is_of_next_numbering(copy, numbering):
+            self._take_into(self.sessions.numberings[-1], copy)
+        else:
+            self._take_into(numbering, copy)
+
+    def _open_session(self, copy: TradeCopy) -> Numbering | None:
+        if numbering := self.sessions.open(copy):
+            self._before_restart = None
+        return numbering
+
+    def _take_into(self, numbering: Numbering, copy: TradeCopy) -> None:
+        number, region = copy.number, copy.region
+        numbering.earliest_ns = min(numbering.earliest_ns, copy.ts_event)
+        numbering.note_seen(region, -1)
+        copy.follows |= numbering.last_id(region) == number - 1
+        numbering.set_last_id(region, number)
+        if numbering.next is None and not copy.is_history:
+            numbering.opening.note(copy)
+        first = numbering.find(number)
+        if first and copy.agrees(first):
+            self._strays.end_run(region)
+            numbering.add_duplicate(copy, first)
+        elif self._strays.continues_run(copy) and numbering is self.sessions.latest:
+            self._hold_stray(numbering, copy, may_restart=True)
+            return
+        elif first:
+            self._take_rival(numbering, copy, first)
+            return
+        elif copy.is_history and numbering.next is None:
+            copy.inlet.note_replay()
+            numbering.last_ns = 0 if numbering.held else copy.ts_event
+        elif numbering.lacks(number):
+            self._strays.end_run(region)
+            numbering.add(copy)
+        else:
+            self._take_forgotten(numbering, copy)
+        if copy.is_history:
+            numbering.mark(number, Mark(copy.tick, region, None))
+
+    def _take_forgotten(self, numbering: Numbering, copy: TradeCopy) -> None:
+        """Its id is old, and no trade is remembered for it. Only its time shows what it is."""
+        number, region = copy.number, copy.region
+        has_seen, is_early = numbering.has_seen(region, number), number < (numbering.start or 0)
+        margin_ns = 0 if has_seen or not numbering.last_ns else MARGIN_NS
+        known_ns = max(numbering.latest_ns, numbering.started_ns)
+        is_last = times_agree(copy.ts_event, numbering.last_ns)
+        if known_ns and copy.is_after(known_ns + margin_ns) and not is_last:
+            is_unused = numbering.next == numbering.start and not numbering.last_ns
+            if is_unused and number > self._state.settings.first_id and not copy.is_history:
+                # It began at a heartbeat, which a later trade has now shown to be wrong.
+                numbering.begin_at(number)
+                numbering.add(copy)
+            else:
+                self._hold_stray(numbering, copy, may_restart=True)
+            return
+        numbering.set_last_id(region, None)
+        if has_seen or copy.is_history:
+            copy.inlet.note_replay()
+            return
+        numbering.show(copy)
+        numbering.note_seen(region, number)
+        if is_early:
+            self._state.outlet.count("too_old")
+
+    # ---- Two trades under one id ----
+
+    def _take_rival(self, numbering: Numbering, copy: TradeCopy, first: TradeCopy | Known) -> None:
+        before = numbering.find(copy.number - 1)
+        if isinstance(first, TradeCopy) and first.is_alone:
+            is_out_of_turn = before and not first.follows and first.is_before(before.ts_event)
+            is_old = copy.is_after(first.ts_event + WILD_TIME_NS) and not copy.is_ahead
+            if is_out_of_turn or is_old or numbering.is_misnumbered(first):
+                self._state.outlet.count("refused")
+                numbering.replace(first, copy)
+                return
+            if copy.follows and not first.follows:
+                numbering.replace(first, copy)
+                self._hold_stray(numbering, first, may_restart=False)
+                return
+        if before and copy.is_behind(min(before.ts_event, first.ts_event)):
+            numbering.set_last_id(copy.region, None)
+            copy.inlet.note_replay()  # it is too old to be the trade that had this id
+            return
+        if copy.follows and not copy.regions & first.regions:
+            # Its id is sound, so it is the same trade, and one of the two copies is damaged.
+            if copy.is_before(first.ts_event):
+                numbering.newest_ns = min(numbering.newest_ns, copy.ts_event)
+                numbering.last_ns = min(numbering.last_ns, copy.ts_event)
+            self._report_conflict([Stray(copy, numbering, False, None, -1)])
+            return
+        is_newer = copy.is_after(max(numbering.latest_ns, first.ts_event))
+        if copy.regions & first.regions:
+            is_lower = (
+                copy.number < numbering.highest or copy.number <= self._state.settings.first_id
+            )
+        else:  # it may be this region's own copy of that trade, and one of the two times is wrong
+            is_lower = copy.number < numbering.highest and copy.digest != first.digest
+        # After a pause, the ids below this one may have been lost from a new numbering.
+        is_after_pause = copy.is_after(first.ts_event + MARGIN_NS) and copy.digest != first.digest
+        self._hold_stray(numbering, copy, may_restart=is_newer and (is_lower or is_after_pause))
+
+    def _hold_stray(self, numbering: Numbering, copy: TradeCopy, *, may_restart: bool) -> None:
+        numbering.break_run(copy)
+        stray = self._strays.add(copy, numbering, may_restart and numbering is self.sessions.latest)
+        if stray.is_in_run and stray.starts_again and self._needs_no_other_word(stray.copy):
+            self._restart(numbering)
+
+    def _needs_no_other_word(self, copy: TradeCopy) -> bool:
+        return not (copy.is_alone and self._state.has_other_live_region(copy.regions))
+
+    def _judge_strays(self, tick: int) -> None:
+        latest = self.sessions.latest
+        if latest and any(self._is_restart(each, latest) for each in self._strays.due(tick)):
+            self._restart(latest)
+        conflicts: dict[Numbering, list[Stray]] = {}
+        for stray in self._strays.due(tick):
+            self._strays.remove(stray)
+            copy, numbering = stray.copy, stray.numbering
+            if stray.is_in_run and stray.is_overtaken and copy.is_alone:
+                numbering.distrusted |= copy.regions
+            is_outrun = copy.is_alone and stray.is_overtaken and not numbering.find(copy.number)
+            if stray.is_explained or is_outrun:
+                self._state.outlet.count("refused")
+            else:
+                conflicts.setdefault(numbering, []).append(stray)
+        for strays in conflicts.values():
+            self._report_conflict(strays)
+
+    def _report_strays_of(self, numbering: Numbering) -> None:
+        for stray in self._strays.due(END_OF_TIME):
+            if stray.numbering is numbering:
+                self._strays.remove(stray)
+                self._report_conflict([stray])
+
+    def _is_restart(self, stray: Stray, latest: Numbering) -> bool:
+        copy = stray.copy
+        if stray.numbering is not latest or not stray.starts_again:
+            return False
+        if stray.is_in_run:
+            return self._needs_no_other_word(copy) or not copy.regions & latest.distrusted
+        is_first_id = copy.number <= self._state.settings.first_id
+        is_after_pause = copy.is_after(latest.latest_ns + MARGIN_NS)
+        has_fallen = copy.number < latest.highest
+        return is_first_id and is_after_pause and has_fallen and self._needs_no_other_word(copy)
+
+    def _report_conflict(self, strays: list[Stray]) -> None:
+        """Make one gap of them all, since a venue's fault can give every trade the same id."""
+        numbering = strays[0].numbering
+        copies = [each.copy for each in strays if self._strays.is_new(each.copy)]
+        if copies:
+            numbers = [each.number for each in copies]
+            times = [t for c in copies for t in c.conflict_times(numbering.find(c.number))]
+            span = min(numbers), max(numbers)
+            self._state.outlet.report(numbering, "conflict", *span, (min(times), max(times)))
+
+    # ---- Ids that start again, off schedule ----
+
+    def _restart(self, old: Numbering) -> None:
+        copies = self._strays.take_new_numbering(old)
+        ts_event = min(each.ts_event for each in copies)
+        old.give_up(END_OF_TIME)
+        times = max(ts_event, old.session + 1), old.ends_ns
+        old.ends_ns, old.is_open = times[0], False
+        self._state.outlet.report(old, "restart", old.next, None, old.times_until(ts_event))
+        new, self._before_restart = self.sessions.add(times), old
+        for copy in sorted(copies, key=attrgetter("number")):
+            copy.follows = False
+            self._take_into(new, copy)
+
+    def _is_of_next_numbering(self, copy: TradeCopy, old: Numbering) -> bool:
+        """The region that showed the restart may have lost the new numbering's first trades."""
+        first = old.find(copy.number)
+        is_old = old.lacks(copy.number) or bool(first and copy.agrees(first))
+        return not is_old and copy.is_after(max(old.latest_ns, old.last_ns))
+
+    def _undoes_restart(self, copy: TradeCopy) -> bool:
+        """Return True if the old ids go on after the time at which they seemed to end."""
+        old, new = self._before_restart, self.sessions.latest
+        if not (old and new and new.covers(copy.ts_event)) or old.next is None:
+            return False
+        past_old, past_new = copy.number - old.next, copy.number - new.highest - 1
+        if not 0 <= past_old <= FAR_JUMP or past_old >= abs(past_new):
+            return False
+        if (first := new.find(copy.number)) and copy.agrees(first):
+            return False
+        has_stayed = old.last_id(copy.region) == copy.number - 1
+        return past_new > LEAST_RETURN or (has_stayed and not new.has_seen(copy.region, -1))
+
+    def _undo_restart(self, copy: TradeCopy) -> None:
+        old, new, outlet = self._before_restart, self.sessions.numberings[-1], self._state.outlet
+        assert old is not None
+        first = min(new.held, default=0) if new.start is None else new.start
+        times = new.session, max(new.last_ns, copy.ts_event)
+        outlet.report(new, "conflict", first, max(new.highest, first), times)
+        new.held.clear()
+        outlet.forget(new)
+        self.sessions.retire(new)
+        old.ends_ns, self._before_restart = new.ends_ns, None
+        old.distrusted |= self._state.live_regions & ~copy.regions

@@ -1,0 +1,87 @@
+"""The arbiter: regions' copies in, and one stream out to a callback, the store or the plant."""
+
+from contextlib import AsyncExitStack
+from typing import Any
+
+from .._config import errors_at, from_table
+from .._handler.config import with_paths_from
+from .._merge.merger import Callback
+from .._merge.messages import Trade, TradeGap
+from .._merge.settings import StreamSettings
+from .._net.tasks import check_running
+from .._websocket.config import find_function, read_stream
+from .._websocket.merging import Merging
+from .host_checks import check_folder
+from .loader_config import RelayConfig
+from .plant_feed import PlantFeed
+from .role import Role
+from .role_file import RoleFile
+from .store_feed import StoreFeed, StoreSettings
+
+
+class RegionArbiter(Role):
+    name = "arbiter"
+
+    def __init__(self, file: RoleFile) -> None:
+        file.allow_only("arbiter", "region", "source", "store", "partition", "loader", "server")
+        super().__init__(file)
+        table = with_paths_from(file.folder, file.table("arbiter"))
+        callback, size_decimals = table.pop("callback", None), table.pop("size_decimals", 8)
+        with errors_at("[arbiter]"):
+            self._callback = None if callback is None else find_function("callback", callback)
+            if type(size_decimals) is not int or not 0 <= size_decimals <= 18:
+                raise ValueError(f"size_decimals must be from 0 to 18, not {size_decimals!r}")
+        sources, regions = (file.tables(n) if file.has(n) else [] for n in ("source", "region"))
+        settings = from_table("[arbiter]", StreamSettings, table)
+        self._config = read_stream(sources, regions, settings, self.server.token, self.server.ca)
+        self._store = self._plant = None
+        if file.has("store"):
+            store = from_table("[store]", StoreSettings, file.table("store"))
+            self._store = StoreFeed(store, file.folder, size_decimals)
+        if file.has("partition") or file.has("loader"):
+            relay = RelayConfig(file, ["arbiter"])
+            self._plant = PlantFeed(relay, size_decimals, lambda: self._merging.fresh_sources())
+        self._takers: list[Callback] = []
+
+    def check_host(self) -> None:
+        super().check_host()
+        check_folder("archive", self._config.settings.archive)
+        if self._store:
+            self._store.check_host()
+        if self._plant:
+            self._plant.check_host()
+
+    def _hand_on(self, item: Trade | TradeGap) -> None:
+        """The user's callback is last, so that its failure costs the others nothing."""
+        for take in self._takers:
+            take(item)
+
+    async def start(self, stack: AsyncExitStack) -> None:
+        self._merging = Merging(self._config, self._hand_on)
+        if self._store:
+            await stack.enter_async_context(self._store.opened())
+            self._takers.append(self._store.journal.take)
+        if self._plant:
+            await stack.enter_async_context(self._plant.opened())
+            self._takers.append(self._plant.take)
+        if self._callback:
+            self._takers.append(self._callback)
+        await stack.enter_async_context(self._merging.opened())
+
+    async def tend(self) -> None:
+        for part in self._merging, self._store, self._plant:
+            check_running(part.tasks if part else [])
+
+    def halt(self) -> None:
+        if hasattr(self, "_merging"):
+            self._merging.halt()
+
+    def count_breaks(self) -> int:
+        return self._merging.breaks
+
+    def status(self) -> dict[str, Any]:
+        return {
+            **self._merging.status(),
+            "store": self._store and self._store.status(),
+            **(self._plant.output.status() if self._plant else {}),
+        }

@@ -1,0 +1,110 @@
+"""What every role does, and the loop that runs one."""
+
+import asyncio
+import gc
+import logging
+import signal
+from abc import ABC, abstractmethod
+from contextlib import AsyncExitStack, ExitStack, suppress
+from typing import Any, ClassVar
+
+from aiohttp import web
+
+from .._core import trim_heap
+from .._handler.run import Run
+from .._monitor.endpoints import PROBE_PATHS, Endpoints
+from .._net.config import read_server
+from .._net.server import Server
+from .._reports.live import PAGE_PATHS, page_routes
+from .host_checks import check_tls
+from .role_file import RoleFile
+
+logger = logging.getLogger("tickweave")
+
+TENDING_SECONDS = 0.5
+OPEN_PATHS = {*PROBE_PATHS, *PAGE_PATHS}  # these need no token
+
+
+def check_alive(run: Run) -> None:
+    """A feed's thread ends only when it is asked to, so the process must not outlive it."""
+    if run.has_ended.is_set():
+        raise run.failure or RuntimeError("a feed has stopped")
+
+
+class Role(ABC):
+    """Making one only checks its file. Its methods run on the event loop."""
+
+    name: ClassVar[str]
+
+    def __init__(self, file: RoleFile) -> None:
+        self.server = read_server(file.table("server"), file.folder)
+        self._serves = file.has("server")
+
+    def check_host(self) -> None:
+        """Raise for what would stop it on this host, as far as can be known without starting."""
+        check_tls(self.server)
+
+    async def listen(self, stack: AsyncExitStack, routes: list[web.RouteDef]) -> str | None:
+        """Start the HTTP server, if there is one, and return its address."""
+        if not self._serves:
+            return None
+        return (await stack.enter_async_context(Server(self.server, routes, OPEN_PATHS))).address
+
+    @abstractmethod
+    async def start(self, stack: AsyncExitStack) -> None:
+        """Begin the work, and leave on `stack` what ends it."""
+
+    @abstractmethod
+    async def tend(self) -> None:
+        """Called twice a second. If it raises, the process ends."""
+
+    def halt(self) -> None:  # noqa: B027
+        """Called from a signal handler, before the role is stopped, to cut its work short."""
+
+    def count_breaks(self) -> int:
+        """How many of the relay's connections have ended."""
+        return 0
+
+    @abstractmethod
+    def status(self) -> dict[str, Any]: ...
+
+
+async def _keep_tending(role: Role) -> None:
+    """A connection that ends leaves its buffers in reference cycles, up to half a megabyte. A feed
+    makes too few containers to set the collector off, so it is run then, and only then."""
+    breaks = 0
+    while True:
+        has_broken, breaks = role.count_breaks() > breaks, role.count_breaks()
+        await asyncio.sleep(TENDING_SECONDS)
+        await role.tend()
+        if has_broken:
+            gc.collect()
+            trim_heap()
+
+
+async def _live(role: Role) -> None:
+    endpoints = Endpoints(role.name, role.status)
+    async with AsyncExitStack() as stack:
+        # The server comes first, so that a second copy of a process fails before it sends a thing.
+        address = await role.listen(stack, [*endpoints.routes(), *page_routes()])
+        await role.start(stack)
+        endpoints.stage = "running"
+        stack.callback(setattr, endpoints, "stage", "stopping")
+        gc.freeze()  # so that no later collection pauses over what start-up made
+        logger.info("the %s is running%s", role.name, f" on {address}" if address else "")
+        await _keep_tending(role)
+
+
+async def run_until_signalled(role: Role) -> None:
+    life = asyncio.create_task(_live(role))
+
+    def stop(*_: object) -> None:
+        """The loop's own handlers would wait for its turn, which a slow callback delays."""
+        role.halt()
+        life.get_loop().call_soon_threadsafe(lambda: life.cancelling() or life.cancel())
+
+    with ExitStack() as handlers, suppress(asyncio.CancelledError):
+        for number in signal.SIGTERM, signal.SIGINT:
+            handlers.callback(signal.signal, number, signal.signal(number, stop))
+        await life
+    logger.info("the %s has stopped", role.name)

@@ -1,1 +1,0 @@
-"""Trades from WebSocket feeds: connections, regions, and the one stream that they make."""

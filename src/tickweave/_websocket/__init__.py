@@ -1,0 +1,1 @@
+"""Live WebSocket sources: connections, ingest nodes, and what they archive."""

@@ -1,0 +1,70 @@
+"""Each valid form of a compressed file opens whole, and a damaged one is never taken for whole."""
+
+import bz2
+import gzip
+import lzma
+import random
+import struct
+import zlib
+
+import pytest
+
+from tickweave import InputError
+from tickweave._io.inputs import Input
+
+ONE, TWO = (random.Random(seed).randbytes(3000) * 500 for seed in (1, 2))
+
+
+def gzip_with_fields(data, extra=b"BC\2\0ab"):
+    """With FHCRC, FEXTRA, FNAME and FCOMMENT."""
+    header = b"\x1f\x8b\x08\x1e" + bytes(6) + struct.pack("<H", len(extra)) + extra + b"name\0hi\0"
+    return header + struct.pack("<H", zlib.crc32(header) & 0xFFFF) + gzip.compress(data, 1)[10:]
+
+
+def zstd_frame(data, window_log=20):
+    """A frame of raw blocks, as RFC 8878 lays it out."""
+    blocks = [data[at : at + 100_000] for at in range(0, len(data), 100_000)] or [b""]
+    return (b"\x28\xb5\x2f\xfd\0" + bytes([window_log - 10 << 3])) + b"".join(
+        (len(each) << 3 | (index == len(blocks))).to_bytes(3, "little") + each
+        for index, each in enumerate(blocks, 1)
+    )
+
+
+def skippable(size):
+    return struct.pack("<II", 0x184D2A5E, size) + b"\xff" * size
+
+
+PACKERS = {
+    "gzip": lambda data: gzip.compress(data, 1),
+    "gzip with fields": gzip_with_fields,
+    "gzip with a long extra field": lambda data: gzip_with_fields(data, bytes(65_535)),
+    "zstd": zstd_frame,
+    "zstd with a long window": lambda data: zstd_frame(data, 28),
+    "zstd after a skippable frame": lambda data: skippable(70_000) + zstd_frame(data),
+    "xz": lambda data: lzma.compress(data, preset=0),
+    "bzip2": lambda data: bz2.compress(data[:9000], 1),
+}
+
+
+def read(tmp_path, data):
+    (tmp_path / "in").write_bytes(data)
+    with Input(tmp_path / "in", lambda _: None) as source:
+        return source.readall(), source.was_cut
+
+
+@pytest.mark.parametrize("form", PACKERS)
+def test_several_members_with_empty_ones_and_padding(tmp_path, form):
+    empty, one, two = map(PACKERS[form], (b"", ONE, TWO))
+    whole = ONE[:9000] + TWO[:9000] if form == "bzip2" else ONE + TWO
+    assert read(tmp_path, empty + one + empty + bytes(8) + two + bytes(200_000)) == (whole, False)
+    assert read(tmp_path, empty) == (b"", False)
+
+
+@pytest.mark.parametrize("form", PACKERS)
+def test_a_later_member_that_is_cut_or_damaged_is_noticed(tmp_path, form):
+    one, two = map(PACKERS[form], (ONE[:9000], TWO[:9000]))
+    for size in 3, 12, len(two) - 1:
+        data, was_cut = read(tmp_path, one + two[:size])
+        assert was_cut and data.startswith(ONE[:9000])
+    with pytest.raises(InputError, match="cannot read"):
+        read(tmp_path, one + b"?" + two[1:])
