@@ -19,6 +19,7 @@ typedef struct tw_copy {
     uint64_t gap;
     bool is_out_of_order, is_conflict;
 
+    bool has_twin;    /* an equal signature is in the cache, though it may have expired */
     bool is_disputed; /* it is the second tick of the pair that disputes.h describes */
 } tw_copy;
 

@@ -32,6 +32,7 @@ static tw_outcome judge_numbered(tw_copy *copy, tw_verdict *verdict) {
     tw_entry *fresh =
         tw_ring_search(ring, copy->tick, space, TW_PEEK(copy->series->oldest_position), &expired);
     tw_entry *twin = fresh ? fresh : expired;
+    copy->has_twin = twin != NULL;
     bool restarts = !fresh && twin && tw_twins_begins_restart(copy, twin);
     if (twin && !restarts && tw_twins_is_duplicate(copy, twin, fresh != NULL))
         return tw_copy_drop(copy, twin, verdict);

@@ -412,8 +412,9 @@ void tw_restarts_revoke_if_false(const tw_copy *copy, const tw_numbering *twin_n
     if (twin_numbering ? twin_numbering != old || copy->id <= space->now.highest : !carries_on_old)
         return;
     tw_counter_take_back(&copy->arbiter->restarts, 1);
-    if (space->now.highest > HIGHEST_FIRST_ID || space->doubted)
-        recount(copy, &space->doubted, count_conflicts_if_false(space, old));
+    /* The first few ids may have been the start of an earlier numbering, replayed. */
+    bool is_counted = space->now.highest > HIGHEST_FIRST_ID;
+    recount(copy, &space->doubted, is_counted ? count_conflicts_if_false(space, old) : 0);
     space->doubted = 0;
     space->now = *old;
     space->now.regions = 0;

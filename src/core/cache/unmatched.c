@@ -120,12 +120,11 @@ static tw_outcome judge_passed_id(tw_copy *copy, tw_entry *rival, tw_verdict *ve
 
 /* Whether a copy from a region in a past numbering belongs to a newer one. */
 static bool has_moved_on(const tw_copy *copy, const tw_numbering *past, const tw_numbering *newer) {
-    /* If the id fits both numberings equally well, a region that was replaying has caught up. */
-    bool has_replayed =
-        copy->space->repeating_region == copy->tick->region + 1 && !tw_copy_is_in_step(copy);
+    /* If the id fits both numberings equally well, a region that skips to it has left a replay. */
     if (copy->id > past->highest)
-        return copy->follows >= past->highest && tw_distance(copy->follows, newer->highest) <
-                                                     copy->follows - past->highest + has_replayed;
+        return copy->follows >= past->highest &&
+               tw_distance(copy->follows, newer->highest) <
+                   copy->follows - past->highest + !tw_copy_is_in_step(copy);
     if (copy->id == past->lowest && tw_copy_content(copy) == past->lowest_content)
         return tw_copy_content(copy) == newer->lowest_content && tw_copy_goes_back(copy, past);
     if (tw_copy_goes_back(copy, past))
@@ -188,7 +187,7 @@ tw_outcome tw_unmatched_judge(tw_copy *copy, tw_verdict *verdict) {
         }
         tw_continuity_advance(copy, now);
     } else if (!may_have_rival) {
-        space->shares_ids |= copy->id == copy->progress && !was_reset;
+        space->shares_ids |= copy->id == copy->progress && !was_reset && !copy->has_twin;
         copy->is_disputed = !was_reset && tw_disputes_open(copy);
         tw_continuity_fill(copy, now);
     } else if (!tw_continuity_lacks(copy, now)) {
