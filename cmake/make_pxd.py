@@ -111,4 +111,6 @@ def make_pxd(folder: Path, compiler: str) -> str:
 
 if __name__ == "__main__":
     folder, out, compiler = [*sys.argv[1:], "cc"][:3]
-    Path(out).write_text(make_pxd(Path(folder), compiler))
+    path, text = Path(out), make_pxd(Path(folder), compiler)
+    if not path.exists() or path.read_text() != text:  # A new file makes Cython run again.
+        path.write_text(text)
