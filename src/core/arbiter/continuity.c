@@ -22,13 +22,27 @@ static void add_score(tw_space *space, int points) {
         space->score = (uint8_t)(space->score + points);
 }
 
-/* Ids that are random go far back as often as they go forward. A region that returns from a wild id
- * lands near the highest instead. */
+/* Whether the ids so far lie close together, and another region is still among them. */
+static bool is_numbering_vouched_for(const tw_copy *copy) {
+    const tw_numbering *now = &copy->space->now;
+    uint64_t most_ticks = copy->arbiter->ring.head - now->start_position;
+    if (now->highest == now->lowest || (now->highest - now->lowest) / TW_ARBITER_JUMP > most_ticks)
+        return false;
+    for (unsigned region = 0; region < copy->arbiter->region_names.count; region++) {
+        uint64_t progress = *tw_copy_progress_of(copy, region);
+        if (region != copy->tick->region && progress >= now->lowest && progress <= now->highest)
+            return true;
+    }
+    return false;
+}
+
+/* Ids that are random go far back as often as they go forward, in every region. A region that
+ * returns from a wild id lands near the highest instead. */
 static void note_far_step_back(const tw_copy *copy) {
     tw_space *space = copy->space;
     if (copy->progress != TW_NO_PROGRESS && copy->progress > copy->id &&
         copy->progress - copy->id > TW_ARBITER_JUMP &&
-        tw_distance(copy->id, space->now.highest) > TW_ARBITER_JUMP)
+        tw_distance(copy->id, space->now.highest) > TW_ARBITER_JUMP && !is_numbering_vouched_for(copy))
         space->score -= (uint8_t)tw_min(space->score, TW_SCORE_ESTABLISHED / 2);
 }
 
