@@ -105,6 +105,11 @@ def test_text_ids_have_a_gap_if_one_region_fell_silent_before_the_other_came_bac
     assert [getattr(each, "reason", None) for each in merged.items] == [None, None, "lost"]
 
 
+def test_text_ids_have_no_gap_if_the_region_that_joined_later_brought_the_same_trade():
+    merged = Merged().take("ab", "1").lose("a").take("b", "2")
+    assert [each.trade_id for each in merged.wait().items] == ["1", "2"]
+
+
 @pytest.mark.parametrize(("kind", "gap"), [(int, (3, 3)), (str, (None, None))])
 def test_a_bad_trade_is_a_gap_and_costs_its_frame_nothing_more(kind, gap):
     merged, frame = Merged().take("a", kind(1)).wait(), [trade(kind(n)) for n in (2, 3, 4)]

@@ -56,6 +56,7 @@ class TextIds:
         self._joined_at: dict[int, int] = {}  # for each region, `position` when it connected
         self._reached: dict[int, int] = {}  # for each region, the latest position that it brought
         self._current = 0  # a bit for each region whose last copy was new to it
+        self._overlapping = 0  # and for each that has brought a trade from before it connected
 
     @property
     def held_count(self) -> int:
@@ -67,6 +68,7 @@ class TextIds:
 
     def note_connection(self, region: int) -> None:
         self._current &= ~(1 << region)
+        self._overlapping &= ~(1 << region)
         self._joined_at[region] = self.position
 
     def open(self) -> None:
@@ -80,7 +82,9 @@ class TextIds:
         self._state.outlet.forget(self)
 
     def note_loss(self) -> None:
-        self._state.outlet.report(self, "lost", times_ns=self._times_until(None))
+        """A region fell silent before the others connected, unless their trades overlap."""
+        if not self._overlapping & self._state.live_regions:
+            self._state.outlet.report(self, "lost", times_ns=self._times_until(None))
 
     def take_refused(self, trade_id: object, tick: int, can_wait: bool) -> None:
         """A trade could not be used. It is a gap, unless another region brings it in time."""
@@ -150,6 +154,7 @@ class TextIds:
             if recent.position > self._joined_at.get(copy.region, 0):
                 self._show(copy)
             else:
+                self._overlapping |= copy.regions
                 copy.inlet.note_replay()
 
     def _take_new(self, copy: TradeCopy) -> None:
