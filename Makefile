@@ -9,17 +9,21 @@ SOAK_SECONDS ?= 1200
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PYTEST := $(BIN)/python -m pytest --numprocesses=auto --dist=loadfile --no-loadscope-reorder
 SOURCES := CMakeLists.txt $(shell find cmake include pyx src -type f -not -name '*.pyc')
 C_FILES = $(shell find include pyx src tests bench docs -name '*.[ch]' -o -name '*.[ch]pp')
 CYTHON_FILES = $(shell find pyx src tests bench docs -name '*.px[di]' -o -name '*.pyx')
 
-.PHONY: demo test lint format bench quick gate fuzz referee breaks schedules soak clean
+.PHONY: demo test test-all lint format bench quick gate fuzz referee breaks schedules soak clean
 
 demo: $(VENV)/installed
 	$(BIN)/tickweave demo
 
 test: $(VENV)/extra-test
-	$(BIN)/python -m pytest $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-all: $(VENV)/extra-test
+	$(PYTEST) $(ARGS)
 
 lint: $(VENV)/extra-lint
 	$(BIN)/ruff check .

@@ -1,23 +1,31 @@
-"""Builds the core with no Python, and runs the C tests: plainly, and under each sanitizer."""
+"""Runs the C tests: against the installed library, under each sanitizer, and on aarch64."""
 
 import pytest
 
 from support.cmake import build
 from support.commands import run
 from support.needs import ROOT, need_program
+from tickweave import get_include, get_library
+
+SOURCES = sorted((ROOT / "tests/c").glob("*.c"))
 
 
 def build_and_test(folder, settings, launcher=()):
     build(ROOT, folder, TICKWEAVE_TESTS="ON", TICKWEAVE_WERROR="ON", **settings)
     ctest = need_program("ctest", "cmake")
     output = run(*launcher, ctest, "--test-dir", folder, "--output-on-failure", "-j2")
-    assert output.count(" Passed ") == len(list((ROOT / "tests/c").glob("*.c")))
+    assert output.count(" Passed ") == len(SOURCES)
 
 
-def test_the_c_tests_pass(tmp_path):
-    build_and_test(tmp_path, {})
+@pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.stem)
+def test_the_c_tests_pass(tmp_path, source):
+    folders = [f"-I{each}" for each in (get_include(), ROOT / "src/core", ROOT / "src/io")]
+    options = ["-std=c11", "-O2", "-pthread", *folders, "-o", tmp_path / "test"]
+    run(need_program("cc", "gcc"), *options, source, get_library())
+    run(tmp_path / "test")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sanitizer", ["thread", "address,undefined"])
 def test_the_c_tests_pass_under_sanitizers(tmp_path, sanitizer):
     clang = need_program("clang", "clang and libclang-rt-14-dev")
@@ -26,6 +34,7 @@ def test_the_c_tests_pass_under_sanitizers(tmp_path, sanitizer):
     build_and_test(tmp_path, {"TICKWEAVE_SANITIZE": sanitizer, "CMAKE_C_COMPILER": clang}, launcher)
 
 
+@pytest.mark.slow
 def test_the_c_tests_pass_on_aarch64_under_emulation(tmp_path):
     compiler = need_program("aarch64-linux-gnu-gcc", "gcc-aarch64-linux-gnu")
     settings = {

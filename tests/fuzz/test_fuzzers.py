@@ -18,6 +18,8 @@ from support.needs import ROOT, need_program
 from support.pcaps import START_NS, A, B, ethernet, ip_packet, pcap, pcapng
 from support.venues import SAMPLE_FRAMES
 
+pytestmark = pytest.mark.slow
+
 SECONDS = int(os.environ.get("FUZZ_SECONDS", 0))
 
 

@@ -17,7 +17,7 @@ STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Werror"]
 LANGUAGES = [("cc", "c", "-std=c11"), ("c++", "c++", "-std=c++17")]
 
 
-@pytest.fixture(scope="module", params=["cmake", "wheel"])
+@pytest.fixture(scope="module", params=[pytest.param("cmake", marks=pytest.mark.slow), "wheel"])
 def library_folder(request, tmp_path_factory):
     if request.param == "wheel":
         return Path(tickweave.get_library()).parent

@@ -11,6 +11,8 @@ import pytest
 from support.commands import run
 from support.needs import ROOT, need, need_program
 
+pytestmark = pytest.mark.slow
+
 
 def make_environment(folder, python=sys.executable):
     run(python, "-m", "venv", folder / "venv")
