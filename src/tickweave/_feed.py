@@ -2,15 +2,17 @@
 
 import os
 import weakref
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._channel_config import read_channels
+from ._channel_config import MOST_LINES, read_destination
 from ._config import check_count, check_seconds, to_ns
-from ._core import FeedCore, time_ns
+from ._config.tables import Table, convert, from_channel_tables, within
+from ._core import PROTOCOLS, FeedCore, time_ns
 from ._enums import PacketStatus, RegionStatus
 from ._results import ChannelHealth, Delivery, Durations, FeedHealth, Gap, LineHealth
 
@@ -37,6 +39,34 @@ def _note_fork() -> None:
 
 
 os.register_at_fork(after_in_child=_note_fork)
+
+
+class _Channel(Table):
+    name: str
+    protocol: Literal[PROTOCOLS]  # type: ignore[valid-type]
+    lines: Any  # their addresses, or a count if they are known by number alone
+    stream: Annotated[int, within(1, 2**32 - 1)] = 0
+
+    def __post_init__(self) -> None:
+        if isinstance(self.lines, str) or not isinstance(self.lines, Sequence | int):
+            raise TypeError(f"lines must be a list of ADDRESS:PORT, or a count, not {self.lines!r}")
+        check_count("the number of lines", self.line_count, MOST_LINES)
+        if not isinstance(self.lines, int):
+            self.lines = tuple(map(read_destination, self.lines))
+        if self.stream and self.protocol not in ("pitch", "iex-tp"):
+            raise ValueError(
+                f"stream is a PITCH unit or an IEX channel id; {self.protocol} has none"
+            )
+        if self.stream and self.protocol == "pitch":
+            check_count("stream", self.stream, 255)
+
+    @property
+    def line_count(self) -> int:
+        return self.lines if isinstance(self.lines, int) else len(self.lines)
+
+    @property
+    def destinations(self) -> tuple[str, ...]:
+        return () if isinstance(self.lines, int) else self.lines
 
 
 class Feed(FeedCore):
@@ -69,7 +99,9 @@ class Feed(FeedCore):
             "hold_packets": check_count("hold_packets", hold_packets, 10**7),
             "silence_threshold_ns": to_ns(silence),
         }
-        checked = read_channels(channels)
+        checked = from_channel_tables(channels, partial(convert, _Channel))
+        if len({bool(channel.destinations) for channel in checked}) > 1:
+            raise ValueError("give every channel's lines as addresses, or none's")
         described = [(c.protocol, c.line_count, c.stream, c.destinations) for c in checked]
         self._start(tuple(channel.name for channel in checked), described, settings)
         self._is_routed = bool(checked[0].destinations)

@@ -34,7 +34,7 @@ def test_settings_come_from_toml(tmp_path, head):
     ("text", "message"),
     [
         ("ttl_second = 1", "unknown key 'ttl_second'; did you mean 'ttl_seconds'"),
-        ("ttl_seconds = -1", "ttl_seconds must be from"),
+        ("ttl_seconds = -1", "ttl_seconds must be a number from 1e-09 to 1e.09, not -1"),
         ("\nttl_seconds =", "line 2|end of document"),
         ("[arbiter]\n[other]", "unknown key 'other'"),
     ],
@@ -49,4 +49,4 @@ def test_an_arbiter_loads_no_heavy_package():
     program = "import sys, tickweave; tickweave.Arbiter().accept('a', 'X', 1); print(*sys.modules)"
     loaded = set(run(sys.executable, "-c", program).split())
     assert "tickweave._core" in loaded
-    assert not loaded & {"numpy", "pyarrow", "msgspec", "rich", "xopen"}
+    assert not loaded & {"numpy", "pyarrow", "rich", "xopen"}

@@ -24,7 +24,7 @@ def test_paths_count_from_the_folder_and_secrets_are_not_shown(tmp_path):
     ("table", "cause"),
     [
         ({"interval": 1}, "did you mean 'interval_seconds'"),
-        ({"interval_seconds": 0}, r">= 0.001 - at `\$.interval_seconds`"),
+        ({"interval_seconds": 0}, "interval_seconds must be a number from 0.001 to 3600, not 0"),
         ({"interval_seconds": float("nan")}, "interval_seconds"),
         ({"max_connections": True}, "max_connections"),
         ({"listen": "8765"}, "listen must be IP:PORT"),

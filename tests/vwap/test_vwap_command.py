@@ -368,7 +368,7 @@ def test_a_symbol_cannot_command_the_terminal(tmp_path, capfd):
         ("a.csv --session-start 9h", "--session-start must be a time"),
         ("a.csv --session-start 09:30 --session-zone Mars", "--session-zone must be a name"),
         ("a.csv --exclude oddlot", "--exclude: 'oddlot' is unknown; did you mean"),
-        ("a.csv --kept-trades 0", "--kept-trades must be from 1"),
+        ("a.csv --kept-trades 0", "--kept-trades must be an integer from 1"),
         ("a.csv --feed f", "--feed applies only to a store"),
         ("absent.pcap", "absent.pcap"),
         ("store a.csv", "must be the only input"),

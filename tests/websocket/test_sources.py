@@ -425,7 +425,7 @@ def test_an_archive_that_cannot_be_written_is_counted_and_stalls_nothing(
     [
         (COINBASE, {}, "source 'coinbase': give regions"),
         (COINBASE | {"regions": {"a": "http://x"}}, {}, "a URL must be ws://"),
-        (COINBASE | {"regions": {"../a": "ws://x"}}, {}, "a region must be up to 64"),
+        (COINBASE | {"regions": {"../a": "ws://x"}}, {}, "region '../a' must be up to 64"),
         (COINBASE | {"regions": {"a": "http://u:secret@x/?key=secret"}}, {}, "not 'http://x/'"),
         (COINBASE | {"regions": {"a": "ws://u:secret@x"}}, {}, "cannot have a user name"),
         ({"name": "x", "parser": "asyncio:sleep"}, {}, "a function that is not async"),
@@ -434,7 +434,7 @@ def test_an_archive_that_cannot_be_written_is_counted_and_stalls_nothing(
         ({"name": "x", "parser": "absent:parse"}, {}, "parser: cannot find 'absent:parse'"),
         ({"venue": "coinbase", "symbol": ["X"]}, {}, "did you mean 'symbols'"),
         (COINBASE, {"hole_wait": 1}, "did you mean 'hole_wait_seconds'"),
-        (COINBASE, {"stamped_on": "venue"}, "stamped_on must be arbiter or nodes"),
+        (COINBASE, {"stamped_on": "venue"}, "stamped_on must be one of arbiter, nodes"),
     ],
 )
 def test_a_mistake_is_named(source, settings, words):

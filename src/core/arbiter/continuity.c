@@ -42,7 +42,8 @@ static void note_far_step_back(const tw_copy *copy) {
     tw_space *space = copy->space;
     if (copy->progress != TW_NO_PROGRESS && copy->progress > copy->id &&
         copy->progress - copy->id > TW_ARBITER_JUMP &&
-        tw_distance(copy->id, space->now.highest) > TW_ARBITER_JUMP && !is_numbering_vouched_for(copy))
+        tw_distance(copy->id, space->now.highest) > TW_ARBITER_JUMP &&
+        !is_numbering_vouched_for(copy))
         space->score -= (uint8_t)tw_min(space->score, TW_SCORE_ESTABLISHED / 2);
 }
 

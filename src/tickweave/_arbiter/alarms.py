@@ -7,11 +7,12 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 
-from .._config import ArbiterConfig, to_ns
+from .._config import to_ns
 from .._core import ArbiterCore
 from .._enums import AlarmKind, RegionStatus
 from .._results import Alarm, Health
 from . import telemetry as _telemetry
+from .config import ArbiterConfig
 
 logger = logging.getLogger("tickweave")
 

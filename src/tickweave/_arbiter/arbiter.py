@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
-from .._config import ArbiterConfig, errors_at, read_arbiter_settings, to_ns
+from .._config import errors_at, to_ns
+from .._config.tables import convert
 from .._core import ArbiterCore, time_ns
 from .._results import CacheStats, Health, RegionHealth, WinStatistics
 from . import telemetry as _telemetry
 from .alarms import AlarmCallback, Alarms, delays_fork, watch
+from .config import ArbiterConfig, read_arbiter_settings
 
 if TYPE_CHECKING:
     import numpy as np
@@ -37,17 +39,8 @@ class Arbiter(ArbiterCore):
         alarm_interval_seconds: float = 10.0,
         monitor: bool = True,
     ) -> None:
-        config = ArbiterConfig(
-            ttl_seconds=ttl_seconds,
-            max_signatures=max_signatures,
-            expected_regions=expected_regions,
-            silence_threshold_seconds=silence_threshold_seconds,
-            win_rate_window=win_rate_window,
-            non_consecutive_streams=non_consecutive_streams,
-            max_symbols=max_symbols,
-            alarm_interval_seconds=alarm_interval_seconds,
-            monitor=monitor,
-        )
+        given = {k: v for k, v in locals().items() if k in ArbiterConfig.__struct_fields__}
+        config = convert(ArbiterConfig, given)
         if on_alarm is not None and not callable(on_alarm):
             raise TypeError(f"on_alarm must be callable, not {on_alarm!r}")
         settings = {

@@ -2,10 +2,11 @@
 
 import math
 
-from .._config import ArbiterConfig, to_ns
+from .._config import to_ns
 from .._core import ArbiterCore
 from .._enums import RegionStatus
 from .._results import Durations, Health, RegionHealth, WinStatistics
+from .config import ArbiterConfig
 
 # A setting is "near" once this share of it is in use.
 NEAR_TTL = 0.5

@@ -81,21 +81,22 @@ def _span(seconds: int) -> str:
 
 
 def _read_config(options: Namespace) -> "VwapConfig":
+    from .._config.tables import convert
     from .._tables.amendments import NOT_COUNTED
     from .._vwap.config import VwapConfig
 
     if options.session_zone and not options.session_start:
         raise InputError("--session-zone needs --session-start")
     windows = [_read_span("--window", text) for text in options.window or ["5m"]]
+    settings = {
+        "window_seconds": tuple(dict.fromkeys(windows)),
+        "session_start": options.session_start,
+        "timezone": options.session_zone or "UTC",
+        "excluded_conditions": (*NOT_COUNTED, *options.exclude),
+        "kept_trades": options.kept_trades,
+    }
     try:
-        return VwapConfig(
-            window_seconds=tuple(dict.fromkeys(windows)),
-            session_start=options.session_start,
-            timezone=options.session_zone or "UTC",
-            excluded_conditions=(*NOT_COUNTED, *options.exclude),
-            kept_trades=options.kept_trades,
-            max_symbols=8_000_000,
-        )
+        return convert(VwapConfig, settings, max_symbols=8_000_000)
     except ValueError as error:
         raise InputError(re.sub(r"^\w+", lambda name: _FLAGS[name[0]], str(error))) from None
 

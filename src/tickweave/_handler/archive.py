@@ -10,10 +10,11 @@ from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 
+from .._config import File
 from .._core import Reactor
 from .._errors import InputError
 from .._io.output import replacing, sync_folder
-from .config import Channel, File, as_table
+from .config import Channel, as_table
 
 FORMAT_VERSION = 1
 SETTINGS = "settings.json"

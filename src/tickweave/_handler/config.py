@@ -1,47 +1,40 @@
-"""A Handler's settings. Arguments, TOML and CME's config.xml all convert into them."""
+"""A Handler's settings. Arguments, TOML and CME's config.xml all convert into them.
 
-import os
+docs/handler.md describes each setting.
+"""
+
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from functools import partial
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, Literal, TypeVar, get_args
 
-from .._channel_config import (
-    MOST_LINES,
-    format_endpoint,
-    read_destination,
-    read_each_channel,
-)
+import msgspec
+from msgspec import Meta
+
+from .._channel_config import MOST_LINES, format_endpoint, read_destination
 from .._cme_config import read_cme_config
-from .._config import check_count, check_seconds, read_toml, reject_unknown_keys
-from .._errors import InputError
+from .._config import File, check_count, errors_at
+from .._config.tables import (
+    ONE_OR_MORE,
+    PathText,
+    Seconds,
+    Table,
+    convert,
+    convert_value,
+    from_channel_tables,
+    from_table,
+    matching,
+    reject_unknown_keys,
+    within,
+)
+from .._config.toml import read_toml
 from .._net.addresses import split_address
-
-File = str | os.PathLike[str]
 
 # In the order of tw_origin and tw_policy.
 ORIGINS = ("lines", "retransmit", "snapshots", "order_snapshots", "definitions")
-POLICIES = ("market", "instruments", "continue")
-
-# Left out, each takes the core's default for its protocol.
-DURATIONS = (
-    "hole_wait_seconds",
-    "reply_timeout_seconds",
-    "recovery_timeout_seconds",
-    "silence_threshold_seconds",
-    "cache_age_seconds",
-)
-COUNTS = {
-    "hole_wait_packets": 30_000_000,
-    "attempts": 1000,
-    "request_size": 65_534,
-    "longest_replay": 2**62,
-    "queue_packets": 30_000_000,
-    "queue_bytes": 2**36,
-    "max_orders": 200_000_000,
-    "max_symbols": 8_000_000,
-}
+Policy = Literal["market", "instruments", "continue"]
+POLICIES = get_args(Policy)
 
 _CME_FEEDS = dict(zip(("I", "H", "S", "SMBO", "N"), ORIGINS, strict=True))
 _CME_ONLY = ("cme_channel", "config_xml", "instrument_cache", *ORIGINS[3:])
@@ -54,73 +47,90 @@ _LACKS = {  # the keys that each protocol has no use for
 _LONGEST = {"user": {"moldudp64": 6}, "password": {"moldudp64": 10}}
 _LARGEST_REQUEST = {"mdp3": 2000, "iex-tp": 1000, "relay": 1000}
 _PATHS = ("config_xml", "instrument_cache", "archive", "ca")
-_CHANNEL_KEYS = [
-    *("name", "protocol", "interface", "policy", "user", "password"),
-    *("cme_channel", "config_xml", "instrument_cache"),
-    *ORIGINS,
-    *DURATIONS,
-    *COUNTS,
+
+Cpu = Annotated[int, within(0, 65_535)]
+_Credential = Annotated[str, matching("[ -~]{0,64}", "up to 64 printable ASCII characters")]
+# Each item is a Place once `read_channel` has read it.
+_Places = Annotated[
+    tuple[Any, ...],
+    ONE_OR_MORE,
+    Meta(max_length=MOST_LINES, description=f"a list of up to {MOST_LINES} ADDRESS:PORT"),
 ]
 
 
-class Place(NamedTuple):
-    address: str
+class Place(Table):
+    address: Any
     interface: str | None = None
-    source: str | None = None
+    source: Any = None
+
+    def __post_init__(self) -> None:
+        self.address = read_destination(self.address)
+        host, port = split_address(self.address)
+        if port == 0:
+            raise ValueError(f"{self.address} has no port")
+        if self.source is not None:
+            group, self.source = ip_address(host), str(self.source)
+            if not (group.is_multicast and ip_address(self.source).version == group.version):
+                raise ValueError("a source needs a multicast group of its own IP version")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Channel:
+class Channel(Table):
     name: str
-    protocol: str
-    places: dict[str, list[Place]]
-    policy: str
-    cme_channel: int
-    instrument_cache: str | None
-    tuning: dict[str, int | float]
-    user: str = field(default="", repr=False)
-    password: str = field(default="", repr=False)
+    protocol: Literal[tuple(_LACKS)]  # type: ignore[valid-type]
+    policy: Policy = "market"
+    interface: str | None = None
+    user: _Credential = ""
+    password: _Credential = ""
+    cme_channel: Annotated[int, within(1, 2**31)] = 0
+    config_xml: PathText | None = None
+    instrument_cache: PathText | None = None
+
+    lines: _Places = ()
+    retransmit: _Places = ()
+    snapshots: _Places = ()
+    order_snapshots: _Places = ()
+    definitions: _Places = ()
+
+    # Each of the rest is 0 if it is left out, and the core then takes its default for the protocol.
+    hole_wait_packets: Annotated[int, within(1, 30_000_000)] = 0
+    attempts: Annotated[int, within(1, 1000)] = 0
+    request_size: Annotated[int, within(1, 65_534)] = 0
+    longest_replay: Annotated[int, within(1, 2**62)] = 0
+    queue_packets: Annotated[int, within(1, 30_000_000)] = 0
+    queue_bytes: Annotated[int, within(1, 2**36)] = 0
+    max_orders: Annotated[int, within(1, 200_000_000)] = 0
+    max_symbols: Annotated[int, within(1, 8_000_000)] = 0
+    hole_wait_seconds: Seconds = 0
+    reply_timeout_seconds: Seconds = 0
+    recovery_timeout_seconds: Seconds = 0
+    silence_threshold_seconds: Seconds = 0
+    cache_age_seconds: Seconds = 0
+
+    @property
+    def places(self) -> dict[str, tuple[Place, ...]]:
+        return {origin: getattr(self, origin) for origin in ORIGINS}
 
 
-def _choose(name: str, value: object, choices: Iterable[str]) -> str:
-    if str(value).lower() not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-    return str(value).lower()
+TUNING_KEYS = Channel.__struct_fields__[Channel.__struct_fields__.index("hole_wait_packets") :]
+
+C = TypeVar("C", bound=Channel)
 
 
-def _read_place(origin: str, given: object, interface: str | None) -> Place:
-    table: dict[str, Any] = dict(given) if isinstance(given, Mapping) else {"address": given}
-    reject_unknown_keys(origin, table, list(Place._fields))
-    address, source = read_destination(table.get("address")), table.get("source")
-    interface = table.get("interface", interface)
-    host, port = split_address(address)
-    group = ip_address(host)
-    if port == 0:
-        raise ValueError(f"{origin}: {address} has no port")
-    if source is not None and not (
-        group.is_multicast and ip_address(source).version == group.version
-    ):
-        raise ValueError(f"{origin}: a source needs a multicast group of its own IP version")
-    if not isinstance(interface, str | None):
-        raise TypeError(f"interface must be a name, such as eth0, not {interface!r}")
-    return Place(address, interface, source and str(source))
+def _read_places(origin: str, channel: Channel) -> tuple[Place, ...]:
+    places: list[Place] = []
+    for each in getattr(channel, origin):
+        table = each if isinstance(each, dict) else {"address": each}
+        place = from_table(origin, Place, {"interface": channel.interface} | table)
+        if place in places:
+            raise ValueError(f"{origin} names one address twice")
+        places.append(place)
+    return tuple(places)
 
 
-def _read_places(origin: str, given: object, interface: str | None) -> list[Place]:
-    listed = [given] if isinstance(given, str | Mapping) else given
-    if not isinstance(listed, list | tuple) or len(listed) > MOST_LINES:
-        raise TypeError(
-            f"{origin} must be a list of up to {MOST_LINES} ADDRESS:PORT, not {given!r}"
-        )
-    places = [_read_place(origin, each, interface) for each in listed]
-    if len(set(places)) < len(places):
-        raise ValueError(f"{origin} names one address twice")
-    return places
-
-
-def _from_cme_config(given: Mapping[str, Any]) -> dict[str, Any]:
+def _from_cme_config(given: dict[str, Any]) -> dict[str, Any]:
     """What the table gives itself comes first."""
-    path, wanted = os.fspath(given["config_xml"]), str(given.get("cme_channel"))
+    path = convert_value("config_xml", given["config_xml"], PathText)
+    wanted = str(given.get("cme_channel"))
     channels = read_cme_config(path)
     if wanted not in channels:
         raise ValueError(f"cme_channel must be one of {path}'s: {', '.join(list(channels)[:40])}")
@@ -132,111 +142,70 @@ def _from_cme_config(given: Mapping[str, Any]) -> dict[str, Any]:
     return {"protocol": "mdp3", **listed, **given}
 
 
-def _read_credential(name: str, given: Mapping[str, Any], protocol: str) -> str:
-    text = given.get(name, "CME" if protocol == "mdp3" else "")
-    longest = _LONGEST[name].get(protocol, 64)
-    if not (
-        isinstance(text, str) and text.isascii() and text.isprintable() and len(text) <= longest
-    ):
-        raise ValueError(f"{name} must be up to {longest} printable ASCII characters")
-    return text
-
-
-def _read_tuning(given: Mapping[str, Any], protocol: str) -> dict[str, int | float]:
-    limits = COUNTS | {"request_size": _LARGEST_REQUEST.get(protocol, COUNTS["request_size"])}
-    counts = {
-        name: check_count(name, given[name], most) for name, most in limits.items() if name in given
-    }
-    return counts | {name: check_seconds(name, given[name]) for name in DURATIONS if name in given}
-
-
-def _read_channel(name: str, given: Mapping[str, Any]) -> Channel:
-    given = _from_cme_config(given) if "config_xml" in given else given
-    protocol = _choose("protocol", given.get("protocol"), _LACKS)
+def _check_protocol(channel: Channel, given: Mapping[str, Any]) -> None:
+    protocol = channel.protocol
     for key in sorted(given.keys() & _LACKS[protocol]):
         raise ValueError(f"{protocol} has no {key}")
-    places = {
-        each: _read_places(each, given.get(each, []), given.get("interface")) for each in ORIGINS
-    }
-    if not places["lines"]:
+    for key, limits in _LONGEST.items():
+        if len(getattr(channel, key)) > limits.get(protocol, 64):
+            raise ValueError(f"{key} must be up to {limits[protocol]} printable ASCII characters")
+    if channel.request_size and protocol in _LARGEST_REQUEST:
+        check_count("request_size", channel.request_size, _LARGEST_REQUEST[protocol])
+    if protocol == "mdp3":
+        channel.user, channel.password = given.get("user", "CME"), given.get("password", "CME")
+        if channel.retransmit and not channel.cme_channel:
+            raise ValueError("TCP replay needs cme_channel, the channel's id")
+
+
+def read_channel(kind: type[C], given: dict[str, Any], /, **fixed: Any) -> C:
+    given = _from_cme_config(given) if "config_xml" in given else given
+    if isinstance(text := given.get("cme_channel"), str) and text.isdecimal():
+        given["cme_channel"] = int(text)
+    channel = convert(kind, given, **fixed)
+    _check_protocol(channel, given)
+    for origin in ORIGINS:
+        setattr(channel, origin, _read_places(origin, channel))
+    if not channel.lines:
         raise ValueError("lines must name at least one ADDRESS:PORT")
-    if protocol == "mdp3" and places["retransmit"] and "cme_channel" not in given:
-        raise ValueError("TCP replay needs cme_channel, the channel's id")
-    cme_channel, cache = given.get("cme_channel"), given.get("instrument_cache")
-    if isinstance(cme_channel, str) and cme_channel.isdecimal():
-        cme_channel = int(cme_channel)
-    return Channel(
-        name=name,
-        protocol=protocol,
-        places=places,
-        policy=_choose("policy", given.get("policy", POLICIES[0]), POLICIES),
-        cme_channel=0 if cme_channel is None else check_count("cme_channel", cme_channel, 2**31),
-        instrument_cache=None if cache is None else os.fspath(cache),
-        tuning=_read_tuning(given, protocol),
-        user=_read_credential("user", given, protocol),
-        password=_read_credential("password", given, protocol),
-    )
+    return channel
+
+
+def read_channels(channels: Iterable[Mapping[str, Any]]) -> list[Channel]:
+    return from_channel_tables(channels, partial(read_channel, Channel))
 
 
 def as_table(channel: Channel) -> dict[str, Any]:
-    """A table that reads as the same channel, but with no user, password or folder of a cache."""
-    places = {
-        origin: [each._asdict() for each in listed]
-        for origin, listed in channel.places.items()
-        if listed
-    }
+    """Return a table that reads as the same channel, with no user, password or cache's folder."""
     table = {
         "name": channel.name,
         "protocol": channel.protocol,
         "policy": channel.policy,
         "cme_channel": channel.cme_channel or None,
         "instrument_cache": channel.instrument_cache and Path(channel.instrument_cache).name,
-        **places,
-        **channel.tuning,
+        **{key: value for key in (*ORIGINS, *TUNING_KEYS) if (value := getattr(channel, key))},
     }
-    return {key: value for key, value in table.items() if key not in _LACKS[channel.protocol]}
+    lacked = _LACKS[channel.protocol]
+    return {key: msgspec.to_builtins(value) for key, value in table.items() if key not in lacked}
 
 
-def read_channels(channels: Iterable[Mapping[str, Any]]) -> list[Channel]:
-    return read_each_channel(channels, _CHANNEL_KEYS, _read_channel)
+class Settings(Table):
+    """The settings of the whole handler."""
 
-
-@dataclass(kw_only=True)
-class Settings:
-    """Those of the whole handler. docs/handler.md describes each."""
-
-    queue_records: int = 262_144
-    slow_consumer: str = "drop"
-    receive_buffer_bytes: int = 16 << 20
-    clock: str = "kernel"
+    queue_records: Annotated[int, within(0, 2**27)] = 262_144
+    slow_consumer: Literal["drop", "wait"] = "drop"
+    receive_buffer_bytes: Annotated[int, within(1, 2**30 - 1)] = 16 << 20
+    clock: Literal["kernel", "hardware"] = "kernel"
     busy_poll: bool = False
-    cpu: int | None = None
-    archive: File | None = None
-    archive_file_bytes: int = 1 << 30
-    archive_buffer_bytes: int = 64 << 20
+    cpu: Cpu | None = None
+    archive: PathText | None = None
+    archive_file_bytes: Annotated[int, within(1, 2**50)] = 1 << 30
+    archive_buffer_bytes: Annotated[int, within(1 << 17, 2**36)] = 64 << 20
 
     def __post_init__(self) -> None:
-        self.slow_consumer = _choose("slow_consumer", self.slow_consumer, ("drop", "wait"))
-        self.clock = _choose("clock", self.clock, ("kernel", "hardware"))
-        check_count("receive_buffer_bytes", self.receive_buffer_bytes, 2**30 - 1)
-        check_count("archive_file_bytes", self.archive_file_bytes, 2**50)
-        if (
-            self.queue_records != 0
-            and check_count("queue_records", self.queue_records, 2**27) < 2048
-        ):
+        if 0 < self.queue_records < 2048:
             raise ValueError(
                 "queue_records must be at least 2,048, or 0 for books and events alone"
             )
-        if check_count("archive_buffer_bytes", self.archive_buffer_bytes, 2**36) < 1 << 17:
-            raise ValueError("archive_buffer_bytes must be at least 131,072")
-        if not isinstance(self.busy_poll, bool):
-            raise TypeError(f"busy_poll must be True or False, not {self.busy_poll!r}")
-        if self.cpu is not None and (type(self.cpu) is not int or not 0 <= self.cpu < 65_536):
-            raise ValueError(f"cpu must be a processor's number, not {self.cpu!r}")
-        self.archive = None if self.archive is None else os.fspath(self.archive)
-
-
-SETTING_KEYS = [each.name for each in fields(Settings)]
 
 
 def with_paths_from(folder: Path, table: Mapping[str, Any]) -> dict[str, Any]:
@@ -247,13 +216,12 @@ def read_handler_toml(file: File) -> tuple[list[dict[str, Any]], dict[str, Any]]
     """Its [[channel]] tables and its [handler] table. Paths count from the file's folder."""
     path = Path(file)
     document = read_toml(path)
-    reject_unknown_keys(path, document, ["channel", "handler"])
     channels, settings = document.get("channel"), document.get("handler", {})
-    if not (
-        isinstance(channels, list) and all(isinstance(each, dict) for each in [*channels, settings])
-    ):
-        raise InputError(
-            f"{path}: it needs a [[channel]] table for each channel, and may have one [handler]"
-        )
+    with errors_at(path):
+        reject_unknown_keys(document, ["channel", "handler"])
+        if not (isinstance(channels, list) and all(type(t) is dict for t in [*channels, settings])):
+            raise ValueError(
+                "it needs a [[channel]] table for each channel, and may have one [handler]"
+            )
     folder = path.parent
     return [with_paths_from(folder, each) for each in channels], with_paths_from(folder, settings)

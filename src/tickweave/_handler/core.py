@@ -12,7 +12,7 @@ from .._core import ChannelReader, Reactor
 from .._enums import Phase
 from .._errors import InputError
 from .._net.multicast import find_interface
-from .config import COUNTS, DURATIONS, ORIGINS, POLICIES, Channel, Place, Settings
+from .config import ORIGINS, POLICIES, TUNING_KEYS, Channel, Place, Settings
 from .events import read_event
 from .readings import or_none, read_levels, read_line_health, read_orders
 from .records import ROW_SIZE, ChannelNames, Records
@@ -64,11 +64,11 @@ def _place_for_core(channel: Channel, place: Place, *, is_live: bool) -> tuple[b
 
 def _channel_for_core(channel: Channel, *, is_live: bool) -> dict[str, Any]:
     has = [*(bool(channel.places[each]) for each in ORIGINS), channel.instrument_cache is not None]
+    tuning = ((key, getattr(channel, key)) for key in TUNING_KEYS)
     return {
         **{name: getattr(channel, name).encode() for name in ("protocol", "user", "password")},
-        # Under these keys the core takes nanoseconds.
-        **{name: to_ns(channel.tuning.get(name, 0)) for name in DURATIONS},
-        **{name: channel.tuning.get(name, 0) for name in COUNTS},
+        # The core takes nanoseconds under the keys that end in _seconds.
+        **{key: to_ns(value) if key.endswith("_seconds") else value for key, value in tuning},
         "policy": POLICIES.index(channel.policy),
         "origins": sum(bit << origin for origin, bit in enumerate(has)),
         "cme_channel": channel.cme_channel,

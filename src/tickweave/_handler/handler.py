@@ -9,14 +9,15 @@ import threading
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from .._config import check_count, reject_unknown_keys
+from msgspec.structs import asdict, replace
+
+from .._config import File, check_count, errors_at
+from .._config.tables import convert
 from .._enums import Phase
-from .._errors import InputError
-from .config import SETTING_KEYS, File, Settings, read_channels, read_handler_toml
+from .config import Settings, read_channels, read_handler_toml
 from .core import PHASES, Core
 from .dispatch import BATCH_RECORDS, Callbacks
 from .records import Record, Records
@@ -54,10 +55,8 @@ class Handler:
     def from_toml(cls, path: File, listener: object = None, **options: Any) -> Self:
         """Make one from [[channel]] tables and a [handler] table, which `options` override."""
         channels, settings = read_handler_toml(path)
-        try:
+        with errors_at(path):
             return cls(channels, listener=listener, **settings | options)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"{path}: {error}") from None
 
     @classmethod
     def from_archive(cls, path: File, listener: object = None, **options: Any) -> Self:
@@ -71,12 +70,11 @@ class Handler:
         self, *, channels: Iterable[Mapping[str, Any]] | None = None, **settings: Any
     ) -> None:
         """Change the channels or any setting, while it is stopped."""
-        reject_unknown_keys("handler", settings, SETTING_KEYS)
         self._check_process()
         with self._life_lock:
             if self._is_running():
                 raise RuntimeError("settings change only while the handler is stopped")
-            checked = replace(self._settings, **settings)
+            checked = convert(Settings, asdict(self._settings) | settings)
             if channels is not None:
                 self._channels = read_channels(channels)
             self._settings = checked

@@ -1,8 +1,9 @@
 """Fits a handler's default limits to the address space that the process is allowed."""
 
 import resource
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from .config import Channel
 
@@ -32,4 +33,7 @@ def fit_to_address_space(channels: list[Channel]) -> list[Channel]:
     if share >= 1:
         return channels
     lowered = {name: int(count * share) for name, (count, _) in _LIMITS.items()}
-    return [replace(each, tuning=lowered | each.tuning) for each in channels]
+    return [
+        replace(each, **{name: getattr(each, name) or count for name, count in lowered.items()})
+        for each in channels
+    ]

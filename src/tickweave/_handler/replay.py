@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from .._config import File
 from .._core import Reactor
 from .._errors import InputError
 from .archive import FORMAT_VERSION, SETTINGS
-from .config import File
 
 PIECE_SIZE = 1 << 20
 

@@ -7,25 +7,25 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from .._config import from_table
+from .._config.tables import PathText, Table, from_table, within
 from .._errors import InputError
 from .addresses import check_token, split_listen
 
-Size = Annotated[int, msgspec.Meta(ge=1024, le=1 << 30)]
+Size = Annotated[int, within(1024, 1 << 30)]
 
 _FILES = ("token_file", "certificate", "key", "ca")
 
 
-class ServerConfig(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class ServerConfig(Table):
     """`read_server` resolves the paths, and reads `token_file` into `token`."""
 
     listen: str = "127.0.0.1:8765"
     token: str | None = None
-    token_file: str | None = None
+    token_file: PathText | None = None
     allow_anonymous: bool = False
-    certificate: str | None = None
-    key: str | None = None
-    ca: str | None = None
+    certificate: PathText | None = None
+    key: PathText | None = None
+    ca: PathText | None = None
     origins: tuple[str, ...] = ()
     max_request_bytes: Size = 65_536
 
@@ -50,9 +50,6 @@ class ServerConfig(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fie
     @property
     def is_local(self) -> bool:
         return ip_address(split_listen(self.listen)[0]).is_loopback
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}(listen={self.listen!r})"  # with no token
 
 
 def _read_token(path: Path) -> str:

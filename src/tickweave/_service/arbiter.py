@@ -1,9 +1,9 @@
 """The arbiter: regions' copies in, and one stream out to a callback, the store or the plant."""
 
 from contextlib import AsyncExitStack
-from typing import Any
+from typing import Annotated, Any
 
-from .._config import errors_at, from_table
+from .._config.tables import from_table, within
 from .._handler.config import with_paths_from
 from .._merge.merger import Callback
 from .._merge.messages import Trade, TradeGap
@@ -19,6 +19,18 @@ from .role_file import RoleFile
 from .store_feed import StoreFeed, StoreSettings
 
 
+class ArbiterSettings(StreamSettings):
+    """The [arbiter] table."""
+
+    callback: Any = None
+    size_decimals: Annotated[int, within(0, 18)] = 8
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.callback is not None:
+            self.callback = find_function("callback", self.callback)
+
+
 class RegionArbiter(Role):
     name = "arbiter"
 
@@ -26,13 +38,9 @@ class RegionArbiter(Role):
         file.allow_only("arbiter", "region", "source", "store", "partition", "loader", "server")
         super().__init__(file)
         table = with_paths_from(file.folder, file.table("arbiter"))
-        callback, size_decimals = table.pop("callback", None), table.pop("size_decimals", 8)
-        with errors_at("[arbiter]"):
-            self._callback = None if callback is None else find_function("callback", callback)
-            if type(size_decimals) is not int or not 0 <= size_decimals <= 18:
-                raise ValueError(f"size_decimals must be from 0 to 18, not {size_decimals!r}")
+        settings = from_table("[arbiter]", ArbiterSettings, table)
+        self._callback, size_decimals = settings.callback, settings.size_decimals
         sources, regions = (file.tables(n) if file.has(n) else [] for n in ("source", "region"))
-        settings = from_table("[arbiter]", StreamSettings, table)
         self._config = read_stream(sources, regions, settings, self.server.token, self.server.ca)
         self._store = self._plant = None
         if file.has("store"):

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from .._config import errors_at
+from .._config import File, errors_at
 from .._errors import InputError
-from .._handler.config import Channel, File
+from .._handler.config import Channel
 from .._net.config import ServerConfig
 from .._net.multicast import find_interface
 from .._net.tls import serving_context, trusting_context

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 from aiohttp import web
 
-from .._config import check_count, check_name, check_seconds, from_table, to_ns
+from .._config import to_ns
+from .._config.tables import Name, PathText, Seconds, Table, from_table, within
 from .._errors import InputError
 from .._net.tasks import check_running, running
 from .._websocket.config import Source, read_sources
@@ -21,27 +21,18 @@ from .role import Role
 from .role_file import RoleFile
 
 
-@dataclass(kw_only=True)
-class IngestSettings:
+class IngestSettings(Table):
     """The [ingest] table."""
 
-    region: str = ""
-    archive: str | None = None
-    kept_messages: int = 200_000
-    clock_domain: str | None = None
-    clock_accuracy_seconds: float | None = None
+    region: Name
+    archive: PathText | None = None
+    kept_messages: Annotated[int, within(1000, 10**8)] = 200_000
+    clock_domain: Name | None = None
+    clock_accuracy_seconds: Seconds | None = None
 
     def __post_init__(self) -> None:
-        check_name("region", self.region)
-        if not isinstance(self.archive, str | None):
-            raise TypeError(f"archive must name a folder, not {self.archive!r}")
-        if check_count("kept_messages", self.kept_messages, 10**8) < 1000:
-            raise ValueError("kept_messages must be at least 1,000")
         if (self.clock_domain is None) != (self.clock_accuracy_seconds is None):
             raise ValueError("give clock_domain and clock_accuracy_seconds together")
-        if self.clock_domain is not None:
-            check_name("clock_domain", self.clock_domain)
-            check_seconds("clock_accuracy_seconds", self.clock_accuracy_seconds)
 
     def hello(self, sources: Iterable[Source] = ()) -> Hello:
         subscribed = {each.name: each.subscribed_symbols(each.url or "") for each in sources}

@@ -23,7 +23,7 @@ class Loader(Role):
         check_cpu(self._config.settings.cpu)
         check_folder("archive", self._config.settings.archive)
         check_interfaces("channel", self._config.channels)
-        check_interfaces("partition", (each.relay for each in self._config.output.partitions))
+        check_interfaces("partition", self._config.output.partitions)
 
     async def start(self, stack: AsyncExitStack) -> None:
         self._run = LoaderRun(self._config, stack.enter_context(ExitStack()))

@@ -1,81 +1,74 @@
 """A loader's settings. docs/plant.md describes each."""
 
-from dataclasses import dataclass, field, replace
+from functools import partial
 from ipaddress import ip_address, ip_network
-from typing import Any
+from typing import Annotated, Any
 from zlib import crc32
 
-from .._config import check_count, check_seconds, check_texts, errors_at, from_table, to_ns
+from msgspec import Meta, field
+
+from .._config import errors_at, to_ns
+from .._config.tables import (
+    Seconds,
+    Table,
+    Texts,
+    from_channel_tables,
+    from_table,
+    matching,
+    within,
+)
 from .._errors import InputError
-from .._handler.config import Channel, read_channels
+from .._handler.config import Channel, read_channel
 from .._net.addresses import split_address
 from .partitions import Partition, read_partitions
 from .relay_sockets import is_group
 from .role_file import RoleFile
 
 MOST_SOURCES = 64
-MOST_NETWORKS = 64
-LONGEST_PREFIX = 8
 
 _LOOPBACK = ["127.0.0.0/8", "::1"]
-_RANGES = {
-    "kept_messages": (4096, 500_000_000),
-    "packet_bytes": (128, 65_000),
-    "replies_per_second": (10, 10_000_000),
-    "multicast_hops": (1, 255),
-    "max_symbols": (1, 8_000_000),
-}
 
 
-@dataclass(kw_only=True)
-class RelaySettings:
+class RelaySettings(Table, dict=True):
     """The [loader] table."""
 
-    allow: list[str] = field(default_factory=_LOOPBACK.copy)
-    kept_messages: int = 1_000_000
-    packet_bytes: int = 1400
-    replies_per_second: int = 200_000
-    multicast_hops: int = 1
-    max_symbols: int = 1_000_000
+    allow: Annotated[Texts, Meta(min_length=1, max_length=64)] = field(
+        default_factory=_LOOPBACK.copy
+    )
+    kept_messages: Annotated[int, within(4096, 500_000_000)] = 1_000_000
+    packet_bytes: Annotated[int, within(128, 65_000)] = 1400
+    replies_per_second: Annotated[int, within(10, 10_000_000)] = 200_000
+    multicast_hops: Annotated[int, within(1, 255)] = 1
+    max_symbols: Annotated[int, within(1, 8_000_000)] = 1_000_000
     quotes: bool = True
-    stale_after_seconds: float = 0.5
-    max_delay_seconds: float = 5.0
+    stale_after_seconds: Seconds = 0.5
+    max_delay_seconds: Seconds = 5.0
 
     def __post_init__(self) -> None:
-        for name, (least, most) in _RANGES.items():
-            if type(value := getattr(self, name)) is not int or not least <= value <= most:
-                raise ValueError(f"{name} must be from {least:,} to {most:,}, not {value!r}")
-        self.allow = check_texts("allow", self.allow)
-        check_count("the number of allowed networks", len(self.allow), MOST_NETWORKS)
         with errors_at("allow"):
             self.networks = [ip_network(each, strict=False) for each in self.allow]
-        check_seconds("stale_after_seconds", self.stale_after_seconds)
-        check_seconds("max_delay_seconds", self.max_delay_seconds)
-        if not isinstance(self.quotes, bool):
-            raise TypeError(f"quotes must be true or false, not {self.quotes!r}")
 
 
-def _check_prefix(name: str, prefix: object) -> str:
-    if not (isinstance(prefix, str) and prefix.isascii() and len(prefix) <= LONGEST_PREFIX):
-        raise InputError(
-            f"channel {name!r}: prefix must be up to {LONGEST_PREFIX} ASCII letters, not {prefix!r}"
-        )
-    return prefix
+class LoaderChannel(Channel):
+    prefix: Annotated[str, matching(r"[\x00-\x7f]{0,8}", "up to 8 ASCII letters")] = ""
+    replay: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.protocol == "relay":
+            raise ValueError("a loader cannot take another's relay")
 
 
 def _key(text: str) -> int:
     return crc32(text.encode()) or 1
 
 
-def _read_source(channel: Channel, own: dict[str, Any], relay: RelaySettings) -> dict[str, Any]:
+def _read_source(channel: LoaderChannel, relay: RelaySettings) -> dict[str, Any]:
     """What the loader's core needs to know of a channel. No exchange sends over loopback."""
-    lines, replay = channel.places["lines"], own["replay"]
-    if not isinstance(replay, bool | None):
-        raise InputError(f"channel {channel.name!r}: replay must be true or false, not {replay!r}")
+    lines, replay = channel.lines, channel.replay
     is_local = all(ip_address(split_address(each.address)[0]).is_loopback for each in lines)
     return {
         "protocol": channel.protocol.encode(),
-        "prefix": _check_prefix(channel.name, own["prefix"]).encode(),
+        "prefix": channel.prefix.encode(),
         "name_key": _key(channel.name),
         "lines_key": _key(" ".join(sorted(f"{e.address} {e.interface} {e.source}" for e in lines))),
         "max_delay_ns": 0 if replay else to_ns(relay.max_delay_seconds),
@@ -83,19 +76,11 @@ def _read_source(channel: Channel, own: dict[str, Any], relay: RelaySettings) ->
     }
 
 
-def _with_max_symbols(channel: Channel, max_symbols: int) -> Channel:
-    if channel.protocol == "relay":
-        raise InputError(f"channel {channel.name!r}: a loader cannot take another's relay")
-    if "max_symbols" in channel.tuning:
-        raise InputError(f"channel {channel.name!r}: give max_symbols under [loader]")
-    return replace(channel, tuning=channel.tuning | {"max_symbols": max_symbols})
-
-
 def _check_places(partition: Partition, relay: RelaySettings) -> None:
-    for place in partition.relay.places["lines"]:
+    for place in partition.lines:
         if is_group(place) and not place.interface:
             raise ValueError(f"{place.address} is a multicast group; give its interface")
-    for place in partition.relay.places["retransmit"]:
+    for place in partition.retransmit:
         if relay.allow == _LOOPBACK and not ip_address(split_address(place.address)[0]).is_loopback:
             raise ValueError(
                 f"{place.address} would answer no other host; list the processors' addresses "
@@ -130,12 +115,11 @@ class LoaderConfig:
     def __init__(self, file: RoleFile) -> None:
         file.allow_only("channel", "partition", "loader", "handler", "server")
         self.settings, tables = file.handler_settings(), file.tables("channel")
-        check_count("the number of channels", len(tables), MOST_SOURCES)
-        own = [{"prefix": t.pop("prefix", ""), "replay": t.pop("replay", None)} for t in tables]
-        channels = read_channels(tables)
+        channels = from_channel_tables(tables, partial(read_channel, LoaderChannel), MOST_SOURCES)
         self.output = RelayConfig(file, [channel.name for channel in channels])
-        self.sources = [
-            _read_source(channel, keys, self.output.relay)
-            for channel, keys in zip(channels, own, strict=True)
-        ]
-        self.channels = [_with_max_symbols(c, self.output.relay.max_symbols) for c in channels]
+        self.sources = [_read_source(channel, self.output.relay) for channel in channels]
+        for channel in channels:
+            if channel.max_symbols:
+                raise InputError(f"channel {channel.name!r}: give max_symbols under [loader]")
+            channel.max_symbols = self.output.relay.max_symbols
+        self.channels: list[Channel] = [*channels]

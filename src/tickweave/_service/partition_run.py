@@ -1,9 +1,9 @@
 """One partition of a processor: its own sockets, thread, lock and VWAP."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from .._core import NativeVwap, Processing
 from .._handler.config import Settings
@@ -36,8 +36,7 @@ class PartitionRun:
 
     def __init__(self, plan: PartitionPlan) -> None:
         partition, most = plan.partition, plan.vwap.max_symbols
-        room = {"max_symbols": max(most, min(most + _SPARE_NAMES, _MOST_NAMES))}
-        relay = replace(partition.relay, tuning=partition.relay.tuning | room)
+        relay = replace(partition, max_symbols=max(most, min(most + _SPARE_NAMES, _MOST_NAMES)))
         trade_dates = trade_date_starts() if plan.vwap.session_start is None else ()
         self._run = LiveRun([relay], replace(plan.settings, cpu=plan.cpu), Callbacks())
         self.is_started = False

@@ -47,7 +47,7 @@ class PlantFeed:
         self.tasks: list[asyncio.Task[None]] = []
 
     def check_host(self) -> None:
-        check_interfaces("partition", (each.relay for each in self._config.partitions))
+        check_interfaces("partition", self._config.partitions)
 
     def _turn(self, *, is_tick: bool = False, is_called: bool = False) -> None:
         self._will_send = False

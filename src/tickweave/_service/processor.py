@@ -4,13 +4,13 @@ import asyncio
 import logging
 import secrets
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
 from aiohttp import web
 
-from .._config import check_seconds, errors_at, from_table, to_ns
+from .._config import errors_at, to_ns
+from .._config.tables import Seconds, Table, from_table
 from .._errors import InputError, need_extra
 from .._handler.run import check_cpu
 from .._net.addresses import split_listen, split_url
@@ -34,20 +34,17 @@ SNAPSHOT_SECONDS = 120.0
 _PIECE_BYTES = 1 << 20
 
 
-@dataclass(kw_only=True)
-class ProcessorSettings:
+class ProcessorSettings(Table):
     """The [processor] table."""
 
     peer: str | None = None
-    stale_after_seconds: float = 0.5
-    max_delay_seconds: float = 5.0
+    stale_after_seconds: Seconds = 0.5
+    max_delay_seconds: Seconds = 5.0
 
     def __post_init__(self) -> None:
-        check_seconds("stale_after_seconds", self.stale_after_seconds)
-        check_seconds("max_delay_seconds", self.max_delay_seconds)
         if self.peer is not None:
             with errors_at("peer"):
-                split_url(str(self.peer), ("http", "https"))
+                split_url(self.peer, ("http", "https"))
 
 
 def _check_peer(peer: str | None, listen: str) -> None:
@@ -95,7 +92,7 @@ class Processor(Role):
         super().check_host()
         if self._publishing.nats is not None:
             need_extra("nats", "nats")
-        check_interfaces("partition", (plan.partition.relay for plan in self._plans))
+        check_interfaces("partition", (plan.partition for plan in self._plans))
         for plan in self._plans:
             with errors_at(f"partition {plan.partition.name!r}"):
                 check_cpu(plan.cpu)

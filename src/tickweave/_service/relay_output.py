@@ -24,7 +24,7 @@ class RelayOutput:
 
     def __init__(self, config: RelayConfig, sockets: ExitStack) -> None:
         self._config, self._name = config, name_run()
-        places = [each.relay.places for each in config.partitions]
+        places = [each.places for each in config.partitions]
         hops = config.relay.multicast_hops
         self._paths = [
             [open_path(sockets, p, hops).fileno() for p in own["lines"]] for own in places

@@ -4,12 +4,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from .._config import errors_at, read_toml, reject_unknown_keys
+from .._config import errors_at
+from .._config.tables import from_table, reject_unknown_keys
+from .._config.toml import read_toml
 from .._errors import InputError
-from .._handler.config import SETTING_KEYS, Settings, with_paths_from
-
-# A role takes its rows on the feed's own thread, so it has no queue of them.
-_HANDLER_KEYS = [key for key in SETTING_KEYS if key not in ("queue_records", "slow_consumer")]
+from .._handler.config import Settings, with_paths_from
 
 
 class RoleFile:
@@ -21,7 +20,8 @@ class RoleFile:
         self.folder, self.role = path.parent, self._document.get("role")
 
     def allow_only(self, *tables: str) -> None:
-        reject_unknown_keys(f"role {self.role!r}", self._document, ["role", *tables])
+        with errors_at(f"role {self.role!r}"):
+            reject_unknown_keys(self._document, ["role", *tables])
 
     def has(self, name: str) -> bool:
         return name in self._document
@@ -39,7 +39,6 @@ class RoleFile:
         return [with_paths_from(self.folder, table) for table in tables]
 
     def handler_settings(self) -> Settings:
+        """A role takes its rows on the feed's own thread, so it has no queue of them."""
         table = with_paths_from(self.folder, self.table("handler"))
-        reject_unknown_keys("[handler]", table, _HANDLER_KEYS)
-        with errors_at("[handler]"):
-            return Settings(queue_records=0, **table)
+        return from_table("[handler]", Settings, table, queue_records=0, slow_consumer="drop")

@@ -6,10 +6,9 @@ import subprocess
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
-from .._config import check_seconds
+from .._config.tables import Seconds, Table, Text
 from .._errors import InputError
 from .._net.tasks import running
 from .._websocket.journal import Journal
@@ -20,19 +19,12 @@ logger = logging.getLogger("tickweave")
 FLUSH_SECONDS = 0.1
 
 
-@dataclass(kw_only=True)
-class StoreSettings:
+class StoreSettings(Table):
     """The [store] table."""
 
-    path: str = ""
-    journal: str = ""
-    every_seconds: float = 3600.0
-
-    def __post_init__(self) -> None:
-        for key in "path", "journal":
-            if not (getattr(self, key) and isinstance(getattr(self, key), str)):
-                raise ValueError(f"{key} must name a folder")
-        check_seconds("every_seconds", self.every_seconds)
+    path: Text
+    journal: Text
+    every_seconds: Seconds = 3600.0
 
 
 class StoreFeed:

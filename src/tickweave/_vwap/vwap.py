@@ -33,17 +33,12 @@ class Vwap(VwapCore):
         max_symbols: int = 1_000_000,
         max_jump_seconds: int | None = None,
     ) -> None:
-        from .config import VwapConfig  # it loads msgspec, which finding other names must not
+        # These load msgspec, which finding the package's other names must not do.
+        from .._config.tables import convert
+        from .config import VwapConfig
 
-        config = VwapConfig(
-            window_seconds=window_seconds,  # type: ignore[arg-type]
-            session_start=session_start,
-            timezone=timezone,
-            excluded_conditions=excluded_conditions,  # type: ignore[arg-type]
-            kept_trades=kept_trades,
-            max_symbols=max_symbols,
-            max_jump_seconds=max_jump_seconds,
-        )
+        given = {k: v for k, v in locals().items() if k in VwapConfig.__struct_fields__}
+        config = convert(VwapConfig, given)
         super().__init__(
             config.for_core(notices_late_join=True), frozenset(config.excluded_conditions)
         )

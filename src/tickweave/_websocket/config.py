@@ -1,21 +1,22 @@
 """The [[source]] and [[region]] tables. docs/regions.md describes each."""
 
 import inspect
-import os
 import pkgutil
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from .._config import (
-    MAX_REGIONS,
-    check_count,
-    check_name,
-    check_seconds,
-    check_texts,
-    errors_at,
-    from_table,
+from .._config import MAX_REGIONS, check_count, errors_at
+from .._config.tables import (
+    Name,
+    PathText,
+    Seconds,
+    Table,
+    Texts,
+    convert,
+    convert_value,
+    from_tables,
 )
 from .._errors import InputError
 from .._merge.settings import MOST_SOURCES, StreamSettings
@@ -41,46 +42,35 @@ def _check_url(url: object) -> str:
     return str(url)
 
 
-@dataclass(kw_only=True)
-class Source:
+class Source(Table):
     """An ingest node gives `url`, and an arbiter gives `regions`, a URL for each."""
 
-    name: str = ""
+    name: Name = ""
     venue: str | None = None
-    symbols: list[str] = field(default_factory=list)
+    symbols: Texts = []
     stream: str | None = None
-    url: str | None = None
-    regions: Mapping[str, str] = field(default_factory=dict)
+    url: Any = None  # text, or an object that prints as a URL
+    regions: dict[str, Any] = {}
     parser: Any = None
-    subscribe: list[str] = field(default_factory=list)
+    subscribe: Texts = []
     keep_alive: str | None = None
-    keep_alive_seconds: float | None = None
-    idle_seconds: float | None = None
-    ca: str | os.PathLike[str] | None = None
+    keep_alive_seconds: Seconds | None = None
+    idle_seconds: Seconds | None = None
+    ca: PathText | None = None
 
     def __post_init__(self) -> None:
-        self.venue = self.venue and str(self.venue).lower()
-        self.name = check_name("name", self.name or self.venue)
-        self.symbols = check_texts("symbols", self.symbols)
-        try:
-            self.subscribe = check_texts("subscribe", self.subscribe)
-        except TypeError:  # whose message would show any key in it
-            raise TypeError("subscribe must be a list of frames, each as text") from None
+        self.venue = self.venue and self.venue.lower()
         self.url = None if self.url is None else _check_url(self.url)
-        if not isinstance(self.regions, Mapping):
-            raise TypeError("regions must give each one's name and URL, as a table does")
-        self.regions = {check_name("a region", n): _check_url(u) for n, u in self.regions.items()}
-        for key in "keep_alive_seconds", "idle_seconds":
-            if getattr(self, key) is not None:
-                check_seconds(key, getattr(self, key))
-        if not isinstance(self.keep_alive, str | None):
-            raise TypeError(f"keep_alive must be the text of a frame, not {self.keep_alive!r}")
+        self.regions = {
+            convert_value(f"region {name!r}", name, Name): _check_url(url)
+            for name, url in self.regions.items()
+        }
         self.parser = self.parser and find_function("parser", self.parser)
         self._check_venue()
         for url in filter(None, [self.url, *self.regions.values()]):
             self._check_route(url)
         if self.ca is not None:
-            trusting_context(os.fspath(self.ca))
+            trusting_context(self.ca)
 
     def _check_venue(self) -> None:
         if self.venue not in (("coinbase", "binance") if self.parser is None else (None,)):
@@ -123,37 +113,26 @@ class Source:
             or (self.keep_alive and 2.0)
             or None,
             keep_alive=self.keep_alive,
-            ca=None if self.ca is None else os.fspath(self.ca),
+            ca=self.ca,
         )
 
 
-@dataclass(kw_only=True)
-class Region:
-    """One whose copies come from an ingest node."""
+class Region(Table):
+    """A region whose copies come from an ingest node."""
 
-    name: str = ""
-    url: str = ""
+    name: Name
+    url: Any
 
     def __post_init__(self) -> None:
-        self.name, self.url = check_name("name", self.name), _check_url(self.url)
-
-
-def _read_each(what: str, kind: Any, tables: Iterable[Mapping[str, Any]]) -> list[Any]:
-    if isinstance(tables, str | Mapping):
-        raise TypeError(f"{what}s must be a list of dicts, not {tables!r}")
-    checked: dict[str, Any] = {}
-    for index, table in enumerate(tables, 1):
-        if not isinstance(table, Mapping):
-            raise TypeError(f"{what}s must be a list of dicts, but holds {table!r}")
-        each = from_table(f"{what} {table.get('name', table.get('venue', index))!r}", kind, table)
-        if checked.setdefault(each.name, each) is not each:
-            raise InputError(f"two {what}s are named {each.name!r}")
-        check_count(f"the number of {what}s", len(checked), MOST_SOURCES)
-    return list(checked.values())
+        self.url = _check_url(self.url)
 
 
 def read_sources(tables: Iterable[Mapping[str, Any]]) -> list[Source]:
-    return _read_each("source", Source, tables)
+    """A source with no name takes its venue's."""
+    read = partial(convert, Source)
+    return from_tables(
+        "source", tables, read, MOST_SOURCES, lambda table, _: str(table.get("venue", "")).lower()
+    )
 
 
 class StreamConfig(NamedTuple):
@@ -178,9 +157,8 @@ def read_stream(
     token: str | None,
     ca: str | None,
 ) -> StreamConfig:
-    config = StreamConfig(
-        read_sources(sources), _read_each("region", Region, regions), settings, token, ca
-    )
+    nodes = from_tables("region", regions, partial(convert, Region), MOST_SOURCES)
+    config = StreamConfig(read_sources(sources), nodes, settings, token, ca)
     for source in config.sources:
         with errors_at(f"source {source.name!r}"):
             if source.url or not source.regions:

@@ -10,7 +10,7 @@ import aiohttp
 import msgspec
 from aiohttp import ClientWebSocketResponse, WSMsgType
 
-from .._config import check_name
+from .._config.tables import Name, convert_value
 from .._merge.inlet import RegionInlet
 from .._merge.merger import Merger
 from .._net.retries import CONNECT_SECONDS, Retries, describe
@@ -129,7 +129,7 @@ class NodeLink:
             raise ValueError(f"it sent a packet with {len(messages)} of its {count} messages")
 
     def _add_inlet(self, source: str) -> RegionInlet:
-        check_name("a source's name", source)
+        convert_value("a source's name", source, Name)
         inlet = self._inlets[source] = RegionInlet(self._merger, source, self._region)
         inlet.expect_only(self.hello.symbols.get(source) if self.hello else None)
         return inlet

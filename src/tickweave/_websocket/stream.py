@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import msgspec
 
-from .._config import from_table
+from .._config.tables import from_table
 from .._merge.messages import Trade, TradeGap
 from .._merge.settings import StreamSettings
 from .._net.addresses import check_token

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from ..._arbiter import telemetry as _telemetry
 from ..._arbiter.arbiter import Arbiter
+from ..._arbiter.config import read_arbiter_settings
 from ..._columns import ingest_columns
-from ..._config import read_arbiter_settings, to_ns
+from ..._config import errors_at, to_ns
 from ..._core import FIELDS, Timeline
 from ..._enums import Outcome
 from ..._errors import InputError
@@ -41,14 +42,9 @@ def _room_for_names(sources: list[Input]) -> dict[str, Any]:
 
 
 def _make_arbiter(config: str | os.PathLike[str] | None, defaults: dict[str, Any]) -> Arbiter:
-    try:
-        return Arbiter(
-            **{**defaults, **(read_arbiter_settings(config) if config else {}), "monitor": False}
-        )
-    except InputError:
-        raise
-    except (OSError, TypeError, ValueError) as error:
-        raise InputError(f"{config}: {getattr(error, 'strerror', None) or error}") from None
+    settings = read_arbiter_settings(config) if config else {}
+    with errors_at(config):
+        return Arbiter(**{**defaults, **settings, "monitor": False})
 
 
 def _judge(arbiter: Arbiter, table: Any, files: list[TickFile]) -> NDArray[Any]:

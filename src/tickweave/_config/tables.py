@@ -1,0 +1,178 @@
+"""Converts a table of settings, from TOML or from a program's arguments, into a msgspec struct.
+
+Each field's annotation gives its type and its limits, and the error for a bad value is worded from
+that annotation. A struct's `__post_init__` checks only what an annotation cannot say.
+"""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cache
+from numbers import Integral, Real
+from reprlib import repr as shorten
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta, inspect
+
+from .._errors import InputError, InputTypeError
+from . import MAX_SECONDS, errors_at
+
+
+class Table(msgspec.Struct, forbid_unknown_fields=True):
+    def __repr__(self) -> str:
+        """Leave the values out, since some are passwords and tokens."""
+        return f"{type(self).__name__}(...)"
+
+
+T = TypeVar("T", bound=Table)
+
+
+def within(least: float, most: float) -> Meta:
+    return Meta(ge=least, le=most)
+
+
+def matching(pattern: str, description: str) -> Meta:
+    return Meta(pattern=rf"(?a)\A(?:{pattern})\Z", description=description)
+
+
+# Marks a list for which a single item may be given.
+ONE_OR_MORE = Meta(extra={"may_be_one": True})
+
+Seconds = Annotated[float, within(1e-9, MAX_SECONDS)]
+Text = Annotated[str, Meta(min_length=1, description="text that is not empty")]
+Texts = Annotated[list[Text], ONE_OR_MORE]
+PathText = Annotated[str, Meta(description="a path")]
+# A name is safe as a folder's and in a URL.
+Name = Annotated[
+    str,
+    matching(
+        r"[A-Za-z0-9][\w.-]{0,63}",
+        "up to 64 letters, digits, _ . or -, starting with a letter or digit",
+    ),
+]
+
+
+def _describe(info: inspect.Type) -> str:
+    match info:
+        case inspect.Metadata(inner, schema):
+            return (schema or {}).get("description") or _describe(inner)
+        case inspect.UnionType(types):
+            return _describe(types[0])
+        case inspect.IntType(ge=least, le=most):
+            return f"an integer from {least:,} " + ("up" if most is None else f"to {most:,}")
+        case inspect.FloatType(ge=least, le=most):
+            return f"a number from {least:g} to {most:g}"
+        case inspect.LiteralType(values):
+            return f"one of {', '.join(map(str, values))}"
+        case inspect.CollectionType(item, least, most):
+            size = f" of {least or 0:,} to {most:,} items" if most else " with items" * bool(least)
+            return f"a list{size}, each {_describe(item)}"
+        case inspect.DictType() | inspect.StructType():
+            return "a table"
+    return "true or false" if isinstance(info, inspect.BoolType) else "text"
+
+
+def _to_builtin(value: object) -> object:
+    """Turn NumPy's scalars, paths, generators and the like into the types that msgspec takes."""
+    match value:
+        case bool() | bytes():
+            return value
+        case str():
+            return str.__str__(value)
+        case Integral():
+            return int(value)
+        case Real():
+            return float(value)
+        case os.PathLike():
+            return os.fspath(value)
+        case Mapping():
+            return dict(value)
+        case Iterable():
+            return list(map(_to_builtin, value))
+    return value
+
+
+def convert_value(key: str, value: object, annotation: Any) -> Any:
+    """Return the value as the annotated type, or raise an error that names the key."""
+    if annotation is Any:
+        return value
+    value, info = _to_builtin(value), inspect.type_info(annotation)
+    if isinstance(info, inspect.UnionType) and value is not None:
+        info = info.types[0]  # the other member is None
+    if isinstance(info, inspect.LiteralType) and isinstance(value, str):
+        value = next((each for each in info.values if str(each).lower() == value.lower()), value)
+    if getattr(info, "extra", None) == ONE_OR_MORE.extra and not isinstance(value, list):
+        value = [value]
+    try:
+        return msgspec.convert(value, annotation)
+    except msgspec.ValidationError as error:
+        # Free text may be a password, a token or a URL that holds one, so it is never quoted.
+        plain = inspect.IntType | inspect.FloatType | inspect.BoolType | inspect.LiteralType
+        given = f", not {shorten(value)}" if isinstance(info, plain) else ""
+        kind = InputTypeError if ", got `" in str(error) else InputError
+        raise kind(f"{key} must be {_describe(info)}{given}") from None
+
+
+def reject_unknown_keys(table: Iterable[str], known: Collection[str]) -> None:
+    """Raise for the first key that is not known, and suggest the nearest one that is."""
+    for key in table:
+        if key not in known:
+            from difflib import get_close_matches
+
+            near = get_close_matches(str(key).lower(), known, n=1)
+            hint = f"did you mean {near[0]!r}?" if near else f"the keys are {', '.join(known)}"
+            raise InputError(f"unknown key {key!r}; {hint}")
+
+
+_fields = cache(msgspec.structs.fields)
+
+
+def convert(kind: type[T], table: Mapping[str, Any], /, **fixed: Any) -> T:
+    """Make the struct from the table. `fixed` gives the fields that the table may not set."""
+    fields = {field.name: field for field in _fields(kind) if field.name not in fixed}
+    reject_unknown_keys(table, fields)
+    values = {
+        key: convert_value(key, table.get(key), field.type)
+        for key, field in fields.items()
+        if key in table or field.required
+    }
+    return kind(**values, **fixed)
+
+
+def from_table(place: object, kind: type[T], table: Mapping[str, Any], /, **fixed: Any) -> T:
+    """Do as `convert` does, and name the place in any error."""
+    with errors_at(place):
+        return convert(kind, table, **fixed)
+
+
+def from_tables(
+    what: str,
+    tables: Iterable[Mapping[str, Any]],
+    read: Callable[[dict[str, Any]], T],
+    most: int,
+    default_name: Callable[[dict[str, Any], int], object] = lambda table, index: "",
+) -> list[T]:
+    """Read a list of named tables, such as [[channel]]. A key whose value is None is left out."""
+    checked: dict[str, T] = {}
+    for index, given in enumerate(tables):
+        if not isinstance(given, Mapping):
+            raise TypeError(f"{what}s must be a list of dicts, but holds a {type(given).__name__}")
+        table = {key: value for key, value in given.items() if value is not None}
+        name = table["name"] = str(table.get("name", default_name(table, index)))
+        if name in checked:
+            raise InputError(f"two {what}s are named {name!r}")
+        if index == most:
+            raise InputError(f"the number of {what}s must be at most {most:,}")
+        with errors_at(f"{what} {name or index + 1!r}"):
+            checked[name] = read(table)
+    return list(checked.values())
+
+
+def from_channel_tables(
+    tables: Iterable[Mapping[str, Any]], read: Callable[[dict[str, Any]], T], most: int = 1024
+) -> list[T]:
+    """Read at least one channel. One with no name takes its CME id, or else its index."""
+    channels = from_tables("channel", tables, read, most, lambda t, at: t.get("cme_channel", at))
+    if not channels:
+        raise InputError("the number of channels must be at least 1")
+    return channels
