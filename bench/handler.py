@@ -13,9 +13,9 @@ from typing import Any
 
 from tickweave._handler.config import Settings, read_channels
 from tickweave._handler.core import Core, Entry, Signal
-from tickweave._simulation.cme_market import numbered_updates
 from tickweave._simulation.processes import free_ports, on_loopback
 from tickweave._simulation.recordings import read_flow
+from tickweave._venues.cme.market import numbered_updates
 
 from .harness import Results, short
 from .python_book import PythonBooks

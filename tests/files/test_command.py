@@ -58,7 +58,7 @@ def test_definitions_are_checked_and_recorded(tmp_path):
     for bad, cause in [
         (tmp_path / "absent", "No such file"),
         (tmp_path / "notes.txt", "not a pcap"),
-        (paths[0], "holds no CME packets"),
+        (paths[0], "holds no feed that defines instruments"),
     ]:
         with pytest.raises(InputError, match=f"^--definitions: {bad}.*{cause}"):
             arbitrate(paths, definitions=bad)

@@ -15,8 +15,8 @@ from support.driving import check_pairs
 from support.framings import MOLD
 from support.live import eventually, simulator
 from tickweave import Handler, RowFlag, read_batches
-from tickweave._simulation.cme_market import Instrument
 from tickweave._simulation.recordings import read_flow
+from tickweave._venues.cme.market import Instrument
 
 GROUPS = {"line": 1, "snapshots": 3, "order-snapshots": 5, "definitions": 7}
 

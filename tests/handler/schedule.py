@@ -19,8 +19,10 @@ from support.driving import (
     check_pairs,
 )
 from tickweave import Phase, RowFlag
-from tickweave._simulation import cme_wire, flows
+from tickweave._simulation import flows
 from tickweave._simulation.exchange import Exchange, Faults, Outage, Pace
+from tickweave._venues import simulation_of
+from tickweave._venues.cme import wire as cme_wire
 
 INTERVAL_NS, SYMBOLS = 100_000, 4
 SOURCES = {
@@ -35,7 +37,7 @@ def session_of(protocol, variety):
     """Its units, and the books after each count of them. Some of CME's hold a reset."""
 
     def units(length):
-        return list(islice(flows.UNITS[protocol](chance, SYMBOLS), length))
+        return list(islice(simulation_of(protocol).units(chance, SYMBOLS), length))
 
     chance, model, history = random.Random(variety), MODELS[protocol](), [{}]
     own = units(300) + [cme_wire.reset(START_NS), *units(60)] * (

@@ -21,7 +21,7 @@ from support.relay import (
 )
 from tickweave import RowFlag
 from tickweave._service.trade_dates import trade_date_starts
-from tickweave._tables.calendars import CALENDARS
+from tickweave._venues import calendars
 
 CME, NASDAQ, IEX, ARBITER = range(4)
 HOUR = 3600  # the clock begins on a Monday, at 14:30 UTC and 09:30 in New York
@@ -245,7 +245,7 @@ def test_the_sessions_begin_with_the_stores_trade_dates():
     days = [dt.date(2026, 3, 2) + dt.timedelta(count) for count in range(14)]
     for venue, name in (CME, "cme"), (NASDAQ, "us-equities"), (ARBITER, "utc"):
         trading = [day for day in days if venue != CME or day.weekday() < 5]
-        wanted = [CALENDARS[name].bounds_ns(day)[0] for day in trading]
+        wanted = [calendars()[name].bounds_ns(day)[0] for day in trading]
         assert [t for t in trade_date_starts()[venue] if wanted[0] <= t <= wanted[-1]] == wanted
 
 

@@ -3,8 +3,8 @@
 import struct
 from collections import Counter, defaultdict
 
-from tickweave._simulation.cme_market import CmeMarket
-from tickweave._simulation.itch_market import ItchMarket
+from tickweave._venues.cme.market import CmeMarket
+from tickweave._venues.nasdaq.market import ItchMarket
 
 EMPTY = ([], [], [], []), []
 

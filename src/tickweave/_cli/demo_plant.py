@@ -12,14 +12,14 @@ from .._simulation.staged_exchange import StagedExchange
 from .._vwap.figure import VwapFigure
 
 LOSS, MESSAGES, RATE = 0.05, 9000, 3000
-SHOWN = ("NASDAQ:SIM1", "IEX:SIM1")
+SHOWN = "SIM1"  # of each exchange
 SECONDS_A_LINE = 0.4
 
 
-def _print_line(latest: dict[str, VwapUpdate], connected: int) -> None:
+def _print_line(plant: Plant, latest: dict[str, VwapUpdate], connected: int) -> None:
     cells = (
         f"{each.symbol} {each.price:.4f} on {each.since_open.volume:>7,}"
-        for each in map(latest.get, SHOWN)
+        for each in (latest.get(exchange.prefix + SHOWN) for exchange in plant.exchanges)
         if each and each.price
     )
     print(f"   {'   '.join(cells)}   from {connected} of 2 processors", flush=True)
@@ -38,7 +38,7 @@ def _watch(plant: Plant, expected: dict[str, VwapFigure]) -> tuple[bool, bool]:
                 latest[update.symbol] = update
             is_exact = {symbol: each.since_open for symbol, each in latest.items()} == expected
             if is_exact or (latest and time.monotonic() >= next_line):
-                _print_line(latest, len(subscriber.connected))
+                _print_line(plant, latest, len(subscriber.connected))
                 next_line = time.monotonic() + SECONDS_A_LINE
             if not is_killed and sum(each.since_open.volume for each in latest.values()) >= half:
                 print("   kill -9 the primary")
@@ -49,14 +49,14 @@ def _watch(plant: Plant, expected: dict[str, VwapFigure]) -> tuple[bool, bool]:
     return False, is_in_order
 
 
-def show_plant(folder: Path, seed: int) -> dict[str, bool]:
-    """Return each check, and whether it holds."""
+def show_plant(folder: Path, protocols: dict[str, str], seed: int) -> dict[str, bool]:
+    """`protocols` has each exchange's, by name. Return each check, and whether it holds."""
     print("\n4. Two exchanges, a loader, a primary and a standby, as processes on loopback.")
     print(f"   Every line and path loses {LOSS:.0%} of its packets. A subscriber watches VWAP.\n")
     logging.getLogger("tickweave").setLevel(logging.ERROR)  # it would warn of the primary's death
     exchanges = [
         StagedExchange(name, protocol, MESSAGES, RATE, seed=seed)
-        for name, protocol in (("nasdaq", "moldudp64"), ("iex", "iex-tp"))
+        for name, protocol in protocols.items()
     ]
     expected = {
         symbol: vwap.get(symbol).since_open

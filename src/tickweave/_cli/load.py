@@ -16,12 +16,12 @@ def add_options(parser: ArgumentParser) -> None:
         "inputs",
         metavar="INPUT",
         nargs="+",
-        help="captures, or ITCH, DBN, CSV or crypto recording files; compressed or not",
+        help="captures, a venue's own files, DBN, CSV or recordings; compressed or not",
     )
     add(
         "--date",
         metavar="YYYY-MM-DD",
-        help="the trade date of every row; an ITCH file needs it, unless its name has it",
+        help="the trade date of every row; a venue's own file needs it, unless its name has it",
     )
     add("--only-date", metavar="YYYY-MM-DD", help="store this trade date, and no other")
     add("--fail-on-gap", action="store_true", help="exit with status 1 if anything is missing")

@@ -6,6 +6,9 @@ from typing import Any
 from .._core import CLOCKS
 from .._errors import InputError
 from .._files.audit.holding import HOLD_PACKETS, HOLD_SECONDS
+from .._venues import DECODED_PROTOCOLS, calendars
+
+SIMULATED_BY_DEFAULT = "moldudp64"
 
 _DECODING = (
     "protocol",
@@ -80,7 +83,7 @@ def add_decoding_options(parser: ArgumentParser) -> None:
         default=9,
         help="the scale of prices (default 9)",
     )
-    protocols = "mdp3, moldudp64, iex-tp, or for files itch, csv, dbn, coinbase, binance"
+    protocols = ", ".join(DECODED_PROTOCOLS) + ", or for files itch, csv, dbn, coinbase, binance"
     add_capture_options(parser, protocols, "a capture of CME's instrument definitions")
     add = parser.add_argument_group("for recordings and vendor files").add_argument
     add(
@@ -89,7 +92,7 @@ def add_decoding_options(parser: ArgumentParser) -> None:
         type=int,
         help="the scale of sizes (8 for crypto and Tardis, else 0)",
     )
-    add("--calendar", metavar="NAME", help="where trade dates turn: utc, us-equities or cme")
+    add("--calendar", metavar="NAME", help=f"where trade dates turn: {', '.join(calendars())}")
     add(
         "--column",
         metavar="COLUMN=TITLE",

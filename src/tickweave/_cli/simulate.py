@@ -1,6 +1,5 @@
 """tickweave simulate."""
 
-import json
 import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Mapping
@@ -10,17 +9,20 @@ from ipaddress import ip_address
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from .._channel_config import MOST_LINES, read_destination
 from .._config import to_ns
 from .._errors import InputError
 from .._io.output import replacing
 from .._net.addresses import split_listen
-from .options import add_overwrite_option
+from .._venues import simulated_protocols, simulation_of
+from .options import SIMULATED_BY_DEFAULT, add_overwrite_option
 from .terminal import print_json, say
 
 if TYPE_CHECKING:
     from .._simulation.exchange import Faults, Outage
-    from .._simulation.flows import Flow
+    from .._venues.simulated import Flow
 
 # The lines and the sources of recovery, in the order of tw_origin. Each has its option, its key in
 # a handler's TOML, and its ports on loopback by default.
@@ -31,7 +33,6 @@ _ORIGINS = (
     ("order_snapshots", "order_snapshots", (31006, 31007)),
     ("definitions", "definitions", (31008, 31009)),
 )
-_ORIGIN_COUNTS = {"mdp3": 5, "moldudp64": 3, "iex-tp": 2}  # each has the first so many
 _LINE_NAMES = "ABCDEFGH"
 
 
@@ -56,10 +57,10 @@ def _flag(option: str) -> str:
 def _add_flow_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", metavar="CAPTURE", nargs="*", help="to play; with none, the flow is generated")
-    about = "moldudp64 by default, or the capture's"
-    add("--protocol", type=str.lower, choices=_ORIGIN_COUNTS, help=about)
+    about = f"{SIMULATED_BY_DEFAULT} by default, or the capture's"
+    add("--protocol", type=str.lower, choices=simulated_protocols(), help=about)
     add("--channel", metavar="NAME", help="which of a capture's channels")
-    about = "generated messages or CME packets in a session"
+    about = "generated messages in a session, or packets where those are numbered"
     add("--count", type=_between(int, 1, 10**9), default=100_000, help=about)
     about = "generated symbols (default 10)"
     add("--symbols", type=_between(int, 1, 60_000), default=10, help=about)
@@ -143,7 +144,7 @@ def _read_flow(options: Namespace) -> tuple["Flow", set[str]]:
             restarts=options.restarts,
         )
     return flows.generate(
-        options.protocol or "moldudp64",
+        options.protocol or SIMULATED_BY_DEFAULT,
         seed=options.seed,
         length=options.count,
         rate=options.rate or 10_000,
@@ -163,24 +164,25 @@ def _read_address(flag: str, text: str, recorded: set[str]) -> str:
 
 
 def _read_addresses(options: Namespace, protocol: str, recorded: set[str]) -> list[list[str]]:
-    """For each origin that the protocol has. Once any is given, only the lines have a default."""
+    """Return each origin's addresses. Once any is given, only the lines have a default."""
+    simulation = simulation_of(protocol)
     is_any_given = any(getattr(options, option) for option, _, _ in _ORIGINS)
     addresses = []
     for origin, (option, _, ports) in enumerate(_ORIGINS):
         given, flag = getattr(options, option), _flag(option)
-        if len(given) > (MOST_LINES if origin < _ORIGIN_COUNTS[protocol] else 0):
+        is_server = origin in simulation.servers
+        is_used = option == "line" or is_server or origin in simulation.loops
+        if len(given) > (MOST_LINES if is_used else 0):
             raise InputError(f"{flag}: {protocol} takes no more of these")
-        if not given and (option == "line" or not is_any_given):
-            is_paired = option == "line" or protocol == "mdp3"
-            given = [f"127.0.0.1:{port}" for port in (ports if is_paired else ports[:1])]
+        if is_used and not given and (option == "line" or not is_any_given):
+            given = [f"127.0.0.1:{port}" for port in (ports[:1] if is_server else ports)]
         addresses.append([_read_address(flag, text, recorded) for text in given])
-    return addresses[: _ORIGIN_COUNTS[protocol]]
+    return addresses
 
 
 def _refuse_open_servers(protocol: str, addresses: list[list[str]]) -> None:
-    """CME's snapshots are only sent. Nasdaq's come from a server."""
-    for listed in addresses[1 : 3 if protocol == "moldudp64" else 2]:
-        for address in listed:
+    for origin in simulation_of(protocol).servers:
+        for address in addresses[origin]:
             if not ip_address(split_listen(address)[0]).is_loopback:
                 raise InputError(
                     f"{address} is not loopback, and the server takes any password; to let in "
@@ -193,14 +195,12 @@ def _write_config(options: Namespace, protocol: str, addresses: list[list[str]])
         "name": "simulated",
         "protocol": protocol,
         "interface": options.interface,
-        "cme_channel": int(protocol == "mdp3"),
+        **simulation_of(protocol).settings,
     }
-    table |= {key: listed for (_, key, _), listed in zip(_ORIGINS, addresses, strict=False)}
-    text = "[[channel]]\n" + "".join(
-        f"{key} = {json.dumps(value)}\n" for key, value in table.items() if value
-    )
+    table |= {key: listed for (_, key, _), listed in zip(_ORIGINS, addresses, strict=True)}
+    text = msgspec.toml.encode({"channel": [{k: v for k, v in table.items() if v}]})
     with replacing(Path(options.write_config), overwrite=options.overwrite) as file:
-        file.write(text.encode())
+        file.write(text)
 
 
 def _print_counts(counts: Mapping[str, int], *, as_json: bool) -> None:

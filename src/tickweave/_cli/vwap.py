@@ -165,7 +165,7 @@ def _describe(day: "DayReport", windows: tuple[int, ...]) -> Iterator[str]:
             f"  a figure combines its symbol's trades on these venues: {', '.join(combined)}"
         )
     if any(each.unscaled for each in day.symbols):
-        yield "  unscaled: CME's wire price, since no definition gave its factor; see --definitions"
+        yield "  unscaled: the wire price, since no definition gave its factor; see --definitions"
 
 
 def _print(report: "VwapReport") -> None:

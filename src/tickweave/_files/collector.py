@@ -8,34 +8,27 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .._channel_config import Endpoint
 from .._core import Decoder
 from .._errors import InputError
-from .._tables.calendars import CALENDARS, EPOCH
 from .._tables.row_fields import KINDS, NAMES, SPANS, Source, message_types, sources
 from .._tables.schemas import BATCH_ROWS, SCHEMAS, Batch, make_rows
+from .._venues import NO_VENUE, venue_of
+from .._venues.calendar import EPOCH
 from . import row_columns, spans
-from .audit.declarations import lowest_line
 from .directory import Directory
 from .options import Options
 from .summary import Emit, Summary
 
-_CALENDARS = {
-    "mdp3": "cme",
-    "moldudp64": "us-equities",
-    "itch": "us-equities",
-    "iex-tp": "us-equities",
-}
-_VENUES = {"mdp3": "GLBX", "moldudp64": "XNAS", "itch": "XNAS", "iex-tp": "IEXG"}
-
-NameChannel = Callable[[int, Endpoint, str], str]
+# Given a channel's index and, in a capture, its protocol, stream and lines, this returns the
+# channel's protocol and name.
+NameChannel = Callable[[int, Any], tuple[str, str]]
 
 
 class Collector:
     """While `is_muted`, it keeps definitions and nothing else."""
 
-    def __init__(self, options: Options, emit: Emit, name_channel: NameChannel | None) -> None:
-        self.summary, self.is_muted = Summary(), False
+    def __init__(self, options: Options, emit: Emit, name_channel: NameChannel) -> None:
+        self.summary, self.venue, self.is_muted = Summary(), NO_VENUE, False
         self.decoder = Decoder(self, options.price_decimals)
         self._options, self._emit, self._name_channel = options, emit, name_channel
         self._date, self._has_statuses = dt.date.min, False
@@ -48,16 +41,13 @@ class Collector:
         self._seen: dict[dt.date, Any] = {}
         self._spans: dict[str, list[Any]] = defaultdict(list)
 
-    def open_session(
-        self, index: int, where: tuple[str, str, list[Endpoint]] | None, label: str
-    ) -> tuple[int, int]:
-        protocol, channel = "itch", "itch"
-        if where and self._name_channel:
-            protocol, channel = where[0], self._name_channel(index, lowest_line(where[2]), where[1])
+    def open_session(self, index: int, where: Any, label: str) -> tuple[int, int]:
+        protocol, channel = self._name_channel(index, where)
         if self.summary.protocol not in ("", protocol):
             both = f"{self.summary.protocol} and {protocol}"
             raise InputError(f"the inputs hold both {both}; a load takes one, so give --protocol")
-        self.summary.protocol, self.summary.calendar = protocol, _CALENDARS[protocol]
+        self.venue = venue_of(protocol)
+        self.summary.protocol, self.summary.calendar = protocol, self.venue.calendar.name
         if "message_type" not in self._dictionaries:
             self._dictionaries["message_type"] = pa.array(message_types(protocol))
         channels, sessions = self._codes.values()
@@ -65,7 +55,7 @@ class Collector:
         return channel_code, sessions.setdefault(label, len(sessions))
 
     def open_day(self, time_ns: int) -> tuple[int, int, int, int]:
-        calendar, given = CALENDARS[self.summary.calendar], self._options.date
+        calendar, given = self.venue.calendar, self._options.date
         self._date = given or calendar.date_of(time_ns)
         start_ns, end_ns = (0, 2**63 - 1) if given else calendar.bounds_ns(self._date)
         return (
@@ -98,7 +88,7 @@ class Collector:
         return BATCH_ROWS, list(self._open[name].values())
 
     def _constants(self) -> dict[str, Any]:
-        venue = self._options.venue or _VENUES[self.summary.protocol]
+        venue = self._options.venue or self.venue.mic
         return {"venue": venue, "price_decimals": self._options.price_decimals, "size_decimals": 0}
 
     def _refresh_dictionaries(self, decoder: Decoder) -> None:
@@ -145,7 +135,7 @@ class Collector:
         self._has_statuses |= name == "status" and count > 0
         if name == "reference":
             self._directory.definitions[dt.date.min if self.is_muted else self._date].append(rows)
-        elif name != "status" or self.summary.protocol != "mdp3":  # CME's status names groups too
+        elif name != "status" or not self.venue.has_group_statuses:
             self._note_symbols(rows["symbol"])
         if not self.is_muted:
             self._emit(Batch(name, self._date, rows))
@@ -173,7 +163,7 @@ class Collector:
             self._directory.seen[date] = {names.symbols[at] for at in np.flatnonzero(seen[:-1])}
         for date in sorted(self.summary.days):
             for batch in self._directory.complete(
-                date, self._constants(), carry=self.summary.protocol == "mdp3"
+                date, self._constants(), carry=self.venue.defines_instruments
             ):
                 self._emit(batch)
         return self.summary

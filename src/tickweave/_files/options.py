@@ -10,15 +10,19 @@ from zoneinfo import available_timezones
 from .._config import File, choose
 from .._core import CLOCKS
 from .._errors import InputError
-from .._tables.calendars import CALENDARS
+from .._venues import DECODED_PROTOCOLS, calendars, venues
 from .audit.declarations import Pairing
 from .audit.holding import HOLD_PACKETS, HOLD_SECONDS, check_hold
 
-WIRE_PROTOCOLS = ("mdp3", "moldudp64", "iex-tp")
-PROTOCOLS = (*WIRE_PROTOCOLS, "itch", "csv", "dbn", "coinbase", "binance")
 NS_PER_UNIT = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 _FLAGS = {"pairs": "--pair", "columns": "--column"}
+
+
+def protocols() -> tuple[str, ...]:
+    """Return what --protocol can name: the packets of captures, and then the kinds of file."""
+    own_files = (venue.file.protocol for venue in venues() if venue.file)
+    return *DECODED_PROTOCOLS, *own_files, "csv", "dbn", "coinbase", "binance"
 
 
 def read_date(value: dt.date | str, flag: str = "--date") -> dt.date:
@@ -53,8 +57,8 @@ class Options:
     time_zone: str | None = None
 
     def __post_init__(self) -> None:
-        self.protocol = self.protocol and choose("--protocol", self.protocol, PROTOCOLS)
-        self.calendar = self.calendar and choose("--calendar", self.calendar, tuple(CALENDARS))
+        self.protocol = self.protocol and choose("--protocol", self.protocol, protocols())
+        self.calendar = self.calendar and choose("--calendar", self.calendar, tuple(calendars()))
         self.time_unit = self.time_unit and choose(
             "--time-unit", self.time_unit, tuple(NS_PER_UNIT)
         )

@@ -14,8 +14,9 @@ from .._errors import InputError
 from .._io.inputs import Input, Progress, open_inputs
 from .._merge.journal_format import HEADER as JOURNAL_HEADER
 from .._tables.schemas import Batch
+from .._venues import DECODED_PROTOCOLS, venue_of, venues
 from . import wire
-from .options import WIRE_PROTOCOLS, Options
+from .options import Options
 from .recordings import crypto, journals
 from .recordings.crypto_frames import READERS
 from .summary import Emit, Summary
@@ -28,6 +29,14 @@ def as_paths(inputs: File | Iterable[File]) -> list[File]:
     return [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
 
 
+def _recognise_venue_file(head: bytes, given: str | None) -> str | None:
+    """A file that the user names as a venue's need only start with a length."""
+    for file in (venue.file for venue in venues() if venue.file):
+        if file.recognises(head) or (given == file.protocol and head[:1] == b"\0"):
+            return file.protocol
+    return None
+
+
 def _recognise(source: Input, given: str | None) -> str:
     """A protocol, or "capture"."""
     head = source.head()
@@ -36,8 +45,8 @@ def _recognise(source: Input, given: str | None) -> str:
         found = "dbn"
     elif head.startswith(JOURNAL_HEADER):
         found = "journal"
-    elif wire.is_binary_file(head) or (given == "itch" and head[:1] == b"\0"):
-        found = "itch"
+    elif own := _recognise_venue_file(head, given):
+        found = own
     elif (venue := crypto.recognise(head)) is not None:
         found = given if given in READERS else venue
         if not found:
@@ -47,7 +56,7 @@ def _recognise(source: Input, given: str | None) -> str:
             )
     else:
         found = "capture" if source.kind() == "capture" else "csv"
-    if given and found != ("capture" if given in WIRE_PROTOCOLS else given):
+    if given and found != ("capture" if given in DECODED_PROTOCOLS else given):
         raise InputError(f"{source.name}: --protocol is {given}, but this looks like {found}")
     return found
 
@@ -62,10 +71,11 @@ def _read(
     (kind,) = kinds
     if kind == "capture":
         return wire.read_captures(sources, options, emit, renames)
+    if file := venue_of(kind).file:
+        return wire.read_binary_files(sources, file, options, emit)
     if kind in READERS:
         return crypto.read_recordings(sources, kind, options, emit)
     readers = {
-        "itch": wire.read_binary_files,
         "journal": journals.read_journals,
         "dbn": databento.read_dbn,
         "csv": trade_files.read_trade_files,

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from .._tables.calendars import CALENDARS, EPOCH
 from .._tables.gaps import END_OF_TIME, copy_to_other_dates
 from .._tables.row_fields import NAMES
 from .._tables.schemas import Batch, make_rows
+from .._venues import calendars, venue_of
+from .._venues.calendar import EPOCH, Calendar
 from .summary import SessionExtent, Summary
 
 # A symbol that was silent through more gaps than this is not named in each of them, since the lists
@@ -19,11 +20,8 @@ MOST_GAPS_OF_ONE_SKIP = 16
 
 _NO_DAY = -(2**63)
 _DAY_NS = 86_400 * 10**9
-# System events and CME's resets and statuses. A feed that sends these, or any other status, also
-# marks its day's end.
-_DAY_MARKERS = {"S", "4", "30"}
-# CME closes half an hour before its trade date turns. An idle channel sends a packet every 30 s.
-_CME_CLOSE_NS = (30 * 60 + 60) * 10**9
+# An idle channel sends a packet every 30 s, so one that is heard this near the close saw it.
+_NEAR_CLOSE_NS = 60 * 10**9
 
 Row = dict[str, Any]
 
@@ -103,13 +101,13 @@ def _name_symbols(lost: list[Row], touches: list[Any], names: Names) -> None:
             gap["symbols"] = None if skips else sorted(gap["symbols"])
 
 
-def _is_after_cme_close(row: Row) -> bool:
+def _is_after_close(row: Row, calendar: Calendar) -> bool:
     """Whether the channel was still heard when its trade date closed, or at the weekend."""
-    if row["ts_recv"] is None:
+    if row["ts_recv"] is None or calendar.roll is None:
         return False
-    start_ns, end_ns = CALENDARS["cme"].bounds_ns(_date(row["day"]))
+    start_ns, end_ns = calendar.bounds_ns(_date(row["day"]))
     is_weekend = end_ns - start_ns > 2 * _DAY_NS and row["ts_recv"] < end_ns - _DAY_NS
-    return bool(is_weekend or row["ts_recv"] >= end_ns - _CME_CLOSE_NS)
+    return bool(is_weekend or row["ts_recv"] >= end_ns - 1800 * 10**9 - _NEAR_CLOSE_NS)
 
 
 def _doubt_filter(
@@ -117,8 +115,9 @@ def _doubt_filter(
 ) -> Callable[[Row], bool]:
     """The decoder reports each session that it did not see end. Not all of those lack anything."""
     joined_late = {row["channel"] for row in rows if row["reason"] == "late_join"}
+    venue = venue_of(summary.protocol)
     marks_days = has_statuses or any(
-        _DAY_MARKERS & day.messages.keys() for day in summary.days.values()
+        venue.day_markers & day.messages.keys() for day in summary.days.values()
     )
     starts = {
         (each.channel, each.session, each.first)
@@ -131,7 +130,7 @@ def _doubt_filter(
             return True
         if (names.channels[row["channel"]], names.sessions[row["session"]], row["seq"]) in starts:
             return False  # the session was taken up again where it had stopped
-        if summary.protocol == "mdp3" and _is_after_cme_close(row):
+        if _is_after_close(row, venue.calendar):
             return False
         return row["reason"] == "restart" or marks_days or row["channel"] in joined_late
 
@@ -165,9 +164,9 @@ def gaps(
 ) -> Iterator[Batch]:
     """Yield each date's gap rows. The summary must hold the extents already."""
     rows = _read_gaps(batches)
-    if summary.protocol == "mdp3":  # no other protocol can tell which symbols a gap touched
+    if venue_of(summary.protocol).numbers_updates:
         _name_symbols([row for row in rows if row["reason"] == "lost"], touches, names)
-    calendar = CALENDARS[summary.calendar]
+    calendar = calendars()[summary.calendar]
     by_date, lost = defaultdict(list), defaultdict(list)
     for row in filter(_doubt_filter(rows, summary, names, has_statuses=has_statuses), rows):
         for date in summary.days if row["day"] == _NO_DAY else [_date(row["day"])]:

@@ -1,35 +1,27 @@
-"""Reads captures, through the same audit as `arbitrate`, and ITCH files, into the C decoder."""
+"""Reads captures, through the same audit as `arbitrate`, and venues' files into the decoder."""
 
 import datetime as dt
 from collections.abc import Iterator, Mapping
 from contextlib import closing
+from typing import Any
 
-from .._channel_config import Endpoint
-from .._core import DecodingError, itch_length
+from .._core import DecodingError
 from .._errors import InputError
 from .._io.inputs import Input
 from .._reports.results import Report
-from .._tables.calendars import CALENDARS, date_in_name
 from .._tables.gaps import GapRow, gap_batch
+from .._venues import venue_of
+from .._venues.calendar import date_in_name
+from .._venues.venue import FileFormat
 from .audit.arbitrate import explain_no_feed
 from .audit.captures import Decoded, arbitrate_captures
-from .audit.declarations import Declarations
+from .audit.declarations import Declarations, lowest_line
 from .collector import Collector
 from .options import Options
 from .summary import Emit, Summary
 
 PIECE_SIZE = 1 << 19
 MOST_NAMED = 1024  # more unreadable destinations than this share one gap row
-
-
-def is_binary_file(head: bytes) -> bool:
-    """Whether it starts with a length, and an ITCH message of that length.
-
-    Some tools write 0 for every length. Then the next message must start in the same way.
-    """
-    if len(head) < 3 or head[0] != 0 or not (length := itch_length(head[2])):
-        return False
-    return head[1] == length or (head[1] == 0 and not any(head[2 + length : 4 + length]))
 
 
 def _about_messages(summary: Summary) -> Iterator[str]:
@@ -75,8 +67,8 @@ def _read_definitions(
         collector.is_muted = True
         _audit([source], options, declared, collector)
         collector.is_muted = False
-    if collector.summary.protocol != "mdp3" or not collector.has_definitions():
-        raise InputError(f"--definitions: {path} holds no CME instrument definitions")
+    if not collector.venue.defines_instruments or not collector.has_definitions():
+        raise InputError(f"--definitions: {path} holds no instrument definitions")
 
 
 def _add_report(
@@ -89,9 +81,8 @@ def _add_report(
         raise InputError(explain_no_feed(report))
     skipped = list(_about_messages(summary))
     has_messages = any(day.messages for day in summary.days.values())
-    if summary.protocol == "moldudp64" and skipped and not has_messages:
-        cause = f"this MoldUDP64 feed is not Nasdaq ITCH 5.0; {skipped[0]}"
-        raise InputError(f"{sources[0].name}: {cause}")
+    if (cause := venue_of(summary.protocol).foreign_feed_error) and skipped and not has_messages:
+        raise InputError(f"{sources[0].name}: {cause}; {skipped[0]}")
     summary.lines = {
         channel.name: sorted({line.name.partition(" ")[0] for line in channel.lines})
         for channel in report.channels
@@ -128,9 +119,10 @@ def read_captures(
     declared = Declarations(options.pairs, options.channel_config)
     named: dict[int, str] = {}
 
-    def name_channel(index: int, lowest: Endpoint, stream: str) -> str:
-        name = named.setdefault(index, declared.channel_name(lowest, stream))
-        return renames.get(name, name)
+    def name_channel(index: int, where: Any) -> tuple[str, str]:
+        protocol, stream, lines = where
+        name = named.setdefault(index, declared.channel_name(lowest_line(lines), stream))
+        return protocol, renames.get(name, name)
 
     with closing(Collector(options, emit, name_channel)) as collector:
         if "definitions" in options.files():
@@ -169,25 +161,25 @@ def _read_binary_file(
         yield f"{source.name}: offset {offset}: the file is cut short; all before it is kept"
 
 
-def read_binary_files(sources: list[Input], options: Options, emit: Emit) -> Summary:
+def read_binary_files(sources: list[Input], file: FileFormat, options: Options, emit: Emit) -> Summary:
     """Such a file has no date in it, and no numbers by which copies could be merged."""
-    options.allow_only("ITCH files")
+    options.allow_only(f"{file.title} files")
     dated: dict[dt.date, Input] = {}
     for source in sources:
         date = options.date or date_in_name(source.path)
         if date is None:
-            raise InputError(f"{source.name}: an ITCH file does not say its date; give --date")
+            raise InputError(f"{source.name}: this {file.title} file does not say its date; give --date")
         if dated.setdefault(date, source) is not source:
-            raise InputError(f"{dated[date].name} and {source.name} are both ITCH files of {date}")
+            raise InputError(f"{dated[date].name} and {source.name} are both {file.title} files of {date}")
     warnings: list[str] = []
-    with closing(Collector(options, emit, None)) as collector:
+    with closing(Collector(options, emit, lambda *_: (file.protocol, file.protocol))) as collector:
         for date, source in sorted(dated.items()):
             if (named := date_in_name(source.path)) not in (None, date):
                 warnings.append(f"{source.name}: its name says {named}, but --date is {date}")
-            start_ns = CALENDARS["us-equities"].midnight_ns(date)
+            start_ns = venue_of(file.protocol).calendar.midnight_ns(date)
             warnings += _read_binary_file(source, collector, date.isoformat(), start_ns)
         summary = collector.finish()
     if not any(day.messages for day in summary.days.values()):
-        raise InputError(f"{sources[0].name}: offset 0: it holds no ITCH messages")
+        raise InputError(f"{sources[0].name}: offset 0: it holds no {file.title} messages")
     summary.warnings = [*warnings, *_about_messages(summary)]
     return summary

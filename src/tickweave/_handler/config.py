@@ -13,7 +13,6 @@ import msgspec
 from msgspec import Meta
 
 from .._channel_config import MOST_LINES, format_endpoint, read_destination
-from .._cme_config import read_cme_config
 from .._config import File, check_count, errors_at
 from .._config.tables import (
     ONE_OR_MORE,
@@ -30,13 +29,13 @@ from .._config.tables import (
 )
 from .._config.toml import read_toml
 from .._net.addresses import split_address
+from .._venues import read_channel_file
 
 # In the order of tw_origin and tw_policy.
 ORIGINS = ("lines", "retransmit", "snapshots", "order_snapshots", "definitions")
 Policy = Literal["market", "instruments", "continue"]
 POLICIES = get_args(Policy)
 
-_CME_FEEDS = dict(zip(("I", "H", "S", "SMBO", "N"), ORIGINS, strict=True))
 _CME_ONLY = ("cme_channel", "config_xml", "instrument_cache", *ORIGINS[3:])
 _LACKS = {  # the keys that each protocol has no use for
     "mdp3": (),
@@ -131,15 +130,16 @@ def _from_cme_config(given: dict[str, Any]) -> dict[str, Any]:
     """What the table gives itself comes first."""
     path = convert_value("config_xml", given["config_xml"], PathText)
     wanted = str(given.get("cme_channel"))
-    channels = read_cme_config(path)
+    venue, feeds = read_channel_file(path)
+    channels = list(dict.fromkeys(feed.channel for feed in feeds))
     if wanted not in channels:
-        raise ValueError(f"cme_channel must be one of {path}'s: {', '.join(list(channels)[:40])}")
+        raise ValueError(f"cme_channel must be one of {path}'s: {', '.join(channels[:40])}")
     listed = {}
-    for kind, endpoints in channels[wanted].items():
-        if kind in _CME_FEEDS:
-            distinct = dict.fromkeys(format_endpoint(*each) for each in endpoints)
-            listed[_CME_FEEDS[kind]] = list(distinct)[:MOST_LINES]
-    return {"protocol": "mdp3", **listed, **given}
+    for feed in feeds:
+        if feed.channel == wanted and feed.origin:
+            distinct = dict.fromkeys(format_endpoint(*each) for each in feed.endpoints)
+            listed[feed.origin] = list(distinct)[:MOST_LINES]
+    return {"protocol": venue.protocol, **listed, **given}
 
 
 def _check_protocol(channel: Channel, given: Mapping[str, Any]) -> None:

@@ -237,7 +237,7 @@ class Handler:
         return self._run
 
     def symbols(self, channel: str | None = None) -> list[str]:
-        """Every symbol seen so far. A CME instrument is also known by its id."""
+        """Every symbol seen so far. An instrument that has a definition is also known by its id."""
         core = self._started_run().core
         names = (
             name

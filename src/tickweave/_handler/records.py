@@ -14,13 +14,13 @@ import numpy as np
 from .._core import ChannelReader
 from .._tables import row_fields
 from .._tables.row_fields import FIELDS, NAMES, Source
+from .._venues import relayed_venues, venue_of
 
 NULL = -(2**63)
 ROW_SIZE = 128
 TABLES = (*row_fields.KINDS[:5], "gaps")
 
-_VENUES = {"mdp3": "GLBX", "moldudp64": "XNAS", "iex-tp": "IEXG"}
-_RELAYED_VENUES = (*_VENUES.values(), None)  # by the low bits of a row's source
+_RELAYED_MICS = [venue.mic for venue in relayed_venues()]
 _CODES = {1: "B", 2: "H", 4: "I", 8: "Q"}
 _KIND_AT = FIELDS["kind"][0]
 _CHANNEL_OF = struct.Struct(f"<{FIELDS['channel'][0]}xH").unpack_from
@@ -47,7 +47,7 @@ class _GrowingList:
 
 class ChannelNames:
     def __init__(self, name: str, protocol: str, reader: ChannelReader) -> None:
-        self.name, self.protocol = name, protocol
+        self.name, self.venue = name, venue_of(protocol)
         self.symbols = _GrowingList(reader, of_sessions=False)
         self.sessions = _GrowingList(reader, of_sessions=True)
 
@@ -81,7 +81,7 @@ def _columns(table: str) -> dict[str, _Column]:
     venue = _Column(
         "source",
         None,
-        lambda channel, source: _VENUES.get(channel.protocol, _RELAYED_VENUES[source & 3]),
+        lambda channel, source: channel.venue.mic or _RELAYED_MICS[source % len(_RELAYED_MICS)],
     )
     if table == "gaps":
         return {
@@ -105,8 +105,8 @@ def _columns(table: str) -> dict[str, _Column]:
 
 COLUMNS = {table: _columns(table) for table in TABLES}
 
-# One field holds CME's tick size and IEX's previous close.
-_ONLY_OF = {"tick_size": "mdp3", "previous_close": "iex-tp"}
+# These columns share one field, so only the venue can say which of them it holds.
+_SHARED = ("tick_size", "previous_close")
 
 
 class Record:
@@ -139,17 +139,19 @@ def _attribute(name: str, column: _Column) -> property:
     if is_signed and null == 1 << (8 * width - 1):
         null = -null
 
+    is_shared = name in _SHARED
+
     def plain(record: Record) -> Any:
         value = unpack(record._data, record._at)[0]
         return None if value == null else value
 
     def coded(record: Record) -> Any:
         value, channel = plain(record), record._channels[_CHANNEL_OF(record._data, record._at)[0]]
-        if value is None or _ONLY_OF.get(name, channel.protocol) != channel.protocol:
+        if value is None or (is_shared and name in channel.venue.unfilled_columns):
             return None
         return read(channel, value) if read else value
 
-    return property(coded if read or name in _ONLY_OF else plain)
+    return property(coded if read or is_shared else plain)
 
 
 _RECORD_CLASSES = [
@@ -221,10 +223,9 @@ class Records:
         if column.null is None or (column.null == 0 and not column.is_signed):
             return raw
         is_null = raw == column.null
-        if name in _ONLY_OF:
-            is_null |= np.array([each.protocol != _ONLY_OF[name] for each in self._channels])[
-                channels
-            ]
+        if name in _SHARED:
+            is_unfilled = [name in each.venue.unfilled_columns for each in self._channels]
+            is_null |= np.array(is_unfilled)[channels]
         return np.where(
             is_null, NULL, field(column.field, "i" if column.is_signed else "u").astype("i8")
         )

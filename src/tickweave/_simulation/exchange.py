@@ -7,15 +7,10 @@ from dataclasses import dataclass, field
 from itertools import count, groupby
 from typing import NamedTuple
 
-from .cme_venue import CmeVenue
-from .flows import Flow
-from .iex_venue import IexVenue
-from .nasdaq_venue import NasdaqVenue
-from .venue import LINE, Venue
+from .._venues import simulation_of
+from .._venues.simulated import LINE, Flow
 
 NEVER = 2**63 - 1
-
-_VENUES: dict[str, type[Venue]] = {"mdp3": CmeVenue, "moldudp64": NasdaqVenue, "iex-tp": IexVenue}
 
 
 class Outage(NamedTuple):
@@ -65,7 +60,7 @@ class Exchange:
         start_ns: int,
         line_count: int = 2,
     ) -> None:
-        self.venue, self.faults, self.loops = _VENUES[flow.protocol](flow), faults, set[int]()
+        self.venue, self.faults, self.loops = simulation_of(flow.protocol)(flow), faults, set[int]()
         self.ended_ns: int | None = None
         self.counts = {"units": 0, "datagrams": 0, "lost": 0}
         self._pace, self._chance, self._line_count = pace, random.Random(seed), line_count

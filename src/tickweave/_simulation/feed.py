@@ -1,14 +1,13 @@
-"""A generated MoldUDP64 feed, written as one capture for each line."""
+"""Writes a generated feed as one capture for each line."""
 
 import random
 import struct
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from .flows import START_NS
+from .._venues.simulated import START_NS
 
-SESSION = b"DEMO000001"
 MESSAGE_INTERVAL_NS = 5_000
 
 
@@ -21,12 +20,6 @@ class Line:
     delay_ns: int
     jitter_ns: int
     loss: float
-
-
-def _packet(first: int, count: int) -> bytes:
-    """Each message is an ITCH order deletion, whose order reference is its own number."""
-    messages = (struct.pack(">HcHH6xQ", 19, b"D", 1, 0, n) for n in range(first, first + count))
-    return SESSION + struct.pack(">QH", first, count) + b"".join(messages)
 
 
 def _record(line: Line, time_ns: int, payload: bytes) -> bytes:
@@ -43,12 +36,13 @@ def write_capture(path: Path, line: Line, packets: Iterable[tuple[int, bytes]]) 
     path.write_bytes(header + b"".join(_record(line, *packet) for packet in packets))
 
 
-def write_line(path: Path, line: Line, message_count: int, chance: random.Random) -> set[int]:
+def write_line(path: Path, line: Line, pack: Callable[[int, int], bytes], message_count: int, chance: random.Random) -> set[int]:
     """Write the line's capture, with packet boundaries of its own. Return the numbers it lost.
 
-    It opens and closes with a heartbeat, so that loss at either end can be seen.
+    `pack` makes the packet with a given first number and count. The line opens and closes with a
+    heartbeat, so that loss at either end can be seen.
     """
-    packets = [(START_NS, _packet(1, 0))]
+    packets = [(START_NS, pack(1, 0))]
     lost: set[int] = set()
     first = 1
     while first <= message_count:
@@ -58,8 +52,8 @@ def write_line(path: Path, line: Line, message_count: int, chance: random.Random
             lost.update(range(first, first + count))
         else:
             arrival_ns = sent_ns + line.delay_ns + chance.randrange(line.jitter_ns)
-            packets.append((arrival_ns, _packet(first, count)))
+            packets.append((arrival_ns, pack(first, count)))
         first += count
-    packets.append((START_NS + first * MESSAGE_INTERVAL_NS + 10**9, _packet(first, 0)))
+    packets.append((START_NS + first * MESSAGE_INTERVAL_NS + 10**9, pack(first, 0)))
     write_capture(path, line, sorted(packets))
     return lost

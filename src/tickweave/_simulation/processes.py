@@ -13,6 +13,8 @@ from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import Any, TypeVar
 
+import msgspec
+
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 60.0
@@ -55,21 +57,8 @@ def wait_for(what: str, condition: Callable[[], T | None]) -> T:
     return result
 
 
-def _value(value: object) -> str:
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{key} = {_value(each)}" for key, each in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_value, value)) + "]"
-    return json.dumps(value)
-
-
 def to_toml(role: str, tables: Mapping[str, Any]) -> str:
-    lines = [f"role = {_value(role)}"]
-    for name, given in tables.items():
-        for table in given if isinstance(given, list) else [given]:
-            lines += ["", f"[[{name}]]" if isinstance(given, list) else f"[{name}]"]
-            lines += [f"{key} = {_value(value)}" for key, value in table.items()]
-    return "\n".join(lines) + "\n"
+    return msgspec.toml.encode({"role": role, **tables}).decode()
 
 
 def read_status(address: str) -> dict[str, Any] | None:

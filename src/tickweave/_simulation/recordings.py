@@ -4,6 +4,7 @@ import struct
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from .._channel_config import format_endpoint
@@ -11,8 +12,9 @@ from .._config import File
 from .._errors import InputError
 from .._files.audit.arbitrate import arbitrate
 from .._reports.results import ChannelReport, Report
-from .cme_market import numbered_updates
-from .flows import UNITS, Flow, Session, paced
+from .._venues import simulated_protocols, simulation_of
+from .._venues.simulated import Flow
+from .flows import paced
 
 MOST_BYTES = 1 << 30
 _IP_ETHERTYPES = (b"\x08\x00", b"\x86\xdd")
@@ -37,16 +39,6 @@ def _datagrams(data: bytes) -> Iterator[tuple[str, int, bytes]]:
         )
 
 
-def _units(protocol: str, payload: bytes) -> Iterator[bytes]:
-    if protocol == "mdp3":
-        yield payload[12:]
-        return
-    at = 20 if protocol == "moldudp64" else 40
-    while at < len(payload):
-        end = at + 2 + struct.unpack_from(">H" if protocol == "moldudp64" else "<H", payload, at)[0]
-        yield payload[at + 2 : (at := end)]
-
-
 def _merge(inputs: list[File], protocol: str | None) -> tuple[Report, dict[str, Packets]]:
     """With the packets of each destination."""
     by_destination: dict[str, Packets] = defaultdict(list)
@@ -60,11 +52,12 @@ def _merge(inputs: list[File], protocol: str | None) -> tuple[Report, dict[str, 
 
 
 def _choose(report: Report, name: str | None, place: File) -> ChannelReport:
+    protocols = simulated_protocols()
     playable = {
-        each.name: each for each in report.channels if each.protocol in UNITS and each.unique
+        each.name: each for each in report.channels if each.protocol in protocols and each.unique
     }
     if not playable:
-        raise InputError(f"{place}: it holds no {', '.join(UNITS)} data")
+        raise InputError(f"{place}: it holds no {', '.join(protocols)} data")
     if (name or len(playable) > 1) and name not in playable:
         raise InputError(f"--channel must be one of {', '.join(playable)}")
     return playable[name or next(iter(playable))]
@@ -76,22 +69,17 @@ def _destinations(*channels: ChannelReport) -> set[str]:
 
 
 def _to_flow(protocol: str, packets: Packets, rate: float | None, restarts: int) -> Flow:
-    start_ns, first_packet = packets[0]
+    simulation, (start_ns, first_packet) = simulation_of(protocol), packets[0]
     units = [
         (time_ns - start_ns, unit)
         for time_ns, payload in packets
-        for unit in _units(protocol, payload)
+        for unit in simulation.split(payload)
     ]
     if rate:
         units = list(paced(protocol, (unit for _, unit in units), rate))
-    first, rpt_seqs = 1, dict[int, int]()
-    if protocol == "mdp3":
-        first = int.from_bytes(first_packet[:4], "little")
-        for instrument, rpt_seq in (each for _, unit in units for each in numbered_updates(unit)):
-            rpt_seqs.setdefault(instrument, max(rpt_seq - 1, 0))
-    sessions = [Session(units, 1 if index else first, rpt_seqs) for index in range(restarts + 1)]
-    symbols = {each: str(each) for each in rpt_seqs}
-    return Flow(protocol, sessions, symbols, int.from_bytes(first_packet[2:4], "little"))
+    session = simulation.resume(units, first_packet)
+    sessions = [session, *[replace(session, first=1)] * restarts]
+    return Flow(protocol, sessions, {each: str(each) for each in session.rpt_seqs}, first_packet)
 
 
 def read_flow(

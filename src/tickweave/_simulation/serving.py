@@ -9,8 +9,8 @@ from ipaddress import ip_address
 
 from .._errors import InputError
 from .._net.multicast import set_multicast_route
+from .._venues.simulated import LINE, RETRANSMISSION, Conversation
 from .exchange import Exchange
-from .venue import LINE, RETRANSMISSION, Conversation
 
 MOST_CLIENTS = 64
 MOST_UNREAD_BYTES = 4096

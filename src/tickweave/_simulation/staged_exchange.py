@@ -1,12 +1,11 @@
 """A generated exchange for a plant to load, and what a lossless run makes of its trades."""
 
-import datetime as dt
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from .._files.reading import read_batches
+from .._venues import simulation_of
 from .._vwap.vwap import Vwap
 from . import flows
 from .exchange import Exchange, Faults, Pace
@@ -36,7 +35,7 @@ class StagedExchange:
         """A loader's [[channel]] table."""
         table = {"name": self.name, "protocol": self.protocol, "prefix": self.prefix}
         places = {"lines": self.addresses[:2], "retransmit": self.addresses[2:]}
-        return table | places | ({"cme_channel": 1} if self.protocol == "mdp3" else {})
+        return table | places | dict(simulation_of(self.protocol).settings)
 
     def command(self, loss: float) -> list[object]:
         first, second, server = self.addresses
@@ -45,14 +44,6 @@ class StagedExchange:
             *("--symbols", self.symbols, "--seed", self.seed, "--loss", loss, "--linger", 600),
             *("--line", first, "--line", second, "--retransmit", server),
         ]
-
-    def _opening_ns(self) -> int:
-        """Just after the flow's first event. ITCH's times have no date, so there it is today's."""
-        opening_ns = flows.START_NS
-        if self.protocol == "moldudp64":
-            now = dt.datetime.now(ZoneInfo("America/New_York"))
-            opening_ns = int(now.replace(hour=9, minute=30, second=0).timestamp()) * 10**9
-        return opening_ns + 10**7
 
     def _write_lossless(self, path: Path) -> None:
         flow = flows.generate(
@@ -63,8 +54,9 @@ class StagedExchange:
             symbol_count=self.symbols,
             restarts=0,
         )
+        start_ns = simulation_of(self.protocol).first_event_ns() + 10**7
         exchange = Exchange(
-            flow, Faults(), Pace(), seed=0, start_ns=self._opening_ns(), line_count=1
+            flow, Faults(), Pace(), seed=0, start_ns=start_ns, line_count=1
         )
         packets = []
         while exchange.ended_ns is None:

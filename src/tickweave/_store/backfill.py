@@ -15,7 +15,7 @@ from .._config import File, check_count
 from .._errors import InputError
 from .._files.options import Options
 from .._files.reading import as_paths
-from .._tables.calendars import date_in_name
+from .._venues.calendar import date_in_name
 from .cluster import run_on_cluster
 from .load import DEFERRED, Destination, LoadReport, Siblings
 from .manifest import check_feed_name

@@ -16,10 +16,11 @@ from .._files.options import Options
 from .._files.reading import stream
 from .._files.summary import Summary
 from .._io.inputs import Progress
-from .._tables.calendars import date_in_name
 from .._tables.doubts import find_doubts
 from .._tables.gaps import gap_batch
 from .._tables.schemas import MESSAGE_TABLES, Batch
+from .._venues import venue_of
+from .._venues.calendar import date_in_name
 from . import manifest as manifests
 from . import staging
 from .late_amendments import trade_names
@@ -30,7 +31,7 @@ from .workspace import sync
 
 def _about_unscaled_prices(manifest: Manifest, folder: Path) -> list[str]:
     symbols: set[str] = set()
-    for table in ("trades", "book") if manifest.protocol == "mdp3" else ():
+    for table in ("trades", "book") if venue_of(manifest.protocol).defines_instruments else ():
         for rows in stream_table(folder, table, ["symbol", "display_factor"]):
             symbols.update(
                 rows["symbol"].filter(rows["display_factor"].is_null()).unique().to_pylist()
@@ -58,7 +59,8 @@ class Job:
 
     def made(self, manifest: Manifest) -> bool:
         made_by = manifest.input_hash, manifest.options, manifest.handler_version
-        if manifest.protocol == "itch" and not self.options.date:  # its name gave the date
+        is_dated_by_name = venue_of(manifest.protocol).is_file(manifest.protocol)
+        if is_dated_by_name and not self.options.date:
             made_as, given_as = (
                 {(date_in_name(f.name), f.sha256) for f in files}
                 for files in (manifest.inputs, self.inputs)

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from .._errors import InputError
 from .._files.summary import SessionExtent
-from .._tables.calendars import CALENDARS
 from .._tables.gaps import GapRow
+from .._venues import calendars
 from .manifest import Manifest, read_manifest
 
 _LONGEST_BREAK_DAYS = 7
@@ -99,5 +99,5 @@ def read_starts(partition: Path, manifest: Manifest) -> Starts:
         manifest.sessions,
         _read_sessions_before(partition, manifest) if may_carry_on else [],
         manifest.covers_ns,
-        CALENDARS[manifest.calendar].opening_ns(manifest.date),
+        calendars()[manifest.calendar].opening_ns(manifest.date),
     )

@@ -10,8 +10,8 @@ import msgspec
 
 from .._errors import InputError
 from .._files.summary import SessionExtent
-from .._tables.calendars import CALENDARS
 from .._tables.schemas import TABLES
+from .._venues import calendars
 
 # Format 2 added `venue` to the gaps table.
 FORMAT_VERSION = 2
@@ -74,7 +74,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     def __post_init__(self) -> None:
         if not {self.price_scale, self.size_scale} <= {10**power for power in range(19)}:
             raise ValueError("a scale is not a power of ten up to 1e18")
-        if self.calendar not in CALENDARS or not 1969 <= self.date.year <= 2262:
+        if self.calendar not in calendars() or not 1969 <= self.date.year <= 2262:
             raise ValueError(f"{self.date} of the calendar {self.calendar!r} is no trade date")
         if {(name, each.name) for name, each in self.tables.items()} != {
             (name, f"{name}.parquet") for name in TABLES

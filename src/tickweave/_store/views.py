@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from .._errors import InputError
 from .._io.output import copy_permissions
 from .._tables.amendments import NOT_COUNTED
-from .._tables.amounts import CME_MESSAGE_TYPE, displayed_decimals
+from .._tables.amounts import TEMPLATE_ID, displayed_decimals
 from .._tables.gaps import GapRow
 from .._tables.schemas import MESSAGE_TABLES, SCHEMAS, is_price, is_size
 from .late_amendments import are_of_one_load
@@ -44,7 +44,7 @@ WITH keyed AS NOT MATERIALIZED (
            if(rpt_seq IS NULL, symbol, instrument_id::VARCHAR) AS instrument,
            coalesce(trade_id, '#' || rpt_seq) AS identity
     FROM trades),
--- CME resent these, and their trades are here already.
+-- The venue resent these, and their trades are here already.
 resent AS MATERIALIZED (
     SELECT again.feed, again.date, again.channel, again.session, again.seq, again.seq_index
     FROM keyed AS twin JOIN (FROM keyed WHERE flags & 8 != 0) AS again
@@ -52,7 +52,7 @@ resent AS MATERIALIZED (
     WHERE twin.price IS NOT DISTINCT FROM again.price AND twin.size IS NOT DISTINCT FROM again.size
       AND (twin.flags & 8 = 0 OR (twin.session, twin.seq, twin.seq_index)
                                  < (again.session, again.seq, again.seq_index))),
--- Binance's aggTrade stream sums up its trade stream.
+-- A symbol's aggTrade stream sums up its trade stream.
 both_streams AS MATERIALIZED (
     SELECT feed, date, symbol, 'aggTrade' AS message_type FROM trades
     WHERE message_type IN ('trade', 'aggTrade')
@@ -202,7 +202,7 @@ def _view(store: Path, table: str, prices: set[int], sizes: set[int]) -> str:
         f"CREATE OR REPLACE VIEW {table} AS\n"
         f"SELECT * EXCLUDE (price_decimals, size_decimals) REPLACE (\n        {columns}),\n"
         "    display_factor IS NULL AND instrument_id IS NOT NULL\n"
-        f"        AND regexp_matches(coalesce(message_type, ''), '{CME_MESSAGE_TYPE}')"
+        f"        AND regexp_matches(coalesce(message_type, ''), '{TEMPLATE_ID}')"
         f" AS is_unscaled{strikes}\n"
         f"FROM {_files(store, table)};\n"
     )

@@ -1,1 +1,1 @@
-"""The tables that every source is read into: their columns, and their trade dates."""
+"""The tables that every source is read into: their columns, and the rules for their rows."""

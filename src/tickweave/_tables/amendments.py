@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from .repeats import ReadTrades, Repeats, is_among
 
-# Nasdaq prints non-printable shares again in a cross. The others are a vendor file's own marks.
+# Non-printable shares are printed again in a cross. The others are a vendor file's own marks.
 NOT_COUNTED = ("non_printable", "cancelled", "superseded")
 
 _AMENDING = ["cancel", "correct"]
@@ -36,7 +36,7 @@ class Row(NamedTuple):
 
 
 def to_rows(rows: Any) -> Iterator[Row]:
-    """A CME instrument goes by its id, because its symbol changes when its definition comes."""
+    """An instrument with an RptSeq goes by its id, since a definition changes its symbol."""
     for row in rows.select(COLUMNS).to_pylist():
         instrument = row["symbol"] if row["rpt_seq"] is None else row["instrument_id"]
         yield Row(

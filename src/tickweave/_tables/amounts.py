@@ -8,15 +8,15 @@ import pyarrow.compute as pc
 
 # A display factor moves the point by up to this many places more than any real price needs.
 _DISPLAY_DECIMALS = 3
-_CME_DECIMALS = 9
+_WIRE_DECIMALS = 9
 
-# CME's message types are its template ids, and all that carry a price have two digits.
-CME_MESSAGE_TYPE = "^[0-9][0-9]$"
+# Prices that need a display factor come in messages whose type is a template id of two digits.
+TEMPLATE_ID = "^[0-9][0-9]$"
 
 
 def displayed_decimals(price_decimals: int) -> int:
     """Return how many decimals hold a stored price times its display factor."""
-    return max(price_decimals, _CME_DECIMALS) + _DISPLAY_DECIMALS
+    return max(price_decimals, _WIRE_DECIMALS) + _DISPLAY_DECIMALS
 
 
 def to_decimals(integers: Any, decimals: int, shown_decimals: int) -> Any:
@@ -38,6 +38,6 @@ def to_displayed_prices(prices: Any, factors: Any, decimals: int, shown_decimals
 
 
 def is_unscaled(rows: Any) -> Any:
-    """Return which rows hold a CME wire price whose display factor is not known."""
-    is_cme = pc.match_substring_regex(rows["message_type"].cast(pa.string()), CME_MESSAGE_TYPE)
-    return pc.and_(is_cme.fill_null(False), rows["display_factor"].is_null())
+    """Return which rows hold a wire price whose display factor is not known."""
+    has_template = pc.match_substring_regex(rows["message_type"].cast(pa.string()), TEMPLATE_ID)
+    return pc.and_(has_template.fill_null(False), rows["display_factor"].is_null())

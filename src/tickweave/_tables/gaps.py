@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .calendars import Calendar
+from .._venues import venue_of
+from .._venues.calendar import Calendar
 from .repeats import ReadTrades
 from .schemas import Batch, make_rows
 
 END_OF_TIME = 2**63 - 1
 
 # In these sources `seq` only counts the rows of the file, so a missing message leaves no trace.
-_UNNUMBERED = ("csv", "dbn", "itch")
+# The same holds for a venue's own files.
+_UNNUMBERED = ("csv", "dbn")
 
 
 class GapRow(NamedTuple):
@@ -39,7 +41,7 @@ def gap_batch(date: dt.date, gaps: list[GapRow], session: str | None = None) -> 
 def can_show_gaps(protocol: str, read: ReadTrades) -> bool:
     """Return whether the source numbers its messages. A journal of text ids does not."""
     if protocol != "journal":
-        return protocol not in _UNNUMBERED
+        return protocol not in _UNNUMBERED and not venue_of(protocol).is_file(protocol)
     return not any(
         pc.not_equal(rows["trade_id"], rows["seq"].cast(pa.string())).true_count
         for rows in read(["trade_id", "seq"])

@@ -28,7 +28,7 @@ def _is_resent(rows: Any) -> Any:
 
 
 def _identities(rows: Any) -> Any:
-    """A CME trade is known by its id or, in the schemas that have none, by its RptSeq."""
+    """A resent trade is known by its id or, in the schemas that have none, by its RptSeq."""
     numbers = pc.binary_join_element_wise("#", rows["rpt_seq"].cast(pa.string()), "")
     return pc.coalesce(rows["trade_id"], numbers)
 
@@ -71,7 +71,7 @@ def _symbols_of(read: ReadTrades, message_type: str) -> set[str]:
 
 
 class Repeats:
-    """CME may resend a trade, and Binance's `aggTrade` stream sums up its `trade` stream."""
+    """A venue may resend a trade, and a symbol's `aggTrade` stream sums up its `trade` stream."""
 
     def __init__(self, read: ReadTrades) -> None:
         self._read = read

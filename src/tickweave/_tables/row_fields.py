@@ -4,6 +4,7 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from .._core import row_layout
+from .._venues import venue_of
 
 FIELDS, NAMES = row_layout()
 
@@ -19,7 +20,7 @@ _CROSSES = {"O": "opening_cross", "C": "closing_cross", "H": "halt_cross", "I": 
 
 def message_types(protocol: str) -> list[str]:
     """No dictionary may hold a value twice: pyarrow would write stray memory after it."""
-    return _TEMPLATES if protocol == "mdp3" else _LETTERS
+    return _TEMPLATES if venue_of(protocol).has_templates else _LETTERS
 
 
 def message_type(code: int) -> str:
@@ -123,17 +124,10 @@ SPANS = {
     "ts_event_end": Source("span.ts_event_end", _NULL),
 }
 
-# Columns that a protocol never fills are not read from its rows at all.
-_NOT_CME = {"rpt_seq", "display_factor", "level", "order_count", "priority", "tick_size"}
-NEVER_FILLED = {
-    "mdp3": {"previous_order_id", "attribution", "previous_close"},
-    "iex-tp": _NOT_CME | {"instrument_id", "order_id", "previous_order_id", "attribution"},
-    "moldudp64": _NOT_CME | {"previous_close"},
-    "itch": _NOT_CME | {"previous_close", "ts_recv", "ts_proc"},
-}
-
 
 @cache
 def sources(table: str, protocol: str, columns: tuple[str, ...]) -> dict[str, Source]:
-    known = COMMON | OWN[table]
-    return {n: known[n] for n in columns if n in known and n not in NEVER_FILLED[protocol]}
+    """A column that the protocol never fills is not read from its rows at all."""
+    venue, known = venue_of(protocol), COMMON | OWN[table]
+    unfilled = venue.unfilled_columns | ({"ts_recv", "ts_proc"} if venue.is_file(protocol) else set())
+    return {name: known[name] for name in columns if name in known and name not in unfilled}

@@ -24,10 +24,11 @@ from .._store.late_starts import find_starts
 from .._store.manifest import read_manifest
 from .._store.reading import choose_partitions, read_table, refuse_if_replaced, stream_table
 from .._store.record import Record, make_record, read_record
-from .._tables.calendars import CALENDARS
 from .._tables.doubts import find_doubts
 from .._tables.gaps import GapRow, can_show_gaps
 from .._tables.repeats import ReadTrades, Repeats
+from .._venues import calendars, venue_of
+from .._venues.venue import Venue
 
 _COLUMNS = {
     "trades": [
@@ -53,6 +54,10 @@ class Day:
     read_trades: ReadTrades
     record: Record
     definitions: list[dict[str, Any]]
+
+    @property
+    def venue(self) -> Venue:
+        return venue_of(self.protocol)
 
     @cached_property
     def repeats(self) -> Repeats:
@@ -133,7 +138,7 @@ def from_files(
         doubts, before = find_doubts(readers), list[SessionExtent]()
         for date, day in sorted(summary.days.items()):
             gaps = [GapRow(**row) for row in _rows(spool.read(date, "gaps"))] + doubts[date].gaps
-            opening_ns = CALENDARS[summary.calendar].opening_ns(date)
+            opening_ns = calendars()[summary.calendar].opening_ns(date)
             starts = find_starts(day.sessions, before, summary.covers_ns, opening_ns)
             yield Day(
                 feed=None,

@@ -33,12 +33,12 @@ class Instruments:
     """
 
     def __init__(self, day: Day, *, combines_venues: bool) -> None:
-        self._protocol, self._combines_venues = day.protocol, combines_venues
-        # CME's trades bear an instrument's id until its definition comes.
+        self._venue, self._combines_venues = day.venue, combines_venues
+        # Trades bear an instrument's id until its definition comes.
         self._defined = {
             str(row["instrument_id"]): row["symbol"]
             for row in day.definitions
-            if day.protocol == "mdp3" and row["display_factor"]
+            if day.venue.defines_instruments and row["display_factor"]
         }
         names = ["symbol", "venue", "channel"]
         sources = distinct_texts(day.read_trades(names), names)
@@ -102,9 +102,9 @@ class Instruments:
 
     def touched_by(self, gap: GapRow) -> Keys | None:
         """Return the keys whose figures the gap touches, or None for all."""
-        # A CME instrument belongs to one channel. The list of a loss names only the instruments
-        # that are known to have missed an update, and others may have too.
-        if self._protocol == "mdp3" and (gap.symbols is None or gap.reason == "lost"):
+        # The list of a loss names only those of the channel's instruments that are known
+        # to have missed an update, and others may have too.
+        if self._venue.numbers_updates and (gap.symbols is None or gap.reason == "lost"):
             return None if gap.channel is None else self.of_channel(gap.channel)
         is_any_venue = gap.venue is None or self._combines_venues
         if gap.symbols is None:

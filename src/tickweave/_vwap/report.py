@@ -78,7 +78,7 @@ def _symbol(replay: Replay, key: str, instrument: Instrument) -> SymbolReport:
         symbol=symbol,
         venues=replay.instruments.venues_of(instrument),
         display_factor=factor,
-        unscaled=factor is None and replay.day.protocol == "mdp3",
+        unscaled=factor is None and replay.day.venue.defines_instruments,
         since_open=_figure(pairs[0][0], scale),
         rolling={
             seconds: _figure(rolling, scale)

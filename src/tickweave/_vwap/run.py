@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from .._io.output import replacing
-from .._tables.calendars import CALENDARS
+from .._venues import calendars
 from .config import VwapConfig
 from .days import Day
 from .replay import Replay
@@ -35,11 +35,12 @@ def compute(
             file = stack.enter_context(replacing(out, overwrite=overwrite))
             series = stack.enter_context(closing(SeriesWriter(file, config.windows)))
         for day in days:
-            zone = config.timezone if has_timezone else CALENDARS[day.calendar].zone
+            calendar = calendars()[day.calendar]
+            zone = config.timezone if has_timezone else calendar.zone
             replay = Replay(
                 day,
                 msgspec.structs.replace(config, timezone=zone),
-                combines_venues=combines_venues or day.calendar == "us-equities",
+                combines_venues=combines_venues or calendar.lists_shares,
             )
             if out:
                 series.write_day(replay, interval_seconds * 10**9)

@@ -79,7 +79,7 @@ class SeriesWriter:
             pa.array(names, pa.string()).take(numbers),
             *(column for each in figures for column in _figure_columns(each, divisors)),
             factors,
-            pa.array(np.asarray(factors.is_null()) & (day.protocol == "mdp3")),
+            pa.array(np.asarray(factors.is_null()) & day.venue.defines_instruments),
             *map(repeated, ("price_decimals", "size_decimals")),
             pa.array(venues, pa.string()).take(numbers),
             repeated("gaps_checked"),

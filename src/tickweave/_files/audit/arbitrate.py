@@ -14,6 +14,7 @@ from ..._io.inputs import Input, Progress, open_inputs
 from ..._io.output import format_suffix, replacing
 from ..._reports.history import History
 from ..._reports.results import InputReport, Report
+from ..._venues import venue_of
 from .captures import arbitrate_captures
 from .declarations import Declarations, Pairing
 from .holding import HOLD_PACKETS, HOLD_SECONDS, check_hold
@@ -75,8 +76,8 @@ def _check_definitions(path: File, protocol: str | None) -> InputReport:
             output=None,
             as_pcapng=False,
         )
-        if not any(channel.protocol == "mdp3" for channel in report.channels):
-            raise InputError(f"{source.name} holds no CME packets")
+        if not any(venue_of(each.protocol).defines_instruments for each in report.channels):
+            raise InputError(f"{source.name} holds no feed that defines instruments")
     return report.inputs[0]
 
 

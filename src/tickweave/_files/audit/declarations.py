@@ -1,12 +1,12 @@
-"""What the user says of destinations: explicit pairings, and CME's config.xml."""
+"""What the user says of destinations: explicit pairings, and a venue's file of channels."""
 
 import os
 from collections.abc import Iterable, Mapping
 from ipaddress import ip_address
 
 from ..._channel_config import Endpoint, format_endpoint, parse_endpoint
-from ..._cme_config import read_cme_config
 from ..._errors import InputError
+from ..._venues import read_channel_file
 
 UNDECLARED = (-1, 0)
 
@@ -37,7 +37,9 @@ class Declarations:
             for lines in [pairs] if isinstance(pairs, str) else pairs:
                 self._add_pairing(None, lines)
         if channel_config is not None:
-            self._add_cme_config(os.fspath(channel_config))
+            for feed in read_channel_file(os.fspath(channel_config))[1]:
+                if feed.origin != "retransmit":
+                    self._add_group(feed.name, feed.endpoints)
 
     def _add_group(self, name: str | None, endpoints: list[Endpoint]) -> None:
         for rank, endpoint in enumerate(endpoints):
@@ -61,17 +63,6 @@ class Declarations:
         if name is not None and name in self._names:
             raise InputError(f"--pair: two channels are named {name!r}")
         self._add_group(name, endpoints)
-
-    def _add_cme_config(self, path: str) -> None:
-        """A channel's incremental feed takes its id as its name; the others add their type."""
-        feeds = {
-            channel + ("" if kind == "I" else f"-{kind}"): lines
-            for channel, kinds in read_cme_config(path).items()
-            for kind, lines in kinds.items()
-            if kind != "H"
-        }
-        for name, lines in feeds.items():
-            self._add_group(name, lines)
 
     def declare(self, address: bytes, port: int) -> tuple[int, int]:
         """The destination's group and its rank in it."""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from ..._tables.calendars import Calendar
+from ..._venues.calendar import Calendar
 from .vendor_trades import group_numbers, split_by_date, with_columns, with_doubt
 
 _NAME = ["channel", "symbol", "action", "key_id"]

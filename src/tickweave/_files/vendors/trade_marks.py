@@ -20,7 +20,7 @@ TITLES = {
     "cancelled": ["cancelled", "canceled", "is_cancelled", "is_canceled", "busted", "is_busted"],
 }
 
-# The correction indicator of NYSE's TAQ files, which other vendors of US trades copy. A row marked
+# The correction indicator of TAQ files, which other vendors of US trades copy. A row marked
 # 1 has the corrected values, and the row marked 12 after it has the values that were wrong.
 _CORRECTIONS = {
     **dict.fromkeys(("0", "00", "1", "01")),

@@ -12,10 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._errors import InputError
-from ..._tables.calendars import CALENDARS, Calendar
 from ..._tables.gaps import GapRow as GapRow
 from ..._tables.gaps import copy_to_other_dates, gap_batch
 from ..._tables.schemas import BATCH_ROWS, Batch, make_rows
+from ..._venues import calendars
+from ..._venues.calendar import Calendar
 from ..directory import Directory
 from ..options import Options
 from ..summary import Emit, SessionExtent, Summary
@@ -213,7 +214,7 @@ def emit_days(
     A gap belongs to the day of the trade after it or, with none, of its coming to light. Each
     other day that it touches gets a copy.
     """
-    calendar, directory = CALENDARS[summary.calendar], Directory()
+    calendar, directory = calendars()[summary.calendar], Directory()
     if pc.count_distinct(trades["channel"]).as_py() > MOST_CHANNELS:
         raise InputError(f"a load takes at most {MOST_CHANNELS:,} channels")
     scales = {"price_decimals": options.price_decimals, "size_decimals": summary.size_decimals}

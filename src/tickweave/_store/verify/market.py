@@ -7,22 +7,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._enums import RowFlag
-from ..._tables.calendars import CALENDARS
 from ..._tables.distinct import distinct_texts
+from ..._venues import calendars, venue_of
 from .findings import Findings, Partition, by_groups
 
 MARKET_TABLES = ("trades", "quotes", "book")
 
-# Within what, besides a session, each venue promises that event times never fall.
-_ORDERED_WITHIN = {"itch": [], "moldudp64": [], "iex-tp": ["message_type", "symbol"]}
-
-# Nasdaq defines every symbol as the day starts. IEX defines only those that it lists, and CME's
-# incremental feed only those that it adds.
-_WITH_DIRECTORY = ("itch", "moldudp64")
-
 
 def check_session(partition: Partition, findings: Findings) -> None:
-    start_ns, end_ns = CALENDARS[partition.manifest.calendar].bounds_ns(partition.manifest.date)
+    start_ns, end_ns = calendars()[partition.manifest.calendar].bounds_ns(partition.manifest.date)
     for table in MARKET_TABLES:
         for rows in partition.batches(table, "ts_event"):
             outside = pc.or_(
@@ -34,7 +27,7 @@ def check_session(partition: Partition, findings: Findings) -> None:
 
 
 def check_order(partition: Partition, findings: Findings) -> None:
-    within = _ORDERED_WITHIN.get(partition.manifest.protocol)
+    within = venue_of(partition.manifest.protocol).ordered_within
     if within is None:
         findings.skip("this source promises no order of event times")
         return
@@ -69,7 +62,7 @@ def check_symbols(partition: Partition, findings: Findings) -> None:
     )
     manifest = partition.manifest
     is_strict = len(defined) > 0 and (
-        manifest.protocol in _WITH_DIRECTORY or "definitions" in manifest.options
+        venue_of(manifest.protocol).has_directory or "definitions" in manifest.options
     )
     known = (defined if is_strict else directory)["symbol"].combine_chunks().cast(pa.string())
     if not is_strict:

@@ -1,21 +1,47 @@
 """The simulated Nasdaq: MoldUDP64 from the numbering sender, and GLIMPSE over SoupBinTCP."""
 
+import datetime as dt
 from collections import deque
+from collections.abc import Iterator
+from zoneinfo import ZoneInfo
 
-from .._core import Sender
-from .flows import Flow, Session
-from .itch_market import ItchMarket
-from .venue import KEPT_UNITS, PACKET_SIZE, SNAPSHOTS, Conversation, Venue
+from ..._core import Sender
+from ..calendar import US_EQUITIES
+from ..simulated import (
+    KEPT_UNITS,
+    PACKET_SIZE,
+    RETRANSMISSION,
+    SNAPSHOTS,
+    Conversation,
+    Flow,
+    Session,
+    SimulatedVenue,
+    split_blocks,
+)
+from .flow import OPEN_NS, units
+from .market import ItchMarket
 
 
 def _soup(kind: bytes, payload: bytes = b"") -> bytes:
     return (1 + len(payload)).to_bytes(2) + kind + payload
 
 
-class NasdaqVenue(Venue):
+class Simulation(SimulatedVenue):
     """It goes on answering for the session before this one."""
 
+    servers = RETRANSMISSION, SNAPSHOTS
     stream_origin = SNAPSHOTS
+    units = staticmethod(units)
+
+    @staticmethod
+    def split(packet: bytes) -> Iterator[bytes]:
+        return split_blocks(packet, 20, "big")
+
+    @staticmethod
+    def first_event_ns() -> int:
+        """ITCH's times have no date, so it is today's open."""
+        today = dt.datetime.now(ZoneInfo(US_EQUITIES.zone)).date()
+        return US_EQUITIES.midnight_ns(today) + OPEN_NS
 
     def __init__(self, flow: Flow) -> None:
         super().__init__(flow)

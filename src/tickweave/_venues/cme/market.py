@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from .cme_wire import NO_PRICE
+from .wire import NO_PRICE
 
 BID, ASK, IMPLIED_BID, IMPLIED_ASK, BOOK_RESET = b"0", b"1", b"E", b"F", b"J"
 DEPTHS = {BID: 10, ASK: 10, IMPLIED_BID: 2, IMPLIED_ASK: 2}

@@ -16,9 +16,12 @@ _YEAR_LAST = re.compile(r"(?<!\d)(\d\d)(\d\d)(20\d\d)(?!\d)")
 class Calendar:
     """With a `roll`, a trade date ends at that time of day, and weekends belong to Monday."""
 
+    name: str
     zone: str
     roll: dt.time | None = None
     closed_seconds: int = 0  # how long after the roll nothing can trade
+    # A symbol is one security on every venue of this calendar, and its price is above zero.
+    lists_shares: bool = False
 
     def _time_ns(self, day: dt.date, time: dt.time) -> int:
         return int(dt.datetime.combine(day, time, ZoneInfo(self.zone)).timestamp()) * 10**9
@@ -45,16 +48,12 @@ class Calendar:
         return day + _DAY * (7 - day.weekday() if day.weekday() > 4 else 0)
 
 
-# CME's date turns in the daily break: after the 16:00 close, and before the 16:45 pre-open.
-CALENDARS = {
-    "utc": Calendar("UTC"),
-    "us-equities": Calendar("America/New_York"),
-    "cme": Calendar("America/Chicago", dt.time(16, 30), closed_seconds=1800),
-}
+UTC = Calendar("utc", "UTC")
+US_EQUITIES = Calendar("us-equities", "America/New_York", lists_shares=True)
 
 
 def date_in_name(path: str | Path) -> dt.date | None:
-    """The date in a file's name: year first or, as Nasdaq writes it, month, day and year."""
+    """The date in a file's name: year first, or else month, day and year."""
     name = Path(path).name
     found = [match.groups() for match in _YEAR_FIRST.finditer(name)]
     for parts in found + [(m[3], m[1], m[2]) for m in _YEAR_LAST.finditer(name)]:

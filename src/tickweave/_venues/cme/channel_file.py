@@ -2,8 +2,11 @@
 
 from typing import Any
 
-from ._channel_config import Endpoint, parse_endpoint
-from ._errors import InputError
+from ..._channel_config import Endpoint, parse_endpoint
+from ..._errors import InputError
+from ..venue import ORIGINS, ListedFeed
+
+_ORIGIN_OF_TYPE = dict(zip(("I", "H", "S", "SMBO", "N"), ORIGINS, strict=True))
 
 
 def _read_connection(path: str, connection: Any) -> tuple[str, str, list[Endpoint]]:
@@ -22,8 +25,8 @@ def _read_connection(path: str, connection: Any) -> tuple[str, str, list[Endpoin
     return kind, feed.strip().upper(), endpoints
 
 
-def read_cme_config(path: str) -> dict[str, dict[str, list[Endpoint]]]:
-    """Each channel's addresses, by its id and then by feed type, line A first."""
+def read_channel_file(path: str) -> list[ListedFeed]:
+    """Line A comes first. An incremental feed is named by its channel's id; others add a type."""
     from xml.etree import ElementTree
 
     try:
@@ -41,4 +44,8 @@ def read_cme_config(path: str) -> dict[str, dict[str, list[Endpoint]]]:
             kinds.setdefault(kind, []).extend(endpoints)
     if not channels:
         raise InputError(f"{path}: it has no <channel> with a <connection>, as CME's file does")
-    return channels
+    return [
+        ListedFeed(id_, id_ if kind == "I" else f"{id_}-{kind}", _ORIGIN_OF_TYPE.get(kind), listed)
+        for id_, kinds in channels.items()
+        for kind, listed in kinds.items()
+    ]

@@ -1,12 +1,23 @@
 """The simulated CME: incremental packets, three loops, and TCP replay."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from typing import ClassVar
 
-from . import cme_wire
-from .cme_market import BID, DEPTHS, IMPLIED_BID, CmeMarket, Instrument
-from .flows import Flow, Session
-from .venue import DEFINITIONS, KEPT_UNITS, RETRANSMISSION, SNAPSHOTS, Conversation, Venue
+from ..simulated import (
+    DEFINITIONS,
+    KEPT_UNITS,
+    ORDER_SNAPSHOTS,
+    RETRANSMISSION,
+    SNAPSHOTS,
+    Conversation,
+    Flow,
+    Session,
+    SimulatedVenue,
+)
+from . import wire
+from .flow import units
+from .market import BID, DEPTHS, IMPLIED_BID, CmeMarket, Instrument, numbered_updates
 
 MOST_REPLAYED = 2000
 
@@ -17,9 +28,25 @@ def _framed(packet: bytes) -> bytes:
     return len(packet).to_bytes(2, "little") + packet
 
 
-class CmeVenue(Venue):
+class Simulation(SimulatedVenue):
     stream_origin = RETRANSMISSION
+    loops = SNAPSHOTS, ORDER_SNAPSHOTS, DEFINITIONS
+    settings: ClassVar[Mapping[str, int]] = {"cme_channel": 1}
+    burst = 1
     orders_per_chunk = 40
+    units = staticmethod(units)
+
+    @staticmethod
+    def split(packet: bytes) -> Iterator[bytes]:
+        yield packet[12:]
+
+    @staticmethod
+    def resume(units: list[tuple[int, bytes]], first_packet: bytes) -> Session:
+        """A recording keeps its own packet numbers and RptSeqs."""
+        rpt_seqs: dict[int, int] = {}
+        for instrument, rpt_seq in (each for _, unit in units for each in numbered_updates(unit)):
+            rpt_seqs.setdefault(instrument, max(rpt_seq - 1, 0))
+        return Session(units, int.from_bytes(first_packet[:4], "little"), rpt_seqs)
 
     def __init__(self, flow: Flow) -> None:
         super().__init__(flow)
@@ -34,7 +61,7 @@ class CmeVenue(Venue):
 
     def add(self, unit: bytes, now_ns: int) -> None:
         self.market.apply(unit)
-        self._packets[self.next] = cme_wire.packet(self.next, now_ns, unit)
+        self._packets[self.next] = wire.packet(self.next, now_ns, unit)
         self._packets.pop(self.next - KEPT_UNITS, None)
         self.next += 1
 
@@ -43,7 +70,7 @@ class CmeVenue(Venue):
 
     def heartbeat(self, now_ns: int, *, ends_session: bool) -> bytes:
         """Each takes a number. A session ends with a channel reset."""
-        self.add(cme_wire.reset(now_ns) if ends_session else cme_wire.heartbeat(), now_ns)
+        self.add(wire.reset(now_ns) if ends_session else wire.heartbeat(), now_ns)
         return self._packets[self.next - 1]
 
     def _replay(self, fields: dict[bytes, bytes], now_ns: int) -> bytes:
@@ -55,10 +82,10 @@ class CmeVenue(Venue):
         is_valid = 1 <= first <= last < first + MOST_REPLAYED
         numbers = range(first, last + 1) if is_valid else ()
         packets = [self._packets[n] for n in numbers if n in self._packets]
-        farewell = cme_wire.logout(
+        farewell = wire.logout(
             "Request completed" if packets else "The range is invalid or not held"
         )
-        return b"".join(map(_framed, [*packets, cme_wire.packet(2, now_ns, farewell)]))
+        return b"".join(map(_framed, [*packets, wire.packet(2, now_ns, farewell)]))
 
     def converse(self) -> Conversation:
         def reply(data: bytes, now_ns: int) -> tuple[int, bytes, bool]:
@@ -69,7 +96,7 @@ class CmeVenue(Venue):
                 int(found[1]) == len(found[2]) and int(found[3]) == sum(data[: found.end(2)]) % 256
             )
             if is_whole and fields.get(b"35") == b"A":
-                return found.end(), _framed(cme_wire.packet(1, now_ns, cme_wire.login())), False
+                return found.end(), _framed(wire.packet(1, now_ns, wire.login())), False
             is_request = is_whole and fields.get(b"35") == b"V"
             return found.end(), self._replay(fields if is_request else {}, now_ns), True
 
@@ -84,12 +111,12 @@ class CmeVenue(Venue):
                 for level, slot in enumerate(side, 1)
                 if slot
             ]
-            return [cme_wire.price_snapshot((*header, own.rpt_seq), now_ns, entries)]
+            return [wire.price_snapshot((*header, own.rpt_seq), now_ns, entries)]
         orders = [(order, *fields) for order, fields in own.orders.items()]
         size = self.orders_per_chunk
         chunks = [orders[at : at + size] for at in range(0, len(orders), size)] or [[]]
         return [
-            cme_wire.order_snapshot((*header, len(chunks), n), now_ns, chunk)
+            wire.order_snapshot((*header, len(chunks), n), now_ns, chunk)
             for n, chunk in enumerate(chunks, 1)
         ]
 
@@ -97,7 +124,7 @@ class CmeVenue(Venue):
         """A channel reset removes the stored snapshots."""
         if origin == DEFINITIONS:
             for instrument, name in self.flow.symbols.items():
-                yield cme_wire.future(
+                yield wire.future(
                     instrument,
                     name,
                     len(self.flow.symbols),
@@ -115,6 +142,6 @@ class CmeVenue(Venue):
 
     def loop(self, origin: int, now_ns: Callable[[], int]) -> Iterator[bytes]:
         return (
-            cme_wire.packet(n, now_ns(), body)
+            wire.packet(n, now_ns(), body)
             for n, body in enumerate(self._loop_bodies(origin, now_ns), 1)
         )

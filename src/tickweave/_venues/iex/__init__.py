@@ -1,0 +1,13 @@
+"""IEX: TOPS and DEEP, over IEX-TP."""
+
+from ..calendar import US_EQUITIES
+from ..venue import LEVEL_COLUMNS, Venue
+
+_ORDER_COLUMNS = {"instrument_id", "order_id", "previous_order_id", "attribution"}
+
+VENUE = Venue(
+    calendar=US_EQUITIES,
+    unfilled_columns=LEVEL_COLUMNS | _ORDER_COLUMNS,
+    day_markers=frozenset({"S"}),  # a system event
+    ordered_within=("message_type", "symbol"),
+)

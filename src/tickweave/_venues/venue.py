@@ -1,0 +1,70 @@
+"""What a venue's folder says about it. Other code asks these fields, and never which venue it is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .calendar import UTC, Calendar
+
+# The lines and the sources of recovery, as a channel's settings name them. The order is tw_origin's.
+ORIGINS = ("lines", "retransmit", "snapshots", "order_snapshots", "definitions")
+
+# The columns of a venue that numbers each instrument's updates, and keeps its books by level.
+LEVEL_COLUMNS = frozenset(
+    {"rpt_seq", "display_factor", "level", "order_count", "priority", "tick_size"}
+)
+
+
+class FileFormat(NamedTuple):
+    """A file of one day's messages. It has no packets, receive times or date."""
+
+    protocol: str
+    title: str
+    recognises: Callable[[bytes], bool]  # is given the file's first bytes
+
+
+class ListedFeed(NamedTuple):
+    """One feed in a venue's own file of channels. `origin` is None if no handler listens to it."""
+
+    channel: str
+    name: str
+    origin: str | None
+    endpoints: list[tuple[bytes, int]]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Venue:
+    # The registry takes these from the core's row.
+    protocol: str = ""
+    mic: str | None = None
+
+    calendar: Calendar = UTC
+    file: FileFormat | None = None
+    # Reads the venue's own file of channels, as given to --channel-config or config_xml.
+    read_channel_file: Callable[[str], list[ListedFeed]] | None = None
+
+    # Other feeds share its transport. This is the error for one with no message of the venue's.
+    foreign_feed_error: str | None = None
+    # Its message types are numbers, where others are letters.
+    has_templates: bool = False
+    # These columns are null whatever its rows hold. The two below share one field of a row.
+    unfilled_columns: frozenset[str] = frozenset({"tick_size", "previous_close"})
+
+    # An instrument goes by its id until a definition gives its symbol and its display factor. The
+    # definition holds on later dates too.
+    defines_instruments: bool = False
+    # Each instrument belongs to one channel and numbers its own updates, which shows who lost some.
+    numbers_updates: bool = False
+    # The symbol of a status row may be that of a group of instruments.
+    has_group_statuses: bool = False
+    # It lists every symbol as the day starts.
+    has_directory: bool = False
+
+    # A feed that sends one of these message types is expected to show how its day ends.
+    day_markers: frozenset[str] = frozenset()
+    # Event times never fall within a session and these columns. None promises no order.
+    ordered_within: tuple[str, ...] | None = None
+
+    def is_file(self, protocol: str) -> bool:
+        """Return whether the protocol names this venue's files, and not its packets."""
+        return self.file is not None and self.file.protocol == protocol
