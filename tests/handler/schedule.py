@@ -19,10 +19,9 @@ from support.driving import (
     check_pairs,
 )
 from tickweave import Phase, RowFlag
-from tickweave._simulation import flows
+from tickweave._simulation import cme_wire, flows
 from tickweave._simulation.exchange import Exchange, Faults, Outage, Pace
 from tickweave._venues import simulation_of
-from tickweave._venues.cme import wire as cme_wire
 
 INTERVAL_NS, SYMBOLS = 100_000, 4
 SOURCES = {

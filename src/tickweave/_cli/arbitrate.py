@@ -27,7 +27,9 @@ def add_options(parser: ArgumentParser) -> None:
         action="store_true",
         help="exit with status 1 if anything is missing or in doubt",
     )
-    definitions = "a capture of instrument definitions; it is checked and recorded, and changes no count"
+    definitions = (
+        "a capture of instrument definitions; it is checked and recorded, and changes no count"
+    )
     add_capture_options(parser, ", ".join(PROTOCOLS), definitions)
     add = parser.add_argument_group("for files of ticks").add_argument
     add(

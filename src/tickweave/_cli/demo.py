@@ -10,8 +10,8 @@ from pathlib import Path
 from .._errors import InputError
 from .._files.audit.arbitrate import arbitrate
 from .._reports.results import Report
+from .._simulation import DEMO_EXCHANGES
 from .._simulation.feed import Line, write_line
-from .._venues.nasdaq.flow import deletions
 from .render import render
 
 MESSAGES = 100_000
@@ -19,12 +19,11 @@ LINES = {
     "a": Line(bytes([233, 252, 0, 1]), 31001, delay_ns=20_000, jitter_ns=15_000, loss=0.01),
     "b": Line(bytes([233, 252, 0, 2]), 31002, delay_ns=26_000, jitter_ns=15_000, loss=0.01),
 }
-EXCHANGES = {"nasdaq": "moldudp64", "iex": "iex-tp"}  # of the live part, with their protocols
 MARKER = ".tickweave-demo"  # a folder that has it holds an earlier demo's files
 FILES = [
-    *(f"{name}.pcap" for name in ("line-a", "line-b", "merged", *EXCHANGES)),
+    *(f"{name}.pcap" for name in ("line-a", "line-b", "merged", *DEMO_EXCHANGES)),
     *(f"{name}.toml" for name in ("loader", "primary", "standby")),
-    *(f"{name}.log" for name in ("loader", "primary", "standby", *EXCHANGES)),
+    *(f"{name}.log" for name in ("loader", "primary", "standby", *DEMO_EXCHANGES)),
 ]
 
 
@@ -53,7 +52,7 @@ def _show_captures(folder: Path, seed: int) -> bool:
     chance = random.Random(seed)
     paths = [folder / f"line-{name}.pcap" for name in LINES]
     lost = [
-        write_line(path, line, deletions, MESSAGES, chance)
+        write_line(path, line, MESSAGES, chance)
         for path, line in zip(paths, LINES.values(), strict=True)
     ]
     print("$ tickweave arbitrate line-a.pcap line-b.pcap --out merged.pcap")
@@ -92,7 +91,7 @@ def _show_plant(folder: Path, seed: int) -> bool:
     from .demo_plant import show_plant
 
     try:
-        return _report(show_plant(folder, EXCHANGES, seed))
+        return _report(show_plant(folder, seed))
     except (ChildProcessError, TimeoutError) as error:
         return _report({f"the plant runs ({error})": False})
 

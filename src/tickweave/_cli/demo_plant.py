@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .._publish.subscriber import Subscriber
 from .._publish.update import VwapUpdate
+from .._simulation import DEMO_EXCHANGES
 from .._simulation.plant import PROCESSORS, Plant
 from .._simulation.processes import PATIENCE_SECONDS
 from .._simulation.staged_exchange import StagedExchange
@@ -49,14 +50,14 @@ def _watch(plant: Plant, expected: dict[str, VwapFigure]) -> tuple[bool, bool]:
     return False, is_in_order
 
 
-def show_plant(folder: Path, protocols: dict[str, str], seed: int) -> dict[str, bool]:
-    """`protocols` has each exchange's, by name. Return each check, and whether it holds."""
+def show_plant(folder: Path, seed: int) -> dict[str, bool]:
+    """Return each check, and whether it holds."""
     print("\n4. Two exchanges, a loader, a primary and a standby, as processes on loopback.")
     print(f"   Every line and path loses {LOSS:.0%} of its packets. A subscriber watches VWAP.\n")
     logging.getLogger("tickweave").setLevel(logging.ERROR)  # it would warn of the primary's death
     exchanges = [
         StagedExchange(name, protocol, MESSAGES, RATE, seed=seed)
-        for name, protocol in protocols.items()
+        for name, protocol in DEMO_EXCHANGES.items()
     ]
     expected = {
         symbol: vwap.get(symbol).since_open

@@ -8,8 +8,6 @@ from .._errors import InputError
 from .._files.audit.holding import HOLD_PACKETS, HOLD_SECONDS
 from .._venues import DECODED_PROTOCOLS, calendars
 
-SIMULATED_BY_DEFAULT = "moldudp64"
-
 _DECODING = (
     "protocol",
     "calendar",

@@ -16,8 +16,9 @@ from .._config import to_ns
 from .._errors import InputError
 from .._io.output import replacing
 from .._net.addresses import split_listen
+from .._simulation import DEFAULT_PROTOCOL
 from .._venues import simulated_protocols, simulation_of
-from .options import SIMULATED_BY_DEFAULT, add_overwrite_option
+from .options import add_overwrite_option
 from .terminal import print_json, say
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def _flag(option: str) -> str:
 def _add_flow_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", metavar="CAPTURE", nargs="*", help="to play; with none, the flow is generated")
-    about = f"{SIMULATED_BY_DEFAULT} by default, or the capture's"
+    about = f"{DEFAULT_PROTOCOL} by default, or the capture's"
     add("--protocol", type=str.lower, choices=simulated_protocols(), help=about)
     add("--channel", metavar="NAME", help="which of a capture's channels")
     about = "generated messages in a session, or packets where those are numbered"
@@ -144,7 +145,7 @@ def _read_flow(options: Namespace) -> tuple["Flow", set[str]]:
             restarts=options.restarts,
         )
     return flows.generate(
-        options.protocol or SIMULATED_BY_DEFAULT,
+        options.protocol or DEFAULT_PROTOCOL,
         seed=options.seed,
         length=options.count,
         rate=options.rate or 10_000,

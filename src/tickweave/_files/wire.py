@@ -161,16 +161,22 @@ def _read_binary_file(
         yield f"{source.name}: offset {offset}: the file is cut short; all before it is kept"
 
 
-def read_binary_files(sources: list[Input], file: FileFormat, options: Options, emit: Emit) -> Summary:
+def read_binary_files(
+    sources: list[Input], file: FileFormat, options: Options, emit: Emit
+) -> Summary:
     """Such a file has no date in it, and no numbers by which copies could be merged."""
     options.allow_only(f"{file.title} files")
     dated: dict[dt.date, Input] = {}
     for source in sources:
         date = options.date or date_in_name(source.path)
         if date is None:
-            raise InputError(f"{source.name}: this {file.title} file does not say its date; give --date")
+            raise InputError(
+                f"{source.name}: this {file.title} file does not say its date; give --date"
+            )
         if dated.setdefault(date, source) is not source:
-            raise InputError(f"{dated[date].name} and {source.name} are both {file.title} files of {date}")
+            raise InputError(
+                f"{dated[date].name} and {source.name} are both {file.title} files of {date}"
+            )
     warnings: list[str] = []
     with closing(Collector(options, emit, lambda *_: (file.protocol, file.protocol))) as collector:
         for date, source in sorted(dated.items()):

@@ -1,1 +1,9 @@
-"""Generated feeds, for the demo, the tests and the benchmarks."""
+"""The test exchange and the demo's plant. Only this module chooses which venues they play."""
+
+from .._venues.cme import wire as cme_wire
+from .._venues.nasdaq.flow import deletions as demo_packet
+
+__all__ = ["DEFAULT_PROTOCOL", "DEMO_EXCHANGES", "cme_wire", "demo_packet"]
+
+DEFAULT_PROTOCOL = "moldudp64"
+DEMO_EXCHANGES = {"nasdaq": "moldudp64", "iex": "iex-tp"}  # each one's protocol, by its name

@@ -2,11 +2,12 @@
 
 import random
 import struct
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from .._venues.simulated import START_NS
+from . import demo_packet
 
 MESSAGE_INTERVAL_NS = 5_000
 
@@ -36,13 +37,12 @@ def write_capture(path: Path, line: Line, packets: Iterable[tuple[int, bytes]]) 
     path.write_bytes(header + b"".join(_record(line, *packet) for packet in packets))
 
 
-def write_line(path: Path, line: Line, pack: Callable[[int, int], bytes], message_count: int, chance: random.Random) -> set[int]:
+def write_line(path: Path, line: Line, message_count: int, chance: random.Random) -> set[int]:
     """Write the line's capture, with packet boundaries of its own. Return the numbers it lost.
 
-    `pack` makes the packet with a given first number and count. The line opens and closes with a
-    heartbeat, so that loss at either end can be seen.
+    It opens and closes with a heartbeat, so that loss at either end can be seen.
     """
-    packets = [(START_NS, pack(1, 0))]
+    packets = [(START_NS, demo_packet(1, 0))]
     lost: set[int] = set()
     first = 1
     while first <= message_count:
@@ -52,8 +52,8 @@ def write_line(path: Path, line: Line, pack: Callable[[int, int], bytes], messag
             lost.update(range(first, first + count))
         else:
             arrival_ns = sent_ns + line.delay_ns + chance.randrange(line.jitter_ns)
-            packets.append((arrival_ns, pack(first, count)))
+            packets.append((arrival_ns, demo_packet(first, count)))
         first += count
-    packets.append((START_NS + first * MESSAGE_INTERVAL_NS + 10**9, pack(first, 0)))
+    packets.append((START_NS + first * MESSAGE_INTERVAL_NS + 10**9, demo_packet(first, 0)))
     write_capture(path, line, sorted(packets))
     return lost

@@ -55,9 +55,7 @@ class StagedExchange:
             restarts=0,
         )
         start_ns = simulation_of(self.protocol).first_event_ns() + 10**7
-        exchange = Exchange(
-            flow, Faults(), Pace(), seed=0, start_ns=start_ns, line_count=1
-        )
+        exchange = Exchange(flow, Faults(), Pace(), seed=0, start_ns=start_ns, line_count=1)
         packets = []
         while exchange.ended_ns is None:
             packets += [(d.due_ns, d.payload) for d in exchange.step(exchange.next_time_ns())]

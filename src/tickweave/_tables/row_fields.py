@@ -129,5 +129,7 @@ SPANS = {
 def sources(table: str, protocol: str, columns: tuple[str, ...]) -> dict[str, Source]:
     """A column that the protocol never fills is not read from its rows at all."""
     venue, known = venue_of(protocol), COMMON | OWN[table]
-    unfilled = venue.unfilled_columns | ({"ts_recv", "ts_proc"} if venue.is_file(protocol) else set())
+    unfilled = venue.unfilled_columns | (
+        {"ts_recv", "ts_proc"} if venue.is_file(protocol) else set()
+    )
     return {name: known[name] for name in columns if name in known and name not in unfilled}

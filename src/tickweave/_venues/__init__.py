@@ -43,7 +43,7 @@ def venues() -> list[Venue]:
 
 def relayed_venues() -> list[Venue]:
     """Return the venue of each code in a relayed row's source. The last is for all others."""
-    return [*venues()[:_RELAY_CODES - 1], NO_VENUE]
+    return [*venues()[: _RELAY_CODES - 1], NO_VENUE]
 
 
 @cache

@@ -1,4 +1,4 @@
-"""What a venue's folder says about it. Other code asks these fields, and never which venue it is."""
+"""What a venue's folder says of it. Other code asks these fields, and not which venue it is."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .calendar import UTC, Calendar
 
-# The lines and the sources of recovery, as a channel's settings name them. The order is tw_origin's.
+# The lines and the sources of recovery, as a channel's settings name them, in tw_origin's order.
 ORIGINS = ("lines", "retransmit", "snapshots", "order_snapshots", "definitions")
 
 # The columns of a venue that numbers each instrument's updates, and keeps its books by level.

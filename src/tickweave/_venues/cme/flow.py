@@ -61,5 +61,3 @@ def units(
             body = _level(chance, market, instrument, time_ns, number)
         market.apply(body)
         yield body
-
-

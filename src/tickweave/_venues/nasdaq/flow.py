@@ -20,7 +20,9 @@ def _message(kind: bytes, locate: int, after_ns: int, layout: str, *fields: obje
 def _add(chance: random.Random, symbol_count: int, number: int, after_ns: int) -> bytes:
     index, side = chance.randrange(symbol_count), chance.choice([b"B", b"S"])
     price, shares = near_100_dollars(chance, is_ask=side == b"S"), chance.randint(1, 9) * 100
-    return _message(b"A", index + 1, after_ns, "QcI8sI", number, side, shares, padded_symbol(index), price)
+    return _message(
+        b"A", index + 1, after_ns, "QcI8sI", number, side, shares, padded_symbol(index), price
+    )
 
 
 def _change(
@@ -61,8 +63,6 @@ def units(
         market.apply(message)
         live += [each for each in {number, int.from_bytes(message[11:19])} if each in market.orders]
         yield message
-
-
 
 
 def deletions(first: int, count: int) -> bytes:
