@@ -10,6 +10,7 @@ import zlib
 import pytest
 
 from tickweave import InputError
+from tickweave._io.decompression import STORED_PIECE_SIZE
 from tickweave._io.inputs import Input
 
 ONE, TWO = (random.Random(seed).randbytes(3000) * 500 for seed in (1, 2))
@@ -68,3 +69,25 @@ def test_a_later_member_that_is_cut_or_damaged_is_noticed(tmp_path, form):
         assert was_cut and data.startswith(ONE[:9000])
     with pytest.raises(InputError, match="cannot read"):
         read(tmp_path, one + b"?" + two[1:])
+
+
+def test_a_gzip_header_may_lie_across_two_reads(tmp_path):
+    one, two = map(gzip_with_fields, (b"one", b"two"))
+    for before in range(len(two)):
+        padded = one.ljust(2 * STORED_PIECE_SIZE - before, b"\0")
+        assert read(tmp_path, padded + two) == (b"onetwo", False)
+
+
+def test_a_cut_gzip_keeps_what_came_before_the_cut(tmp_path):
+    """Its blocks are stored, so that each byte of the file stands for one byte of the content."""
+    whole = gzip.compress(ONE, 0)
+    for size in 100, STORED_PIECE_SIZE + 1, 1_200_000, len(whole) - 3:
+        assert read(tmp_path, whole[:size]) == (
+            zlib.decompressobj(31).decompress(whole[:size]),
+            True,
+        )
+
+
+def test_a_gzip_with_a_wrong_checksum_is_refused(tmp_path):
+    with pytest.raises(InputError, match="cannot read"):
+        read(tmp_path, gzip.compress(ONE, 1)[:-8] + struct.pack("<II", 0, len(ONE)))

@@ -10,80 +10,55 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
 from typing import Any
 
-from xopen import xopen
+from isal import igzip_lib
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 PIECE_SIZE = 1 << 20
 PIECES_AHEAD = 4
-STORED_PIECE_SIZE = 1 << 16
+STORED_PIECE_SIZE = 1 << 17
 
 _Piece = memoryview | Exception
 
-
-def _zstd_decompressor() -> Any:
-    """It allows the longest window, which `zstd --long=31` uses."""
-    zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
-    window = zstd.DecompressionParameter.window_log_max
-    return zstd.ZstdDecompressor(options={window: window.bounds()[1]})
-
-
-def _member_pieces(
-    new_decompressor: Callable[[], Any], stored: io.BufferedReader
-) -> Iterator[_Piece]:
-    """Decompress one member or frame after another. Zeros may pad them.
-
-    The file classes of xz and bzip2 take a damaged later member for the end of the file, and say
-    nothing, so they are not used.
-    """
-    decompressor = None
-    data = b""
-    while data or (data := stored.read1(STORED_PIECE_SIZE)):
-        if decompressor is None and not (data := data.lstrip(b"\0")):
-            continue
-        decompressor = decompressor or new_decompressor()
-        while not decompressor.eof and (data or not decompressor.needs_input):
-            piece, data = decompressor.decompress(data, PIECE_SIZE), b""
-            if piece:
-                yield memoryview(piece)
-        if decompressor.eof:
-            data, decompressor = decompressor.unused_data, None
-    yield EOFError() if decompressor else memoryview(b"")
-
-
-def _gzip_pieces(stored: io.BufferedReader) -> Iterator[_Piece]:
-    """At a cut, the fast gzip readers raise with part of a piece decompressed.
-
-    The file object would drop that, so we read from the buffered reader under it, whose position
-    then counts it.
-    """
-    with xopen(stored, "rb", threads=0, format="gz") as file:
-        stream, offset, size = vars(file)["_buffer"], 0, -1
-        try:
-            while size:
-                piece = memoryview(bytearray(PIECE_SIZE))
-                size = stream.readinto1(piece)
-                offset += size
-                yield piece[:size]
-        except EOFError as error:
-            if size := stream.tell() - offset:
-                yield piece[:size]
-            yield error
-
-
-# A zstd file may start with a skippable frame, as those of pzstd do.
-_FORMATS: dict[bytes, Callable[[io.BufferedReader], Iterator[_Piece]]] = {
-    rb"\x1f\x8b": _gzip_pieces,
-    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": partial(_member_pieces, _zstd_decompressor),
-    rb"\xfd7zXZ\x00": partial(_member_pieces, lzma.LZMADecompressor),
-    rb"BZh[1-9]": partial(_member_pieces, bz2.BZ2Decompressor),
+# `zstd --long=31` uses the longest window, and pzstd starts a file with a skippable frame.
+_WINDOW = zstd.DecompressionParameter.window_log_max
+_DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
+    rb"\x1f\x8b": partial(igzip_lib.IgzipDecompressor, igzip_lib.DECOMP_GZIP),
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": partial(
+        zstd.ZstdDecompressor, options={_WINDOW: _WINDOW.bounds()[1]}
+    ),
+    rb"\xfd7zXZ\x00": lzma.LZMADecompressor,
+    rb"BZh[1-9]": bz2.BZ2Decompressor,
 }
 
 
-def _ending_in_any_error(pieces: Iterator[_Piece]) -> Iterator[_Piece]:
+def _pieces(new_decompressor: Callable[[], Any], stored: io.BufferedReader) -> Iterator[_Piece]:
+    """Decompress one member or frame after another. Zeros may pad them.
+
+    The libraries' file classes are not used. Those of gzip drop what they had decompressed when
+    they meet a cut, and those of xz and bzip2 take a damaged later member for the end of the file.
+    """
+    decompressor, data = None, b""
     try:
-        yield from pieces
+        while data or (data := stored.read1(STORED_PIECE_SIZE)):
+            if decompressor is None:
+                if not (data := data.lstrip(b"\0")):
+                    continue
+                # ISA-L misreads a gzip header that reaches it in two pieces.
+                data += stored.read(max(STORED_PIECE_SIZE - len(data), 0))
+                decompressor = new_decompressor()
+            while not decompressor.eof and (data or not decompressor.needs_input):
+                piece, data = decompressor.decompress(data, PIECE_SIZE), b""
+                if piece:
+                    yield memoryview(piece)
+            if decompressor.eof:
+                data, decompressor = decompressor.unused_data, None
+        yield EOFError() if decompressor else memoryview(b"")
     except Exception as error:  # each decompressor has errors of its own
         yield error
 
@@ -91,9 +66,9 @@ def _ending_in_any_error(pieces: Iterator[_Piece]) -> Iterator[_Piece]:
 def find_pieces(stored: io.BufferedReader) -> Iterator[_Piece] | None:
     """Return None if the content is not compressed. The last piece is empty, or an error."""
     head = stored.peek(6)
-    for magic, pieces in _FORMATS.items():
+    for magic, new_decompressor in _DECOMPRESSORS.items():
         if re.match(magic, head):
-            return _ending_in_any_error(pieces(stored))
+            return _pieces(new_decompressor, stored)
     return None
 
 
