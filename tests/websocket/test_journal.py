@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import os
+import stat
 import time
 from decimal import Decimal
 
@@ -10,6 +11,7 @@ import pytest
 
 from support.stores import failures, query
 from tickweave import InputError, Trade, TradeGap, load, read_store
+from tickweave._io import appender
 from tickweave._service.store_feed import StoreFeed, StoreSettings
 from tickweave._websocket.journal import Journal
 
@@ -244,6 +246,25 @@ def test_records_that_could_not_be_written_are_a_gap_though_the_day_then_ends_we
         assert run.reasons() == [(2, "cut", 2, None)]
     run.take(trade("c", AFTER))
     assert run.reasons() == [(2, "unwritten", None, None), (3, "cut", 2, None)]
+
+
+def test_records_whose_last_sync_fails_are_marked_as_unwritten(start, tmp_path, monkeypatch):
+    sync = os.fsync
+
+    def fail_on_files(descriptor):
+        if stat.S_ISREG(os.fstat(descriptor).st_mode):
+            raise OSError(errno.EIO, "Input/output error")
+        sync(descriptor)
+
+    monkeypatch.setattr(appender, "SYNC_SECONDS", 3600)
+    run = start(BEFORE)
+    run.journal.turn_over().result()  # the writer's first timed sync is now past
+    with monkeypatch.context() as failing:
+        failing.setattr(os, "fsync", fail_on_files)
+        run.journal.take(trade("a", BEFORE))
+        run.journal.turn_over().result()
+    [path] = (tmp_path / "journal").rglob("*.jsonl")
+    assert run.journal.appender.unwritten and b"unwritten" in path.read_bytes().splitlines()[-1]
 
 
 def test_files_and_their_folders_are_synced_before_they_are_loaded(start, tmp_path, monkeypatch):

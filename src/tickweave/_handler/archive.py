@@ -2,17 +2,16 @@
 
 import datetime as dt
 import json
-import os
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from io import FileIO
 from pathlib import Path
 
 from .._config import File
 from .._core import Reactor
 from .._errors import InputError
+from .._io.appender import DiskWriter, Piece
 from .._io.output import replacing, sync_folder
 from .config import Channel, as_table
 
@@ -20,7 +19,6 @@ FORMAT_VERSION = 1
 SETTINGS = "settings.json"
 IDLE_SECONDS = 0.01
 RETRY_SECONDS = 1.0
-SYNC_SECONDS = 1.0
 
 
 def make_run_folder(archive: File, channels: list[Channel]) -> Path:
@@ -38,101 +36,55 @@ def make_run_folder(archive: File, channels: list[Channel]) -> Path:
     return folder
 
 
-class ArchiveWriter:
+class ArchiveWriter(DiskWriter):
     """Empties the reactor's archive queue. A failure skips a file's number, to mark the loss."""
 
     def __init__(
         self, reactor: Reactor, folder: Path, file_bytes: int, alarm: Callable[[str], None]
     ) -> None:
-        self.unwritten, self.has_ended = 0, threading.Event()
+        super().__init__()
+        self.has_ended = threading.Event()
         self._reactor, self._folder = reactor, folder
         self._file_bytes, self._alarm = file_bytes, alarm
         self._header = reactor.take_archive()[0]
-        self._file: FileIO | None = None
-        self._number = self._size = self._reported = 0
-        self._synced_size = self._unsynced = 0  # bytes on the disk, and inputs that may not be
-        self._retry_at = self._report_at = self._sync_at = 0.0
-        self._cause = ""
+        self._number, self._size, self._has_loss = 1, 0, False
+        self._retry_at = self._report_at = 0.0
+        self._reported, self._cause = 0, ""
 
-    def _close(self) -> None:
-        if self._file:
-            with suppress(OSError):
-                self._file.close()
-        self._file = None
-
-    def _sync(self) -> None:
-        if self._file and self._unsynced:
-            os.fsync(self._file.fileno())
-        self._synced_size, self._unsynced = self._size, 0
-        self._sync_at = time.monotonic() + SYNC_SECONDS
-
-    def _write(self, data: bytes) -> None:
-        if self._file is None:
-            self._number += 1
-            self._file = FileIO(self._folder / f"{self._number:06d}.pcapng", "x")
-            self._size = self._synced_size = 0
-            sync_folder(self._folder)
-            data = self._header + data
-        rest = memoryview(data)
-        while rest:
-            rest = rest[self._file.write(rest) :]
-        self._size += len(data)
-
-    def _give_up_file(self, error: OSError) -> None:
-        """Keep the whole blocks, if the disk will vouch for them."""
-        self._cause = f"{self._folder}: {error.strerror}"
-        if self._file:
-            with suppress(OSError):
-                self._file.truncate(self._size)
-                self._sync()
-        self.unwritten += self._unsynced
-        self._unsynced = 0
-        self._close()
-        self._number += 1
-        self._retry_at = time.monotonic() + RETRY_SECONDS
-
-    def _store(self, data: bytes, count: int) -> None:
-        if time.monotonic() >= self._retry_at:
-            try:
-                self._write(data)
-            except OSError as error:
-                self._give_up_file(error)
-            else:
-                self._unsynced += count
-                return
-        self.unwritten += count
-
-    def _settle(self, *, is_last: bool) -> None:
-        """Sync each second, so that no one sync takes long enough to overflow the queue."""
-        is_finished = is_last or self._size >= self._file_bytes
-        if self._file is None or not (is_finished or time.monotonic() >= self._sync_at):
-            return
-        try:
-            self._sync()
-        except OSError as error:  # a second fsync could succeed although the data is gone
-            self.unwritten += self._unsynced
-            self._size, self._unsynced = self._synced_size, 0
-            self._give_up_file(error)
-        if is_finished:
-            self._close()
+    @property
+    def unwritten(self) -> int:
+        return self._failed + self._reactor.counters()["unarchived"]
 
     def report(self, *, at_once: bool = False) -> None:
-        """Another thread calls it, since this one may be stuck in a write."""
-        lost = self.unwritten + self._reactor.counters()["unarchived"]
+        """Another thread calls it, since the writer's own may be stuck in a write."""
+        lost = self.unwritten
         if lost > self._reported and (at_once or time.monotonic() >= self._report_at):
             cause = self._cause or "the disk is too slow; raise archive_buffer_bytes"
             self._cause = ""
             self._alarm(f"{lost - self._reported:,} inputs were not archived: {cause}")
             self._reported, self._report_at = lost, time.monotonic() + RETRY_SECONDS
 
-    def run(self) -> None:
-        while True:
-            is_last = self.has_ended.is_set()
-            data, count = self._reactor.take_archive()
-            if count:
-                self._store(data, count)
-            self._settle(is_last=is_last and not count)
-            if is_last and not count:
-                return
-            if len(data) < 65_536:
-                self.has_ended.wait(IDLE_SECONDS)
+    def _note_loss(self, piece: Piece, cause: str, unsynced_from: int | None = None) -> None:
+        """What was not synced is cut off, since it may hold the entry that marks a clean ending."""
+        self._has_loss, self._cause = True, cause
+        self._retry_at = time.monotonic() + RETRY_SECONDS
+        if unsynced_from is not None:
+            with suppress(OSError):
+                self._files[piece.path].truncate(unsynced_from)
+
+    def _write_next(self) -> bool:
+        if self._has_loss or self._size >= self._file_bytes:
+            self._close(*self._files)
+            self._number += 2 if self._has_loss else 1
+            self._size, self._has_loss = 0, False
+        is_last = self.has_ended.is_set()
+        data, count = self._reactor.take_archive()
+        if time.monotonic() < self._retry_at:
+            self._failed += count
+        elif count:
+            self._size += len(data)
+            path = self._folder / f"{self._number:06d}.pcapng"
+            self._write(Piece(path, self._header, data, count))
+        if len(data) < 65_536:
+            self.has_ended.wait(IDLE_SECONDS)
+        return count > 0 or not is_last

@@ -67,8 +67,7 @@ class Run(ABC):
     def losses(self) -> dict[str, int]:
         """What the queues of records and events, and the archive, have had to leave out."""
         counters = self.core.reactor.counters()
-        counters["unarchived"] += self.writer.unwritten if self.writer else 0
-        return counters
+        return counters | {"unarchived": self.writer.unwritten} if self.writer else counters
 
     def _spawn(self, name: str, work: Callable[[], None]) -> None:
         self._threads[name] = threading.Thread(target=work, name=f"tickweave-{name}", daemon=True)

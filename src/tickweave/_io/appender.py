@@ -5,7 +5,7 @@ import os
 import queue
 import threading
 import time
-from collections import Counter
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -22,32 +22,100 @@ SYNC_SECONDS = 1.0
 
 
 class Piece(NamedTuple):
-    """`header` starts the file, if this is its first piece. `count` is of the records in it."""
+    """Whole records for one file. `header` goes before them if the file is still empty."""
 
     path: Path
     header: bytes
     data: bytes
-    count: int  # type: ignore[assignment]  # it hides tuple.count
+    records: int
 
 
-class Appender:
-    """One thread gives it work. What it cannot write is counted, and the file stays whole.
+class DiskWriter(ABC):
+    """Writes each piece whole or not at all, and counts the records that do not reach the disk.
 
-    After such a loss, the line `loss_mark` goes before whatever is next written in that folder. So
-    a later line that marks a clean ending can never hide the loss. Files are synced each second.
+    It syncs every second, so that no one sync takes long enough to overflow the feed's queue. A
+    subclass supplies the pieces, and marks a loss in the way that its format allows.
+    """
+
+    def __init__(self) -> None:
+        self._failed = 0
+        self._files: dict[Path, FileIO] = {}
+        self._unsynced: dict[Path, tuple[int, int]] = {}  # where they start, and how many records
+
+    @abstractmethod
+    def _write_next(self) -> bool:
+        """Write what is waiting, or wait a short time. Return False once no more will come."""
+
+    @abstractmethod
+    def _note_loss(self, piece: Piece, cause: str, unsynced_from: int | None = None) -> None:
+        """`unsynced_from` is given if a sync failed: the file's bytes from there may be lost."""
+
+    def run(self) -> None:
+        sync_at = 0.0
+        while self._write_next():
+            if time.monotonic() >= sync_at:
+                self._sync(*self._unsynced)
+                sync_at = time.monotonic() + SYNC_SECONDS
+        self._close(*self._files)
+
+    def _sync(self, *paths: Path) -> None:
+        """A failure is final, because a second fsync could succeed although the data is gone."""
+        for path in self._unsynced.keys() & paths:
+            start, records = self._unsynced.pop(path)
+            try:
+                os.fsync(self._files[path].fileno())
+            except OSError as error:
+                self._failed += records
+                self._note_loss(Piece(path, b"", b"", 0), f"{path}: {error.strerror}", start)
+
+    def _close(self, *paths: Path) -> None:
+        self._sync(*paths)
+        for path in paths:
+            with suppress(OSError):
+                self._files.pop(path).close()
+
+    def _open(self, path: Path) -> None:
+        self._files[path] = FileIO(path, "a")
+        sync_folder(path.parent)
+
+    def _write(self, piece: Piece) -> bool:
+        """Return whether the piece was written."""
+        try:
+            if piece.path not in self._files:
+                self._open(piece.path)
+            file = self._files[piece.path]
+            start = file.seek(0, os.SEEK_END)
+            rest = memoryview((b"" if start else piece.header) + piece.data)
+            try:
+                while rest:
+                    rest = rest[file.write(rest) :]
+            except OSError:
+                file.truncate(start)
+                raise
+        except OSError as error:
+            self._failed += piece.records
+            self._note_loss(piece, f"{piece.path}: {error.strerror}")
+            return False
+        start, records = self._unsynced.get(piece.path, (start, 0))
+        self._unsynced[piece.path] = start, records + piece.records
+        return True
+
+
+class Appender(DiskWriter):
+    """Writes lines of text that one thread gives it, with one open file in each folder.
+
+    After a loss, the line `loss_mark` goes before whatever is next written in that folder. So a
+    later line that marks a clean ending can never hide the loss.
     """
 
     def __init__(self, what: str, loss_mark: bytes) -> None:
+        super().__init__()
         self._what, self._loss_mark = what, loss_mark
         self._owed: dict[Path, Piece] = {}  # by folder: a piece that was lost, without its data
-        self._unsynced: Counter[Path] = Counter()  # of records
-        self._sync_at = 0.0
         self._work: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
-        self._files: dict[Path, FileIO] = {}
-        self._given = self._dropped = 0  # the giver's
-        self._done = self._failed = 0  # the thread's
-        self._trouble = ""
-        self._thread = threading.Thread(target=self._run, name="tickweave-appender", daemon=True)
+        self._given_bytes = self._dropped = 0  # only the feed's thread changes these two
+        self._done_bytes, self._last_cause = 0, ""
+        self._thread = threading.Thread(target=self.run, name="tickweave-appender", daemon=True)
         self._thread.start()
 
     @property
@@ -55,20 +123,20 @@ class Appender:
         return self._dropped + self._failed
 
     def append(self, piece: Piece) -> None:
-        if self._given - self._done > MOST_WAITING_BYTES:
-            self._dropped += piece.count
+        if self._given_bytes - self._done_bytes > MOST_WAITING_BYTES:
+            self._dropped += piece.records
             self._complain("the disk is too slow")
-            lost = piece._replace(data=b"", count=0)
-            self._work.put(lambda: self._note_loss(lost))
+            lost = piece._replace(data=b"", records=0)
+            self._work.put(lambda: self._owed.update({lost.path.parent: lost}))
         else:
-            self._given += len(piece.data)
-            self._work.put(lambda: self._write(piece))
+            self._given_bytes += len(piece.data)
+            self._work.put(lambda: self._write_with_mark(piece))
 
     def close_files(self) -> Future[None]:
         """The future is done once all that came before is in its file, and on the disk."""
         done = Future[None]()
         done.set_running_or_notify_cancel()
-        self._work.put(self._close_files)
+        self._work.put(self._finish_files)
         self._work.put(lambda: done.set_result(None))
         return done
 
@@ -77,77 +145,42 @@ class Appender:
         self._work.put(None)
         self._thread.join()
 
-    def _complain(self, trouble: str) -> None:
-        if trouble != self._trouble:
-            logger.error(
-                "the %s is losing records: %s", self._what, trouble, extra={"alarm": "DISK_FAILURE"}
-            )
-        self._trouble = trouble
+    def _complain(self, cause: str) -> None:
+        if cause != self._last_cause:
+            text = "the %s is losing records: %s"
+            logger.error(text, self._what, cause, extra={"alarm": "DISK_FAILURE"})
+        self._last_cause = cause
 
-    def _run(self) -> None:
-        while True:
-            with suppress(queue.Empty):
-                if (work := self._work.get(timeout=SYNC_SECONDS)) is None:
-                    return
-                work()
-            if time.monotonic() >= self._sync_at:
-                for path in list(self._unsynced):
-                    self._sync(path)
-                self._sync_at = time.monotonic() + SYNC_SECONDS
+    def _write_next(self) -> bool:
+        with suppress(queue.Empty):
+            if (work := self._work.get(timeout=SYNC_SECONDS)) is None:
+                return False
+            work()
+        return True
 
-    def _note_loss(self, piece: Piece) -> None:
-        self._owed[piece.path.parent] = piece._replace(data=b"", count=0)
+    def _note_loss(self, piece: Piece, cause: str, unsynced_from: int | None = None) -> None:
+        self._owed[piece.path.parent] = piece._replace(data=b"", records=0)
+        self._complain(cause)
 
-    def _fail(self, piece: Piece, error: OSError) -> None:
-        self._failed += piece.count
-        self._note_loss(piece)
-        self._complain(f"{piece.path}: {error.strerror}")
-
-    def _sync(self, path: Path) -> None:
-        if path in self._unsynced:
-            count = self._unsynced.pop(path)
-            try:
-                os.fsync(self._files[path].fileno())
-            except OSError as error:
-                self._fail(Piece(path, b"", b"", count), error)
-
-    def _close(self, path: Path) -> None:
-        self._sync(path)
-        with suppress(OSError):
-            self._files.pop(path).close()
-
-    def _close_files(self) -> None:
+    def _finish_files(self) -> None:
+        """The sync comes first, so that its own failure is marked too."""
+        self._sync(*self._unsynced)
         for piece in list(self._owed.values()):
-            self._write(piece)
-        for path in list(self._files):
-            self._close(path)
+            self._write_with_mark(piece)
+        self._close(*self._files)
 
-    def _open(self, path: Path) -> FileIO:
-        """A folder has one open file at a time. A new file's name is synced at once."""
+    def _open(self, path: Path) -> None:
+        new_folders = [each for each in path.parents if not each.exists()]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        super()._open(path)
+        for each in new_folders:
+            sync_folder(each.parent)
+
+    def _write_with_mark(self, piece: Piece) -> None:
+        path, folder = piece.path, piece.path.parent
         if path not in self._files:
-            for old in [each for each in self._files if each.parent == path.parent]:
-                self._close(old)
-            new = [each for each in (path, *path.parents) if not each.exists()]
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._files[path] = FileIO(path, "a")
-            for each in new:
-                sync_folder(each.parent)
-        return self._files[path]
-
-    def _write(self, piece: Piece) -> None:
-        try:
-            file = self._open(piece.path)
-            start, mark = file.seek(0, 2), self._loss_mark * (piece.path.parent in self._owed)
-            rest = memoryview((b"" if start else piece.header) + mark + piece.data)
-            try:
-                while rest:
-                    rest = rest[file.write(rest) :]
-            except OSError:
-                file.truncate(start)
-                raise
-            self._owed.pop(piece.path.parent, None)
-            self._unsynced[piece.path] += piece.count
-            self._trouble = ""
-        except OSError as error:
-            self._fail(piece, error)
-        self._done += len(piece.data)
+            self._close(*(each for each in self._files if each.parent == folder))
+        mark = self._loss_mark if self._owed.pop(folder, None) else b""
+        if self._write(piece._replace(data=mark + piece.data)):
+            self._last_cause = ""
+        self._done_bytes += len(piece.data)
