@@ -31,7 +31,7 @@ cdef class FeedCore:
     # The core allows one thread a line. These make Python's threads keep to that, and all of them
     # together guard the queue.
     cdef tw_lock[TW_FEED_MAX_LINES] line_locks
-    cdef ReleaseQueue queue
+    cdef tw_feed_queue queue
     cdef tw_feed_sink sink
     cdef object __weakref__
 
@@ -54,7 +54,7 @@ cdef class FeedCore:
         check(status)
         self.pages = Pages(tw_feed_size(&config), 0)
         self._names, self.in_order = names, config.in_order
-        self.sink = tw_feed_sink(queue_delivery, queue_gap, &self.queue, queue_conflict)
+        self.sink = tw_feed_queue_sink(&self.queue)
         check(tw_feed_init(self.pages.memory, self.pages.size, &config, &self.feed))
 
     def __dealloc__(self):
@@ -118,7 +118,7 @@ cdef class FeedCore:
 
     def _release(self, int64_t now_ns, bint has_ended):
         cdef tw_feed* feed = self.handle()
-        cdef ReleaseQueue taken
+        cdef tw_feed_queue taken
         if not self.in_order:
             raise TypeError("only a Feed made with in_order=True holds and releases packets")
         with nogil:
@@ -128,7 +128,7 @@ cdef class FeedCore:
             else:
                 tw_feed_poll(feed, now_ns, &self.sink)
             taken = self.queue
-            memset(&self.queue, 0, sizeof(ReleaseQueue))
+            memset(&self.queue, 0, sizeof(tw_feed_queue))
             self.set_locks(ALL_LINES, False)
         try:
             return queue_to_python(&taken, self._names)

@@ -8,7 +8,8 @@ cdef extern from "loading.h" nogil:
         int64_t stale_after_ns
     ctypedef struct tw_loader_source:
         c_bool keeps_up
-        uint64_t trades, quotes, gaps, refused, is_late
+        uint64_t is_late
+        tw_source_counters counters
     ctypedef struct tw_source_config:
         const char* protocol
         const char* prefix
@@ -18,7 +19,7 @@ cdef extern from "loading.h" nogil:
     ctypedef struct tw_partition:
         uint64_t sources
         c_bool is_reserved
-        uint64_t messages, packets, resent
+        tw_partition_counters counters
     ctypedef struct tw_loader:
         tw_loader_config config
         tw_loader_source* sources
@@ -119,18 +120,13 @@ cdef class Loading:
     def source_counters(self, uint32_t index):
         check_below(index, self.loading.loader.config.source_count)
         cdef const tw_loader_source* source = &self.loading.loader.sources[index]
-        return {
-            "trades": source.trades, "quotes": source.quotes, "gaps": source.gaps,
-            "not_relayed": source.refused, "late": source.is_late != 0,
-        }
+        return dict(counters_to_python(SOURCE_COUNTERS, &source.counters), late=source.is_late != 0)
 
     def partition_counters(self, uint32_t index):
         check_below(index, self.loading.loader.config.partition_count)
-        cdef const tw_partition* partition = &self.loading.loader.partitions[index]
-        return {
-            "messages": partition.messages, "packets": partition.packets,
-            "resent": partition.resent, "unsent": self.loading.paths[index].unsent,
-        }
+        counters = counters_to_python(
+            PARTITION_COUNTERS, &self.loading.loader.partitions[index].counters)
+        return dict(counters, unsent=self.loading.paths[index].unsent)
 
     def request_counters(self):
         return {

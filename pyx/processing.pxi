@@ -1,4 +1,4 @@
-# The processor's role on a reactor. No Python code runs while the channel's lock is held.
+# The processor's role on a reactor.
 
 from libc.stdint cimport INT64_MAX
 
@@ -10,9 +10,6 @@ cdef extern from "processing.h" nogil:
     ctypedef struct tw_checkpoint:
         tw_stream_place place
         uint64_t digest, trades, missing
-    ctypedef struct tw_processor_counters:
-        uint64_t trades, quotes, repeated, unnamed, refused, late
-        uint64_t gaps, missing, conflicts, upstream_gaps, restarts, unscaled
     ctypedef struct tw_restart:
         tw_stream_place last
         int64_t start_ns, end_ns
@@ -26,7 +23,6 @@ cdef extern from "processing.h" nogil:
     ctypedef struct tw_processor:
         tw_processor_config config
         tw_histogram delay
-        c_bool gives_all
     ctypedef struct tw_processing_figures:
         tw_stream_place place
         c_bool is_stale
@@ -43,18 +39,16 @@ cdef extern from "processing.h" nogil:
         int64_t stale_after_ns, max_delay_ns
     size_t tw_processor_size(const tw_processor_config* config)
     tw_processor* tw_processor_init(void* memory, const tw_processor_config* config, tw_vwap* vwap)
-    size_t tw_processor_collect(
-        tw_processor* processor, c_bool is_behind, uint32_t* next, tw_symbol_value* values,
-        size_t room)
     size_t tw_symbol_value_write(
         const tw_symbol_value* value, const tw_processor_config* config, tw_name partition,
         char* text)
-    size_t tw_processor_save(tw_processor* processor, uint8_t* data, size_t room)
-    tw_status tw_processor_restore(
-        tw_processor* processor, tw_handler* handler, const uint8_t* data, size_t length)
     void tw_processing_attach(tw_processing* processing)
-    void tw_processing_read(const tw_processing* processing, tw_processing_figures* figures)
-    void tw_processing_post(tw_processing* processing)
+    tw_status tw_processing_restore(tw_processing* processing, const uint8_t* data, size_t length)
+    size_t tw_processing_collect(
+        tw_processing* processing, c_bool is_behind, uint32_t* next, tw_symbol_value* values,
+        size_t room, c_bool* gives_all)
+    size_t tw_processing_save(tw_processing* processing, uint8_t* data, size_t room)
+    void tw_processing_read(tw_processing* processing, tw_processing_figures* figures)
     void tw_processing_read_posted(tw_processing* processing, tw_processing_figures* figures)
     c_bool tw_processing_is_behind(tw_processing* processing, int64_t now_ns)
 
@@ -72,36 +66,10 @@ cdef str read_symbol_name(tw_symbol_value* value):
         return (<char*>value.name)[:value.name_length].decode("latin-1")
 
 
-cdef dict place_to_python(const tw_stream_place* place):
-    return {"session": (<const char*>place.session).decode("latin-1") or None, "seq": place.seq}
-
-
-cdef dict history_to_python(const tw_processing_figures* figures):
-    cdef const tw_restart* restart = &figures.restart
-    cdef const tw_checkpoint* checkpoints = &figures.checkpoints[0]
-    return {
-        **place_to_python(&figures.place),
-        "last_restart": None if figures.counters.restarts == 0 else {
-            **place_to_python(&restart.last), "ts_event_start": restart.start_ns,
-            "ts_event_end": time_to_python(restart.end_ns)},
-        "checkpoints": [
-            {
-                **place_to_python(&checkpoints[index].place),
-                "digest": f"{checkpoints[index].digest:016x}",
-                "trades": checkpoints[index].trades, "missing": checkpoints[index].missing,
-            }
-            for index in range(<int>TW_KEPT_CHECKPOINTS) if checkpoints[index].place.seq],
-    }
-
-
-@cython.final
-cdef class Processing:
-    """One thread at a time may take changes. Any may save it or read its status."""
-
+cdef class ProcessingCore:
     cdef Reactor owner
     cdef tw_processing* processing
     cdef bytes partition
-    cdef set given  # the symbols that have had a value, and have not been said to have ended
 
     def __cinit__(
             self, Reactor reactor not None, NativeVwap vwap not None, list windows,
@@ -120,7 +88,7 @@ cdef class Processing:
         config.max_symbols, config.window_count = max_symbols, len(windows)
         for index, seconds in enumerate(windows):
             config.window_seconds[<int>index] = seconds
-        self.owner, self.partition, self.given = reactor, partition_json, set()
+        self.owner, self.partition = reactor, partition_json
         reactor.pages.append(vwap)  # it must last as long as the reactor can be driven
         self.processing = <tw_processing*>reactor.reserve(sizeof(tw_processing))
         self.processing.processor = tw_processor_init(
@@ -129,98 +97,61 @@ cdef class Processing:
         self.processing.stale_after_ns, self.processing.max_delay_ns = stale_after_ns, max_delay_ns
         tw_processing_attach(self.processing)
 
-    def changes(self, int64_t now_ns):
-        """Each symbol whose value has changed since the last call, with that value as JSON.
-
-        A symbol that has been freed comes once more, with an empty value.
-        """
+    def _collect(self, int64_t now_ns):
+        """Return (symbol, JSON) for each change, those symbols, and whether that is all of them."""
         cdef tw_symbol_value[<int>VALUES_PER_LOCKING] values
         cdef char[<int>TW_LONGEST_VALUE + <int>LONGEST_PARTITION_NAME] text
-        cdef tw_processor* processor = self.processing.processor
-        cdef tw_lock* lock = &self.processing.channel.lock
+        cdef const tw_processor_config* config = &self.processing.processor.config
         cdef tw_name partition = tw_name(self.partition, len(self.partition))
-        cdef bint is_behind = tw_processing_is_behind(self.processing, now_ns)
+        cdef c_bool gives_all, is_behind = tw_processing_is_behind(self.processing, now_ns)
         cdef uint32_t next_symbol = 0
         cdef size_t count, length, index
-        cdef bint gives_all
-        cdef list changes = []
+        cdef list changes = [], symbols = []
         while True:
             with nogil:
-                tw_lock_acquire(lock)
-                count = tw_processor_collect(
-                    processor, is_behind, &next_symbol, values, VALUES_PER_LOCKING)
-                gives_all = processor.gives_all
-                tw_lock_release(lock)
+                count = tw_processing_collect(
+                    self.processing, is_behind, &next_symbol, values, VALUES_PER_LOCKING,
+                    &gives_all)
             for index in range(count):
                 symbol = read_symbol_name(&values[index])
-                length = tw_symbol_value_write(&values[index], &processor.config, partition, text)
+                length = tw_symbol_value_write(&values[index], config, partition, text)
                 changes.append((symbol, <bytes>text[:length]))
-                self.given.add(symbol)
+                symbols.append(symbol)
             if next_symbol == 0:
-                break
-        if gives_all:
-            left = {change[0] for change in changes}
-            changes += [(symbol, b"") for symbol in self.given - left]
-            self.given = left
-        return changes
+                return changes, symbols, gives_all
 
-    def save(self):
-        """The room is written to first, so that the feed does not wait for its pages."""
-        cdef bytearray snapshot = bytearray()
-        cdef size_t size, room
-        cdef uint8_t* start
-        while True:
-            start, room = snapshot, len(snapshot)
-            with nogil:
-                memset(start, 0, room)
-                tw_lock_acquire(&self.processing.channel.lock)
-                size = tw_processor_save(self.processing.processor, start, room)
-                tw_lock_release(&self.processing.channel.lock)
-            if size <= room:
-                del snapshot[size:]
-                return snapshot
-            snapshot = bytearray(size + size // 4 + 65536)
+    def _save_into(self, bytearray room not None):
+        """Return the snapshot's size. It is written only if it fits."""
+        cdef uint8_t* start = room
+        cdef size_t size = len(room)
+        with nogil:
+            size = tw_processing_save(self.processing, start, size)
+        return size
 
     def restore(self, bytes snapshot not None):
-        """Before the reactor is driven."""
+        """Call it before the reactor is driven."""
         cdef const uint8_t* start = snapshot
         cdef size_t length = len(snapshot)
         cdef int status
         with nogil:
-            status = tw_processor_restore(
-                self.processing.processor, self.processing.channel.handler, start, length)
+            status = tw_processing_restore(self.processing, start, length)
         if status == TW_INVALID_ARGUMENT:
             raise ValueError("it is of other settings, or of a later version")
         check(status)
-        tw_processing_post(self.processing)
 
-    def status(self, int64_t now_ns):
-        """Of this moment, under the channel's lock."""
+    def _figures(self, bint posted):
         cdef tw_processing_figures figures
         with nogil:
-            tw_lock_acquire(&self.processing.channel.lock)
-            tw_processing_read(self.processing, &figures)
-            tw_lock_release(&self.processing.channel.lock)
-        return self.to_status(&figures, now_ns)
-
-    def posted_status(self, int64_t now_ns):
-        """As of the feed's last tick. The feed never waits for it."""
-        cdef tw_processing_figures figures
-        with nogil:
-            tw_processing_read_posted(self.processing, &figures)
-        return self.to_status(&figures, now_ns)
-
-    def posted_history(self):
-        """Of the posted status, only its place, its last restart and its checkpoints."""
-        cdef tw_processing_figures figures
-        with nogil:
-            tw_processing_read_posted(self.processing, &figures)
-        return history_to_python(&figures)
-
-    cdef dict to_status(self, const tw_processing_figures* figures, int64_t now_ns):
+            (tw_processing_read_posted if posted else tw_processing_read)(self.processing, &figures)
+        counts = counters_to_python(PROCESSOR_COUNTERS, &figures.counters)
         return {
-            **history_to_python(figures),
-            "stale": figures.is_stale or tw_processing_is_behind(self.processing, now_ns),
-            **<dict>figures.counters,
-            "delay_ns": histogram_to_python(&self.processing.processor.delay),
+            "place": figures.place, "is_stale": figures.is_stale, "restart": figures.restart,
+            "checkpoints": figures.checkpoints,
+            "counts": dict(counts, unscaled=figures.counters.unscaled),
         }
+
+    def _is_behind(self, int64_t now_ns):
+        return tw_processing_is_behind(self.processing, now_ns)
+
+    def _delay(self):
+        return histogram_to_python(&self.processing.processor.delay)

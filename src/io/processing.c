@@ -10,7 +10,7 @@
 /* Two hosts' clocks drift apart by far less than one part in this many. */
 #define DRIFT 1000
 
-void tw_processing_read(const tw_processing *processing, tw_processing_figures *figures) {
+static void read_figures(const tw_processing *processing, tw_processing_figures *figures) {
     const tw_processor *processor = processing->processor;
     figures->place = processor->state.place;
     figures->is_stale = tw_processor_is_stale(processor);
@@ -19,14 +19,46 @@ void tw_processing_read(const tw_processing *processing, tw_processing_figures *
     memcpy(figures->checkpoints, processor->checkpoints, sizeof figures->checkpoints);
 }
 
-void tw_processing_post(tw_processing *processing) {
+static void post(tw_processing *processing) {
     tw_processing_figures figures;
-    tw_processing_read(processing, &figures);
+    read_figures(processing, &figures);
     tw_notice_post(&processing->notice_lock, &processing->notice, &figures, sizeof figures);
 }
 
 void tw_processing_read_posted(tw_processing *processing, tw_processing_figures *figures) {
     tw_notice_read(&processing->notice_lock, &processing->notice, figures, sizeof *figures);
+}
+
+void tw_processing_read(tw_processing *processing, tw_processing_figures *figures) {
+    tw_lock_acquire(&processing->channel->lock);
+    read_figures(processing, figures);
+    tw_lock_release(&processing->channel->lock);
+}
+
+size_t tw_processing_collect(tw_processing *processing, bool is_behind, uint32_t *next,
+                             tw_symbol_value *values, size_t room, bool *gives_all) {
+    tw_lock_acquire(&processing->channel->lock);
+    size_t count = tw_processor_collect(processing->processor, is_behind, next, values, room);
+    *gives_all = processing->processor->gives_all;
+    tw_lock_release(&processing->channel->lock);
+    return count;
+}
+
+/* The room is written to first, so that the feed does not wait while its pages are mapped. */
+size_t tw_processing_save(tw_processing *processing, uint8_t *bytes, size_t room) {
+    memset(bytes, 0, room);
+    tw_lock_acquire(&processing->channel->lock);
+    size_t size = tw_processor_save(processing->processor, bytes, room);
+    tw_lock_release(&processing->channel->lock);
+    return size;
+}
+
+tw_status tw_processing_restore(tw_processing *processing, const uint8_t *bytes, size_t length) {
+    tw_status status =
+        tw_processor_restore(processing->processor, processing->channel->handler, bytes, length);
+    if (status == TW_OK)
+        post(processing);
+    return status;
 }
 
 static void take_rows(void *context, tw_reactor_channel *channel, const tw_row *rows,
@@ -71,7 +103,7 @@ static void take_turn(void *context, int64_t now_ns, bool is_tick, bool is_calle
     tw_processing *processing = context;
     (void)is_called;
     if (is_tick)
-        tw_processing_post(processing);
+        post(processing);
     if (has_recent_clock(processing, now_ns) &&
         tw_handler_keeps_up(processing->channel->handler, now_ns))
         TW_POKE(processing->kept_up_ns, now_ns);
@@ -79,7 +111,7 @@ static void take_turn(void *context, int64_t now_ns, bool is_tick, bool is_calle
 
 void tw_processing_attach(tw_processing *processing) {
     processing->channel->reactor->role = (tw_role){take_rows, take_turn, processing};
-    tw_processing_post(processing);
+    post(processing);
 }
 
 bool tw_processing_is_behind(tw_processing *processing, int64_t now_ns) {

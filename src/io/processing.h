@@ -25,14 +25,17 @@ typedef struct tw_processing {
     tw_processing_figures notice;
 } tw_processing;
 
-/* Before the reactor is driven. */
+/* Call these before the reactor is driven. */
 void tw_processing_attach(tw_processing *processing);
+tw_status tw_processing_restore(tw_processing *processing, const uint8_t *bytes, size_t length);
 
-/* For the driving thread, or a holder of the channel's lock. Each tick posts them too. */
-void tw_processing_read(const tw_processing *processing, tw_processing_figures *figures);
-void tw_processing_post(tw_processing *processing);
+/* Any thread may call these three, which take the channel's lock. See plant/processor.h. */
+size_t tw_processing_collect(tw_processing *processing, bool is_behind, uint32_t *next,
+                             tw_symbol_value *values, size_t room, bool *gives_all);
+size_t tw_processing_save(tw_processing *processing, uint8_t *bytes, size_t room);
+void tw_processing_read(tw_processing *processing, tw_processing_figures *figures);
 
-/* Any thread may call it, and the feed never waits for it. */
+/* Gives the figures of the last tick. Any thread may call it, and the feed never waits for it. */
 void tw_processing_read_posted(tw_processing *processing, tw_processing_figures *figures);
 
 /* A hole that is soon filled does not count. Any thread may ask. */

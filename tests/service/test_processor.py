@@ -99,7 +99,7 @@ def test_the_loaders_doubt_makes_every_symbol_stale_until_it_is_over():
 
 def test_the_status_is_stale_before_any_message_and_while_the_lines_trail_a_snapshot():
     processor = Processor()
-    assert processor.status()["stale"] and processor.processing.posted_status(0)["stale"]
+    assert processor.status()["stale"] and processor.processing.status(0, posted=True)["stale"]
     assert not processor.take(1, OPENING, SECOND_RUN).status()["stale"]
     joiner = Processor(snapshot=processor.processing.save()).take(1, OPENING)
     assert joiner.status()["stale"] and joiner.changed()["AAA"]["stale"]

@@ -2,7 +2,8 @@
 
 import json
 
-from tickweave._core import NativeVwap, Processing
+from tickweave._core import NativeVwap
+from tickweave._service.processing import Processing
 from tickweave._vwap.config import VwapConfig
 
 from .driving import Driven

@@ -90,7 +90,7 @@ TW_INLINE void send_of_symbol(tw_loader *loader, uint32_t index, uint32_t id, co
     tw_loader_add(loader, symbol->partition, message, TW_RELAY_TICK_SIZE);
 }
 
-static void set_doubt(tw_loader *loader, uint32_t id, int64_t ts_recv, bool is_doubted) {
+void tw_loader_set_doubt(tw_loader *loader, uint32_t id, int64_t ts_recv, bool is_doubted) {
     tw_plant_symbol *symbol = &loader->symbols[id];
     if (symbol->defined_in != loader->partitions[symbol->partition].epoch)
         define(loader, id, &(tw_relay_message){.ts_event = TW_NULL, ts_recv});
@@ -153,7 +153,7 @@ TW_NOINLINE static uint32_t admit_row(tw_loader *loader, uint32_t index, const t
         loader->symbols[former].owner_after != index + 1)
         return id_after;
     mark_incomplete(loader, index, former, row);
-    set_doubt(loader, former, row->ts_recv, true);
+    tw_loader_set_doubt(loader, former, row->ts_recv, true);
     if (id_after < TW_NAME_CLASHES)
         mark_incomplete(loader, index, id_after - 1, row);
     return id_after;
@@ -170,7 +170,7 @@ TW_INLINE bool relay(tw_loader *loader, uint32_t index, const tw_row *row,
         send_of_symbol(loader, index, *id_after - 1, row, message);
         return true;
     }
-    tw_counter_add(&source->refused, 1);
+    tw_counter_add(&source->counters.not_relayed, 1);
     if (row->kind == TW_ROW_TRADE)
         refuse_trade(loader, index, *id_after, row);
     return false;
@@ -189,7 +189,7 @@ TW_INLINE void take_trade(tw_loader *loader, uint32_t index, const tw_row *row) 
     message.trade.conditions =
         row->trade.conditions | (row->flags & TW_FLAG(RESENT) ? TW_RELAY_RESENT : 0);
     message.trade.order_count = row->trade.order_count;
-    tw_counter_add(&loader->sources[index].trades, relay(loader, index, row, &message));
+    tw_counter_add(&loader->sources[index].counters.trades, relay(loader, index, row, &message));
 }
 
 static tw_top read_top(const tw_loader_source *source, const tw_row *row) {
@@ -235,7 +235,7 @@ TW_INLINE void take_book_row(tw_loader *loader, uint32_t index, const tw_row *ro
     tw_relay_message message = {
         TW_RELAY_QUOTE, .is_stale = (uint8_t)top.is_stale,
         .quote = {top.bid_price, top.bid_size, top.ask_price, top.ask_size}};
-    tw_counter_add(&source->quotes, relay(loader, index, row, &message));
+    tw_counter_add(&source->counters.quotes, relay(loader, index, row, &message));
 }
 
 TW_NOINLINE void tw_loader_release_quotes(tw_loader *loader, uint32_t index) {
@@ -264,7 +264,7 @@ void tw_loader_tell_gap(tw_loader *loader, uint32_t index, const tw_row *gap) {
     tw_relay_message message = {TW_RELAY_GAP, .gap_reason = gap->event,
                                 .gap_scope = TW_RELAY_GAP_OF_ONE_SYMBOL,
                                 .ts_event_end = tw_source_gap_end(&source->clock, gap)};
-    tw_counter_add(&source->gaps, relay(loader, index, gap, &message));
+    tw_counter_add(&source->counters.gaps, relay(loader, index, gap, &message));
 }
 
 /* A trade with no symbol could be of any. */
@@ -275,7 +275,7 @@ TW_NOINLINE static void take_unnamed(tw_loader *loader, uint32_t index, const tw
         tw_row gap = *row;
         gap.event = TW_GAP_UNREADABLE;
         gap.span.ts_event_end = row->ts_event;
-        tw_counter_add(&loader->sources[index].refused, 1);
+        tw_counter_add(&loader->sources[index].counters.not_relayed, 1);
         tw_loader_open_gap(loader, index, &gap);
     }
 }
@@ -319,17 +319,4 @@ void tw_loader_take(tw_loader *loader, uint32_t index, const tw_row *rows, size_
     tw_source_note_time(&source->clock, last);
     if (TW_UNLIKELY(source->clock.event_ns > source->expiry_due_ns))
         tw_loader_expire(loader, index);
-}
-
-/* ---- A source with no handler ---- */
-
-bool tw_loader_name_symbol(tw_loader *loader, uint32_t source, uint32_t symbol, tw_name name) {
-    return (loader->sources[source].ids_after[symbol] = tw_loader_admit(loader, source, name)) <
-           TW_NO_ROOM;
-}
-
-void tw_loader_tell_doubt(tw_loader *loader, uint32_t source, const tw_row *row, bool is_doubted) {
-    uint32_t id_after = loader->sources[source].ids_after[row->symbol];
-    if (id_after && id_after < TW_NAME_CLASHES)
-        set_doubt(loader, id_after - 1, row->ts_recv, is_doubted);
 }

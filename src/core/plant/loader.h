@@ -3,6 +3,7 @@
  * It has no I/O and allocates nothing. One thread at a time drives it; any may read its counters.
  *
  *   loader.c      turns rows to messages
+ *   fed_source.c  makes the rows of a source that has no handler
  *   timing.c      follows each channel's event time, and says how far its gaps reach
  *   placing.c     gives each symbol its id and its partition
  *   expiry.c      frees the symbols of instruments that have been deleted
@@ -10,8 +11,8 @@
 #ifndef TW_PLANT_LOADER_H
 #define TW_PLANT_LOADER_H
 
-#include "base/counter.h"
 #include "base/names.h"
+#include "plant/counters.h"
 #include "relay/sender.h"
 #include "tickweave/handler.h"
 #include "venues/relay/wire.h"
@@ -77,7 +78,7 @@ typedef struct tw_loader_source {
     tw_source_clock clock;
     int64_t expiry_due_ns; /* the event time at which to look for ended symbols again */
     tw_counter is_late;    /* 1 while its event times are too far from the clock */
-    tw_counter trades, quotes, gaps, refused;
+    tw_source_counters counters;
     /* The latest row of each book whose top has moved in an event that has yet to end. */
     uint32_t held_count;
     tw_row held[TW_MOST_HELD_QUOTES];
@@ -91,7 +92,7 @@ typedef struct tw_partition {
     /* A symbol is defined again in each epoch, for those who join late. */
     uint32_t epoch, channels_named_in;
     uint64_t epoch_ends_at;
-    tw_counter messages, packets, resent;
+    tw_partition_counters counters;
 } tw_partition;
 
 typedef struct tw_plant_symbol {
@@ -113,7 +114,7 @@ typedef struct tw_loader {
     uint32_t *scratch;      /* a place for each symbol */
     int64_t lacked_room_ns; /* the event time of the last trade that there was no room for, or 0 */
     uint64_t ticks;
-    uint32_t doubted_count;
+    uint32_t doubted_count, fed_symbol_count;
 } tw_loader;
 
 /* 0 if a setting is out of range. The memory must be zeros. */
@@ -131,14 +132,24 @@ tw_status tw_loader_place(tw_loader *loader, tw_name name, uint32_t partition);
 /* For a handler's `rows` callback. */
 void tw_loader_take(tw_loader *loader, uint32_t source, const tw_row *rows, size_t count);
 
-/* ---- A source with no handler numbers its own symbols, and names each before it is used ---- */
+/* ---- A loader whose only source has no handler ---- */
 
-/* Returns false if it will not be relayed. */
-bool tw_loader_name_symbol(tw_loader *loader, uint32_t source, uint32_t symbol, tw_name name);
+typedef struct tw_fed_trade {
+    int64_t ts_event, ts_recv, price, size;
+    uint8_t side;
+} tw_fed_trade;
 
-/* These are of one symbol. A trade goes to tw_loader_take, which takes any gap row too. */
-void tw_loader_tell_gap(tw_loader *loader, uint32_t source, const tw_row *gap);
-void tw_loader_tell_doubt(tw_loader *loader, uint32_t source, const tw_row *row, bool is_doubted);
+/* Returns the number by which the calls below know the symbol, or TW_NO_SYMBOL if it will not be
+ * relayed. They return TW_OUT_OF_RANGE for any other number. */
+uint32_t tw_fed_source_name(tw_loader *loader, tw_name name);
+tw_status tw_fed_source_trade(tw_loader *loader, uint32_t symbol, const tw_fed_trade *trade,
+                              int64_t now_ns);
+tw_status tw_fed_source_gap(tw_loader *loader, uint32_t symbol, tw_gap_reason reason,
+                            int64_t start_ns, int64_t end_ns, int64_t now_ns);
+tw_status tw_fed_source_doubt(tw_loader *loader, uint32_t symbol, bool is_doubted, int64_t now_ns);
+
+/* Says that any symbol may have traded before the source was first heard. */
+void tw_fed_source_join_late(tw_loader *loader, int64_t now_ns);
 
 /* ---- Sending ---- */
 
@@ -169,6 +180,10 @@ void tw_loader_expire(tw_loader *loader, uint32_t source);
 
 void tw_loader_add(tw_loader *loader, uint32_t partition, const tw_relay_message *message,
                    size_t length);
+
+/* Relays a gap row of one symbol. */
+void tw_loader_tell_gap(tw_loader *loader, uint32_t source, const tw_row *gap);
+void tw_loader_set_doubt(tw_loader *loader, uint32_t id, int64_t ts_recv, bool is_doubted);
 
 /* A doubted symbol may be silent, so it is defined again for those who have missed its doubt. */
 void tw_loader_repeat_doubts(tw_loader *loader, int64_t now_ns);

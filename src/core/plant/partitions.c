@@ -82,9 +82,9 @@ static void send_waiting(tw_loader *loader, uint32_t index) {
             tw_sender_pack(partition->sender, partition->unsent, UINT16_MAX - 1, packet);
         partition->unsent += tw_load_be16(packet + 18);
         loader->sink.send(loader->sink.context, length);
-        tw_counter_add(&partition->packets, 1);
+        tw_counter_add(&partition->counters.packets, 1);
     }
-    TW_POKE(partition->messages, partition->next - 1);
+    TW_POKE(partition->counters.messages, partition->next - 1);
     if (partition->next >= partition->epoch_ends_at) {
         partition->epoch++;
         partition->epoch_ends_at =
@@ -176,7 +176,7 @@ static uint32_t send_again(tw_partition *partition, uint64_t first, uint32_t cou
         first += tw_load_be16(packet + 18);
         replies->send(replies->context, length);
     }
-    tw_counter_add(&partition->resent, packets);
+    tw_counter_add(&partition->counters.resent, packets);
     return packets;
 }
 

@@ -3,19 +3,21 @@
  * Its figures follow from the partition's messages alone, the time included, so two processors that
  * have had the same messages hold the same. It has no I/O. One thread at a time.
  *
- *   processor.c  applies rows
- *   sessions.c   follows a change of loader
- *   repeats.c    remembers each channel's last trade, so that no new loader's copy is summed again
- *   dates.c      starts a session with each trade date, unless the settings say when
- *   freeing.c    frees the symbols that have ended
- *   values.c     finds what has changed, and writes it as JSON
- *   snapshot.c   saves and restores it, for a peer */
+ *   processor.c   applies rows
+ *   sessions.c    follows a change of loader
+ *   repeats.c     remembers each channel's last trade, so that no new loader's copy is summed again
+ *   dates.c       starts a session with each trade date, unless the settings say when
+ *   freeing.c     frees the symbols that have ended
+ *   changes.c     finds the values that have changed
+ *   value_json.c  writes a value as JSON
+ *   snapshot.c    saves and restores it, for a peer */
 #ifndef TW_PLANT_PROCESSOR_H
 #define TW_PLANT_PROCESSOR_H
 
 #include <math.h>
 
 #include "base/histogram.h"
+#include "plant/counters.h"
 #include "relay/sender.h"
 #include "tickweave/handler.h"
 #include "tickweave/vwap.h"
@@ -85,14 +87,6 @@ typedef struct tw_processor_symbol {
 static inline bool tw_symbol_is_unscaled(const tw_processor_symbol *symbol) {
     return symbol->venue_after == TW_RELAY_CME + 1 && !isnormal(symbol->display_factor);
 }
-
-typedef struct tw_processor_counters {
-    uint64_t quotes, repeated, unnamed, refused;
-    uint64_t trades,
-        late; /* these are counted elsewhere, so only tw_processor_read_counters gives them */
-    uint64_t gaps, missing, conflicts, upstream_gaps, restarts;
-    uint64_t unscaled; /* symbols that lack their display factor now */
-} tw_processor_counters;
 
 /* What a restart of the loader cost: the event times between which trades may be missing. */
 typedef struct tw_restart {

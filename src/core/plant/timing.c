@@ -119,7 +119,7 @@ void tw_loader_open_gap(tw_loader *loader, uint32_t index, const tw_row *gap) {
     } else if (start_ns > end_ns) {
         start_ns = 0;
     }
-    tw_counter_add(&source->gaps, 1);
+    tw_counter_add(&source->counters.gaps, 1);
     send_gap(loader, index,
              &(tw_relay_message){TW_RELAY_GAP, .gap_reason = gap->event,
                                  .gap_scope = TW_RELAY_GAP_OF_ALL, .ts_event = start_ns,

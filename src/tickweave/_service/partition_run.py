@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from .._core import NativeVwap, Processing
+from .._core import NativeVwap
 from .._handler.config import Settings
 from .._handler.dispatch import Callbacks
 from .._handler.run import LiveRun
 from .._vwap.config import VwapConfig
 from .feed_status import channel_status, loss_status
 from .partitions import Partition
+from .processing import Processing
 from .role import check_alive
 from .trade_dates import trade_date_starts
 
@@ -71,7 +72,7 @@ class PartitionRun:
 
     def status(self) -> dict[str, Any]:
         """As of the feed's last tick."""
-        status = self.processing.posted_status(self._run.now_ns())
+        status = self.processing.status(self._run.now_ns(), posted=True)
         status |= channel_status(self._run, 0) | loss_status(self._run)
         if not self.is_started:  # it waits for its peer's snapshot, so it has no thread to be stuck
             status["seconds_since_turn"] = 0.0

@@ -11,6 +11,7 @@ from .._core import FedLoading
 from .._merge.copies import WILD_TIME_NS
 from .._merge.messages import ENDS_OF_A_RECONNECT, OFF_BOOK_CONDITIONS, Trade, TradeGap
 from .._net.tasks import running
+from .._tables.row_fields import NAMES
 from .host_checks import check_interfaces
 from .loader_config import RelayConfig
 from .relay_output import RelayOutput
@@ -20,6 +21,7 @@ logger = logging.getLogger("tickweave")
 PRICE_DECIMALS = 9
 TICK_SECONDS = 0.1
 
+_REASONS = {name: code for code, name in enumerate(NAMES["gap_reason"])}
 _EXACT = Context(prec=19, traps=[Inexact])
 
 
@@ -51,7 +53,7 @@ class PlantFeed:
 
     def _turn(self, *, is_tick: bool = False, is_called: bool = False) -> None:
         self._will_send = False
-        self._loading.set_time(self._now_ns())
+        self._loading.now_ns = self._now_ns()
         self._loading.turn(bool(self._fresh), is_tick, is_called)
 
     def _now_ns(self) -> int:
@@ -82,7 +84,7 @@ class PlantFeed:
         with ExitStack() as sockets:
             self._loop, self.output = asyncio.get_running_loop(), RelayOutput(self._config, sockets)
             self._loading = self.output.make_loading(FedLoading, None)
-            self._loading.set_time(self._now_ns())
+            self._loading.now_ns = self._now_ns()
             self._loading.join_late()
             for server in self.output.servers:
                 self._loop.add_reader(server, lambda: self._turn(is_called=True))
@@ -109,7 +111,7 @@ class PlantFeed:
             )
             self._loading.trade(symbol, trade.ts_event, trade.ts_recv, *amounts, trade.side)
         except (ArithmeticError, ValueError):
-            self._loading.gap(symbol, "unreadable", trade.ts_event, trade.ts_event)
+            self._loading.gap(symbol, _REASONS["unreadable"], trade.ts_event, trade.ts_event)
             if symbol not in self._misfits:
                 self._misfits.add(symbol)
                 text = (
@@ -126,7 +128,8 @@ class PlantFeed:
             # A damaged time must not put the windows of the future in doubt.
             now_ns = self._now_ns()
             end_ns = min(gap.ts_event_end or now_ns, now_ns + WILD_TIME_NS)
-            self._loading.gap(symbol, gap.reason, min(gap.ts_event_start or 0, end_ns), end_ns)
+            start_ns = min(gap.ts_event_start or 0, end_ns)
+            self._loading.gap(symbol, _REASONS[gap.reason], start_ns, end_ns)
         self._set_doubt(gap.source, symbol)
 
     def take(self, item: Trade | TradeGap) -> None:
@@ -141,7 +144,7 @@ class PlantFeed:
             return
         if not self._will_send:
             self._will_send = True
-            self._loading.set_time(self._now_ns())
+            self._loading.now_ns = self._now_ns()
             self._loop.call_soon(self._turn)
         if isinstance(item, Trade):
             self._take_trade(symbol, item)
