@@ -1,8 +1,9 @@
 """What Arbiter, SequenceTracker and Feed report."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
+from ._counters import Label, gauge
 from ._enums import AlarmKind, PacketStatus, RegionStatus, SequenceStatus
 
 
@@ -69,14 +70,16 @@ class RegionHealth:
     """One region's liveness and counts."""
 
     status: RegionStatus
-    messages: int
-    first_arrivals: int
-    duplicates: int
+    messages: Annotated[int, "Copies received"]
+    first_arrivals: Annotated[int, "Those that came first"]
+    duplicates: Annotated[int, "Those that did not"]
     same_region_duplicates: int
-    inverted_arrivals: int
+    inverted_arrivals: Annotated[int, "Copies stamped before the copy that was emitted"]
     wild_timestamps: int
     win_percentage: float
-    rolling_win_percentage: float
+    rolling_win_percentage: Annotated[
+        float, gauge("Its share of the latest first arrivals", "rolling_win_ratio", scale=0.01)
+    ]
     last_receipt_ns: int | None
     seconds_since_last_message: float | None
 
@@ -148,14 +151,16 @@ class Delivery(NamedTuple):
 class LineHealth:
     """One line's liveness and counts. `received`, `wins` and `missed` count numbers."""
 
-    status: RegionStatus
-    last_receipt_ns: int | None
-    packets: int
-    heartbeats: int
-    received: int
-    wins: int
-    missed: int
-    lead_ns: Durations | None
+    status: Annotated[RegionStatus, gauge("Whether it is heard", states=tuple(RegionStatus))]
+    last_receipt_ns: Annotated[
+        int | None, gauge("When its last packet came", "last_receipt_timestamp_seconds", scale=1e-9)
+    ]
+    packets: Annotated[int, "Packets"]
+    heartbeats: Annotated[int, "Heartbeats"]
+    received: Annotated[int, "Numbers that it brought"]
+    wins: Annotated[int, "Numbers that it brought first"]
+    missed: Annotated[int, gauge("Numbers that only others have brought so far")]
+    lead_ns: Annotated[Durations | None, Label("Its margin when it won", "lead_seconds", "summary")]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

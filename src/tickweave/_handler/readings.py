@@ -19,13 +19,13 @@ def or_none(value: int, null: int = NULL) -> int | None:
 
 
 def read_line_health(line: dict[str, Any]) -> LineHealth:
-    heard_ns = or_none(line["last_receipt_ns"])
-    status = RegionStatus.SILENT if line["is_silent"] else RegionStatus.ACTIVE
+    heard_ns, lead = or_none(line.pop("last_receipt_ns")), line.pop("lead")
+    status = RegionStatus.SILENT if line.pop("is_silent") else RegionStatus.ACTIVE
     return LineHealth(
         status=RegionStatus.NEVER_SEEN if heard_ns is None else status,
         last_receipt_ns=heard_ns,
-        lead_ns=line["lead"] and Durations(**line["lead"]),
-        **{name: line[name] for name in ("packets", "heartbeats", "received", "wins", "missed")},
+        lead_ns=lead and Durations(**lead),
+        **line,
     )
 
 

@@ -1,8 +1,9 @@
 """What a Handler reports."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
+from .._counters import gauge
 from .._enums import IssueKind, Phase, RecoveryResult
 from .._results import LineHealth
 
@@ -64,23 +65,23 @@ class Book:
 class HandlerChannelHealth:
     """One channel's phase and counts. `socket_drops` has a count for each line."""
 
-    phase: Phase
-    current: bool
-    delayed: bool
-    sessions: int
-    delivered: int
-    duplicates: int
-    retransmitted: int
-    gaps: int
-    missing: int
-    conflicts: int
-    too_old: int
-    rejected: int
-    queued: int
-    malformed: int
-    unknown_messages: int
-    processing_failures: int
-    queue_overflows: int
+    phase: Annotated[Phase, gauge("What the handler is doing", states=tuple(Phase))]
+    current: Annotated[bool, gauge("Whether it keeps up, with every book whole")]
+    delayed: Annotated[bool, gauge("Whether its packets are long out of date")]
+    sessions: Annotated[int, "Sessions seen"]
+    delivered: Annotated[int, "Numbers delivered in order"]
+    duplicates: Annotated[int, "Later copies of a number"]
+    retransmitted: Annotated[int, "Numbers that only a re-request brought"]
+    gaps: Annotated[int, "Gaps given up on"]
+    missing: Annotated[int, "Numbers in those gaps"]
+    conflicts: Annotated[int, "Numbers that were delivered, and then came again with other bytes"]
+    too_old: Annotated[int, "Numbers that came too late to be used"]
+    rejected: Annotated[int, "Numbers refused as implausible"]
+    queued: Annotated[int, gauge("Packets waiting behind a hole", "queued_packets")]
+    malformed: Annotated[int, "Datagrams not of the protocol"]
+    unknown_messages: Annotated[int, "Messages of an unknown type"]
+    processing_failures: Annotated[int, "Messages that could not be decoded or applied"]
+    queue_overflows: Annotated[int, "Times that the recovery queue was full"]
     socket_drops: tuple[int, ...]
     lines: tuple[LineHealth, ...]
 

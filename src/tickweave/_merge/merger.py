@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Final, TypeVarTuple
 
 from .._arbiter.arbiter import Arbiter
+from .._counters import STREAM_COUNTERS
 from .._enums import AlarmKind
 from .._repeats import is_worth_saying
 from .allowance import Allowance
@@ -26,7 +27,6 @@ logger = logging.getLogger("tickweave")
 TICKS_IN_A_WAIT = 4
 RECENT_GAPS = 100
 
-_COUNTS = "gaps", "missing", "conflicts", "refused", "late", "too_old", "callback_failures"
 # The arbiter sees copies before they are put in order, and decides nothing about them. So only its
 # alarms about wins and lag are heard.
 _MUTED_ALARMS = set(AlarmKind) - {
@@ -69,7 +69,7 @@ class Merger:
         self.sources: dict[str, Symbols] = {}
         self.recent_gaps: deque[TradeGap] = deque(maxlen=RECENT_GAPS)
         self.replayed: Counter[str] = Counter()
-        self.counts = dict.fromkeys(_COUNTS, 0)
+        self.counts = dict.fromkeys(STREAM_COUNTERS, 0)
         self.inlets_of: defaultdict[str, list[RegionInlet]] = defaultdict(list)  # by source
         self.pulses_of: dict[str, list[Pulse]] = {region: [] for region in regions}
         self._emitted = self.ticks = self.held = 0

@@ -9,6 +9,7 @@ from prometheus_client import Metric, ProcessCollector, generate_latest
 from prometheus_client.registry import Collector
 
 from .. import __version__
+from .._counters import Label
 from .catalog import CATALOG, Entry
 from .logs import count_lost_lines
 from .probes import Status, why_not_live, why_not_ready
@@ -73,18 +74,18 @@ def _find(place: Any, steps: list[str], labels: Labels) -> Iterator[tuple[Labels
         yield from _find(place.get(steps[0]), steps[1:], labels)
 
 
-def _samples(entry: Entry, figure: Any) -> Iterator[tuple[str, Labels, float]]:
-    """Each one's suffix, its own labels and its value."""
-    if entry.kind == "summary":
+def _samples(label: Label, figure: Any) -> Iterator[tuple[str, Labels, float]]:
+    """Yield each sample's suffix, its own labels and its value."""
+    if label.kind == "summary":
         for quantile, key in _QUANTILES.items():
             yield "", {"quantile": quantile}, figure[key] / 1e9
         yield "_sum", {}, figure["mean"] * figure["count"] / 1e9
         yield "_count", {}, figure["count"]
-    elif entry.states:
-        for state in entry.states:
+    elif label.states:
+        for state in label.states:
             yield "", {"state": state}, float(figure == state)
     else:
-        yield "", {}, figure * entry.scale
+        yield "", {}, figure * label.scale
 
 
 class _Given(Collector):
@@ -100,9 +101,9 @@ def _render_entry(entry: Entry, figures: Status) -> Iterator[bytes]:
     name, header_lines = f"tickweave_{entry.name}", 0
     found = _find(figures, entry.path.split("/"), {})
     while some := list(islice(found, _FIGURES_IN_A_PIECE)):
-        metric = Metric(name.removesuffix("_total"), entry.about, entry.kind)
+        metric = Metric(name.removesuffix("_total"), entry.label.about, entry.label.kind)
         for labels, figure in some:
-            for suffix, own, value in _samples(entry, figure):
+            for suffix, own, value in _samples(entry.label, figure):
                 metric.add_sample(name + suffix, labels | own, value)
         yield generate_latest(_Given(metric)).split(b"\n", header_lines)[-1]
         header_lines = 2

@@ -12,6 +12,7 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
+from .._counters import SERVER_COUNTERS
 from .._errors import InputError
 from .addresses import is_ip_address, split_listen
 from .config import ServerConfig
@@ -60,7 +61,7 @@ class Server:
         self._host, self._port = split_listen(config.listen)
         self._is_local = config.is_local
         self._names = {"localhost", *(urlsplit(origin).hostname for origin in config.origins)}
-        self._counters = {"refused_tokens": 0, "refused_origins": 0}
+        self._counters = dict.fromkeys(SERVER_COUNTERS, 0)
         self._warn_if_exposed()
 
         @web.middleware

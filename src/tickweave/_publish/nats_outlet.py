@@ -13,6 +13,7 @@ from functools import lru_cache, partial
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
+from .._counters import NATS_COUNTERS
 from .._errors import InputError
 from .._net.addresses import without_password
 from .._net.retries import CONNECT_SECONDS, Retries, describe
@@ -30,7 +31,6 @@ _REPLIES_A_SECOND = 1000
 _WAITING_REQUESTS, _WAITING_REQUEST_BYTES = 4096, 16 << 20
 _LONGEST_REPLY_SUBJECT = 256
 _HEADER_BYTES = 64  # of a reply; they count towards the server's max_payload
-_COUNTERS = ("connected", "connections", "values_sent", "requests", "bad_requests", "errors")
 
 _token = lru_cache(maxsize=None)(escape)  # no larger than the board
 
@@ -46,7 +46,7 @@ class NatsOutlet:
         self._owed: set[str] = set()
         self._is_due, self._owes_hello = asyncio.Event(), False
         self._retries = Retries()
-        self._counters = dict.fromkeys(_COUNTERS, 0)
+        self._counters = dict.fromkeys(NATS_COUNTERS, 0)
 
     def counters(self) -> dict[str, int]:
         return {f"nats_{name}": count for name, count in self._counters.items()}

@@ -9,6 +9,7 @@ from typing import Self
 
 from aiohttp import web
 
+from .._counters import PUBLISHER_COUNTERS
 from .._errors import need_extra
 from .._net.server import Server
 from .._net.tasks import running
@@ -53,7 +54,7 @@ class Publisher:
             from .nats_outlet import NatsOutlet
 
             self._nats = NatsOutlet(config, config.nats, self._board, hello)
-        self._counters = {"intervals": 0, "changes": 0, "read_failures": 0}
+        self._counters = dict.fromkeys(PUBLISHER_COUNTERS, 0)
         self._is_failing = False
 
     @property

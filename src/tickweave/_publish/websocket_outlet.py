@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from aiohttp import WSCloseCode, WSMsgType, web
 
+from .._counters import WEBSOCKET_COUNTERS
 from .._errors import InputError
 from .board import Board, Interest
 from .config import PublishConfig
@@ -17,15 +18,6 @@ from .protocol import VALUES_IN_A_MESSAGE, Done, Error, encode, pack_values, rea
 _REQUESTS_A_SECOND = 100
 _WRITE_BUFFER_BYTES = 16_384
 _CLOSE_SECONDS = 0.25
-_COUNTERS = (
-    "connections_accepted",
-    "connections_refused",
-    "requests",
-    "bad_requests",
-    "values_sent",
-    "messages_sent",
-    "stalled_intervals",
-)
 
 
 def _frame(text: bytes) -> bytes:
@@ -60,7 +52,7 @@ class WebSocketOutlet:
         self._config, self._board, self._hello = config, board, hello
         self.matcher = Matcher()
         self._connections: set[_Connection] = set()
-        self._counters = dict.fromkeys(_COUNTERS, 0)
+        self._counters = dict.fromkeys(WEBSOCKET_COUNTERS, 0)
 
     def counters(self) -> dict[str, int]:
         return {"connections": len(self._connections), **self._counters}

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from .._config.tables import Seconds, Table, Text
+from .._counters import STORE_COUNTERS
 from .._errors import InputError
 from .._net.tasks import running
 from .._websocket.journal import Journal
@@ -34,7 +35,7 @@ class StoreFeed:
         self._store = (folder / settings.path).absolute()
         self._journal_folder = (folder / settings.journal).absolute()
         self._every_seconds, self._size_decimals = settings.every_seconds, size_decimals
-        self._counts = {"loads": 0, "failures": 0}
+        self._counts = dict.fromkeys(STORE_COUNTERS, 0)
         self.tasks: list[asyncio.Task[None]] = []
 
     def check_host(self) -> None:
