@@ -3,12 +3,14 @@
 import json
 import random
 
+import pyarrow.parquet as pq
 import pytest
 
 from support import itch
 from support.stores import query, write_capture
-from tickweave import read_store
+from tickweave import read_batches, read_store
 from tickweave._cli import _run
+from tickweave._files import spool
 
 NOON, DAY = 1_772_452_800, 86_400  # on Monday 2026-03-02
 
@@ -28,6 +30,14 @@ def agreed_gaps(store, path):
     rows = table.to_pylist()
     in_view = query(store, f"SELECT {', '.join(table.column_names)} FROM gaps")
     assert sorted(in_view, key=str) == sorted((tuple(row.values()) for row in rows), key=str)
+    yielded = [b for b in read_batches(path) if b.table == "gaps"]
+    own = [row for batch in yielded for row in batch.rows.to_pylist()]
+    files = {store / f"feed=f/date={batch.date}/gaps.parquet" for batch in yielded}
+    stored = [row for file in files for row in pq.ParquetFile(file).read().to_pylist()]
+    assert sorted(own, key=str) == sorted(stored, key=str)
+    if len(list(store.glob("feed=f/date=*"))) == 1:
+        in_store = table.drop_columns(["feed", "date"]).to_pylist()
+        assert sorted(own, key=str) == sorted(in_store, key=str)
     for date in (each.name[5:] for each in store.glob("feed=f/date=*")):
         is_in_doubt = any(str(row["date"]) == date for row in rows)
         for command in "verify", "vwap":
@@ -54,7 +64,11 @@ def test_a_captures_own_row_is_not_repeated_and_goes_when_the_day_before_is_load
 
 
 @pytest.mark.parametrize("kept", [1, 2])
-def test_a_cancel_of_an_unknown_id_is_in_doubt_everywhere(tmp_path, capsys, kept):
+@pytest.mark.parametrize("bytes_in_memory", [0, 10**7])
+def test_a_cancel_of_an_unknown_id_is_in_doubt_everywhere(
+    tmp_path, capsys, monkeypatch, kept, bytes_in_memory
+):
+    monkeypatch.setattr(spool, "MOST_BYTES_IN_MEMORY", bytes_in_memory)
     rows = [
         f"2026-03-03 14:30:0{n},A,1,5,{n},{a}" for n, a in enumerate(["new", "new", "cancel"], 1)
     ]

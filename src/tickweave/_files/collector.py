@@ -1,20 +1,19 @@
-"""Listens to the C decoder: gives it buffers, names and days, and emits the batches."""
+"""Answers the C decoder's calls, and emits each batch of rows under its trade date."""
 
 import datetime as dt
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
-
-import numpy as np
-import pyarrow as pa
 
 from .._core import Decoder
 from .._errors import InputError
-from .._tables.row_fields import KINDS, NAMES, SPANS, Source, message_types, sources
-from .._tables.schemas import BATCH_ROWS, SCHEMAS, Batch, make_rows
+from .._tables.row_fields import KINDS, message_types
+from .._tables.schemas import SCHEMAS, Batch
 from .._venues import NO_VENUE, venue_of
 from .._venues.calendar import EPOCH
-from . import row_columns, spans
+from . import spans
+from .batches import BatchBuilder
 from .directory import Directory
 from .options import Options
 from .summary import Emit, Summary
@@ -31,15 +30,15 @@ class Collector:
         self.summary, self.venue, self.is_muted = Summary(), NO_VENUE, False
         self.decoder = Decoder(self, options.price_decimals)
         self._options, self._emit, self._name_channel = options, emit, name_channel
-        self._date, self._has_statuses = dt.date.min, False
-        self._directory = Directory()
-        self._codes: dict[str, dict[str, int]] = {"channel": {}, "session": {}}
-        self._dictionaries = {name: pa.array(NAMES[name]) for name in ("action", "side", "event")}
-        self._dictionaries["symbol"] = pa.array([], pa.string())
-        self._open: dict[str, dict[str, tuple[Any, ...]]] = {}
-        self._fillers: dict[str, Any] = {}
-        self._seen: dict[dt.date, Any] = {}
+        self._date, self._directory = dt.date.min, Directory()
         self._spans: dict[str, list[Any]] = defaultdict(list)
+
+    @cached_property
+    def _batches(self) -> BatchBuilder:
+        """The first session has named the protocol before any row comes."""
+        venue, decimals = self._options.venue or self.venue.mic, self._options.price_decimals
+        constants = {"venue": venue, "price_decimals": decimals, "size_decimals": 0}
+        return BatchBuilder(self.summary.protocol, constants)
 
     def open_session(self, index: int, where: Any, label: str) -> tuple[int, int]:
         protocol, channel = self._name_channel(index, where)
@@ -48,11 +47,7 @@ class Collector:
             raise InputError(f"the inputs hold both {both}; a load takes one, so give --protocol")
         self.venue = venue_of(protocol)
         self.summary.protocol, self.summary.calendar = protocol, self.venue.calendar.name
-        if "message_type" not in self._dictionaries:
-            self._dictionaries["message_type"] = pa.array(message_types(protocol))
-        channels, sessions = self._codes.values()
-        channel_code = channels.setdefault(channel, len(channels))
-        return channel_code, sessions.setdefault(label, len(sessions))
+        return self._batches.code_of("channel", channel), self._batches.code_of("session", label)
 
     def open_day(self, time_ns: int) -> tuple[int, int, int, int]:
         calendar, given = self.venue.calendar, self._options.date
@@ -74,71 +69,23 @@ class Collector:
         ):
             counter.update({names[code]: n for code, n in enumerate(by_type) if n})
 
-    def _sources(self, name: str) -> dict[str, Source]:
-        if name not in SCHEMAS:
-            return SPANS
-        return sources(name, self.summary.protocol, tuple(SCHEMAS[name].names))
-
     def open_batch(self, kind: int) -> tuple[int, list[tuple[Any, ...]]]:
-        name = KINDS[kind]
-        self._open[name] = {
-            column: row_columns.allocate(source, BATCH_ROWS)
-            for column, source in self._sources(name).items()
-        }
-        return BATCH_ROWS, list(self._open[name].values())
-
-    def _constants(self) -> dict[str, Any]:
-        venue = self._options.venue or self.venue.mic
-        return {"venue": venue, "price_decimals": self._options.price_decimals, "size_decimals": 0}
-
-    def _refresh_dictionaries(self, decoder: Decoder) -> None:
-        symbols = self._dictionaries["symbol"]
-        if added := decoder.symbols_from(len(symbols)):
-            self._dictionaries["symbol"] = pa.concat_arrays([symbols, pa.array(added)])
-        for name, codes in self._codes.items():
-            if len(codes) != len(self._dictionaries.get(name, ())):
-                self._dictionaries[name] = pa.array(list(codes))
-
-    def _to_rows(self, table: str, count: int) -> Any:
-        """A column that the rows do not fill is a slice of one made once."""
-        if table not in self._fillers or len(self._fillers[table]) < count:
-            self._fillers[table] = make_rows(table, count, self._constants())
-        filled, fields, filler = self._open.pop(table), self._sources(table), self._fillers[table]
-        arrays = [
-            row_columns.to_array(
-                fields[f.name], filled[f.name], count, f.type, self._dictionaries.get(f.name)
-            )
-            if f.name in filled
-            else filler[f.name][:count]
-            for f in SCHEMAS[table]
-        ]
-        return pa.record_batch(arrays, schema=SCHEMAS[table])
-
-    def _note_symbols(self, symbols: Any) -> None:
-        """The last place is for nulls, whose index is -1."""
-        seen, size = self._seen.get(self._date, np.zeros(1, bool)), len(symbols.dictionary) + 1
-        if len(seen) < size:
-            seen = self._seen[self._date] = np.pad(seen[:-1], (0, size - len(seen) + 1))
-        seen[np.frombuffer(symbols.buffers()[1], np.int32, len(symbols))] = True
+        return self._batches.open(KINDS[kind])
 
     def close_batch(self, kind: int, count: int, decoder: Decoder) -> None:
         name = KINDS[kind]
-        self._refresh_dictionaries(decoder)
-        if self.is_muted and name != "reference":
-            return
-        if name not in SCHEMAS:
-            filled = self._open.pop(name).items()
-            arrays = {c: row_columns.to_array(SPANS[c], each, count) for c, each in filled}
-            self._spans[name].append(pa.record_batch(arrays))
-            return
-        rows = self._to_rows(name, count)
-        self._has_statuses |= name == "status" and count > 0
+        rows = self._batches.close(name, count, decoder)
         if name == "reference":
             self._directory.definitions[dt.date.min if self.is_muted else self._date].append(rows)
-        elif name != "status" or not self.venue.has_group_statuses:
-            self._note_symbols(rows["symbol"])
-        if not self.is_muted:
-            self._emit(Batch(name, self._date, rows))
+        if self.is_muted:
+            return
+        if name not in SCHEMAS:
+            self._spans[name].append(rows)
+            return
+        self.summary.days[self._date].tables.add(name)
+        if name != "reference" and not (name == "status" and self.venue.has_group_statuses):
+            self._directory.note_codes(self._date, rows["symbol"])
+        self._emit(Batch(name, self._date, rows))
 
     def has_definitions(self) -> bool:
         return bool(self._directory.definitions)
@@ -150,21 +97,16 @@ class Collector:
         """
         if not self.summary.days and not self._spans["extent"]:
             return self.summary
-        channels, sessions = map(list, self._codes.values())
-        names = spans.Names(channels, sessions, self._dictionaries["symbol"].to_pylist())
+        names = spans.Names(*map(self._batches.names_of, ("channel", "session", "symbol")))
         for date, extent in spans.extents(self._spans["extent"], names):
             self.summary.days[date].sessions.append(extent)
-        gaps, touches, venue = self._spans["gap"], self._spans["touch"], self._constants()["venue"]
-        for batch in spans.gaps(
-            gaps, touches, names, self.summary, venue, has_statuses=self._has_statuses
-        ):
+        gaps, touches, constants = self._spans["gap"], self._spans["touch"], self._batches.constants
+        for batch in spans.gaps(gaps, touches, names, self.summary, constants["venue"]):
             self._emit(batch)
-        for date, seen in self._seen.items():
-            self._directory.seen[date] = {names.symbols[at] for at in np.flatnonzero(seen[:-1])}
+        self._directory.name_codes(names.symbols)
+        carry = self.venue.defines_instruments
         for date in sorted(self.summary.days):
-            for batch in self._directory.complete(
-                date, self._constants(), carry=self.venue.defines_instruments
-            ):
+            for batch in self._directory.complete(date, constants, carry=carry):
                 self._emit(batch)
         return self.summary
 

@@ -20,6 +20,19 @@ class Directory:
     def __init__(self) -> None:
         self.seen: dict[dt.date, set[str]] = defaultdict(set)
         self.definitions: dict[dt.date, list[Any]] = defaultdict(list)  # date.min holds given ones
+        self._is_code_seen: dict[dt.date, Any] = {}
+
+    def note_codes(self, date: dt.date, symbols: Any) -> None:
+        """Remember which codes a dictionary array uses. The last place is for a null's code, -1."""
+        seen, size = self._is_code_seen.get(date, np.zeros(1, bool)), len(symbols.dictionary) + 1
+        if len(seen) < size:
+            seen = self._is_code_seen[date] = np.pad(seen[:-1], (0, size - len(seen) + 1))
+        seen[np.frombuffer(symbols.buffers()[1], np.int32, len(symbols))] = True
+
+    def name_codes(self, symbols: list[str]) -> None:
+        """Fill `seen` from the codes that were noted, given the symbol of each code."""
+        for date, seen in self._is_code_seen.items():
+            self.seen[date] = {symbols[at] for at in np.flatnonzero(seen[:-1])}
 
     def _latest_before(self, date: dt.date) -> Any:
         """The last definition of each symbol, unless that deleted it."""

@@ -5,6 +5,7 @@ import os
 import queue
 import threading
 import warnings
+from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from typing import Any
@@ -13,12 +14,17 @@ from .._config import File
 from .._errors import InputError
 from .._io.inputs import Input, Progress, open_inputs
 from .._merge.journal_format import HEADER as JOURNAL_HEADER
+from .._tables.doubts import find_doubts
+from .._tables.gaps import GapRow, gap_batch, read_gap_rows
+from .._tables.repeats import is_among
 from .._tables.schemas import Batch
 from .._venues import DECODED_PROTOCOLS, venue_of, venues
 from . import wire
+from .late_starts import starts_by_date
 from .options import Options
 from .recordings import crypto, journals
 from .recordings.crypto_frames import READERS
+from .spool import TradeSpool
 from .summary import Emit, Summary
 from .vendors import databento, trade_files
 
@@ -100,6 +106,7 @@ def stream(
     """Yield the batches, and last the Summary. Decoding runs a few batches ahead."""
     ahead: queue.Queue[Batch | Summary | BaseException] = queue.Queue(BATCHES_AHEAD)
     abandoned = threading.Event()
+    joins: dict[dt.date, list[GapRow]] = defaultdict(list)
 
     def check(done: int, total: int | None) -> None:
         if abandoned.is_set():
@@ -112,6 +119,9 @@ def stream(
             raise _AbandonedError
         if options.only_date in (None, batch.date):
             ahead.put(batch)
+            if batch.table == "gaps":
+                is_join = is_among(batch.rows["reason"], ["late_join"])
+                joins[batch.date] += read_gap_rows(batch.rows.filter(is_join))
 
     def produce() -> None:
         try:
@@ -119,6 +129,9 @@ def stream(
                 summary = _read(open_inputs(paths, check, stack), options, emit, renames)
             if options.only_date:
                 _keep_only(options.only_date, summary)
+            for date, starts in starts_by_date(summary).items():
+                if late := starts.rows_lacking(joins[date], summary.protocol):
+                    emit(gap_batch(date, late))
             ahead.put(summary)
         except BaseException as error:
             ahead.put(error)
@@ -142,11 +155,17 @@ def read_batches(inputs: File | Iterable[File], **options: Any) -> Iterator[Batc
     The options are those of `load`. A table's batches come in order; gaps come last. What `load`
     would report as a warning is a UserWarning at the end.
     """
-    with closing(stream(as_paths(inputs), Options(**options), None, {})) as items:
+    items = stream(as_paths(inputs), Options(**options), None, {})
+    with closing(items), TradeSpool() as spool:
         for item in items:
             if isinstance(item, Batch):
+                if item.table == "trades":
+                    spool.add(item.date, item.rows)
                 yield item
             else:
+                for date, doubts in sorted(find_doubts(spool.readers(item.days)).items()):
+                    if doubts.gaps:
+                        yield gap_batch(date, doubts.gaps)
                 for text in item.warnings:
                     warnings.warn(text, stacklevel=2)
                 for old, new in item.renames.items():

@@ -110,14 +110,13 @@ def _is_after_close(row: Row, calendar: Calendar) -> bool:
     return bool(is_weekend or row["ts_recv"] >= end_ns - 1800 * 10**9 - _NEAR_CLOSE_NS)
 
 
-def _doubt_filter(
-    rows: list[Row], summary: Summary, names: Names, *, has_statuses: bool
-) -> Callable[[Row], bool]:
+def _doubt_filter(rows: list[Row], summary: Summary, names: Names) -> Callable[[Row], bool]:
     """The decoder reports each session that it did not see end. Not all of those lack anything."""
     joined_late = {row["channel"] for row in rows if row["reason"] == "late_join"}
     venue = venue_of(summary.protocol)
-    marks_days = has_statuses or any(
-        venue.day_markers & day.messages.keys() for day in summary.days.values()
+    marks_days = any(
+        "status" in day.tables or venue.day_markers & day.messages.keys()
+        for day in summary.days.values()
     )
     starts = {
         (each.channel, each.session, each.first)
@@ -154,13 +153,7 @@ def _to_batch(date: dt.date, rows: list[Row], names: Names, venue: str) -> Batch
 
 
 def gaps(
-    batches: list[Any],
-    touches: list[Any],
-    names: Names,
-    summary: Summary,
-    venue: str,
-    *,
-    has_statuses: bool,
+    batches: list[Any], touches: list[Any], names: Names, summary: Summary, venue: str
 ) -> Iterator[Batch]:
     """Yield each date's gap rows. The summary must hold the extents already."""
     rows = _read_gaps(batches)
@@ -168,7 +161,7 @@ def gaps(
         _name_symbols([row for row in rows if row["reason"] == "lost"], touches, names)
     calendar = calendars()[summary.calendar]
     by_date, lost = defaultdict(list), defaultdict(list)
-    for row in filter(_doubt_filter(rows, summary, names, has_statuses=has_statuses), rows):
+    for row in filter(_doubt_filter(rows, summary, names), rows):
         for date in summary.days if row["day"] == _NO_DAY else [_date(row["day"])]:
             by_date[date].append(row)
             if row["reason"] == "lost":

@@ -29,6 +29,7 @@ class SessionExtent(msgspec.Struct, kw_only=True):
 @dataclass
 class Day:
     sessions: list[SessionExtent] = field(default_factory=list)
+    tables: set[str] = field(default_factory=set)  # those that a wire decoder gave rows to
     messages: Counter[str] = field(default_factory=Counter)
     unknown: Counter[str] = field(default_factory=Counter)
     malformed: Counter[str] = field(default_factory=Counter)

@@ -17,7 +17,7 @@ from .._errors import InputError
 from .._files.options import read_date
 from .._tables import amounts
 from .._tables.amendments import read_net_trades
-from .._tables.gaps import GapRow, gap_batch
+from .._tables.gaps import GapRow, gap_batch, read_gap_rows
 from .._tables.schemas import BATCH_ROWS, SCHEMAS, TABLES, plain_schema
 from .late_amendments import find_late_amendments
 from .late_starts import read_starts
@@ -86,7 +86,7 @@ def read_gaps(partition: Path, manifest: Manifest, late_amendments: list[GapRow]
         read_starts(partition, manifest),
     )
     is_join = pc.equal(rows["reason"], "late_join").to_numpy()
-    joins = [GapRow(**row) for row in rows.filter(is_join).select(GapRow._fields).to_pylist()]
+    joins = read_gap_rows(rows.filter(is_join))
     is_kept = ~is_join
     is_kept[is_join] = [not starts.withdraws(gap) for gap in joins]
     parts = [rows.filter(is_kept)]

@@ -4,9 +4,10 @@ import datetime as dt
 from pathlib import Path
 from typing import NamedTuple
 
+from .._files.late_starts import Starts
 from .._tables.gaps import GapRow, reaches
 from .._venues import calendars
-from .late_starts import Starts, read_starts
+from .late_starts import read_starts
 from .manifest import Manifest
 from .reading import read_table
 

@@ -95,12 +95,15 @@ UNION ALL BY NAME (
         min(coalesce(ts_event, 0)) AS ts_event_start, max(coalesce(ts_event, 0)) AS ts_event_end
     FROM hits WHERE NOT list_contains(own_dates, date) GROUP BY feed, date, name)"""
 
-# late_starts.py finds the rows of both of these.
+# These three have the rules of `Starts`, in _files/late_starts.py.
 _CARRIED_ON = """
 -- The day before holds these numbers.
 ANTI JOIN (SELECT unnest(from_json('{rows}',
     '[{{"feed": "VARCHAR", "date": "DATE", "channel": "VARCHAR", "gap_end": "BIGINT",
         "reason": "VARCHAR"}}]'), max_depth := 2)) USING (feed, date, channel, gap_end, reason)"""
+_WITHOUT_STORED_LATE_STARTS = """
+-- A load's own late starts are worked out again below, in the light of the other dates.
+WHERE NOT (reason = 'late_join' AND gap_start IS NULL AND ts_event_start IS NULL)"""
 _LATE_STARTS = """
 -- Channels whose input begins after their day does.
 UNION ALL BY NAME SELECT unnest(from_json('{rows}',
@@ -147,7 +150,7 @@ def _about_starts(store: Path, manifests: list[Manifest]) -> tuple[str, str]:
                 joins = rows.filter(pc.equal(rows["reason"], "late_join"))
                 stored = [GapRow(**row) for row in joins.to_pylist()]
         for found, gaps in (
-            (withdrawn, filter(starts.withdraws, stored)),
+            (withdrawn, [gap for gap in stored if gap.gap_end and starts.withdraws(gap)]),
             (added, starts.rows_lacking(stored, manifest.protocol)),
         ):
             for gap in gaps:
@@ -175,7 +178,8 @@ def _gaps_view(store: Path, manifests: list[Manifest]) -> str:
     carried_on, late_starts = _about_starts(store, manifests)
     added = late_starts + _with_rows(_LATE_AMENDMENTS, days)
     return (  # the second part adds the column that partitions of format 1 lack
-        f"CREATE OR REPLACE VIEW gaps AS SELECT * FROM {_files(store, 'gaps')}{carried_on}\n"
+        f"CREATE OR REPLACE VIEW gaps AS SELECT * FROM {_files(store, 'gaps')}{carried_on}"
+        f"{_WITHOUT_STORED_LATE_STARTS}\n"
         f"UNION ALL BY NAME SELECT NULL::VARCHAR AS venue WHERE false{added};\n"
     )
 

@@ -38,6 +38,10 @@ def gap_batch(date: dt.date, gaps: list[GapRow], session: str | None = None) -> 
     return Batch("gaps", date, make_rows("gaps", len(gaps), columns | {"session": session}))
 
 
+def read_gap_rows(rows: Any) -> list[GapRow]:
+    return [GapRow(**row) for row in rows.select(list(GapRow._fields)).to_pylist()]
+
+
 def can_show_gaps(protocol: str, read: ReadTrades) -> bool:
     """Return whether the source numbers its messages. A journal of text ids does not."""
     if protocol != "journal":

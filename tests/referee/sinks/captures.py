@@ -124,8 +124,9 @@ def is_of_an_unmatched_cancel(gap, trades):
 
 
 def judge_tables(venue, schedule, traffic, tables):
-    """`tables` has a list of dicts for each table. Its rows are put in the order of their keys."""
-    rows, times = [], {}
+    """`tables` has a list of dicts for each table. Return the gap rows that were judged."""
+    rows, times, trades = [], {}, tables.get("trades", ())
+    gaps = [gap for gap in tables.get("gaps", ()) if not is_of_an_unmatched_cancel(gap, trades)]
     for table in ("trades", "book", "status", "reference"):
         for each in tables.get(table, ()):
             label, values = (each["channel"], each["session"]), map(each.get, Row._fields[3:])
@@ -135,10 +136,11 @@ def judge_tables(venue, schedule, traffic, tables):
     rows.sort(key=lambda row: (order[row.label], str(row.label), row.seq or 0))
     doubts = {
         Doubt((gap["channel"], gap["session"]), gap["gap_start"], gap["gap_end"], gap["reason"])
-        for gap in tables.get("gaps", ())
+        for gap in gaps
     }
     has_checksums = checksums_of(schedule) == "true"
     judge_rows(venue, schedule, traffic, rows, sorted(doubts, key=str), has_checksums=has_checksums)
+    return gaps
 
 
 def run_read_batches(venue, schedule):
@@ -147,7 +149,8 @@ def run_read_batches(venue, schedule):
         if not is_recognisable(traffic):
             return
         for batch in tickweave.read_batches(paths, pairs=declared_pairs(traffic)):
-            tables.setdefault(batch.table, []).extend(batch.rows.to_pylist())
+            rows = (row | {"date": batch.date} for row in batch.rows.to_pylist())
+            tables.setdefault(batch.table, []).extend(rows)
     judge_tables(venue, schedule, traffic, tables)
 
 
@@ -163,8 +166,7 @@ def run_store(venue, schedule):
             return
         tickweave.load(paths, store=folder / "store", feed="feed", pairs=declared_pairs(traffic))
         tables = read_tables(folder / "store")
-        gaps = [g for g in tables["gaps"] if not is_of_an_unmatched_cancel(g, tables["trades"])]
-        judge_tables(venue, schedule, traffic, tables | {"gaps": gaps})
+        gaps = judge_tables(venue, schedule, traffic, tables)
         if could_be_misled(traffic) or any(not packet.session for packet in traffic.packets):
             return  # An old session's trades are true, and rightly count on their own day.
         days = {trade_date(venue, m.time): [] for each in traffic.sessions for m in each.messages}

@@ -1,0 +1,123 @@
+"""Gives the C decoder column buffers to fill, and turns the filled buffers into Arrow batches."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from .._core import Decoder
+from .._tables.row_fields import (
+    FIELDS,
+    NAMES,
+    SPANS,
+    Source,
+    message_types,
+    read_conditions,
+    read_text,
+    sources,
+)
+from .._tables.schemas import BATCH_ROWS, SCHEMAS, make_rows
+
+_UNSIGNED = {1: pa.uint8(), 2: pa.uint16(), 4: pa.uint32(), 8: pa.uint64()}
+
+
+def _by_distinct(raw: Any, read: Callable[[int], Any], kind: Any) -> tuple[Any, Any]:
+    coded = raw.dictionary_encode()
+    return coded.indices, pa.array(map(read, coded.dictionary.to_pylist()), kind)
+
+
+def _text(raw: Any) -> Any:
+    indices, texts = _by_distinct(raw, read_text, pa.string())
+    coded = texts.dictionary_encode()  # two paddings of one text are one value
+    return coded.take(indices)
+
+
+def _conditions(raw: Any) -> Any:
+    indices, lists = _by_distinct(raw, read_conditions, pa.list_(pa.string()))
+    return lists.take(indices)
+
+
+_FORMS: dict[str, Callable[[Any], Any]] = {
+    "text": _text,
+    "conditions": _conditions,
+    "digits": lambda raw: pc.cast(raw, pa.string()),
+}
+
+
+def _allocate(source: Source, capacity: int) -> tuple[int, int, int, Any, Any]:
+    """Return the field's offset, width and null value, and buffers for values and validity."""
+    offset, width = FIELDS[source.field]
+    validity = None if source.null is None else pa.allocate_buffer(capacity // 8)
+    return offset, width, source.null or 0, pa.allocate_buffer(capacity * width), validity
+
+
+def _to_array(
+    source: Source, column: tuple[Any, ...], count: int, kind: Any = None, dictionary: Any = None
+) -> Any:
+    """With no `kind`, the field comes as unsigned integers."""
+    _, width, _, values, validity = column
+    if dictionary is not None:
+        return pa.DictionaryArray.from_buffers(kind, count, [validity, values], dictionary)
+    if kind is not None and source.form is None:
+        return pa.Array.from_buffers(kind, count, [validity, values])
+    raw = pa.Array.from_buffers(_UNSIGNED[width], count, [validity, values])
+    return _FORMS[source.form](raw) if source.form else raw
+
+
+class BatchBuilder:
+    """Builds the batches of one protocol. `constants` has the columns that no row fills."""
+
+    def __init__(self, protocol: str, constants: dict[str, Any]) -> None:
+        self._protocol, self.constants = protocol, constants
+        self._codes: dict[str, dict[str, int]] = {"channel": {}, "session": {}}
+        self._dictionaries = {name: pa.array(NAMES[name]) for name in ("action", "side", "event")}
+        self._dictionaries["symbol"] = pa.array([], pa.string())
+        self._dictionaries["message_type"] = pa.array(message_types(protocol))
+        self._open: dict[str, dict[str, tuple[Any, ...]]] = {}
+        self._fillers: dict[str, Any] = {}
+
+    def code_of(self, column: str, name: str) -> int:
+        """Return the number that stands for this channel or session in the decoder's rows."""
+        return self._codes[column].setdefault(name, len(self._codes[column]))
+
+    def names_of(self, column: str) -> list[str]:
+        """Return the channels, sessions or symbols so far, in the order of their codes."""
+        codes = self._codes.get(column)
+        return list(self._dictionaries[column].to_pylist() if codes is None else codes)
+
+    def _sources(self, kind: str) -> dict[str, Source]:
+        if kind not in SCHEMAS:
+            return SPANS
+        return sources(kind, self._protocol, tuple(SCHEMAS[kind].names))
+
+    def open(self, kind: str) -> tuple[int, list[tuple[Any, ...]]]:
+        """Return the capacity and the columns of a new batch of this kind of row."""
+        self._open[kind] = {
+            column: _allocate(source, BATCH_ROWS) for column, source in self._sources(kind).items()
+        }
+        return BATCH_ROWS, list(self._open[kind].values())
+
+    def _refresh_dictionaries(self, decoder: Decoder) -> None:
+        symbols = self._dictionaries["symbol"]
+        if added := decoder.symbols_from(len(symbols)):
+            self._dictionaries["symbol"] = pa.concat_arrays([symbols, pa.array(added)])
+        for name, codes in self._codes.items():
+            if len(codes) != len(self._dictionaries.get(name, ())):
+                self._dictionaries[name] = pa.array(list(codes))
+
+    def close(self, kind: str, count: int, decoder: Decoder) -> Any:
+        """Return the open batch's rows. A column that they do not fill is made only once."""
+        self._refresh_dictionaries(decoder)
+        filled, fields = self._open.pop(kind), self._sources(kind)
+        if kind not in SCHEMAS:
+            return pa.record_batch({c: _to_array(fields[c], filled[c], count) for c in filled})
+        if kind not in self._fillers or len(self._fillers[kind]) < count:
+            self._fillers[kind] = make_rows(kind, count, self.constants)
+        arrays = [
+            _to_array(fields[f.name], filled[f.name], count, f.type, self._dictionaries.get(f.name))
+            if f.name in filled
+            else self._fillers[kind][f.name][:count]
+            for f in SCHEMAS[kind]
+        ]
+        return pa.record_batch(arrays, schema=SCHEMAS[kind])
