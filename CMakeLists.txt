@@ -69,15 +69,14 @@ endfunction()
 if(SKBUILD)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   # A changed header configures the build again, and so writes Cython's declarations again.
-  set(declarations ${PROJECT_BINARY_DIR}/generated/tickweave/native.pxd)
-  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/generated/tickweave)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cmake/make_pxd.py)
-  execute_process(COMMAND ${Python_EXECUTABLE} cmake/make_pxd.py include/tickweave ${declarations}
-                          ${CMAKE_C_COMPILER}
+  set(generated ${PROJECT_BINARY_DIR}/generated)
+  set(declarations ${generated}/tickweave/native.pxd ${generated}/internal.pxd)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cmake/make_pxd.py pyx/internal.h)
+  execute_process(COMMAND ${Python_EXECUTABLE} cmake/make_pxd.py ${generated} ${CMAKE_C_COMPILER}
                   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
-  install(FILES ${declarations} DESTINATION tickweave)
+  install(FILES ${generated}/tickweave/native.pxd DESTINATION tickweave)
   tickweave_add_extension(_core ${PROJECT_SOURCE_DIR}/pyx/_core.pyx --module-name tickweave._core
-                          -I ${PROJECT_BINARY_DIR}/generated)
+                          -I ${generated})
   # Manifests record the commit, where the source is a checkout.
   if(EXISTS ${PROJECT_SOURCE_DIR}/.git)
     execute_process(COMMAND git rev-parse HEAD WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}

@@ -1,23 +1,5 @@
 # The compiled half of Arbiter: the per-tick calls, and raw telemetry for the Python half.
 
-cdef extern from "arbiter/judge.h" nogil:
-    int tw_lock_and_judge_named(
-        tw_arbiter* arbiter, const tw_name* region, const tw_series_name* name, tw_tick* tick,
-        tw_verdict* verdict)
-    void* tw_arbiter_lock(tw_arbiter* arbiter)
-
-cdef extern from "platform.h" nogil:
-    ctypedef struct tw_fork_guard:
-        pass
-    int64_t tw_platform_steady_ns()
-    void tw_platform_guard_lock(tw_fork_guard* guard, void* lock)
-    void tw_platform_unguard_lock(tw_fork_guard* guard)
-
-cdef extern from "arbiter/columns.h" nogil:
-    tw_status tw_columns_ingest(
-        tw_arbiter* arbiter, tw_columns* columns, const tw_allocator* allocator, uint8_t* outcomes,
-        tw_verdict* verdicts)
-
 
 @cython.no_gc_clear
 cdef class ArbiterCore:

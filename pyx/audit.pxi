@@ -115,9 +115,10 @@ cdef list describe_ranges(const tw_vector* ranges, list sessions):
 
 
 cdef dict describe_input(const tw_reader* reader):
-    cdef dict counters = reader.counters
-    counters["damage"] = reader.damage.decode() if reader.damage != NULL else None
-    return counters
+    cdef tw_reader_counters counters = reader.counters
+    if counters.damage == NULL:
+        counters.damage = b""
+    return dict(<dict>counters, damage=counters.damage.decode())
 
 
 cdef dict describe_channel(tw_channel* channel):
@@ -220,7 +221,7 @@ def first_time_ns(read, str clock):
     reader.clock = <tw_clock><int>CLOCKS.index(clock)
     reader.allocator = heap
     found = tw_reader_refill(&reader) == TW_OK and reader.next != reader.ready_end
-    time_ns = reader.next_order_ns if found else 0
+    time_ns = reader.next.order_ns if found else 0
     tw_reader_close(&reader)
     if errors:
         raise errors[0]

@@ -1,24 +1,5 @@
 # The core's timeline: read out for captures, and filled from arrays for ticks.
 
-cdef extern from "audit/timeline.h" nogil:
-    enum:
-        TW_TIMELINE_BINS
-        TW_TIMELINE_LINES
-        TW_BURST_NS
-    ctypedef struct tw_time_series:
-        uint32_t shift, bin_count, line_count
-        void* bins
-        void** lines
-    ctypedef struct tw_time_bin:
-        pass
-    ctypedef struct tw_line_bin:
-        pass
-    void tw_time_series_init(tw_time_series* timeline)
-    void tw_time_series_add_first(
-        tw_time_series* timeline, int64_t time_ns, uint8_t line, uint32_t count)
-    void tw_time_series_add_copy(tw_time_series* timeline, int64_t first_ns, uint8_t line)
-    void tw_time_series_add_missing(tw_time_series* timeline, int64_t time_ns, uint64_t count)
-
 BURST_NS = TW_BURST_NS
 
 

@@ -3,22 +3,16 @@
 cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.pycapsule cimport PyCapsule_New, PyCapsule_SetContext
+from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
+# The build writes these two from the C headers. See internal.h.
+from internal cimport *
 from tickweave.native cimport *
 
 cdef extern from "Python.h":
     const char* PyUnicode_AsUTF8AndSize(object text, Py_ssize_t* size) except NULL
-
-cdef extern from "base/names.h" nogil:
-    tw_status tw_name_check(tw_name name)
-
-cdef extern from "platform.h" nogil:
-    int64_t tw_platform_now_ns()
-    void* tw_platform_reserve(size_t size, size_t dense_size)
-    void tw_platform_unreserve(void* memory, size_t size)
-    void tw_platform_trim_heap()
 
 cdef extern from "plain_arguments.h":
     bint tw_py_natural(object number, int64_t* value)

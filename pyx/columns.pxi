@@ -1,30 +1,5 @@
 # Lends a batch's arrays to the core. tickweave._columns prepares them.
 
-cdef extern from "arbiter/columns.h" nogil:
-    ctypedef enum tw_column_kind:
-        TW_COLUMN_INTEGER
-        TW_COLUMN_UNSIGNED
-        TW_COLUMN_FLOAT
-        TW_COLUMN_TEXT
-        TW_COLUMN_LARGE_TEXT
-        TW_COLUMN_VALUES
-    ctypedef struct tw_column:
-        tw_column_kind kind
-        const void* data
-        const void* offsets
-        const uint8_t* validity
-        size_t validity_offset
-        const int32_t* codes
-        size_t value_count
-        tw_value constant
-    ctypedef struct tw_columns:
-        tw_column* fields
-        size_t row_count
-        c_bool receipt_in_seconds
-        int64_t default_receipt_ns
-        size_t bad_row
-        tw_field bad_field
-
 cdef dict COLUMN_KINDS = {
     "int64": TW_COLUMN_INTEGER,
     "uint64": TW_COLUMN_UNSIGNED,

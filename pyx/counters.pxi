@@ -4,13 +4,6 @@ cdef extern from "plant/counters.h" nogil:
     const char* SOURCE_LABELS "TW_SOURCE_COUNTERS(TW_AS_LABEL)"
     const char* PARTITION_LABELS "TW_PARTITION_COUNTERS(TW_AS_LABEL)"
     const char* PROCESSOR_LABELS "TW_PROCESSOR_COUNTERS(TW_AS_LABEL)"
-    ctypedef struct tw_source_counters:
-        pass
-    ctypedef struct tw_partition_counters:
-        pass
-    ctypedef struct tw_processor_counters:
-        uint64_t unscaled
-    uint64_t tw_counter_at(const void* counters, size_t row)
 
 
 cdef dict labels_to_python(const char* labels):

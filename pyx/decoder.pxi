@@ -1,57 +1,5 @@
 # Runs the decoder without the GIL, calling back for each batch of columns, session and day.
 
-cdef extern from "decode/decoder.h" nogil:
-    enum:
-        ROW_KINDS "TW_ROW_KINDS"  # an array's length cannot be a member of a named enum
-        TW_OUTCOMES
-    ctypedef struct tw_day:
-        int64_t number, start_ns, end_ns, midnight_ns
-    ctypedef struct tw_decoder_sink:
-        c_bool (*take)(void*, tw_row_kind, const tw_row*, size_t) noexcept nogil
-        c_bool (*open_session)(void*, uint32_t, const char*, tw_row*) noexcept nogil
-        c_bool (*open_day)(void*, tw_protocol, int64_t, tw_day*) noexcept nogil
-        void* context
-    ctypedef enum tw_ending:
-        TW_ENDING_BROKEN
-        TW_ENDING_MARKED
-    ctypedef struct tw_decoder_channel:
-        tw_ending ending
-    ctypedef struct tw_decoder:
-        tw_decoder_channel* channels
-        const char* failure "decoding.failure"
-        uint64_t failed_seq "decoding.failed_seq"
-        tw_status status "decoding.status"
-        tw_names symbols "decoding.instruments.symbols"
-        uint64_t counts[TW_OUTCOMES][TW_MESSAGE_TYPES]
-    tw_status tw_decoder_init(
-        tw_decoder* decoder, tw_decoder_sink sink, tw_allocator allocator, int price_decimals)
-    void tw_decoder_destroy(tw_decoder* decoder)
-    tw_status tw_decoder_binary_file(
-        tw_decoder* decoder, const char* session, int64_t time_ns, const uint8_t* data,
-        size_t length, uint64_t* seq, size_t* used)
-    tw_status tw_decoder_finish(tw_decoder* decoder)
-    tw_name tw_names_text(const tw_names* names, uint32_t id)
-    size_t tw_itch_length(uint8_t type)
-
-cdef extern from "decode/row_columns.h" nogil:
-    ctypedef struct tw_row_field:
-        const char* name
-        uint32_t offset, width
-    ctypedef struct tw_output_column:
-        uint32_t offset, width
-        uint64_t null_value
-        uint8_t* values
-        uint8_t* validity
-    const tw_row_field* tw_row_fields
-    const char* tw_row_flag_names
-    const char* tw_row_action_names
-    const char* tw_row_side_names
-    const char* tw_row_event_names
-    const char* tw_row_condition_names
-    const char* tw_row_gap_reason_names
-    void tw_rows_to_column(
-        const tw_row* rows, size_t count, const tw_output_column* column, size_t start)
-
 cdef enum:
     MOST_COLUMNS = 32
 
@@ -103,7 +51,7 @@ cdef class Decoder:
     cdef Pages pages
     cdef object listener
     cdef list errors
-    cdef Batch batches[ROW_KINDS]
+    cdef Batch batches[<int>TW_ROW_KINDS]
     cdef list owners
     cdef const tw_audit* audit  # while one is running
 
@@ -158,16 +106,17 @@ cdef class Decoder:
         return False
 
     cdef int raise_failure(self) except -1:
+        cdef const tw_decoding* decoding = &self.decoder.decoding
         if self.errors:
             raise self.errors[0]
-        if self.decoder.status == TW_NO_MEMORY:
-            raise MemoryError(self.decoder.failure.decode())
-        if self.decoder.status != TW_OK:
-            raise DecodingError(self.decoder.failure.decode(), self.decoder.failed_seq)
+        if decoding.status == TW_NO_MEMORY:
+            raise MemoryError(decoding.failure.decode())
+        if decoding.status != TW_OK:
+            raise DecodingError(decoding.failure.decode(), decoding.failed_seq)
         return 0
 
     def symbols_from(self, uint32_t start):
-        cdef tw_names* names = &self.decoder.symbols
+        cdef tw_names* names = &self.decoder.decoding.instruments.symbols
         cdef tw_name name
         symbols = []
         for index in range(start, names.count):
@@ -181,11 +130,12 @@ cdef class Decoder:
         cdef const uint8_t* start = <const uint8_t*>borrow(data, owners)
         cdef const char* label = PyUnicode_AsUTF8AndSize(session, NULL)
         cdef size_t length = len(data), used = 0
+        cdef const tw_decoding* decoding = &self.decoder.decoding
         with nogil:
             tw_decoder_binary_file(self.decoder, label, time_ns, start, length, &seq, &used)
-        if self.errors or self.decoder.status == TW_NO_MEMORY:
+        if self.errors or decoding.status == TW_NO_MEMORY:
             self.raise_failure()
-        return used, seq, None if self.decoder.status == TW_OK else self.decoder.failure.decode()
+        return used, seq, None if decoding.status == TW_OK else decoding.failure.decode()
 
     def finish(self, broken=(), marked=()):
         """The arguments list the channels whose input breaks off, and whose end it marks."""

@@ -1,19 +1,5 @@
 # A loader with no reactor, whose one source is fed from Python.
 
-cdef extern from "loading.h" nogil:
-    ctypedef struct tw_fed_trade:
-        int64_t ts_event, ts_recv, price, size
-        uint8_t side
-    uint32_t tw_fed_source_name(tw_loader* loader, tw_name name)
-    tw_status tw_fed_source_trade(
-        tw_loader* loader, uint32_t symbol, const tw_fed_trade* trade, int64_t now_ns)
-    void tw_fed_source_join_late(tw_loader* loader, int64_t now_ns)
-    tw_status tw_fed_source_gap(
-        tw_loader* loader, uint32_t symbol, tw_gap_reason reason, int64_t start_ns, int64_t end_ns,
-        int64_t now_ns)
-    tw_status tw_fed_source_doubt(
-        tw_loader* loader, uint32_t symbol, c_bool is_doubted, int64_t now_ns)
-
 
 @cython.final
 cdef class FedLoading(Loading):

@@ -2,13 +2,6 @@
 
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_FromStringAndSize
 
-cdef extern from "base/lock.h" nogil:
-    ctypedef struct tw_lock:
-        pass
-    void tw_lock_acquire(tw_lock* lock)
-    bint tw_lock_try(tw_lock* lock)
-    void tw_lock_release(tw_lock* lock)
-
 cdef enum:
     ALL_LINES = (1 << TW_FEED_MAX_LINES) - 1
 

@@ -2,19 +2,6 @@
 
 from tickweave._results import Conflict, Delivery
 
-cdef extern from "feed_queue.h" nogil:
-    ctypedef struct tw_feed_queue:
-        uint8_t* data
-        size_t used
-        uint64_t dropped
-    ctypedef struct tw_feed_item:
-        tw_feed_delivery delivery
-        c_bool is_gap
-        tw_gap_reason reason
-        uint64_t last
-    tw_feed_sink tw_feed_queue_sink(tw_feed_queue* queue)
-    c_bool tw_feed_queue_read(const tw_feed_queue* queue, size_t* offset, tw_feed_item* item)
-
 cdef enum:
     MOST_QUEUED_BYTES = 1 << 30
 

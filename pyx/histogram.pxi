@@ -1,12 +1,5 @@
 # The core's histogram, for durations that Python has in an array.
 
-cdef extern from "base/histogram.h" nogil:
-    ctypedef struct tw_histogram:
-        pass
-    void tw_histogram_record(tw_histogram* histogram, int64_t duration)
-    size_t tw_histogram_read(
-        const tw_histogram* histogram, tw_durations* summary, tw_bucket* buckets)
-
 
 cdef object histogram_to_python(const tw_histogram* histogram):
     cdef tw_durations summary

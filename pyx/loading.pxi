@@ -1,55 +1,5 @@
 # The loader's role on a reactor.
 
-cdef extern from "loading.h" nogil:
-    enum: TW_MOST_PATHS, TW_MOST_PARTITIONS, TW_MOST_NETWORKS, TW_RELAY_TICK_SIZE
-    ctypedef struct tw_loader_config:
-        uint32_t source_count, partition_count, max_symbols, packet_size, kept_messages
-        c_bool sends_quotes
-        int64_t stale_after_ns
-    ctypedef struct tw_loader_source:
-        c_bool keeps_up
-        uint64_t is_late
-        tw_source_counters counters
-    ctypedef struct tw_source_config:
-        const char* protocol
-        const char* prefix
-        uint32_t name_key, lines_key
-        int64_t max_delay_ns
-        c_bool may_be_replay
-    ctypedef struct tw_partition:
-        uint64_t sources
-        c_bool is_reserved
-        tw_partition_counters counters
-    ctypedef struct tw_loader:
-        tw_loader_config config
-        tw_loader_source* sources
-        tw_partition* partitions
-    ctypedef struct tw_network:
-        uint8_t address[16]
-        uint8_t mask[16]
-    ctypedef struct tw_paths:
-        uint32_t count
-        int descriptors[TW_MOST_PATHS]
-        uint64_t unsent
-    ctypedef struct tw_loading:
-        tw_loader* loader
-        char* complaint
-        tw_paths paths[TW_MOST_PARTITIONS]
-        uint32_t server_count, network_count
-        int servers[TW_MOST_PARTITIONS]
-        tw_network allowed[TW_MOST_NETWORKS]
-        int64_t reply_interval_ns
-        uint64_t forbidden, throttled, bad_requests
-    size_t tw_loading_size(const tw_loader_config* config)
-    tw_loading* tw_loading_init(
-        void* memory, const tw_loader_config* config, tw_reactor* reactor, const char* run)
-    void tw_loading_turn(void* loading, int64_t now_ns, c_bool is_tick, c_bool is_called)
-    void tw_loading_end(tw_loading* loading, int64_t now_ns)
-    void tw_loader_set_source(
-        tw_loader* loader, uint32_t index, tw_handler* handler,
-        const tw_source_config* config)
-    tw_status tw_loader_place(tw_loader* loader, tw_name name, uint32_t partition)
-
 
 cdef int check_below(size_t index, size_t limit) except -1:
     return check(TW_OK if index < limit else TW_OUT_OF_RANGE)

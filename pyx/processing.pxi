@@ -2,56 +2,6 @@
 
 from libc.stdint cimport INT64_MAX
 
-cdef extern from "processing.h" nogil:
-    enum: TW_KEPT_CHECKPOINTS, TW_LONGEST_VALUE, TW_RELAY_VENUES
-    ctypedef struct tw_stream_place:
-        char session[16]
-        uint64_t seq
-    ctypedef struct tw_checkpoint:
-        tw_stream_place place
-        uint64_t digest, trades, missing
-    ctypedef struct tw_restart:
-        tw_stream_place last
-        int64_t start_ns, end_ns
-    ctypedef struct tw_trade_dates:
-        int64_t* starts
-        size_t count
-    ctypedef struct tw_processor_config:
-        uint32_t max_symbols, window_count
-        uint32_t window_seconds[TW_VWAP_MAX_WINDOWS]
-        tw_trade_dates dates[TW_RELAY_VENUES]
-    ctypedef struct tw_processor:
-        tw_processor_config config
-        tw_histogram delay
-    ctypedef struct tw_processing_figures:
-        tw_stream_place place
-        c_bool is_stale
-        tw_processor_counters counters
-        tw_restart restart
-        tw_checkpoint checkpoints[TW_KEPT_CHECKPOINTS]
-    ctypedef struct tw_symbol_value:
-        char name[32]
-        uint8_t name_length
-        c_bool is_utf8
-    ctypedef struct tw_processing:
-        tw_processor* processor
-        tw_reactor_channel* channel
-        int64_t stale_after_ns, max_delay_ns
-    size_t tw_processor_size(const tw_processor_config* config)
-    tw_processor* tw_processor_init(void* memory, const tw_processor_config* config, tw_vwap* vwap)
-    size_t tw_symbol_value_write(
-        const tw_symbol_value* value, const tw_processor_config* config, tw_name partition,
-        char* text)
-    void tw_processing_attach(tw_processing* processing)
-    tw_status tw_processing_restore(tw_processing* processing, const uint8_t* data, size_t length)
-    size_t tw_processing_collect(
-        tw_processing* processing, c_bool is_behind, uint32_t* next, tw_symbol_value* values,
-        size_t room, c_bool* gives_all)
-    size_t tw_processing_save(tw_processing* processing, uint8_t* data, size_t room)
-    void tw_processing_read(tw_processing* processing, tw_processing_figures* figures)
-    void tw_processing_read_posted(tw_processing* processing, tw_processing_figures* figures)
-    c_bool tw_processing_is_behind(tw_processing* processing, int64_t now_ns)
-
 cdef enum:
     VALUES_PER_LOCKING = 64
     LONGEST_PARTITION_NAME = 128

@@ -1,24 +1,5 @@
 # The numbering sender.
 
-cdef extern from "relay/sender.h" nogil:
-    enum:
-        TW_SENDER_SESSION_SIZE
-    ctypedef struct tw_sender_config:
-        char session[TW_SENDER_SESSION_SIZE]
-        uint32_t packet_size, kept_messages
-        uint64_t kept_bytes
-    ctypedef struct tw_sender:
-        pass
-    size_t tw_sender_size(const tw_sender_config* config)
-    tw_status tw_sender_init(
-        void* memory, size_t size, const tw_sender_config* config, tw_sender** sender)
-    tw_status tw_sender_add(tw_sender* sender, const uint8_t* message, size_t length)
-    uint64_t tw_sender_next(const tw_sender* sender)
-    size_t tw_sender_pack(const tw_sender* sender, uint64_t first, uint64_t count, uint8_t* packet)
-    size_t tw_sender_heartbeat(const tw_sender* sender, c_bool ends_session, uint8_t* packet)
-    size_t tw_sender_answer(
-        const tw_sender* sender, const uint8_t* request, size_t length, uint8_t* packet)
-
 
 @cython.final
 cdef class Sender:

@@ -1,8 +1,5 @@
 # The general route from Python arguments to a tick.
 
-cdef extern from "arbiter/columns.h" nogil:
-    tw_status tw_seconds_to_ns(double seconds, int64_t* ns)
-
 cdef extern from "plain_arguments.h":
     ctypedef struct tw_py_call:
         tw_tick tick

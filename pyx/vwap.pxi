@@ -1,8 +1,5 @@
 # Owns a tw_vwap. tickweave._vwap.config prepares its settings.
 
-cdef extern from "platform.h" nogil:
-    tw_allocator tw_platform_slab_allocator()
-
 VWAP_CROSSES = {
     "opening_cross": TW_VWAP_OPENING_CROSS,
     "closing_cross": TW_VWAP_CLOSING_CROSS,

@@ -1,26 +1,5 @@
 # Lends a batch of trades to the core. tickweave._vwap.batches prepares it.
 
-cdef extern from "vwap/columns.h" nogil:
-    ctypedef enum tw_trade_column:
-        TW_TRADE_SYMBOL
-        TW_TRADE_TIME
-        TW_TRADE_PRICE
-        TW_TRADE_ID
-        TW_TRADE_COLUMNS
-    ctypedef struct tw_trade_columns:
-        tw_column* fields
-        const uint8_t* venues
-        const uint8_t* is_excluded
-        const uint8_t* actions
-        uint32_t* symbols
-        size_t row_count
-        uint8_t venue
-        size_t bad_row
-        tw_trade_column bad_field
-    tw_status tw_trade_columns_check(tw_vwap* vwap, tw_trade_columns* columns)
-    tw_status tw_trade_columns_apply(
-        tw_vwap* vwap, tw_trade_columns* columns, size_t start, size_t stop, double* prices)
-
 TRADE_COLUMNS = ("symbol", "ts_event", "price", "size", "trade_id")
 cdef tuple TRADE_COLUMN_TYPES = (
     "text", "integer nanoseconds", "an integer at 1e-9", "an integer", "an integer or text")
