@@ -53,7 +53,7 @@ class Signal:
 
 
 def _place_for_core(channel: Channel, place: Place, *, is_live: bool) -> tuple[bytes, bytes, int]:
-    """The core reads a source as it does any address, so that is given a port."""
+    """The core parses every address with a port, so a group's source is given port 1."""
     source = place.source and (
         f"[{place.source}]:1" if ":" in place.source else f"{place.source}:1"
     )
@@ -107,7 +107,7 @@ class Core:
         self._spilled, self.rows_taken = bytearray(), 0
 
     def take(self, most: int, until: int = 2**63) -> Records:
-        """At most `most`, and none from place `until` on."""
+        """Return at most `most` records, stopping before row number `until` of the run."""
         with self._take_lock:
             size = max(min(most, until - self.rows_taken), 0) * ROW_SIZE
             rows = bytes(self._spilled[:size])

@@ -34,7 +34,7 @@ def _check_function(name: str, value: Any) -> None:
 
 
 def _check_listener(listener: object) -> None:
-    """It may have other methods that start with on_, but not one that looks misspelt."""
+    """A listener may have other methods that start with on_, unless they look misspelt."""
     names = [name for name in dir(listener) if name.startswith("on_")]
     for name in names:
         if name in EVENT_NAMES:
@@ -89,7 +89,7 @@ class Dispatcher:
         self._stopped: Event | None = None
 
     def raise_issue(self, kind: IssueKind, detail: str, channel: str | None = None) -> None:
-        """Any thread may."""
+        """Queue an issue for the listener. Any thread may call this."""
         self._own_issues.append(
             Event(
                 name="on_issue", channel=channel, time_ns=time.time_ns(), kind=kind, detail=detail

@@ -156,7 +156,7 @@ class Handler:
     # ---- Records ----
 
     def _take(self, most: int) -> tuple[Records, Run | None]:
-        """The run comes too if there is nothing yet, and more may come of it."""
+        """Return the waiting records, and the run to wait on if there are none yet."""
         if self._callbacks.takes_records:
             raise RuntimeError("this handler's records go to its callback")
         self._check_process()
@@ -225,7 +225,7 @@ class Handler:
 
     @property
     def phase(self) -> Phase:
-        """That of the channel which is furthest from real time."""
+        """The phase of the channel that is furthest from real time."""
         self._check_process()
         readers = self._run.core.readers if self._run else []
         return PHASES[min((reader.phase() for reader in readers), default=0)]

@@ -53,7 +53,7 @@ class ChannelNames:
 
 
 class _Column(NamedTuple):
-    """`read` turns the field, unsigned, into a value. One that has it is a column of objects."""
+    """A column with `read` holds objects, which that function makes from the unsigned field."""
 
     field: str
     null: int | None = None

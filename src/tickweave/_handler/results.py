@@ -33,7 +33,7 @@ class Level(NamedTuple):
 
 
 class Order(NamedTuple):
-    """Of two at one price, the lower priority is first."""
+    """A resting order. Of two orders at one price, the one with the lower `priority` is first."""
 
     order_id: int
     side: str
@@ -88,7 +88,7 @@ class HandlerChannelHealth:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class HandlerHealth:
-    """A whole Handler at a glance. `current` says that every book is."""
+    """A whole Handler at a glance. `current` says that every book is up to date."""
 
     phase: Phase
     current: bool

@@ -42,7 +42,7 @@ os.register_at_fork(after_in_child=_abandon_runs)
 
 
 class Run(ABC):
-    """The feed's thread runs no Python until it ends. Then it sees the others out, in order."""
+    """The feed's thread runs no Python until the feed ends. Then it stops the other threads."""
 
     def __init__(
         self, channels: list[Channel], settings: Settings, callbacks: Callbacks, *, is_live: bool
@@ -108,7 +108,7 @@ class Run(ABC):
         self.join(None)
 
     def join(self, timeout: float | None) -> bool:
-        """Any handler's callback waits only for the feed, or two could wait for each other."""
+        """A callback waits only for the feed's thread, or two could wait for each other."""
         is_callback = threading.current_thread().name == f"tickweave-{_CALLBACKS}"
         last = self._threads.get("feed" if is_callback else _CALLBACKS)
         if last:
@@ -156,7 +156,7 @@ class LiveRun(Run):
             raise InputError(f"channel {channel.name!r}: cannot listen on {place.address}: {cause}")
 
     def _give_cache(self, index: int, path: Path) -> None:
-        """It is an input like any other, so the archive has it too."""
+        """The instrument cache is applied as an input, so that the archive holds it too."""
         cause = ""
         try:
             with path.open("rb") as file:

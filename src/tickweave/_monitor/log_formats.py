@@ -10,7 +10,7 @@ _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
 def fields_of(record: logging.LogRecord) -> dict[str, object]:
-    """What it was given as `extra`."""
+    """Return the fields that the record was given as `extra`."""
     return {k: v for k, v in vars(record).items() if k not in _STANDARD and v is not None}
 
 

@@ -16,7 +16,7 @@ _NUMBER = re.compile(r"\d[\d,.]*")
 
 
 def _kind_of(record: logging.LogRecord) -> Hashable:
-    """Its kind and place where it names them, and otherwise its words without their numbers."""
+    """Records are alike by their kind and place, or else by their text without its numbers."""
     kinds = [str(vars(record)[key]) for key in _KINDS if vars(record).get(key)]
     places = [str(vars(record).get(key)) for key in _PLACES]
     return record.name, record.levelno, *places, *(kinds or [_NUMBER.sub("", record.getMessage())])
@@ -30,7 +30,7 @@ class _Window:
 
 
 class Repeats:
-    """It is handed the time. One thread at a time."""
+    """Holds back repeated warnings. It reads no clock, and one thread at a time may call it."""
 
     def __init__(self) -> None:
         self.suppressed = 0
@@ -51,7 +51,7 @@ class Repeats:
         return False
 
     def close_windows(self, now: float) -> list[logging.LogRecord]:
-        """For each that has ended, the last record that it held back, with their number."""
+        """Return the last record that each ended window held back, with how many it held back."""
         summaries = []
         while self._windows and next(iter(self._windows.values())).ends_at <= now:
             window = self._windows.pop(next(iter(self._windows)))

@@ -21,7 +21,7 @@ def check_tls(server: ServerConfig) -> None:
 
 
 def check_folder(key: str, folder: File | None) -> None:
-    """That it can be written in, or made."""
+    """Raise InputError unless the folder can be written in, or can be made."""
     if folder is None:
         return
     path = Path(folder).absolute()

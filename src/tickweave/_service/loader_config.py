@@ -89,7 +89,7 @@ def _check_places(partition: Partition, relay: RelaySettings) -> None:
 
 
 def _source_mask(partition: Partition, names: list[str]) -> int:
-    """A bit for each channel that feeds it."""
+    """Return a bit for each channel that feeds the partition."""
     for name in set(partition.channels) - set(names):
         raise ValueError(f"there is no channel {name!r}, only {', '.join(names)}")
     return sum(1 << names.index(name) for name in set(partition.channels or names))

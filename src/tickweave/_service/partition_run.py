@@ -67,11 +67,11 @@ class PartitionRun:
         return self.processing.changes(self._run.now_ns()) if self.is_started else []
 
     def stale_values(self) -> list[tuple[str, bytes]]:
-        """The changes, as they would be if it had heard nothing for ever."""
+        """Return the changes with every value marked stale, as after an endless silence."""
         return self.processing.changes(2**63 - 1)
 
     def status(self) -> dict[str, Any]:
-        """As of the feed's last tick."""
+        """Return the status as of the feed's last tick."""
         status = self.processing.status(self._run.now_ns(), posted=True)
         status |= channel_status(self._run, 0) | loss_status(self._run)
         if not self.is_started:  # it waits for its peer's snapshot, so it has no thread to be stuck

@@ -30,7 +30,7 @@ def _fixed_point(text: str, decimals: int) -> int:
 
 
 class PlantFeed:
-    """A symbol's name there is SOURCE:SYMBOL. It sends once each turn of the event loop.
+    """Relays each symbol as SOURCE:SYMBOL, and sends once in each turn of the event loop.
 
     A symbol is stale while its source is not fresh, and while a reconnect of unknown cost is open.
     """
@@ -57,7 +57,7 @@ class PlantFeed:
         self._loading.turn(bool(self._fresh), is_tick, is_called)
 
     def _now_ns(self) -> int:
-        """The partitions' clocks run on by this one, so it must not step."""
+        """The partitions' event times advance by this clock while quiet, so it must not step."""
         return time.monotonic_ns() + self._clock_offset_ns
 
     def _set_doubt(self, source: str, symbol: int) -> None:
@@ -94,7 +94,7 @@ class PlantFeed:
                 yield
 
     def _number(self, source: str, symbol: str) -> int | None:
-        """None if it is not relayed."""
+        """Return the loader's number for the symbol, or None if it is not relayed."""
         try:
             return self._loading.name_symbol(f"{source}:{symbol}".encode())
         except ValueError as error:

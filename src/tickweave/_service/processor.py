@@ -48,7 +48,7 @@ class ProcessorSettings(Table):
 
 
 def _check_peer(peer: str | None, listen: str) -> None:
-    """Other names for this processor show only once it runs, by the `instance` in its status."""
+    """Any other address of this processor is found once it runs, by its status's `instance`."""
     url = urlsplit(peer or "")
     if (url.hostname, url.port) == split_listen(listen):
         raise InputError(f"[processor]: peer is this processor's own address, {listen}")
@@ -127,7 +127,7 @@ class Processor(Role):
         return (await stack.enter_async_context(self._publisher)).address
 
     async def _check_settings(self, peer: Peer) -> None:
-        """Subscribers would see the two processors' figures by turns."""
+        """Refuse settings unlike the peer's, or subscribers would see two sets of figures."""
         with suppress(PeerError):
             theirs = await peer.partitions()
             for plan in self._plans:

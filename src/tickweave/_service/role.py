@@ -32,7 +32,7 @@ def check_alive(run: Run) -> None:
 
 
 class Role(ABC):
-    """Making one only checks its file. Its methods run on the event loop."""
+    """The constructor only checks the role's file. The methods run on the event loop."""
 
     name: ClassVar[str]
 
@@ -99,7 +99,7 @@ async def run_until_signalled(role: Role) -> None:
     life = asyncio.create_task(_live(role))
 
     def stop(*_: object) -> None:
-        """The loop's own handlers would wait for its turn, which a slow callback delays."""
+        """This is a plain signal handler, since a slow callback would delay the loop's own."""
         role.halt()
         life.get_loop().call_soon_threadsafe(lambda: life.cancelling() or life.cancel())
 
