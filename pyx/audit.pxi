@@ -3,7 +3,6 @@
 from cpython.buffer cimport PyBUF_READ, PyBUF_WRITE
 from cpython.memoryview cimport PyMemoryView_FromMemory
 
-PROTOCOLS = tuple([tw_framings[index].name.decode() for index in range(<int>TW_FRAMING_COUNT)])
 CLOCKS = ("capture", "metamako", "exablaze")
 
 
@@ -48,14 +47,15 @@ cdef c_bool call_declare(
 
 
 cdef dict describe_flow(const tw_flow* flow):
-    fits = [flow.framing.name.decode()] if flow.state in (TW_FLOW_FEED, TW_FLOW_AMBIGUOUS) else []
+    is_ambiguous = flow.state == TW_FLOW_AMBIGUOUS
+    fits = [flow.venue.protocol.decode()] if is_ambiguous or flow.state == TW_FLOW_FEED else []
     return {
         "input": flow.input,
         "address": flow.destination.address.text[:flow.destination.address.length],
         "port": flow.destination.port,
         "interface": flow.interface,
         "damaged_ns": flow.damaged_ns,
-        "protocols": fits + [flow.rival.name.decode()] if flow.state == TW_FLOW_AMBIGUOUS else fits,
+        "protocols": fits + [flow.rival.protocol.decode()] if is_ambiguous else fits,
         "skipped": flow.skipped,
         "cut_short": flow.cut_short,
         "malformed": flow.malformed,
@@ -123,7 +123,7 @@ cdef dict describe_input(const tw_reader* reader):
 
 cdef dict describe_channel(tw_channel* channel):
     cdef const tw_engine_counters* counters = tw_engine_read_counters(channel.engine)
-    cdef const tw_framing* framing = channel.routes.flow.framing
+    cdef const tw_venue* venue = channel.routes.flow.venue
     cdef const char* foreign_feed = channel.routes.foreign_feed
     cdef char* labels = <char*>channel.session_labels.items
     sessions = [
@@ -131,8 +131,8 @@ cdef dict describe_channel(tw_channel* channel):
         for index in range(channel.session_labels.count)
     ]
     return {
-        "protocol": framing.name.decode(),
-        "unit": "message" if framing.length_width else "packet",
+        "protocol": venue.protocol.decode(),
+        "unit": "message" if venue.framing.length_width else "packet",
         "stream": stream_label(channel),
         "sessions": counters.sessions,
         "unique": counters.unique,
@@ -149,7 +149,7 @@ cdef dict describe_channel(tw_channel* channel):
         "conflict_ranges": describe_ranges(&channel.conflicts, sessions),
         "unsettled": channel.unsettled,
         "is_decoded": channel.is_decoded,
-        "feed": (framing.name if foreign_feed == NULL else foreign_feed).decode(),
+        "feed": (venue.protocol if foreign_feed == NULL else foreign_feed).decode(),
         "lines": describe_lines(channel),
         "history": describe_history(channel) if channel.timeline != NULL else None,
         "notices": dict(zip(("conflict", "late", "rejected"), <list>channel.notices)),
@@ -183,7 +183,7 @@ def run_audit(list inputs, protocol, str clock, int64_t hold_ns, uint32_t hold_p
     cdef tw_audit* audit
     cdef int status
     if protocol is not None:
-        config.framing = tw_framing_named(protocol.encode())
+        config.venue = tw_venue_named(protocol.encode())
     if decoder is not None:
         config.decoder = decoder.decoder
     if write is not None:

@@ -23,10 +23,6 @@ def row_layout():
     return fields, {key: text.decode().lower().split() for key, text in names.items()}
 
 
-def itch_length(uint8_t message_type):
-    return tw_itch_length(message_type)
-
-
 cdef void* reserve_table(void* context, size_t size) noexcept nogil:
     """Pages whose first cache line holds their size. A large table gets huge pages."""
     size += TW_ALIGNMENT
@@ -92,8 +88,8 @@ cdef class Decoder:
     cdef int close_day(self) except -1:
         for kind in range(<int>TW_ROW_KINDS):
             self.close_batch(kind)
-        self.listener.count_messages(self.decoder.counts)
-        memset(self.decoder.counts, 0, sizeof(self.decoder.counts))
+        self.listener.count_messages(self.decoder.decoding.counts)
+        memset(self.decoder.decoding.counts, 0, sizeof(self.decoder.decoding.counts))
         return 0
 
     cdef bint turn_batch(self, int kind) noexcept with gil:
@@ -124,15 +120,16 @@ cdef class Decoder:
             symbols.append(name.text[:name.length].decode("ascii", "backslashreplace"))
         return symbols
 
-    def read_binary_file(self, data, str session, int64_t time_ns, uint64_t seq):
+    def read_binary_file(self, str protocol, data, str session, int64_t time_ns, uint64_t seq):
         """Return the bytes used, the next message's number, and the cause if it had to stop."""
+        cdef const tw_venue* venue = venue_with_files(protocol)
         cdef list owners = []
         cdef const uint8_t* start = <const uint8_t*>borrow(data, owners)
         cdef const char* label = PyUnicode_AsUTF8AndSize(session, NULL)
         cdef size_t length = len(data), used = 0
         cdef const tw_decoding* decoding = &self.decoder.decoding
         with nogil:
-            tw_decoder_binary_file(self.decoder, label, time_ns, start, length, &seq, &used)
+            tw_decoder_binary_file(self.decoder, venue, label, time_ns, start, length, &seq, &used)
         if self.errors or decoding.status == TW_NO_MEMORY:
             self.raise_failure()
         return used, seq, None if decoding.status == TW_OK else decoding.failure.decode()
@@ -179,8 +176,7 @@ cdef c_bool open_session(
     return False
 
 
-cdef c_bool open_day(
-        void* context, tw_protocol protocol, int64_t time_ns, tw_day* day) noexcept with gil:
+cdef c_bool open_day(void* context, int64_t time_ns, tw_day* day) noexcept with gil:
     cdef Decoder decoder = <Decoder>context
     try:
         decoder.close_day()
@@ -194,11 +190,11 @@ cdef c_bool open_day(
 cdef tuple locate_channel(const tw_channel* channel):
     """Its protocol, its stream's label, and the destinations of its lines so far."""
     cdef const tw_route* route = channel.routes
-    cdef const tw_framing* framing = route.flow.framing
+    cdef const tw_venue* venue = route.flow.venue
     cdef tw_endpoint place
     first_of_line = {}
     while route != NULL:
         place = route.flow.destination
         first_of_line[route.line] = place.address.text[:place.address.length], place.port
         route = route.next_in_channel
-    return framing.name.decode(), stream_label(channel), list(first_of_line.values())
+    return venue.protocol.decode(), stream_label(channel), list(first_of_line.values())

@@ -11,7 +11,7 @@ cdef void read_handler_config(dict given, tw_handler_config* config) except *:
     config.user = <bytes?>given["user"]
     config.password = <bytes?>given["password"]
     config.policy, config.origins = given["policy"], given["origins"]
-    config.line_count, config.cme_channel = len(given["places"][0]), given["cme_channel"]
+    config.line_count, config.venue_channel = len(given["places"][0]), given["venue_channel"]
     config.hole_wait_ns = given["hole_wait_seconds"]
     config.hole_wait_packets = given["hole_wait_packets"]
     config.attempts, config.request_size = given["attempts"], given["request_size"]

@@ -32,10 +32,10 @@ extern "C" {
 typedef struct tw_feed tw_feed;
 
 typedef struct tw_feed_channel {
-    const char *protocol; /* mdp3, moldudp64, iex-tp, pitch, xdp or mach */
+    const char *protocol; /* one of those that docs/feed.md lists */
     uint32_t line_count;
-    /* The PITCH unit or IEX channel id, for channels that share a destination. With 0, the channel
-     * keeps to the one that its lines agree on, for as long as that one is alive. */
+    /* The unit or channel id in its packets' headers, for channels that share a destination. With
+     * 0, the channel keeps to the one that its lines agree on, for as long as that one is alive. */
     uint32_t stream;
     /* Each line's "233.252.0.1:31001" or "[ff3e::1]:31001". If no channel has any, a frame's
      * channel and line are those that the caller gives. */

@@ -45,8 +45,12 @@ typedef struct tw_handler_config {
     uint32_t line_count;
     uint32_t origins; /* a bit, 1 << origin, for each that there is besides the lines */
     tw_policy policy;
-    uint16_t channel;            /* only copied into each row */
-    uint32_t cme_channel;        /* its id, for TCP replay and the cache */
+    uint16_t channel; /* only copied into each row */
+    /* The venue's own id of the channel, for TCP replay and the cache. It has two names. */
+    union {
+        uint32_t venue_channel;
+        uint32_t cme_channel;
+    };
     const char *user, *password; /* for TCP replay or GLIMPSE: up to 64 bytes, or null */
 
     int64_t hole_wait_ns;        /* 10 ms: how long a hole waits for another line */

@@ -24,7 +24,7 @@ extern "C" {
  */
 #define TW_VWAP_EARLIEST_NS 31536000000000000
 
-/* Nasdaq's crosses, as bits for `excluded_conditions`. */
+/* The kinds of cross, as bits for `excluded_conditions`. */
 #define TW_VWAP_OPENING_CROSS (1u << 24)
 #define TW_VWAP_CLOSING_CROSS (1u << 25)
 #define TW_VWAP_HALT_CROSS (1u << 26)

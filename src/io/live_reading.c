@@ -108,7 +108,8 @@ static int receive(tw_live *live, tw_live_channel *own, tw_live_socket *socket, 
     for (uint32_t index = 0; index < batch->count; index++) {
         struct msghdr *header = &batch->headers[index].msg_hdr;
         batch->times_ns[index] = time_of(live, own, header);
-        batch->segment_sizes[index] = own->channel->is_relay ? tw_socket_segment_size(header) : 0;
+        batch->segment_sizes[index] =
+            own->channel->venue->is_relay ? tw_socket_segment_size(header) : 0;
         header->msg_controllen = sizeof batch->controls[index];
     }
     return error;

@@ -31,7 +31,7 @@ static int adopt(tw_live *live, tw_live_channel *own, tw_origin origin, uint32_t
 
 int tw_live_listen(tw_live *live, tw_live_channel *own, tw_origin origin, uint32_t line) {
     int descriptor = tw_socket_listen(&own->channel->places[origin][line], &live->options);
-    if (descriptor >= 0 && own->channel->is_relay)
+    if (descriptor >= 0 && own->channel->venue->is_relay)
         tw_socket_take_runs(descriptor);
     return adopt(live, own, origin, line, descriptor);
 }
@@ -56,7 +56,7 @@ static void open_origin(tw_live *live, tw_live_channel *own, const tw_request *r
     tw_origin origin = request->origin;
     tw_live_origin *opening = &own->origins[origin];
     uint32_t count = own->channel->place_counts[origin];
-    if (origin == TW_FROM_RETRANSMISSION || !own->channel->is_cme) {
+    if (origin == TW_FROM_RETRANSMISSION || tw_live_is_stream(own, origin)) {
         opening->server = request->server % count;
         const tw_address *server = &own->channel->places[origin][opening->server].address;
         opening->error =

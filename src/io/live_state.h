@@ -69,9 +69,10 @@ struct tw_live {
     tw_batch *spare; /* for any recovery socket, which is read through at once */
 };
 
-/* CME replays over TCP and has loops. Others re-request by datagram, and GLIMPSE is a stream. */
 static inline bool tw_live_is_stream(const tw_live_channel *own, tw_origin origin) {
-    return origin == (own->channel->is_cme ? TW_FROM_RETRANSMISSION : TW_FROM_SNAPSHOTS);
+    const tw_venue *venue = own->channel->venue;
+    return (origin == TW_FROM_RETRANSMISSION && venue->replay) ||
+           (origin == TW_FROM_SNAPSHOTS && venue->snapshot_server);
 }
 
 __attribute__((format(printf, 3, 4))) void tw_live_note(tw_live_channel *own, uint32_t issue,

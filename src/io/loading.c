@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 
 #include "reactor_queues.h"
-#include "venues/framing.h"
+#include "transport/framing.h"
 
 #define BURST_NS (TW_SECOND_NS / 10)
 

@@ -3,7 +3,7 @@
 #define TW_IO_OUTBOX_H
 
 #include "base/counter.h"
-#include "venues/framing.h"
+#include "transport/framing.h"
 
 #define TW_MOST_PATHS 8
 

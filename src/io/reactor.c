@@ -41,8 +41,7 @@ tw_status tw_reactor_add_handler(tw_reactor *reactor, void *memory, size_t size,
     tw_reactor_channel *channel = &reactor->channels[config->channel];
     channel->reactor = reactor;
     channel->index = config->channel;
-    channel->is_cme = strcmp(config->protocol, "mdp3") == 0;
-    channel->is_relay = strcmp(config->protocol, "relay") == 0;
+    channel->venue = tw_venue_named(config->protocol);
     tw_handler_sink sink = tw_reactor_sink(channel);
     return tw_handler_init(memory, size, config, &sink, &channel->handler);
 }

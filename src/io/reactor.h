@@ -14,6 +14,7 @@
 #include "handler/owner.h"
 #include "ring.h"
 #include "tickweave/handler.h"
+#include "venues/registry.h"
 
 /* These follow the handler's own issues, and are stored in archives. */
 typedef enum tw_reactor_issue {
@@ -55,7 +56,8 @@ typedef struct tw_reactor_channel {
     tw_handler *handler;
     tw_lock lock; /* held to drive the handler, and to read it */
     uint16_t index;
-    bool is_cme, is_relay, is_dropping, has_stopped;
+    const tw_venue *venue;
+    bool is_dropping, has_stopped;
     uint32_t place_counts[TW_ORIGINS];
     tw_place_to_listen places[TW_ORIGINS][TW_HANDLER_MAX_LINES];
     tw_counter socket_drops[TW_HANDLER_MAX_LINES];

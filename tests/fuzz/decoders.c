@@ -3,7 +3,9 @@
 #include "check.h"
 #include "decode/decoder.h"
 #include "platform.h"
+#include "venues/registry.h"
 
+static const char *const PROTOCOLS[] = {"mdp3", "moldudp64", "iex-tp"};
 static tw_decoder *decoder;
 
 static bool take(void *context, tw_row_kind kind, const tw_row *rows, size_t count) {
@@ -21,19 +23,19 @@ static bool open_session(void *context, uint32_t channel, const char *label, tw_
     return !context && channel == 0 && label && row;
 }
 
-static bool open_day(void *context, tw_protocol protocol, int64_t time_ns, tw_day *day) {
+static bool open_day(void *context, int64_t time_ns, tw_day *day) {
     *day = (tw_day){time_ns >> 46, time_ns, time_ns + 1000, time_ns};
-    return !context && tw_decoder_reads(protocol);
+    return !context;
 }
 
 /* Each packet has an allocation of its own, so that a read past its end is caught. */
-static void decode_packets(tw_protocol protocol, const uint8_t *data, size_t size) {
+static void decode_packets(const tw_venue *venue, const uint8_t *data, size_t size) {
     for (size_t at = 0, length; at + 2 <= size; at += 2 + length) {
         length = tw_min(tw_load_le16(data + at), size - at - 2);
         uint8_t *bytes = memcpy(malloc(length), data + at + 2, length);
         tw_packet packet;
-        if (!tw_framings[protocol]->parse(bytes, length, &packet) && packet.count)
-            tw_decoder_packet(decoder, 0, protocol,
+        if (!venue->framing->parse(bytes, length, &packet) && packet.count)
+            tw_decoder_packet(decoder, 0, venue,
                               &(tw_delivery){bytes, length, packet.first & INT32_MAX, packet.count,
                                              .session = length % 16 ? "1" : "2"});
         if (decoder->channels[0].session.label[0] && length % 8 == 3)
@@ -51,9 +53,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     tw_decoder_init(decoder, (tw_decoder_sink){take, open_session, open_day}, tw_heap_allocator(),
                     9 - (data[0] >> 5));
     if (data[0] % 4 == 3)
-        tw_decoder_binary_file(decoder, "1", 0, data + 1, size - 1, &seq, &used);
+        tw_decoder_binary_file(decoder, tw_venue_named("moldudp64"), "1", 0, data + 1, size - 1,
+                               &seq, &used);
     else
-        decode_packets((tw_protocol)(data[0] % 4), data + 1, size - 1);
+        decode_packets(tw_venue_named(PROTOCOLS[data[0] % 4]), data + 1, size - 1);
     CHECK(tw_decoder_finish(decoder) == TW_OK || decoder->decoding.failure);
     tw_decoder_destroy(decoder);
     tw_platform_unreserve(decoder, sizeof *decoder);

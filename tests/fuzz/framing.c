@@ -1,9 +1,9 @@
 /* One protocol's payloads through both kinds of feed. The input is a series of packets, each after
  * three bytes: its length, and then its line, whether it ends a burst, and the time that passes. */
-#include "venues/framing.h"
 #include "base/memory.h"
 #include "check.h"
 #include "tickweave/feed.h"
+#include "venues/registry.h"
 
 enum {
     MOST_PACKETS = 256

@@ -1,5 +1,4 @@
 #include "audit/steps.h"
-#include "venues/moldudp64/parse.h"
 
 /* Quiet channels are told the time this often, in datagrams. */
 enum {
@@ -55,8 +54,8 @@ tw_status tw_audit_init(void *memory, size_t size, const tw_audit_config *config
 }
 
 void tw_audit_set_input(tw_audit *audit, uint32_t input, tw_source source, int64_t not_before_ns) {
-    audit->inputs[input] =
-        (tw_input){{source, audit->config.clock, audit->config.allocator}, not_before_ns};
+    audit->inputs[input] = (tw_input){
+        {source, audit->config.clock, audit->config.allocator, tw_read_any_reply}, not_before_ns};
 }
 
 void tw_audit_destroy(tw_audit *audit) {
@@ -88,12 +87,17 @@ void tw_audit_fail_input(tw_audit *audit, tw_status status, uint32_t input) {
 
 /* ---- Flows ---- */
 
-static bool could_be_feed(const tw_audit *audit, const tw_udp *udp) {
+bool tw_audit_recognises(const tw_audit *audit, const tw_venue *venue, const uint8_t *bytes,
+                         size_t length) {
     tw_packet packet;
-    if (audit->config.framing)
-        return !audit->config.framing->parse(udp->payload, udp->length, &packet);
-    for (size_t index = 0; index < TW_FRAMING_COUNT; index++)
-        if (tw_framing_recognises(tw_framings[index], udp->payload, udp->length))
+    if (audit->config.venue)
+        return venue == audit->config.venue && !venue->framing->parse(bytes, length, &packet);
+    return !venue->is_relay && tw_framing_recognises(venue->framing, bytes, length);
+}
+
+static bool could_be_feed(const tw_audit *audit, const tw_udp *udp) {
+    for (size_t index = 0; index < TW_VENUE_COUNT; index++)
+        if (tw_audit_recognises(audit, tw_venues[index], udp->payload, udp->length))
             return true;
     return false;
 }
@@ -201,8 +205,9 @@ tw_route *tw_audit_open_route(tw_audit *audit, const tw_parcel *parcel, const tw
                                        .stream = packet->stream,
                                        .session = packet->session,
                                        .first_ns = parcel->order_ns};
-        if (flow->framing->protocol == TW_PROTOCOL_IEX_TP)
-            audit->routes[id].foreign_feed = tw_iex_foreign_feed(packet->bytes);
+        if (flow->venue->find_foreign_feed)
+            audit->routes[id].foreign_feed =
+                flow->venue->find_foreign_feed(packet, &(tw_message_tally){0});
     }
     return flow->last_route = &audit->routes[id];
 }
@@ -258,8 +263,7 @@ TW_NOINLINE static void route_damaged(tw_audit *audit, const tw_parcel *parcel,
 
 TW_NOINLINE static void note_end_of_session(const tw_audit *audit, const tw_channel *channel,
                                             const tw_packet *packet) {
-    if (channel->is_decoded && channel->protocol == TW_PROTOCOL_MOLDUDP64 &&
-        tw_load_be16(packet->bytes + TW_MOLD_HEADER_SIZE - 2) == TW_MOLD_END_OF_SESSION)
+    if (channel->is_decoded && tw_ends_session(channel->venue->framing, packet))
         audit->config.decoder->channels[channel - audit->channels].end_announced_at = packet->first;
 }
 

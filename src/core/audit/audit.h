@@ -11,6 +11,7 @@
 #include "capture/conflict_mark.h"
 #include "capture/merge.h"
 #include "decode/decoder.h"
+#include "venues/registry.h"
 
 #define TW_MAX_FLOWS 65536
 #define TW_MAX_ROUTES 65536
@@ -24,7 +25,7 @@ typedef struct tw_declaration {
 } tw_declaration;
 
 typedef struct tw_audit_config {
-    const tw_framing *framing; /* null to recognise it */
+    const tw_venue *venue; /* null to recognise it */
     tw_clock clock;
     int64_t hold_ns;
     uint32_t hold_packets;
@@ -42,7 +43,7 @@ typedef enum tw_flow_state {
     TW_FLOW_UNDECIDED,
     TW_FLOW_FEED,
     TW_FLOW_FOREIGN,
-    TW_FLOW_AMBIGUOUS /* `framing` and `rival` fit equally well */
+    TW_FLOW_AMBIGUOUS /* `venue` and `rival` fit equally well */
 } tw_flow_state;
 
 typedef struct tw_checksum_counts {
@@ -51,7 +52,8 @@ typedef struct tw_checksum_counts {
 
 typedef struct tw_flow {
     tw_flow_state state;
-    const tw_framing *framing, *rival;
+    const tw_venue *venue, *rival;
+    const tw_framing *framing; /* the venue's */
     struct tw_route *last_route;
     uint32_t id, input;
     tw_endpoint destination;
@@ -64,7 +66,7 @@ typedef struct tw_flow {
     const char *first_fault;
     tw_checksum_counts checksums;
     int64_t damaged_ns; /* when its last datagram came if that was damaged, and otherwise 0 */
-    uint32_t datagrams_surveyed, votes[TW_FRAMING_COUNT];
+    uint32_t datagrams_surveyed, votes[TW_VENUE_COUNT];
 } tw_flow;
 
 typedef struct tw_input_state {
@@ -97,7 +99,7 @@ typedef struct tw_delivered {
 typedef struct tw_channel {
     struct tw_audit *audit;
     tw_engine *engine;
-    tw_protocol protocol;
+    const tw_venue *venue;
     tw_time_series *timeline; /* null unless they are kept */
     struct tw_route *first_route;
     struct tw_route *routes; /* all of them, newest first */
@@ -123,10 +125,10 @@ typedef struct tw_route {
     uint64_t next, highest_next; /* the number after its last packet, and the highest such */
     uint8_t last_kind;           /* a tw_packet_kind */
     uint8_t line;
-    const char *foreign_feed; /* what it carries, if that is not what its framing's decoder reads */
-    uint32_t itch_messages, other_messages; /* of MoldUDP64, in surveys */
-    uint32_t packets_sampled;               /* in the latest survey */
-    uint32_t strays_left; /* packets to skip, since their stream's id is damaged */
+    const char *foreign_feed;  /* what it carries, if that is not what its venue's decoder reads */
+    tw_message_tally messages; /* in surveys */
+    uint32_t packets_sampled;  /* in the latest survey */
+    uint32_t strays_left;      /* packets to skip, since their stream's id is damaged */
     bool is_stray;
     tw_flow *flow;
     struct tw_route *next_in_channel;

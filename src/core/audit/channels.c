@@ -20,7 +20,7 @@ static uint32_t index_of(const tw_channel *channel) {
 }
 
 static bool has_decoder(const tw_channel *channel) {
-    return channel->audit->config.decoder && tw_decoder_reads(channel->protocol);
+    return channel->audit->config.decoder && tw_venue_decodes_captures(channel->venue);
 }
 
 static bool is_written(const tw_channel *channel) {
@@ -33,14 +33,9 @@ static bool feeds_decoder(const tw_channel *channel) {
 
 static void decode_packet(const tw_channel *channel, const tw_delivery *delivery) {
     if (feeds_decoder(channel) &&
-        tw_decoder_packet(channel->audit->config.decoder, index_of(channel), channel->protocol,
+        tw_decoder_packet(channel->audit->config.decoder, index_of(channel), channel->venue,
                           delivery) != TW_OK)
         tw_audit_fail(channel->audit, TW_STOPPED, NULL, NULL);
-}
-
-static bool is_readable(void *context, const tw_packet *packet) {
-    const tw_channel *channel = context;
-    return !channel->is_decoded || tw_is_readable(channel->protocol, packet);
 }
 
 static bool list_session(const tw_channel *channel, tw_vector *labels, const char *session) {
@@ -90,7 +85,7 @@ static void list_gap(void *context, const char *session, tw_gap gap) {
     if (channel->timeline)
         tw_time_series_add_missing(channel->timeline, gap.ts_recv, gap.last - gap.first + 1);
     if (feeds_decoder(channel) && tw_decoder_gap(audit->config.decoder, index_of(channel),
-                                                 channel->protocol, session, gap) != TW_OK)
+                                                 channel->venue, session, gap) != TW_OK)
         tw_audit_fail(audit, TW_STOPPED, NULL, NULL);
     add_to_list(channel, &channel->gaps, &audit->listed_gaps, session, gap);
 }
@@ -167,8 +162,7 @@ static tw_channel *make_channel(tw_audit *audit, tw_route *route) {
         return NULL;
     }
     tw_channel *channel = &audit->channels[audit->channel_count];
-    *channel = (tw_channel){
-        .audit = audit, .first_route = route, .protocol = route->flow->framing->protocol};
+    *channel = (tw_channel){.audit = audit, .first_route = route, .venue = route->flow->venue};
     tw_engine_config config = {.framing = route->flow->framing,
                                .hold_ns = audit->config.hold_ns,
                                .hold_packets = audit->config.hold_packets,
@@ -181,8 +175,6 @@ static tw_channel *make_channel(tw_audit *audit, tw_route *route) {
                                .waits_for_lines = audit->config.waits_for_lines,
                                .allocator = audit->config.allocator,
                                .most_lines = TW_MAX_LINES};
-    if (has_decoder(channel))
-        config.is_readable = is_readable;
     bool has_room = !audit->config.keeps_timelines || attach_timeline(channel, &config.sink);
     void *memory = has_room ? tw_allocate(&config.allocator, tw_engine_size(&config)) : NULL;
     tw_status status =
@@ -204,6 +196,8 @@ void tw_channel_attach(tw_channel *channel, tw_route *route, uint8_t line) {
     route->next_in_channel = channel->routes;
     channel->routes = route;
     channel->is_decoded |= has_decoder(channel) && !route->foreign_feed;
+    if (channel->is_decoded)
+        tw_engine_set_is_readable(channel->engine, channel->venue->is_readable);
     if (route->early_heartbeats == 0)
         return;
     /* The last one tells where the numbering stood; the engine counts that one itself. */

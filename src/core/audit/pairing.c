@@ -196,7 +196,7 @@ static bool fills_holes_of_channel(const tw_channel *channel, const tw_route *ro
 
 static bool could_belong(const tw_channel *channel, const tw_route *route) {
     const tw_route *first = channel->first_route;
-    return first->flow->framing == route->flow->framing && first->stream == route->stream &&
+    return first->flow->venue == route->flow->venue && first->stream == route->stream &&
            first->flow->declaration.group == route->flow->declaration.group;
 }
 
@@ -296,7 +296,7 @@ static uint64_t count_packets_of_stream(const tw_audit *audit, const tw_route *r
     uint64_t count = 0;
     for (const tw_route *each = audit->routes; each < audit->routes + audit->route_names.count;
          each++)
-        if (each->stream == route->stream && each->flow->framing == route->flow->framing)
+        if (each->stream == route->stream && each->flow->venue == route->flow->venue)
             count += each->datagrams + (each->samples.count ? each->packets_sampled : 0);
     return count;
 }

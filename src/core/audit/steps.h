@@ -60,6 +60,10 @@ void tw_audit_fail_input(tw_audit *audit, tw_status status, uint32_t input);
 /* Takes a datagram to its engine, or to the backlog. */
 void tw_audit_pass_on(tw_audit *audit, const tw_datagram *datagram, uint32_t input);
 
+/* Whether a datagram is of this venue. If the user has named one, it need only parse. */
+bool tw_audit_recognises(const tw_audit *audit, const tw_venue *venue, const uint8_t *bytes,
+                         size_t length);
+
 /* Decides whether a parcel with a wrong checksum is bad, by the other checksums seen so far. */
 void tw_audit_judge_checksum(const tw_audit *audit, tw_parcel *parcel);
 

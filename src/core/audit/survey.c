@@ -4,8 +4,7 @@
 
 enum {
     MOST_SAMPLES_PER_PACKET = 64,
-    MOST_VOTES = 1000,
-    FEWEST_FOREIGN_MESSAGES = 8
+    MOST_VOTES = 1000
 };
 
 static size_t size_in_backlog(const tw_parcel *parcel) {
@@ -25,26 +24,23 @@ static bool is_sound_packet(const tw_parcel *parcel) {
 }
 
 static void vote(const tw_audit *audit, const tw_parcel *parcel) {
-    const tw_framing *chosen = audit->config.framing;
-    tw_packet packet;
     parcel->flow->datagrams_surveyed++;
-    for (size_t index = 0; index < TW_FRAMING_COUNT; index++)
+    for (size_t index = 0; index < TW_VENUE_COUNT; index++)
         parcel->flow->votes[index] +=
-            chosen ? tw_framings[index] == chosen &&
-                         !chosen->parse(bytes_of(parcel), parcel->length, &packet)
-                   : tw_framing_recognises(tw_framings[index], bytes_of(parcel), parcel->length);
+            tw_audit_recognises(audit, tw_venues[index], bytes_of(parcel), parcel->length);
 }
 
 /* A protocol must fit at least half the datagrams, and more of them than any other does. */
 static void elect(tw_flow *flow) {
     uint32_t most = 0;
-    for (size_t index = 0; index < TW_FRAMING_COUNT; index++) {
+    for (size_t index = 0; index < TW_VENUE_COUNT; index++) {
         if (flow->votes[index] > most) {
             most = flow->votes[index];
-            flow->framing = tw_framings[index];
+            flow->venue = tw_venues[index];
+            flow->framing = flow->venue->framing;
             flow->rival = NULL;
         } else if (flow->votes[index] == most) {
-            flow->rival = tw_framings[index];
+            flow->rival = tw_venues[index];
         }
     }
     flow->state = 2 * most < flow->datagrams_surveyed ? TW_FLOW_FOREIGN
@@ -83,20 +79,6 @@ static void sample_packet(tw_audit *audit, tw_route *route, const tw_packet *pac
     }
 }
 
-/* Other exchanges use MoldUDP64 too. Their messages seldom have an ITCH type and its length. */
-static void look_for_itch(tw_route *route, const tw_packet *packet) {
-    const uint8_t *at = packet->bytes + tw_framing_moldudp64.header_size;
-    for (size_t length; at < packet->bytes + packet->length; at += 2 + length) {
-        if ((length = tw_load_be16(at)) == 0)
-            continue;
-        route->itch_messages += tw_itch_length(at[2]) == length;
-        route->other_messages += tw_itch_length(at[2]) != length;
-    }
-    bool is_foreign = route->other_messages >= FEWEST_FOREIGN_MESSAGES &&
-                      route->other_messages > 2 * route->itch_messages;
-    route->foreign_feed = is_foreign ? "a MoldUDP64 feed that is not Nasdaq ITCH 5.0" : NULL;
-}
-
 static void sample_parcel(tw_audit *audit, size_t at) {
     const tw_parcel *parcel = parcel_at(audit, at);
     tw_packet packet;
@@ -114,8 +96,8 @@ static void sample_parcel(tw_audit *audit, size_t at) {
             route->packets_sampled = 0;
         }
         if (route->packets_sampled++ < MOST_VOTES && !route->channel &&
-            parcel->flow->framing == &tw_framing_moldudp64)
-            look_for_itch(route, &packet);
+            parcel->flow->venue->find_foreign_feed)
+            route->foreign_feed = parcel->flow->venue->find_foreign_feed(&packet, &route->messages);
         sample_packet(audit, route, &packet);
     }
 }

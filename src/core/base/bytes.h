@@ -10,6 +10,11 @@
 #error "tickweave supports little-endian hosts only"
 #endif
 
+typedef struct tw_bytes {
+    const uint8_t *start;
+    size_t length;
+} tw_bytes;
+
 #define TW_DEFINE_ACCESSORS(bits)                                         \
     TW_INLINE uint##bits##_t tw_load_le##bits(const void *bytes) {        \
         uint##bits##_t value;                                             \

@@ -11,6 +11,8 @@
 #define TW_KEEP_PREFETCHES() __asm__ volatile("")
 #define TW_NOINLINE __attribute__((noinline))
 #define TW_COLD __attribute__((noinline, cold))
+/* Inlines every call that the function makes. */
+#define TW_FLATTEN __attribute__((flatten))
 #define TW_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 #define TW_SECOND_NS INT64_C(1000000000)

@@ -11,7 +11,7 @@
 /* All zeros is an empty one. */
 typedef struct tw_book {
     uint32_t first_order; /* its orders are a list through the table's places */
-    uint8_t depths[2];    /* CME's outright and implied, if they are known */
+    uint8_t depths[2];    /* of the outright and implied levels, if they are known */
     bool is_mid_event;
     int64_t ts_event;
     tw_ladder ladders[2];
@@ -25,10 +25,11 @@ typedef struct tw_order_links {
 } tw_order_links;
 
 typedef struct tw_books {
-    tw_orders orders;
+    tw_orders orders;      /* the channel's one table of orders by id */
     tw_order_links *links; /* beside each of the table's places */
-    uint64_t arrivals;     /* the priority of orders that come with none */
-    bool sums_orders;      /* the ladders are made from the orders */
+    /* Orders that come with no priority are given the count of arrivals. Such an order is in a book
+     * only if it arrived after `cleared_at`. */
+    uint64_t arrivals, cleared_at;
     tw_allocator allocator;
 } tw_books;
 
@@ -36,18 +37,28 @@ void tw_books_lay_out(tw_books *books, tw_layout *layout, uint32_t most_orders);
 
 /* These return TW_FULL or TW_NO_MEMORY, TW_MISSING_VALUE for an order that is not in the book,
  * TW_DAMAGED for one that is added twice, or TW_OUT_OF_RANGE if more is taken than it has. */
-tw_status tw_books_apply_order(tw_books *books, tw_book *book, const tw_row *row);
+tw_status tw_books_apply_order_change(tw_books *books, tw_book *book, const tw_row *row,
+                                      const tw_order_change *change);
 tw_status tw_books_apply_price(tw_books *books, tw_book *book, const tw_row *row);
 tw_status tw_books_apply_quote(tw_books *books, tw_book *book, const tw_row *row);
 
+/* The links of the order at this place, if tw_books_apply_order_change has put it in a book. */
+TW_INLINE tw_order_links *tw_books_find_links(const tw_books *books, uint32_t place) {
+    return books->links[place].priority > books->cleared_at ? &books->links[place] : NULL;
+}
+
+/* For a feed whose rows each carry a whole order, and whose levels come in other rows. Here it is
+ * the books that change the table. The first returns TW_FULL if the table is. */
+tw_status tw_books_apply_whole_order(tw_books *books, tw_book *book, const tw_row *row);
 void tw_books_clear_orders(tw_books *books, tw_book *book);
+
 void tw_book_clear_prices(tw_book *book);
 void tw_books_release(tw_books *books, tw_book *book);
 
 size_t tw_books_read_orders(const tw_books *books, const tw_book *book, tw_resting_order *orders,
                             size_t room);
 
-/* Without a definition, ten levels and two implied: CME's usual depths. */
+/* Without a definition, a book has ten outright levels and two implied. */
 TW_INLINE size_t tw_book_depth(const tw_book *book, size_t side_index) {
     size_t depth = book->depths[side_index / 2];
     return depth - 1 < TW_MOST_DEPTH ? depth : side_index < 2 ? TW_MOST_DEPTH : 2;

@@ -8,7 +8,7 @@
 
 #define TW_MOST_DEPTH 10
 
-/* ---- CME names a level by its place ---- */
+/* ---- Levels that are named by their place ---- */
 
 typedef struct tw_slot {
     int64_t price, size;
@@ -16,7 +16,7 @@ typedef struct tw_slot {
     bool is_set;
 } tw_slot;
 
-/* All zeros is an empty side. A level pushed past `depth` is gone: CME sends no delete. */
+/* All zeros is an empty side. A level pushed past `depth` is gone, with no delete. */
 typedef struct tw_slots {
     tw_slot at[TW_MOST_DEPTH];
 } tw_slots;
@@ -31,7 +31,7 @@ TW_INLINE void tw_slots_apply(tw_slots *slots, size_t depth, const tw_row *row) 
         tw_slots_move(slots, depth, row);
 }
 
-/* ---- Nasdaq and IEX name it by its price ---- */
+/* ---- Levels that are named by their price ---- */
 
 /* All zeros is an empty side. The best level is last, since that is where most changes are. */
 typedef struct tw_ladder {

@@ -76,12 +76,12 @@ TW_INLINE uint32_t tw_orders_insert(tw_orders *orders, uint32_t *link, tw_order 
     return place;
 }
 
-/* Adds the order, or replaces the one with its id. Returns its place: 0 if the table is full. */
-TW_INLINE uint32_t tw_orders_put(tw_orders *orders, tw_order order) {
-    uint32_t *link = tw_orders_find(orders, order.scope, order.id);
-    if (TW_UNLIKELY(*link))
-        tw_orders_remove(orders, link);
-    return tw_orders_insert(orders, link, order);
-}
+/* What one row did to the table. A decoder changes the table as it reads each message, and the
+ * books catch up with these records once the whole packet has been read. A place of 0 is none. */
+typedef struct tw_order_change {
+    tw_order before;    /* the order at `from`, before the row took shares from it */
+    tw_order displaced; /* an order that had the id of the new one; its size is 0 if none had */
+    uint32_t from, to;  /* the places of the order that lost shares, and of the new one */
+} tw_order_change;
 
 #endif

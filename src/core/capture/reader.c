@@ -3,7 +3,6 @@
 #include "capture/conflict_mark.h"
 #include "capture/fragments.h"
 #include "capture/order.h"
-#include "capture/replays.h"
 
 /* The smallest record that holds a datagram is a simple packet block of raw IPv4 and UDP. */
 enum {
@@ -198,13 +197,13 @@ TW_NOINLINE static size_t read_other_block(tw_reader *reader, const uint8_t *blo
                                            tw_datagram *datagrams) {
     tw_archive_entry entry;
     const uint8_t *bytes;
-    if (tw_load_le32(block) != TW_ARCHIVE_BLOCK ||
+    if (!reader->read_reply || tw_load_le32(block) != TW_ARCHIVE_BLOCK ||
         !tw_archive_read_block(block, size, &entry, &bytes) ||
         entry.version != TW_ARCHIVE_VERSION || entry.time_ns < 0 ||
         (!reader->replays && !open_replays(reader)))
         return 0;
     struct tw_reader_replays *replays = reader->replays;
-    tw_replay *replay = tw_replays_find(&replays->streams, &entry, bytes);
+    tw_replay *replay = tw_replays_find(&replays->streams, reader->read_reply, &entry, bytes);
     uint8_t *room = replays->datagrams[reader->buffers->at.current];
     tw_name rest = {(const char *)bytes, entry.length};
     tw_udp udp;

@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "capture/link.h"
+#include "capture/replays.h"
 
 /* The reorder horizon. It also lets both chunks stay in the processor's cache. */
 #define TW_CHUNK (128 * 1024)
@@ -39,11 +40,12 @@ typedef struct tw_reader_counters {
 
 typedef struct tw_reader_buffers tw_reader_buffers;
 
-/* To start one, zero it and set the first three fields. */
+/* To start one, zero it and set the first four fields. */
 typedef struct tw_reader {
     tw_source source;
     tw_clock clock;
     tw_allocator allocator;
+    tw_read_reply *read_reply; /* with none, an archive's TCP replays are left out */
 
     tw_datagram *next, *ready_end; /* those that may be given out */
     bool ended;

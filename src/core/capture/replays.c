@@ -1,14 +1,10 @@
 #include "capture/replays.h"
 
 #include "tickweave/handler.h"
-#include "venues/mdp3/parse.h"
-#include "venues/mdp3/recovery.h"
 
 enum {
     IP_AT = 14,
-    LENGTH_SIZE = 2,
-    TEMPLATE_AT = LENGTH_SIZE + TW_MDP3_HEADER_SIZE + 4,
-    SCHEMA_AT = TEMPLATE_AT + 2
+    LENGTH_SIZE = 2
 };
 
 void tw_replays_note_datagram(tw_replays *replays, const tw_frame *frame, const tw_udp *udp) {
@@ -20,26 +16,20 @@ void tw_replays_note_datagram(tw_replays *replays, const tw_frame *frame, const 
                          tw_udp_destination(udp));
 }
 
-static bool is_servers_own(const uint8_t *frame) {
-    return tw_load_le16(frame + SCHEMA_AT) == TW_MDP3_REPLAY_SCHEMA;
+static bool starts_with_login(const tw_replay *replay, const uint8_t *bytes, size_t length,
+                              tw_reply *reply) {
+    return length >= TW_LEAST_REPLAYED_BYTES && tw_load_le16(bytes) <= length - LENGTH_SIZE &&
+           !replay->read_reply((tw_bytes){bytes + LENGTH_SIZE, tw_load_le16(bytes)}, reply) &&
+           reply->kind == TW_REPLY_LOGON;
 }
 
-static bool starts_with_login(const uint8_t *bytes, size_t length) {
-    tw_packet packet;
-    return length >= TW_LEAST_REPLAYED_BYTES &&
-           tw_load_le16(bytes + TEMPLATE_AT) ==
-               (is_servers_own(bytes) ? TW_MDP3_REPLAY_LOGIN : TW_MDP3_LOGIN) &&
-           tw_load_le16(bytes) <= length - LENGTH_SIZE &&
-           !tw_mdp3_parse(bytes + LENGTH_SIZE, tw_load_le16(bytes), &packet);
-}
-
-static bool is_whole_packets(const uint8_t *bytes, size_t length) {
-    tw_packet packet;
+static bool is_whole_packets(const tw_replay *replay, const uint8_t *bytes, size_t length) {
+    tw_reply reply;
     size_t at = 0;
     for (size_t size; at + TW_LEAST_REPLAYED_BYTES <= length; at += LENGTH_SIZE + size) {
         size = tw_load_le16(bytes + at);
         if (at + LENGTH_SIZE + size > length ||
-            tw_mdp3_parse(bytes + at + LENGTH_SIZE, size, &packet))
+            replay->read_reply((tw_bytes){bytes + at + LENGTH_SIZE, size}, &reply))
             return false;
     }
     return at == length;
@@ -48,8 +38,8 @@ static bool is_whole_packets(const uint8_t *bytes, size_t length) {
 /* The archive does not say when the handler closed a connection, but each one begins with a login.
  * If the login is in an earlier file, the stream is taken up at a piece that is all whole packets.
  */
-tw_replay *tw_replays_find(tw_replays *replays, const tw_archive_entry *entry,
-                           const uint8_t *bytes) {
+tw_replay *tw_replays_find(tw_replays *replays, tw_read_reply *read_reply,
+                           const tw_archive_entry *entry, const uint8_t *bytes) {
     if (entry->kind == TW_ENTRY_LOSS)
         for (size_t channel = 0; channel < TW_MOST_REPLAYING_CHANNELS; channel++)
             replays->channels[channel].is_in_step = false;
@@ -57,12 +47,15 @@ tw_replay *tw_replays_find(tw_replays *replays, const tw_archive_entry *entry,
         entry->channel >= TW_MOST_REPLAYING_CHANNELS)
         return NULL;
     tw_replay *replay = &replays->channels[entry->channel];
-    if (starts_with_login(bytes, entry->length)) {
+    tw_reply login;
+    replay->read_reply = read_reply;
+    if (starts_with_login(replay, bytes, entry->length, &login)) {
         replay->is_in_step = true;
-        replay->has_own_schema = is_servers_own(bytes);
-        replay->login_ns = tw_load_le64(bytes + LENGTH_SIZE + 4);
+        replay->has_own_schema = login.has_own_schema;
+        replay->login_ns = login.send_ns;
         replay->used = 0;
-    } else if (!replay->is_in_step && entry->length && is_whole_packets(bytes, entry->length)) {
+    } else if (!replay->is_in_step && entry->length &&
+               is_whole_packets(replay, bytes, entry->length)) {
         replay->is_in_step = true;
         replay->used = 0;
     }
@@ -78,15 +71,12 @@ static bool fill_to(tw_replay *replay, tw_name *bytes, size_t size) {
     return replay->used >= size;
 }
 
-/* In the core schema, a heartbeat of the connection differs from a replayed one only in its time.
+/* Without a schema of its own, the server's heartbeat differs from a replayed one only in its time.
  */
-static bool is_of_feed(const tw_replay *replay, const tw_packet *packet) {
-    uint16_t template_id = tw_load_le16(replay->frame + TEMPLATE_AT);
-    if (is_servers_own(replay->frame) || template_id == TW_MDP3_LOGIN ||
-        template_id == TW_MDP3_LOGOUT)
-        return false;
-    return template_id != TW_MDP3_HEARTBEAT || replay->has_own_schema ||
-           packet->send_ns < replay->login_ns;
+static bool is_of_feed(const tw_replay *replay, const tw_reply *reply) {
+    return reply->kind == TW_REPLY_PACKET ||
+           (reply->kind == TW_REPLY_HEARTBEAT &&
+            (replay->has_own_schema || reply->send_ns < replay->login_ns));
 }
 
 /* The datagram has no checksum. */
@@ -98,7 +88,7 @@ static void build_datagram(const tw_replay *replay, size_t length, uint8_t *room
 }
 
 bool tw_replay_next(tw_replay *replay, tw_name *bytes, uint8_t *room, tw_udp *udp) {
-    tw_packet packet;
+    tw_reply reply;
     while (replay->is_in_step && fill_to(replay, bytes, LENGTH_SIZE)) {
         size_t length = tw_load_le16(replay->frame);
         replay->is_in_step =
@@ -106,8 +96,9 @@ bool tw_replay_next(tw_replay *replay, tw_name *bytes, uint8_t *room, tw_udp *ud
         if (!replay->is_in_step || !fill_to(replay, bytes, LENGTH_SIZE + length))
             return false;
         replay->used = 0;
-        replay->is_in_step = !tw_mdp3_parse(replay->frame + LENGTH_SIZE, length, &packet);
-        if (replay->is_in_step && is_of_feed(replay, &packet)) {
+        replay->is_in_step =
+            !replay->read_reply((tw_bytes){replay->frame + LENGTH_SIZE, length}, &reply);
+        if (replay->is_in_step && is_of_feed(replay, &reply)) {
             build_datagram(replay, length, room, udp);
             return true;
         }

@@ -70,6 +70,10 @@ TW_INLINE void pass_time(tw_engine *engine, int64_t now_ns) {
         tw_release_due(engine);
 }
 
+void tw_engine_set_is_readable(tw_engine *engine, bool (*is_readable)(const tw_packet *packet)) {
+    engine->config.is_readable = is_readable;
+}
+
 void tw_engine_poll(tw_engine *engine, int64_t now_ns) {
     pass_time(engine, now_ns);
 }

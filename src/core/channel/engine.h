@@ -11,7 +11,7 @@
 
 #include "base/histogram.h"
 #include "tickweave/tracker.h"
-#include "venues/framing.h"
+#include "transport/framing.h"
 
 /* Numbers at most this far apart are neighbours: one packet can vouch for the other. */
 #define TW_NEAR 1024
@@ -98,9 +98,9 @@ typedef struct tw_engine_config {
     /* The time limit does not give up a hole that a line has yet to pass, unless that line has
      * ended. It suits files, whose lines can be read ahead. The limits of room still apply. */
     bool waits_for_lines;
-    /* Optional, and called with the sink's context: whether the packet's messages can be decoded.
+    /* Optional: whether the packet's messages can be decoded.
      * A copy that cannot waits up to `hold_ns` for another line's, and never wins over that. */
-    bool (*is_readable)(void *context, const tw_packet *packet);
+    bool (*is_readable)(const tw_packet *packet);
 } tw_engine_config;
 
 typedef struct tw_line_counters {
@@ -139,7 +139,7 @@ typedef struct tw_engine_finding {
     bool is_late;            /* some of its numbers had been given up */
     bool is_early;           /* `first` leaves a hole before it */
     bool is_in_conflict;     /* it differs from an earlier copy, and nothing settles that */
-    bool is_of_other_stream; /* it was rejected, as another PITCH unit's or IEX channel's */
+    bool is_of_other_stream; /* it was rejected, as one of another stream to this destination */
     bool fills_hole;         /* `first` was missing */
 } tw_engine_finding;
 
@@ -150,6 +150,9 @@ size_t tw_engine_size(const tw_engine_config *config);
 tw_status tw_engine_init(void *memory, size_t size, const tw_engine_config *config,
                          tw_engine **engine);
 void tw_engine_destroy(tw_engine *engine);
+
+/* For an owner that learns only from a later line that the channel will be decoded. */
+void tw_engine_set_is_readable(tw_engine *engine, bool (*is_readable)(const tw_packet *packet));
 
 /* Lines are numbered from 0, and a tie goes to the lower number. */
 tw_status tw_engine_add_line(tw_engine *engine, uint8_t *line);

@@ -149,7 +149,7 @@ static bool has_room(const tw_engine *engine, const tw_arrival *arrival, bool st
            tw_quarantine_have_room(queue, &arrival->packet, most_bytes);
 }
 
-/* Several PITCH units or IEX channels may share a destination. The engine keeps to the one that it
+/* Several streams may share a destination. The engine keeps to the one that it
  * is sure of, for as long as that one is alive. */
 static bool is_of_other_stream(const tw_engine *engine, const tw_packet *packet) {
     const tw_session *newest = tw_engine_newest(engine);

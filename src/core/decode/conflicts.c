@@ -1,6 +1,6 @@
 /* A conflict comes to light after its messages were decoded, so this looks back for the events on
- * either side of them. In ITCH it also follows the orders that they named, since an execution takes
- * its price from its order. */
+ * either side of them. Where books are by order, it also follows the orders that they named, since
+ * an execution takes its price from its order. */
 #include "decode/steps.h"
 
 /* Past these, a search gives up, and all events up to now are in doubt. An end of INT64_MAX stands
@@ -63,7 +63,8 @@ static void flag(tw_decoder *decoder, tw_decoder_channel *channel, tw_gap number
     }
     if (numbers.last >= open->span.last && open->span.ts_event_end != INT64_MAX) {
         open->span.ts_event_end = end_ns;
-        channel->awaits_event |= end_ns == TW_NULL;
+        if (end_ns == TW_NULL)
+            tw_driver_await_event(&channel->driver);
     }
     open->span.last = tw_max(open->span.last, numbers.last);
 }
@@ -98,17 +99,15 @@ static uint64_t first_use_from(const tw_order_log *log, uint64_t number) {
 
 /* A forgotten order makes each later message that names it say that its order is unknown. */
 static void forget_order(tw_decoder *decoder, const tw_decoder_channel *channel, uint64_t id) {
-    uint32_t *link = tw_orders_find(&decoder->decoding.orders, channel->session.scope, id);
+    uint32_t *link = tw_orders_find(&decoder->orders, channel->session.scope, id);
     if (*link)
-        tw_orders_remove(&decoder->decoding.orders, link);
+        tw_orders_remove(&decoder->orders, link);
 }
 
 /* Flags the messages that have already used the orders in doubt, and forgets those orders. */
 static void flag_with_orders(tw_decoder *decoder, tw_decoder_channel *channel, tw_gap numbers) {
     tw_order_log *log = channel->order_log;
     log->doubtful_id = log->highest_id;
-    if (log->renamed && log->renamed_at >= numbers.first && log->renamed_at <= numbers.last)
-        *log->renamed = log->before_renaming;
     uint64_t start = first_use_from(log, numbers.first),
              end = first_use_from(log, numbers.last + 1);
     bool is_forgotten = log->count > TW_LOGGED_USES && start == oldest(log->count, TW_LOGGED_USES);
@@ -154,7 +153,10 @@ tw_status tw_decoder_conflict(tw_decoder *decoder, uint32_t index, const tw_conf
         tw_decoder_settle_undated(decoder);
     if (decoder->decoding.status != TW_OK)
         return decoder->decoding.status;
-    if (strcmp(channel->session.label, conflict->session) != 0)
+    bool is_of_live_session = strcmp(channel->session.label, conflict->session) == 0;
+    if (is_of_live_session && channel->session.state && channel->driver.venue->forget_conflict)
+        channel->driver.venue->forget_conflict(channel->session.state, numbers.first, numbers.last);
+    if (!is_of_live_session)
         flag_earlier_session(decoder, channel, numbers, conflict->session);
     else if (channel->order_log)
         flag_with_orders(decoder, channel, numbers);

@@ -15,28 +15,23 @@ static bool has_day(const tw_decoder *decoder) {
     return decoder->day.end_ns != 0;
 }
 
-/* The time in the packet's first message, or 0. For ITCH it counts from midnight. */
-static int64_t first_event_ns(tw_protocol protocol, const tw_delivery *delivery) {
-    size_t at = protocol == TW_PROTOCOL_MDP3 ? 22 : protocol == TW_PROTOCOL_IEX_TP ? 44 : 25;
-    if (delivery->length < at + 8)
-        return 0;
-    const uint8_t *field = delivery->bytes + at;
-    return (int64_t)(protocol == TW_PROTOCOL_MOLDUDP64
-                         ? tw_load_be64(field) & UINT64_C(0xffffffffffff)
-                         : tw_load_le64(field));
+/* The time of the packet's first event, or 0. For a venue with a `midnight`, it counts from that.
+ */
+static int64_t first_event_ns(const tw_venue *venue, const tw_delivery *delivery) {
+    return tw_later(tw_venue_first_time(venue, delivery->bytes, delivery->length), 0);
 }
 
 /* Returns TW_NULL if the packet's own times do not settle it. */
-static int64_t time_borne_out(const tw_decoder *decoder, tw_protocol protocol,
+static int64_t time_borne_out(const tw_decoder *decoder, const tw_venue *venue,
                               const tw_delivery *delivery) {
-    int64_t claimed_ns = tw_claimed_ns(protocol, delivery), received_ns = delivery->ts_recv;
-    int64_t event_ns = first_event_ns(protocol, delivery);
+    int64_t claimed_ns = tw_claimed_ns(venue, delivery), received_ns = delivery->ts_recv;
+    int64_t event_ns = first_event_ns(venue, delivery);
     if (tw_decoder_is_in_day(decoder, claimed_ns))
         return claimed_ns;
-    if (protocol == TW_PROTOCOL_MOLDUDP64)
+    if (venue->midnight)
         return are_within(TW_HOUR_NS, claimed_ns, decoder->last_packet_ns) ? claimed_ns : TW_NULL;
     if (are_within(MINUTE_NS, claimed_ns, event_ns) ||
-        (tw_sent_ns(protocol, delivery) && are_within(MINUTE_NS, claimed_ns, received_ns)))
+        (tw_sent_ns(venue, delivery) && are_within(MINUTE_NS, claimed_ns, received_ns)))
         return claimed_ns;
     if (are_within(TW_HOUR_NS, received_ns, event_ns))
         return event_ns;
@@ -45,32 +40,33 @@ static int64_t time_borne_out(const tw_decoder *decoder, tw_protocol protocol,
     return stays ? decoder->last_packet_ns : TW_NULL;
 }
 
-/* Within one ITCH session the date turns only at midnight, which the session's own clock shows. */
-static bool is_same_itch_day(int64_t earlier_timestamp, int64_t later_timestamp) {
+/* Where messages give the time of day, a session's date turns only when that clock passes midnight.
+ */
+static bool is_same_clock_day(int64_t earlier_timestamp, int64_t later_timestamp) {
     return later_timestamp > earlier_timestamp - TW_HOUR_NS && later_timestamp < 23 * TW_HOUR_NS;
 }
 
 static int64_t time_with_no_successor(const tw_decoder *decoder) {
     const tw_decoder_channel *channel = decoder->undated.channel;
     const tw_delivery *own = &decoder->undated.delivery;
-    int64_t own_ns = tw_claimed_ns(channel->protocol, own);
+    int64_t own_ns = tw_claimed_ns(channel->driver.venue, own);
     if (!has_day(decoder))
         return own_ns;
     bool stays =
         own_ns < decoder->last_packet_ns ||
-        (channel->protocol == TW_PROTOCOL_MOLDUDP64 &&
-         strcmp(channel->session.label, own->session) == 0 && channel->last_event_ns != TW_NULL &&
-         is_same_itch_day(channel->last_event_ns - decoder->day.midnight_ns,
-                          first_event_ns(channel->protocol, own)));
+        (channel->driver.venue->midnight && strcmp(channel->session.label, own->session) == 0 &&
+         channel->last_event_ns != TW_NULL &&
+         is_same_clock_day(channel->last_event_ns - decoder->day.midnight_ns,
+                           first_event_ns(channel->driver.venue, own)));
     return stays ? decoder->last_packet_ns : own_ns;
 }
 
-static int64_t time_before(const tw_decoder *decoder, tw_protocol protocol,
+static int64_t time_before(const tw_decoder *decoder, const tw_venue *venue,
                            const tw_delivery *next) {
     const tw_delivery *own = &decoder->undated.delivery;
-    int64_t own_ns = tw_claimed_ns(decoder->undated.channel->protocol, own);
-    int64_t borne_out_ns = time_borne_out(decoder, protocol, next);
-    int64_t next_ns = borne_out_ns == TW_NULL ? tw_claimed_ns(protocol, next) : borne_out_ns;
+    int64_t own_ns = tw_claimed_ns(decoder->undated.channel->driver.venue, own);
+    int64_t borne_out_ns = time_borne_out(decoder, venue, next);
+    int64_t next_ns = borne_out_ns == TW_NULL ? tw_claimed_ns(venue, next) : borne_out_ns;
     if (tw_decoder_is_in_day(decoder, next_ns))
         return decoder->last_packet_ns;
     if (are_within(TW_HOUR_NS, own_ns, next_ns))
@@ -78,11 +74,10 @@ static int64_t time_before(const tw_decoder *decoder, tw_protocol protocol,
     if (has_day(decoder))
         return decoder->last_packet_ns < own_ns && own_ns < next_ns ? own_ns
                                                                     : decoder->last_packet_ns;
-    bool is_same_day =
-        protocol == TW_PROTOCOL_MOLDUDP64
-            ? strcmp(own->session, next->session) == 0 &&
-                  is_same_itch_day(first_event_ns(protocol, own), first_event_ns(protocol, next))
-            : borne_out_ns != TW_NULL;
+    bool is_same_day = venue->midnight ? strcmp(own->session, next->session) == 0 &&
+                                             is_same_clock_day(first_event_ns(venue, own),
+                                                               first_event_ns(venue, next))
+                                       : borne_out_ns != TW_NULL;
     return is_same_day || next_ns < own_ns ? next_ns : own_ns;
 }
 
@@ -101,8 +96,8 @@ void tw_decode_undated(tw_decoder *decoder, tw_decoder_channel *channel,
                        const tw_delivery *delivery) {
     tw_undated_packet *undated = &decoder->undated;
     if (undated->channel)
-        release(decoder, time_before(decoder, channel->protocol, delivery));
-    int64_t time_ns = time_borne_out(decoder, channel->protocol, delivery);
+        release(decoder, time_before(decoder, channel->driver.venue, delivery));
+    int64_t time_ns = time_borne_out(decoder, channel->driver.venue, delivery);
     if (time_ns != TW_NULL) {
         tw_decode_dated(decoder, channel, delivery, time_ns);
         return;

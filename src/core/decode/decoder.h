@@ -1,4 +1,4 @@
-/* The decoder: the channel engine's packets and gaps go in, in order, and rows come out.
+/* The decoder of files: the channel engine's packets and gaps go in, in order, and rows come out.
  *
  * It keeps each channel's session and trade date, and accounts for every number: what a session
  * brought on a day goes out as an extent row, and what is in doubt as a gap row. One thread at a
@@ -6,8 +6,7 @@
 #ifndef TW_DECODE_DECODER_H
 #define TW_DECODE_DECODER_H
 
-#include "channel/engine.h"
-#include "venues/decoding.h"
+#include "decode/driver.h"
 
 #define TW_DECODER_CHANNELS 1024
 #define TW_MOST_LIVE_ORDERS 100000000
@@ -26,7 +25,7 @@ typedef struct tw_decoder_sink {
     /* Sets the row's `channel` and `session`, by the caller's own lists of names. */
     bool (*open_session)(void *context, uint32_t channel, const char *label, tw_row *row);
     /* All rows and counts so far belong to the day before. */
-    bool (*open_day)(void *context, tw_protocol protocol, int64_t time_ns, tw_day *day);
+    bool (*open_day)(void *context, int64_t time_ns, tw_day *day);
     void *context;
 } tw_decoder_sink;
 
@@ -41,9 +40,9 @@ typedef struct tw_decoder_session {
     char label[TW_SESSION_LABEL_SIZE]; /* empty if there is none */
     uint32_t session_serial;
     int64_t day;    /* of its latest extent */
-    bool has_ended; /* its latest message was the venue's last of a session */
+    bool has_ended; /* the driver's, while this is the previous session */
     uint16_t scope; /* in the order table */
-    tw_locate *locates;
+    void *state;    /* the venue's own */
 } tw_decoder_session;
 
 /* Where a packet started, and the last event before it. */
@@ -54,15 +53,14 @@ typedef struct tw_landmark {
 } tw_landmark;
 
 typedef struct tw_decoder_channel {
+    tw_driver driver;
+    struct tw_decoder *decoder;
     /* The engine may go back to the previous session, so that one's orders are kept too. */
     tw_decoder_session session, previous;
-    tw_protocol protocol;
     tw_ending ending;
     int64_t last_event_ns, last_packet_ns;
-    uint64_t end_announced_at; /* the number in MoldUDP64's latest end-of-session packet */
-    uint16_t next_flags;
-    bool awaits_event;   /* something below needs the time of the next event */
-    bool carries_market; /* it is not one of CME's loops of definitions or snapshots */
+    uint64_t end_announced_at; /* the number in the latest end-of-session packet */
+    bool carries_market;       /* it is not a loop of definitions or snapshots */
     bool has_extent, has_gap, has_late_join, has_conflict;
     tw_row extent; /* it holds the codes of the channel and the session too */
     tw_row gap, late_join, conflict;
@@ -86,8 +84,7 @@ typedef struct tw_decoder {
     tw_allocator allocator;
     tw_day day;
     int64_t last_packet_ns, latest_day_start_ns;
-    /* Messages by type. The caller reads and clears them as it likes. */
-    uint64_t counts[TW_OUTCOMES][TW_MESSAGE_TYPES];
+    tw_orders orders;
     void *order_memory, *instrument_memory;
     int64_t room; /* this many more bytes of messages cannot fill a table */
     uint32_t channel_count;
@@ -100,22 +97,18 @@ tw_status tw_decoder_init(tw_decoder *decoder, tw_decoder_sink sink, tw_allocato
                           int price_decimals);
 void tw_decoder_destroy(tw_decoder *decoder);
 
-TW_INLINE bool tw_decoder_reads(tw_protocol protocol) {
-    return protocol == TW_PROTOCOL_MDP3 || protocol == TW_PROTOCOL_MOLDUDP64 ||
-           protocol == TW_PROTOCOL_IEX_TP;
-}
-
 /* These return the status of the run, which stays failed once it has. */
-tw_status tw_decoder_packet(tw_decoder *decoder, uint32_t channel, tw_protocol protocol,
+tw_status tw_decoder_packet(tw_decoder *decoder, uint32_t channel, const tw_venue *venue,
                             const tw_delivery *delivery);
-tw_status tw_decoder_gap(tw_decoder *decoder, uint32_t channel, tw_protocol protocol,
+tw_status tw_decoder_gap(tw_decoder *decoder, uint32_t channel, const tw_venue *venue,
                          const char *session, tw_gap gap);
 tw_status tw_decoder_conflict(tw_decoder *decoder, uint32_t channel, const tw_conflict *conflict);
 
-/* Decodes the whole messages in a piece of an ITCH BinaryFILE of the day that holds `time_ns`.
+/* Decodes the whole messages in a piece of a venue's own file, of the day that holds `time_ns`.
  * `*seq` is the number of the next, and `*used` returns the bytes taken. It uses channel 0. */
-tw_status tw_decoder_binary_file(tw_decoder *decoder, const char *session, int64_t time_ns,
-                                 const uint8_t *bytes, size_t length, uint64_t *seq, size_t *used);
+tw_status tw_decoder_binary_file(tw_decoder *decoder, const tw_venue *venue, const char *session,
+                                 int64_t time_ns, const uint8_t *bytes, size_t length,
+                                 uint64_t *seq, size_t *used);
 
 /* Decodes the packet that waits for its date, if one does, without waiting for the next. */
 void tw_decoder_settle_undated(tw_decoder *decoder);

@@ -5,15 +5,14 @@
 #include <stdio.h>
 
 #include "decode/steps.h"
-#include "venues/mdp3/recovery.h"
 
 static void flush_all(tw_decoder *decoder) {
     for (tw_row_kind kind = 0; kind < TW_ROW_KINDS; kind++)
         tw_decoding_flush(&decoder->decoding, kind);
 }
 
-/* CME may give a deleted instrument's id to another from the next trade date on. Until that one's
- * definition comes, its rows must not bear the old name and factor. */
+/* A venue may give a deleted instrument's id to another from the next trade date on. Until that
+ * one's definition comes, its rows must not bear the old name and factor. */
 static void forget_deleted_instruments(tw_instruments *table, int64_t before_ns) {
     for (tw_instrument *each = table->by_id; each < table->by_id + table->ids.count; each++)
         if (each->has_ended && each->defined_ns < (uint64_t)before_ns)
@@ -21,11 +20,11 @@ static void forget_deleted_instruments(tw_instruments *table, int64_t before_ns)
                 (tw_instrument){each->id, .symbol = each->id_symbol, .id_symbol = each->id_symbol};
 }
 
-void tw_decoder_open_day(tw_decoder *decoder, tw_protocol protocol, int64_t time_ns) {
+void tw_decoder_open_day(tw_decoder *decoder, int64_t time_ns) {
     tw_decoding *decoding = &decoder->decoding;
     flush_all(decoder);
     if (decoding->status == TW_OK &&
-        !decoder->sink.open_day(decoder->sink.context, protocol, time_ns, &decoder->day))
+        !decoder->sink.open_day(decoder->sink.context, time_ns, &decoder->day))
         tw_decoding_fail(decoding, TW_STOPPED, NULL);
     decoding->midnight_ns = decoder->day.midnight_ns;
     decoding->has_fixed_date = decoder->day.start_ns == 0;
@@ -62,15 +61,20 @@ static void open_gap(tw_decoder *decoder, tw_decoder_channel *channel, tw_gap ga
                      tw_gap_reason reason) {
     tw_decoder_close_span(decoder, TW_ROW_GAP, &channel->gap, &channel->has_gap);
     channel->gap = tw_decoder_gap_row(channel, gap, reason);
-    channel->has_gap = channel->awaits_event = true;
-    channel->next_flags = TW_FLAG(AFTER_GAP);
+    channel->has_gap = true;
+    tw_driver_await_event(&channel->driver);
+    tw_driver_note_gap(&channel->driver);
     if (channel->order_log)
         channel->order_log->doubtful_id = channel->order_log->highest_id;
 }
 
-void tw_decoder_note_event(tw_decoder *decoder, tw_decoder_channel *channel) {
+/* Tells whatever awaits an event about the message that has just been decoded. */
+static void note_event(void *context, tw_decoded outcome) {
+    tw_decoder_channel *channel = context;
+    tw_decoder *decoder = channel->decoder;
+    const tw_loops *loops = channel->driver.venue->loops;
     const tw_row *message = &decoder->decoding.blank;
-    if (message->ts_event == TW_NULL)
+    if (outcome != TW_DECODED || !channel->driver.awaits_event || message->ts_event == TW_NULL)
         return;
     if (channel->extent.ts_event == TW_NULL)
         channel->extent.ts_event = message->ts_event;
@@ -78,26 +82,31 @@ void tw_decoder_note_event(tw_decoder *decoder, tw_decoder_channel *channel) {
     if (channel->conflict.span.ts_event_end == TW_NULL)
         channel->conflict.span.ts_event_end = message->ts_event;
     tw_decoder_close_span(decoder, TW_ROW_GAP, &channel->gap, &channel->has_gap);
-    channel->carries_market |=
-        channel->protocol != TW_PROTOCOL_MDP3 ||
-        !tw_mdp3_is_definition((uint16_t)(message->message_type - TW_TEMPLATE_BASE));
+    channel->carries_market |= !loops || !loops->is_definition(message->message_type);
     if (channel->carries_market)
         tw_decoder_close_span(decoder, TW_ROW_GAP, &channel->late_join, &channel->has_late_join);
-    channel->awaits_event = !channel->carries_market;
-    channel->next_flags = 0;
+    channel->driver.awaits_event = !channel->carries_market;
 }
 
-/* The message's own time cannot be trusted, so the gap starts at the end of the packet before. */
-void tw_decoder_note_unreadable(tw_decoder *decoder, tw_decoder_channel *channel) {
-    tw_row *message = &decoder->decoding.blank, *gap = &channel->gap;
+/* The message's own time cannot be trusted, so the gap starts at the end of the packet before. In a
+ * file with no packets, it starts at the event before. */
+static void note_unreadable(void *context, tw_gap numbers, const char *what, const char *cause) {
+    tw_decoder_channel *channel = context;
+    tw_row *message = &channel->decoder->decoding.blank, *gap = &channel->gap;
+    (void)what, (void)cause;
+    if (numbers.ts_recv == TW_NULL && message->ts_event != TW_NULL)
+        channel->last_event_ns = message->ts_event;
     message->ts_event = TW_NULL;
     if (channel->has_gap && gap->event == TW_GAP_UNREADABLE &&
         gap->session == channel->extent.session && gap->span.day == channel->extent.span.day &&
-        gap->span.last + 1 >= message->seq)
-        gap->span.last = message->seq;
+        gap->span.last + 1 >= numbers.first)
+        gap->span.last = numbers.last;
     else
-        open_gap(decoder, channel, (tw_gap){message->seq, message->seq, message->ts_recv},
-                 TW_GAP_UNREADABLE);
+        open_gap(channel->decoder, channel, numbers, TW_GAP_UNREADABLE);
+}
+
+tw_driver_sink tw_decoder_driver_sink(tw_decoder_channel *channel) {
+    return (tw_driver_sink){note_unreadable, note_event, channel};
 }
 
 /* ---- Extents ---- */
@@ -114,7 +123,7 @@ static void date_extent(tw_decoder *decoder, tw_decoder_channel *channel) {
 static void close_extent(tw_decoder *decoder, tw_decoder_channel *channel) {
     if (channel->has_extent && channel->extent.span.day == TW_NULL) {
         if (decoder->day.end_ns == 0)
-            tw_decoder_open_day(decoder, channel->protocol, channel->gap.ts_recv);
+            tw_decoder_open_day(decoder, channel->gap.ts_recv);
         date_extent(decoder, channel);
     }
     channel->extent.span.ts_event_end = channel->last_event_ns;
@@ -129,7 +138,8 @@ static void open_undated_extent(tw_decoder *decoder, tw_decoder_channel *channel
                                .session = channel->extent.session,
                                .channel = channel->extent.channel,
                                .span.day = TW_NULL};
-    channel->has_extent = channel->awaits_event = true;
+    channel->has_extent = true;
+    tw_driver_await_event(&channel->driver);
     if (is_first && first > 1) {
         channel->late_join =
             tw_decoder_gap_row(channel, (tw_gap){1, first - 1, TW_NULL}, TW_GAP_LATE_JOIN);
@@ -145,11 +155,10 @@ void tw_decoder_open_extent(tw_decoder *decoder, tw_decoder_channel *channel, ui
 
 /* ---- Sessions ---- */
 
-/* CME has no last message of a day, but a channel reset may end a numbering. */
 static bool was_seen_to_end(const tw_decoder_channel *channel, tw_gap_reason reason) {
-    if (channel->protocol == TW_PROTOCOL_MDP3)
-        return channel->session.has_ended && reason == TW_GAP_RESTART;
-    return channel->session.has_ended || channel->ending == TW_ENDING_MARKED ||
+    if (channel->driver.venue->has_no_end_of_day)
+        return channel->driver.has_ended && reason == TW_GAP_RESTART;
+    return channel->driver.has_ended || channel->ending == TW_ENDING_MARKED ||
            channel->end_announced_at == channel->extent.span.last + 1;
 }
 
@@ -158,7 +167,7 @@ static void close_session(tw_decoder *decoder, tw_decoder_channel *channel, tw_g
     bool is_broken = reason == TW_GAP_CUT && channel->ending == TW_ENDING_BROKEN;
     close_extent(decoder, channel);
     tw_decoder_close_span(decoder, TW_ROW_GAP, &channel->conflict, &channel->has_conflict);
-    channel->has_late_join &= channel->protocol != TW_PROTOCOL_MDP3;
+    channel->has_late_join &= !channel->driver.venue->loops; /* a loop has no start to miss */
     tw_decoder_close_span(decoder, TW_ROW_GAP, &channel->late_join, &channel->has_late_join);
     if (was_seen_to_end(channel, reason) || !(channel->carries_market || is_broken))
         return;
@@ -167,30 +176,33 @@ static void close_session(tw_decoder *decoder, tw_decoder_channel *channel, tw_g
     channel->gap.span.missing = is_broken;
 }
 
-static void forget_session(tw_decoder *decoder, tw_decoder_session *session) {
-    if (session->label[0] && session->locates)
-        tw_orders_clear_scope(&decoder->decoding.orders, session->scope);
+static void forget_session(const tw_decoder_channel *channel, tw_decoder_session *session) {
+    if (session->label[0] && channel->order_log)
+        tw_orders_clear_scope(&channel->decoder->orders, session->scope);
     session->label[0] = '\0';
 }
 
-/* Order references and locate codes are given out afresh in each session. */
+/* Order ids are given out afresh in each session, and the venue's own state starts again. */
 bool tw_decoder_open_session(tw_decoder *decoder, tw_decoder_channel *channel, const char *label) {
     tw_decoder_session *session = &channel->session, next;
     if (!channel->landmarks && !tw_decoder_equip_channel(decoder, channel))
         return false;
     if (session->label[0])
         close_session(decoder, channel, TW_GAP_RESTART);
+    session->has_ended = channel->driver.has_ended;
     next = channel->previous;
     channel->previous = *session;
     *session = next;
     if (strcmp(session->label, label) != 0) {
-        forget_session(decoder, session);
-        if (session->locates)
-            memset(session->locates, 0, TW_LOCATES * sizeof *session->locates);
+        forget_session(channel, session);
+        if (session->state)
+            memset(session->state, 0, channel->driver.venue->state_size);
         snprintf(session->label, sizeof session->label, "%s", label);
         session->session_serial = ++decoder->decoding.last_session_serial;
         session->has_ended = false;
     }
+    channel->driver.has_ended = session->has_ended;
+    tw_driver_open_session(&channel->driver);
     channel->landmark_count = 0;
     if (channel->order_log)
         memset(channel->order_log, 0, offsetof(tw_order_log, uses));
@@ -202,12 +214,12 @@ bool tw_decoder_open_session(tw_decoder *decoder, tw_decoder_channel *channel, c
 }
 
 /* A gap belongs to the day of what came before it in its session, or else of what comes after. */
-tw_status tw_decoder_gap(tw_decoder *decoder, uint32_t index, tw_protocol protocol,
+tw_status tw_decoder_gap(tw_decoder *decoder, uint32_t index, const tw_venue *venue,
                          const char *session, tw_gap gap) {
     tw_decoder_channel *channel = &decoder->channels[index];
     if (decoder->undated.channel == channel)
         tw_decoder_settle_undated(decoder);
-    channel->protocol = protocol;
+    channel->driver.venue = venue;
     if (strcmp(channel->session.label, session) != 0 &&
         !tw_decoder_open_session(decoder, channel, session))
         return decoder->decoding.status;
@@ -226,8 +238,8 @@ tw_status tw_decoder_finish(tw_decoder *decoder) {
         if (channel->session.label[0])
             close_session(decoder, channel, TW_GAP_CUT);
         tw_decoder_close_span(decoder, TW_ROW_GAP, &channel->gap, &channel->has_gap);
-        forget_session(decoder, &channel->session);
-        forget_session(decoder, &channel->previous);
+        forget_session(channel, &channel->session);
+        forget_session(channel, &channel->previous);
         tw_release(&decoder->allocator, channel->landmarks);
     }
     memset(decoder->channels, 0, decoder->channel_count * sizeof *decoder->channels);

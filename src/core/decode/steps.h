@@ -1,6 +1,6 @@
-/* The parts of the decoder:
+/* The parts of the decoder of files:
  *
- *   decoder.c    takes packets and pieces of files through a venue's decoder
+ *   decoder.c    gives packets and pieces of files to the driver, and accounts for their numbers
  *   dating.c     decides which trade date a packet belongs to
  *   sessions.c   sessions, extents and gaps
  *   conflicts.c  finds the times and the later messages that a conflict touches
@@ -17,16 +17,14 @@ TW_INLINE bool tw_decoder_is_in_day(const tw_decoder *decoder, int64_t time_ns) 
 }
 
 /* Returns 0 if the packet does not give a sending time. */
-TW_INLINE int64_t tw_sent_ns(tw_protocol protocol, const tw_delivery *delivery) {
-    uint64_t sent_ns = protocol == TW_PROTOCOL_MDP3     ? tw_load_le64(delivery->bytes + 4)
-                       : protocol == TW_PROTOCOL_IEX_TP ? tw_load_le64(delivery->bytes + 32)
-                                                        : 0;
+TW_INLINE int64_t tw_sent_ns(const tw_venue *venue, const tw_delivery *delivery) {
+    uint64_t sent_ns = tw_send_time(venue->framing, delivery->bytes);
     return sent_ns < INT64_MAX / 2 ? (int64_t)sent_ns : 0;
 }
 
 /* The sending time decides the day where there is one, so that all lines agree on it. */
-TW_INLINE int64_t tw_claimed_ns(tw_protocol protocol, const tw_delivery *delivery) {
-    int64_t sent_ns = tw_sent_ns(protocol, delivery);
+TW_INLINE int64_t tw_claimed_ns(const tw_venue *venue, const tw_delivery *delivery) {
+    int64_t sent_ns = tw_sent_ns(venue, delivery);
     return sent_ns ? sent_ns : delivery->ts_recv;
 }
 
@@ -43,12 +41,11 @@ bool tw_decoder_open_session(tw_decoder *decoder, tw_decoder_channel *channel, c
 bool tw_decoder_equip_channel(tw_decoder *decoder, tw_decoder_channel *channel);
 bool tw_decoder_make_room(tw_decoder *decoder, size_t length);
 
-void tw_decoder_open_day(tw_decoder *decoder, tw_protocol protocol, int64_t time_ns);
+void tw_decoder_open_day(tw_decoder *decoder, int64_t time_ns);
 void tw_decoder_open_extent(tw_decoder *decoder, tw_decoder_channel *channel, uint64_t first);
 
-/* Tells whatever awaits an event about the message that has just been decoded. */
-void tw_decoder_note_event(tw_decoder *decoder, tw_decoder_channel *channel);
-void tw_decoder_note_unreadable(tw_decoder *decoder, tw_decoder_channel *channel);
+/* What the channel's driver reports goes to sessions.c. */
+tw_driver_sink tw_decoder_driver_sink(tw_decoder_channel *channel);
 
 /* A gap row of the channel's session and day, which starts at its last event. */
 tw_row tw_decoder_gap_row(const tw_decoder_channel *channel, tw_gap gap, tw_gap_reason reason);

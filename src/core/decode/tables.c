@@ -24,7 +24,7 @@ static uint32_t capacity_for(uint32_t capacity, uint64_t needed, uint32_t most) 
 }
 
 static void grow_orders(tw_decoder *decoder, uint32_t capacity) {
-    tw_orders *orders = &decoder->decoding.orders, grown;
+    tw_orders *orders = &decoder->orders, grown;
     tw_layout layout = {0};
     tw_orders_lay_out(&grown, &layout, capacity);
     char *memory = allocate(decoder, layout.used);
@@ -75,7 +75,7 @@ static void grow_instruments(tw_decoder *decoder, uint32_t capacity) {
 
 /* A table that has reached its limit reports for itself when it is full. */
 bool tw_decoder_make_room(tw_decoder *decoder, size_t length) {
-    const tw_orders *orders = &decoder->decoding.orders;
+    const tw_orders *orders = &decoder->orders;
     const tw_instruments *table = &decoder->decoding.instruments;
     uint64_t entries = length / BYTES_PER_ENTRY + FIRST_CAPACITY / 4;
     uint32_t names = (uint32_t)tw_max(table->symbols.count, table->ids.count);
@@ -92,12 +92,14 @@ bool tw_decoder_make_room(tw_decoder *decoder, size_t length) {
 }
 
 static void lay_out_channel(tw_decoder_channel *channel, tw_layout *layout) {
+    const tw_venue *venue = channel->driver.venue;
     channel->landmarks = tw_layout_take(layout, TW_LANDMARKS, sizeof *channel->landmarks);
-    if (channel->protocol != TW_PROTOCOL_MOLDUDP64)
-        return;
-    channel->order_log = tw_layout_take(layout, 1, sizeof *channel->order_log);
-    channel->session.locates = tw_layout_take(layout, TW_LOCATES, sizeof(tw_locate));
-    channel->previous.locates = tw_layout_take(layout, TW_LOCATES, sizeof(tw_locate));
+    if (venue->books == TW_BOOKS_BY_ORDER)
+        channel->order_log = tw_layout_take(layout, 1, sizeof *channel->order_log);
+    if (venue->state_size) {
+        channel->session.state = tw_layout_take(layout, 1, venue->state_size);
+        channel->previous.state = tw_layout_take(layout, 1, venue->state_size);
+    }
 }
 
 bool tw_decoder_equip_channel(tw_decoder *decoder, tw_decoder_channel *channel) {
@@ -108,6 +110,8 @@ bool tw_decoder_equip_channel(tw_decoder *decoder, tw_decoder_channel *channel) 
     if (!memory)
         return false;
     lay_out_channel(channel, &(tw_layout){.base = memory});
+    channel->decoder = decoder;
+    channel->driver.sink = tw_decoder_driver_sink(channel);
     channel->session.scope = (uint16_t)(2 * index);
     channel->previous.scope = (uint16_t)(2 * index + 1);
     channel->last_event_ns = TW_NULL;
@@ -118,6 +122,7 @@ bool tw_decoder_equip_channel(tw_decoder *decoder, tw_decoder_channel *channel) 
 tw_status tw_decoder_init(tw_decoder *decoder, tw_decoder_sink sink, tw_allocator allocator,
                           int price_decimals) {
     decoder->sink = sink;
+    decoder->decoding.orders = &decoder->orders;
     decoder->allocator = allocator;
     if (tw_decoder_make_room(decoder, 0))
         tw_decoding_init(&decoder->decoding, price_decimals, sink.take, sink.context);

@@ -1,5 +1,6 @@
 /* Says what is wrong with a feed's configuration. */
 #include "feed/state.h"
+#include "venues/registry.h"
 
 static tw_status check_channel(const tw_feed_channel *channel, bool is_routed) {
     tw_address address;

@@ -1,8 +1,7 @@
 /* A feed that releases in order: each channel's engine, under that channel's lock. */
 #include "channel/state.h"
 #include "feed/streak.h"
-#include "venues/mdp3/parse.h"
-#include "venues/moldudp64/parse.h"
+#include "transport/inlined.h"
 
 static void deliver(void *context, const tw_delivery *delivery) {
     const tw_feed_lane *lane = context;
@@ -154,14 +153,7 @@ TW_NOINLINE static size_t push_streak(const tw_burst *burst, tw_feed_layer layer
                                       tw_feed_line *line, tw_feed_verdict like, size_t count) {
     if (layer == TW_FEED_PAYLOAD)
         return push_alike(line->framing->parse, burst, TW_FEED_PAYLOAD, line, like, count);
-    switch (line->framing->protocol) {
-    case TW_PROTOCOL_MDP3:
-        return push_alike(tw_mdp3_parse, burst, TW_FEED_ETHERNET, line, like, count);
-    case TW_PROTOCOL_MOLDUDP64:
-        return push_alike(tw_moldudp64_parse, burst, TW_FEED_ETHERNET, line, like, count);
-    default:
-        return push_alike(line->framing->parse, burst, TW_FEED_ETHERNET, line, like, count);
-    }
+    return TW_WITH_PARSE(line->framing, push_alike, burst, TW_FEED_ETHERNET, line, like, count);
 }
 
 void tw_in_order_burst(tw_burst *burst, tw_feed_layer layer, size_t count,

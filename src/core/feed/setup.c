@@ -1,5 +1,6 @@
 /* Lays a feed out. With a null base, each lay_out function only measures. */
 #include "feed/state.h"
+#include "venues/registry.h"
 
 enum {
     WINDOW = 16384,

@@ -30,7 +30,7 @@ static void open_quick_way(tw_feed_line *line, tw_feed_session *session, uint64_
     line->generation = TW_PEEK(line->lane->generation);
 }
 
-/* Several PITCH units or IEX channels may share a destination. A channel that was given none keeps
+/* Several streams may share a destination. A channel that was given none keeps
  * to the one that two lines, or this line, have brought, for as long as that one is alive. */
 static bool is_of_other_stream(const tw_feed_line *line, const tw_arrival *arrival) {
     const tw_feed_lane *lane = line->lane;

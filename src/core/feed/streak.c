@@ -1,7 +1,6 @@
 #include "feed/streak.h"
 
-#include "venues/mdp3/parse.h"
-#include "venues/moldudp64/parse.h"
+#include "transport/inlined.h"
 
 /* How far the line may go with the same verdict: to the run's limit, or over granted numbers. */
 TW_INLINE uint64_t find_bound(const tw_burst *burst, const tw_feed_line *line, bool is_new,
@@ -62,12 +61,5 @@ size_t tw_streak(tw_burst *burst, tw_feed_layer layer, tw_feed_line *line, size_
                  size_t count) {
     if (layer == TW_FEED_PAYLOAD)
         return judge_alike(line->framing->parse, burst, TW_FEED_PAYLOAD, line, index, count);
-    switch (line->framing->protocol) {
-    case TW_PROTOCOL_MDP3:
-        return judge_alike(tw_mdp3_parse, burst, TW_FEED_ETHERNET, line, index, count);
-    case TW_PROTOCOL_MOLDUDP64:
-        return judge_alike(tw_moldudp64_parse, burst, TW_FEED_ETHERNET, line, index, count);
-    default:
-        return judge_alike(line->framing->parse, burst, TW_FEED_ETHERNET, line, index, count);
-    }
+    return TW_WITH_PARSE(line->framing, judge_alike, burst, TW_FEED_ETHERNET, line, index, count);
 }

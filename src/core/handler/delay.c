@@ -13,15 +13,15 @@ static int64_t delay_of(const tw_handler *handler, int64_t sent_ns, int64_t ts_r
 
 /* A recording that is being played has old times, and is not a delayed feed. So only a feed that is
  * known to be live is judged: one that has been on time, or whose packets say that they were sent
- * within the last day. ITCH's do not, since its times have no date. Each change of opinion takes
- * two packets in a row, so that one wild time changes nothing. */
+ * within the last day. A venue that gives only the time of day does not say so. Each change of
+ * opinion takes two packets in a row, so that one wild time changes nothing. */
 void tw_judge_delay(tw_handler *handler, int64_t sent_ns, int64_t ts_recv) {
     if (sent_ns <= 0)
         return;
     int64_t delay_ns = delay_of(handler, sent_ns, ts_recv),
             limit_ns = tw_later(handler->config.silence_ns, LEAST_DELAY_NS);
     bool is_late = delay_ns > limit_ns, is_on_time = !is_late && ts_recv - sent_ns >= -limit_ns;
-    bool has_date = handler->framing != &tw_framing_moldudp64;
+    bool has_date = !handler->venue.midnight;
     tw_timeliness seen = TW_TIMELINESS_UNKNOWN;
     if (is_on_time || (!is_late && handler->timeliness != TW_TIMELINESS_UNKNOWN))
         seen = TW_ON_TIME;

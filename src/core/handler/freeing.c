@@ -23,7 +23,7 @@ void tw_handler_shed_names(tw_handler *handler, uint32_t in_use) {
     decoding->session_serial = ++decoding->last_session_serial;
 }
 
-/* ---- CME's instruments ---- */
+/* ---- Instruments that go by id ---- */
 
 /* Late statistics give an ended instrument a book again. One that has had an update or a snapshot
  * may belong to the id's next instrument, whose definition is missing. */
@@ -77,7 +77,7 @@ static void visit_uses(tw_handler *handler, visitor *visit, uint32_t *numbers) {
 uint32_t tw_handler_free_ended(tw_handler *handler, int64_t before_ns, uint32_t *numbers) {
     tw_instruments *table = &handler->decoding.instruments;
     uint32_t count = table->symbols.count, left = 0;
-    if (!tw_handler_is_cme(handler) || handler->phase == TW_PHASE_INSTRUMENT_RECOVERY)
+    if (!tw_has_level_books(handler) || handler->phase == TW_PHASE_INSTRUMENT_RECOVERY)
         return 0;
     free_instruments(handler, before_ns, numbers);
     tw_instruments_forget_recent(table);

@@ -1,40 +1,13 @@
 /* Makes the gap rows, which are the record of doubt, and finds the event times on either side. */
 #include "handler/state.h"
-#include "venues/mdp3/recovery.h"
 #include "venues/relay/wire.h"
 
 /* ---- Event times ---- */
 
-enum {
-    IEX_TIME_AT = 2,
-    ITCH_TIME_AT = 5,
-    ITCH_TIME_SIZE = 6
-};
-
-/* A definition's time is that of its last change, which says nothing of where the feed is. */
-static int64_t first_cme_time(const uint8_t *at, const uint8_t *end) {
-    for (; at < end; at += tw_load_le16(at)) {
-        uint16_t template_id = tw_load_le16(at + 4);
-        if (tw_load_le16(at) >= TW_MDP3_MESSAGE_HEADER_SIZE + sizeof(int64_t) &&
-            template_id != TW_MDP3_LOGOUT && !tw_mdp3_is_definition(template_id))
-            return (int64_t)tw_load_le64(at + TW_MDP3_MESSAGE_HEADER_SIZE);
-    }
-    return TW_NULL;
-}
-
 int64_t tw_first_event_time(const tw_handler *handler, tw_bytes packet) {
-    const uint8_t *at = packet.start + handler->framing->header_size;
-    if (tw_handler_is_cme(handler))
-        return first_cme_time(at, packet.start + packet.length);
-    if (handler->framing == &tw_framing_iex_tp)
-        return tw_load_le16(at) >= IEX_TIME_AT + sizeof(int64_t)
-                   ? (int64_t)tw_load_le64(at + 2 + IEX_TIME_AT)
-                   : TW_NULL;
-    if (tw_load_be16(at) < ITCH_TIME_AT + ITCH_TIME_SIZE)
-        return TW_NULL;
-    int64_t since_midnight_ns =
-        (int64_t)tw_load_be16(at + 2 + ITCH_TIME_AT) << 32 | tw_load_be32(at + 4 + ITCH_TIME_AT);
-    return since_midnight_ns + handler->decoding.midnight_ns;
+    int64_t time_ns = tw_venue_first_time(&handler->venue, packet.start, packet.length);
+    return time_ns != TW_NULL && handler->venue.midnight ? time_ns + handler->decoding.midnight_ns
+                                                         : time_ns;
 }
 
 /* The time of the first event that is queued behind the numbers just given up. */
@@ -53,7 +26,7 @@ static void set_times(const tw_handler *handler, tw_row *gap, int64_t start_ns, 
     int64_t arose_ns = (int64_t)tw_min((uint64_t)gap->ts_proc, INT64_MAX - TW_SECOND_NS);
     bool has_next_event = end_ns > 0;
     end_ns = has_next_event ? end_ns : arose_ns + TW_SECOND_NS;
-    if (handler->is_relay)
+    if (handler->venue.is_relay)
         return;
     if (start_ns <= end_ns) {
         gap->ts_event = start_ns > 0 ? start_ns : TW_NULL;
@@ -79,14 +52,15 @@ static tw_row *stage_gap(tw_handler *handler, tw_gap gap, tw_gap_reason reason) 
                     .channel = handler->config.channel,
                     .event = (uint8_t)reason,
                     .kind = TW_ROW_GAP,
-                    .source = handler->is_relay ? TW_RELAY_OTHER_VENUE : 0, /* it may be of any */
+                    .source =
+                        handler->venue.is_relay ? TW_RELAY_OTHER_VENUE : 0, /* it may be of any */
                     .span = {gap.last, .ts_event_end = TW_NULL}};
     return row;
 }
 
 void tw_report_gap(tw_handler *handler, tw_gap gap, tw_gap_reason reason, int64_t next_event_ns) {
     set_times(handler, stage_gap(handler, gap, reason), handler->event_ns, next_event_ns);
-    handler->next_flags = TW_FLAG(AFTER_GAP);
+    tw_driver_note_gap(&handler->driver);
     handler->doubted_through = tw_max(handler->doubted_through, gap.last);
     tw_hand_on(handler);
 }
@@ -104,7 +78,6 @@ void tw_take_loss(void *context, const char *label, tw_gap gap) {
     tw_report_gap(handler, gap, is_late_join ? TW_GAP_LATE_JOIN : TW_GAP_LOST,
                   next_event_time(handler));
     handler->next = gap.last + 1;
-    handler->last_row_ends = false;
     if (!is_late_join)
         tw_raise(handler, TW_ISSUE_SEQUENCE_ERROR, gap.first, gap.last,
                  "numbers %llu to %llu of session %s never came", (unsigned long long)gap.first,
@@ -142,8 +115,8 @@ static void place_conflict(tw_handler *handler, tw_row *gap) {
         orders.after = tw_min(orders.after, handler->doubtful.after);
         orders.through = tw_max(orders.through, handler->doubtful.through);
     }
-    /* Once GLIMPSE's orders are in use, those that came before them are gone. */
-    if (gap->span.last > handler->covered_through || handler->has_spare_orders)
+    /* Once a snapshot's orders are in use, those that came before them are gone. */
+    if (gap->span.last > handler->covered_through || tw_uses_earlier_orders(handler))
         handler->doubtful = orders;
 }
 
@@ -151,10 +124,9 @@ static void place_conflict(tw_handler *handler, tw_row *gap) {
  * the conflict reaches the time of this trade too, for any symbol. */
 void tw_doubt_execution(tw_handler *handler, const tw_kept_book *book, tw_row *execution) {
     const tw_doubtful_orders *doubtful = &handler->doubtful;
-    const tw_books *books = &handler->order_books;
-    uint32_t place = *tw_orders_find(&books->orders, 0, execution->book.order_id);
-    const tw_order_links *links = &books->links[place];
-    if (place && links->book == &book->book && execution->seq > handler->covered_through &&
+    const tw_order_links *links =
+        tw_books_find_links(&handler->order_books, tw_order_change_of(handler, execution)->from);
+    if (links && links->book == &book->book && execution->seq > handler->covered_through &&
         (links->priority <= doubtful->after || links->priority > doubtful->through))
         return;
     execution[-1].flags |= TW_FLAG(STALE); /* its trade */

@@ -1,7 +1,6 @@
 /* The calls that drive a handler. */
 #include "handler/state.h"
-#include "venues/mdp3/parse.h"
-#include "venues/moldudp64/parse.h"
+#include "transport/inlined.h"
 
 /* How many queued packets one call replays. A push replays more than it adds, so that the queue
  * shrinks even if nothing polls; a poll is short enough for the sockets to wait for. */
@@ -59,23 +58,19 @@ tw_status tw_handler_stop(tw_handler *handler, int64_t now_ns) {
     return TW_OK;
 }
 
-/* The two busiest framings are inlined. */
-TW_INLINE const char *find_fault(const tw_handler *handler, tw_bytes bytes, tw_packet *packet) {
-    if (tw_handler_is_cme(handler))
-        return tw_mdp3_parse(bytes.start, bytes.length, packet);
-    return handler->framing == &tw_framing_moldudp64
-               ? tw_moldudp64_parse(bytes.start, bytes.length, packet)
-               : handler->framing->parse(bytes.start, bytes.length, packet);
+TW_INLINE const char *find_fault(tw_parse *parse, tw_bytes bytes, tw_packet *packet) {
+    return parse(bytes.start, bytes.length, packet);
 }
 
 TW_INLINE bool parse(tw_handler *handler, tw_bytes bytes, tw_packet *packet) {
-    if (TW_LIKELY(bytes.length <= TW_MAX_DATAGRAM && !find_fault(handler, bytes, packet)))
+    if (TW_LIKELY(bytes.length <= TW_MAX_DATAGRAM &&
+                  !TW_WITH_PARSE(handler->venue.framing, find_fault, bytes, packet)))
         return true;
     handler->malformed++;
     if (tw_power_of_two(handler->malformed) == handler->malformed)
         tw_raise(handler, TW_ISSUE_PROCESSING_FAILURE, 0, 0,
-                 "datagrams that are no %s packets of this channel: %llu", handler->framing->name,
-                 (unsigned long long)handler->malformed);
+                 "datagrams that are no %s packets of this channel: %llu",
+                 handler->venue.framing->name, (unsigned long long)handler->malformed);
     return false;
 }
 
@@ -89,8 +84,7 @@ TW_INLINE void take_from_line(tw_handler *handler, uint32_t line, tw_bytes bytes
     arrival.checksum = TW_CHECKSUM_UNKNOWN; /* the kernel has dropped any that was bad */
     handler->lines[line] = (tw_line_state){handler->lines[line].packets + 1, ts_recv};
     if (TW_UNLIKELY(arrival.packet.kind == TW_PACKET_HEARTBEAT) &&
-        handler->framing == &tw_framing_moldudp64 &&
-        tw_load_be16(bytes.start + 18) == TW_MOLD_END_OF_SESSION &&
+        tw_ends_session(handler->venue.framing, &arrival.packet) &&
         !(handler->session_count && tw_session_has_ended(handler))) {
         handler->ended_id = arrival.packet.session;
         handler->ended_at = arrival.packet.first;
@@ -114,12 +108,13 @@ static void take_from_loop(tw_handler *handler, tw_origin origin, uint32_t line,
         return;
     if (handler->phase == phase_that_uses(origin) &&
         tw_twins_differ(handler, origin, line, &packet))
-        (origin == TW_FROM_DEFINITIONS ? tw_instruments_distrust : tw_snapshots_distrust)(handler);
+        (origin == TW_FROM_DEFINITIONS ? tw_instruments_distrust
+                                       : tw_snapshot_loops_distrust)(handler);
     else if (origin == TW_FROM_DEFINITIONS)
         tw_instruments_take_loop(handler, &packet, ts_recv);
     else
-        tw_snapshots_take(handler, origin == TW_FROM_SNAPSHOTS ? TW_PRICES : TW_ORDERS, &packet,
-                          ts_recv);
+        tw_snapshot_loops_take(handler, origin == TW_FROM_SNAPSHOTS ? TW_PRICES : TW_ORDERS,
+                               &packet, ts_recv);
 }
 
 TW_NOINLINE static void take_for_recovery(tw_handler *handler, tw_origin origin, uint32_t line,
@@ -130,10 +125,10 @@ TW_NOINLINE static void take_for_recovery(tw_handler *handler, tw_origin origin,
         tw_retransmission_take(handler, bytes, ts_recv);
     else if (origin == TW_FROM_CACHE)
         tw_instruments_take_cache(handler, bytes);
-    else if (tw_handler_is_cme(handler))
+    else if (handler->venue.loops)
         take_from_loop(handler, origin, line, bytes, ts_recv);
     else
-        tw_glimpse_take(handler, bytes, ts_recv);
+        tw_snapshot_server_take(handler, bytes, ts_recv);
 }
 
 tw_status tw_handler_push(tw_handler *handler, tw_origin origin, uint32_t line, const void *bytes,

@@ -1,18 +1,12 @@
-/* CME's instrument recovery: from the cache at start-up, and otherwise from the definition loop.
+/* Instrument recovery: from the cache at start-up, and otherwise from the definition loop.
  * What one turn of the loop loses is taken from the next.
  *
  * The loop's total counts messages. It includes the week's changes and deletions, in no order, so
  * one id can have several, of which the latest holds. */
 #include "handler/state.h"
 #include "recovery/cache_file.h"
-#include "venues/mdp3/recovery.h"
 
 enum {
-    TOTAL_AT = TW_MDP3_MESSAGE_HEADER_SIZE + 1,
-    ACTION_AT = TW_MDP3_MESSAGE_HEADER_SIZE + 5,
-    TIME_AT = TW_MDP3_MESSAGE_HEADER_SIZE + 6,
-    SYMBOL_AT = TW_MDP3_MESSAGE_HEADER_SIZE + 35,
-    ID_AT = TW_MDP3_MESSAGE_HEADER_SIZE + 55,
     FEWEST_SLOTS = 1024
 };
 
@@ -58,16 +52,13 @@ static bool make_room(tw_handler *handler) {
     return true;
 }
 
-/* A message is known by its symbol, id and action, and a change also by its time. Returns whether
- * it is new. */
-static bool count_message(tw_handler *handler, const uint8_t *message) {
+/* Returns whether the message is new. */
+static bool count_message(tw_handler *handler, const tw_definition *definition) {
     if (!make_room(handler)) {
         tw_fail(handler, "%s", tw_status_text(TW_NO_MEMORY));
         return false;
     }
-    uint64_t action =
-        message[ACTION_AT] == 'M' ? tw_load_le64(message + TIME_AT) : message[ACTION_AT];
-    uint64_t hash = tw_hash_bytes(message + SYMBOL_AT, ID_AT + 4 - SYMBOL_AT, action) | 1;
+    uint64_t hash = definition->identity | 1;
     uint64_t *slot = find_slot(&handler->instruments.seen, hash);
     bool is_new = *slot == 0;
     *slot = hash;
@@ -101,23 +92,21 @@ void tw_instruments_begin(tw_handler *handler) {
     tw_open_origin(handler, attempt->reads_cache ? TW_FROM_CACHE : TW_FROM_DEFINITIONS, 0);
 }
 
-static bool is_definition(const uint8_t *message) {
-    return tw_mdp3_is_definition(tw_load_le16(message + 4)) && tw_load_le16(message) >= ID_AT + 4;
-}
-
 /* Returns whether it is new in this count, and was read or is out of date. */
-static bool define(tw_handler *handler, const uint8_t *message, int64_t ts_recv) {
+static bool define(tw_handler *handler, tw_bytes message, const tw_definition *definition,
+                   int64_t ts_recv) {
     tw_instrument *instrument =
-        tw_instruments_open(&handler->decoding.instruments, tw_load_le32(message + ID_AT));
-    uint64_t time_ns = tw_load_le64(message + TIME_AT);
-    if (!count_message(handler, message))
+        tw_instruments_open(&handler->decoding.instruments, definition->instrument_id);
+    uint64_t time_ns = definition->time_ns;
+    if (!count_message(handler, definition))
         return false;
     if (instrument && instrument->defined_in == handler->instruments.id &&
         time_ns < instrument->defined_ns)
         return true;
     tw_records_begin_aside(handler, 0, ts_recv);
-    tw_decoded outcome = tw_mdp3_decode(&handler->decoding, message, tw_load_le16(message));
-    const char *failure = tw_records_take_failure(handler, 0);
+    tw_decoded outcome =
+        handler->venue.decode_message(&handler->decoding, message.start, message.length);
+    const char *failure = tw_records_take_failure(handler);
     if (failure || outcome != TW_DECODED) {
         tw_fail(handler, "%s", failure ? failure : "a definition is too short");
         return false;
@@ -132,18 +121,21 @@ static bool define(tw_handler *handler, const uint8_t *message, int64_t ts_recv)
 /* When the total changes, so has the list, and the count starts again. */
 void tw_instruments_take_loop(tw_handler *handler, const tw_packet *packet, int64_t ts_recv) {
     const uint8_t *end = packet->bytes + packet->length;
-    for (const uint8_t *at = packet->bytes + TW_MDP3_HEADER_SIZE; at < end;
-         at += tw_load_le16(at)) {
-        if (!is_definition(at) || tw_load_le32(at + TOTAL_AT) - 1 >= UINT32_MAX - 1)
+    tw_definition definition;
+    for (const uint8_t *at = packet->bytes + handler->venue.framing->header_size; at < end;) {
+        tw_bytes message = handler->venue.message_at(at);
+        at = message.start + message.length;
+        if (!handler->venue.loops->read_definition(message, &definition) ||
+            definition.total - 1 >= UINT32_MAX - 1)
             continue;
         if (handler->instrument_need.not_before_ns == TW_NEVER)
             handler->instrument_need.not_before_ns = 0;
         if (handler->phase != TW_PHASE_INSTRUMENT_RECOVERY)
             return;
-        if (tw_load_le32(at + TOTAL_AT) != handler->instruments.total)
-            start_counting(handler, tw_load_le32(at + TOTAL_AT));
-        if (define(handler, at, ts_recv)) {
-            keep_bytes(handler, at, tw_load_le16(at));
+        if (definition.total != handler->instruments.total)
+            start_counting(handler, definition.total);
+        if (define(handler, message, &definition, ts_recv)) {
+            keep_bytes(handler, message.start, message.length);
             handler->progress_ns = handler->now_ns;
         }
         tw_extend_timeout(handler);
@@ -184,7 +176,7 @@ static void fall_back(tw_handler *handler, tw_recovery_result result, const char
 static void use_cache(tw_handler *handler) {
     tw_bytes file = {handler->instruments.file.items, handler->instruments.file.count};
     int64_t saved_ns;
-    const char *fault = tw_cache_check(file, handler->config.cme_channel, &saved_ns);
+    const char *fault = tw_cache_check(file, handler->config.venue_channel, &saved_ns);
     if (fault) {
         fall_back(handler, TW_RECOVERY_FAILED, fault);
         return;
@@ -195,9 +187,12 @@ static void use_cache(tw_handler *handler) {
         return;
     }
     forget_messages(handler);
-    for (size_t at = TW_CACHE_HEADER_SIZE; at < file.length; at += tw_load_le16(file.start + at))
-        if (is_definition(file.start + at))
-            define(handler, file.start + at, TW_NULL);
+    for (size_t at = TW_CACHE_HEADER_SIZE; at < file.length; at += tw_load_le16(file.start + at)) {
+        tw_bytes message = {file.start + at, tw_load_le16(file.start + at)};
+        tw_definition definition;
+        if (handler->venue.loops->read_definition(message, &definition))
+            define(handler, message, &definition, TW_NULL);
+    }
     if (handler->failure[0])
         fall_back(handler, TW_RECOVERY_FAILED, handler->failure);
     else
@@ -231,7 +226,7 @@ bool tw_instruments_review(tw_handler *handler) {
     if (tw_twins_are_awaited(handler))
         return false;
     if (tw_handler_has(handler, TW_FROM_CACHE)) {
-        tw_cache_seal(attempt->file.items, attempt->file.count, handler->config.cme_channel,
+        tw_cache_seal(attempt->file.items, attempt->file.count, handler->config.venue_channel,
                       handler->now_ns - handler->clock_steps_ns);
         tw_send(handler, TW_REQUEST_SAVE, TW_FROM_CACHE, 0, attempt->file.items,
                 attempt->file.count);

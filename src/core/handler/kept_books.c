@@ -35,7 +35,7 @@ void tw_drop_books(tw_handler *handler) {
     handler->last_book = NULL;
 }
 
-/* ---- CME's instruments ---- */
+/* ---- Instruments that go by id ---- */
 
 /* The book is still found by its instrument's id. */
 static void forget_name(tw_handler *handler, const tw_instrument *instrument) {

@@ -32,10 +32,11 @@ void tw_handler_skip_to(tw_handler *handler, tw_words session, uint64_t next);
  * that, it is emptied: rows are then UNDEFINED until their symbols are next defined. */
 void tw_handler_shed_names(tw_handler *handler, uint32_t in_use);
 
-/* For the owner of a CME channel, as a `rows` callback ends. It frees the instruments that were
- * deleted before this event time, and the names that no instrument has. The other symbols are
- * numbered again, in the same order. `numbers` needs max_symbols places, and is given each symbol's
- * new index, or TW_NO_SYMBOL. Returns how many symbols there were, or 0 if none has been freed. */
+/* For the owner of a channel whose instruments go by id, as a `rows` callback ends. It frees the
+ * instruments that were deleted before this event time, and the names that no instrument has. The
+ * other symbols are numbered again, in the same order. `numbers` needs max_symbols places, and is
+ * given each symbol's new index, or TW_NO_SYMBOL. Returns how many symbols there were, or 0 if none
+ * has been freed. */
 uint32_t tw_handler_free_ended(tw_handler *handler, int64_t before_ns, uint32_t *numbers);
 uint32_t tw_handler_symbol_count(const tw_handler *handler);
 

@@ -53,7 +53,7 @@ static const tw_kept_book *book_of(const tw_handler *handler, uint32_t symbol) {
 }
 
 static bool is_whole(const tw_handler *handler, const tw_kept_book *book, tw_view_kind view) {
-    view = tw_handler_is_cme(handler) ? view : TW_PRICES;
+    view = tw_has_level_books(handler) ? view : TW_PRICES;
     return book ? tw_view_is_whole(handler, book, view)
                 : handler->whole_epochs[view] == handler->epochs[view];
 }
@@ -63,13 +63,14 @@ static bool is_proven_early(const tw_handler *handler, const tw_kept_book *book)
            handler->engine->releasing == tw_engine_newest(handler->engine);
 }
 
-/* Early packets may have carried a CME book's prices past the packets delivered so far. */
+/* Early packets may have carried the prices of a book by level past the packets delivered so far.
+ */
 static bool is_mid_event(const tw_handler *handler, const tw_kept_book *book) {
-    if (!tw_handler_is_cme(handler))
+    if (!tw_has_level_books(handler))
         return book->book.is_mid_event;
     return book->read_ahead_through >= handler->next
                ? book->early_open_event == handler->early_event
-               : book->open_event == handler->event;
+               : book->open_event == handler->decoding.event;
 }
 
 tw_status tw_handler_read_book(const tw_handler *handler, uint32_t symbol, int64_t now_ns,
@@ -77,16 +78,17 @@ tw_status tw_handler_read_book(const tw_handler *handler, uint32_t symbol, int64
     if (!tw_handler_symbol_name(handler, symbol).text)
         return TW_MISSING_VALUE;
     const tw_kept_book *book = book_of(handler, symbol);
-    bool listens = is_listening(handler, now_ns) && !handler->is_relay &&
+    bool listens = is_listening(handler, now_ns) && handler->venue.books != TW_NO_BOOKS &&
                    !(book && book->is_definition_in_doubt),
          is_level = is_level_with_feed(handler);
-    *state = (tw_book_state){!listens || !(is_level ? is_whole(handler, book, TW_PRICES)
-                                                    : is_proven_early(handler, book)),
-                             !listens || !is_level || !is_whole(handler, book, TW_ORDERS),
-                             book && is_mid_event(handler, book),
-                             book ? book->book.ts_event : TW_NULL,
-                             book ? book->display_factor : 0,
-                             book && tw_handler_is_cme(handler) && book->display_factor == 0};
+    *state =
+        (tw_book_state){!listens || !(is_level ? is_whole(handler, book, TW_PRICES)
+                                               : is_proven_early(handler, book)),
+                        !listens || !is_level || !is_whole(handler, book, TW_ORDERS),
+                        book && is_mid_event(handler, book),
+                        book ? book->book.ts_event : TW_NULL,
+                        book ? book->display_factor : 0,
+                        book && handler->venue.needs_display_factor && book->display_factor == 0};
     return TW_OK;
 }
 
@@ -102,7 +104,7 @@ size_t tw_handler_read_levels(const tw_handler *handler, uint32_t symbol, tw_sid
     size_t index = (size_t)side - TW_SIDE_BID;
     if (!kept || is_cleared(handler, kept) || index >= TW_BOOK_SIDES)
         return 0;
-    if (tw_handler_is_cme(handler))
+    if (tw_has_level_books(handler))
         return tw_slots_read(&kept->book.slots[index], tw_book_depth(&kept->book, index), levels,
                              room);
     return index < 2 ? tw_ladder_read(&kept->book.ladders[index], levels, room) : 0;
@@ -116,7 +118,7 @@ size_t tw_handler_read_orders(const tw_handler *handler, uint32_t symbol, tw_res
 
 /* ---- Health ---- */
 
-/* By price or, if CME's orders alone are recovered, by order. */
+/* By price or, if the orders alone are recovered, by order. */
 static bool survey_books(const tw_handler *handler, tw_book_survey *survey, uint32_t most_books) {
     tw_view_kind view = tw_handler_has(handler, TW_FROM_ORDER_SNAPSHOTS) &&
                                 !tw_handler_has(handler, TW_FROM_SNAPSHOTS)
@@ -156,7 +158,8 @@ void tw_handler_read_leads(const tw_handler *handler, tw_handler_health *health)
 
 void tw_handler_glance(const tw_handler *handler, int64_t now_ns, tw_book_survey *survey,
                        uint32_t most_books, tw_handler_health *health) {
-    bool has_whole_books = handler->is_relay || survey_books(handler, survey, most_books);
+    bool has_whole_books =
+        handler->venue.books == TW_NO_BOOKS || survey_books(handler, survey, most_books);
     const tw_engine *engine = handler->engine;
     const tw_engine_counters *counters = &engine->counters;
     *health =
@@ -172,7 +175,7 @@ void tw_handler_glance(const tw_handler *handler, int64_t now_ns, tw_book_survey
                             .rejected = counters->rejected,
                             .queued = tw_hold_count(&engine->hold) + engine->quarantined_count,
                             .malformed = handler->malformed,
-                            .unknown_messages = handler->unknown_messages,
+                            .unknown_messages = handler->driver.skipped,
                             .processing_failures = handler->processing_failures,
                             .queue_overflows = handler->queue_overflows,
                             .conflicts = handler->conflicts,

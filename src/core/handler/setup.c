@@ -3,8 +3,7 @@
 
 #include "handler/state.h"
 #include "tickweave/arbiter.h"
-#include "venues/mdp3/recovery.h"
-#include "venues/relay/wire.h"
+#include "venues/registry.h"
 
 /* One push can admit several packets that were in doubt, before the queue's limit is looked at. */
 enum {
@@ -19,37 +18,29 @@ enum {
 
 #define OR_ELSE(setting, usual) ((setting) = (setting) ? (setting) : (usual))
 
-static bool is_relay(const tw_handler_config *config) {
-    return strcmp(config->protocol, "relay") == 0;
-}
-
-static const tw_framing *framing_of(const tw_handler_config *config) {
-    return is_relay(config) ? &tw_framing_moldudp64 : tw_framing_named(config->protocol);
-}
-
-/* A loader is near, speaks ten times a second, and says when it no longer has what is asked for. */
-static void take_relay_defaults(tw_handler_config *config) {
-    OR_ELSE(config->hole_wait_ns, TW_SECOND_NS / 500);
-    OR_ELSE(config->attempts, 40);
-    OR_ELSE(config->reply_timeout_ns, TW_SECOND_NS / 20);
-    OR_ELSE(config->longest_replay, UINT64_MAX);
-    OR_ELSE(config->silence_ns, TW_SECOND_NS / 2);
-    config->request_size = (uint32_t)tw_min(config->request_size, TW_RELAY_LONGEST_TRAIN);
-    config->max_orders = 1;
+static void take_venue_defaults(tw_handler_config *config, const tw_venue *venue) {
+    const tw_venue_settings *own = &venue->settings;
+    OR_ELSE(config->hole_wait_ns, own->hole_wait_ns);
+    OR_ELSE(config->attempts, own->attempts);
+    OR_ELSE(config->reply_timeout_ns, own->reply_timeout_ns);
+    OR_ELSE(config->request_size, own->request_size);
+    OR_ELSE(config->longest_replay, own->longest_replay);
+    OR_ELSE(config->silence_ns, own->silence_ns);
+    if (venue->books == TW_NO_BOOKS)
+        config->max_orders = 1;
 }
 
 static tw_handler_config with_defaults(tw_handler_config config) {
-    bool is_cme = framing_of(&config) == &tw_framing_mdp3;
-    if (is_relay(&config))
-        take_relay_defaults(&config);
+    const tw_venue *venue = tw_venue_named(config.protocol);
+    take_venue_defaults(&config, venue);
     OR_ELSE(config.hole_wait_ns, TW_SECOND_NS / 100);
     OR_ELSE(config.hole_wait_packets, 1000);
     OR_ELSE(config.attempts, 3);
-    OR_ELSE(config.reply_timeout_ns, (is_cme ? 4 : 1) * TW_SECOND_NS);
-    OR_ELSE(config.request_size, is_cme ? TW_MDP3_MOST_REPLAYED : 1000);
-    OR_ELSE(config.longest_replay, is_cme ? 10000 : 100000);
+    OR_ELSE(config.reply_timeout_ns, TW_SECOND_NS);
+    OR_ELSE(config.request_size, 1000);
+    OR_ELSE(config.longest_replay, 100000);
     OR_ELSE(config.recovery_timeout_ns, 10 * TW_SECOND_NS);
-    OR_ELSE(config.silence_ns, (is_cme ? 35 : 5) * TW_SECOND_NS);
+    OR_ELSE(config.silence_ns, 5 * TW_SECOND_NS);
     OR_ELSE(config.cache_age_ns, 86400 * TW_SECOND_NS);
     OR_ELSE(config.queue_packets, 1000000);
     OR_ELSE(config.queue_bytes, 1 << 30);
@@ -57,12 +48,15 @@ static tw_handler_config with_defaults(tw_handler_config config) {
     OR_ELSE(config.max_symbols, 1000000);
     OR_ELSE(config.user, "");
     OR_ELSE(config.password, "");
+    if (venue->settings.largest_request)
+        config.request_size =
+            (uint32_t)tw_min(config.request_size, venue->settings.largest_request);
     if (!config.allocator.allocate)
         config.allocator = tw_heap_allocator();
     return config;
 }
 
-/* A control character would end a FIX field. */
+/* A control character could end a field of a login. */
 static bool is_credential(const char *text) {
     size_t length = 0;
     while (text && (uint8_t)text[length] >= ' ')
@@ -70,17 +64,9 @@ static bool is_credential(const char *text) {
     return !text || (text[length] == '\0' && length <= TW_HANDLER_MAX_CREDENTIAL);
 }
 
-static bool keeps_itch_orders(const tw_handler_config *config) {
-    return framing_of(config) == &tw_framing_moldudp64 && !is_relay(config);
-}
-
-static bool has_origins(const tw_handler_config *config) {
-    const tw_framing *framing = framing_of(config);
-    tw_origin last = framing == &tw_framing_mdp3 ? TW_FROM_CACHE
-                     : keeps_itch_orders(config) ? TW_FROM_SNAPSHOTS
-                                                 : TW_FROM_RETRANSMISSION;
-    return config->origins >> last <= 1 &&
-           (framing == &tw_framing_mdp3 || (framing && framing->write_request));
+static bool suits_venue(const tw_handler_config *config) {
+    const tw_venue *venue = tw_venue_named(config->protocol);
+    return venue && venue->decode && !(config->origins & ~tw_venue_origins(venue));
 }
 
 static bool is_valid(const tw_handler_config *config) {
@@ -91,7 +77,7 @@ static bool is_valid(const tw_handler_config *config) {
     for (size_t index = 0; index < TW_COUNT_OF(durations); index++)
         if ((uint64_t)durations[index] > TW_MAX_DURATION_NS)
             return false;
-    return has_origins(config) && config->line_count - 1 < TW_HANDLER_MAX_LINES &&
+    return suits_venue(config) && config->line_count - 1 < TW_HANDLER_MAX_LINES &&
            (unsigned)config->policy <= TW_CONTINUE_STALE && is_credential(config->user) &&
            is_credential(config->password) && config->request_size < UINT16_MAX &&
            config->queue_packets <= MOST_QUEUE_PACKETS && config->queue_bytes <= MOST_QUEUE_BYTES &&
@@ -101,7 +87,8 @@ static bool is_valid(const tw_handler_config *config) {
 /* Retransmissions count as one more line, after the real ones. */
 static tw_engine *lay_out_engine(tw_handler *handler, tw_layout *layout,
                                  const tw_handler_config *config) {
-    tw_engine_config settings = {framing_of(config),
+    const tw_venue *venue = tw_venue_named(config->protocol);
+    tw_engine_config settings = {venue->framing,
                                  config->hole_wait_ns,
                                  config->queue_packets + SPARE_PACKETS,
                                  config->queue_bytes + SPARE_BYTES,
@@ -109,8 +96,7 @@ static tw_engine *lay_out_engine(tw_handler *handler, tw_layout *layout,
                                  .most_lines = config->line_count + 1,
                                  .is_live = true,
                                  .is_steered = true,
-                                 .is_readable =
-                                     is_relay(config) ? NULL : tw_screen_of(framing_of(config))};
+                                 .is_readable = venue->is_readable};
     size_t size = tw_engine_size(&settings);
     void *memory = tw_layout_take(layout, size, 1);
     tw_engine *engine = NULL;
@@ -121,35 +107,37 @@ static tw_engine *lay_out_engine(tw_handler *handler, tw_layout *layout,
     return engine;
 }
 
-/* With a null handler it only measures. Only ITCH's decoder keeps orders of its own. */
+/* With a null handler it only measures. */
 static void lay_out(tw_handler *handler, tw_layout *layout, const tw_handler_config *config) {
-    bool is_itch = keeps_itch_orders(config);
-    tw_orders orders[2];
+    const tw_venue *venue = tw_venue_named(config->protocol);
+    tw_orders earlier_orders = {0};
+    tw_order_change *order_changes = NULL;
     tw_instruments instruments;
-    tw_books order_books = {.sums_orders = is_itch, .allocator = config->allocator};
+    tw_books order_books = {.allocator = config->allocator};
     tw_layout_take(layout, 1, sizeof *handler);
     tw_engine *engine = lay_out_engine(handler, layout, config);
     tw_books_lay_out(&order_books, layout, config->max_orders);
-    for (size_t index = 0; index < TW_COUNT_OF(orders); index++)
-        tw_orders_lay_out(&orders[index], layout, is_itch ? config->max_orders : 0);
+    if (venue->snapshot_server)
+        tw_orders_lay_out(&earlier_orders, layout, config->max_orders);
+    if (venue->books == TW_BOOKS_BY_ORDER)
+        order_changes =
+            tw_layout_take(layout, TW_ROW_KINDS * TW_STAGED_ROWS, sizeof *order_changes);
     tw_instruments_lay_out(&instruments, layout, config->max_symbols);
-    tw_locate *locates = tw_layout_take(layout, is_itch ? TW_LOCATES : 0, sizeof *locates);
-    tw_relayed_symbol *relayed =
-        tw_layout_take(layout, is_relay(config) ? config->max_symbols : 0, sizeof *relayed);
-    tw_logged_definition *definitions =
-        tw_layout_take(layout, framing_of(config) == &tw_framing_mdp3 ? TW_LOGGED_DEFINITIONS : 0,
-                       sizeof *definitions);
+    void *state = tw_layout_take(
+        layout, venue->state_size + config->max_symbols * venue->state_size_per_symbol, 1);
+    tw_logged_definition *definitions = tw_layout_take(
+        layout, venue->books == TW_BOOKS_BY_LEVEL ? TW_LOGGED_DEFINITIONS : 0, sizeof *definitions);
     tw_kept_book *books = tw_layout_take(layout, config->max_symbols, sizeof *books);
     uint32_t *books_after = tw_layout_take(layout, config->max_symbols, sizeof *books_after);
     if (!handler)
         return;
     handler->engine = engine;
     handler->order_books = order_books;
-    handler->decoding.orders = orders[0];
-    handler->spare_orders = orders[1];
+    handler->earlier_orders = earlier_orders;
+    handler->decoding.orders = &handler->order_books.orders;
+    handler->decoding.order_changes = order_changes;
     handler->decoding.instruments = instruments;
-    handler->decoding.locates = locates;
-    handler->decoding.relayed = relayed;
+    handler->decoding.state = state;
     handler->definitions = definitions;
     handler->books = books;
     handler->books_after = books_after;
@@ -172,18 +160,17 @@ tw_status tw_handler_init(void *memory, size_t size, const tw_handler_config *co
     tw_handler *handler = *made = memset(memory, 0, offsetof(tw_handler, stream_buffer));
     handler->config = with_defaults(*config);
     handler->sink = *sink;
-    handler->framing = framing_of(config);
-    handler->is_relay = is_relay(config);
+    handler->venue = *tw_venue_named(config->protocol);
+    handler->driver = (tw_driver){&handler->venue, tw_records_driver_sink(handler)};
     snprintf(handler->user, sizeof handler->user, "%s", handler->config.user);
     snprintf(handler->password, sizeof handler->password, "%s", handler->config.password);
     lay_out(handler, &(tw_layout){.base = memory}, &handler->config);
     tw_decoding_init(&handler->decoding, PRICE_DECIMALS, NULL, NULL);
-    tw_orders_init(&handler->order_books.orders);
     handler->decoding.blank.channel = config->channel;
     handler->decoding.blank.session = TW_NO_SESSION;
     handler->decoding.session_serial = ++handler->decoding.last_session_serial;
     handler->deadline_ns = TW_NEVER;
-    handler->event = handler->early_event = handler->holes_seen = 1;
+    handler->early_event = handler->holes_seen = 1;
     handler->event_ns = TW_NULL;
     handler->conflict_from = UINT64_MAX;
     for (size_t view = 0; view < TW_VIEWS; view++)

@@ -4,27 +4,30 @@
  *   inputs.c          the calls that drive it
  *   steering.c        decides what to do next, and moves between phases
  *   outputs.c         events and requests
- *   records.c         decodes what the engine releases, and follows sessions
+ *   records.c         gives what the engine releases to the decode driver, and follows sessions
  *   gaps.c            reports losses and conflicts
  *   delay.c           tells whether the feed is long out of date
- *   screening.c       tells whether a packet can be read, before it is delivered
  *   kept_books.c      gives each instrument a book, for as long as it lives
- *   freshness.c       applies rows to books, and knows which books are whole
+ *   freshness.c       knows which books are whole
+ *   book_updates.c    applies rows to books in their turn
+ *   read_ahead.c      applies queued packets early, to the books that they prove
  *   retransmission.c  asks for a gap again
- *   snapshots.c       CME's market recovery
- *   glimpse.c         Nasdaq's market recovery
- *   instruments.c     CME's definitions, from the loop or the cache
- *   twins.c           compares the two lines' copies of CME's loops
+ *   replies.c         checks what a retransmission server sends, and gives it to the engine
+ *   snapshot_loops.c  market recovery from multicast loops
+ *   snapshot_server.c market recovery from one snapshot over TCP
+ *   instruments.c     definitions, from the loop or the cache
+ *   twins.c           compares the two lines' copies of a loop
+ *   freeing.c         frees names, for the plant's roles
  *   reading.c         health and books */
 #ifndef TW_HANDLER_STATE_H
 #define TW_HANDLER_STATE_H
 
 #include "book/books.h"
 #include "channel/steering.h"
+#include "decode/driver.h"
 #include "handler/owner.h"
 #include "recovery/phases.h"
-#include "recovery/stream.h"
-#include "venues/decoding.h"
+#include "transport/stream.h"
 
 #define TW_NEVER INT64_MAX
 #define TW_HANDLER_MAX_CREDENTIAL 64
@@ -34,7 +37,7 @@
 /* A recovery source that is heard, but brings nothing of use, is given this many timeouts. */
 #define TW_MOST_TIMEOUTS 12
 
-/* A book has two views, which CME loses and restores apart. Other venues have only the first. */
+/* A book by level has two views, which are lost and restored apart. Others have only the first. */
 typedef enum tw_view_kind {
     TW_PRICES,
     TW_ORDERS,
@@ -60,13 +63,13 @@ typedef struct tw_kept_book {
     tw_view views[TW_VIEWS];
     uint32_t symbol;          /* TW_NO_SYMBOL if the book is free */
     uint32_t next_free_after; /* an index + 1, or 0 */
-    /* CME's alone. Unless it is broken, its prices are right as of `rpt_seq`. */
+    /* For books by level. Unless it is broken, its prices are right as of `rpt_seq`. */
     bool is_broken;
     bool is_definition_in_doubt;
     uint32_t rpt_seq, restored_rpt_seq;
     uint64_t last_applied;   /* the last packet that changed its prices since their snapshot */
     uint32_t conflicts_seen; /* the handler's `conflict_count` when it was last checked */
-    /* The handler's `event` and `early_event` when an event that had not ended last changed it. */
+    /* The counts of events, in turn and early, when an event that had not ended last changed it. */
     uint64_t open_event, early_open_event;
     uint32_t proven_at; /* the handler's `holes_seen` when an early packet last proved it */
     uint64_t read_ahead_through; /* early packets up to this one are in its prices already */
@@ -88,10 +91,10 @@ typedef struct tw_mark {
 typedef struct tw_milestone {
     uint64_t next;
     int64_t event_ns;
-    uint64_t arrivals; /* of ITCH's orders */
+    uint64_t arrivals; /* of orders, for books by order */
 } tw_milestone;
 
-/* ITCH's orders that a conflict may have given the wrong price or symbol, by order of arrival; and
+/* The orders that a conflict may have given the wrong price or symbol, by order of arrival; and
  * the numbers of the latest such conflict. All zeros if there has been none. */
 typedef struct tw_doubtful_orders {
     uint64_t after, through;
@@ -118,7 +121,7 @@ typedef struct tw_gap_request {
     int64_t rest_ns;  /* unless it is 0, this attempt has yet to ask, and waits so long first */
     uint32_t failures, server;
     bool has_reply, is_logged_on, is_down; /* the last says how the last gap went */
-    bool has_own_schema;                   /* CME's server logged on in the schema of TCP replay */
+    bool has_own_schema;                   /* see tw_reply */
 } tw_gap_request;
 
 typedef struct tw_market_attempt {
@@ -127,9 +130,9 @@ typedef struct tw_market_attempt {
     uint64_t lowest_through, highest_through;
     uint32_t totals[TW_VIEWS], previous_totals[TW_VIEWS], restored[TW_VIEWS];
     uint64_t too_old;
-    int64_t send_at_ns; /* GLIMPSE's login, and then each heartbeat */
-    uint64_t resume_at; /* from GLIMPSE's last message */
-    bool is_logged_in, awaits_lines;
+    int64_t send_at_ns; /* when a snapshot server is due its login, and then each heartbeat */
+    tw_snapshot_connection connection;
+    bool awaits_lines;
     const char *why_again; /* unless it is null, the snapshots so far cannot be trusted */
 } tw_market_attempt;
 
@@ -162,10 +165,10 @@ typedef struct tw_line_state {
 struct tw_handler {
     tw_handler_config config;
     tw_handler_sink sink;
-    const tw_framing *framing;
+    tw_venue venue; /* a copy of its row, which saves a load on each packet */
+    tw_driver driver;
     tw_engine *engine;
     tw_phase phase;
-    bool is_relay; /* it has no books, since its quotes are of several venues */
     bool has_run, is_polling;
     bool is_cut; /* the input broke off */
     int64_t now_ns, deadline_ns, last_receipt_ns;
@@ -176,18 +179,14 @@ struct tw_handler {
 
     /* The session being delivered. */
     uint64_t session_count, next;
-    uint64_t last_send_ns, previous_send_ns; /* of CME's last two packets */
+    uint64_t last_send_ns, previous_send_ns; /* of the last two packets, if they say */
     uint64_t doubted_through;                /* the highest number in a gap row */
     int64_t event_ns;                        /* of the last row, or TW_NULL */
     uint64_t milestone_count;
     uint64_t definition_count;
-    tw_logged_definition *definitions;  /* a ring of CME's latest, in order */
-    uint64_t unreadable_end;            /* the number after the last that could not be read */
-    uint64_t ignored_from, ignored_end; /* the last run of messages that were skipped as harmless */
+    tw_logged_definition *definitions; /* a ring of the latest, in order */
     tw_words session_id, ended_id;
-    uint64_t ended_at;   /* from MoldUDP64's end of session */
-    bool last_row_ends;  /* it was a channel reset, or the day's last message */
-    uint16_t next_flags; /* of the next message */
+    uint64_t ended_at; /* the number in the latest end-of-session packet */
     tw_vector labels;
 
     /* What is known of the books. */
@@ -200,11 +199,7 @@ struct tw_handler {
     uint64_t held_deletion; /* the last queued packet that ends an instrument */
     uint32_t holes_seen;    /* rises with whatever undoes the proofs that early packets gave */
     bool rows_lack_prices;  /* a consumer was told to clear them, and no snapshot has followed */
-    bool has_spare_orders;  /* GLIMPSE's, to be used from `covered_through` on */
-    /* CME's events are counted from 1 as they end, in their turn and in the queue. The staged rows
-     * from `open_event_row` on belong to one that has not ended. */
-    uint64_t event, early_event;
-    uint32_t open_event_row;
+    uint64_t early_event;   /* counts the events that end in the queue, from 1 */
     uint32_t conflict_count;
     uint64_t conflict_from; /* the lowest number in conflict since every book was last checked */
     tw_doubtful_orders doubtful;
@@ -212,7 +207,9 @@ struct tw_handler {
     uint32_t book_count, free_book_after, last_instrument_id;
     uint32_t *books_after; /* by symbol: an index + 1, or 0 */
     tw_books order_books;
-    tw_orders spare_orders;
+    /* The order table as it was when a snapshot was asked for. It prices the queued messages that
+     * the snapshot reflects already, and it comes back into use if the snapshot fails. */
+    tw_orders earlier_orders;
 
     /* Recovery. */
     tw_need market_need, instrument_need;
@@ -228,8 +225,7 @@ struct tw_handler {
     tw_instrument_attempt instruments;
     tw_twins twins;
 
-    uint64_t delivered, conflicts, malformed, unknown_messages, processing_failures,
-        queue_overflows;
+    uint64_t delivered, conflicts, malformed, processing_failures, queue_overflows;
     tw_line_state lines[TW_HANDLER_MAX_LINES];
     char user[TW_HANDLER_MAX_CREDENTIAL + 1], password[TW_HANDLER_MAX_CREDENTIAL + 1];
     tw_stream stream_buffer;
@@ -240,8 +236,13 @@ struct tw_handler {
 
 #define TW_FORMATS(format_at) __attribute__((format(printf, format_at, format_at + 1)))
 
-TW_INLINE bool tw_handler_is_cme(const tw_handler *handler) {
-    return handler->framing == &tw_framing_mdp3;
+TW_INLINE bool tw_has_level_books(const tw_handler *handler) {
+    return handler->venue.books == TW_BOOKS_BY_LEVEL;
+}
+
+/* Whether the feed has yet to pass the last message that a snapshot server's orders reflect. */
+TW_INLINE bool tw_uses_earlier_orders(const tw_handler *handler) {
+    return handler->decoding.orders == &handler->earlier_orders;
 }
 
 /* The caller's time, on the handler's own clock, which never goes back. */
@@ -299,8 +300,8 @@ void tw_put_off(tw_handler *handler, tw_need *need, tw_recovery_result result, c
 /* The same, if its origin has failed or fallen silent. Returns whether it had. */
 bool tw_put_off_if_failed(tw_handler *handler, tw_need *need);
 
-/* A loop or GLIMPSE has been heard. That shows that it is alive, but one that brings nothing
- * of use may not hold the feed up for ever. */
+/* A loop or a snapshot server has been heard. That shows that it is alive, but one that brings
+ * nothing of use may not hold the feed up for ever. */
 void tw_extend_timeout(tw_handler *handler);
 
 /* Waits a little for the lines to reach a snapshot that is ahead of them, and then ends the
@@ -333,6 +334,7 @@ TW_INLINE void tw_hand_on(tw_handler *handler) {
 /* ---- records.c ---- */
 
 tw_engine_sink tw_records_sink(tw_handler *handler);
+tw_driver_sink tw_records_driver_sink(tw_handler *handler);
 
 /* Opens the session that is being released, if it is new. `first` is its first packet, or null. */
 void tw_open_session(tw_handler *handler, const tw_delivery *first);
@@ -342,7 +344,7 @@ TW_INLINE void tw_enter_session(tw_handler *handler, const tw_delivery *first) {
         tw_open_session(handler, first);
 }
 
-/* Whether MoldUDP64 has said that the session being delivered ends where it has got to. */
+/* Whether the transport has said that the session being delivered ends where it has got to. */
 TW_INLINE bool tw_session_has_ended(const tw_handler *handler) {
     return tw_same_id(handler->ended_id, handler->session_id) && handler->ended_at == handler->next;
 }
@@ -353,8 +355,20 @@ void tw_records_begin_aside(tw_handler *handler, uint64_t seq, int64_t ts_recv);
 /* Tells the consumer to empty every book. */
 void tw_records_clear(tw_handler *handler);
 
-/* If the decoder has failed, drops the rows staged from `before` on, and returns why. */
-const char *tw_records_take_failure(tw_handler *handler, uint32_t before);
+/* If the decoder has failed, drops the staged rows, and returns why. */
+TW_INLINE const char *tw_records_take_failure(tw_handler *handler) {
+    return tw_decoding_take_failure(&handler->decoding, handler->decoding.staged[0]);
+}
+
+void tw_allow_for_old_events(tw_handler *handler, const tw_delivery *delivery);
+
+/* The decoder refuses an event time that is far from its packet's, once the two have agreed. */
+TW_INLINE void tw_set_send_time(tw_handler *handler, const tw_delivery *delivery,
+                                uint64_t sent_ns) {
+    handler->decoding.sent_ns = (int64_t)sent_ns;
+    if (TW_UNLIKELY(sent_ns - handler->decoding.usual_ns > TW_DAY_NS))
+        tw_allow_for_old_events(handler, delivery);
+}
 
 /* ---- gaps.c ---- */
 
@@ -362,7 +376,7 @@ const char *tw_records_take_failure(tw_handler *handler, uint32_t before);
 void tw_report_gap(tw_handler *handler, tw_gap gap, tw_gap_reason reason, int64_t next_event_ns);
 void tw_report_cut(tw_handler *handler);
 
-/* Stages a gap row for an ITCH execution, if a conflict has put its price or symbol in doubt. The
+/* Stages a gap row for an execution, if a conflict has put its price or symbol in doubt. The
  * book row must not have been applied yet. */
 void tw_doubt_execution(tw_handler *handler, const tw_kept_book *book, tw_row *execution);
 
@@ -372,12 +386,6 @@ int64_t tw_first_event_time(const tw_handler *handler, tw_bytes packet);
 /* The engine's callbacks. */
 void tw_take_loss(void *context, const char *label, tw_gap gap);
 void tw_take_conflict(void *context, const tw_conflict *conflict);
-
-/* ---- screening.c ---- */
-
-/* The engine's `is_readable` for this protocol, or null. */
-typedef bool tw_screen(void *context, const tw_packet *packet);
-tw_screen *tw_screen_of(const tw_framing *framing);
 
 /* ---- delay.c ---- */
 
@@ -398,19 +406,49 @@ void tw_drop_books(tw_handler *handler);
 
 /* Null if there is no room. */
 tw_kept_book *tw_book_of_instrument(tw_handler *handler, uint32_t instrument_id);
+
+/* For a book by level. The row has been named, so the instrument table had room, and there are as
+ * many books as names. */
+TW_INLINE tw_kept_book *tw_book_of_row(tw_handler *handler, const tw_row *row) {
+    if (TW_LIKELY(row->instrument_id == handler->last_instrument_id && handler->last_book))
+        return handler->last_book;
+    return tw_book_of_instrument(handler, row->instrument_id);
+}
+
 void tw_follow_definition(tw_handler *handler, const tw_row *row);
 
 /* These packets are in conflict, so any definition among them may be wrong. */
 void tw_doubt_definitions(tw_handler *handler, uint64_t first, uint64_t last);
 
-/* ---- freshness.c ---- */
+/* ---- book_updates.c ---- */
 
-/* Apply the staged rows: in their turn, flagging them; or early, dropping them. */
+/* Applies the staged rows to their books, and flags them. */
 void tw_follow_rows(tw_handler *handler);
-void tw_apply_early_rows(tw_handler *handler, bool is_latest);
 
-/* Notes the books that the staged rows of an unfinished CME event have changed. */
+/* Notes the books by level that the staged rows of an unfinished event have changed. */
 void tw_mark_open_event(tw_handler *handler);
+
+/* For a staged book row of a book by order. */
+TW_INLINE const tw_order_change *tw_order_change_of(const tw_handler *handler, const tw_row *row) {
+    return &handler->decoding.order_changes[row - handler->decoding.stages];
+}
+
+TW_INLINE bool tw_is_about_prices(const tw_row *row) {
+    return row->rpt_seq || (row->kind == TW_ROW_BOOK && row->level != TW_NULL_CODE);
+}
+
+TW_INLINE bool tw_is_channel_reset(const tw_row *row) {
+    return row->kind == TW_ROW_BOOK && row->action == TW_ACTION_CLEAR &&
+           row->symbol == TW_NO_SYMBOL;
+}
+
+/* ---- read_ahead.c ---- */
+
+/* The engine's callbacks, for a packet that must wait and for a conflict in one. */
+void tw_read_ahead(void *context, const tw_delivery *early, uint64_t session);
+void tw_take_notice(void *context, tw_notice notice, const tw_arrival *arrival, uint64_t number);
+
+/* ---- freshness.c ---- */
 
 /* These numbers will never come. */
 void tw_note_loss(tw_handler *handler, uint64_t last);
@@ -437,7 +475,8 @@ void tw_clear_books(tw_handler *handler);
 /* Every book is now known to be empty. */
 void tw_reset_books(tw_handler *handler);
 
-/* CME has begun a new numbering. Unless a reset ended the last, nothing is known of any book. */
+/* A new numbering has begun. Unless a reset ended the last, nothing is known of any book by level.
+ */
 void tw_doubt_books(tw_handler *handler);
 void tw_make_view_whole(tw_handler *handler, tw_view_kind view);
 
@@ -455,20 +494,23 @@ bool tw_twins_are_awaited(tw_handler *handler);
 
 bool tw_retransmission_suits(const tw_handler *handler, const tw_wait *hole);
 void tw_retransmission_begin(tw_handler *handler, bool is_new_gap);
+void tw_retransmission_send(tw_handler *handler, const void *bytes, size_t length);
 void tw_retransmission_take(tw_handler *handler, tw_bytes bytes, int64_t ts_recv);
 bool tw_retransmission_review(tw_handler *handler);
 
-void tw_snapshots_begin(tw_handler *handler);
-void tw_snapshots_take(tw_handler *handler, tw_view_kind view, const tw_packet *packet,
-                       int64_t ts_recv);
-bool tw_snapshots_review(tw_handler *handler);
-void tw_snapshots_discard_unconfirmed(tw_handler *handler);
-void tw_snapshots_distrust(tw_handler *handler);
+void tw_snapshot_loops_begin(tw_handler *handler);
+void tw_snapshot_loops_take(tw_handler *handler, tw_view_kind view, const tw_packet *packet,
+                            int64_t ts_recv);
+bool tw_snapshot_loops_review(tw_handler *handler);
+void tw_snapshot_loops_discard_unconfirmed(tw_handler *handler);
+void tw_snapshot_loops_distrust(tw_handler *handler);
 
-void tw_glimpse_begin(tw_handler *handler);
-void tw_glimpse_take(tw_handler *handler, tw_bytes bytes, int64_t ts_recv);
-bool tw_glimpse_review(tw_handler *handler);
-void tw_glimpse_swap_orders(tw_handler *handler);
+void tw_snapshot_server_begin(tw_handler *handler);
+void tw_snapshot_server_take(tw_handler *handler, tw_bytes bytes, int64_t ts_recv);
+bool tw_snapshot_server_review(tw_handler *handler);
+
+/* For an attempt that has not succeeded. With `is_last`, no other attempt follows at once. */
+void tw_snapshot_server_abandon(tw_handler *handler, bool is_last);
 
 void tw_instruments_begin(tw_handler *handler);
 void tw_instruments_take_loop(tw_handler *handler, const tw_packet *packet, int64_t ts_recv);

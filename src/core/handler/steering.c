@@ -57,7 +57,14 @@ static void begin_market_recovery(tw_handler *handler) {
     handler->timeout_ns = handler->now_ns + handler->config.recovery_timeout_ns;
     tw_clear_books(handler);
     tw_records_clear(handler);
-    (tw_handler_is_cme(handler) ? tw_snapshots_begin : tw_glimpse_begin)(handler);
+    (handler->venue.loops ? tw_snapshot_loops_begin : tw_snapshot_server_begin)(handler);
+}
+
+static void abandon_market_recovery(tw_handler *handler, bool is_last) {
+    if (handler->venue.loops)
+        tw_snapshot_loops_discard_unconfirmed(handler);
+    else
+        tw_snapshot_server_abandon(handler, is_last);
 }
 
 static void begin_phase(tw_handler *handler, bool is_repeat) {
@@ -82,7 +89,7 @@ static void begin_phase(tw_handler *handler, bool is_repeat) {
 static void close_streams(tw_handler *handler) {
     tw_close_origin(handler, TW_FROM_RETRANSMISSION);
     tw_close_origin(handler, TW_FROM_CACHE);
-    if (!tw_handler_is_cme(handler))
+    if (!handler->venue.loops)
         tw_close_origin(handler, TW_FROM_SNAPSHOTS);
 }
 
@@ -97,13 +104,12 @@ void tw_move(tw_handler *handler, tw_trigger trigger, tw_recovery_result result,
     va_start(values, detail);
     vsnprintf(event.detail, sizeof event.detail, detail, values);
     va_end(values);
+    bool is_repeat = next == handler->phase;
     close_streams(handler);
-    if (handler->phase == TW_PHASE_MARKET_RECOVERY && result != TW_RECOVERY_SUCCEEDED &&
-        tw_handler_is_cme(handler))
-        tw_snapshots_discard_unconfirmed(handler);
+    if (handler->phase == TW_PHASE_MARKET_RECOVERY && result != TW_RECOVERY_SUCCEEDED)
+        abandon_market_recovery(handler, !is_repeat);
     if (tw_phase_is_announced(handler->phase))
         tw_announce(handler, &event);
-    bool is_repeat = next == handler->phase;
     handler->phase = next;
     begin_phase(handler, is_repeat);
 }
@@ -148,7 +154,7 @@ bool tw_put_off_if_failed(tw_handler *handler, tw_need *need) {
         return false;
     tw_put_off(handler, need, TW_RECOVERY_FAILED,
                is_silent ? "nothing came in time" : handler->failure);
-    if (is_silent && tw_handler_is_cme(handler))
+    if (is_silent && handler->venue.loops)
         need->not_before_ns = TW_NEVER;
     return true;
 }
@@ -262,8 +268,8 @@ static void overflow(tw_handler *handler) {
 static bool review_market_recovery(tw_handler *handler) {
     const char *cause = what_overtakes_snapshots(handler);
     if (!cause)
-        return tw_handler_is_cme(handler) ? tw_snapshots_review(handler)
-                                          : tw_glimpse_review(handler);
+        return handler->venue.loops ? tw_snapshot_loops_review(handler)
+                                    : tw_snapshot_server_review(handler);
     tw_move(handler, TW_ON_LAST_ATTEMPT_OVER, TW_RECOVERY_INCOMPLETE, "%s", cause);
     return true;
 }

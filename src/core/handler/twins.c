@@ -1,5 +1,5 @@
-/* Compares the two lines' copies of each packet of CME's loops. A loop's packets never reach the
- * engine, so nothing else would notice that one line had damaged a snapshot or a definition. */
+/* Compares the two lines' copies of each packet of a venue's loops. A loop's packets never reach
+ * the engine, so nothing else would notice that one line had damaged a snapshot or a definition. */
 #include "handler/state.h"
 
 void tw_twins_forget(tw_handler *handler) {
@@ -14,7 +14,7 @@ bool tw_twins_differ(tw_handler *handler, tw_origin origin, uint32_t line,
     tw_twins *twins = &handler->twins;
     tw_loop_packet *kept =
         &handler->loop_packets[origin - TW_FROM_SNAPSHOTS][packet->first % TW_LOOP_PACKETS];
-    tw_loop_packet own = {packet->send_ns, tw_checksum_first_unit(handler->framing, packet),
+    tw_loop_packet own = {packet->send_ns, tw_checksum_first_unit(handler->venue.framing, packet),
                           (uint32_t)packet->first, twins->round, (uint8_t)line};
     bool is_of_round = kept->round == twins->round;
     if (!is_of_round || kept->number != own.number || kept->send_ns != own.send_ns ||

@@ -1,6 +1,6 @@
-/* Frees the symbols of instruments that CME has deleted: first in the channel's handler, and then
- * the names that no channel has any more. Readers need not be told, since the next symbol in a slot
- * has another id. */
+/* Frees the symbols of instruments that a venue has deleted: first in the channel's handler, and
+ * then the names that no channel has any more. Readers need not be told, since the next symbol in a
+ * slot has another id. */
 #include "handler/owner.h"
 #include "plant/loader.h"
 

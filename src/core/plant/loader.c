@@ -3,15 +3,15 @@
 
 #include <stdio.h>
 
-#include "venues/framing.h"
-
 void tw_loader_set_source(tw_loader *loader, uint32_t index, tw_handler *handler,
                           const tw_source_config *config) {
     tw_loader_source *source = &loader->sources[index];
     source->handler = handler;
-    source->code =
-        (uint8_t)(index << TW_RELAY_VENUE_BITS |
-                  (handler ? tw_framing_named(config->protocol)->protocol : TW_RELAY_OTHER_VENUE));
+    source->venue =
+        handler ? tw_venue_named(config->protocol) : tw_relayed_venue(TW_RELAY_OTHER_VENUE);
+    uint32_t code_after = source->venue->relay_code_after;
+    source->code = (uint8_t)(index << TW_RELAY_VENUE_BITS |
+                             (code_after ? code_after - 1 : TW_RELAY_OTHER_VENUE));
     snprintf(source->prefix, sizeof source->prefix, "%s", config->prefix);
     source->name_key = config->name_key;
     source->lines_key = config->lines_key;
@@ -249,11 +249,11 @@ TW_NOINLINE void tw_loader_release_quotes(tw_loader *loader, uint32_t index) {
             take_book_row(loader, index, row, false);
 }
 
-/* CME's rows by order do not move its prices, and a snapshot's are only part of a book. */
+/* Rows of orders do not move a book by level, and a snapshot's rows are only part of a book. */
 TW_INLINE bool may_move_quote(const tw_loader_source *source, const tw_row *row) {
     return (row->kind == TW_ROW_BOOK || row->kind == TW_ROW_QUOTE) &&
            !(row->flags & (TW_FLAG(SNAPSHOT) | TW_FLAG(SUPERSEDED))) &&
-           !(tw_relay_is_cme(source->code) && row->level == TW_NULL_CODE &&
+           !(source->venue->books == TW_BOOKS_BY_LEVEL && row->level == TW_NULL_CODE &&
              row->action != TW_ACTION_CLEAR);
 }
 
@@ -296,8 +296,8 @@ TW_INLINE void prefetch_symbols(const tw_loader *loader, const tw_loader_source 
 void tw_loader_take(tw_loader *loader, uint32_t index, const tw_row *rows, size_t count) {
     tw_loader_source *source = &loader->sources[index];
     const tw_row *last = &rows[count - 1];
-    bool may_be_mid_event = !(last->flags & TW_FLAG(END_OF_EVENT)) &&
-                            tw_relay_venue(source->code) != TW_PROTOCOL_MOLDUDP64;
+    bool may_be_mid_event =
+        !(last->flags & TW_FLAG(END_OF_EVENT)) && source->venue->books != TW_BOOKS_BY_ORDER;
     prefetch_symbols(loader, source, rows, count);
     for (const tw_row *row = rows; row < rows + count; row++) {
         if (TW_UNLIKELY(source->has_open_gap))

@@ -13,8 +13,9 @@
 
 #include "base/names.h"
 #include "plant/counters.h"
-#include "relay/sender.h"
 #include "tickweave/handler.h"
+#include "transport/sender.h"
+#include "venues/registry.h"
 #include "venues/relay/wire.h"
 
 #define TW_MOST_PARTITIONS 256
@@ -64,9 +65,10 @@ typedef struct tw_source_clock {
 
 /* One exchange's channel. */
 typedef struct tw_loader_source {
-    tw_handler *handler; /* null if its owner gives it rows directly */
-    bool keeps_up;       /* with no handler, its owner sets this */
-    uint8_t code;        /* a message's `source` */
+    tw_handler *handler;   /* null if its owner gives it rows directly */
+    bool keeps_up;         /* with no handler, its owner sets this */
+    const tw_venue *venue; /* with no handler, a row that has nothing */
+    uint8_t code;          /* a message's `source` */
     char prefix[TW_LONGEST_PREFIX + 1];
     uint32_t *ids_after; /* by the handler's symbol: what tw_loader_admit said, or 0 if new */
     tw_top *tops;        /* likewise: the last quote sent */

@@ -3,7 +3,6 @@
 
 #include "handler/owner.h"
 #include "plant/loader.h"
-#include "venues/moldudp64/parse.h"
 
 enum {
     /* Well inside the store, so that no message is forgotten before it is sent. */
@@ -58,7 +57,7 @@ size_t tw_loader_size(const tw_loader_config *config) {
         config->partition_count - 1 < TW_MOST_PARTITIONS &&
         config->max_symbols - 1 < TW_HANDLER_MAX_SYMBOLS &&
         config->kept_messages >= TW_LEAST_KEPT_MESSAGES && config->packet_size <= TW_MAX_DATAGRAM &&
-        config->packet_size >= TW_MOLD_HEADER_SIZE + 2 + sizeof(tw_relay_message))
+        config->packet_size >= TW_SENDER_OVERHEAD + sizeof(tw_relay_message))
         lay_out(&measured, &layout, config, "");
     return layout.used;
 }

@@ -50,7 +50,7 @@ static uint32_t refuse(tw_loader *loader, uint32_t source, const char *name, con
 /* Stock exchanges share a symbol's VWAP by design. A future of the same name is another instrument,
  * and so is a name that two prefixes happen to make. */
 static bool may_share_names(const tw_loader_source *one, const tw_loader_source *other) {
-    return tw_relay_is_cme(one->code) == tw_relay_is_cme(other->code) &&
+    return one->venue->needs_display_factor == other->venue->needs_display_factor &&
            strcmp(one->prefix, other->prefix) == 0;
 }
 

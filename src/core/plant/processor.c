@@ -133,7 +133,8 @@ static void note_first_time(tw_processor_state *state, int64_t time_ns) {
 static void describe_symbol(tw_processor *processor, uint32_t index, const tw_row *row) {
     tw_processor_symbol *symbol = &processor->symbols[index];
     bool is_other_kind = symbol->venue_after &&
-                         tw_relay_is_cme(symbol->venue_after - 1) != tw_relay_is_cme(row->source);
+                         tw_relayed_venue(symbol->venue_after - 1)->needs_display_factor !=
+                             tw_relayed_venue(tw_relay_venue(row->source))->needs_display_factor;
     bool is_other_scale = symbol->display_factor != 0 && row->display_factor != 0 &&
                           symbol->display_factor != row->display_factor;
     if (symbol->has_traded && (is_other_kind || is_other_scale))

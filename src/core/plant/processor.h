@@ -18,9 +18,10 @@
 
 #include "base/histogram.h"
 #include "plant/counters.h"
-#include "relay/sender.h"
 #include "tickweave/handler.h"
 #include "tickweave/vwap.h"
+#include "transport/sender.h"
+#include "venues/registry.h"
 #include "venues/relay/wire.h"
 
 #define TW_KEPT_CHECKPOINTS 16
@@ -83,9 +84,9 @@ typedef struct tw_processor_symbol {
     uint8_t venue_after; /* its venue + 1, or 0 if that is not known */
 } tw_processor_symbol;
 
-/* Only CME's prices need a display factor. */
 static inline bool tw_symbol_is_unscaled(const tw_processor_symbol *symbol) {
-    return symbol->venue_after == TW_RELAY_CME + 1 && !isnormal(symbol->display_factor);
+    return symbol->venue_after && !isnormal(symbol->display_factor) &&
+           tw_relayed_venue(symbol->venue_after - 1)->needs_display_factor;
 }
 
 /* What a restart of the loader cost: the event times between which trades may be missing. */

@@ -1,12 +1,11 @@
 #include "recovery/cache_file.h"
 
-#include "venues/mdp3/parse.h"
-
 #define MAGIC "TWINSTRS"
 
 enum {
     VERSION = 1,
-    CHECKSUM_AT = 24
+    CHECKSUM_AT = 24,
+    SHORTEST_DEFINITION = 10
 };
 
 static uint64_t checksum(const uint8_t *file, size_t length) {
@@ -26,7 +25,7 @@ void tw_cache_seal(uint8_t *file, size_t length, uint32_t channel, int64_t saved
 
 static bool holds_whole_messages(tw_bytes file) {
     size_t at = TW_CACHE_HEADER_SIZE;
-    while (at + 2 <= file.length && tw_load_le16(file.start + at) >= TW_MDP3_MESSAGE_HEADER_SIZE)
+    while (at + 2 <= file.length && tw_load_le16(file.start + at) >= SHORTEST_DEFINITION)
         at += tw_load_le16(file.start + at);
     return at == file.length;
 }

@@ -2,12 +2,12 @@
  *
  *   "TWINSTRS"  version u32  channel u32  saved_ns i64  checksum u64  definitions...
  *
- * The definitions are CME's own messages, as they came. The checksum is FNV-1a, of all but itself.
- */
+ * The definitions are the venue's own messages, as they came. Each starts with its length in two
+ * bytes, which is at least 10. The checksum is FNV-1a, of all but itself. */
 #ifndef TW_RECOVERY_CACHE_FILE_H
 #define TW_RECOVERY_CACHE_FILE_H
 
-#include "recovery/stream.h"
+#include "transport/stream.h"
 
 #define TW_CACHE_HEADER_SIZE 32
 #define TW_MOST_CACHE_BYTES ((size_t)1 << 30)

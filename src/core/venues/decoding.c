@@ -2,10 +2,11 @@
 
 void tw_decoding_init(tw_decoding *decoding, int price_decimals, tw_take_rows *take,
                       void *context) {
-    tw_orders_init(&decoding->orders);
+    tw_orders_init(decoding->orders);
     tw_instruments_init(&decoding->instruments);
     decoding->stage_mask = take ? UINT32_MAX : 0;
     decoding->stage_rows = take ? TW_STAGED_ROWS : TW_COUNT_OF(decoding->stages);
+    decoding->event = 1;
     decoding->take = take;
     decoding->context = context;
     decoding->price_decimals = price_decimals;
@@ -21,6 +22,7 @@ void tw_decoding_init(tw_decoding *decoding, int price_decimals, tw_take_rows *t
 }
 
 void tw_decoding_fail(tw_decoding *decoding, tw_status status, const char *cause) {
+    decoding->pause_at = 0;
     if (decoding->status != TW_OK)
         return;
     decoding->status = status;
@@ -36,24 +38,13 @@ void tw_decoding_flush(tw_decoding *decoding, tw_row_kind kind) {
     decoding->staged[kind] = 0;
 }
 
-bool tw_is_readable(tw_protocol protocol, const tw_packet *packet) {
-    const uint8_t *at = packet->bytes + tw_framings[protocol]->header_size,
-                  *end = packet->bytes + packet->length;
-    if (protocol == TW_PROTOCOL_MDP3) {
-        if (at == end)
-            return false;
-        while (at < end && !tw_mdp3_check(at, tw_load_le16(at)))
-            at += tw_load_le16(at);
-    } else if (protocol == TW_PROTOCOL_MOLDUDP64) {
-        while (at < end && (tw_load_be16(at) == 0 || tw_itch_length(at[2])) &&
-               !tw_itch_check(at + 2, tw_load_be16(at)))
-            at += 2 + tw_load_be16(at);
-    } else {
-        while (at < end && (tw_load_le16(at) == 0 || tw_iex_length(at[2])) &&
-               !tw_iex_check(at + 2, tw_load_le16(at)))
-            at += 2 + tw_load_le16(at);
-    }
-    return at >= end;
+const char *tw_decoding_take_failure(tw_decoding *decoding, uint32_t rows) {
+    if (TW_LIKELY(decoding->status == TW_OK))
+        return NULL;
+    bool is_full = decoding->status == TW_FULL;
+    decoding->staged[0] -= rows;
+    decoding->status = TW_OK;
+    return is_full ? decoding->failure : "a price or a size is out of range";
 }
 
 static bool is_within_a_day(uint64_t time_ns, int64_t other_ns) {

@@ -4,20 +4,13 @@
 
 #include "book/instruments.h"
 #include "book/orders.h"
-#include "venues/framing.h"
+#include "transport/framing.h"
 
 /* Rows are handed on in runs that stay in the processor's cache. */
 #define TW_STAGED_ROWS 128
 #define TW_MOST_DECIMALS 18
-#define TW_LOCATES 65536
 
-/* An ITCH stock locate code. All zeros is one that has not been seen. */
-typedef struct tw_locate {
-    uint64_t stock;
-    uint32_t symbol_after; /* its symbol's index + 1 */
-} tw_locate;
-
-/* A ring of the latest ITCH messages that named an order. */
+/* A ring of the latest messages that named an order. */
 #define TW_LOGGED_USES 65536
 
 typedef struct tw_order_use {
@@ -28,18 +21,8 @@ typedef struct tw_order_log {
     uint64_t count;
     /* An order with an id up to `doubtful_id` may have lost shares in a gap. */
     uint64_t highest_id, doubtful_id;
-    /* The latest message that gave a known locate code another stock, and what it had before. */
-    uint64_t renamed_at;
-    tw_locate *renamed, before_renaming;
     tw_order_use uses[TW_LOGGED_USES];
 } tw_order_log;
-
-/* The slot of a relay's symbol id, which is defined only in its own session and generation. */
-typedef struct tw_relayed_symbol {
-    double display_factor;
-    uint32_t symbol : 24, generation : 8;
-    uint32_t session_serial;
-} tw_relayed_symbol;
 
 /* What became of a message. After TW_UNKNOWN_TYPE or TW_MALFORMED_MESSAGE a trade or a change to a
  * book may be missing, so the caller must record an `unreadable` gap. */
@@ -68,15 +51,21 @@ typedef struct tw_decoding {
     /* What each row starts as. Its kind's own fields are all zeros. */
     tw_row blank;
     uint32_t seq_index;
+    uint16_t next_flags; /* the flags that the next message's rows start with */
+    /* A run of messages pauses for the driver once the first stage has this many rows. So 0 makes
+     * it pause after every message. */
+    uint32_t pause_at;
+    bool ends_session;            /* the message that has just been decoded is its session's last */
     uint16_t scope;               /* the channel's, in the order table */
     uint32_t session_serial;      /* the channel's; RptSeq starts again when it changes */
     uint32_t last_session_serial; /* given out so far */
-    tw_locate *locates;           /* the channel's */
-    tw_order_log *order_log;      /* the channel's, or null */
-    tw_relayed_symbol *relayed;   /* as many as the symbols */
-    int64_t midnight_ns;          /* ITCH's times count from it. A night session moves it on */
-    bool has_fixed_date;          /* the user gave the date, so times of receipt are ignored */
-    int64_t sent_ns;              /* the packet's send time, if the caller knows it; otherwise 0 */
+    void *state;                  /* the venue's own, for this channel and session */
+    tw_orders *orders;
+    tw_order_log *order_log;        /* the channel's, or null */
+    tw_order_change *order_changes; /* one beside each staged row if books are kept, or null */
+    int64_t midnight_ns;            /* times of day count from it. A night session moves it on */
+    bool has_fixed_date;            /* the user gave the date, so times of receipt are ignored */
+    int64_t sent_ns; /* the packet's send time, if the caller knows it; otherwise 0 */
     /* Event times from `usual_ns` to `usual_span_ns` later are near one that was checked. */
     uint64_t usual_ns, usual_span_ns;
     const char *fault; /* why the last unknown or malformed message could not be read */
@@ -87,58 +76,43 @@ typedef struct tw_decoding {
     const char *failure;
     uint64_t failed_seq;
 
-    tw_orders orders;
     tw_instruments instruments;
     tw_take_rows *take;
     void *context;
     /* A store has a stage for each kind of row. A handler wants them in feed order, so it has one
      * stage of all the room, and empties it itself between messages. */
     uint32_t stage_mask, stage_rows;
-    uint64_t definitions;  /* how many of CME's have been read */
     bool is_reading_ahead; /* so nothing may be learnt from the message */
+    /* Whoever drives the decoder reads and clears these counts. Deletions of instruments are
+     * counted only while reading ahead, and a silent number is one that made no row. */
+    uint64_t definitions, deletions, silent;
+    /* Where packets are numbered, events are counted from 1 as they end. The staged rows from
+     * `open_event_row` on belong to an event that has not ended. */
+    uint64_t event;
+    uint32_t open_event_row;
     uint32_t staged[TW_ROW_KINDS];
     _Alignas(TW_ALIGNMENT) tw_row stages[TW_ROW_KINDS * TW_STAGED_ROWS];
+    uint64_t counts[TW_OUTCOMES][TW_MESSAGE_TYPES]; /* of messages */
 } tw_decoding;
 
 /* Call it once the tables are laid out. With no `take`, rows stay in one stage. */
 void tw_decoding_init(tw_decoding *decoding, int price_decimals, tw_take_rows *take, void *context);
 
-/* Each sets the blank row's `ts_event` and `message_type`, and makes the message's rows. */
-tw_decoded tw_itch_decode(tw_decoding *decoding, const uint8_t *message, size_t length);
-tw_decoded tw_iex_decode(tw_decoding *decoding, const uint8_t *message, size_t length);
-tw_decoded tw_mdp3_decode(tw_decoding *decoding, const uint8_t *message, size_t length);
-tw_decoded tw_relay_decode(tw_decoding *decoding, const uint8_t *message, size_t length);
+/* Makes the next rows those of this number. */
+TW_INLINE void tw_begin_rows(tw_decoding *decoding, uint64_t seq, int64_t ts_recv, int64_t now_ns) {
+    decoding->seq_index = 0;
+    decoding->blank.ts_event = TW_NULL;
+    decoding->blank.ts_recv = ts_recv;
+    decoding->blank.ts_proc = tw_later(now_ns, ts_recv);
+    decoding->blank.seq = seq;
+}
 
-/* These make a whole packet's symbols quick to find. Each message follows its length. */
-void tw_iex_prefetch(const tw_decoding *decoding, const uint8_t *at, const uint8_t *end);
-void tw_relay_prefetch(const tw_decoding *decoding, const uint8_t *at, const uint8_t *end);
-
-/* The length of an ITCH message of this type, or 0 if the type is unknown. */
-size_t tw_itch_length(uint8_t type);
-
-/* The least length of an IEX message of this type, or 0 if the type is unknown. */
-size_t tw_iex_length(uint8_t type);
-
-/* Why a message cannot be read, or null, as far as its own bytes show. These are pure functions,
- * and they do not check times. */
-const char *tw_itch_check(const uint8_t *message, size_t length);
-const char *tw_iex_check(const uint8_t *message, size_t length);
-const char *tw_mdp3_check(const uint8_t *message, size_t length);
-
-/* Whether every message of a parsed packet of CME, ITCH or IEX passes its check. A CME packet must
- * hold a message. An ITCH or IEX type must be known, since the short ones of other exchanges' feeds
- * would pass for harmless. */
-bool tw_is_readable(tw_protocol protocol, const tw_packet *packet);
-
-/* Other feeds use IEX-TP too. Returns null if the packet's protocol id is that of TOPS or DEEP, and
- * otherwise what the feed is. Such a packet's messages must not be given to tw_iex_decode. */
-const char *tw_iex_foreign_feed(const uint8_t *packet);
-
-/* The last midnight in New York. */
-int64_t tw_itch_midnight(int64_t time_ns);
-
-/* The time of an ITCH timestamp that is not near the last, or TW_NULL if it is impossible. */
-int64_t tw_itch_time_slowly(tw_decoding *decoding, int64_t timestamp);
+/* Says that the venue sends nothing more in this session after the message being decoded. */
+static inline void tw_end_session(tw_decoding *decoding) {
+    decoding->ends_session =
+        !decoding->is_reading_ahead && !(decoding->blank.flags & TW_FLAG(SNAPSHOT));
+    decoding->pause_at = 0;
+}
 
 TW_INLINE bool tw_is_usual_time(const tw_decoding *decoding, uint64_t time_ns) {
     return time_ns - decoding->usual_ns < decoding->usual_span_ns;
@@ -170,6 +144,11 @@ TW_INLINE bool tw_is_symbol(const uint8_t *field) {
 
 /* Keeps the first failure. */
 void tw_decoding_fail(tw_decoding *decoding, tw_status status, const char *cause);
+
+/* For rows that stay in one stage. If decoding has failed, this drops the last `rows` of them,
+ * clears the failure and returns its cause. Otherwise it returns null. */
+const char *tw_decoding_take_failure(tw_decoding *decoding, uint32_t rows);
+
 void tw_decoding_flush(tw_decoding *decoding, tw_row_kind kind);
 int64_t tw_decoding_price_slowly(tw_decoding *decoding, int64_t mantissa, int decimals);
 
@@ -214,6 +193,20 @@ TW_INLINE uint32_t tw_checked_symbol(tw_decoding *decoding, uint32_t symbol) {
         tw_decoding_fail(decoding, TW_FULL,
                          "there are more symbols than the instrument table holds");
     return symbol;
+}
+
+/* Names the row by its instrument's id. Returns null if the instrument table is full. */
+TW_INLINE tw_instrument *tw_name_by_id(tw_decoding *decoding, tw_row *row, uint32_t id) {
+    tw_instrument *instrument =
+        tw_instruments_open(&decoding->instruments, row->instrument_id = id);
+    if (TW_UNLIKELY(!instrument)) {
+        tw_checked_symbol(decoding, TW_NO_SYMBOL);
+        return NULL;
+    }
+    row->symbol = instrument->symbol;
+    row->display_factor = instrument->display_factor;
+    row->flags |= instrument->display_factor > 0 ? 0 : TW_FLAG(UNDEFINED);
+    return instrument;
 }
 
 /* A text field of up to eight bytes. */

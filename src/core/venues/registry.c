@@ -1,48 +1,49 @@
-#include "venues/framing.h"
+#include "venues/registry.h"
 
-/* In the order of tw_protocol, which indexes it. */
-const tw_framing *const tw_framings[TW_FRAMING_COUNT] = {
-    &tw_framing_mdp3,  &tw_framing_moldudp64, &tw_framing_iex_tp,
-    &tw_framing_pitch, &tw_framing_xdp,       &tw_framing_mach,
-};
+#include "tickweave/handler.h"
 
-const tw_framing *tw_framing_named(const char *name) {
-    for (size_t index = 0; index < TW_FRAMING_COUNT; index++)
-        if (strcmp(tw_framings[index]->name, name) == 0)
-            return tw_framings[index];
+#define DECLARE(name) extern const tw_venue tw_venue_##name;
+#define POINT_TO(name) &tw_venue_##name,
+
+TW_VENUES(DECLARE)
+
+const tw_venue *const tw_venues[TW_VENUE_COUNT] = {TW_VENUES(POINT_TO)};
+
+const tw_venue *tw_venue_named(const char *protocol) {
+    for (size_t index = 0; index < TW_VENUE_COUNT; index++)
+        if (strcmp(tw_venues[index]->protocol, protocol) == 0)
+            return tw_venues[index];
     return NULL;
 }
 
-bool tw_framing_recognises(const tw_framing *framing, const uint8_t *bytes, size_t length) {
-    tw_packet packet;
-    size_t offset = 0;
-    do {
-        if (framing->parse(bytes + offset, length - offset, &packet) ||
-            (framing->is_typical && !framing->is_typical(&packet)))
-            return false;
-        offset += packet.length;
-    } while (offset < length);
-    return true;
+const tw_framing *tw_framing_named(const char *protocol) {
+    const tw_venue *venue = tw_venue_named(protocol);
+    return venue && !venue->is_relay ? venue->framing : NULL;
 }
 
-size_t tw_framing_excerpt(const tw_framing *framing, const tw_packet *packet, uint64_t first,
-                          uint16_t count, size_t start, size_t end, uint8_t *excerpt) {
-    tw_excerpt header = {framing->wraps_after ? (first - 1) % framing->wraps_after + 1 : first,
-                         count, (uint32_t)(start - framing->header_size), (uint32_t)(end - start)};
-    memcpy(excerpt, packet->bytes, framing->header_size);
-    memcpy(excerpt + framing->header_size, packet->bytes + start, end - start);
-    if (framing->rewrite_header)
-        framing->rewrite_header(excerpt, &header);
-    return framing->header_size + end - start;
+const tw_venue *tw_relayed_venue(uint8_t code) {
+    static const tw_venue other = {0};
+    for (size_t index = 0; index < TW_VENUE_COUNT; index++)
+        if (tw_venues[index]->relay_code_after == code + 1)
+            return tw_venues[index];
+    return &other;
 }
 
-/* A number this close to the wrap, seen from the other side of it, has wrapped. */
-#define WRAP_REACH (UINT64_C(1) << 24)
+const char *tw_read_any_reply(tw_bytes frame, tw_reply *reply) {
+    const char *fault = "no venue has a replay server";
+    for (size_t index = 0; index < TW_VENUE_COUNT && fault; index++)
+        if (tw_venues[index]->replay)
+            fault = tw_venues[index]->replay->read_reply(frame, reply);
+    return fault;
+}
 
-uint64_t tw_framing_unwrap(const tw_framing *framing, uint64_t number, uint64_t frontier) {
-    uint64_t period = framing->wraps_after;
-    if (period == 0 || frontier + WRAP_REACH < period)
-        return number;
-    uint64_t nearest = number + (frontier + period / 2 - number) / period * period;
-    return tw_distance(nearest, frontier) < WRAP_REACH ? nearest : number;
+uint32_t tw_venue_origins(const tw_venue *venue) {
+    uint32_t origins = 1 << TW_FROM_LINE;
+    if (venue->replay || venue->framing->write_request)
+        origins |= 1 << TW_FROM_RETRANSMISSION;
+    if (venue->snapshot_server || venue->loops)
+        origins |= 1 << TW_FROM_SNAPSHOTS;
+    if (venue->loops)
+        origins |= 1 << TW_FROM_ORDER_SNAPSHOTS | 1 << TW_FROM_DEFINITIONS | 1 << TW_FROM_CACHE;
+    return origins;
 }

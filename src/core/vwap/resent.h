@@ -1,4 +1,4 @@
-/* Rows that CME marks as sent again. Each may repeat an earlier row, or may be new. */
+/* Rows that a venue marks as sent again. Each may repeat an earlier row, or may be new. */
 #ifndef TW_VWAP_RESENT_H
 #define TW_VWAP_RESENT_H
 

@@ -29,10 +29,9 @@ enum {
 
     TW_RELAY_LONGEST_NAME = 32,
     TW_RELAY_MOST_SOURCES = 64,
-    TW_RELAY_CME = 0,
     TW_RELAY_OTHER_VENUE = 3,
     TW_RELAY_VENUES = 4,
-    TW_RELAY_VENUE_BITS = 2 /* of `source`, a tw_protocol; the loader's channel is above them */
+    TW_RELAY_VENUE_BITS = 2 /* of `source`; the loader's channel is above them */
 };
 
 /* In a trade's conditions: the exchange sent it again, so it may repeat an earlier trade. */
@@ -95,10 +94,6 @@ _Static_assert(TW_RELAY_CLOCK_SIZE == 24 && sizeof(tw_relay_message) == 64, "the
 
 static inline uint8_t tw_relay_venue(uint8_t source) {
     return source % TW_RELAY_VENUES;
-}
-
-static inline bool tw_relay_is_cme(uint8_t source) {
-    return tw_relay_venue(source) == TW_RELAY_CME;
 }
 
 /* A wrong clock, name or doubt would corrupt figures long after the message itself. So these

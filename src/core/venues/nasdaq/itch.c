@@ -1,0 +1,387 @@
+/* Nasdaq TotalView-ITCH 5.0. Most messages name only an order, so its side and price come from the
+ * order table, and its symbol from the stock locate code. */
+#include "venues/nasdaq/itch.h"
+
+#include "venues/order_rows.h"
+
+enum {
+    HEADER_SIZE = 11,
+    STOCK_SIZE = 8,
+    DECIMALS = 4,
+    SHORTEST_CHANGE = 19 /* of the messages that touch a trade or an order */
+};
+
+static const uint8_t LENGTHS[256] = {
+    ['S'] = 12, ['R'] = 39, ['H'] = 25, ['Y'] = 20, ['L'] = 26, ['V'] = 35, ['W'] = 12, ['K'] = 28,
+    ['J'] = 35, ['h'] = 21, ['A'] = 36, ['F'] = 40, ['E'] = 31, ['C'] = 36, ['X'] = 23, ['D'] = 19,
+    ['U'] = 35, ['P'] = 44, ['Q'] = 40, ['B'] = 19, ['I'] = 50, ['N'] = 20, ['O'] = 48};
+
+size_t tw_itch_length(uint8_t type) {
+    return LENGTHS[type];
+}
+
+TW_INLINE int64_t price_at(tw_decoding *decoding, const uint8_t *field) {
+    return tw_price(decoding, tw_load_be32(field), DECIMALS);
+}
+
+/* ---- Checks ---- */
+
+static const char *check_trade(const uint8_t *shares, const uint8_t *price, bool has_good_text) {
+    if (tw_load_be32(shares) == 0)
+        return TW_IMPOSSIBLE_SIZE;
+    if (tw_load_be32(price) - 1 >= INT32_MAX)
+        return TW_IMPOSSIBLE_PRICE;
+    return has_good_text ? NULL : TW_IMPOSSIBLE_TEXT;
+}
+
+/* A cross of no shares has no price. */
+static const char *check_cross(const uint8_t *message) {
+    uint64_t shares = tw_load_be64(message + 11);
+    if (shares > INT64_MAX)
+        return TW_IMPOSSIBLE_SIZE;
+    if (shares && tw_load_be32(message + 27) - 1 >= INT32_MAX)
+        return TW_IMPOSSIBLE_PRICE;
+    return tw_is_symbol(message + 19) ? NULL : TW_IMPOSSIBLE_TEXT;
+}
+
+TW_INLINE const char *check_values(const uint8_t *message) {
+    switch (message[0]) {
+    case 'A':
+    case 'F':
+        return tw_load_be32(message + 20) ? NULL : TW_IMPOSSIBLE_SIZE;
+    case 'E':
+        return tw_load_be32(message + 19) ? NULL : TW_IMPOSSIBLE_SIZE;
+    case 'U':
+        return tw_load_be32(message + 27) ? NULL : TW_IMPOSSIBLE_SIZE;
+    case 'C':
+        return check_trade(message + 19, message + 32, message[31] == 'Y' || message[31] == 'N');
+    case 'P':
+        return check_trade(message + 20, message + 32, tw_is_symbol(message + 24));
+    case 'Q':
+        return check_cross(message);
+    case 'I':
+        return (message[11] | message[19]) >> 7 ? TW_IMPOSSIBLE_SIZE : NULL;
+    case 'V':
+        return message[11] | message[19] | message[27] ? TW_IMPOSSIBLE_PRICE : NULL;
+    default:
+        return NULL;
+    }
+}
+
+/* Why a message cannot be read, or null, as far as its own bytes show. Other exchanges use the same
+ * letters for other layouts, so a length must be exact. */
+static const char *check(const uint8_t *message, size_t length) {
+    if (length == 0 || LENGTHS[message[0]] == 0)
+        return length < SHORTEST_CHANGE ? NULL : TW_NOT_KNOWN;
+    return length == LENGTHS[message[0]] ? check_values(message) : TW_WRONG_LENGTH;
+}
+
+/* Each type must be known, since the short messages of another feed would pass for harmless. */
+TW_FLATTEN bool tw_itch_is_readable(const tw_packet *packet) {
+    const uint8_t *at = packet->bytes + TW_MOLD_HEADER_SIZE, *end = packet->bytes + packet->length;
+    while (at < end && (tw_load_be16(at) == 0 || LENGTHS[at[2]]) &&
+           !check(at + 2, tw_load_be16(at)))
+        at += 2 + tw_load_be16(at);
+    return at >= end;
+}
+
+/* ---- Symbols ---- */
+
+TW_NOINLINE static void learn_locate(tw_decoding *decoding, tw_locate *locate,
+                                     const uint8_t *stock) {
+    tw_instruments *table = &decoding->instruments;
+    tw_itch_state *state = decoding->state;
+    if (locate->stock) {
+        state->renamed_at = decoding->blank.seq;
+        state->renamed = locate;
+        state->before_renaming = *locate;
+    }
+    locate->stock = stock ? tw_load_le64(stock) : 0;
+    locate->symbol_after =
+        1 + tw_checked_symbol(
+                decoding, stock ? tw_instruments_symbol(table, stock, STOCK_SIZE)
+                                : tw_instruments_symbol_of_number(table, locate - state->locates));
+}
+
+/* `stock` is null if the message has none. */
+TW_INLINE void name_row(tw_decoding *decoding, tw_row *row, const uint8_t *message,
+                        const uint8_t *stock) {
+    row->instrument_id = tw_load_be16(message + 1);
+    tw_locate *locate = &((tw_itch_state *)decoding->state)->locates[row->instrument_id];
+    if (TW_UNLIKELY(!locate->symbol_after || (stock && locate->stock != tw_load_le64(stock))))
+        learn_locate(decoding, locate, stock);
+    row->symbol = locate->symbol_after - 1;
+    if (TW_UNLIKELY(!locate->stock))
+        row->flags |= TW_FLAG(UNDEFINED);
+}
+
+/* ---- Orders ---- */
+
+TW_INLINE tw_row *new_book_row(tw_decoding *decoding, const uint8_t *message, const uint8_t *stock,
+                               tw_action action) {
+    tw_row *row = tw_new_row(decoding, TW_ROW_BOOK);
+    name_row(decoding, row, message, stock);
+    row->action = (uint8_t)action;
+    row->book.order_id = tw_use_order(decoding, tw_load_be64(message + HEADER_SIZE));
+    row->book.order_count = TW_NULL_COUNT;
+    return row;
+}
+
+TW_INLINE void add(tw_decoding *decoding, const uint8_t *message) {
+    tw_row *row = new_book_row(decoding, message, message + 24, TW_ACTION_NEW);
+    uint8_t side = message[19];
+    row->side = (uint8_t)(TW_SIDE_BID + (side != 'B')); /* no branch: the side is not predictable */
+    if (TW_UNLIKELY((side != 'B') & (side != 'S')))
+        row->side = TW_SIDE_UNKNOWN;
+    row->size = tw_load_be32(message + 20);
+    row->price = price_at(decoding, message + 32);
+    row->book.attribution = message[0] == 'F' ? tw_load_le32(message + 36) : 0;
+    tw_rest_order(decoding, row);
+}
+
+/* The new order's price is known even if the old one never was, and prices its executions. */
+static void replace(tw_decoding *decoding, const uint8_t *message) {
+    tw_row *row = new_book_row(decoding, message, NULL, TW_ACTION_REPLACE);
+    tw_take_from_order(decoding, row, TW_NULL);
+    row->book.previous_order_id = row->book.order_id;
+    row->book.order_id = tw_use_order(decoding, tw_load_be64(message + 19));
+    row->size = tw_load_be32(message + 27);
+    row->price = price_at(decoding, message + 31);
+    tw_rest_order(decoding, row);
+}
+
+/* ---- Trades ---- */
+
+static tw_row *new_trade(tw_decoding *decoding, const uint8_t *message, const uint8_t *stock,
+                         size_t match_at) {
+    tw_row *row = tw_new_row(decoding, TW_ROW_TRADE);
+    name_row(decoding, row, message, stock);
+    row->action = TW_ACTION_NEW;
+    row->trade.id = tw_load_be64(message + match_at);
+    row->trade.order_count = TW_NULL_COUNT;
+    return row;
+}
+
+static void execute(tw_decoding *decoding, const uint8_t *message) {
+    tw_row *trade = new_trade(decoding, message, NULL, 23);
+    tw_row *book = new_book_row(decoding, message, NULL, TW_ACTION_EXECUTE);
+    tw_take_from_order(decoding, book, tw_load_be32(message + 19));
+    trade->flags = book->flags;
+    trade->size = book->size;
+    trade->price = message[0] == 'C' ? price_at(decoding, message + 32) : book->price;
+    trade->side = book->side == TW_SIDE_BID   ? TW_SIDE_SELL
+                  : book->side == TW_SIDE_ASK ? TW_SIDE_BUY
+                                              : TW_NULL_CODE;
+    trade->trade.order_id = book->book.order_id;
+    if (message[0] == 'C' && message[31] == 'N')
+        trade->trade.conditions = TW_CONDITION(NON_PRINTABLE);
+}
+
+/* Its side field has said B since 2014, whoever the aggressor was. */
+static void hidden_trade(tw_decoding *decoding, const uint8_t *message) {
+    tw_row *row = new_trade(decoding, message, message + 24, 36);
+    row->size = tw_load_be32(message + 20);
+    row->price = price_at(decoding, message + 32);
+    row->trade.order_id = tw_load_be64(message + 11);
+    row->trade.conditions = TW_CONDITION(HIDDEN);
+}
+
+static void cross(tw_decoding *decoding, const uint8_t *message) {
+    tw_row *row = new_trade(decoding, message, message + 19, 31);
+    row->size = tw_quantity(decoding, tw_load_be64(message + 11));
+    row->price = price_at(decoding, message + 27);
+    row->trade.conditions = (uint32_t)(message[39] ? message[39] : '?') << TW_CROSS_TYPE_SHIFT;
+}
+
+/* ---- Reference data and status ---- */
+
+static void directory(tw_decoding *decoding, const uint8_t *message) {
+    tw_row *row = tw_new_row(decoding, TW_ROW_REFERENCE);
+    const uint8_t attributes[] = {message[20], message[25], message[29], message[30],
+                                  message[31], message[32], message[33], message[38]};
+    name_row(decoding, row, message, message + 11);
+    row->action = TW_ACTION_NEW;
+    row->size = tw_load_be32(message + 21);
+    row->reference.strike = TW_NULL;
+    row->reference.security_type = tw_text(message + 26, 3);
+    row->reference.group = message[19];
+    row->reference.attributes = tw_load_le64(attributes);
+}
+
+static tw_row *new_status(tw_decoding *decoding, const uint8_t *message, size_t stock_at,
+                          tw_event event, uint32_t code) {
+    tw_row *row = tw_new_status(decoding, event, code);
+    name_row(decoding, row, message, message + stock_at);
+    return row;
+}
+
+static void circuit_levels(tw_decoding *decoding, const uint8_t *message) {
+    for (uint32_t level = 0; level < 3; level++)
+        tw_new_status(decoding, TW_EVENT_CIRCUIT_LEVELS, '1' + level)->price =
+            tw_price(decoding, tw_quantity(decoding, tw_load_be64(message + 11 + 8 * level)), 8);
+}
+
+static void imbalance(tw_decoding *decoding, const uint8_t *message) {
+    tw_row *row = new_status(decoding, message, 28, TW_EVENT_IMBALANCE, message[48]);
+    row->size = tw_quantity(decoding, tw_load_be64(message + 11));
+    row->status.other_size = tw_quantity(decoding, tw_load_be64(message + 19));
+    row->status.reason = message[27] | (uint32_t)message[49] << 8;
+    row->status.high_price = price_at(decoding, message + 36);
+    row->status.other_price = price_at(decoding, message + 40);
+    row->price = price_at(decoding, message + 44);
+}
+
+static tw_row *with_prices(tw_decoding *decoding, tw_row *row, const uint8_t *price,
+                           const uint8_t *high, const uint8_t *low) {
+    row->price = price_at(decoding, price);
+    row->status.high_price = price_at(decoding, high);
+    row->status.low_price = price_at(decoding, low);
+    return row;
+}
+
+static void status(tw_decoding *decoding, const uint8_t *message) {
+    tw_row *row;
+    switch (message[0]) {
+    case 'S':
+    case 'W':
+        tw_new_status(decoding, message[0] == 'S' ? TW_EVENT_SYSTEM : TW_EVENT_CIRCUIT_BREACH,
+                      message[11]);
+        if (message[0] == 'S' && message[11] == 'C')
+            tw_end_session(decoding);
+        break;
+    case 'H':
+        new_status(decoding, message, 11, TW_EVENT_TRADING_STATUS, message[19])->status.reason =
+            tw_load_le32(message + 21);
+        break;
+    case 'Y':
+    case 'N':
+        new_status(decoding, message, 11,
+                   message[0] == 'Y' ? TW_EVENT_SHORT_SALE : TW_EVENT_RETAIL_INTEREST, message[19]);
+        break;
+    case 'L':
+        new_status(decoding, message, 15, TW_EVENT_PARTICIPANT, (uint32_t)tw_text(message + 23, 3))
+            ->status.reason = tw_load_le32(message + 11);
+        break;
+    case 'h':
+        new_status(decoding, message, 11, TW_EVENT_OPERATIONAL_HALT, message[20])->status.reason =
+            message[19];
+        break;
+    case 'K':
+        row = new_status(decoding, message, 11, TW_EVENT_IPO_QUOTING, message[23]);
+        row->price = price_at(decoding, message + 24);
+        row->status.other_size = tw_load_be32(message + 19);
+        break;
+    case 'J':
+        row = new_status(decoding, message, 11, TW_EVENT_AUCTION_COLLAR, 0);
+        with_prices(decoding, row, message + 19, message + 23, message + 27)->status.other_size =
+            tw_load_be32(message + 31);
+        break;
+    default:
+        row = new_status(decoding, message, 11, TW_EVENT_PRICE_DISCOVERY, message[19]);
+        with_prices(decoding, row, message + 28, message + 44, message + 40);
+    }
+}
+
+TW_NOINLINE static tw_decoded decode_rarer(tw_decoding *decoding, const uint8_t *message) {
+    const char *fault = check_values(message);
+    if (TW_UNLIKELY(fault))
+        return tw_malformed(decoding, fault);
+    switch (message[0]) {
+    case 'U':
+        replace(decoding, message);
+        break;
+    case 'E':
+    case 'C':
+        execute(decoding, message);
+        break;
+    case 'X':
+        tw_take_from_order(decoding, new_book_row(decoding, message, NULL, TW_ACTION_REDUCE),
+                           tw_load_be32(message + 19));
+        break;
+    case 'P':
+        hidden_trade(decoding, message);
+        break;
+    case 'Q':
+        cross(decoding, message);
+        break;
+    case 'B':
+        new_trade(decoding, message, NULL, 11)->action = TW_ACTION_CANCEL;
+        break;
+    case 'R':
+        directory(decoding, message);
+        break;
+    case 'V':
+        circuit_levels(decoding, message);
+        break;
+    case 'I':
+        imbalance(decoding, message);
+        break;
+    default:
+        status(decoding, message);
+    }
+    return TW_DECODED;
+}
+
+TW_INLINE tw_decoded decode(tw_decoding *decoding, const uint8_t *message, size_t length) {
+    uint8_t type = length ? message[0] : 0;
+    decoding->blank.message_type = type;
+    if (TW_UNLIKELY(LENGTHS[type] == 0))
+        return tw_skipped(decoding, check(message, length));
+    if (TW_UNLIKELY(length != LENGTHS[type]))
+        return tw_malformed(decoding, TW_WRONG_LENGTH);
+    int64_t timestamp = tw_itch_timestamp(message);
+    int64_t time_ns = decoding->midnight_ns + timestamp;
+    if (TW_UNLIKELY(!tw_is_usual_time(decoding, (uint64_t)time_ns)) &&
+        (time_ns = tw_itch_time_slowly(decoding, timestamp)) == TW_NULL)
+        return tw_malformed(decoding, TW_IMPOSSIBLE_TIME);
+    decoding->blank.ts_event = time_ns;
+    if ((type == 'A' || type == 'F') && TW_LIKELY(tw_load_be32(message + 20)))
+        add(decoding, message);
+    else if (type == 'D')
+        tw_delete_order(decoding, new_book_row(decoding, message, NULL, TW_ACTION_DELETE));
+    else
+        return decode_rarer(decoding, message);
+    return TW_DECODED;
+}
+
+/* ---- Messages alone, in packets and in files ---- */
+
+tw_decoded tw_itch_decode(tw_decoding *decoding, const uint8_t *message, size_t length) {
+    return decode(decoding, message, length);
+}
+
+/* With no packets to find its place again by, a BinaryFILE that is out of step cannot be read on.
+ *
+ * Some tools write 0 for every length, and the message's type then gives it. A 0 that no type
+ * follows marks the end of the session. */
+bool tw_itch_decode_file(tw_decoding *decoding, tw_cursor *cursor) {
+    const uint8_t *at = cursor->at, *end = cursor->end;
+    for (size_t size; end - at > 2; at += 2 + size) {
+        const uint8_t *message = at + 2;
+        if (TW_UNLIKELY((size = tw_load_be16(at)) == 0)) {
+            if (message[0] == 0)
+                continue;
+            if ((size = LENGTHS[message[0]]) == 0) {
+                tw_decoding_fail(decoding, TW_DAMAGED, "a message has no length and no known type");
+                break;
+            }
+        }
+        if (TW_UNLIKELY(size > (size_t)(end - message)))
+            break;
+        int64_t event_before_ns = decoding->blank.ts_event;
+        uint32_t first_index = tw_begin_message(decoding, TW_NUMBERS_MESSAGES);
+        tw_decoded outcome = decode(decoding, message, size);
+        if (!tw_must_pause(decoding, cursor, TW_NUMBERS_MESSAGES, first_index, outcome))
+            continue;
+        if (outcome != TW_DECODED)
+            decoding->blank.ts_event = event_before_ns;
+        if (size > UINT8_MAX || (LENGTHS[message[0]] && LENGTHS[message[0]] != size))
+            tw_decoding_fail(decoding, TW_DAMAGED, TW_WRONG_LENGTH);
+        cursor->at = decoding->status == TW_OK ? message + size : at;
+        return true;
+    }
+    cursor->at = at;
+    return false;
+}
+
+TW_DEFINE_RUN(tw_itch_decode_packet, TW_NUMBERS_MESSAGES, tw_moldudp64_message_at, decode)

@@ -1,0 +1,75 @@
+/* Nasdaq: ITCH 5.0 over MoldUDP64 or in a BinaryFILE, with snapshots from GLIMPSE over SoupBinTCP.
+ */
+#include "transport/soupbintcp.h"
+#include "venues/nasdaq/itch.h"
+
+enum {
+    FEWEST_FOREIGN_MESSAGES = 8,
+    TIMESTAMP_END = 11
+};
+
+/* Other exchanges use MoldUDP64 too. Their messages seldom have an ITCH type and its length. */
+static const char *find_foreign_feed(const tw_packet *packet, tw_message_tally *tally) {
+    const uint8_t *at = packet->bytes + TW_MOLD_HEADER_SIZE;
+    for (size_t length; at < packet->bytes + packet->length; at += 2 + length)
+        if ((length = tw_load_be16(at)) != 0)
+            ++*(tw_itch_length(at[2]) == length ? &tally->own : &tally->other);
+    bool is_foreign = tally->other >= FEWEST_FOREIGN_MESSAGES && tally->other > 2 * tally->own;
+    return is_foreign ? "a MoldUDP64 feed that is not Nasdaq ITCH 5.0" : NULL;
+}
+
+static int64_t first_time(const uint8_t *at, const uint8_t *end) {
+    (void)end;
+    tw_bytes message = tw_moldudp64_message_at(at);
+    return message.length >= TIMESTAMP_END ? tw_itch_timestamp(message.start) : TW_NULL;
+}
+
+static void forget_conflict(void *memory, uint64_t first, uint64_t last) {
+    const tw_itch_state *state = memory;
+    if (state->renamed && state->renamed_at >= first && state->renamed_at <= last)
+        *state->renamed = state->before_renaming;
+}
+
+/* GLIMPSE ends with a message of type G, which holds the first live number to apply. */
+static const char *read_glimpse_frame(tw_bytes frame, tw_words session,
+                                      tw_snapshot_connection *connection, tw_bytes *message) {
+    const char *fault =
+        tw_soup_read_frame(frame, (const uint8_t *)&session, &connection->is_logged_in, message);
+    if (fault || !message->length || message->start[0] != 'G')
+        return fault;
+    if (message->length > TW_SOUP_NUMBER_SIZE)
+        connection->resume_at = tw_soup_read_number(message->start + 1);
+    *message = (tw_bytes){0};
+    return connection->resume_at ? NULL : "the snapshot's last message holds no number";
+}
+
+static const tw_snapshot_server GLIMPSE = {
+    .write_login = tw_soup_write_login,
+    .heartbeat = {TW_SOUP_HEARTBEAT, TW_SOUP_BARE_SIZE},
+    .logout = {TW_SOUP_LOGOUT, TW_SOUP_BARE_SIZE},
+    .read_frame = read_glimpse_frame,
+};
+
+static const tw_file_format BINARY_FILE = {tw_itch_decode_file, tw_itch_length};
+
+const tw_venue tw_venue_nasdaq = {
+    .protocol = "moldudp64",
+    .folder = "nasdaq",
+    .mic = "XNAS",
+    .framing = &tw_framing_moldudp64,
+    .find_foreign_feed = find_foreign_feed,
+    .relay_code_after = 2,
+    .decode = tw_itch_decode_packet,
+    .message_at = tw_moldudp64_message_at,
+    .is_readable = tw_itch_is_readable,
+    .first_time = first_time,
+    .midnight = tw_itch_midnight,
+    .decode_message = tw_itch_decode,
+    .file = &BINARY_FILE,
+    .state_size = sizeof(tw_itch_state),
+    .forget_conflict = forget_conflict,
+    .books = TW_BOOKS_BY_ORDER,
+    .replies_once = true,
+    .snapshot_server = &GLIMPSE,
+    .settings = {.longest_user = TW_SOUP_USER_SIZE, .longest_password = TW_SOUP_PASSWORD_SIZE},
+};
