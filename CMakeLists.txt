@@ -71,6 +71,8 @@ if(SKBUILD)
   # A changed header configures the build again, and so writes Cython's declarations again.
   set(generated ${PROJECT_BINARY_DIR}/generated)
   set(declarations ${generated}/tickweave/native.pxd ${generated}/internal.pxd)
+  # Without this file, Cython would prefer the declarations of a release that is already installed.
+  file(CONFIGURE OUTPUT ${generated}/tickweave/__init__.pxd CONTENT "")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cmake/make_pxd.py pyx/internal.h)
   execute_process(COMMAND ${Python_EXECUTABLE} cmake/make_pxd.py ${generated} ${CMAKE_C_COMPILER}
                   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)

@@ -1,31 +1,5 @@
 # The core's table of venues.
 
-cdef extern from "venues/registry.h" nogil:
-    enum:
-        TW_VENUE_COUNT
-        TW_NO_BOOKS
-    ctypedef struct tw_framing:
-        uint8_t length_width
-        void (*label_stream)(uint64_t stream, char* label) noexcept
-    ctypedef struct tw_file_format:
-        size_t (*message_length)(uint8_t type) noexcept
-    ctypedef struct tw_venue:
-        const char* protocol
-        const char* folder
-        const char* mic
-        const tw_framing* framing
-        const tw_file_format* file
-        c_bool is_relay
-        uint8_t relay_code_after
-        int books
-        uint32_t largest_request "settings.largest_request"
-        uint32_t longest_user "settings.longest_user"
-        uint32_t longest_password "settings.longest_password"
-        const void* replay
-    const tw_venue* tw_venues[TW_VENUE_COUNT]
-    const tw_venue* tw_venue_named(const char* protocol)
-    uint32_t tw_venue_origins(const tw_venue* venue)
-
 
 cdef dict describe_venue(const tw_venue* venue):
     return {
@@ -37,9 +11,9 @@ cdef dict describe_venue(const tw_venue* venue):
         "has_books": venue.books != TW_NO_BOOKS,
         "origins": tw_venue_origins(venue),
         "replays_over_tcp": venue.replay != NULL,
-        "largest_request": venue.largest_request or None,
-        "longest_user": venue.longest_user or None,
-        "longest_password": venue.longest_password or None,
+        "largest_request": venue.settings.largest_request or None,
+        "longest_user": venue.settings.longest_user or None,
+        "longest_password": venue.settings.longest_password or None,
     }
 
 

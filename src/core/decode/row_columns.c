@@ -3,6 +3,8 @@
 #include "decode/row_columns.h"
 
 _Static_assert(sizeof(tw_row) == 128, "a row is two cache lines, with no padding");
+_Static_assert(sizeof(tw_trade_fields) + 16 <= sizeof(tw_span_fields),
+               "a trade keeps 16 bytes free, for an id that is text and for its symbol's scales");
 
 #define FIELD(name) {#name, offsetof(tw_row, name), sizeof((tw_row *)0)->name}
 

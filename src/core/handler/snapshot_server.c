@@ -57,14 +57,12 @@ void tw_snapshot_server_take(tw_handler *handler, tw_bytes bytes, int64_t ts_rec
     }
 }
 
-/* Half a snapshot is no book. A further attempt clears the books for itself. */
+/* Half a snapshot is no book. A further attempt gives its own row that clears the books. */
 void tw_snapshot_server_abandon(tw_handler *handler, bool is_last) {
     bool has_orders = handler->order_books.orders.count > 0;
     swap_orders(handler);
-    if (!is_last)
-        return;
     tw_clear_books(handler);
-    if (has_orders)
+    if (is_last && has_orders)
         tw_records_clear(handler);
 }
 

@@ -141,13 +141,13 @@ def read_captures(
 
 
 def _read_binary_file(
-    source: Input, collector: Collector, session: str, time_ns: int
+    source: Input, collector: Collector, protocol: str, session: str, time_ns: int
 ) -> Iterator[str]:
     has_lengths = any(source.head()[:2])  # otherwise a 0 at the end does not mark it
     piece, kept, offset, seq = memoryview(bytearray(PIECE_SIZE)), 0, 0, 1
     while size := source.readinto(piece[kept:]):
         used, seq, cause = collector.decoder.read_binary_file(
-            piece[: kept + size], session, time_ns, seq
+            protocol, piece[: kept + size], session, time_ns, seq
         )
         offset += used
         if cause:
@@ -166,6 +166,7 @@ def read_binary_files(
 ) -> Summary:
     """Such a file has no date in it, and no numbers by which copies could be merged."""
     options.allow_only(f"{file.title} files")
+    venue = venue_of(file.protocol)
     dated: dict[dt.date, Input] = {}
     for source in sources:
         date = options.date or date_in_name(source.path)
@@ -182,8 +183,10 @@ def read_binary_files(
         for date, source in sorted(dated.items()):
             if (named := date_in_name(source.path)) not in (None, date):
                 warnings.append(f"{source.name}: its name says {named}, but --date is {date}")
-            start_ns = venue_of(file.protocol).calendar.midnight_ns(date)
-            warnings += _read_binary_file(source, collector, date.isoformat(), start_ns)
+            start_ns = venue.calendar.midnight_ns(date)
+            warnings += _read_binary_file(
+                source, collector, venue.protocol, date.isoformat(), start_ns
+            )
         summary = collector.finish()
     if not any(day.messages for day in summary.days.values()):
         raise InputError(f"{sources[0].name}: offset 0: it holds no {file.title} messages")

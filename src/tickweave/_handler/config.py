@@ -1,4 +1,4 @@
-"""A Handler's settings. Arguments, TOML and CME's config.xml all convert into them.
+"""A Handler's settings. Arguments, TOML and a venue's config.xml all convert into them.
 
 docs/handler.md describes each setting.
 """
@@ -29,22 +29,14 @@ from .._config.tables import (
 )
 from .._config.toml import read_toml
 from .._net.addresses import split_address
-from .._venues import read_channel_file
+from .._venues import ROWS, read_channel_file, venue_of
 
 # In the order of tw_origin and tw_policy.
 ORIGINS = ("lines", "retransmit", "snapshots", "order_snapshots", "definitions")
 Policy = Literal["market", "instruments", "continue"]
 POLICIES = get_args(Policy)
 
-_CME_ONLY = ("cme_channel", "config_xml", "instrument_cache", *ORIGINS[3:])
-_LACKS = {  # the keys that each protocol has no use for
-    "mdp3": (),
-    "moldudp64": _CME_ONLY,
-    "iex-tp": (*_CME_ONLY, "snapshots"),
-    "relay": (*_CME_ONLY, "snapshots", "user", "password", "policy", "max_orders"),
-}
-_LONGEST = {"user": {"moldudp64": 6}, "password": {"moldudp64": 10}}
-_LARGEST_REQUEST = {"mdp3": 2000, "iex-tp": 1000, "relay": 1000}
+_PROTOCOLS = tuple(name for name, row in ROWS.items() if row["folder"] or row["is_relay"])
 _PATHS = ("config_xml", "instrument_cache", "archive", "ca")
 
 Cpu = Annotated[int, within(0, 65_535)]
@@ -75,7 +67,7 @@ class Place(Table):
 
 class Channel(Table):
     name: str
-    protocol: Literal[tuple(_LACKS)]  # type: ignore[valid-type]
+    protocol: Literal[_PROTOCOLS]  # type: ignore[valid-type]
     policy: Policy = "market"
     interface: str | None = None
     user: _Credential = ""
@@ -106,6 +98,11 @@ class Channel(Table):
     cache_age_seconds: Seconds = 0
 
     @property
+    def venue_channel(self) -> int:
+        """The venue's own id of the channel, or 0."""
+        return self.cme_channel
+
+    @property
     def places(self) -> dict[str, tuple[Place, ...]]:
         return {origin: getattr(self, origin) for origin in ORIGINS}
 
@@ -126,7 +123,7 @@ def _read_places(origin: str, channel: Channel) -> tuple[Place, ...]:
     return tuple(places)
 
 
-def _from_cme_config(given: dict[str, Any]) -> dict[str, Any]:
+def _from_channel_file(given: dict[str, Any]) -> dict[str, Any]:
     """What the table gives itself comes first."""
     path = convert_value("config_xml", given["config_xml"], PathText)
     wanted = str(given.get("cme_channel"))
@@ -142,23 +139,37 @@ def _from_cme_config(given: dict[str, Any]) -> dict[str, Any]:
     return {"protocol": venue.protocol, **listed, **given}
 
 
+def _unused_keys(protocol: str) -> set[str]:
+    """Return the keys of a channel that this protocol's venue has no use for."""
+    row = ROWS[protocol]
+    sources = (*ORIGINS, "instrument_cache")
+    unused = {key for origin, key in enumerate(sources) if not row["origins"] >> origin & 1}
+    if not row["replays_over_tcp"] and "instrument_cache" in unused:
+        unused.add("cme_channel")
+    if not venue_of(protocol).read_channel_file:
+        unused.add("config_xml")
+    if not row["has_books"]:
+        unused |= {"user", "password", "policy", "max_orders"}
+    return unused
+
+
 def _check_protocol(channel: Channel, given: Mapping[str, Any]) -> None:
-    protocol = channel.protocol
-    for key in sorted(given.keys() & _LACKS[protocol]):
+    protocol, row = channel.protocol, ROWS[channel.protocol]
+    for key in sorted(given.keys() & _unused_keys(protocol)):
         raise ValueError(f"{protocol} has no {key}")
-    for key, limits in _LONGEST.items():
-        if len(getattr(channel, key)) > limits.get(protocol, 64):
-            raise ValueError(f"{key} must be up to {limits[protocol]} printable ASCII characters")
-    if channel.request_size and protocol in _LARGEST_REQUEST:
-        check_count("request_size", channel.request_size, _LARGEST_REQUEST[protocol])
-    if protocol == "mdp3":
-        channel.user, channel.password = given.get("user", "CME"), given.get("password", "CME")
-        if channel.retransmit and not channel.cme_channel:
-            raise ValueError("TCP replay needs cme_channel, the channel's id")
+    for key, default in zip(("user", "password"), venue_of(protocol).default_login, strict=True):
+        if key not in given:
+            setattr(channel, key, default)
+        elif (longest := row[f"longest_{key}"]) and len(getattr(channel, key)) > longest:
+            raise ValueError(f"{key} must be up to {longest} printable ASCII characters")
+    if channel.request_size and row["largest_request"]:
+        check_count("request_size", channel.request_size, row["largest_request"])
+    if row["replays_over_tcp"] and channel.retransmit and not channel.venue_channel:
+        raise ValueError("TCP replay needs cme_channel, the channel's id")
 
 
 def read_channel(kind: type[C], given: dict[str, Any], /, **fixed: Any) -> C:
-    given = _from_cme_config(given) if "config_xml" in given else given
+    given = _from_channel_file(given) if "config_xml" in given else given
     if isinstance(text := given.get("cme_channel"), str) and text.isdecimal():
         given["cme_channel"] = int(text)
     channel = convert(kind, given, **fixed)
@@ -184,7 +195,7 @@ def as_table(channel: Channel) -> dict[str, Any]:
         "instrument_cache": channel.instrument_cache and Path(channel.instrument_cache).name,
         **{key: value for key in (*ORIGINS, *TUNING_KEYS) if (value := getattr(channel, key))},
     }
-    lacked = _LACKS[channel.protocol]
+    lacked = _unused_keys(channel.protocol)
     return {key: msgspec.to_builtins(value) for key, value in table.items() if key not in lacked}
 
 

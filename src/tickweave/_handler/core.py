@@ -71,7 +71,7 @@ def _channel_for_core(channel: Channel, *, is_live: bool) -> dict[str, Any]:
         **{key: to_ns(value) if key.endswith("_seconds") else value for key, value in tuning},
         "policy": POLICIES.index(channel.policy),
         "origins": sum(bit << origin for origin, bit in enumerate(has)),
-        "cme_channel": channel.cme_channel,
+        "venue_channel": channel.venue_channel,
         "places": [
             [_place_for_core(channel, p, is_live=is_live) for p in channel.places[o]]
             for o in ORIGINS

@@ -20,6 +20,7 @@ from .._config.tables import (
 from .._errors import InputError
 from .._handler.config import Channel, read_channel
 from .._net.addresses import split_address
+from .._venues import ROWS
 from .partitions import Partition, read_partitions
 from .relay_sockets import is_group
 from .role_file import RoleFile
@@ -54,8 +55,10 @@ class LoaderChannel(Channel):
     replay: bool | None = None
 
     def __post_init__(self) -> None:
-        if self.protocol == "relay":
+        if ROWS[self.protocol]["is_relay"]:
             raise ValueError("a loader cannot take another's relay")
+        if ROWS[self.protocol]["relay_code"] is None:
+            raise ValueError(f"the relay has no code for {self.protocol}, so no loader can take it")
 
 
 def _key(text: str) -> int:

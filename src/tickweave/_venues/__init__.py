@@ -9,6 +9,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from .._core import VENUES
 from .._errors import InputError
 from .calendar import UTC, Calendar
 from .venue import ListedFeed, Venue
@@ -16,13 +17,8 @@ from .venue import ListedFeed, Venue
 if TYPE_CHECKING:
     from .simulated import SimulatedVenue
 
-_ROWS = {
-    "mdp3": {"folder": "cme", "mic": "GLBX"},
-    "moldudp64": {"folder": "nasdaq", "mic": "XNAS"},
-    "iex-tp": {"folder": "iex", "mic": "IEXG"},
-}
-
-DECODED_PROTOCOLS = tuple(_ROWS)
+ROWS = {row["protocol"]: row for row in VENUES}
+DECODED_PROTOCOLS = tuple(protocol for protocol, row in ROWS.items() if row["folder"])
 _RELAY_CODES = 4
 
 # Stands for a source that is no venue's wire format, such as a vendor's file. It promises nothing.
@@ -31,7 +27,7 @@ NO_VENUE = Venue()
 
 @cache
 def _load(protocol: str) -> Venue:
-    row = _ROWS[protocol]
+    row = ROWS[protocol]
     described: Venue = import_module(f"{__name__}.{row['folder']}").VENUE
     return replace(described, protocol=protocol, mic=row["mic"])
 
@@ -43,7 +39,8 @@ def venues() -> list[Venue]:
 
 def relayed_venues() -> list[Venue]:
     """Return the venue of each code in a relayed row's source. The last is for all others."""
-    return [*venues()[: _RELAY_CODES - 1], NO_VENUE]
+    coded = {ROWS[venue.protocol]["relay_code"]: venue for venue in venues()}
+    return [coded.get(code, NO_VENUE) for code in range(_RELAY_CODES)]
 
 
 @cache
@@ -60,7 +57,7 @@ def calendars() -> dict[str, Calendar]:
 
 
 def _simulation_module(protocol: str) -> str:
-    return f"{__name__}.{_ROWS[protocol]['folder']}.simulation"
+    return f"{__name__}.{ROWS[protocol]['folder']}.simulation"
 
 
 def simulated_protocols() -> list[str]:

@@ -42,6 +42,8 @@ class Venue:
     file: FileFormat | None = None
     # Reads the venue's own file of channels, as given to --channel-config or config_xml.
     read_channel_file: Callable[[str], list[ListedFeed]] | None = None
+    # The user and password of a channel whose settings give none.
+    default_login: tuple[str, str] = ("", "")
 
     # Other feeds share its transport. This is the error for one with no message of the venue's.
     foreign_feed_error: str | None = None

@@ -1,7 +1,10 @@
 /* The relay's messages, which travel in MoldUDP64 packets. docs/relay.md gives their layout.
  *
  * They are little-endian. A later version may lengthen a message. A message of an unknown type may
- * be a damaged trade, so it is a gap. */
+ * be a damaged trade, so it is a gap.
+ *
+ * Every code in the two bits for the venue is taken. A further venue, a symbol's own scale and a
+ * trade's text id therefore belong after the end of today's symbol and trade messages. */
 #ifndef TW_VENUES_RELAY_WIRE_H
 #define TW_VENUES_RELAY_WIRE_H
 

@@ -12,6 +12,7 @@ CALENDAR = Calendar("cme", "America/Chicago", dt.time(16, 30), closed_seconds=18
 VENUE = Venue(
     calendar=CALENDAR,
     read_channel_file=read_channel_file,
+    default_login=("CME", "CME"),
     has_templates=True,
     unfilled_columns=frozenset({"previous_order_id", "attribution", "previous_close"}),
     defines_instruments=True,

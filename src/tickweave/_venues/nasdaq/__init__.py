@@ -1,6 +1,6 @@
 """Nasdaq: ITCH 5.0, over MoldUDP64 or in a BinaryFILE."""
 
-from ..._core import itch_length
+from ..._core import message_length
 from ..calendar import US_EQUITIES
 from ..venue import LEVEL_COLUMNS, FileFormat, Venue
 
@@ -10,7 +10,7 @@ def _is_binary_file(head: bytes) -> bool:
 
     Some tools write 0 for every length. Then the next message must start in the same way.
     """
-    if len(head) < 3 or head[0] != 0 or not (length := itch_length(head[2])):
+    if len(head) < 3 or head[0] != 0 or not (length := message_length("moldudp64", head[2])):
         return False
     return head[1] == length or (head[1] == 0 and not any(head[2 + length : 4 + length]))
 
