@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import struct
 import sys
 import tempfile
 import time
@@ -14,30 +15,28 @@ from support.book_models import CmeModel, contents
 from support.driving import check_pairs
 from support.framings import MOLD
 from support.live import eventually, simulator
-from tickweave import Handler, RowFlag, read_batches
+from tickweave import Handler, RowFlag
 from tickweave._simulation.recordings import read_flow
-from tickweave._venues.cme.market import Instrument
 
 GROUPS = {"line": 1, "snapshots": 3, "order-snapshots": 5, "definitions": 7}
+
+
+def is_rest_of_a_trade(unit):
+    """A trade summary that runs on into a second packet has only order ids there, and no row."""
+    size, root, template = struct.unpack_from("<3H", unit)
+    return (size, template) == (len(unit), 48) and unit[10 + root + 2] == 0
 
 
 def play_capture(capture, start_after, *faults):
     """Every group has the same port. Prints what became of the real channel's packets."""
     [session] = read_flow([capture], protocol=None, channel=None, rate=None, restarts=0)[0].sessions
-    model, last = CmeModel(), session.first + len(session.units) - 1
-    model.instruments |= {instrument: Instrument() for instrument in session.rpt_seqs}
-    for _, unit in session.units:
+    model, last = CmeModel(session.rpt_seqs), session.first + len(session.units) - 1
+    true_trades, without_rows = [], set()
+    for seq, (_, unit) in enumerate(session.units, session.first):
         model.apply(unit)
-    batches = list(read_batches(capture))
-    stored = {
-        (row["seq"], row["seq_index"], row["price"], row["size"])
-        for b in batches
-        if b.table == "trades"
-        for row in b.rows.to_pylist()
-    }
-    without_rows = set(range(session.first, last + 1)) - {
-        n for b in batches if b.table != "gaps" for n in b.rows["seq"].to_pylist()
-    }
+        true_trades += [(seq, price, size) for _, price, size in model.trades[len(true_trades) :]]
+        if is_rest_of_a_trade(unit):
+            without_rows.add(seq)
     places = [
         word
         for name, n in GROUPS.items()
@@ -89,8 +88,8 @@ def play_capture(capture, start_after, *faults):
         elif record.seq_index == 0 and not record.flags & RowFlag.SNAPSHOT:
             assert record.seq == due, (record, due)
             due += 1
-    trades = records.trades[["seq", "seq_index", "price", "size"]].tolist()
-    assert due > last and sorted(trades) == sorted(each for each in stored if each[0] not in lost)
+    trades = records.trades[["seq", "price", "size"]].tolist()
+    assert due > last and trades == [each for each in true_trades if each[0] not in lost]
     results = Counter(f"{e.name.split('_')[3]} {e.result}" for e in events if e.result)
     print(json.dumps({"lost": len(lost), "trades": len(trades), **results}))
 

@@ -5,6 +5,7 @@ import random
 from functools import cache
 from itertools import count, islice
 
+from support import cme
 from support.book_models import EMPTY, MODELS, contents
 from support.driving import (
     CACHE,
@@ -19,7 +20,7 @@ from support.driving import (
     check_pairs,
 )
 from tickweave import Phase, RowFlag
-from tickweave._simulation import cme_wire, flows
+from tickweave._simulation import flows
 from tickweave._simulation.exchange import Exchange, Faults, Outage, Pace
 from tickweave._venues import simulation_of
 
@@ -39,9 +40,7 @@ def session_of(protocol, variety):
         return list(islice(simulation_of(protocol).units(chance, SYMBOLS), length))
 
     chance, model, history = random.Random(variety), MODELS[protocol](), [{}]
-    own = units(300) + [cme_wire.reset(START_NS), *units(60)] * (
-        protocol == "mdp3" and variety % 3 == 0
-    )
+    own = units(300) + [cme.reset(), *units(60)] * (protocol == "mdp3" and variety % 3 == 0)
     for unit in own:
         model.apply(unit)
         history.append(model.books())

@@ -11,7 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from support.audience import Audience, lossless
-from tickweave._simulation.processes import Processes, read_status, wait_for
+from support.statuses import read_status
+from tickweave._simulation.processes import Processes, wait_for
 from tickweave._simulation.staged_exchange import StagedExchange
 
 folder, fault, beyond = Path(sys.argv[1]), sys.argv[2], sys.argv[3:]
@@ -72,7 +73,7 @@ def holds_the_primarys_state():
 
 
 loss = [measure_loss(host) for host in ("192.0.2.2", "198.51.100.2")]
-with Processes(folder) as processes, Audience(urls, lossless(exchanges, folder)) as audience:
+with Processes(folder) as processes, Audience(urls, lossless(exchanges)) as audience:
     tables = {"channel": [each.channel() for each in exchanges], "loader": {"allow": "192.0.2.2"}}
     processes.run("loader", "loader", tables | {"partition": partitions}, beyond)
     start_processor("primary", "standby")

@@ -14,6 +14,7 @@ from support.commands import run
 from support.live import eventually
 from support.namespaces import join, namespace
 from support.needs import ROOT, need_program
+from support.statuses import status_of
 from tickweave._simulation.plant import Plant
 from tickweave._simulation.staged_exchange import StagedExchange
 
@@ -58,13 +59,13 @@ def staged(tmp_path):
             exchanges = [StagedExchange("iex", "iex-tp", count, 8000)]
             plant = stack.enter_context(Plant(tmp_path, exchanges, 0.05, seed=1))
             plant.tables["loader"]["loader"] = settings
-            return plant, stack.enter_context(Audience(plant.urls, lossless(exchanges, tmp_path)))
+            return plant, stack.enter_context(Audience(plant.urls, lossless(exchanges)))
 
         yield make
 
 
 def partition(plant, name):
-    return plant.status(name)["partitions"]["iex"]
+    return status_of(plant, name)["partitions"]["iex"]
 
 
 def test_with_no_peer_a_late_processor_replays_the_store(staged):
@@ -106,7 +107,7 @@ def test_a_dead_loader_makes_values_stale_and_its_restart_is_a_reported_gap(stag
     assert not audience.ever_incomplete
     plant.bring_up("loader")
     plant.wait_to_say("primary", "the loader restarted after")
-    eventually(lambda: plant.status("loader")["channels"]["iex"]["feed"]["delivered"] == 24_000)
+    eventually(lambda: status_of(plant, "loader")["channels"]["iex"]["feed"]["delivered"] == 24_000)
     eventually(lambda: audience.share_seen() > 0.99)
     eventually(lambda: not any(u.stale or u.since_open.complete for u in audience.read().values()))
     status = partition(plant, "primary")

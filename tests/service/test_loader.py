@@ -13,9 +13,10 @@ from support.live import eventually, free_addresses, send
 from support.needs import need_program
 from support.pcaps import A, ethernet, pcap
 from support.relay import request
+from support.statuses import read_status
 from tickweave import Handler
 from tickweave._core import FedLoading
-from tickweave._simulation.processes import Processes, read_status
+from tickweave._simulation.processes import Processes
 
 STOCKS = [f"S{number}" for number in range(12)]
 DIRECTORY = [itch.directory(n + 1, stock.ljust(8)) for n, stock in enumerate(STOCKS)]

@@ -15,8 +15,9 @@ from support import cme, itch
 from support.framings import MOLD
 from support.live import eventually, free_addresses, send
 from support.relay import request
+from support.statuses import read_status
 from tickweave import Subscriber
-from tickweave._simulation.processes import Processes, read_status
+from tickweave._simulation.processes import Processes
 
 SECOND = 10**9
 WINDOW = 2

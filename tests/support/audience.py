@@ -1,11 +1,23 @@
 """A subscriber that checks all that it is shown, and the lossless figures that it should end on."""
 
-from tickweave import Subscriber
+from tickweave import Subscriber, VwapFigure
 from tickweave._simulation.processes import wait_for
 
+from .book_models import MODELS
 
-def lossless(exchanges, folder):
-    return {s: vwap for each in exchanges for s, vwap in each.run_offline(folder).items()}
+
+def lossless(exchanges):
+    """Return each symbol's figure. A flow is so short that the rolling figure is the same."""
+    figures = {}
+    for exchange in exchanges:
+        model = MODELS[exchange.protocol]()
+        for _, unit in exchange.flow().sessions[0].units:
+            model.apply(unit)
+        for name, price, size in model.trades:
+            symbol = f"{exchange.prefix}{name}"
+            last = figures.get(symbol, VwapFigure(0, 0, True))
+            figures[symbol] = VwapFigure(last.notional + price * size, last.volume + size, True)
+    return figures
 
 
 class Audience(Subscriber):
@@ -29,17 +41,17 @@ class Audience(Subscriber):
         return self.latest
 
     def share_seen(self):
-        whole = sum(vwap.get(symbol).since_open.volume for symbol, vwap in self.expected.items())
+        whole = sum(figure.volume for figure in self.expected.values())
         return sum(each.since_open.volume for each in self.read().values()) / whole
 
     def watch_until(self, share):
         wait_for(f"{share:.0%} of the volume", lambda: self.share_seen() >= share)
 
     def is_exact(self):
-        def matches(symbol, vwap):
-            update, figures = self.latest.get(symbol), vwap.get(symbol)
+        def matches(symbol, figure):
+            update = self.latest.get(symbol)
             found = update and (update.since_open, update.rolling[300], update.stale)
-            return found == (figures.since_open, figures.rolling, False)
+            return found == (figure, figure, False)
 
         self.read()
         return all(matches(*each) for each in self.expected.items())

@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 from support.live import eventually, free_addresses
+from support.statuses import read_status
 from support.venues import Venue, heartbeat, match, matches
 from tickweave import Subscriber, load, read_store
-from tickweave._simulation.processes import Processes, read_status
+from tickweave._simulation.processes import Processes
 
 HERE = Path(__file__).parent
 

@@ -60,9 +60,9 @@ def show_plant(folder: Path, seed: int) -> dict[str, bool]:
         for name, protocol in DEMO_EXCHANGES.items()
     ]
     expected = {
-        symbol: vwap.get(symbol).since_open
+        symbol: figure
         for exchange in exchanges
-        for symbol, vwap in exchange.run_offline(folder).items()
+        for symbol, figure in exchange.run_offline(folder).items()
     }
     with Plant(folder, exchanges, LOSS, seed) as plant:
         plant.bring_up("loader", *PROCESSORS)

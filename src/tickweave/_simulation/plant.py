@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from .lossy_paths import LossyPaths
-from .processes import Processes, free_ports, on_loopback, read_status
+from .processes import Processes, free_ports, on_loopback
 from .staged_exchange import StagedExchange
 
 PROCESSORS = ("primary", "standby")
@@ -48,8 +48,3 @@ class Plant(Processes):
     def open_exchanges(self, loss: float) -> None:
         for exchange in self.exchanges:
             self.start(exchange.name, *exchange.command(loss))
-
-    def status(self, name: str) -> dict[str, Any]:
-        if (status := read_status(self.servers[name])) is None:
-            raise ChildProcessError(f"{name} does not answer; it said: {self.log(name)[-2000:]}")
-        return status

@@ -1,15 +1,13 @@
 """Runs tickweave's own commands as processes, for the demo, the drills and the benchmarks."""
 
 import itertools
-import json
 import secrets
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
-from http.client import HTTPConnection, HTTPException
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -59,15 +57,6 @@ def wait_for(what: str, condition: Callable[[], T | None]) -> T:
 
 def to_toml(role: str, tables: Mapping[str, Any]) -> str:
     return msgspec.toml.encode({"role": role, **tables}).decode()
-
-
-def read_status(address: str) -> dict[str, Any] | None:
-    """None unless a role is running there."""
-    with suppress(OSError, HTTPException), closing(HTTPConnection(address, timeout=5)) as server:
-        server.request("GET", "/status")
-        if (reply := server.getresponse()).status == 200:
-            return dict(json.load(reply))
-    return None
 
 
 class Processes(ExitStack):

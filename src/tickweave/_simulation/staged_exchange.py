@@ -6,6 +6,8 @@ from typing import Any
 
 from .._files.reading import read_batches
 from .._venues import simulation_of
+from .._venues.simulated import Flow
+from .._vwap.figure import VwapFigure
 from .._vwap.vwap import Vwap
 from . import flows
 from .exchange import Exchange, Faults, Pace
@@ -45,8 +47,8 @@ class StagedExchange:
             *("--line", first, "--line", second, "--retransmit", server),
         ]
 
-    def _write_lossless(self, path: Path) -> None:
-        flow = flows.generate(
+    def flow(self) -> Flow:
+        return flows.generate(
             self.protocol,
             seed=self.seed,
             length=self.count,
@@ -54,19 +56,21 @@ class StagedExchange:
             symbol_count=self.symbols,
             restarts=0,
         )
+
+    def _write_lossless(self, path: Path) -> None:
         start_ns = simulation_of(self.protocol).first_event_ns() + 10**7
-        exchange = Exchange(flow, Faults(), Pace(), seed=0, start_ns=start_ns, line_count=1)
+        exchange = Exchange(self.flow(), Faults(), Pace(), seed=0, start_ns=start_ns, line_count=1)
         packets = []
         while exchange.ended_ns is None:
             packets += [(d.due_ns, d.payload) for d in exchange.step(exchange.next_time_ns())]
         write_capture(path, _LINE, packets)
 
-    def run_offline(self, folder: Path) -> dict[str, Vwap]:
-        """Each symbol, with the Vwap of a capture from which nothing was lost."""
+    def run_offline(self, folder: Path) -> dict[str, VwapFigure]:
+        """Return each symbol's figure since the open, from a lossless capture."""
         self._write_lossless(path := folder / f"{self.name}.pcap")
         vwap, symbols = Vwap(), set()
         for batch in read_batches(path):
             for row in batch.rows.to_pylist() if batch.table == "trades" else ():
                 symbols.add(symbol := self.prefix + row["symbol"])
                 vwap.add(symbol, row["ts_event"], row["price"], row["size"])
-        return dict.fromkeys(symbols, vwap)
+        return {symbol: vwap.get(symbol).since_open for symbol in symbols}

@@ -18,6 +18,8 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
+import tomli_w
+
 from ..scenario import Violation, require
 
 TICKWEAVE = str(Path(sys.executable).with_name("tickweave"))
@@ -36,12 +38,12 @@ def as_text(address):
     return f"{address[0]}:{address[1]}"
 
 
-def as_toml(value):
+def with_addresses_as_text(value):
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key} = {as_toml(each)}" for key, each in value.items()) + "}"
+        return {key: with_addresses_as_text(each) for key, each in value.items()}
     if isinstance(value, list):
-        return "[" + ", ".join(map(as_toml, value)) + "]"
-    return json.dumps(as_text(value) if isinstance(value, tuple) else value)
+        return list(map(with_addresses_as_text, value))
+    return as_text(value) if isinstance(value, tuple) else value
 
 
 @functools.cache
@@ -215,7 +217,7 @@ class World(contextlib.ExitStack):
 
     def write_toml(self, name, tables):
         path = self.folder / f"{name}.toml"
-        path.write_text("".join(f"{key} = {as_toml(value)}\n" for key, value in tables.items()))
+        path.write_text(tomli_w.dumps(with_addresses_as_text(tables)))
         return str(path)
 
     def role(self, name, server=None, **tables):
