@@ -92,7 +92,8 @@ if(SKBUILD)
   include(CheckIPOSupported)
   check_ipo_supported(RESULT can_link_whole)
   set_target_properties(_core tickweave_for_python
-                        PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${can_link_whole})
+                        PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${can_link_whole}
+                                   INTERPROCEDURAL_OPTIMIZATION_DEBUG OFF)
   install(TARGETS _core DESTINATION tickweave)
 endif()
 

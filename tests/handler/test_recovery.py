@@ -326,6 +326,28 @@ def test_glimpse_repairs_the_book_and_the_trades_that_it_covers_still_come():
     ]
 
 
+def test_half_a_snapshot_is_dropped_and_the_earlier_orders_still_price_trades():
+    handler = Driven("moldudp64", "snapshots", queue_packets=4)
+    handler.both(MOLD.pack(1, [order(2, 50)]), MOLD.pack(3, [order(3, 50)]))
+    handler.wait()
+    whole = glimpse(3, order(8, 80), order(9, 90))
+    handler.push(whole[:-24], 0, SNAPSHOTS)  # without its last message
+    handler.both(*(MOLD.pack(n, [itch.message("E", 1, 0, 2, 1, n)]) for n in range(4, 10)))
+    handler.wait()
+    assert handler.results("market") == ["FAILED"]
+    assert (handler.book("AAA").bids, handler.book("AAA").stale) == ([(3 * 10**9, 50, 1, 1)], True)
+    assert [r.price for r in handler.records if r.table == "trades"] == [2 * 10**9] * 6
+
+
+def test_an_order_whose_removal_could_not_be_read_gives_way_to_the_next():
+    handler = Driven("moldudp64", max_symbols=1)
+    delete_under_new_symbol = itch.message("D", 2, 0, 1)
+    handler.both(MOLD.pack(1, [order(1, 10), delete_under_new_symbol, order(2, 20), order(2, 30)]))
+    handler.wait()
+    book = handler.book("AAA")
+    assert ([(each.order_id, each.size) for each in book.orders], book.stale) == ([(2, 30)], True)
+
+
 def test_a_refused_login_says_why():
     handler = Driven("moldudp64", "snapshots")
     handler.both(MOLD.pack(20, [order(1, 1)]))

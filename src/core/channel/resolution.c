@@ -1,4 +1,5 @@
-#include "channel/resolution.h"
+/* Carries out rulings: admits a quarantined packet, changes the session for it, or dismisses it. */
+#include "channel/rulings.h"
 
 /* Remembers a step ahead, in case it was wrong. A large one is not forgotten for a smaller one that
  * comes straight after it. */

@@ -1,6 +1,6 @@
 /* Goes over the quarantined packets, and chooses the order in which rulings on them are carried
  * out. */
-#include "channel/resolution.h"
+#include "channel/rulings.h"
 
 static void place_runs(tw_engine *engine) {
     for (uint32_t line = 0; line < engine->counters.line_count; line++)

@@ -24,4 +24,14 @@ tw_ruling tw_rule(const tw_case *at, tw_urgency urgency);
  * newest: so either of the two may be the wrong one. */
 bool tw_is_rival(const tw_case *at);
 
+/* ---- resolution.c ---- */
+
+/* Carries out a ruling on the run's first packet. Returns whether the run has more. */
+bool tw_resolve(const tw_case *at, tw_ruling ruling);
+
+/* Admits the packet. Its twin is flagged as a conflict, and so is the packet, unless the twin is
+ * known to be the wrong one. */
+void tw_quarantined_admit(tw_engine *engine, tw_session *session, const tw_quarantined *quarantined,
+                          tw_twin twin);
+
 #endif

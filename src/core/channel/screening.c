@@ -2,7 +2,7 @@
  * believe it could silence the packets that follow. So it waits here, as a quarantined packet,
  * until there is a ruling on it. A packet that skips numbers loses no time by this, since it could
  * not be released yet. */
-#include "channel/resolution.h"
+#include "channel/rulings.h"
 
 /* However small the hold, a line's quarantined packets may be this many. */
 enum {
