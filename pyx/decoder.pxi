@@ -176,11 +176,12 @@ cdef c_bool open_session(
     return False
 
 
-cdef c_bool open_day(void* context, int64_t time_ns, tw_day* day) noexcept with gil:
+cdef c_bool open_day(
+        void* context, int64_t time_ns, uint16_t stated, tw_day* day) noexcept with gil:
     cdef Decoder decoder = <Decoder>context
     try:
         decoder.close_day()
-        day.number, day.start_ns, day.end_ns, day.midnight_ns = decoder.listener.open_day(time_ns)
+        day[0] = decoder.listener.open_day(time_ns, stated)._asdict()
         return True
     except BaseException as error:
         decoder.errors.append(error)

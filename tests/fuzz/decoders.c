@@ -23,8 +23,9 @@ static bool open_session(void *context, uint32_t channel, const char *label, tw_
     return !context && channel == 0 && label && row;
 }
 
-static bool open_day(void *context, int64_t time_ns, tw_day *day) {
-    *day = (tw_day){time_ns >> 46, time_ns, time_ns + 1000, time_ns};
+static bool open_day(void *context, int64_t time_ns, uint16_t stated, tw_day *day) {
+    *day = (tw_day){
+        (time_ns >> 46) + stated, time_ns, time_ns + 1000, time_ns, time_ns + 1, time_ns + 500};
     return !context;
 }
 

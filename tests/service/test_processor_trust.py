@@ -161,10 +161,10 @@ def test_sums_of_two_scales_are_incomplete():
 
 
 @pytest.mark.parametrize(
-    ("venue", "turn_hours"), [(CME, 8), (NASDAQ, 14.5), (IEX, 14.5), (ARBITER, 9.5)]
+    ("venue", "turn_minutes"), [(CME, 451), (NASDAQ, 870), (IEX, 870), (ARBITER, 570)]
 )
-def test_with_no_session_start_each_trade_date_is_a_session(venue, turn_hours):
-    turn, dates = turn_hours * HOUR, trade_date_starts()
+def test_with_no_session_start_each_trade_date_is_a_session(venue, turn_minutes):
+    turn, dates = turn_minutes * 60, trade_date_starts()
     day = [
         define(0, b"AAA", 1, venue),
         trade(0, 0, 1, 1),

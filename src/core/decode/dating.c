@@ -5,6 +5,7 @@
 #include "decode/steps.h"
 
 #define MINUTE_NS (60 * TW_SECOND_NS)
+#define EARLIEST_TURN_NS (21 * TW_HOUR_NS)
 
 static bool are_within(int64_t span_ns, int64_t one_ns, int64_t other_ns) {
     return one_ns > 0 && other_ns > 0 &&
@@ -40,10 +41,10 @@ static int64_t time_borne_out(const tw_decoder *decoder, const tw_venue *venue,
     return stays ? decoder->last_packet_ns : TW_NULL;
 }
 
-/* Where messages give the time of day, a session's date turns only when that clock passes midnight.
- */
+/* Where messages give the time of day, a session's date turns only when that clock reaches the
+ * evening, where a night session may open, or when it passes midnight. */
 static bool is_same_clock_day(int64_t earlier_timestamp, int64_t later_timestamp) {
-    return later_timestamp > earlier_timestamp - TW_HOUR_NS && later_timestamp < 23 * TW_HOUR_NS;
+    return later_timestamp > earlier_timestamp - TW_HOUR_NS && later_timestamp < EARLIEST_TURN_NS;
 }
 
 static int64_t time_with_no_successor(const tw_decoder *decoder) {
@@ -81,10 +82,30 @@ static int64_t time_before(const tw_decoder *decoder, const tw_venue *venue,
     return is_same_day || next_ns < own_ns ? next_ns : own_ns;
 }
 
+/* Passes on a trade date that the packet states outside the regular session, so that the packet
+ * itself is of that date. The sink learns the venue from the session, so that is opened first. */
+static void decode(tw_decoder *decoder, tw_decoder_channel *channel, const tw_delivery *delivery,
+                   int64_t time_ns) {
+    const tw_venue *venue = channel->driver.venue;
+    const uint8_t *at = delivery->bytes + venue->framing->header_size;
+    uint16_t stated =
+        venue->stated_date ? venue->stated_date(at, delivery->bytes + delivery->length) : 0;
+    if (stated) {
+        if (strcmp(channel->session.label, delivery->session) != 0 &&
+            !tw_decoder_open_session(decoder, channel, delivery->session))
+            return;
+        if (!tw_decoder_is_in_day(decoder, time_ns))
+            tw_decoder_open_day(decoder, time_ns, 0);
+        if (!tw_decoder_is_in_regular_session(decoder, time_ns) && stated != decoder->stated_date)
+            tw_decoder_open_day(decoder, time_ns, stated);
+    }
+    tw_decode_dated(decoder, channel, delivery, time_ns);
+}
+
 static void release(tw_decoder *decoder, int64_t time_ns) {
     tw_decoder_channel *channel = decoder->undated.channel;
     decoder->undated.channel = NULL;
-    tw_decode_dated(decoder, channel, &decoder->undated.delivery, time_ns);
+    decode(decoder, channel, &decoder->undated.delivery, time_ns);
 }
 
 void tw_decoder_settle_undated(tw_decoder *decoder) {
@@ -99,7 +120,7 @@ void tw_decode_undated(tw_decoder *decoder, tw_decoder_channel *channel,
         release(decoder, time_before(decoder, channel->driver.venue, delivery));
     int64_t time_ns = time_borne_out(decoder, channel->driver.venue, delivery);
     if (time_ns != TW_NULL) {
-        tw_decode_dated(decoder, channel, delivery, time_ns);
+        decode(decoder, channel, delivery, time_ns);
         return;
     }
     undated->channel = channel;

@@ -14,7 +14,7 @@ TW_INLINE bool enter(tw_decoder *decoder, tw_decoder_channel *channel, const cha
         !tw_decoder_open_session(decoder, channel, session))
         return false;
     if (TW_UNLIKELY(!tw_decoder_is_in_day(decoder, time_ns)))
-        tw_decoder_open_day(decoder, time_ns);
+        tw_decoder_open_day(decoder, time_ns, 0);
     if (TW_UNLIKELY(!channel->has_extent || channel->extent.span.day != decoder->day.number))
         tw_decoder_open_extent(decoder, channel, first);
     decoder->last_packet_ns = channel->last_packet_ns = time_ns;
@@ -62,7 +62,7 @@ tw_status tw_decoder_packet(tw_decoder *decoder, uint32_t index, const tw_venue 
     tw_decoder_channel *channel = &decoder->channels[index];
     int64_t time_ns = tw_claimed_ns(venue, delivery);
     channel->driver.venue = venue;
-    if (TW_LIKELY(tw_decoder_is_in_day(decoder, time_ns) && !decoder->undated.channel))
+    if (TW_LIKELY(tw_decoder_is_in_regular_session(decoder, time_ns) && !decoder->undated.channel))
         tw_decode_dated(decoder, channel, delivery, time_ns);
     else
         tw_decode_undated(decoder, channel, delivery);

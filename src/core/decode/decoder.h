@@ -17,6 +17,8 @@ typedef struct tw_day {
     int64_t number; /* of days since 1970 */
     int64_t start_ns, end_ns;
     int64_t midnight_ns; /* by the venue's clock */
+    /* Between these times the date is settled. Outside them, the feed may state another. */
+    int64_t regular_start_ns, regular_end_ns;
 } tw_day;
 
 /* Each returns false to stop the run. */
@@ -24,8 +26,9 @@ typedef struct tw_decoder_sink {
     tw_take_rows *take;
     /* Sets the row's `channel` and `session`, by the caller's own lists of names. */
     bool (*open_session)(void *context, uint32_t channel, const char *label, tw_row *row);
-    /* All rows and counts so far belong to the day before. */
-    bool (*open_day)(void *context, int64_t time_ns, tw_day *day);
+    /* All rows and counts so far belong to the day before. `stated` is the trade date that the
+     * packet states, in days since 1970, or 0. */
+    bool (*open_day)(void *context, int64_t time_ns, uint16_t stated, tw_day *day);
     void *context;
 } tw_decoder_sink;
 
@@ -83,6 +86,7 @@ typedef struct tw_decoder {
     tw_decoder_sink sink;
     tw_allocator allocator;
     tw_day day;
+    uint16_t stated_date; /* the one with which `day` was opened */
     int64_t last_packet_ns, latest_day_start_ns;
     tw_orders orders;
     void *order_memory, *instrument_memory;

@@ -20,11 +20,12 @@ static void forget_deleted_instruments(tw_instruments *table, int64_t before_ns)
                 (tw_instrument){each->id, .symbol = each->id_symbol, .id_symbol = each->id_symbol};
 }
 
-void tw_decoder_open_day(tw_decoder *decoder, int64_t time_ns) {
+void tw_decoder_open_day(tw_decoder *decoder, int64_t time_ns, uint16_t stated) {
     tw_decoding *decoding = &decoder->decoding;
     flush_all(decoder);
+    decoder->stated_date = stated;
     if (decoding->status == TW_OK &&
-        !decoder->sink.open_day(decoder->sink.context, time_ns, &decoder->day))
+        !decoder->sink.open_day(decoder->sink.context, time_ns, stated, &decoder->day))
         tw_decoding_fail(decoding, TW_STOPPED, NULL);
     decoding->midnight_ns = decoder->day.midnight_ns;
     decoding->has_fixed_date = decoder->day.start_ns == 0;
@@ -123,7 +124,7 @@ static void date_extent(tw_decoder *decoder, tw_decoder_channel *channel) {
 static void close_extent(tw_decoder *decoder, tw_decoder_channel *channel) {
     if (channel->has_extent && channel->extent.span.day == TW_NULL) {
         if (decoder->day.end_ns == 0)
-            tw_decoder_open_day(decoder, channel->gap.ts_recv);
+            tw_decoder_open_day(decoder, channel->gap.ts_recv, 0);
         date_extent(decoder, channel);
     }
     channel->extent.span.ts_event_end = channel->last_event_ns;

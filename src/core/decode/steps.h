@@ -16,6 +16,10 @@ TW_INLINE bool tw_decoder_is_in_day(const tw_decoder *decoder, int64_t time_ns) 
     return time_ns >= decoder->day.start_ns && time_ns < decoder->day.end_ns;
 }
 
+TW_INLINE bool tw_decoder_is_in_regular_session(const tw_decoder *decoder, int64_t time_ns) {
+    return time_ns >= decoder->day.regular_start_ns && time_ns < decoder->day.regular_end_ns;
+}
+
 /* Returns 0 if the packet does not give a sending time. */
 TW_INLINE int64_t tw_sent_ns(const tw_venue *venue, const tw_delivery *delivery) {
     uint64_t sent_ns = tw_send_time(venue->framing, delivery->bytes);
@@ -41,7 +45,7 @@ bool tw_decoder_open_session(tw_decoder *decoder, tw_decoder_channel *channel, c
 bool tw_decoder_equip_channel(tw_decoder *decoder, tw_decoder_channel *channel);
 bool tw_decoder_make_room(tw_decoder *decoder, size_t length);
 
-void tw_decoder_open_day(tw_decoder *decoder, int64_t time_ns);
+void tw_decoder_open_day(tw_decoder *decoder, int64_t time_ns, uint16_t stated);
 void tw_decoder_open_extent(tw_decoder *decoder, tw_decoder_channel *channel, uint64_t first);
 
 /* What the channel's driver reports goes to sessions.c. */

@@ -68,6 +68,8 @@ typedef struct tw_venue {
     /* For a venue whose messages give only the time of day: the last midnight by its clock. Then
      * `first_time` counts from midnight too. */
     int64_t (*midnight)(int64_t time_ns);
+    /* Optional: the trade date that a packet's messages state, in days since 1970, or 0. */
+    uint16_t (*stated_date)(const uint8_t *at, const uint8_t *end);
     /* Decodes one message alone. Only TW_BOOKS_BY_LEVEL and a `snapshot_server` need it. */
     tw_decode_message *decode_message;
     const tw_file_format *file;

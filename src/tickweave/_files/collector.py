@@ -11,9 +11,9 @@ from .._errors import InputError
 from .._tables.row_fields import KINDS, message_types
 from .._tables.schemas import SCHEMAS, Batch
 from .._venues import NO_VENUE, venue_of
-from .._venues.calendar import EPOCH
 from . import spans
 from .batches import BatchBuilder
+from .dating import Dating, DecoderDay
 from .directory import Directory
 from .options import Options
 from .summary import Emit, Summary
@@ -31,6 +31,7 @@ class Collector:
         self.decoder = Decoder(self, options.price_decimals)
         self._options, self._emit, self._name_channel = options, emit, name_channel
         self._date, self._directory = dt.date.min, Directory()
+        self._dating: Dating | None = None
         self._spans: dict[str, list[Any]] = defaultdict(list)
 
     @cached_property
@@ -49,16 +50,11 @@ class Collector:
         self.summary.protocol, self.summary.calendar = protocol, self.venue.calendar.name
         return self._batches.code_of("channel", channel), self._batches.code_of("session", label)
 
-    def open_day(self, time_ns: int) -> tuple[int, int, int, int]:
-        calendar, given = self.venue.calendar, self._options.date
-        self._date = given or calendar.date_of(time_ns)
-        start_ns, end_ns = (0, 2**63 - 1) if given else calendar.bounds_ns(self._date)
-        return (
-            (self._date - EPOCH).days,
-            start_ns,
-            min(end_ns, 2**63 - 1),
-            calendar.midnight_ns(self._date),
-        )
+    def open_day(self, time_ns: int, stated: int) -> DecoderDay:
+        self._dating = self._dating or Dating(self.venue.calendar, self._options.date)
+        day = self._dating.open_day(time_ns, stated)
+        self._date, self.summary.stated_days = self._dating.date, self._dating.stated_days
+        return day
 
     def count_messages(self, counts: list[list[int]]) -> None:
         if self.is_muted or not any(map(any, counts)):
@@ -86,6 +82,10 @@ class Collector:
         if name != "reference" and not (name == "status" and self.venue.has_group_statuses):
             self._directory.note_codes(self._date, rows["symbol"])
         self._emit(Batch(name, self._date, rows))
+
+    def unmute(self) -> None:
+        """The definitions may be of any time, so they do not decide the inputs' dates."""
+        self.is_muted, self._dating = False, None
 
     def has_definitions(self) -> bool:
         return bool(self._directory.definitions)

@@ -5,7 +5,6 @@ import re
 from typing import NamedTuple
 
 from .._tables.gaps import GapRow
-from .._venues import calendars
 from .summary import SessionExtent, Summary
 
 
@@ -84,7 +83,7 @@ def starts_by_date(summary: Summary) -> dict[dt.date, Starts]:
     """Return the starts of each date of one load, as far as that load alone can show them."""
     found, before = {}, list[SessionExtent]()
     for date, day in sorted(summary.days.items()):
-        opening_ns = calendars()[summary.calendar].opening_ns(date)
+        opening_ns = summary.trade_calendar.opening_ns(date)
         found[date] = find_starts(day.sessions, before, summary.covers_ns, opening_ns)
         before = day.sessions
     return found

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from .._tables.gaps import END_OF_TIME, copy_to_other_dates
 from .._tables.row_fields import NAMES
 from .._tables.schemas import Batch, make_rows
-from .._venues import calendars, venue_of
-from .._venues.calendar import EPOCH, Calendar
+from .._venues import venue_of
+from .._venues.calendar import DAY, EPOCH
 from .summary import SessionExtent, Summary
 
 # A symbol that was silent through more gaps than this is not named in each of them, since the lists
@@ -19,7 +19,6 @@ from .summary import SessionExtent, Summary
 MOST_GAPS_OF_ONE_SKIP = 16
 
 _NO_DAY = -(2**63)
-_DAY_NS = 86_400 * 10**9
 # An idle channel sends a packet every 30 s, so one that is heard this near the close saw it.
 _NEAR_CLOSE_NS = 60 * 10**9
 
@@ -101,13 +100,21 @@ def _name_symbols(lost: list[Row], touches: list[Any], names: Names) -> None:
             gap["symbols"] = None if skips else sorted(gap["symbols"])
 
 
-def _is_after_close(row: Row, calendar: Calendar) -> bool:
-    """Whether the channel was still heard when its trade date closed, or at the weekend."""
-    if row["ts_recv"] is None or calendar.roll is None:
+def _was_closed(row: Row, summary: Summary) -> bool:
+    """Return whether the market was closed when the channel was last heard.
+
+    That is so at the close. It is so at a weekend or on a holiday only if nothing has traded, since
+    some products trade round the clock.
+    """
+    calendar = summary.trade_calendar
+    if row["ts_recv"] is None or calendar.daily_break is None:
         return False
-    start_ns, end_ns = calendar.bounds_ns(_date(row["day"]))
-    is_weekend = end_ns - start_ns > 2 * _DAY_NS and row["ts_recv"] < end_ns - _DAY_NS
-    return bool(is_weekend or row["ts_recv"] >= end_ns - 1800 * 10**9 - _NEAR_CLOSE_NS)
+    date = _date(row["day"])
+    if row["ts_recv"] >= calendar.time_ns(date, calendar.daily_break.close) - _NEAR_CLOSE_NS:
+        return True
+    eve, has_trades = date - DAY, date in summary.days and "trades" in summary.days[date].tables
+    is_early = not calendar.is_trade_date(eve) and row["ts_recv"] < calendar.latest_end_ns(eve)
+    return is_early and not has_trades
 
 
 def _doubt_filter(rows: list[Row], summary: Summary, names: Names) -> Callable[[Row], bool]:
@@ -129,7 +136,7 @@ def _doubt_filter(rows: list[Row], summary: Summary, names: Names) -> Callable[[
             return True
         if (names.channels[row["channel"]], names.sessions[row["session"]], row["seq"]) in starts:
             return False  # the session was taken up again where it had stopped
-        if _is_after_close(row, venue.calendar):
+        if _was_closed(row, summary):
             return False
         return row["reason"] == "restart" or marks_days or row["channel"] in joined_late
 
@@ -159,7 +166,7 @@ def gaps(
     rows = _read_gaps(batches)
     if venue_of(summary.protocol).numbers_updates:
         _name_symbols([row for row in rows if row["reason"] == "lost"], touches, names)
-    calendar = calendars()[summary.calendar]
+    calendar = summary.trade_calendar
     by_date, lost = defaultdict(list), defaultdict(list)
     for row in filter(_doubt_filter(rows, summary, names), rows):
         for date in summary.days if row["day"] == _NO_DAY else [_date(row["day"])]:

@@ -3,11 +3,13 @@
 import datetime as dt
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import msgspec
 
 from .._tables.schemas import Batch
+from .._venues import calendars
+from .._venues.calendar import Calendar
 
 Emit = Callable[[Batch], object]
 
@@ -44,7 +46,12 @@ class Summary:
     duplicates: int = 0
     covers_ns: tuple[int, int] | None = None  # where the source says what time it covers
     days: dict[dt.date, Day] = field(default_factory=lambda: defaultdict(Day))
+    stated_days: dict[dt.date, bool] = field(default_factory=dict)  # as in a Calendar
     warnings: list[str] = field(default_factory=list)
     lines: dict[str, list[str]] = field(default_factory=dict)  # each channel's destinations
     # Channels that turned out to have another name than the one in their rows.
     renames: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def trade_calendar(self) -> Calendar:
+        return replace(calendars()[self.calendar], stated_days=self.stated_days)

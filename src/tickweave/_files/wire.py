@@ -66,7 +66,7 @@ def _read_definitions(
     with Input(path, lambda _: None) as source:
         collector.is_muted = True
         _audit([source], options, declared, collector)
-        collector.is_muted = False
+        collector.unmute()
     if not collector.venue.defines_instruments or not collector.has_definitions():
         raise InputError(f"--definitions: {path} holds no instrument definitions")
 

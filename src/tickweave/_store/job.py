@@ -84,6 +84,7 @@ class Job:
             options=self.recorded,
             protocol=summary.protocol,
             calendar=summary.calendar,
+            stated_days=summary.stated_days,
             clock=summary.clock,
             covers_ns=summary.covers_ns,
             price_scale=10**self.options.price_decimals,

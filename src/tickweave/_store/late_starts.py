@@ -11,7 +11,6 @@ from pathlib import Path
 from .._errors import InputError
 from .._files.late_starts import Starts, find_starts
 from .._files.summary import SessionExtent
-from .._venues import calendars
 from .manifest import Manifest, read_manifest
 
 _LONGEST_BREAK_DAYS = 7
@@ -32,5 +31,5 @@ def read_starts(partition: Path, manifest: Manifest) -> Starts:
         manifest.sessions,
         _read_sessions_before(partition, manifest) if may_carry_on else [],
         manifest.covers_ns,
-        calendars()[manifest.calendar].opening_ns(manifest.date),
+        manifest.trade_calendar.opening_ns(manifest.date),
     )

@@ -3,6 +3,7 @@
 import datetime as dt
 import hashlib
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from .._errors import InputError
 from .._files.summary import SessionExtent
 from .._tables.schemas import TABLES
 from .._venues import calendars
+from .._venues.calendar import Calendar
 
 # Format 2 added `venue` to the gaps table.
 FORMAT_VERSION = 2
@@ -70,16 +72,24 @@ class Manifest(msgspec.Struct, kw_only=True):
     warnings: list[str]
     # The trades that this date cancels or corrects but does not hold. An earlier date may.
     amended_elsewhere: list[TradeName] = []
+    # Whether each of these days is a trade date, where the feed stated otherwise than the calendar.
+    stated_days: dict[dt.date, bool] = {}
 
     def __post_init__(self) -> None:
         if not {self.price_scale, self.size_scale} <= {10**power for power in range(19)}:
             raise ValueError("a scale is not a power of ten up to 1e18")
         if self.calendar not in calendars() or not 1969 <= self.date.year <= 2262:
             raise ValueError(f"{self.date} of the calendar {self.calendar!r} is no trade date")
+        if any(not 1969 <= day.year <= 2262 for day in self.stated_days):
+            raise ValueError("a stated day is out of range")
         if {(name, each.name) for name, each in self.tables.items()} != {
             (name, f"{name}.parquet") for name in TABLES
         }:
             raise ValueError("it does not list each table's file")
+
+    @property
+    def trade_calendar(self) -> Calendar:
+        return replace(calendars()[self.calendar], stated_days=self.stated_days)
 
     @property
     def price_decimals(self) -> int:

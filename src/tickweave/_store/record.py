@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from .._files.late_starts import Starts
 from .._tables.gaps import GapRow, reaches
-from .._venues import calendars
 from .late_starts import read_starts
 from .manifest import Manifest
 from .reading import read_table
@@ -29,7 +28,7 @@ def _read_gaps(partition: Path, manifest: Manifest) -> list[GapRow]:
     That format keeps a gap on only one of its dates, and only counts a message that is too short.
     """
     tables = [read_table(partition, "gaps", list(GapRow._fields))]
-    bounds_ns, unreadable = calendars()[manifest.calendar].bounds_ns(manifest.date), []
+    bounds_ns, unreadable = manifest.trade_calendar.bounds_ns(manifest.date), []
     if manifest.format_version == 1:
         for other in (_other_date(partition, each) for each in manifest.dates):
             if other != partition and other.exists():

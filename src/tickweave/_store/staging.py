@@ -11,7 +11,6 @@ import pyarrow.parquet as pq
 
 from .._errors import InputError
 from .._tables.schemas import SCHEMAS, TABLES, Batch
-from .._venues import calendars
 from .accounting import count_numbers, read_accounts
 from .manifest import FORMAT_VERSION, HANDLER_VERSION, Manifest, TableEntry, describe_file
 from .workspace import sync
@@ -130,7 +129,7 @@ def validate(manifest: Manifest, folder: Path) -> None:
                 f"{each.last}, but has {each.received:,} numbers and {each.missing:,} in gaps; "
                 "if its times go back across midnight, give --date"
             )
-    start_ns, end_ns = calendars()[manifest.calendar].bounds_ns(manifest.date)
+    start_ns, end_ns = manifest.trade_calendar.bounds_ns(manifest.date)
     for table in ("trades", "quotes", "book"):
         first, last = manifest.tables[table].first_ts_event, manifest.tables[table].last_ts_event
         if (
@@ -138,7 +137,7 @@ def validate(manifest: Manifest, folder: Path) -> None:
             and last is not None
             and (last < start_ns - SLACK_NS or first > end_ns + SLACK_NS)
         ):
-            found = calendars()[manifest.calendar].date_of(max(first, 0))
+            found = manifest.trade_calendar.date_of(max(first, 0))
             raise InputError(
                 f"none of the events in {table} is on {manifest.date}: they start on {found}"
             )

@@ -1,55 +1,101 @@
-"""Which trade date a time belongs to."""
+"""Which trade date a time belongs to. Every path takes its dates from a venue's Calendar."""
 
 import datetime as dt
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 EPOCH = dt.date(1970, 1, 1)
-_DAY = dt.timedelta(days=1)
+DAY = dt.timedelta(days=1)
+_LAST_LISTED = dt.date(2100, 1, 1)
 _YEAR_FIRST = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.]?(\d\d)[-_.]?(\d\d)(?!\d)")
 _YEAR_LAST = re.compile(r"(?<!\d)(\d\d)(\d\d)(20\d\d)(?!\d)")
 
 
-@dataclass(frozen=True, slots=True)
+class DailyBreak(NamedTuple):
+    """The pause between two regular sessions, by the venue's clock."""
+
+    close: dt.time
+    latest_turn: dt.time  # a feed that has not stated the next date keeps the old one until then
+    open: dt.time
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Calendar:
-    """With a `roll`, a trade date ends at that time of day, and weekends belong to Monday."""
+    """A trade date ends at midnight, or at a turn on its own day. The next begins at once."""
 
     name: str
     zone: str
-    roll: dt.time | None = None
-    closed_seconds: int = 0  # how long after the roll nothing can trade
+    # Each is the time of day at which trade dates end, after the first date that it applies to.
+    turns: tuple[tuple[dt.date, dt.time], ...] = ()
+    daily_break: DailyBreak | None = None
+    # Says which days are no trade dates. What happens on one belongs to the next trade date.
+    is_holiday: Callable[[dt.date], bool] | None = None
+    # Whether each of these days is a trade date, where a feed has stated otherwise.
+    stated_days: Mapping[dt.date, bool] = field(default_factory=dict)
     # A symbol is one security on every venue of this calendar, and its price is above zero.
     lists_shares: bool = False
 
-    def _time_ns(self, day: dt.date, time: dt.time) -> int:
+    def time_ns(self, day: dt.date, time: dt.time) -> int:
         return int(dt.datetime.combine(day, time, ZoneInfo(self.zone)).timestamp()) * 10**9
 
     def midnight_ns(self, day: dt.date) -> int:
-        return self._time_ns(day, dt.time())
+        return self.time_ns(day, dt.time())
 
-    def bounds_ns(self, day: dt.date) -> tuple[int, int]:
-        """Its first nanosecond, and the first after it."""
-        if self.roll is None:
-            return self.midnight_ns(day), self.midnight_ns(day + _DAY)
-        before = day - _DAY * (3 if day.weekday() == 0 else 1)
-        return self._time_ns(before, self.roll), self._time_ns(day, self.roll)
+    def local_day(self, time_ns: int) -> dt.date:
+        return dt.datetime.fromtimestamp(time_ns // 10**9, ZoneInfo(self.zone)).date()
 
-    def opening_ns(self, day: dt.date) -> int:
-        """The first time at which a trade of this date can happen."""
-        return self.bounds_ns(day)[0] + self.closed_seconds * 10**9
+    def is_trade_date(self, day: dt.date) -> bool:
+        return self.stated_days.get(day, not (self.is_holiday and self.is_holiday(day)))
+
+    def _nearest_trade_date(self, day: dt.date, step: dt.timedelta) -> dt.date:
+        while not self.is_trade_date(day):
+            day += step
+        return day
+
+    def _end_ns(self, day: dt.date) -> int:
+        for since, turn in reversed(self.turns):
+            if day >= since:
+                return self.time_ns(day, turn)
+        return self.midnight_ns(day + DAY)
 
     def date_of(self, time_ns: int) -> dt.date:
-        moment = dt.datetime.fromtimestamp(time_ns // 10**9, ZoneInfo(self.zone))
-        if self.roll is None:
-            return moment.date()
-        day = moment.date() + _DAY * (moment.time() >= self.roll)
-        return day + _DAY * (7 - day.weekday() if day.weekday() > 4 else 0)
+        day = self.local_day(time_ns)
+        return self._nearest_trade_date(day + DAY * (time_ns >= self._end_ns(day)), DAY)
+
+    def bounds_ns(self, day: dt.date) -> tuple[int, int]:
+        """Return the trade date's first nanosecond, and the first after it."""
+        return self._end_ns(self._nearest_trade_date(day - DAY, -DAY)), self._end_ns(day)
+
+    def latest_end_ns(self, day: dt.date) -> int:
+        """Return when the trade date ends for a feed that does not state the next one."""
+        pause = self.daily_break
+        return self.time_ns(day, pause.latest_turn) if pause else self._end_ns(day)
+
+    def opening_ns(self, day: dt.date) -> int:
+        """Return the time by which an input must have begun, to hold the whole of this date."""
+        start_ns, pause = self.bounds_ns(day)[0], self.daily_break
+        return self.time_ns(self.local_day(start_ns), pause.open) if pause else start_ns
+
+    def starts_ns(self) -> Iterator[int]:
+        """Yield the start of every trade date from 1970 to 2099."""
+        days = map(dt.date.fromordinal, range(EPOCH.toordinal(), _LAST_LISTED.toordinal()))
+        return map(self._end_ns, filter(self.is_trade_date, days))
 
 
 UTC = Calendar("utc", "UTC")
-US_EQUITIES = Calendar("us-equities", "America/New_York", lists_shares=True)
+
+# A night session opens at 21:00, for the next day's date. None opens before a weekend or a holiday,
+# so this calendar needs no list of holidays.
+US_EQUITIES = Calendar(
+    "us-equities",
+    "America/New_York",
+    turns=((dt.date(2026, 12, 6), dt.time(21)),),
+    lists_shares=True,
+)
 
 
 def date_in_name(path: str | Path) -> dt.date | None:

@@ -14,6 +14,17 @@ static int64_t first_time(const uint8_t *at, const uint8_t *end) {
     return TW_NULL;
 }
 
+/* A security status has a TradeDate, which may be null. */
+static uint16_t stated_date(const uint8_t *at, const uint8_t *end) {
+    const size_t date_at = TW_MDP3_MESSAGE_HEADER_SIZE + 24;
+    for (; at < end; at += tw_load_le16(at))
+        if (tw_load_le16(at) >= date_at + sizeof(uint16_t) &&
+            tw_load_le16(at + 4) == TW_MDP3_SECURITY_STATUS &&
+            tw_load_le16(at + date_at) != UINT16_MAX)
+            return tw_load_le16(at + date_at);
+    return 0;
+}
+
 const tw_venue tw_venue_cme = {
     .protocol = "mdp3",
     .folder = "cme",
@@ -24,6 +35,7 @@ const tw_venue tw_venue_cme = {
     .message_at = tw_mdp3_message_at,
     .is_readable = tw_mdp3_is_readable,
     .first_time = first_time,
+    .stated_date = stated_date,
     .decode_message = tw_mdp3_decode,
     .has_no_end_of_day = true,
     .books = TW_BOOKS_BY_LEVEL,

@@ -1,21 +1,18 @@
-/* ITCH counts time from midnight in New York. The core has no time zone database, so this is the
- * rule in force since 2007; a test holds it to the database. */
+/* ITCH counts time from midnight in New York. This finds that midnight for each message. */
 #include "venues/nasdaq/itch.h"
+#include "venues/nasdaq/new_york.h"
 
-/* Days since 1970 of the first of March. The first of November is 245 days after it. */
-static int64_t first_of_march(int64_t year) {
-    return 365 * year + year / 4 - year / 100 + year / 400 - 719468;
-}
-
-static int64_t sunday_from(int64_t day) {
-    return day + (7 - (day + 4) % 7) % 7;
-}
-
-/* The clocks change at two in the morning, so that Sunday's midnight has the old offset. */
+/* A day's midnight falls at the same hour of UTC as the last one that the table lists. */
 static int64_t midnight_of(int64_t day) {
-    int64_t march = first_of_march(1970 + day * 400 / 146097), november = march + 245;
-    bool is_summer = day > sunday_from(march + 7) && day <= sunday_from(november);
-    return day * TW_DAY_NS + (is_summer ? 4 : 5) * TW_HOUR_NS;
+    size_t low = 0, high = TW_COUNT_OF(TW_NEW_YORK_MIDNIGHTS);
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        if (TW_NEW_YORK_MIDNIGHTS[middle] / 24 <= day)
+            low = middle;
+        else
+            high = middle;
+    }
+    return day * TW_DAY_NS + TW_NEW_YORK_MIDNIGHTS[low] % 24 * TW_HOUR_NS;
 }
 
 int64_t tw_itch_midnight(int64_t time_ns) {
@@ -23,13 +20,19 @@ int64_t tw_itch_midnight(int64_t time_ns) {
     return midnight_of(day - (time_ns < midnight_of(day)));
 }
 
+static bool is_night(int64_t time_ns) {
+    int64_t since_midnight = time_ns - tw_itch_midnight(time_ns);
+    return since_midnight < 5 * TW_HOUR_NS || since_midnight >= 21 * TW_HOUR_NS;
+}
+
 /* Nasdaq's night session runs through midnight, and its documents do not say whether the clock then
- * starts again or runs on. So at night, or for a timestamp of over 24 hours, the right midnight is
- * the one that puts the message near `known_ns`. By day a wild time of receipt moves nothing. */
+ * starts again or runs on. So at night, after a message of the night, or for a timestamp of over 24
+ * hours, the right midnight is the one that puts the message near `known_ns`. Otherwise a wild time
+ * of receipt moves nothing. */
 static bool find_midnight(tw_decoding *decoding, int64_t timestamp, int64_t known_ns) {
-    int64_t since_midnight = known_ns - tw_itch_midnight(known_ns);
-    bool is_night = since_midnight < 5 * TW_HOUR_NS || since_midnight > 21 * TW_HOUR_NS;
-    if (!is_night && timestamp < TW_DAY_NS)
+    int64_t checked_ns = (int64_t)(decoding->usual_ns + decoding->usual_span_ns / 2);
+    bool follows_night = checked_ns > 0 && is_night(checked_ns);
+    if (!is_night(known_ns) && !follows_night && timestamp < TW_DAY_NS)
         return false;
     for (int days = -1; days <= 1; days++) {
         int64_t midnight_ns =

@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from ..._io.inputs import Input
 from ..._tables.gaps import GapRow
-from ..._venues import calendars
 from ..summary import Summary
 from .vendor_trades import split_by_date
 
@@ -46,7 +45,7 @@ def gaps_at_cuts(files: list[Content], summary: Summary) -> Iterator[GapRow]:
 
     Nothing is missing if a whole copy of it is among the files.
     """
-    calendar = calendars()[summary.calendar]
+    calendar = summary.trade_calendar
     for file in (each for each in files if each.source.was_cut):
         summary.warnings.append(f"{file.source.name}: it is cut short; all before the cut is kept")
         if not any(_holds(other, file) for other in files):
@@ -71,7 +70,7 @@ def gaps_between_files(
     A hole counts on the date on which it ends, if that date has trades. The date on which it starts
     simply ends early, as it would if its file were loaded alone.
     """
-    calendar = calendars()[summary.calendar]
+    calendar = summary.trade_calendar
     dates = {date for date, _ in split_by_date(times_ns, calendar, None)}
     first_ns = min(span[0] for span, _ in covered)
     summary.covers_ns = first_ns, max(span[1] for span, _ in covered)

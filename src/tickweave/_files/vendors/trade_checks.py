@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 from ..._config import DAY_NS
 from ..._errors import InputError
 from ..._tables.gaps import GapRow
-from ..._venues import calendars
 from ..._venues.calendar import Calendar
 from ..summary import Summary
 from .vendor_trades import split_by_date, with_doubt
@@ -65,7 +64,7 @@ def _check_receipts(table: Any, place: Place, summary: Summary) -> tuple[Any, li
     middle = np.clip(receipts, receipts[~is_far].min(), receipts[~is_far].max())
     is_stray = is_far & (np.abs(receipts - middle) > FURTHEST_FROM_RECEIPT_NS)
     _refuse_any(table, is_stray, place, f"{cause}, which is far from all others too")
-    calendar, is_kept, gaps = calendars()[summary.calendar], np.ones(len(table), bool), []
+    calendar, is_kept, gaps = summary.trade_calendar, np.ones(len(table), bool), []
     for at in np.flatnonzero(is_far).tolist():
         event_ns, receipt_ns = int(events[at]), int(receipts[at])
         is_kept[at] = calendar.date_of(event_ns) == calendar.date_of(receipt_ns)
@@ -117,10 +116,10 @@ def check_file(
     table: Any, place: Place, summary: Summary, *, needs_positive_price: Any = False
 ) -> tuple[Any, list[GapRow]]:
     """Return one file's good rows, and gaps for the rest. A US share has a price on any venue."""
-    if calendars()[summary.calendar].lists_shares:
+    if summary.trade_calendar.lists_shares:
         needs_positive_price = pc.invert(pc.starts_with(table["channel"], "OPRA", ignore_case=True))
     table = _check_amounts(table, place, summary, needs_positive_price)
     table, gaps = _check_receipts(table, place, summary)
     if "ts_recv" not in table.column_names or table["ts_recv"].null_count:
-        _check_lone_dates(table, place, calendars()[summary.calendar])
+        _check_lone_dates(table, place, summary.trade_calendar)
     return table, gaps

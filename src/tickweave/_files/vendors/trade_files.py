@@ -13,7 +13,6 @@ from ..._io import cells
 from ..._io.column_files import ColumnFile
 from ..._io.inputs import Input
 from ..._tables.gaps import GapRow
-from ..._venues import calendars
 from ..options import NS_PER_UNIT, Options
 from ..summary import Emit, Summary
 from . import (
@@ -232,7 +231,7 @@ def _gather_copies(
     copies = vendor_trades.gather(tables, files[0].source.name)
     tables.clear()
     if len(files) > 1 and files[0].layout != "databento":
-        copies = copies_of_files.compare(copies, calendars()[summary.calendar])
+        copies = copies_of_files.compare(copies, summary.trade_calendar)
     return copies, [*gaps, *coverage.gaps_at_cuts(contents, summary)]
 
 

@@ -15,7 +15,6 @@ from ..._errors import InputError
 from ..._tables.gaps import GapRow as GapRow
 from ..._tables.gaps import copy_to_other_dates, gap_batch
 from ..._tables.schemas import BATCH_ROWS, Batch, make_rows
-from ..._venues import calendars
 from ..._venues.calendar import Calendar
 from ..directory import Directory
 from ..options import Options
@@ -214,7 +213,7 @@ def emit_days(
     A gap belongs to the day of the trade after it or, with none, of its coming to light. Each
     other day that it touches gets a copy.
     """
-    calendar, directory = calendars()[summary.calendar], Directory()
+    calendar, directory = summary.trade_calendar, Directory()
     if pc.count_distinct(trades["channel"]).as_py() > MOST_CHANNELS:
         raise InputError(f"a load takes at most {MOST_CHANNELS:,} channels")
     scales = {"price_decimals": options.price_decimals, "size_decimals": summary.size_decimals}

@@ -8,14 +8,15 @@ import pyarrow.compute as pc
 
 from ..._enums import RowFlag
 from ..._tables.distinct import distinct_texts
-from ..._venues import calendars, venue_of
+from ..._venues import venue_of
 from .findings import Findings, Partition, by_groups
 
 MARKET_TABLES = ("trades", "quotes", "book")
 
 
 def check_session(partition: Partition, findings: Findings) -> None:
-    start_ns, end_ns = calendars()[partition.manifest.calendar].bounds_ns(partition.manifest.date)
+    calendar, date = partition.manifest.trade_calendar, partition.manifest.date
+    start_ns, end_ns = calendar.bounds_ns(date)[0], calendar.latest_end_ns(date)
     for table in MARKET_TABLES:
         for rows in partition.batches(table, "ts_event"):
             outside = pc.or_(

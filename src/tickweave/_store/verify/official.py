@@ -7,7 +7,6 @@ from decimal import Decimal, localcontext
 from typing import Any
 
 from ..._tables.amendments import read_net_trades
-from ..._venues import calendars
 from .findings import Findings, Partition
 from .official_file import Figure, Figures, Official
 
@@ -60,7 +59,7 @@ def _comparable_bars(
     """Those of the store's instruments, in the time that both cover. A lacking bar is 0."""
     manifest, starts = partition.manifest, [start for _, start in ours]
     own = manifest.covers_ns or (min(starts, default=0), max(starts, default=0) + bar_ns)
-    spans = own, official.covers_ns, calendars()[manifest.calendar].bounds_ns(manifest.date)
+    spans = own, official.covers_ns, manifest.trade_calendar.bounds_ns(manifest.date)
     first_ns, last_ns = max(start for start, _ in spans), min(end for _, end in spans) - bar_ns
     instruments = {instrument for instrument, _ in ours}
     return {

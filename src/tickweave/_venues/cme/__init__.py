@@ -1,13 +1,8 @@
 """CME Globex: MDP 3.0."""
 
-import datetime as dt
-
-from ..calendar import Calendar
 from ..venue import Venue
+from .calendar import CALENDAR
 from .channel_file import read_channel_file
-
-# The date turns in the daily break: after the 16:00 close, and before the 16:45 pre-open.
-CALENDAR = Calendar("cme", "America/Chicago", dt.time(16, 30), closed_seconds=1800)
 
 VENUE = Venue(
     calendar=CALENDAR,

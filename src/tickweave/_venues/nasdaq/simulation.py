@@ -1,9 +1,8 @@
 """The simulated Nasdaq: MoldUDP64 from the numbering sender, and GLIMPSE over SoupBinTCP."""
 
-import datetime as dt
+import time
 from collections import deque
 from collections.abc import Iterator
-from zoneinfo import ZoneInfo
 
 from ..._core import Sender
 from ..calendar import US_EQUITIES
@@ -40,7 +39,7 @@ class Simulation(SimulatedVenue):
     @staticmethod
     def first_event_ns() -> int:
         """ITCH's times have no date, so it is today's open."""
-        today = dt.datetime.now(ZoneInfo(US_EQUITIES.zone)).date()
+        today = US_EQUITIES.local_day(time.time_ns())
         return US_EQUITIES.midnight_ns(today) + OPEN_NS
 
     def __init__(self, flow: Flow) -> None:
