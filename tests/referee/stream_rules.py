@@ -134,9 +134,8 @@ class StreamJudge:
         # Nothing shows a session that begins after the input has ended.
         latest = max((packet.session for packet in self._traffic.packets), default=0)
         for session in self._traffic.sessions[:latest]:
-            starts_anywhere = (
-                may_join_late and session.ordinal == 1
-            ) or self._venue.protocol == "mach"
+            is_joined = may_join_late and session.ordinal == 1
+            starts_anywhere = is_joined or self._venue.starts_anywhere
             has_begun = False
             for number, message in enumerate(session.messages, 1):
                 place = (session.ordinal, number)
@@ -149,9 +148,9 @@ class StreamJudge:
                 if place in self._good or (nothing_is_lost and has_begun):
                     said = f"it is flagged {', '.join(reasons)}" if reasons else "nothing says so"
                     raise Violation(Rule.ONE_GOOD_COPY_IS_ENOUGH, f"{place} was lost, and {said}")
-                # In PITCH, an old session's start that no good copy follows looks like a restart.
-                # The loss is then flagged in that session.
-                is_masked = self._venue.protocol == "pitch" and (0, 1) in seen
+                # With no session id and no time, an old session's start that no good copy follows
+                # looks like a restart. The loss is then flagged in that session.
+                is_masked = self._venue.hides_sessions and (0, 1) in seen
                 is_masked &= (0, number) in seen or bool(self._reasons(0, number))
                 is_unseen = (starts_anywhere and not has_begun) or is_masked
                 require(reasons or is_unseen, Rule.DOUBT_TRAVELS, f"{place} was lost with no gap")
@@ -159,7 +158,7 @@ class StreamJudge:
     def check_doubts(self):
         """No more is flagged than must be."""
         false_numbers = sum(len(packet.numbers) for packet in self._traffic.false_packets())
-        if self._venue.protocol == "pitch" and self._schedule.of_kind("replay"):
+        if self._venue.hides_sessions and self._schedule.of_kind("replay"):
             # With no session id and no time, an earlier session's packet is a false copy.
             late = [each for each in self._traffic.packets if not self._traffic.is_good_copy(each)]
             live = len(self._traffic.sessions)

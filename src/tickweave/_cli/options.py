@@ -35,7 +35,7 @@ def add_capture_options(parser: ArgumentParser, protocols: str, definitions: str
         default=[],
         help="the lines of one channel, as ADDRESS:PORT; repeatable",
     )
-    add("--channel-config", metavar="FILE", help="CME's config.xml, to pair and name channels")
+    add("--channel-config", metavar="FILE", help="a venue's config.xml, to pair and name channels")
     add("--definitions", metavar="FILE", help=definitions)
     add(
         "--hold-seconds",

@@ -4,16 +4,18 @@ import datetime as dt
 import re
 from typing import NamedTuple
 
-from .._tables.gaps import GapRow
+from .._tables.gaps import VENDOR_FORMATS, GapRow
+from .._venues import NO_VENUE, venue_of
 from .summary import SessionExtent, Summary
 
 
 def _symbols_of(channel: str | None, protocol: str) -> list[str] | None:
-    """A crypto channel is named after its one symbol, and a restart adds a suffix such as /2.
+    """Return the symbols that a channel may carry, or None for any.
 
-    A journal's own symbol may end like that too, so both readings are listed.
+    A channel of WebSocket trades is named after its one symbol, and a restart adds a suffix such
+    as /2. A journal's own symbol may end like that too, so both readings are listed.
     """
-    if channel is None or protocol not in ("coinbase", "binance", "journal"):
+    if channel is None or protocol in VENDOR_FORMATS or venue_of(protocol) is not NO_VENUE:
         return None
     name = re.sub(r"/\d+$", "", channel)
     return sorted({name, channel}) if protocol == "journal" else [name.partition(":")[2]]

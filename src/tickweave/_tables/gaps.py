@@ -16,7 +16,7 @@ END_OF_TIME = 2**63 - 1
 
 # In these sources `seq` only counts the rows of the file, so a missing message leaves no trace.
 # The same holds for a venue's own files.
-_UNNUMBERED = ("csv", "dbn")
+VENDOR_FORMATS = ("csv", "dbn")
 
 
 class GapRow(NamedTuple):
@@ -45,7 +45,7 @@ def read_gap_rows(rows: Any) -> list[GapRow]:
 def can_show_gaps(protocol: str, read: ReadTrades) -> bool:
     """Return whether the source numbers its messages. A journal of text ids does not."""
     if protocol != "journal":
-        return protocol not in _UNNUMBERED and not venue_of(protocol).is_file(protocol)
+        return protocol not in VENDOR_FORMATS and not venue_of(protocol).is_file(protocol)
     return not any(
         pc.not_equal(rows["trade_id"], rows["seq"].cast(pa.string())).true_count
         for rows in read(["trade_id", "seq"])

@@ -61,6 +61,7 @@ class Xdp(Opaque):
 
 class Mach(Opaque):
     protocol = "mach"
+    starts_anywhere = True
     number_field = (0, 8)
     header_size = 12
     lines_pack_alike = True

@@ -39,9 +39,15 @@ class Venue:
     most_in_packet = 4
     lines_pack_alike = False
     names_sessions = True
+    starts_anywhere = False  # its specification lets a session begin at any number
     # Each takes the last message and a time, where the venue has such a message.
     closing_message = None  # ends the day
     idle_message = None  # a heartbeat that uses up a number
+
+    @property
+    def hides_sessions(self):
+        """Nothing in a packet says which session it is of."""
+        return not self.names_sessions and self.time_field is None
 
     def encode(self, events):
         """Return the messages of a session."""

@@ -17,6 +17,7 @@ from ..._io import cells
 from ..._io.inputs import Input
 from ..._tables.gaps import GapRow
 from ..options import Options
+from ..._venues.datasets import PUBLISHERS, calendar_of
 from ..summary import Emit, Summary
 from . import coverage, trade_checks, vendor_trades
 from .vendor_trades import with_columns
@@ -27,20 +28,6 @@ KEY = ["channel", "instrument_id", "source_seq", "ts_event", "occurrence"]
 _PIECE_SIZE = 1 << 20
 _NO_PRICE, _NO_TIME, _LAST_IN_EVENT = 2**63 - 1, 2**64 - 1, 128
 _AFTER_VENDORS_GAP = 4  # Databento's F_MAYBE_BAD_BOOK: it could not recover a gap in the channel
-_US_EQUITIES = re.compile(
-    "XNAS|XBOS|XPSX|XNYS|XASE|XCHI|XCIS|ARCX|BATS|BATY|EDGA|EDGX|IEXG|MEMX|EPRL|DBEQ|EQUS|OPRA"
-)
-
-# The datasets of publishers 1 and up, for a CSV file, which names only the publisher.
-_DATASETS = (
-    "GLBX.MDP3 XNAS.ITCH XBOS.ITCH XPSX.ITCH BATS.PITCH BATY.PITCH EDGA.PITCH EDGX.PITCH "
-    "XNYS.PILLAR XCIS.PILLAR XASE.PILLAR XCHI.PILLAR"
-)
-
-
-def calendar_of(channel: str) -> str:
-    venue = channel.partition(".")[0]
-    return "cme" if venue == "GLBX" else "us-equities" if _US_EQUITIES.fullmatch(venue) else "utc"
 
 
 def venues_of(channels: Any) -> Any:
@@ -49,7 +36,7 @@ def venues_of(channels: Any) -> Any:
 
 def channels_of(publishers: Any) -> Any:
     """As in DBN, for the publishers whose dataset is known."""
-    known = {str(id_): f"{name}:{id_}" for id_, name in enumerate(_DATASETS.split(), start=1)}
+    known = {str(id_): f"{name}:{id_}" for id_, name in enumerate(PUBLISHERS, start=1)}
     places = pc.index_in(publishers, pa.array(list(known)))
     return pc.coalesce(pa.array(list(known.values())).take(places), publishers)
 
@@ -226,7 +213,7 @@ def read_dbn(sources: list[Input], options: Options, emit: Emit) -> Summary:
     files = [_File(source, options, skipped) for source in sources]
     read = (vendor_trades.gather(f.tables(), s.name) for f, s in zip(files, sources, strict=True))
     tables = list(vendor_trades.up_to_limit(read, sources[0].name))
-    summary = Summary("dbn", options.calendar or calendar_of(files[0].metadata.dataset), "vendor")
+    summary = Summary("dbn", options.calendar or calendar_of(files[0].metadata.dataset).name, "vendor")
     gaps, contents = [], []
     for at, file in enumerate(files):
         table, own_gaps = trade_checks.check_file(tables[at], file.place, summary)

@@ -13,6 +13,8 @@ from ..._io import cells
 from ..._io.column_files import ColumnFile
 from ..._io.inputs import Input
 from ..._tables.gaps import GapRow
+from ..._venues.calendar import UTC
+from ..._venues.datasets import calendar_of
 from ..options import NS_PER_UNIT, Options
 from ..summary import Emit, Summary
 from . import (
@@ -251,8 +253,8 @@ def read_trade_files(sources: list[Input], options: Options, emit: Emit) -> Summ
     )
     clock = "vendor" if any("ts_recv" in table.column_names for table in tables) else None
     is_databento = files[0].layout == "databento"
-    calendar = databento.calendar_of(tables[0]["channel"][0].as_py()) if is_databento else "utc"
-    summary = Summary("csv", options.calendar or calendar, clock, files[0].size_decimals)
+    calendar = calendar_of(tables[0]["channel"][0].as_py()) if is_databento else UTC
+    summary = Summary("csv", options.calendar or calendar.name, clock, files[0].size_decimals)
     copies, gaps = _gather_copies(files, tables, summary)
     key = databento.KEY if is_databento else ["variant", *_KEY]
     trades = vendor_trades.first_copies(copies, key, summary)
