@@ -145,3 +145,18 @@ def test_nasdaqs_night_session_has_the_next_days_date(tmp_path, runs_on, later):
     assert volumes == {"12-07": 1, "12-08": sum(range(2, len(times) + 1))}
     assert read_store(tmp_path / "store")["ts_event"].to_pylist() == times
     assert [record.ts_event for record in handler.records] == times
+
+
+@pytest.mark.parametrize("last", ["06-02 15:50", "06-02 16:00"])
+@pytest.mark.parametrize(("restart", "is_whole"), [("06-02 16:45", True), ("06-02 19:00", False)])
+def test_a_restart_reaches_a_later_date_if_that_had_opened(tmp_path, last, restart, is_whole):
+    """The old numbering may have gone on, unheard, until the new one began."""
+    packets = [
+        (at, cme.packet(number, at, cme_message(number, at, TRADE)))
+        for start_ns, count in ((time_ns(last), 40), (time_ns(restart), 20))
+        for number, at in enumerate(range(start_ns, start_ns + count * 1000, 1000), 1)
+    ]
+    load(write_capture(tmp_path / "in.pcap", packets), store=tmp_path / "store", feed="f")
+    [day] = vwap_days(tmp_path / "store", "--date", "2026-06-03")
+    figure = day["symbols"][0]["since_open"]
+    assert (figure["volume"], figure["complete"]) == (210, is_whole)

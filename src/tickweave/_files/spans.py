@@ -117,8 +117,25 @@ def _was_closed(row: Row, summary: Summary) -> bool:
     return is_early and not has_trades
 
 
-def _doubt_filter(rows: list[Row], summary: Summary, names: Names) -> Callable[[Row], bool]:
-    """The decoder reports each session that it did not see end. Not all of those lack anything."""
+def _dates_opened_before(restart: Row, summary: Summary) -> list[dt.date]:
+    """Return the later dates whose regular session opened before the new numbering began.
+
+    Where a numbering lasts for several dates, the old one may have gone on unheard until then.
+    """
+    calendar, end_ns = summary.trade_calendar, restart["ts_event_end"]
+    if calendar.daily_break is None or end_ns is None:
+        return []
+    later = (date for date in summary.days if date > _date(restart["day"]))
+    return [d for d in later if calendar.time_ns(d - DAY, calendar.daily_break.open) < end_ns]
+
+
+def _make_dates_of(
+    rows: list[Row], summary: Summary, names: Names
+) -> Callable[[Row], list[dt.date]]:
+    """Return a function that gives the dates under which a gap row is stored.
+
+    The decoder reports each session that it did not see end. Not all of those lack anything.
+    """
     joined_late = {row["channel"] for row in rows if row["reason"] == "late_join"}
     venue = venue_of(summary.protocol)
     marks_days = any(
@@ -131,16 +148,18 @@ def _doubt_filter(rows: list[Row], summary: Summary, names: Names) -> Callable[[
         for each in day.sessions
     }
 
-    def is_doubt(row: Row) -> bool:
+    def dates_of(row: Row) -> list[dt.date]:
+        own = list(summary.days) if row["day"] == _NO_DAY else [_date(row["day"])]
         if row["reason"] not in ("cut", "restart") or row["missing"]:
-            return True
+            return own
         if (names.channels[row["channel"]], names.sessions[row["session"]], row["seq"]) in starts:
-            return False  # the session was taken up again where it had stopped
-        if _was_closed(row, summary):
-            return False
-        return row["reason"] == "restart" or marks_days or row["channel"] in joined_late
+            return []  # the session was taken up again where it had stopped
+        own = [] if _was_closed(row, summary) else own
+        if row["reason"] == "restart":
+            return own + _dates_opened_before(row, summary)
+        return own if marks_days or row["channel"] in joined_late else []
 
-    return is_doubt
+    return dates_of
 
 
 def _to_batch(date: dt.date, rows: list[Row], names: Names, venue: str) -> Batch:
@@ -168,8 +187,9 @@ def gaps(
         _name_symbols([row for row in rows if row["reason"] == "lost"], touches, names)
     calendar = summary.trade_calendar
     by_date, lost = defaultdict(list), defaultdict(list)
-    for row in filter(_doubt_filter(rows, summary, names), rows):
-        for date in summary.days if row["day"] == _NO_DAY else [_date(row["day"])]:
+    dates_of = _make_dates_of(rows, summary, names)
+    for row in rows:
+        for date in dates_of(row):
             by_date[date].append(row)
             if row["reason"] == "lost":
                 lost[date].append(row)

@@ -1,4 +1,4 @@
-"""Which venue and calendar each of Databento's datasets has. Its name starts with a venue's code."""
+"""Which venue and calendar each of Databento's datasets has. Its name starts with a venue's MIC."""
 
 from . import venues
 from .calendar import US_EQUITIES, UTC, Calendar

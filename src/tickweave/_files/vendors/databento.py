@@ -1,7 +1,6 @@
 """Databento's trades: DBN files, and what its CSV shares with them."""
 
 import datetime as dt
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -16,8 +15,8 @@ from ..._errors import InputError, need_extra
 from ..._io import cells
 from ..._io.inputs import Input
 from ..._tables.gaps import GapRow
-from ..options import Options
 from ..._venues.datasets import PUBLISHERS, calendar_of
+from ..options import Options
 from ..summary import Emit, Summary
 from . import coverage, trade_checks, vendor_trades
 from .vendor_trades import with_columns
@@ -213,7 +212,9 @@ def read_dbn(sources: list[Input], options: Options, emit: Emit) -> Summary:
     files = [_File(source, options, skipped) for source in sources]
     read = (vendor_trades.gather(f.tables(), s.name) for f, s in zip(files, sources, strict=True))
     tables = list(vendor_trades.up_to_limit(read, sources[0].name))
-    summary = Summary("dbn", options.calendar or calendar_of(files[0].metadata.dataset).name, "vendor")
+    summary = Summary(
+        "dbn", options.calendar or calendar_of(files[0].metadata.dataset).name, "vendor"
+    )
     gaps, contents = [], []
     for at, file in enumerate(files):
         table, own_gaps = trade_checks.check_file(tables[at], file.place, summary)
