@@ -109,7 +109,7 @@ def _stream(case: Case, *, archives: bool, regions: str = "a", parser: Any = Non
 
 async def _forward(case: Case) -> int:
     """An ingest node, as far as its store of numbered messages."""
-    venue = Source(venue=case.venue, symbols=SYMBOLS).make_venue(case.url)
+    venue = Source(venue=case.venue, symbols=SYMBOLS).subscription()
     settings = IngestSettings(region="a")
     forwarder = Forwarder(settings.hello(), "0" * 10, settings.kept_messages)
     with tempfile.TemporaryDirectory() as folder:

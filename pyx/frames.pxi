@@ -1,87 +1,58 @@
-# The way of a connection's whole messages: to the archive, the scanner or parser, and the inlet.
+# Hands a connection's whole messages to the archive, the scanner or parser, and the inlet.
 # Control frames, fragments and failures go to the Python subclass.
 
-from cpython cimport datetime as dates
-from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_Resize
-
-cdef extern from "merge/scan.h" nogil:
-    ctypedef c_bool (*tw_trade_scanner)(const char*, size_t, tw_venue_trade*) noexcept
-    c_bool tw_scan_coinbase_match(const char* frame, size_t length, tw_venue_trade* trade)
-    c_bool tw_scan_binance_trade(const char* frame, size_t length, tw_venue_trade* trade)
-    c_bool tw_scan_binance_aggregate(const char* frame, size_t length, tw_venue_trade* trade)
+cdef extern from "venues/scanners.h" nogil:
+    ctypedef c_bool tw_trade_scanner(const char*, size_t, tw_venue_trade*) noexcept
+    tw_trade_scanner* tw_scanner_find(const char* venue, const char* stream)
 
 cdef extern from "merge/recording.h" nogil:
     enum: TW_RECORDING_LINE_OVERHEAD
     c_bool tw_recording_is_plain(const char* frame, size_t length)
-    void tw_recording_write_line(char* line, int64_t ts_recv, const char* frame, size_t length)
+    ctypedef struct tw_recording:
+        char* lines
+        size_t room, used, count
+        int64_t first_ns
+    c_bool tw_recording_append(tw_recording*, int64_t ts_recv, const char* frame, size_t length)
 
 cdef enum:
     LONGEST_CONTROL_FRAME = 125
 
-dates.import_datetime()
-
-cdef object EPOCH = dates.datetime(1970, 1, 1, tzinfo=dates.get_utc())
-
-
-def datetime_to_ns(moment):
-    """It must have a zone."""
-    cdef dates.timedelta since = <dates.timedelta?>(moment - EPOCH)
-    if not 0 <= since.day < 100_000:
-        raise ValueError(f"{moment} is no time of a trade")
-    return ((since.day * 86_400LL + since.second) * 1_000_000LL + since.microsecond) * 1000
-
-
-cdef tw_trade_scanner scanner_named(name) except? NULL:
-    if name == "coinbase match":
-        return tw_scan_coinbase_match
-    if name == "binance trade":
-        return tw_scan_binance_trade
-    if name == "binance aggTrade":
-        return tw_scan_binance_aggregate
-    return NULL
-
 
 cdef class RecordingCore:
-    """Gathers a recording's lines. Its subclass has `PIECE_BYTES`, `flush` and `as_one_line`."""
+    """A view of tw_recording. Its subclass has `make_room` and `as_one_line`."""
 
-    cdef bytearray lines
-    cdef Py_ssize_t used
-    cdef readonly Py_ssize_t count
-    cdef readonly int64_t first_ns
+    cdef tw_recording recording
+    cdef bytearray memory
 
-    def __cinit__(self):
-        self.lines = bytearray()
+    @property
+    def count(self):
+        return self.recording.count
+
+    @property
+    def first_ns(self):
+        return self.recording.first_ns
 
     @cython.final
     cdef inline int append(self, int64_t ts_recv, bytes line) except -1:
-        cdef Py_ssize_t size = len(line) + TW_RECORDING_LINE_OVERHEAD
-        if self.used + size > len(self.lines):
-            self.make_room(size)
-        if self.count == 0:
-            self.first_ns = ts_recv
-        tw_recording_write_line(
-            PyByteArray_AS_STRING(self.lines) + self.used, ts_recv, line, len(line))
-        self.used += size
-        self.count += 1
+        while not tw_recording_append(&self.recording, ts_recv, line, len(line)):
+            self.make_room(len(line) + TW_RECORDING_LINE_OVERHEAD)
         return 0
 
-    cdef int make_room(self, Py_ssize_t size) except -1:
-        if self.used >= self.PIECE_BYTES:
-            self.flush()
-        if self.used + size > len(self.lines):
-            PyByteArray_Resize(self.lines, 2 * self.used + size)
-        return 0
+    def start_piece(self, size_t room):
+        """Drop any lines, and take this many bytes of memory for the next ones."""
+        self.memory = bytearray(room)
+        self.recording = tw_recording(self.memory, room, 0, 0, 0)
 
     def take_lines(self):
-        lines = PyByteArray_AS_STRING(self.lines)[:self.used]
-        self.used = self.count = 0
+        lines = self.recording.lines[:self.recording.used] if self.recording.used else b""
+        self.recording.used = self.recording.count = 0
         return lines
 
 
 cdef class FrameCore:
-    """Its subclass has `take_other`, `in_rising_order`, `note_unparsed` and `note_unreadable`."""
+    """Its subclass has `take_other`, `put_in_order`, `note_unparsed` and `note_unreadable`."""
 
-    cdef tw_trade_scanner scan
+    cdef tw_trade_scanner* scan
     cdef CompiledInlet inlet
     cdef RecordingCore archive
     cdef object parse, now, trade_type, text_type
@@ -90,10 +61,10 @@ cdef class FrameCore:
     cdef public bint is_between_fragments, is_halted
 
     def __init__(
-            self, venue, CompiledInlet inlet not None, RecordingCore archive, now, trade_type,
-            text_type):
-        self.scan, self.parse = scanner_named(venue.scanner), venue.parse
-        self.inlet, self.archive = inlet, archive
+            self, subscription, CompiledInlet inlet not None, RecordingCore archive, now,
+            trade_type, text_type):
+        self.scan = tw_scanner_find(subscription.venue.encode(), subscription.stream.encode())
+        self.parse, self.inlet, self.archive = subscription.parse, inlet, archive
         self.now, self.trade_type, self.text_type = now, trade_type, text_type
 
     def on_ws_frame(self, transport, frame):
@@ -141,10 +112,8 @@ cdef class FrameCore:
         self.frames += 1
         try:
             items = self.parse(payload.decode("utf-8") if is_text else payload)
-            if not isinstance(items, (list, tuple)):
-                raise wrong_type("what a parser returns", items, "a list")
-            if len(items) > 1:
-                items = self.in_rising_order(items)
+            if not isinstance(items, (list, tuple)) or len(items) > 1:
+                items = self.put_in_order(items)
             for item in items:
                 self.trades += type(item) is self.trade_type
         except BaseException as error:  # even SystemExit must not end the stream

@@ -22,18 +22,28 @@ cdef extern from "merge/progress.h" nogil:
         uint32_t series
         c_bool is_settled
         tw_region_place regions[TW_MAX_REGIONS]
-    ctypedef struct tw_trade_arrival:
-        int64_t ts_recv, most_ahead_ns
-        uint8_t region, side
-    void tw_trade_progress_init(tw_trade_progress* progress)
+    ctypedef struct tw_trade_inlet:
+        int64_t heard_ns, most_ahead_ns, least_delay_ns
+        uint8_t region
+        c_bool is_connected
+    void tw_trade_progress_init(tw_trade_progress*)
     int tw_trade_progress_take(
-        tw_trade_progress* progress, tw_arbiter* arbiter, const tw_venue_trade* trade,
-        const tw_trade_arrival* arrival)
+        tw_trade_progress*, tw_arbiter*, tw_trade_inlet*, const tw_venue_trade*, uint8_t side,
+        int64_t ts_recv)
     void tw_trade_progress_show(
-        const tw_trade_progress* progress, tw_arbiter* arbiter, const tw_venue_trade* trade,
-        const tw_trade_arrival* arrival)
-    c_bool tw_trade_progress_has_twin(
-        const tw_trade_progress* progress, const tw_known_trade* copy)
+        const tw_trade_progress*, tw_arbiter*, uint8_t region, const tw_venue_trade*,
+        int64_t ts_recv)
+    void tw_trade_progress_advance(tw_trade_progress*, const tw_known_trade*)
+    void tw_trade_progress_skip_to(tw_trade_progress*, int64_t trade_id)
+    void tw_trade_progress_move(tw_trade_progress*, tw_known_trade* known, size_t room)
+    c_bool tw_trade_progress_is_half_way(const tw_trade_progress*)
+    void tw_trade_progress_remember(tw_trade_progress*, const tw_known_trade*)
+    const tw_known_trade* tw_trade_progress_recall(const tw_trade_progress*, int64_t trade_id)
+    c_bool tw_trade_progress_awaits_copies(
+        const tw_trade_progress*, int64_t end_id, uint32_t regions)
+    const tw_known_trade* tw_trade_progress_find_twin(
+        const tw_trade_progress*, const tw_known_trade*)
+    uint8_t tw_trade_side_code(tw_name side)
     c_bool tw_trade_digest(const tw_venue_trade* trade, uint8_t side, uint32_t* digest)
     c_bool tw_trade_times_agree(int64_t one_ns, int64_t other_ns)
 
@@ -44,26 +54,19 @@ EARLIEST_TRADE_NS, TRADE_TIME_MARGIN_NS = TW_EARLIEST_TRADE_NS, TW_TRADE_TIME_MA
 NO_PROGRESS = INT64_MAX
 
 
-cdef inline uint8_t side_code(side) except? 0:
-    """The side is text or None. The case of its letters makes no difference."""
-    cdef uint8_t code = 0
-    cdef Py_UCS4 letter
-    if side is not None:
-        for letter in <str>side:
-            code = code * 31 + (<uint8_t>letter | 0x20)
-    return code
-
-
-cdef uint8_t BUY_CODE = side_code("buy"), SELL_CODE = side_code("sell")
+cdef uint8_t BUY_CODE = tw_trade_side_code(tw_name(b"buy", 3))
+cdef uint8_t SELL_CODE = tw_trade_side_code(tw_name(b"sell", 4))
 
 
 def digest_trade(str price not None, str size not None, str side):
     """Return a number that is the same for equal values, however they are spelled."""
     cdef tw_venue_trade trade
     cdef uint32_t digest = 0
+    cdef bytes letters = (side or "").encode("utf-8", "replace")
+    cdef uint8_t side_code = tw_trade_side_code(tw_name(letters, len(letters)))
     if not (
         tw_py_text(price, &trade.price) and tw_py_text(size, &trade.size)
-        and tw_trade_digest(&trade, side_code(side), &digest)
+        and tw_trade_digest(&trade, side_code, &digest)
     ):
         raise ValueError(f"a price and a size must be numbers, not {price!r} and {size!r}")
     return digest
@@ -107,10 +110,6 @@ cdef class NumberingCore:
     def next(self):
         return None if self.progress.next == TW_NOT_STARTED else self.progress.next
 
-    @next.setter
-    def next(self, value):
-        self.progress.next = value
-
     @property
     def ends_ns(self):
         return self.progress.ends_ns
@@ -136,11 +135,7 @@ cdef class NumberingCore:
         self.progress.last_ns = value
 
     def skip_to(self, int64_t trade_id):
-        """No id from here on counts as seen by any region."""
-        self.progress.next = self.progress.unbroken_from = trade_id
-        for region in range(TW_MAX_REGIONS):
-            self.progress.regions[region].seen = min(
-                self.progress.regions[region].seen, trade_id - 1)
+        tw_trade_progress_skip_to(&self.progress, trade_id)
 
     def set_settled(self, bint is_settled):
         self.progress.is_settled = is_settled
@@ -169,12 +164,11 @@ cdef class NumberingCore:
 
     def show_arbiter(self, uint8_t region, int64_t trade_id, price, size, int64_t ts_recv):
         cdef tw_venue_trade trade
-        cdef tw_trade_arrival arrival = tw_trade_arrival(ts_recv, 0, region, 0)
         trade.trade_id = trade_id
         if self.arbiter is None or not (
                 tw_py_text(price, &trade.price) and tw_py_text(size, &trade.size)):
             return
-        tw_trade_progress_show(&self.progress, self.arbiter.handle(), &trade, &arrival)
+        tw_trade_progress_show(&self.progress, self.arbiter.handle(), region, &trade, ts_recv)
 
     # ---- Recent trades ----
 
@@ -187,59 +181,36 @@ cdef class NumberingCore:
         check(TW_OK if room and not room & (room - 1) else TW_INVALID_ARGUMENT)
         cdef tw_known_trade* old = self.progress.known
         cdef tw_known_trade* new = <tw_known_trade*>PyMem_Calloc(room, sizeof(tw_known_trade))
-        cdef uint64_t trade_id = self.progress.next
         if new == NULL:
             raise MemoryError
-        for _ in range(min(room, self.progress.known_mask + 1) if old != NULL else 0):
-            trade_id -= 1
-            new[trade_id & (room - 1)] = old[trade_id & self.progress.known_mask]
+        tw_trade_progress_move(&self.progress, new, room)
         PyMem_Free(old)
-        self.progress.known, self.progress.known_mask = new, room - 1
 
     @cython.final
-    cdef inline int check_room(self, uint64_t trade_id) except -1:
-        if cython.unlikely(not (trade_id + 1) & self.progress.known_mask >> 1):
+    cdef inline int check_room(self) except -1:
+        if cython.unlikely(tw_trade_progress_is_half_way(&self.progress)):
             self.review_room()
         return 0
 
     def remember(self, int64_t trade_id, int64_t ts_event, uint32_t digest, uint32_t regions):
-        """A trade that is too far behind to fit is not remembered."""
-        if 0 < self.progress.next - trade_id <= <int64_t>self.progress.known_mask + 1:
-            self.progress.known[trade_id & self.progress.known_mask] = tw_known_trade(
-                trade_id, ts_event, digest, regions)
+        cdef tw_known_trade trade = tw_known_trade(trade_id, ts_event, digest, regions)
+        tw_trade_progress_remember(&self.progress, &trade)
 
     def note_delivered(self, int64_t trade_id, int64_t ts_event, uint32_t digest, uint32_t regions):
-        """Take the next trade, as tw_trade_progress_take does."""
-        cdef bint is_confirmed = regions & (regions - 1) != 0
-        self.progress.newest_ns = max(
-            self.progress.newest_ns,
-            ts_event if is_confirmed else min(ts_event, self.progress.last_ns))
-        self.progress.last_ns, self.progress.next = ts_event, trade_id + 1
-        self.remember(trade_id, ts_event, digest, regions)
-        self.check_room(trade_id)
+        cdef tw_known_trade trade = tw_known_trade(trade_id, ts_event, digest, regions)
+        tw_trade_progress_advance(&self.progress, &trade)
+        self.check_room()
 
     def recall(self, int64_t trade_id):
         """Return a delivered trade's time, digest and regions, or None if it is not remembered."""
-        cdef tw_known_trade known = self.progress.known[trade_id & self.progress.known_mask]
-        if known.id != trade_id or not known.ts_event or trade_id >= self.progress.next:
-            return None
-        return known.ts_event, known.digest, known.regions
+        cdef const tw_known_trade* known = tw_trade_progress_recall(&self.progress, trade_id)
+        return None if known == NULL else (known.ts_event, known.digest, known.regions)
 
     def awaits_copies(self, int64_t end_id, uint32_t regions):
-        """Return True if a trade below this id has had one copy, and another may yet come."""
-        cdef int64_t first_id = end_id, trade_id
-        cdef const tw_known_trade* known
-        for region in range(TW_MAX_REGIONS):
-            if regions >> region & 1:
-                first_id = min(first_id, self.progress.regions[region].last + 1)
-        first_id = max(first_id, self.progress.next - 1 - <int64_t>self.progress.known_mask)
-        for trade_id in range(first_id, end_id):
-            known = &self.progress.known[trade_id & self.progress.known_mask]
-            if known.id == trade_id and known.ts_event and not known.regions & (known.regions - 1):
-                if regions & ~known.regions:
-                    return True
-        return False
+        return tw_trade_progress_awaits_copies(&self.progress, end_id, regions)
 
-    def has_twin(self, int64_t trade_id, int64_t ts_event, uint32_t digest, uint32_t regions):
+    def find_twin(self, int64_t trade_id, int64_t ts_event, uint32_t digest, uint32_t regions):
+        """Return the id of the trade that this copy seems to be, or None."""
         cdef tw_known_trade copy = tw_known_trade(trade_id, ts_event, digest, regions)
-        return tw_trade_progress_has_twin(&self.progress, &copy)
+        cdef const tw_known_trade* twin = tw_trade_progress_find_twin(&self.progress, &copy)
+        return None if twin == NULL else twin.id

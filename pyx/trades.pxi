@@ -1,5 +1,5 @@
-# The short way through the merging of trades, for a symbol with no hole.
-# Whatever it does not take goes to the Python subclass, which has the general way.
+# Hands each copy of a trade to the fast path in C, and makes a Trade of a first copy.
+# A copy that the fast path does not take goes to the Python subclass.
 
 from cpython.unicode cimport PyUnicode_1BYTE_DATA, PyUnicode_New
 
@@ -27,16 +27,16 @@ cdef inline str side_of(const tw_venue_trade* trade):
     return "buy" if trade.buyer_is_aggressor else "sell"
 
 
-cdef struct Stamp:  # a time in both its forms, of which `number` is borrowed
+cdef struct Stamp:  # a time as a C integer and as a borrowed Python int
     int64_t ns
     PyObject* number
 
 
 cdef class CompiledInlet:
-    """What compiled code calls an Inlet by. A subclass gives it `take`."""
+    """The base class of every Inlet that compiled code calls. A subclass gives it `take`."""
 
     cdef bint take_scanned(self, const tw_venue_trade* trade, Stamp* received) except -1:
-        """Returns False, having done nothing, for one that must go the general way."""
+        """Return False, having done nothing, for a trade that must be given to `take`."""
         return False
 
     cdef int take_items(self, items, ts_recv) except -1:
@@ -45,22 +45,15 @@ cdef class CompiledInlet:
 
 
 cdef class InletCore(CompiledInlet):
-    """Its subclass has `hear`, `take_unusual` and `refuse`.
-
-    `least_delay_ns` is the least time from event to receipt among the copies that were progress,
-    since the subclass last set it to NO_PROGRESS.
-    """
+    """A view of tw_trade_inlet. Its subclass has `hear` and `take_unusual`."""
 
     cdef ArbiterCore arbiter
     cdef object merger, callback, trade_type
     cdef TradeSlots slots
     cdef dict numberings
     cdef readonly object source, region
-    cdef tw_trade_arrival arrival
-    cdef public int64_t least_delay_ns
+    cdef tw_trade_inlet inlet
     cdef readonly uint64_t given
-    cdef readonly int64_t heard_ns
-    cdef public bint is_connected
 
     def __init__(self, merger, source, region, dict numberings not None, trade_type):
         self.merger, self.source, self.region = merger, source, region
@@ -68,36 +61,51 @@ cdef class InletCore(CompiledInlet):
         self.slots = {
             name: tw_py_slot_offset(getattr(trade_type, name))
             for name in trade_type.__struct_fields__}
-        self.callback, self.least_delay_ns = merger.callback, NO_PROGRESS
-        self.arrival.region = self.arbiter._open_region(region)
-        self.arrival.most_ahead_ns = TW_TRADE_TIME_MARGIN_NS
+        self.callback, self.inlet.least_delay_ns = merger.callback, NO_PROGRESS
+        self.inlet.region = self.arbiter._open_region(region)
+        self.inlet.most_ahead_ns = TW_TRADE_TIME_MARGIN_NS
 
     @property
     def region_id(self):
-        return self.arrival.region
+        return self.inlet.region
+
+    @property
+    def heard_ns(self):
+        return self.inlet.heard_ns
 
     @property
     def most_ahead_ns(self):
-        return self.arrival.most_ahead_ns
+        return self.inlet.most_ahead_ns
 
     @most_ahead_ns.setter
     def most_ahead_ns(self, value):
-        self.arrival.most_ahead_ns = value
+        self.inlet.most_ahead_ns = value
+
+    @property
+    def least_delay_ns(self):
+        return self.inlet.least_delay_ns
+
+    @least_delay_ns.setter
+    def least_delay_ns(self, value):
+        self.inlet.least_delay_ns = value
+
+    @property
+    def is_connected(self):
+        return self.inlet.is_connected
+
+    @is_connected.setter
+    def is_connected(self, bint value):
+        self.inlet.is_connected = value
 
     @cython.final
-    cdef inline int judge(
+    cdef inline int offer(
             self, NumberingCore numbering, const tw_venue_trade* trade, int64_t ts_recv,
             uint8_t side) except -1:
-        self.heard_ns = ts_recv
-        if numbering is None or not self.is_connected:
-            return TW_COPY_UNUSUAL
-        self.arrival.ts_recv, self.arrival.side = ts_recv, side
         cdef int kind = tw_trade_progress_take(
-            &numbering.progress, self.arbiter.arbiter, trade, &self.arrival)
-        if kind != TW_COPY_UNUSUAL:
-            self.least_delay_ns = min(self.least_delay_ns, ts_recv - trade.ts_event)
+            NULL if numbering is None else &numbering.progress, self.arbiter.arbiter, &self.inlet,
+            trade, side, ts_recv)
         if kind == TW_COPY_NEXT:
-            numbering.check_room(trade.trade_id)
+            numbering.check_room()
         return kind
 
     @cython.final
@@ -112,7 +120,7 @@ cdef class InletCore(CompiledInlet):
     cdef bint take_scanned(self, const tw_venue_trade* trade, Stamp* received) except -1:
         symbol = ascii_to_python(trade.symbol)
         cdef NumberingCore numbering = self.numberings.get(symbol)
-        cdef int kind = self.judge(
+        cdef int kind = self.offer(
             numbering, trade, received.ns, BUY_CODE if trade.buyer_is_aggressor else SELL_CODE)
         if kind == TW_COPY_NEXT:
             self.give(self.trade_type(
@@ -124,20 +132,21 @@ cdef class InletCore(CompiledInlet):
     @cython.final
     cdef bint take_parsed(self, parsed, Stamp* received) except -1:
         cdef tw_venue_trade trade
+        cdef tw_name side_name = tw_name(NULL, 0)
+        symbol = tw_py_slot_get(parsed, self.slots.symbol)
         price = tw_py_slot_get(parsed, self.slots.price)
         size = tw_py_slot_get(parsed, self.slots.size)
         side = tw_py_slot_get(parsed, self.slots.side)
         if tw_py_slot_get(parsed, self.slots.is_history) or not (
-            (side is None or type(side) is str)
+            type(symbol) is str and (side is None or tw_py_text(side, &side_name))
             and tw_py_slot_get(parsed, self.slots.condition) is None
             and tw_py_natural(tw_py_slot_get(parsed, self.slots.trade_id), &trade.trade_id)
             and tw_py_natural(tw_py_slot_get(parsed, self.slots.ts_event), &trade.ts_event)
             and tw_py_text(price, &trade.price) and tw_py_text(size, &trade.size)
         ):
             return False
-        cdef NumberingCore numbering = self.numberings.get(
-            tw_py_slot_get(parsed, self.slots.symbol))
-        cdef int kind = self.judge(numbering, &trade, received.ns, side_code(side))
+        cdef NumberingCore numbering = self.numberings.get(symbol)
+        cdef int kind = self.offer(numbering, &trade, received.ns, tw_trade_side_code(side_name))
         if kind == TW_COPY_NEXT:
             self.give(self.fill(parsed, numbering.session, <object>received.number))
         return kind != TW_COPY_UNUSUAL
@@ -162,17 +171,13 @@ cdef class InletCore(CompiledInlet):
         self.take_items(items, ts_recv)
 
     cdef int take_items(self, items, ts_recv) except -1:
-        if not self.is_connected:
+        if not self.inlet.is_connected:
             self.hear(ts_recv)
         cdef Stamp received = Stamp(read_natural(ts_recv, "the time"), <PyObject*>ts_recv)
-        self.heard_ns, failure = received.ns, None
+        self.inlet.heard_ns, failure = received.ns, None
         for item in items:
-            try:
-                if type(item) is not self.trade_type or not self.take_parsed(item, &received):
-                    self.take_unusual(item, ts_recv)
-            except Exception as error:
-                failure = error
-                self.refuse(item, ts_recv)
+            if type(item) is not self.trade_type or not self.take_parsed(item, &received):
+                failure = self.take_unusual(item, ts_recv) or failure
         if failure is not None:
             raise failure
         return 0

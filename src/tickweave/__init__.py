@@ -58,9 +58,9 @@ _HOMES = {
     "load": "_store.load",
     "read_store": "_store.reading",
     "Batch": "_tables.schemas",
-    "LastTrade": "_merge.messages",
-    "Trade": "_merge.messages",
-    "TradeGap": "_merge.messages",
+    "LastTrade": "_venues.messages",
+    "Trade": "_venues.messages",
+    "TradeGap": "_venues.messages",
     "TradeStream": "_websocket.stream",
     "CheckReport": "_store.verify.findings",
     "verify": "_store.verify.verify",
@@ -100,9 +100,6 @@ if TYPE_CHECKING:
     from ._locations import get_cmake_dir as get_cmake_dir
     from ._locations import get_include as get_include
     from ._locations import get_library as get_library
-    from ._merge.messages import LastTrade as LastTrade
-    from ._merge.messages import Trade as Trade
-    from ._merge.messages import TradeGap as TradeGap
     from ._publish.subscriber import Subscriber as Subscriber
     from ._publish.update import VwapUpdate as VwapUpdate
     from ._reports.results import Report as Report
@@ -127,6 +124,9 @@ if TYPE_CHECKING:
     from ._store.verify.findings import CheckReport as CheckReport
     from ._store.verify.verify import verify as verify
     from ._tables.schemas import Batch as Batch
+    from ._venues.messages import LastTrade as LastTrade
+    from ._venues.messages import Trade as Trade
+    from ._venues.messages import TradeGap as TradeGap
     from ._vwap.figure import VwapFigure as VwapFigure
     from ._vwap.results import VwapFigures as VwapFigures
     from ._vwap.results import VwapStats as VwapStats

@@ -1,13 +1,12 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import datetime
 from decimal import Decimal
 from typing import Any, Final, Never, Self, SupportsFloat, SupportsIndex, TypeAlias, final
 
 from typing_extensions import disjoint_base
 
 from ._enums import Outcome, SequenceStatus
-from ._merge.messages import Trade
 from ._results import Claim, Delivery, Gap, TrackerStats
+from ._venues.messages import Trade
 
 _Amount: TypeAlias = SupportsFloat | Decimal | str | None
 _NameOrNumber: TypeAlias = SupportsIndex | str
@@ -279,13 +278,14 @@ def times_agree(one_ns: int, other_ns: int) -> bool: ...
 
 @disjoint_base
 class NumberingCore:
-    next: int | None
     ends_ns: int
     newest_ns: int
     last_ns: int
     def __init__(
         self, arbiter: ArbiterCore, series: str, id_offset: int, session: int, ends_ns: int
     ) -> None: ...
+    @property
+    def next(self) -> int | None: ...
     @property
     def session(self) -> int: ...
     @property
@@ -304,7 +304,7 @@ class NumberingCore:
     def remember(self, trade_id: int, ts_event: int, digest: int, regions: int) -> None: ...
     def note_delivered(self, trade_id: int, ts_event: int, digest: int, regions: int) -> None: ...
     def recall(self, trade_id: int) -> tuple[int, int, int] | None: ...
-    def has_twin(self, trade_id: int, ts_event: int, digest: int, regions: int) -> bool: ...
+    def find_twin(self, trade_id: int, ts_event: int, digest: int, regions: int) -> int | None: ...
 
 @disjoint_base
 class CompiledInlet: ...
@@ -343,6 +343,7 @@ class RecordingCore:
     def count(self) -> int: ...
     @property
     def first_ns(self) -> int: ...
+    def start_piece(self, room: int) -> None: ...
     def take_lines(self) -> bytes: ...
 
 @disjoint_base
@@ -354,7 +355,7 @@ class FrameCore:
     is_halted: bool
     def __init__(
         self,
-        venue: Any,
+        subscription: Any,
         inlet: Any,
         archive: RecordingCore | None,
         now: Callable[[], int],
@@ -368,7 +369,6 @@ class DecodingError(ValueError): ...
 
 def row_layout() -> tuple[dict[str, tuple[int, int]], dict[str, list[str]]]: ...
 def trim_heap() -> None: ...
-def datetime_to_ns(moment: datetime) -> int: ...
 def message_length(protocol: str, message_type: int) -> int: ...
 def time_ns(
     ns: int | None, ns_argument: str, seconds: float | None, seconds_argument: str

@@ -34,7 +34,8 @@ def merged(folder, *recordings):
     for batch in read_batches(paths):
         rows.setdefault(batch.table, []).extend(batch.rows.to_pylist())
     trades = [(row["seq"], row["size"] // 10**8) for row in rows["trades"]]
-    return trades, [(row["reason"], row["gap_start"], row["gap_end"]) for row in rows["gaps"]]
+    gaps = [(row["reason"], row["gap_start"], row["gap_end"]) for row in rows["gaps"]]
+    return trades, [gap for gap in gaps if gap[0] != "late_join"]
 
 
 WHOLE = [(number, number) for number in range(100, 131)]

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "check.h"
-#include "merge/scan.h"
+#include "venues/scanners.h"
 
 static void check_inside(tw_name part, const char *frame, size_t length) {
     CHECK(part.text > frame && part.text + part.length < frame + length);
@@ -11,12 +11,10 @@ static void check_inside(tw_name part, const char *frame, size_t length) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    const tw_trade_scanner scanners[] = {tw_scan_coinbase_match, tw_scan_binance_trade,
-                                         tw_scan_binance_aggregate};
     const char *frame = (const char *)data;
-    for (size_t index = 0; index < sizeof scanners / sizeof *scanners; index++) {
+    for (const tw_scanner_row *row = tw_scanners; row->scan; row++) {
         tw_venue_trade trade;
-        if (!scanners[index](frame, size, &trade))
+        if (!row->scan(frame, size, &trade))
             continue;
         check_inside(trade.symbol, frame, size);
         check_inside(trade.price, frame, size);

@@ -5,7 +5,7 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from support.merging import HOUR, MILLISECOND, SECOND, Live
+from support.merging import HOUR, MILLISECOND, SECOND, Live, Merged, trade
 from support.venues import START_NS, story
 from tickweave import LastTrade
 
@@ -265,3 +265,32 @@ def test_a_symbol_that_was_not_subscribed_to_is_refused():
     with pytest.raises(ValueError, match="'Y' is not among the symbols"):
         live.take("a", replace(live.make(2), symbol="Y"))
     assert live.story() == [(1, 1)]
+
+
+def test_one_trade_that_two_regions_bring_under_two_ids_is_a_conflict():
+    merged = Merged().take("ab", 1, 2).wait().take("a", trade(3, at=4 * MILLISECOND)).take("b", 4)
+    assert merged.take("ab", 5).story() == [(1, 4), ("conflict", 3, 4), (5, 5)]
+
+
+def test_a_wild_id_is_set_aside_although_the_whole_region_is_lost_while_it_waits():
+    merged = Merged().take("ab", 1, 2).wait().take("a", trade(11, at=3 * MILLISECOND)).take("b", 3)
+    assert merged.lose("ba").story() == [(1, 3), ("reconnect", 4, None)]
+
+
+def test_each_of_a_run_of_trades_with_later_times_is_a_conflict():
+    later = [trade(number, at=2 * SECOND + number * MILLISECOND) for number in (3, 4, 5)]
+    merged = Merged().take("ab", 1, 2).wait().take("a", *later).take("b", 3, 4, 5)
+    assert merged.story() == [(1, 5), *(("conflict", number, number) for number in (3, 4, 5))]
+
+
+def test_a_region_that_lost_the_first_trades_of_a_restart_does_not_hide_it():
+    new = [trade(number, at=HOUR + number * MILLISECOND) for number in (1, 2, 3, 4)]
+    merged = Merged().take("ab", 1, 2, 3).wait().take("b", *new[:3]).take("ab", new[3])
+    assert merged.story() == [(1, 3), ("restart", 4, None), (1, 4)]
+
+
+def test_an_old_sessions_trade_among_the_first_does_not_take_a_live_id():
+    live = Live().play("ab", [1, 2])
+    live.take("a", trade(3, at=-24 * HOUR)).wait().play("ab", [3, 4])
+    assert live.story() == [(1, 4)]
+    assert [each.size for each in live.items] == ["1", "2", "3", "4"]

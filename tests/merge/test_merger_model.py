@@ -66,7 +66,7 @@ def play(steps, *, takes_short_way=True):
             inlets[region].take([copy.copy(message)], now)
         else:
             inlets[region].hear(now)
-            inlets[region].take_unusual(copy.copy(message), now)
+            assert inlets[region].take_unusual(copy.copy(message), now) is None
     merger.give_up()
     assert merger.held == 0 and merger.trades == sum(isinstance(each, Trade) for each in items)
     return items, merger.arbiter.get_regional_win_statistics(), merger.replayed, merger.counts

@@ -317,7 +317,10 @@ def test_a_condition_that_may_mean_a_cancel_is_refused(tmp_path, word):
         ("timestamp symbol price size\n1 A 1,5 2\n", "line 1: .* separated by commas"),
         ("when:what:px:n\n1:A:1:2\n", "line 1: .* separated by commas"),
         ('{"type":"match","price":"1"}\n', "line 1: this is JSON, not CSV"),
-        ('1618678132.5: [337,[["1.5","2"]],"trade","XBT/USD"]\n', "only Coinbase's and Binance's"),
+        (
+            '1618678132.5: [337,[["1.5","2"]],"trade","XBT/USD"]\n',
+            ".*no sign of a venue .* coinbase or binance",
+        ),
         ("My export\nwhen,what,px,n\n1,A,1,2\n", "no column .* --column ts_event=NAME"),
     ],
 )

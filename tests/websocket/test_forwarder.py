@@ -6,8 +6,7 @@ from support.venues import SAMPLE_FRAMES, START_NS, match, text_frame
 from tickweave import Trade
 from tickweave._merge.merger import Merger
 from tickweave._merge.settings import StreamSettings
-from tickweave._websocket import venues
-from tickweave._websocket.config import Region
+from tickweave._websocket.config import Region, Source
 from tickweave._websocket.forwarder import Forwarder, ForwardingInlet
 from tickweave._websocket.frames import FrameReader
 from tickweave._websocket.node_link import NodeLink
@@ -28,7 +27,7 @@ def test_a_scanned_trade_is_sent_as_a_parsed_one_would_be(forwarder):
         match(10**17, "S" * n, at=1, price="1" * n, size="2" * n).encode()
         for n in (31, 32, 255, 256)
     ]
-    venue, source, stamps = venues.coinbase(["X"]), "n" * 64, []
+    venue, source, stamps = Source(venue="coinbase", symbols=["X"]).subscription(), "n" * 64, []
     reader = FrameReader("a", venue, ForwardingInlet(forwarder, source), None)
     for frame in frames:
         reader.on_ws_frame(None, text_frame(frame))

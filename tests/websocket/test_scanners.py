@@ -9,13 +9,13 @@ import pytest
 
 from support.venues import SAMPLE_FRAMES, match, text_frame
 from tickweave._core import CompiledInlet
-from tickweave._websocket import venues
+from tickweave._websocket.config import Source
 from tickweave._websocket.frames import FrameReader
 
 VENUES = {
-    "coinbase": venues.coinbase(["X"]),
-    "trade": venues.binance(["X"], "trade", is_combined=False),
-    "aggTrade": venues.binance(["X"], "aggTrade", is_combined=True),
+    "coinbase": Source(venue="coinbase", symbols=["X"]).subscription(),
+    "trade": Source(venue="binance", symbols=["X"]).subscription(),
+    "aggTrade": Source(venue="binance", symbols=["X"], stream="aggTrade").subscription(),
 }
 SPLINTERS = [b'"', b"\\", b"\\u0041", b"\n", b"\0", b"\xc3\xa9", b"\xff", b"true", b"null"]
 SPLINTERS += [bytes([each]) for each in b"0129 ,:{}[]-+.eZTm"] + [b"9" * 19, b"9" * 6, b""]

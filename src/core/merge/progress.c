@@ -49,7 +49,47 @@ bool tw_trade_digest(const tw_venue_trade *trade, uint8_t side, uint32_t *digest
     return is_signed;
 }
 
-bool tw_trade_progress_has_twin(const tw_trade_progress *progress, const tw_known_trade *copy) {
+/* ---- The memory of recent trades ---- */
+
+TW_INLINE bool has_many_regions(const tw_known_trade *trade) {
+    return trade->regions & (trade->regions - 1);
+}
+
+void tw_trade_progress_move(tw_trade_progress *progress, tw_known_trade *known, size_t room) {
+    uint64_t count = progress->known ? tw_min(room, progress->known_mask + 1) : 0;
+    for (uint64_t id = (uint64_t)progress->next - 1; count--; id--)
+        known[id & (room - 1)] = progress->known[id & progress->known_mask];
+    progress->known = known;
+    progress->known_mask = room - 1;
+}
+
+void tw_trade_progress_remember(tw_trade_progress *progress, const tw_known_trade *trade) {
+    if (trade->id < progress->next &&
+        (uint64_t)progress->next - (uint64_t)trade->id <= progress->known_mask + 1)
+        progress->known[(uint64_t)trade->id & progress->known_mask] = *trade;
+}
+
+const tw_known_trade *tw_trade_progress_recall(const tw_trade_progress *progress, int64_t id) {
+    const tw_known_trade *known = &progress->known[(uint64_t)id & progress->known_mask];
+    return known->id == id && known->ts_event && id < progress->next ? known : NULL;
+}
+
+bool tw_trade_progress_awaits_copies(const tw_trade_progress *progress, int64_t end_id,
+                                     uint32_t regions) {
+    int64_t first_id = end_id, oldest_id = progress->next - 1 - (int64_t)progress->known_mask;
+    for (size_t region = 0; region < TW_MAX_REGIONS; region++)
+        if (regions >> region & 1 && progress->regions[region].last < first_id)
+            first_id = progress->regions[region].last + 1;
+    for (int64_t id = tw_later(first_id, oldest_id); id < end_id; id++) {
+        const tw_known_trade *known = tw_trade_progress_recall(progress, id);
+        if (known && !has_many_regions(known) && regions & ~known->regions)
+            return true;
+    }
+    return false;
+}
+
+const tw_known_trade *tw_trade_progress_find_twin(const tw_trade_progress *progress,
+                                                  const tw_known_trade *copy) {
     uint64_t count = tw_min(progress->known_mask + 1, MOST_TWINS_SEARCHED);
     for (uint64_t id = (uint64_t)progress->next - 1; count--; id--) {
         const tw_known_trade *known = &progress->known[id & progress->known_mask];
@@ -58,9 +98,33 @@ bool tw_trade_progress_has_twin(const tw_trade_progress *progress, const tw_know
         if (known->digest == copy->digest && known->id != copy->id &&
             !(known->regions & copy->regions) &&
             tw_trade_times_agree(known->ts_event, copy->ts_event))
-            return true;
+            return known;
     }
-    return false;
+    return NULL;
+}
+
+/* ---- Moving on ---- */
+
+/* One copy's time may be wild, so it counts only as far as the trade before it bears it out. */
+TW_INLINE void advance(tw_trade_progress *progress, const tw_known_trade *trade,
+                       bool is_confirmed) {
+    bool is_borne_out = is_confirmed || trade->ts_event < progress->last_ns;
+    progress->newest_ns =
+        tw_later(progress->newest_ns, is_borne_out ? trade->ts_event : progress->last_ns);
+    progress->last_ns = trade->ts_event;
+    progress->next = trade->id + 1;
+    progress->known[(uint64_t)trade->id & progress->known_mask] = *trade;
+}
+
+void tw_trade_progress_advance(tw_trade_progress *progress, const tw_known_trade *trade) {
+    advance(progress, trade, has_many_regions(trade));
+}
+
+void tw_trade_progress_skip_to(tw_trade_progress *progress, int64_t id) {
+    progress->next = progress->unbroken_from = id;
+    for (size_t region = 0; region < TW_MAX_REGIONS; region++)
+        if (progress->regions[region].seen >= id)
+            progress->regions[region].seen = id - 1;
 }
 
 /* ---- The usual copies ---- */
@@ -84,28 +148,28 @@ TW_INLINE bool has_positive_amounts(const tw_tick *tick, const tw_venue_trade *t
 }
 
 TW_INLINE void ingest(const tw_trade_progress *progress, tw_arbiter *arbiter, tw_tick *tick,
-                      int64_t id, const tw_trade_arrival *arrival) {
+                      int64_t id, uint8_t region, int64_t ts_recv) {
     tick->sequence_id = (uint64_t)id + progress->id_offset;
-    tick->receipt_ns = arrival->ts_recv;
+    tick->receipt_ns = ts_recv;
     tick->series = progress->series;
-    tick->region = arrival->region;
+    tick->region = region;
     tw_arbiter_ingest(arbiter, tick, NULL);
 }
 
-void tw_trade_progress_show(const tw_trade_progress *progress, tw_arbiter *arbiter,
-                            const tw_venue_trade *trade, const tw_trade_arrival *arrival) {
+void tw_trade_progress_show(const tw_trade_progress *progress, tw_arbiter *arbiter, uint8_t region,
+                            const tw_venue_trade *trade, int64_t ts_recv) {
     tw_tick tick = {0};
     if (sign_amounts(&tick, trade))
-        ingest(progress, arbiter, &tick, trade->trade_id, arrival);
+        ingest(progress, arbiter, &tick, trade->trade_id, region, ts_recv);
 }
 
 /* A region that has skipped an id may have damaged this one, so the caller looks at its copy. */
 TW_INLINE bool is_next(const tw_trade_progress *progress, const tw_venue_trade *trade,
-                       const tw_trade_arrival *arrival) {
+                       const tw_trade_inlet *inlet) {
     int64_t id = trade->trade_id;
-    return progress->is_settled && progress->regions[arrival->region].last == id - 1 &&
+    return progress->is_settled && progress->regions[inlet->region].last == id - 1 &&
            id < INT64_MAX - 1 && trade->ts_event >= progress->newest_ns - TW_TRADE_TIME_MARGIN_NS &&
-           trade->ts_event - arrival->ts_recv <= arrival->most_ahead_ns;
+           trade->ts_event - inlet->heard_ns <= inlet->most_ahead_ns;
 }
 
 /* Once a trade is forgotten, only a newer time shows that a copy under its id is another trade. */
@@ -122,29 +186,28 @@ TW_INLINE bool take_duplicate(tw_trade_progress *progress, tw_known_trade *known
 }
 
 tw_copy_kind tw_trade_progress_take(tw_trade_progress *progress, tw_arbiter *arbiter,
-                                    const tw_venue_trade *trade, const tw_trade_arrival *arrival) {
+                                    tw_trade_inlet *inlet, const tw_venue_trade *trade,
+                                    uint8_t side, int64_t ts_recv) {
     int64_t id = trade->trade_id, ts_event = trade->ts_event;
     tw_tick tick = {0};
-    if (ts_event < progress->from_ns || ts_event >= progress->ends_ns || id > progress->next ||
-        id <= progress->regions[arrival->region].seen || !sign_amounts(&tick, trade) ||
+    inlet->heard_ns = ts_recv;
+    if (!progress || !inlet->is_connected || ts_event < progress->from_ns ||
+        ts_event >= progress->ends_ns || id > progress->next ||
+        id <= progress->regions[inlet->region].seen || !sign_amounts(&tick, trade) ||
         !has_positive_amounts(&tick, trade))
         return TW_COPY_UNUSUAL;
 
-    tw_known_trade copy = {id, ts_event, digest_of(&tick, arrival->side),
-                           UINT32_C(1) << arrival->region};
+    tw_known_trade copy = {id, ts_event, digest_of(&tick, side), UINT32_C(1) << inlet->region};
     tw_known_trade *known = &progress->known[(uint64_t)id & progress->known_mask];
     tw_copy_kind kind = id == progress->next ? TW_COPY_NEXT : TW_COPY_DUPLICATE;
-    if (kind == TW_COPY_NEXT ? !is_next(progress, trade, arrival)
+    if (kind == TW_COPY_NEXT ? !is_next(progress, trade, inlet)
                              : !take_duplicate(progress, known, &copy))
         return TW_COPY_UNUSUAL;
-    if (kind == TW_COPY_NEXT) {
-        int64_t reached_ns = ts_event < progress->last_ns ? ts_event : progress->last_ns;
-        progress->newest_ns = tw_later(progress->newest_ns, reached_ns);
-        progress->last_ns = ts_event;
-        progress->next++;
-        *known = copy;
-    }
-    progress->regions[arrival->region].seen = progress->regions[arrival->region].last = id;
-    ingest(progress, arbiter, &tick, id, arrival);
+    if (kind == TW_COPY_NEXT)
+        advance(progress, &copy, false);
+    progress->regions[inlet->region].seen = progress->regions[inlet->region].last = id;
+    if (inlet->heard_ns - ts_event < inlet->least_delay_ns)
+        inlet->least_delay_ns = inlet->heard_ns - ts_event;
+    ingest(progress, arbiter, &tick, id, inlet->region, inlet->heard_ns);
     return kind;
 }

@@ -6,8 +6,8 @@
 #ifndef TW_MERGE_PROGRESS_H
 #define TW_MERGE_PROGRESS_H
 
-#include "merge/scan.h"
 #include "tickweave/arbiter.h"
+#include "venues/scanners.h"
 
 #define TW_NOT_STARTED (-1)
 #define TW_NOT_HEARD (-2)
@@ -44,33 +44,77 @@ typedef struct tw_trade_progress {
     tw_region_place regions[TW_MAX_REGIONS];
 } tw_trade_progress;
 
-typedef struct tw_trade_arrival {
-    int64_t ts_recv;
+/* One region's connection to one source. */
+typedef struct tw_trade_inlet {
+    int64_t heard_ns;      /* the receipt of its latest copy */
     int64_t most_ahead_ns; /* a time further ahead of its receipt than this is unusual */
+    int64_t
+        least_delay_ns; /* from event to receipt, among its usual copies; the caller resets it */
     uint8_t region;
-    uint8_t side; /* a code that is the same for equal sides */
-} tw_trade_arrival;
+    bool is_connected;
+} tw_trade_inlet;
 
 typedef enum tw_copy_kind {
-    TW_COPY_UNUSUAL, /* nothing has been changed */
-    TW_COPY_NEXT,    /* the caller must deliver it */
-    TW_COPY_DUPLICATE
+    TW_COPY_UNUSUAL, /* the progress has not been changed */
+    TW_COPY_DUPLICATE,
+    TW_COPY_NEXT /* the caller must deliver it */
 } tw_copy_kind;
 
 /* The caller then sets the times that it covers, its memory, and its series in the arbiter. */
 void tw_trade_progress_init(tw_trade_progress *progress);
 
-/* The arbiter sees a usual copy too, for the regions' wins and lag. */
+/* `progress` is NULL for a symbol that has none yet. `side` comes from tw_trade_side_code.
+ * The arbiter sees a usual copy too, for the regions' wins and lag. */
 tw_copy_kind tw_trade_progress_take(tw_trade_progress *progress, tw_arbiter *arbiter,
-                                    const tw_venue_trade *trade, const tw_trade_arrival *arrival);
+                                    tw_trade_inlet *inlet, const tw_venue_trade *trade,
+                                    uint8_t side, int64_t ts_recv);
 
 /* Shows the arbiter a copy that tw_trade_progress_take left to the caller. */
-void tw_trade_progress_show(const tw_trade_progress *progress, tw_arbiter *arbiter,
-                            const tw_venue_trade *trade, const tw_trade_arrival *arrival);
+void tw_trade_progress_show(const tw_trade_progress *progress, tw_arbiter *arbiter, uint8_t region,
+                            const tw_venue_trade *trade, int64_t ts_recv);
 
-/* Returns true if a recent trade under another id has this time and digest, and none of these
- * regions has brought that trade. The copy is then very likely that trade, with a damaged id. */
-bool tw_trade_progress_has_twin(const tw_trade_progress *progress, const tw_known_trade *copy);
+/* Takes note that the caller has delivered this trade as the next one. */
+void tw_trade_progress_advance(tw_trade_progress *progress, const tw_known_trade *trade);
+
+/* Makes this id the one that is due. No id from there on counts as seen by any region. */
+void tw_trade_progress_skip_to(tw_trade_progress *progress, int64_t id);
+
+/* ---- The memory of recent trades ---- */
+
+/* Moves the latest trades into this zeroed memory, whose `room` is a power of two. The caller
+ * then frees the old memory. */
+void tw_trade_progress_move(tw_trade_progress *progress, tw_known_trade *known, size_t room);
+
+/* Returns true each time that the ids have gone half-way round the memory. */
+static inline bool tw_trade_progress_is_half_way(const tw_trade_progress *progress) {
+    return !((uint64_t)progress->next & progress->known_mask >> 1);
+}
+
+/* A trade that is too far behind to fit is not remembered. */
+void tw_trade_progress_remember(tw_trade_progress *progress, const tw_known_trade *trade);
+
+/* Returns NULL if no delivered trade is remembered under this id. */
+const tw_known_trade *tw_trade_progress_recall(const tw_trade_progress *progress, int64_t id);
+
+/* Returns true if a trade below `end_id` has had one copy, and another of these regions may yet
+ * bring a second. */
+bool tw_trade_progress_awaits_copies(const tw_trade_progress *progress, int64_t end_id,
+                                     uint32_t regions);
+
+/* Returns a recent trade under another id that has this time and digest, and that none of these
+ * regions has brought; or NULL. The copy is very likely that trade, with a damaged id. */
+const tw_known_trade *tw_trade_progress_find_twin(const tw_trade_progress *progress,
+                                                  const tw_known_trade *copy);
+
+/* ---- Comparing copies ---- */
+
+/* Equal sides give equal codes, whatever the case of their letters. */
+static inline uint8_t tw_trade_side_code(tw_name side) {
+    uint8_t code = 0;
+    for (size_t index = 0; index < side.length; index++)
+        code = (uint8_t)(code * 31 + (side.text[index] | 0x20));
+    return code;
+}
 
 /* Equal values give equal digests, however they are spelled. Returns false if the price or the
  * size is not a number. */

@@ -1,4 +1,4 @@
-/* A line of a recording of frames: "SECONDS.NANOSECONDS: FRAME". */
+/* Writes the lines of a recording of frames, which are "SECONDS.NANOSECONDS: FRAME". */
 #ifndef TW_MERGE_RECORDING_H
 #define TW_MERGE_RECORDING_H
 
@@ -23,15 +23,29 @@ static inline bool tw_recording_is_plain(const char *frame, size_t length) {
     return !has_other && length > 0 && (frame[0] == '{' || frame[0] == '[');
 }
 
-/* `line` has room for the frame and the overhead. The frame has no line end. */
-static inline void tw_recording_write_line(char *line, int64_t ts_recv, const char *frame,
-                                           size_t length) {
+/* Lines that wait to be written, in the caller's memory. */
+typedef struct tw_recording {
+    char *lines;
+    size_t room, used, count;
+    int64_t first_ns; /* the receipt of the first line */
+} tw_recording;
+
+/* The frame has no line end. Returns false, having done nothing, if there is no room for it. */
+static inline bool tw_recording_append(tw_recording *recording, int64_t ts_recv, const char *frame,
+                                       size_t length) {
+    if (recording->used + length + TW_RECORDING_LINE_OVERHEAD > recording->room)
+        return false;
+    char *line = recording->lines + recording->used;
+    recording->used += length + TW_RECORDING_LINE_OVERHEAD;
+    if (recording->count++ == 0)
+        recording->first_ns = ts_recv;
     tw_recording_write_digits(line, (uint32_t)(ts_recv / TW_SECOND_NS), 10);
     line[10] = '.';
     tw_recording_write_digits(line + 11, (uint32_t)(ts_recv % TW_SECOND_NS), 9);
     memcpy(line + 20, ": ", 2);
     memcpy(line + 22, frame, length);
     line[22 + length] = '\n';
+    return true;
 }
 
 #endif

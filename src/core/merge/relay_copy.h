@@ -2,7 +2,7 @@
 #ifndef TW_MERGE_RELAY_COPY_H
 #define TW_MERGE_RELAY_COPY_H
 
-#include "merge/scan.h"
+#include "venues/scanners.h"
 
 #define TW_RELAY_COPY_ROOM 1280
 

@@ -6,7 +6,8 @@ from typing import Any
 from .._core import CLOCKS
 from .._errors import InputError
 from .._files.audit.holding import HOLD_PACKETS, HOLD_SECONDS
-from .._venues import DECODED_PROTOCOLS, calendars
+from .._files.options import protocols
+from .._venues import calendars
 
 _DECODING = (
     "protocol",
@@ -24,9 +25,9 @@ _DECODING = (
 )
 
 
-def add_capture_options(parser: ArgumentParser, protocols: str, definitions: str) -> None:
+def add_capture_options(parser: ArgumentParser, names: str, definitions: str) -> None:
     add = parser.add_argument_group("for captures").add_argument
-    add("--protocol", metavar="NAME", help=f"{protocols}; by default it is recognised")
+    add("--protocol", metavar="NAME", help=f"{names}; by default it is recognised")
     add("--clock", metavar="NAME", default="capture", help=f"whose times: {', '.join(CLOCKS)}")
     add(
         "--pair",
@@ -81,8 +82,7 @@ def add_decoding_options(parser: ArgumentParser) -> None:
         default=9,
         help="the scale of prices (default 9)",
     )
-    protocols = ", ".join(DECODED_PROTOCOLS) + ", or for files itch, csv, dbn, coinbase, binance"
-    add_capture_options(parser, protocols, "a capture of CME's instrument definitions")
+    add_capture_options(parser, ", ".join(protocols()), "a capture of CME's instrument definitions")
     add = parser.add_argument_group("for recordings and vendor files").add_argument
     add(
         "--size-decimals",

@@ -11,6 +11,7 @@ from .._config import File, choose
 from .._core import CLOCKS
 from .._errors import InputError
 from .._venues import DECODED_PROTOCOLS, calendars, venues
+from .._venues.websocket import WEBSOCKET_VENUES
 from .audit.declarations import Pairing
 from .audit.holding import HOLD_PACKETS, HOLD_SECONDS, check_hold
 
@@ -22,7 +23,7 @@ _FLAGS = {"pairs": "--pair", "columns": "--column"}
 def protocols() -> tuple[str, ...]:
     """Return what --protocol can name: the packets of captures, and then the kinds of file."""
     own_files = (venue.file.protocol for venue in venues() if venue.file)
-    return *DECODED_PROTOCOLS, *own_files, "csv", "dbn", "coinbase", "binance"
+    return *DECODED_PROTOCOLS, *own_files, "csv", "dbn", *WEBSOCKET_VENUES
 
 
 def read_date(value: dt.date | str, flag: str = "--date") -> dt.date:

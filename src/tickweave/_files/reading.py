@@ -19,11 +19,11 @@ from .._tables.gaps import GapRow, gap_batch, read_gap_rows
 from .._tables.repeats import is_among
 from .._tables.schemas import Batch
 from .._venues import DECODED_PROTOCOLS, venue_of, venues
+from .._venues.websocket import WEBSOCKET_VENUES
 from . import wire
 from .late_starts import starts_by_date
 from .options import Options
-from .recordings import crypto, journals
-from .recordings.crypto_frames import READERS
+from .recordings import frame_lines, frames, journals
 from .spool import TradeSpool
 from .summary import Emit, Summary
 from .vendors import databento, trade_files
@@ -53,12 +53,12 @@ def _recognise(source: Input, given: str | None) -> str:
         found = "journal"
     elif own := _recognise_venue_file(head, given):
         found = own
-    elif (venue := crypto.recognise(head)) is not None:
-        found = given if given in READERS else venue
+    elif (venue := frame_lines.recognise(head)) is not None:
+        found = given if given in WEBSOCKET_VENUES else venue
         if not found:
             raise InputError(
-                f"{source.name}: only Coinbase's and Binance's recordings can be read, and this "
-                "shows no sign of either; if it is theirs, give --protocol coinbase or binance"
+                f"{source.name}: this recording shows no sign of a venue that can be read; if it "
+                f"is of one, give --protocol {' or '.join(WEBSOCKET_VENUES)}"
             )
     else:
         found = "capture" if source.kind() == "capture" else "csv"
@@ -79,8 +79,8 @@ def _read(
         return wire.read_captures(sources, options, emit, renames)
     if file := venue_of(kind).file:
         return wire.read_binary_files(sources, file, options, emit)
-    if kind in READERS:
-        return crypto.read_recordings(sources, kind, options, emit)
+    if kind in WEBSOCKET_VENUES:
+        return frames.read_recordings(sources, kind, options, emit)
     readers = {
         "journal": journals.read_journals,
         "dbn": databento.read_dbn,

@@ -156,7 +156,7 @@ class ColumnFile:
         if _JSON.search(texts[-1]):
             raise InputError(
                 f"{self.place(header_line)}: this is JSON, not CSV; of JSON, load and vwap read "
-                "only Coinbase's and Binance's frames, each on a line as `receive seconds: frame`"
+                "only a WebSocket venue's frames, each on a line as `receive seconds: frame`"
             )
         for number, text in enumerate(texts, start=1):
             has_titles = len(self._match(re.split(r"[^\w]+", text))) > 1

@@ -3,7 +3,7 @@
 from typing import NamedTuple, Protocol
 
 from .._core import TRADE_TIME_MARGIN_NS, times_agree
-from .messages import Trade
+from .._venues.messages import Trade
 
 MARGIN_NS: int = TRADE_TIME_MARGIN_NS
 # A time that is off by more than this is never believed on the word of one copy.

@@ -11,10 +11,10 @@ from typing import Any
 
 from .._config import DAY_NS, to_ns
 from .._core import EARLIEST_TRADE_NS, NO_PROGRESS, InletCore, digest_trade
+from .._venues.messages import NO_TRADE_CONDITION, LastTrade, Trade
 from .copies import MARGIN_NS, TradeCopy
 from .freshness import Pulse
 from .merger import Merger
-from .messages import NO_TRADE_CONDITION, LastTrade, Trade
 
 LONGEST_ID = 1024
 
@@ -133,7 +133,16 @@ class RegionInlet(InletCore):
 
     # ---- Copies ----
 
-    def refuse(self, item: Any, ts_recv: int) -> None:
+    def take_unusual(self, item: Trade | LastTrade, ts_recv: int) -> Exception | None:
+        """Take an item that the fast path has left. Return the error if it is refused."""
+        try:
+            self._take_item(item, ts_recv)
+        except Exception as error:
+            self._refuse(item, ts_recv)
+            return error
+        return None
+
+    def _refuse(self, item: Any, ts_recv: int) -> None:
         """A trade that cannot be used is a gap, unless another region brings it whole."""
         if type(item) is not Trade or item.is_history:
             return
@@ -152,7 +161,7 @@ class RegionInlet(InletCore):
                 ids = symbols.find_numbered(item.symbol)
                 merger.change(ids, ids.take_refused, number, ts_event, merger.ticks)
 
-    def take_unusual(self, item: Trade | LastTrade, ts_recv: int) -> None:
+    def _take_item(self, item: Trade | LastTrade, ts_recv: int) -> None:
         _check_types(item)
         self._check_symbol(item.symbol)
         ts_event = item.ts_event

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from .messages import Trade, TradeGap
+from .._venues.messages import Trade, TradeGap
 
 HEADER = b"# tickweave journal "
 VERSION = 2

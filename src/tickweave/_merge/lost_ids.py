@@ -15,6 +15,11 @@ class LostIds:
     def __contains__(self, number: int) -> bool:
         return bisect_right(self._bounds, number) % 2 == 1
 
+    def start_of_range_before(self, number: int) -> int:
+        """Return the first of the lost ids just below this one, or this one if there are none."""
+        index = bisect_right(self._bounds, number - 1)
+        return self._bounds[index - 1] if index % 2 else number
+
     def add(self, first: int, end: int) -> None:
         self._bounds.extend((first, end))
         del self._bounds[: -2 * MOST_LOST_RANGES]

@@ -10,10 +10,10 @@ from .._arbiter.arbiter import Arbiter
 from .._counters import STREAM_COUNTERS
 from .._enums import AlarmKind
 from .._repeats import is_worth_saying
+from .._venues.messages import GapReason, Trade, TradeGap
 from .allowance import Allowance
 from .copies import MARGIN_NS
 from .freshness import Pulse, WallSteps
-from .messages import GapReason, Trade, TradeGap
 from .sequences import LONGEST_QUIET_NS, Sequence, SymbolIds, Times
 from .settings import MOST_SOURCES, StreamSettings
 from .source_state import END_OF_TIME, SourceState
@@ -42,6 +42,7 @@ class Merger:
     """Its owner calls `tick` four times in each `hole_wait_seconds`, and `review` often.
 
     `clock` is the wall clock, and `steady` is one that cannot step. One thread at a time.
+    Unless it `is_live`, it logs no gap and keeps no useful figures of the regions' wins and lag.
     """
 
     def __init__(
@@ -51,12 +52,15 @@ class Merger:
         callback: Callback,
         clock: Callable[[], int],
         steady: Callable[[], int] = time.monotonic_ns,
+        *,
+        is_live: bool = True,
     ) -> None:
         self.settings, self._clock, self.steady = settings, clock, steady
         self.callback: Final = callback
+        self._is_live = is_live
         self.arbiter = Arbiter(
             settings.ttl_seconds,
-            settings.max_signatures,
+            settings.max_signatures if is_live else 1,
             regions,
             settings.silence_threshold_seconds,
             non_consecutive_streams=[None],
@@ -87,6 +91,14 @@ class Merger:
     def add_inlet(self, inlet: "RegionInlet") -> None:
         self.inlets_of[inlet.source].append(inlet)
         self.pulses_of[inlet.region].append(inlet.pulse)
+
+    def end_source(self, source: str) -> None:
+        """Deliver all that waits, and then forget the source and its inlets."""
+        self.give_up(source)
+        for ids in self.sources.pop(source).all():
+            ids.close()
+        for inlet in self.inlets_of.pop(source):
+            self.pulses_of[inlet.region].remove(inlet.pulse)
 
     # ---- Life ----
 
@@ -176,11 +188,15 @@ class Merger:
         elif reason in _GAP_TEXTS:
             self.counts["gaps"] += 1
             self.counts["missing"] += 0 if first is None or last is None else last - first + 1
-        if reason in _GAP_TEXTS:
+        if reason in _GAP_TEXTS and self._is_live:
             _log_gap(gap)
         self._give(gap)
 
     # ---- Waiting ----
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._waiting)
 
     def change(self, ids: SymbolIds, method: Callable[[*Ts], None], *arguments: *Ts) -> None:
         """Call one of a symbol's methods. If too much then waits, give up on it all."""

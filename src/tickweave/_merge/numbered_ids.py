@@ -4,9 +4,9 @@ No time is believed on the word of one copy. One that is odd waits for a second 
 `hole_wait_seconds`.
 """
 
+from .._venues.messages import LastTrade
 from .copies import WILD_TIME_NS, TradeCopy
 from .marks import Mark
-from .messages import LastTrade
 from .mistimed import Mistimed, MistimedCopy
 from .numbering import Numbering
 from .placing import Placing
@@ -51,6 +51,12 @@ class NumberedIds:
         for mistimed in self._mistimed.take_until(tick):
             self._judge_time(mistimed)
         self._placing.give_up(tick)
+
+    def begin_at(self, first: int, ts_event: int) -> None:
+        """The first id and its time are known beforehand, so the first copies need not wait."""
+        numbering = self._sessions.add((0, END_OF_TIME))
+        numbering.begin_at(first)
+        numbering.newest_ns = ts_event
 
     # ---- What regions bring ----
 

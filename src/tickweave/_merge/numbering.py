@@ -8,11 +8,11 @@ trades land inside it, the numbering goes back to them.
 from dataclasses import dataclass
 from itertools import groupby
 
+from .._venues.messages import NO_TRADE_CONDITION
 from . import wild_ids
 from .copies import MARGIN_NS, Known, TradeCopy
 from .lost_ids import LostIds
 from .marks import Mark, Marks
-from .messages import NO_TRADE_CONDITION
 from .opening import Opening
 from .remembering import Remembering
 from .sequences import Times
@@ -44,6 +44,7 @@ class Numbering(Remembering):
         "earliest_ns",
         "held",
         "is_open",
+        "may_have_ended",
         "opening",
         "source",
         "start",
@@ -57,7 +58,7 @@ class Numbering(Remembering):
         self.start: int | None = None
         self.started_ns = 0  # the time of the heartbeat or old trade that started it, if one did
         self.earliest_ns = self.ends_ns  # the earliest time of a trade that has been seen
-        self.is_open = False
+        self.is_open = self.may_have_ended = False
         self.held: dict[int, TradeCopy] = {}
         self.opening = Opening()
         self.distrusted = 0  # a bit for each region whose ids have been shown to be wrong
@@ -98,13 +99,14 @@ class Numbering(Remembering):
     def find(self, number: int) -> TradeCopy | Known | None:
         return self.held.get(number) or self.known(number)
 
-    def is_misnumbered(self, copy: TradeCopy) -> bool:
+    def _twin_id(self, copy: TradeCopy) -> int | None:
+        if copy.is_alone and self._state.regions & ~copy.regions:
+            return self.find_twin(copy.number, copy.ts_event, copy.digest, copy.regions)
+        return None
+
+    def has_twin(self, copy: TradeCopy) -> bool:
         """Return True if only one region has this id, for a trade that another has delivered."""
-        return (
-            copy.is_alone
-            and self._state.has_other_live_region(copy.regions)
-            and self.has_twin(copy.number, copy.ts_event, copy.digest, copy.regions)
-        )
+        return self._twin_id(copy) is not None
 
     def times_until(self, end_ns: int | None) -> Times:
         """Return the times of a gap that follows the last trade, whose own time may be wild."""
@@ -114,6 +116,11 @@ class Numbering(Remembering):
     def note_connection(self, region: int) -> None:
         self.note_seen(region, (self.next or 0) - 1)
         self.set_last_id(region, None)
+
+    def doubt_next(self) -> None:
+        """Ids seem to have started again, so the next one must not take the fast path."""
+        self.may_have_ended = True
+        self.set_settled(False)
 
     def begin_at(self, first: int) -> None:
         self.start, self.opening = first, Opening()
@@ -167,6 +174,11 @@ class Numbering(Remembering):
         """The venue says that this is its latest id."""
         self._marks.note_heartbeat(number, mark)
         if self.next is None:
+            for copy in wild_ids.refuted_by_heartbeat(self.held, number, mark.region):
+                self.refuse(copy)
+            if wild_ids.twins_of_first_run(self.held):
+                self._marks.add(number, mark)  # another region's heartbeat may yet decide
+                return
             if self._is_near_held(number):
                 self._begin_with_held(number + 1)
             elif self.held:
@@ -205,9 +217,16 @@ class Numbering(Remembering):
             return
         ends = self._sort_out_held(tick) if is_due else []
         marked = self._marks.due(tick, max([self.next - 1, *ends]), self.newest_ns)
-        limit = max([*ends, *(each + 1 for each in marked)], default=0)
-        for end in [*sorted(each for each in self.held if each < limit), limit]:
-            self._lose_up_to(end)
+        marked_end = max(marked, default=-1) + 1
+        limit = max([*ends, marked_end])
+        for end in sorted(each for each in self.held if each <= limit):
+            # Its twin may have been held behind a hole until now.
+            copy, below = self.held.get(end), (self.next - 1, self.last_ns)
+            if copy and self.has_twin(copy) and self._is_wild(copy, below):
+                self._set_copy_aside(copy, self.last_ns)
+            else:
+                self._lose_up_to(end)
+        self._lose_up_to(marked_end)
         self._release()
 
     def open(self) -> None:
@@ -234,23 +253,29 @@ class Numbering(Remembering):
                 self.refuse(false)
             if true:
                 self.held[true.number] = true
+        for copy in wild_ids.left_over(self.held):
+            self.refuse(copy)
         for copy in wild_ids.false_starts(self.held):
             self.refuse(copy)
         self._top = max(self.held)
         lowest = self.held[min(self.held)]
-        if lowest.is_alone and not wild_ids.leads_to_confirmed(self.held, lowest):
-            for twin in [each for each in self.held.values() if wild_ids.are_twins(lowest, each)]:
-                # Nothing shows which of the two ids is the true one.
-                times = lowest.conflict_times(twin)
-                self._state.outlet.report(self, "conflict", lowest.number, twin.number, times)
+        if twins := wild_ids.twins_of_first_run(self.held):
+            # Nothing shows which of the two sets of ids is the true one.
+            times_ns = [each.ts_event for each in (lowest, *twins)]
+            span = lowest.number, max(each.number for each in twins)
+            self._state.outlet.report(self, "conflict", *span, (min(times_ns), max(times_ns)))
         self.begin_at(min([lowest.number, *self._marks.unreadable, *at_most]))
 
     def _sort_out_held(self, tick: int) -> list[int]:
         """Set aside the wild copies that are due or in the way. Return the other due ids."""
         assert self.next is not None
-        below, due, wild = (self.next - 1, max(self.newest_ns, self.last_ns)), [], []
+        below = self.next - 1, max(self.newest_ns, self.last_ns)
+        due, wild = list[int](), list[TradeCopy]()
         for copy in [self.held[number] for number in sorted(self.held)]:
-            if self._is_wild(copy, below):
+            follows_wild = bool(wild) and wild_ids.successor(self.held, wild[-1]) is copy
+            if self._is_wild(copy, below) or (
+                follows_wild and copy.is_alone and copy.is_before(below[1])
+            ):
                 wild.append(copy)
             else:
                 below = copy.number, max(below[1], copy.ts_event)
@@ -265,13 +290,13 @@ class Numbering(Remembering):
         is_distrusted = not copy.regions & ~self.distrusted and copy.number - below[0] > FAR_JUMP
         if is_distrusted and copy.is_alone and self._state.has_other_live_region(copy.regions):
             return True
-        return wild_ids.is_wild(self.held, copy, below, self.is_misnumbered)
+        return wild_ids.is_wild(self.held, copy, below, self.has_twin)
 
     def _set_copy_aside(self, copy: TradeCopy, latest_ns: int) -> None:
         """If no other region can bring it, a trade after all the others is missing."""
         self.refuse(copy)
         self._set_aside = copy
-        is_last = not self.held and copy.ts_event >= latest_ns
+        is_last = not self.held and copy.ts_event >= latest_ns and not self.has_twin(copy)
         if (
             is_last
             and self.next is not None
@@ -300,7 +325,7 @@ class Numbering(Remembering):
 
     def _release(self, believed: int | None = None) -> None:
         while (due := self.next) is not None and (copy := self.held.get(due)):
-            if due != believed and self.is_misnumbered(copy):
+            if due != believed and self.has_twin(copy):
                 break
             self._close()
             del self.held[due]
@@ -308,10 +333,30 @@ class Numbering(Remembering):
             for inlet, _ in copy.arrivals:
                 self.note_seen(inlet.region_id, due)
             self._deliver(copy)
+            if (twin_id := self._twin_id(copy)) is not None:
+                self._judge_twins(twin_id, copy)
         if not self.held:
             self._top = -1
         self._marks.drop_below(due or 0)
-        self.set_settled(not (self.is_waiting or self.is_open))
+        self.set_settled(not (self.is_waiting or self.is_open or self.may_have_ended))
+
+    def _judge_twins(self, twin_id: int, copy: TradeCopy) -> None:
+        """Equal trades have been delivered under two ids, and each came from a different region.
+
+        If each region has skipped the other's id, they may be one trade. Either id may then be
+        false, and so may the times that it gives to the holes beside it.
+        """
+        twin = self.known(twin_id)
+        if twin is None or twin.regions.bit_count() > 1:
+            return
+        if (self.last_id(twin.regions.bit_length() - 1) or 0) <= copy.number:
+            return
+        first = self._lost.start_of_range_before(twin_id)
+        before = self.known(first - 1)
+        after = self.held[min(self.held)] if self.held else None
+        times = before.ts_event if before else None, (after or copy).ts_event
+        last = after.number - 1 if after else copy.number
+        self._state.outlet.report(self, "conflict", first, last, times)
 
     def _deliver(self, copy: TradeCopy) -> None:
         trade = copy.trade

@@ -42,7 +42,14 @@ class Opening:
             first = held.get(copy.number)
             if not first or (first.is_alone and not first.agrees(copy)):
                 yield first, copy
-        for copy in [each for each in held.values() if each.number < run[0].number]:
-            is_twin = self.has_twin(copy) and not leads_to_confirmed(held, copy)
-            if copy.is_alone and (is_twin or copy.is_after(run[0].ts_event)):
+        for copy in [held[number] for number in sorted(held)]:
+            # The caller has removed the copy before this one by now, unless that copy is sound.
+            carries_on = copy.follows and copy.number - 1 in held
+            is_twin = self.has_twin(copy) and not (carries_on or leads_to_confirmed(held, copy))
+            if copy.number < run[0].number:
+                is_false = is_twin or copy.is_after(run[0].ts_event)
+            else:
+                is_erratic = bool(copy.regions & self._erratic)
+                is_false = is_twin and is_erratic and copy.number > run[-1].number
+            if copy.is_alone and is_false:
                 yield copy, None

@@ -6,6 +6,7 @@ numbering. If that is not plain at once, it waits as a stray.
 
 from operator import attrgetter
 
+from .._config import MAX_REGIONS
 from .._core import times_agree
 from .copies import MARGIN_NS, WILD_TIME_NS, Known, TradeCopy
 from .marks import Mark
@@ -19,12 +20,13 @@ LEAST_RETURN = 16  # a region must jump this far back to its old ids to undo its
 
 
 class Placing:
-    __slots__ = ("_before_restart", "_state", "_strays", "sessions")
+    __slots__ = ("_before_restart", "_disputed_id", "_state", "_strays", "sessions")
 
     def __init__(self, state: SourceState, symbol: str, latest: dict[str, Numbering]) -> None:
         self._state, self._strays = state, Strays()
         self.sessions = Sessions(state, symbol, latest, self._report_strays_of)
         self._before_restart: Numbering | None = None  # if the latest began off schedule
+        self._disputed_id: int | None = None  # the last id of which two sound copies differed
 
     @property
     def held_count(self) -> int:
@@ -40,6 +42,8 @@ class Placing:
         if self._strays:  # they are judged by what has been delivered, and may start a numbering
             self._judge_strays(tick)
             self.sessions.numberings[-1].give_up(tick)
+        for numbering in () if self._strays else self.sessions.numberings:
+            numbering.may_have_ended = False
 
     def place(self, copy: TradeCopy) -> None:
         if self._undoes_restart(copy):
@@ -78,6 +82,11 @@ class Placing:
         elif copy.is_history and numbering.next is None:
             copy.inlet.note_replay()
             numbering.last_ns = 0 if numbering.held else copy.ts_event
+        elif self._confirms_restart(numbering, copy):
+            self._restart(numbering)
+            copy.follows = False
+            self._take_into(self.sessions.numberings[-1], copy)
+            return
         elif numbering.lacks(number):
             self._strays.end_run(region)
             numbering.add(copy)
@@ -118,23 +127,33 @@ class Placing:
         if isinstance(first, TradeCopy) and first.is_alone:
             is_out_of_turn = before and not first.follows and first.is_before(before.ts_event)
             is_old = copy.is_after(first.ts_event + WILD_TIME_NS) and not copy.is_ahead
-            if is_out_of_turn or is_old or numbering.is_misnumbered(first):
+            if is_out_of_turn or is_old or numbering.has_twin(first):
                 self._state.outlet.count("refused")
                 numbering.replace(first, copy)
                 return
-            if copy.follows and not first.follows:
+            # A region that jumps to an id, and later brings it again, had it wrong the first time.
+            is_second_try = (
+                copy.regions == first.regions
+                and copy.number == numbering.highest > (numbering.next or min(numbering.held))
+                and copy.is_after(first.ts_event + MARGIN_NS)
+            )
+            if (copy.follows or is_second_try) and not first.follows:
                 numbering.replace(first, copy)
                 self._hold_stray(numbering, first, may_restart=False)
                 return
-        if before and copy.is_behind(min(before.ts_event, first.ts_event)):
+        is_same_trade = copy.follows and not copy.regions & first.regions
+        # If the regions have disagreed on the trade before, its time is no standard either.
+        is_disputed = is_same_trade and copy.number - 1 == self._disputed_id
+        if before and copy.is_behind(min(before.ts_event, first.ts_event)) and not is_disputed:
             numbering.set_last_id(copy.region, None)
             copy.inlet.note_replay()  # it is too old to be the trade that had this id
             return
-        if copy.follows and not copy.regions & first.regions:
+        if is_same_trade:
             # Its id is sound, so it is the same trade, and one of the two copies is damaged.
             if copy.is_before(first.ts_event):
                 numbering.newest_ns = min(numbering.newest_ns, copy.ts_event)
                 numbering.last_ns = min(numbering.last_ns, copy.ts_event)
+            self._disputed_id = copy.number
             self._report_conflict([Stray(copy, numbering, False, None, -1)])
             return
         is_newer = copy.is_after(max(numbering.latest_ns, first.ts_event))
@@ -151,11 +170,23 @@ class Placing:
     def _hold_stray(self, numbering: Numbering, copy: TradeCopy, *, may_restart: bool) -> None:
         numbering.break_run(copy)
         stray = self._strays.add(copy, numbering, may_restart and numbering is self.sessions.latest)
-        if stray.is_in_run and stray.starts_again and self._needs_no_other_word(stray.copy):
+        if stray.is_in_run:
+            numbering.doubt_next()
+        is_only_word = stray.is_in_run and self._needs_no_other_word(stray.copy)
+        if (is_only_word or not stray.copy.is_alone) and self._is_restart(stray, numbering):
             self._restart(numbering)
 
     def _needs_no_other_word(self, copy: TradeCopy) -> bool:
         return not (copy.is_alone and self._state.has_other_live_region(copy.regions))
+
+    def _confirms_restart(self, numbering: Numbering, copy: TradeCopy) -> bool:
+        """Return True if the copy seems to carry on the old ids only since its region lost trades.
+
+        The old ids then have no room for the strays that another region has brought meanwhile.
+        """
+        if numbering is not self.sessions.latest or numbering.next is None or numbering.held:
+            return False
+        return copy.number >= numbering.next and self._strays.lead_up_to(copy)
 
     def _judge_strays(self, tick: int) -> None:
         latest = self.sessions.latest
@@ -232,6 +263,8 @@ class Placing:
             return False
         if (first := new.find(copy.number)) and copy.agrees(first):
             return False
+        if past_old > LEAST_RETURN and sum(new.has_seen(r, -1) for r in range(MAX_REGIONS)) > 1:
+            return False  # two regions have started again, so this is more likely a wild id
         has_stayed = old.last_id(copy.region) == copy.number - 1
         return past_new > LEAST_RETURN or (has_stayed and not new.has_seen(copy.region, -1))
 

@@ -3,8 +3,8 @@
 from typing import Protocol
 
 from .._config import DAY_NS
+from .._venues.messages import GapReason, Trade
 from .copies import TradeCopy
-from .messages import GapReason, Trade
 
 MOST_LOST_RANGES = 1024  # of a symbol; no late trade is delivered for an older one
 # A symbol that has been quiet for this long is taken to be delisted, and is forgotten.

@@ -44,9 +44,7 @@ class Stray:
         first = numbering.find(copy.number)
         if first and copy.agrees(first):
             return True
-        return copy.is_alone and numbering.has_twin(
-            copy.number, copy.ts_event, copy.digest, copy.regions
-        )
+        return numbering.has_twin(copy)
 
     @property
     def starts_again(self) -> bool:
@@ -74,6 +72,18 @@ class Strays:
         if before is None or before.copy.number + 1 != copy.number:
             return False
         return not (before.is_explained or copy.is_before(before.copy.ts_event))
+
+    def lead_up_to(self, copy: TradeCopy) -> bool:
+        """Return True if this copy carries on a new numbering that another region has begun."""
+        return any(
+            stray.is_in_run
+            and not stray.is_judged
+            and 0 <= (step := copy.number - stray.copy.number) <= LONGEST_STEP
+            and (copy.is_after(stray.copy.ts_event) if step else copy.agrees(stray.copy))
+            and stray.starts_again
+            for region, stray in self._previous.items()
+            if region != copy.region
+        )
 
     def end_run(self, region: int) -> None:
         self._previous.pop(region, None)

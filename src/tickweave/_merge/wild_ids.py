@@ -4,7 +4,8 @@ Within one numbering, ids and times rise together, and each region brings ids in
 id breaks one of those rules, or carries the contents of a trade that its region then lacks.
 """
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from itertools import groupby, takewhile
 from operator import attrgetter
 
@@ -38,12 +39,40 @@ def _runs(held: Held) -> list[list[TradeCopy]]:
     return [[held[number] for _, number in run] for _, run in places]
 
 
+def _twins_among(copies: Iterable[TradeCopy], run: list[TradeCopy]) -> list[TradeCopy]:
+    by_contents = defaultdict(list)
+    for copy in run:
+        by_contents[copy.digest].append(copy)
+    return [
+        copy for copy in copies if any(are_twins(copy, each) for each in by_contents[copy.digest])
+    ]
+
+
+def twins_of_first_run(held: Held) -> list[TradeCopy]:
+    """If the lowest id is in doubt, return the copies that give its run's trades other ids."""
+    run = _runs(held)[0] if held else []
+    if not run or not run[0].is_alone or leads_to_confirmed(held, run[0]):
+        return []
+    own = list(takewhile(lambda each: each.regions == run[0].regions, run))
+    return _twins_among(held.values(), own) if _twins_among(held.values(), run[:1]) else []
+
+
+def refuted_by_heartbeat(held: Held, number: int, region: int) -> list[TradeCopy]:
+    """Return the copies of a region whose own heartbeat bears out another region's ids for them."""
+    runs = _runs(held)
+    for run in runs:
+        if run[-1].number == number and not run[-1].has(region):
+            own = (c for each in runs if each is not run for c in each if c.regions == 1 << region)
+            return _twins_among(own, run)
+    return []
+
+
 def _support(run: list[TradeCopy]) -> int:
     return sum(copy.regions.bit_count() for copy in run)
 
 
 def _is_false_run(run: list[TradeCopy], best: list[TradeCopy], twins: Held) -> bool:
-    """`best` is the run with the most copies, and has higher ids. `twins` has it by digest."""
+    """`best` is a run with more support and higher ids. `twins` has its copies by digest."""
     if not all(copy.is_alone for copy in run):
         return False
     if len(run) == 1 and best[0].number - run[0].number > FAR_JUMP:
@@ -61,6 +90,19 @@ def _false_head(held: Held, run: list[TradeCopy]) -> list[TradeCopy]:
     return run[:1] * bool(is_twin and not successor(held, run[0]))
 
 
+def left_over(held: Held) -> list[TradeCopy]:
+    """Return the copies of an old numbering that lie above another region's present trades."""
+    latest = min(held.values(), key=attrgetter("delay_ns"))
+    return [
+        copy
+        for copy in held.values()
+        if copy.is_alone
+        and latest.regions & ~copy.regions
+        and copy.number > latest.number
+        and copy.delay_ns > max(latest.delay_ns, 0) + WILD_TIME_NS
+    ]
+
+
 def false_starts(held: Held) -> list[TradeCopy]:
     """Return the copies below the first id that a new numbering should start at.
 
@@ -69,12 +111,15 @@ def false_starts(held: Held) -> list[TradeCopy]:
     runs, latest = _runs(held), min(held.values(), key=attrgetter("delay_ns"))
     best, found = max(runs, key=_support), list[TradeCopy]()
     twins = {copy.digest: copy for copy in best}
-    for run in runs:
+    for run, above in zip(runs, [*runs[1:], []], strict=True):
         is_old = latest.delay_ns < WILD_TIME_NS and all(
             each.is_alone and each.delay_ns > WILD_TIME_NS and latest.regions & ~each.regions
             for each in run
         )
-        if not (is_old or (run[0].number < best[0].number and _is_false_run(run, best, twins))):
+        is_false = run[0].number < best[0].number and (
+            _is_false_run(run, best, twins) or (len(above) > 1 and _is_false_run(run, above, {}))
+        )
+        if not (is_old or is_false):
             return found + _false_head(held, run)
         found += run
     return found[:-1]

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from .._config.tables import from_table, within
 from .._handler.config import with_paths_from
 from .._merge.merger import Callback
-from .._merge.messages import Trade, TradeGap
 from .._merge.settings import StreamSettings
 from .._net.tasks import check_running
+from .._venues.messages import Trade, TradeGap
 from .._websocket.config import find_function, read_stream
 from .._websocket.merging import Merging
 from .host_checks import check_folder

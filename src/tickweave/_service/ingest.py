@@ -78,7 +78,7 @@ class Ingest(Role):
             url, inlet = source.url or "", ForwardingInlet(self._forwarder, source.name)
             archive = self._archives.add(source.name, self._settings.region, source.venue)
             self._connections[source.name] = Connection(
-                source.name, url, source.make_venue(url), inlet, archive
+                source.name, url, source.subscription(), inlet, archive
             )
         works = (each.run() for each in self._connections.values())
         self._tasks = await stack.enter_async_context(running(*works))

@@ -9,9 +9,9 @@ from decimal import Context, Decimal, Inexact
 
 from .._core import FedLoading
 from .._merge.copies import WILD_TIME_NS
-from .._merge.messages import ENDS_OF_A_RECONNECT, OFF_BOOK_CONDITIONS, Trade, TradeGap
 from .._net.tasks import running
 from .._tables.row_fields import NAMES
+from .._venues.messages import ENDS_OF_A_RECONNECT, OFF_BOOK_CONDITIONS, Trade, TradeGap
 from .host_checks import check_interfaces
 from .loader_config import RelayConfig
 from .relay_output import RelayOutput

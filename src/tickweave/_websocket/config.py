@@ -5,7 +5,8 @@ import pkgutil
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
-from urllib.parse import unquote
+
+import msgspec
 
 from .._config import MAX_REGIONS, check_count, errors_at
 from .._config.tables import (
@@ -22,7 +23,8 @@ from .._errors import InputError
 from .._merge.settings import MOST_SOURCES, StreamSettings
 from .._net.addresses import split_url
 from .._net.tls import trusting_context
-from . import venues
+from .._venues.websocket import WEBSOCKET_VENUES
+from .frames import Subscription
 
 
 def find_function(key: str, given: object) -> Callable[..., Any]:
@@ -67,53 +69,50 @@ class Source(Table):
         }
         self.parser = self.parser and find_function("parser", self.parser)
         self._check_venue()
-        for url in filter(None, [self.url, *self.regions.values()]):
-            self._check_route(url)
         if self.ca is not None:
             trusting_context(self.ca)
 
     def _check_venue(self) -> None:
-        if self.venue not in (("coinbase", "binance") if self.parser is None else (None,)):
-            raise ValueError("give either a parser, or a venue: coinbase or binance")
-        if self.stream not in ((None, "trade", "aggTrade") if self.venue == "binance" else (None,)):
-            raise ValueError(f"stream is Binance's, and is trade or aggTrade, not {self.stream!r}")
-        if self.venue and not self.symbols:
+        if self.venue not in (WEBSOCKET_VENUES if self.parser is None else (None,)):
+            raise ValueError(f"give either a parser, or a venue: {' or '.join(WEBSOCKET_VENUES)}")
+        if not self.venue:
+            if self.symbols or self.stream:
+                raise ValueError("with a parser, name the symbols and stream in subscribe's frames")
+            return
+        venue = WEBSOCKET_VENUES[self.venue]
+        self.stream = stream = self.stream or venue.streams[0]
+        if stream not in venue.streams:
+            raise ValueError(f"stream must be {' or '.join(venue.streams)}, not {stream!r}")
+        if not self.symbols:
             raise ValueError("symbols must name at least one")
-        if self.parser and self.symbols:
-            raise ValueError("with a parser, name the symbols in the frames of subscribe")
-
-    def _check_route(self, url: str) -> None:
-        """At any other path, Binance's futures accept this subscription and then send nothing."""
-        parts = split_url(url, ("ws", "wss"))
-        is_futures = parts.hostname == "fstream.binance.com" and self.stream == "aggTrade"
-        if is_futures and not parts.path.startswith("/market/"):
-            raise ValueError(
-                "Binance's futures send aggTrade only at wss://fstream.binance.com/market/ws"
-            )
+        for url in filter(None, [self.url, *self.regions.values()]):
+            if venue.check_url:
+                venue.check_url(url, stream)
 
     def subscribed_symbols(self, url: str) -> list[str] | None:
         """Return the only symbols that the venue should send, or None if it may send others."""
-        if self.parser or self.subscribe or "@" in unquote(url):
+        venue = WEBSOCKET_VENUES.get(self.venue or "")
+        if not venue or self.subscribe or (venue.url_subscribes and venue.url_subscribes(url)):
             return None
         return sorted({*self.symbols, *map(str.upper, self.symbols)})
 
-    def make_venue(self, url: str) -> venues.Venue:
-        if self.venue == "coinbase":
-            venue = venues.coinbase(self.symbols)
-        elif self.venue == "binance":
-            is_combined = split_url(url, ("ws", "wss")).path.endswith("/stream")
-            venue = venues.binance(self.symbols, self.stream or "trade", is_combined=is_combined)
+    def subscription(self) -> Subscription:
+        if self.venue and self.stream:
+            venue = WEBSOCKET_VENUES[self.venue]
+            request = msgspec.json.encode(venue.subscription(self.symbols, self.stream)).decode()
+            parse, requests = venue.parser_of(self.stream), [request]
+            idle_seconds, ping_seconds = venue.idle_seconds, venue.ping_seconds
         else:
-            venue = venues.Venue(self.parser, (), 10.0, 2.0)
-        return venue._replace(
-            requests=[*venue.requests, *self.subscribe],
-            idle_seconds=self.idle_seconds or venue.idle_seconds,
-            keep_alive_seconds=self.keep_alive_seconds
-            or venue.keep_alive_seconds
-            or (self.keep_alive and 2.0)
-            or None,
-            keep_alive=self.keep_alive,
-            ca=self.ca,
+            parse, requests, idle_seconds, ping_seconds = self.parser, [], 10.0, 2.0
+        return Subscription(
+            parse,
+            [*requests, *self.subscribe],
+            self.idle_seconds or idle_seconds,
+            self.keep_alive_seconds or ping_seconds or (2.0 if self.keep_alive else None),
+            self.keep_alive,
+            self.ca,
+            self.venue or "",
+            self.stream or "",
         )
 
 

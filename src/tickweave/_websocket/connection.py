@@ -16,13 +16,11 @@ from picows import (
     ws_connect,
 )
 
-from .._merge.messages import Inlet
 from .._net.retries import Retries, describe
 from .._net.tasks import race, stays_the_same
 from .._net.tls import trusting_context
 from .frame_archive import FrameArchive
-from .frames import MOST_MESSAGE_BYTES, FrameReader
-from .venues import Venue
+from .frames import MOST_MESSAGE_BYTES, FrameReader, Inlet, Subscription
 
 VENUE_CONNECT_SECONDS = 10.0
 # Venues allow about one new connection a second, so only one that has lasted ends the backing off.
@@ -43,11 +41,16 @@ def _explain(error: Exception) -> str:
 
 class Connection:
     def __init__(
-        self, name: str, url: str, venue: Venue, inlet: Inlet, archive: FrameArchive | None
+        self,
+        name: str,
+        url: str,
+        subscription: Subscription,
+        inlet: Inlet,
+        archive: FrameArchive | None,
     ) -> None:
-        self._name, self._url, self._venue, self._inlet = name, url, venue, inlet
-        self._tls = trusting_context(venue.ca) if url.lower().startswith("wss") else None
-        self._reader = FrameReader(name, venue, inlet, archive)
+        self._name, self._url, self._subscription, self._inlet = name, url, subscription, inlet
+        self._tls = trusting_context(subscription.ca) if url.lower().startswith("wss") else None
+        self._reader = FrameReader(name, subscription, inlet, archive)
         self._reconnects = 0
         self._opened_ns = NOT_OPEN
 
@@ -109,7 +112,7 @@ class Connection:
         """It ends only by raising."""
         transport = await self._open()
         try:
-            for request in self._venue.requests:
+            for request in self._subscription.requests:
                 transport.send(WSMsgType.TEXT, request.encode())
             await race(transport.wait_disconnected(), self._watch(), self._keep_alive(transport))
         finally:
@@ -121,11 +124,11 @@ class Connection:
         await stays_the_same(lambda: self._reader.frames + self._reader.control_frames, seconds)
 
     async def _watch(self) -> None:
-        await self._idle_for(self._venue.idle_seconds)
-        raise ConnectionError(f"nothing came for {self._venue.idle_seconds:g} seconds")
+        await self._idle_for(self._subscription.idle_seconds)
+        raise ConnectionError(f"nothing came for {self._subscription.idle_seconds:g} seconds")
 
     async def _keep_alive(self, transport: WSTransport) -> None:
-        seconds, frame = self._venue.keep_alive_seconds, self._venue.keep_alive
+        seconds, frame = self._subscription.keep_alive_seconds, self._subscription.keep_alive
         while seconds:
             if frame is None:
                 await self._idle_for(seconds)

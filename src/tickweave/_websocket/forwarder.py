@@ -10,8 +10,8 @@ import msgspec
 from aiohttp import web
 
 from .._core import ForwardingCore, Sender
-from .._merge.messages import LastTrade, Trade
 from .._net.tasks import race
+from .._venues.messages import LastTrade, Trade
 from .relay_wire import HEADER, HEARTBEAT_SECONDS, PACKET_BYTES, Copy, Hello, encode
 
 MOST_ARBITERS = 16

@@ -13,14 +13,11 @@ import msgspec
 from .._core import RecordingCore
 from .._errors import InputError
 from .._io.appender import Appender, Piece
+from .._merge.archive_format import END_OF_DAY, HEADER, UNWRITTEN, VERSION
 from .._net.tasks import running
 
-HEADER = b"# tickweave frames "
-VERSION = 2
-# From version 2, a file that lacks the first of these lines ends before its day does.
-END_OF_DAY = b"# end of day\n"
-UNWRITTEN = b"# unwritten\n"
 FLUSH_SECONDS = 0.1
+LEAST_PIECE_BYTES, MOST_PIECE_BYTES = 1 << 16, 1 << 20
 
 
 def _as_one_line(payload: bytes, is_text: bool) -> bytes:
@@ -35,7 +32,6 @@ def _as_one_line(payload: bytes, is_text: bool) -> bytes:
 
 
 class FrameArchive(RecordingCore):
-    PIECE_BYTES = 1 << 20
     as_one_line = staticmethod(_as_one_line)
 
     def __init__(self, appender: Appender, folder: Path, venue: str) -> None:
@@ -43,6 +39,15 @@ class FrameArchive(RecordingCore):
         self._header = b"%s%d %s\n" % (HEADER, VERSION, venue.encode())
         self._run = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{os.getpid()}"
         self._path: Path | None = None
+        self._room = 0
+
+    def make_room(self, size: int) -> None:
+        """The piece in hand has no room for a line of this size, so write it and begin another."""
+        self.flush()
+        room = max(size, min(2 * self._room, MOST_PIECE_BYTES), LEAST_PIECE_BYTES)
+        if room != self._room:
+            self._room = room
+            self.start_piece(room)
 
     def flush(self) -> None:
         if count := self.count:

@@ -5,14 +5,14 @@ import logging
 import time
 from collections.abc import Sequence
 from operator import attrgetter
+from typing import NamedTuple, Protocol
 
 from picows import WSCloseCode, WSFrame, WSMsgType, WSTransport
 
 from .._core import FrameCore
-from .._merge.messages import Inlet, LastTrade, Trade, VenueError
 from .._repeats import is_worth_saying
+from .._venues.messages import LastTrade, Parser, Trade, VenueError
 from .frame_archive import FrameArchive
-from .venues import Venue
 
 logger = logging.getLogger("tickweave")
 
@@ -20,8 +20,36 @@ MOST_MESSAGE_BYTES = 16 << 20
 BREAKS_APART_SECONDS = 1.0  # since each costs a visit to every symbol
 
 
-def _in_rising_order(items: Sequence[Trade | LastTrade]) -> list[Trade | LastTrade]:
+class Inlet(Protocol):
+    """Takes what one region hears of one source. A call to `take` shows that it is connected."""
+
+    def take(self, items: Sequence[Trade | LastTrade], ts_recv: int) -> None:
+        """A bad item raises, once the others have been taken."""
+
+    def lose(self, ts_recv: int) -> None: ...
+
+
+class Subscription(NamedTuple):
+    """What one connection sends, and how it reads the answers.
+
+    After `keep_alive_seconds` it sends `keep_alive`, or with none a ping if it has been idle.
+    `venue` and `stream` name its scanner in C, if there is one.
+    """
+
+    parse: Parser
+    requests: Sequence[str]
+    idle_seconds: float
+    keep_alive_seconds: float | None = None
+    keep_alive: str | None = None
+    ca: str | None = None
+    venue: str = ""
+    stream: str = ""
+
+
+def _put_in_order(items: object) -> list[Trade | LastTrade]:
     """A frame may list its trades newest first. Text ids have only their times to go by."""
+    if not isinstance(items, list | tuple):
+        raise TypeError(f"what a parser returns must be a list, not {type(items).__name__}")
     trades = [each for each in items if type(each) is Trade]
     if all(type(each.trade_id) is int for each in trades):
         trades.sort(key=attrgetter("trade_id"))
@@ -38,10 +66,12 @@ class FrameReader(FrameCore):
     It lasts through every reconnect. What should end a connection is raised.
     """
 
-    in_rising_order = staticmethod(_in_rising_order)
+    put_in_order = staticmethod(_put_in_order)
 
-    def __init__(self, name: str, venue: Venue, inlet: Inlet, archive: FrameArchive | None) -> None:
-        super().__init__(venue, inlet, archive, time.time_ns, Trade, WSMsgType.TEXT)
+    def __init__(
+        self, name: str, subscription: Subscription, inlet: Inlet, archive: FrameArchive | None
+    ) -> None:
+        super().__init__(subscription, inlet, archive, time.time_ns, Trade, WSMsgType.TEXT)
         self._name, self._inlet, self._archive = name, inlet, archive
         self.unreadable = self.control_frames = 0
         self._next_break = 0.0

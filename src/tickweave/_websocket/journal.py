@@ -10,7 +10,7 @@ import msgspec
 
 from .._io.appender import Appender, Piece
 from .._merge.journal_format import HEADER, VERSION, Record, Unwritten, decode_record, encode_record
-from .._merge.messages import Trade, TradeGap
+from .._venues.messages import Trade, TradeGap
 from .journal_source import SourceDays
 
 LOADED = ".loaded"  # in a day's folder: the names of the files that the store has

@@ -10,8 +10,8 @@ from typing import Any
 
 from .._config import DAY_NS
 from .._merge.journal_format import DayEnd, Elsewhere, Record, Tail, encode_record
-from .._merge.messages import ENDS_OF_A_RECONNECT, Trade, TradeGap
 from .._merge.sequences import LONGEST_QUIET_NS, MOST_LOST_RANGES
+from .._venues.messages import ENDS_OF_A_RECONNECT, Trade, TradeGap
 
 
 def _is_behind(late: Trade, tail: Tail | None) -> bool:

@@ -82,7 +82,7 @@ class Merging:
         inlet = RegionInlet(self._merger, source.name, region)
         inlet.expect_only(source.subscribed_symbols(url))
         archive = self._archives.add(source.name, region, source.venue)
-        self._connections[name] = Connection(name, url, source.make_venue(url), inlet, archive)
+        self._connections[name] = Connection(name, url, source.subscription(), inlet, archive)
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from .._merge.messages import LastTrade, Trade
+from .._venues.messages import LastTrade, Trade
 
 PATH = "/relay"
 VERSION = 1

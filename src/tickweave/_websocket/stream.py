@@ -12,9 +12,9 @@ from typing import Any, Self
 import msgspec
 
 from .._config.tables import from_table
-from .._merge.messages import Trade, TradeGap
 from .._merge.settings import StreamSettings
 from .._net.addresses import check_token
+from .._venues.messages import Trade, TradeGap
 from .config import find_function, read_stream
 from .merging import Merging
 

@@ -11,6 +11,7 @@ from ..._core import Timeline
 from ..._enums import Outcome
 from ..._errors import InputError
 from ..._reports.results import GapReport
+from ..id_ranges import join_ranges
 from .tick_order import RegionOrder
 
 # The same limit as TW_ARBITER_JUMP.
@@ -93,22 +94,13 @@ class TickGaps:
         self._pending = []
         if len(runs) == 0:
             return
-        runs = runs[np.lexsort((runs["first"], runs["space"]))]
-        # A running maximum of `last` that starts afresh in each space, taken over ranks.
-        by_last = np.lexsort((runs["last"], runs["space"]))
-        ranks = np.empty(len(runs), np.int64)
-        ranks[by_last] = np.arange(len(runs))
-        reach = runs["last"][by_last[np.maximum.accumulate(ranks)]]
-        same_space = runs["space"][1:] == runs["space"][:-1]
-        is_repeat = same_space & (runs["first"][1:] <= reach[:-1])
-        self.repeated_ids += int(is_repeat.sum())
-        self.restarts += int((is_repeat & runs["has_fallen"][1:]).sum())
-        runs["has_fallen"] = False
-        joined = same_space & (runs["first"][1:] - 1 <= reach[:-1])
-        starts = np.flatnonzero(np.concatenate([[True], ~joined]))
-        self._runs = runs[starts]
-        for field in ("last", "latest_ns"):
-            self._runs[field] = np.maximum.reduceat(runs[field], starts)
+        joined = join_ranges(runs["first"], runs["last"], runs["space"])
+        runs = runs[joined.order]
+        self.repeated_ids += int(joined.overlaps.sum())
+        self.restarts += int((joined.overlaps & runs["has_fallen"]).sum())
+        self._runs = runs[joined.starts]
+        self._runs["last"], self._runs["has_fallen"] = joined.last, False
+        self._runs["latest_ns"] = np.maximum.reduceat(runs["latest_ns"], joined.starts)
         if len(self._runs) > MOST_RUNS:
             raise InputError(
                 f"the ticks have over {MOST_RUNS:,} gaps; if their ids skip by design, list the "

@@ -4,7 +4,7 @@ import re
 from decimal import Decimal, DecimalException
 from functools import lru_cache
 
-from ..._merge.messages import Trade
+from ..._venues.messages import Trade
 
 MOST_DECIMALS = 18
 MOST_WARNINGS = 10

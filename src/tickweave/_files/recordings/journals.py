@@ -23,22 +23,14 @@ from ..._merge.journal_format import (
     Unwritten,
     decode_record,
 )
-from ..._merge.messages import Trade, TradeGap
+from ..._venues.messages import Trade, TradeGap
 from ..options import Options
 from ..summary import Emit, Summary
 from ..vendors import vendor_trades
 from ..vendors.vendor_trades import GapRow
-from .journal_channels import Channels
+from .channels import Channels
 from .journal_scales import Scales
-from .numbered_trades import (
-    LONGEST_LINE,
-    ROWS_PER_TABLE,
-    SIZE_DECIMALS,
-    TradeRow,
-    flag_after_gaps,
-    to_columns,
-    with_conditions,
-)
+from .trade_rows import LONGEST_LINE, ROWS_PER_TABLE, SIZE_DECIMALS, TradeRow, to_columns
 
 MOST_WARNINGS = 10
 
@@ -106,10 +98,10 @@ class _Reading:
         if seq is None:
             self._summary.duplicates += 1
         elif has_time and (amounts := self._scales.fit(trade, place)):
-            fields = channel.name, seq, trade.ts_event, "trade", trade.symbol, *amounts, trade.side
-            return TradeRow(*fields, condition=trade.condition)
+            head = channel.name, seq, trade.ts_event, trade.ts_recv, "trade", trade.symbol
+            return TradeRow(*head, *amounts, trade.side, trade.condition)
         else:
-            self._channels.refuse(channel, seq, seq, trade.ts_recv)
+            channel.refuse(seq, seq, trade.ts_recv)
         return None
 
     def rows(self, source: Input) -> Iterator[tuple[TradeRow, Trade]]:
@@ -126,11 +118,12 @@ class _Reading:
             elif isinstance(record, Unwritten):
                 self._note_break("unwritten")
 
-    def gaps(self, trades: Any) -> list[GapRow]:
+    def emit(self, rows: Any, options: Options, emit: Emit) -> None:
         has_ended = self._ended_ns > self._newest_ns
         if not has_ended and (self._must_end or self._cut_run is not None):
             self._channels.cut_off(self._last_recv_ns)
-        return [*self._channels.gaps(trades), *self._breaks]
+        rows = vendor_trades.first_copies(rows, ["channel", "seq"], self._summary)
+        self._channels.emit(rows, self._breaks, options, self._summary, emit)
 
 
 def _is_id(trade_id: int | str) -> bool:
@@ -140,7 +133,6 @@ def _is_id(trade_id: int | str) -> bool:
 def _tables(rows: Iterator[tuple[TradeRow, Trade]], venue: str | None) -> Iterator[Any]:
     while piece := list(islice(rows, ROWS_PER_TABLE)):
         columns = to_columns([row for row, _ in piece])
-        columns["ts_recv"] = pa.array([trade.ts_recv for _, trade in piece], pa.int64())
         columns["trade_id"] = pa.array(str(trade.trade_id) for _, trade in piece)
         columns["venue"] = pa.array(venue or trade.source for _, trade in piece)
         yield pa.table(columns)
@@ -165,8 +157,5 @@ def read_journals(sources: list[Input], options: Options, emit: Emit) -> Summary
         )
         for name, decimals in (("price", options.price_decimals), ("size", scales.size_decimals))
     }
-    copies = vendor_trades.with_columns(copies, **amounts)
-    trades = with_conditions(vendor_trades.first_copies(copies, ["channel", "seq"], summary))
-    gaps = reading.gaps(trades)
-    vendor_trades.emit_days(flag_after_gaps(trades, gaps), gaps, options, summary, emit)
+    reading.emit(vendor_trades.with_columns(copies, **amounts), options, emit)
     return summary

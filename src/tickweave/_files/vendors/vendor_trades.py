@@ -111,6 +111,12 @@ def _groups(table: Any, columns: list[str]) -> tuple[Any, Any]:
     return lists.values.to_numpy(), lists.offsets.to_numpy()
 
 
+def rows_by_channel(table: Any) -> Iterator[tuple[str, Any]]:
+    rows, offsets = _groups(table, ["channel"])
+    names = table["channel"].take(rows[offsets[:-1]]).to_pylist()
+    return zip(names, np.split(rows, offsets[1:-1]), strict=True)
+
+
 def count_within_groups(table: Any, columns: list[str]) -> Any:
     """Each row's place, from 0, among the rows that are equal in these columns."""
     (rows, offsets), places = _groups(table, columns), np.empty(len(table), np.int64)

@@ -1,7 +1,7 @@
 """What a parser makes of a frame, and what a stream's callback is given."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, Protocol
+from typing import Literal
 
 import msgspec
 
@@ -10,7 +10,7 @@ GapReason = Literal["lost", "reconnect", "restart", "conflict", "unreadable", "c
 # One of these follows each reconnect, and says what it cost.
 ENDS_OF_A_RECONNECT = frozenset({"lost", "restart", "closed"})
 
-# Binance's futures print these away from the book, so their prices are not the market's.
+# Trades with these conditions are printed away from the book, so their prices are not the market's.
 OFF_BOOK_CONDITIONS = frozenset({"insurance_fund", "adl"})
 # With a size of 0, this condition marks an id that the venue used for no trade.
 NO_TRADE_CONDITION = "na"
@@ -69,12 +69,3 @@ class VenueError(Exception):
 
 
 Parser = Callable[[str | bytes], Sequence[Trade | LastTrade]]
-
-
-class Inlet(Protocol):
-    """Takes what one region hears of one source. A call to `take` shows that it is connected."""
-
-    def take(self, items: Sequence[Trade | LastTrade], ts_recv: int) -> None:
-        """A bad item raises, once the others have been taken."""
-
-    def lose(self, ts_recv: int) -> None: ...

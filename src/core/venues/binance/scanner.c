@@ -1,6 +1,6 @@
 /* Binance's `trade` and `aggTrade`, alone or in the envelope of a combined stream. */
-#include "merge/flat_json.h"
-#include "merge/scan.h"
+#include "venues/flat_json.h"
+#include "venues/scanners.h"
 
 /* No time in milliseconds is this large, and no recent one in microseconds is smaller. */
 #define LEAST_MICROSECONDS INT64_C(10000000000000)

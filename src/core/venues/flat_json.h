@@ -1,7 +1,7 @@
 /* The part of JSON that trades are sent in: an object of unescaped ASCII strings, natural numbers
  * and booleans. Each function returns false for anything else, valid or not. */
-#ifndef TW_MERGE_FLAT_JSON_H
-#define TW_MERGE_FLAT_JSON_H
+#ifndef TW_VENUES_FLAT_JSON_H
+#define TW_VENUES_FLAT_JSON_H
 
 #ifdef __SSE2__
 #include <emmintrin.h>

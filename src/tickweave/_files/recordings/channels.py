@@ -1,19 +1,26 @@
-"""Follows each symbol's numbering through a journal's runs, and works out its gaps."""
+"""Follows each symbol's numbering through a merged stream, and works out the gaps to store.
 
-from bisect import bisect_left, bisect_right
+The stream is a journal's, with all its runs, or that of recordings as they are merged.
+"""
+
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal, DecimalException
+from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
-from ..._merge.journal_format import Elsewhere
-from ..._merge.messages import ENDS_OF_A_RECONNECT, Trade, TradeGap
-from ..vendors.vendor_trades import ELSEWHERE, GapRow
-from .numbered_trades import Mark, find_gaps, name_unreadable
+import numpy as np
 
-MOST_NAMED_IDS = 1000  # a longer run of unreadable trades is stored as lost
+from ..._merge.journal_format import Elsewhere
+from ..._venues.messages import ENDS_OF_A_RECONNECT, Trade, TradeGap
+from ..id_ranges import join_ranges
+from ..options import Options
+from ..summary import Emit, Summary
+from ..vendors import vendor_trades
+from ..vendors.vendor_trades import ELSEWHERE, GapRow
+from .trade_rows import flag_after_gaps, with_conditions
 
 
 def _are_equal(amounts: tuple[str, str], others: tuple[str, str]) -> bool:
@@ -21,6 +28,26 @@ def _are_equal(amounts: tuple[str, str], others: tuple[str, str]) -> bool:
         return list(map(Decimal, amounts)) == list(map(Decimal, others))
     except DecimalException:
         return amounts == others
+
+
+def _join_conflicts(doubts: list[GapRow]) -> list[GapRow]:
+    """Make one row of a channel's conflicts whose ids touch or overlap."""
+    joined: list[GapRow] = []
+    sized: list[Any] = []
+    for gap in doubts:
+        has_bounds = None not in (gap.gap_start, gap.gap_end, gap.ts_event_start, gap.ts_event_end)
+        (sized if has_bounds else joined).append(gap)
+    old = None
+    for gap in sorted(sized, key=attrgetter("channel", "gap_start")):
+        if old and old.channel == gap.channel and gap.gap_start <= old.gap_end + 1:
+            joined[-1] = old = old._replace(
+                gap_end=max(old.gap_end, gap.gap_end),
+                ts_event_start=min(old.ts_event_start, gap.ts_event_start),
+                ts_event_end=max(old.ts_event_end, gap.ts_event_end),
+            )
+        else:
+            joined.append(old := gap)
+    return joined
 
 
 @dataclass
@@ -34,6 +61,8 @@ class Channel:
     newest_ns: int = 0
     text_ids: dict[str, tuple[str, str]] = field(default_factory=dict)  # with price and size
     elsewhere: set[int] = field(default_factory=set)  # ids of another day's trades, or of none
+    reached: dict[int, int] = field(default_factory=dict)  # ids known to exist, and since when
+    refused: list[tuple[int, int]] = field(default_factory=list)  # ranges of ids
     unsized_gaps: dict[int, GapRow] = field(default_factory=dict)  # by their first number
     open_gap: GapRow | None = None  # one whose size a later id may yet show
 
@@ -51,36 +80,61 @@ class Channel:
         """The times are of receipt, of the start and of the end."""
         return GapRow(self.name, *span, reason, [self.symbol], *times)
 
+    def expect(self, first: int, last: int, ts_recv: int) -> None:
+        """These ids are a gap, but for any that has a row."""
+        for last_id in first - 1, last:
+            self.reached.setdefault(last_id, ts_recv)
 
-def _split(gap: GapRow, elsewhere: list[int]) -> Iterator[GapRow]:
-    """Yield what is left of a gap around these ids, which rise."""
-    first, last = gap.gap_start or 0, gap.gap_end or 0
-    for filled in elsewhere[bisect_left(elsewhere, first) : bisect_right(elsewhere, last)]:
-        if first < filled:
-            yield gap._replace(gap_start=first, gap_end=filled - 1)
-        yield gap._replace(gap_start=filled, gap_end=filled, reason=ELSEWHERE)
-        first = filled + 1
-    if first <= last:
-        yield gap._replace(gap_start=first)
+    def refuse(self, first: int, last: int, ts_recv: int) -> None:
+        """These ids came with trades that could not be used."""
+        self.expect(first, last, ts_recv)
+        self.refused.append((first, last))
+
+    def holes(self, ids: Any, events: Any, receipts: Any) -> Iterator[GapRow]:
+        """Yield a gap for each range of ids that has no row. The columns are in order of id."""
+        ends = [*self.reached, *(ids[:1] - 1).tolist(), *ids[-1:].tolist()]
+        if not ends:
+            return
+        below, top = min(ends), max(ends)
+        noted = np.array([each for each in self.elsewhere if below < each <= top], np.int64)
+        elsewhere = np.setdiff1d(noted, ids).tolist()
+        known = np.concatenate([ids, np.array([below, top + 1, *elsewhere], np.int64)])
+        present = join_ranges(known, known)
+        refused = join_ranges(*np.array([(below, below - 1), *self.refused], np.int64).T)
+        found = [(each, each, ELSEWHERE) for each in elsewhere]
+        firsts, lasts = (present.last[:-1] + 1).tolist(), (present.first[1:] - 1).tolist()
+        for first, last in zip(firsts, lasts, strict=True):
+            is_refused = refused.last[refused.first.searchsorted(first, "right") - 1] >= last
+            found.append((first, last, "unreadable" if is_refused else "lost"))
+        highest = int(ids[-1]) if len(ids) else below
+        tail_ns = min((ns for each, ns in self.reached.items() if each > highest), default=None)
+        for first, last, reason in sorted(found):
+            after = int(ids.searchsorted(last))
+            times = (int(events[at]) if 0 <= at < len(ids) else None for at in (after - 1, after))
+            ts_recv = int(receipts[after]) if after < len(ids) else tail_ns
+            yield self.doubt(reason, (first, last), ts_recv, *times)
 
 
 class Channels:
     """Known gaps are found again from the ids, since a late trade or a later run may fill them."""
 
     def __init__(self) -> None:
-        self._marks: dict[Mark, int] = {}
-        self._refused: list[Mark] = []
+        self._prefix = ""
         self._doubts: list[GapRow] = []  # those that no later trade can fill
         self._by_name: dict[str, Channel] = {}
         self._by_session: dict[tuple[str, int], Channel] = {}
         self._latest: dict[str, tuple[int, Channel]] = {}  # each symbol's, after its session
         self._counts: Counter[str] = Counter()
 
+    def begin_stream(self, prefix: str) -> None:
+        """What follows is numbered apart from all before, in channels with this prefix."""
+        self._prefix, self._by_session, self._latest = prefix, {}, {}
+
     def _open(self, symbol: str, session: int, run: bytes) -> Channel:
-        name = symbol
+        name = base = self._prefix + symbol
         while name in self._by_name:
-            self._counts[symbol] += 1
-            name = f"{symbol}/{self._counts[symbol] + 1}"
+            self._counts[base] += 1
+            name = f"{base}/{self._counts[base] + 1}"
         channel = Channel(name, symbol, run)
         self._by_name[name] = self._by_session[symbol, session] = channel
         self._latest[symbol] = session, channel
@@ -94,18 +148,8 @@ class Channels:
             self._by_session[key] = latest
         return self._by_session.get(key) or self._open(*key, run)
 
-    def expect(self, channel: Channel, first: int, last: int, ts_recv: int) -> None:
-        """These ids are a gap, but for any that has a row."""
-        for last_id in first - 1, last:
-            self._marks.setdefault(Mark(channel.name, channel.symbol, last_id), ts_recv)
-
-    def refuse(self, channel: Channel, first: int, last: int, ts_recv: int) -> None:
-        """These ids came with trades that could not be used."""
-        self.expect(channel, first, last, ts_recv)
-        ids = range(first, min(last + 1, first + MOST_NAMED_IDS))
-        self._refused += (Mark(channel.name, channel.symbol, each) for each in ids)
-
-    def take_gap(self, gap: TradeGap, run: bytes) -> None:
+    def take_gap(self, gap: TradeGap, run: bytes = b"", open_reason: str = "reconnect") -> None:
+        """A `reconnect` that nothing ends is stored with `open_reason`."""
         channel, first, last = self._find(gap, run, gap.ts_recv), gap.first, gap.last
         times = gap.ts_recv, gap.ts_event_start, gap.ts_event_end
         if gap.reason in ENDS_OF_A_RECONNECT:
@@ -114,14 +158,15 @@ class Channels:
             self._doubts.append(channel.doubt(gap.reason, (first, last), *times))
         elif gap.reason == "reconnect":
             channel.highest = max(channel.highest, (first or 1) - 1)
-            channel.open_gap = channel.unsized_gap(gap.ts_recv, gap.ts_event_start, None)
+            open_gap = channel.unsized_gap(gap.ts_recv, gap.ts_event_start, None)
+            channel.open_gap = open_gap._replace(reason=open_reason)
         elif first is None or last is None:
             reason = "restart" if gap.reason == "restart" else "reconnect"
             channel.keep(channel.unsized_gap(*times)._replace(reason=reason))
         elif first <= last:
             channel.highest = max(channel.highest, last)
-            note = self.refuse if gap.reason == "unreadable" else self.expect
-            note(channel, first, last, gap.ts_recv)
+            note = channel.refuse if gap.reason == "unreadable" else channel.expect
+            note(first, last, gap.ts_recv)
             if gap.reason == "closed":
                 channel.elsewhere.add(first)
 
@@ -140,7 +185,7 @@ class Channels:
             channel.keep(channel.unsized_gap(trade.ts_recv, None, trade.ts_event))
         return self._open(trade.symbol, trade.session, run) if has_restarted else channel
 
-    def take_trade(self, trade: Trade, run: bytes) -> tuple[Channel, int | None]:
+    def take_trade(self, trade: Trade, run: bytes = b"") -> tuple[Channel, int | None]:
         """Its channel and its number, which is None for a text id that has come before."""
         channel = self._find(trade, run, trade.ts_event)
         channel = channel if channel.run == run else self._enter_run(channel, trade, run)
@@ -158,6 +203,17 @@ class Channels:
         channel.newest_ns = max(channel.newest_ns, trade.ts_event)
         return channel, seq
 
+    def take_merged(self, trades: list[Trade]) -> list[str]:
+        """Take one symbol's numbered trades from a stream of one run. Return their channels."""
+        names = []
+        for _, run in groupby(trades, attrgetter("session")):
+            own = list(run)
+            channel, _ = self.take_trade(own[0])
+            channel.highest = max(channel.highest, *map(attrgetter("trade_id"), own))
+            channel.newest_ns = max(channel.newest_ns, *map(attrgetter("ts_event"), own))
+            names += [channel.name] * len(own)
+        return names
+
     def cut_off(self, ts_recv: int) -> None:
         """The journal ends before its day does, so each symbol's later trades may be missing."""
         traded = (each for each in self._by_name.values() if each.newest_ns)
@@ -166,12 +222,24 @@ class Channels:
             gap = channel.open_gap or channel.unsized_gap(ts_recv, None, None)
             channel.open_gap = gap._replace(reason="cut")
 
-    def gaps(self, trades: Any) -> Iterator[GapRow]:
-        elsewhere = {name: sorted(each.elsewhere) for name, each in self._by_name.items()}
-        found = find_gaps(trades, self._marks, {})
-        parts = (part for gap in found for part in _split(gap, elsewhere[gap.channel or ""]))
-        yield from name_unreadable(parts, self._refused)
+    def _gaps(self, trades: Any) -> Iterator[GapRow]:
+        columns = [trades[name].to_numpy() for name in ("seq", "ts_event", "ts_recv")]
+        rows_of = dict(vendor_trades.rows_by_channel(trades))
+        for name, channel in sorted(self._by_name.items()):
+            rows = rows_of.get(name, np.zeros(0, np.int64))
+            rows = rows[np.argsort(columns[0][rows])]
+            yield from channel.holes(*(column[rows] for column in columns))
         for channel in self._by_name.values():
             yield from channel.unsized_gaps.values()
             yield from filter(None, [channel.open_gap])
-        yield from self._doubts
+        yield from _join_conflicts(self._doubts)
+
+    def emit(
+        self, trades: Any, other_gaps: list[GapRow], options: Options, summary: Summary, emit: Emit
+    ) -> None:
+        """Emit one row for each trade that was taken, and the gaps among them."""
+        trades = with_conditions(trades)
+        gaps = [*self._gaps(trades), *other_gaps]
+        if conflicts := sum(gap.reason == "conflict" for gap in gaps):
+            summary.warnings.append(f"conflicts in gaps, where copies differ: {conflicts:,}")
+        vendor_trades.emit_days(flag_after_gaps(trades, gaps), gaps, options, summary, emit)

@@ -1,6 +1,6 @@
 /* Coinbase Exchange's `match`. */
-#include "merge/flat_json.h"
-#include "merge/scan.h"
+#include "venues/flat_json.h"
+#include "venues/scanners.h"
 
 enum {
     TYPE,
