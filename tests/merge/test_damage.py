@@ -236,13 +236,13 @@ def test_a_slow_regions_differing_copy_is_a_conflict_however_late(kind, damaged)
     live.take("c", *backlog[-1:]).play("abc", range(1000, 1300), SECOND)
     for _ in range(20):
         live.pass_time(HOUR)
-    assert live.merger.allowance.room == live.merger.settings.max_signatures
+    assert live.merger.budget.room == live.merger.settings.max_signatures
 
 
 @pytest.mark.parametrize("kind", [int, str])
 def test_a_region_that_never_comes_back_takes_at_most_half_of_the_room(kind):
     live = Live("ab", kind, ttl_seconds=1, max_signatures=1000).play("a", range(1, 3000), SECOND)
-    assert 500 <= live.merger.allowance.room < 1000
+    assert 500 <= live.merger.budget.room < 1000
 
 
 @pytest.mark.parametrize("regions", ["a", "ab"])

@@ -98,7 +98,7 @@ def test_ended_numberings_are_freed(caplog):
         return live
 
     (few, _), (many, live) = (memory_after(lambda n=n: restart(n)) for n in (110, 400))
-    assert many < few + 20_000 and live.merger.allowance.series_count == 5
+    assert many < few + 20_000 and live.merger.budget.series_count == 5
 
 
 @pytest.mark.parametrize("kind", [int, str])
@@ -119,10 +119,10 @@ def test_recent_trades_are_kept_within_max_signatures_and_given_back(kind):
         Trade("X", kind(n), live.now_ns - (4000 - n) * 1000, "1", f"{n}") for n in range(1, 4000)
     ]
     live.take("a", sent[0]).wait().take("a", *sent[1:])
-    assert 0 <= live.merger.allowance.room < 1100
+    assert 0 <= live.merger.budget.room < 1100
     live.take("b", replace(sent[-900], price="2")).wait()
     assert [gap.reason for gap in live.gaps] == ["conflict"]
     live.take("bc", sent[-1])
     for _ in range(9):
         live.pass_time(60_000 * MILLISECOND)
-    assert live.merger.allowance.room == 2000
+    assert live.merger.budget.room == 2000

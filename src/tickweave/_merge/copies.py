@@ -15,7 +15,7 @@ def _is_later(one_ns: int, other_ns: int) -> bool:
     return one_ns > other_ns and (one_ns - other_ns >= 10**6 or not times_agree(one_ns, other_ns))
 
 
-class Carrier(Protocol):
+class CopyInlet(Protocol):
     """The inlet that brought a copy."""
 
     most_ahead_ns: int
@@ -59,7 +59,9 @@ class TradeCopy:
         "ts_event",
     )
 
-    def __init__(self, trade: Trade, digest: int, inlet: Carrier, delay_ns: int, tick: int) -> None:
+    def __init__(
+        self, trade: Trade, digest: int, inlet: CopyInlet, delay_ns: int, tick: int
+    ) -> None:
         self.trade, self.digest, self.delay_ns, self.tick = trade, digest, delay_ns, tick
         self.ts_event, self.is_history = trade.ts_event, False
         self.number = trade.trade_id if isinstance(trade.trade_id, int) else -1
@@ -69,7 +71,7 @@ class TradeCopy:
         self.follows = False  # its region's previous copy was credible, and had the id before
 
     @property
-    def inlet(self) -> Carrier:
+    def inlet(self) -> CopyInlet:
         return self.arrivals[0][0]
 
     @property

@@ -11,12 +11,18 @@ from .._counters import STREAM_COUNTERS
 from .._enums import AlarmKind
 from .._repeats import is_worth_saying
 from .._venues.messages import GapReason, Trade, TradeGap
-from .allowance import Allowance
 from .copies import MARGIN_NS
 from .freshness import Pulse, WallSteps
-from .sequences import LONGEST_QUIET_NS, Sequence, SymbolIds, Times
 from .settings import MOST_SOURCES, StreamSettings
-from .source_state import END_OF_TIME, SourceState
+from .source_state import (
+    END_OF_TIME,
+    LONGEST_QUIET_NS,
+    MemoryBudget,
+    Sequence,
+    SourceState,
+    SymbolIds,
+    Times,
+)
 from .symbols import Symbols
 
 if TYPE_CHECKING:
@@ -69,7 +75,7 @@ class Merger:
         )
         self.alarms = self.arbiter._alarms
         self.alarms.muted.update(_MUTED_ALARMS)
-        self.allowance, self.steps = Allowance(settings, self.arbiter, steady), WallSteps()
+        self.budget, self.steps = MemoryBudget(settings, self.arbiter, steady), WallSteps()
         self.sources: dict[str, Symbols] = {}
         self.recent_gaps: deque[TradeGap] = deque(maxlen=RECENT_GAPS)
         self.replayed: Counter[str] = Counter()
@@ -85,7 +91,7 @@ class Merger:
         if source not in self.sources:
             if len(self.sources) >= MOST_SOURCES:
                 raise ValueError(f"there are more than {MOST_SOURCES} sources")
-            self.sources[source] = Symbols(SourceState(source, self.settings, self.allowance, self))
+            self.sources[source] = Symbols(SourceState(source, self.settings, self.budget, self))
         return self.sources[source]
 
     def add_inlet(self, inlet: "RegionInlet") -> None:
@@ -116,8 +122,8 @@ class Merger:
             self.review_source(source)
         now_ns = self.steady()
         if now_ns >= self._trim_at_ns:
-            self._trim_at_ns = now_ns + self.allowance.ttl_ns
-            self.allowance.trim()
+            self._trim_at_ns = now_ns + self.budget.ttl_ns
+            self.budget.trim()
         if now_ns >= self._forget_at_ns:
             self._forget_at_ns = now_ns + LONGEST_QUIET_NS
             for symbols in self.sources.values():

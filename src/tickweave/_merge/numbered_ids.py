@@ -6,7 +6,7 @@ No time is believed on the word of one copy. One that is odd waits for a second 
 
 from .._venues.messages import LastTrade
 from .copies import WILD_TIME_NS, TradeCopy
-from .marks import Mark
+from .missing_ids import Mark
 from .mistimed import Mistimed, MistimedCopy
 from .numbering import Numbering
 from .placing import Placing
@@ -15,7 +15,7 @@ from .wild_ids import successor
 
 
 class NumberedIds:
-    """A SymbolIds. It keeps its latest numbering in `latest`, for the short path."""
+    """A SymbolIds. It keeps its latest numbering in `latest`, for the fast path."""
 
     __slots__ = ("_mistimed", "_placing", "_sessions", "_state", "source")
 

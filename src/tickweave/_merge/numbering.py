@@ -11,13 +11,10 @@ from itertools import groupby
 from .._venues.messages import NO_TRADE_CONDITION
 from . import wild_ids
 from .copies import MARGIN_NS, Known, TradeCopy
-from .lost_ids import LostIds
-from .marks import Mark, Marks
-from .opening import Opening
-from .remembering import Remembering
-from .sequences import Times
-from .source_state import SourceState
-from .wild_ids import FAR_JUMP
+from .missing_ids import LostIds, Mark, Marks
+from .recent_trades import RecentTrades
+from .source_state import SourceState, Times
+from .wild_ids import FAR_JUMP, Opening
 
 
 @dataclass(slots=True)
@@ -31,7 +28,7 @@ class Jump:
     disputed_by: int | None = None  # the id of a late trade that was newer than that word
 
 
-class Numbering(Remembering):
+class Numbering(RecentTrades):
     """A Sequence, for event times from `session` up to `ends_ns`. `next` is None at first."""
 
     __slots__ = (

@@ -2,8 +2,7 @@
 
 from .numbered_ids import NumberedIds
 from .numbering import Numbering
-from .sequences import SymbolIds
-from .source_state import SourceState
+from .source_state import SourceState, SymbolIds
 from .text_ids import TextIds
 
 LONGEST_SYMBOL_BYTES = 128
@@ -12,7 +11,7 @@ LONGEST_SYMBOL_BYTES = 128
 class Symbols:
     def __init__(self, state: SourceState) -> None:
         self.state = state
-        self.numberings: dict[str, Numbering] = {}  # each symbol's latest, for the short path
+        self.numberings: dict[str, Numbering] = {}  # each symbol's latest, for the fast path
         self.numbered: dict[str, NumberedIds] = {}
         self.text_ids: dict[str, TextIds] = {}
         self.regions: dict[str, int] = {}  # each with the time at which it connected

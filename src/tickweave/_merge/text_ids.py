@@ -10,8 +10,7 @@ from dataclasses import dataclass
 
 from .copies import MARGIN_NS, WILD_TIME_NS, Known, TradeCopy
 from .mistimed import Mistimed, MistimedCopy
-from .sequences import Times
-from .source_state import SourceState
+from .source_state import SourceState, Times
 
 LEAST_REMEMBERED = 256  # each symbol has this much room of its own, however quiet it is
 MOST_IDS_OF_ONE_TIME = 16_384
@@ -137,7 +136,7 @@ class TextIds:
     # ---- Copies ----
 
     def _take_again(self, copy: TradeCopy, recent: Recent) -> None:
-        recent.heard_ns = self._state.allowance.now()
+        recent.heard_ns = self._state.budget.now()
         self._recent.move_to_end(copy.trade.trade_id)
         self._reached[copy.region] = max(self._reached.get(copy.region, 0), recent.position)
         if not copy.agrees(recent.known):
@@ -187,7 +186,7 @@ class TextIds:
 
     def _show(self, copy: TradeCopy) -> None:
         """All of a source's text ids share one series in the arbiter, which so never runs out."""
-        trade, accept = copy.trade, self._state.allowance.arbiter.accept
+        trade, accept = copy.trade, self._state.budget.arbiter.accept
         name = f"#{hash((self.symbol, trade.trade_id))}"
         for inlet, ts_recv in copy.arrivals:
             accept(inlet.region, f"text {self.source}", name, trade.price, trade.size, ts_recv)
@@ -204,7 +203,7 @@ class TextIds:
         self._last_times_ns = self._last_times_ns[1] or copy.ts_event, copy.ts_event
         if self.position == 2:
             self._began_ns = min(self._last_times_ns)
-        now_ns = self._state.allowance.now()
+        now_ns = self._state.budget.now()
         recent = Recent(copy.ts_event, copy.digest, copy.regions, self.position, now_ns)
         self._recent[copy.trade.trade_id] = self._by_contents[copy.ts_event, copy.digest] = recent
         if len(self._recent) > LEAST_REMEMBERED:
@@ -258,16 +257,16 @@ class TextIds:
 
     def trim(self) -> None:
         """Far more are kept of the newest time, since a replay cannot be told from them by it."""
-        allowance, newest_ns = self._state.allowance, max(self._last_times_ns)
-        expired_ns = allowance.now() - allowance.ttl_ns
-        most = LEAST_REMEMBERED + self._borrowed + allowance.room
+        budget, newest_ns = self._state.budget, max(self._last_times_ns)
+        expired_ns = budget.now() - budget.ttl_ns
+        most = LEAST_REMEMBERED + self._borrowed + budget.room
         while (count := len(self._recent)) > LEAST_REMEMBERED:
             oldest = next(iter(self._recent.values()))
             is_needed = oldest.ts_event == newest_ns and count <= MOST_IDS_OF_ONE_TIME
             if is_needed or (oldest.heard_ns > expired_ns and count <= most):
                 break
             freed = LEAST_REMEMBERED + self._borrowed - count
-            if allowance.has_room_for_slow_regions(freed) and self._awaits_copy(oldest):
+            if budget.has_room_for_slow_regions(freed) and self._awaits_copy(oldest):
                 break
             self._recent.popitem(last=False)
             if self._by_contents.get(contents := (oldest.ts_event, oldest.digest)) is oldest:
@@ -285,7 +284,7 @@ class TextIds:
         )
 
     def _settle_room(self) -> None:
-        allowance, borrowed = self._state.allowance, max(len(self._recent) - LEAST_REMEMBERED, 0)
-        allowance.room -= borrowed - self._borrowed
+        budget, borrowed = self._state.budget, max(len(self._recent) - LEAST_REMEMBERED, 0)
+        budget.room -= borrowed - self._borrowed
         self._borrowed = borrowed
-        (allowance.borrowers.add if borrowed else allowance.borrowers.discard)(self)
+        (budget.borrowers.add if borrowed else budget.borrowers.discard)(self)

@@ -10,7 +10,7 @@ from typing import Any
 
 from .._config import DAY_NS
 from .._merge.journal_format import DayEnd, Elsewhere, Record, Tail, encode_record
-from .._merge.sequences import LONGEST_QUIET_NS, MOST_LOST_RANGES
+from .._merge.source_state import LONGEST_QUIET_NS, MOST_LOST_RANGES
 from .._venues.messages import ENDS_OF_A_RECONNECT, Trade, TradeGap
 
 

@@ -10,13 +10,13 @@ from .source_state import SourceState
 LEAST_ROOM = 32  # each symbol has this much of its own, however quiet it is
 
 
-class Remembering(NumberingCore):
+class RecentTrades(NumberingCore):
     __slots__ = ("_reviewed_ns", "_series", "_state")
 
     def __init__(self, state: SourceState, session: int, ends_ns: int) -> None:
-        self._state, self._series = state, state.allowance.take_series()
-        super().__init__(state.allowance.arbiter, *self._series, session, ends_ns)
-        self._reviewed_ns = state.allowance.now()
+        self._state, self._series = state, state.budget.take_series()
+        super().__init__(state.budget.arbiter, *self._series, session, ends_ns)
+        self._reviewed_ns = state.budget.now()
         self.resize(LEAST_ROOM)
 
     def known(self, number: int) -> Known | None:
@@ -32,31 +32,31 @@ class Remembering(NumberingCore):
 
     def review_room(self) -> None:
         """The older half of the memory will be overwritten before the next call."""
-        allowance, now_ns = self._state.allowance, self._state.allowance.now()
+        budget, now_ns = self._state.budget, self._state.budget.now()
         lap_ns, self._reviewed_ns = 2 * (now_ns - self._reviewed_ns), now_ns
-        is_needed = lap_ns < allowance.ttl_ns or self._awaits_copies_before(self.room // 2)
-        if is_needed and self.room <= allowance.room:
+        is_needed = lap_ns < budget.ttl_ns or self._awaits_copies_before(self.room // 2)
+        if is_needed and self.room <= budget.room:
             self._set_room(2 * self.room)
 
     def trim(self) -> None:
-        allowance = self._state.allowance
-        is_slow = allowance.now() - self._reviewed_ns > 2 * allowance.ttl_ns
+        budget = self._state.budget
+        is_slow = budget.now() - self._reviewed_ns > 2 * budget.ttl_ns
         if is_slow and not self._awaits_copies_before(self.room // 4, freed=self.room // 2):
             self._set_room(self.room // 2)
 
     def release_memory(self) -> None:
         self._set_room(LEAST_ROOM)
-        self._state.allowance.return_series(self._series)
+        self._state.budget.return_series(self._series)
 
     def _awaits_copies_before(self, latest: int, freed: int = 0) -> bool:
         """Return True if a slow region needs more than this many of the latest trades."""
         state = self._state
-        return state.allowance.has_room_for_slow_regions(freed) and self.awaits_copies(
+        return state.budget.has_room_for_slow_regions(freed) and self.awaits_copies(
             (self.next or 0) - latest, state.regions
         )
 
     def _set_room(self, room: int) -> None:
-        allowance = self._state.allowance
-        allowance.room -= room - self.room
+        budget = self._state.budget
+        budget.room -= room - self.room
         self.resize(room)
-        (allowance.borrowers.add if room > LEAST_ROOM else allowance.borrowers.discard)(self)
+        (budget.borrowers.add if room > LEAST_ROOM else budget.borrowers.discard)(self)
