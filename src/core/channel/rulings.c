@@ -53,6 +53,14 @@ static bool bore_out_restart(const tw_hearing *of) {
            !names_its_session(of->at->packet);
 }
 
+/* Whether the run has kept to its numbering for long after the peer line's last word. That line may
+ * have died, and nothing else would then end the doubt. */
+static bool has_outlived_peer_line(const tw_hearing *of) {
+    int64_t wait_ns = of->urgency == TW_CAN_WAIT ? TW_LONG_WAIT_NS : TW_SHORT_WAIT_NS;
+    return !of->run->contradictions && !of->is_old && of->run->packets > MOST_BEHIND_TWIN &&
+           of->run->last_ns > of->peer_line.spoke_ns + wait_ns;
+}
+
 static tw_ruling rule_on_skip(const tw_hearing *of) {
     const tw_quarantined_run *run = of->run;
     const tw_peer_line *peer_line = &of->peer_line;
@@ -78,6 +86,8 @@ static tw_ruling rule_on_skip(const tw_hearing *of) {
     bool is_denied = peer_line->says_no_more && peer_line->spoke_ns + of->hold_ns >= of->last_ns;
     if (is_heartbeat && is_denied && peer_line->spoke_ns > of->since_ns + TW_SHORT_WAIT_NS)
         return TW_RULING_DISMISS;
+    if (!is_denied && has_outlived_peer_line(of))
+        return TW_RULING_BELIEVE;
     if (of->is_old || run->is_discredited)
         return tw_let_expire(of);
     if (of->urgency == TW_OUT_OF_ROOM ||

@@ -6,7 +6,9 @@
 enum {
     MATCHES_TO_FORGIVE = 16,
     /* A packet is compared with this many of its line's last numbers. */
-    MOST_RECALLED = 32
+    MOST_RECALLED = 32,
+    /* A line with so few messages has had no chance to show a flaw. */
+    TOO_FEW_TO_JUDGE = 8
 };
 
 static void note_flaw(tw_engine *engine, tw_line_history *history) {
@@ -91,6 +93,9 @@ void tw_line_follow(tw_engine *engine, tw_quarantined *quarantined) {
     history->due = packet->first + packet->count;
     history->send_ns = packet->send_ns;
     history->received = received;
+    for (uint32_t other = 0; other < engine->counters.line_count; other++)
+        engine->histories[other].passed_by++;
+    history->passed_by = 0;
 }
 
 void tw_line_distrust(tw_engine *engine, uint8_t line) {
@@ -116,18 +121,27 @@ void tw_lines_forgive(tw_engine *engine) {
             engine->distrusted_lines &= ~(1u << line);
 }
 
+/* Whether the line fell silent as soon as it was first heard, while another went on. */
+static bool has_stopped_at_once(const tw_engine *engine, uint8_t line) {
+    const tw_line_history *history = &engine->histories[line];
+    return engine->counters.lines[line].received <= TOO_FEW_TO_JUDGE &&
+           history->passed_by > TOO_FEW_TO_JUDGE &&
+           engine->now_ns - engine->line_heard_ns[line] > TW_SHORT_WAIT_NS;
+}
+
 tw_soundness tw_line_soundness(const tw_engine *engine, uint8_t line) {
     const tw_line_history *history = &engine->histories[line];
     if (!history->was_heard || history->false_until_ns > engine->now_ns)
         return TW_LINE_FALSE;
-    if (history->flawed_until_ns > engine->now_ns)
+    if (history->flawed_until_ns > engine->now_ns || has_stopped_at_once(engine, line))
         return TW_LINE_FLAWED;
     return history->late_until_ns > engine->now_ns ? TW_LINE_JOINED_LATE : TW_LINE_WHOLE;
 }
 
 bool tw_line_is_unreliable(const tw_engine *engine, uint8_t line) {
     const tw_line_history *history = &engine->histories[line];
-    return tw_later(history->often_flawed_until_ns, history->false_until_ns) > engine->now_ns;
+    return tw_later(history->often_flawed_until_ns, history->false_until_ns) > engine->now_ns ||
+           has_stopped_at_once(engine, line);
 }
 
 uint32_t tw_sounder_lines(const tw_engine *engine, uint8_t own_line) {

@@ -20,9 +20,10 @@ typedef struct tw_line_history {
     tw_words id;
     uint64_t due, send_ns; /* after the last packet that was screened */
     uint32_t checksum;     /* of its first unit */
-    uint32_t matches;  /* its packets that another line has borne out, since it was distrusted */
-    uint64_t received; /* the line's counter then, which tells if others have come since */
-    int64_t began_ns;  /* when it last began a session */
+    uint32_t matches;   /* its packets that another line has borne out, since it was distrusted */
+    uint64_t received;  /* the line's counter then, which tells if others have come since */
+    uint32_t passed_by; /* the packets of other lines that were screened since its last */
+    int64_t began_ns;   /* when it last began a session */
     int64_t late_until_ns, flawed_until_ns, false_until_ns;
     int64_t often_flawed_until_ns;
     int64_t distrusted_until_ns; /* it has lately brought a packet that was false, or may be */
