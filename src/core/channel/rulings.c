@@ -53,12 +53,12 @@ static bool bore_out_restart(const tw_hearing *of) {
            !names_its_session(of->at->packet);
 }
 
-/* Whether the run has kept to its numbering for long after the peer line's last word. That line may
- * have died, and nothing else would then end the doubt. */
+/* Whether the run has gone on well after the peer line's last word. That line may
+ * have died, and the run's packets would then expire one after another, for good. */
 static bool has_outlived_peer_line(const tw_hearing *of) {
-    int64_t wait_ns = of->urgency == TW_CAN_WAIT ? TW_LONG_WAIT_NS : TW_SHORT_WAIT_NS;
     return !of->run->contradictions && !of->is_old && of->run->packets > MOST_BEHIND_TWIN &&
-           of->run->last_ns > of->peer_line.spoke_ns + wait_ns;
+           of->run->last_ns > of->peer_line.spoke_ns + TW_SHORT_WAIT_NS &&
+           tw_has_waited(of, of->since_ns, TW_LONG_WAIT_NS);
 }
 
 static tw_ruling rule_on_skip(const tw_hearing *of) {

@@ -23,8 +23,8 @@ static tw_twin_verdict judge(const tw_engine *engine, const tw_quarantined *quar
     if (lead > 0 && own != TW_LINE_FALSE &&
         engine->histories[twin_line].distrusted_until_ns > engine->now_ns)
         return TW_TWIN_IS_UNDECIDED;
-    /* Nor does a line that has only just joined at a high number, against a session's start. */
-    if (lead > 0 && theirs == TW_LINE_JOINED_LATE && !twin_was_in_turn &&
+    /* Nor does a line's only packet, against the start of a session. */
+    if (lead > 0 && engine->quarantine[twin_line].packets == 1 && !tw_engine_newest(engine) &&
         quarantined->arrival.packet.first == 1)
         return TW_TWIN_IS_UNDECIDED;
     return lead > 0 ? TW_TWIN_IS_RIGHT : lead < 0 ? TW_TWIN_IS_WRONG : TW_TWIN_IS_UNDECIDED;
