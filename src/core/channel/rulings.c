@@ -53,11 +53,14 @@ static bool bore_out_restart(const tw_hearing *of) {
            !names_its_session(of->at->packet);
 }
 
-/* Whether the run has gone on well after the peer line's last word. That line may
+/* Whether the run's line has gone on from it well after the peer line's last word. That line may
  * have died, and the run's packets would then expire one after another, for good. */
 static bool has_outlived_peer_line(const tw_hearing *of) {
-    return !of->run->contradictions && !of->is_old && of->run->packets > MOST_BEHIND_TWIN &&
-           of->run->last_ns > of->peer_line.spoke_ns + TW_SHORT_WAIT_NS &&
+    bool only_came_early = of->run->placement.doubt == TW_NO_DOUBT && line_has_passed(of);
+    return (!of->run->contradictions || only_came_early) && !of->is_old &&
+           (only_came_early ? of->at->queue->packets : of->run->packets) > MOST_BEHIND_TWIN &&
+           (only_came_early ? of->last_ns : of->run->last_ns) >
+               of->peer_line.spoke_ns + TW_SHORT_WAIT_NS &&
            tw_has_waited(of, of->since_ns, TW_LONG_WAIT_NS);
 }
 
