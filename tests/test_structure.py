@@ -37,7 +37,7 @@ def upward_includes(layer, text):
 
 
 def names_a_venue(text):
-    """A name counts inside snake_case and CamelCase, and not inside another word, as in `switch`."""
+    """A name counts in snake_case and CamelCase, and not inside a word such as `switch`."""
     return bool(
         VENUE_NAMES.search(
             re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", text).lower()
