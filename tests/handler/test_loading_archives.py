@@ -10,7 +10,10 @@ FIELDS = ("seq", "price", "size")
 
 
 def run_handler(folder, protocol, loss):
-    """Return the archive's files, and the handler's trades."""
+    """Return the archive's files, and the trades that the handler gave before it was stopped.
+
+    Stopping gives up any hole that is still being replayed, so gaps may follow those trades.
+    """
     config, trades = folder / "feed.toml", []
     options = "--protocol", protocol, "--count", COUNT, "--rate", 2000, "--loss", loss
     with simulator(
@@ -23,7 +26,7 @@ def run_handler(folder, protocol, loss):
                 if record.table == "trades":
                     trades.append(tuple(getattr(record, name) for name in FIELDS))
                 if (record.seq or 0) >= COUNT - 100:
-                    handler.stop()
+                    break
     return sorted(folder.glob("archive/*/*.pcapng")), trades
 
 
