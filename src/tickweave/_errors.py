@@ -1,5 +1,7 @@
 """The error for bad files and options."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -20,3 +22,12 @@ def need_extra(module: str, extra: str) -> Any:
         raise InputError(
             f"this needs {module}; install tickweave with its [{extra}] extra"
         ) from None
+
+
+@contextmanager
+def os_errors_at(place: object) -> Iterator[None]:
+    """Turn an OSError into an InputError that gives the place and then the system's cause."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{place}: {error.strerror or error}") from None

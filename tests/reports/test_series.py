@@ -13,7 +13,7 @@ from support.pictures import MS, faulty_pair, packet, write_ticks
 from tickweave import arbitrate
 from tickweave._core import Timeline
 from tickweave._reports import report as page
-from tickweave._reports.history import History
+from tickweave._reports.results import History
 from tickweave._reports.series import in_columns, read_series, without_wild_stamps
 
 

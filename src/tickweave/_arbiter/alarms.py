@@ -98,14 +98,14 @@ class _FeedClock:
         return min(self._known_ns + to_ns(time.monotonic() - self._known_at), 2**63 - 1)
 
     def _believable(self, core: ArbiterCore, stamp: int) -> int:
-        """The latest stamp, unless it is wild: the last that its own region has borne out."""
+        """Return the latest stamp or, if that is wild, the nearest that a region confirmed."""
         regions = _telemetry.regional_health(core, self._run_on()).values()
         believed = [each.last_receipt_ns for each in regions if each.last_receipt_ns is not None]
         return min(believed, key=lambda time_ns: abs(time_ns - stamp), default=stamp)
 
 
 class Alarms:
-    """Remembers what has been said. What the rate limit holds back is said later, not dropped."""
+    """Remembers the alarms raised. One that the rate limit holds back is raised later."""
 
     def __init__(self, config: ArbiterConfig, callback: AlarmCallback | None) -> None:
         self._config = config
@@ -208,10 +208,16 @@ _watched: "weakref.WeakKeyDictionary[Alarms, weakref.ref[ArbiterCore]]" = (
 
 
 def watch(core: ArbiterCore, alarms: Alarms) -> None:
-    """Start the monitor if the settings ask for one, here and in every forked child."""
+    """Start the monitor if the settings ask for one, here and in every forked child.
+
+    It polls from a daemon thread, which ends when the arbiter is collected.
+    """
     _watched[alarms] = weakref.ref(core)
     if alarms._config.monitor:
-        _start_monitor(core, alarms)
+        collected = threading.Event()
+        weakref.finalize(core, collected.set)
+        arguments = (weakref.ref(core), weakref.ref(alarms), collected, alarms.poll_seconds)
+        threading.Thread(target=_watch, args=arguments, name=MONITOR_NAME, daemon=True).start()
 
 
 def _resume_in_child() -> None:
@@ -223,14 +229,6 @@ def _resume_in_child() -> None:
 
 
 os.register_at_fork(after_in_child=_resume_in_child)
-
-
-def _start_monitor(core: ArbiterCore, alarms: Alarms) -> None:
-    """Poll from a daemon thread, which ends when the arbiter is collected."""
-    collected = threading.Event()
-    weakref.finalize(core, collected.set)
-    arguments = (weakref.ref(core), weakref.ref(alarms), collected, alarms.poll_seconds)
-    threading.Thread(target=_watch, args=arguments, name=MONITOR_NAME, daemon=True).start()
 
 
 def _watch(

@@ -2,6 +2,8 @@
 
 import math
 
+import msgspec
+
 from .._config import to_ns
 from .._core import ArbiterCore
 from .._enums import RegionStatus
@@ -37,19 +39,15 @@ def regional_health(core: ArbiterCore, now_ns: int) -> dict[str, RegionHealth]:
     for (name, raw), recent_wins in zip(readings.items(), rolling, strict=False):
         duplicates = raw["cross_region_duplicates"] + raw["same_region_duplicates"]
         last_ns = raw["last_receipt_ns"]
-        regions[name] = RegionHealth(
-            status=_STATUSES[raw["status"]],
-            messages=raw["first_arrivals"] + duplicates,
-            first_arrivals=raw["first_arrivals"],
-            duplicates=duplicates,
-            same_region_duplicates=raw["same_region_duplicates"],
-            inverted_arrivals=raw["inverted_arrivals"],
-            wild_timestamps=raw["wild_timestamps"],
-            win_percentage=_percentage(raw["first_arrivals"], emitted),
-            rolling_win_percentage=_percentage(recent_wins, recent),
-            last_receipt_ns=last_ns,
-            seconds_since_last_message=None if last_ns is None else (now_ns - last_ns) / 1e9,
-        )
+        derived = {
+            "status": _STATUSES[raw["status"]],
+            "messages": raw["first_arrivals"] + duplicates,
+            "duplicates": duplicates,
+            "win_percentage": _percentage(raw["first_arrivals"], emitted),
+            "rolling_win_percentage": _percentage(recent_wins, recent),
+            "seconds_since_last_message": None if last_ns is None else (now_ns - last_ns) / 1e9,
+        }
+        regions[name] = msgspec.convert(raw | derived, RegionHealth)
     return regions
 
 
@@ -89,18 +87,9 @@ def _suggest_cap(core: ArbiterCore, config: ArbiterConfig) -> int | None:
 
 
 def health(core: ArbiterCore, config: ArbiterConfig, now_ns: int) -> Health:
-    counters = core._counters()
-    return Health(
-        regions=regional_health(core, now_ns),
-        gaps=counters["gaps"],
-        missing=counters["missing"],
-        out_of_order=counters["out_of_order"],
-        retracted_jumps=counters["retracted_jumps"],
-        conflicts=counters["conflicts"],
-        restarts=counters["restarts"],
-        expired_repeats=counters["expired_repeats"],
-        capacity_evictions=counters["capacity_evictions"],
-        saturated=counters["saturated"],
-        suggested_ttl_seconds=_suggest_ttl(core, config),
-        suggested_max_signatures=_suggest_cap(core, config),
-    )
+    figures = core._counters() | {
+        "regions": regional_health(core, now_ns),
+        "suggested_ttl_seconds": _suggest_ttl(core, config),
+        "suggested_max_signatures": _suggest_cap(core, config),
+    }
+    return msgspec.convert(figures, Health)

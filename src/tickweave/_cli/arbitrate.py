@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from .._core import PROTOCOLS
 from .._files.audit.arbitrate import arbitrate
-from .options import add_capture_options, add_overwrite_option, column_map
+from .options import add_capture_options, add_column_option, add_overwrite_option, as_arguments
 from .render import render
 from .terminal import progress_display, say
 
@@ -32,35 +32,14 @@ def add_options(parser: ArgumentParser) -> None:
     )
     add_capture_options(parser, ", ".join(PROTOCOLS), definitions)
     add = parser.add_argument_group("for files of ticks").add_argument
-    add(
-        "--column",
-        metavar="ARGUMENT=NAME",
-        action="append",
-        default=[],
-        help="a column's name in the file; repeatable",
-    )
+    add_column_option(add, "ARGUMENT=NAME", "a column's name in the file; repeatable")
     add("--config", metavar="FILE", help="the Arbiter's settings, in TOML")
 
 
 def run(options: Namespace) -> int:
     """Merge redundant lines, and report who won and what was lost."""
     with progress_display() as progress:
-        report = arbitrate(
-            options.inputs,
-            out=options.out,
-            html=options.html,
-            overwrite=options.overwrite,
-            protocol=options.protocol,
-            clock=options.clock,
-            pairs=options.pair,
-            channel_config=options.channel_config,
-            definitions=options.definitions,
-            hold_seconds=options.hold_seconds,
-            hold_packets=options.hold_packets,
-            columns=column_map(options.column),
-            config=options.config,
-            progress=progress,
-        )
+        report = arbitrate(**as_arguments(options), progress=progress)
     for warning in report.warnings:
         say("warning", warning)
     print(report.to_json() if options.json else render(report))

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
 from .load import describe
-from .options import add_load_options, load_arguments
+from .options import add_load_options, as_arguments
 from .terminal import print_json, say
 
 if TYPE_CHECKING:
@@ -40,13 +40,7 @@ def run(options: Namespace) -> int:
     """Load many days, in parallel. Run it again to resume; one bad day does not stop the others."""
     from .._store.backfill import backfill
 
-    days = backfill(
-        options.inputs,
-        jobs=options.jobs,
-        scheduler=options.scheduler,
-        progress=_show_progress,
-        **load_arguments(options),
-    )
+    days = backfill(**as_arguments(options), progress=_show_progress)
     failed = sum(day.report is None for day in days)
     if options.json:
         print_json({"days": days})

@@ -7,7 +7,7 @@ import tempfile
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from .._errors import InputError
+from .._errors import InputError, os_errors_at
 from .._files.audit.arbitrate import arbitrate
 from .._reports.results import Report
 from .._simulation import DEMO_EXCHANGES
@@ -107,11 +107,9 @@ def run(options: Namespace) -> int:
     """Take generated lossy feeds through the product, and check the results. It uses loopback."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
-        try:
+        with os_errors_at(f"{folder}: cannot write"):
             _claim(folder)
             passed = _show_captures(folder, options.seed)
-        except OSError as error:
-            raise InputError(f"{folder}: cannot write: {error.strerror}") from None
         _show_arbiter()
         passed &= _show_plant(folder, options.seed)
     return 0 if passed else 1

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
-from .options import add_load_options, load_arguments
+from .options import add_load_options, as_arguments
 from .terminal import print_json, progress_display, say
 
 if TYPE_CHECKING:
@@ -47,13 +47,7 @@ def run(options: Namespace) -> int:
     from .._store.load import load
 
     with progress_display() as progress:
-        report = load(
-            options.inputs,
-            date=options.date,
-            only_date=options.only_date,
-            progress=progress,
-            **load_arguments(options),
-        )
+        report = load(**as_arguments(options), progress=progress)
     for warning in report.warnings:
         say("warning", warning)
     if options.json:

@@ -1,28 +1,14 @@
 """The options that several commands share."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
 from typing import Any
 
 from .._core import CLOCKS
 from .._errors import InputError
-from .._files.audit.holding import HOLD_PACKETS, HOLD_SECONDS
+from .._files.audit.captures import HOLD_PACKETS, HOLD_SECONDS
 from .._files.options import protocols
 from .._venues import calendars
-
-_DECODING = (
-    "protocol",
-    "calendar",
-    "venue",
-    "price_decimals",
-    "size_decimals",
-    "clock",
-    "channel_config",
-    "definitions",
-    "hold_seconds",
-    "hold_packets",
-    "time_unit",
-    "time_zone",
-)
 
 
 def add_capture_options(parser: ArgumentParser, names: str, definitions: str) -> None:
@@ -31,6 +17,7 @@ def add_capture_options(parser: ArgumentParser, names: str, definitions: str) ->
     add("--clock", metavar="NAME", default="capture", help=f"whose times: {', '.join(CLOCKS)}")
     add(
         "--pair",
+        dest="pairs",
         metavar="[NAME=]A,B",
         action="append",
         default=[],
@@ -52,6 +39,10 @@ def add_capture_options(parser: ArgumentParser, names: str, definitions: str) ->
         default=HOLD_PACKETS,
         help="how many packets of a channel may wait behind a hole (default %(default)s)",
     )
+
+
+def add_column_option(add: Callable[..., object], metavar: str, about: str) -> None:
+    add("--column", dest="columns", metavar=metavar, action="append", default=[], help=about)
 
 
 def add_overwrite_option(parser: ArgumentParser) -> None:
@@ -82,7 +73,7 @@ def add_decoding_options(parser: ArgumentParser) -> None:
         default=9,
         help="the scale of prices (default 9)",
     )
-    add_capture_options(parser, ", ".join(protocols()), "a capture of CME's instrument definitions")
+    add_capture_options(parser, ", ".join(protocols()), "a capture of instrument definitions")
     add = parser.add_argument_group("for recordings and vendor files").add_argument
     add(
         "--size-decimals",
@@ -91,13 +82,7 @@ def add_decoding_options(parser: ArgumentParser) -> None:
         help="the scale of sizes (8 for crypto and Tardis, else 0)",
     )
     add("--calendar", metavar="NAME", help=f"where trade dates turn: {', '.join(calendars())}")
-    add(
-        "--column",
-        metavar="COLUMN=TITLE",
-        action="append",
-        default=[],
-        help="a column's title in a CSV file; repeatable",
-    )
+    add_column_option(add, "COLUMN=TITLE", "a column's title in a CSV file; repeatable")
     add(
         "--time-unit",
         metavar="UNIT",
@@ -106,18 +91,14 @@ def add_decoding_options(parser: ArgumentParser) -> None:
     add("--time-zone", metavar="ZONE", help="of a CSV file's times, if they are dates with none")
 
 
-def column_map(entries: list[str]) -> dict[str, str]:
+def _column_map(entries: list[str]) -> dict[str, str]:
     for entry in entries:
         if "=" not in entry:
             raise InputError(f"--column: {entry!r} is not ARGUMENT=NAME, as in price=last_price")
     return {entry.partition("=")[0].strip(): entry.partition("=")[2] for entry in entries}
 
 
-def decoding_arguments(options: Namespace) -> dict[str, Any]:
-    same = {name: getattr(options, name) for name in _DECODING}
-    return same | {"pairs": options.pair, "columns": column_map(options.column)}
-
-
-def load_arguments(options: Namespace) -> dict[str, Any]:
-    own = {name: getattr(options, name) for name in ("store", "feed", "replace", "allow_loss")}
-    return own | decoding_arguments(options)
+def as_arguments(options: Namespace) -> dict[str, Any]:
+    """Return the options as keyword arguments, without those that only the command acts on."""
+    given = {k: v for k, v in vars(options).items() if k not in ("json", "fail_on_gap")}
+    return given | {"columns": _column_map(options.columns)} if "columns" in given else given

@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from itertools import groupby
 
 from .._printable import printable
+from .options import as_arguments
 from .terminal import print_json
 
 
@@ -33,8 +34,7 @@ def run(options: Namespace) -> int:
     """Run the checklist before a day counts as loaded."""
     from .._store.verify.verify import verify
 
-    names = "feed", "date", "official", "reload", "tolerance_seconds"
-    checks = verify(options.store, **{name: getattr(options, name) for name in names})
+    checks = verify(**as_arguments(options))
     statuses = {check.status for check in checks}
     passed = not statuses & {"failed", "incomplete"}
     exit_status = int("failed" in statuses or (options.fail_on_gap and not passed))

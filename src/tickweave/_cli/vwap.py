@@ -5,13 +5,14 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import fields
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._errors import InputError
 from .._printable import printable
-from .options import add_decoding_options, add_overwrite_option, decoding_arguments
+from .options import add_decoding_options, add_overwrite_option, as_arguments
 from .render import format_table, format_time
 from .terminal import print_json, progress_display, say
 
@@ -106,7 +107,9 @@ def _open_days(options: Namespace, progress: Any, warnings: list[str]) -> Any:
     from .._vwap import days
 
     stores = [path for path in options.inputs if Path(path).is_dir()]
-    decoding = Options(**decoding_arguments(options), date=None if stores else options.date)
+    given = as_arguments(options)
+    given["date"] = None if stores else options.date
+    decoding = Options(**{f.name: given[f.name] for f in fields(Options) if f.name in given})
     if not stores:
         if options.feed:
             raise InputError("--feed applies only to a store")

@@ -23,7 +23,7 @@ def check_seconds(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number of seconds, not {value!r}")
     if not 1e-9 <= value <= MAX_SECONDS:  # type: ignore[operator]
-        raise ValueError(
+        raise InputError(
             f"{name} must be from 1e-9 to {MAX_SECONDS:.0e} seconds, not {shorten(value)}"
         )
     return float(value)
@@ -34,7 +34,7 @@ def check_count(name: str, value: object, most: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise TypeError(f"{name} must be an integer, not {value!r}")
     if not 1 <= int(value) <= most:
-        raise ValueError(f"{name} must be from 1 to {most:,}, not {shorten(value)}")
+        raise InputError(f"{name} must be from 1 to {most:,}, not {shorten(value)}")
     return int(value)
 
 

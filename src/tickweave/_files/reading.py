@@ -1,7 +1,6 @@
 """Recognises the inputs, and streams their rows from a thread of its own."""
 
 import datetime as dt
-import os
 import queue
 import threading
 import warnings
@@ -12,7 +11,7 @@ from typing import Any
 
 from .._config import File
 from .._errors import InputError
-from .._io.inputs import Input, Progress, open_inputs
+from .._io.inputs import Input, Progress, as_paths, open_inputs
 from .._merge.journal_format import HEADER as JOURNAL_HEADER
 from .._tables.doubts import find_doubts
 from .._tables.gaps import GapRow, gap_batch, read_gap_rows
@@ -29,10 +28,6 @@ from .summary import Emit, Summary
 from .vendors import databento, trade_files
 
 BATCHES_AHEAD = 3
-
-
-def as_paths(inputs: File | Iterable[File]) -> list[File]:
-    return [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
 
 
 def _recognise_venue_file(head: bytes, given: str | None) -> str | None:

@@ -49,8 +49,6 @@ def _audit(
             declarations=declared,
             hold_seconds=options.hold_seconds,
             hold_packets=options.hold_packets,
-            output=None,
-            as_pcapng=False,
             decoder=collector.decoder,
             decoded=channels,
         )
@@ -63,7 +61,7 @@ def _audit(
 def _read_definitions(
     path: str, options: Options, declared: Declarations, collector: Collector
 ) -> None:
-    with Input(path, lambda _: None) as source:
+    with Input(path) as source:
         collector.is_muted = True
         _audit([source], options, declared, collector)
         collector.unmute()

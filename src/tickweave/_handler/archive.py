@@ -10,9 +10,9 @@ from pathlib import Path
 
 from .._config import File
 from .._core import Reactor
-from .._errors import InputError
+from .._errors import os_errors_at
 from .._io.appender import DiskWriter, Piece
-from .._io.output import replacing, sync_folder
+from .._io.output import replacing, sync
 from .config import Channel, as_table
 
 FORMAT_VERSION = 1
@@ -24,15 +24,13 @@ RETRY_SECONDS = 1.0
 def make_run_folder(archive: File, channels: list[Channel]) -> Path:
     folder = Path(archive, f"{dt.datetime.now(dt.UTC):%Y%m%dT%H%M%S.%f}Z")
     settings = {"format_version": FORMAT_VERSION, "channels": list(map(as_table, channels))}
-    try:
+    with os_errors_at(f"archive: cannot write in {archive}"):
         folder.mkdir(parents=True)
         with replacing(folder / SETTINGS) as file:
             file.write(json.dumps(settings, indent=2).encode() + b"\n")
         for each in folder.parent, folder.resolve().parent.parent:
             with suppress(PermissionError):  # then it is an old folder, which this did not make
-                sync_folder(each)
-    except OSError as error:
-        raise InputError(f"archive: cannot write in {archive}: {error.strerror}") from None
+                sync(each)
     return folder
 
 

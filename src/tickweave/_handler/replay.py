@@ -47,7 +47,7 @@ def replay(reactor: Reactor, folder: Path, is_stopping: Callable[[], bool]) -> N
             raise InputError(
                 f"{folder}: file {number:06d} is missing, so the run cannot be followed further"
             )
-        with Input(numbered[number], lambda _: None) as source:
+        with Input(numbered[number]) as source:
             kept, offset = b"", 0
             while (piece := source.read(PIECE_SIZE)) and not is_stopping():
                 used, cause = reactor.replay(kept := kept + piece, offset == 0)

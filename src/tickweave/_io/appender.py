@@ -13,7 +13,7 @@ from io import FileIO
 from pathlib import Path
 from typing import NamedTuple
 
-from .output import sync_folder
+from .output import make_folder, sync
 
 logger = logging.getLogger("tickweave")
 
@@ -76,7 +76,7 @@ class DiskWriter(ABC):
 
     def _open(self, path: Path) -> None:
         self._files[path] = FileIO(path, "a")
-        sync_folder(path.parent)
+        sync(path.parent)
 
     def _write(self, piece: Piece) -> bool:
         """Return whether the piece was written."""
@@ -170,11 +170,8 @@ class Appender(DiskWriter):
         self._close(*self._files)
 
     def _open(self, path: Path) -> None:
-        new_folders = [each for each in path.parents if not each.exists()]
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(path.parent)
         super()._open(path)
-        for each in new_folders:
-            sync_folder(each.parent)
 
     def _write_with_mark(self, piece: Piece) -> None:
         path, folder = piece.path, piece.path.parent

@@ -4,13 +4,13 @@ import io
 import os
 import stat
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Literal
 
 from .._config import File
-from .._errors import InputError
+from .._errors import InputError, os_errors_at
 from .decompression import Decompressed, find_pieces
 
 Progress = Callable[[int, int | None], object]
@@ -29,7 +29,7 @@ Kind = Literal["capture", "parquet", "csv"]
 class Input(io.RawIOBase):
     """Opens itself at the first read and closes itself at the end, so thousands can be listed."""
 
-    def __init__(self, path: str | os.PathLike[str], on_read: Callable[[int], None]) -> None:
+    def __init__(self, path: File, on_read: Callable[[int], None] = lambda _: None) -> None:
         self.path = os.fspath(path)
         self.name = "standard input" if self.path == STANDARD_INPUT else self.path
         self.was_cut = False  # its compressed stream, or its last record, ended early
@@ -40,11 +40,9 @@ class Input(io.RawIOBase):
         self._head = b""
         self._ended = False
         self._offset = 0
-        try:
+        with os_errors_at(self.name):
             is_standard = self.path == STANDARD_INPUT
             status = os.fstat(sys.stdin.fileno()) if is_standard else Path(self.path).stat()
-        except OSError as error:
-            raise InputError(f"{self.name}: {error.strerror or error}") from None
         self.is_file = stat.S_ISREG(status.st_mode) and self.path != STANDARD_INPUT
         self.stored_size = status.st_size if self.is_file else None
         if stat.S_ISDIR(status.st_mode):
@@ -136,6 +134,10 @@ class Input(io.RawIOBase):
 
     def is_at(self, path: Path) -> bool:
         return self.is_file and path.exists() and path.samefile(self.path)
+
+
+def as_paths(inputs: File | Iterable[File]) -> list[File]:
+    return [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
 
 
 def open_inputs(paths: list[File], progress: Progress | None, stack: ExitStack) -> list[Input]:

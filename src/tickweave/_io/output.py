@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from xopen import xopen
 
-from .._errors import InputError
+from .._errors import InputError, os_errors_at
 
 _COMPRESSED = (".gz", ".xz", ".zst", ".bz2")
 _MILLISECOND_NS = 1_000_000
@@ -22,13 +22,21 @@ def format_suffix(path: Path) -> str:
     return (Path(path.stem) if path.suffix in _COMPRESSED else path).suffix.lower()
 
 
-def sync_folder(folder: Path) -> None:
-    """Make the folder's new, renamed and removed entries survive a power cut."""
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+def sync(path: Path) -> None:
+    """Make a file's bytes, or a folder's new, renamed and removed entries, survive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def make_folder(path: Path) -> None:
+    """Make the folder and any that are missing above it, so that they survive a power cut."""
+    missing = [each for each in (path, *path.parents) if not each.exists()]
+    path.mkdir(parents=True, exist_ok=True)
+    for each in missing:
+        sync(each.parent)
 
 
 def _marked_time_ns(status: os.stat_result) -> int:
@@ -84,7 +92,7 @@ def _written_beside(path: Path, overwrite: bool) -> Iterator[BinaryIO]:
         if not overwrite:
             refuse_to_replace(path)  # a file may have appeared during a long run
         partial.replace(target)
-        sync_folder(target.parent)
+        sync(target.parent)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -96,7 +104,7 @@ def replacing(path: Path, *, overwrite: bool = False) -> Iterator[BinaryIO]:
     Without `overwrite`, only an empty file or an earlier output of tickweave is replaced. A
     replaced file keeps its permissions. When the block ends, the file is safely on the disk.
     """
-    try:
+    with os_errors_at(f"{path}: cannot write"):
         if path.exists() and not path.is_file():  # a pipe or a device
             with xopen(path, "wb", threads=0) as stream:
                 yield stream
@@ -105,5 +113,3 @@ def replacing(path: Path, *, overwrite: bool = False) -> Iterator[BinaryIO]:
             refuse_to_replace(path)
         with _written_beside(path, overwrite) as stream:
             yield stream
-    except OSError as error:
-        raise InputError(f"{path}: cannot write: {error.strerror or error}") from None

@@ -7,8 +7,9 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from .._config import errors_at
 from .._config.tables import PathText, Table, from_table, within
-from .._errors import InputError
+from .._errors import InputError, os_errors_at
 from .addresses import check_token, split_listen
 
 Size = Annotated[int, within(1024, 1 << 30)]
@@ -53,12 +54,10 @@ class ServerConfig(Table):
 
 
 def _read_token(path: Path) -> str:
-    try:
-        return check_token(path.read_text(encoding="utf-8-sig", errors="replace").strip())
-    except OSError as error:
-        raise InputError(f"[server]: token_file {path}: {error.strerror}") from None
-    except InputError as error:
-        raise InputError(f"[server]: token_file {path}: {error}") from None
+    with os_errors_at(place := f"[server]: token_file {path}"):
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+    with errors_at(place):
+        return check_token(text.strip())
 
 
 def read_server(table: dict[str, Any], folder: Path) -> ServerConfig:

@@ -2,24 +2,18 @@
 
 import ssl
 
-from .._errors import InputError
+from .._errors import os_errors_at
 
 
 def serving_context(certificate: str, key: str | None) -> ssl.SSLContext:
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    try:
+    files = f"certificate {certificate} and key {key or certificate}"
+    with os_errors_at(f"{files} must be a matching pair in PEM, with no passphrase"):
         context.load_cert_chain(certificate, key, password="")  # or OpenSSL would prompt for one
-    except OSError as error:
-        raise InputError(
-            f"certificate {certificate} and key {key or certificate} must be a matching pair in "
-            f"PEM, with no passphrase: {error.strerror}"
-        ) from None
     return context
 
 
 def trusting_context(ca: str | None) -> ssl.SSLContext:
     """Trusts `ca` alone, or with none the system's authorities."""
-    try:
+    with os_errors_at(f"ca {ca} must hold certificates in PEM"):
         return ssl.create_default_context(cafile=ca)
-    except OSError as error:
-        raise InputError(f"ca {ca} must hold certificates in PEM: {error.strerror}") from None

@@ -9,10 +9,9 @@ from .._config import DAY_NS
 from .._printable import printable
 from . import charts, wording
 from .findings import Findings
-from .history import History
 from .overview import summarise
 from .race import judge
-from .results import ChannelReport, Report
+from .results import ChannelReport, History, Report
 from .series import Series, in_columns, read_series, without_wild_stamps
 
 # With more channels than this, the pictures are coarser and the lists shorter.

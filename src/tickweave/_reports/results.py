@@ -1,4 +1,6 @@
-"""What arbitrate returns. Its fields are those of the JSON."""
+"""What arbitrate returns, whose fields are those of the JSON, and what its pictures also need."""
+
+from typing import NamedTuple
 
 import msgspec
 
@@ -99,3 +101,14 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     def to_json(self) -> str:
         """Return what `tickweave arbitrate --json` prints."""
         return msgspec.json.format(msgspec.json.encode(self)).decode()
+
+
+class History(NamedTuple):
+    """One channel's timeline as the core gives it, and each line's leads as (upper_ns, count).
+
+    Lines are in the report's order. One that never brought anything may have no bytes.
+    """
+
+    timeline: tuple[int, bytes, list[bytes]]
+    leads: list[list[tuple[int, int]]]
+    unjudged: int = 0  # ticks among which no gap can be seen

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core import BURST_NS
-from .history import History
+from .results import History
 
 # A few numbers are left out of the pictures if they lie this many spans away from the rest.
 WILD_SPANS = 4

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from ipaddress import IPv4Network, IPv6Network, ip_address
 
-from .._errors import InputError
+from .._errors import os_errors_at
 from .._handler.config import Place
 from .._net.addresses import split_address
 from .._net.multicast import set_multicast_route
@@ -23,13 +23,11 @@ def as_ipv6(network: IPv4Network | IPv6Network) -> tuple[bytes, bytes]:
 @contextmanager
 def _opening(stack: ExitStack, place: Place, doing: str) -> Iterator[socket.socket]:
     family = socket.AF_INET6 if place.address.startswith("[") else socket.AF_INET
-    try:
+    with os_errors_at(f"cannot {doing} {place.address}"):
         opened = stack.enter_context(socket.socket(family, socket.SOCK_DGRAM))
         opened.setblocking(False)
         opened.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)
         yield opened
-    except OSError as error:
-        raise InputError(f"cannot {doing} {place.address}: {error.strerror or error}") from None
 
 
 def is_group(place: Place) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from ipaddress import ip_address
 
-from .._errors import InputError
+from .._errors import InputError, os_errors_at
 from .._net.multicast import set_multicast_route
 from .._venues.simulated import LINE, RETRANSMISSION, Conversation
 from .exchange import Exchange
@@ -106,7 +106,7 @@ class Server(ExitStack):
         for origin, addresses in self._places.items():
             is_stream = origin == exchange.venue.stream_origin
             for address in addresses:
-                try:
+                with os_errors_at(f"cannot use {address[0]} port {address[1]}"):
                     if is_stream or origin == RETRANSMISSION:
                         self._open_server(
                             exchange,
@@ -118,10 +118,6 @@ class Server(ExitStack):
                         self._open_sender(address)
                         if origin != LINE:
                             exchange.loops.add(origin)
-                except OSError as error:
-                    raise InputError(
-                        f"cannot use {address[0]} port {address[1]}: {error.strerror or error}"
-                    ) from None
 
     def _answer(self, exchange: Exchange, server: socket.socket) -> None:
         with suppress(OSError):

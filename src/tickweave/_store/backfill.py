@@ -14,7 +14,7 @@ import msgspec
 from .._config import File, check_count
 from .._errors import InputError
 from .._files.options import Options
-from .._files.reading import as_paths
+from .._io.inputs import as_paths
 from .._venues.calendar import date_in_name
 from .cluster import run_on_cluster
 from .load import DEFERRED, Destination, LoadReport, Siblings
@@ -110,10 +110,7 @@ def _count_jobs(jobs: int | None, scheduler: str | None) -> int:
         return min(max((os.cpu_count() or 2) // 2, 1), MOST_JOBS)
     if scheduler:
         raise InputError("--jobs is for local processes, and does not apply with --scheduler")
-    try:
-        return check_count("--jobs", jobs, MOST_JOBS)
-    except ValueError as error:
-        raise InputError(str(error)) from None
+    return check_count("--jobs", jobs, MOST_JOBS)
 
 
 def backfill(

@@ -16,6 +16,7 @@ from .._files.options import Options
 from .._files.reading import stream
 from .._files.summary import Summary
 from .._io.inputs import Progress
+from .._io.output import sync
 from .._tables.doubts import find_doubts
 from .._tables.gaps import gap_batch
 from .._tables.schemas import MESSAGE_TABLES, Batch
@@ -26,7 +27,6 @@ from . import staging
 from .late_amendments import trade_names
 from .manifest import Manifest, TableEntry
 from .reading import stream_table
-from .workspace import sync
 
 
 def _about_unscaled_prices(manifest: Manifest, folder: Path) -> list[str]:

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from .._config import File
-from .._errors import InputError
+from .._errors import InputError, os_errors_at
 from .._files.options import Options
-from .._files.reading import as_paths
-from .._io.inputs import Progress
+from .._io.inputs import Progress, as_paths
+from .._io.output import sync
 from .._tables.gaps import can_show_gaps
 from . import manifest as manifests
 from . import publishing, replacing, workspace
@@ -163,16 +163,16 @@ def _finish(store: Path, decisions: list[_Decision]) -> LoadReport:
     )
 
 
-def _load(job: Job, destination: Destination, progress: Progress | None) -> LoadReport:
+def run_job(job: Job, destination: Destination, progress: Progress | None = None) -> LoadReport:
     store = destination.store
-    with workspace.store_lock(store):
+    with os_errors_at(cannot_write := f"{store}: cannot write"), workspace.store_lock(store):
         publishing.finish_interrupted(store)
         workspace.sweep(store)
         if not destination.replace and (present := _already_loaded(store, job)):
             for folder in partition_path(store, job.feed, present[0].date).parent, store:
-                workspace.sync(folder)  # the load that made them may have died before it did this
+                sync(folder)  # the load that made them may have died before it did this
             return _finish(store, [_Decision(each, "unchanged") for each in present])
-    with workspace.own_folder(store) as work:
+    with os_errors_at(cannot_write), workspace.own_folder(store) as work:
         staged = job.stage(work / "days", progress, {})
         with workspace.store_lock(store):
             publishing.finish_interrupted(store)
@@ -181,13 +181,6 @@ def _load(job: Job, destination: Destination, progress: Progress | None) -> Load
                 if status in ("loaded", "replaced"):
                     publishing.publish(store, folder, partition_path(store, job.feed, new.date))
             return _finish(store, decisions)
-
-
-def run_job(job: Job, destination: Destination, progress: Progress | None = None) -> LoadReport:
-    try:
-        return _load(job, destination, progress)
-    except OSError as error:
-        raise InputError(f"{destination.store}: cannot write: {error.strerror or error}") from None
 
 
 def load(

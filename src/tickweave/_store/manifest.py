@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from .._errors import InputError
+from .._errors import InputError, os_errors_at
 from .._files.summary import SessionExtent
 from .._tables.schemas import TABLES
 from .._venues import calendars
@@ -108,13 +108,10 @@ class _Version(msgspec.Struct):
 
 
 def describe_file(path: Path) -> FileEntry:
-    try:
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-            name = path.name.encode(errors="backslashreplace").decode()
-            return FileEntry(name=name, size=file.tell(), sha256=digest)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}") from None
+    with os_errors_at(path), path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+        name = path.name.encode(errors="backslashreplace").decode()
+        return FileEntry(name=name, size=file.tell(), sha256=digest)
 
 
 def combine_hashes(hashes: list[str]) -> str:

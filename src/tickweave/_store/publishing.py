@@ -9,9 +9,9 @@ import os
 import shutil
 from pathlib import Path
 
-from .._io.output import copy_permissions
+from .._io.output import copy_permissions, sync
 from .manifest import OWN_FILES
-from .workspace import STAGING, sync
+from .workspace import STAGING
 
 _AT_WORKING_DIRECTORY, _RENAME_EXCHANGE = -100, 2
 _CANNOT_EXCHANGE = (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP)

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .._errors import InputError
+from .._io.output import sync
 from .._tables.schemas import SCHEMAS, TABLES, Batch
 from .accounting import count_numbers, read_accounts
 from .manifest import FORMAT_VERSION, HANDLER_VERSION, Manifest, TableEntry, describe_file
-from .workspace import sync
 
 MOST_DATES = 150  # each keeps up to six files open
 

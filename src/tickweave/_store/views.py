@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow.compute as pc
 
 from .._errors import InputError
-from .._io.output import copy_permissions
+from .._io.output import copy_permissions, sync
 from .._tables.amendments import NOT_COUNTED
 from .._tables.amounts import TEMPLATE_ID, displayed_decimals
 from .._tables.gaps import GapRow
@@ -20,7 +20,7 @@ from .late_amendments import are_of_one_load
 from .late_starts import read_starts
 from .manifest import Manifest, list_partitions, partition_path, read_manifest
 from .reading import read_table
-from .workspace import STAGING, sync
+from .workspace import STAGING
 
 VIEWS, BESIDE_EDITED_VIEWS = "views.sql", "views.new.sql"
 

@@ -1,6 +1,5 @@
 """The store's hidden folder: its lock, and a folder for each load under way."""
 
-import os
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -9,23 +8,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from .._io.output import make_folder
+
 STAGING = ".staging"
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def make_folder(path: Path) -> None:
-    """Make the folder and any that are missing above it, so that they survive a power cut."""
-    missing = [each for each in (path, *path.parents) if not each.exists()]
-    path.mkdir(parents=True, exist_ok=True)
-    for each in missing:
-        sync(each.parent)
 
 
 @contextmanager

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._tables.distinct import distinct_texts
 from .._tables.gaps import GapRow
+from .._tables.groups import distinct_texts
 from .days import Day
 
 Keys = tuple[str, ...]

@@ -1,6 +1,5 @@
 """The entry point: checks the options, and arbitrates the files as captures or as ticks."""
 
-import os
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,14 +9,12 @@ from msgspec.structs import replace
 from ..._config import File, choose, errors_at
 from ..._core import CLOCKS, PROTOCOLS
 from ..._errors import InputError
-from ..._io.inputs import Input, Progress, open_inputs
+from ..._io.inputs import Input, Progress, as_paths, open_inputs
 from ..._io.output import format_suffix, replacing
-from ..._reports.history import History
-from ..._reports.results import InputReport, Report
+from ..._reports.results import History, InputReport, Report
 from ..._venues import venue_of
-from .captures import arbitrate_captures
+from .captures import HOLD_PACKETS, HOLD_SECONDS, arbitrate_captures, check_hold
 from .declarations import Declarations, Pairing
-from .holding import HOLD_PACKETS, HOLD_SECONDS, check_hold
 
 _TICK_FORMATS = ("csv", "parquet")
 
@@ -65,17 +62,9 @@ def _check_outputs(
 
 def _check_definitions(path: File, protocol: str | None) -> InputReport:
     """Arbitration shows no prices, so the definitions in it are not decoded."""
-    with errors_at("--definitions"), Input(path, lambda _: None) as source:
-        report = arbitrate_captures(
-            [source],
-            protocol=protocol,
-            clock="capture",
-            declarations=Declarations((), None),
-            hold_seconds=HOLD_SECONDS,
-            hold_packets=HOLD_PACKETS,
-            output=None,
-            as_pcapng=False,
-        )
+    with errors_at("--definitions"), Input(path) as source:
+        undeclared = Declarations((), None)
+        report = arbitrate_captures([source], protocol=protocol, declarations=undeclared)
         if not any(venue_of(each.protocol).defines_instruments for each in report.channels):
             raise InputError(f"{source.name} holds no feed that defines instruments")
     return report.inputs[0]
@@ -113,11 +102,10 @@ def arbitrate(
     clock = choose("--clock", clock, CLOCKS)
     protocol = protocol and choose("--protocol", protocol, PROTOCOLS + _TICK_FORMATS)
     hold_seconds, hold_packets = check_hold(hold_seconds, hold_packets)
-    paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
     for_captures = {"--channel-config": channel_config, "--definitions": definitions}
 
     with ExitStack() as stack:
-        sources = open_inputs(paths, progress, stack)
+        sources = open_inputs(as_paths(inputs), progress, stack)
         are_captures = _are_captures(sources, protocol)
         _check_outputs(out, html, sources, {"--config": config, **for_captures}, are_captures)
         page, output = (

@@ -2,22 +2,70 @@
 
 from typing import BinaryIO, NamedTuple
 
+import msgspec
+
 from ... import _core
 from ..._channel_config import Endpoint, format_endpoint
-from ..._config import to_ns
+from ..._config import check_count, check_seconds, to_ns
 from ..._errors import InputError
 from ..._io.inputs import Input
-from ..._reports.history import History
-from ..._reports.results import ChannelReport, GapReport, InputReport, LineReport, Report, Skipped
-from ..._results import Durations
+from ..._reports.results import (
+    ChannelReport,
+    GapReport,
+    History,
+    InputReport,
+    LineReport,
+    Report,
+    Skipped,
+)
 from .capture_warnings import SKIP_REASONS, Findings, find_warnings
 from .declarations import Declarations, lowest_line
-from .endings import is_cut
-from .holding import HOLD_PACKETS, HOLD_SECONDS
 
+# How long, and how many, packets of a capture wait for a hole before them to be filled.
+HOLD_SECONDS = 2.0
+HOLD_PACKETS = 1_000_000
+MOST_HELD_PACKETS = 10_000_000
 # With more inputs than this, each is opened only when the merge reaches its first packet.
 MOST_OPEN_AT_ONCE = 16
 REPLAY_INTERFACE = 0xFFFF  # TW_REPLAY_INTERFACE
+
+
+def check_hold(seconds: float, packets: int) -> tuple[float, int]:
+    return (
+        check_seconds("--hold-seconds", seconds),
+        check_count("--hold-packets", packets, MOST_HELD_PACKETS),
+    )
+
+
+class _End(NamedTuple):
+    """How one line ends."""
+
+    last_ns: int  # of its last sound packet
+    is_level: bool  # with the channel's last number
+    is_heartbeat: bool
+    damaged_ns: int  # when a damaged datagram followed, or 0
+    is_in_cut_file: bool
+
+
+def _end_of(line: Findings, following: int, flows: list[Findings], sources: list[Input]) -> _End:
+    last_ns, flow, last_next, highest_next, is_heartbeat = max(line["ends"])
+    is_cut = sources[flows[flow]["input"]].was_cut
+    is_level = following in (last_next, highest_next)
+    return _End(last_ns, is_level, is_heartbeat, flows[flow]["damaged_ns"], is_cut)
+
+
+def _is_cut(channel: Findings, flows: list[Findings], sources: list[Input]) -> bool:
+    """Return True if a line ends in a cut or in damage, and no sound line covers for it."""
+    ends = [_end_of(line, channel["last"] + 1, flows, sources) for line in channel["lines"]]
+    broken = [end for end in ends if end.damaged_ns or end.is_in_cut_file]
+    sound = [end for end in ends if end.is_level and end not in broken]
+    return any(
+        not any(
+            not end.is_level or other.is_heartbeat or other.last_ns >= end.damaged_ns
+            for other in sound
+        )
+        for end in broken
+    )
 
 
 class Decoded(NamedTuple):
@@ -57,18 +105,10 @@ def _line_name(flow: Findings, others: list[Findings]) -> str:
 
 def _line_reports(channel: Findings, flows: list[Findings]) -> list[LineReport]:
     first_flows = [flows[line["flows"][0]] for line in channel["lines"]]
-    return [
-        LineReport(
-            name=_line_name(flow, first_flows),
-            packets=line["packets"],
-            heartbeats=line["heartbeats"],
-            received=line["received"],
-            wins=line["wins"],
-            missed=max(channel["unique"] - line["distinct"], 0),
-            lead_ns=Durations(**line["lead_ns"]) if line["lead_ns"] else None,
-        )
-        for line, flow in zip(channel["lines"], first_flows, strict=True)
-    ]
+    for line, flow in zip(channel["lines"], first_flows, strict=True):
+        line["name"] = _line_name(flow, first_flows)
+        line["missed"] = max(channel["unique"] - line["distinct"], 0)
+    return msgspec.convert(channel["lines"], list[LineReport])
 
 
 def _name_channel(channel: Findings, flows: list[Findings], declarations: Declarations) -> None:
@@ -86,16 +126,10 @@ def _ranges(listed: list[tuple[str, int, int, int]]) -> list[GapReport]:
 
 
 def _channel_report(channel: Findings, flows: list[Findings]) -> ChannelReport:
-    same = ("name", "protocol", "unit", "sessions", "unique", "duplicates", "late", "rejected")
-    return ChannelReport(
-        **{key: channel[key] for key in (*same, "conflicts", "missing", "gap_count")},
-        first=channel["first"] if channel["unique"] else None,
-        last=channel["last"] if channel["unique"] else None,
-        gaps=_ranges(channel["gaps"]),
-        conflict_ranges=_ranges(channel["conflict_ranges"]),
-        cut=channel["cut"],
-        lines=_line_reports(channel, flows),
-    )
+    ranges = {key: _ranges(channel[key]) for key in ("gaps", "conflict_ranges")}
+    extent = {} if channel["unique"] else {"first": None, "last": None}
+    lines = {"lines": _line_reports(channel, flows)}
+    return msgspec.convert(channel | ranges | extent | lines, ChannelReport)
 
 
 def _skipped(findings: Findings) -> Skipped:
@@ -141,7 +175,7 @@ def _report(findings: Findings, sources: list[Input], clock: str, declared: Decl
     for source, counters in zip(sources, findings["inputs"], strict=True):
         source.was_cut |= counters["cut"]["count"] > 0
     for channel in channels:
-        channel["cut"] = is_cut(channel, flows, sources)
+        channel["cut"] = _is_cut(channel, flows, sources)
     return Report(
         clock=clock,
         inputs=[
@@ -165,12 +199,12 @@ def arbitrate_captures(
     sources: list[Input],
     *,
     protocol: str | None,
-    clock: str,
     declarations: Declarations,
-    hold_seconds: float,
-    hold_packets: int,
-    output: BinaryIO | None,
-    as_pcapng: bool,
+    clock: str = "capture",
+    hold_seconds: float = HOLD_SECONDS,
+    hold_packets: int = HOLD_PACKETS,
+    output: BinaryIO | None = None,
+    as_pcapng: bool = False,
     decoder: _core.Decoder | None = None,
     histories: list[History] | None = None,
     decoded: list[Decoded] | None = None,

@@ -1,5 +1,6 @@
-"""Finds the ids that a file of ticks never held, from runs of those that were emitted."""
+"""Finds the ids that a file of ticks never held, and those under which its regions disagree."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from ..._core import Timeline
 from ..._enums import Outcome
 from ..._errors import InputError
 from ..._reports.results import GapReport
+from ..._tables.groups import group_rows
 from ..id_ranges import join_ranges
-from .tick_order import RegionOrder
 
 # The same limit as TW_ARBITER_JUMP.
 JUMP = 65_536
@@ -25,6 +26,7 @@ _RUN = np.dtype(
     + [("has_fallen", "?")]
 )
 _ROOM_FOR_REGIONS = 256
+_KEY = [*_SPACE, "id"]
 
 
 def id_numbers(ids: Any) -> NDArray[np.int64]:
@@ -40,6 +42,12 @@ def region_numbers(copies: Any, regions: list[str]) -> NDArray[Any]:
     return np.asarray(pc.index_in(names, pa.array(regions, pa.string())))
 
 
+def _report(space: Iterable[Any], first: int, last: int, time_ns: int) -> GapReport:
+    stream, channel, session, symbol = (None if name is None else str(name) for name in space)
+    names = {"stream": stream, "channel": channel, "session": session, "symbol": symbol}
+    return GapReport(**names, first=first, last=last, ts_recv=time_ns)
+
+
 class TickGaps:
     """Memory follows the number of gaps and sequence spaces, not of ticks."""
 
@@ -48,7 +56,7 @@ class TickGaps:
         self._spaces: dict[tuple[Any, ...], int] = {}
         self._runs = np.empty(0, _RUN)
         self._pending: list[NDArray[Any]] = []
-        self._order = RegionOrder()
+        self._last_keys = self._last_ids = np.empty(0, np.int64)
         self.repeated_ids = 0
         self.restarts = 0  # how often a region went back, and brought a new tick under a used id
         self.unjudged_ticks = 0
@@ -56,14 +64,25 @@ class TickGaps:
     def _space_ids(self, ticks: Any) -> NDArray[np.int64]:
         names = {name: ticks[name] for name in _SPACE}
         names["symbol"] = pc.if_else(ticks["channel"].is_null(), ticks["symbol"], None)
-        table = pa.table({**names, "row": np.arange(len(ticks))})
-        groups = table.group_by(_SPACE, use_threads=False).aggregate([("row", "list")])
-        keys = zip(*(groups[name].to_pylist() for name in _SPACE), strict=True)
-        ids = [self._spaces.setdefault(key, len(self._spaces)) for key in keys]
-        rows = groups["row_list"].combine_chunks()
+        keys, rows, starts = group_rows(pa.table(names), _SPACE)
+        listed = zip(*keys.to_pydict().values(), strict=True)
+        ids = [self._spaces.setdefault(key, len(self._spaces)) for key in listed]
         spaces = np.empty(len(ticks), np.int64)
-        spaces[np.asarray(rows.flatten())] = np.repeat(ids, np.asarray(rows.value_lengths()))
+        spaces[rows] = np.repeat(ids, np.diff(starts))
         return spaces
+
+    def _find_falls(self, keys: NDArray[np.int64], ids: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """Return which ids are below the one before. A key names a region and a sequence space."""
+        known = len(self._last_keys)
+        keys, ids = np.concatenate([self._last_keys, keys]), np.concatenate([self._last_ids, ids])
+        order = np.argsort(keys, kind="stable")
+        keys, ids = keys[order], ids[order]
+        is_same = keys[1:] == keys[:-1]
+        falls = np.zeros(len(keys), bool)
+        falls[order[1:]] = is_same & (ids[1:] < ids[:-1])
+        is_last = np.append(~is_same, True)[: len(keys)]
+        self._last_keys, self._last_ids = keys[is_last], ids[is_last]
+        return falls[known:]
 
     def add(self, copies: Any, verdicts: NDArray[Any], regions: list[str]) -> bool:
         """Take a table of copies. A tick that names its predecessor covers the ids between.
@@ -76,7 +95,7 @@ class TickGaps:
         ticks = copies.select(["receipt_ns", "previous_id", "stream"]).filter(is_first)
         runs = np.empty(len(ticks), _RUN)
         runs["space"], runs["last"] = spaces[is_first], ids[is_first]
-        runs["has_fallen"] = self._order.find_falls(keys, ids)[is_first]
+        runs["has_fallen"] = self._find_falls(keys, ids)[is_first]
         runs["first_ns"] = runs["latest_ns"] = np.asarray(ticks["receipt_ns"])
         chained = np.asarray(ticks["previous_id"].is_valid())
         after_previous = np.maximum(id_numbers(ticks["previous_id"]), -1) + 1
@@ -119,18 +138,56 @@ class TickGaps:
         indexes = np.flatnonzero(is_gap & ~retracted)
         if timeline:
             timeline.add_gaps(np.column_stack([above["first_ns"][indexes], sizes[indexes]]))
-        spaces = [[None if name is None else str(name) for name in key] for key in self._spaces]
+        spaces, shown = list(self._spaces), indexes[:MOST_LISTED]
         listed = [
-            GapReport(
-                **dict(zip(_SPACE, spaces[above["space"][index]], strict=True)),
-                first=int(below["last"][index]) + 1,
-                last=int(above["first"][index]) - 1,
-                ts_recv=int(above["first_ns"][index]),
+            _report(spaces[space], last + 1, first - 1, time_ns)
+            for last, (space, first, _, time_ns, *_) in zip(
+                below["last"][shown].tolist(), above[shown].tolist(), strict=True
             )
-            for index in indexes[:MOST_LISTED]
         ]
         return listed, len(indexes), sum(sizes[indexes].tolist()), int(retracted.sum())
 
     @property
     def session_count(self) -> int:
         return len({key[_SPACE.index("session")] for key in self._spaces})
+
+
+class TickConflicts:
+    """The Arbiter flags a conflict only once ids are seen to count up. A file shows the earlier
+    ones too: an id that each region brought once, within the TTL, and that was emitted twice."""
+
+    def __init__(self, ttl_ns: int) -> None:
+        self._ttl_ns = ttl_ns
+        self._flagged: dict[tuple[Any, ...], int] = {}
+        self._found: dict[tuple[Any, ...], int] = {}
+
+    def add(self, table: Any, verdicts: NDArray[Any], *, may_repeat_ids: bool) -> None:
+        """`may_repeat_ids` is False if no id was emitted twice, which saves most of the work."""
+        if not (may_repeat_ids or verdicts["is_conflict"].any()):
+            return
+        ids = id_numbers(table["sequence_id"])
+        copies = table.select([*_KEY[:-1], "region", "receipt_ns"])
+        copies = copies.append_column("id", pa.array(ids))
+        is_first = verdicts["outcome"] == Outcome.FIRST_ARRIVAL
+        copies = copies.append_column("is_first", pa.array(is_first))
+        _remember(self._flagged, copies.filter(verdicts["is_conflict"] != 0), "receipt_ns")
+        copies = copies.filter((ids >= 0) & (verdicts["outcome"] != Outcome.SAME_REGION_DUPLICATE))
+        measures = [("is_first", "sum"), ("region", "count"), ("region", "count_distinct")]
+        measures += [("receipt_ns", "min"), ("receipt_ns", "max")]
+        groups = copies.group_by(_KEY, use_threads=False).aggregate(measures)
+        spread = pc.field("receipt_ns_max") - pc.field("receipt_ns_min")
+        once_each = pc.field("region_count") == pc.field("region_count_distinct")
+        disputed = (pc.field("is_first_sum") > 1) & once_each & (spread < self._ttl_ns)
+        _remember(self._found, groups.filter(disputed), "receipt_ns_max")
+
+    def finish(self, standing: int) -> list[GapReport]:
+        """`standing` is the Arbiter's count, which drops those that proved to be a restart."""
+        listed = self._found | (self._flagged if standing else {})
+        return [
+            _report(space, number, number, time_ns) for (*space, number), time_ns in listed.items()
+        ]
+
+
+def _remember(times: dict[tuple[Any, ...], int], rows: Any, time_column: str) -> None:
+    for row in rows[: max(MOST_LISTED - len(times), 0)].to_pylist():
+        times[tuple(row[name] for name in _KEY)] = row[time_column]

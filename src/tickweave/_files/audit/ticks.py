@@ -18,16 +18,11 @@ from ..._enums import Outcome
 from ..._errors import InputError
 from ..._io.inputs import Input
 from ..._io.tick_files import TickFile
-from ..._reports.history import History
-from ..._reports.results import ChannelReport, Report, Skipped
-from ..._results import Health
-from . import tick_warnings
-from .tick_conflicts import TickConflicts
-from .tick_gaps import TickGaps
-from .tick_merge import merge_by_time
+from ..._reports.results import History, Report
+from .tick_gaps import TickConflicts, TickGaps
+from .tick_merge import TimeCheck, merge_by_time
 from .tick_output import tick_writer
-from .tick_tally import Tally, plot
-from .tick_times import TimeCheck
+from .tick_report import Tally, plot, report_ticks
 
 MOST_FILES = 256
 SMALL_INPUT_BYTES = 60_000
@@ -69,52 +64,6 @@ def _open_files(sources: list[Input], column_map: Mapping[str, str]) -> list[Tic
     return files
 
 
-def _report(
-    files: list[TickFile],
-    health: Health,
-    gaps: TickGaps,
-    conflicts: TickConflicts,
-    tally: Tally,
-    timeline: Timeline | None,
-    *,
-    has_output: bool,
-) -> Report:
-    listed, gap_count, missing, retracted = gaps.finish(timeline)
-    disputed = conflicts.finish(health.conflicts)
-    channel = ChannelReport(
-        name="ticks",
-        protocol="csv" if files[0].is_csv else "parquet",
-        unit="tick",
-        sessions=gaps.session_count,
-        first=None,
-        last=None,
-        unique=sum(region.first_arrivals for region in health.regions.values()),
-        duplicates=sum(region.duplicates for region in health.regions.values()),
-        late=0,
-        rejected=0,
-        conflicts=max(len(disputed), health.conflicts),
-        conflict_ranges=disputed,
-        cut=any(file.source.was_cut for file in files),
-        restarts=max(health.restarts, gaps.restarts),
-        missing=missing,
-        gap_count=gap_count,
-        gaps=listed,
-        lines=tally.lines(health),
-    )
-    warnings = [
-        *tick_warnings.about_files(files, tally.inputs, has_output=has_output),
-        *tick_warnings.about_regions(health),
-        *tick_warnings.about_counts(health, channel, retracted),
-    ]
-    return Report(
-        clock="receipt",
-        inputs=tally.inputs,
-        channels=[channel],
-        skipped=Skipped(),
-        warnings=warnings,
-    )
-
-
 def arbitrate_ticks(
     sources: list[Input],
     *,
@@ -146,7 +95,7 @@ def arbitrate_ticks(
             write(table.filter(verdicts["outcome"] == Outcome.FIRST_ARRIVAL))
 
     health = _telemetry.health(arbiter, arbiter._config, 0)
-    report = _report(files, health, gaps, conflicts, tally, timeline, has_output=output is not None)
+    report = report_ticks(files, health, gaps, conflicts, tally, timeline, has_output=bool(output))
     if timeline and histories is not None:
         histories.append(tally.history(timeline, list(health.regions), gaps.unjudged_ticks))
     return report

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
+from ..._tables.groups import group_numbers
 from ..._venues.calendar import Calendar
-from .vendor_trades import group_numbers, split_by_date, with_columns, with_doubt
+from .vendor_trades import split_by_date, with_columns, with_doubt
 
 _NAME = ["channel", "symbol", "action", "key_id"]
 _MOST_STRAY_ROWS = 16

@@ -15,6 +15,7 @@ from ..._errors import InputError, need_extra
 from ..._io import cells
 from ..._io.inputs import Input
 from ..._tables.gaps import GapRow
+from ..._tables.groups import count_within_groups
 from ..._venues.datasets import PUBLISHERS, calendar_of
 from ..options import Options
 from ..summary import Emit, Summary
@@ -74,7 +75,7 @@ def finish_columns(table: Any) -> Any:
         table,
         flags=pc.if_else(is_last, int(RowFlag.END_OF_EVENT), 0),
         conditions=pa.array(lists, pa.list_(pa.string())).take(pc.index_in(flags, distinct)),
-        occurrence=vendor_trades.count_within_groups(table, KEY[:-1]),
+        occurrence=count_within_groups(table, KEY[:-1]),
     )
 
 

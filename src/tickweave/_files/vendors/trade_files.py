@@ -13,6 +13,7 @@ from ..._io import cells
 from ..._io.column_files import ColumnFile
 from ..._io.inputs import Input
 from ..._tables.gaps import GapRow
+from ..._tables.groups import count_within_groups
 from ..._venues.calendar import UTC
 from ..._venues.datasets import calendar_of
 from ..options import NS_PER_UNIT, Options
@@ -176,7 +177,7 @@ class _TradeFile(ColumnFile):
             with_columns(table, key_id=ids, trade_id=stored_ids)
         )
         same = [*_KEY, "price", "size", *["marks"] * ("marks" in table.column_names)]
-        repeats = vendor_trades.count_within_groups(table, same) > 0
+        repeats = count_within_groups(table, same) > 0
         repeats &= table["key_id"].is_valid().to_numpy()
         if repeats.any():
             first = self.place(table["position"][int(repeats.argmax())].as_py())
@@ -184,7 +185,7 @@ class _TradeFile(ColumnFile):
             self.warnings.append(f"{first}: {text}: {repeats.sum():,}")
         self.repeats = int(repeats.sum())
         table = trade_order.order_ties(table.filter(~repeats), is_ordered=is_ordered)
-        return with_columns(table, variant=vendor_trades.count_within_groups(table, _KEY))
+        return with_columns(table, variant=count_within_groups(table, _KEY))
 
     def _scale_prices(self, table: Any) -> Any:
         """Databento writes billionths or decimals. A spreadsheet drops the point of a whole one."""

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from ..._errors import InputError
 from ..._tables.gaps import GapRow as GapRow
 from ..._tables.gaps import copy_to_other_dates, gap_batch
+from ..._tables.groups import by_groups, count_within_groups
 from ..._tables.schemas import BATCH_ROWS, Batch, make_rows
 from ..._venues.calendar import Calendar
 from ..directory import Directory
@@ -103,32 +104,8 @@ def first_copies(copies: Any, key: list[str], summary: Summary) -> Any:
     return with_doubt(copies, is_disputed, "conflict").filter(kept)
 
 
-def _groups(table: Any, columns: list[str]) -> tuple[Any, Any]:
-    """Return the rows' places, group by group, and where in that list each group starts."""
-    rows = table.select(columns).append_column("row", [np.arange(len(table))])
-    groups = rows.group_by(columns, use_threads=False).aggregate([("row", "list")])
-    lists = groups["row_list"].combine_chunks()
-    return lists.values.to_numpy(), lists.offsets.to_numpy()
-
-
 def rows_by_channel(table: Any) -> Iterator[tuple[str, Any]]:
-    rows, offsets = _groups(table, ["channel"])
-    names = table["channel"].take(rows[offsets[:-1]]).to_pylist()
-    return zip(names, np.split(rows, offsets[1:-1]), strict=True)
-
-
-def count_within_groups(table: Any, columns: list[str]) -> Any:
-    """Each row's place, from 0, among the rows that are equal in these columns."""
-    (rows, offsets), places = _groups(table, columns), np.empty(len(table), np.int64)
-    places[rows] = np.arange(len(table)) - np.repeat(offsets[:-1], np.diff(offsets))
-    return places
-
-
-def group_numbers(table: Any, columns: list[str]) -> Any:
-    """Give the rows that are equal in these columns the same number, from 0."""
-    (rows, offsets), numbers = _groups(table, columns), np.empty(len(table), np.int64)
-    numbers[rows] = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-    return numbers
+    return ((name, rows) for (name,), rows in by_groups(table, ["channel"]))
 
 
 def split_by_date(

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import numpy as np
 import pyarrow as pa
 
 from ..._tables.gaps import GapRow
@@ -77,12 +76,3 @@ class Partition:
 
     def read(self, table: str, columns: Iterable[str] | None = None) -> Any:
         return open_table(self.path, table).read(columns and list(columns))
-
-
-def by_groups(rows: Any, columns: list[str]) -> Iterator[tuple[tuple[Any, ...], Any]]:
-    """Each distinct value of the columns, and the places of its rows, in order."""
-    numbered = rows.select(columns).append_column("row", [np.arange(len(rows))])
-    groups = numbered.group_by(columns, use_threads=False).aggregate([("row", "list")])
-    keys = zip(*(groups[name].to_pylist() for name in columns), strict=True)
-    for key, places in zip(keys, groups["row_list"], strict=True):
-        yield key, places.values.to_numpy()

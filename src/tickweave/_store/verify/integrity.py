@@ -9,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._tables.gaps import can_show_gaps
+from ..._tables.groups import by_groups
 from ..._tables.schemas import MESSAGE_TABLES, TABLES
 from ..accounting import SessionAccount, read_accounts
 from ..manifest import OWN_FILES, combine_hashes, describe_file
 from ..reading import open_table
 from ..record import read_record
-from .findings import KEY, Findings, Partition, by_groups
+from .findings import KEY, Findings, Partition
 
 
 def check_manifest(partition: Partition, findings: Findings) -> None:

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._enums import RowFlag
-from ..._tables.distinct import distinct_texts
+from ..._tables.groups import by_groups, distinct_texts
 from ..._venues import venue_of
-from .findings import Findings, Partition, by_groups
+from .findings import Findings, Partition
 
 MARKET_TABLES = ("trades", "quotes", "book")
 

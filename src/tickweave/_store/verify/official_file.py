@@ -98,5 +98,5 @@ def _read_table(source: Input) -> Official:
 
 
 def read_official(path: File) -> Official:
-    with Input(path, lambda _: None) as source:
+    with Input(path) as source:
         return _read_bars(source) if source.head().startswith(b"DBN") else _read_table(source)
