@@ -20,11 +20,11 @@ from typing import Any
 
 from tickweave import Subscriber
 from tickweave._handler.core import Entry
+from tickweave._service.loader import LoaderRun
 from tickweave._service.loader_config import LoaderConfig
-from tickweave._service.loader_run import LoaderRun
 from tickweave._service.partition_run import PartitionPlan, PartitionRun
 from tickweave._service.partitions import read_partitions
-from tickweave._service.role_file import RoleFile
+from tickweave._service.role import RoleFile
 from tickweave._simulation.processes import Processes, free_ports, on_loopback, to_toml, wait_for
 from tickweave._vwap.config import VwapConfig
 

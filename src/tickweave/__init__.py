@@ -64,7 +64,7 @@ _HOMES = {
     "TradeStream": "_websocket.stream",
     "CheckReport": "_store.verify.findings",
     "verify": "_store.verify.verify",
-    "VwapFigure": "_vwap.figure",
+    "VwapFigure": "_vwap.results",
     "VwapFigures": "_vwap.results",
     "VwapStats": "_vwap.results",
     "Vwap": "_vwap.vwap",
@@ -127,7 +127,7 @@ if TYPE_CHECKING:
     from ._venues.messages import LastTrade as LastTrade
     from ._venues.messages import Trade as Trade
     from ._venues.messages import TradeGap as TradeGap
-    from ._vwap.figure import VwapFigure as VwapFigure
+    from ._vwap.results import VwapFigure as VwapFigure
     from ._vwap.results import VwapFigures as VwapFigures
     from ._vwap.results import VwapStats as VwapStats
     from ._vwap.vwap import Vwap as Vwap

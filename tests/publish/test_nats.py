@@ -26,7 +26,7 @@ from support.publishing import (
 )
 from tickweave import InputError, Subscriber
 from tickweave._publish import nats_link
-from tickweave._publish.subjects import escape
+from tickweave._publish.nats_connection import escape
 
 STATE = "tickweave.vwap.state"
 

@@ -9,7 +9,7 @@ import pytest
 from support.processing import Processor
 from support.relay import CANCEL, SECOND_RUN, clock, define, doubt, gap, trade
 from tickweave._service.claims import Claims
-from tickweave._service.trade_dates import trade_date_starts
+from tickweave._service.partition_run import trade_date_starts
 
 ARBITER, DAY = 3, 86_400
 MIDNIGHT = 34_200  # in UTC, where an arbiter's dates turn, as seconds after the tests' start

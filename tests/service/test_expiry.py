@@ -11,7 +11,7 @@ from support import cme
 from support.driving import Driven
 from support.processing import Processor
 from tickweave._core import Loading
-from tickweave._service.trade_dates import trade_date_starts
+from tickweave._service.partition_run import trade_date_starts
 
 HOUR_NS = 3600 * 10**9
 LASTING = 1

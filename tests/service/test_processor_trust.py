@@ -20,7 +20,7 @@ from support.relay import (
     with_check,
 )
 from tickweave import RowFlag
-from tickweave._service.trade_dates import trade_date_starts
+from tickweave._service.partition_run import trade_date_starts
 from tickweave._venues import calendars
 
 CME, NASDAQ, IEX, ARBITER = range(4)

@@ -3,7 +3,7 @@
 import json
 
 from tickweave._core import NativeVwap
-from tickweave._service.processing import Processing
+from tickweave._service.partition_run import Processing
 from tickweave._vwap.config import VwapConfig
 
 from .driving import Driven

@@ -292,7 +292,7 @@ def test_a_bad_call_says_why_and_changes_nothing(call, error, text):
 
 def test_the_settings_are_a_toml_table():
     text = 'window_seconds = [60, 300]\nsession_start = 17:00:00\ntimezone = "America/Chicago"'
-    assert msgspec.toml.decode(text, type=VwapConfig).windows == (60, 300)
+    assert msgspec.toml.decode(text, type=VwapConfig).window_seconds == (60, 300)
     with pytest.raises(msgspec.ValidationError, match="unknown field `window`"):
         msgspec.toml.decode("window = 60", type=VwapConfig)
 

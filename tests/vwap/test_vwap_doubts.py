@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 
 from tickweave import Vwap, VwapFigure
-from tickweave._vwap.batches import RESENT_ACTION, prepare
+from tickweave._vwap.batches import prepare
+
+RESENT_ACTION = 0x80  # TW_VWAP_RESENT, which is added to the action of a resent row
 
 SECOND = DOLLAR = 10**9
 MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND

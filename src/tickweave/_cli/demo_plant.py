@@ -10,7 +10,7 @@ from .._simulation import DEMO_EXCHANGES
 from .._simulation.plant import PROCESSORS, Plant
 from .._simulation.processes import PATIENCE_SECONDS
 from .._simulation.staged_exchange import StagedExchange
-from .._vwap.figure import VwapFigure
+from .._vwap.results import VwapFigure
 
 LOSS, MESSAGES, RATE = 0.05, 9000, 3000
 SHOWN = "SIM1"  # of each exchange

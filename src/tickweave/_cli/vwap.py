@@ -178,7 +178,7 @@ def _print(report: "VwapReport") -> None:
 
 def run(options: Namespace) -> int:
     """Give each symbol's VWAP, since the open and rolling, from captures, files or a store."""
-    from .._vwap.run import compute
+    from .._vwap.report import compute
 
     config, interval = _read_config(options), _read_span("--every", options.every or "1m")
     _check_output(options)

@@ -9,6 +9,7 @@ from .._errors import InputError
 
 MOST_SETTINGS_BYTES = 4 << 20
 MOST_KEY_PARTS = 64
+_PATHS = ("config_xml", "instrument_cache", "archive", "ca")
 
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\."""
 _LONG_DOTTED_KEY = rf"(?m)(?:^|[\[{{,])(?:{_KEY_PART}){{{MOST_KEY_PARTS}}}"
@@ -51,3 +52,28 @@ def read_toml(path: Path) -> dict[str, Any]:
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
     return document
+
+
+class SettingsFile:
+    """The tables of a TOML file. The paths in them count from the file's folder."""
+
+    def __init__(self, path: Path) -> None:
+        self.document, self.folder = read_toml(path), path.parent
+
+    def with_paths(self, table: dict[str, Any]) -> dict[str, Any]:
+        return table | {k: self.folder / table[k] for k in _PATHS if isinstance(table.get(k), str)}
+
+    def has(self, name: str) -> bool:
+        return name in self.document
+
+    def table(self, name: str) -> dict[str, Any]:
+        table = self.document.get(name, {})
+        if not isinstance(table, dict):
+            raise InputError(f"{name} must be one table, [{name}]")
+        return table
+
+    def tables(self, name: str) -> list[dict[str, Any]]:
+        tables = self.document.get(name)
+        if not (tables and isinstance(tables, list) and all(type(t) is dict for t in tables)):
+            raise InputError(f"it needs a [[{name}]] table for each {name}")
+        return [self.with_paths(table) for table in tables]

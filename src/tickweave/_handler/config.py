@@ -5,7 +5,7 @@ docs/handler.md describes each setting.
 
 from collections.abc import Iterable, Mapping
 from functools import partial
-from ipaddress import ip_address
+from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Meta
 
 from .._channel_config import MOST_LINES, format_endpoint, read_destination
-from .._config import File, check_count, errors_at
+from .._config import check_count
 from .._config.tables import (
     ONE_OR_MORE,
     PathText,
@@ -24,20 +24,17 @@ from .._config.tables import (
     from_channel_tables,
     from_table,
     matching,
-    reject_unknown_keys,
     within,
 )
-from .._config.toml import read_toml
 from .._net.addresses import split_address
 from .._venues import ROWS, read_channel_file, venue_of
+from .._venues.venue import ORIGINS
 
-# In the order of tw_origin and tw_policy.
-ORIGINS = ("lines", "retransmit", "snapshots", "order_snapshots", "definitions")
+# In the order of tw_policy.
 Policy = Literal["market", "instruments", "continue"]
 POLICIES = get_args(Policy)
 
 _PROTOCOLS = tuple(name for name, row in ROWS.items() if row["folder"] or row["is_relay"])
-_PATHS = ("config_xml", "instrument_cache", "archive", "ca")
 
 Cpu = Annotated[int, within(0, 65_535)]
 _Credential = Annotated[str, matching("[ -~]{0,64}", "up to 64 printable ASCII characters")]
@@ -56,13 +53,16 @@ class Place(Table):
 
     def __post_init__(self) -> None:
         self.address = read_destination(self.address)
-        host, port = split_address(self.address)
-        if port == 0:
+        if split_address(self.address)[1] == 0:
             raise ValueError(f"{self.address} has no port")
         if self.source is not None:
-            group, self.source = ip_address(host), str(self.source)
-            if not (group.is_multicast and ip_address(self.source).version == group.version):
+            self.source = str(self.source)
+            if not (self.ip.is_multicast and ip_address(self.source).version == self.ip.version):
                 raise ValueError("a source needs a multicast group of its own IP version")
+
+    @property
+    def ip(self) -> IPv4Address | IPv6Address:
+        return ip_address(split_address(self.address)[0])
 
 
 class Channel(Table):
@@ -217,22 +217,3 @@ class Settings(Table):
             raise ValueError(
                 "queue_records must be at least 2,048, or 0 for books and events alone"
             )
-
-
-def with_paths_from(folder: Path, table: Mapping[str, Any]) -> dict[str, Any]:
-    return {**table, **{k: folder / table[k] for k in _PATHS if isinstance(table.get(k), str)}}
-
-
-def read_handler_toml(file: File) -> tuple[list[dict[str, Any]], dict[str, Any]]:
-    """Its [[channel]] tables and its [handler] table. Paths count from the file's folder."""
-    path = Path(file)
-    document = read_toml(path)
-    channels, settings = document.get("channel"), document.get("handler", {})
-    with errors_at(path):
-        reject_unknown_keys(document, ["channel", "handler"])
-        if not (isinstance(channels, list) and all(type(t) is dict for t in [*channels, settings])):
-            raise ValueError(
-                "it needs a [[channel]] table for each channel, and may have one [handler]"
-            )
-    folder = path.parent
-    return [with_paths_from(folder, each) for each in channels], with_paths_from(folder, settings)

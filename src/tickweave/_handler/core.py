@@ -1,6 +1,7 @@
 """The Python face of a reactor: builds it from settings, and turns what it holds into results."""
 
 import os
+import struct
 import threading
 import weakref
 from contextlib import suppress
@@ -9,17 +10,71 @@ from typing import Any
 
 from .._config import errors_at, to_ns
 from .._core import ChannelReader, Reactor
-from .._enums import Phase
+from .._enums import IssueKind, Phase, RecoveryResult, RegionStatus
 from .._errors import InputError
-from .._net.multicast import find_interface
-from .config import ORIGINS, POLICIES, TUNING_KEYS, Channel, Place, Settings
-from .events import read_event
-from .readings import or_none, read_levels, read_line_health, read_orders
-from .records import ROW_SIZE, ChannelNames, Records
-from .results import Book, Event, HandlerChannelHealth
+from .._net.udp import find_interface
+from .._results import Durations, LineHealth
+from .._tables.row_fields import NAMES
+from .._venues.venue import ORIGINS
+from .config import POLICIES, TUNING_KEYS, Channel, Place, Settings
+from .records import NULL, ROW_SIZE, ChannelNames, Records
+from .results import Book, Event, HandlerChannelHealth, Level, Order
 
+# The layouts of tw_book_level and tw_resting_order.
+_LEVEL, _ORDER = struct.Struct("<qqiI"), struct.Struct("<QQqqB7x")
+_NULL_COUNT = -(2**31)
+# In the order of tw_happening.
+_STARTED, _STOPPED, _BEGINS, _ENDS, _ISSUE = range(5)
+_PLAIN_NAMES = {_STARTED: "on_started", _STOPPED: "on_stopped", _ISSUE: "on_issue"}
+_PHASE_NAMES = {
+    Phase.INSTRUMENT_RECOVERY: "instrument_recovery",
+    Phase.MARKET_RECOVERY: "market_recovery",
+    Phase.RETRANSMISSION: "tcp_recovery",
+    Phase.REALTIME: "realtime_processing",
+}
+_PREFIXES = {_BEGINS: "on_", _ENDS: "on_end_of_"}
+
+EVENT_NAMES = {*_PLAIN_NAMES.values()} | {
+    prefix + name for prefix in _PREFIXES.values() for name in _PHASE_NAMES.values()
+}
 FROM_LINE, FROM_CACHE = 0, len(ORIGINS)
-PHASES = tuple(Phase)
+PHASES, _RESULTS = tuple(Phase), tuple(RecoveryResult)
+
+
+def or_none(value: int, null: int = NULL) -> int | None:
+    return None if value == null else value
+
+
+def _read_line_health(line: dict[str, Any]) -> LineHealth:
+    heard_ns, lead = or_none(line.pop("last_receipt_ns")), line.pop("lead")
+    status = RegionStatus.SILENT if line.pop("is_silent") else RegionStatus.ACTIVE
+    return LineHealth(
+        status=RegionStatus.NEVER_SEEN if heard_ns is None else status,
+        last_receipt_ns=heard_ns,
+        lead_ns=lead and Durations(**lead),
+        **line,
+    )
+
+
+def _read_levels(data: bytes) -> list[Level]:
+    return [
+        Level(or_none(price), or_none(size), or_none(order_count, _NULL_COUNT), level)
+        for price, size, order_count, level in _LEVEL.iter_unpack(data)
+    ]
+
+
+def _rank(order: Order) -> tuple[bool, int, int]:
+    """Bids and then asks, each best first."""
+    is_bid, price = order.side == "bid", order.price or 0
+    return not is_bid, -price if is_bid else price, order.priority
+
+
+def _read_orders(data: bytes) -> list[Order]:
+    orders = (
+        Order(order_id, NAMES["side"][side], or_none(price), size, priority)
+        for order_id, priority, price, size, side in _ORDER.iter_unpack(data)
+    )
+    return sorted(orders, key=_rank)
 
 
 class Entry(IntEnum):
@@ -129,7 +184,19 @@ class Core:
         return self._is_live and self.reactor.is_held_up()
 
     def to_event(self, raw: dict[str, Any]) -> Event:
-        return read_event(raw, self.channels[raw["channel"]].name)
+        happening, phase = raw["happening"], PHASES[raw["phase"]]
+        is_recovery = happening in _PREFIXES and phase != Phase.REALTIME
+        return Event(
+            name=_PLAIN_NAMES.get(happening) or _PREFIXES[happening] + _PHASE_NAMES[phase],
+            channel=self.channels[raw["channel"]].name,
+            time_ns=raw["time_ns"],
+            result=_RESULTS[raw["result"]] if is_recovery and happening == _ENDS else None,
+            kind=tuple(IssueKind)[raw["issue"]] if happening == _ISSUE else None,
+            attempt=raw["attempt"] if is_recovery else None,
+            first=raw["first"] or None,
+            last=raw["last"] or None,
+            detail=raw["detail"],
+        )
 
     def health(self, index: int, now_ns: int) -> HandlerChannelHealth:
         return self.to_health(self.readers[index].health(now_ns))
@@ -139,7 +206,7 @@ class Core:
             phase=PHASES[figures.pop("phase")],
             current=figures.pop("is_current") and not self._is_behind(),
             delayed=figures.pop("is_delayed"),
-            lines=tuple(map(read_line_health, figures.pop("lines"))),
+            lines=tuple(map(_read_line_health, figures.pop("lines"))),
             socket_drops=tuple(figures.pop("socket_drops")),
             **figures,
         )
@@ -151,7 +218,7 @@ class Core:
         if found is None:
             return None
         state, sides, listed = found
-        bids, asks, implied_bids, implied_asks = map(read_levels, sides)
+        bids, asks, implied_bids, implied_asks = map(_read_levels, sides)
         return Book(
             symbol=symbol,
             channel=self.channels[index].name,
@@ -160,7 +227,7 @@ class Core:
             asks=asks,
             implied_bids=implied_bids,
             implied_asks=implied_asks,
-            orders=None if listed is None else read_orders(listed),
+            orders=None if listed is None else _read_orders(listed),
             orders_stale=state["orders_are_stale"] or self._is_behind(),
             mid_event=state["is_mid_event"],
             ts_event=or_none(state["ts_event"]),

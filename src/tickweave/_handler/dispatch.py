@@ -15,8 +15,7 @@ from .._enums import IssueKind, RecoveryResult
 from .._errors import InputError
 from .._repeats import is_worth_saying
 from .cache import write_cache
-from .core import Core
-from .events import EVENT_NAMES
+from .core import EVENT_NAMES, Core
 from .records import Record, Records
 from .results import Event
 

@@ -15,13 +15,14 @@ from typing import Any, Self
 from msgspec.structs import asdict, replace
 
 from .._config import File, check_count, errors_at
-from .._config.tables import convert
+from .._config.tables import convert, reject_unknown_keys
+from .._config.toml import SettingsFile
 from .._enums import Phase
-from .config import Settings, read_channels, read_handler_toml
+from .archive import find_run
+from .config import Settings, read_channels
 from .core import PHASES, Core
 from .dispatch import BATCH_RECORDS, Callbacks
 from .records import Record, Records
-from .replay import find_run
 from .results import Book, HandlerHealth
 from .run import LiveRun, ReplayRun, Run
 
@@ -54,9 +55,11 @@ class Handler:
     @classmethod
     def from_toml(cls, path: File, listener: object = None, **options: Any) -> Self:
         """Make one from [[channel]] tables and a [handler] table, which `options` override."""
-        channels, settings = read_handler_toml(path)
+        file = SettingsFile(Path(path))
         with errors_at(path):
-            return cls(channels, listener=listener, **settings | options)
+            reject_unknown_keys(file.document, ["channel", "handler"])
+            settings = file.with_paths(file.table("handler")) | options
+            return cls(file.tables("channel"), listener=listener, **settings)
 
     @classmethod
     def from_archive(cls, path: File, listener: object = None, **options: Any) -> Self:

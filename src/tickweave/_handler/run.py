@@ -16,7 +16,6 @@ from .config import Channel, Settings
 from .core import FROM_CACHE, FROM_LINE, PHASES, Core, Entry, Signal
 from .dispatch import Callbacks, Dispatcher
 from .memory import fit_to_address_space
-from .replay import replay
 
 _PIECE_SIZE = 65_535
 _MOST_CACHE_BYTES = 1 << 30
@@ -68,6 +67,11 @@ class Run(ABC):
         """What the queues of records and events, and the archive, have had to leave out."""
         counters = self.core.reactor.counters()
         return counters | {"unarchived": self.writer.unwritten} if self.writer else counters
+
+    def check_alive(self) -> None:
+        """Raise if the feed's thread has ended, for a service that must not outlive it."""
+        if self.has_ended.is_set():
+            raise self.failure or RuntimeError("a feed has stopped")
 
     def _spawn(self, name: str, work: Callable[[], None]) -> None:
         self._threads[name] = threading.Thread(target=work, name=f"tickweave-{name}", daemon=True)
@@ -196,7 +200,7 @@ class ReplayRun(Run):
     def _drive(self) -> None:
         """Only a run's own stop shows that its archive is whole, so any other end is a gap."""
         try:
-            replay(self.core.reactor, self._folder, lambda: self._is_stopping)
+            archive.replay(self.core.reactor, self._folder, lambda: self._is_stopping)
         finally:
             unfinished = [i for i, each in enumerate(self.core.readers) if not each.has_stopped()]
             for index in unfinished:

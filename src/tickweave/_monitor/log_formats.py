@@ -9,11 +9,6 @@ from .._printable import printable
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
-def fields_of(record: logging.LogRecord) -> dict[str, object]:
-    """Return the fields that the record was given as `extra`."""
-    return {k: v for k, v in vars(record).items() if k not in _STANDARD and v is not None}
-
-
 def _time(record: logging.LogRecord) -> str:
     moment = datetime.fromtimestamp(record.created, UTC)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
@@ -43,5 +38,6 @@ class JsonFormat(logging.Formatter):
         }
         if record.exc_info:
             line["exception"] = self.formatException(record.exc_info)
-        line |= {key: value for key, value in fields_of(record).items() if key not in line}
+        extra = {k: v for k, v in vars(record).items() if k not in _STANDARD and v is not None}
+        line |= {key: value for key, value in extra.items() if key not in line}
         return json.dumps(line, default=str)  # as ASCII, so with no other kind of line break

@@ -25,6 +25,8 @@ logger = logging.getLogger("tickweave")
 class QueuedLog(logging.Handler):
     """It writes to a descriptor, as a thread blocked in sys.stderr would hold up the exit too."""
 
+    lock: "threading.RLock"  # the base class holds it while it calls `emit`
+
     def __init__(self, descriptor: int, formatter: logging.Formatter) -> None:
         super().__init__()
         self.setFormatter(formatter)
@@ -44,19 +46,10 @@ class QueuedLog(logging.Handler):
 
     def finish(self) -> None:
         """Say what was held back, and wait a little for it all to be written."""
-        with self._locked():
+        with self.lock:
             self._catch_up(math.inf)
         self._lines.put(None)
         self._writer.join(LAST_WRITING_SECONDS)
-
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        """The lock that `emit` is called under."""
-        self.acquire()
-        try:
-            yield
-        finally:
-            self.release()
 
     def _queue(self, record: logging.LogRecord) -> None:
         if self._lines.qsize() < MOST_WAITING_LINES:
@@ -84,7 +77,7 @@ class QueuedLog(logging.Handler):
             except BlockingIOError:
                 select.select([], [self._descriptor], [])
             except OSError:
-                with self._locked():
+                with self.lock:
                     self.dropped += 1
                 return
 
@@ -94,7 +87,7 @@ class QueuedLog(logging.Handler):
                 while (line := self._lines.get(timeout=_IDLE_SECONDS)) is not None:
                     self._write(line)
                 return
-            with self._locked():
+            with self.lock:
                 self._catch_up(time.monotonic())
 
 

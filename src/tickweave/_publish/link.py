@@ -10,8 +10,8 @@ from .._net.addresses import without_password
 from .._net.retries import Retries, describe
 from .._net.tasks import race, stays_the_same
 from .merge import Source
+from .patterns import Subscriptions
 from .protocol import VERSION, Hello
-from .subscriptions import Subscriptions
 from .update import VwapUpdate
 
 

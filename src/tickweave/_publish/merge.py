@@ -17,7 +17,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
-from .._vwap.figure import VwapFigure
+from .._vwap.results import VwapFigure
 from .update import VwapUpdate
 
 HOLD_INTERVALS = 1.25

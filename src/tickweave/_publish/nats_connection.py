@@ -1,13 +1,15 @@
-"""One connection to NATS, from its opening to its failure.
+"""The NATS subjects, and one connection to NATS from its opening to its failure.
 
 The library's own reconnection is off: it would keep old values to send later, and hide the break
 after which current ones must be asked for.
 """
 
 import asyncio
+import re
 import ssl
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -18,8 +20,35 @@ from .._errors import InputError
 from .._net.retries import CONNECT_SECONDS, describe
 from .._net.tasks import race
 
+PUBLISHER_HEADER = "Tickweave-Publisher"
+
+_UNSAFE = re.compile(rb"[^A-Za-z0-9_-]")
 _CLOSE_SECONDS = 0.25
 _PING_SECONDS = 2
+
+
+def escape(symbol: str) -> str:
+    """One token of a subject, and a different one for each symbol."""
+    return _UNSAFE.sub(lambda byte: b"%%%02X" % ord(byte[0]), symbol.encode()).decode() or "%"
+
+
+@dataclass(frozen=True, slots=True)
+class Subjects:
+    """The subjects under one prefix. `publisher` and `token` may be the wildcard `*`."""
+
+    prefix: str
+
+    def value(self, publisher: str, token: str) -> str:
+        return f"{self.prefix}.value.{publisher}.{token}"
+
+    def hello(self, publisher: str) -> str:
+        return f"{self.prefix}.hello.{publisher}"
+
+    def state(self, publisher: str | None = None) -> str:
+        return f"{self.prefix}.state" + (f".{publisher}" if publisher else "")
+
+    def echo(self, publisher: str) -> str:
+        return f"{self.prefix}.echo.{publisher}"
 
 
 def _translate(error: BaseException) -> Exception:

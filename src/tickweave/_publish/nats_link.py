@@ -20,7 +20,7 @@ from .._net.tasks import race
 from .._repeats import is_worth_saying
 from .link import Link, Listener, fail_on_lag
 from .merge import Source
-from .nats_connection import run_connected
+from .nats_connection import PUBLISHER_HEADER, Subjects, escape, run_connected
 from .protocol import (
     MISSED_HEARTBEATS,
     UNREADABLE,
@@ -34,7 +34,6 @@ from .protocol import (
     read_message,
     read_value,
 )
-from .subjects import PUBLISHER_HEADER, Subjects, escape
 from .update import VwapUpdate
 
 logger = logging.getLogger("tickweave")

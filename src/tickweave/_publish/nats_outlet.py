@@ -21,9 +21,8 @@ from .._net.tls import trusting_context
 from .._repeats import is_worth_saying
 from .board import Board, Interest
 from .config import NatsConfig, PublishConfig
-from .nats_connection import run_connected
+from .nats_connection import PUBLISHER_HEADER, Subjects, escape, run_connected
 from .protocol import VALUES_IN_A_MESSAGE, Done, Error, encode, pack_values_within, read_request
-from .subjects import PUBLISHER_HEADER, Subjects, escape
 
 logger = logging.getLogger("tickweave")
 

@@ -56,3 +56,18 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
             runs[-1] += "." if piece == "?" else re.escape(piece[-1])
     middle = "".join(f"(?>.*?{run})" for run in runs[1:-1] if run)
     return re.compile(runs[0] + middle + (f".*{runs[-1]}" if runs[1:] else ""), re.DOTALL)
+
+
+class Subscriptions:
+    """All that a Subscriber has asked for. It never changes, so threads may share it.
+
+    A bad name raises InputError.
+    """
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names = frozenset(names)
+        self.symbols, patterns = sort_names(self.names)
+        self.patterns = list(map(compile_pattern, patterns))
+
+    def covers(self, symbol: str) -> bool:
+        return symbol in self.symbols or any(each.fullmatch(symbol) for each in self.patterns)

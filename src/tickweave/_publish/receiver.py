@@ -13,7 +13,7 @@ from .._net.tls import trusting_context
 from .link import Link
 from .mailbox import Mailbox
 from .merge import Merge, Source
-from .subscriptions import Subscriptions
+from .patterns import Subscriptions
 from .update import VwapUpdate
 from .websocket_link import WebSocketLink
 

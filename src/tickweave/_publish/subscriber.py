@@ -8,8 +8,7 @@ from typing import Self
 from .._errors import InputError
 from .._net.addresses import check_token
 from .mailbox import Mailbox
-from .patterns import spell
-from .subscriptions import Subscriptions
+from .patterns import Subscriptions, spell
 from .update import VwapUpdate
 
 

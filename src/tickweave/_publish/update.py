@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
-from .._vwap.figure import PRICE_CONTEXT, VwapFigure
+from .._vwap.results import PRICE_CONTEXT, VwapFigure
 
 
 @dataclass(frozen=True, slots=True)

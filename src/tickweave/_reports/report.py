@@ -8,9 +8,8 @@ import jinja2
 from .._config import DAY_NS
 from .._printable import printable
 from . import charts, wording
-from .findings import Findings
+from .findings import Findings, judge
 from .overview import summarise
-from .race import judge
 from .results import ChannelReport, History, Report
 from .series import Series, in_columns, read_series, without_wild_stamps
 

@@ -4,7 +4,6 @@ from contextlib import AsyncExitStack
 from typing import Annotated, Any
 
 from .._config.tables import from_table, within
-from .._handler.config import with_paths_from
 from .._merge.merger import Callback
 from .._merge.settings import StreamSettings
 from .._net.tasks import check_running
@@ -14,8 +13,7 @@ from .._websocket.merging import Merging
 from .host_checks import check_folder
 from .loader_config import RelayConfig
 from .plant_feed import PlantFeed
-from .role import Role
-from .role_file import RoleFile
+from .role import Role, RoleFile
 from .store_feed import StoreFeed, StoreSettings
 
 
@@ -37,7 +35,7 @@ class RegionArbiter(Role):
     def __init__(self, file: RoleFile) -> None:
         file.allow_only("arbiter", "region", "source", "store", "partition", "loader", "server")
         super().__init__(file)
-        table = with_paths_from(file.folder, file.table("arbiter"))
+        table = file.with_paths(file.table("arbiter"))
         settings = from_table("[arbiter]", ArbiterSettings, table)
         self._callback, size_decimals = settings.callback, settings.size_decimals
         sources, regions = (file.tables(n) if file.has(n) else [] for n in ("source", "region"))

@@ -8,8 +8,7 @@ from .arbiter import RegionArbiter
 from .ingest import Ingest
 from .loader import Loader
 from .processor import Processor
-from .role import Role
-from .role_file import RoleFile
+from .role import Role, RoleFile
 
 ROLES: dict[str, type[Role]] = {
     each.name: each for each in (Loader, Processor, Ingest, RegionArbiter)

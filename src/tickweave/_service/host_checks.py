@@ -7,17 +7,7 @@ from pathlib import Path
 from .._config import File, errors_at
 from .._errors import InputError
 from .._handler.config import Channel
-from .._net.config import ServerConfig
-from .._net.multicast import find_interface
-from .._net.tls import serving_context, trusting_context
-
-
-def check_tls(server: ServerConfig) -> None:
-    with errors_at("[server]"):
-        if server.certificate:
-            serving_context(server.certificate, server.key)
-        if server.ca:
-            trusting_context(server.ca)
+from .._net.udp import find_interface
 
 
 def check_folder(key: str, folder: File | None) -> None:

@@ -17,8 +17,7 @@ from .._websocket.frame_archive import Archives
 from .._websocket.relay_wire import PATH, VERSION, Hello
 from .host_checks import check_folder
 from .relay_output import name_run
-from .role import Role
-from .role_file import RoleFile
+from .role import Role, RoleFile
 
 
 class IngestSettings(Table):

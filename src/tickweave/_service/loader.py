@@ -3,12 +3,45 @@
 from contextlib import AsyncExitStack, ExitStack
 from typing import Any
 
-from .._handler.run import check_cpu
+from .._core import Loading
+from .._handler.dispatch import Callbacks
+from .._handler.run import LiveRun, check_cpu
+from .feed_status import channel_status, loss_status
 from .host_checks import check_folder, check_interfaces
 from .loader_config import LoaderConfig
-from .loader_run import LoaderRun
-from .role import Role, check_alive
-from .role_file import RoleFile
+from .relay_output import RelayOutput
+from .role import Role, RoleFile
+
+
+class LoaderRun:
+    """All its sockets are open once it is made. The stack `sockets` must outlast `stop`."""
+
+    def __init__(self, config: LoaderConfig, sockets: ExitStack) -> None:
+        self._config, self._output = config, RelayOutput(config.output, sockets)
+        self.feeds = LiveRun(config.channels, config.settings, Callbacks())
+        self.loading = self._output.make_loading(Loading, self.feeds.core.reactor)
+        for index, source in enumerate(config.sources):
+            self.loading.set_source(index, source)
+
+    def stop(self) -> None:
+        self.feeds.stop()
+        self.loading.end()
+
+    def _channel_status(self, index: int) -> dict[str, Any]:
+        status: dict[str, Any] = self.loading.source_counters(index) | channel_status(
+            self.feeds, index
+        )
+        return status | {"late": status["late"] or status["feed"].delayed}
+
+    def status(self) -> dict[str, Any]:
+        return {
+            "channels": {
+                each.name: self._channel_status(index)
+                for index, each in enumerate(self._config.channels)
+            },
+            **self._output.status(),
+            **loss_status(self.feeds),
+        }
 
 
 class Loader(Role):
@@ -31,7 +64,7 @@ class Loader(Role):
         stack.callback(self._run.stop)
 
     async def tend(self) -> None:
-        check_alive(self._run.feeds)
+        self._run.feeds.check_alive()
 
     def status(self) -> dict[str, Any]:
         return self._run.status()

@@ -1,7 +1,7 @@
 """A loader's settings. docs/plant.md describes each."""
 
 from functools import partial
-from ipaddress import ip_address, ip_network
+from ipaddress import ip_network
 from typing import Annotated, Any
 from zlib import crc32
 
@@ -19,11 +19,9 @@ from .._config.tables import (
 )
 from .._errors import InputError
 from .._handler.config import Channel, read_channel
-from .._net.addresses import split_address
 from .._venues import ROWS
 from .partitions import Partition, read_partitions
-from .relay_sockets import is_group
-from .role_file import RoleFile
+from .role import RoleFile
 
 MOST_SOURCES = 64
 
@@ -68,7 +66,7 @@ def _key(text: str) -> int:
 def _read_source(channel: LoaderChannel, relay: RelaySettings) -> dict[str, Any]:
     """What the loader's core needs to know of a channel. No exchange sends over loopback."""
     lines, replay = channel.lines, channel.replay
-    is_local = all(ip_address(split_address(each.address)[0]).is_loopback for each in lines)
+    is_local = all(each.ip.is_loopback for each in lines)
     return {
         "protocol": channel.protocol.encode(),
         "prefix": channel.prefix.encode(),
@@ -81,10 +79,10 @@ def _read_source(channel: LoaderChannel, relay: RelaySettings) -> dict[str, Any]
 
 def _check_places(partition: Partition, relay: RelaySettings) -> None:
     for place in partition.lines:
-        if is_group(place) and not place.interface:
+        if place.ip.is_multicast and not place.interface:
             raise ValueError(f"{place.address} is a multicast group; give its interface")
     for place in partition.retransmit:
-        if relay.allow == _LOOPBACK and not ip_address(split_address(place.address)[0]).is_loopback:
+        if relay.allow == _LOOPBACK and not place.ip.is_loopback:
             raise ValueError(
                 f"{place.address} would answer no other host; list the processors' addresses "
                 "in [loader] allow"

@@ -1,23 +1,97 @@
 """One partition of a processor: its own sockets, thread, lock and VWAP."""
 
+from array import array
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from .._core import NativeVwap
+from .._core import NativeVwap, ProcessingCore
 from .._handler.config import Settings
+from .._handler.core import or_none
 from .._handler.dispatch import Callbacks
 from .._handler.run import LiveRun
+from .._venues import relayed_venues
+from .._venues.calendar import Calendar
 from .._vwap.config import VwapConfig
 from .feed_status import channel_status, loss_status
 from .partitions import Partition
-from .processing import Processing
-from .role import check_alive
-from .trade_dates import trade_date_starts
 
 # The handler needs room for the names of one packet, even while the VWAP is full.
 _SPARE_NAMES, _MOST_NAMES = 2048, 8_000_000
+
+
+@cache
+def _starts(calendar: Calendar) -> "array[int]":
+    return array("q", calendar.starts_ns())
+
+
+def trade_date_starts() -> tuple["array[int]", ...]:
+    """Return when each relayed venue's trade dates begin. Each calendar has one array."""
+    return tuple(_starts(venue.calendar) for venue in relayed_venues())
+
+
+def _place(place: dict[str, Any]) -> dict[str, Any]:
+    return {"session": place["session"].decode("latin-1") or None, "seq": place["seq"]}
+
+
+def _history(figures: dict[str, Any]) -> dict[str, Any]:
+    restart = figures["restart"]
+    times = {"ts_event_start": restart["start_ns"], "ts_event_end": or_none(restart["end_ns"])}
+    checkpoints = [
+        _place(each["place"])
+        | {"digest": f"{each['digest']:016x}", "trades": each["trades"], "missing": each["missing"]}
+        for each in figures["checkpoints"]
+        if each["place"]["seq"]
+    ]
+    return _place(figures["place"]) | {
+        "last_restart": _place(restart["last"]) | times if figures["counts"]["restarts"] else None,
+        "checkpoints": checkpoints,
+    }
+
+
+class Processing(ProcessingCore):
+    """One thread at a time may take changes. Any thread may save it or read its status."""
+
+    @cached_property
+    def _published(self) -> set[str]:
+        """The symbols that have had a value, and have not been said to have ended."""
+        return set()
+
+    def changes(self, now_ns: int) -> list[tuple[str, bytes]]:
+        """Return each symbol whose value has changed since the last call, with that value as JSON.
+
+        A symbol that has been freed comes once more, with an empty value.
+        """
+        changes, symbols, gives_all = self._collect(now_ns)
+        if gives_all:
+            changes += [(symbol, b"") for symbol in self._published.difference(symbols)]
+            self._published.clear()
+        self._published.update(symbols)
+        return changes
+
+    def save(self) -> bytearray:
+        """The state may grow between two attempts, so each one leaves room to spare."""
+        snapshot = bytearray()
+        while (size := self._save_into(snapshot)) > len(snapshot):
+            snapshot = bytearray(size + size // 4 + 65_536)
+        del snapshot[size:]
+        return snapshot
+
+    def status(self, now_ns: int, *, posted: bool = False) -> dict[str, Any]:
+        """With `posted`, the status is of the feed's last tick, and the feed never waits for it."""
+        figures = self._figures(posted)
+        return {
+            **_history(figures),
+            "stale": figures["is_stale"] or self._is_behind(now_ns),
+            **figures["counts"],
+            "delay_ns": self._delay(),
+        }
+
+    def posted_history(self) -> dict[str, Any]:
+        """Return only the place, the last restart and the checkpoints of the posted status."""
+        return _history(self._figures(True))
 
 
 class PartitionPlan(NamedTuple):
@@ -44,7 +118,7 @@ class PartitionRun:
         self.processing = Processing(
             self._run.core.reactor,
             NativeVwap(plan.vwap.for_core()),
-            list(plan.vwap.windows),
+            list(plan.vwap.window_seconds),
             most,
             plan.stale_after_ns,
             msgspec.json.encode(partition.name),
@@ -61,7 +135,7 @@ class PartitionRun:
         self._run.stop()
 
     def check_alive(self) -> None:
-        check_alive(self._run)
+        self._run.check_alive()
 
     def changes(self) -> list[tuple[str, bytes]]:
         return self.processing.changes(self._run.now_ns()) if self.is_started else []

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from .._config.tables import ONE_OR_MORE, Name, Texts, from_tables, matching, reject_unknown_keys
 from .._errors import InputError
 from .._handler.config import TUNING_KEYS, Channel, Cpu, read_channel
-from .role_file import RoleFile
+from .role import RoleFile
 
 MOST_PARTITIONS = 256
 

@@ -24,8 +24,7 @@ from .partition_keeper import PartitionKeeper
 from .partition_run import PartitionPlan
 from .partitions import Partition, read_partitions
 from .peer import Peer, PeerError
-from .role import OPEN_PATHS, Role
-from .role_file import RoleFile
+from .role import OPEN_PATHS, Role, RoleFile
 
 logger = logging.getLogger("tickweave")
 

@@ -1,23 +1,27 @@
-"""What every role does, and the loop that runs one."""
+"""What every role does, the file that sets it up, and the loop that runs it."""
 
 import asyncio
 import gc
 import logging
 import signal
+import sys
 from abc import ABC, abstractmethod
 from contextlib import AsyncExitStack, ExitStack, suppress
+from pathlib import Path
 from typing import Any, ClassVar
 
 from aiohttp import web
 
+from .._config import errors_at
+from .._config.tables import from_table, reject_unknown_keys
+from .._config.toml import SettingsFile
 from .._core import trim_heap
-from .._handler.run import Run
+from .._handler.config import Settings
 from .._monitor.endpoints import PROBE_PATHS, Endpoints
 from .._net.config import read_server
 from .._net.server import Server
+from .._net.tls import serving_context, trusting_context
 from .._reports.live import PAGE_PATHS, page_routes
-from .host_checks import check_tls
-from .role_file import RoleFile
 
 logger = logging.getLogger("tickweave")
 
@@ -25,10 +29,22 @@ TENDING_SECONDS = 0.5
 OPEN_PATHS = {*PROBE_PATHS, *PAGE_PATHS}  # these need no token
 
 
-def check_alive(run: Run) -> None:
-    """A feed's thread ends only when it is asked to, so the process must not outlive it."""
-    if run.has_ended.is_set():
-        raise run.failure or RuntimeError("a feed has stopped")
+class RoleFile(SettingsFile):
+    """The TOML file that gives a process its role."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        sys.path.append(str(path.parent.absolute()))  # for the callback or parser that it names
+        self.role = self.document.get("role")
+
+    def allow_only(self, *tables: str) -> None:
+        with errors_at(f"role {self.role!r}"):
+            reject_unknown_keys(self.document, ["role", *tables])
+
+    def handler_settings(self) -> Settings:
+        """A role takes its rows on the feed's own thread, so it has no queue of them."""
+        table = self.with_paths(self.table("handler"))
+        return from_table("[handler]", Settings, table, queue_records=0, slow_consumer="drop")
 
 
 class Role(ABC):
@@ -42,7 +58,11 @@ class Role(ABC):
 
     def check_host(self) -> None:
         """Raise for what would stop it on this host, as far as can be known without starting."""
-        check_tls(self.server)
+        with errors_at("[server]"):
+            if self.server.certificate:
+                serving_context(self.server.certificate, self.server.key)
+            if self.server.ca:
+                trusting_context(self.server.ca)
 
     async def listen(self, stack: AsyncExitStack, routes: list[web.RouteDef]) -> str | None:
         """Start the HTTP server, if there is one, and return its address."""

@@ -1,6 +1,6 @@
 """The test exchange and the demo's plant. Only this module chooses which venues they play."""
 
-from .._venues.nasdaq.flow import deletions as demo_packet
+from .._venues.nasdaq.market import deletions as demo_packet
 
 __all__ = ["DEFAULT_PROTOCOL", "DEMO_EXCHANGES", "demo_packet"]
 

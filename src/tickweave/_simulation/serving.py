@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from ipaddress import ip_address
 
 from .._errors import InputError, os_errors_at
-from .._net.multicast import set_multicast_route
+from .._net.udp import bind_server, set_multicast_route
 from .._venues.simulated import LINE, RETRANSMISSION, Conversation
 from .exchange import Exchange
 
@@ -19,12 +19,6 @@ STEPS_PER_TURN = 32
 
 _NO_SIGNAL = getattr(socket, "MSG_NOSIGNAL", 0)  # a client that hangs up must not end the process
 
-# A server that is bound to every address must reply from the one that was asked, or the client
-# drops the reply. These options tell it which that was. 8 is Linux's IP_PKTINFO.
-_PACKET_INFO = {
-    socket.AF_INET: (socket.IPPROTO_IP, 8),
-    socket.AF_INET6: (socket.IPPROTO_IPV6, socket.IPV6_RECVPKTINFO),
-}
 
 Address = tuple[str, int]
 
@@ -88,32 +82,23 @@ class Server(ExitStack):
             raise InputError(f"{address[0]} is a multicast group; give --interface")
         set_multicast_route(sender, self._interface)
 
-    def _open_server(
-        self, exchange: Exchange, address: Address, *, is_stream: bool, answers: bool
-    ) -> None:
-        if is_stream:
+    def _open_server(self, exchange: Exchange, origin: int, address: Address) -> None:
+        if is_stream := origin == exchange.venue.stream_origin:
             server = self.enter_context(socket.create_server(address, family=_family(address)))
         else:
             server = self.enter_context(socket.socket(_family(address), socket.SOCK_DGRAM))
-            server.bind(address)
-            server.setsockopt(*_PACKET_INFO[server.family], 1)
+            bind_server(server, address)
         server.setblocking(False)
         serve = self._accept if is_stream else self._answer
-        if answers:
+        if self._answers or origin != RETRANSMISSION:
             self._selector.register(server, selectors.EVENT_READ, lambda: serve(exchange, server))
 
     def open(self, exchange: Exchange) -> None:
         for origin, addresses in self._places.items():
-            is_stream = origin == exchange.venue.stream_origin
             for address in addresses:
                 with os_errors_at(f"cannot use {address[0]} port {address[1]}"):
-                    if is_stream or origin == RETRANSMISSION:
-                        self._open_server(
-                            exchange,
-                            address,
-                            is_stream=is_stream,
-                            answers=self._answers or origin != RETRANSMISSION,
-                        )
+                    if origin in (RETRANSMISSION, exchange.venue.stream_origin):
+                        self._open_server(exchange, origin, address)
                     else:
                         self._open_sender(address)
                         if origin != LINE:

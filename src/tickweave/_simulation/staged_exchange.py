@@ -7,7 +7,7 @@ from typing import Any
 from .._files.reading import read_batches
 from .._venues import simulation_of
 from .._venues.simulated import Flow
-from .._vwap.figure import VwapFigure
+from .._vwap.results import VwapFigure
 from .._vwap.vwap import Vwap
 from . import flows
 from .exchange import Exchange, Faults, Pace

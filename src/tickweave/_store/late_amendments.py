@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from .._errors import InputError
 from .._tables.amendments import COLUMNS, Row, to_rows
+from .._tables.doubts import conflict_among
 from .._tables.gaps import GapRow
 from .._tables.repeats import ReadTrades
 from .manifest import Manifest, TradeName, read_manifest
@@ -50,14 +51,6 @@ def _find_trades(read: ReadTrades, names: Iterable[TradeName]) -> dict[TradeName
     return found
 
 
-def _to_gap(trades: list[Row]) -> GapRow:
-    first, times = trades[0], [row.place[0] for row in trades]
-    symbols = None if first.symbol is None else [first.symbol]
-    return GapRow(
-        first.name[0], None, None, "conflict", symbols, None, min(times), max(times), first.venue
-    )
-
-
 def _read_manifests_from(first: Path) -> dict[Path, Manifest]:
     """Return the feed's manifests from this date on, in order of date."""
     manifests = {}
@@ -88,7 +81,7 @@ def _about_feed(chosen: list[Path], stream: StreamTable) -> Iterator[tuple[Path,
                 del pending[name]
         else:
             gaps = [
-                _to_gap(rows)
+                conflict_among(rows)
                 for name, rows in trades[path].items()
                 if not all(are_of_one_load(manifest, each) for each in pending.pop(name, ()))
             ]

@@ -16,7 +16,7 @@ from .._io.inputs import Progress, as_paths
 from .._io.output import sync
 from .._tables.gaps import can_show_gaps
 from . import manifest as manifests
-from . import publishing, replacing, workspace
+from . import publishing, replacing
 from .job import Job
 from .late_amendments import find_late_amendments
 from .manifest import Manifest, partition_path, read_manifest
@@ -165,16 +165,16 @@ def _finish(store: Path, decisions: list[_Decision]) -> LoadReport:
 
 def run_job(job: Job, destination: Destination, progress: Progress | None = None) -> LoadReport:
     store = destination.store
-    with os_errors_at(cannot_write := f"{store}: cannot write"), workspace.store_lock(store):
+    with os_errors_at(cannot_write := f"{store}: cannot write"), publishing.store_lock(store):
         publishing.finish_interrupted(store)
-        workspace.sweep(store)
+        publishing.sweep(store)
         if not destination.replace and (present := _already_loaded(store, job)):
             for folder in partition_path(store, job.feed, present[0].date).parent, store:
                 sync(folder)  # the load that made them may have died before it did this
             return _finish(store, [_Decision(each, "unchanged") for each in present])
-    with os_errors_at(cannot_write), workspace.own_folder(store) as work:
+    with os_errors_at(cannot_write), publishing.own_folder(store) as work:
         staged = job.stage(work / "days", progress, {})
-        with workspace.store_lock(store):
+        with publishing.store_lock(store):
             publishing.finish_interrupted(store)
             decisions = [_decide(job, new, folder, destination) for folder, new in staged.items()]
             for folder, (new, status, _) in zip(staged, decisions, strict=True):

@@ -1,12 +1,12 @@
-"""Reads a store back."""
+"""Reads a store back: its tables, and what each day says that it lacks."""
 
 import datetime as dt
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,13 +14,14 @@ import pyarrow.parquet as pq
 
 from .._config import File, choose
 from .._errors import InputError
+from .._files.late_starts import Starts, find_starts
 from .._files.options import read_date
+from .._files.summary import SessionExtent
 from .._tables import amounts
 from .._tables.amendments import read_net_trades
-from .._tables.gaps import GapRow, gap_batch, read_gap_rows
+from .._tables.gaps import GapRow, gap_batch, reaches, read_gap_rows
 from .._tables.schemas import BATCH_ROWS, SCHEMAS, TABLES, plain_schema
 from .late_amendments import find_late_amendments
-from .late_starts import read_starts
 from .manifest import Manifest, list_partitions, read_manifest
 
 NET_TRADES = "net_trades"
@@ -30,6 +31,7 @@ _NET_COLUMNS = [
     *(name for name in SCHEMAS["trades"].names if not name.endswith("_decimals")),
     "is_unscaled",
 ]
+_LONGEST_BREAK_DAYS = 7
 
 
 def open_table(partition: Path, table: str, **settings: Any) -> Any:
@@ -79,12 +81,70 @@ def choose_partitions(store: File, feed: str | None, date: dt.date | str | None)
     return partitions
 
 
+def _read_sessions_before(partition: Path, manifest: Manifest) -> list[SessionExtent]:
+    """Return the sessions of the feed's previous trade date, if it is stored."""
+    for days in range(1, _LONGEST_BREAK_DAYS + 1):
+        with suppress(InputError):
+            date = manifest.date - dt.timedelta(days)
+            return read_manifest(partition.with_name(f"date={date}")).sessions
+    return []
+
+
+def read_starts(partition: Path, manifest: Manifest) -> Starts:
+    """Find the late starts of a stored day.
+
+    The answer depends on the date before, which another load may bring. So it is worked out again
+    when the store is read, and does not depend on the order of the loads.
+    """
+    may_carry_on = any(each.first > 1 for each in manifest.sessions)
+    return find_starts(
+        manifest.sessions,
+        _read_sessions_before(partition, manifest) if may_carry_on else [],
+        manifest.covers_ns,
+        manifest.trade_calendar.opening_ns(manifest.date),
+    )
+
+
+class Record(NamedTuple):
+    """All that a day says of what it lacks: its gap rows, and when each late channel begins.
+
+    Among `late_joins`, the key None stands for every channel.
+    """
+
+    gaps: list[GapRow]
+    late_joins: dict[str | None, int]
+
+
+def _read_stored_gaps(partition: Path, manifest: Manifest) -> list[GapRow]:
+    """Return the day's gap rows, with those that format 1 did not write.
+
+    That format keeps a gap on only one of its dates, and only counts a message that is too short.
+    """
+    tables = [read_table(partition, "gaps", list(GapRow._fields))]
+    bounds_ns, unreadable = manifest.trade_calendar.bounds_ns(manifest.date), []
+    if manifest.format_version == 1:
+        for other in (partition.with_name(f"date={each}") for each in manifest.dates):
+            if other != partition and other.exists():
+                gaps = read_table(other, "gaps", list(GapRow._fields))
+                tables.append(gaps.filter(reaches(gaps, bounds_ns)))
+        if manifest.malformed_messages:
+            unreadable.append(GapRow(None, None, None, "unreadable", None, None, None, None))
+    return [gap for table in tables for gap in read_gap_rows(table)] + unreadable
+
+
+def make_record(gaps: list[GapRow], starts: Starts) -> Record:
+    return Record([gap for gap in gaps if not starts.withdraws(gap)], starts.late)
+
+
+def read_record(partition: Path, manifest: Manifest, late_amendments: list[GapRow]) -> Record:
+    gaps = _read_stored_gaps(partition, manifest) + late_amendments
+    return make_record(gaps, read_starts(partition, manifest))
+
+
 def read_gaps(partition: Path, manifest: Manifest, late_amendments: list[GapRow]) -> Any:
     """Return the stored gap rows, revised by what the feed's other dates show."""
-    rows, starts = (
-        read_table(partition, "gaps", SCHEMAS["gaps"].names),
-        read_starts(partition, manifest),
-    )
+    rows = read_table(partition, "gaps", SCHEMAS["gaps"].names)
+    starts = read_starts(partition, manifest)
     is_join = pc.equal(rows["reason"], "late_join").to_numpy()
     joins = read_gap_rows(rows.filter(is_join))
     is_kept = ~is_join

@@ -2,12 +2,14 @@
 
 import datetime as dt
 import os
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from msgspec.structs import asdict
 
 from .._errors import InputError
 from .._io.output import sync
@@ -53,7 +55,7 @@ class StagedDays:
     def __init__(self, work: Path) -> None:
         self._work = work
         self._writers: dict[dt.date, dict[str, Any]] = {}
-        self._rows: dict[tuple[dt.date, str], int] = {}
+        self._rows: Counter[tuple[dt.date, str]] = Counter()
 
     def folder(self, date: dt.date) -> Path:
         return self._work / str(date)
@@ -73,8 +75,7 @@ class StagedDays:
 
     def write(self, batch: Batch) -> None:
         self._writer(batch.date, batch.table).write_batch(batch.rows)
-        key = batch.date, batch.table
-        self._rows[key] = self._rows.get(key, 0) + len(batch.rows)
+        self._rows[batch.date, batch.table] += len(batch.rows)
 
     def seal(self, date: dt.date, table: str, price_scale: int, size_scale: int) -> None:
         """Finish writing one file, so that it can be read."""
@@ -92,18 +93,13 @@ class StagedDays:
             sync(path)
             with path.open("rb") as file:
                 written = pq.read_metadata(file)
-            if written.num_rows != self._rows.get((date, table), 0):
+            if written.num_rows != self._rows[date, table]:
                 raise InputError(
                     f"{date}: {table} holds {written.num_rows:,} rows, not those written"
                 )
-            (first, last), file_entry = _event_range(written), describe_file(path)
+            (first, last), described = _event_range(written), asdict(describe_file(path))
             entries[table] = TableEntry(
-                name=path.name,
-                size=file_entry.size,
-                sha256=file_entry.sha256,
-                rows=written.num_rows,
-                first_ts_event=first,
-                last_ts_event=last,
+                **described, rows=written.num_rows, first_ts_event=first, last_ts_event=last
             )
         return entries
 

@@ -14,13 +14,12 @@ from .._errors import InputError
 from .._io.output import copy_permissions, sync
 from .._tables.amendments import NOT_COUNTED
 from .._tables.amounts import TEMPLATE_ID, displayed_decimals
-from .._tables.gaps import GapRow
+from .._tables.gaps import GapRow, read_gap_rows
 from .._tables.schemas import MESSAGE_TABLES, SCHEMAS, is_price, is_size
 from .late_amendments import are_of_one_load
-from .late_starts import read_starts
 from .manifest import Manifest, list_partitions, partition_path, read_manifest
-from .reading import read_table
-from .workspace import STAGING
+from .publishing import STAGING
+from .reading import read_starts, read_table
 
 VIEWS, BESIDE_EDITED_VIEWS = "views.sql", "views.new.sql"
 
@@ -147,8 +146,7 @@ def _about_starts(store: Path, manifests: list[Manifest]) -> tuple[str, str]:
         if manifest.gaps and (starts.late or starts.carried_on):
             with suppress(InputError):  # a damaged day is for verify to report
                 rows = read_table(partition, "gaps", list(GapRow._fields))
-                joins = rows.filter(pc.equal(rows["reason"], "late_join"))
-                stored = [GapRow(**row) for row in joins.to_pylist()]
+                stored = read_gap_rows(rows.filter(pc.equal(rows["reason"], "late_join")))
         for found, gaps in (
             (withdrawn, [gap for gap in stored if gap.gap_end and starts.withdraws(gap)]),
             (added, starts.rows_lacking(stored, manifest.protocol)),

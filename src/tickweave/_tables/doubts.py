@@ -23,6 +23,11 @@ def _gap(row: Row, reason: str, start_ns: int | None, end_ns: int | None) -> Gap
     return GapRow(row.name[0], None, None, reason, symbols, None, start_ns, end_ns, row.venue)
 
 
+def conflict_among(rows: list[Row]) -> GapRow:
+    times = [row.place[0] for row in rows]
+    return _gap(rows[0], "conflict", min(times), max(times))
+
+
 def _follow_id(rows: list[Row], *, is_amended_later: bool) -> tuple[list[Row], list[Row]]:
     """Take one id's rows in order. Return the rows in doubt, and the amendments with no trade."""
     standing: list[Row] = []
@@ -60,8 +65,8 @@ def _about_amendments(read: ReadTrades, of_later_dates: list[Row]) -> tuple[Doub
         own.sort(key=lambda row: row.place)
         doubtful, own_unmatched = _follow_id(own, is_amended_later=name in later_names)
         unmatched += own_unmatched
-        if times := [row.place[0] for row in doubtful]:
-            gaps.append(_gap(doubtful[0], "conflict", min(times), max(times)))
+        if doubtful:
+            gaps.append(conflict_among(doubtful))
     traded = {name for name, own in by_name.items() if any(row.action == "new" for row in own)}
     left_over = [row for row in of_later_dates if row.name not in traded] + unmatched
     return Doubts(gaps, unmatched + without_id), left_over

@@ -10,9 +10,6 @@ from numpy.typing import NDArray
 from .._columns import Column, checked_array, count_rows, describe
 from .._core import TRADE_COLUMNS, TradeColumns, VwapCore
 
-# TW_VWAP_RESENT: added to the action of a row that has RowFlag.RESENT.
-RESENT_ACTION = 0x80
-
 
 def _each_row(convert: Callable[[Any], int], rows: Iterable[Any]) -> NDArray[np.uint8]:
     converted = bytearray()

@@ -44,8 +44,8 @@ class VwapConfig(Table):
     max_jump_seconds: Annotated[int, within(1, 10**9)] | None = None
 
     def __post_init__(self) -> None:
-        if len(set(self.windows)) < len(self.windows):
-            raise ValueError(f"window_seconds holds a window twice: {list(self.windows)}")
+        if len(set(self.window_seconds)) < len(self.window_seconds):
+            raise ValueError(f"window_seconds holds a window twice: {list(self.window_seconds)}")
         if self.session_start is not None:
             self.session_start = check_time_of_day(self.session_start).isoformat()
         check_zone(self.timezone)
@@ -53,12 +53,8 @@ class VwapConfig(Table):
             _check_condition(name)
 
     @property
-    def windows(self) -> tuple[int, ...]:
-        return self.window_seconds
-
-    @property
     def jump_seconds(self) -> int:
-        return self.max_jump_seconds or max(self.windows) + JUMP_MARGIN_SECONDS
+        return self.max_jump_seconds or max(self.window_seconds) + JUMP_MARGIN_SECONDS
 
     @property
     def session_starts(self) -> "array[int]":
@@ -69,7 +65,7 @@ class VwapConfig(Table):
         """Whoever knows where its feed began marks a late join itself, as a gap."""
         bits = condition_bits()
         return {
-            "windows": self.windows,
+            "windows": self.window_seconds,
             "session_starts": self.session_starts,
             "excluded_conditions": sum({bits.get(name, 0) for name in self.excluded_conditions}),
             "kept_trades": self.kept_trades,

@@ -17,8 +17,15 @@ from .._files.summary import Summary
 from .._io.inputs import Progress
 from .._store.late_amendments import find_late_amendments
 from .._store.manifest import read_manifest
-from .._store.reading import choose_partitions, read_table, refuse_if_replaced, stream_table
-from .._store.record import Record, make_record, read_record
+from .._store.reading import (
+    Record,
+    choose_partitions,
+    make_record,
+    read_record,
+    read_table,
+    refuse_if_replaced,
+    stream_table,
+)
 from .._tables.doubts import find_doubts
 from .._tables.gaps import GapRow, can_show_gaps, read_gap_rows
 from .._tables.repeats import ReadTrades, Repeats

@@ -1,14 +1,21 @@
-"""What `tickweave vwap` reports. Its fields are those of the JSON."""
+"""The work of `tickweave vwap`, and its report, whose fields are those of the JSON."""
 
 import datetime as dt
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
 from decimal import Decimal
+from pathlib import Path
 
 import msgspec
 
-from .figure import PRICE_CONTEXT
+from .._io.output import replacing
+from .._venues import calendars
+from .config import VwapConfig
+from .days import Day
 from .instruments import Instrument
 from .replay import Replay
+from .results import PRICE_CONTEXT
+from .series import SeriesWriter
 
 _FINDINGS = {
     "refused": "rows with no usable time, price, size or action, or whose volume would pass "
@@ -87,7 +94,7 @@ def _symbol(replay: Replay, key: str, instrument: Instrument) -> SymbolReport:
     )
 
 
-def report_day(replay: Replay) -> DayReport:
+def _report_day(replay: Replay) -> DayReport:
     day, counters = replay.day, replay.core._counters()
     symbols = [_symbol(replay, *each) for each in replay.list_instruments()]
     figures = (f for each in symbols for f in (each.since_open, *each.rolling.values()))
@@ -109,7 +116,7 @@ def report_day(replay: Replay) -> DayReport:
     )
 
 
-def find_warnings(replay: Replay) -> Iterator[str]:
+def _find_warnings(replay: Replay) -> Iterator[str]:
     counters = replay.core._counters()
     findings = dict(_FINDINGS)
     if counters["trades"] + counters["excluded"] > replay.kept_trades:
@@ -118,3 +125,39 @@ def find_warnings(replay: Replay) -> Iterator[str]:
     for text, count in (counts | {"trades with no symbol": replay.nameless}).items():
         if count:
             yield f"{replay.day.date}: {text}: {count:,}"
+
+
+def compute(
+    days: Iterable[Day],
+    config: VwapConfig,
+    *,
+    has_timezone: bool,
+    combines_venues: bool,
+    out: Path | None,
+    overwrite: bool,
+    interval_seconds: int,
+) -> VwapReport:
+    """Each feed's trade date starts afresh. Without a time zone, its calendar gives one.
+
+    A US symbol is one security on every venue, so those venues are always combined.
+    """
+    report = VwapReport(window_seconds=config.window_seconds, days=[], warnings=[])
+    with ExitStack() as stack:
+        if out:
+            file = stack.enter_context(replacing(out, overwrite=overwrite))
+            series = stack.enter_context(closing(SeriesWriter(file, config.window_seconds)))
+        for day in days:
+            calendar = calendars()[day.calendar]
+            zone = config.timezone if has_timezone else calendar.zone
+            replay = Replay(
+                day,
+                msgspec.structs.replace(config, timezone=zone),
+                combines_venues=combines_venues or calendar.lists_shares,
+            )
+            if out:
+                series.write_day(replay, interval_seconds * 10**9)
+            else:
+                list(replay.run(None))
+            report.days.append(_report_day(replay))
+            report.warnings.extend(_find_warnings(replay))
+    return report

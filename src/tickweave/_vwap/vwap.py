@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from .._core import VwapCore
-from .figure import VwapFigure
-from .results import VwapFigures, VwapStats
+from .results import VwapFigure, VwapFigures, VwapStats
 
 if TYPE_CHECKING:
     import numpy as np
@@ -42,7 +41,7 @@ class Vwap(VwapCore):
         super().__init__(
             config.for_core(notices_late_join=True), frozenset(config.excluded_conditions)
         )
-        self._windows = config.windows
+        self._windows = config.window_seconds
 
     def add_batch(
         self,

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from ..._io.inputs import Input
 from ..._tables.gaps import GapRow
 from ..summary import Summary
-from .vendor_trades import split_by_date
+from .vendor_trades import arrival_times, split_by_date
 
 Span = tuple[int, int]
 
@@ -28,10 +28,8 @@ class Content(NamedTuple):
 def describe(source: Input, table: Any) -> Content:
     """`table` has the file's trades, in the file's order."""
     times = table["ts_event"].to_numpy()
-    has_receipts = "ts_recv" in table.column_names and not table["ts_recv"].null_count
-    order = table["ts_recv"].to_numpy() if has_receipts else times
     symbols = frozenset(pc.unique(table["symbol"]).to_pylist())
-    is_oldest_first = bool((np.diff(order) >= 0).all())
+    is_oldest_first = bool((np.diff(arrival_times(table).to_numpy()) >= 0).all())
     return Content(source, int(times.min()), int(times.max()), is_oldest_first, symbols)
 
 

@@ -27,7 +27,6 @@ from . import (
     trade_order,
     vendor_trades,
 )
-from .trade_conditions import read_conditions
 from .vendor_trades import with_columns
 
 _TITLES = {
@@ -139,7 +138,7 @@ class _TradeFile(ColumnFile):
             trade_marks.refuse_unknown_marks(values, self.header[self.found[name]])
             return pa.nulls(len(values))
         if name == "conditions":
-            return read_conditions(values)
+            return trade_marks.read_conditions(values)
         if name == "trade_id" or (name == "venue" and is_databento):  # its publisher's number
             values = cells.read_ids(values, name, decimal_comma=self.decimal_comma)
         return values.cast(pa.string())

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from .vendor_trades import with_doubt
+from .vendor_trades import arrival_times, with_doubt
 
 # A file with more than this share of its steps in time going the other way is in no order.
 _MOST_STEPS_BACK = 0.1
@@ -15,8 +15,7 @@ _MOST_STEPS_BACK = 0.1
 
 def oldest_first(table: Any) -> tuple[Any, bool]:
     """Turn round a file that is newest first. Also return whether it is in either order."""
-    has_receipts = "ts_recv" in table.column_names and not table["ts_recv"].null_count
-    steps = np.diff(table["ts_recv" if has_receipts else "ts_event"].to_numpy())
+    steps = np.diff(arrival_times(table).to_numpy())
     rises, falls = int((steps > 0).sum()), int((steps < 0).sum())
     if falls > rises:
         table = table.take(np.arange(len(table))[::-1])

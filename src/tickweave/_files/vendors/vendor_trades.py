@@ -80,13 +80,18 @@ def _find_disputed(keyed: Any, key: list[str], compared: list[str]) -> Any:
     return groups["row_min"].to_numpy()[differs]
 
 
+def arrival_times(table: Any) -> Any:
+    """Return the receive times if every row has one, and else the event times."""
+    has_receipts = "ts_recv" in table.column_names and not table["ts_recv"].null_count
+    return table["ts_recv" if has_receipts else "ts_event"]
+
+
 def first_copies(copies: Any, key: list[str], summary: Summary) -> Any:
     """Keep the earliest receipt of each key, in order of time. A key that ends in null is none.
 
     Where the copies of one key differ, the row that is kept is marked as a conflict.
     """
-    has_receipts = "ts_recv" in copies.column_names and not copies["ts_recv"].null_count
-    copies = copies.take(pc.sort_indices(copies["ts_recv" if has_receipts else "ts_event"]))
+    copies = copies.take(pc.sort_indices(arrival_times(copies)))
     has_key = copies[key[-1]].is_valid().to_numpy(zero_copy_only=False)
     compared = [name for name in _COMPARED if name in copies.column_names and name not in key]
     keyed = with_columns(copies, row=np.arange(len(copies)))

@@ -1,6 +1,6 @@
 """What a check finds, and the partition that it looks at."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -73,6 +73,3 @@ class Partition:
 
     def read_trades(self, columns: list[str]) -> Iterator[Any]:
         return stream_table(self.path, "trades", columns)
-
-    def read(self, table: str, columns: Iterable[str] | None = None) -> Any:
-        return open_table(self.path, table).read(columns and list(columns))

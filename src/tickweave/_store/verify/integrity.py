@@ -1,20 +1,23 @@
 """The checks that the partition is what its manifest says, and accounts for every number."""
 
+import tempfile
 from collections import Counter
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..._files.options import Options
 from ..._tables.gaps import can_show_gaps
 from ..._tables.groups import by_groups
 from ..._tables.schemas import MESSAGE_TABLES, TABLES
 from ..accounting import SessionAccount, read_accounts
-from ..manifest import OWN_FILES, combine_hashes, describe_file
-from ..reading import open_table
-from ..record import read_record
+from ..job import Job
+from ..manifest import HANDLER_VERSION, OWN_FILES, combine_hashes, describe_file
+from ..reading import open_table, read_record
 from .findings import KEY, Findings, Partition
 
 
@@ -23,8 +26,8 @@ def check_manifest(partition: Partition, findings: Findings) -> None:
     if (path.parent.name, path.name) != (f"feed={manifest.feed}", f"date={manifest.date}"):
         findings.add(f"its manifest is of feed {manifest.feed} on {manifest.date}")
     for table in TABLES:
-        entry, file = manifest.tables.get(table), path / f"{table}.parquet"
-        if entry is None or not file.exists():
+        entry, file = manifest.tables[table], path / f"{table}.parquet"
+        if not file.exists():
             findings.add(f"{file.name} is missing")
         elif describe_file(file).sha256 != entry.sha256:
             findings.add(f"{file.name} does not have the hash in the manifest")
@@ -151,3 +154,33 @@ def check_keys(partition: Partition, findings: Findings) -> None:
                 counted.filter(pc.greater(counted["count_all"], 1)),
                 "{count_all} rows have this key",
             )
+
+
+def _with_hash(files: list[Path], sha256: str) -> Path | None:
+    return next((path for path in files if describe_file(path).sha256 == sha256), None)
+
+
+def check_reload(partition: Partition, findings: Findings, folder: Path) -> None:
+    """The same inputs, found anywhere under the folder, must give the same bytes again."""
+    manifest = partition.manifest
+    if manifest.handler_version != HANDLER_VERSION:
+        findings.skip(f"it was loaded by handler version {manifest.handler_version}")
+        return
+    files = [path for path in sorted(folder.rglob("*")) if path.is_file()]
+    options, paths = dict(manifest.options), list[Any]()
+    for name in sorted({"channel_config", "definitions"} & options.keys()):
+        options[name] = _with_hash(files, options[name])
+        if options[name] is None:
+            findings.add(f"the file that was given as {name} is not in {folder}")
+    for entry in manifest.inputs:
+        paths.append(_with_hash([path for path in files if path.name == entry.name], entry.sha256))
+        if paths[-1] is None:
+            findings.add(f"{entry.name} is not in {folder}, or has changed")
+    if findings.count:
+        return
+    with tempfile.TemporaryDirectory() as work:
+        staged = Job(paths, manifest.feed, Options(**options)).stage(Path(work, "days"), None, {})
+    again = next((each.tables for each in staged.values() if each.date == manifest.date), {})
+    for table, entry in manifest.tables.items():
+        if table not in again or again[table].sha256 != entry.sha256:
+            findings.add(f"{entry.name} comes out with another hash")

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from ..._enums import RowFlag
 from ..._tables.groups import by_groups, distinct_texts
 from ..._venues import venue_of
+from ..reading import read_table
 from .findings import Findings, Partition
 
 MARKET_TABLES = ("trades", "quotes", "book")
@@ -57,7 +58,7 @@ def check_receipts(partition: Partition, findings: Findings, tolerance_ns: int) 
 
 
 def check_symbols(partition: Partition, findings: Findings) -> None:
-    directory = partition.read("reference", ["symbol", "flags"])
+    directory = read_table(partition.path, "reference", ["symbol", "flags"])
     defined = directory.filter(
         pc.equal(pc.bit_wise_and(directory["flags"], int(RowFlag.UNDEFINED)), 0)
     )

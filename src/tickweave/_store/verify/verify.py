@@ -13,14 +13,12 @@ from ..._errors import InputError
 from ..._tables.gaps import GapRow
 from ..late_amendments import find_late_amendments
 from ..manifest import read_manifest
+from ..publishing import store_lock
 from ..reading import choose_partitions, stream_table
 from ..views import write_views
-from ..workspace import store_lock
 from . import integrity, market
 from .findings import CheckReport, Findings, Partition
-from .official import check_official
-from .official_file import read_official
-from .reloading import check_reload
+from .official import check_official, read_official
 
 TOLERANCE_SECONDS = 0.05
 
@@ -91,7 +89,7 @@ def verify(
     if reload is not None:
         if not Path(reload).is_dir():
             raise InputError(f"--reload: {reload} is not a folder")
-        checks["reload"] = partial(check_reload, folder=Path(reload))
+        checks["reload"] = partial(integrity.check_reload, folder=Path(reload))
     partitions = choose_partitions(store, feed, date)
     with suppress(OSError), store_lock(Path(store)):  # a read-only store can still be checked
         write_views(Path(store))

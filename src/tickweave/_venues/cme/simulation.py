@@ -16,8 +16,7 @@ from ..simulated import (
     SimulatedVenue,
 )
 from . import wire
-from .flow import units
-from .market import BID, DEPTHS, IMPLIED_BID, CmeMarket, Instrument, numbered_updates
+from .market import BID, DEPTHS, IMPLIED_BID, CmeMarket, Instrument, numbered_updates, units
 
 MOST_REPLAYED = 2000
 

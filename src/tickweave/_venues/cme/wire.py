@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-NO_PRICE, NO_SIZE, END_OF_EVENT = 2**63 - 1, 2**31 - 1, 0x80
+NO_PRICE, END_OF_EVENT = 2**63 - 1, 0x80
 
 # Each is an id and a version. The replay server's own messages have a schema of their own.
 _CORE_SCHEMA, _REPLAY_SCHEMA = (1, 9), (9, 0)

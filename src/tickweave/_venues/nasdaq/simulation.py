@@ -17,8 +17,7 @@ from ..simulated import (
     SimulatedVenue,
     split_blocks,
 )
-from .flow import OPEN_NS, units
-from .market import ItchMarket
+from .market import OPEN_NS, ItchMarket, units
 
 
 def _soup(kind: bytes, payload: bytes = b"") -> bytes:

@@ -1,13 +1,15 @@
-"""The interfaces on which multicast groups are joined and sent to."""
+"""Sets up UDP sockets: the interfaces of multicast groups, and servers that answer requests."""
 
 import socket
 import struct
 
 from .._errors import InputError
 
+_IP_PKTINFO = 8  # Python 3.11 has no name for it
+
 
 def find_interface(name: str) -> int:
-    """Its index."""
+    """Return the index of the interface with this name."""
     try:
         return socket.if_nametoindex(name)
     except (OSError, ValueError):
@@ -25,3 +27,15 @@ def set_multicast_route(sender: socket.socket, interface: str, hops: int = 1) ->
         ip_mreqn = struct.pack("8xi", index)
         sender.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_IF, ip_mreqn)
         sender.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_TTL, hops)
+
+
+def bind_server(server: socket.socket, address: tuple[str, int]) -> None:
+    """Bind the socket, and have each request say which address it was sent to.
+
+    A server that is bound to every address must reply from that one, or the client drops the reply.
+    """
+    if server.family == socket.AF_INET6:
+        server.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_RECVPKTINFO, 1)
+    else:
+        server.setsockopt(socket.IPPROTO_IP, _IP_PKTINFO, 1)
+    server.bind(address)
