@@ -294,3 +294,10 @@ def test_an_old_sessions_trade_among_the_first_does_not_take_a_live_id():
     live.take("a", trade(3, at=-24 * HOUR)).wait().play("ab", [3, 4])
     assert live.story() == [(1, 4)]
     assert [each.size for each in live.items] == ["1", "2", "3", "4"]
+
+
+def test_a_wild_id_does_not_undo_a_restart_that_two_regions_have_shown():
+    first, second = (trade(number, at=HOUR + number * MILLISECOND) for number in (1, 2))
+    merged = Merged().take("ab", 1, 2, 3).wait().take("ab", first)
+    merged.take("a", replace(second, trade_id=4098)).take("b", second)
+    assert merged.story() == [(1, 3), ("restart", 4, None), (1, 2)]

@@ -310,6 +310,8 @@ class Placing:
         new, self._before_restart = self.sessions.add(times), old
         for copy in sorted(copies, key=attrgetter("number")):
             copy.follows = False
+            for inlet, _ in copy.arrivals:
+                new.note_seen(inlet.region_id, -1)
             self._take_into(new, copy)
 
     def _is_of_next_numbering(self, copy: TradeCopy, old: Numbering) -> bool:
