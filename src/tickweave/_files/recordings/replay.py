@@ -104,6 +104,7 @@ def _find_falls(ids: Any, places: Any) -> Any:
     """Return which ids fall back to those that their recording has passed, as at a restart.
 
     An id that lands in the latest hole of its recording is no fall, since it disputes that hole.
+    A recording's first id counts as one, since that recording may have begun at a restart.
     """
     steps, is_first = np.diff(ids, prepend=-1), np.diff(places, prepend=-1) != 0
     before = np.where(is_first, -1, ids - steps)
@@ -112,7 +113,7 @@ def _find_falls(ids: Any, places: Any) -> Any:
     # With no other recording to judge it by, a first id that nothing follows may be wild too.
     disputes_first = np.roll(is_first, 1) & (ids > _SETTINGS.first_id) & (is_first.sum() == 1)
     follows_hole = np.where(is_first[start], disputes_first, steps[start] > 1)
-    return ~is_first & (steps <= 0) & ~(follows_hole & (ids > before[start]))
+    return is_first | ((steps <= 0) & ~(follows_hole & (ids > before[start])))
 
 
 def _count_ticks(times_ns: Any, trades: Any, falls: Any, least_events: int) -> Any:
