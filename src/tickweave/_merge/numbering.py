@@ -322,7 +322,8 @@ class Numbering(RecentTrades):
 
     def _release(self, believed: int | None = None) -> None:
         while (due := self.next) is not None and (copy := self.held.get(due)):
-            if due != believed and self.has_twin(copy):
+            is_overtaken = copy.is_alone and copy.is_behind(self.newest_ns)
+            if due != believed and (is_overtaken or self.has_twin(copy)):
                 break
             self._close()
             del self.held[due]

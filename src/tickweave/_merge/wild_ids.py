@@ -135,7 +135,7 @@ def is_wild(
         # Equal trades are common, so an ordinary successor shows that this one is real.
         return is_far or following is None or has_twin(following)
     if copy.number == below_id + 1:
-        return False
+        return copy.is_alone and copy.is_behind(below_ns - WILD_TIME_NS)
     is_overtaken = copy.is_before(below_ns)
     if following is None:
         return (is_far or is_overtaken) if copy.is_alone else (is_far and is_overtaken)

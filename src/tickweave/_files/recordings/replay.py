@@ -89,7 +89,9 @@ def _find_start(recordings: list[list[_First]]) -> tuple[int, int] | None:
         return None
     most_delay_ns = max(min(each.ts_recv - each.ts_event for each in copies), 0) + WILD_TIME_NS
     recent = [each for each in copies if each.ts_recv - each.ts_event <= most_delay_ns]
-    has_earlier = any(each < start and each.trade_id != start.trade_id for each in recent)
+    has_earlier = any(
+        0 < start.trade_id - each.trade_id <= FIRST_TRADES and each < start for each in copies
+    ) or any(each.ts_event < start.ts_event and each.trade_id != start.trade_id for each in recent)
     has_rival = any(
         c.trade_id > start.trade_id and c.ts_event == start.ts_event for c, *_ in orderly
     )
