@@ -131,9 +131,9 @@ def is_wild(
     """`below` is the highest credible id under this copy's, and the latest time up to that id."""
     (below_id, below_ns), following = below, successor(held, copy)
     is_far = copy.number - below_id > FAR_JUMP
-    if has_twin(copy):
-        # Equal trades are common, so an ordinary successor shows that this one is real.
-        return is_far or following is None or has_twin(following)
+    # Equal trades are common, so a twin is no sign of damage if an ordinary trade follows it.
+    if has_twin(copy) and (is_far or following is None or has_twin(following)):
+        return True
     if copy.number == below_id + 1:
         return copy.is_alone and copy.is_behind(below_ns - WILD_TIME_NS)
     is_overtaken = copy.is_before(below_ns)
