@@ -1,10 +1,11 @@
 """The shape of the source: layers that point one way, and venues that stay in their folders."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from importlinter.cli import lint_imports
 
 ROOT = Path(__file__).parents[1]
 SOURCES = [
@@ -60,7 +61,10 @@ def test_the_include_check_sees_an_include_that_points_up():
 
 
 def test_a_python_package_imports_only_those_below_it():
-    assert lint_imports(config_filename=str(ROOT / "pyproject.toml"), no_cache=True) == 0
+    """The linter disables every other logger of its process, so it gets a process of its own."""
+    program = "from importlinter.cli import lint_imports; exit(lint_imports(no_cache=True))"
+    done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_few_files_outside_the_venues_folders_name_a_venue():

@@ -73,7 +73,7 @@ def _advice(health: Health) -> Iterator[tuple[AlarmKind, float | None, str]]:
 
 
 class _FeedClock:
-    """The time by the feed's stamps. Between them it runs on at this process's pace."""
+    """Tells the time by the feed's timestamps. Between two, it follows the monotonic clock."""
 
     def __init__(self) -> None:
         self._latest_stamp: int | None = None
@@ -179,7 +179,7 @@ class Alarms:
                 yield level, Alarm(kind=AlarmKind.REGION_STATUS, region=name, message=text)
 
     def _changes(self, key: _Key, state: object, normal: object) -> bool:
-        """Whether to announce this state. Only leaving the normal one is rate-limited."""
+        """Return whether to announce this state. A return to normal is never rate-limited."""
         if state == self._states.get(key, normal) or (state != normal and not self._may_say(key)):
             return False
         self._states[key] = state

@@ -28,7 +28,7 @@ FILES = [
 
 
 def _claim(folder: Path) -> None:
-    """Its files have common names, which the user's own may have too."""
+    """The demo's files have common names, so refuse a folder where they may be the user's."""
     folder.mkdir(parents=True, exist_ok=True)
     taken = [name for name in FILES if os.path.lexists(folder / name)]
     if taken and not (folder / MARKER).exists():

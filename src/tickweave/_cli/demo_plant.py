@@ -27,7 +27,7 @@ def _print_line(plant: Plant, latest: dict[str, VwapUpdate], connected: int) -> 
 
 
 def _watch(plant: Plant, expected: dict[str, VwapFigure]) -> tuple[bool, bool]:
-    """Whether it ends on the expected figures, and whether it never steps back."""
+    """Return whether the subscriber ends on the expected figures, and never steps back."""
     latest, is_in_order = dict[str, VwapUpdate](), True
     half, is_killed = sum(each.volume for each in expected.values()) // 2, False
     next_line, until = 0.0, time.monotonic() + PATIENCE_SECONDS

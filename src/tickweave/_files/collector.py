@@ -111,5 +111,5 @@ class Collector:
         return self.summary
 
     def close(self) -> None:
-        """The decoder and this refer to each other, and its tables are large."""
+        """Free the decoder's large tables now, since it is in a reference cycle with this."""
         del self.decoder

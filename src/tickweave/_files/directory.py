@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from .._enums import RowFlag
 from .._tables.schemas import Batch, make_rows
 
-# A carried row is no message of its day.
+# A definition that is carried from an earlier day came in no message, so these columns are null.
 _NOT_CARRIED = ("ts_recv", "ts_proc", "channel", "session", "seq", "seq_index", "action")
 
 

@@ -77,7 +77,7 @@ class Options:
                 raise InputError(f"--{name}-decimals must be from 0 to 18, not {value!r}")
 
     def changed(self) -> dict[str, Any]:
-        """Those that are not at their default."""
+        """Return the options that are not at their default."""
         default = Options()
         values = {each.name: getattr(self, each.name) for each in fields(self)}
         return {name: value for name, value in values.items() if value != getattr(default, name)}

@@ -39,7 +39,7 @@ def _recognise_venue_file(head: bytes, given: str | None) -> str | None:
 
 
 def _recognise(source: Input, given: str | None) -> str:
-    """A protocol, or "capture"."""
+    """Return the input's protocol, or "capture" for a capture of any protocol."""
     head = source.head()
     source.rewind()
     if head.startswith(b"DBN"):

@@ -124,7 +124,7 @@ def _read_places(origin: str, channel: Channel) -> tuple[Place, ...]:
 
 
 def _from_channel_file(given: dict[str, Any]) -> dict[str, Any]:
-    """What the table gives itself comes first."""
+    """Fill the table from the venue's file of channels. The table's own keys take priority."""
     path = convert_value("config_xml", given["config_xml"], PathText)
     wanted = str(given.get("cme_channel"))
     venue, feeds = read_channel_file(path)

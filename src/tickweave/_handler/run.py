@@ -112,7 +112,7 @@ class Run(ABC):
         self.join(None)
 
     def join(self, timeout: float | None) -> bool:
-        """A callback waits only for the feed's thread, or two could wait for each other."""
+        """A callback waits only for the feed's thread, so that two callbacks cannot deadlock."""
         is_callback = threading.current_thread().name == f"tickweave-{_CALLBACKS}"
         last = self._threads.get("feed" if is_callback else _CALLBACKS)
         if last:

@@ -1,4 +1,4 @@
-"""Whether a role is live, and whether it is ready. A cause names nothing, since anyone may ask."""
+"""Whether a role is live, and whether it is ready. Anyone may ask, so no channel is named."""
 
 from collections.abc import Iterable
 from typing import Any

@@ -10,7 +10,7 @@ DEFAULT_PREFIX = "tickweave.vwap"
 
 
 def split_address(address: str) -> tuple[str, int]:
-    """The host and port of one that has been checked."""
+    """Return the host and port of an address that has already been checked."""
     host, _, port = address.rpartition(":")
     return host.strip("[]"), int(port)
 

@@ -35,8 +35,17 @@ async def race(*works: Coroutine[None, None, None]) -> None:
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
 
 
+async def every(seconds: float, work: Callable[[], object]) -> None:
+    while True:
+        await asyncio.sleep(seconds)
+        work()
+
+
 async def stays_the_same(read: Callable[[], object], seconds: float) -> None:
-    """Return once it has, for that long. A stall of this process counts as one look of several."""
+    """Return once `read` has given the same value for this long.
+
+    The value is read several times, so that one stall of this process is not taken for silence.
+    """
     looks = 0
     while looks < _LOOKS:
         before = read()
@@ -61,7 +70,7 @@ async def collect_politely(items: Iterable[T]) -> list[T]:
 
 
 def check_running(tasks: list[asyncio.Task[None]]) -> None:
-    """For tasks that end only by failing."""
+    """Raise if any of these tasks has ended, which they do only by failing."""
     for task in tasks:
         if task.done():
             raise task.exception() or RuntimeError("a task has stopped")

@@ -108,7 +108,7 @@ class Interest:
         return bool(self._patterns)
 
     def subscribe(self, names: list[str]) -> None:
-        """All of them or, with InputError, none. One that is held already changes nothing."""
+        """Add all the names, or raise InputError and add none. A repeated name changes nothing."""
         symbols, patterns = sort_names(names)
         symbols -= self._named
         patterns -= self._patterns.keys()
@@ -167,9 +167,9 @@ class Interest:
         self.owed |= changed.keys() & self.covered.keys()
 
     def pick(self) -> list[bytes]:
-        """Its part of the last post: `owe` and `take` in one, for a reader that is owed nothing.
+        """Return this reader's values of the last post. The reader must be owed nothing else.
 
-        By number, since looking up a thousand readers' names is mostly waiting for memory.
+        Symbols are found by number, since looking up a thousand readers' names misses the cache.
         """
         board = self._board
         if self._numbered_among != len(board.posted):

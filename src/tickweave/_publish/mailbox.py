@@ -57,7 +57,7 @@ class Mailbox:
             return [self._waiting.popitem(last=False)[1] for _ in range(count)]
 
     async def wait(self) -> None:
-        """Until `take` would not wait. Nothing is taken, so a cancellation loses nothing."""
+        """Wait until `take` would return at once. A cancellation meanwhile loses nothing."""
         woken = asyncio.Event()
         with self._changed:
             if self._is_ready():

@@ -154,7 +154,7 @@ class NatsLink(Link):
             await asyncio.sleep(time.monotonic() - start)
 
     async def _hear_message(self, message: Msg) -> None:
-        if not message.data:  # NATS's own word that no publisher is there yet
+        if not message.data:  # NATS sends an empty reply if no publisher is there yet
             return
         name = (message.headers or {}).get(PUBLISHER_HEADER) or message.subject.rpartition(".")[2]
         try:

@@ -37,7 +37,7 @@ def sort_names(names: Iterable[str]) -> tuple[set[str], set[str]]:
 
 
 def spell(name: str) -> str:
-    """The same for every name of one symbol. Raises InputError."""
+    """Return one spelling for all the ways to write a symbol. A bad name raises InputError."""
     symbol = only_symbol(name)
     return name if symbol is None else _SPECIAL.sub(r"\\\g<0>", symbol)
 

@@ -86,7 +86,7 @@ class Subscriber:
         return self._mailbox.take(timeout and min(timeout, threading.TIMEOUT_MAX))
 
     def close(self) -> None:
-        """For good. Readers get what is waiting, and then their iteration ends."""
+        """Close for good. Readers get what is waiting, and then their iteration ends."""
         if self._is_forked():
             return
         with self._lock:

@@ -129,7 +129,7 @@ class WebSocketLink(Link):
         told: frozenset[str] = frozenset()
         while True:
             self._subscriptions_changed.clear()
-            # One that was taken back and given again is owed its current value again.
+            # A name that was unsubscribed and then subscribed again needs its current value.
             names, kept = self._listener.subscriptions.names, told & self._kept
             requests = [
                 *pack_requests("unsubscribe", told - kept, most_bytes),

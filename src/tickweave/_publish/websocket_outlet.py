@@ -99,7 +99,7 @@ class WebSocketOutlet:
         self.matcher.add(connection.interest for connection in self._connections)
 
     def begin_round(self, changed: dict[str, bytes], *, is_heartbeat: bool) -> None:
-        """Called once an interval. One that is still sending the last round sits this one out."""
+        """Called once an interval. A connection that is still sending the last round skips it."""
         for connection in self._connections:
             # The usual case is written here, since waking a task costs as much as the writing.
             if connection.is_keeping_up():

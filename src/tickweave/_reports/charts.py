@@ -48,7 +48,7 @@ def _band(bottoms: NDArray[Any], tops: NDArray[Any]) -> str:
 
 
 def bars(values: NDArray[Any], full: float, least: int = LEAST_VISIBLE) -> str:
-    """Anything above zero can be seen."""
+    """Draw a bar for each value. Any value above zero gets a bar high enough to be seen."""
     heights = np.rint(values / max(full, 1) * HEIGHT).astype(int)
     return _band(np.zeros_like(heights), np.where(values > 0, np.maximum(heights, least), 0))
 

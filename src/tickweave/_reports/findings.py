@@ -22,7 +22,7 @@ FEW_RACES = 30
 
 @dataclass(frozen=True, slots=True)
 class Race:
-    """Of the numbers that several lines brought. Unlike the report's wins, a tie is no one's."""
+    """Counts the numbers that several lines brought. Unlike in the report, no line wins a tie."""
 
     count: int
     ties: int

@@ -77,7 +77,7 @@ def read_series(history: History) -> Series:
 
 
 def without_wild_stamps(series: Series) -> Series:
-    """From the bins that hold nearly everything, outwards as far as the first long leap."""
+    """Keep the bins that hold nearly everything, and their neighbours up to a long pause."""
     if len(series) < 4:
         return series
     so_far = series.unique.cumsum()
@@ -90,7 +90,7 @@ def without_wild_stamps(series: Series) -> Series:
 
 
 def in_columns(series: Series, most: int) -> Series:
-    """Empty columns included. None is narrower than a burst."""
+    """Gather the bins into even columns, some perhaps empty, each at least a burst wide."""
     least_ns = max(-(-(series.end_ns - series.first_ns) // most), BURST_NS)
     width_ns = -(-least_ns // series.width_ns) * series.width_ns
     column = (series.start_ns - series.first_ns) // width_ns

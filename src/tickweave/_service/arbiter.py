@@ -10,10 +10,9 @@ from .._net.tasks import check_running
 from .._venues.messages import Trade, TradeGap
 from .._websocket.config import find_function, read_stream
 from .._websocket.merging import Merging
-from .host_checks import check_folder
 from .loader_config import RelayConfig
 from .plant_feed import PlantFeed
-from .role import Role, RoleFile
+from .role import Role, RoleFile, check_folder
 from .store_feed import StoreFeed, StoreSettings
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from .._enums import IssueKind, RecoveryResult
 from .._handler.run import LiveRun
 
-# A feed posts ten times a second. After this long, its word that it is current has lapsed.
+# A feed posts its health ten times a second. With an older post, it no longer counts as current.
 LAPSE_SECONDS = 1.0
 
 _RECOVERY_ENDS = {

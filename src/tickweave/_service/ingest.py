@@ -15,9 +15,8 @@ from .._websocket.connection import Connection
 from .._websocket.forwarder import Forwarder, ForwardingInlet
 from .._websocket.frame_archive import Archives
 from .._websocket.relay_wire import PATH, VERSION, Hello
-from .host_checks import check_folder
 from .relay_output import name_run
-from .role import Role, RoleFile
+from .role import Role, RoleFile, check_folder
 
 
 class IngestSettings(Table):

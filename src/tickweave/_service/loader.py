@@ -7,10 +7,9 @@ from .._core import Loading
 from .._handler.dispatch import Callbacks
 from .._handler.run import LiveRun, check_cpu
 from .feed_status import channel_status, loss_status
-from .host_checks import check_folder, check_interfaces
 from .loader_config import LoaderConfig
 from .relay_output import RelayOutput
-from .role import Role, RoleFile
+from .role import Role, RoleFile, check_folder, check_interfaces
 
 
 class LoaderRun:

@@ -9,12 +9,12 @@ from decimal import Context, Decimal, Inexact
 
 from .._core import FedLoading
 from .._merge.copies import WILD_TIME_NS
-from .._net.tasks import running
+from .._net.tasks import every, running
 from .._tables.row_fields import NAMES
 from .._venues.messages import ENDS_OF_A_RECONNECT, OFF_BOOK_CONDITIONS, Trade, TradeGap
-from .host_checks import check_interfaces
 from .loader_config import RelayConfig
 from .relay_output import RelayOutput
+from .role import check_interfaces
 
 logger = logging.getLogger("tickweave")
 
@@ -73,11 +73,9 @@ class PlantFeed:
                 if source in changed and symbol is not None:
                     self._set_doubt(source, symbol)
 
-    async def _keep_time(self) -> None:
-        while True:
-            await asyncio.sleep(TICK_SECONDS)
-            self._review_sources()
-            self._turn(is_tick=True)
+    def _tick(self) -> None:
+        self._review_sources()
+        self._turn(is_tick=True)
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
@@ -90,7 +88,7 @@ class PlantFeed:
                 self._loop.add_reader(server, lambda: self._turn(is_called=True))
                 sockets.callback(self._loop.remove_reader, server)
             sockets.callback(self._loading.end)
-            async with running(self._keep_time()) as self.tasks:
+            async with running(every(TICK_SECONDS, self._tick)) as self.tasks:
                 yield
 
     def _number(self, source: str, symbol: str) -> int | None:

@@ -19,12 +19,11 @@ from .._publish.config import read_publish
 from .._publish.publisher import Publisher
 from .._vwap.config import VwapConfig, condition_bits
 from .claims import Claims
-from .host_checks import check_folder, check_interfaces
 from .partition_keeper import PartitionKeeper
 from .partition_run import PartitionPlan
 from .partitions import Partition, read_partitions
 from .peer import Peer, PeerError
-from .role import OPEN_PATHS, Role, RoleFile
+from .role import OPEN_PATHS, Role, RoleFile, check_folder, check_interfaces
 
 logger = logging.getLogger("tickweave")
 

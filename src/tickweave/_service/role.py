@@ -1,32 +1,56 @@
-"""What every role does, the file that sets it up, and the loop that runs it."""
+"""What every role does, its file, its checks of the host, and the loop that runs it."""
 
 import asyncio
 import gc
 import logging
+import os
 import signal
 import sys
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from contextlib import AsyncExitStack, ExitStack, suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
 from aiohttp import web
 
-from .._config import errors_at
+from .._config import File, errors_at
 from .._config.tables import from_table, reject_unknown_keys
 from .._config.toml import SettingsFile
 from .._core import trim_heap
-from .._handler.config import Settings
+from .._errors import InputError
+from .._handler.config import Channel, Settings
 from .._monitor.endpoints import PROBE_PATHS, Endpoints
 from .._net.config import read_server
 from .._net.server import Server
 from .._net.tls import serving_context, trusting_context
+from .._net.udp import find_interface
 from .._reports.live import PAGE_PATHS, page_routes
 
 logger = logging.getLogger("tickweave")
 
 TENDING_SECONDS = 0.5
 OPEN_PATHS = {*PROBE_PATHS, *PAGE_PATHS}  # these need no token
+
+
+def check_folder(key: str, folder: File | None) -> None:
+    """Raise InputError unless the folder can be written in, or can be made."""
+    if folder is None:
+        return
+    path = Path(folder).absolute()
+    nearest = next(each for each in (path, *path.parents) if os.path.lexists(each))
+    if not os.path.isdir(nearest):  # noqa: PTH112  # pathlib's raises if permission is denied
+        raise InputError(f"{key}: cannot write in {folder}: {nearest} is not a folder")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"{key}: cannot write in {folder}: {nearest} is not writable")
+
+
+def check_interfaces(kind: str, channels: Iterable[Channel]) -> None:
+    for channel in channels:
+        named = {place.interface for places in channel.places.values() for place in places}
+        with errors_at(f"{kind} {channel.name!r}"):
+            for name in sorted(filter(None, named)):
+                find_interface(name)
 
 
 class RoleFile(SettingsFile):
@@ -57,7 +81,7 @@ class Role(ABC):
         self._serves = file.has("server")
 
     def check_host(self) -> None:
-        """Raise for what would stop it on this host, as far as can be known without starting."""
+        """Raise for what would stop it on this host. This opens no socket and writes no file."""
         with errors_at("[server]"):
             if self.server.certificate:
                 serving_context(self.server.certificate, self.server.key)

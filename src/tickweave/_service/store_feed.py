@@ -11,9 +11,9 @@ from pathlib import Path
 from .._config.tables import Seconds, Table, Text
 from .._counters import STORE_COUNTERS
 from .._errors import InputError
-from .._net.tasks import running
+from .._net.tasks import every, running
 from .._websocket.journal import Journal
-from .host_checks import check_folder
+from .role import check_folder
 
 logger = logging.getLogger("tickweave")
 
@@ -84,11 +84,6 @@ class StoreFeed:
             await self._load_what_is_owed()
             await asyncio.sleep(self._every_seconds)
 
-    async def _keep_flushing(self) -> None:
-        while True:
-            await asyncio.sleep(FLUSH_SECONDS)
-            self.journal.flush()
-
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
         try:
@@ -97,7 +92,8 @@ class StoreFeed:
         except OSError as error:
             raise InputError(f"[store]: journal {error.filename}: {error.strerror}") from None
         try:
-            async with running(self._keep_flushing(), self._keep_loading()) as self.tasks:
+            flushing = every(FLUSH_SECONDS, self.journal.flush)
+            async with running(flushing, self._keep_loading()) as self.tasks:
                 yield
         finally:
             self.journal.end()

@@ -23,7 +23,7 @@ class Outage(NamedTuple):
 
 @dataclass(kw_only=True)
 class Faults:
-    """Loss, duplication and delay befall each datagram of each line apart, on the loops too."""
+    """Each datagram of each line, loops included, is lost, doubled or delayed independently."""
 
     loss: float = 0.0
     duplication: float = 0.0

@@ -18,7 +18,7 @@ T = TypeVar("T")
 PATIENCE_SECONDS = 60.0
 
 
-# Below those that the kernel hands out, so that no client takes one before its server does.
+# These are below the ephemeral ports, so no client can take one before its server does.
 _PORTS = range(10_000, 32_000)
 _places = itertools.count(secrets.randbelow(len(_PORTS)))
 

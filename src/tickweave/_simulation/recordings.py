@@ -23,7 +23,7 @@ Packets = list[tuple[int, bytes]]  # each after its time
 
 
 def _datagrams(data: bytes) -> Iterator[tuple[str, int, bytes]]:
-    """Of a pcap that `arbitrate` wrote."""
+    """Yield the destination, time and payload of each packet in a pcap that `arbitrate` wrote."""
     at = 24
     while at < len(data):
         seconds, nanoseconds, size = struct.unpack_from("<III", data, at)
@@ -40,7 +40,7 @@ def _datagrams(data: bytes) -> Iterator[tuple[str, int, bytes]]:
 
 
 def _merge(inputs: list[File], protocol: str | None) -> tuple[Report, dict[str, Packets]]:
-    """With the packets of each destination."""
+    """Return the report of the merge, and the merged packets of each destination."""
     by_destination: dict[str, Packets] = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         report = arbitrate(inputs, protocol=protocol, out=(merged := Path(folder, "merged.pcap")))

@@ -1,12 +1,14 @@
 """Says why a new partition would hold less than the one that it replaces."""
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .._errors import InputError
+from .._files.id_ranges import join_ranges
 from .._files.summary import SessionExtent
 from .._tables.schemas import MESSAGE_TABLES
 from .accounting import Range
@@ -79,22 +81,15 @@ def _conflicts(holder: Holder, names: dict[str, str]) -> dict[str | None, list[R
     gaps = read_table(holder.folder, "gaps", columns).to_pydict()
     for channel, first, last, reason in zip(*gaps.values(), strict=True):
         if reason == "conflict":
-            numbers = (first or 0, 2**64 if last is None else last)
+            numbers = (first or 0, 2**63 - 1 if last is None else last)
             ranges[names.get(channel, channel)].append(numbers)
     return ranges
 
 
 def _count_uncovered(old: list[Range], new: list[Range]) -> int:
-    joined = [(-2, -2)]
-    for first, last in sorted(new):
-        if first <= joined[-1][1] + 1:
-            joined[-1] = joined[-1][0], max(last, joined[-1][1])
-        else:
-            joined.append((first, last))
-    return sum(
-        joined[bisect_right(joined, first, key=lambda each: each[0]) - 1][1] < last
-        for first, last in old
-    )
+    """The range of -2 lies below every number, so each old range has a new one at or before it."""
+    joined, (first, last) = join_ranges(*np.array([(-2, -2), *new]).T), np.array(old).T
+    return int((joined.last[joined.first.searchsorted(first, "right") - 1] < last).sum())
 
 
 def _lost_conflicts(old: Holder, new: Holder) -> Iterator[str]:

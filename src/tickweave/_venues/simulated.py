@@ -114,7 +114,7 @@ class SimulatedVenue(ABC):
     def heartbeat(self, now_ns: int, *, ends_session: bool) -> bytes: ...
 
     def answer(self, request: bytes, now_ns: int) -> list[bytes]:
-        """The datagrams that reply to one."""
+        """Return the datagrams that reply to a request."""
         return []
 
     def converse(self) -> Conversation:

@@ -58,7 +58,7 @@ class VwapConfig(Table):
 
     @property
     def session_starts(self) -> "array[int]":
-        """Every day's, in nanoseconds."""
+        """The start of every day's session, in nanoseconds."""
         return session_starts(self.session_start, self.timezone)
 
     def for_core(self, *, notices_late_join: bool = False) -> dict[str, Any]:

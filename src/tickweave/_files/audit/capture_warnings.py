@@ -102,7 +102,7 @@ def _about_channel(channel: Findings, sources: list[Input]) -> Iterator[str]:
 
 
 def _could_be_one(index: int, one: Findings, other: Findings) -> bool:
-    """Lone lines over much the same numbers, never seen to differ under the same one."""
+    """Return whether two lone lines span much the same numbers, and never differ on one."""
     if (one["protocol"], one["stream"]) != (other["protocol"], other["stream"]):
         return False
     shared = min(one["last"], other["last"]) - max(one["first"], other["first"])

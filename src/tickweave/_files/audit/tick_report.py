@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from ..._core import Histogram, Timeline
 from ..._enums import Outcome
-from ..._io.tick_files import TickFile
 from ..._reports.results import ChannelReport, History, InputReport, LineReport, Report, Skipped
 from ..._results import Durations, Health
+from .tick_files import TickFile
 from .tick_gaps import TickConflicts, TickGaps, region_numbers
 
 

@@ -35,7 +35,7 @@ def venues_of(channels: Any) -> Any:
 
 
 def channels_of(publishers: Any) -> Any:
-    """As in DBN, for the publishers whose dataset is known."""
+    """Name each publisher's channel as a DBN file would, if its dataset is known."""
     known = {str(id_): f"{name}:{id_}" for id_, name in enumerate(PUBLISHERS, start=1)}
     places = pc.index_in(publishers, pa.array(list(known)))
     return pc.coalesce(pa.array(list(known.values())).take(places), publishers)
@@ -62,7 +62,7 @@ def read_records(source: Input) -> Iterator[list[Any]]:
 
 
 def finish_columns(table: Any) -> Any:
-    """Its `flags` become conditions. `sequence` is a packet's, so rows within one are counted."""
+    """Turn Databento's flags into conditions, and number the rows that share a `sequence`."""
     has_flags = "vendor_flags" in table.column_names
     flags = table["vendor_flags"].fill_null(0) if has_flags else pa.repeat(0, len(table))
     is_last = pc.not_equal(pc.bit_wise_and(flags, _LAST_IN_EVENT), 0)
@@ -113,7 +113,7 @@ class _File:
                 )
 
     def _symbol(self, record: Any) -> str:
-        """Its mappings go by the UTC date of receipt."""
+        """A DBN file maps ids to symbols by the UTC date of receipt."""
         key = record.instrument_id, min(record.ts_recv, 2**63) // DAY_NS
         if key not in self._named:
             day, intervals = (
@@ -145,10 +145,8 @@ class _File:
             )
 
         def times(name: str) -> Any:
-            values, (earliest_ns, latest_ns) = column(name, _NO_TIME), trade_checks.PLAUSIBLE_NS
-            as_signed = values.view(pa.int64())
-            is_wild = pc.or_(pc.less(as_signed, earliest_ns), pc.greater(as_signed, latest_ns))
-            cells.refuse_any(values, is_wild, name, "is no time from 1973 to 2100")
+            values = column(name, _NO_TIME)
+            trade_checks.refuse_implausible(as_signed := values.view(pa.int64()), values, name)
             return as_signed
 
         positions = np.arange(len(trades)) + self._count + 1

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from ..._config import DAY_NS
 from ..._errors import InputError
+from ..._io import cells
 from ..._tables.gaps import GapRow
 from ..._venues.calendar import Calendar
 from ..summary import Summary
@@ -21,6 +22,11 @@ FURTHEST_FROM_OTHERS_NS = 7 * DAY_NS
 
 # Names the file and the line or record that a row's `position` stands for.
 Place = Callable[[int], str]
+
+
+def refuse_implausible(times_ns: Any, shown: Any, name: str, hint: str = "") -> None:
+    is_wild = pc.or_(pc.less(times_ns, PLAUSIBLE_NS[0]), pc.greater(times_ns, PLAUSIBLE_NS[1]))
+    cells.refuse_any(shown, is_wild, name, f"is no time from 1973 to 2100{hint}")
 
 
 def _mask(values: Any) -> Any:

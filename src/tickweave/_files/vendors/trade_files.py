@@ -101,10 +101,7 @@ class _TradeFile(ColumnFile):
 
     def _read_times(self, name: str, values: Any) -> Any:
         times = cells.read_times(values, name, NS_PER_UNIT[self._unit], _UNIT_HINT, self._zone)
-        earliest_ns, latest_ns = trade_checks.PLAUSIBLE_NS
-        implausible = pc.or_(pc.less(times, earliest_ns), pc.greater(times, latest_ns))
-        cause = f"is no time from 1973 to 2100 in {self._unit}; {_UNIT_HINT}"
-        cells.refuse_any(values, implausible, name, cause)
+        trade_checks.refuse_implausible(times, values, name, f" in {self._unit}; {_UNIT_HINT}")
         return times
 
     def _read_amounts(self, name: str, values: Any) -> Any:

@@ -25,7 +25,7 @@ MOST_ROWS = 20_000_000
 MOST_CHANNELS = 32_767
 SESSION = "1"
 
-# The reason of a gap that is none: another day has those trades. It is counted, and gets no row.
+# This reason marks ids whose trades are of another day. They count as received, with no gap row.
 ELSEWHERE = "elsewhere"
 
 # The numbers of these gaps have trades, or come before the first number of the input.
@@ -87,7 +87,7 @@ def arrival_times(table: Any) -> Any:
 
 
 def first_copies(copies: Any, key: list[str], summary: Summary) -> Any:
-    """Keep the earliest receipt of each key, in order of time. A key that ends in null is none.
+    """Keep each key's earliest receipt, in order of time, and every row whose key ends in null.
 
     Where the copies of one key differ, the row that is kept is marked as a conflict.
     """

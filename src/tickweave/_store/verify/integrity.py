@@ -120,7 +120,7 @@ def check_gaps(partition: Partition, findings: Findings) -> None:
 
 
 def _unordered_sessions(partition: Partition, table: str) -> set[tuple[Any, ...]]:
-    """Those whose keys do not simply rise, which is the only way that one could repeat."""
+    """Return the sessions whose keys do not always rise, since only those can repeat a key."""
     latest: dict[tuple[Any, ...], tuple[int, int]] = {}
     unordered = set()
     for rows in partition.batches(table):

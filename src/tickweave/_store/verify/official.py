@@ -152,7 +152,7 @@ def _our_figures(partition: Partition, bar_ns: int | None) -> Figures:
 def _comparable_bars(
     partition: Partition, official: Official, bar_ns: int, ours: Figures
 ) -> Figures:
-    """Those of the store's instruments, in the time that both cover. A lacking bar is 0."""
+    """Return the stored instruments' bars in the time that both cover. A missing bar is 0."""
     manifest, starts = partition.manifest, [start for _, start in ours]
     own = manifest.covers_ns or (min(starts, default=0), max(starts, default=0) + bar_ns)
     spans = own, official.covers_ns, manifest.trade_calendar.bounds_ns(manifest.date)
@@ -166,7 +166,7 @@ def _comparable_bars(
 
 
 def _comparable_symbols(partition: Partition, official: Official) -> tuple[Figures, list[str]]:
-    """Those of this day that its directory lists, and a note on the symbols that it lacks."""
+    """Return the day's figures for the symbols in its directory, and a note on the others."""
     listed = set(read_table(partition.path, "reference", ["symbol"])["symbol"].to_pylist())
     dates = None, f"{partition.manifest.date:%Y%m%d}"
     of_day = {symbol: each for (symbol, date), each in official.figures.items() if date in dates}
