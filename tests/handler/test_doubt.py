@@ -78,9 +78,17 @@ def test_a_message_that_cannot_be_read_is_refused_by_name(message, name):
     assert name in handler.named("on_issue")[0].detail
 
 
+def test_an_unreadable_gap_waits_for_the_next_event_no_longer_than_a_hole_would():
+    handler = started("moldudp64", packets=[add(1)])
+    handler.both(MOLD.pack(2, [b"z" * 40]))
+    assert (handler.gaps(), handler.book("AAA").stale) == ([], True)
+    handler.wait(10 * MILLISECOND)
+    assert spans(handler) == [("unreadable", 1, 30_000 + 10**6)]
+
+
 def test_a_run_of_unreadable_messages_raises_few_issues_and_leaves_none_out_of_the_gaps():
     handler = started("moldudp64", packets=[MOLD.pack(n, [b"z%40d" % n]) for n in range(1, 101)])
-    assert handler.gaps() == [(n, n, "unreadable") for n in range(1, 101)]
+    assert handler.gaps() == [(1, 100, "unreadable")]
     assert (len(handler.issues()), handler.health().processing_failures) == (7, 100)
 
 
@@ -91,7 +99,7 @@ def test_iex_deep_plus_is_refused_by_name():
         return data[:2] + b"\x05\x80" + data[4:]
 
     handler = started("iex-tp", packets=[segment(1), segment(2)])
-    assert (handler.numbers(), handler.gaps()) == ([], [(n, n, "unreadable") for n in (1, 2)])
+    assert (handler.numbers(), handler.gaps()) == ([], [(1, 2, "unreadable")])
     assert "DEEP+" in handler.named("on_issue")[0].detail
 
 
@@ -138,8 +146,8 @@ def test_a_conflict_reaches_the_later_executions_of_its_own_order_alone():
     handler = in_conflict()
     handler.both(execute(5, 2), execute(6, 3), execute(7, 4))
     trades = [r for r in handler.records if r.table == "trades"]
-    assert [bool(r.flags & RowFlag.STALE) for r in trades] == [False, True, False]
-    assert spans(handler)[1:] == [("conflict", 6, 6)]
+    assert [bool(r.flags & RowFlag.UNKNOWN_ORDER) for r in trades] == [False, True, False]
+    assert [r.price for r in trades] == [10**9, None, 10**9]
 
 
 def test_a_late_conflict_reaches_the_executions_that_came_before_it():
@@ -147,7 +155,35 @@ def test_a_late_conflict_reaches_the_executions_that_came_before_it():
     for each in add(2, price=666), add(3), add(4), execute(5, 2):
         handler.push(each, 0)
     handler.push(add(2), 1)
-    assert spans(handler) == [("conflict", 1, 5)]
+    assert handler.gaps() == [(2, 2, "conflict"), (5, 5, "conflict")]
+    assert spans(handler) == [("conflict", 1, 3), ("conflict", 4, 20_000 + 10**6)]
+
+
+def test_a_conflict_that_is_older_than_the_log_of_orders_forgets_every_order():
+    handler = Driven("moldudp64", queue_records=2**17)
+    handler.both(add(1))
+    handler.push(add(2, price=666), 0)
+    unknown = [itch.message("U", 1, 3000, 10**6, 10**6, 1, 1)] * 32
+    for first in range(3, 33_000, 32):
+        handler.push(MOLD.pack(first, unknown), 0)
+    handler.push(add(2), 1)
+    handler.push(execute(first + 32, 2), 0)
+    assert handler.gaps() == [(2, 2, "conflict")]
+    assert (handler.records[-2].table, handler.records[-2].price) == ("trades", None)
+
+
+def test_a_conflict_during_a_snapshot_leaves_the_snapshots_order_alone():
+    handler = started("moldudp64", "snapshots", packets=[add(1)])
+    handler.push(add(2, price=666), 0)
+    handler.push(add(4), 0)
+    handler.wait()
+    snapshot = glimpse(5, order(2, 7))
+    handler.push(snapshot[:-1], 0, SNAPSHOTS)
+    handler.push(add(2), 1)
+    handler.push(snapshot[-1:], 0, SNAPSHOTS)
+    handler.both(execute(5, 2))
+    assert handler.gaps() == [(3, 3, "lost"), (2, 2, "conflict")]
+    assert (handler.records[-2].price, handler.book("AAA").stale) == (2 * 10**9, False)
 
 
 def test_a_new_session_ends_the_doubt_of_a_conflict():
@@ -468,7 +504,7 @@ def test_a_definition_whose_copies_differ_is_taken_again():
 
 
 @pytest.mark.parametrize(
-    ("lengths", "gaps"), [([12, 12], []), ([12, 40, 12], [(2, 3), (4, 4)])], ids=["new", "foreign"]
+    ("lengths", "gaps"), [([12, 12], []), ([12, 40, 12], [(2, 4)])], ids=["new", "foreign"]
 )
 def test_short_unknown_messages_are_skipped_unless_they_come_with_unreadable_ones(lengths, gaps):
     handler = started("moldudp64", packets=[add(1), MOLD.pack(2, [b"z" * n for n in lengths])])

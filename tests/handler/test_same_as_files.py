@@ -1,13 +1,15 @@
 """One driver decodes files and live feeds, so the same packets give the same rows and gaps."""
 
+import datetime as dt
 import random
+from zoneinfo import ZoneInfo
 
 import pytest
 
 from support import cme, itch
 from support.driving import START_NS, Driven
 from support.framings import MOLD
-from support.pcaps import A, ethernet, pcap
+from support.pcaps import A, B, ethernet, pcap
 from tickweave import RowFlag, read_batches
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -80,3 +82,91 @@ def test_any_mix_of_loss_and_unknown_messages(tmp_path, seed):
     trades, missing = read_both_ways(tmp_path, "moldudp64", packets)
     assert trades
     assert {reason for _, reason in missing} == {"lost", "unreadable"}
+
+
+def both_ways(folder, traffic, start_ns=START_NS, step_ns=1000):
+    """Return a handler's and a capture's rows of ITCH by table, for (line, packet) in order."""
+    handler, frames, stored = Driven("moldudp64"), [], {}
+    for count, (line, packet) in enumerate(traffic):
+        handler.set_clock(start_ns + count * step_ns)
+        handler.push(packet, line)
+        frames.append((handler.now_ns, ethernet((A, B)[line], packet)))
+    handler.wait()
+    handler.stop()
+    (folder / "lines.pcap").write_bytes(pcap(frames))
+    for batch in read_batches([folder / "lines.pcap"]):
+        rows = (row | {"date": batch.date} for row in batch.rows.to_pylist())
+        stored.setdefault(batch.table, []).extend(r for r in rows if r.get("reason") != "cut")
+    live = {name: [r.to_dict() for r in handler.records if r.table == name] for name in stored}
+    return live, stored
+
+
+def agreed(live, stored, table, *names):
+    ours, theirs = ([tuple(row[n] for n in names) for row in way[table]] for way in (live, stored))
+    assert ours == theirs
+    return ours
+
+
+def agreed_gaps(live, stored):
+    """Return each gap's numbers, and its times in nanoseconds after the open."""
+    rows = agreed(live, stored, "gaps", "gap_start", "gap_end", "ts_event_start", "ts_event_end")
+    return [(first, last, start - START_NS, end - START_NS) for first, last, start, end in rows]
+
+
+def numbered(messages):
+    return [MOLD.pack(number, [each]) for number, each in enumerate(messages, 1)]
+
+
+def with_late_twin(false, true, after):
+    """Line A brings `false`. Line B brings `true`, but starts only after so many of A's packets."""
+    first, second = [(0, each) for each in numbered(false)], [(1, each) for each in numbered(true)]
+    return first[:after] + second[:after] + first[after:] + second[after:]
+
+
+def test_an_unreadable_gap_ends_at_the_next_event(tmp_path):
+    messages = [trade(1), UNREADABLE, UNREADABLE, trade(4), trade(5), UNREADABLE, trade(7)]
+    ways = both_ways(tmp_path, [(0, each) for each in numbered(messages)])
+    assert agreed_gaps(*ways) == [(2, 3, 1, 4), (6, 6, 5, 7)]
+
+
+def test_times_that_are_a_little_out_of_order_still_bound_a_gap(tmp_path):
+    packets = numbered([trade(9), trade(2), trade(3), trade(4)])
+    ways = both_ways(tmp_path, [(0, each) for each in packets[:1] + packets[2:]])
+    assert agreed_gaps(*ways) == [(2, 2, 3, 9)]
+
+
+def test_an_order_in_conflict_is_followed_and_then_forgotten(tmp_path):
+    def day(price):
+        add = itch.message("A", 1, 2, 7, "B", 900, "ACME    ", price)
+        fills = [itch.message("E", 1, n, 7, 10, n) for n in (4, 6)]
+        return [trade(1), add, trade(3), fills[0], trade(5), fills[1], trade(7)]
+
+    ways = both_ways(tmp_path, with_late_twin(day(99_000), day(10_000), after=5))
+    assert agreed_gaps(*ways) == [(2, 2, 1, 3), (4, 4, 3, 5)]
+    trades = agreed(*ways, "trades", "seq", "price", "side", "flags")
+    assert trades[4] == (6, None, None, RowFlag.UNKNOWN_ORDER)
+
+
+def test_a_false_stock_is_in_doubt_for_as_long_as_it_names_other_orders(tmp_path):
+    def day(stock):
+        adds = [itch.message("A", 1, n, n, "B", 9, s, 1) for n, s in ((1, "ACME"), (2, stock))]
+        return [*adds, *(itch.message("E", 1, n, 1, 1, n) for n in (3, 4, 5, 6))]
+
+    live, stored = both_ways(tmp_path, with_late_twin(day("ACNE"), day("ACME"), after=5))
+    assert agreed(live, stored, "trades", "symbol") == [("ACNE",)] * 3 + [("ACME",)]
+    for (gap,) in live["gaps"], stored["gaps"]:
+        assert gap["ts_event_start"] < START_NS + 3 and gap["ts_event_end"] > START_NS + 5
+
+
+@pytest.mark.parametrize("start", ["20:58", "22:00", "23:58"])
+def test_a_replay_in_the_evening_keeps_the_day_on_which_it_began(tmp_path, start):
+    day, zone = dt.date(2026, 12, 8), ZoneInfo("America/New_York")
+    start_ns, midnight_ns = (
+        int(dt.datetime.combine(day, dt.time.fromisoformat(each), zone).timestamp()) * 10**9
+        for each in (start, "00:00")
+    )
+    traffic = [(0, each) for each in numbered(map(trade, range(1, 6)))]
+    live, stored = both_ways(tmp_path, traffic, start_ns, step_ns=60 * 10**9)
+    times = [(midnight_ns + itch.OPEN_NS + n,) for n in range(1, 6)]
+    assert agreed(live, stored, "trades", "ts_event") == times
+    assert {row["date"] for row in stored["trades"]} == {day}

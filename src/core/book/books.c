@@ -27,6 +27,11 @@ TW_INLINE void remove_from_list(tw_books *books, tw_order_links *links) {
 
 /* ---- Orders that make the levels ---- */
 
+/* The links of the order at this place, if tw_books_apply_order_change has put it in a book. */
+TW_INLINE tw_order_links *find_links(const tw_books *books, uint32_t place) {
+    return books->links[place].priority > books->cleared_at ? &books->links[place] : NULL;
+}
+
 TW_INLINE bool add_to_ladder(tw_books *books, tw_book *book, tw_side side, int64_t price,
                              int64_t size, int32_t count) {
     tw_ladder *ladder = &book->ladders[side - TW_SIDE_BID];
@@ -42,7 +47,7 @@ TW_INLINE bool add_to_ladder(tw_books *books, tw_book *book, tw_side side, int64
 /* A `size` of TW_NULL takes all of the order. */
 TW_INLINE tw_status take_from_order(tw_books *books, uint32_t place, const tw_order *order,
                                     int64_t size) {
-    tw_order_links *links = tw_books_find_links(books, place);
+    tw_order_links *links = find_links(books, place);
     if (TW_UNLIKELY(!links || (uint8_t)(order->side - TW_SIDE_BID) >= 2))
         return TW_MISSING_VALUE;
     bool is_gone = (uint64_t)size >= order->size;
@@ -65,7 +70,7 @@ TW_COLD static tw_status free_place(tw_books *books, const tw_order_change *chan
 TW_INLINE tw_status add_order(tw_books *books, tw_book *book, const tw_row *row,
                               const tw_order_change *change, bool lacks_previous) {
     tw_status status =
-        TW_UNLIKELY(tw_books_find_links(books, change->to)) ? free_place(books, change) : TW_OK;
+        TW_UNLIKELY(find_links(books, change->to)) ? free_place(books, change) : TW_OK;
     if (TW_UNLIKELY(lacks_previous || !can_rest(row)))
         return TW_MISSING_VALUE;
     add_to_list(books, book, change->to, ++books->arrivals);
@@ -89,6 +94,12 @@ tw_status tw_books_apply_order_change(tw_books *books, tw_book *book, const tw_r
     default:
         return TW_INVALID_ARGUMENT;
     }
+}
+
+void tw_books_forget_order(tw_books *books, uint64_t id) {
+    uint32_t place = *tw_orders_find(&books->orders, 0, id);
+    take_from_order(books, place, &books->orders.places[place], TW_NULL);
+    tw_orders_forget(&books->orders, 0, id);
 }
 
 /* ---- Orders that come whole ---- */

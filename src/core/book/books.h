@@ -42,10 +42,8 @@ tw_status tw_books_apply_order_change(tw_books *books, tw_book *book, const tw_r
 tw_status tw_books_apply_price(tw_books *books, tw_book *book, const tw_row *row);
 tw_status tw_books_apply_quote(tw_books *books, tw_book *book, const tw_row *row);
 
-/* The links of the order at this place, if tw_books_apply_order_change has put it in a book. */
-TW_INLINE tw_order_links *tw_books_find_links(const tw_books *books, uint32_t place) {
-    return books->links[place].priority > books->cleared_at ? &books->links[place] : NULL;
-}
+/* Takes an order out of the table, and out of its book if it is in one. */
+void tw_books_forget_order(tw_books *books, uint64_t id);
 
 /* For a feed whose rows each carry a whole order, and whose levels come in other rows. Here it is
  * the books that change the table. The first returns TW_FULL if the table is. */

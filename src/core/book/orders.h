@@ -58,6 +58,12 @@ TW_INLINE void tw_orders_remove(tw_orders *orders, uint32_t *link) {
     orders->count--;
 }
 
+static inline void tw_orders_forget(tw_orders *orders, uint16_t scope, uint64_t id) {
+    uint32_t *link = tw_orders_find(orders, scope, id);
+    if (*link)
+        tw_orders_remove(orders, link);
+}
+
 /* Adds an order that is not there, at the link that its search ended on. Returns its place: 0 if
  * the table is full. */
 TW_INLINE uint32_t tw_orders_insert(tw_orders *orders, uint32_t *link, tw_order order) {

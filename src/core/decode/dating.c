@@ -22,10 +22,35 @@ static int64_t first_event_ns(const tw_venue *venue, const tw_delivery *delivery
     return tw_later(tw_venue_first_time(venue, delivery->bytes, delivery->length), 0);
 }
 
+/* A day's messages that are replayed in the evening are no night session. They belong to the day on
+ * which they are received, which is the day that a handler counts their times from. */
+static int64_t claimed_time(const tw_venue *venue, const tw_delivery *delivery) {
+    int64_t claimed_ns = tw_claimed_ns(venue, delivery);
+    if (!venue->midnight)
+        return claimed_ns;
+    int64_t evening_ns = venue->midnight(claimed_ns) + EARLIEST_TURN_NS;
+    int64_t timestamp = first_event_ns(venue, delivery);
+    bool is_of_daytime = timestamp > TW_HOUR_NS && timestamp < EARLIEST_TURN_NS - TW_HOUR_NS;
+    return is_of_daytime && claimed_ns >= evening_ns ? evening_ns - 1 : claimed_ns;
+}
+
+/* Whether a session's messages run on through their day with no pause, whatever the host's date. */
+static bool carries_on(const tw_decoder *decoder, const tw_decoder_channel *channel,
+                       const tw_delivery *delivery) {
+    const tw_driver *driver = &channel->driver;
+    if (!driver->venue->midnight || !has_day(decoder) ||
+        strcmp(channel->session.label, delivery->session) != 0)
+        return false;
+    int64_t timestamp = first_event_ns(driver->venue, delivery);
+    return timestamp < EARLIEST_TURN_NS &&
+           are_within(TW_HOUR_NS, driver->event_ns, decoder->day.midnight_ns + timestamp) &&
+           are_within(TW_HOUR_NS, decoder->decoding.blank.ts_recv, delivery->ts_recv);
+}
+
 /* Returns TW_NULL if the packet's own times do not settle it. */
 static int64_t time_borne_out(const tw_decoder *decoder, const tw_venue *venue,
                               const tw_delivery *delivery) {
-    int64_t claimed_ns = tw_claimed_ns(venue, delivery), received_ns = delivery->ts_recv;
+    int64_t claimed_ns = claimed_time(venue, delivery), received_ns = delivery->ts_recv;
     int64_t event_ns = first_event_ns(venue, delivery);
     if (tw_decoder_is_in_day(decoder, claimed_ns))
         return claimed_ns;
@@ -50,14 +75,14 @@ static bool is_same_clock_day(int64_t earlier_timestamp, int64_t later_timestamp
 static int64_t time_with_no_successor(const tw_decoder *decoder) {
     const tw_decoder_channel *channel = decoder->undated.channel;
     const tw_delivery *own = &decoder->undated.delivery;
-    int64_t own_ns = tw_claimed_ns(channel->driver.venue, own);
+    int64_t own_ns = claimed_time(channel->driver.venue, own);
     if (!has_day(decoder))
         return own_ns;
     bool stays =
         own_ns < decoder->last_packet_ns ||
         (channel->driver.venue->midnight && strcmp(channel->session.label, own->session) == 0 &&
-         channel->last_event_ns != TW_NULL &&
-         is_same_clock_day(channel->last_event_ns - decoder->day.midnight_ns,
+         channel->driver.event_ns != TW_NULL &&
+         is_same_clock_day(channel->driver.event_ns - decoder->day.midnight_ns,
                            first_event_ns(channel->driver.venue, own)));
     return stays ? decoder->last_packet_ns : own_ns;
 }
@@ -65,9 +90,9 @@ static int64_t time_with_no_successor(const tw_decoder *decoder) {
 static int64_t time_before(const tw_decoder *decoder, const tw_venue *venue,
                            const tw_delivery *next) {
     const tw_delivery *own = &decoder->undated.delivery;
-    int64_t own_ns = tw_claimed_ns(decoder->undated.channel->driver.venue, own);
+    int64_t own_ns = claimed_time(decoder->undated.channel->driver.venue, own);
     int64_t borne_out_ns = time_borne_out(decoder, venue, next);
-    int64_t next_ns = borne_out_ns == TW_NULL ? tw_claimed_ns(venue, next) : borne_out_ns;
+    int64_t next_ns = borne_out_ns == TW_NULL ? claimed_time(venue, next) : borne_out_ns;
     if (tw_decoder_is_in_day(decoder, next_ns))
         return decoder->last_packet_ns;
     if (are_within(TW_HOUR_NS, own_ns, next_ns))
@@ -119,6 +144,8 @@ void tw_decode_undated(tw_decoder *decoder, tw_decoder_channel *channel,
     if (undated->channel)
         release(decoder, time_before(decoder, channel->driver.venue, delivery));
     int64_t time_ns = time_borne_out(decoder, channel->driver.venue, delivery);
+    if (!tw_decoder_is_in_day(decoder, time_ns) && carries_on(decoder, channel, delivery))
+        time_ns = decoder->last_packet_ns;
     if (time_ns != TW_NULL) {
         decode(decoder, channel, delivery, time_ns);
         return;

@@ -36,8 +36,7 @@ TW_INLINE void leave(tw_decoder *decoder, tw_decoder_channel *channel, uint64_t 
     channel->session.session_serial = decoding->session_serial;
     channel->extent.size += (int64_t)(decoding->blank.seq - first);
     channel->extent.span.last = decoding->blank.seq - 1;
-    if (decoding->blank.ts_event != TW_NULL)
-        channel->last_event_ns = decoding->blank.ts_event;
+    tw_driver_end_packet(&channel->driver, decoding);
 }
 
 void tw_decode_dated(tw_decoder *decoder, tw_decoder_channel *channel, const tw_delivery *delivery,
@@ -47,10 +46,10 @@ void tw_decode_dated(tw_decoder *decoder, tw_decoder_channel *channel, const tw_
     tw_cursor cursor;
     if (!enter(decoder, channel, delivery->session, time_ns, delivery->first, delivery->length))
         return;
-    channel->landmarks[channel->landmark_count++ % TW_LANDMARKS] = (tw_landmark){
-        delivery->first, channel->last_event_ns, decoder->day.number, channel->definitions};
+    tw_driver_add_landmark(&channel->driver, delivery->first, decoder->day.number,
+                           channel->definitions);
     decoding->sent_ns = time_ns == delivery->ts_recv ? tw_sent_ns(venue, delivery) : time_ns;
-    decoding->order_log = channel->order_log;
+    decoding->order_log = channel->driver.order_log;
     if (tw_driver_begin_packet(&channel->driver, decoding, delivery, delivery->released_ns,
                                &cursor))
         tw_drive(&channel->driver, decoding, venue->decode, &cursor);

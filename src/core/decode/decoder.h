@@ -48,29 +48,19 @@ typedef struct tw_decoder_session {
     void *state;    /* the venue's own */
 } tw_decoder_session;
 
-/* Where a packet started, and the last event before it. */
-typedef struct tw_landmark {
-    uint64_t first;
-    int64_t event_before_ns, day;
-    uint64_t definitions_before;
-} tw_landmark;
-
 typedef struct tw_decoder_channel {
     tw_driver driver;
     struct tw_decoder *decoder;
     /* The engine may go back to the previous session, so that one's orders are kept too. */
     tw_decoder_session session, previous;
     tw_ending ending;
-    int64_t last_event_ns, last_packet_ns;
+    int64_t last_packet_ns;
     uint64_t end_announced_at; /* the number in the latest end-of-session packet */
     bool carries_market;       /* it is not a loop of definitions or snapshots */
-    bool has_extent, has_gap, has_late_join, has_conflict;
+    bool has_extent, has_late_join, has_conflict;
     tw_row extent; /* it holds the codes of the channel and the session too */
-    tw_row gap, late_join, conflict;
-    /* Rings of the session's latest packets and uses of orders, for a conflict to look back in. */
-    tw_landmark *landmarks;
-    uint64_t landmark_count, definitions;
-    tw_order_log *order_log;
+    tw_row late_join, conflict;
+    uint64_t definitions;
 } tw_decoder_channel;
 
 /* A packet whose time would turn the date, and which waits for the next to bear that out. */

@@ -2,16 +2,91 @@
 
 #include <stdio.h>
 
+void tw_driver_lay_out(tw_driver *driver, tw_layout *layout) {
+    driver->landmarks = tw_layout_take(layout, TW_LANDMARKS, sizeof *driver->landmarks);
+    if (driver->venue->books == TW_BOOKS_BY_ORDER)
+        driver->order_log = tw_layout_take(layout, 1, sizeof *driver->order_log);
+}
+
+void tw_driver_open_session(tw_driver *driver) {
+    driver->ignored_end = driver->unreadable_end = driver->landmark_count = 0;
+    if (driver->order_log)
+        memset(driver->order_log, 0, offsetof(tw_order_log, uses));
+}
+
+/* ---- Gaps ---- */
+
+tw_row tw_driver_gap_row(const tw_driver *driver, tw_gap numbers, tw_gap_reason reason) {
+    const tw_row *place = driver->place;
+    return (tw_row){.ts_event = driver->event_ns,
+                    .ts_recv = numbers.ts_recv,
+                    .seq = numbers.first,
+                    .session = place->session,
+                    .symbol = TW_NO_SYMBOL,
+                    .channel = place->channel,
+                    .event = (uint8_t)reason,
+                    .kind = TW_ROW_GAP,
+                    .span = {numbers.last, .ts_event_end = TW_NULL, .day = place->span.day}};
+}
+
+/* Times that are a little out of order are usual between instruments. */
+void tw_driver_give_gap(tw_driver *driver, tw_row *gap, int64_t end_ns) {
+    int64_t start_ns = gap->ts_event;
+    bool is_swapped = end_ns > 0 && start_ns > end_ns && start_ns - end_ns <= TW_SECOND_NS;
+    gap->ts_event = is_swapped ? end_ns : start_ns;
+    gap->span.ts_event_end = is_swapped ? start_ns : end_ns;
+    driver->sink.take_gap(driver->sink.context, gap);
+}
+
+void tw_driver_close_gap(tw_driver *driver, int64_t next_event_ns) {
+    if (!driver->has_gap)
+        return;
+    driver->has_gap = false;
+    tw_driver_give_gap(driver, &driver->gap, next_event_ns);
+}
+
+void tw_driver_open_gap(tw_driver *driver, tw_gap numbers, tw_gap_reason reason) {
+    tw_driver_close_gap(driver, TW_NULL);
+    driver->gap = tw_driver_gap_row(driver, numbers, reason);
+    driver->has_gap = true;
+    driver->next_flags = TW_FLAG(AFTER_GAP);
+    driver->has_ended = false;
+    driver->pause_at = 0;
+}
+
+/* A definition may bear the time of its last change, which can be long before the gap. */
+static bool ends_gap(const tw_driver *driver, const tw_row *message) {
+    const tw_loops *loops = driver->venue->loops;
+    return message->ts_event != TW_NULL && !(message->ts_event < driver->gap.ts_event && loops &&
+                                             loops->is_definition(message->message_type));
+}
+
+/* ---- Messages ---- */
+
 static tw_numbering_unit unit_of(const tw_driver *driver) {
     return driver->venue->framing->length_width ? TW_NUMBERS_MESSAGES : TW_NUMBERS_PACKETS;
 }
 
 /* Unknown messages just before one that cannot be read are probably as foreign as it is, however
- * harmless they seemed. So the gap starts with them. */
-static void refuse(tw_driver *driver, const tw_row *blank, uint64_t last, const char *what,
+ * harmless they seemed. So the gap starts with them.
+ *
+ * The message's own time cannot be trusted, so the gap starts at the end of the packet before. In a
+ * file with no packets, it starts at the event before. */
+static void refuse(tw_driver *driver, tw_row *blank, uint64_t last, const char *what,
                    const char *cause) {
     uint64_t first = driver->ignored_end == blank->seq ? driver->ignored_from : blank->seq;
-    driver->sink.refuse(driver->sink.context, (tw_gap){first, last, blank->ts_recv}, what, cause);
+    tw_gap numbers = {first, last, blank->ts_recv};
+    tw_row *gap = &driver->gap;
+    if (blank->ts_recv == TW_NULL && blank->ts_event != TW_NULL)
+        driver->event_ns = blank->ts_event;
+    blank->ts_event = TW_NULL;
+    if (driver->has_gap && gap->event == TW_GAP_UNREADABLE &&
+        gap->session == driver->place->session && gap->span.day == driver->place->span.day &&
+        gap->span.last + 1 >= first)
+        gap->span.last = last;
+    else
+        tw_driver_open_gap(driver, numbers, TW_GAP_UNREADABLE);
+    driver->sink.refuse(driver->sink.context, numbers, what, cause);
     driver->unreadable_end = last + 1;
 }
 
@@ -74,11 +149,14 @@ bool tw_driver_review_message(tw_driver *driver, tw_decoding *decoding, const tw
             driver->next_flags = 0;
             driver->has_ended = decoding->ends_session;
         }
+        if (driver->has_gap && cursor->outcome == TW_DECODED && ends_gap(driver, &decoding->blank))
+            tw_driver_close_gap(driver, decoding->blank.ts_event);
         driver->sink.follow(driver->sink.context, cursor->outcome);
     }
     decoding->ends_session = false;
     tw_end_message(decoding, unit_of(driver));
-    bool watches_next = driver->awaits_event || driver->next_flags || driver->has_ended;
+    bool watches_next =
+        driver->awaits_event || driver->has_gap || driver->next_flags || driver->has_ended;
     driver->pause_at = watches_next ? 0 : is_live ? TW_ROWS_BEFORE_HANDING_ON + 1 : UINT32_MAX;
     return true;
 }

@@ -1,7 +1,6 @@
-/* Sessions, extents and gaps. A gap row waits for the next event, whose time is its end. One that
- * is followed by another gap goes out with no end, and with no day if none is known yet; the reader
- * takes those from the channel's next gap. */
-#include <stddef.h>
+/* Sessions, extents, and the days of gaps. A gap row that is followed by another gap goes out with
+ * no end, and with no day if none is known yet; the reader takes those from the channel's next gap.
+ */
 #include <stdio.h>
 
 #include "decode/steps.h"
@@ -35,38 +34,56 @@ void tw_decoder_open_day(tw_decoder *decoder, int64_t time_ns, uint16_t stated) 
     }
 }
 
-void tw_decoder_close_span(tw_decoder *decoder, tw_row_kind kind, const tw_row *row,
-                           bool *is_open) {
-    if (!*is_open)
-        return;
+/* Hands on a gap or an extent. It is no row of a message, so it takes no index. */
+static void give_span(tw_decoder *decoder, tw_row_kind kind, const tw_row *row) {
     *tw_new_row(&decoder->decoding, kind) = *row;
-    decoder->decoding.seq_index--; /* it is no row of a message */
+    decoder->decoding.seq_index--;
+}
+
+static void close_span(tw_decoder *decoder, tw_row_kind kind, const tw_row *row, bool *is_open) {
+    if (*is_open)
+        give_span(decoder, kind, row);
     *is_open = false;
 }
 
 /* ---- Gaps ---- */
 
-tw_row tw_decoder_gap_row(const tw_decoder_channel *channel, tw_gap gap, tw_gap_reason reason) {
-    return (tw_row){.ts_event = channel->last_event_ns,
-                    .ts_recv = gap.ts_recv,
-                    .seq = gap.first,
-                    .session = channel->extent.session,
-                    .symbol = TW_NO_SYMBOL,
-                    .channel = channel->extent.channel,
-                    .event = (uint8_t)reason,
-                    .kind = TW_ROW_GAP,
-                    .span = {gap.last, .ts_event_end = TW_NULL, .day = channel->extent.span.day}};
+/* Any order so far may have lost shares in the gap. */
+static void doubt_orders(tw_decoder_channel *channel) {
+    tw_order_log *log = channel->driver.order_log;
+    if (log)
+        log->doubtful_id = log->highest_id;
 }
 
-static void open_gap(tw_decoder *decoder, tw_decoder_channel *channel, tw_gap gap,
-                     tw_gap_reason reason) {
-    tw_decoder_close_span(decoder, TW_ROW_GAP, &channel->gap, &channel->has_gap);
-    channel->gap = tw_decoder_gap_row(channel, gap, reason);
-    channel->has_gap = true;
-    tw_driver_await_event(&channel->driver);
-    tw_driver_note_gap(&channel->driver);
-    if (channel->order_log)
-        channel->order_log->doubtful_id = channel->order_log->highest_id;
+/* Conflicts that follow one another make one row. A row with no end takes the next event's time. */
+static void gather_conflict(tw_decoder_channel *channel, const tw_row *row) {
+    tw_row *open = &channel->conflict;
+    int64_t end_ns = row->span.ts_event_end;
+    if (!channel->has_conflict || row->seq < open->seq || row->seq > open->span.last + 1) {
+        if (open->span.ts_event_end == TW_NULL && end_ns != TW_NULL)
+            open->span.ts_event_end = channel->driver.event_ns; /* no later event is known */
+        close_span(channel->decoder, TW_ROW_GAP, open, &channel->has_conflict);
+        *open = *row;
+        channel->has_conflict = true;
+    } else if (row->span.last >= open->span.last && open->span.ts_event_end != INT64_MAX) {
+        open->span.ts_event_end = end_ns;
+    }
+    if (open->span.ts_event_end == TW_NULL)
+        tw_driver_await_event(&channel->driver);
+    open->span.last = tw_max(open->span.last, row->span.last);
+}
+
+static void take_gap(void *context, tw_row *gap) {
+    tw_decoder_channel *channel = context;
+    if (gap->event == TW_GAP_CONFLICT)
+        gather_conflict(channel, gap);
+    else
+        give_span(channel->decoder, TW_ROW_GAP, gap);
+}
+
+static void forget_order(void *context, uint64_t id) {
+    tw_decoder_channel *channel = context;
+    tw_orders_forget(&channel->decoder->orders, channel->session.scope, id);
 }
 
 /* Tells whatever awaits an event about the message that has just been decoded. */
@@ -79,35 +96,22 @@ static void note_event(void *context, tw_decoded outcome) {
         return;
     if (channel->extent.ts_event == TW_NULL)
         channel->extent.ts_event = message->ts_event;
-    channel->gap.span.ts_event_end = channel->late_join.span.ts_event_end = message->ts_event;
+    channel->late_join.span.ts_event_end = message->ts_event;
     if (channel->conflict.span.ts_event_end == TW_NULL)
         channel->conflict.span.ts_event_end = message->ts_event;
-    tw_decoder_close_span(decoder, TW_ROW_GAP, &channel->gap, &channel->has_gap);
     channel->carries_market |= !loops || !loops->is_definition(message->message_type);
     if (channel->carries_market)
-        tw_decoder_close_span(decoder, TW_ROW_GAP, &channel->late_join, &channel->has_late_join);
+        close_span(decoder, TW_ROW_GAP, &channel->late_join, &channel->has_late_join);
     channel->driver.awaits_event = !channel->carries_market;
 }
 
-/* The message's own time cannot be trusted, so the gap starts at the end of the packet before. In a
- * file with no packets, it starts at the event before. */
 static void note_unreadable(void *context, tw_gap numbers, const char *what, const char *cause) {
-    tw_decoder_channel *channel = context;
-    tw_row *message = &channel->decoder->decoding.blank, *gap = &channel->gap;
-    (void)what, (void)cause;
-    if (numbers.ts_recv == TW_NULL && message->ts_event != TW_NULL)
-        channel->last_event_ns = message->ts_event;
-    message->ts_event = TW_NULL;
-    if (channel->has_gap && gap->event == TW_GAP_UNREADABLE &&
-        gap->session == channel->extent.session && gap->span.day == channel->extent.span.day &&
-        gap->span.last + 1 >= numbers.first)
-        gap->span.last = numbers.last;
-    else
-        open_gap(channel->decoder, channel, numbers, TW_GAP_UNREADABLE);
+    (void)numbers, (void)what, (void)cause;
+    doubt_orders(context);
 }
 
 tw_driver_sink tw_decoder_driver_sink(tw_decoder_channel *channel) {
-    return (tw_driver_sink){note_unreadable, note_event, channel};
+    return (tw_driver_sink){note_unreadable, note_event, take_gap, forget_order, channel};
 }
 
 /* ---- Extents ---- */
@@ -117,18 +121,18 @@ static void date_extent(tw_decoder *decoder, tw_decoder_channel *channel) {
     channel->extent.span.day = channel->session.day = decoder->day.number;
     if (channel->late_join.span.day == TW_NULL)
         channel->late_join.span.day = decoder->day.number;
-    if (channel->gap.span.day == TW_NULL)
-        channel->gap.span.day = decoder->day.number;
+    if (channel->driver.gap.span.day == TW_NULL)
+        channel->driver.gap.span.day = decoder->day.number;
 }
 
 static void close_extent(tw_decoder *decoder, tw_decoder_channel *channel) {
     if (channel->has_extent && channel->extent.span.day == TW_NULL) {
         if (decoder->day.end_ns == 0)
-            tw_decoder_open_day(decoder, channel->gap.ts_recv, 0);
+            tw_decoder_open_day(decoder, channel->driver.gap.ts_recv, 0);
         date_extent(decoder, channel);
     }
-    channel->extent.span.ts_event_end = channel->last_event_ns;
-    tw_decoder_close_span(decoder, TW_ROW_EXTENT, &channel->extent, &channel->has_extent);
+    channel->extent.span.ts_event_end = channel->driver.event_ns;
+    close_span(decoder, TW_ROW_EXTENT, &channel->extent, &channel->has_extent);
 }
 
 static void open_undated_extent(tw_decoder *decoder, tw_decoder_channel *channel, uint64_t first) {
@@ -143,7 +147,7 @@ static void open_undated_extent(tw_decoder *decoder, tw_decoder_channel *channel
     tw_driver_await_event(&channel->driver);
     if (is_first && first > 1) {
         channel->late_join =
-            tw_decoder_gap_row(channel, (tw_gap){1, first - 1, TW_NULL}, TW_GAP_LATE_JOIN);
+            tw_driver_gap_row(&channel->driver, (tw_gap){1, first - 1, TW_NULL}, TW_GAP_LATE_JOIN);
         channel->has_late_join = true;
     }
 }
@@ -167,18 +171,19 @@ static bool was_seen_to_end(const tw_decoder_channel *channel, tw_gap_reason rea
 static void close_session(tw_decoder *decoder, tw_decoder_channel *channel, tw_gap_reason reason) {
     bool is_broken = reason == TW_GAP_CUT && channel->ending == TW_ENDING_BROKEN;
     close_extent(decoder, channel);
-    tw_decoder_close_span(decoder, TW_ROW_GAP, &channel->conflict, &channel->has_conflict);
+    close_span(decoder, TW_ROW_GAP, &channel->conflict, &channel->has_conflict);
     channel->has_late_join &= !channel->driver.venue->loops; /* a loop has no start to miss */
-    tw_decoder_close_span(decoder, TW_ROW_GAP, &channel->late_join, &channel->has_late_join);
+    close_span(decoder, TW_ROW_GAP, &channel->late_join, &channel->has_late_join);
     if (was_seen_to_end(channel, reason) || !(channel->carries_market || is_broken))
         return;
     int64_t last_ns = channel->last_packet_ns ? channel->last_packet_ns : TW_NULL;
-    open_gap(decoder, channel, (tw_gap){channel->extent.span.last + 1, 0, last_ns}, reason);
-    channel->gap.span.missing = is_broken;
+    tw_driver_open_gap(&channel->driver, (tw_gap){channel->extent.span.last + 1, 0, last_ns},
+                       reason);
+    channel->driver.gap.span.missing = is_broken;
 }
 
 static void forget_session(const tw_decoder_channel *channel, tw_decoder_session *session) {
-    if (session->label[0] && channel->order_log)
+    if (session->label[0] && channel->driver.order_log)
         tw_orders_clear_scope(&channel->decoder->orders, session->scope);
     session->label[0] = '\0';
 }
@@ -186,7 +191,7 @@ static void forget_session(const tw_decoder_channel *channel, tw_decoder_session
 /* Order ids are given out afresh in each session, and the venue's own state starts again. */
 bool tw_decoder_open_session(tw_decoder *decoder, tw_decoder_channel *channel, const char *label) {
     tw_decoder_session *session = &channel->session, next;
-    if (!channel->landmarks && !tw_decoder_equip_channel(decoder, channel))
+    if (!channel->driver.landmarks && !tw_decoder_equip_channel(decoder, channel))
         return false;
     if (session->label[0])
         close_session(decoder, channel, TW_GAP_RESTART);
@@ -204,9 +209,6 @@ bool tw_decoder_open_session(tw_decoder *decoder, tw_decoder_channel *channel, c
     }
     channel->driver.has_ended = session->has_ended;
     tw_driver_open_session(&channel->driver);
-    channel->landmark_count = 0;
-    if (channel->order_log)
-        memset(channel->order_log, 0, offsetof(tw_order_log, uses));
     if (decoder->decoding.status == TW_OK &&
         !decoder->sink.open_session(decoder->sink.context, (uint32_t)(channel - decoder->channels),
                                     label, &channel->extent))
@@ -226,9 +228,41 @@ tw_status tw_decoder_gap(tw_decoder *decoder, uint32_t index, const tw_venue *ve
         return decoder->decoding.status;
     if (!channel->has_extent)
         open_undated_extent(decoder, channel, gap.first);
-    open_gap(decoder, channel, gap, TW_GAP_LOST);
+    tw_driver_open_gap(&channel->driver, gap, TW_GAP_LOST);
+    doubt_orders(channel);
     channel->extent.span.last = gap.last;
     channel->extent.span.missing += gap.last - gap.first + 1;
+    return decoder->decoding.status;
+}
+
+/* Nothing is remembered of an earlier session but its day, so the whole of that is in doubt. */
+static void flag_earlier_session(tw_decoder *decoder, uint32_t index, tw_gap numbers,
+                                 const char *label) {
+    tw_decoder_channel *channel = &decoder->channels[index];
+    tw_row row = tw_driver_gap_row(&channel->driver, numbers, TW_GAP_CONFLICT);
+    row.ts_event = TW_NULL;
+    row.span.ts_event_end = INT64_MAX;
+    row.span.day = strcmp(channel->previous.label, label) == 0 ? channel->previous.day : TW_NULL;
+    if (decoder->sink.open_session(decoder->sink.context, index, label, &row))
+        give_span(decoder, TW_ROW_GAP, &row);
+    else
+        tw_decoding_fail(&decoder->decoding, TW_STOPPED, NULL);
+}
+
+tw_status tw_decoder_conflict(tw_decoder *decoder, uint32_t index, const tw_conflict *conflict) {
+    tw_decoder_channel *channel = &decoder->channels[index];
+    tw_gap numbers = {conflict->first, conflict->last, conflict->ts_recv};
+    if (decoder->undated.channel == channel)
+        tw_decoder_settle_undated(decoder);
+    if (decoder->decoding.status != TW_OK || !channel->driver.place)
+        return decoder->decoding.status;
+    if (strcmp(channel->session.label, conflict->session) == 0) {
+        doubt_orders(channel);
+        tw_driver_take_conflict(&channel->driver, channel->session.state, channel->definitions,
+                                numbers);
+    } else {
+        flag_earlier_session(decoder, index, numbers, conflict->session);
+    }
     return decoder->decoding.status;
 }
 
@@ -238,10 +272,10 @@ tw_status tw_decoder_finish(tw_decoder *decoder) {
         tw_decoder_channel *channel = &decoder->channels[index];
         if (channel->session.label[0])
             close_session(decoder, channel, TW_GAP_CUT);
-        tw_decoder_close_span(decoder, TW_ROW_GAP, &channel->gap, &channel->has_gap);
+        tw_driver_close_gap(&channel->driver, TW_NULL);
         forget_session(channel, &channel->session);
         forget_session(channel, &channel->previous);
-        tw_release(&decoder->allocator, channel->landmarks);
+        tw_release(&decoder->allocator, channel->driver.landmarks);
     }
     memset(decoder->channels, 0, decoder->channel_count * sizeof *decoder->channels);
     flush_all(decoder);

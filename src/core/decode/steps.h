@@ -2,15 +2,12 @@
  *
  *   decoder.c    gives packets and pieces of files to the driver, and accounts for their numbers
  *   dating.c     decides which trade date a packet belongs to
- *   sessions.c   sessions, extents and gaps
- *   conflicts.c  finds the times and the later messages that a conflict touches
+ *   sessions.c   sessions, extents, and the days of gaps
  *   tables.c     gives the tables their memory */
 #ifndef TW_DECODE_STEPS_H
 #define TW_DECODE_STEPS_H
 
 #include "decode/decoder.h"
-
-#define TW_LANDMARKS 16384
 
 TW_INLINE bool tw_decoder_is_in_day(const tw_decoder *decoder, int64_t time_ns) {
     return time_ns >= decoder->day.start_ns && time_ns < decoder->day.end_ns;
@@ -50,11 +47,5 @@ void tw_decoder_open_extent(tw_decoder *decoder, tw_decoder_channel *channel, ui
 
 /* What the channel's driver reports goes to sessions.c. */
 tw_driver_sink tw_decoder_driver_sink(tw_decoder_channel *channel);
-
-/* A gap row of the channel's session and day, which starts at its last event. */
-tw_row tw_decoder_gap_row(const tw_decoder_channel *channel, tw_gap gap, tw_gap_reason reason);
-
-/* Hands on a gap or an extent if `*is_open`, and clears that. */
-void tw_decoder_close_span(tw_decoder *decoder, tw_row_kind kind, const tw_row *row, bool *is_open);
 
 #endif

@@ -93,9 +93,7 @@ bool tw_decoder_make_room(tw_decoder *decoder, size_t length) {
 
 static void lay_out_channel(tw_decoder_channel *channel, tw_layout *layout) {
     const tw_venue *venue = channel->driver.venue;
-    channel->landmarks = tw_layout_take(layout, TW_LANDMARKS, sizeof *channel->landmarks);
-    if (venue->books == TW_BOOKS_BY_ORDER)
-        channel->order_log = tw_layout_take(layout, 1, sizeof *channel->order_log);
+    tw_driver_lay_out(&channel->driver, layout);
     if (venue->state_size) {
         channel->session.state = tw_layout_take(layout, 1, venue->state_size);
         channel->previous.state = tw_layout_take(layout, 1, venue->state_size);
@@ -112,9 +110,10 @@ bool tw_decoder_equip_channel(tw_decoder *decoder, tw_decoder_channel *channel) 
     lay_out_channel(channel, &(tw_layout){.base = memory});
     channel->decoder = decoder;
     channel->driver.sink = tw_decoder_driver_sink(channel);
+    channel->driver.place = &channel->extent;
+    channel->driver.event_ns = TW_NULL;
     channel->session.scope = (uint16_t)(2 * index);
     channel->previous.scope = (uint16_t)(2 * index + 1);
-    channel->last_event_ns = TW_NULL;
     decoder->channel_count = (uint32_t)tw_max(decoder->channel_count, index + 1);
     return true;
 }
@@ -132,7 +131,7 @@ tw_status tw_decoder_init(tw_decoder *decoder, tw_decoder_sink sink, tw_allocato
 /* A channel's block starts with its landmarks. */
 void tw_decoder_destroy(tw_decoder *decoder) {
     for (uint32_t index = 0; index < decoder->channel_count; index++)
-        tw_release(&decoder->allocator, decoder->channels[index].landmarks);
+        tw_release(&decoder->allocator, decoder->channels[index].driver.landmarks);
     tw_release(&decoder->allocator, decoder->order_memory);
     tw_release(&decoder->allocator, decoder->instrument_memory);
 }

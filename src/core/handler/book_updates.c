@@ -135,8 +135,8 @@ TW_INLINE tw_kept_book *book_of_symbol(tw_handler *handler, uint32_t symbol) {
 }
 
 /* A quote is the whole of its book, whatever was lost before it. A snapshot's own rows have
- * the number 0, so they are never superseded. */
-TW_INLINE void follow_other_row(tw_handler *handler, tw_row *row) {
+ * the number 0, so they are never superseded. `change` is null unless books are by order. */
+TW_INLINE void follow_other_row(tw_handler *handler, tw_row *row, const tw_order_change *change) {
     tw_books *books = &handler->order_books;
     if (TW_UNLIKELY(row->seq - 1 < handler->covered_through)) {
         /* A delete takes its size from an order that the loss may have changed. */
@@ -145,41 +145,35 @@ TW_INLINE void follow_other_row(tw_handler *handler, tw_row *row) {
         return;
     }
     tw_kept_book *book = book_of_symbol(handler, row->symbol);
-    if (row->kind == TW_ROW_QUOTE)
+    bool is_quote = !change && row->kind == TW_ROW_QUOTE;
+    if (is_quote)
         book->views[TW_PRICES].epoch = handler->epochs[TW_PRICES];
-    check_applied(
-        handler, book, row,
-        handler->venue.books == TW_BOOKS_BY_ORDER && row->kind == TW_ROW_BOOK
-            ? tw_books_apply_order_change(books, &book->book, row, tw_order_change_of(handler, row))
-        : row->kind == TW_ROW_QUOTE ? tw_books_apply_quote(books, &book->book, row)
-                                    : tw_books_apply_price(books, &book->book, row));
+    check_applied(handler, book, row,
+                  change     ? tw_books_apply_order_change(books, &book->book, row, change)
+                  : is_quote ? tw_books_apply_quote(books, &book->book, row)
+                             : tw_books_apply_price(books, &book->book, row));
     if (TW_UNLIKELY(!tw_view_is_whole(handler, book, TW_PRICES)) &&
         !(row->flags & TW_FLAG(SNAPSHOT)))
         row->flags |= TW_FLAG(STALE);
-}
-
-/* After a conflict, each execution must be looked at before it changes its order. */
-TW_COLD static void follow_rows_in_doubt(tw_handler *handler, tw_row *row, const tw_row *end) {
-    for (; row < end; row++) {
-        if (row->kind == TW_ROW_BOOK && row->action == TW_ACTION_EXECUTE)
-            tw_doubt_execution(handler, book_of_symbol(handler, row->symbol), row);
-        if (row->kind == TW_ROW_BOOK || row->kind == TW_ROW_QUOTE)
-            follow_other_row(handler, row);
-    }
 }
 
 /* ---- Any kind of book ---- */
 
 void tw_follow_rows(tw_handler *handler) {
     tw_row *row = handler->decoding.stages, *end = row + handler->decoding.staged[0];
+    const tw_order_change *change = handler->decoding.order_changes;
     if (tw_has_level_books(handler)) {
         for (; row < end; row++)
             follow_level_book_row(handler, row);
-    } else if (TW_UNLIKELY(handler->doubtful.first) && handler->venue.books == TW_BOOKS_BY_ORDER) {
-        follow_rows_in_doubt(handler, row, end);
+    } else if (change) {
+        for (; row < end; row++, change++)
+            if (TW_LIKELY(row->kind == TW_ROW_BOOK))
+                follow_other_row(handler, row, change);
+            else if (row->kind == TW_ROW_QUOTE)
+                follow_other_row(handler, row, NULL);
     } else {
         for (; row < end; row++)
             if (row->kind == TW_ROW_BOOK || row->kind == TW_ROW_QUOTE)
-                follow_other_row(handler, row);
+                follow_other_row(handler, row, NULL);
     }
 }

@@ -1,4 +1,5 @@
-/* Makes the gap rows, which are the record of doubt, and finds the event times on either side. */
+/* Hands on the driver's gap rows, and acts on losses and conflicts. A live feed cannot wait long
+ * for the event that ends a gap, so it looks in its queue or else goes by the clock. */
 #include "handler/state.h"
 #include "venues/relay/wire.h"
 
@@ -19,56 +20,49 @@ static int64_t next_event_time(const tw_handler *handler) {
 }
 
 /* With no later event to go by, the end is the moment at which the doubt arose, and a second more
- * in case the host's clock is behind. Times that are a little out of order are usual between
- * instruments. If they are far out of order then one is wild, and since nothing says which, neither
- * is given. */
-static void set_times(const tw_handler *handler, tw_row *gap, int64_t start_ns, int64_t end_ns) {
-    int64_t arose_ns = (int64_t)tw_min((uint64_t)gap->ts_proc, INT64_MAX - TW_SECOND_NS);
-    bool has_next_event = end_ns > 0;
-    end_ns = has_next_event ? end_ns : arose_ns + TW_SECOND_NS;
-    if (handler->venue.is_relay)
-        return;
-    if (start_ns <= end_ns) {
-        gap->ts_event = start_ns > 0 ? start_ns : TW_NULL;
-        gap->span.ts_event_end = end_ns;
-    } else if (has_next_event && start_ns - end_ns <= TW_SECOND_NS) {
-        gap->ts_event = end_ns;
-        gap->span.ts_event_end = start_ns;
-    }
+ * in case the host's clock is behind. If the times are still out of order then one is wild, and
+ * since nothing says which, neither is given. */
+static void settle_times(tw_row *gap) {
+    int64_t end_ns = gap->span.ts_event_end;
+    if (end_ns <= 0 || end_ns == INT64_MAX)
+        end_ns = (int64_t)tw_min((uint64_t)gap->ts_proc, INT64_MAX - TW_SECOND_NS) + TW_SECOND_NS;
+    gap->span.ts_event_end = gap->ts_event <= end_ns ? end_ns : TW_NULL;
+    if (gap->ts_event <= 0 || gap->ts_event > end_ns)
+        gap->ts_event = TW_NULL;
 }
 
 /* ---- Rows ---- */
 
-static tw_row *stage_gap(tw_handler *handler, tw_gap gap, tw_gap_reason reason) {
-    tw_decoding *decoding = &handler->decoding;
-    int64_t ts_recv = gap.ts_recv ? gap.ts_recv : handler->last_receipt_ns;
-    tw_row *row = &decoding->stages[decoding->staged[0]++];
-    *row = (tw_row){TW_NULL,
-                    ts_recv,
-                    tw_later(handler->now_ns, ts_recv),
-                    gap.first,
-                    .session = decoding->blank.session,
-                    .symbol = TW_NO_SYMBOL,
-                    .channel = handler->config.channel,
-                    .event = (uint8_t)reason,
-                    .kind = TW_ROW_GAP,
-                    .source =
-                        handler->venue.is_relay ? TW_RELAY_OTHER_VENUE : 0, /* it may be of any */
-                    .span = {gap.last, .ts_event_end = TW_NULL}};
-    return row;
+/* The row does not join the stage, since any rows there are those of the event that ended it. A
+ * relay's gap may be of any venue and time. */
+static void give(tw_handler *handler, tw_row *gap, bool has_times) {
+    gap->ts_recv = gap->ts_recv ? gap->ts_recv : handler->last_receipt_ns;
+    gap->ts_proc = tw_later(handler->now_ns, gap->ts_recv);
+    gap->source = handler->venue.is_relay ? TW_RELAY_OTHER_VENUE : 0;
+    if (gap->event == TW_GAP_CUT)
+        gap->ts_event = gap->ts_event <= gap->ts_proc ? gap->ts_event : TW_NULL;
+    else if (has_times)
+        settle_times(gap);
+    else
+        gap->ts_event = gap->span.ts_event_end = TW_NULL;
+    if (handler->sink.rows)
+        handler->sink.rows(handler->sink.context, gap, 1);
+}
+
+void tw_take_gap(void *context, tw_row *gap) {
+    tw_handler *handler = context;
+    give(handler, gap, !handler->venue.is_relay);
+}
+
+void tw_close_gap(tw_handler *handler) {
+    tw_driver_close_gap(&handler->driver, next_event_time(handler));
 }
 
 void tw_report_gap(tw_handler *handler, tw_gap gap, tw_gap_reason reason, int64_t next_event_ns) {
-    set_times(handler, stage_gap(handler, gap, reason), handler->event_ns, next_event_ns);
-    tw_driver_note_gap(&handler->driver);
+    tw_driver_close_gap(&handler->driver, next_event_ns);
+    tw_driver_open_gap(&handler->driver, gap, reason);
+    tw_driver_close_gap(&handler->driver, next_event_ns);
     handler->doubted_through = tw_max(handler->doubted_through, gap.last);
-    tw_hand_on(handler);
-}
-
-void tw_report_cut(tw_handler *handler) {
-    tw_row *row = stage_gap(handler, (tw_gap){tw_max(handler->next, 1)}, TW_GAP_CUT);
-    row->ts_event = handler->event_ns <= row->ts_proc ? handler->event_ns : TW_NULL;
-    tw_hand_on(handler);
 }
 
 void tw_take_loss(void *context, const char *label, tw_gap gap) {
@@ -87,52 +81,27 @@ void tw_take_loss(void *context, const char *label, tw_gap gap) {
 
 /* ---- Conflicts ---- */
 
-/* Neither copy's own time can be trusted, so the times come from the packets around them. The same
- * packets show which orders arrived under those numbers. */
-static void place_conflict(tw_handler *handler, tw_row *gap) {
-    tw_doubtful_orders orders = {0, handler->order_books.arrivals, gap->seq, gap->span.last};
-    int64_t start_ns = TW_NULL, end_ns = TW_NULL;
-    const tw_milestone *later = NULL;
-    for (uint64_t age = 1; age <= tw_min(handler->milestone_count, TW_MILESTONES); age++) {
-        const tw_milestone *each =
-            &handler->milestones[(handler->milestone_count - age) % TW_MILESTONES];
-        if (later && each->next > gap->span.last && later->event_ns != each->event_ns)
-            end_ns = later->event_ns;
-        if (each->next > gap->span.last)
-            orders.through = each->arrivals;
-        if (each->next <= gap->seq) {
-            orders.after = each->arrivals;
-            start_ns = each->event_ns;
-            break;
-        }
-        later = each;
-    }
-    /* An order in doubt may have been executed before the conflict came to light. */
-    if (end_ns != TW_NULL && orders.through > orders.after)
-        end_ns = tw_later(end_ns, handler->event_ns);
-    set_times(handler, gap, start_ns, end_ns);
-    if (handler->doubtful.first) {
-        orders.after = tw_min(orders.after, handler->doubtful.after);
-        orders.through = tw_max(orders.through, handler->doubtful.through);
-    }
-    /* Once a snapshot's orders are in use, those that came before them are gone. */
-    if (gap->span.last > handler->covered_through || tw_uses_earlier_orders(handler))
-        handler->doubtful = orders;
+/* While a snapshot is being read, and until the feed has passed it, the feed's own orders are in
+ * the table that is kept aside. */
+static bool has_orders_aside(const tw_handler *handler) {
+    return tw_uses_earlier_orders(handler) || handler->phase == TW_PHASE_MARKET_RECOVERY;
 }
 
-/* An execution takes its price from the resting order and its symbol from an earlier message. So
- * the conflict reaches the time of this trade too, for any symbol. */
-void tw_doubt_execution(tw_handler *handler, const tw_kept_book *book, tw_row *execution) {
-    const tw_doubtful_orders *doubtful = &handler->doubtful;
-    const tw_order_links *links =
-        tw_books_find_links(&handler->order_books, tw_order_change_of(handler, execution)->from);
-    if (links && links->book == &book->book && execution->seq > handler->covered_through &&
-        (links->priority <= doubtful->after || links->priority > doubtful->through))
-        return;
-    execution[-1].flags |= TW_FLAG(STALE); /* its trade */
-    tw_row *gap = stage_gap(handler, (tw_gap){doubtful->first, doubtful->last, execution->ts_recv},
-                            TW_GAP_CONFLICT);
-    gap->ts_event = gap->span.ts_event_end = execution->ts_event;
+void tw_forget_order(void *context, uint64_t id) {
+    tw_handler *handler = context;
+    if (has_orders_aside(handler))
+        tw_orders_forget(&handler->earlier_orders, 0, id);
+    else if (!handler->is_conflict_covered)
+        tw_books_forget_order(&handler->order_books, id);
+}
+
+static void forget_all_orders(tw_handler *handler) {
+    if (has_orders_aside(handler)) {
+        tw_orders_init(&handler->earlier_orders);
+    } else if (!handler->is_conflict_covered) {
+        tw_orders_init(&handler->order_books.orders);
+        tw_clear_books(handler);
+    }
 }
 
 static uint32_t find_session(const tw_handler *handler, const char *label) {
@@ -145,20 +114,23 @@ static uint32_t find_session(const tw_handler *handler, const char *label) {
 /* A conflict in a session that has ended touches no book: the new session made them all again. */
 void tw_take_conflict(void *context, const tw_conflict *conflict) {
     tw_handler *handler = context;
-    tw_row *row = stage_gap(handler, (tw_gap){conflict->first, conflict->last, conflict->ts_recv},
-                            TW_GAP_CONFLICT);
-    bool is_of_live_session = conflict->ordinal + 1 == handler->session_count;
-    if (is_of_live_session)
-        place_conflict(handler, row);
-    else
-        row->session = find_session(handler, conflict->session);
-    handler->conflicts += conflict->last - conflict->first + 1;
-    if (is_of_live_session)
-        tw_note_conflict(handler, conflict->first, conflict->last);
+    tw_decoding *decoding = &handler->decoding;
+    tw_gap numbers = {conflict->first, conflict->last, conflict->ts_recv};
+    handler->conflicts += numbers.last - numbers.first + 1;
+    if (conflict->ordinal + 1 == handler->session_count) {
+        handler->is_conflict_covered = numbers.last <= handler->covered_through;
+        tw_note_conflict(handler, numbers.first, numbers.last);
+        if (!tw_driver_take_conflict(&handler->driver, decoding->state, decoding->definitions,
+                                     numbers))
+            forget_all_orders(handler);
+    } else {
+        tw_row row = tw_driver_gap_row(&handler->driver, numbers, TW_GAP_CONFLICT);
+        row.session = find_session(handler, conflict->session);
+        give(handler, &row, false);
+    }
     /* The times that showed a delay may have been the false ones. A true delay shows again. */
     if (handler->timeliness == TW_DELAYED)
         handler->timeliness = TW_ON_TIME;
-    tw_hand_on(handler);
     tw_raise(handler, TW_ISSUE_SEQUENCE_ERROR, conflict->first, conflict->last,
              "numbers %llu to %llu of session %s came again with other bytes, so what was "
              "delivered may be wrong",

@@ -48,8 +48,9 @@ tw_status tw_handler_stop(tw_handler *handler, int64_t now_ns) {
         return status;
     tw_move(handler, TW_ON_LAST_ATTEMPT_OVER, TW_RECOVERY_INCOMPLETE, "the handler was stopped");
     tw_engine_finish(handler->engine);
+    tw_close_gap(handler);
     if (handler->is_cut)
-        tw_report_cut(handler);
+        tw_report_gap(handler, (tw_gap){tw_max(handler->next, 1)}, TW_GAP_CUT, TW_NULL);
     for (tw_origin origin = 0; origin < TW_ORIGINS; origin++)
         tw_close_origin(handler, origin);
     tw_move(handler, TW_ON_STOP, TW_RECOVERY_SUCCEEDED, "the handler was stopped");
@@ -179,6 +180,8 @@ tw_status tw_handler_poll(tw_handler *handler, int64_t now_ns) {
     handler->is_polling = true;
     tw_steer(handler);
     handler->is_polling = false;
+    if (handler->gap_due_ns <= handler->now_ns)
+        tw_close_gap(handler);
     return handler->engine->failure;
 }
 
@@ -187,5 +190,7 @@ int64_t tw_handler_deadline(const tw_handler *handler) {
     if (TW_UNLIKELY(handler->engine->quarantined_count))
         deadline_ns = (int64_t)tw_min((uint64_t)deadline_ns,
                                       (uint64_t)tw_engine_doubt_deadline(handler->engine));
+    if (TW_UNLIKELY(handler->driver.has_gap) && handler->gap_due_ns < deadline_ns)
+        deadline_ns = handler->gap_due_ns;
     return deadline_ns == TW_NEVER ? TW_NEVER : tw_later(deadline_ns - handler->clock_steps_ns, 0);
 }

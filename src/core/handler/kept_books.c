@@ -108,7 +108,7 @@ static tw_logged_definition *logged(const tw_handler *handler, uint64_t place) {
 }
 
 static void note_end(const tw_handler *handler, tw_instrument *instrument, const tw_row *row) {
-    int64_t time_ns = tw_later(tw_later(row->ts_event, handler->event_ns), 0);
+    int64_t time_ns = tw_later(tw_later(row->ts_event, handler->driver.event_ns), 0);
     instrument->has_ended = true;
     instrument->ended_second = (uint32_t)tw_min((uint64_t)(time_ns / TW_SECOND_NS), UINT32_MAX);
 }

@@ -44,7 +44,7 @@ static bool is_level_with_feed(const tw_handler *handler) {
 }
 
 bool tw_handler_keeps_up(const tw_handler *handler, int64_t now_ns) {
-    return is_listening(handler, now_ns) && is_level_with_feed(handler);
+    return is_listening(handler, now_ns) && is_level_with_feed(handler) && !handler->driver.has_gap;
 }
 
 static const tw_kept_book *book_of(const tw_handler *handler, uint32_t symbol) {

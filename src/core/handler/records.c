@@ -23,6 +23,7 @@ void tw_records_clear(tw_handler *handler) {
 
 /* Unless the venue said that it had ended, nothing shows whether a session's tail was lost. */
 static void close_session(tw_handler *handler, int64_t next_event_ns) {
+    tw_driver_close_gap(&handler->driver, next_event_ns);
     if (handler->driver.has_ended || tw_session_has_ended(handler) ||
         handler->engine->releasing->corrects_id)
         return;
@@ -72,10 +73,8 @@ void tw_open_session(tw_handler *handler, const tw_delivery *first) {
     handler->session_count = session->ordinal + 1;
     handler->session_id = session->id;
     handler->last_send_ns = handler->previous_send_ns = 0;
-    handler->doubted_through = handler->milestone_count = 0;
-    handler->definition_count = 0;
+    handler->doubted_through = handler->definition_count = 0;
     tw_driver_open_session(&handler->driver);
-    handler->doubtful = (tw_doubtful_orders){0};
     if (follows_another)
         start_books_again(handler);
 }
@@ -87,7 +86,6 @@ TW_INLINE void hand_on(tw_handler *handler) {
     uint32_t count = decoding->staged[0];
     if (count == 0)
         return;
-    handler->event_ns = decoding->stages[count - 1].ts_event;
     if (handler->venue.books != TW_NO_BOOKS)
         tw_follow_rows(handler);
     if (decoding->open_event_row < count && tw_has_level_books(handler))
@@ -96,12 +94,17 @@ TW_INLINE void hand_on(tw_handler *handler) {
     tw_hand_on(handler);
 }
 
-/* A numbered packet is one gap, however many of its messages cannot be read. */
+/* Books are stale at once. The gap's row waits for the next event as long as a hole would wait for
+ * its packet. A numbered packet raises one issue, however many of its messages cannot be read. */
 static void refuse(void *context, tw_gap numbers, const char *what, const char *cause) {
     tw_handler *handler = context;
     hand_on(handler);
+    if (handler->driver.gap.seq == numbers.first)
+        handler->gap_due_ns = handler->now_ns + handler->config.hole_wait_ns;
+    if (handler->venue.is_relay)
+        tw_close_gap(handler);
     if (numbers.last > handler->doubted_through) {
-        tw_report_gap(handler, numbers, TW_GAP_UNREADABLE, TW_NULL);
+        handler->doubted_through = numbers.last;
         /* A whole foreign feed would otherwise raise an issue for each of its messages. */
         uint64_t count = handler->processing_failures + 1;
         if (numbers.first == handler->driver.unreadable_end && tw_power_of_two(count) != count)
@@ -118,12 +121,14 @@ static void follow(void *context, tw_decoded outcome) {
     uint16_t type = handler->decoding.blank.message_type;
     if (outcome == TW_IGNORED && type && type == handler->venue.restates_orders)
         handler->epochs[TW_ORDERS]++;
+    if (handler->driver.has_gap && handler->decoding.staged[0])
+        tw_close_gap(handler); /* no row may overtake it */
     if (handler->decoding.staged[0] > TW_ROWS_BEFORE_HANDING_ON)
         hand_on(handler);
 }
 
 tw_driver_sink tw_records_driver_sink(tw_handler *handler) {
-    return (tw_driver_sink){refuse, follow, handler};
+    return (tw_driver_sink){refuse, follow, tw_take_gap, tw_forget_order, handler};
 }
 
 /* ---- Packets ---- */
@@ -143,7 +148,6 @@ TW_COLD static void decode_before_snapshot(tw_handler *handler, tw_cursor *curso
     if (cursor->at < cursor->end) {
         hand_on(handler);
         decoding->orders = &handler->order_books.orders;
-        handler->doubtful = (tw_doubtful_orders){0};
     }
 }
 
@@ -158,6 +162,7 @@ static void deliver(void *context, const tw_delivery *delivery) {
     tw_handler *handler = context;
     tw_decoding *decoding = &handler->decoding;
     const tw_framing *framing = handler->venue.framing;
+    uint64_t definitions_before = decoding->definitions;
     tw_cursor cursor;
     tw_enter_session(handler, delivery);
     handler->next = delivery->first + delivery->count;
@@ -175,9 +180,10 @@ static void deliver(void *context, const tw_delivery *delivery) {
     hand_on(handler);
     if (handler->venue.is_relay)
         return;
-    uint64_t sent_ns = framing->send_time_at ? handler->last_send_ns : (uint64_t)handler->event_ns;
-    handler->milestones[handler->milestone_count++ % TW_MILESTONES] =
-        (tw_milestone){handler->next, handler->event_ns, handler->order_books.arrivals};
+    tw_driver_add_landmark(&handler->driver, delivery->first, 0, definitions_before);
+    tw_driver_end_packet(&handler->driver, decoding);
+    uint64_t sent_ns =
+        framing->send_time_at ? handler->last_send_ns : (uint64_t)handler->driver.event_ns;
     if (TW_UNLIKELY((uint64_t)decoding->blank.ts_recv - sent_ns >= handler->usual_delay_ns))
         tw_judge_delay(handler, (int64_t)sent_ns, decoding->blank.ts_recv);
 }

@@ -116,6 +116,8 @@ static void lay_out(tw_handler *handler, tw_layout *layout, const tw_handler_con
     tw_books order_books = {.allocator = config->allocator};
     tw_layout_take(layout, 1, sizeof *handler);
     tw_engine *engine = lay_out_engine(handler, layout, config);
+    tw_driver driver = {venue, .event_ns = TW_NULL};
+    tw_driver_lay_out(&driver, layout);
     tw_books_lay_out(&order_books, layout, config->max_orders);
     if (venue->snapshot_server)
         tw_orders_lay_out(&earlier_orders, layout, config->max_orders);
@@ -132,6 +134,8 @@ static void lay_out(tw_handler *handler, tw_layout *layout, const tw_handler_con
     if (!handler)
         return;
     handler->engine = engine;
+    handler->driver = driver;
+    handler->decoding.order_log = driver.order_log;
     handler->order_books = order_books;
     handler->earlier_orders = earlier_orders;
     handler->decoding.orders = &handler->order_books.orders;
@@ -161,17 +165,18 @@ tw_status tw_handler_init(void *memory, size_t size, const tw_handler_config *co
     handler->config = with_defaults(*config);
     handler->sink = *sink;
     handler->venue = *tw_venue_named(config->protocol);
-    handler->driver = (tw_driver){&handler->venue, tw_records_driver_sink(handler)};
     snprintf(handler->user, sizeof handler->user, "%s", handler->config.user);
     snprintf(handler->password, sizeof handler->password, "%s", handler->config.password);
     lay_out(handler, &(tw_layout){.base = memory}, &handler->config);
+    handler->driver.venue = &handler->venue;
+    handler->driver.sink = tw_records_driver_sink(handler);
+    handler->driver.place = &handler->decoding.blank;
     tw_decoding_init(&handler->decoding, PRICE_DECIMALS, NULL, NULL);
     handler->decoding.blank.channel = config->channel;
     handler->decoding.blank.session = TW_NO_SESSION;
     handler->decoding.session_serial = ++handler->decoding.last_session_serial;
     handler->deadline_ns = TW_NEVER;
     handler->early_event = handler->holes_seen = 1;
-    handler->event_ns = TW_NULL;
     handler->conflict_from = UINT64_MAX;
     for (size_t view = 0; view < TW_VIEWS; view++)
         handler->epochs[view] = handler->whole_epochs[view] = 1;

@@ -28,7 +28,9 @@ static void take_message(tw_handler *handler, tw_bytes message, int64_t ts_recv)
     uint32_t orders_before = decoding->orders->count;
     handler->progress_ns = handler->now_ns;
     tw_records_begin_aside(handler, 0, ts_recv);
+    decoding->order_log = NULL; /* the log is of numbered messages alone */
     tw_decoded outcome = handler->venue.decode_message(decoding, message.start, message.length);
+    decoding->order_log = handler->driver.order_log;
     bool lacks_order = decoding->staged[0] && row->kind == TW_ROW_BOOK &&
                        row->action == TW_ACTION_NEW &&
                        (decoding->orders->count == orders_before || row->side == TW_SIDE_UNKNOWN);

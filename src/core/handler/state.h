@@ -5,7 +5,7 @@
  *   steering.c        decides what to do next, and moves between phases
  *   outputs.c         events and requests
  *   records.c         gives what the engine releases to the decode driver, and follows sessions
- *   gaps.c            reports losses and conflicts
+ *   gaps.c            hands on the driver's gap rows, and acts on losses and conflicts
  *   delay.c           tells whether the feed is long out of date
  *   kept_books.c      gives each instrument a book, for as long as it lives
  *   freshness.c       knows which books are whole
@@ -31,7 +31,6 @@
 
 #define TW_NEVER INT64_MAX
 #define TW_HANDLER_MAX_CREDENTIAL 64
-#define TW_MILESTONES 1024
 #define TW_LOOP_PACKETS 1024
 
 /* A recovery source that is heard, but brings nothing of use, is given this many timeouts. */
@@ -86,20 +85,6 @@ typedef struct tw_kept_book {
 typedef struct tw_mark {
     uint64_t session, end;
 } tw_mark;
-
-/* Where the session and its time had got to after one packet. */
-typedef struct tw_milestone {
-    uint64_t next;
-    int64_t event_ns;
-    uint64_t arrivals; /* of orders, for books by order */
-} tw_milestone;
-
-/* The orders that a conflict may have given the wrong price or symbol, by order of arrival; and
- * the numbers of the latest such conflict. All zeros if there has been none. */
-typedef struct tw_doubtful_orders {
-    uint64_t after, through;
-    uint64_t first, last;
-} tw_doubtful_orders;
 
 typedef enum tw_timeliness {
     TW_TIMELINESS_UNKNOWN, /* it may be a recording */
@@ -181,8 +166,7 @@ struct tw_handler {
     uint64_t session_count, next;
     uint64_t last_send_ns, previous_send_ns; /* of the last two packets, if they say */
     uint64_t doubted_through;                /* the highest number in a gap row */
-    int64_t event_ns;                        /* of the last row, or TW_NULL */
-    uint64_t milestone_count;
+    int64_t gap_due_ns; /* when the open gap stops waiting for the next event */
     uint64_t definition_count;
     tw_logged_definition *definitions; /* a ring of the latest, in order */
     tw_words session_id, ended_id;
@@ -201,8 +185,8 @@ struct tw_handler {
     bool rows_lack_prices;  /* a consumer was told to clear them, and no snapshot has followed */
     uint64_t early_event;   /* counts the events that end in the queue, from 1 */
     uint32_t conflict_count;
-    uint64_t conflict_from; /* the lowest number in conflict since every book was last checked */
-    tw_doubtful_orders doubtful;
+    bool is_conflict_covered; /* a snapshot has replaced the orders of the latest conflict */
+    uint64_t conflict_from;   /* the lowest number in conflict since every book was last checked */
     tw_kept_book *books, *last_book;
     uint32_t book_count, free_book_after, last_instrument_id;
     uint32_t *books_after; /* by symbol: an index + 1, or 0 */
@@ -229,7 +213,6 @@ struct tw_handler {
     tw_line_state lines[TW_HANDLER_MAX_LINES];
     char user[TW_HANDLER_MAX_CREDENTIAL + 1], password[TW_HANDLER_MAX_CREDENTIAL + 1];
     tw_stream stream_buffer;
-    tw_milestone milestones[TW_MILESTONES]; /* a ring of the latest */
     tw_loop_packet loop_packets[TW_FROM_CACHE - TW_FROM_SNAPSHOTS][TW_LOOP_PACKETS];
     tw_decoding decoding;
 };
@@ -374,11 +357,13 @@ TW_INLINE void tw_set_send_time(tw_handler *handler, const tw_delivery *delivery
 
 /* Gives a gap row that begins at the last event. `next_event_ns` may be TW_NULL. */
 void tw_report_gap(tw_handler *handler, tw_gap gap, tw_gap_reason reason, int64_t next_event_ns);
-void tw_report_cut(tw_handler *handler);
 
-/* Stages a gap row for an execution, if a conflict has put its price or symbol in doubt. The
- * book row must not have been applied yet. */
-void tw_doubt_execution(tw_handler *handler, const tw_kept_book *book, tw_row *execution);
+/* Gives the open gap's row, if there is one, without waiting longer for the next event. */
+void tw_close_gap(tw_handler *handler);
+
+/* The driver's callbacks. */
+void tw_take_gap(void *context, tw_row *gap);
+void tw_forget_order(void *context, uint64_t id);
 
 /* The time of a valid packet's first event, or TW_NULL. */
 int64_t tw_first_event_time(const tw_handler *handler, tw_bytes packet);
@@ -427,11 +412,6 @@ void tw_follow_rows(tw_handler *handler);
 
 /* Notes the books by level that the staged rows of an unfinished event have changed. */
 void tw_mark_open_event(tw_handler *handler);
-
-/* For a staged book row of a book by order. */
-TW_INLINE const tw_order_change *tw_order_change_of(const tw_handler *handler, const tw_row *row) {
-    return &handler->decoding.order_changes[row - handler->decoding.stages];
-}
 
 TW_INLINE bool tw_is_about_prices(const tw_row *row) {
     return row->rpt_seq || (row->kind == TW_ROW_BOOK && row->level != TW_NULL_CODE);

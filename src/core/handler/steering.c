@@ -73,6 +73,8 @@ static void begin_phase(tw_handler *handler, bool is_repeat) {
     handler->failure[0] = '\0';
     tw_twins_forget(handler);
     handler->engine->is_paused = tw_phase_pauses(handler->phase);
+    if (handler->engine->is_paused)
+        tw_close_gap(handler);
     if (handler->phase == TW_PHASE_RETRANSMISSION)
         tw_retransmission_begin(handler, !is_repeat);
     if (tw_phase_is_announced(handler->phase))

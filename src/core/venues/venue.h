@@ -80,8 +80,9 @@ typedef struct tw_venue {
     /* The decoder's private state is zeros when each session starts. A handler also gives it
      * `state_size_per_symbol` for each of max_symbols, after that, and zeroes those only once. */
     size_t state_size, state_size_per_symbol;
-    /* Optional: forgets what the state learnt from these numbers, which are in conflict. */
-    void (*forget_conflict)(void *state, uint64_t first, uint64_t last);
+    /* Optional: forgets what the state learnt from these numbers, which are in conflict. Returns
+     * whether the rows of other messages may have been made from that. */
+    bool (*forget_conflict)(void *state, uint64_t first, uint64_t last);
 
     /* ---- Books and recovery ---- */
 

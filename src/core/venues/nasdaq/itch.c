@@ -91,11 +91,9 @@ TW_NOINLINE static void learn_locate(tw_decoding *decoding, tw_locate *locate,
                                      const uint8_t *stock) {
     tw_instruments *table = &decoding->instruments;
     tw_itch_state *state = decoding->state;
-    if (locate->stock) {
-        state->renamed_at = decoding->blank.seq;
-        state->renamed = locate;
-        state->before_renaming = *locate;
-    }
+    if (locate->stock && stock)
+        state->renamings[state->renaming_count++ % TW_COUNT_OF(state->renamings)] =
+            (tw_renaming){decoding->blank.seq, tw_load_le64(stock), locate, *locate};
     locate->stock = stock ? tw_load_le64(stock) : 0;
     locate->symbol_after =
         1 + tw_checked_symbol(

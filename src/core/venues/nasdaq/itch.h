@@ -11,11 +11,16 @@ typedef struct tw_locate {
     uint32_t symbol_after; /* its symbol's index + 1 */
 } tw_locate;
 
+/* A message that gave a known locate code another stock. */
+typedef struct tw_renaming {
+    uint64_t seq, stock;
+    tw_locate *locate, before;
+} tw_renaming;
+
 typedef struct tw_itch_state {
     tw_locate locates[UINT16_MAX + 1];
-    /* The latest message that gave a known locate code another stock, and what it had before. */
-    uint64_t renamed_at;
-    tw_locate *renamed, before_renaming;
+    tw_renaming renamings[16]; /* a ring of the latest */
+    uint64_t renaming_count;
 } tw_itch_state;
 
 tw_decode_message tw_itch_decode;

@@ -24,10 +24,20 @@ static int64_t first_time(const uint8_t *at, const uint8_t *end) {
     return message.length >= TIMESTAMP_END ? tw_itch_timestamp(message.start) : TW_NULL;
 }
 
-static void forget_conflict(void *memory, uint64_t first, uint64_t last) {
+/* A false stock has also named the other orders of its locate code, until a later message or this
+ * call puts it right. */
+static bool forget_conflict(void *memory, uint64_t first, uint64_t last) {
     const tw_itch_state *state = memory;
-    if (state->renamed && state->renamed_at >= first && state->renamed_at <= last)
-        *state->renamed = state->before_renaming;
+    bool has_renamed = false;
+    for (uint64_t age = 1; age <= tw_min(state->renaming_count, TW_COUNT_OF(state->renamings));
+         age++) {
+        const tw_renaming *each =
+            &state->renamings[(state->renaming_count - age) % TW_COUNT_OF(state->renamings)];
+        has_renamed |= each->seq >= first;
+        if (each->seq >= first && each->seq <= last && each->locate->stock == each->stock)
+            *each->locate = each->before;
+    }
+    return has_renamed;
 }
 
 /* GLIMPSE ends with a message of type G, which holds the first live number to apply. */
