@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
-#include "reactor_queues.h"
 #include "transport/framing.h"
 
 #define BURST_NS (TW_SECOND_NS / 10)

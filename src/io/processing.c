@@ -1,7 +1,6 @@
 #include "processing.h"
 
 #include "handler/owner.h"
-#include "notice.h"
 #include "platform.h"
 
 /* A loader sends five clock messages in this time. */

@@ -1,7 +1,6 @@
 #include <stdlib.h>
 
-#include "notice.h"
-#include "reactor_queues.h"
+#include "reactor.h"
 
 /* Each is likely a miss of the cache, and the feed waits meanwhile. */
 enum {

@@ -150,4 +150,14 @@ tw_vector tw_reactor_take_events(tw_reactor *reactor);
 /* Puts waiting entries in the writer's buffer, after what it holds, and returns how many. */
 size_t tw_reactor_take_archive(tw_reactor *reactor);
 
+/* ---- Between the reactor's own files ---- */
+
+tw_handler_sink tw_reactor_sink(tw_reactor_channel *channel);
+void tw_reactor_publish(tw_reactor *reactor);
+void tw_reactor_raise(tw_reactor_channel *channel, uint32_t issue, tw_name detail);
+void tw_reactor_archive(tw_reactor *reactor, const tw_archive_entry *entry, const uint8_t *bytes);
+
+/* Tells a slow consumer what it has missed, once there is room or if this is the last chance. */
+void tw_reactor_end_dropping(tw_reactor_channel *channel, bool is_last_chance);
+
 #endif

@@ -1,4 +1,9 @@
-#include "arbiter/continuity.h"
+/* Moves a numbering's highest id, and keeps its holes and the counts of gaps.
+ *
+ * An id that skips ahead is emitted, but the mark that it sets stays open to revision. A far jump
+ * moves the mark only once a second id or a second region bears it out. A near one moves it at
+ * once, and is retracted if the numbering carries on from where it was. One thread at a time. */
+#include "arbiter/copy.h"
 
 enum {
     /* More ids than this above a near hole are taken to be right. */

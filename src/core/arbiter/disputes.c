@@ -1,6 +1,9 @@
-#include "arbiter/disputes.h"
-
-#include "arbiter/outcomes.h"
+/* Two regions that differ under an id, where neither may be damaged.
+ *
+ * Until the ids are seen to count up, the feed may be one that gives several ticks one id. So both
+ * ticks are emitted, and the pair is counted as a conflict later. A conflict that was counted at
+ * once is withdrawn if both of its ticks prove true. One thread at a time. */
+#include "arbiter/copy.h"
 
 /* Only the lowest and highest ids are looked up, so that random ids cost no second search. */
 bool tw_disputes_open(const tw_copy *copy) {

@@ -5,13 +5,8 @@
  * that has none. outcomes.c then emits or drops it. */
 #include "arbiter/judge.h"
 
-#include "arbiter/continuity.h"
-#include "arbiter/disputes.h"
+#include "arbiter/copy.h"
 #include "arbiter/form.h"
-#include "arbiter/outcomes.h"
-#include "arbiter/restarts.h"
-#include "arbiter/twins.h"
-#include "arbiter/unmatched.h"
 
 static tw_outcome judge_numbered(tw_copy *copy, tw_verdict *verdict) {
     tw_space *space = copy->space;

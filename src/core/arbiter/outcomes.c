@@ -1,4 +1,6 @@
-#include "arbiter/outcomes.h"
+/* Emits or drops a copy on the unusual path: files its entry, counts it and writes its verdict.
+ * The verdict may be null. One thread at a time. */
+#include "arbiter/copy.h"
 
 #include "arbiter/judge.h"
 

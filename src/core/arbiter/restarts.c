@@ -1,6 +1,14 @@
-#include "arbiter/restarts.h"
+/* Numberings that start again, and which numbering each region is in.
+ *
+ * The evidence is each region's own progress. A region that lags only ever goes forward, however
+ * far behind it is. A region that goes back is replaying its history if the ticks are the same as
+ * before. If they differ, they are a candidate for a restart: they are emitted, and become a new
+ * numbering once that region goes on from them or a second region goes back too. If the region
+ * returns to the old numbering instead, they were damaged, and are counted as conflicts.
+ *
+ * One thread at a time. */
 
-#include "arbiter/continuity.h"
+#include "arbiter/copy.h"
 
 enum {
     MOST_PAST_NUMBERINGS = 8,

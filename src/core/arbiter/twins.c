@@ -1,8 +1,7 @@
-#include "arbiter/twins.h"
-
-#include "arbiter/continuity.h"
-#include "arbiter/disputes.h"
-#include "arbiter/restarts.h"
+/* Judges a numbered copy whose signature is in the cache. Where ids count up, a twin of any age
+ * makes a duplicate, unless a new numbering has the same signature by chance. One thread at a time.
+ */
+#include "arbiter/copy.h"
 
 static bool has_varied_content(const tw_copy *copy) {
     tw_space *space = copy->space;

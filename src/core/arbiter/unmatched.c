@@ -1,9 +1,9 @@
-#include "arbiter/unmatched.h"
-
-#include "arbiter/continuity.h"
-#include "arbiter/disputes.h"
-#include "arbiter/outcomes.h"
-#include "arbiter/restarts.h"
+/* Judges a numbered copy that has no twin in the cache.
+ *
+ * The id decides: the copy is new if its numbering lacks the id, and a repeat if its twin can have
+ * left the cache. Otherwise another tick had the id, which is a conflict or the sign of a restart.
+ * One thread at a time. */
+#include "arbiter/copy.h"
 
 static bool is_still_cached(const tw_ring *ring, uint64_t position) {
     return ring->head - position <= ring->capacity;

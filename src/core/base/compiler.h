@@ -14,8 +14,13 @@
 /* Inlines every call that the function makes. */
 #define TW_FLATTEN __attribute__((flatten))
 #define TW_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+/* Gives a setting that is zero its default. */
+#define TW_OR_ELSE(setting, usual) ((setting) = (setting) ? (setting) : (usual))
 
 #define TW_SECOND_NS INT64_C(1000000000)
+#define TW_MINUTE_NS (60 * TW_SECOND_NS)
+#define TW_HOUR_NS (60 * TW_MINUTE_NS)
+#define TW_DAY_NS (24 * TW_HOUR_NS)
 
 __extension__ typedef unsigned __int128 tw_uint128;
 

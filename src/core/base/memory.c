@@ -1,7 +1,8 @@
 #include "base/memory.h"
 
 #include <stdlib.h>
-#include <string.h>
+
+#include "base/bytes.h"
 
 static size_t round_to_alignment(size_t size) {
     return (size + TW_ALIGNMENT - 1) & ~(size_t)(TW_ALIGNMENT - 1);
@@ -33,6 +34,19 @@ void *tw_allocate_zeroed(const tw_allocator *allocator, size_t size) {
 void tw_release(const tw_allocator *allocator, void *memory) {
     if (memory && allocator->release)
         allocator->release(allocator->context, memory);
+}
+
+uint64_t tw_search_ring(const void *items, size_t item_size, uint64_t capacity, uint64_t count,
+                        uint64_t number) {
+    uint64_t low = count - tw_min(count, capacity), high = count;
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2;
+        if (tw_load_le64((const char *)items + middle % capacity * item_size) >= number)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
 }
 
 void *tw_vector_extend(tw_vector *vector, const tw_allocator *allocator, size_t item_size,

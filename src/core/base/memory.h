@@ -21,6 +21,11 @@ void *tw_allocate(const tw_allocator *allocator, size_t size);
 void *tw_allocate_zeroed(const tw_allocator *allocator, size_t size);
 void tw_release(const tw_allocator *allocator, void *memory);
 
+/* Searches a ring that has been given `count` items, each of which starts with a 64-bit number, in
+ * rising order. Returns the place of the first that is still held and is at least `number`. */
+uint64_t tw_search_ring(const void *items, size_t item_size, uint64_t capacity, uint64_t count,
+                        uint64_t number);
+
 /* An array that doubles as items are appended. All zeros is an empty one. */
 typedef struct tw_vector {
     void *items;

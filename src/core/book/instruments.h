@@ -18,7 +18,6 @@ typedef struct tw_instrument {
     uint64_t defined_at;    /* the packet of this session that defined it, or 0 */
     uint32_t final_rpt_seq; /* once it has ended, so that late statistics still follow on */
     bool has_ended;
-    bool is_defined;
     uint8_t depth, implied_depth; /* of its price-level book; 0 if it is not known */
     double display_factor;
     /* Its latest numbered update, the packet that held it, and that channel's session then. */

@@ -1,4 +1,5 @@
-#include "capture/order.h"
+/* Sorts a queue of datagrams that is nearly in time order already. */
+#include "capture/reader.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,6 @@
 
 #include "capture/conflict_mark.h"
 #include "capture/fragments.h"
-#include "capture/order.h"
 
 /* The smallest record that holds a datagram is a simple packet block of raw IPv4 and UDP. */
 enum {

@@ -7,8 +7,6 @@ enum {
     CHECKSUM_SIZE = 4
 };
 
-#define DAY_NS (86400 * TW_SECOND_NS)
-
 static int64_t read_metamako(const uint8_t *end) {
     uint32_t ns = tw_load_be32(end - 8);
     return ns < TW_SECOND_NS ? tw_load_be32(end - 12) * TW_SECOND_NS + ns : TW_NO_TIME;
@@ -24,7 +22,7 @@ static int64_t read_exablaze(const uint8_t *end) {
 int64_t tw_link_trailer_time(const tw_frame *frame, const tw_udp *udp, tw_clock clock) {
     const uint8_t *end = frame->bytes + frame->length;
     size_t spare = frame->was_cut ? 0 : (size_t)(end - (udp->payload + udp->length));
-    uint64_t best_distance = (clock == TW_CLOCK_METAMAKO ? 30 : 7) * DAY_NS;
+    uint64_t best_distance = (clock == TW_CLOCK_METAMAKO ? 30 : 7) * TW_DAY_NS;
     int64_t best_ns = TW_NO_TIME;
     for (size_t after = 0; after <= CHECKSUM_SIZE && after + TRAILER_SIZE <= spare;
          after += CHECKSUM_SIZE) {

@@ -20,15 +20,8 @@ static uint64_t oldest(uint64_t count, uint64_t capacity) {
 
 /* The place of the first remembered packet that starts after the number. */
 static uint64_t landmark_after(const tw_driver *driver, uint64_t number) {
-    uint64_t low = oldest(driver->landmark_count, TW_LANDMARKS), high = driver->landmark_count;
-    while (low < high) {
-        uint64_t middle = low + (high - low) / 2;
-        if (landmark(driver, middle)->first > number)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    return tw_search_ring(driver->landmarks, sizeof(tw_landmark), TW_LANDMARKS,
+                          driver->landmark_count, number + 1);
 }
 
 /* The time of an event after the packet that holds the number, or TW_NULL if none has come. */
@@ -70,15 +63,7 @@ static const tw_order_use *use_at(const tw_order_log *log, uint64_t place) {
 }
 
 static uint64_t first_use_from(const tw_order_log *log, uint64_t number) {
-    uint64_t low = oldest(log->count, TW_LOGGED_USES), high = log->count;
-    while (low < high) {
-        uint64_t middle = low + (high - low) / 2;
-        if (use_at(log, middle)->seq >= number)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    return tw_search_ring(log->uses, sizeof *log->uses, TW_LOGGED_USES, log->count, number);
 }
 
 static bool is_named_in(const tw_order_log *log, uint64_t start, uint64_t end, uint64_t id) {

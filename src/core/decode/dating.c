@@ -2,9 +2,8 @@
  * packet's times must bear it out, or else the next packet must. */
 #include <stdio.h>
 
-#include "decode/steps.h"
+#include "decode/decoder.h"
 
-#define MINUTE_NS (60 * TW_SECOND_NS)
 #define EARLIEST_TURN_NS (21 * TW_HOUR_NS)
 
 static bool are_within(int64_t span_ns, int64_t one_ns, int64_t other_ns) {
@@ -56,8 +55,8 @@ static int64_t time_borne_out(const tw_decoder *decoder, const tw_venue *venue,
         return claimed_ns;
     if (venue->midnight)
         return are_within(TW_HOUR_NS, claimed_ns, decoder->last_packet_ns) ? claimed_ns : TW_NULL;
-    if (are_within(MINUTE_NS, claimed_ns, event_ns) ||
-        (tw_sent_ns(venue, delivery) && are_within(MINUTE_NS, claimed_ns, received_ns)))
+    if (are_within(TW_MINUTE_NS, claimed_ns, event_ns) ||
+        (tw_sent_ns(venue, delivery) && are_within(TW_MINUTE_NS, claimed_ns, received_ns)))
         return claimed_ns;
     if (are_within(TW_HOUR_NS, received_ns, event_ns))
         return event_ns;

@@ -1,6 +1,6 @@
 /* Gives packets, and pieces of a venue's own files, to the driver, and accounts for their numbers.
  */
-#include "decode/steps.h"
+#include "decode/decoder.h"
 
 /* Makes the channel, and the day of `time_ns`, the ones that rows go to, with room for `length`
  * bytes of messages. Returns false if the run has failed. */

@@ -3,7 +3,7 @@
  */
 #include <stdio.h>
 
-#include "decode/steps.h"
+#include "decode/decoder.h"
 
 static void flush_all(tw_decoder *decoder) {
     for (tw_row_kind kind = 0; kind < TW_ROW_KINDS; kind++)

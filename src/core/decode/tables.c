@@ -1,6 +1,6 @@
 /* Gives the decoder's tables their memory. They start small, and move to larger blocks between
  * packets, so that a small input needs little address space. */
-#include "decode/steps.h"
+#include "decode/decoder.h"
 
 enum {
     FIRST_CAPACITY = 1 << 16,
@@ -64,7 +64,7 @@ static void grow_instruments(tw_decoder *decoder, uint32_t capacity) {
     if (decoder->instrument_memory) {
         move_names(&table->symbols, &grown.symbols);
         move_names(&table->ids, &grown.ids);
-        memset(table->recent_ids, 0, sizeof table->recent_ids); /* they point into `by_id` */
+        tw_instruments_forget_recent(table);
         table->by_id = memcpy(grown.by_id, table->by_id, table->ids.count * sizeof *table->by_id);
     } else {
         *table = grown;

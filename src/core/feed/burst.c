@@ -3,7 +3,7 @@
  * Packets that carry on from one another are gathered into a run, whichever lines bring them, and
  * are given their verdicts on trust. The run is claimed once, and only if another thread got there
  * first are the verdicts corrected. So threads meet on the tracker only once a burst. */
-#include "feed/streak.h"
+#include "feed/unpack.h"
 
 enum {
     MOST_PREFETCHED = 64,

@@ -1,4 +1,5 @@
-#include "feed/clock.h"
+/* Follows the jumps of an in-order channel's clocks. See tw_feed_clock. */
+#include "feed/state.h"
 
 /* It leaves room to add any wait to the time. */
 #define LATEST_NS (INT64_MAX / 2)

@@ -1,6 +1,6 @@
 /* A feed that releases in order: each channel's engine, under that channel's lock. */
 #include "channel/state.h"
-#include "feed/streak.h"
+#include "feed/unpack.h"
 #include "transport/inlined.h"
 
 static void deliver(void *context, const tw_delivery *delivery) {
@@ -120,7 +120,7 @@ TW_INLINE void push(tw_feed *feed, tw_feed_lane *lane, const uint8_t *start, tw_
                        finding->is_of_other_stream ? TW_FEED_NO_CHANNEL : TW_FEED_CONFLICT);
 }
 
-/* Pushes the packets after `index` that are like it, as streak.h describes, and returns the index
+/* Pushes the packets after `index` that are like it, as streak.c describes, and returns the index
  * of the last. They need no routing, and their verdicts begin as copies of `like`. */
 TW_INLINE size_t push_alike(tw_parse *parse, const tw_burst *burst, tw_feed_layer layer,
                             tw_feed_line *line, tw_feed_verdict like, size_t count) {

@@ -11,14 +11,12 @@ enum {
 };
 
 static tw_feed_config with_defaults(tw_feed_config config) {
-    config.window = config.window ? config.window : WINDOW;
-    config.max_gaps = config.max_gaps ? config.max_gaps : MAX_GAPS;
-    config.hold_ns = config.hold_ns ? config.hold_ns : TW_SECOND_NS / 100;
-    config.hold_packets = config.hold_packets ? config.hold_packets : HOLD_PACKETS;
-    if (config.hold_bytes == 0)
-        config.hold_bytes = (uint64_t)config.hold_packets * HOLD_BYTES_PER_PACKET;
-    if (config.silence_threshold_ns == 0)
-        config.silence_threshold_ns = 5 * TW_SECOND_NS;
+    TW_OR_ELSE(config.window, WINDOW);
+    TW_OR_ELSE(config.max_gaps, MAX_GAPS);
+    TW_OR_ELSE(config.hold_ns, TW_SECOND_NS / 100);
+    TW_OR_ELSE(config.hold_packets, HOLD_PACKETS);
+    TW_OR_ELSE(config.hold_bytes, (uint64_t)config.hold_packets * HOLD_BYTES_PER_PACKET);
+    TW_OR_ELSE(config.silence_threshold_ns, 5 * TW_SECOND_NS);
     return config;
 }
 

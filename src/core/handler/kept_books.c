@@ -155,24 +155,13 @@ static void doubt_definition(tw_handler *handler, tw_instrument *instrument, uin
     handler->instrument_need.is_wanted = tw_handler_has(handler, TW_FROM_DEFINITIONS);
 }
 
-static uint64_t first_logged_from(const tw_handler *handler, uint64_t oldest, uint64_t number) {
-    uint64_t low = oldest, high = handler->definition_count;
-    while (low < high) {
-        uint64_t middle = low + (high - low) / 2;
-        if (logged(handler, middle)->seq >= number)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
-}
-
 /* Only a conflict that is older than the whole log needs a search of every instrument. */
 void tw_doubt_definitions(tw_handler *handler, uint64_t first, uint64_t last) {
     tw_instruments *table = &handler->decoding.instruments;
     uint64_t count = handler->definition_count;
     uint64_t oldest = count - tw_min(count, TW_LOGGED_DEFINITIONS);
-    uint64_t place = first_logged_from(handler, oldest, first);
+    uint64_t place = tw_search_ring(handler->definitions, sizeof *handler->definitions,
+                                    TW_LOGGED_DEFINITIONS, count, first);
     if (oldest && place == oldest) {
         for (uint32_t index = 0; index < table->ids.count; index++)
             doubt_definition(handler, &table->by_id[index], first, last);

@@ -16,16 +16,14 @@ enum {
 #define MOST_QUEUE_BYTES (UINT64_C(1) << 36)
 #define MOST_ORDERS 200000000
 
-#define OR_ELSE(setting, usual) ((setting) = (setting) ? (setting) : (usual))
-
 static void take_venue_defaults(tw_handler_config *config, const tw_venue *venue) {
     const tw_venue_settings *own = &venue->settings;
-    OR_ELSE(config->hole_wait_ns, own->hole_wait_ns);
-    OR_ELSE(config->attempts, own->attempts);
-    OR_ELSE(config->reply_timeout_ns, own->reply_timeout_ns);
-    OR_ELSE(config->request_size, own->request_size);
-    OR_ELSE(config->longest_replay, own->longest_replay);
-    OR_ELSE(config->silence_ns, own->silence_ns);
+    TW_OR_ELSE(config->hole_wait_ns, own->hole_wait_ns);
+    TW_OR_ELSE(config->attempts, own->attempts);
+    TW_OR_ELSE(config->reply_timeout_ns, own->reply_timeout_ns);
+    TW_OR_ELSE(config->request_size, own->request_size);
+    TW_OR_ELSE(config->longest_replay, own->longest_replay);
+    TW_OR_ELSE(config->silence_ns, own->silence_ns);
     if (venue->books == TW_NO_BOOKS)
         config->max_orders = 1;
 }
@@ -33,21 +31,21 @@ static void take_venue_defaults(tw_handler_config *config, const tw_venue *venue
 static tw_handler_config with_defaults(tw_handler_config config) {
     const tw_venue *venue = tw_venue_named(config.protocol);
     take_venue_defaults(&config, venue);
-    OR_ELSE(config.hole_wait_ns, TW_SECOND_NS / 100);
-    OR_ELSE(config.hole_wait_packets, 1000);
-    OR_ELSE(config.attempts, 3);
-    OR_ELSE(config.reply_timeout_ns, TW_SECOND_NS);
-    OR_ELSE(config.request_size, 1000);
-    OR_ELSE(config.longest_replay, 100000);
-    OR_ELSE(config.recovery_timeout_ns, 10 * TW_SECOND_NS);
-    OR_ELSE(config.silence_ns, 5 * TW_SECOND_NS);
-    OR_ELSE(config.cache_age_ns, 86400 * TW_SECOND_NS);
-    OR_ELSE(config.queue_packets, 1000000);
-    OR_ELSE(config.queue_bytes, 1 << 30);
-    OR_ELSE(config.max_orders, 20000000);
-    OR_ELSE(config.max_symbols, 1000000);
-    OR_ELSE(config.user, "");
-    OR_ELSE(config.password, "");
+    TW_OR_ELSE(config.hole_wait_ns, TW_SECOND_NS / 100);
+    TW_OR_ELSE(config.hole_wait_packets, 1000);
+    TW_OR_ELSE(config.attempts, 3);
+    TW_OR_ELSE(config.reply_timeout_ns, TW_SECOND_NS);
+    TW_OR_ELSE(config.request_size, 1000);
+    TW_OR_ELSE(config.longest_replay, 100000);
+    TW_OR_ELSE(config.recovery_timeout_ns, 10 * TW_SECOND_NS);
+    TW_OR_ELSE(config.silence_ns, 5 * TW_SECOND_NS);
+    TW_OR_ELSE(config.cache_age_ns, TW_DAY_NS);
+    TW_OR_ELSE(config.queue_packets, 1000000);
+    TW_OR_ELSE(config.queue_bytes, 1 << 30);
+    TW_OR_ELSE(config.max_orders, 20000000);
+    TW_OR_ELSE(config.max_symbols, 1000000);
+    TW_OR_ELSE(config.user, "");
+    TW_OR_ELSE(config.password, "");
     if (venue->settings.largest_request)
         config.request_size =
             (uint32_t)tw_min(config.request_size, venue->settings.largest_request);

@@ -2,8 +2,7 @@
  *
  *   setup.c           settings and layout
  *   inputs.c          the calls that drive it
- *   steering.c        decides what to do next, and moves between phases
- *   outputs.c         events and requests
+ *   steering.c        decides what to do next, and gives the events and requests that follow
  *   records.c         gives what the engine releases to the decode driver, and follows sessions
  *   gaps.c            hands on the driver's gap rows, and acts on losses and conflicts
  *   delay.c           tells whether the feed is long out of date
@@ -294,8 +293,6 @@ bool tw_wait_for_lines(tw_handler *handler);
 /* Notes the recovery that the policy calls for. */
 void tw_want_recovery(tw_handler *handler);
 void tw_market_is_whole(tw_handler *handler);
-
-/* ---- outputs.c ---- */
 
 void tw_announce(tw_handler *handler, tw_handler_event *event);
 TW_FORMATS(5)

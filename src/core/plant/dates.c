@@ -1,7 +1,7 @@
 /* With no session_start in its settings, a partition starts a session with each trade date of its
  * first symbol's venue. Only the messages say which venue that is, so the Vwap is told late. */
 #include "plant/processor.h"
-#include "vwap/clock.h"
+#include "vwap/state.h"
 
 enum {
     RUN_DIGITS = 8,
@@ -10,15 +10,9 @@ enum {
 
 /* When the trade date that holds this time began, or 0. */
 static int64_t start_of_date(const tw_trade_dates *dates, int64_t time_ns) {
-    size_t low = 0, high = dates->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (dates->starts[middle] <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? dates->starts[low - 1] : 0;
+    uint64_t next = tw_search_ring(dates->starts, sizeof *dates->starts, dates->count, dates->count,
+                                   (uint64_t)tw_later(time_ns, -1) + 1);
+    return next ? dates->starts[next - 1] : 0;
 }
 
 static const tw_trade_dates *own_dates(const tw_processor *processor) {

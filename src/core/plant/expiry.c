@@ -4,12 +4,9 @@
 #include "handler/owner.h"
 #include "plant/loader.h"
 
-#define HOUR_NS (3600 * TW_SECOND_NS)
-#define DAY_NS (24 * HOUR_NS)
-
 /* Cancels and statistics can follow a deletion, so its instrument is kept for a day or a week. */
-#define LEAST_GRACE_NS DAY_NS
-#define USUAL_GRACE_NS (7 * DAY_NS)
+#define LEAST_GRACE_NS TW_DAY_NS
+#define USUAL_GRACE_NS (7 * TW_DAY_NS)
 
 /* A held quote of a freed symbol would be of an empty book, a day after its event. */
 static void renumber_source(tw_loader_source *source, const uint32_t *numbers, uint32_t count) {
@@ -69,8 +66,8 @@ static bool is_half_full(const tw_loader *loader, const tw_loader_source *source
 void tw_loader_expire(tw_loader *loader, uint32_t index) {
     tw_loader_source *source = &loader->sources[index];
     int64_t time_ns = source->clock.event_ns;
-    bool is_new_day = time_ns / DAY_NS != (source->expiry_due_ns - HOUR_NS) / DAY_NS;
-    source->expiry_due_ns = time_ns + HOUR_NS;
+    bool is_new_day = time_ns / TW_DAY_NS != (source->expiry_due_ns - TW_HOUR_NS) / TW_DAY_NS;
+    source->expiry_due_ns = time_ns + TW_HOUR_NS;
     if (!source->handler)
         return;
     bool is_short = is_half_full(loader, source);

@@ -3,23 +3,19 @@
  * it comes back, it is defined first, and starts from the same empty figures.
  *
  * It is a new name that sets this off, so two processors free the same at the same message. */
-#include "vwap/freeing.h"
-
 #include "plant/processor.h"
-
-#define MINUTE_NS (60 * TW_SECOND_NS)
-#define DAY_NS (24 * 60 * MINUTE_NS)
+#include "vwap/state.h"
 
 /* A symbol outlasts any weekend or holiday, unless its room is needed. */
-#define IDLE_NS (7 * DAY_NS)
+#define IDLE_NS (7 * TW_DAY_NS)
 
 /* The time moves in steps, so that a search of all the symbols is rare. */
 static int64_t choose_cutoff(const tw_processor *processor) {
     bool is_full = tw_vwap_symbol_count(processor->vwap) == processor->vwap->max_symbols;
     int64_t horizon_ns = tw_vwap_horizon(processor->vwap), time_ns = tw_processor_time(processor);
-    int64_t cutoff_ns = time_ns - (is_full ? MINUTE_NS : IDLE_NS);
+    int64_t cutoff_ns = time_ns - (is_full ? TW_MINUTE_NS : IDLE_NS);
     cutoff_ns = cutoff_ns < horizon_ns ? cutoff_ns : horizon_ns;
-    return cutoff_ns - cutoff_ns % (is_full ? MINUTE_NS : DAY_NS);
+    return cutoff_ns - cutoff_ns % (is_full ? TW_MINUTE_NS : TW_DAY_NS);
 }
 
 /* TW_NO_SYMBOL + 1 is 0, which is none. */

@@ -117,7 +117,7 @@ TW_NOINLINE static void mark_incomplete(tw_loader *loader, uint32_t index, uint3
 
 /* Nothing says which names there was no room for, so any new one may lack those trades. */
 static void mark_if_room_lacked(tw_loader *loader, uint32_t index, uint32_t id, const tw_row *row) {
-    const int64_t longest_session_ns = 7 * 86400 * TW_SECOND_NS;
+    const int64_t longest_session_ns = 7 * TW_DAY_NS;
     tw_row refused = *row;
     refused.ts_event = loader->lacked_room_ns;
     if (refused.ts_event && !loader->symbols[id].defined_in &&

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "handler/owner.h"
-#include "vwap/prefetch.h"
+#include "vwap/state.h"
 
 /* A partition's time can lead its loader's clock a little, since that waits for a second packet. */
 #define MOST_LEAD_NS (5 * TW_SECOND_NS)
@@ -168,12 +168,12 @@ TW_INLINE void prefetch_symbols(const tw_processor *processor, const tw_row *row
     uint32_t after;
     for (const tw_row *row = rows; row < rows + count; row++)
         if (row->kind == TW_ROW_TRADE && (after = symbol_after(processor, row))) {
-            tw_vwap_fetch_symbol(processor->vwap, after - 1);
+            __builtin_prefetch(&processor->vwap->totals[after - 1]);
             __builtin_prefetch(&processor->symbols[after - 1]);
         }
     for (const tw_row *row = rows; row < rows + count; row++)
         if (row->kind == TW_ROW_TRADE && (after = symbol_after(processor, row)))
-            tw_vwap_fetch_bucket(processor->vwap, after - 1);
+            __builtin_prefetch(processor->vwap->totals[after - 1].current.bucket);
 }
 
 /* The handler knows the names that were defined while the lines seemed to be behind a snapshot, and

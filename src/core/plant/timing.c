@@ -5,7 +5,7 @@
 #include "handler/owner.h"
 #include "plant/loader.h"
 
-#define FURTHEST_AHEAD_NS (86400 * TW_SECOND_NS)
+#define FURTHEST_AHEAD_NS TW_DAY_NS
 #define AGREEMENT_NS TW_SECOND_NS
 
 enum {

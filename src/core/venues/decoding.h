@@ -41,9 +41,6 @@ typedef enum tw_decoded {
 #define TW_IMPOSSIBLE_TEXT "a message holds an impossible symbol or code"
 #define TW_IMPOSSIBLE_TIME "a message's time is outside its day"
 
-#define TW_HOUR_NS (3600 * TW_SECOND_NS)
-#define TW_DAY_NS (24 * TW_HOUR_NS)
-
 /* Returns false to stop the run. */
 typedef bool tw_take_rows(void *context, tw_row_kind kind, const tw_row *rows, size_t count);
 

@@ -77,6 +77,7 @@ TW_INLINE bool tw_must_pause(tw_decoding *decoding, tw_cursor *cursor, tw_number
         if (unit == TW_NUMBERS_PACKETS)                                           \
             tw_end_number(decoding);                                              \
         return false;                                                             \
-    }
+    }                                                                             \
+    tw_decode_run name
 
 #endif

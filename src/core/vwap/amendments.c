@@ -1,5 +1,4 @@
 /* Cancels and corrections. */
-#include "vwap/clock.h"
 #include "vwap/posting.h"
 
 static bool is_in_session(const tw_vwap *vwap, uint64_t position) {

@@ -1,4 +1,5 @@
-#include "vwap/clock.h"
+/* Event time: the windows roll and sessions start as it moves. */
+#include "vwap/state.h"
 
 /* After an idle spell longer than the window, it can be quicker to go by symbol than by bucket. */
 static bool empty_at_once(tw_vwap *vwap, const tw_window *window, int64_t step) {

@@ -1,6 +1,14 @@
-#include "vwap/disputes.h"
-
-#include "vwap/clock.h"
+/* Times that are believed, but that the trades around them may dispute.
+ *
+ * A leap is a trade that moves the time by several seconds, though not far enough to be an outlier.
+ * That is normal on a quiet feed, so the windows roll at once. If the next trade carries on from
+ * the old time instead, the figures that the leap changed are incomplete. If a second one does, the
+ * leap is undone. A leap that started a session cannot be undone, so those figures stay incomplete
+ * until the feed reaches the leap's time.
+ *
+ * A straggler is a lone trade from far in the past. Its time may be wrong, and then it is missing
+ * from the figures in which it belongs. */
+#include "vwap/state.h"
 
 /* Venues and channels disagree about the time by less than this. */
 #define SKEW_NS (2 * TW_SECOND_NS)

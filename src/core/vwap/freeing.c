@@ -1,4 +1,7 @@
-#include "vwap/freeing.h"
+/* Frees symbols on which no figure depends. The others are numbered again, in the same order, so
+ * the tables stay dense and the saved form needs no holes. Only an owner that can follow the new
+ * numbers may do this, so it is no public call. */
+#include "vwap/state.h"
 
 int64_t tw_vwap_horizon(const tw_vwap *vwap) {
     const tw_timeline *time = &vwap->time;

@@ -1,6 +1,9 @@
-#include "vwap/gaps.h"
-
-#include "vwap/clock.h"
+/* Gaps, and which figures they touch.
+ *
+ * Every figure runs up to the present. So a gap that has begun is recorded by its end alone. A gap
+ * that starts after the present is kept whole until the time reaches it. A gap with no end is open:
+ * it moves with the time until the feed is heard again. */
+#include "vwap/state.h"
 
 static tw_vwap_gaps *gaps_of(tw_vwap *vwap, uint32_t symbol) {
     return symbol == TW_NO_SYMBOL ? &vwap->gaps : &vwap->standings[symbol].gaps;

@@ -1,7 +1,5 @@
 #include "vwap/posting.h"
 
-#include "vwap/gaps.h"
-
 /* A symbol remembers two buckets, so that a venue that lags another does not open one a trade. */
 static tw_second_bucket *bucket_for(tw_vwap *vwap, uint32_t symbol, int64_t second) {
     tw_symbol_total *total = &vwap->totals[symbol];

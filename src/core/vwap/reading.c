@@ -1,6 +1,4 @@
 /* The figures, whether they are complete, and their digest. Nothing here depends on being read. */
-#include "vwap/disputes.h"
-#include "vwap/gaps.h"
 #include "vwap/prices.h"
 
 /* If the outlier's time is right, every window should have rolled, and perhaps a session begun. */

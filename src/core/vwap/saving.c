@@ -4,7 +4,7 @@
  *
  * Numbers are little-endian. What has a fixed layout is described once, by a function that moves it
  * in whichever direction its stream runs. */
-#include "vwap/clock.h"
+#include "vwap/state.h"
 
 #define MAGIC UINT64_C(0x0050415756575400) /* "\0TWVWAP\0" */
 

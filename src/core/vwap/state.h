@@ -58,7 +58,7 @@ enum {
     TW_ANY_VENUE = 256
 };
 
-/* disputes.h describes these two. All zeros is none. */
+/* disputes.c describes these two. All zeros is none. */
 typedef struct tw_leap {
     int64_t from_ns, to_ns;
     int64_t reached_ns;     /* how far the other trades and the caller's time have come */
@@ -144,7 +144,7 @@ TW_INLINE bool tw_vwap_session_starts_by(const tw_vwap *vwap, int64_t time_ns) {
 /* Whether the outlier may well be the first trade of a session, after a night, a weekend or a
  * holiday. The figures are then read as that session's, although nothing has been undone yet. */
 TW_INLINE bool tw_vwap_outlier_opens_session(const tw_vwap *vwap) {
-    const int64_t longest_closure_ns = 14 * 86400 * TW_SECOND_NS;
+    const int64_t longest_closure_ns = 14 * TW_DAY_NS;
     const tw_timeline *time = &vwap->time;
     return time->footing == TW_FOOTING_OUTLIER &&
            time->claimed_ns - time->now_ns <= longest_closure_ns &&
@@ -163,5 +163,69 @@ TW_INLINE tw_sums tw_vwap_window_sums(const tw_vwap *vwap, uint32_t symbol, uint
 TW_INLINE void tw_doubt_until(uint64_t *doubt_end, int64_t last_ns) {
     *doubt_end = tw_max(*doubt_end, (uint64_t)last_ns + 1);
 }
+
+/* ---- clock.c ---- */
+
+/* Moves the time there, if that is later. The first time of all leaves the footing firm. */
+void tw_vwap_move_time(tw_vwap *vwap, int64_t ts_event);
+void tw_vwap_open_session(tw_vwap *vwap, int64_t open_ns);
+
+/* Works out all that follows from the timeline. Call it after changing that by hand. */
+void tw_vwap_derive_time(tw_vwap *vwap);
+
+/* Undoes a leap, within the present session, from the seconds that were set aside. The trades that
+ * are then ahead, none of which was kept before `kept_position`, move to the new time. */
+void tw_vwap_turn_time_back(tw_vwap *vwap, int64_t ts_event, uint64_t kept_position);
+
+/* Forgets the time, the buckets and the kept trades, but not the symbols' sums. */
+void tw_vwap_forget_time(tw_vwap *vwap);
+
+/* ---- gaps.c ---- */
+
+/* Reads a gap row. Its symbol is open, or is TW_NO_SYMBOL. */
+void tw_vwap_apply_gap(tw_vwap *vwap, uint32_t symbol, uint8_t venue, const tw_row *row);
+
+/* Leaves the symbol in doubt until it next trades. */
+void tw_vwap_open_symbol_gap(tw_vwap *vwap, uint32_t symbol);
+
+/* Ends the open gaps of this symbol and this venue, at `heard_ns` or the present if that is later.
+ * The symbol may be TW_NO_SYMBOL. */
+void tw_vwap_close_gaps(tw_vwap *vwap, uint32_t symbol, uint8_t venue, int64_t heard_ns);
+
+/* Whether any of these gaps touches the figure of a window, or of TW_VWAP_SINCE_OPEN. */
+bool tw_vwap_gaps_touch(const tw_vwap *vwap, const tw_vwap_gaps *gaps, uint32_t window);
+
+/* ---- disputes.c ---- */
+
+/* Call it with each trade that is about to be counted at its own time. */
+void tw_vwap_note_trade_time(tw_vwap *vwap, const tw_vwap_trade *trade);
+
+/* The same for each time that the caller gives. */
+void tw_vwap_note_trusted_time(tw_vwap *vwap, int64_t ts_event);
+
+/* Call it before the outlier moves to its own time. The next trade has borne out that the time has
+ * jumped, but only as far as its own time. The rest of the way is a leap. */
+void tw_vwap_note_confirmed_outlier(tw_vwap *vwap, int64_t confirming_ns);
+
+/* A wild trade of this symbol belongs somewhere between the present and the first time reached
+ * after `next_ns`, the time of the trade that followed it, because that one may have been late. */
+void tw_vwap_doubt_through_next_leap(tw_vwap *vwap, uint32_t symbol, int64_t next_ns);
+
+/* Ends the doubt about a leap if this time, a trade's or the caller's, bears it out. */
+void tw_vwap_confirm_leap(tw_vwap *vwap, int64_t ts_event);
+
+/* Whether a disputed time touches this figure. The symbol may be TW_NO_SYMBOL. */
+bool tw_vwap_is_disputed(const tw_vwap *vwap, uint32_t symbol, uint32_t window);
+
+/* ---- freeing.c ---- */
+
+/* No figure reaches back before this time, even if a leap is undone. It is 0 with no session. */
+int64_t tw_vwap_horizon(const tw_vwap *vwap);
+
+/* `numbers` has a place for each symbol, which holds TW_NO_SYMBOL if the owner can do without it.
+ * Such a symbol is freed if it has had no trade or doubt since `before_ns`, which must be no later
+ * than the horizon. Each place then holds the symbol's new number, or TW_NO_SYMBOL. Names move.
+ * Returns how many were freed. */
+uint32_t tw_vwap_free_symbols(tw_vwap *vwap, int64_t before_ns, uint32_t *numbers);
 
 #endif

@@ -3,10 +3,7 @@
  * The caller's own are. A trade that is far ahead is an outlier: it is counted at the present time,
  * and moves to the time that it claims only if the next trade, or an advance, bears it out. The
  * very first trade has nothing to be judged by, so the two after it can overrule it.
- * Smaller errors are the subject of disputes.h. */
-#include "vwap/clock.h"
-#include "vwap/disputes.h"
-#include "vwap/gaps.h"
+ * Smaller errors are the subject of disputes.c. */
 #include "vwap/posting.h"
 
 static bool is_far_ahead(const tw_vwap *vwap, int64_t ts_event, int64_t of_ns) {

@@ -105,15 +105,15 @@ static tw_decoded decode(tw_decoding *decoding, const uint8_t *message, size_t l
     return TW_DECODED;
 }
 
-static TW_DEFINE_RUN(decode_run, TW_NUMBERS_MESSAGES, message_at, decode)
+static TW_DEFINE_RUN(decode_run, TW_NUMBERS_MESSAGES, message_at, decode);
 
-    const tw_venue tw_venue_acme = {
-        .protocol = "acme",
-        .folder = "acme",
-        .mic = "XACM",
-        .framing = &FRAMING,
-        .decode = decode_run,
-        .message_at = message_at,
-        .first_time = first_time,
-        .books = TW_BOOKS_BY_ORDER,
+const tw_venue tw_venue_acme = {
+    .protocol = "acme",
+    .folder = "acme",
+    .mic = "XACM",
+    .framing = &FRAMING,
+    .decode = decode_run,
+    .message_at = message_at,
+    .first_time = first_time,
+    .books = TW_BOOKS_BY_ORDER,
 };

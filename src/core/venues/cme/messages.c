@@ -261,4 +261,4 @@ tw_decoded tw_mdp3_decode(tw_decoding *decoding, const uint8_t *message, size_t 
     return decode(decoding, message, length);
 }
 
-TW_DEFINE_RUN(tw_mdp3_decode_packet, TW_NUMBERS_PACKETS, tw_mdp3_message_at, decode)
+TW_DEFINE_RUN(tw_mdp3_decode_packet, TW_NUMBERS_PACKETS, tw_mdp3_message_at, decode);

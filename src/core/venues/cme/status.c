@@ -130,7 +130,6 @@ static tw_decoded define(tw_decoding *decoding, tw_sbe *message, const definitio
         instrument->symbol = tw_checked_symbol(
             decoding, tw_instruments_symbol(&decoding->instruments, root + 35, 20));
         instrument->display_factor = read_display_factor(message, layout);
-        instrument->is_defined = true;
         read_depths(message, instrument);
         if (decoding->take) { /* a handler keeps these two for itself */
             instrument->has_ended = root[5] == 'D';

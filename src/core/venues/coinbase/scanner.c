@@ -72,7 +72,7 @@ TW_INLINE bool read_time(tw_name given, int64_t *time_ns) {
     if (!read_days_since_1970(&text, &days) || !tw_json_skip_mark(&text, 'T') ||
         !read_time_of_day(&text, time_ns))
         return false;
-    *time_ns += days * 86400 * TW_SECOND_NS;
+    *time_ns += days * TW_DAY_NS;
     return tw_json_skip_mark(&text, 'Z') && text.at == text.end;
 }
 

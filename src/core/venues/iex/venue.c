@@ -153,13 +153,13 @@ TW_INLINE tw_decoded decode(tw_decoding *decoding, const uint8_t *message, size_
     return TW_DECODED;
 }
 
-static TW_DEFINE_RUN(decode_run, TW_NUMBERS_MESSAGES, tw_iex_tp_message_at, decode)
+static TW_DEFINE_RUN(decode_run, TW_NUMBERS_MESSAGES, tw_iex_tp_message_at, decode);
 
-    /* ---- Whole packets ---- */
+/* ---- Whole packets ---- */
 
-    /* Makes a whole packet's symbols quick to find. */
-    TW_NOINLINE
-    static void prefetch(const tw_decoding *decoding, const uint8_t *at, const uint8_t *end) {
+/* Makes a whole packet's symbols quick to find. */
+TW_NOINLINE static void prefetch(const tw_decoding *decoding, const uint8_t *at,
+                                 const uint8_t *end) {
     const uint8_t *fields[TW_MOST_PREFETCHED];
     size_t count = 0;
     for (; at < end && count < TW_MOST_PREFETCHED; at += 2 + tw_load_le16(at))

@@ -382,4 +382,4 @@ bool tw_itch_decode_file(tw_decoding *decoding, tw_cursor *cursor) {
     return false;
 }
 
-TW_DEFINE_RUN(tw_itch_decode_packet, TW_NUMBERS_MESSAGES, tw_moldudp64_message_at, decode)
+TW_DEFINE_RUN(tw_itch_decode_packet, TW_NUMBERS_MESSAGES, tw_moldudp64_message_at, decode);

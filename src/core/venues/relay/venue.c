@@ -163,11 +163,11 @@ TW_INLINE tw_decoded decode(tw_decoding *decoding, const uint8_t *message, size_
     return TW_DECODED;
 }
 
-static TW_DEFINE_RUN(decode_run, TW_NUMBERS_MESSAGES, tw_moldudp64_message_at, decode)
+static TW_DEFINE_RUN(decode_run, TW_NUMBERS_MESSAGES, tw_moldudp64_message_at, decode);
 
-    /* Makes a whole packet's symbols quick to find. */
-    static const
-    char *prefetch(const tw_decoding *decoding, const uint8_t *packet, const uint8_t *end) {
+/* Makes a whole packet's symbols quick to find. */
+static const char *prefetch(const tw_decoding *decoding, const uint8_t *packet,
+                            const uint8_t *end) {
     for (const uint8_t *at = packet + TW_MOLD_HEADER_SIZE; at < end; at += 2 + tw_load_be16(at)) {
         uint32_t id =
             tw_load_be16(at) < TW_RELAY_CLOCK_SIZE
