@@ -423,11 +423,13 @@ def test_cme_replays_in_its_own_schema():
     assert handler.numbers() == [1, 2]
 
 
-def test_a_replay_of_an_earlier_numbering_fills_no_hole():
-    packets = [update(1, 1, 1), update(2, 1, 2), update(4, 1, 4)]
+@pytest.mark.parametrize("lost", [2, 3])
+def test_a_replay_of_an_earlier_numbering_fills_no_hole(lost):
+    packets = [update(n, 1, n) for n in range(1, lost + 2) if n != lost]
     handler = started("mdp3", "retransmit", packets=packets)
-    handler.push(framed(servers_own(1, 408, b"\x1e"), update(3, 1, 3, era=-9)), 0, RETRANSMISSION)
-    assert handler.numbers() == [1, 2]
+    reply = framed(servers_own(1, 408, b"\x1e"), update(lost, 1, lost, era=-9))
+    handler.push(reply, 0, RETRANSMISSION)
+    assert handler.numbers() == list(range(1, lost))
 
 
 @pytest.mark.parametrize(

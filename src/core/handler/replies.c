@@ -42,15 +42,17 @@ static void fill(tw_handler *handler, const tw_packet *packet, int64_t ts_recv) 
 }
 
 /* A packet of this numbering was sent after those before the hole, and before those beyond it. The
- * earlier of two times is taken, so that one wild time shuts out no reply. Unless the server has
- * its own schema, a heartbeat of the connection can be told from a replayed one only by its time.
- */
+ * earlier of two times is taken, so that one wild time shuts out no reply. A lone packet's time
+ * counts unless it is later than those beyond the hole. Unless the server has its own schema, a
+ * heartbeat of the connection can be told from a replayed one only by its time. */
 static bool fits_in_time(const tw_handler *handler, const tw_packet *packet, tw_reply_kind kind) {
     uint64_t latest_ns = handler->engine->releasing->all.top_send_ns;
     if (kind == TW_REPLY_HEARTBEAT && !handler->request.has_own_schema)
         return packet->send_ns > handler->last_send_ns && packet->send_ns < latest_ns;
-    return packet->send_ns >= tw_min(handler->last_send_ns, handler->previous_send_ns) &&
-           packet->send_ns <= latest_ns;
+    uint64_t earliest_ns = handler->last_send_ns;
+    if (handler->previous_send_ns || earliest_ns > latest_ns)
+        earliest_ns = tw_min(earliest_ns, handler->previous_send_ns);
+    return packet->send_ns >= earliest_ns && packet->send_ns <= latest_ns;
 }
 
 static void take_replayed(tw_handler *handler, tw_bytes frame, int64_t ts_recv) {
