@@ -14,6 +14,7 @@ from .._errors import InputError, InputTypeError
 File = str | os.PathLike[str]
 
 DAY_NS = 86_400 * 10**9
+END_OF_TIME = 2**63 - 1
 MAX_SECONDS = 1e9
 MAX_REGIONS = 32
 

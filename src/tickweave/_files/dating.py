@@ -4,7 +4,7 @@ import datetime as dt
 from dataclasses import replace
 from typing import NamedTuple
 
-from .._tables.gaps import END_OF_TIME
+from .._config import END_OF_TIME
 from .._venues.calendar import DAY, EPOCH, Calendar
 
 # A stated date that is further ahead than this is taken for damage.

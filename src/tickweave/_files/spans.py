@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from .._tables.gaps import END_OF_TIME, copy_to_other_dates
+from .._config import END_OF_TIME
+from .._tables.gaps import copy_to_other_dates
 from .._tables.row_fields import NAMES
 from .._tables.schemas import Batch, make_rows
 from .._venues import venue_of

@@ -1,9 +1,12 @@
 """A copy of a trade on the slow path, with the regions that have brought it."""
 
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 from .._core import TRADE_TIME_MARGIN_NS, times_agree
 from .._venues.messages import Trade
+
+if TYPE_CHECKING:
+    from .inlet import RegionInlet
 
 MARGIN_NS: int = TRADE_TIME_MARGIN_NS
 # A time that is off by more than this is never believed on the word of one copy.
@@ -13,22 +16,6 @@ WILD_TIME_NS = 60 * 10**9
 def _is_later(one_ns: int, other_ns: int) -> bool:
     """A difference of precision below a millisecond does not count."""
     return one_ns > other_ns and (one_ns - other_ns >= 10**6 or not times_agree(one_ns, other_ns))
-
-
-class CopyInlet(Protocol):
-    """The inlet that brought a copy."""
-
-    most_ahead_ns: int
-
-    @property
-    def region(self) -> str: ...
-
-    @property
-    def region_id(self) -> int: ...
-
-    def note_progress(self, delay_ns: int) -> None: ...
-
-    def note_replay(self) -> None: ...
 
 
 class Known(NamedTuple):
@@ -60,7 +47,7 @@ class TradeCopy:
     )
 
     def __init__(
-        self, trade: Trade, digest: int, inlet: CopyInlet, delay_ns: int, tick: int
+        self, trade: Trade, digest: int, inlet: "RegionInlet", delay_ns: int, tick: int
     ) -> None:
         self.trade, self.digest, self.delay_ns, self.tick = trade, digest, delay_ns, tick
         self.ts_event, self.is_history = trade.ts_event, False
@@ -71,7 +58,7 @@ class TradeCopy:
         self.follows = False  # its region's previous copy was credible, and had the id before
 
     @property
-    def inlet(self) -> CopyInlet:
+    def inlet(self) -> "RegionInlet":
         return self.arrivals[0][0]
 
     @property

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Final, TypeVarTuple
 
 from .._arbiter.arbiter import Arbiter
+from .._config import END_OF_TIME
 from .._counters import STREAM_COUNTERS
 from .._enums import AlarmKind
 from .._repeats import is_worth_saying
@@ -14,15 +15,7 @@ from .._venues.messages import GapReason, Trade, TradeGap
 from .copies import MARGIN_NS
 from .freshness import Pulse, WallSteps
 from .settings import MOST_SOURCES, StreamSettings
-from .source_state import (
-    END_OF_TIME,
-    LONGEST_QUIET_NS,
-    MemoryBudget,
-    Sequence,
-    SourceState,
-    SymbolIds,
-    Times,
-)
+from .source_state import LONGEST_QUIET_NS, MemoryBudget, Sequence, SourceState, SymbolIds, Times
 from .symbols import Symbols
 
 if TYPE_CHECKING:
@@ -147,6 +140,7 @@ class Merger:
         self.counts[name] += 1
 
     def forget(self, sequence: Sequence) -> None:
+        """The sequence will not be heard of again."""
         self.open.discard(sequence)
 
     def note_callback_failure(self) -> None:

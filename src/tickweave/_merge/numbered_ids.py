@@ -4,13 +4,14 @@ No time is believed on the word of one copy. One that is odd waits for a second 
 `hole_wait_seconds`.
 """
 
+from .._config import END_OF_TIME
 from .._venues.messages import LastTrade
 from .copies import WILD_TIME_NS, TradeCopy
 from .missing_ids import Mark
 from .mistimed import Mistimed, MistimedCopy
 from .numbering import Numbering
 from .placing import Placing
-from .source_state import END_OF_TIME, SourceState
+from .source_state import SourceState
 from .wild_ids import successor
 
 

@@ -7,12 +7,12 @@ numbering. If that is not plain at once, it waits as a stray.
 from collections.abc import Callable
 from operator import attrgetter
 
-from .._config import MAX_REGIONS
+from .._config import END_OF_TIME, MAX_REGIONS
 from .._core import times_agree
 from .copies import MARGIN_NS, WILD_TIME_NS, Known, TradeCopy
 from .missing_ids import Mark
 from .numbering import Numbering
-from .source_state import END_OF_TIME, SourceState
+from .source_state import SourceState
 from .strays import Stray, Strays
 from .wild_ids import FAR_JUMP
 

@@ -2,18 +2,19 @@
 
 from bisect import bisect_right
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from .._arbiter.arbiter import Arbiter
-from .._config import DAY_NS, to_ns
-from .._venues.messages import GapReason, Trade
+from .._config import DAY_NS, END_OF_TIME, to_ns
 from .copies import TradeCopy
 from .settings import StreamSettings
+
+if TYPE_CHECKING:
+    from .merger import Merger
 
 MOST_LOST_RANGES = 1024  # of a symbol; no late trade is delivered for an older one
 # A symbol that has been quiet for this long is taken to be delisted, and is forgotten.
 LONGEST_QUIET_NS = 7 * DAY_NS
-END_OF_TIME = 2**63 - 1
 
 Times = tuple[int | None, int | None]
 
@@ -62,24 +63,6 @@ class SymbolIds(Protocol):
 
     def close(self) -> None:
         """The symbol is forgotten, so give back what it has borrowed."""
-
-
-class Outlet(Protocol):
-    def emit(self, trade: Trade) -> None: ...
-
-    def count(self, name: str) -> None: ...
-
-    def forget(self, sequence: Sequence) -> None:
-        """The sequence will not be heard of again."""
-
-    def report(
-        self,
-        sequence: Sequence,
-        reason: GapReason,
-        first: int | None = None,
-        last: int | None = None,
-        times_ns: Times = (None, None),
-    ) -> None: ...
 
 
 # Each use of a series shows the arbiter ids above those of the last, so that none seems a repeat.
@@ -136,7 +119,7 @@ class SourceState:
     """
 
     def __init__(
-        self, name: str, settings: StreamSettings, budget: MemoryBudget, outlet: Outlet
+        self, name: str, settings: StreamSettings, budget: MemoryBudget, outlet: "Merger"
     ) -> None:
         self.name, self.settings, self.budget, self.outlet = name, settings, budget, outlet
         self.regions = self.live_regions = 0

@@ -8,6 +8,11 @@ from .text_ids import TextIds
 LONGEST_SYMBOL_BYTES = 128
 
 
+def check_symbol(symbol: object) -> None:
+    if type(symbol) is not str or not 0 < len(symbol.encode()) <= LONGEST_SYMBOL_BYTES:
+        raise ValueError(f"a symbol must be text of 1 to {LONGEST_SYMBOL_BYTES} bytes")
+
+
 class Symbols:
     def __init__(self, state: SourceState) -> None:
         self.state = state
@@ -49,7 +54,6 @@ class Symbols:
         self._positions, self._looked_ns = {ids: ids.position for ids in self.all()}, now_ns
 
     def _check_new(self, symbol: object) -> None:
-        if type(symbol) is not str or not 0 < len(symbol.encode()) <= LONGEST_SYMBOL_BYTES:
-            raise ValueError(f"a symbol must be text of 1 to {LONGEST_SYMBOL_BYTES} bytes")
+        check_symbol(symbol)
         if len(self.numbered) + len(self.text_ids) >= self.state.settings.max_symbols:
             raise ValueError("there are more symbols than max_symbols")

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .._config import END_OF_TIME
 from .._venues import venue_of
 from .._venues.calendar import Calendar
 from .repeats import ReadTrades
 from .schemas import Batch, make_rows
-
-END_OF_TIME = 2**63 - 1
 
 # In these sources `seq` only counts the rows of the file, so a missing message leaves no trace.
 # The same holds for a venue's own files.

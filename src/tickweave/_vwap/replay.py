@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .._config import DAY_NS
+from .._config import DAY_NS, END_OF_TIME
 from .._core import TRADE_COLUMNS, VwapCore
 from .._errors import InputError
-from .._tables.gaps import END_OF_TIME, GapRow
+from .._tables.gaps import GapRow
 from .._tables.row_fields import NAMES
 from .batches import prepare
 from .config import VwapConfig

@@ -28,7 +28,7 @@ from .frames import Subscription
 
 
 def find_function(key: str, given: object) -> Callable[..., Any]:
-    """Itself, or the one that "module:name" names."""
+    """Return the given function, or the one that the text "module:name" names."""
     try:
         found = pkgutil.resolve_name(given) if isinstance(given, str) else given
     except Exception as error:

@@ -42,7 +42,7 @@ class Forwarder:
             self.sleepers.pop().set()
 
     async def _sleep(self) -> None:
-        """Until there is a new message, or a heartbeat is due."""
+        """Wait until there is a new message, or a heartbeat is due."""
         self.sleepers.add(news := asyncio.Event())
         timer = asyncio.get_running_loop().call_later(HEARTBEAT_SECONDS, news.set)
         try:
@@ -52,7 +52,7 @@ class Forwarder:
             self.sleepers.discard(news)
 
     def _resume_at(self, request: web.Request) -> int:
-        """One that knew an earlier run of this node has missed all of this one."""
+        """An arbiter that last heard an earlier run of this node has missed all of this run."""
         session, number = request.query.get("session"), request.query.get("next", "")
         if session is None:
             return self.sender.last + 1
@@ -100,7 +100,7 @@ class ForwardingInlet(ForwardingCore):
         self._add, self._source = forwarder.add, source
 
     def take(self, items: Sequence[Trade | LastTrade], ts_recv: int) -> None:
-        """One that cannot be sent is told as a break, so that the arbiters can show its cost."""
+        """An item that cannot be sent is reported as a break, so that the arbiters show a gap."""
         if not items and abs(ts_recv - (self.sent_ns or 0)) >= LIFE_SIGNS_APART_NS:
             self._send((), ts_recv)
         failure = None

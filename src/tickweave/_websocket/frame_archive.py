@@ -1,6 +1,5 @@
 """A connection's raw frames, in the recording format that `tickweave load` reads."""
 
-import asyncio
 import os
 import time
 from collections.abc import AsyncIterator
@@ -11,10 +10,10 @@ from urllib.parse import urlsplit
 import msgspec
 
 from .._core import RecordingCore
-from .._errors import InputError
+from .._errors import os_errors_at
 from .._io.appender import Appender, Piece
 from .._merge.archive_format import END_OF_DAY, HEADER, UNWRITTEN, VERSION
-from .._net.tasks import running
+from .._net.tasks import every, running
 
 FLUSH_SECONDS = 0.1
 LEAST_PIECE_BYTES, MOST_PIECE_BYTES = 1 << 16, 1 << 20
@@ -54,7 +53,7 @@ class FrameArchive(RecordingCore):
             self._append(self.first_ns, self.take_lines(), count)
 
     def note_connection(self, url: str, time_ns: int) -> None:
-        """The rest of a URL may hold a key."""
+        """Only the scheme and host are written, since the rest of a URL may hold a key."""
         self.flush()
         parts, (seconds, nanoseconds) = urlsplit(url), divmod(time_ns, 10**9)
         line = f"{parts.scheme}://{parts.netloc} <-> {seconds}.{nanoseconds:09}\n"
@@ -70,7 +69,7 @@ class FrameArchive(RecordingCore):
 
 
 class Archives:
-    """All of a process's, under one folder. With none, it keeps nothing."""
+    """All the frame archives of a process, under one folder. With no folder, nothing is kept."""
 
     def __init__(self, folder: str | os.PathLike[str] | None) -> None:
         self._folder = None if folder is None else Path(folder)
@@ -93,23 +92,16 @@ class Archives:
         for archive in self._archives:
             archive.flush()
 
-    async def _keep_flushing(self) -> None:
-        while True:
-            await asyncio.sleep(FLUSH_SECONDS)
-            self._flush()
-
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
         if self._folder is None:
             yield
             return
-        try:
+        with os_errors_at(f"archive {self._folder}"):
             self._folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"archive {self._folder}: {error.strerror}") from None
         self._appender = Appender("archive", UNWRITTEN)
         try:
-            async with running(self._keep_flushing()):
+            async with running(every(FLUSH_SECONDS, self._flush)):
                 yield
         finally:
             self._flush()

@@ -9,7 +9,7 @@ from typing import Any
 from .._merge.freshness import StatusLog, region_delay_ns, region_status, seconds_since_progress
 from .._merge.inlet import RegionInlet
 from .._merge.merger import TICKS_IN_A_WAIT, Callback, Merger
-from .._net.tasks import running
+from .._net.tasks import every, running
 from .._net.tls import trusting_context
 from .config import Source, StreamConfig
 from .connection import Connection
@@ -42,16 +42,6 @@ class Merging:
     @property
     def breaks(self) -> int:
         return sum(each.breaks for each in self._links.values())
-
-    async def _keep_time(self) -> None:
-        while True:
-            await asyncio.sleep(self._config.settings.hole_wait_seconds / TICKS_IN_A_WAIT)
-            self._merger.tick()
-
-    async def _keep_watch(self) -> None:
-        while True:
-            await asyncio.sleep(self._merger.alarms.poll_seconds)
-            self._merger.alarms.poll(self._merger.arbiter)
 
     def _review(self) -> None:
         self._merger.steps.note(time.time_ns(), time.monotonic_ns())
@@ -87,18 +77,23 @@ class Merging:
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
         """Leaving reports every hole, and delivers what waits behind it."""
+        merger = self._merger
         async with self._archives.opened():
             for source in self._config.sources:
                 for region in source.regions:
                     self._add_connection(source, region)
             works = [each.run() for each in self._connections.values()]
             works += [each.run(self._tls) for each in self._links.values()]
-            works += [self._keep_time(), self._keep_watch(), self._keep_reviewing()]
+            works += [
+                every(merger.settings.hole_wait_seconds / TICKS_IN_A_WAIT, merger.tick),
+                every(merger.alarms.poll_seconds, lambda: merger.alarms.poll(merger.arbiter)),
+                self._keep_reviewing(),
+            ]
             try:
                 async with running(*works) as self.tasks:
                     yield
             finally:
-                self._merger.give_up()
+                merger.give_up()
 
     def _clock_of(self, region: str) -> dict[str, Any]:
         link = self._links.get(region) if self._config.settings.stamped_on == "nodes" else None

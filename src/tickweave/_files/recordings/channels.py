@@ -4,23 +4,85 @@ The stream is a journal's, with all its runs, or that of recordings as they are 
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal, DecimalException
 from itertools import groupby
-from operator import attrgetter
-from typing import Any
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from ..._enums import RowFlag
 from ..._merge.journal_format import Elsewhere
-from ..._venues.messages import ENDS_OF_A_RECONNECT, Trade, TradeGap
+from ..._tables.gaps import GapRow
+from ..._tables.groups import by_groups
+from ..._venues.messages import ENDS_OF_A_RECONNECT, OFF_BOOK_CONDITIONS, Trade, TradeGap
 from ..id_ranges import join_ranges
 from ..options import Options
 from ..summary import Emit, Summary
 from ..vendors import vendor_trades
-from ..vendors.vendor_trades import ELSEWHERE, GapRow
-from .trade_rows import flag_after_gaps, with_conditions
+from ..vendors.vendor_trades import ELSEWHERE
+
+SIZE_DECIMALS = 8
+ROWS_PER_TABLE = 65_536
+LONGEST_LINE = 64 << 20
+
+
+class TradeRow(NamedTuple):
+    """Ids run on in each symbol's stream, so that is the channel, and the id is `seq`."""
+
+    channel: str
+    seq: int
+    ts_event: int
+    ts_recv: int
+    message_type: str
+    symbol: str
+    price: str
+    size: str
+    side: str | None
+    condition: str | None
+    source_seq: int | None = None
+
+
+_TEXTS = frozenset({"channel", "message_type", "symbol", "price", "size", "side", "condition"})
+
+
+def to_columns(
+    rows: Sequence[tuple[Any, ...]], names: Sequence[str] = TradeRow._fields
+) -> dict[str, Any]:
+    return {
+        name: pa.array(
+            list(map(itemgetter(at), rows)), pa.string() if name in _TEXTS else pa.int64()
+        )
+        for at, name in enumerate(names)
+    }
+
+
+def _with_conditions(trades: Any) -> Any:
+    """Make the column `conditions`. A trade away from the book is left out of VWAP."""
+    codes = trades["condition"].fill_null("").combine_chunks().dictionary_encode()
+    lists = [
+        [name, "non_printable"] if name in OFF_BOOK_CONDITIONS else [name] * bool(name)
+        for name in codes.dictionary.to_pylist()
+    ]
+    conditions = pa.array(lists, pa.list_(pa.string())).take(codes.indices)
+    return vendor_trades.with_columns(trades.drop_columns("condition"), conditions=conditions)
+
+
+def _flag_after_gaps(trades: Any, gaps: list[GapRow]) -> Any:
+    following = [
+        f"{gap.gap_end + 1} {gap.channel}"
+        for gap in gaps
+        if gap.gap_end is not None and gap.reason not in (ELSEWHERE, "conflict")
+    ]
+    if not following:
+        return trades
+    keys = pc.binary_join_element_wise(trades["seq"].cast(pa.string()), trades["channel"], " ")
+    is_after = pc.is_in(keys, pa.array(following, pa.string()))
+    return vendor_trades.with_columns(trades, flags=pc.if_else(is_after, int(RowFlag.AFTER_GAP), 0))
 
 
 def _are_equal(amounts: tuple[str, str], others: tuple[str, str]) -> bool:
@@ -224,7 +286,7 @@ class Channels:
 
     def _gaps(self, trades: Any) -> Iterator[GapRow]:
         columns = [trades[name].to_numpy() for name in ("seq", "ts_event", "ts_recv")]
-        rows_of = dict(vendor_trades.rows_by_channel(trades))
+        rows_of = {name: rows for (name,), rows in by_groups(trades, ["channel"])}
         for name, channel in sorted(self._by_name.items()):
             rows = rows_of.get(name, np.zeros(0, np.int64))
             rows = rows[np.argsort(columns[0][rows])]
@@ -238,8 +300,8 @@ class Channels:
         self, trades: Any, other_gaps: list[GapRow], options: Options, summary: Summary, emit: Emit
     ) -> None:
         """Emit one row for each trade that was taken, and the gaps among them."""
-        trades = with_conditions(trades)
+        trades = _with_conditions(trades)
         gaps = [*self._gaps(trades), *other_gaps]
         if conflicts := sum(gap.reason == "conflict" for gap in gaps):
             summary.warnings.append(f"conflicts in gaps, where copies differ: {conflicts:,}")
-        vendor_trades.emit_days(flag_after_gaps(trades, gaps), gaps, options, summary, emit)
+        vendor_trades.emit_days(_flag_after_gaps(trades, gaps), gaps, options, summary, emit)

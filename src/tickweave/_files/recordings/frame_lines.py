@@ -18,13 +18,13 @@ from ..._io import cells
 from ..._io.inputs import Input
 from ..._merge import archive_format
 from ..._merge.copies import MARGIN_NS
-from ..._merge.symbols import LONGEST_SYMBOL_BYTES
+from ..._merge.symbols import check_symbol
 from ..._venues.messages import Trade
 from ..._venues.websocket import WEBSOCKET_VENUES
 from ..._venues.websocket_venue import Message
 from ..options import Options
 from ..summary import Summary
-from .trade_rows import LONGEST_LINE, ROWS_PER_TABLE, TradeRow, to_columns
+from .channels import LONGEST_LINE, ROWS_PER_TABLE, TradeRow, to_columns
 
 MOST_WARNINGS = 10
 MOST_BAD_VALUES = 1000
@@ -177,8 +177,7 @@ class FrameLines:
         return None
 
     def _add_channel(self, stream: str, symbol: str) -> str:
-        if not 0 < len(symbol.encode()) <= LONGEST_SYMBOL_BYTES:
-            raise ValueError(f"a symbol must be text of 1 to {LONGEST_SYMBOL_BYTES} bytes")
+        check_symbol(symbol)
         return self._channels.setdefault((stream, symbol), f"{stream}:{symbol}")
 
     def _rows(self, source: Input) -> Iterator[Row]:

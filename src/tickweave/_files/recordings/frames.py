@@ -9,14 +9,14 @@ import pyarrow.compute as pc
 
 from ..._errors import InputError
 from ..._io.inputs import Input
+from ..._tables.groups import by_groups
 from ..._venues.messages import NO_TRADE_CONDITION
 from ..options import Options
 from ..summary import Emit, Summary
 from ..vendors import vendor_trades
-from .channels import Channels
+from .channels import SIZE_DECIMALS, Channels
 from .frame_lines import HEARTBEAT, HISTORY, FrameLines
 from .replay import Replay
-from .trade_rows import SIZE_DECIMALS
 
 MOST_MISNAMED = 100  # a channel with more trades than this is no accident
 
@@ -57,7 +57,7 @@ def _merge(copies: Any, lines: FrameLines, channels: Channels) -> tuple[Any, Any
     """Return the delivered rows in order of receipt, and the channel of each."""
     replay, delivered = Replay(copies, lines.recordings, channels), [np.zeros(0, np.int64)]
     misnamed = _find_misnamed(copies) if len(lines.recordings) > 1 else []
-    for name, rows in vendor_trades.rows_by_channel(copies):
+    for (name,), rows in by_groups(copies, ["channel"]):
         if name not in misnamed:
             stream, _, symbol = name.partition(":")
             channels.begin_stream(f"{stream}:")

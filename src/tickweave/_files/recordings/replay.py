@@ -21,9 +21,8 @@ from ..._merge.inlet import RegionInlet
 from ..._merge.merger import TICKS_IN_A_WAIT, Merger
 from ..._merge.settings import StreamSettings
 from ..._venues.messages import ENDS_OF_A_RECONNECT, LastTrade, Trade, TradeGap
-from .channels import Channels
+from .channels import ROWS_PER_TABLE, Channels
 from .frame_lines import HEARTBEAT, HISTORY, TRADE, Recording
-from .trade_rows import ROWS_PER_TABLE
 
 # Clocks that differ by less than this are left as they are, so the earliest copy still wins.
 LEAST_SKEW_NS = MARGIN_NS // 2

@@ -12,9 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..._errors import InputError
-from ..._tables.gaps import GapRow as GapRow
-from ..._tables.gaps import copy_to_other_dates, gap_batch
-from ..._tables.groups import by_groups, count_within_groups
+from ..._tables.gaps import GapRow, copy_to_other_dates, gap_batch
+from ..._tables.groups import count_within_groups
 from ..._tables.schemas import BATCH_ROWS, Batch, make_rows
 from ..._venues.calendar import Calendar
 from ..directory import Directory
@@ -107,10 +106,6 @@ def first_copies(copies: Any, key: list[str], summary: Summary) -> Any:
         text = "trades whose copies differ, of which the first is stored with a conflict in gaps"
         summary.warnings.append(f"{text}: {is_disputed.sum():,}")
     return with_doubt(copies, is_disputed, "conflict").filter(kept)
-
-
-def rows_by_channel(table: Any) -> Iterator[tuple[str, Any]]:
-    return ((name, rows) for (name,), rows in by_groups(table, ["channel"]))
 
 
 def split_by_date(
