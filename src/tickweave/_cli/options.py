@@ -6,7 +6,7 @@ from typing import Any
 
 from .._core import CLOCKS
 from .._errors import InputError
-from .._files.audit.captures import HOLD_PACKETS, HOLD_SECONDS
+from .._files.audit.declarations import HOLD_PACKETS, HOLD_SECONDS
 from .._files.options import protocols
 from .._venues import calendars
 

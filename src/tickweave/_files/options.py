@@ -12,8 +12,7 @@ from .._core import CLOCKS
 from .._errors import InputError
 from .._venues import DECODED_PROTOCOLS, calendars, venues
 from .._venues.websocket import WEBSOCKET_VENUES
-from .audit.captures import HOLD_PACKETS, HOLD_SECONDS, check_hold
-from .audit.declarations import Pairing
+from .audit.declarations import HOLD_PACKETS, HOLD_SECONDS, Pairing, check_hold
 
 NS_PER_UNIT = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 

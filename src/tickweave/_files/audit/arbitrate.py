@@ -13,8 +13,8 @@ from ..._io.inputs import Input, Progress, as_paths, open_inputs
 from ..._io.output import format_suffix, replacing
 from ..._reports.results import History, InputReport, Report
 from ..._venues import venue_of
-from .captures import HOLD_PACKETS, HOLD_SECONDS, arbitrate_captures, check_hold
-from .declarations import Declarations, Pairing
+from .captures import arbitrate_captures
+from .declarations import HOLD_PACKETS, HOLD_SECONDS, Declarations, Pairing, check_hold
 
 _TICK_FORMATS = ("csv", "parquet")
 

@@ -6,7 +6,7 @@ import msgspec
 
 from ... import _core
 from ..._channel_config import Endpoint, format_endpoint
-from ..._config import check_count, check_seconds, to_ns
+from ..._config import to_ns
 from ..._errors import InputError
 from ..._io.inputs import Input
 from ..._reports.results import (
@@ -19,22 +19,11 @@ from ..._reports.results import (
     Skipped,
 )
 from .capture_warnings import SKIP_REASONS, Findings, find_warnings
-from .declarations import Declarations, lowest_line
+from .declarations import HOLD_PACKETS, HOLD_SECONDS, Declarations, lowest_line
 
-# How long, and how many, packets of a capture wait for a hole before them to be filled.
-HOLD_SECONDS = 2.0
-HOLD_PACKETS = 1_000_000
-MOST_HELD_PACKETS = 10_000_000
 # With more inputs than this, each is opened only when the merge reaches its first packet.
 MOST_OPEN_AT_ONCE = 16
 REPLAY_INTERFACE = 0xFFFF  # TW_REPLAY_INTERFACE
-
-
-def check_hold(seconds: float, packets: int) -> tuple[float, int]:
-    return (
-        check_seconds("--hold-seconds", seconds),
-        check_count("--hold-packets", packets, MOST_HELD_PACKETS),
-    )
 
 
 class _End(NamedTuple):

@@ -1,16 +1,28 @@
-"""What the user says of destinations: explicit pairings, and a venue's file of channels."""
+"""What the user says of captures: which destinations are one channel, and how long holes wait."""
 
 import os
 from collections.abc import Iterable, Mapping
 from ipaddress import ip_address
 
 from ..._channel_config import Endpoint, format_endpoint, parse_endpoint
+from ..._config import check_count, check_seconds
 from ..._errors import InputError
 from ..._venues import read_channel_file
 
 UNDECLARED = (-1, 0)
+# How long, and how many, packets of a capture wait for a hole before them to be filled.
+HOLD_SECONDS = 2.0
+HOLD_PACKETS = 1_000_000
+MOST_HELD_PACKETS = 10_000_000
 
 Pairing = str | Iterable[str]
+
+
+def check_hold(seconds: float, packets: int) -> tuple[float, int]:
+    return (
+        check_seconds("--hold-seconds", seconds),
+        check_count("--hold-packets", packets, MOST_HELD_PACKETS),
+    )
 
 
 def lowest_line(destinations: Iterable[Endpoint]) -> Endpoint:
