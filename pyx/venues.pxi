@@ -11,6 +11,7 @@ cdef dict describe_venue(const tw_venue* venue):
         "has_books": venue.books != TW_NO_BOOKS,
         "origins": tw_venue_origins(venue),
         "replays_over_tcp": venue.replay != NULL,
+        "largest_stream": venue.framing.largest_stream,
         "largest_request": venue.settings.largest_request or None,
         "longest_user": venue.settings.longest_user or None,
         "longest_password": venue.settings.longest_password or None,

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ._channel_config import MOST_LINES, read_destination
 from ._config import check_count, check_seconds, to_ns
 from ._config.tables import Table, convert, from_channel_tables, within
-from ._core import PROTOCOLS, FeedCore, time_ns
+from ._core import PROTOCOLS, VENUES, FeedCore, time_ns
 from ._enums import PacketStatus, RegionStatus
 from ._results import ChannelHealth, Delivery, Durations, FeedHealth, Gap, LineHealth
 
@@ -53,12 +53,11 @@ class _Channel(Table):
         check_count("the number of lines", self.line_count, MOST_LINES)
         if not isinstance(self.lines, int):
             self.lines = tuple(map(read_destination, self.lines))
-        if self.stream and self.protocol not in ("pitch", "iex-tp"):
-            raise ValueError(
-                f"stream is a PITCH unit or an IEX channel id; {self.protocol} has none"
-            )
-        if self.stream and self.protocol == "pitch":
-            check_count("stream", self.stream, 255)
+        if self.stream:
+            [most] = (row["largest_stream"] for row in VENUES if row["protocol"] == self.protocol)
+            if not most:
+                raise ValueError(f"stream is a unit or a channel id; {self.protocol} has none")
+            check_count("stream", self.stream, most)
 
     @property
     def line_count(self) -> int:

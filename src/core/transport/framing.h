@@ -64,6 +64,7 @@ typedef struct tw_framing {
 
     bool sessions_start_anywhere; /* otherwise at 1 */
     bool names_its_channel;       /* equal `stream` and `session` mean the same channel */
+    uint32_t largest_stream;      /* that a user may choose; 0 if the feed has only one */
     uint64_t wraps_after;         /* the number after this one is 1; 0 if none is */
 } tw_framing;
 

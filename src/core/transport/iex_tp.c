@@ -67,4 +67,5 @@ const tw_framing tw_framing_iex_tp = {
     .length_bias = 2,
     .send_time_at = 32,
     .names_its_channel = true,
+    .largest_stream = UINT32_MAX,
 };

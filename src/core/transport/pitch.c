@@ -44,5 +44,6 @@ const tw_framing tw_framing_pitch = {
     .label_stream = label_stream,
     .header_size = HEADER_SIZE,
     .length_width = 1,
+    .largest_stream = UINT8_MAX,
     .wraps_after = UINT32_MAX,
 };
