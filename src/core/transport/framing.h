@@ -62,6 +62,7 @@ typedef struct tw_framing {
     /* Where the header has the sending time, as little-endian nanoseconds; 0 if it has none. */
     uint8_t send_time_at;
 
+    uint8_t inlined_as;           /* optional; see inlined.h */
     bool sessions_start_anywhere; /* otherwise at 1 */
     bool names_its_channel;       /* equal `stream` and `session` mean the same channel */
     uint32_t largest_stream;      /* that a user may choose; 0 if the feed has only one */

@@ -5,10 +5,18 @@
 #include "transport/mdp3.h"
 #include "transport/moldudp64.h"
 
+/* The values of a framing's `inlined_as`. Its address would not do, because a Feed that Python made
+ * may be driven through a second copy of the library. */
+enum {
+    TW_INLINED_AS_MDP3 = 1,
+    TW_INLINED_AS_MOLDUDP64
+};
+
 /* Calls an inline function, with the framing's `parse` as its first argument. */
-#define TW_WITH_PARSE(framing, function, ...)                                         \
-    ((framing) == &tw_framing_mdp3        ? function(tw_mdp3_parse, __VA_ARGS__)      \
-     : (framing) == &tw_framing_moldudp64 ? function(tw_moldudp64_parse, __VA_ARGS__) \
-                                          : function((framing)->parse, __VA_ARGS__))
+#define TW_WITH_PARSE(framing, function, ...)                                           \
+    ((framing)->inlined_as == TW_INLINED_AS_MDP3 ? function(tw_mdp3_parse, __VA_ARGS__) \
+     : (framing)->inlined_as == TW_INLINED_AS_MOLDUDP64                                 \
+         ? function(tw_moldudp64_parse, __VA_ARGS__)                                    \
+         : function((framing)->parse, __VA_ARGS__))
 
 #endif

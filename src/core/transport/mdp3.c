@@ -1,6 +1,6 @@
 /* CME MDP 3.0. Numbers count packets, heartbeats included. A channel reset may or may not restart
  * the numbering, so it is no marker: only the sending time tells two sessions apart. */
-#include "transport/mdp3.h"
+#include "transport/inlined.h"
 
 enum {
     SCHEMA_ID = 1
@@ -15,6 +15,7 @@ static bool is_typical(const tw_packet *packet) {
 const tw_framing tw_framing_mdp3 = {
     .name = "mdp3",
     .parse = tw_mdp3_parse,
+    .inlined_as = TW_INLINED_AS_MDP3,
     .is_typical = is_typical,
     .header_size = TW_MDP3_HEADER_SIZE,
     .number_size = 4,

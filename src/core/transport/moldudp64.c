@@ -1,7 +1,7 @@
 /* Nasdaq MoldUDP64. A heartbeat, and the end of a session, carry the next number. */
 #include <stdio.h>
 
-#include "transport/moldudp64.h"
+#include "transport/inlined.h"
 
 enum {
     SESSION_SIZE = 10
@@ -46,6 +46,7 @@ static void label_session(tw_words session, char *label) {
 const tw_framing tw_framing_moldudp64 = {
     .name = "moldudp64",
     .parse = tw_moldudp64_parse,
+    .inlined_as = TW_INLINED_AS_MOLDUDP64,
     .is_typical = is_typical,
     .ends_session = ends_session,
     .rewrite_header = rewrite_header,
