@@ -11,6 +11,8 @@ from ..venues import recovery
 from .handler_driver import CLOSE, LINE, OPEN, RETRANSMISSION, SEND, SNAPSHOTS
 
 LOOP_PAUSE = 150 * MILLISECOND
+# In the middle of the break between two trade dates, the loop is slow, to save the referee's time.
+BREAK_PAUSE = 300 * SECOND
 # A failing server is mended this long after the last message, unless its fault has a size of 1.
 MENDED_AFTER = 10 * SECOND
 
@@ -29,6 +31,11 @@ class Server:
 
     def fault_at(self, now):
         return self._fault.kind if self._fault and now < self._mended_at else None
+
+    def loop_pause(self, now):
+        times = (each.time for session in self._traffic.sessions for each in session.messages)
+        is_break = all(abs(time - now) > 2 * BREAK_PAUSE for time in times)
+        return BREAK_PAUSE if is_break else LOOP_PAUSE
 
     def _true_replies(self, session, sent, request):
         if self.is_loop:
@@ -107,7 +114,7 @@ class Network:
             for piece in filter(None, pieces):
                 self._later(delay, origin, self._push, piece)
         if server.is_loop:
-            self._later(max(delay, LOOP_PAUSE), origin, self._answer, None)
+            self._later(max(delay, server.loop_pause(self.now)), origin, self._answer, None)
         elif server.is_stream and replies and b"35=A" not in request:
             self._later(delay, origin, self._end, None)
 
