@@ -23,9 +23,10 @@ static tw_twin_verdict judge(const tw_engine *engine, const tw_quarantined *quar
     if (lead > 0 && own != TW_LINE_FALSE &&
         engine->histories[twin_line].distrusted_until_ns > engine->now_ns)
         return TW_TWIN_IS_UNDECIDED;
-    /* Nor does a line's only packet, against the start of a session. */
+    /* Nor does a line's only packet, against a line that has begun a session and gone on. */
     if (lead > 0 && engine->quarantine[twin_line].packets == 1 && !tw_engine_newest(engine) &&
-        quarantined->arrival.packet.first == 1)
+        quarantined->arrival.packet.first == 1 &&
+        engine->counters.lines[line].received > engine->counters.lines[twin_line].received)
         return TW_TWIN_IS_UNDECIDED;
     return lead > 0 ? TW_TWIN_IS_RIGHT : lead < 0 ? TW_TWIN_IS_WRONG : TW_TWIN_IS_UNDECIDED;
 }

@@ -206,7 +206,9 @@ class Placing:
                 numbering.replace(first, copy)
                 self._hold_stray(numbering, first, may_restart=False)
                 return
-        is_same_trade = copy.follows and not copy.regions & first.regions
+        # A region that lost both sides of a restart may seem to go on with the old ids.
+        has_restarted = copy.is_after(first.ts_event + MARGIN_NS) and self._strays.lead_up_to(copy)
+        is_same_trade = copy.follows and not copy.regions & first.regions and not has_restarted
         # If the regions have disagreed on the trade before, its time is no standard either.
         is_disputed = is_same_trade and copy.number - 1 == self._disputed_id
         if before and copy.is_behind(min(before.ts_event, first.ts_event)) and not is_disputed:
