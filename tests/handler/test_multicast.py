@@ -11,6 +11,8 @@ from support.commands import run
 from support.namespaces import add_veth, namespace
 from support.needs import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 def drill(*arguments):
     with namespace() as inside:

@@ -22,6 +22,8 @@ from support.namespaces import add_veth, namespace
 from support.needs import ROOT, need, need_program
 from support.pcaps import A, B, ch310_frames, pcap
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = ROOT / "docs/examples"
 CHANNEL = ["mdp3", *(f"{address}:{port}" for address, port in (A, B))]
 

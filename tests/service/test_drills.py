@@ -18,6 +18,8 @@ from support.statuses import status_of
 from tickweave._simulation.plant import Plant
 from tickweave._simulation.staged_exchange import StagedExchange
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 
 

@@ -19,6 +19,8 @@ from support.statuses import read_status
 from tickweave import Subscriber
 from tickweave._simulation.processes import Processes
 
+pytestmark = pytest.mark.slow
+
 SECOND = 10**9
 WINDOW = 2
 

@@ -163,6 +163,7 @@ def test_verify_points_a_copied_store_at_itself(store, whole, tmp_path):
 
 
 @pytest.mark.parametrize("way", ["exchange", "renames"])
+@pytest.mark.slow
 def test_a_kill_at_any_step(store, whole, tmp_path, way):
     status_of(whole, tmp_path / "clean")
     old, new, states = contents(store), contents(tmp_path / "clean"), []

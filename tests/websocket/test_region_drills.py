@@ -99,6 +99,8 @@ def test_a_clock_stepped_2_ms_back_is_an_inverted_arrival_beside_its_domain(regi
 PARSER = """
 import json
 from tickweave import Trade
+
+pytestmark = pytest.mark.slow
 def parse(frame):
     return [Trade("X", n, 10**18 + n, "1", "1") for n in json.loads(frame).get("ids", [])]
 """

@@ -6,9 +6,13 @@ import signal
 import time
 from pathlib import Path
 
+import pytest
+
 from support.live import eventually
 from support.regions import Regions, account_for
 from support.venues import heartbeat, match
+
+pytestmark = pytest.mark.slow
 
 SECONDS = float(os.environ.get("SOAK_SECONDS", 6))
 SYMBOLS = [f"S{number}-USD" for number in range(20)]

@@ -72,6 +72,7 @@ def test_a_journal_and_an_archive_of_the_first_format_load(tmp_path):
     assert report.partitions[0].rows["trades"] == 2
 
 
+@pytest.mark.slow
 def test_vwap_follows_either_of_two_arbiters_and_says_which_symbol_is_in_doubt(tmp_path, venue):
     addresses, latest = iter(free_addresses(6)), {}
 

@@ -72,6 +72,7 @@ SCHEDULES = {
 }
 
 
+@pytest.mark.slow
 def test_fixed_schedules_pass(monkeypatch, tmp_path_factory):
     need(sys.platform == "linux", "the live processes need Linux")
     need_program("cc", "gcc")
