@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 
+import pytest
 from schedule import Schedule
 
 SEEDS = (
@@ -12,6 +13,7 @@ SEEDS = (
 )
 
 
+@pytest.mark.slow
 def test_each_message_comes_once_or_lies_in_a_gap_and_books_recover():
     seen = Counter()
     for seed in SEEDS:

@@ -46,6 +46,7 @@ def contents(trade):
 
 
 @pytest.mark.parametrize("first_damaged", [0, 1, 3, 20])
+@pytest.mark.slow
 def test_each_trade_comes_once_and_in_turn_and_a_false_one_is_in_a_conflict(first_damaged):
     for seed in range(400):
         live, truth = play(seed, first_damaged)

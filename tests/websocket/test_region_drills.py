@@ -8,6 +8,8 @@ from support.live import eventually
 from support.regions import Regions
 from support.venues import heartbeat, match, matches
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def regions(tmp_path):
@@ -99,8 +101,6 @@ def test_a_clock_stepped_2_ms_back_is_an_inverted_arrival_beside_its_domain(regi
 PARSER = """
 import json
 from tickweave import Trade
-
-pytestmark = pytest.mark.slow
 def parse(frame):
     return [Trade("X", n, 10**18 + n, "1", "1") for n in json.loads(frame).get("ids", [])]
 """
