@@ -73,3 +73,14 @@ def test_a_secret_of_the_wrong_type_is_not_quoted(make, secret):
     with pytest.raises(TypeError) as raised:
         make(secret)
     assert "271828" not in str(raised.value)
+
+
+@pytest.mark.parametrize("name", [True, 0.5, 1])
+def test_a_name_must_be_text(name):
+    with pytest.raises(TypeError, match="source 1: name must be text"):
+        TradeStream(print, [SOURCE | {"name": name}])
+
+
+def test_a_key_that_lacks_its_unit_is_given_one():
+    with pytest.raises(InputError, match="did you mean 'cache_age_seconds'"):
+        read_channels([CHANNEL | {"cache": 5}])

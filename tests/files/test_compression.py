@@ -72,10 +72,26 @@ def test_a_later_member_that_is_cut_or_damaged_is_noticed(tmp_path, form):
 
 
 def test_a_gzip_header_may_lie_across_two_reads(tmp_path):
-    one, two = map(gzip_with_fields, (b"one", b"two"))
+    two, overhead = gzip_with_fields(b"two"), len(gzip.compress(ONE[:250_000], 0)) - 250_000
     for before in range(len(two)):
-        padded = one.ljust(2 * STORED_PIECE_SIZE - before, b"\0")
-        assert read(tmp_path, padded + two) == (b"onetwo", False)
+        one = ONE[: 2 * STORED_PIECE_SIZE - overhead - before]
+        assert read(tmp_path, gzip.compress(one, 0) + two) == (one + b"two", False)
+
+
+@pytest.mark.parametrize("form", PACKERS)
+def test_a_member_that_was_wiped_out_is_refused(tmp_path, form):
+    member = PACKERS[form](ONE[:9000])
+    for zeros in 20, 3 * STORED_PIECE_SIZE:
+        with pytest.raises(InputError, match="zeros stand where"):
+            read(tmp_path, member + bytes(zeros) + member)
+
+
+def test_a_gzip_whose_tail_is_zeros_gives_only_what_was_written(tmp_path):
+    text = b"".join(b"%d,%d\n" % (n, n * n) for n in range(20_000))
+    whole = gzip.compress(text)
+    for size in range(1000, len(whole), 4999):
+        data, was_cut = read(tmp_path, whole[:size].ljust(len(whole), b"\0"))
+        assert was_cut and data and text.startswith(data)
 
 
 def test_a_cut_gzip_keeps_what_came_before_the_cut(tmp_path):
@@ -91,3 +107,9 @@ def test_a_cut_gzip_keeps_what_came_before_the_cut(tmp_path):
 def test_a_gzip_with_a_wrong_checksum_is_refused(tmp_path):
     with pytest.raises(InputError, match="cannot read"):
         read(tmp_path, gzip.compress(ONE, 1)[:-8] + struct.pack("<II", 0, len(ONE)))
+
+
+def test_a_file_that_is_cut_inside_its_first_block_is_not_called_empty(tmp_path):
+    (tmp_path / "cut.bz2").write_bytes(bz2.compress(ONE)[:1000])
+    with Input(tmp_path / "cut.bz2") as source, pytest.raises(InputError, match="cut short"):
+        source.kind()

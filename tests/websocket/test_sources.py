@@ -430,7 +430,7 @@ def test_an_archive_that_cannot_be_written_is_counted_and_stalls_nothing(
         (COINBASE | {"regions": {"a": "ws://u:secret@x"}}, {}, "cannot have a user name"),
         ({"name": "x", "parser": "asyncio:sleep"}, {}, "a function that is not async"),
         (FUTURES | {"regions": {"a": "wss://fstream.binance.com/ws"}}, {}, "only at wss://"),
-        ({"venue": "kraken"}, {}, "give either a parser, or a venue"),
+        ({"venue": "kraken"}, {}, "venue must be one of coinbase, binance"),
         ({"name": "x", "parser": "absent:parse"}, {}, "parser: cannot find 'absent:parse'"),
         ({"venue": "coinbase", "symbol": ["X"]}, {}, "did you mean 'symbols'"),
         (COINBASE, {"hole_wait": 1}, "did you mean 'hole_wait_seconds'"),

@@ -22,7 +22,7 @@ MAX_REGIONS = 32
 def check_seconds(name: str, value: object) -> float:
     """Return a positive duration as a float, or raise."""
     if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"{name} must be a number of seconds, not {value!r}")
+        raise InputTypeError(f"{name} must be a number of seconds, not {value!r}")
     if not 1e-9 <= value <= MAX_SECONDS:  # type: ignore[operator]
         raise InputError(
             f"{name} must be from 1e-9 to {MAX_SECONDS:.0e} seconds, not {shorten(value)}"
@@ -33,7 +33,7 @@ def check_seconds(name: str, value: object) -> float:
 def check_count(name: str, value: object, most: int) -> int:
     """Return a positive count as an int, or raise."""
     if isinstance(value, bool) or not isinstance(value, Integral):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
+        raise InputTypeError(f"{name} must be an integer from 1 to {most:,}, not {value!r}")
     if not 1 <= int(value) <= most:
         raise InputError(f"{name} must be from 1 to {most:,}, not {shorten(value)}")
     return int(value)

@@ -119,7 +119,9 @@ def reject_unknown_keys(table: Iterable[str], known: Collection[str]) -> None:
         if key not in known:
             from difflib import get_close_matches
 
-            near = get_close_matches(str(key).lower(), known, n=1)
+            word = str(key).lower()
+            longer = [each for each in known if each.startswith(f"{word}_")]
+            near = longer or get_close_matches(word, known, n=1)
             hint = f"did you mean {near[0]!r}?" if near else f"the keys are {', '.join(known)}"
             raise InputError(f"unknown key {key!r}; {hint}")
 
@@ -158,7 +160,11 @@ def from_tables(
         if not isinstance(given, Mapping):
             raise TypeError(f"{what}s must be a list of dicts, but holds a {type(given).__name__}")
         table = {key: value for key, value in given.items() if value is not None}
-        name = table["name"] = str(table.get("name", default_name(table, index)))
+        name = table.get("name", str(default_name(table, index)))
+        # A channel is often named by its number.
+        is_number = what == "channel" and type(_to_builtin(name)) is int
+        with errors_at(f"{what} {index + 1}"):
+            name = table["name"] = convert_value("name", str(name) if is_number else name, str)
         if name in checked:
             raise InputError(f"two {what}s are named {name!r}")
         if index == most:

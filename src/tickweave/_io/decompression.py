@@ -22,6 +22,8 @@ else:
 PIECE_SIZE = 1 << 20
 PIECES_AHEAD = 4
 STORED_PIECE_SIZE = 1 << 17
+# More zeros than this between two members may be a member that was wiped out.
+MOST_PADDING = 8
 
 _Piece = memoryview | Exception
 
@@ -37,28 +39,63 @@ _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
 }
 
 
-def _pieces(new_decompressor: Callable[[], Any], stored: io.BufferedReader) -> Iterator[_Piece]:
-    """Decompress one member or frame after another. Zeros may pad them.
+class _Stored:
+    """Reads the stored bytes, but holds back the zeros at their end.
+
+    A crash or a download that stopped leaves zeros, which would decompress into false content.
+    """
+
+    def __init__(self, stored: io.BufferedReader) -> None:
+        self._stored, self._next = stored, b""
+        self.zeros = 0
+
+    def read(self) -> bytes:
+        while not self._next.strip(b"\0"):
+            self.zeros += len(self._next)
+            self._next = self._stored.read1(STORED_PIECE_SIZE)
+            if not self._next:
+                return b""
+        if self.zeros:
+            data = bytes(min(self.zeros, STORED_PIECE_SIZE))
+            self.zeros -= len(data)
+        else:
+            data = self._next.rstrip(b"\0")
+            self._next = self._next[len(data) :]
+        return data
+
+
+def _last_pieces(decompressor: Any, zeros: int) -> list[_Piece]:
+    """The zeros at the end of the file count only if they complete its last member."""
+    try:
+        piece = decompressor.decompress(bytes(min(zeros, STORED_PIECE_SIZE)), PIECE_SIZE)
+    except Exception as error:  # a wrong checksum puts in doubt all that came before
+        return [error if "checksum" in str(error) else EOFError()]
+    return [memoryview(piece), memoryview(b"")] if decompressor.eof else [EOFError()]
+
+
+def _pieces(new_decompressor: Callable[[], Any], file: io.BufferedReader) -> Iterator[_Piece]:
+    """Decompress one member or frame after another.
 
     The libraries' file classes are not used. Those of gzip drop what they had decompressed when
     they meet a cut, and those of xz and bzip2 take a damaged later member for the end of the file.
     """
-    decompressor, data = None, b""
+    stored, decompressor, data = _Stored(file), None, b""
     try:
-        while data or (data := stored.read1(STORED_PIECE_SIZE)):
+        while data or (data := stored.read()):
             if decompressor is None:
-                if not (data := data.lstrip(b"\0")):
-                    continue
                 # ISA-L misreads a gzip header that reaches it in two pieces.
-                data += stored.read(max(STORED_PIECE_SIZE - len(data), 0))
-                decompressor = new_decompressor()
+                while len(data) < STORED_PIECE_SIZE and (more := stored.read()):
+                    data += more
+                if data.startswith(bytes(MOST_PADDING + 1)):
+                    raise ValueError("zeros stand where a compressed member should be")
+                data, decompressor = data.lstrip(b"\0"), new_decompressor()
             while not decompressor.eof and (data or not decompressor.needs_input):
                 piece, data = decompressor.decompress(data, PIECE_SIZE), b""
                 if piece:
                     yield memoryview(piece)
             if decompressor.eof:
                 data, decompressor = decompressor.unused_data, None
-        yield EOFError() if decompressor else memoryview(b"")
+        yield from _last_pieces(decompressor, stored.zeros) if decompressor else [memoryview(b"")]
     except Exception as error:  # each decompressor has errors of its own
         yield error
 

@@ -108,7 +108,8 @@ class Input(io.RawIOBase):
         head = self.head()
         self.rewind()
         if not head:
-            raise InputError(f"{self.name}: offset 0: the file is empty")
+            cause = "is cut short inside its first block" if self.was_cut else "is empty"
+            raise InputError(f"{self.name}: offset 0: the file {cause}")
         if head.startswith(_CAPTURE_MAGICS):
             return "capture"
         if head.startswith(b"PAR1"):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from .._config import MAX_REGIONS, check_count, errors_at
+from .._config import MAX_REGIONS, check_count, choose, errors_at
 from .._config.tables import (
     Name,
     PathText,
@@ -73,6 +73,8 @@ class Source(Table):
             trusting_context(self.ca)
 
     def _check_venue(self) -> None:
+        if self.venue and self.parser is None:
+            self.venue = choose("venue", self.venue, tuple(WEBSOCKET_VENUES))
         if self.venue not in (WEBSOCKET_VENUES if self.parser is None else (None,)):
             raise ValueError(f"give either a parser, or a venue: {' or '.join(WEBSOCKET_VENUES)}")
         if not self.venue:
