@@ -86,14 +86,18 @@ if(SKBUILD)
   endif()
   target_compile_definitions(_core PRIVATE TW_GIT_COMMIT="${commit}")
   target_include_directories(_core PRIVATE pyx src/core src/io)
-  # The extension is optimised as a whole. The shipped library is not, so any linker can use it.
-  tickweave_add_library(tickweave_for_python)
-  target_link_libraries(_core PRIVATE tickweave_for_python)
-  include(CheckIPOSupported)
-  check_ipo_supported(RESULT can_link_whole)
-  set_target_properties(_core tickweave_for_python
-                        PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${can_link_whole}
-                                   INTERPROCEDURAL_OPTIMIZATION_DEBUG OFF)
+  if(CMAKE_BUILD_TYPE STREQUAL "Debug")
+    target_link_libraries(_core PRIVATE tickweave)
+  else()
+    # The extension is optimised as a whole. The shipped library is not, so any linker takes it.
+    tickweave_add_library(tickweave_for_python)
+    target_link_libraries(_core PRIVATE tickweave_for_python)
+    include(CheckIPOSupported)
+    check_ipo_supported(RESULT can_link_whole)
+    set_target_properties(_core tickweave_for_python
+                          PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${can_link_whole}
+                                     INTERPROCEDURAL_OPTIMIZATION_DEBUG OFF)
+  endif()
   install(TARGETS _core DESTINATION tickweave)
 endif()
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.cmake import build
+from support.cmake import LIGHTLY_OPTIMISED, build
 from support.commands import run
 from support.needs import ROOT, need_program
 from tickweave import get_include, get_library
@@ -11,7 +11,9 @@ SOURCES = sorted((ROOT / "tests/c").glob("*.c"))
 
 
 def build_and_test(folder, settings, launcher=()):
-    build(ROOT, folder, TICKWEAVE_TESTS="ON", TICKWEAVE_WERROR="ON", **settings)
+    build(
+        ROOT, folder, TICKWEAVE_TESTS="ON", TICKWEAVE_WERROR="ON", **LIGHTLY_OPTIMISED, **settings
+    )
     ctest = need_program("ctest", "cmake")
     output = run(*launcher, ctest, "--test-dir", folder, "--output-on-failure", "-j2")
     assert output.count(" Passed ") == len(SOURCES)

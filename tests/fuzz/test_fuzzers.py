@@ -10,7 +10,7 @@ from handler_seeds import archive_seeds, handler_seeds
 
 from support import cme, itch, relay
 from support.bursts import merged
-from support.cmake import build
+from support.cmake import LIGHTLY_OPTIMISED, build
 from support.commands import run
 from support.feeds import INTERVAL_NS, carry, make_feed
 from support.framings import FRAMINGS, IEX, MOLD
@@ -107,7 +107,9 @@ def fuzzers(tmp_path_factory):
         "TICKWEAVE_FUZZ": "ON",
         "TICKWEAVE_WERROR": "ON",
     }
-    folder = build(ROOT, tmp_path_factory.mktemp("fuzzers"), **settings) / "fuzzers"
+    folder = (
+        build(ROOT, tmp_path_factory.mktemp("fuzzers"), **LIGHTLY_OPTIMISED, **settings) / "fuzzers"
+    )
     assert {path.name for path in folder.iterdir()} == set(TARGETS)
     return folder
 

@@ -86,7 +86,8 @@ def test_the_wheel_settings_choose_the_promised_builds():
     assert {f"{python}-{each}" for python in ("cp311", "cp314t") for each in wanted} <= chosen
 
 
-def test_with_the_gil_off(sdist, tmp_path):
+def test_with_the_gil_off(sdist, tmp_path, monkeypatch):
+    monkeypatch.setenv("SKBUILD_CMAKE_BUILD_TYPE", "Debug")
     python = os.environ.get("FREE_THREADED_PYTHON") or shutil.which("python3.14t")
     need(python, "there is no python3.14t; FREE_THREADED_PYTHON can name one")
     programs = make_environment(tmp_path, python)

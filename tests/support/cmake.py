@@ -3,6 +3,9 @@
 from .commands import run
 from .needs import need_program
 
+# For builds that check behaviour and not speed, since full optimisation takes much longer.
+LIGHTLY_OPTIMISED = {"CMAKE_C_FLAGS_RELEASE": "-O1 -DNDEBUG"}
+
 
 def build(source, folder, *targets, **settings):
     cmake, ninja = need_program("cmake"), need_program("ninja", "ninja-build")
