@@ -178,3 +178,14 @@ def test_later_times_in_one_recording_of_a_delayed_venue_are_no_restart(tmp_path
 def test_a_restart_is_seen_although_a_loss_then_leads_back_to_the_old_ids(tmp_path):
     whole = [*lines(1, 3), line(1, at=40, size="7"), line(4, at=43), line(5, at=44)]
     assert sorted(merged(tmp_path, whole, whole)[1]) == [("lost", 2, 3), ("restart", 4, None)]
+
+
+def test_another_symbols_trades_repeat_nothing_and_no_gap_starts_after_it_ends(tmp_path):
+    true = [line(number, 100 * number) for number in range(1, 17)]
+    late = [line(number, 100 * number, received=100 * number + 3) for number in range(1, 17)]
+    trades, gaps = merged(tmp_path, [*true[:2], line(700, 230), line(705, 260), *true[2:]], late)
+    assert sorted(number for number, _ in trades) == [*range(1, 17), 700, 705]
+    assert ("conflict", 4, 705) in gaps
+    batches = read_batches(sorted(tmp_path.glob("*.txt")))
+    rows = [row for each in batches if each.table == "gaps" for row in each.rows.to_pylist()]
+    assert all((row["ts_event_start"] or 0) <= row["ts_event_end"] for row in rows)

@@ -301,3 +301,43 @@ def test_a_wild_id_does_not_undo_a_restart_that_two_regions_have_shown():
     merged = Merged().take("ab", 1, 2, 3).wait().take("ab", first)
     merged.take("a", replace(second, trade_id=4098)).take("b", second)
     assert merged.story() == [(1, 3), ("restart", 4, None), (1, 2)]
+
+
+def assert_no_repeat_and_no_backward_gap(live):
+    trades = [each for each in live.wait().items if each not in live.gaps]
+    assert len({(each.trade_id, each.ts_event) for each in trades}) == len(trades)
+    assert all((gap.ts_event_start or 0) <= (gap.ts_event_end or 2**63) for gap in live.gaps)
+    return trades
+
+
+@pytest.mark.parametrize("order", ["ab", "ba"])
+@pytest.mark.parametrize("foreign", [[700], [700, 705], [700, 701, 900], range(700, 800, 3)])
+def test_another_symbols_trades_in_one_region_are_a_conflict_and_repeat_nothing(foreign, order):
+    live = Live().play("ab", [1, 2]).play("a", foreign, SECOND).play(order, range(3, 20), SECOND)
+    trades = assert_no_repeat_and_no_backward_gap(live)
+    assert [each.trade_id for each in trades] == [1, 2, *foreign, *range(3, 20)]
+    assert {each.session for each in trades} == {0}
+    (conflict,) = (gap for gap in live.gaps if gap.reason == "conflict")
+    for each in trades[2 : 2 + len(foreign)]:
+        assert conflict.ts_event_start <= each.ts_event <= conflict.ts_event_end
+
+
+def test_a_late_trade_is_not_repeated_when_the_ids_go_back_to_below_it():
+    live = Live().play("ab", [1, 2]).play("a", [700], SECOND)
+    true = [live.make(number, SECOND) for number in range(3, 12)]
+    live.take("a", true[5]).take("b", *true)
+    trades = assert_no_repeat_and_no_backward_gap(live)
+    assert sorted(each.trade_id for each in trades) == [*range(1, 12), 700]
+
+
+def test_a_new_numberings_trade_that_filled_an_old_hole_is_not_repeated():
+    live = Live().play("ab", [1, 2, 4, 5, 6, 7]).pass_time(HOUR).wait()
+    new = [live.make(number) for number in range(1, 7)]
+    live.take("a", new[0], *new[2:]).wait().wait().take("b", *new)
+    assert len(assert_no_repeat_and_no_backward_gap(live)) == 12
+    assert "restart" in {gap.reason for gap in live.gaps}
+
+
+def test_a_trade_that_is_too_new_for_the_old_hole_that_it_fills_is_a_conflict():
+    live = Live("a").play("a", [1, 2, 4, 5, 6, 8], SECOND).play("a", [3], 5 * SECOND)
+    assert live.story()[-2:] == [("late", 3), ("conflict", 3, 3)]

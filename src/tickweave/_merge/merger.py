@@ -170,6 +170,8 @@ class Merger:
         (start_ns, end_ns), now_ns = times_ns, self._clock()
         if first is None and end_ns is None and reason != "reconnect":
             end_ns = max(now_ns, start_ns or 0) + MARGIN_NS  # no later id will bound it
+        if start_ns and end_ns and start_ns > end_ns:  # either time may be the wrong one
+            start_ns, end_ns = end_ns, start_ns
         gap = TradeGap(
             source=sequence.source,
             symbol=sequence.symbol,

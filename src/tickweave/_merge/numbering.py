@@ -7,6 +7,7 @@ trades land inside it, the numbering goes back to them.
 
 from dataclasses import dataclass
 from itertools import groupby
+from operator import attrgetter
 
 from .._venues.messages import NO_TRADE_CONDITION
 from . import wild_ids
@@ -15,6 +16,9 @@ from .missing_ids import LostIds, Mark, Marks
 from .recent_trades import RecentTrades
 from .source_state import SourceState, Times
 from .wild_ids import FAR_JUMP, Opening
+
+KEPT_JUMPS = 16
+KEPT_DOUBTFUL_FILLS = 1024
 
 
 @dataclass(slots=True)
@@ -26,13 +30,26 @@ class Jump:
     ts_event: int
     regions: int
     disputed_by: int | None = None  # the id of a late trade that was newer than that word
+    trades_since: int = 0  # how many were delivered between it and the latest jump
+
+    @property
+    def size(self) -> int:
+        return self.end - self.first
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """True if it is far, or if one region made it and has brought few trades since."""
+        is_alone = self.regions.bit_count() < 2
+        return self.size > FAR_JUMP or (is_alone and self.trades_since <= self.size)
 
 
 class Numbering(RecentTrades):
     """A Sequence, for event times from `session` up to `ends_ns`. `next` is None at first."""
 
     __slots__ = (
-        "_jump",
+        "_doubtful_fills",
+        "_highest_fill",
+        "_jumps",
         "_lost",
         "_marks",
         "_set_aside",
@@ -61,7 +78,10 @@ class Numbering(RecentTrades):
         self.distrusted = 0  # a bit for each region whose ids have been shown to be wrong
         self._marks, self._lost = Marks(), LostIds()
         self._top = -1  # the highest id that is held
-        self._jump: Jump | None = None
+        self._jumps: list[Jump] = []  # the latest, after the earlier ones that are in doubt
+        # Late trades that were too new for their holes, which the recent trades may not reach.
+        self._doubtful_fills: dict[int, Known] = {}
+        self._highest_fill = -1  # of those that were ahead when a jump was last taken back
         self._set_aside: TradeCopy | None = None  # the last wild copy, in case its successor comes
 
     @property
@@ -92,6 +112,12 @@ class Numbering(RecentTrades):
         if self.next is None or number >= self.next:
             return number not in self.held
         return number in self._lost
+
+    def known(self, number: int) -> Known | None:
+        found = super().known(number)
+        if not found and number in self._doubtful_fills and not self.lacks(number):
+            return self._doubtful_fills[number]
+        return found
 
     def find(self, number: int) -> TradeCopy | Known | None:
         return self.held.get(number) or self.known(number)
@@ -336,7 +362,8 @@ class Numbering(RecentTrades):
         if not self.held:
             self._top = -1
         self._marks.drop_below(due or 0)
-        self.set_settled(not (self.is_waiting or self.is_open or self.may_have_ended))
+        may_repeat = (due or 0) <= self._highest_fill  # the fast path would deliver it again
+        self.set_settled(not (self.is_waiting or self.is_open or self.may_have_ended or may_repeat))
 
     def _judge_twins(self, twin_id: int, copy: TradeCopy) -> None:
         """Equal trades have been delivered under two ids, and each came from a different region.
@@ -357,6 +384,8 @@ class Numbering(RecentTrades):
         self._state.outlet.report(self, "conflict", first, last, times)
 
     def _deliver(self, copy: TradeCopy) -> None:
+        if (filled := self._doubtful_fills.pop(copy.number, None)) and copy.agrees(filled):
+            return  # it was delivered as a late trade, before a jump was taken back
         trade = copy.trade
         if trade.condition == NO_TRADE_CONDITION and not float(trade.size):
             times = copy.ts_event, copy.ts_event
@@ -405,15 +434,21 @@ class Numbering(RecentTrades):
     # ---- Late trades ----
 
     def _note_jump(self, jump: Jump) -> None:
-        """A far jump is remembered through the small holes after it, since it may be wrong too."""
-        old = self._jump
-        if old is None or jump.end - jump.first > FAR_JUMP or old.end - old.first <= FAR_JUMP:
-            self._jump = jump
+        """A doubtful jump is remembered through the holes after it, since all may be wrong."""
+        for old in self._jumps:
+            old.trades_since += jump.first - self._jumps[-1].end
+        kept = [each for each in self._jumps if each.is_in_doubt]
+        if len(kept) == KEPT_JUMPS:
+            kept.remove(min(kept, key=attrgetter("size")))
+        self._jumps = [*kept, jump]
+
+    def _jump_disputed_by(self, copy: TradeCopy) -> Jump | None:
+        jump = next((each for each in self._jumps if each.first <= copy.number < each.end), None)
+        return jump if jump and copy.is_after(jump.ts_event) else None
 
     def _takes_back_jump(self, copy: TradeCopy) -> bool:
         """A true late trade is older than the trade after its gap. Two newer ones refute that."""
-        jump = self._jump
-        if not (jump and jump.first <= copy.number < jump.end and copy.is_after(jump.ts_event)):
+        if not (jump := self._jump_disputed_by(copy)):
             return False
         if jump.disputed_by is None or not 0 < copy.number - jump.disputed_by <= FAR_JUMP:
             jump.disputed_by = copy.number
@@ -424,7 +459,13 @@ class Numbering(RecentTrades):
         self._lost.drop_from(copy.number)
         self.skip_to(copy.number)
         self.distrusted |= jump.regions
-        self._jump, self.last_ns = None, copy.ts_event
+        del self._jumps[self._jumps.index(jump) :]
+        self._doubtful_fills = {
+            number: filled
+            for number, filled in self._doubtful_fills.items()
+            if number < copy.number or not copy.is_after(filled.ts_event)
+        }
+        self._highest_fill, self.last_ns = max(self._doubtful_fills, default=-1), copy.ts_event
         self.newest_ns = min(self.newest_ns, copy.ts_event + MARGIN_NS)
         return True
 
@@ -433,3 +474,18 @@ class Numbering(RecentTrades):
         self.remember(copy.number, copy.ts_event, copy.digest, copy.regions)
         copy.trade.is_late = True
         self._deliver(copy)
+        is_disputing = self._jump_disputed_by(copy) is not None
+        if is_disputing or not copy.is_before(self.latest_ns):
+            fills = self._doubtful_fills
+            fills[copy.number] = Known(copy.ts_event, copy.digest, copy.regions)
+            if len(fills) > KEPT_DOUBTFUL_FILLS:
+                del fills[next(iter(fills))]
+        top = self.known((self.next or 0) - 1)
+        if (
+            top
+            and not is_disputing
+            and copy.is_after(max(top.ts_event, self.newest_ns) + MARGIN_NS)
+        ):
+            # Its id or those above it are wrong, and there is no jump to take back.
+            times = top.ts_event, copy.ts_event
+            self._state.outlet.report(self, "conflict", copy.number, copy.number, times)

@@ -111,6 +111,11 @@ class Placing:
             numbering.may_have_ended = False
 
     def place(self, copy: TradeCopy) -> None:
+        old = self._before_restart
+        first = old.known(copy.number) if old and copy.ts_event >= old.ends_ns else None
+        if old and first and copy.agrees(first):
+            old.add_duplicate(copy, first)  # it was delivered before the restart was believed
+            return
         if self._undoes_restart(copy):
             self._undo_restart(copy)
         numbering = self.sessions.covering(copy.ts_event) or self._open_session(copy)

@@ -129,10 +129,8 @@ class Channel:
     open_gap: GapRow | None = None  # one whose size a later id may yet show
 
     def unsized_gap(self, ts_recv: int, start_ns: int | None, end_ns: int | None) -> GapRow:
-        first, start_ns = (
-            self.highest + 1,
-            min(filter(None, (self.newest_ns, start_ns)), default=None),
-        )
+        starts = (each for each in (self.newest_ns, start_ns) if each and each <= (end_ns or each))
+        first, start_ns = self.highest + 1, min(starts, default=None)
         return GapRow(self.name, first, None, "reconnect", [self.symbol], ts_recv, start_ns, end_ns)
 
     def keep(self, gap: GapRow) -> None:
@@ -172,7 +170,11 @@ class Channel:
         tail_ns = min((ns for each, ns in self.reached.items() if each > highest), default=None)
         for first, last, reason in sorted(found):
             after = int(ids.searchsorted(last))
-            times = (int(events[at]) if 0 <= at < len(ids) else None for at in (after - 1, after))
+            times = [int(events[at]) if 0 <= at < len(ids) else None for at in (after - 1, after)]
+            if 0 < after < len(ids) and events[after - 1] > events[after]:
+                # Either row may be the wrong one, so the gap reaches to the rows beyond them.
+                around = events[max(after - 2, 0) : after + 2]
+                times = [int(around.min()), int(around.max())]
             ts_recv = int(receipts[after]) if after < len(ids) else tail_ns
             yield self.doubt(reason, (first, last), ts_recv, *times)
 
