@@ -33,6 +33,7 @@ class Collector:
         self._date, self._directory = dt.date.min, Directory()
         self._dating: Dating | None = None
         self._spans: dict[str, list[Any]] = defaultdict(list)
+        self._off_hours_channels: set[str] = set()
 
     @cached_property
     def _batches(self) -> BatchBuilder:
@@ -79,6 +80,11 @@ class Collector:
             self._spans[name].append(rows)
             return
         self.summary.days[self._date].tables.add(name)
+        if name == "trades":
+            calendar = self.summary.trade_calendar
+            self._off_hours_channels.update(
+                spans.find_off_hours_channels(rows, self._date, calendar)
+            )
         if name != "reference" and not (name == "status" and self.venue.has_group_statuses):
             self._directory.note_codes(self._date, rows["symbol"])
         self._emit(Batch(name, self._date, rows))
@@ -100,8 +106,8 @@ class Collector:
         names = spans.Names(*map(self._batches.names_of, ("channel", "session", "symbol")))
         for date, extent in spans.extents(self._spans["extent"], names):
             self.summary.days[date].sessions.append(extent)
-        gaps, touches, constants = self._spans["gap"], self._spans["touch"], self._batches.constants
-        for batch in spans.gaps(gaps, touches, names, self.summary, constants["venue"]):
+        constants, off_hours = self._batches.constants, self._off_hours_channels
+        for batch in spans.gaps(self._spans, names, self.summary, constants["venue"], off_hours):
             self._emit(batch)
         self._directory.name_codes(names.symbols)
         carry = self.venue.defines_instruments

@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterator
 from itertools import accumulate
 from typing import Any, NamedTuple
 
+import pyarrow.compute as pc
+
 from .._config import END_OF_TIME
 from .._tables.gaps import copy_to_other_dates
 from .._tables.row_fields import NAMES
 from .._tables.schemas import Batch, make_rows
 from .._venues import venue_of
-from .._venues.calendar import DAY, EPOCH
+from .._venues.calendar import EPOCH, Calendar
 from .summary import SessionExtent, Summary
 
 # A symbol that was silent through more gaps than this is not named in each of them, since the lists
@@ -101,37 +103,82 @@ def _name_symbols(lost: list[Row], touches: list[Any], names: Names) -> None:
             gap["symbols"] = None if skips else sorted(gap["symbols"])
 
 
-def _was_closed(row: Row, summary: Summary) -> bool:
-    """Return whether the market was closed when the channel was last heard.
+def find_off_hours_channels(trades: Any, date: dt.date, calendar: Calendar) -> list[str]:
+    """Return the channels of these trades that show that they trade round the clock."""
+    if calendar.daily_break is None:
+        return []
+    end_ns = calendar.latest_end_ns(calendar.first_evening(date))
+    is_early = pc.less(trades["ts_event"], end_ns)
+    return list(pc.unique(trades["channel"].filter(is_early)).to_pylist())
 
-    That is so at the close. It is so at a weekend or on a holiday only if nothing has traded, since
-    some products trade round the clock.
-    """
-    calendar = summary.trade_calendar
+
+def _saw_the_close(row: Row, calendar: Calendar) -> bool:
     if row["ts_recv"] is None or calendar.daily_break is None:
         return False
-    date = _date(row["day"])
-    if row["ts_recv"] >= calendar.time_ns(date, calendar.daily_break.close) - _NEAR_CLOSE_NS:
-        return True
-    eve, has_trades = date - DAY, date in summary.days and "trades" in summary.days[date].tables
-    is_early = not calendar.is_trade_date(eve) and row["ts_recv"] < calendar.latest_end_ns(eve)
-    return is_early and not has_trades
+    close_ns = calendar.time_ns(_date(row["day"]), calendar.daily_break.close)
+    return bool(row["ts_recv"] >= close_ns - _NEAR_CLOSE_NS)
 
 
-def _dates_opened_before(restart: Row, summary: Summary) -> list[dt.date]:
-    """Return the later dates whose regular session opened before the new numbering began.
+def _ended_with_the_week(row: Row, summary: Summary) -> bool:
+    """Return whether the channel was last heard at a weekend, and its date has no trades.
 
-    Where a numbering lasts for several dates, the old one may have gone on unheard until then.
+    The next week's numbering begins on Sunday, so an input that ends then has begun that week.
     """
-    calendar, end_ns = summary.trade_calendar, restart["ts_event_end"]
-    if calendar.daily_break is None or end_ns is None:
-        return []
-    later = (date for date in summary.days if date > _date(restart["day"]))
-    return [d for d in later if calendar.time_ns(d - DAY, calendar.daily_break.open) < end_ns]
+    calendar, date = summary.trade_calendar, _date(row["day"])
+    if row["ts_recv"] is None or calendar.daily_break is None:
+        return False
+    evening = calendar.first_evening(date)
+    follows_weekend = not calendar.is_trade_date(evening)
+    has_trades = date in summary.days and "trades" in summary.days[date].tables
+    return follows_weekend and not has_trades and row["ts_recv"] < calendar.midnight_ns(evening)
+
+
+def _first_trade_ns(date: dt.date, calendar: Calendar, trades_off_hours: bool) -> int:
+    """Return how early an earlier date's numbering could carry a trade of this date.
+
+    Where a date begins at midnight there is no night session, so no numbering runs on into it.
+    """
+    start_ns = calendar.bounds_ns(date)[0]
+    if calendar.daily_break and not trades_off_hours:
+        return calendar.time_ns(calendar.first_evening(date), calendar.daily_break.open)
+    return start_ns if start_ns < calendar.midnight_ns(date) else END_OF_TIME
+
+
+def _dates_opened_before(restart: Row, summary: Summary, trades_off_hours: bool) -> list[dt.date]:
+    """Return the dates that were open at some time between the old numbering and the new.
+
+    The old one may have gone on unheard until the new one began.
+    """
+    if restart["day"] == _NO_DAY or venue_of(summary.protocol).is_file(summary.protocol):
+        return []  # a row with no date is under every date, and a venue's file holds only one
+    calendar, own = summary.trade_calendar, _date(restart["day"])
+    end_ns = restart["ts_event_end"] or END_OF_TIME
+    return [
+        date
+        for date in summary.days
+        if (date > own or (date == own and not _saw_the_close(restart, calendar)))
+        and _first_trade_ns(date, calendar, trades_off_hours) < end_ns
+    ]
+
+
+def _cuts_of_idle_input(rows: list[Row], batches: list[Any], summary: Summary) -> Iterator[Row]:
+    """Yield a cut for each channel that has only heartbeats, if no channel carries a market.
+
+    The decoder reports none, since it cannot tell whether such a channel carries trades. On a
+    venue with a daily break, it reports one for every channel that does.
+    """
+    if summary.trade_calendar.daily_break is None or any(row["reason"] == "cut" for row in rows):
+        return
+    spans = list(_rows(batches))
+    with_events = {span["channel"] for span in spans if span["ts_event"] is not None}
+    for channel, span in {span["channel"]: span for span in spans}.items():
+        if channel not in with_events:
+            unknown = dict.fromkeys(("ts_event_end", "ts_recv", "symbols"))
+            yield span | unknown | {"reason": "cut", "seq": span["last"] + 1, "missing": 1}
 
 
 def _make_dates_of(
-    rows: list[Row], summary: Summary, names: Names
+    rows: list[Row], summary: Summary, names: Names, off_hours_channels: set[str]
 ) -> Callable[[Row], list[dt.date]]:
     """Return a function that gives the dates under which a gap row is stored.
 
@@ -155,9 +202,11 @@ def _make_dates_of(
             return own
         if (names.channels[row["channel"]], names.sessions[row["session"]], row["seq"]) in starts:
             return []  # the session was taken up again where it had stopped
-        own = [] if _was_closed(row, summary) else own
+        if _saw_the_close(row, summary.trade_calendar) or _ended_with_the_week(row, summary):
+            own = []
         if row["reason"] == "restart":
-            return own + _dates_opened_before(row, summary)
+            trades_off_hours = names.channels[row["channel"]] in off_hours_channels
+            return sorted({*own, *_dates_opened_before(row, summary, trades_off_hours)})
         return own if marks_days or row["channel"] in joined_late else []
 
     return dates_of
@@ -180,15 +229,20 @@ def _to_batch(date: dt.date, rows: list[Row], names: Names, venue: str) -> Batch
 
 
 def gaps(
-    batches: list[Any], touches: list[Any], names: Names, summary: Summary, venue: str
+    spans: dict[str, list[Any]],
+    names: Names,
+    summary: Summary,
+    venue: str,
+    off_hours_channels: set[str],
 ) -> Iterator[Batch]:
     """Yield each date's gap rows. The summary must hold the extents already."""
-    rows = _read_gaps(batches)
+    rows = _read_gaps(spans["gap"])
+    rows += list(_cuts_of_idle_input(rows, spans["extent"], summary))
     if venue_of(summary.protocol).numbers_updates:
-        _name_symbols([row for row in rows if row["reason"] == "lost"], touches, names)
+        _name_symbols([row for row in rows if row["reason"] == "lost"], spans["touch"], names)
     calendar = summary.trade_calendar
     by_date, lost = defaultdict(list), defaultdict(list)
-    dates_of = _make_dates_of(rows, summary, names)
+    dates_of = _make_dates_of(rows, summary, names, off_hours_channels)
     for row in rows:
         for date in dates_of(row):
             by_date[date].append(row)

@@ -54,12 +54,15 @@ def can_show_gaps(protocol: str, read: ReadTrades) -> bool:
 def reaches(gaps: Any, bounds_ns: tuple[int, int]) -> Any:
     """Return which gap rows of other trade dates also touch the date with these bounds.
 
-    A gap with no end time lasts until it came to light, if its numbers are known. One that follows
-    a reconnection lasts for good. Any other open side stays within the gap's own date.
+    A gap with no end time lasts until it came to light. If its numbers are unknown, and it follows
+    a reconnection or a cut, it lasts for good. One with no start time stays within its own date.
     """
-    came_to_light = pc.if_else(gaps["gap_end"].is_valid(), gaps["ts_recv"], None)
-    for_good = pc.if_else(pc.equal(gaps["reason"], "reconnect"), END_OF_TIME, None)
-    start, end = gaps["ts_event_start"], pc.coalesce(gaps["ts_event_end"], came_to_light, for_good)
+    is_last = pc.is_in(gaps["reason"], pa.array(["reconnect", "cut"]))
+    for_good = pc.if_else(pc.and_(is_last, gaps["gap_end"].is_null()), END_OF_TIME, None)
+    start, end = (
+        gaps["ts_event_start"],
+        pc.coalesce(gaps["ts_event_end"], for_good, gaps["ts_recv"]),
+    )
     touches = pc.and_(pc.less(start, bounds_ns[1]), pc.greater(end, bounds_ns[0]))
     return touches.fill_null(False)
 

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 EPOCH = dt.date(1970, 1, 1)
 DAY = dt.timedelta(days=1)
+_FRIDAY, _SATURDAY = 4, 5
 _LAST_LISTED = dt.date(2100, 1, 1)
 _YEAR_FIRST = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.]?(\d\d)[-_.]?(\d\d)(?!\d)")
 _YEAR_LAST = re.compile(r"(?<!\d)(\d\d)(\d\d)(20\d\d)(?!\d)")
@@ -79,6 +80,16 @@ class Calendar:
         """Return the time by which an input must have begun, to hold the whole of this date."""
         start_ns, pause = self.bounds_ns(day)[0], self.daily_break
         return self.time_ns(self.local_day(start_ns), pause.open) if pause else start_ns
+
+    def first_evening(self, day: dt.date) -> dt.date:
+        """Return the day on which this date's first regular session opens, after a daily break.
+
+        One opens on the eve of a holiday too, but none on a Friday or a Saturday.
+        """
+        evening = self._nearest_trade_date(day - DAY, -DAY)
+        while evening.weekday() in (_FRIDAY, _SATURDAY) and evening < day - DAY:
+            evening += DAY
+        return evening
 
     def starts_ns(self) -> Iterator[int]:
         """Yield the start of every trade date from 1970 to 2099."""

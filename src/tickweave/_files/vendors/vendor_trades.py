@@ -5,6 +5,7 @@ Each gives tables with the columns of `trades`, as plain text.
 
 import datetime as dt
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,9 @@ ELSEWHERE = "elsewhere"
 
 # The numbers of these gaps have trades, or come before the first number of the input.
 _NOT_COUNTED = ("conflict", "late_join")
+
+# One symbol's trades may arrive this long after another's of the same time.
+_MOST_SKEW_NS = 10 * 10**9
 
 _COMPARED = ("price", "size", "side", "ts_event")
 _NO_CONDITIONS = pa.scalar([], pa.list_(pa.string()))
@@ -188,6 +192,29 @@ def _gaps_of_doubtful_rows(trades: Any) -> Iterator[GapRow]:
         yield GapRow(channel, first, last, reason, [symbol], None, start_ns, end_ns, venue)
 
 
+def _spare_ended_dates(gaps: list[GapRow], trades: Any, calendar: Calendar) -> Iterator[GapRow]:
+    """Keep the gap at an input's end out of the dates that the input had already passed.
+
+    Such a gap starts at its symbol's last trade, which for a quiet symbol may be a day earlier.
+    """
+
+    @cache
+    def date_start_ns(ts_recv: int) -> int:
+        receipts_ns, times_ns = arrival_times(trades).to_numpy(), trades["ts_event"].to_numpy()
+        if not (is_before := receipts_ns <= ts_recv).any():
+            return 0
+        is_recent = is_before & (receipts_ns >= receipts_ns[is_before].max() - _MOST_SKEW_NS)
+        reached_ns = min(int(times_ns[is_recent].min()), ts_recv)
+        return calendar.bounds_ns(calendar.date_of(reached_ns))[0]
+
+    for gap in gaps:
+        is_open = gap.gap_end is None and gap.ts_event_end is None and gap.reason != "reconnect"
+        if is_open and gap.ts_recv and gap.ts_event_start:
+            yield gap._replace(ts_event_start=max(gap.ts_event_start, date_start_ns(gap.ts_recv)))
+        else:
+            yield gap
+
+
 def emit_days(
     trades: Any, gaps: list[GapRow], options: Options, summary: Summary, emit: Emit
 ) -> None:
@@ -202,6 +229,7 @@ def emit_days(
     scales = {"price_decimals": options.price_decimals, "size_decimals": summary.size_decimals}
     trades_of = dict(split_by_date(trades["ts_event"].to_numpy(), calendar, options.date))
     gaps = _with_venues(gaps, trades)
+    gaps = gaps if options.date else list(_spare_ended_dates(gaps, trades, calendar))
     gap_times = np.array(
         [gap.ts_event_end or gap.ts_recv or gap.ts_event_start for gap in gaps], np.int64
     )
