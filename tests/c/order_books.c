@@ -17,7 +17,7 @@ static int64_t price_of(size_t index) {
 
 static void check_ladder(const tw_ladder *ladder, tw_side side, const int32_t *orders) {
     tw_book_level levels[PRICES];
-    size_t count = tw_ladder_read(ladder, side, levels, PRICES), found = 0;
+    size_t count = tw_ladder_read(ladder, side, true, levels, PRICES), found = 0;
     for (size_t depth = 0; depth < PRICES; depth++) {
         size_t index = side == TW_SIDE_ASK ? depth : PRICES - 1 - depth;
         if (!orders[index])
@@ -38,7 +38,7 @@ static void a_ladder_keeps_its_levels_in_order(tw_side side, uint64_t seed) {
         size_t index = next_random(&seed) % PRICES;
         uint64_t rank = tw_rank(side, price_of(index));
         if (next_random(&seed) % 32 < (step / 250 % 8 ? 1 : 24)) {
-            CHECK(tw_ladder_add_order(&ladder, rank, (int64_t)index + 1, &heap));
+            CHECK(tw_ladder_add_order(&ladder, rank, (int64_t)index + 1, &heap) == TW_OK);
             orders[index]++;
         } else if (orders[index]) {
             tw_ladder_take(&ladder, rank, (int64_t)index + 1, 1);
@@ -46,6 +46,21 @@ static void a_ladder_keeps_its_levels_in_order(tw_side side, uint64_t seed) {
         }
         check_ladder(&ladder, side, orders);
     }
+    tw_ladder_release(&ladder, &heap);
+}
+
+static void a_level_that_would_overflow_refuses_the_order(uint64_t better_levels) {
+    tw_allocator heap = tw_heap_allocator();
+    tw_ladder ladder = {0};
+    tw_book_level levels[PRICES];
+    for (uint64_t level = 1; level <= better_levels; level++)
+        CHECK(tw_ladder_add_order(&ladder, 1 + level, 1, &heap) == TW_OK);
+    for (size_t count = 0; count < 128; count++)
+        CHECK(tw_ladder_add_order(&ladder, 1, UINT32_MAX, &heap) == TW_OK);
+    CHECK(tw_ladder_add_order(&ladder, 1, 128, &heap) == TW_FULL);
+    CHECK(tw_ladder_read(&ladder, TW_SIDE_BID, true, levels, PRICES) == better_levels + 1);
+    CHECK(levels[better_levels].size == 128 * (int64_t)UINT32_MAX);
+    CHECK(levels[better_levels].order_count == 128);
     tw_ladder_release(&ladder, &heap);
 }
 
@@ -79,6 +94,8 @@ static void a_table_finds_its_orders_as_it_grows(uint64_t stride, uint64_t seed)
 }
 
 int main(void) {
+    a_level_that_would_overflow_refuses_the_order(0);
+    a_level_that_would_overflow_refuses_the_order(TW_NEAR_THE_TOP + 1);
     a_ladder_keeps_its_levels_in_order(TW_SIDE_BID, 1);
     a_ladder_keeps_its_levels_in_order(TW_SIDE_ASK, 2);
     a_table_finds_its_orders_as_it_grows(1, 3);

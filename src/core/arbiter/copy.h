@@ -36,6 +36,12 @@ TW_INLINE uint64_t *tw_copy_progress_of(const tw_copy *copy, unsigned region) {
     return &copy->arbiter->regions[region].progress[copy->space->node];
 }
 
+static inline bool tw_copy_is_other_live_region(const tw_copy *copy, unsigned region) {
+    tw_region_health health;
+    tw_liveness_read(&copy->arbiter->liveness, region, copy->tick->receipt_ns, &health);
+    return region != copy->tick->region && health.status == TW_REGION_ACTIVE;
+}
+
 TW_INLINE void tw_copy_note_progress(const tw_copy *copy) {
     *tw_copy_progress_of(copy, copy->tick->region) = copy->id;
 }

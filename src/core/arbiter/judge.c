@@ -86,16 +86,14 @@ static tw_outcome judge_blank_id(tw_copy *copy, tw_verdict *verdict) {
     return outcome;
 }
 
-/* One region's wild ids must not end a numbering that another live region keeps to. If the feed's
- * own ids have turned random, that region's progress jumps about too. */
-static bool does_other_region_keep_order(const tw_copy *copy) {
+/* Notes how far the slowest other live region has got, and returns whether that follows on from the
+ * last time. One region's wild ids must not end a numbering that another live region keeps to. If
+ * the feed's own ids have turned random, that region's progress jumps about too. */
+static bool follow_other_regions(const tw_copy *copy) {
     uint64_t lowest = TW_NO_PROGRESS, before = copy->space->other_progress;
-    for (unsigned region = 0; region < copy->arbiter->region_names.count; region++) {
-        tw_region_health health;
-        tw_liveness_read(&copy->arbiter->liveness, region, copy->tick->receipt_ns, &health);
-        if (region != copy->tick->region && health.status == TW_REGION_ACTIVE)
+    for (unsigned region = 0; region < copy->arbiter->region_names.count; region++)
+        if (tw_copy_is_other_live_region(copy, region))
             lowest = tw_min(lowest, *tw_copy_progress_of(copy, region));
-    }
     copy->space->other_progress = lowest;
     return lowest != TW_NO_PROGRESS && tw_ids_are_near(lowest, before);
 }
@@ -138,7 +136,7 @@ TW_NOINLINE static tw_outcome judge_unusual(tw_arbiter *arbiter, const tw_tick *
         space->order = TW_ORDER_MOST; /* for the steps that the hot path has taken */
     tw_outcome outcome = judge_numbered(&copy, verdict);
     if (outcome == TW_FIRST_ARRIVAL && !copy.has_twin &&
-        (is_short_step || space->order <= 0 || !does_other_region_keep_order(&copy)))
+        (is_short_step || space->order <= 0 || !follow_other_regions(&copy)))
         tw_order_note_step(space, progress, copy.id, is_short_step);
     space->ceiling = tw_max(space->ceiling, copy.id);
     tw_restarts_review_candidate(&copy);

@@ -294,14 +294,9 @@ uint32_t tw_restarts_propose(tw_copy *copy, bool has_rival, bool goes_back) {
 }
 
 static bool has_other_live_region(const tw_copy *copy) {
-    uint32_t others = regions_in_current(copy) & ~copy->region_bit;
-    for (; others; others &= others - 1) {
-        tw_region_health health;
-        tw_liveness_read(&copy->arbiter->liveness, (unsigned)__builtin_ctz(others),
-                         copy->tick->receipt_ns, &health);
-        if (health.status == TW_REGION_ACTIVE)
+    for (uint32_t regions = regions_in_current(copy); regions; regions &= regions - 1)
+        if (tw_copy_is_other_live_region(copy, (unsigned)__builtin_ctz(regions)))
             return true;
-    }
     return false;
 }
 

@@ -44,10 +44,11 @@ TW_INLINE tw_status tw_books_add_order(tw_books *books, uint32_t book_after, uin
     tw_book *book = &tw_books_at(books, book_after)->book;
     if (TW_UNLIKELY(!tw_is_bid_or_ask(row->side) || (uint64_t)row->size > UINT32_MAX))
         return TW_MISSING_VALUE;
-    if (TW_UNLIKELY(!tw_ladder_add_order(&book->ladders[row->side - TW_SIDE_BID],
-                                         tw_rank(row->side, row->price), row->size,
-                                         &books->allocator)))
-        return TW_NO_MEMORY;
+    tw_status status =
+        tw_ladder_add_order(&book->ladders[row->side - TW_SIDE_BID], tw_rank(row->side, row->price),
+                            row->size, &books->allocator);
+    if (TW_UNLIKELY(status != TW_OK))
+        return status;
     books->orders.places[place].arrival = (uint32_t)++books->arrivals;
     tw_books_list_order(books, book_after, place, row->side);
     return TW_OK;

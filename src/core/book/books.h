@@ -55,7 +55,11 @@ typedef struct tw_kept_book {
     tw_vector chunks;                /* a flag for each */
     double display_factor;
     tw_book book;
+    /* With an even number of cache lines here, all books would compete for a few of its sets. */
+    char padding[TW_ALIGNMENT];
 } tw_kept_book;
+
+_Static_assert(sizeof(tw_kept_book) / TW_ALIGNMENT % 2, "add or remove the padding");
 
 typedef struct tw_books {
     tw_orders orders; /* the channel's one table of orders by id */

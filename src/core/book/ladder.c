@@ -50,20 +50,27 @@ static void remove_at(tw_ladder *ladder, size_t place) {
     memmove(at, at + 1, (--ladder->count - place) * sizeof *at);
 }
 
-TW_NOINLINE bool tw_ladder_change(tw_ladder *ladder, tw_rung change,
-                                  const tw_allocator *allocator) {
-    size_t place = count_worse(ladder, change.rank);
-    if (!is_at(ladder, place, change.rank))
-        return change.order_count <= 0 || insert(ladder, place, change, allocator);
-    ladder->rungs[place].size += change.size;
-    if ((ladder->rungs[place].order_count += change.order_count) <= 0)
+TW_NOINLINE tw_status tw_ladder_add_slowly(tw_ladder *ladder, tw_rung order,
+                                           const tw_allocator *allocator) {
+    size_t place = count_worse(ladder, order.rank);
+    if (!is_at(ladder, place, order.rank))
+        return insert(ladder, place, order, allocator) ? TW_OK : TW_NO_MEMORY;
+    if (((uint64_t)ladder->rungs[place].total + (uint64_t)order.total) & TW_LEVEL_OVERFLOW)
+        return TW_FULL;
+    ladder->rungs[place].total += order.total;
+    return TW_OK;
+}
+
+TW_NOINLINE void tw_ladder_take_slowly(tw_ladder *ladder, tw_rung taken) {
+    size_t place = count_worse(ladder, taken.rank);
+    if (is_at(ladder, place, taken.rank) &&
+        (ladder->rungs[place].total -= taken.total) < tw_order_total(0, 1))
         remove_at(ladder, place);
-    return true;
 }
 
 bool tw_ladder_set(tw_ladder *ladder, uint64_t rank, int64_t size, const tw_allocator *allocator) {
     size_t place = count_worse(ladder, rank);
-    tw_rung level = {rank, size, TW_NULL_COUNT};
+    tw_rung level = {rank, size};
     if (!is_at(ladder, place, rank))
         return size == 0 || insert(ladder, place, level, allocator);
     if (size == 0)
@@ -73,11 +80,14 @@ bool tw_ladder_set(tw_ladder *ladder, uint64_t rank, int64_t size, const tw_allo
     return true;
 }
 
-size_t tw_ladder_read(const tw_ladder *ladder, tw_side side, tw_book_level *levels, size_t room) {
+size_t tw_ladder_read(const tw_ladder *ladder, tw_side side, bool has_orders, tw_book_level *levels,
+                      size_t room) {
+    int64_t size_mask = has_orders ? tw_order_total(0, 1) - 1 : -1;
     for (uint32_t index = 0; index < tw_min(room, ladder->count); index++) {
         const tw_rung *rung = &ladder->rungs[ladder->count - 1 - index];
-        levels[index] = (tw_book_level){(int64_t)(rung->rank ^ tw_rank_mask(side)), rung->size,
-                                        (int32_t)rung->order_count, index + 1};
+        int32_t orders = has_orders ? (int32_t)(rung->total >> TW_LEVEL_SIZE_BITS) : TW_NULL_COUNT;
+        levels[index] = (tw_book_level){(int64_t)(rung->rank ^ tw_rank_mask(side)),
+                                        rung->total & size_mask, orders, index + 1};
     }
     return ladder->count;
 }

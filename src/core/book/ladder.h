@@ -15,8 +15,18 @@
 
 typedef struct tw_rung {
     uint64_t rank; /* see tw_rank */
-    int64_t size, order_count;
+    int64_t total; /* its size or, in a ladder of orders, the sum of their tw_order_total */
 } tw_rung;
+
+/* A ladder of orders keeps a level's count of orders above its size, in one word, so that four
+ * levels share a cache line. The top bit of each field shows that the field has overflowed. */
+#define TW_LEVEL_SIZE_BITS 40
+#define TW_LEVEL_OVERFLOW (UINT64_C(1) << 63 | UINT64_C(1) << (TW_LEVEL_SIZE_BITS - 1))
+
+/* The size must fit 32 bits. */
+TW_INLINE int64_t tw_order_total(int64_t size, int64_t orders) {
+    return size + (orders << TW_LEVEL_SIZE_BITS);
+}
 
 /* All zeros is an empty side. */
 typedef struct tw_ladder {
@@ -33,15 +43,17 @@ TW_INLINE uint64_t tw_rank(tw_side side, int64_t price) {
     return (uint64_t)price ^ tw_rank_mask(side);
 }
 
-/* Adds shares and orders to a level at any depth, or takes them away. A level comes with its first
- * order and goes with its last. Returns false if there is no memory. */
-bool tw_ladder_change(tw_ladder *ladder, tw_rung change, const tw_allocator *allocator);
+/* The two functions at the end of this file, for a level at any depth. A level comes with its first
+ * order and goes with its last. */
+tw_status tw_ladder_add_slowly(tw_ladder *ladder, tw_rung order, const tw_allocator *allocator);
+void tw_ladder_take_slowly(tw_ladder *ladder, tw_rung taken);
 
 /* For a venue that gives each level's size, and no count of orders. A size of 0 removes it. */
 bool tw_ladder_set(tw_ladder *ladder, uint64_t rank, int64_t size, const tw_allocator *allocator);
 
 void tw_ladder_release(tw_ladder *ladder, const tw_allocator *allocator);
-size_t tw_ladder_read(const tw_ladder *ladder, tw_side side, tw_book_level *levels, size_t room);
+size_t tw_ladder_read(const tw_ladder *ladder, tw_side side, bool has_orders, tw_book_level *levels,
+                      size_t room);
 
 /* The first level that is better than the rank, or the end. The ladder must have its array, and the
  * level TW_NEAR_THE_TOP from its end must be worse than the rank. */
@@ -67,44 +79,42 @@ TW_INLINE void tw_ladder_prefetch(const tw_ladder *ladder) {
 
 /* Moves TW_NEAR_THE_TOP - 1 levels. All are read before any is written, since they overlap. */
 TW_INLINE void tw_ladder_move_top(tw_rung *to, const tw_rung *from) {
-    typedef int64_t pair __attribute__((vector_size(16), aligned(8), may_alias));
-    enum {
-        WORDS = (TW_NEAR_THE_TOP - 1) * sizeof(tw_rung) / sizeof(int64_t)
-    };
-    pair pairs[WORDS / 2];
-    int64_t last = from[TW_NEAR_THE_TOP - 2].order_count;
-#pragma GCC unroll 16
-    for (size_t index = 0; index < WORDS / 2; index++)
+    typedef int64_t pair __attribute__((vector_size(sizeof(tw_rung)), aligned(8), may_alias));
+    pair pairs[TW_NEAR_THE_TOP - 1];
+#pragma GCC unroll 8
+    for (size_t index = 0; index < TW_COUNT_OF(pairs); index++)
         pairs[index] = ((const pair *)from)[index];
-#pragma GCC unroll 16
-    for (size_t index = 0; index < WORDS / 2; index++)
+#pragma GCC unroll 8
+    for (size_t index = 0; index < TW_COUNT_OF(pairs); index++)
         ((pair *)to)[index] = pairs[index];
-    to[TW_NEAR_THE_TOP - 2].order_count = last;
 }
 
-TW_INLINE bool tw_ladder_add_order(tw_ladder *ladder, uint64_t rank, int64_t size,
-                                   const tw_allocator *allocator) {
+/* Returns TW_NO_MEMORY, or TW_FULL if the level would overflow. The ladder is then unchanged. */
+TW_INLINE tw_status tw_ladder_add_order(tw_ladder *ladder, uint64_t rank, int64_t size,
+                                        const tw_allocator *allocator) {
     if (TW_UNLIKELY(ladder->count == ladder->capacity || !tw_ladder_is_near_top(ladder, rank)))
-        return tw_ladder_change(ladder, (tw_rung){rank, size, 1}, allocator);
+        return tw_ladder_add_slowly(ladder, (tw_rung){rank, tw_order_total(size, 1)}, allocator);
     tw_rung *above = tw_ladder_above(ladder, rank), old = above[-1];
     int64_t is_new = old.rank != rank, kept = is_new - 1;
+    uint64_t total = (uint64_t)(old.total & kept) + (uint64_t)tw_order_total(size, 1);
+    if (TW_UNLIKELY(total & TW_LEVEL_OVERFLOW))
+        return TW_FULL;
     tw_ladder_move_top(above + is_new, above);
-    above[kept] = (tw_rung){rank, (old.size & kept) + size, (old.order_count & kept) + 1};
+    above[kept] = (tw_rung){rank, (int64_t)total};
     ladder->count += (uint32_t)is_new;
-    return true;
+    return TW_OK;
 }
 
 /* Takes shares from an order that was added to this ladder. `orders` is 1 if they are its last. */
 TW_INLINE void tw_ladder_take(tw_ladder *ladder, uint64_t rank, int64_t size, int64_t orders) {
     if (TW_UNLIKELY(!tw_ladder_is_near_top(ladder, rank))) {
-        tw_ladder_change(ladder, (tw_rung){rank, -size, -orders}, NULL);
+        tw_ladder_take_slowly(ladder, (tw_rung){rank, tw_order_total(size, orders)});
         return;
     }
     tw_rung *above = tw_ladder_above(ladder, rank), *level = above - 1;
     if (TW_UNLIKELY(level->rank != rank))
         return;
-    level->size -= size;
-    ptrdiff_t is_gone = (level->order_count -= orders) <= 0;
+    ptrdiff_t is_gone = (level->total -= tw_order_total(size, orders)) < tw_order_total(0, 1);
     tw_ladder_move_top(above - is_gone, above);
     ladder->count -= (uint32_t)is_gone;
 }

@@ -85,12 +85,13 @@ TW_INLINE bool tw_short_path_is_in_turn(const tw_session *session, const tw_arri
  * `units` is the engine's framing, or a constant with the same layout; see inlined.h. An arrival's
  * `ts_recv` must not be negative. No `finding` is set. */
 
-/* Whether the line's next packet should be new. Otherwise it should be a duplicate. */
-TW_INLINE bool tw_short_path_is_level(const tw_engine *engine, uint32_t line) {
+/* Whether the line has brought the last number that was delivered. Its next packet should then be
+ * new, and otherwise a duplicate. */
+TW_INLINE bool tw_short_path_is_in_lead(const tw_engine *engine, uint32_t line) {
     return engine->releasing->by_line[line].frontier == engine->releasing->next;
 }
 
-/* For a line that is level. If it returns true, the caller must deliver the packet. */
+/* For a line that is in the lead. If it returns true, the caller must deliver the packet. */
 TW_INLINE bool tw_short_path_take_next(tw_engine *engine, const tw_framing *units,
                                        const tw_arrival *arrival, int64_t now_ns) {
     tw_session *session = engine->releasing;
@@ -122,7 +123,7 @@ TW_INLINE tw_short_outcome tw_short_path_push(tw_engine *engine, const tw_framin
                                               const tw_arrival *arrival, int64_t now_ns) {
     if (TW_UNLIKELY(!(engine->short_path.lines >> arrival->line & 1)))
         return TW_SHORT_REFUSED;
-    if (tw_short_path_is_level(engine, arrival->line))
+    if (tw_short_path_is_in_lead(engine, arrival->line))
         return tw_short_path_take_next(engine, units, arrival, now_ns) ? TW_SHORT_NEXT
                                                                        : TW_SHORT_REFUSED;
     return tw_short_path_take_duplicate(engine, units, arrival, now_ns) ? TW_SHORT_DUPLICATE

@@ -29,8 +29,9 @@ TW_INLINE void check_applied(tw_handler *handler, tw_kept_book *book, const tw_r
                     status == TW_MISSING_VALUE  ? "an update names an order that its book lacks"
                     : status == TW_DAMAGED      ? "an order is added that its book has already"
                     : status == TW_OUT_OF_RANGE ? "an update takes more than its order has"
-                    : status == TW_FULL         ? "more orders are live than max_orders"
-                                                : tw_status_text(status));
+                    : status == TW_FULL
+                        ? "more orders are live than max_orders, or a level is too large"
+                        : tw_status_text(status));
 }
 
 /* ---- Books by level ---- */

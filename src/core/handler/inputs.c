@@ -128,7 +128,7 @@ static void take_for_recovery(tw_handler *handler, tw_origin origin, uint32_t li
 /* A delayed feed needs the engine's findings, which only the long way gives. */
 TW_NOINLINE tw_status tw_end_push(tw_handler *handler) {
     handler->allowance = PACKETS_PER_PUSH;
-    if (tw_handler_is_calm(handler) && tw_engine_is_clear(handler->engine))
+    if (tw_handler_needs_no_recovery(handler) && tw_engine_is_clear(handler->engine))
         handler->deadline_ns = TW_NEVER;
     else
         tw_steer(handler);
@@ -164,7 +164,7 @@ tw_status tw_handler_push(tw_handler *handler, tw_origin origin, uint32_t line, 
                           size_t length, int64_t ts_recv, int64_t now_ns) {
     uint64_t steady_ns = (uint64_t)now_ns + (uint64_t)handler->clock_steps_ns;
     if (TW_UNLIKELY(origin != TW_FROM_LINE) || TW_UNLIKELY(!bytes) ||
-        TW_UNLIKELY(line >= handler->config.line_count) ||
+        TW_UNLIKELY(length > TW_MAX_DATAGRAM) || TW_UNLIKELY(line >= handler->config.line_count) ||
         TW_UNLIKELY(!(handler->engine->short_path.lines >> line & 1)) ||
         TW_UNLIKELY((steady_ns | (uint64_t)now_ns | (uint64_t)ts_recv) > INT64_MAX / 2))
         return push_slowly(handler, origin, line, bytes, length, ts_recv, now_ns);
@@ -172,7 +172,10 @@ tw_status tw_handler_push(tw_handler *handler, tw_origin origin, uint32_t line, 
         handler->now_ns = (int64_t)steady_ns;
     else if (handler->now_ns - (int64_t)steady_ns > TW_SECOND_NS)
         return push_slowly(handler, origin, line, bytes, length, ts_recv, now_ns);
-    return tw_push_from_line_quickly(handler, line, (tw_bytes){bytes, length}, ts_recv);
+    tw_bytes datagram = {bytes, length};
+    return tw_short_path_is_in_lead(handler->engine, line)
+               ? handler->short_push.next(handler, line, datagram, ts_recv)
+               : handler->short_push.duplicate(handler, line, datagram, ts_recv);
 }
 
 tw_status tw_handler_end(tw_handler *handler, tw_origin origin, const char *cause, int64_t now_ns) {

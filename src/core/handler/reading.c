@@ -111,7 +111,9 @@ size_t tw_handler_read_levels(const tw_handler *handler, uint32_t symbol, tw_sid
     if (tw_has_level_books(handler))
         return tw_slots_read(&kept->book.slots[index], tw_book_depth(&kept->book, index), levels,
                              room);
-    return index < 2 ? tw_ladder_read(&kept->book.ladders[index], side, levels, room) : 0;
+    return index < 2 ? tw_ladder_read(&kept->book.ladders[index], side,
+                                      handler->venue.books == TW_BOOKS_BY_ORDER, levels, room)
+                     : 0;
 }
 
 size_t tw_handler_read_orders(const tw_handler *handler, uint32_t symbol, tw_resting_order *orders,

@@ -164,6 +164,7 @@ tw_status tw_handler_init(void *memory, size_t size, const tw_handler_config *co
     handler->sink = *sink;
     handler->venue = *tw_venue_named(config->protocol);
     tw_handler_set_rows(handler, sink->rows);
+    handler->short_push = tw_choose_short_push(handler->venue.framing);
     snprintf(handler->user, sizeof handler->user, "%s", handler->config.user);
     snprintf(handler->password, sizeof handler->password, "%s", handler->config.password);
     lay_out(handler, &(tw_layout){.base = memory}, &handler->config);

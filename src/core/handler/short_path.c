@@ -15,7 +15,7 @@ TW_INLINE tw_status take_next(tw_parse *parse, tw_handler *handler, uint32_t lin
     tw_note_receipt(handler, line, ts_recv);
     tw_delivery delivery = tw_short_path_delivery(handler->engine, &arrival);
     tw_deliver(handler, layout, &delivery);
-    return TW_LIKELY(tw_handler_is_calm(handler) && handler->timeliness != TW_DELAYED)
+    return TW_LIKELY(tw_handler_needs_no_recovery(handler) && handler->timeliness != TW_DELAYED)
                ? TW_OK
                : tw_end_push(handler);
 }
@@ -32,21 +32,25 @@ TW_INLINE tw_status take_duplicate(tw_parse *parse, tw_handler *handler, uint32_
     return TW_OK;
 }
 
-TW_NOINLINE static tw_status push_next(tw_handler *handler, uint32_t line, tw_bytes bytes,
-                                       int64_t ts_recv) {
-    return TW_WITH_PARSE(handler->venue.framing, take_next, handler, line, bytes, ts_recv);
-}
+/* Each framing has functions of its own, so that none pays for the registers that another needs. */
+#define DEFINE_PUSH(name, parse)                                                                 \
+    TW_NOINLINE static tw_status name##_next(tw_handler *handler, uint32_t line, tw_bytes bytes, \
+                                             int64_t ts_recv) {                                  \
+        return take_next(parse, handler, line, bytes, ts_recv);                                  \
+    }                                                                                            \
+    TW_NOINLINE static tw_status name##_duplicate(tw_handler *handler, uint32_t line,            \
+                                                  tw_bytes bytes, int64_t ts_recv) {             \
+        return take_duplicate(parse, handler, line, bytes, ts_recv);                             \
+    }
 
-TW_NOINLINE static tw_status push_duplicate(tw_handler *handler, uint32_t line, tw_bytes bytes,
-                                            int64_t ts_recv) {
-    return TW_WITH_PARSE(handler->venue.framing, take_duplicate, handler, line, bytes, ts_recv);
-}
+#define AS_DEFINITION(value, parse) DEFINE_PUSH(parse, parse)
+#define AS_ENTRY(value, parse) [value] = {parse##_next, parse##_duplicate},
 
-tw_status tw_push_from_line_quickly(tw_handler *handler, uint32_t line, tw_bytes bytes,
-                                    int64_t ts_recv) {
-    if (TW_UNLIKELY(bytes.length > TW_MAX_DATAGRAM))
-        return tw_push_from_line_slowly(handler, line, bytes, ts_recv);
-    return tw_short_path_is_level(handler->engine, line)
-               ? push_next(handler, line, bytes, ts_recv)
-               : push_duplicate(handler, line, bytes, ts_recv);
+DEFINE_PUSH(any, handler->venue.framing->parse)
+TW_INLINED_FRAMINGS(AS_DEFINITION)
+
+tw_short_push tw_choose_short_push(const tw_framing *framing) {
+    static const tw_short_push PUSHES[] = {{any_next, any_duplicate},
+                                           TW_INLINED_FRAMINGS(AS_ENTRY)};
+    return PUSHES[framing->inlined_as];
 }

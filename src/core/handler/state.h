@@ -103,6 +103,13 @@ typedef struct tw_line_state {
     int64_t last_receipt_ns;
 } tw_line_state;
 
+/* They take a datagram from a line on which the engine's short path is open. `now_ns` must have
+ * been set. The first is for a line that is in the lead, and the second for one that is behind. */
+typedef struct tw_short_push {
+    tw_status (*next)(tw_handler *handler, uint32_t line, tw_bytes bytes, int64_t ts_recv);
+    tw_status (*duplicate)(tw_handler *handler, uint32_t line, tw_bytes bytes, int64_t ts_recv);
+} tw_short_push;
+
 struct tw_handler {
     tw_handler_config config;
     tw_handler_sink sink;
@@ -110,6 +117,7 @@ struct tw_handler {
     tw_driver driver;
     tw_decode_run *decode; /* straight into books, if the venue can and the sink takes no rows */
     tw_engine *engine;
+    tw_short_push short_push;
     tw_phase phase;
     bool has_run, is_polling;
     bool is_cut; /* the input broke off */
@@ -215,7 +223,7 @@ TW_INLINE bool tw_handler_skips_next(const tw_handler *handler) {
 }
 
 /* True in the usual case. Otherwise every call ends by steering, which closes the short path. */
-TW_INLINE bool tw_handler_is_calm(const tw_handler *handler) {
+TW_INLINE bool tw_handler_needs_no_recovery(const tw_handler *handler) {
     return handler->phase == TW_PHASE_REALTIME && !handler->market_need.is_wanted &&
            !handler->instrument_need.is_wanted;
 }
@@ -236,9 +244,7 @@ TW_INLINE void tw_note_receipt(tw_handler *handler, uint32_t line, int64_t ts_re
 
 /* ---- short_path.c ---- */
 
-/* For a line on which the engine's short path is open. `now_ns` must have been set. */
-tw_status tw_push_from_line_quickly(tw_handler *handler, uint32_t line, tw_bytes bytes,
-                                    int64_t ts_recv);
+tw_short_push tw_choose_short_push(const tw_framing *framing);
 
 /* ---- steering.c ---- */
 

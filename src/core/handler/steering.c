@@ -340,6 +340,6 @@ void tw_steer(tw_handler *handler) {
     do
         handler->deadline_ns = TW_NEVER;
     while (step(handler));
-    if (!tw_handler_is_calm(handler) || handler->deadline_ns != TW_NEVER)
+    if (!tw_handler_needs_no_recovery(handler) || handler->deadline_ns != TW_NEVER)
         tw_short_path_close(handler->engine);
 }

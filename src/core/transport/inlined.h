@@ -12,6 +12,9 @@ enum {
     TW_INLINED_AS_MOLDUDP64
 };
 
+#define TW_INLINED_FRAMINGS(X) \
+    X(TW_INLINED_AS_MDP3, tw_mdp3_parse) X(TW_INLINED_AS_MOLDUDP64, tw_moldudp64_parse)
+
 /* Calls an inline function, with the framing's `parse` as its first argument. */
 #define TW_WITH_PARSE(framing, function, ...)                                           \
     ((framing)->inlined_as == TW_INLINED_AS_MDP3 ? function(tw_mdp3_parse, __VA_ARGS__) \

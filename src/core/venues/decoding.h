@@ -69,6 +69,17 @@ typedef struct tw_scaling {
     uint64_t end; /* a price from 0 to just below this fits, and is not INT64_MAX */
 } tw_scaling;
 
+/* What is being prefetched for one message of a packet; see order_prefetch.h. */
+typedef struct tw_order_hint {
+    const uint32_t *bucket;
+    const tw_ladder *ladder; /* any book's will do if the message's own is not known */
+    const tw_order *order;
+} tw_order_hint;
+
+#define TW_MOST_HINTS 80
+#define TW_ORDER_HINTS_AHEAD 8
+#define TW_LADDER_HINTS_AHEAD 3
+
 /* Returns false to stop the run. */
 typedef bool tw_take_rows(void *context, tw_row_kind kind, const tw_row *rows, size_t count);
 typedef bool tw_take_book_columns(void *context, const tw_book_columns *rows);
@@ -90,9 +101,10 @@ typedef struct tw_decoding {
     tw_order_log *order_log;           /* the channel's, or null */
     tw_definition_log *definition_log; /* likewise */
     tw_books *books;                   /* null unless books are kept */
-    int64_t midnight_ns;               /* times of day count from it. A night session moves it on */
-    bool has_fixed_date;               /* the user gave the date, so times of receipt are ignored */
-    int64_t sent_ns; /* the packet's send time, if the caller knows it; otherwise 0 */
+    tw_order_hint *next_hint, *hints_end;
+    int64_t midnight_ns; /* times of day count from it. A night session moves it on */
+    bool has_fixed_date; /* the user gave the date, so times of receipt are ignored */
+    int64_t sent_ns;     /* the packet's send time, if the caller knows it; otherwise 0 */
     /* Event times from `usual_ns` to `usual_span_ns` later are near one that was checked. */
     uint64_t usual_ns, usual_span_ns;
     const char *fault; /* why the last unknown or malformed message could not be read */
@@ -103,6 +115,7 @@ typedef struct tw_decoding {
     const char *failure;
     uint64_t failed_seq;
 
+    tw_order_hint hints[TW_MOST_HINTS + TW_ORDER_HINTS_AHEAD];
     tw_instruments instruments;
     tw_take_rows *take;
     tw_take_book_columns *take_book_columns; /* needed with `take`, which is given no book rows */

@@ -57,8 +57,7 @@ typedef struct tw_venue {
     tw_decode_run *decode_to_columns, *decode_to_books;
     /* Optional, and called before each packet's messages are decoded. It may prefetch. It returns
      * what the feed is, if the header shows that the messages are not the venue's. */
-    const char *(*begin_packet)(const tw_decoding *decoding, const uint8_t *packet,
-                                const uint8_t *end);
+    const char *(*begin_packet)(tw_decoding *decoding, const uint8_t *packet, const uint8_t *end);
     /* The message that starts at this place in a parsed packet. The next one starts at its end. */
     tw_bytes (*message_at)(const uint8_t *at);
     /* Optional: whether a packet's own bytes show that every message can be decoded. */

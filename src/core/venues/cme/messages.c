@@ -11,6 +11,9 @@ enum {
     SHORTEST_CHANGE = 48 /* of the messages that touch a trade or a book */
 };
 
+/* An outcome that never leaves this file: the rest of the message must be made into rows. */
+#define MUST_BE_STAGED TW_OUTCOMES
+
 TW_NOINLINE void tw_mdp3_note_skip(tw_decoding *decoding, const tw_instrument *instrument) {
     if (!decoding->take)
         return;
@@ -45,11 +48,22 @@ TW_INLINE const tw_instrument *name_entry(tw_decoding *decoding, tw_decoder_outp
     return tw_instruments_open(&decoding->instruments, tw_load_le32(field));
 }
 
-/* Returns false if the row has yet to be applied to its book. */
+/* These two return false if the row has yet to be applied to its book. */
 TW_INLINE bool end_entry(tw_decoding *decoding, const reading *at, const tw_row *row) {
     if (at->output == TW_TO_COLUMNS)
         tw_end_column_row(decoding, row, true);
     return at->output != TW_TO_BOOKS;
+}
+
+/* `ids` holds the order's id, and then its priority. */
+TW_INLINE bool end_order(tw_decoding *decoding, reading *at, const tw_instrument *instrument,
+                         tw_row *row, const uint8_t *ids, const uint8_t *size) {
+    row->size = book_size(size, false, &at->is_possible);
+    row->book.order_id = tw_sbe_id(ids);
+    row->book.priority = tw_sbe_id(ids + 8);
+    row->book.order_count = TW_NULL_COUNT;
+    return end_entry(decoding, at, row) ||
+           (at->is_possible && tw_apply_usual_order(decoding, instrument, row));
 }
 
 /* These three return false if the output is TW_TO_BOOKS, and the entry must be staged instead. */
@@ -80,12 +94,7 @@ TW_INLINE bool order_in_level(tw_decoding *decoding, reading *at, const tw_sbe *
         instrument = name_entry(decoding, at->output, row, level + 12 + wide, false);
         row->price = tw_sbe_price(decoding, message, level);
     }
-    row->size = book_size(order + 16, false, &at->is_possible);
-    row->book.order_id = tw_sbe_id(order);
-    row->book.priority = tw_sbe_id(order + 8);
-    row->book.order_count = TW_NULL_COUNT;
-    return end_entry(decoding, at, row) ||
-           (at->is_possible && tw_apply_usual_order(decoding, instrument, row));
+    return end_order(decoding, at, instrument, row, order, order + 16);
 }
 
 TW_INLINE bool whole_order(tw_decoding *decoding, reading *at, const tw_sbe *message,
@@ -94,12 +103,7 @@ TW_INLINE bool whole_order(tw_decoding *decoding, reading *at, const tw_sbe *mes
     const tw_instrument *instrument = name_entry(decoding, at->output, row, entry + 28, false);
     tw_mdp3_set_book_entry(row, entry[32], entry[33]);
     row->price = tw_sbe_price(decoding, message, entry + 16);
-    row->size = book_size(entry + 24, false, &at->is_possible);
-    row->book.order_id = tw_sbe_id(entry);
-    row->book.priority = tw_sbe_id(entry + 8);
-    row->book.order_count = TW_NULL_COUNT;
-    return end_entry(decoding, at, row) ||
-           (at->is_possible && tw_apply_usual_order(decoding, instrument, row));
+    return end_order(decoding, at, instrument, row, entry, entry + 24);
 }
 
 /* `wide` is how much further on the fields lie when the size has 64 bits. */
@@ -117,11 +121,11 @@ TW_INLINE tw_decoded read_levels(tw_decoding *decoding, reading *at, const tw_sb
                                  tw_sbe_group levels, tw_sbe_group orders, size_t wide) {
     for (; at->done < levels.count; at->done++)
         if (TW_UNLIKELY(!price_level(decoding, at, message, tw_sbe_entry(&levels, at->done), wide)))
-            return TW_IGNORED;
+            return MUST_BE_STAGED;
     for (; at->done - levels.count < orders.count; at->done++)
         if (TW_UNLIKELY(!order_in_level(decoding, at, message, &levels,
                                         tw_sbe_entry(&orders, at->done - levels.count), wide)))
-            return TW_IGNORED;
+            return MUST_BE_STAGED;
     return at->is_possible ? TW_DECODED : tw_malformed(decoding, TW_IMPOSSIBLE_SIZE);
 }
 
@@ -139,7 +143,7 @@ TW_INLINE tw_decoded orders(tw_decoding *decoding, reading *at, tw_sbe *message)
         return tw_malformed(decoding, TW_WRONG_LENGTH);
     for (; at->done < group.count; at->done++)
         if (TW_UNLIKELY(!whole_order(decoding, at, message, tw_sbe_entry(&group, at->done))))
-            return TW_IGNORED;
+            return MUST_BE_STAGED;
     return at->is_possible ? TW_DECODED : tw_malformed(decoding, TW_IMPOSSIBLE_SIZE);
 }
 
@@ -302,7 +306,7 @@ TW_INLINE tw_decoded decode_on(tw_decoding *decoding, reading *at, const uint8_t
     decoding->blank.message_type =
         (uint16_t)tw_min(TW_TEMPLATE_BASE + (uint64_t)message.template_id, TW_MESSAGE_TYPES - 1);
     if (at->output == TW_TO_BOOKS && (kind != ORDERS || !is_core_schema(bytes)))
-        return TW_IGNORED;
+        return MUST_BE_STAGED;
     if (TW_UNLIKELY(!is_core_schema(bytes)))
         return tw_skipped(decoding, check(bytes, length));
     if (TW_UNLIKELY(!step_over_root(&message)))

@@ -170,8 +170,7 @@ TW_NOINLINE static void prefetch(const tw_decoding *decoding, const uint8_t *at,
 }
 
 /* Only a live handler prefetches. */
-static const char *begin_packet(const tw_decoding *decoding, const uint8_t *packet,
-                                const uint8_t *end) {
+static const char *begin_packet(tw_decoding *decoding, const uint8_t *packet, const uint8_t *end) {
     if (!decoding->take && decoding->instruments.symbols.count >= SYMBOLS_IN_CACHE)
         prefetch(decoding, packet + TW_IEX_TP_HEADER_SIZE, end);
     return foreign_feed(packet);

@@ -361,16 +361,19 @@ TW_INLINE tw_decoded decode_to(tw_decoding *decoding, tw_decoder_output output,
 }
 
 TW_INLINE tw_decoded decode(tw_decoding *decoding, const uint8_t *message, size_t length) {
+    tw_take_hint(decoding, TW_TO_ROWS);
     return decode_to(decoding, TW_TO_ROWS, message, length);
 }
 
 TW_INLINE tw_decoded decode_to_columns(tw_decoding *decoding, const uint8_t *message,
                                        size_t length) {
+    tw_take_hint(decoding, TW_TO_COLUMNS);
     return decode_to(decoding, TW_TO_COLUMNS, message, length);
 }
 
 /* Every message that is decoded would have made a row, and the driver must know that it did. */
 TW_INLINE tw_decoded decode_to_books(tw_decoding *decoding, const uint8_t *message, size_t length) {
+    tw_take_hint(decoding, TW_TO_BOOKS);
     tw_decoded outcome = decode_to(decoding, TW_TO_BOOKS, message, length);
     decoding->seq_index += outcome == TW_DECODED;
     return outcome;
@@ -383,28 +386,33 @@ enum {
     LEAST_PREFETCHED = 160
 };
 
-const char *tw_itch_begin_packet(const tw_decoding *decoding, const uint8_t *packet,
-                                 const uint8_t *end) {
+TW_INLINE void make_hints(tw_decoding *decoding, const tw_books *books, const uint8_t *at,
+                          const uint8_t *end) {
     const tw_locate *locates = ((const tw_itch_state *)decoding->state)->locates;
-    tw_order_hint hints[TW_MOST_HINTS];
-    size_t count = 0;
-    if (end - packet < LEAST_PREFETCHED)
-        return NULL;
-    for (const uint8_t *at = packet + TW_MOLD_HEADER_SIZE + 2;
-         end - at > SHORTEST_CHANGE && count < TW_MOST_HINTS; at += tw_load_be16(at - 2) + 2) {
+    tw_order_hint *hint = decoding->hints;
+    do {
         bool is_new = at[0] == 'A';
-        hints[count++] = tw_hint_order(decoding, tw_load_be64(at + HEADER_SIZE),
-                                       locates[tw_load_be16(at + 1)].symbol_after, is_new,
-                                       is_new & (at[19] == 'S'));
-    }
-    tw_prefetch_orders(decoding, hints, count);
+        tw_hint_order(decoding, books, hint++, tw_load_be64(at + HEADER_SIZE),
+                      locates[tw_load_be16(at + 1)].symbol_after, is_new, is_new & (at[19] == 'S'));
+        at += tw_load_be16(at - 2) + 2;
+    } while (end - at > SHORTEST_CHANGE && hint < decoding->hints + TW_MOST_HINTS);
+    tw_begin_hints(decoding, hint);
+}
+
+const char *tw_itch_begin_packet(tw_decoding *decoding, const uint8_t *packet, const uint8_t *end) {
+    if (end - packet < LEAST_PREFETCHED)
+        decoding->next_hint = decoding->hints_end;
+    else if (decoding->books)
+        make_hints(decoding, decoding->books, packet + TW_MOLD_HEADER_SIZE + 2, end);
+    else
+        make_hints(decoding, NULL, packet + TW_MOLD_HEADER_SIZE + 2, end);
     return NULL;
 }
 
 /* ---- Messages alone, in packets and in files ---- */
 
 tw_decoded tw_itch_decode(tw_decoding *decoding, const uint8_t *message, size_t length) {
-    return decode(decoding, message, length);
+    return decode_to(decoding, TW_TO_ROWS, message, length);
 }
 
 /* Prefetches the order that the message at `at` may name, and returns where the next one starts. */
@@ -442,7 +450,7 @@ bool tw_itch_decode_file(tw_decoding *decoding, tw_cursor *cursor) {
             break;
         int64_t event_before_ns = decoding->blank.ts_event;
         uint32_t first_index = tw_begin_message(decoding, TW_NUMBERS_MESSAGES);
-        tw_decoded outcome = decode_to_columns(decoding, message, size);
+        tw_decoded outcome = decode_to(decoding, TW_TO_COLUMNS, message, size);
         if (!tw_must_pause(decoding, cursor, TW_NUMBERS_MESSAGES, first_index, outcome))
             continue;
         if (outcome != TW_DECODED)

@@ -26,8 +26,7 @@ typedef struct tw_itch_state {
 tw_decode_message tw_itch_decode;
 tw_decode_run tw_itch_decode_packet, tw_itch_decode_to_columns, tw_itch_decode_to_books,
     tw_itch_decode_file;
-const char *tw_itch_begin_packet(const tw_decoding *decoding, const uint8_t *packet,
-                                 const uint8_t *end);
+const char *tw_itch_begin_packet(tw_decoding *decoding, const uint8_t *packet, const uint8_t *end);
 bool tw_itch_is_readable(const uint8_t *packet, size_t length);
 
 /* The length of a message of this type, or 0 if the type is unknown. */

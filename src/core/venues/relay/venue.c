@@ -243,8 +243,7 @@ TW_COLD static void learn_first_venues(relay_state *state) {
 }
 
 /* Prefetches the symbols of a whole packet. */
-static const char *begin_packet(const tw_decoding *decoding, const uint8_t *packet,
-                                const uint8_t *end) {
+static const char *begin_packet(tw_decoding *decoding, const uint8_t *packet, const uint8_t *end) {
     relay_state *state = decoding->state;
     if (TW_UNLIKELY(!state->has_venues))
         learn_first_venues(state);
