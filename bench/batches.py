@@ -58,7 +58,9 @@ def _race(results: Results, size: int, numbering: str, *, coded: bool) -> None:
     samples = results.race(case, contenders, [max(100_000 // size, 1)] * (rounds + 1))
     target = 5 if size == 200_000 and not coded else 4
     speedup = None if numbering == workload.SHUFFLED else target
-    results.compare("ingest_batch", case, samples, "ingest_batch", peers, speedup=speedup)
+    polars = [name for name in peers if name.startswith("polars")]
+    results.compare("ingest_batch", case, samples, "ingest_batch", polars, speedup=speedup)
+    results.compare("ingest_batch", f"{case}, any peer", samples, "ingest_batch", peers)
 
 
 def run(results: Results, size: int, numbering: str) -> None:

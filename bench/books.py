@@ -124,24 +124,30 @@ def _peer_session(depth: int = 0, symbols: tuple[str, ...] = ()) -> Any:
     return itch_book.Session(tables=[], depth=depth, symbols=list(symbols))
 
 
+def _peer_books(day: Path, names: dict[int, str]) -> dict[int, dict[str, int]]:
+    """The peer gives books only as a table of every change, so keep each symbol's last row."""
+    peer, books = _peer_session(DEPTH, tuple(names.values())), {}
+    with day.open("rb") as file:
+        while piece := file.read(8 << 20):
+            peer.feed(piece)
+            table = peer.take_depth()
+            locates, from_end = np.unique(table["locate"][::-1], return_index=True)
+            for locate, back in zip(locates.tolist(), from_end, strict=True):
+                books[locate] = {name: int(column[-1 - back]) for name, column in table.items()}
+    return books
+
+
 def _check_itch_books(out: Path, day: Path, symbols: int) -> None:
-    """The peer gives a book only as a table of every change, so some symbols stand for all."""
-    names = {index + 1: itch_day.symbol_name(index) for index in range(0, symbols, 20)}
-    rig, peer = (
-        Rig(out, "moldudp64", book_inputs.itch_lines(day)),
-        _peer_session(DEPTH, tuple(names.values())),
-    )
+    names = {index + 1: itch_day.symbol_name(index) for index in range(symbols)}
+    rig, books = Rig(out, "moldudp64", book_inputs.itch_lines(day)), _peer_books(day, names)
     rig.push(rig.packets)
-    peer.feed(day.read_bytes())
-    table = peer.take_depth()
     for locate, name in names.items():
-        last = np.flatnonzero(table["locate"] == locate)[-1]
         for side in "bid", "ask":
             columns = (
-                [table[f"{side}_{field}_{level:02}"][last] for field in ("px", "sz", "ct")]
+                [books[locate][f"{side}_{field}_{level:02}"] for field in ("px", "sz", "ct")]
                 for level in range(DEPTH)
             )
-            theirs = [(int(price) * 10**5, size, count) for price, size, count in columns if size]
+            theirs = [(price * 10**5, size, count) for price, size, count in columns if size]
             if not theirs or rig.side(name, is_ask=side == "ask") != theirs:
                 raise AssertionError(f"the books of {name} differ")
 

@@ -30,7 +30,7 @@ MDP3 = Protocol("mdp3", PAYLOAD_AT, "<u4", PAYLOAD_AT + 4)
 MOLDUDP64 = Protocol("moldudp64", PAYLOAD_AT + 10, ">u8", None)
 
 
-def _at_every_byte(data: Bytes, kind: str) -> np.ndarray:
+def at_every_byte(data: Bytes, kind: str) -> np.ndarray:
     return np.ndarray(len(data) - np.dtype(kind).itemsize + 1, kind, data, strides=(1,))
 
 
@@ -49,7 +49,7 @@ class Line:
             )
         self.starts, self.lengths = np.array(starts[:-1]), np.diff(starts) - FRAME_AT
         self.numbers = numbers or len(self.starts)
-        words = _at_every_byte(self._records, "<u4")
+        words = at_every_byte(self._records, "<u4")
         self.times_ns = words[self.starts].astype("i8") * 10**9 + words[self.starts + 4]
         self.period_ns = int(self.times_ns[-1] - self.times_ns[0]) // 10**8 * 10**8 + 10**8
         address = ".".join(map(str, records[ADDRESS_AT : ADDRESS_AT + 4]))
@@ -59,12 +59,12 @@ class Line:
         """Return the records of that playing, counted from 0. Their UDP checksums stay right."""
         data, protocol, starts = self._records.copy(), self.protocol, self.starts
         numbers, later_ns = playing * self.numbers, playing * self.period_ns
-        words = _at_every_byte(data, "<u4")
+        words = at_every_byte(data, "<u4")
         words[starts], words[starts + 4] = divmod(self.times_ns + later_ns, 10**9)
-        _at_every_byte(data, protocol.number_kind)[starts + protocol.number_at] += numbers
+        at_every_byte(data, protocol.number_kind)[starts + protocol.number_at] += numbers
         if protocol.send_time_at:
-            _at_every_byte(data, "<u8")[starts + protocol.send_time_at] += later_ns
-            checksums = _at_every_byte(data, "<u2")
+            at_every_byte(data, "<u8")[starts + protocol.send_time_at] += later_ns
+            checksums = at_every_byte(data, "<u2")
             before = checksums[starts + CHECKSUM_AT].astype("i8")
             after = (before - numbers - later_ns - 1) % 0xFFFF + 1
             checksums[starts + CHECKSUM_AT] = np.where(before, after, 0)

@@ -1,10 +1,5 @@
-"""A long capture of a real CME channel: a short one, played again and again.
+"""A real CME channel, played again and again, in which no instrument ever misses an update."""
 
-Each playing's packets and updates are numbered on from the last, and it is sent and received five
-minutes later. So the channel has no gap, and no instrument misses an update.
-"""
-
-import lzma
 import struct
 from collections import Counter
 from collections.abc import Iterator
@@ -12,63 +7,73 @@ from pathlib import Path
 
 import numpy as np
 
-from .book_inputs import NUMBERED_AT
-from .days import patch, read
+from .playings import (
+    CHECKSUM_AT,
+    FRAME_AT,
+    MDP3,
+    PAYLOAD_AT,
+    Bytes,
+    Line,
+    at_every_byte,
+    real_lines,
+)
 
-PLAYING_SECONDS = 300
-_FILE_HEADER, _PAYLOAD_AT = 24, 58
+# By CME's template: where each entry has its SecurityID, which its RptSeq follows.
+NUMBERED_AT = {37: 4, 46: 12, 48: 12, 49: 12, 50: 24, 51: 8}
 
 
-def _records(capture: bytes) -> Iterator[tuple[int, int]]:
-    end = _FILE_HEADER
-    while end < len(capture):
-        start, end = end, end + 16 + struct.unpack_from("<I", capture, end + 8)[0]
-        yield start, end
-
-
-def _messages(capture: bytes) -> Iterator[int]:
-    for start, end in _records(capture):
-        at = start + _PAYLOAD_AT + 12
-        while at < end:
+def _messages(line: Line, data: bytes) -> Iterator[int]:
+    for start, length in zip(line.starts.tolist(), line.lengths.tolist(), strict=True):
+        at = start + PAYLOAD_AT + 12
+        while at < start + FRAME_AT + length:
             yield at
-            at += struct.unpack_from("<H", capture, at)[0]
+            at += struct.unpack_from("<H", data, at)[0]
 
 
-def _numbered_entries(capture: bytes) -> Iterator[int]:
+def _numbered_entries(data: bytes, messages: list[int]) -> Iterator[int]:
     """Yield the place of each SecurityID that an RptSeq follows."""
-    for at in _messages(capture):
-        root, template = struct.unpack_from("<2H", capture, at + 2)
+    for at in messages:
+        root, template = struct.unpack_from("<2H", data, at + 2)
         if template in NUMBERED_AT:
-            length, count = struct.unpack_from("<HB", capture, at + 10 + root)
+            length, count = struct.unpack_from("<HB", data, at + 10 + root)
             first = at + 13 + root + NUMBERED_AT[template]
             yield from range(first, first + count * length, length)
 
 
-def _write_line(path: Path, capture: bytes, playings: int) -> None:
-    data = np.frombuffer(capture, "u1").copy()
-    starts = np.array([start for start, _ in _records(capture)])
-    entries = np.array(list(_numbered_entries(capture)))
-    instruments = read(data, entries, "<u4").tolist()
-    updates = Counter(instruments)
-    steps = [
-        (starts, "<u4", PLAYING_SECONDS),
-        (starts + _PAYLOAD_AT, "<u4", len(starts)),
-        (starts + _PAYLOAD_AT + 4, "<u8", PLAYING_SECONDS * 10**9),
-        (entries + 4, "<u4", np.array([updates[each] for each in instruments])),
-    ]
-    patch(data, starts + _PAYLOAD_AT - 2, np.zeros(len(starts)), "<u2", 2)  # no UDP checksum
-    with path.open("wb") as file:
-        file.write(data[:_FILE_HEADER].data)
-        for _ in range(playings):
-            file.write(data[_FILE_HEADER:].data)
-            for places, kind, step in steps:
-                patch(data, places, read(data, places, kind) + step, kind, np.dtype(kind).itemsize)
+class WholeLine(Line):
+    """Packets and each instrument's updates are numbered from 1, so the books are whole.
+
+    Its datagrams have no UDP checksum.
+    """
+
+    def __init__(self, line: Line) -> None:
+        data = line.play(0)
+        messages = list(_messages(line, original := data.tobytes()))
+        entries = np.array(list(_numbered_entries(original, messages)))
+        words, updates = at_every_byte(data, "<u4"), Counter[int]()
+        instruments = words[entries].tolist()
+        for at, instrument in zip(entries.tolist(), instruments, strict=True):
+            updates[instrument] += 1
+            words[at + 4] = updates[instrument]
+        words[line.starts + PAYLOAD_AT] = np.arange(len(line.starts)) + 1
+        at_every_byte(data, "<u2")[line.starts + CHECKSUM_AT] = 0
+        super().__init__(MDP3, data.tobytes())
+        self.message_count, self._rpt_seqs = len(messages), entries + 4
+        self._updates = np.array([updates[each] for each in instruments], "u4")
+
+    def play(self, playing: int) -> Bytes:
+        data = super().play(playing)
+        at_every_byte(data, "<u4")[self._rpt_seqs] += playing * self._updates
+        return data
 
 
-def write_lines(folder: Path, line_a: Path, playings: int) -> tuple[list[Path], int]:
+def whole_lines(capture_of_a: Path) -> list[WholeLine]:
+    return [WholeLine(line) for line in real_lines(capture_of_a)]
+
+
+def write_lines(folder: Path, capture_of_a: Path, playings: int) -> tuple[list[Path], int]:
     """Return the files of both lines, and the number of messages that each holds."""
-    paths = [folder / f"{playings}-{line}.pcap" for line in "AB"]
-    for path, line in zip(paths, "AB", strict=True):
-        packed = line_a.with_name(line_a.name.replace("-A.", f"-{line}."))
-        _write_line(path, capture := lzma.decompress(packed.read_bytes()), playings)
-    return paths, playings * sum(1 for _ in _messages(capture))
+    paths, lines = [folder / f"{playings}-{line}.pcap" for line in "AB"], whole_lines(capture_of_a)
+    for path, line in zip(paths, lines, strict=True):
+        line.write(path, playings)
+    return paths, playings * lines[0].message_count
