@@ -8,6 +8,7 @@ cdef dict describe_venue(const tw_venue* venue):
         "mic": None if venue.mic == NULL else venue.mic.decode(),
         "is_relay": venue.is_relay,
         "has_books": venue.books != TW_NO_BOOKS,
+        "books": <int>venue.books,
         "origins": tw_venue_origins(venue),
         "replays_over_tcp": venue.replay != NULL,
         "largest_stream": venue.framing.largest_stream,

@@ -35,7 +35,7 @@ typedef enum tw_row_kind {
 /* clang-format off */
 #define TW_ROW_FLAGS(X) \
     X(AFTER_GAP) X(UNKNOWN_ORDER) X(END_OF_EVENT) X(RESENT) X(RPT_SEQ_GAP) X(UNDEFINED) X(CARRIED) \
-    X(SNAPSHOT) X(SUPERSEDED) X(STALE)
+    X(SNAPSHOT) X(SUPERSEDED) X(STALE) X(LAST_IN_EVENT)
 #define TW_ROW_ACTIONS(X) \
     X(NEW) X(CHANGE) X(DELETE) X(DELETE_THROUGH) X(DELETE_FROM) X(OVERLAY) X(CANCEL) X(CORRECT) \
     X(REDUCE) X(EXECUTE) X(REPLACE) X(CLEAR) X(UNKNOWN)
@@ -137,7 +137,9 @@ typedef struct tw_span_fields {
 } tw_span_fields;
 
 /* Text fields hold their bytes as an integer does, first byte lowest. In a relay's reference row,
- * `level` is the count of decimals in the symbol's sizes, or null if the loader did not say. */
+ * `level` is the count of decimals in the symbol's sizes, or null if the loader did not say. In
+ * the definition of an instrument whose book is by level, `event` is the book's depth and `side`
+ * its implied depth, with 0 for one that is not known. */
 typedef struct tw_row {
     int64_t ts_event, ts_recv, ts_proc;
     uint64_t seq;

@@ -78,6 +78,7 @@ class RowFlag(IntFlag):
     SNAPSHOT = 128
     SUPERSEDED = 256
     STALE = 512
+    LAST_IN_EVENT = 1024
 
 
 class Phase(StrEnum):

@@ -73,7 +73,7 @@ def test_one_more_overflows_and_nothing_queued_is_lost():
     handler.wait()
     assert handler.issues() == ["QUEUE_OVERFLOW", "SEQUENCE_ERROR"]
     assert (handler.numbers(), handler.gaps()) == ([1, *range(3, 104)], [(2, 2, "lost")])
-    assert handler.records[2].flags == RowFlag.AFTER_GAP | RowFlag.STALE
+    assert handler.records[2].flags == RowFlag.AFTER_GAP | RowFlag.STALE | RowFlag.LAST_IN_EVENT
 
 
 def test_a_hole_waits_by_count_as_well_as_by_timer():

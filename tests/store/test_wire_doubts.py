@@ -232,7 +232,7 @@ def test_the_delete_of_an_order_that_rested_through_a_gap_is_stale(tmp_path):
     deletes = [itch.message("D", 1, 9, n) for n in (1, 3)]
     packets = line([add(1), itch.message("E", 1, 2, 1, 10, 1), add(3), *deletes])
     book = read(write(tmp_path, packets[:1] + packets[2:]))["book"]
-    assert [row["flags"] for row in book[2:]] == [RowFlag.STALE, 0]
+    assert [row["flags"] & RowFlag.STALE for row in book[2:]] == [RowFlag.STALE, 0]
 
 
 def test_a_capture_clock_that_steps_back_keeps_the_order_of_the_file(tmp_path):

@@ -48,6 +48,7 @@ void tw_decode_dated(tw_decoder *decoder, tw_decoder_channel *channel, const tw_
         return;
     tw_driver_add_landmark(&channel->driver, delivery->first, decoder->day.number);
     decoding->sent_ns = time_ns == delivery->ts_recv ? tw_sent_ns(venue, delivery) : time_ns;
+    decoding->book_columns.open_event_rows = 0;
     decoding->order_log = channel->driver.order_log;
     decoding->definition_log = channel->driver.definition_log;
     if (tw_driver_begin_packet(&channel->driver, decoding, venue->framing, delivery,

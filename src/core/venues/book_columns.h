@@ -10,6 +10,10 @@
 /* Rows are handed on in runs that stay in the processor's cache. */
 #define TW_STAGED_ROWS 128
 
+/* The rows of an unfinished event stay here until they have their flags, so there is more room than
+ * one run needs. It is enough for any packet that fits an Ethernet frame. */
+#define TW_COLUMN_ROOM (TW_STAGED_ROWS + 80)
+
 /* Each column's type, its name, and the field of a row that it holds. A venue whose books are by
  * order has no use for the second list, and one whose books are by level has none for the third. */
 /* clang-format off */
@@ -31,12 +35,13 @@
 #define TW_BOOK_COLUMNS(X) TW_COMMON_BOOK_COLUMNS(X) TW_BY_LEVEL_COLUMNS(X) TW_BY_ORDER_COLUMNS(X)
 /* clang-format on */
 
-#define TW_AS_COLUMN(type, name, field) type name[TW_STAGED_ROWS];
+#define TW_AS_COLUMN(type, name, field) type name[TW_COLUMN_ROOM];
 #define TW_AS_STORE(type, name, field) columns->name[place] = row->field;
 
 typedef struct tw_book_columns {
     TW_BOOK_COLUMNS(TW_AS_COLUMN)
     size_t count;
+    size_t open_event_rows; /* the last so many are of an event that may yet end in this packet */
 } tw_book_columns;
 
 /* There must be room for the row. The columns that are left out keep what they held. */

@@ -30,23 +30,38 @@ TW_COLD void tw_decoding_fail(tw_decoding *decoding, tw_status status, const cha
     decoding->failed_seq = decoding->blank.seq;
 }
 
-static void hand_on_book_columns(tw_decoding *decoding, size_t least) {
+#define AS_MOVE(type, name, field) memmove(columns->name, columns->name + run, left * sizeof(type));
+
+/* Hands on up to one run of rows, and keeps the rest. */
+static void hand_on_run(tw_decoding *decoding) {
     tw_book_columns *columns = &decoding->book_columns;
-    if (columns->count < least)
-        return;
+    size_t run = tw_min(columns->count, TW_STAGED_ROWS), left = columns->count - run;
+    columns->count = run;
     if (decoding->status == TW_OK && !decoding->take_book_columns(decoding->context, columns))
         tw_decoding_fail(decoding, TW_STOPPED, NULL);
-    columns->count = 0;
+    if (left) {
+        TW_BOOK_COLUMNS(AS_MOVE)
+    }
+    columns->count = left;
+    columns->open_event_rows = tw_min(columns->open_event_rows, left);
+}
+
+static void hand_on_full_run(tw_decoding *decoding) {
+    const tw_book_columns *columns = &decoding->book_columns;
+    if (columns->count >= TW_STAGED_ROWS + columns->open_event_rows ||
+        columns->count == TW_COLUMN_ROOM)
+        hand_on_run(decoding);
 }
 
 TW_NOINLINE void tw_decoding_flush(tw_decoding *decoding, tw_row_kind kind) {
     const tw_row *rows = &decoding->stages[kind * TW_STAGED_ROWS];
     uint32_t count = decoding->staged[kind];
     if (kind == TW_ROW_BOOK) {
-        hand_on_book_columns(decoding, TW_STAGED_ROWS);
+        hand_on_full_run(decoding);
         for (const tw_row *row = rows; row < rows + count; row++) {
             tw_append_book_row(&decoding->book_columns, row, true, true);
-            hand_on_book_columns(decoding, TW_STAGED_ROWS);
+            decoding->book_columns.open_event_rows += decoding->book_columns.open_event_rows > 0;
+            hand_on_full_run(decoding);
         }
     } else if (count && decoding->status == TW_OK &&
                !decoding->take(decoding->context, kind, rows, count)) {
@@ -58,8 +73,8 @@ TW_NOINLINE void tw_decoding_flush(tw_decoding *decoding, tw_row_kind kind) {
 void tw_decoding_flush_all(tw_decoding *decoding) {
     for (tw_row_kind kind = 0; kind < TW_ROW_KINDS; kind++) {
         tw_decoding_flush(decoding, kind);
-        if (kind == TW_ROW_BOOK)
-            hand_on_book_columns(decoding, 1);
+        while (kind == TW_ROW_BOOK && decoding->book_columns.count)
+            hand_on_run(decoding);
     }
 }
 

@@ -221,7 +221,7 @@ TW_INLINE tw_row *tw_new_row_for(tw_decoding *decoding, tw_decoder_output output
     if (output == TW_TO_ROWS || (output == TW_TO_COLUMNS && kind != TW_ROW_BOOK))
         return tw_new_row(decoding, kind);
     if (output == TW_TO_COLUMNS) {
-        if (TW_UNLIKELY(decoding->book_columns.count == TW_STAGED_ROWS || decoding->staged[kind]))
+        if (TW_UNLIKELY(decoding->book_columns.count >= TW_STAGED_ROWS || decoding->staged[kind]))
             tw_decoding_flush(decoding, kind);
         *local = (tw_row){.seq = decoding->blank.seq,
                           .price = TW_NULL,
@@ -253,6 +253,7 @@ TW_INLINE void tw_end_column_row(tw_decoding *decoding, const tw_row *local, boo
     row.channel = blank->channel;
     row.message_type = blank->message_type;
     tw_append_book_row(&decoding->book_columns, &row, is_by_level, !is_by_level);
+    decoding->book_columns.open_event_rows += is_by_level;
 }
 
 static inline tw_row *tw_new_status(tw_decoding *decoding, tw_event event, uint32_t code) {

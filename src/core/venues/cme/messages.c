@@ -2,6 +2,7 @@
  *
  * Offsets and template ids are those of CME's SBE schema. docs/sources.md lists the templates. */
 #include "venues/cme/sbe.h"
+#include "venues/last_in_event.h"
 #include "venues/level_rows.h"
 
 enum {
@@ -367,12 +368,20 @@ TW_INLINE tw_decoded decode_to(tw_decoding *decoding, tw_decoder_output output,
                        bytes, length);
 }
 
+TW_INLINE tw_decoded decode_and_flag(tw_decoding *decoding, tw_decoder_output output,
+                                     const uint8_t *bytes, size_t length) {
+    tw_decoded outcome = decode_to(decoding, output, bytes, length);
+    if (TW_LIKELY(outcome == TW_DECODED))
+        tw_flag_last_rows(decoding, output);
+    return outcome;
+}
+
 TW_INLINE tw_decoded decode(tw_decoding *decoding, const uint8_t *bytes, size_t length) {
-    return decode_to(decoding, TW_TO_ROWS, bytes, length);
+    return decode_and_flag(decoding, TW_TO_ROWS, bytes, length);
 }
 
 TW_INLINE tw_decoded decode_to_columns(tw_decoding *decoding, const uint8_t *bytes, size_t length) {
-    return decode_to(decoding, TW_TO_COLUMNS, bytes, length);
+    return decode_and_flag(decoding, TW_TO_COLUMNS, bytes, length);
 }
 
 TW_INLINE tw_decoded decode_to_books(tw_decoding *decoding, const uint8_t *bytes, size_t length) {

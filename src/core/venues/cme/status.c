@@ -143,6 +143,8 @@ static tw_decoded define(tw_decoding *decoding, tw_sbe *message, const definitio
                   : root[5] == 'M' ? TW_ACTION_CHANGE
                   : root[5] == 'D' ? TW_ACTION_DELETE
                                    : TW_ACTION_UNKNOWN;
+    row->event = instrument ? instrument->depth : 0;
+    row->side = instrument ? instrument->implied_depth : 0;
     row->reference.group = tw_text(root + 23, 6);
     row->reference.attributes = tw_text(root + 29, 6);
     row->reference.security_type = tw_text(root + 59, 6);

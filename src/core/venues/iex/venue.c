@@ -78,6 +78,7 @@ static void trade(tw_decoding *decoding, const uint8_t *message) {
 static void quote(tw_decoding *decoding, const uint8_t *message) {
     tw_row *row = new_sized_row(decoding, TW_ROW_QUOTE, message);
     uint32_t flags = message[1];
+    row->flags |= TW_FLAG(LAST_IN_EVENT);
     row->quote.ask_price = price_at(decoding, message + 30);
     row->quote.ask_size = tw_load_le32(message + 38);
     /* Bits 0 to 2 and 6 keep their places. The rest mean other things on a trade, so they move. */
@@ -89,7 +90,7 @@ static void level(tw_decoding *decoding, const uint8_t *message) {
     tw_row *row = new_sized_row(decoding, TW_ROW_BOOK, message);
     row->side = message[0] == '8' ? TW_SIDE_BID : TW_SIDE_ASK;
     row->action = row->size ? TW_ACTION_CHANGE : TW_ACTION_DELETE;
-    row->flags |= message[1] & 1 ? TW_FLAG(END_OF_EVENT) : 0;
+    row->flags |= message[1] & 1 ? TW_FLAG(END_OF_EVENT) | TW_FLAG(LAST_IN_EVENT) : 0;
     row->book.order_count = TW_NULL_COUNT;
 }
 

@@ -121,6 +121,7 @@ TW_INLINE tw_row *new_book_row(tw_decoding *decoding, tw_decoder_output output, 
     tw_row *row = tw_new_row_for(decoding, output, TW_ROW_BOOK, local);
     name_row(decoding, row, message, stock);
     row->action = (uint8_t)action;
+    row->flags |= TW_FLAG(LAST_IN_EVENT); /* each message leaves a whole book */
     row->book.order_id = tw_use_order(decoding, tw_load_be64(message + HEADER_SIZE));
     row->book.order_count = TW_NULL_COUNT;
     return row;
@@ -178,7 +179,7 @@ TW_INLINE void execute(tw_decoding *decoding, tw_decoder_output output, const ui
     tw_row *trade = new_trade_for(decoding, output, &local_trade, message, NULL, 23);
     tw_row *book = new_book_row(decoding, output, &local_book, message, NULL, TW_ACTION_EXECUTE);
     tw_take_from_order(decoding, output, book, tw_load_be32(message + 19));
-    trade->flags = book->flags;
+    trade->flags = book->flags & (uint16_t)~TW_FLAG(LAST_IN_EVENT);
     trade->size = book->size;
     trade->price = message[0] == 'C' ? price_at(decoding, message + 32) : book->price;
     trade->side = book->side == TW_SIDE_BID   ? TW_SIDE_SELL

@@ -1,0 +1,1 @@
+"""Tables of books and bars from files, their picture, and their export."""
