@@ -16,9 +16,9 @@ from .._errors import InputError
 from .._files.coverage import marks_days
 from .._files.options import read_date
 from .._files.starts import EDGE_REASONS, Heard, Starts, find_starts
-from .._tables import amounts
 from .._tables.amendments import read_net_trades
 from .._tables.gaps import UNCHECKED, GapRow, count_reasons, read_gap_rows, whole_day
+from .._tables.numbers import Units, is_unscaled
 from .._tables.schemas import SCHEMAS, TABLES, plain_schema
 from .format_1 import OldLoad
 from .late_amendments import find_late_amendments
@@ -118,10 +118,7 @@ def read_gaps(
     return pa.concat_tables(parts)
 
 
-def _read_net_table(
-    partition: Path, manifest: Manifest, names: list[str], decimals: tuple[int, int]
-) -> Any:
-    """`decimals` are those of the result's prices and sizes."""
+def _read_net_table(partition: Path, manifest: Manifest, names: list[str], units: Units) -> Any:
     needed = {*names, "price", "size", "display_factor", "message_type"}
     stored = [name for name in SCHEMAS["trades"].names if name in needed]
     plain = plain_schema("trades", stored)
@@ -129,11 +126,9 @@ def _read_net_table(
     tables = []
     for batch in batches or [pa.RecordBatch.from_pylist([], plain)]:
         columns = {field.name: batch[field.name].cast(field.type) for field in plain} | {
-            "price": amounts.to_displayed_prices(
-                batch["price"], batch["display_factor"], manifest.price_decimals, decimals[0]
-            ),
-            "size": amounts.to_decimals(batch["size"], manifest.size_decimals, decimals[1]),
-            "is_unscaled": amounts.is_unscaled(batch),
+            "price": units.prices(manifest.price_decimals, batch["display_factor"])(batch["price"]),
+            "size": units.sizes(manifest.size_decimals)(batch["size"]),
+            "is_unscaled": is_unscaled(batch),
         }
         tables.append(pa.table(columns))
     return pa.concat_tables(tables).select(names)
@@ -162,8 +157,9 @@ def read_store(
     for name in set(names) - set(known):
         raise InputError(f"{table} has no column {name!r}")
     manifests = {path: read_manifest(path) for path in choose_partitions(store, feed, date)}
-    decimals = (
-        amounts.displayed_decimals(max(each.price_decimals for each in manifests.values())),
+    units = Units(
+        "decimal",
+        max(each.price_decimals for each in manifests.values()),
         max(each.size_decimals for each in manifests.values()),
     )
     late = find_late_amendments(list(manifests), stream_table) if table == "gaps" else {}
@@ -172,7 +168,7 @@ def read_store(
     for partition, manifest in manifests.items():
         if table == NET_TRADES:
             with naming_errors(partition, table):
-                rows = _read_net_table(partition, manifest, names, decimals)
+                rows = _read_net_table(partition, manifest, names, units)
         elif table == "gaps":
             rows = read_gaps(partition, manifest, starts[partition], late[partition]).select(names)
         else:

@@ -12,8 +12,8 @@ from typing import Any
 from .._errors import InputError
 from .._files.starts import EDGE_REASONS
 from .._tables.amendments import NOT_COUNTED
-from .._tables.amounts import TEMPLATE_ID, displayed_decimals
 from .._tables.gaps import UNCHECKED, GapRow, read_gap_rows
+from .._tables.numbers import TEMPLATE_ID, displayed_decimals
 from .._tables.repeats import is_among
 from .._tables.schemas import MESSAGE_TABLES, SCHEMAS, is_price, is_size
 from .late_amendments import are_of_one_load
