@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from .._core import Decoder
 from .._tables.row_fields import (
+    DEPTHS,
     FIELDS,
     NAMES,
     SPANS,
@@ -123,7 +124,8 @@ class BatchBuilder:
     def _sources(self, kind: str) -> dict[str, Source]:
         if kind not in SCHEMAS:
             return SPANS
-        return sources(kind, self._protocol, tuple(SCHEMAS[kind].names))
+        columns = sources(kind, self._protocol, tuple(SCHEMAS[kind].names))
+        return columns | DEPTHS if kind == "reference" else columns
 
     def open(self, kind: str) -> tuple[int, bool, list[tuple[Any, ...]]]:
         """Open a batch of this kind of row, or enlarge the open one.
@@ -161,7 +163,7 @@ class BatchBuilder:
     def _make(
         self, kind: str, count: int, filled: dict[str, Any], dictionaries: dict[str, Any]
     ) -> Any:
-        """A column that the rows do not fill is made only once."""
+        """A column that the rows do not fill is made only once. Definitions come with DEPTHS."""
         fields = self._sources(kind)
         if kind not in SCHEMAS:
             return pa.record_batch({c: _to_array(fields[c], filled[c], count) for c in filled})
@@ -177,4 +179,7 @@ class BatchBuilder:
             else self._fillers[kind][f.name][:count]
             for f in SCHEMAS[kind]
         ]
-        return pa.record_batch(arrays, schema=SCHEMAS[kind])
+        rows = pa.record_batch(arrays, schema=SCHEMAS[kind])
+        for name in DEPTHS if kind == "reference" else ():
+            rows = rows.append_column(name, _to_array(fields[name], filled[name], count))
+        return rows

@@ -4,12 +4,13 @@ import datetime as dt
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 from .._core import Decoder
 from .._errors import InputError
 from .._tables.repeats import is_among
-from .._tables.row_fields import KINDS, message_types
+from .._tables.row_fields import DEPTHS, KINDS, message_types
 from .._tables.schemas import SCHEMAS, Batch
 from .._venues import NO_VENUE, venue_of
 from . import spans
@@ -120,7 +121,21 @@ class Collector:
             self._round_the_clock.update(found["channel"].unique().to_pylist())
         if name != "reference" and not (name == "status" and self.venue.has_group_statuses):
             self._directory.note_codes(self._date, rows["symbol"])
-        self._emit(Batch(name, self._date, rows))
+        emit = self._emit_reference if name == "reference" else self._emit
+        emit(Batch(name, self._date, rows))
+
+    def _emit_reference(self, batch: Batch) -> None:
+        """The depths of books are no columns of the table, so they go to the day's summary."""
+        rows, day = batch.rows, self.summary.days[batch.date]
+        if self.venue.defines_instruments:
+            columns = (
+                rows[name].to_pylist() if name in rows.schema.names else [0] * len(rows)
+                for name in DEPTHS
+            )
+            pairs = groupby(zip(*columns, strict=True))
+            runs = [(len(list(run)), depth, implied) for (depth, implied), run in pairs]
+            day.book_depths = (day.book_depths or []) + runs
+        self._emit(batch._replace(rows=rows.select(SCHEMAS["reference"].names)))
 
     def unmute(self) -> None:
         """The definitions may be of any time, so they do not decide the inputs' dates."""
@@ -148,7 +163,7 @@ class Collector:
         carry = self.venue.defines_instruments
         for date in sorted(self.summary.days):
             for batch in self._directory.complete(date, constants, carry=carry):
-                self._emit(batch)
+                self._emit_reference(batch)
         return self.summary
 
     def close(self) -> None:

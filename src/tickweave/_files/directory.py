@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from .._core import mark_codes
 from .._enums import RowFlag
+from .._tables.row_fields import DEPTHS
 from .._tables.schemas import Batch, make_rows
 
 # A definition that is carried from an earlier day came in no message, so these columns are null.
@@ -49,7 +50,10 @@ class Directory:
         return table.filter(pc.not_equal(table["action"].cast(pa.string()), "delete"))
 
     def complete(self, date: dt.date, constants: dict[str, Any], *, carry: bool) -> Iterator[Batch]:
-        """Yield definitions carried from earlier, and a bare row for each symbol with none."""
+        """Yield definitions carried from earlier, and a bare row for each symbol with none.
+
+        A carried definition keeps its columns of DEPTHS.
+        """
         known = {
             name for rows in self.definitions.get(date, ()) for name in rows["symbol"].to_pylist()
         }
@@ -61,6 +65,8 @@ class Directory:
             columns = {n: earlier[n] for n in earlier.column_names if n not in _NOT_CARRIED}
             if len(earlier):
                 rows = make_rows("reference", len(earlier), columns | {"flags": RowFlag.CARRIED})
+                for name in DEPTHS:
+                    rows = rows.append_column(name, earlier[name].combine_chunks())
                 yield Batch("reference", date, rows)
         if undefined := sorted(self.seen[date] - known):
             columns = constants | {"symbol": undefined, "flags": RowFlag.UNDEFINED}

@@ -139,12 +139,12 @@ def _follow_channels(days: list[Heard]) -> Iterable[_History]:
     return histories.values()
 
 
-def _numbers_by_week(day: Heard) -> bool:
+def numbers_by_week(protocol: str) -> bool:
     """Return whether the venue starts its sequence numbers again every weekend.
 
     Such a venue's sessions have no ids, so their labels cannot be compared between loads.
     """
-    return venue_of(day.protocol).calendar.daily_break is not None
+    return venue_of(protocol).calendar.daily_break is not None
 
 
 def _sunday_of(time_ns: int, calendar: Calendar) -> dt.date:
@@ -160,7 +160,7 @@ def _find_joins(
 
     If the numbers start again every week, they follow on across a weekend only by chance.
     """
-    if _numbers_by_week(day):
+    if numbers_by_week(day.protocol):
         old, new = before[-1], after[0]
         # Either of an extent's two times may be damaged, so one that agrees is enough.
         old_weeks, new_weeks = (
@@ -183,7 +183,7 @@ def _rows_before(
 
     If a channel's weekly numbers are first heard above 1, it has been sending since the weekend.
     """
-    if first.first > 1 and first.first_packet_ns and _numbers_by_week(days[place]):
+    if first.first > 1 and first.first_packet_ns and numbers_by_week(days[place].protocol):
         sunday = _sunday_of(first.first_packet_ns, days[place].calendar)
         times = None, None, first.first_packet_ns
         for at in range(bisect_left(days, sunday, key=lambda day: day.date), place):
@@ -197,7 +197,7 @@ def _dates_held(days: list[Heard], place: int) -> list[dt.date]:
     """
     day, eve = days[place], days[place].date - DAY
     is_absent = days[place - 1].date < eve and day.calendar.is_trade_date(eve)
-    return [eve, day.date] if is_absent and _numbers_by_week(day) else [day.date]
+    return [eve, day.date] if is_absent and numbers_by_week(day.protocol) else [day.date]
 
 
 def _rows_after(
@@ -219,7 +219,11 @@ def _rows_after(
     # The day's own load has already stored any cut, unless it took the channel for an idle one.
     is_judged = day.shows_end and not old.is_idle
     is_cut = day.date in span.dates([day.date], [day.date], day.calendar, day.protocol)
-    skips = new and new.first > old.last and (_numbers_by_week(day) or new.session == old.session)
+    skips = (
+        new
+        and new.first > old.last
+        and (numbers_by_week(day.protocol) or new.session == old.session)
+    )
     close_ns = day.calendar.trading_hours_ns(day.date)[1]
     if (is_cut and not is_judged and (new or must_end)) or (skips and span.after_ns < close_ns):
         yield place, row

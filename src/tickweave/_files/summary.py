@@ -49,6 +49,7 @@ class Day:
     messages: Counter[str] = field(default_factory=Counter)
     unknown: Counter[str] = field(default_factory=Counter)
     malformed: Counter[str] = field(default_factory=Counter)
+    book_depths: list[tuple[int, int, int]] | None = None  # as in a manifest
     fault: str | None = None  # what was wrong with the last malformed message, if that is known
 
 

@@ -111,6 +111,7 @@ class Job:
             protocol=summary.protocol,
             calendar=summary.calendar,
             stated_days=summary.stated_days,
+            book_depths=day.book_depths,
             clock=summary.clock,
             covers_ns=summary.covers_ns,
             price_scale=10**self.options.price_decimals,

@@ -6,7 +6,7 @@ import re
 import threading
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -76,6 +76,9 @@ class Manifest(msgspec.Struct, kw_only=True):
     amended_elsewhere: list[TradeName] = []
     # Whether each of these days is a trade date, where the feed stated otherwise than the calendar.
     stated_days: dict[dt.date, bool] = {}
+    # Where books are by level: runs of the reference table's rows, each as its length, and the
+    # depth and the implied depth that its definitions give. A depth of 0 is not known.
+    book_depths: list[tuple[Annotated[int, msgspec.Meta(ge=0)], int, int]] | None = None
 
     def __post_init__(self) -> None:
         if not {self.price_scale, self.size_scale} <= {10**power for power in range(19)}:

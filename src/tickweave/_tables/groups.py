@@ -27,6 +27,25 @@ def distinct_texts(batches: Iterable[Any], columns: list[str]) -> Any:
     return _merge(parts) if waiting else parts[0]
 
 
+def distinct_rows(batch: Any, columns: Sequence[str]) -> tuple[list[tuple[Any, ...]], Any, Any]:
+    """Return the distinct values of some columns of a batch, in order of appearance.
+
+    Also return the first row of each, and each row's index among them. It is quick where most of
+    the columns are constant.
+    """
+    which, count = np.zeros(len(batch), np.int64), min(len(batch), 1)
+    for name in columns:
+        values = getattr(batch[name], "indices", batch[name])
+        if not values[1:].equals(values[:-1]):
+            codes = values.dictionary_encode("encode")
+            pairs = pa.array(which * len(codes.dictionary) + codes.indices.to_numpy())
+            coded = pairs.dictionary_encode() if count > 1 else codes
+            which, count = coded.indices.to_numpy().astype(np.int64), len(coded.dictionary)
+    firsts = np.maximum.accumulate(which).searchsorted(np.arange(count))
+    keys = zip(*(batch[name].take(firsts).to_pylist() for name in columns), strict=True)
+    return list(keys), firsts, which
+
+
 def group_rows(table: Any, columns: Sequence[str]) -> tuple[Any, Any, Any]:
     """Return the groups' keys, the rows' places group by group, and where each group starts."""
     rows = table.select(columns).append_column("row", [np.arange(len(table))])

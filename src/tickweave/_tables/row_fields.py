@@ -27,6 +27,12 @@ def message_type(code: int) -> str:
     return _LETTERS[code] if code < len(_LETTERS) else _TEMPLATES[code]
 
 
+def message_code(protocol: str, text: str) -> int:
+    """Undo `message_type`. A vendor's own word for a message has no code, and gives 0."""
+    known = message_types(protocol)
+    return known.index(text) if text in known else 0
+
+
 def read_text(word: int) -> str | None:
     return word.to_bytes(8, "little").rstrip(b"\0 ").decode("ascii", "backslashreplace") or None
 
@@ -35,6 +41,17 @@ def read_conditions(mask: int) -> list[str]:
     names = [name for bit, name in enumerate(NAMES["conditions"]) if mask >> bit & 1]
     letter = _LETTERS[mask >> 16]
     return [*names, _CROSSES.get(letter, f"cross_{letter}")] if mask >> 16 else names
+
+
+def write_conditions(names: list[str]) -> int:
+    """Undo `read_conditions`."""
+    letters, mask = {name: letter for letter, name in _CROSSES.items()}, 0
+    for name in names:
+        if name in NAMES["conditions"]:
+            mask |= 1 << NAMES["conditions"].index(name)
+        else:
+            mask |= _LETTERS.index(letters.get(name, name.removeprefix("cross_"))) << 16
+    return mask
 
 
 class Source(NamedTuple):
@@ -115,6 +132,8 @@ NOT_IN = {
     "status": {"level", "side"},
     "reference": {"event", "level", "side", "price", "size"},
 }
+# A definition's row has these too. They are no columns of a table, so a manifest keeps them.
+DEPTHS = {"depth": Source("event"), "implied_depth": Source("side")}
 SPANS = {
     **{name: COMMON[name] for name in ("channel", "session", "symbol", "seq", "size", "event")},
     **{name: COMMON[name] for name in ("ts_event", "ts_recv", "ts_proc")},

@@ -104,6 +104,11 @@ def plain_schema(table: str, columns: list[str]) -> Any:
     return pa.schema({name: _plain_type(SCHEMAS[table].field(name).type) for name in columns})
 
 
+def coded_columns(table: str) -> list[str]:
+    """Return the columns of text that are dictionary-encoded in memory."""
+    return [each.name for each in SCHEMAS[table] if pa.types.is_dictionary(each.type)]
+
+
 def is_price(column: str) -> bool:
     return column.endswith("price") or column in ("tick_size", "previous_close")
 
