@@ -164,3 +164,8 @@ cdef object durations_to_python(const tw_durations* durations):
     cdef dict fields = durations[0]
     fields["mean"] = ((fields.pop("sum_high") << 64) + fields.pop("sum_low")) / fields["count"]
     return fields
+
+
+cdef tw_row* borrow_rows(rows, list owners) except? NULL:
+    """An array whose fields overlap gives no buffer, so it is viewed as bytes."""
+    return <tw_row*>borrow(rows.view("u1"), owners)

@@ -1,4 +1,4 @@
-# Copies a book out of a running reactor, and makes each side's levels only when that side is read.
+# Copies a book out of a handler or its replica, and makes a side's levels when that side is read.
 
 from cpython.list cimport PyList_New, PyList_SET_ITEM
 from cpython.object cimport PyTypeObject
@@ -29,6 +29,7 @@ cdef class BookCopy:
     """The storage behind tickweave.Book, which adds what a dataclass has."""
 
     cdef readonly object symbol, channel, orders
+    cdef readonly int price_decimals, size_decimals
     cdef tw_book_copy copy
     cdef bytes levels
     cdef type level_type
@@ -36,7 +37,11 @@ cdef class BookCopy:
 
     def __init__(
             self, *, symbol, channel, stale, bids, asks, implied_bids, implied_asks, orders,
-            orders_stale, mid_event, ts_event, display_factor, lacks_display_factor):
+            orders_stale, mid_event, ts_event, display_factor, lacks_display_factor, seq=None,
+            seq_index=None, price_decimals=9, size_decimals=0):
+        self.price_decimals, self.size_decimals = price_decimals, size_decimals
+        self.copy.seq = TW_NULL if seq is None else <int64_t>seq
+        self.copy.seq_index = TW_NULL if seq_index is None else <int64_t>seq_index
         self.symbol, self.channel, self.orders = symbol, channel, orders
         self.sides = [bids, asks, implied_bids, implied_asks]
         self.copy.state.is_stale, self.copy.state.orders_are_stale = stale, orders_stale
@@ -98,6 +103,14 @@ cdef class BookCopy:
         return None if self.copy.state.ts_event == TW_NULL else self.copy.state.ts_event
 
     @property
+    def seq(self):
+        return None if self.copy.seq == TW_NULL else self.copy.seq
+
+    @property
+    def seq_index(self):
+        return None if self.copy.seq_index == TW_NULL else self.copy.seq_index
+
+    @property
     def display_factor(self):
         return None if self.copy.state.display_factor == 0 else self.copy.state.display_factor
 
@@ -110,40 +123,114 @@ cdef class BookCopy:
 cdef class BookReader:
     """Reads the books of one channel. Any thread may call it.
 
-    `read_orders` turns packed tw_resting_order structs into a book's `orders`. If `is_live`, books
-    are stale while the reactor is held up.
+    `queue` has the books that are in step with the records, if any are given. `newest` is the
+    Reactor or the Playback that has the newest. `look` has the channel's name and scales, the types
+    of a book and of a level, and a function that turns packed tw_resting_order structs into a
+    book's `orders`. `silence_ns` is 0 unless the feed is live.
     """
 
-    cdef Reactor owner
+    cdef RecordQueue queue
+    cdef Reactor reactor
+    cdef Playback playback
     cdef tw_reactor_channel* channel
+    cdef uint32_t index
+    cdef int64_t silence_ns
     cdef object name, read_orders
     cdef type book_type, level_type
-    cdef bint is_live
+    cdef int price_decimals, size_decimals
 
-    def __cinit__(
-            self, Reactor reactor not None, uint32_t channel, name, bint is_live,
-            type book_type not None, type level_type not None, read_orders):
-        if not (issubclass(book_type, BookCopy) and issubclass(level_type, tuple)):
+    def __cinit__(self, RecordQueue queue, newest, uint32_t index, tuple look, int64_t silence_ns):
+        self.name, self.price_decimals, self.size_decimals = look[:3]
+        self.book_type, self.level_type, self.read_orders = look[3:]
+        if not (issubclass(self.book_type, BookCopy) and issubclass(self.level_type, tuple)):
             raise TypeError("a book must be a BookCopy, and a level must be a tuple")
-        self.owner, self.channel = reactor, reactor.channel_at(channel)
-        self.name, self.is_live, self.read_orders = name, is_live, read_orders
-        self.book_type, self.level_type = book_type, level_type
+        self.queue, self.index, self.silence_ns = queue, index, silence_ns
+        if isinstance(newest, Reactor):
+            self.reactor, self.channel = newest, (<Reactor>newest).channel_at(index)
+        else:
+            self.playback = <Playback?>newest
 
-    cdef inline int copy_book(self, const tw_book_query* query, tw_book_copy* copy) noexcept:
-        """A short copy keeps the GIL. The feed's thread never has to wait for the GIL."""
-        cdef int status
-        cdef bint is_short = query.level_room <= LEVELS_ON_STACK and not query.with_orders
-        if is_short and tw_lock_try(&self.channel.lock):
-            status = tw_reactor_copy_book(self.channel, query, copy)
-            tw_lock_release(&self.channel.lock)
-            return status
-        with nogil:
-            tw_lock_acquire(&self.channel.lock)
-            status = tw_reactor_copy_book(self.channel, query, copy)
-            tw_lock_release(&self.channel.lock)
+    cdef inline int copy_replica(
+            self, const tw_playback* playback, const tw_book_query* query, tw_book_copy* copy,
+    ) noexcept nogil:
+        if self.index >= playback.replica_count:
+            return TW_MISSING_VALUE
+        return tw_copy_replica_book(playback.replicas[self.index], query, copy)
+
+    cdef inline int copy_from_handler(
+            self, const tw_book_query* query, tw_book_copy* copy) noexcept nogil:
+        """Hold the channel's lock."""
+        cdef int status = tw_copy_handler_book(self.channel.handler, query, copy)
+        if self.silence_ns and self.channel.reactor.is_held_up:
+            copy.state.is_stale = copy.state.orders_are_stale = True
         return status
 
-    def read(self, symbol, int64_t now_ns, size_t depth, bint with_orders):
+    cdef int copy_newest(self, const tw_book_query* query, tw_book_copy* copy) noexcept:
+        """A short copy keeps the GIL. The feed's thread never has to wait for the GIL."""
+        cdef int status
+        cdef tw_lock* lock = &self.channel.lock if self.channel else &self.playback.lock
+        cdef const tw_playback* playback = NULL if self.channel else &self.playback.state
+        cdef bint is_short = query.level_room <= LEVELS_ON_STACK and not query.with_orders
+        if is_short and self.channel and tw_lock_try(lock):
+            status = self.copy_from_handler(query, copy)
+            tw_lock_release(lock)
+            return status
+        with nogil:
+            tw_lock_acquire(lock)
+            if playback == NULL:
+                status = self.copy_from_handler(query, copy)
+            else:
+                status = self.copy_replica(playback, query, copy)
+            tw_lock_release(lock)
+        return status
+
+    cdef int copy_while_idle(self, const tw_book_query* query, tw_book_copy* copy) noexcept nogil:
+        """Return TW_STOPPED if records are waiting, and otherwise copy the handler's own book.
+
+        That is in step then, and it knows of silence and of open holes. But a book that queued
+        packets have carried ahead cannot be shown, and the one that is in step is then out of date.
+        """
+        cdef int status = TW_STOPPED
+        cdef const tw_replica* replica = self.queue.state.replicas[self.index]
+        tw_lock_acquire(&self.channel.lock)
+        if self.queue.is_caught_up_with(self.channel):
+            status = self.copy_from_handler(query, copy)
+        tw_lock_release(&self.channel.lock)
+        if status in (TW_OK, TW_FULL) and copy.is_ahead:
+            status = TW_FULL if tw_copy_replica_book(replica, query, copy) == TW_FULL else TW_OK
+            copy.state.is_stale = copy.state.orders_are_stale = True
+        copy.seq = <int64_t>replica.seq if replica.has_position else TW_NULL
+        copy.seq_index = <int64_t>replica.seq_index if replica.has_position else TW_NULL
+        return status
+
+    cdef inline bint is_far_behind(self, int64_t now_ns) noexcept:
+        return (
+            now_ns - self.queue.last_made_ns > self.silence_ns
+            and tw_platform_steady_ns() - self.queue.caught_up_ns > self.silence_ns)
+
+    cdef int copy_in_step(self, const tw_book_query* query, tw_book_copy* copy) noexcept:
+        cdef int status = TW_STOPPED
+        cdef RecordQueue queue = self.queue
+        acquire_lock(&queue.lock)
+        if cython.unlikely(queue.may_owe_copy):
+            with nogil:
+                queue.copy_owed_books()
+        if self.silence_ns and not queue.has_record_in_hand:
+            status = self.copy_while_idle(query, copy)
+        if status == TW_STOPPED:
+            status = self.copy_replica(&queue.state, query, copy)
+            if self.silence_ns and self.is_far_behind(query.now_ns):
+                copy.state.is_stale = copy.state.orders_are_stale = True
+        tw_lock_release(&queue.lock)
+        return status
+
+    cdef inline int copy_book(
+            self, const tw_book_query* query, tw_book_copy* copy, bint is_latest) noexcept:
+        if is_latest or self.queue is None or not self.queue.has_been_read:
+            return self.copy_newest(query, copy)
+        return self.copy_in_step(query, copy)
+
+    def read(self, symbol, int64_t now_ns, size_t depth, bint with_orders, bint is_latest):
         """Return the symbol's book as of one moment, or None if it has none."""
         cdef tw_book_level[<int>LEVELS_ON_STACK] few_levels
         cdef tw_book_query query = tw_book_query(
@@ -154,7 +241,7 @@ cdef class BookReader:
             query.symbol = tw_name(encoded, len(encoded))
         cdef BookCopy book = (<PyTypeObject*>self.book_type).tp_new(
             self.book_type, <PyObject*>EMPTY_TUPLE, NULL)
-        cdef int status = self.copy_book(&query, &book.copy)
+        cdef int status = self.copy_book(&query, &book.copy, is_latest)
         while status == TW_FULL:  # twice the room is made, since the book may grow meanwhile
             query.level_room = 2 * book.copy.side_starts[<int>TW_COPIED_SIDES]
             query.order_room = 2 * book.copy.order_count
@@ -162,15 +249,14 @@ cdef class BookReader:
             order_bytes = bytearray(query.order_room * sizeof(tw_resting_order))
             query.levels = <tw_book_level*><char*>level_bytes
             query.orders = <tw_resting_order*><char*>order_bytes
-            status = self.copy_book(&query, &book.copy)
+            status = self.copy_book(&query, &book.copy, is_latest)
         if status != TW_OK:
             return None
         book.symbol, book.channel, book.level_type = symbol, self.name, self.level_type
         book.levels = PyBytes_FromStringAndSize(
             <char*>query.levels,
             book.copy.side_starts[<int>TW_COPIED_SIDES] * sizeof(tw_book_level))
-        if self.is_live and self.owner.reactor.is_held_up:
-            book.copy.state.is_stale = book.copy.state.orders_are_stale = True
+        book.price_decimals, book.size_decimals = self.price_decimals, self.size_decimals
         if with_orders:
             book.orders = self.read_orders(PyBytes_FromStringAndSize(
                 <char*>query.orders, book.copy.order_count * sizeof(tw_resting_order)))

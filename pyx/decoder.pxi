@@ -53,6 +53,7 @@ cdef class Decoder:
     """`listener` has the methods of tickweave._files.collector.Collector. One thread at a time.
 
     With a `block_size`, an audit's packets are decoded on `thread`, in blocks of so many bytes.
+    With `keeps_order`, the rows go to the listener's blocks, in the order of their feed.
     """
 
     cdef tw_decoder* decoder
@@ -61,10 +62,12 @@ cdef class Decoder:
     cdef tw_packet_block* block  # the last that was handed over
     cdef list errors
     cdef Batch batches[<int>TW_ROW_KINDS]
+    cdef Batch row_block  # if it keeps order. Its one column holds whole rows
     cdef list owners
     cdef const tw_audit* audit  # while one is running
 
-    def __cinit__(self, listener, int price_decimals, thread, size_t block_size):
+    def __cinit__(
+            self, listener, int price_decimals, thread, size_t block_size, bint keeps_order):
         if not 0 <= price_decimals <= 18:
             raise ValueError("price_decimals must be from 0 to 18")
         self.listener, self.errors, self.owners = listener, [], [None] * <int>TW_ROW_KINDS
@@ -76,6 +79,9 @@ cdef class Decoder:
                 take_rows, take_book_columns, open_session, open_day, hand_over, <void*>self),
             tw_allocator(reserve_table, unreserve_table, <void*><size_t>(1 << 26)),
             tw_allocator(reserve_table, unreserve_table, <void*><size_t>(1 << 22)), price_decimals)
+        if keeps_order:
+            self.decoder.sink.take = take_rows_in_order
+            tw_decoder_keep_order(self.decoder)
         self.thread = thread
         self.decoder.backlog.block_size = min(block_size, <size_t>TW_MOST_BLOCK_BYTES)
         self.raise_failure()
@@ -117,6 +123,23 @@ cdef class Decoder:
             if self.batches[kind].rows % TW_STAGED_ROWS or not self.batches[kind].can_grow:
                 self.close_batch(kind)
             self.open_batch(kind)
+            return True
+        except BaseException as error:
+            self.errors.append(error)
+        return False
+
+    cdef int close_block(self) except -1:
+        count, self.row_block.rows, self.row_block.capacity = self.row_block.rows, 0, 0
+        if count:
+            self.listener.close_block(count, self)
+        return 0
+
+    cdef bint turn_block(self) noexcept with gil:
+        try:
+            self.close_block()
+            rows, self.owners[0] = self.listener.open_block(), []
+            self.row_block.columns[0].values = <uint8_t*>borrow_rows(rows, self.owners[0])
+            self.row_block.capacity = len(rows)
             return True
         except BaseException as error:
             self.errors.append(error)
@@ -170,6 +193,7 @@ cdef class Decoder:
             tw_decoder_finish(self.decoder)
         self.raise_failure()
         self.close_day()
+        self.close_block()
 
 
 class DecodingError(ValueError):
@@ -193,6 +217,16 @@ cdef c_bool take_rows(
     for index in range(batch.column_count):
         tw_rows_to_column(rows, count, &batch.columns[index], batch.rows)
     batch.rows += count
+    return True
+
+
+cdef c_bool take_rows_in_order(
+        void* context, tw_row_kind kind, const tw_row* rows, size_t count) noexcept nogil:
+    cdef Batch* block = &(<Decoder>context).row_block
+    if block.rows + count > block.capacity and not (<Decoder>context).turn_block():
+        return False
+    memcpy(<tw_row*>block.columns[0].values + block.rows, rows, count * sizeof(tw_row))
+    block.rows += count
     return True
 
 

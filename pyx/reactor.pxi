@@ -111,6 +111,23 @@ cdef class Reactor:
             status = tw_reactor_apply_one(self.reactor, entry, start)
         check(status)
 
+    def add_rows(self, rows):
+        cdef list owners = []
+        cdef const tw_row* start = borrow_rows(rows, owners)
+        cdef size_t count = len(rows)
+        with nogil:
+            tw_reactor_add_rows(self.reactor, start, count)
+
+    def add_event(
+            self, tw_happening happening, tw_phase phase, uint32_t issue, uint16_t channel,
+            int64_t time_ns, uint64_t first, uint64_t last, bytes detail not None):
+        cdef tw_handler_event event
+        memset(&event, 0, sizeof(event))
+        event.happening, event.phase, event.issue, event.channel = happening, phase, issue, channel
+        event.time_ns, event.first, event.last = time_ns, first, last
+        memcpy(event.detail, <char*>detail, min(<size_t>len(detail), sizeof(event.detail) - 1))
+        tw_reactor_add_event(self.reactor, &event)
+
     def deadline(self, uint32_t channel):
         return tw_handler_deadline(self.channel_at(channel).handler)
 

@@ -19,6 +19,9 @@ cdef class ChannelReader:
             tw_lock_release(&self.channel.lock)
         return <int>phase
 
+    def silence_ns(self):
+        return tw_handler_silence_threshold(self.channel.handler)
+
     def has_stopped(self):
         """Whether it ran and was stopped. Only the driving thread may ask."""
         return self.channel.has_stopped

@@ -3,6 +3,7 @@
 
 from cpython.buffer cimport PyBUF_WRITABLE
 from cpython.list cimport PyList_GET_SIZE
+from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from cpython.object cimport PyObject_GenericGetAttr
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from cpython.sequence cimport PySequence_ITEM
@@ -129,8 +130,7 @@ cdef class Record:
     """One row. `table` names its table, whose columns are its attributes; a null is None."""
 
     cdef RecordTable layout
-    cdef bytes storage  # it holds the row
-    cdef const tw_row* row
+    cdef tw_row row
 
     def __init__(self, *args, **kwargs):
         raise TypeError("only a Handler makes records")
@@ -145,12 +145,12 @@ cdef class Record:
         if cython.likely(self.layout is not None):
             column = self.layout.slot_columns[self.layout.slot_of(name)]
             if cython.likely(column != NULL):
-                return (<RecordColumn>column).value_in(self.row)
+                return (<RecordColumn>column).value_in(&self.row)
             if name is TABLE_ATTRIBUTE:
                 return self.layout.name
             built = self.layout.by_name.get(name)  # a name that the program put together
             if built is not None:
-                return (<RecordColumn>built).value_in(self.row)
+                return (<RecordColumn>built).value_in(&self.row)
         return PyObject_GenericGetAttr(self, name)
 
     def __getattr__(self, name):
@@ -173,7 +173,7 @@ cdef class Record:
     def to_dict(self):
         """Return each column's value by its name."""
         return {
-            name: (<RecordColumn>column).value_in(self.row)
+            name: (<RecordColumn>column).value_in(&self.row)
             for name, column in self.own_table().by_name.items()}
 
     def __copy__(self):
@@ -184,9 +184,9 @@ cdef class Record:
         return f"<{self.table} {', '.join(shown)}>"
 
 
-cdef inline Record make_record(bytes storage, const tw_row* row, tuple tables):
+cdef inline Record make_record(const tw_row* row, tuple tables):
     cdef Record record = Record.__new__(Record)
-    record.storage, record.row = storage, row
+    record.row = row[0]
     record.layout = find_table(tables, row.channel, row.kind)
     return record
 
@@ -200,8 +200,7 @@ cdef class Records:
     In an array, text is str or None, a null id is 0, and any other null integer is tickweave.NULL.
     """
 
-    cdef bytes storage
-    cdef const tw_row* rows
+    cdef tw_row* rows
     cdef size_t count
     cdef tuple tables
     cdef object __weakref__
@@ -209,6 +208,9 @@ cdef class Records:
 
     def __init__(self, *args, **kwargs):
         raise TypeError("only a Handler makes records")
+
+    def __dealloc__(self):
+        PyMem_Free(self.rows)
 
     def __len__(self):
         return self.count
@@ -296,4 +298,4 @@ cdef class RecordsIterator:
         if self.records is None or index >= self.records.count:
             raise StopIteration
         self.index = index + 1
-        return make_record(self.records.storage, &self.records.rows[index], self.records.tables)
+        return make_record(&self.records.rows[index], self.records.tables)

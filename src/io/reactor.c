@@ -10,7 +10,7 @@ enum {
 static void lay_out(tw_reactor *reactor, tw_layout *layout, const tw_reactor_config *config) {
     tw_layout_take(layout, 1, sizeof *reactor);
     reactor->config = *config;
-    size_t owed_rows = config->queue_rows ? config->channel_count * (1 + TW_MOST_KEPT_GAPS) : 1;
+    size_t owed_rows = config->queue_rows ? config->channel_count * (2 + TW_MOST_KEPT_GAPS) : 1;
     reactor->rows.capacity = (config->queue_rows + owed_rows) * sizeof(tw_row);
     reactor->rows.bytes = tw_layout_take(layout, reactor->rows.capacity, 1);
     reactor->archive.capacity = config->archive_bytes;
@@ -43,9 +43,12 @@ tw_status tw_reactor_add_handler(tw_reactor *reactor, void *memory, size_t size,
     channel->venue = tw_venue_named(config->protocol);
     tw_handler_sink sink = tw_reactor_sink(channel);
     tw_status status = tw_handler_init(memory, size, config, &sink, &channel->handler);
-    if (status == TW_OK)
-        tw_handler_allow_freeing(channel->handler, tw_reactor_reindex);
-    return status;
+    if (status != TW_OK)
+        return status;
+    tw_handler_allow_freeing(channel->handler, tw_reactor_reindex);
+    if (reactor->config.queue_rows)
+        tw_handler_give_notes(channel->handler);
+    return TW_OK;
 }
 
 static void give_rows_to_role(void *context, const tw_row *rows, size_t count) {

@@ -11,6 +11,7 @@
 #include "base/lock.h"
 #include "base/memory.h"
 #include "capture/archive.h"
+#include "handler/book_copy.h"
 #include "handler/owner.h"
 #include "ring.h"
 #include "tickweave/handler.h"
@@ -64,6 +65,7 @@ typedef struct tw_reactor_channel {
     tw_book_survey survey;
     tw_drops drops;
     uint32_t generation;   /* of its symbols' indexes: how many reindexings it has queued */
+    uint64_t rows_end;     /* how many rows the queue had been given after this channel's last */
     uint64_t reindexed_at; /* the bytes that the row queue had been given at the last */
     _Alignas(TW_ALIGNMENT) tw_lock notice_lock; /* apart, since readers write to it */
     tw_posted_health notice;
@@ -100,8 +102,7 @@ typedef struct tw_role {
 /* The reading end of the row queue. Rows are spilled from the ring to the heap to make room when
  * nothing reads them, and are then taken before those in the ring. */
 typedef struct tw_row_reader {
-    _Alignas(TW_ALIGNMENT) tw_lock lock; /* held to take or spill rows, and never by the driver */
-    tw_counter rows_taken;
+    _Alignas(TW_ALIGNMENT) tw_counter rows_taken;
     tw_vector spilled;
     size_t next_spilled;
 } tw_row_reader;
@@ -154,6 +155,11 @@ tw_status tw_reactor_apply_one(tw_reactor *reactor, tw_archive_entry entry, cons
 const char *tw_reactor_replay(tw_reactor *reactor, tw_container *container, const uint8_t *bytes,
                               size_t length, size_t *used);
 
+/* For a reactor with no channels, whose rows and events are made elsewhere. Adding rows waits for
+ * room. Once the reactor is stopping, it leaves out those that find none. */
+void tw_reactor_add_rows(tw_reactor *reactor, const tw_row *rows, size_t count);
+void tw_reactor_add_event(tw_reactor *reactor, const tw_handler_event *event);
+
 /* ---- The readers ---- */
 
 /* The health that was last posted, with the leads as they are now. Any thread may call it. */
@@ -162,7 +168,7 @@ void tw_reactor_read_posted(tw_reactor_channel *channel, tw_posted_health *poste
 /* How many rows of the run have been queued so far. Any thread may call it. */
 uint64_t tw_reactor_rows_published(const tw_reactor *reactor);
 
-/* The caller of these two holds `reader.lock`, and takes only rows that have been published. */
+/* One thread at a time may call these two. It takes only rows that have been published. */
 void tw_reactor_take_rows(tw_reactor *reactor, tw_row *rows, size_t count);
 tw_status tw_reactor_spill_rows(tw_reactor *reactor);
 
@@ -177,31 +183,6 @@ tw_vector tw_reactor_take_reindexings(tw_reactor *reactor);
  * `text` only measures them. The caller holds the channel's lock. */
 size_t tw_reactor_copy_names(const tw_reactor_channel *channel, bool of_sessions, uint32_t start,
                              uint8_t *text, size_t room);
-
-#define TW_COPIED_SIDES 4 /* bids, asks, implied bids and implied asks */
-
-/* Which book to copy, and where to. `depth` limits each side. */
-typedef struct tw_book_query {
-    tw_name symbol;
-    int64_t now_ns;
-    size_t depth;
-    bool with_orders;
-    tw_book_level *levels;
-    size_t level_room;
-    tw_resting_order *orders;
-    size_t order_room;
-} tw_book_query;
-
-/* The sides lie one after another in the query's `levels`. The last start is their total. */
-typedef struct tw_book_copy {
-    tw_book_state state;
-    size_t side_starts[TW_COPIED_SIDES + 1], order_count;
-} tw_book_copy;
-
-/* Returns TW_MISSING_VALUE if there is no such symbol. After TW_FULL, the counts in `copy` say how
- * much room is needed. The caller holds the channel's lock. */
-tw_status tw_reactor_copy_book(const tw_reactor_channel *channel, const tw_book_query *query,
-                               tw_book_copy *copy);
 
 /* Puts waiting entries in the writer's buffer, after what it holds, and returns how many. */
 size_t tw_reactor_take_archive(tw_reactor *reactor);

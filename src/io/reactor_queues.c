@@ -65,8 +65,12 @@ tw_vector tw_reactor_take_events(tw_reactor *reactor) {
     return take_all(reactor, &reactor->events);
 }
 
+void tw_reactor_add_event(tw_reactor *reactor, const tw_handler_event *event) {
+    queue_event(reactor, (tw_reactor_event){*event});
+}
+
 static void take_event(void *context, const tw_handler_event *event) {
-    queue_event(((tw_reactor_channel *)context)->reactor, (tw_reactor_event){*event});
+    tw_reactor_add_event(((tw_reactor_channel *)context)->reactor, event);
 }
 
 void tw_reactor_raise(tw_reactor_channel *channel, uint32_t issue, tw_name detail) {
@@ -153,7 +157,7 @@ static void note_dropped(tw_drops *drops, const tw_row *rows, size_t count) {
     for (const tw_row *row = rows; row < rows + count; row++) {
         if (row->kind == TW_ROW_GAP)
             keep_gap(drops, row);
-        if (!is_in_sequence(row))
+        if (row->kind == TW_ROW_NOTE || !is_in_sequence(row))
             continue;
         tw_row span = span_of(row);
         uint64_t first = drops->has_span ? drops->span.seq : span.seq;
@@ -172,43 +176,63 @@ static size_t row_limit(const tw_reactor *reactor) {
     return reactor->config.queue_rows * sizeof(tw_row);
 }
 
-/* The ring has room beyond its limit for each channel's gap rows. */
+/* The ring has room beyond its limit for each channel's note and gap rows. */
 void tw_reactor_end_dropping(tw_reactor_channel *channel, bool is_last_chance) {
     tw_reactor *reactor = channel->reactor;
     if (!is_last_chance && tw_byte_ring_used(&reactor->rows) > row_limit(reactor) / 2)
         return;
     tw_drops *drops = &channel->drops;
+    tw_row note = {.session = TW_NO_SESSION,
+                   .symbol = TW_NO_SYMBOL,
+                   .channel = channel->index,
+                   .event = TW_NOTE_ROWS_DROPPED,
+                   .kind = TW_ROW_NOTE};
+    tw_byte_ring_put(&reactor->rows, &note, sizeof note);
     if (drops->has_span)
         tw_byte_ring_put(&reactor->rows, &drops->span, sizeof(tw_row));
     tw_byte_ring_put(&reactor->rows, drops->gaps, drops->gap_count * sizeof(tw_row));
+    channel->rows_end = reactor->rows.written / sizeof(tw_row);
     drops->gap_count = 0;
     channel->is_dropping = drops->has_span = false;
 }
 
 static void drop(tw_reactor_channel *channel, const tw_row *rows, size_t count) {
-    static const char DETAIL[] =
-        "the record queue is full, so records are being dropped; books are not affected";
+    static const char DETAIL[] = "the record queue is full, so records are being dropped; books "
+                                 "are stale until you have caught up";
     if (!channel->is_dropping)
         tw_reactor_raise(channel, TW_ISSUE_SLOW_CONSUMER, (tw_name){DETAIL, sizeof DETAIL});
     channel->is_dropping = true;
     note_dropped(&channel->drops, rows, count);
-    tw_counter_add(&channel->reactor->dropped_rows, count);
+    tw_counter_add(&channel->reactor->dropped_rows, rows->kind == TW_ROW_NOTE ? 0 : count);
 }
 
-/* The lock is let go meanwhile, since the consumer may be reading a book before it polls. On
- * stopping, a reader that makes no room for a second or so is given up. */
-static void wait_for_room(tw_reactor_channel *channel, size_t size) {
-    tw_reactor *reactor = channel->reactor;
+/* `held` is null, or a lock that is let go meanwhile, since the consumer may be reading a book
+ * before it polls. On stopping, a reader that makes no room for a second or so is given up. */
+static void wait_for_room(tw_reactor *reactor, size_t size, tw_lock *held) {
     tw_reactor_publish(reactor);
     /* Relaxed: neither flag carries anything with it. */
     atomic_store_explicit(&reactor->is_held_up, true, memory_order_relaxed);
-    tw_lock_release(&channel->lock);
+    if (held)
+        tw_lock_release(held);
     for (uint32_t naps = 0; naps < MOST_NAPS_ON_STOPPING &&
                             !tw_byte_ring_fits(&reactor->rows, size, row_limit(reactor));
          naps += TW_PEEK(reactor->is_stopping))
         tw_platform_nap(NAP_NS);
-    tw_lock_acquire(&channel->lock);
+    if (held)
+        tw_lock_acquire(held);
     atomic_store_explicit(&reactor->is_held_up, false, memory_order_relaxed);
+}
+
+void tw_reactor_add_rows(tw_reactor *reactor, const tw_row *rows, size_t count) {
+    for (size_t piece; count && reactor->config.queue_rows; rows += piece, count -= piece) {
+        size_t size = (piece = tw_min(count, reactor->config.queue_rows / 2)) * sizeof *rows;
+        if (!tw_byte_ring_fits(&reactor->rows, size, row_limit(reactor)))
+            wait_for_room(reactor, size, NULL);
+        if (!tw_byte_ring_fits(&reactor->rows, size, row_limit(reactor)))
+            break;
+        tw_byte_ring_put(&reactor->rows, rows, size);
+    }
+    tw_reactor_publish(reactor);
 }
 
 TW_NOINLINE static bool make_room(tw_reactor_channel *channel, size_t size) {
@@ -216,7 +240,7 @@ TW_NOINLINE static bool make_room(tw_reactor_channel *channel, size_t size) {
     if (channel->is_dropping)
         tw_reactor_end_dropping(channel, false);
     else if (reactor->config.waits_for_room || TW_PEEK(reactor->is_stopping))
-        wait_for_room(channel, size);
+        wait_for_room(reactor, size, &channel->lock);
     return !channel->is_dropping && tw_byte_ring_fits(&reactor->rows, size, row_limit(reactor));
 }
 
@@ -230,6 +254,7 @@ static void take_rows(void *context, const tw_row *rows, size_t count) {
         tw_byte_ring_put(&reactor->rows, rows, size);
     else
         drop(channel, rows, count);
+    channel->rows_end = reactor->rows.written / sizeof(tw_row);
 }
 
 tw_handler_sink tw_reactor_sink(tw_reactor_channel *channel) {

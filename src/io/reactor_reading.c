@@ -1,7 +1,5 @@
-/* How other threads read a reactor: its rows in order, and copies of its books. */
+/* How another thread takes a reactor's rows, in order. */
 #include "reactor.h"
-
-/* ---- Rows ---- */
 
 /* The load is sequentially consistent, and pairs with the store in tw_byte_ring_publish. */
 uint64_t tw_reactor_rows_published(const tw_reactor *reactor) {
@@ -48,29 +46,4 @@ tw_status tw_reactor_spill_rows(tw_reactor *reactor) {
         return TW_NO_MEMORY;
     tw_byte_ring_take(&reactor->rows, rows, count * sizeof *rows);
     return TW_OK;
-}
-
-/* ---- Books ---- */
-
-tw_status tw_reactor_copy_book(const tw_reactor_channel *channel, const tw_book_query *query,
-                               tw_book_copy *copy) {
-    const tw_handler *handler = channel->handler;
-    uint32_t symbol = tw_handler_find_symbol(handler, query->symbol);
-    tw_status status = tw_handler_read_book(handler, symbol, query->now_ns, &copy->state);
-    if (status != TW_OK)
-        return status;
-    size_t count = 0;
-    for (int side = 0; side < TW_COPIED_SIDES; side++) {
-        size_t used = tw_min(count, query->level_room);
-        size_t found = tw_handler_read_levels(handler, symbol, (tw_side)(TW_SIDE_BID + side),
-                                              query->levels + used,
-                                              tw_min(query->depth, query->level_room - used));
-        copy->side_starts[side] = count;
-        count += tw_min(found, query->depth);
-    }
-    copy->side_starts[TW_COPIED_SIDES] = count;
-    copy->order_count = query->with_orders ? tw_handler_read_orders(handler, symbol, query->orders,
-                                                                    query->order_room)
-                                           : 0;
-    return count <= query->level_room && copy->order_count <= query->order_room ? TW_OK : TW_FULL;
 }

@@ -155,7 +155,7 @@ class Timeline:
 @final
 class Decoder:
     def __new__(
-        cls, listener: Any, price_decimals: int, thread: Any, block_size: int
+        cls, listener: Any, price_decimals: int, thread: Any, block_size: int, keeps_order: bool
     ) -> Decoder: ...
     def symbols_from(self, start: int) -> list[str]: ...
     def read_binary_file(
@@ -168,6 +168,18 @@ class Reactor:
     def __new__(cls, settings: dict[str, Any], channels: list[dict[str, Any]]) -> Reactor: ...
     def apply(
         self, kind: int, channel: int, origin: int, line: int, data: bytes, time_ns: int
+    ) -> None: ...
+    def add_rows(self, rows: Any) -> None: ...
+    def add_event(
+        self,
+        happening: int,
+        phase: int,
+        issue: int,
+        channel: int,
+        time_ns: int,
+        first: int,
+        last: int,
+        detail: bytes,
     ) -> None: ...
     def deadline(self, channel: int) -> int: ...
     def record_requests(self) -> list[tuple[int, int, int, int, bytes]]: ...
@@ -189,6 +201,7 @@ class Reactor:
 class ChannelReader:
     def __new__(cls, reactor: Reactor, channel: int) -> ChannelReader: ...
     def phase(self) -> int: ...
+    def silence_ns(self) -> int: ...
     def has_stopped(self) -> bool: ...
     def health(self, now_ns: int) -> dict[str, Any]: ...
     def posted_health(self) -> tuple[int, dict[str, Any]]: ...
@@ -237,17 +250,36 @@ class Records:
     def __iter__(self) -> Iterator[Record]: ...
     def __copy__(self) -> Self: ...
 
-@final
-class RecordQueue:
+@disjoint_base
+class Playback:
     def __new__(
         cls,
-        reactor: Reactor,
-        find_tables: Callable[[int], tuple[tuple[tuple[RecordTable, ...], ...], int | None]],
+        source: Any,
+        symbols: list[bytes] | None,
+        start_ns: int,
+        end_ns: int,
+        keeps_faults: bool = False,
     ) -> Self: ...
+    faults: Final[list[tuple[int, int, int, str]]]
+    def add_channel(self, settings: dict[str, Any]) -> None: ...
+    def apply_all(self) -> None: ...
+    def event_times(self) -> tuple[tuple[int, int] | None, int]: ...
+    def count_numbers(self, channel: int) -> int: ...
+    def has_whole_books(self, channel: int) -> bool: ...
+
+@final
+class RecordQueue(Playback):
     rows_taken: Final[int]
-    def take(self, most: int, until: int = ...) -> Records: ...
+    has_been_read: Final[bool]
+    is_closed: bool
+    def attach(self, reactor: Reactor) -> None: ...
+    def take(self, most: int, until: int = ..., is_for_callback: bool = False) -> Records: ...
+    def call_for_each(
+        self, on_record: Any, on_failure: Callable[[BaseException, Record], None], until: int
+    ) -> None: ...
     def __iter__(self) -> Self: ...
     def __next__(self) -> Record: ...
+    def put_down_record(self) -> None: ...
     def spill(self) -> None: ...
     def may_sleep(self) -> bool: ...
 
@@ -269,6 +301,10 @@ class BookCopy:
         ts_event: int | None,
         display_factor: float | None,
         lacks_display_factor: bool,
+        seq: int | None = None,
+        seq_index: int | None = None,
+        price_decimals: int = 9,
+        size_decimals: int = 0,
         **kwargs: Never,
     ) -> None: ...
     symbol: str
@@ -284,20 +320,24 @@ class BookCopy:
     ts_event: int | None
     display_factor: float | None
     lacks_display_factor: bool
+    seq: int | None
+    seq_index: int | None
+    price_decimals: int
+    size_decimals: int
 
 @final
 class BookReader:
     def __new__(
         cls,
-        reactor: Reactor,
-        channel: int,
-        name: str,
-        is_live: bool,
-        book_type: type[BookCopy],
-        level_type: type[tuple[Any, ...]],
-        read_orders: Callable[[bytes], list[Any]],
+        queue: RecordQueue | None,
+        newest: Reactor | Playback,
+        index: int,
+        look: tuple[Any, ...],
+        silence_ns: int,
     ) -> Self: ...
-    def read(self, symbol: str, now_ns: int, depth: int, with_orders: bool) -> Any: ...
+    def read(
+        self, symbol: str, now_ns: int, depth: int, with_orders: bool, is_latest: bool
+    ) -> Any: ...
 
 @final
 class Sender:

@@ -150,7 +150,8 @@ static void *take_rows(void *index) {
         is_last = is_over;
         for (tw_row row; reactor->reader.rows_taken < tw_reactor_rows_published(reactor);) {
             tw_reactor_take_rows(reactor, &row, 1);
-            check_row(&row);
+            if (row.kind != TW_ROW_NOTE)
+                check_row(&row);
             if (reactor->reader.rows_taken % 1000 == 0)
                 CHECK(tw_reactor_spill_rows(reactor) == TW_OK);
         }

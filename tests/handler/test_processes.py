@@ -81,7 +81,7 @@ def test_books_are_stale_until_the_backlog_of_a_stall_has_been_read():
         stale = []
         for _ in range(2):  # each turn reads 64 datagrams
             run.core.reactor.turn(0)
-            stale.append(run.core.book_readers["0"].read("AAA", run.now_ns(), 1, False).stale)
+            stale.append(run.core.book_readers["0"].read("AAA", run.now_ns(), 1, False, True).stale)
         assert stale == [True, False]
     finally:
         run.stop()

@@ -95,7 +95,7 @@ class Driven:
         return [(r.gap_start, r.gap_end, r.reason) for r in self.records if r.table == "gaps"]
 
     def book(self, symbol, depth=2**31, *, orders=True):
-        return self.core.book_readers[None].read(symbol, self.now_ns, depth, orders)
+        return self.core.book_readers[None].read(symbol, self.now_ns, depth, orders, True)
 
     def health(self):
         return self.core.health(0, self.now_ns)

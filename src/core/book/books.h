@@ -54,12 +54,17 @@ typedef struct tw_kept_book {
     uint32_t chunks_in, chunks_left; /* a recovery, and what its order snapshot lacks */
     tw_vector chunks;                /* a flag for each */
     double display_factor;
+    uint32_t instrument_id;
+    bool lacks_snapshot; /* the loop that is being completed had none for it */
+    /* A replica's own. */
+    bool has_skipped_row;
+    uint32_t copied_in;
     tw_book book;
-    /* With an even number of cache lines here, all books would compete for a few of its sets. */
-    char padding[TW_ALIGNMENT];
 } tw_kept_book;
 
-_Static_assert(sizeof(tw_kept_book) / TW_ALIGNMENT % 2, "add or remove the padding");
+/* With an even number of cache lines each, all books would compete for a few of the cache's sets.
+ */
+_Static_assert(sizeof(tw_kept_book) / TW_ALIGNMENT % 2, "pad a book by one cache line");
 
 typedef struct tw_books {
     tw_orders orders; /* the channel's one table of orders by id */

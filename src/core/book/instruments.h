@@ -11,7 +11,8 @@
 typedef struct tw_instrument {
     uint32_t id;
     uint32_t symbol, id_symbol; /* the second is its id in digits */
-    /* A handler's own: its book's index + 1, or 0; and the recovery that last defined it. */
+    /* A handler's own: its book's index + 1, or 0; and the recovery that last defined it. A
+     * replay keeps in the second the channel + 1 that was last given its definition. */
     uint32_t book_after, defined_in;
     uint32_t ended_second;       /* a handler's own too: the event time of its deletion */
     uint32_t defined_in_session; /* likewise: its count of sessions at the last definition */
@@ -19,7 +20,8 @@ typedef struct tw_instrument {
     uint64_t defined_at;         /* the packet of this session that defined it, or 0 */
     uint32_t final_rpt_seq;      /* once it has ended, so that late statistics still follow on */
     bool has_ended;
-    uint8_t depth, implied_depth; /* of its price-level book; 0 if it is not known */
+    bool is_described, is_selected; /* a replica's own */
+    uint8_t depth, implied_depth;   /* of its price-level book; 0 if it is not known */
     double display_factor;
     /* Its latest numbered update, the packet that held it, and that channel's session then. */
     uint32_t rpt_seq, session_serial;

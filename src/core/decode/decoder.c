@@ -37,6 +37,8 @@ TW_INLINE void leave(tw_decoder *decoder, tw_decoder_channel *channel, uint64_t 
     channel->extent.size += (int64_t)(decoding->blank.seq - first);
     channel->extent.span.last = decoding->blank.seq - 1;
     tw_driver_end_packet(&channel->driver, decoding);
+    if (decoder->keeps_order)
+        tw_give_staged_rows(channel);
 }
 
 void tw_decode_dated(tw_decoder *decoder, tw_decoder_channel *channel, const tw_delivery *delivery,
@@ -54,7 +56,9 @@ void tw_decode_dated(tw_decoder *decoder, tw_decoder_channel *channel, const tw_
     if (tw_driver_begin_packet(&channel->driver, decoding, venue->framing, delivery,
                                delivery->released_ns, &cursor))
         tw_drive(&channel->driver, decoding,
-                 venue->decode_to_columns ? venue->decode_to_columns : venue->decode, &cursor);
+                 venue->decode_to_columns && !decoder->keeps_order ? venue->decode_to_columns
+                                                                   : venue->decode,
+                 &cursor);
     leave(decoder, channel, delivery->first);
 }
 
@@ -82,7 +86,8 @@ tw_status tw_decoder_binary_file(tw_decoder *decoder, const tw_venue *venue, con
         return decoding->status;
     decoding->order_log = NULL;
     tw_begin_rows(decoding, *seq, TW_NULL, TW_NULL);
-    tw_drive(&channel->driver, decoding, venue->file->decode, &cursor);
+    tw_drive(&channel->driver, decoding,
+             decoder->keeps_order ? venue->file->decode : venue->file->decode_to_columns, &cursor);
     leave(decoder, channel, *seq);
     *seq = decoding->blank.seq;
     *used = (size_t)(cursor.at - bytes);

@@ -9,6 +9,7 @@
  *   backlog.c    gathers packets in blocks, for a second thread to decode
  *   dating.c     decides which trade date a packet belongs to
  *   sessions.c   sessions, extents, and the days of gaps
+ *   in_order.c   gives rows in the order of their feed, for a replay
  *   tables.c     gives the tables their memory */
 #ifndef TW_DECODE_DECODER_H
 #define TW_DECODE_DECODER_H
@@ -112,6 +113,8 @@ typedef struct tw_decoder {
     void *order_memory, *instrument_memory;
     int64_t room; /* this many more bytes of messages cannot fill a table */
     uint32_t channel_count;
+    bool keeps_order;
+    uint32_t given_sessions[TW_DECODER_CHANNELS]; /* of each channel's last row, plus 1 */
     tw_decoder_channel channels[TW_DECODER_CHANNELS];
     tw_undated_packet undated;
 } tw_decoder;
@@ -121,6 +124,10 @@ typedef struct tw_decoder {
  * size. */
 tw_status tw_decoder_init(tw_decoder *decoder, tw_decoder_sink sink, tw_allocator allocator,
                           tw_allocator order_allocator, int price_decimals);
+
+/* From now on the sink's `take` is given rows of all kinds together, with gaps and notes and with
+ * no extents. A cut whose input is not broken has `span.silent` set. */
+void tw_decoder_keep_order(tw_decoder *decoder);
 void tw_decoder_destroy(tw_decoder *decoder);
 
 /* These return the status of the run, which stays failed once it has. */
@@ -193,6 +200,12 @@ bool tw_decoder_make_room(tw_decoder *decoder, size_t length);
 void tw_decoder_open_day(tw_decoder *decoder, int64_t time_ns, uint16_t stated);
 void tw_decoder_open_extent(tw_decoder *decoder, tw_decoder_channel *channel, uint64_t first,
                             int64_t time_ns);
+
+/* These are for a decoder that keeps the feed's order. */
+void tw_give_staged_rows(tw_decoder_channel *channel);
+void tw_give_gap_in_order(tw_decoder_channel *channel, const tw_row *gap);
+void tw_give_stale_note(tw_decoder_channel *channel, tw_view_kind view);
+void tw_follow_in_order(tw_decoder_channel *channel, tw_decoded outcome);
 
 /* What the channel's driver reports goes to sessions.c. */
 tw_driver_sink tw_decoder_driver_sink(tw_decoder_channel *channel);

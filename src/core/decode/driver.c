@@ -161,6 +161,8 @@ bool tw_driver_review_message(tw_driver *driver, tw_decoding *decoding, const tw
     tw_end_message(decoding, unit_of(driver));
     bool watches_next =
         driver->awaits_event || driver->has_gap || driver->next_flags || driver->has_ended;
-    driver->pause_at = watches_next ? 0 : is_live ? TW_ROWS_BEFORE_HANDING_ON + 1 : UINT32_MAX;
+    driver->pause_at = watches_next           ? 0
+                       : decoding->stage_mask ? UINT32_MAX
+                                              : TW_ROWS_BEFORE_HANDING_ON + 1;
     return true;
 }

@@ -30,14 +30,20 @@ void tw_decoder_open_day(tw_decoder *decoder, int64_t time_ns, uint16_t stated) 
 }
 
 /* Hands on a gap or an extent. It is no row of a message, so it takes no index. */
-static void give_span(tw_decoder *decoder, tw_row_kind kind, const tw_row *row) {
-    *tw_new_row(&decoder->decoding, kind) = *row;
-    decoder->decoding.seq_index--;
+static void give_span(tw_decoder_channel *channel, tw_row_kind kind, const tw_row *row) {
+    tw_decoder *decoder = channel->decoder;
+    if (!decoder->keeps_order) {
+        *tw_new_row(&decoder->decoding, kind) = *row;
+        decoder->decoding.seq_index--;
+    } else if (kind == TW_ROW_GAP) {
+        tw_give_gap_in_order(channel, row);
+    }
 }
 
-static void close_span(tw_decoder *decoder, tw_row_kind kind, const tw_row *row, bool *is_open) {
+static void close_span(tw_decoder_channel *channel, tw_row_kind kind, const tw_row *row,
+                       bool *is_open) {
     if (*is_open)
-        give_span(decoder, kind, row);
+        give_span(channel, kind, row);
     *is_open = false;
 }
 
@@ -62,7 +68,7 @@ static void gather_conflict(tw_decoder_channel *channel, const tw_row *row) {
         row->seq < open->seq || row->seq > open->span.last + 1) {
         if (open->span.ts_event_end == TW_NULL && end_ns != TW_NULL)
             open->span.ts_event_end = channel->driver.event_ns; /* no later event is known */
-        close_span(channel->decoder, TW_ROW_GAP, open, &channel->has_conflict);
+        close_span(channel, TW_ROW_GAP, open, &channel->has_conflict);
         *open = *row;
         channel->has_conflict = true;
     } else if (row->span.last >= open->span.last && open->span.ts_event_end != INT64_MAX) {
@@ -75,10 +81,10 @@ static void gather_conflict(tw_decoder_channel *channel, const tw_row *row) {
 
 static void take_gap(void *context, tw_row *gap) {
     tw_decoder_channel *channel = context;
-    if (gap->event == TW_GAP_CONFLICT)
+    if (gap->event == TW_GAP_CONFLICT && !channel->decoder->keeps_order)
         gather_conflict(channel, gap);
     else
-        give_span(channel->decoder, TW_ROW_GAP, gap);
+        give_span(channel, TW_ROW_GAP, gap);
 }
 
 static void forget_order(void *context, uint64_t id) {
@@ -87,8 +93,7 @@ static void forget_order(void *context, uint64_t id) {
 }
 
 /* Tells whatever awaits an event about the message that has just been decoded. */
-static void note_event(void *context, tw_decoded outcome) {
-    tw_decoder_channel *channel = context;
+static void note_event(tw_decoder_channel *channel, tw_decoded outcome) {
     tw_decoder *decoder = channel->decoder;
     const tw_loops *loops = channel->driver.venue->loops;
     const tw_row *message = &decoder->decoding.blank;
@@ -101,18 +106,27 @@ static void note_event(void *context, tw_decoded outcome) {
         channel->conflict.span.ts_event_end = message->ts_event;
     channel->carries_market |= !loops || !loops->is_definition(message->message_type);
     if (channel->carries_market)
-        close_span(decoder, TW_ROW_GAP, &channel->late_join, &channel->has_late_join);
+        close_span(channel, TW_ROW_GAP, &channel->late_join, &channel->has_late_join);
     channel->driver.awaits_event = !channel->carries_market;
 }
 
+static void follow(void *context, tw_decoded outcome) {
+    tw_decoder_channel *channel = context;
+    note_event(channel, outcome);
+    if (channel->decoder->keeps_order)
+        tw_follow_in_order(channel, outcome);
+}
+
 static void note_unreadable(void *context, tw_gap numbers, const char *what, const char *cause) {
+    tw_decoder_channel *channel = context;
     (void)numbers, (void)what, (void)cause;
-    doubt_orders(context);
+    doubt_orders(channel);
+    if (channel->decoder->keeps_order)
+        tw_give_staged_rows(channel);
 }
 
 tw_driver_sink tw_decoder_driver_sink(tw_decoder_channel *channel) {
-    return (tw_driver_sink){note_unreadable, note_event, take_gap, forget_order,
-                            .context = channel};
+    return (tw_driver_sink){note_unreadable, follow, take_gap, forget_order, .context = channel};
 }
 
 /* ---- Extents ---- */
@@ -134,7 +148,7 @@ static void close_extent(tw_decoder *decoder, tw_decoder_channel *channel) {
     }
     channel->extent.span.ts_event_end = channel->driver.event_ns;
     channel->extent.ts_proc = channel->last_packet_ns;
-    close_span(decoder, TW_ROW_EXTENT, &channel->extent, &channel->has_extent);
+    close_span(channel, TW_ROW_EXTENT, &channel->extent, &channel->has_extent);
 }
 
 static void open_undated_extent(tw_decoder *decoder, tw_decoder_channel *channel, uint64_t first) {
@@ -152,6 +166,7 @@ static void open_undated_extent(tw_decoder *decoder, tw_decoder_channel *channel
         channel->late_join =
             tw_driver_gap_row(&channel->driver, (tw_gap){1, first - 1, TW_NULL}, TW_GAP_LATE_JOIN);
         channel->has_late_join = true;
+        channel->driver.next_flags |= decoder->keeps_order ? TW_FLAG(AFTER_GAP) : 0;
     }
 }
 
@@ -178,9 +193,9 @@ static void close_session(tw_decoder *decoder, tw_decoder_channel *channel, tw_g
     bool has_ended = was_seen_to_end(channel, reason) || !(channel->carries_market || is_broken);
     channel->extent.event = has_ended;
     close_extent(decoder, channel);
-    close_span(decoder, TW_ROW_GAP, &channel->conflict, &channel->has_conflict);
+    close_span(channel, TW_ROW_GAP, &channel->conflict, &channel->has_conflict);
     channel->has_late_join &= !channel->driver.venue->loops; /* a loop has no start to miss */
-    close_span(decoder, TW_ROW_GAP, &channel->late_join, &channel->has_late_join);
+    close_span(channel, TW_ROW_GAP, &channel->late_join, &channel->has_late_join);
     if (has_ended)
         return;
     int64_t last_ns = channel->last_packet_ns ? channel->last_packet_ns : TW_NULL;
@@ -253,7 +268,7 @@ static void flag_earlier_session(tw_decoder *decoder, uint32_t index, tw_gap num
     row.span.ts_event_end = INT64_MAX;
     row.span.day = strcmp(channel->previous.label, label) == 0 ? channel->previous.day : TW_NULL;
     if (decoder->sink.open_session(decoder->sink.context, index, label, &row))
-        give_span(decoder, TW_ROW_GAP, &row);
+        give_span(channel, TW_ROW_GAP, &row);
     else
         tw_decoding_fail(&decoder->decoding, TW_STOPPED, NULL);
 }

@@ -154,6 +154,15 @@ TW_INLINE void follow_other_row(tw_handler *handler, tw_row *row, const int8_t *
 
 /* ---- Any kind of book ---- */
 
+void tw_follow_row(tw_handler *handler, tw_row *row, tw_status applied) {
+    if (tw_has_level_books(handler))
+        follow_level_book_row(handler, row);
+    else
+        follow_other_row(handler, row,
+                         handler->venue.books == TW_BOOKS_BY_ORDER ? &(int8_t){(int8_t)applied}
+                                                                   : NULL);
+}
+
 void tw_follow_rows(tw_handler *handler) {
     tw_row *row = handler->decoding.stages, *end = row + handler->decoding.staged[0];
     const int8_t *applied = handler->decoding.order_statuses;

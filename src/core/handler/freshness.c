@@ -101,3 +101,72 @@ void tw_doubt_books(tw_handler *handler) {
     if (!handler->driver.has_ended)
         tw_note_loss(handler, UINT64_MAX);
 }
+
+/* Order ids are given out afresh in each session. */
+void tw_start_books_again(tw_handler *handler) {
+    tw_end_session_symbols(handler);
+    if (tw_has_level_books(handler)) {
+        tw_doubt_books(handler);
+    } else if (handler->venue.books != TW_NO_BOOKS) {
+        handler->decoding.orders = &handler->books.orders;
+        tw_drop_books(handler);
+        tw_reset_books(handler);
+    }
+}
+
+/* ---- The steps of a market recovery ---- */
+
+void tw_mark_restored(tw_handler *handler, tw_kept_book *book, tw_view_kind view, uint64_t through,
+                      uint32_t rpt_seq, int64_t event_ns) {
+    book->views[view] = (tw_view){book->views[view].epoch, handler->market.id, through, event_ns};
+    if (view == TW_PRICES)
+        book->restored_rpt_seq = rpt_seq;
+    tw_give_note(handler, TW_NOTE_RESTORED, view,
+                 (tw_row){event_ns, .seq = through, .rpt_seq = rpt_seq,
+                          .instrument_id = book->instrument_id});
+}
+
+void tw_restart_prices(tw_handler *handler, tw_kept_book *book) {
+    tw_check_for_conflict(handler, book);
+    if (book->is_broken || book->rpt_seq != book->restored_rpt_seq)
+        book->proven_at = 0;
+    book->is_broken = false;
+    book->rpt_seq = book->restored_rpt_seq;
+    book->read_ahead_through = book->last_applied = 0;
+    tw_book_clear_prices(&book->book);
+}
+
+void tw_discard_view(tw_handler *handler, tw_kept_book *book, tw_view_kind view) {
+    book->views[view] = (tw_view){0};
+    if (view == TW_PRICES) {
+        book->is_broken = true;
+        book->read_ahead_through = book->restored_rpt_seq = book->proven_at = 0;
+        tw_book_clear_prices(&book->book);
+    }
+    tw_give_note(handler, TW_NOTE_DISCARDED, view, (tw_row){.instrument_id = book->instrument_id});
+}
+
+/* An instrument that no snapshot has named is empty, unless it is known to lack one. */
+void tw_complete_view(tw_handler *handler, tw_view_kind view) {
+    tw_make_view_whole(handler, view);
+    for (tw_kept_book *book = handler->books.all; book < handler->books.all + handler->books.count;
+         book++) {
+        if (book->lacks_snapshot)
+            book->views[view].epoch = 0;
+        if (view == TW_PRICES && book->views[view].restored_in != handler->market.id) {
+            tw_book_clear_prices(&book->book);
+            book->views[view].through = book->read_ahead_through = 0;
+            book->rpt_seq = book->restored_rpt_seq = book->proven_at = 0;
+            book->is_broken = book->lacks_snapshot;
+        }
+        book->lacks_snapshot = false;
+    }
+    tw_give_note(handler, TW_NOTE_LOOP_COMPLETE, view, (tw_row){0});
+}
+
+void tw_cover_through(tw_handler *handler, uint64_t seq) {
+    handler->covered_through = seq;
+    if (!tw_has_level_books(handler))
+        tw_make_view_whole(handler, TW_PRICES);
+    tw_give_note(handler, TW_NOTE_COVERED, TW_PRICES, (tw_row){.seq = seq});
+}

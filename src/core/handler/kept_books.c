@@ -31,8 +31,8 @@ static void forget_name(tw_handler *handler, const tw_instrument *instrument) {
     book->symbol = instrument->id_symbol;
 }
 
-static void describe(tw_handler *handler, const tw_instrument *instrument, uint32_t symbol,
-                     double display_factor) {
+void tw_describe_book(tw_handler *handler, const tw_instrument *instrument, uint32_t symbol,
+                      double display_factor) {
     tw_kept_book *book = book_at(handler, instrument->book_after);
     forget_name(handler, instrument);
     if (symbol != TW_NO_SYMBOL && !instrument->has_ended)
@@ -47,7 +47,8 @@ TW_NOINLINE bool tw_add_instrument_book(tw_handler *handler, tw_instrument *inst
     if (!(instrument->book_after = tw_books_add(&handler->books, instrument->id_symbol)))
         return false;
     book_at(handler, instrument->book_after)->rpt_seq = instrument->final_rpt_seq;
-    describe(handler, instrument, instrument->symbol, instrument->display_factor);
+    book_at(handler, instrument->book_after)->instrument_id = instrument->id;
+    tw_describe_book(handler, instrument, instrument->symbol, instrument->display_factor);
     return true;
 }
 
@@ -102,7 +103,7 @@ void tw_follow_definition(tw_handler *handler, const tw_row *row) {
         instrument->has_ended = false;
         instrument->final_rpt_seq = 0;
         if (instrument->book_after)
-            describe(handler, instrument, row->symbol, row->display_factor);
+            tw_describe_book(handler, instrument, row->symbol, row->display_factor);
     } else if (!instrument->book_after) {
         note_end(handler, instrument, row);
     } else if (is_live || book_at(handler, instrument->book_after)->symbol == row->symbol) {
@@ -118,7 +119,7 @@ void tw_doubt_definition(void *context, const tw_instrument *instrument) {
     tw_kept_book *book =
         instrument->has_ended ? NULL : tw_book_of_instrument(handler, instrument->id);
     if (book) {
-        describe(handler, instrument, book->symbol, 0);
+        tw_describe_book(handler, instrument, book->symbol, 0);
         book->is_definition_in_doubt = true;
     }
     handler->instrument_need.is_wanted = tw_handler_has(handler, TW_FROM_DEFINITIONS);

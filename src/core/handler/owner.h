@@ -16,8 +16,13 @@
 void tw_handler_set_rows(tw_handler *handler,
                          void (*rows)(void *context, const tw_row *rows, size_t count));
 
+/* From now on the sink's `rows` is given the notes of notes.h too. */
+void tw_handler_give_notes(tw_handler *handler);
+
 /* Whether it hears its lines and has delivered all that they have shown, whatever its books. */
 bool tw_handler_keeps_up(const tw_handler *handler, int64_t now_ns);
+
+int64_t tw_handler_silence_threshold(const tw_handler *handler);
 
 /* When the venue sent the last packet that was delivered in this session, or 0. */
 int64_t tw_handler_last_send_time(const tw_handler *handler);

@@ -47,16 +47,15 @@ bool tw_handler_keeps_up(const tw_handler *handler, int64_t now_ns) {
     return is_listening(handler, now_ns) && is_level_with_feed(handler) && !handler->driver.has_gap;
 }
 
+int64_t tw_handler_silence_threshold(const tw_handler *handler) {
+    return handler->config.silence_ns;
+}
+
 int64_t tw_handler_last_send_time(const tw_handler *handler) {
     return tw_later((int64_t)handler->last_send_ns, 0);
 }
 
-static const tw_kept_book *book_of(const tw_handler *handler, uint32_t symbol) {
-    bool has_book = symbol < handler->config.max_symbols && handler->books.by_symbol[symbol];
-    return has_book ? &handler->books.all[handler->books.by_symbol[symbol] - 1] : NULL;
-}
-
-static bool is_whole(const tw_handler *handler, const tw_kept_book *book, tw_view_kind view) {
+bool tw_book_is_whole(const tw_handler *handler, const tw_kept_book *book, tw_view_kind view) {
     view = tw_has_level_books(handler) ? view : TW_PRICES;
     return book ? tw_view_is_whole(handler, book, view)
                 : handler->books.whole_epochs[view] == handler->books.epochs[view];
@@ -69,7 +68,7 @@ static bool is_proven_early(const tw_handler *handler, const tw_kept_book *book)
 
 /* Early packets may have carried the prices of a book by level past the packets delivered so far.
  */
-static bool is_mid_event(const tw_handler *handler, const tw_kept_book *book) {
+bool tw_book_is_mid_event(const tw_handler *handler, const tw_kept_book *book) {
     if (!tw_has_level_books(handler))
         return book->book.is_mid_event;
     return book->read_ahead_through >= handler->next
@@ -81,15 +80,15 @@ tw_status tw_handler_read_book(const tw_handler *handler, uint32_t symbol, int64
                                tw_book_state *state) {
     if (!tw_handler_symbol_name(handler, symbol).text)
         return TW_MISSING_VALUE;
-    const tw_kept_book *book = book_of(handler, symbol);
+    const tw_kept_book *book = tw_book_of_symbol(handler, symbol);
     bool listens = is_listening(handler, now_ns) && handler->venue.books != TW_NO_BOOKS &&
                    !(book && book->is_definition_in_doubt),
          is_level = is_level_with_feed(handler);
     *state =
-        (tw_book_state){!listens || !(is_level ? is_whole(handler, book, TW_PRICES)
+        (tw_book_state){!listens || !(is_level ? tw_book_is_whole(handler, book, TW_PRICES)
                                                : is_proven_early(handler, book)),
-                        !listens || !is_level || !is_whole(handler, book, TW_ORDERS),
-                        book && is_mid_event(handler, book),
+                        !listens || !is_level || !tw_book_is_whole(handler, book, TW_ORDERS),
+                        book && tw_book_is_mid_event(handler, book),
                         book ? book->book.ts_event : TW_NULL,
                         book ? book->display_factor : 0,
                         book && handler->venue.needs_display_factor && book->display_factor == 0};
@@ -104,7 +103,7 @@ static bool is_cleared(const tw_handler *handler, const tw_kept_book *book) {
 
 size_t tw_handler_read_levels(const tw_handler *handler, uint32_t symbol, tw_side side,
                               tw_book_level *levels, size_t room) {
-    const tw_kept_book *kept = book_of(handler, symbol);
+    const tw_kept_book *kept = tw_book_of_symbol(handler, symbol);
     size_t index = (size_t)side - TW_SIDE_BID;
     if (!kept || is_cleared(handler, kept) || index >= TW_BOOK_SIDES)
         return 0;
@@ -118,7 +117,7 @@ size_t tw_handler_read_levels(const tw_handler *handler, uint32_t symbol, tw_sid
 
 size_t tw_handler_read_orders(const tw_handler *handler, uint32_t symbol, tw_resting_order *orders,
                               size_t room) {
-    const tw_kept_book *kept = book_of(handler, symbol);
+    const tw_kept_book *kept = tw_book_of_symbol(handler, symbol);
     return kept ? tw_books_read_orders(&handler->books, &kept->book, orders, room) : 0;
 }
 
@@ -130,10 +129,10 @@ static bool survey_books(const tw_handler *handler, tw_book_survey *survey, uint
                                 !tw_handler_has(handler, TW_FROM_SNAPSHOTS)
                             ? TW_ORDERS
                             : TW_PRICES;
-    bool is_so = is_whole(handler, NULL, view);
+    bool is_so = tw_book_is_whole(handler, NULL, view);
     for (uint64_t left = tw_min(most_books, handler->books.count); is_so && left; left--) {
         survey->next = survey->next < handler->books.count ? survey->next : 0;
-        is_so = is_whole(handler, &handler->books.all[survey->next], view);
+        is_so = tw_book_is_whole(handler, &handler->books.all[survey->next], view);
         survey->next += is_so;
         survey->owed -= survey->owed > 0;
     }

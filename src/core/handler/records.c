@@ -19,6 +19,19 @@ void tw_records_clear(tw_handler *handler) {
     tw_hand_on(handler);
 }
 
+void tw_give_note(tw_handler *handler, tw_note kind, tw_view_kind view, tw_row note) {
+    if (!handler->gives_notes)
+        return;
+    note.kind = TW_ROW_NOTE;
+    note.event = (uint8_t)kind;
+    note.level = (uint8_t)view;
+    note.symbol = TW_NO_SYMBOL;
+    note.channel = handler->decoding.blank.channel;
+    note.session = handler->decoding.blank.session;
+    note.ts_proc = handler->now_ns;
+    handler->sink.rows(handler->sink.context, &note, 1);
+}
+
 /* ---- Sessions ---- */
 
 /* Unless the venue said that it had ended, nothing shows whether a session's tail was lost. */
@@ -32,29 +45,22 @@ static void close_session(tw_handler *handler, int64_t next_event_ns) {
              "a new session began, and the last was not seen to end");
 }
 
-/* Books by level carry on into a new session. Others start empty, with order ids given out afresh.
- */
-static void start_books_again(tw_handler *handler) {
+static void start_again(tw_handler *handler) {
     /* What was queued of this session before its turn was not read, and may hold a reset. */
     handler->held_frontier = handler->engine->releasing->all.frontier;
     handler->hidden_reset = handler->held_frontier - (handler->held_frontier > 0);
     handler->held_reset = handler->held_deletion = 0;
     handler->decoding.session_serial = ++handler->decoding.last_session_serial;
     memset(handler->decoding.state, 0, handler->venue.state_size);
-    tw_end_session_symbols(handler);
-    if (handler->venue.books == TW_NO_BOOKS)
+    tw_start_books_again(handler);
+    if (handler->venue.books == TW_NO_BOOKS || tw_has_level_books(handler))
         return;
-    if (tw_has_level_books(handler)) {
-        tw_doubt_books(handler);
-        return;
-    }
-    handler->decoding.orders = &handler->books.orders;
-    tw_drop_books(handler);
-    tw_reset_books(handler);
     tw_records_clear(handler);
     /* A session that the engine has resumed begins in the middle, where books are not empty. */
-    if (handler->engine->releasing->is_resumed)
+    if (handler->engine->releasing->is_resumed) {
         tw_note_loss(handler, UINT64_MAX);
+        tw_give_note(handler, TW_NOTE_STALE, TW_PRICES, (tw_row){0});
+    }
 }
 
 void tw_open_session(tw_handler *handler, tw_bytes first) {
@@ -75,7 +81,7 @@ void tw_open_session(tw_handler *handler, tw_bytes first) {
     handler->doubted_through = 0;
     tw_driver_open_session(&handler->driver);
     if (follows_another)
-        start_books_again(handler);
+        start_again(handler);
 }
 
 /* ---- Messages ---- */
@@ -112,8 +118,11 @@ static void refuse(void *context, tw_gap numbers, const char *what, const char *
 static void follow(void *context, tw_decoded outcome) {
     tw_handler *handler = context;
     uint16_t type = handler->decoding.blank.message_type;
-    if (outcome == TW_IGNORED && type && type == handler->venue.restates_orders)
+    if (outcome == TW_IGNORED && type && type == handler->venue.restates_orders) {
+        if (tw_book_is_whole(handler, NULL, TW_ORDERS))
+            tw_give_note(handler, TW_NOTE_STALE, TW_ORDERS, (tw_row){0});
         handler->books.epochs[TW_ORDERS]++;
+    }
     if (handler->driver.has_gap && handler->decoding.staged[0])
         tw_close_gap(handler); /* no row may overtake it */
     if (handler->decoding.staged[0] > TW_ROWS_BEFORE_HANDING_ON)

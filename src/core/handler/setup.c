@@ -42,8 +42,8 @@ static tw_handler_config with_defaults(tw_handler_config config) {
     TW_OR_ELSE(config.cache_age_ns, TW_DAY_NS);
     TW_OR_ELSE(config.queue_packets, 1000000);
     TW_OR_ELSE(config.queue_bytes, 1 << 30);
-    TW_OR_ELSE(config.max_orders, 20000000);
-    TW_OR_ELSE(config.max_symbols, 1000000);
+    TW_OR_ELSE(config.max_orders, TW_USUAL_MAX_ORDERS);
+    TW_OR_ELSE(config.max_symbols, TW_USUAL_MAX_SYMBOLS);
     TW_OR_ELSE(config.user, "");
     TW_OR_ELSE(config.password, "");
     if (venue->settings.largest_request)
@@ -105,37 +105,53 @@ static tw_engine *lay_out_engine(tw_handler *handler, tw_layout *layout,
     return engine;
 }
 
+void tw_lay_out_books(tw_handler *handler, tw_layout *layout, tw_book_kind kind,
+                      const tw_handler_config *config) {
+    tw_instruments instruments;
+    tw_books books = {.are_by_level = kind == TW_BOOKS_BY_LEVEL, .allocator = config->allocator};
+    tw_books_lay_out(&books, layout, config->max_orders, config->max_symbols);
+    tw_instruments_lay_out(&instruments, layout, config->max_symbols);
+    uint32_t *new_numbers = tw_layout_take(layout, config->max_symbols, sizeof *new_numbers);
+    if (!handler)
+        return;
+    handler->books = books;
+    handler->decoding.orders = &handler->books.orders;
+    handler->decoding.books = &handler->books;
+    handler->decoding.instruments = instruments;
+    handler->new_numbers = new_numbers;
+}
+
+void tw_init_books(tw_handler *handler) {
+    tw_decoding_init(&handler->decoding, PRICE_DECIMALS, NULL, NULL);
+    if (tw_has_level_books(handler) || handler->venue.is_relay)
+        handler->first_session_symbol = TW_NO_SYMBOL;
+    handler->early_event = handler->holes_seen = 1;
+    handler->conflict_from = UINT64_MAX;
+    for (size_t view = 0; view < TW_VIEWS; view++)
+        handler->books.epochs[view] = handler->books.whole_epochs[view] = 1;
+}
+
 /* With a null handler it only measures. */
 static void lay_out(tw_handler *handler, tw_layout *layout, const tw_handler_config *config) {
     const tw_venue *venue = tw_venue_named(config->protocol);
     tw_orders earlier_orders = {0};
-    tw_instruments instruments;
-    tw_books books = {.are_by_level = venue->books == TW_BOOKS_BY_LEVEL,
-                      .allocator = config->allocator};
     tw_layout_take(layout, 1, sizeof *handler);
     tw_engine *engine = lay_out_engine(handler, layout, config);
     tw_driver driver = {venue, .event_ns = TW_NULL};
     tw_driver_lay_out(&driver, layout);
-    tw_books_lay_out(&books, layout, config->max_orders, config->max_symbols);
+    tw_lay_out_books(handler, layout, venue->books, config);
     if (venue->snapshot_server)
         tw_orders_lay_out(&earlier_orders, layout, config->max_orders);
-    tw_instruments_lay_out(&instruments, layout, config->max_symbols);
     void *state = tw_layout_take(
         layout, venue->state_size + config->max_symbols * venue->state_size_per_symbol, 1);
-    uint32_t *new_numbers = tw_layout_take(layout, config->max_symbols, sizeof *new_numbers);
     if (!handler)
         return;
     handler->engine = engine;
     handler->driver = driver;
     handler->decoding.order_log = driver.order_log;
     handler->decoding.definition_log = driver.definition_log;
-    handler->books = books;
     handler->earlier_orders = earlier_orders;
-    handler->decoding.orders = &handler->books.orders;
-    handler->decoding.books = &handler->books;
-    handler->decoding.instruments = instruments;
     handler->decoding.state = state;
-    handler->new_numbers = new_numbers;
 }
 
 size_t tw_handler_size(const tw_handler_config *config) {
@@ -152,6 +168,10 @@ void tw_handler_set_rows(tw_handler *handler,
     const tw_venue *venue = &handler->venue;
     handler->sink.rows = rows;
     handler->decode = !rows && venue->decode_to_books ? venue->decode_to_books : venue->decode;
+}
+
+void tw_handler_give_notes(tw_handler *handler) {
+    handler->gives_notes = true;
 }
 
 tw_status tw_handler_init(void *memory, size_t size, const tw_handler_config *config,
@@ -171,17 +191,11 @@ tw_status tw_handler_init(void *memory, size_t size, const tw_handler_config *co
     handler->driver.venue = &handler->venue;
     handler->driver.sink = tw_records_driver_sink(handler);
     handler->driver.place = &handler->decoding.blank;
-    tw_decoding_init(&handler->decoding, PRICE_DECIMALS, NULL, NULL);
+    tw_init_books(handler);
     handler->decoding.blank.channel = config->channel;
     handler->decoding.blank.session = TW_NO_SESSION;
     handler->decoding.session_serial = ++handler->decoding.last_session_serial;
     handler->deadline_ns = TW_NEVER;
-    if (tw_has_level_books(handler) || handler->venue.is_relay)
-        handler->first_session_symbol = TW_NO_SYMBOL;
-    handler->early_event = handler->holes_seen = 1;
-    handler->conflict_from = UINT64_MAX;
-    for (size_t view = 0; view < TW_VIEWS; view++)
-        handler->books.epochs[view] = handler->books.whole_epochs[view] = 1;
     for (uint32_t line = 0; line < config->line_count; line++)
         handler->lines[line].last_receipt_ns = TW_NO_TIME;
     return TW_OK;

@@ -20,8 +20,7 @@ static void fail(tw_handler *handler, const char *cause) {
 static void note_restored(tw_handler *handler, tw_kept_book *book, tw_view_kind view,
                           const tw_snapshot *snapshot) {
     tw_market_attempt *market = &handler->market;
-    book->views[view] =
-        (tw_view){book->views[view].epoch, market->id, snapshot->through, snapshot->event_ns};
+    tw_mark_restored(handler, book, view, snapshot->through, snapshot->rpt_seq, snapshot->event_ns);
     market->restored[view]++;
     market->lowest_through = tw_min(market->lowest_through, snapshot->through);
     market->highest_through = tw_max(market->highest_through, snapshot->through);
@@ -32,15 +31,9 @@ static void restore_prices(tw_handler *handler, tw_kept_book *book, const tw_sna
     const tw_decoding *decoding = &handler->decoding;
     note_restored(handler, book, TW_PRICES, snapshot);
     tw_check_for_conflict(handler, book);
-    book->restored_rpt_seq = snapshot->rpt_seq;
     if (!book->is_broken && book->read_ahead_through >= snapshot->through)
         return;
-    if (book->is_broken || book->rpt_seq != snapshot->rpt_seq)
-        book->proven_at = 0;
-    book->is_broken = false;
-    book->rpt_seq = snapshot->rpt_seq;
-    book->read_ahead_through = book->last_applied = 0;
-    tw_book_clear_prices(&book->book);
+    tw_restart_prices(handler, book);
     for (const tw_row *row = decoding->stages; row < decoding->stages + decoding->staged[0]; row++)
         if (row->kind == TW_ROW_BOOK)
             tw_book_apply_level(&book->book, row);
@@ -174,19 +167,12 @@ static uint32_t count_lacking(const tw_handler *handler) {
 }
 
 static void settle_view(tw_handler *handler, tw_view_kind view) {
-    tw_make_view_whole(handler, view);
     for (tw_kept_book *book = handler->books.all; book < handler->books.all + handler->books.count;
-         book++) {
-        bool lacks = lacks_snapshot(handler, book, view);
-        if (lacks)
-            book->views[view].epoch = 0;
-        if (view == TW_PRICES && !is_restored(handler, book, view)) {
-            tw_book_clear_prices(&book->book);
-            book->views[view].through = book->read_ahead_through = 0;
-            book->rpt_seq = book->restored_rpt_seq = book->proven_at = 0;
-            book->is_broken = lacks;
-        }
-    }
+         book++)
+        if ((book->lacks_snapshot = lacks_snapshot(handler, book, view)))
+            tw_give_note(handler, TW_NOTE_LACKS_SNAPSHOT, view,
+                         (tw_row){.instrument_id = book->instrument_id});
+    tw_complete_view(handler, view);
 }
 
 /* The larger of the last two totals counts, so that one wrong total ends no loop early. */
@@ -200,13 +186,6 @@ static bool loops_are_whole(const tw_handler *handler) {
     return true;
 }
 
-static void discard_prices(tw_kept_book *book) {
-    book->views[TW_PRICES] = (tw_view){0};
-    book->is_broken = true;
-    book->read_ahead_through = book->restored_rpt_seq = book->proven_at = 0;
-    tw_book_clear_prices(&book->book);
-}
-
 /* A snapshot of another numbering or channel would hide every update below its number. Once an
  * attempt is over, the lines must have reached any that is still in use. */
 void tw_snapshot_loops_discard_unconfirmed(tw_handler *handler) {
@@ -214,9 +193,9 @@ void tw_snapshot_loops_discard_unconfirmed(tw_handler *handler) {
     for (tw_kept_book *book = handler->books.all; book < handler->books.all + handler->books.count;
          book++) {
         if (book->views[TW_ORDERS].through >= frontier)
-            book->views[TW_ORDERS] = (tw_view){0};
+            tw_discard_view(handler, book, TW_ORDERS);
         if (book->views[TW_PRICES].through >= frontier)
-            discard_prices(book);
+            tw_discard_view(handler, book, TW_PRICES);
     }
 }
 
@@ -225,7 +204,7 @@ void tw_snapshot_loops_distrust(tw_handler *handler) {
     for (tw_kept_book *book = handler->books.all; book < handler->books.all + handler->books.count;
          book++)
         if (is_restored(handler, book, TW_PRICES))
-            discard_prices(book);
+            tw_discard_view(handler, book, TW_PRICES);
     handler->market.why_again = "the two lines' copies of a snapshot differ";
 }
 
@@ -256,7 +235,7 @@ bool tw_snapshot_loops_review(tw_handler *handler) {
         if (tw_handler_has(handler, ORIGINS[view]))
             settle_view(handler, view);
     handler->event_last = market->lowest_through;
-    handler->covered_through = market->lowest_through - (market->lowest_through > 0);
+    tw_cover_through(handler, market->lowest_through - (market->lowest_through > 0));
     if (lacking) {
         tw_put_off(handler, &handler->market_need, TW_RECOVERY_INCOMPLETE, detail);
         return true;

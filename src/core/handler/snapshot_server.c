@@ -75,9 +75,8 @@ static void finish(tw_handler *handler) {
     send(handler, logout.text, logout.length);
     handler->event_last = handler->market.connection.resume_at - 1;
     if (handler->event_last >= handler->market.least_through) {
-        handler->covered_through = handler->event_last;
         handler->decoding.orders = &handler->earlier_orders;
-        tw_make_view_whole(handler, TW_PRICES);
+        tw_cover_through(handler, handler->event_last);
         tw_market_is_whole(handler);
         tw_move(handler, TW_ON_LAST_ATTEMPT_OVER, TW_RECOVERY_SUCCEEDED, "%u orders",
                 handler->books.orders.count);

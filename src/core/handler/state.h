@@ -19,12 +19,15 @@
  *   instruments.c     definitions, from the loop or the cache
  *   twins.c           compares the two lines' copies of a loop
  *   freeing.c         frees the symbols that have ended
- *   reading.c         health and books */
+ *   reading.c         health and books
+ *
+ * replica.h describes the books that are rebuilt from its rows. */
 #ifndef TW_HANDLER_STATE_H
 #define TW_HANDLER_STATE_H
 
 #include "channel/steering.h"
 #include "decode/driver.h"
+#include "decode/notes.h"
 #include "handler/owner.h"
 #include "recovery/phases.h"
 #include "transport/stream.h"
@@ -33,6 +36,8 @@
 #define TW_HANDLER_MAX_CREDENTIAL 64
 #define TW_LOOP_PACKETS 1024
 #define TW_WAITING_GAPS 64
+#define TW_USUAL_MAX_ORDERS 20000000
+#define TW_USUAL_MAX_SYMBOLS 1000000
 
 /* A recovery source that is heard, but brings nothing of use, is given this many timeouts. */
 #define TW_MOST_TIMEOUTS 12
@@ -119,7 +124,7 @@ struct tw_handler {
     tw_engine *engine;
     tw_short_push short_push;
     tw_phase phase;
-    bool has_run, is_polling;
+    bool has_run, is_polling, gives_notes;
     bool is_cut; /* the input broke off */
     int64_t now_ns, deadline_ns, last_receipt_ns;
     int64_t clock_steps_ns; /* how far the caller's clock has been set back; `now_ns` includes it */
@@ -129,6 +134,8 @@ struct tw_handler {
 
     /* The session being delivered. */
     uint64_t session_count, next;
+    uint64_t last_row_seq; /* and its `seq_index`, of the rows that the sink has been given */
+    uint32_t last_row_index;
     uint64_t last_send_ns, previous_send_ns; /* of the last two packets, if they say */
     uint64_t doubted_through;                /* the highest number in a gap row */
     int64_t gap_due_ns; /* when the open gap stops waiting for the next event */
@@ -228,6 +235,15 @@ TW_INLINE bool tw_handler_needs_no_recovery(const tw_handler *handler) {
            !handler->instrument_need.is_wanted;
 }
 
+/* ---- setup.c ---- */
+
+/* With a null handler it only measures. */
+void tw_lay_out_books(tw_handler *handler, tw_layout *layout, tw_book_kind kind,
+                      const tw_handler_config *config);
+
+/* Call it once the tables are laid out, and `venue` is set. */
+void tw_init_books(tw_handler *handler);
+
 /* ---- inputs.c ---- */
 
 /* As tw_handler_push, for a datagram that the short path has refused. */
@@ -295,9 +311,13 @@ void tw_send(tw_handler *handler, tw_request_kind kind, tw_origin origin, uint32
 
 /* Gives the staged rows to the sink. */
 TW_INLINE void tw_hand_on(tw_handler *handler) {
-    if (handler->decoding.staged[0] && handler->sink.rows)
-        handler->sink.rows(handler->sink.context, handler->decoding.stages,
-                           handler->decoding.staged[0]);
+    const tw_row *rows = handler->decoding.stages;
+    uint32_t count = handler->decoding.staged[0];
+    if (count && handler->sink.rows) {
+        handler->last_row_seq = rows[count - 1].seq;
+        handler->last_row_index = rows[count - 1].seq_index;
+        handler->sink.rows(handler->sink.context, rows, count);
+    }
     handler->decoding.staged[0] = 0;
 }
 
@@ -321,6 +341,9 @@ TW_INLINE bool tw_session_has_ended(const tw_handler *handler) {
 
 /* Makes the next rows ones that come from no live message. */
 void tw_records_begin_aside(tw_handler *handler, uint64_t seq, int64_t ts_recv);
+
+/* Gives the sink a note at once, if it takes them. `note` need have only the fields of its kind. */
+void tw_give_note(tw_handler *handler, tw_note kind, tw_view_kind view, tw_row note);
 
 /* Tells the consumer to empty every book. */
 void tw_records_clear(tw_handler *handler);
@@ -402,6 +425,16 @@ TW_INLINE tw_status tw_apply_whole_order(tw_handler *handler, const tw_kept_book
     return tw_books_apply_whole_order(&handler->books, book_after, row);
 }
 
+/* Gives the instrument's book its name, its factor and its depths. */
+void tw_describe_book(tw_handler *handler, const tw_instrument *instrument, uint32_t symbol,
+                      double display_factor);
+
+/* Null if the symbol has no book, or is TW_NO_SYMBOL. */
+TW_INLINE const tw_kept_book *tw_book_of_symbol(const tw_handler *handler, uint32_t symbol) {
+    bool has_book = symbol < handler->config.max_symbols && handler->books.by_symbol[symbol];
+    return has_book ? tw_books_at(&handler->books, handler->books.by_symbol[symbol]) : NULL;
+}
+
 void tw_follow_definition(tw_handler *handler, const tw_row *row);
 
 /* The driver's callback. */
@@ -411,6 +444,9 @@ void tw_doubt_definition(void *context, const tw_instrument *instrument);
 
 /* Applies the staged rows to their books, and flags them. */
 void tw_follow_rows(tw_handler *handler);
+
+/* The same for one row of an instrument. `applied` says how a change to an order went. */
+void tw_follow_row(tw_handler *handler, tw_row *row, tw_status applied);
 
 /* Notes the books by level that the staged rows of an unfinished event have changed. */
 void tw_mark_open_event(tw_handler *handler);
@@ -461,6 +497,26 @@ void tw_reset_books(tw_handler *handler);
  */
 void tw_doubt_books(tw_handler *handler);
 void tw_make_view_whole(tw_handler *handler, tw_view_kind view);
+
+/* A new session has begun. Books by level carry on into it. Others start empty and whole. */
+void tw_start_books_again(tw_handler *handler);
+
+/* These are the steps of a market recovery. Each gives a note, so that a replica can take it too.
+ */
+void tw_mark_restored(tw_handler *handler, tw_kept_book *book, tw_view_kind view, uint64_t through,
+                      uint32_t rpt_seq, int64_t event_ns);
+void tw_discard_view(tw_handler *handler, tw_kept_book *book, tw_view_kind view);
+void tw_complete_view(tw_handler *handler, tw_view_kind view);
+void tw_cover_through(tw_handler *handler, uint64_t seq);
+
+/* Empties the prices of a book that has been marked restored, for its snapshot's rows to fill. */
+void tw_restart_prices(tw_handler *handler, tw_kept_book *book);
+
+/* ---- reading.c ---- */
+
+/* A null book stands for an instrument that has not been seen. */
+bool tw_book_is_whole(const tw_handler *handler, const tw_kept_book *book, tw_view_kind view);
+bool tw_book_is_mid_event(const tw_handler *handler, const tw_kept_book *book);
 
 /* ---- freeing.c ---- */
 

@@ -26,8 +26,8 @@ typedef struct tw_message_tally {
 typedef struct tw_file_format {
     /* When it ends or fails, it leaves the cursor at the first message that it has not decoded.
      * When it pauses after a message that it did not decode, the blank row has the time of the
-     * event before. Its output may be TW_TO_COLUMNS. */
-    tw_decode_run *decode;
+     * event before. The output of the second may be TW_TO_COLUMNS. */
+    tw_decode_run *decode, *decode_to_columns;
     size_t (*message_length)(uint8_t type); /* 0 if the type is unknown */
 } tw_file_format;
 

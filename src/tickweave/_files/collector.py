@@ -37,6 +37,8 @@ class Collector:
     work reads must wait for it first.
     """
 
+    keeps_order = False
+
     def __init__(
         self,
         options: Options,
@@ -47,7 +49,9 @@ class Collector:
         self.summary, self.venue, self.is_muted = Summary(), NO_VENUE, False
         self.thread, self._emitter = SecondThread(), SecondThread()
         block_size = BLOCK_SIZE if self.thread.is_wanted else 0
-        self.decoder = Decoder(self, options.price_decimals, self.thread, block_size)
+        self.decoder = Decoder(
+            self, options.price_decimals, self.thread, block_size, self.keeps_order
+        )
         self._options, self._emit, self._name_channel = options, emit, name_channel
         self._date, self._directory = dt.date.min, Directory()
         self._dating: Dating | None = None

@@ -5,9 +5,9 @@ import queue
 import threading
 import warnings
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
-from typing import Any
+from typing import Any, TypeVar
 
 from .._config import File
 from .._config.arguments import checked
@@ -29,6 +29,9 @@ from .summary import Emit, Hindsight, Summary
 from .vendors import databento, trade_files
 
 BATCHES_AHEAD = 3
+
+Item = TypeVar("Item")
+Last = TypeVar("Last")
 
 
 def _recognise_venue_file(head: bytes, given: str | None) -> str | None:
@@ -63,12 +66,18 @@ def _recognise(source: Input, given: str | None) -> str:
     return found
 
 
-def _read(sources: list[Input], options: Options, emit: Emit, hindsight: Hindsight) -> Summary:
+def recognise_kind(sources: list[Input], options: Options) -> str:
+    """Return the protocol that all the inputs share, or "capture"."""
     kinds = {_recognise(source, options.protocol): source for source in sources}
     if len(kinds) > 1:
         listed = " and ".join(f"{source.name} is {kind}" for kind, source in kinds.items())
         raise InputError(f"a load takes one kind of input, but {listed}")
     (kind,) = kinds
+    return kind
+
+
+def _read(sources: list[Input], options: Options, emit: Emit, hindsight: Hindsight) -> Summary:
+    kind = recognise_kind(sources, options)
     if kind == "capture":
         return wire.read_captures(sources, options, emit, hindsight)
     if file := venue_of(kind).file:
@@ -94,13 +103,16 @@ class _AbandonedError(Exception):
     """The consumer has stopped."""
 
 
-def stream(
-    paths: list[File], options: Options, progress: Progress | None, hindsight: Hindsight
-) -> Generator[Batch | Summary, None, None]:
-    """Yield the batches, and last the Summary. Decoding runs a few batches ahead."""
-    ahead: queue.Queue[Batch | Summary | BaseException] = queue.Queue(BATCHES_AHEAD)
+def run_ahead(
+    produce: Callable[[Callable[[Item], None], Progress], Last], progress: Progress | None
+) -> Generator[Item | Last, None, None]:
+    """Call `produce` on a thread of its own. Yield what it gives, and last what it returns.
+
+    It is passed a function to give items to, and one to report progress to. It runs a few items
+    ahead. Both functions raise once the generator has been closed.
+    """
+    ahead: queue.Queue[tuple[bool, Any]] = queue.Queue(BATCHES_AHEAD)
     abandoned = threading.Event()
-    edges: dict[dt.date, list[GapRow]] = defaultdict(list)
 
     def check(done: int, total: int | None) -> None:
         if abandoned.is_set():
@@ -108,39 +120,55 @@ def stream(
         if progress:
             progress(done, total)
 
-    def emit(batch: Batch) -> None:
+    def give(item: Item) -> None:
         if abandoned.is_set():
             raise _AbandonedError
-        if options.only_date in (None, batch.date):
-            ahead.put(batch)
-            if batch.table == "gaps":
-                is_edge = is_among(batch.rows["reason"], EDGE_REASONS)
-                edges[batch.date] += read_gap_rows(batch.rows.filter(is_edge))
+        ahead.put((False, item))
 
-    def produce() -> None:
+    def work() -> None:
         try:
-            with ExitStack() as stack:
-                summary = _read(open_inputs(paths, check, stack), options, emit, hindsight)
-            if options.only_date:
-                _keep_only(options.only_date, summary)
-            for date, starts in starts_by_date(summary).items():
-                if late := starts.rows_lacking(edges[date], summary.protocol):
-                    emit(gap_batch(date, late))
-            ahead.put(summary)
+            ahead.put((True, produce(give, check)))
         except BaseException as error:
-            ahead.put(error)
+            ahead.put((True, error))
 
-    threading.Thread(target=produce, name="tickweave-decode", daemon=True).start()
+    threading.Thread(target=work, name="tickweave-decode", daemon=True).start()
     try:
-        while isinstance(item := ahead.get(), Batch):
+        is_last = False
+        while not is_last:
+            is_last, item = ahead.get()
+            if isinstance(item, BaseException):
+                raise item
             yield item
-        if isinstance(item, BaseException):
-            raise item
-        yield item
     finally:
         abandoned.set()
         while not ahead.empty():  # which leaves room for all that the thread may still put
             ahead.get()
+
+
+def stream(
+    paths: list[File], options: Options, progress: Progress | None, hindsight: Hindsight
+) -> Generator[Batch | Summary, None, None]:
+    """Yield the batches, and last the Summary. Decoding runs a few batches ahead."""
+    edges: dict[dt.date, list[GapRow]] = defaultdict(list)
+
+    def produce(give: Callable[[Batch], None], check: Progress) -> Summary:
+        def emit(batch: Batch) -> None:
+            if options.only_date in (None, batch.date):
+                give(batch)
+                if batch.table == "gaps":
+                    is_edge = is_among(batch.rows["reason"], EDGE_REASONS)
+                    edges[batch.date] += read_gap_rows(batch.rows.filter(is_edge))
+
+        with ExitStack() as stack:
+            summary = _read(open_inputs(paths, check, stack), options, emit, hindsight)
+        if options.only_date:
+            _keep_only(options.only_date, summary)
+        for date, starts in starts_by_date(summary).items():
+            if late := starts.rows_lacking(edges[date], summary.protocol):
+                emit(gap_batch(date, late))
+        return summary
+
+    return run_ahead(produce, progress)
 
 
 @checked(Options)

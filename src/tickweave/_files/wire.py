@@ -1,7 +1,7 @@
 """Reads captures, through the same audit as `arbitrate`, and venues' files into the decoder."""
 
 import datetime as dt
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -107,7 +107,11 @@ def _late_renames(lines: dict[str, list[str]], used: set[str]) -> dict[str, str]
 
 
 def read_captures(
-    sources: list[Input], options: Options, emit: Emit, hindsight: Hindsight
+    sources: list[Input],
+    options: Options,
+    emit: Emit,
+    hindsight: Hindsight,
+    make_collector: Callable[..., Collector] = Collector,
 ) -> Summary:
     options.allow_only(
         "captures",
@@ -126,7 +130,7 @@ def read_captures(
         name = named.setdefault(index, declared.channel_name(lowest_line(lines), stream))
         return protocol, renames.get(name, name)
 
-    with closing(Collector(options, emit, name_channel, hindsight.stated_days)) as collector:
+    with closing(make_collector(options, emit, name_channel, hindsight.stated_days)) as collector:
         if "definitions" in options.files():
             _read_definitions(options.files()["definitions"], options, declared, collector)
             named.clear()
@@ -184,7 +188,11 @@ def _read_binary_file(
 
 
 def read_binary_files(
-    sources: list[Input], file: FileFormat, options: Options, emit: Emit
+    sources: list[Input],
+    file: FileFormat,
+    options: Options,
+    emit: Emit,
+    make_collector: Callable[..., Collector] = Collector,
 ) -> Summary:
     """Such a file has no date in it, and no numbers by which copies could be merged."""
     options.allow_only(f"{file.title} files")
@@ -202,7 +210,7 @@ def read_binary_files(
             )
     warnings: list[str] = []
     with closing(
-        Collector(options, emit, lambda *_: (file.protocol, file.protocol), {})
+        make_collector(options, emit, lambda *_: (file.protocol, file.protocol), {})
     ) as collector:
         for date, source in sorted(dated.items()):
             if (named := date_in_name(source.path)) not in (None, date):

@@ -2,9 +2,8 @@
 
 import struct
 
-from .._core import BookReader, Reactor
+from .._core import BookReader, Playback, Reactor, RecordQueue
 from .._tables.row_fields import NAMES
-from .config import Channel
 from .records import or_none
 from .results import Book, Level, Order
 
@@ -30,12 +29,14 @@ class AnyChannelReader:
     """Reads a book from whichever of several channels has the symbol."""
 
     def __init__(self, readers: list[BookReader]) -> None:
-        self._readers = readers
+        self.readers = readers
 
-    def read(self, symbol: str, now_ns: int, depth: int, with_orders: bool) -> Book | None:
+    def read(
+        self, symbol: str, now_ns: int, depth: int, with_orders: bool, is_latest: bool
+    ) -> Book | None:
         books: list[Book] = []
-        for reader in self._readers:
-            if book := reader.read(symbol, now_ns, depth, with_orders):
+        for reader in self.readers:
+            if book := reader.read(symbol, now_ns, depth, with_orders, is_latest):
                 books.append(book)
         if len(books) > 1:
             channels = ", ".join([each.channel for each in books])
@@ -43,15 +44,22 @@ class AnyChannelReader:
         return books[0] if books else None
 
 
-def make_book_readers(
-    reactor: Reactor, channels: list[Channel], *, is_live: bool
-) -> dict[str | None, BookReader | AnyChannelReader]:
-    """Return a reader for each channel's name, and under None a reader of any channel."""
-    readers = [
-        BookReader(reactor, index, channel.name, is_live, Book, Level, _read_orders)
-        for index, channel in enumerate(channels)
-    ]
-    return {
-        None: readers[0] if len(readers) == 1 else AnyChannelReader(readers),
-        **{channel.name: reader for channel, reader in zip(channels, readers, strict=True)},
-    }
+class BookReaders(dict[str | None, BookReader | AnyChannelReader]):
+    """A reader for each channel's name, and under None a reader of any channel."""
+
+    def __init__(self) -> None:
+        self._any = self[None] = AnyChannelReader([])
+
+    def add(
+        self,
+        name: str,
+        queue: RecordQueue | None,
+        newest: Reactor | Playback,
+        *,
+        scales: tuple[int, int] = (9, 0),
+        silence_ns: int = 0,
+    ) -> None:
+        """Add the next channel. See BookReader for the arguments."""
+        readers, look = self._any.readers, (name, *scales, Book, Level, _read_orders)
+        readers.append(reader := BookReader(queue, newest, len(readers), look, silence_ns))
+        self[name], self[None] = reader, reader if len(readers) == 1 else self._any

@@ -12,28 +12,33 @@ from .._core import ChannelReader, Reactor, RecordQueue
 from .._enums import IssueKind, Phase, RecoveryResult, RegionStatus
 from .._errors import InputError
 from .._net.udp import find_interface
+from .._replay.blocks import BookKind
+from .._replay.playback import REPLICA_LIMITS, playback_arguments
 from .._results import Durations, LineHealth
+from .._tables.selection import Selection
+from .._venues import ROWS
 from .._venues.venue import ORIGINS
-from .books import make_book_readers
+from .books import BookReaders
 from .config import POLICIES, TUNING_KEYS, Channel, Place, Settings
 from .names import unpack_names
 from .records import ChannelTables, or_none
 from .results import Event, HandlerChannelHealth
 
 # In the order of tw_happening.
-_STARTED, _STOPPED, _BEGINS, _ENDS, _ISSUE = range(5)
-_PLAIN_NAMES = {_STARTED: "on_started", _STOPPED: "on_stopped", _ISSUE: "on_issue"}
+STARTED, STOPPED, BEGINS, ENDS, ISSUE = range(5)
+_PLAIN_NAMES = {STARTED: "on_started", STOPPED: "on_stopped", ISSUE: "on_issue"}
 _PHASE_NAMES = {
     Phase.INSTRUMENT_RECOVERY: "instrument_recovery",
     Phase.MARKET_RECOVERY: "market_recovery",
     Phase.RETRANSMISSION: "tcp_recovery",
     Phase.REALTIME: "realtime_processing",
 }
-_PREFIXES = {_BEGINS: "on_", _ENDS: "on_end_of_"}
+_PREFIXES = {BEGINS: "on_", ENDS: "on_end_of_"}
 
 EVENT_NAMES = {*_PLAIN_NAMES.values()} | {
     prefix + name for prefix in _PREFIXES.values() for name in _PHASE_NAMES.values()
 }
+EVERYTHING = Selection()
 FROM_LINE, FROM_CACHE = 0, len(ORIGINS)
 PHASES, _RESULTS = tuple(Phase), tuple(RecoveryResult)
 
@@ -113,10 +118,26 @@ def _channel_for_core(channel: Channel, *, is_live: bool) -> dict[str, Any]:
     }
 
 
+def _replica_settings(table: dict[str, Any]) -> dict[str, Any]:
+    most_indexes = table["max_symbols"] or REPLICA_LIMITS["max_symbols"][0]
+    books = ROWS[table["protocol"].decode()]["books"]
+    return table | {"books": books, "most_indexes": most_indexes}
+
+
 class Core:
     """One run's reactor. Something else drives it: sockets, an archive or a test."""
 
-    def __init__(self, channels: list[Channel], settings: Settings, *, is_live: bool) -> None:
+    def __init__(
+        self,
+        channels: list[Channel],
+        settings: Settings,
+        *,
+        is_live: bool,
+        selection: Selection = EVERYTHING,
+        source: object = None,
+    ) -> None:
+        """`source` is that of the RecordQueue, if the rows do not come from `channels`."""
+        self.channel_names, self.selection = [each.name for each in channels], selection
         self.channels, self.row_signal, self.event_signal = channels, Signal(), Signal()
         queues = {
             "queue_rows": settings.queue_records,
@@ -128,17 +149,29 @@ class Core:
         tables = [_channel_for_core(each, is_live=is_live) for each in channels]
         try:
             self.reactor = Reactor(queues, tables)
+            self.readers = [ChannelReader(self.reactor, index) for index in range(len(channels))]
+            source = source or ChannelTables(self.reactor, channels, self.readers)
+            self.queue = RecordQueue(source, *playback_arguments(selection))
+            self.queue.attach(self.reactor)
+            for table in tables if settings.queue_records else ():
+                self.queue.add_channel(_replica_settings(table))
         except MemoryError as error:
             raise InputError(
                 f"the handler {error} of address space; raise ulimit -v, or lower queue_records, "
                 "queue_packets, queue_bytes, max_orders or max_symbols"
             ) from None
-        self.readers = [ChannelReader(self.reactor, index) for index in range(len(channels))]
-        self.queue = RecordQueue(
-            self.reactor, ChannelTables(self.reactor, channels, self.readers).advance_to
-        )
-        self.book_readers = make_book_readers(self.reactor, channels, is_live=is_live)
-        self._is_live = is_live
+        self.book_readers, self._is_live = BookReaders(), is_live
+        for channel, reader in zip(channels, self.readers, strict=True):
+            is_in_step = settings.queue_records and ROWS[channel.protocol]["has_books"]
+            queue, silence_ns = self.queue if is_in_step else None, is_live * reader.silence_ns()
+            self.book_readers.add(channel.name, queue, self.reactor, silence_ns=silence_ns)
+
+    def phase(self) -> Phase:
+        """Return the phase of the channel that is furthest from real time."""
+        return PHASES[min(reader.phase() for reader in self.readers)]
+
+    def book_kinds(self) -> set[BookKind]:
+        return {BookKind(ROWS[each.protocol]["books"]) for each in self.channels} - {BookKind.NONE}
 
     def symbols(self, index: int) -> list[str]:
         return unpack_names(self.readers[index].symbols())
@@ -151,10 +184,10 @@ class Core:
         is_recovery = happening in _PREFIXES and phase != Phase.REALTIME
         return Event(
             name=_PLAIN_NAMES.get(happening) or _PREFIXES[happening] + _PHASE_NAMES[phase],
-            channel=self.channels[raw["channel"]].name,
+            channel=None if happening in (STARTED, STOPPED) else self.channel_names[raw["channel"]],
             time_ns=raw["time_ns"],
-            result=_RESULTS[raw["result"]] if is_recovery and happening == _ENDS else None,
-            kind=tuple(IssueKind)[raw["issue"]] if happening == _ISSUE else None,
+            result=_RESULTS[raw["result"]] if is_recovery and happening == ENDS else None,
+            kind=tuple(IssueKind)[raw["issue"]] if happening == ISSUE else None,
             attempt=raw["attempt"] if is_recovery else None,
             first=raw["first"] or None,
             last=raw["last"] or None,

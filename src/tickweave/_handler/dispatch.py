@@ -22,8 +22,6 @@ from .results import Event
 logger = logging.getLogger("tickweave.handler")
 
 BATCH_RECORDS = 4096
-# For on_record alone. So few rows stay in the processor's cache, and need no fresh pages.
-SMALL_BATCH_RECORDS = 128
 IDLE_MILLISECONDS = 250
 
 
@@ -129,16 +127,17 @@ class Dispatcher:
         if not self._callbacks.takes_records:
             return
         on_records, on_record = self._callbacks.on_records, self._callbacks.on_record
-        most = SMALL_BATCH_RECORDS if on_records is None else BATCH_RECORDS
-        while records := self._core.queue.take(most, until):
-            if on_records is not None:
-                self._call("on_records", on_records, records)
-            if on_record is not None:
-                for record in records:
-                    try:  # as _call does, without the cost of another call for each record
-                        on_record(record)
-                    except BaseException as error:
-                        self._report_failure("on_record", error, record)
+        queue = self._core.queue
+        if on_records is None:
+            queue.call_for_each(on_record, self._report_record_failure, until)
+            return
+        while records := queue.take(BATCH_RECORDS if on_record is None else 1, until, True):
+            self._call("on_records", on_records, records)
+            if on_record is not None:  # a batch is one record then, so that books are in step
+                self._call("on_record", on_record, *records)
+
+    def _report_record_failure(self, error: BaseException, record: Record) -> None:
+        self._report_failure("on_record", error, record)
 
     def _save_cache(self, index: int, data: bytes) -> None:
         channel = self._core.channels[index]

@@ -8,24 +8,32 @@ import threading
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Any, Self
 
 from msgspec.structs import asdict, replace
 
 from .._config import File, check_count, errors_at
+from .._config.arguments import checked
 from .._config.tables import convert, reject_unknown_keys
 from .._config.toml import SettingsFile
-from .._core import Record, RecordQueue, Records
+from .._core import Record, Records
 from .._enums import Phase
+from .._errors import InputError, InputTypeError
+from .._files.options import Options
+from .._io.inputs import as_paths
+from .._replay.blocks import BookKind
+from .._tables.selection import Selection, list_symbols
 from .archive import find_run
 from .config import Settings, read_channels
-from .core import PHASES
+from .core import PHASES, Core
 from .dispatch import BATCH_RECORDS, Callbacks
+from .file_run import FileRun, Files
 from .results import Book, HandlerHealth
 from .run import LiveRun, ReplayRun, Run
 
-_ALL_LEVELS = 2**31
+_ALL_LEVELS, _ALL_ROWS = 2**31, 2**64 - 1
 _INHERITED = (
     "this handler was running when the process forked, and belongs to the parent; "
     "make a new Handler in the child"
@@ -34,6 +42,14 @@ _INHERITED = (
 
 def _unknown_channel(channel: object) -> KeyError:
     return KeyError(f"there is no channel {channel!r}")
+
+
+def _read_timeout(timeout: object) -> float:
+    if timeout is None:
+        return math.inf
+    if not isinstance(timeout, float | int | Real):
+        raise InputTypeError(f"timeout must be a number of seconds, or None, not {timeout!r}")
+    return float(timeout)
 
 
 class Handler:
@@ -49,15 +65,19 @@ class Handler:
         listener: object = None,
         on_records: Callable[[Records], object] | None = None,
         on_record: Callable[[Record], object] | None = None,
+        symbols: str | Iterable[str] | None = None,
         **settings: Any,
     ) -> None:
-        self._callbacks = Callbacks(listener, on_records, on_record)
-        self._settings = Settings()
-        self._replayed: Path | None = None
-        self._run: Run | None = None
-        self._unread: deque[RecordQueue] = deque()  # earlier runs' records, then this one's
-        self._life_lock, self._poll_lock = threading.RLock(), threading.Lock()
+        self._prepare(Callbacks(listener, on_records, on_record), Selection.of(symbols))
         self.configure(channels=channels, **settings)
+
+    def _prepare(self, callbacks: Callbacks, selection: Selection) -> None:
+        self._callbacks, self._selection, self._settings = callbacks, selection, Settings()
+        self._replayed: Path | Files | None = None
+        self._run: Run | None = None
+        self._book_run: Run | None = None  # the one that the last record came from
+        self._unread: deque[Run] = deque()  # earlier runs with records left, and then this one
+        self._life_lock, self._poll_lock = threading.RLock(), threading.Lock()
 
     @classmethod
     def from_toml(cls, path: File, listener: object = None, **options: Any) -> Self:
@@ -76,6 +96,36 @@ class Handler:
         handler._replayed = folder
         return handler
 
+    @classmethod
+    @checked(Options)
+    def from_files(
+        cls,
+        inputs: File | Iterable[File],
+        listener: object = None,
+        *,
+        symbols: Any = None,
+        start: Any = None,
+        end: Any = None,
+        speed: float | None = None,
+        on_record: Any = None,
+        on_records: Any = None,
+        queue_records: int = Settings().queue_records,
+        **load_options: Any,
+    ) -> Self:
+        """Make one that gives the records of whatever `load` reads, or of a store, and then stops.
+
+        `start` is inclusive and `end` exclusive. `speed` 1 keeps the input's own pace.
+        docs/backtests.md has the rest.
+        """
+        if speed is not None and not 0 < speed < math.inf:
+            raise InputError(f"speed must be a number above 0, or None, not {speed!r}")
+        handler = cls.__new__(cls)
+        callbacks = Callbacks(listener, on_records, on_record)
+        handler._prepare(callbacks, Selection.of(symbols, start, end))
+        handler._replayed = Files(as_paths(inputs), Options(**load_options), speed)
+        handler.configure(queue_records=queue_records)
+        return handler
+
     def configure(
         self, *, channels: Iterable[Mapping[str, Any]] | None = None, **settings: Any
     ) -> None:
@@ -84,10 +134,13 @@ class Handler:
         with self._life_lock:
             if self._is_running():
                 raise RuntimeError("settings change only while the handler is stopped")
-            checked = convert(Settings, asdict(self._settings) | settings)
+            symbols = Selection.of(settings.pop("symbols", self._selection.symbols)).symbols
+            given = convert(Settings, asdict(self._settings) | settings)
+            if self._callbacks.takes_records and not given.queue_records:
+                raise InputError("queue_records=0 makes no records, so no callback can take them")
             if channels is not None:
                 self._channels = read_channels(channels)
-            self._settings = checked
+            self._settings, self._selection = given, self._selection._replace(symbols=symbols)
 
     # ---- Starting and stopping ----
 
@@ -98,6 +151,15 @@ class Handler:
     def _is_running(self) -> bool:
         return self._run is not None and not self._run.has_ended.is_set()
 
+    def _make_run(self) -> Run:
+        callbacks, selection = self._callbacks, self._selection
+        if self._replayed is None:
+            return LiveRun(self._channels, self._settings, callbacks, selection)
+        settings = replace(self._settings, archive=None, slow_consumer="wait")
+        if isinstance(self._replayed, Files):
+            return FileRun(self._replayed, selection, settings, callbacks)
+        return ReplayRun(self._channels, settings, callbacks, self._replayed, selection)
+
     def start(self) -> None:
         """Open the lines. If that fails, it raises InputError and is still stopped."""
         self._check_process()
@@ -107,13 +169,9 @@ class Handler:
         with self._life_lock:
             if self._is_running():
                 raise RuntimeError("the handler has been started already")
-            if self._replayed:
-                settings = replace(self._settings, archive=None, slow_consumer="wait")
-                self._run = ReplayRun(self._channels, settings, self._callbacks, self._replayed)
-            else:
-                self._run = LiveRun(self._channels, self._settings, self._callbacks)
+            self._run = self._book_run = self._make_run()
             if not self._callbacks.takes_records:
-                self._unread.append(self._run.core.queue)
+                self._unread.append(self._run)
             self._run.start()
             atexit.register(self._run.stop)
 
@@ -131,7 +189,7 @@ class Handler:
     def wait(self, timeout: float | None = None) -> bool:
         """Wait until it has stopped and its callbacks have ended. Return whether that is so."""
         self._check_process()
-        run, until = self._run, time.monotonic() + (math.inf if timeout is None else timeout)
+        run, until = self._run, time.monotonic() + _read_timeout(timeout)
         was_stuck = False
         while run and not run.join(max(min(until - time.monotonic(), 1.0), 0.0)):
             if time.monotonic() >= until:
@@ -162,15 +220,18 @@ class Handler:
 
     # ---- Records ----
 
-    def _take(self, most: int) -> tuple[Records, Run | None]:
+    def _take(self, most: int, *, is_in_hand: bool = False) -> tuple[Records, Run | None]:
         """Return the waiting records, and the run to wait on if there are none yet."""
         if self._callbacks.takes_records:
             raise RuntimeError("this handler's records go to its callback")
-        run = self._started_run()
+        run, unread = self._started_run(), self._unread
         with self._poll_lock:
             has_ended = run.has_ended.is_set()
-            while not (records := self._unread[0].take(most)) and len(self._unread) > 1:
-                self._unread.popleft()
+            while not (records := unread[0].core.queue.take(most, _ALL_ROWS, is_in_hand)):
+                if len(unread) == 1:
+                    break
+                unread.popleft()
+            self._book_run = unread[0]
         if has_ended and not records:
             self._raise_failure(run)
         return records, None if records or has_ended else run
@@ -179,29 +240,36 @@ class Handler:
     def _may_sleep(run: Run) -> bool:
         return run.core.queue.may_sleep() and not run.has_ended.is_set()
 
-    def poll(self, timeout: float | None = 0.0, max_records: int = 65_536) -> Records:
-        """Return the records that are waiting. With none, wait up to `timeout` seconds for some."""
-        most = check_count("max_records", max_records, 2**40)
-        records, run = self._take(most)
-        if run is None or timeout == 0:
+    def _wait_and_take(self, most: int, seconds: float, *, is_in_hand: bool = False) -> Records:
+        records, run = self._take(most, is_in_hand=is_in_hand)
+        if run is None or seconds == 0:
             return records
-        until = time.monotonic() + (math.inf if timeout is None else timeout)
+        until = time.monotonic() + seconds
         while run is not None and (left := until - time.monotonic()) > 0:
             if self._may_sleep(run):
                 run.core.row_signal.wait(min(left, 1.0))
-            records, run = self._take(most)
+            records, run = self._take(most, is_in_hand=is_in_hand)
         return records
+
+    def poll(self, timeout: float | None = 0.0, max_records: int = 65_536) -> Records:
+        """Return the records that are waiting. With none, wait up to `timeout` seconds for some."""
+        most = check_count("max_records", max_records, 2**40)
+        return self._wait_and_take(most, _read_timeout(timeout))
 
     def __iter__(self) -> Iterator[Record]:
         """Each record, until it has stopped and none is left. Leaving the loop loses none."""
-        while first := self.poll(None, 1):
-            yield from first
-            yield from self._unread[0]
+        while first := self._wait_and_take(1, math.inf, is_in_hand=True):
+            queue = self._unread[0].core.queue
+            try:
+                yield from first
+                yield from queue
+            finally:
+                queue.put_down_record()
 
-    async def _next_batch(self, most: int) -> Records:
+    async def _next_batch(self, most: int, *, is_in_hand: bool = False) -> Records:
         loop = asyncio.get_running_loop()
         while True:
-            records, run = self._take(most)
+            records, run = self._take(most, is_in_hand=is_in_hand)
             if run is None:
                 return records
             if self._may_sleep(run):
@@ -221,8 +289,8 @@ class Handler:
 
     async def __aiter__(self) -> AsyncIterator[Record]:
         count = 0
-        while first := await self._next_batch(1):
-            for record in itertools.chain(first, self._unread[0]):
+        while first := await self._next_batch(1, is_in_hand=True):
+            for record in itertools.chain(first, self._unread[0].core.queue):
                 yield record
                 count += 1
                 if count % 256 == 0:
@@ -234,8 +302,7 @@ class Handler:
     def phase(self) -> Phase:
         """The phase of the channel that is furthest from real time."""
         self._check_process()
-        readers = self._run.core.readers if self._run else []
-        return PHASES[min((reader.phase() for reader in readers), default=0)]
+        return self._run.core.phase() if self._run else Phase.STOPPED
 
     def _started_run(self) -> Run:
         run = self._run
@@ -248,10 +315,12 @@ class Handler:
     def symbols(self, channel: str | None = None) -> list[str]:
         """Every symbol that has been seen and not freed. A defined instrument's id is one too."""
         core = self._started_run().core
-        indexes = [i for i, each in enumerate(core.channels) if channel in (None, each.name)]
-        if not indexes:
+        indexes = [i for i, name in enumerate(core.channel_names) if channel in (None, name)]
+        if channel is not None and not indexes:
             raise _unknown_channel(channel)
-        return list(dict.fromkeys(name for index in indexes for name in core.symbols(index)))
+        names = dict.fromkeys(name for index in indexes for name in core.symbols(index))
+        selected = core.selection.symbols
+        return [name for name in names if selected is None or name in selected]
 
     def book(
         self,
@@ -260,29 +329,54 @@ class Handler:
         channel: str | None = None,
         depth: int | None = None,
         orders: bool = False,
+        latest: bool = False,
     ) -> Book:
-        """The symbol's book as it is now, which may be ahead of the records polled.
+        """The symbol's book after the last record that you were given, or else the newest.
 
         A symbol that has not been seen, or has ended and been freed, raises KeyError.
         """
         run = self._started_run()
+        run = run if latest else self._book_run or run
         depth = _ALL_LEVELS if depth is None else check_count("depth", depth, _ALL_LEVELS)
-        reader = run.core.book_readers.get(channel)
+        core, name = run.core, str(symbol)
+        reader = core.book_readers.get(channel)
         if reader is None:
             raise _unknown_channel(channel)
-        book: Book | None = reader.read(str(symbol), run.now_ns(), depth, orders)
-        if book is None:
-            raise KeyError(f"symbol {symbol!r} has not been seen, or has ended")
+        book: Book | None = reader.read(name, run.now_ns(), depth, orders, latest)
+        if book is None or core.selection.symbols:
+            return self._selected(book, name, core)
         return book
+
+    def _selected(self, book: Book | None, symbol: str, core: Core) -> Book:
+        """Return the book if its symbol is selected, or else say why there is none.
+
+        A book that goes by an instrument's id is kept whichever of its names is selected.
+        """
+        selected = core.selection.symbols
+        if book and (
+            selected is None or symbol in selected or core.book_kinds() == {BookKind.BY_LEVEL}
+        ):
+            return book
+        if selected and symbol not in selected:
+            cause = f"is not among this handler's symbols, which are {list_symbols(selected)}"
+        elif not core.book_kinds():
+            cause = "has no book, since the input has no orders, levels or quotes"
+        else:
+            known = list_symbols(self.symbols(), [symbol])
+            cause = f"has not been seen, or has ended; the symbols so far are {known}"
+        raise KeyError(f"symbol {symbol!r} {cause}")
 
     def health(self) -> HandlerHealth:
         run = self._started_run()
-        channels = {
-            each.name: run.core.health(i, run.now_ns()) for i, each in enumerate(run.core.channels)
-        }
+        names = enumerate(run.core.channel_names[:])
+        channels = {name: run.core.health(index, run.now_ns()) for index, name in names}
         return HandlerHealth(
-            phase=min((each.phase for each in channels.values()), key=PHASES.index),
-            current=all(each.current for each in channels.values()),
+            phase=min(
+                (each.phase for each in channels.values()),
+                key=PHASES.index,
+                default=Phase.CATCHING_UP,
+            ),
+            current=bool(channels) and all(each.current for each in channels.values()),
             channels=channels,
             callback_failures=run.dispatcher.failures,
             **run.losses(),

@@ -9,8 +9,8 @@ from .config import Channel
 _LIMITS = {
     "queue_packets": (1_000_000, 320),
     "queue_bytes": (1 << 30, 2),
-    "max_orders": (20_000_000, 144),
-    "max_symbols": (1_000_000, 1500),
+    "max_orders": (20_000_000, 192),
+    "max_symbols": (1_000_000, 3000),
 }
 _DEFAULT_BYTES = sum(count * size for count, size in _LIMITS.values())
 

@@ -3,13 +3,14 @@
 The extension's Record and Records follow this description when a value is read.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core import ChannelReader, Reactor, RecordColumn, RecordTable
+from .._replay.blocks import BookKind, FileChannel, RowBlock
 from .._tables import row_fields
 from .._tables.row_fields import COMMON, FIELDS, NAMES, Source
 from .._venues import relayed_venues, venue_of
@@ -117,27 +118,64 @@ def _array_maker(kinds: tuple[tuple[str, str], ...]) -> Callable[[int], Any]:
 
 
 def _make_tables(
-    channel: Channel, symbols: SymbolNames, sessions: SessionNames
+    venue: Venue, common: dict[str, _Column], extra: Mapping[str, dict[str, _Column]]
 ) -> tuple[RecordTable, ...]:
-    venue = venue_of(channel.protocol)
-    common = {name: _column(name, source) for name, source in COMMON.items()} | {
-        "channel": _constant(channel.name),
-        "session": _named("session", _NO_SESSION, sessions),
-        "symbol": _named("symbol", COMMON["symbol"].null, symbols),
-    }
-    mic = _constant(venue.mic) if venue.mic else _Column("O", "source", values=_RELAYED_MICS)
+    """`common` has the columns that give names, and `extra` any others, by table."""
+    common = {name: _column(name, source) for name, source in COMMON.items()} | common
+    mic = common.pop("venue")
 
     def make(table: str) -> RecordTable:
         own = _gap_columns(common) if table == "gaps" else _message_columns(table, common, venue)
-        columns = own | {"venue": mic}
+        columns = own | {"venue": mic} | extra.get(table, {})
         make_array = _array_maker(tuple((name, each.kind) for name, each in columns.items()))
         return RecordTable(table, {n: each.compile() for n, each in columns.items()}, make_array)
 
     return tuple(map(make, TABLES))
 
 
+def _make_live_tables(
+    channel: Channel, symbols: SymbolNames, sessions: SessionNames
+) -> tuple[RecordTable, ...]:
+    venue = venue_of(channel.protocol)
+    names = {
+        "channel": _constant(channel.name),
+        "session": _named("session", _NO_SESSION, sessions),
+        "symbol": _named("symbol", COMMON["symbol"].null, symbols),
+        "venue": _constant(venue.mic)
+        if venue.mic
+        else _Column("O", "source", values=_RELAYED_MICS),
+    }
+    return _make_tables(venue, names, {})
+
+
+_NO_CHANNEL = FileChannel(None, "", None, BookKind.NONE, 9, 0)
+
+
+def make_file_tables(
+    block: RowBlock, channel: FileChannel = _NO_CHANNEL
+) -> tuple[RecordTable, ...]:
+    """Rows that need not be at a live feed's scales have columns that state theirs."""
+    venue = venue_of(channel.protocol)
+    names = {
+        "channel": _constant(channel.name),
+        "session": _Column("O", "session", _NO_SESSION, values=block.sessions),
+        "symbol": _Column("O", "symbol", COMMON["symbol"].null, values=block.symbols),
+        "venue": _constant(channel.venue),
+    }
+    scales = {"price_decimals": channel.price_decimals, "size_decimals": channel.size_decimals}
+    is_usual = venue.mic and tuple(scales.values()) == (9, 0)
+    stated = {} if is_usual else {name: _constant(value) for name, value in scales.items()}
+    extra = {table: dict(stated) for table in TABLES[:-1]}
+    if block.trade_ids is not None:
+        extra["trades"]["trade_id"] = _Column("O", "trade.id", read=block.trade_ids.__getitem__)
+    if (conditions := block.conditions) is not None:
+        for table, field in ("trades", "trade.conditions"), ("quotes", "quote.conditions"):
+            extra[table]["conditions"] = _Column("O", field, read=lambda at: list(conditions[at]))
+    return _make_tables(venue, names, extra)
+
+
 class ChannelTables:
-    """The tables of each channel, with the symbol names of the rows that are read next."""
+    """A live RecordQueue's source: each channel's tables and symbols, for the rows read next."""
 
     def __init__(
         self, reactor: Reactor, channels: Sequence[Channel], readers: Sequence[ChannelReader]
@@ -145,15 +183,18 @@ class ChannelTables:
         self._channels, self._reindexings = channels, Reindexings(reactor)
         self._sessions = list(map(SessionNames, readers))
         self._symbols = [SymbolNames(each, i, self._reindexings) for i, each in enumerate(readers)]
-        self._tables = list(map(_make_tables, channels, self._symbols, self._sessions))
+        self._tables = list(map(_make_live_tables, channels, self._symbols, self._sessions))
 
-    def advance_to(self, row: int) -> tuple[tuple[tuple[RecordTable, ...], ...], int | None]:
+    def find_tables(self, row: int) -> tuple[tuple[tuple[RecordTable, ...], ...], int | None]:
         """Return the tables for this row of the run, and the row of the next known reindexing."""
         while (first := self._reindexings.first()) and first.rows_before <= row:
             index = first.channel
             self._symbols[index] = symbols = self._symbols[index].end(first)
-            self._tables[index] = _make_tables(
+            self._tables[index] = _make_live_tables(
                 self._channels[index], symbols, self._sessions[index]
             )
             self._reindexings.drop_first()
         return tuple(self._tables), first.rows_before if first else None
+
+    def symbol_name(self, channel: int, index: int) -> str:
+        return self._symbols[channel].at(index) or ""

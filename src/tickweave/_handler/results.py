@@ -25,7 +25,7 @@ class Event:
 
 
 class Level(NamedTuple):
-    """Its price is at 1e-9. `level` counts from 1."""
+    """Its price and size are at the scales that its book states. `level` counts from 1."""
 
     price: int | None
     size: int | None
@@ -62,6 +62,10 @@ class Book(BookCopy):
     ts_event: int | None
     display_factor: float | None
     lacks_display_factor: bool
+    seq: int | None
+    seq_index: int | None
+    price_decimals: int
+    size_decimals: int
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _make_book, ({field.name: getattr(self, field.name) for field in fields(self)},)

@@ -11,9 +11,10 @@ from pathlib import Path
 
 from .._enums import IssueKind, Phase
 from .._errors import InputError
+from .._tables.selection import Selection
 from . import archive
 from .config import Channel, Settings
-from .core import FROM_CACHE, FROM_LINE, PHASES, Core, Entry, Signal
+from .core import EVERYTHING, FROM_CACHE, FROM_LINE, PHASES, Core, Entry, Signal
 from .dispatch import Callbacks, Dispatcher
 from .memory import fit_to_address_space
 
@@ -43,11 +44,8 @@ os.register_at_fork(after_in_child=_abandon_runs)
 class Run(ABC):
     """The feed's thread runs no Python until the feed ends. Then it stops the other threads."""
 
-    def __init__(
-        self, channels: list[Channel], settings: Settings, callbacks: Callbacks, *, is_live: bool
-    ) -> None:
-        self.core = Core(fit_to_address_space(channels), settings, is_live=is_live)
-        self.settings = settings
+    def __init__(self, core: Core, settings: Settings, callbacks: Callbacks) -> None:
+        self.core, self.settings = core, settings
         self.is_inherited = False  # by a forked child, in which none of its threads exist
         self.dispatcher = Dispatcher(self.core, callbacks)
         self.failure: BaseException | None = None
@@ -121,9 +119,16 @@ class Run(ABC):
 
 
 class LiveRun(Run):
-    def __init__(self, channels: list[Channel], settings: Settings, callbacks: Callbacks) -> None:
+    def __init__(
+        self,
+        channels: list[Channel],
+        settings: Settings,
+        callbacks: Callbacks,
+        selection: Selection = EVERYTHING,
+    ) -> None:
         check_cpu(settings.cpu)
-        super().__init__(channels, settings, callbacks, is_live=True)
+        core = Core(fit_to_address_space(channels), settings, is_live=True, selection=selection)
+        super().__init__(core, settings, callbacks)
         self._clock_offset_ns = time.time_ns() - time.monotonic_ns()
         channels = self.core.channels  # with any limits that were lowered, for the archive
         folder = archive.make_run_folder(settings.archive, channels) if settings.archive else None
@@ -188,9 +193,15 @@ class LiveRun(Run):
 
 class ReplayRun(Run):
     def __init__(
-        self, channels: list[Channel], settings: Settings, callbacks: Callbacks, folder: Path
+        self,
+        channels: list[Channel],
+        settings: Settings,
+        callbacks: Callbacks,
+        folder: Path,
+        selection: Selection,
     ) -> None:
-        super().__init__(channels, settings, callbacks, is_live=False)
+        core = Core(fit_to_address_space(channels), settings, is_live=False, selection=selection)
+        super().__init__(core, settings, callbacks)
         self._folder = folder
 
     def now_ns(self) -> int:

@@ -16,7 +16,7 @@ enum {
 #define MUST_BE_STAGED TW_OUTCOMES
 
 TW_NOINLINE void tw_mdp3_note_skip(tw_decoding *decoding, const tw_instrument *instrument) {
-    if (!decoding->take)
+    if (!decoding->stage_mask)
         return;
     tw_row *touch = tw_new_row(decoding, TW_ROW_TOUCH);
     decoding->seq_index--; /* it is no row of any table */

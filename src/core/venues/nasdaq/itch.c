@@ -429,7 +429,7 @@ TW_INLINE const uint8_t *prefetch_message(const tw_decoding *decoding, tw_order_
  *
  * Some tools write 0 for every length, and the message's type then gives it. A 0 that no type
  * follows marks the end of the session. */
-bool tw_itch_decode_file(tw_decoding *decoding, tw_cursor *cursor) {
+TW_INLINE bool decode_file(tw_decoding *decoding, tw_decoder_output output, tw_cursor *cursor) {
     const uint8_t *at = cursor->at, *end = cursor->end;
     const uint8_t *ahead = at;
     tw_order_pipeline pipeline;
@@ -451,7 +451,7 @@ bool tw_itch_decode_file(tw_decoding *decoding, tw_cursor *cursor) {
             break;
         int64_t event_before_ns = decoding->blank.ts_event;
         uint32_t first_index = tw_begin_message(decoding, TW_NUMBERS_MESSAGES);
-        tw_decoded outcome = decode_to(decoding, TW_TO_COLUMNS, message, size);
+        tw_decoded outcome = decode_to(decoding, output, message, size);
         if (!tw_must_pause(decoding, cursor, TW_NUMBERS_MESSAGES, first_index, outcome))
             continue;
         if (outcome != TW_DECODED)
@@ -463,6 +463,14 @@ bool tw_itch_decode_file(tw_decoding *decoding, tw_cursor *cursor) {
     }
     cursor->at = at;
     return false;
+}
+
+bool tw_itch_decode_file(tw_decoding *decoding, tw_cursor *cursor) {
+    return decode_file(decoding, TW_TO_ROWS, cursor);
+}
+
+bool tw_itch_decode_file_to_columns(tw_decoding *decoding, tw_cursor *cursor) {
+    return decode_file(decoding, TW_TO_COLUMNS, cursor);
 }
 
 TW_DEFINE_RUN(tw_itch_decode_packet, TW_NUMBERS_MESSAGES, tw_moldudp64_message_at, decode);

@@ -25,7 +25,7 @@ typedef struct tw_itch_state {
 
 tw_decode_message tw_itch_decode;
 tw_decode_run tw_itch_decode_packet, tw_itch_decode_to_columns, tw_itch_decode_to_books,
-    tw_itch_decode_file;
+    tw_itch_decode_file, tw_itch_decode_file_to_columns;
 const char *tw_itch_begin_packet(tw_decoding *decoding, const uint8_t *packet, const uint8_t *end);
 bool tw_itch_is_readable(const uint8_t *packet, size_t length);
 

@@ -72,7 +72,8 @@ static const tw_snapshot_server GLIMPSE = {
     .read_frame = read_glimpse_frame,
 };
 
-static const tw_file_format BINARY_FILE = {tw_itch_decode_file, tw_itch_length};
+static const tw_file_format BINARY_FILE = {tw_itch_decode_file, tw_itch_decode_file_to_columns,
+                                           tw_itch_length};
 
 const tw_venue tw_venue_nasdaq = {
     .protocol = "moldudp64",
