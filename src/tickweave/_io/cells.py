@@ -172,12 +172,12 @@ def _read_float_seconds(floats: Any, name: str, hint: str) -> Any:
     return pc.add(pc.multiply(whole.cast(pa.int64()), 10**9), fraction)
 
 
-def read_integers(cells: Any, name: str, hint: str = "") -> Any:
+def read_integers(cells: Any, name: str, hint: str = "", *, kind: Any = None) -> Any:
     cells = read_ids(cells, name)
     if pa.types.is_string(cells.type):
         cause = f"is not a whole number; {hint}".rstrip("; ")
         refuse_any(cells, pc.invert(pc.ascii_is_decimal(cells)), name, cause)
-    return _cast(cells, pa.int64(), name, cells)
+    return _cast(cells, kind or pa.int64(), name, cells)
 
 
 def read_times(cells: Any, name: str, ns_per_unit: int, hint: str, zone: str | None = "UTC") -> Any:
@@ -208,15 +208,14 @@ def read_times(cells: Any, name: str, ns_per_unit: int, hint: str, zone: str | N
     return _read_seconds(cells.cast(pa.string()), name, hint)
 
 
-def read_fixed_point(cells: Any, name: str, decimals: int, option: str) -> Any:
-    """Decimal text as int64 at a scale, exactly. `option` is the one that sets the scale."""
+def read_fixed_point(cells: Any, name: str, decimals: int, option: str | None) -> Any:
+    """Decimal text as int64 at a scale, exactly. `option` is the one that sets it, if any."""
     text = cells.cast(pa.string())
     require_numbers(text, name)
-    cause = f"has more than {decimals} decimals; raise {option}"
+    cause = f"has more than {decimals} decimals" + f"; raise {option}" * bool(option)
     scaled = _cast(text, pa.decimal128(38, decimals), name, cells, cause).view(pa.decimal128(38, 0))
-    return _cast(
-        scaled, pa.int64(), name, cells, f"is too large for {decimals} decimals; lower {option}"
-    )
+    cause = f"is too large for {decimals} decimals" + f"; lower {option}" * bool(option)
+    return _cast(scaled, pa.int64(), name, cells, cause)
 
 
 def require(cells: Any, name: str) -> None:

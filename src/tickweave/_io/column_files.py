@@ -110,6 +110,11 @@ class ColumnFile:
     def has_title(self, title: str) -> bool:
         return _plain(title) in map(_plain, self.header)
 
+    def also_read(self, names: Iterable[str]) -> None:
+        """Before reading starts, add those of these columns that the file has."""
+        self._titles |= {name: [name] for name in names}
+        self._choose_columns(self.header)
+
     def require(self, *names: str) -> None:
         for name in names:
             if name not in self.found:

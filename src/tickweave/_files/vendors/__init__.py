@@ -1,1 +1,1 @@
-"""Reads vendors' CSV and DBN files of trades, and checks their values, marks, order and cuts."""
+"""Reads vendors' CSV and DBN files, and checks their values, marks, order and cuts."""

@@ -66,7 +66,7 @@ def gaps_between_files(
 ) -> Iterator[GapRow]:
     """Each file states the time that it covers, for its own symbols.
 
-    A hole counts on the date on which it ends, if that date has trades. The date on which it starts
+    A hole counts on the date on which it ends, if that date has rows. The date on which it starts
     simply ends early, as it would if its file were loaded alone.
     """
     calendar = summary.trade_calendar
@@ -84,7 +84,8 @@ def gaps_between_files(
             spans_of[symbol].append(span)
     # Files that begin after the opening are late for every symbol, which has a row of its own.
     is_late = first_ns > calendar.opening_ns(calendar.date_of(first_ns))
-    pause, last_date = calendar.daily_break, max(places)
+    dates = places.keys() | summary.days.keys()
+    pause, last_date = calendar.daily_break, max(dates, default=calendar.date_of(first_ns))
     for symbol in sorted(spans_of):
         never_closes = symbol in round_the_clock or bool(
             pause and pause.trades_through(symbol, last_date)
@@ -94,5 +95,5 @@ def gaps_between_files(
     for ((hole_ns, end_ns), never_closes), own in sorted(symbols_of.items()):
         date = calendar.date_of(end_ns)
         start_ns = max(hole_ns, calendar.opening_ns(date, never_closes))
-        if date in places and start_ns < end_ns:
+        if date in dates and start_ns < end_ns:
             yield GapRow(None, None, None, "late_join", own, None, start_ns, end_ns - 1)

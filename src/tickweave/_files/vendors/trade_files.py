@@ -1,6 +1,5 @@
 """Vendors' CSV files of trades: Tardis's and Databento's by their headers, any other by a map."""
 
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -27,6 +26,8 @@ from . import (
     trade_order,
     vendor_trades,
 )
+from .databento_csv import BookColumns
+from .databento_records import Records
 from .vendor_trades import with_columns
 
 _TITLES = {
@@ -62,7 +63,7 @@ _UNIT_HINT = "give --time-unit s, ms, us or ns"
 
 
 class _TradeFile(ColumnFile):
-    def __init__(self, source: Input, options: Options) -> None:
+    def __init__(self, source: Input, options: Options, records: Records) -> None:
         super().__init__(source, _TITLES, options.columns, doubts_last_row=True)
         self.layout = self._recognise()
         self.size_decimals = options.size_decimals_or(8 if self.layout == "tardis" else 0)
@@ -70,7 +71,9 @@ class _TradeFile(ColumnFile):
         self._zone = options.time_zone or ("UTC" if options.calendar in (None, "utc") else None)
         self._unit = options.time_unit or ("us" if self.layout == "tardis" else "ns")
         if self.layout == "databento":
-            self.require("ts_event", "price", "size", "instrument_id", "source_seq")
+            self.books = BookColumns(self, records.open(source), self.size_decimals)
+            self.require("ts_event", "price", "size", "instrument_id")
+            self.require(*["source_seq"] * (not self.books.is_consolidated))
         else:
             self.found.pop("vendor_flags", None)
             if "instrument_id" not in options.columns:  # elsewhere, product_id is a symbol
@@ -84,7 +87,7 @@ class _TradeFile(ColumnFile):
                 self.found[f"{_UNKNOWN}{at + 1}"] = at
 
     def _recognise(self) -> str:
-        if self.has_title("ts_in_delta"):
+        if self.has_title("ts_in_delta") or all(map(self.has_title, ("rtype", "bid_px_00"))):
             return "databento"
         is_tardis = self.has_title("local_timestamp") and self.has_title("exchange")
         return "tardis" if is_tardis else "mapped"
@@ -117,6 +120,8 @@ class _TradeFile(ColumnFile):
         is_databento = self.layout == "databento"
         if name in ("ts_event", "instrument_id" if is_databento else "symbol"):
             cells.require(values, name)
+        if is_databento and name not in _TITLES:
+            return self.books.convert(name, values)
         if name.startswith("ts_"):
             return self._read_times(name, values)
         if name in ("price", "size"):
@@ -140,23 +145,30 @@ class _TradeFile(ColumnFile):
             values = cells.read_ids(values, name, decimal_comma=self.decimal_comma)
         return values.cast(pa.string())
 
-    def read(self, skipped: Counter[str]) -> Any:
+    def read(self) -> Any:
         """Return the file's trades, in its own order."""
-        tables = list(vendor_trades.up_to_limit(self.tables(self._convert), self.source.name))
+        converted = self.tables(self._convert)
+        if self.layout == "databento":
+            converted = map(self.books.keep_trades, map(self._name_channels, converted))
+        tables = list(vendor_trades.up_to_limit(converted, self.source.name))
         if self.left_out_last_row:
             text = "its last row has no line end, so it may be cut short, and is left out"
             self.warnings.append(f"{self.source.name}: {text}; if it is whole, add a line end")
             if not tables:
                 raise InputError(self.warnings[-1])
-        table = vendor_trades.gather(tables, self.source.name)
-        if self._options.venue or "venue" not in self.found:
-            table = with_columns(table, venue=self._options.venue)
         if self.layout == "databento":
-            return self._finish_databento(table, skipped)
+            has_books = self.books.kept.has_books
+            table = vendor_trades.gather(tables, self.source.name, may_be_empty=has_books)
+            return self._scale_prices(table)
+        table = self._with_venue(vendor_trades.gather(tables, self.source.name))
         defaults = {"action": "new", "trade_id": None}
         absent = {name: value for name, value in defaults.items() if name not in self.found}
         channels = pc.coalesce(table["venue"], "csv")
         return trade_marks.apply_marks(with_columns(table, channel=channels, **absent))
+
+    def _with_venue(self, table: Any) -> Any:
+        is_own = "venue" in self.found and not self._options.venue
+        return table if is_own else with_columns(table, venue=self._options.venue)
 
     def check(self, table: Any, summary: Summary) -> tuple[Any, list[GapRow]]:
         has_spreads = pc.match_substring_regex(table["channel"], _LISTS_SPREADS, ignore_case=True)
@@ -184,14 +196,10 @@ class _TradeFile(ColumnFile):
         return with_columns(table, variant=count_within_groups(table, _KEY))
 
     def _scale_prices(self, table: Any) -> Any:
-        """Databento writes billionths or decimals. A spreadsheet drops the point of a whole one."""
         text = pc.if_else(pc.equal(table["price"], str(2**63 - 1)), None, table["price"])
         text = text.combine_chunks()
         try:
-            if pc.all(pc.match_substring_regex(text, r"^-?\d+$")).as_py():
-                if not pc.any(pc.match_substring_regex(text, r"\d{7}")).as_py():
-                    cause = "may count units or billionths; write it with a decimal point"
-                    cells.refuse_any(text, pc.not_equal(text, "0"), "price", cause)
+            if self.books.counts_billionths():
                 text = pc.binary_join_element_wise(text, "e-9", "")
             decimals = self._options.price_decimals
             prices = cells.read_fixed_point(text, "price", decimals, "--price-decimals")
@@ -200,18 +208,16 @@ class _TradeFile(ColumnFile):
             raise InputError(f"{place}: {error}") from None
         return with_columns(table, price=prices)
 
-    def _finish_databento(self, table: Any, skipped: Counter[str]) -> Any:
-        if "action" in self.found:
-            is_trade = pc.equal(pc.utf8_upper(cells.tidy(table["action"])), "T").fill_null(False)
-            skipped.update(map(str, table["action"].filter(pc.invert(is_trade)).to_pylist()))
-            table = table.filter(is_trade).drop_columns("action")
+    def _name_channels(self, table: Any) -> Any:
+        """Databento's files give a publisher's number as the venue, and may give no symbol."""
+        table = self._with_venue(table)
         channels = databento.channels_of(pc.coalesce(table["venue"], "csv"))
         ids = table["instrument_id"].cast(pa.string())
         symbols = pc.coalesce(table["symbol"], ids) if "symbol" in self.found else ids
-        table = with_columns(self._scale_prices(table), channel=channels, symbol=symbols)
+        table = with_columns(table, channel=channels, symbol=symbols)
         if "venue" in self.found and not self._options.venue:
             table = with_columns(table, venue=databento.venues_of(channels))
-        return vendor_trades.gather([table], self.source.name)
+        return table
 
 
 def _gather_copies(
@@ -222,12 +228,17 @@ def _gather_copies(
     for at, file in enumerate(files):
         table, own_gaps = file.check(tables[at], summary)
         gaps += own_gaps
-        contents.append(file_spans.describe(file.source, table))
+        is_databento = file.layout == "databento"
+        contents.append(
+            file.books.kept.describe(table)
+            if is_databento
+            else file_spans.describe(file.source, table)
+        )
         table = file.with_keys(table)
         tables[at] = with_columns(table, file=np.full(len(table), at, np.int32))
         summary.duplicates += file.repeats
         summary.warnings += file.warnings
-    copies = vendor_trades.gather(tables, files[0].source.name)
+    copies = vendor_trades.gather(tables, files[0].source.name, may_be_empty=is_databento)
     tables.clear()
     if len(files) > 1 and files[0].layout != "databento":
         copies = copies_of_files.compare(copies, summary.trade_calendar)
@@ -238,26 +249,27 @@ def read_trade_files(sources: list[Input], options: Options, emit: Emit) -> Summ
     options.allow_only(
         "CSV files", "size_decimals", "calendar", "columns", "time_unit", "time_zone"
     )
-    files = [_TradeFile(source, options) for source in sources]
-    for file in files:
-        if file.layout != files[0].layout:
-            raise InputError(
-                f"{files[0].source.name} and {file.source.name} have different layouts"
-            )
-    skipped: Counter[str] = Counter()
-    tables = list(
-        vendor_trades.up_to_limit((each.read(skipped) for each in files), sources[0].name)
-    )
-    clock = "vendor" if any("ts_recv" in table.column_names for table in tables) else None
-    is_databento = files[0].layout == "databento"
-    calendar = calendar_of(tables[0]["channel"][0].as_py()) if is_databento else UTC
-    summary = Summary("csv", options.calendar or calendar.name, clock, files[0].size_decimals)
-    copies, gaps = _gather_copies(files, tables, summary)
-    key = databento.KEY if is_databento else ["variant", *_KEY]
-    trades = vendor_trades.first_copies(copies, key, summary)
-    gaps += databento.find_vendors_gaps(trades)
-    vendor_trades.emit_days(
-        with_columns(trades, message_type="trade"), gaps, options, summary, emit
-    )
-    summary.days[min(summary.days)].unknown = skipped
+    with Records() as records:
+        files = [_TradeFile(source, options, records) for source in sources]
+        for file in files:
+            if file.layout != files[0].layout:
+                raise InputError(
+                    f"{files[0].source.name} and {file.source.name} have different layouts"
+                )
+        is_databento = files[0].layout == "databento"
+        if is_databento:  # the files with books come first, so that their trades are kept
+            files.sort(key=lambda file: -file.books.view)
+        tables = list(vendor_trades.up_to_limit((each.read() for each in files), sources[0].name))
+        clock = "vendor" if any("ts_recv" in table.column_names for table in tables) else None
+        calendar = calendar_of(records.books[0].channel) if is_databento else UTC
+        summary = Summary("csv", options.calendar or calendar.name, clock, files[0].size_decimals)
+        copies, gaps = _gather_copies(files, tables, summary)
+        if is_databento:
+            emitter = databento.Emitter(records, options, summary, emit)
+            trades = emitter.emit_books(copies, gaps)
+            emitter.emit_rest(with_columns(trades, message_type="trade"), gaps)
+        else:
+            trades = vendor_trades.first_copies(copies, ["variant", *_KEY], summary)
+            trades = with_columns(trades, message_type="trade")
+            vendor_trades.emit_days(trades, gaps, options, summary, emit)
     return summary

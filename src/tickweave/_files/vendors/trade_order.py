@@ -13,13 +13,18 @@ from .vendor_trades import arrival_times, with_doubt
 _MOST_STEPS_BACK = 0.1
 
 
+def is_in_order(rises: int, falls: int) -> bool:
+    """Judge a file by how many of its steps in time go forwards, and how many backwards."""
+    return min(rises, falls) <= _MOST_STEPS_BACK * (rises + falls)
+
+
 def oldest_first(table: Any) -> tuple[Any, bool]:
     """Turn round a file that is newest first. Also return whether it is in either order."""
     steps = np.diff(arrival_times(table).to_numpy())
     rises, falls = int((steps > 0).sum()), int((steps < 0).sum())
     if falls > rises:
         table = table.take(np.arange(len(table))[::-1])
-    return table, min(rises, falls) <= _MOST_STEPS_BACK * (rises + falls)
+    return table, is_in_order(rises, falls)
 
 
 def order_ties(table: Any, *, is_ordered: bool) -> Any:

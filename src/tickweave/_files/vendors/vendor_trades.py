@@ -60,9 +60,9 @@ def up_to_limit(tables: Iterable[Any], name: str) -> Iterator[Any]:
         yield table
 
 
-def gather(tables: Iterable[Any], name: str) -> Any:
+def gather(tables: Iterable[Any], name: str, *, may_be_empty: bool = False) -> Any:
     kept = list(up_to_limit(tables, name))
-    if not any(map(len, kept)):
+    if not (may_be_empty or any(map(len, kept))):
         raise InputError(f"{name}: there are no trades in it")
     return pa.concat_tables(kept, promote_options="default")
 
@@ -229,14 +229,20 @@ def _spare_ended_dates(gaps: list[GapRow], trades: Any, calendar: Calendar) -> I
 
 
 def emit_days(
-    trades: Any, gaps: list[GapRow], options: Options, summary: Summary, emit: Emit
+    trades: Any,
+    gaps: list[GapRow],
+    options: Options,
+    summary: Summary,
+    emit: Emit,
+    directory: Directory | None = None,
 ) -> None:
     """Trades with no `seq` are numbered from 1 in each channel and day.
 
     A gap belongs to the day of the trade after it or, with none, of its coming to light. Each
-    other day that it touches gets a copy.
+    other day that it touches gets a copy. A caller that has emitted other tables gives their
+    `directory`, and has already put each day's sessions in the summary.
     """
-    calendar, directory = summary.trade_calendar, Directory()
+    calendar, directory = summary.trade_calendar, directory or Directory()
     if pc.count_distinct(trades["channel"]).as_py() > MOST_CHANNELS:
         raise InputError(f"a load takes at most {MOST_CHANNELS:,} channels")
     scales = {"price_decimals": options.price_decimals, "size_decimals": summary.size_decimals}
@@ -248,7 +254,7 @@ def emit_days(
         [gap.ts_event_end or gap.ts_recv or gap.ts_event_start for gap in gaps], np.int64
     )
     gaps_of = dict(split_by_date(gap_times, calendar, options.date))
-    dates = sorted(trades_of.keys() | gaps_of.keys())
+    dates = sorted(trades_of.keys() | gaps_of.keys() | directory.seen.keys())
     for date in dates:
         rows = trades.take(trades_of[date]) if date in trades_of else trades[:0]
         if "seq" not in rows.column_names:
@@ -262,10 +268,10 @@ def emit_days(
             for each in batch, *copy_to_other_dates(batch, dates, calendar):
                 emit(each)
         day = summary.days[date]
-        day.sessions = _extents(rows, own_gaps, never_sent)
+        day.sessions = day.sessions or _extents(rows, own_gaps, never_sent)
         day.messages.update(
             {n["values"]: n["counts"] for n in pc.value_counts(rows["message_type"]).to_pylist()}
         )
-        directory.seen[date] = set(pc.unique(rows["symbol"]).to_pylist())
-        for entry in directory.complete(date, scales, carry=False):
+        directory.seen[date] |= set(pc.unique(rows["symbol"]).to_pylist())
+        for entry in directory.complete(date, scales, carry=bool(directory.definitions)):
             emit(entry)

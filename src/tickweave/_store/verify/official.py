@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 
 from ..._config import DAY_NS, File
 from ..._errors import InputError
-from ..._files.vendors import databento
+from ..._files.vendors.databento_records import DECIMALS
+from ..._files.vendors.dbn_files import DbnReader
 from ..._io import cells
 from ..._io.column_files import ColumnFile
 from ..._io.inputs import Input
@@ -55,17 +56,16 @@ class Official(NamedTuple):
 
 
 def _read_bars(source: Input) -> Official:
-    records = [record for piece in databento.read_records(source) for record in piece]
-    if source.was_cut or not records:
+    reader = DbnReader(source)
+    metadata, bars = reader.metadata, reader.read_bars()
+    if source.was_cut:
         raise InputError(f"{source.name}: it is cut short")
-    metadata, *bars = records
     if str(metadata.schema) not in _BAR_NS:
         raise InputError(f"{source.name}: its schema is {metadata.schema}, not bars")
+    values = bars[["instrument_id", "ts_event", "volume", "close"]].tolist()
     figures = {
-        (bar.instrument_id, bar.ts_event): Figure(
-            Decimal(bar.volume), Decimal(bar.close).scaleb(-databento.DECIMALS)
-        )
-        for bar in bars
+        (instrument, start_ns): Figure(Decimal(volume), Decimal(close).scaleb(-DECIMALS))
+        for instrument, start_ns, volume, close in values
     }
     return Official(figures, _BAR_NS[str(metadata.schema)], (metadata.start, metadata.end or 2**63))
 
