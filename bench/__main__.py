@@ -21,6 +21,7 @@ from . import (
     plant,
     region_scrapes,
     scrapes,
+    selections,
     single_calls,
     subscribers,
     to_arrow,
@@ -47,6 +48,7 @@ GROUPS = (
     "decoding",
     "arrow",
     "loading",
+    "selections",
     "books",
     "handler",
     "objects",
@@ -126,6 +128,8 @@ def main() -> None:
         to_arrow.run(results, builds, options.packets // 5, options.cme_capture)
     if "loading" in groups:
         loading.run(results, builds, options.packets // 5, options.cme_capture)
+    if "selections" in groups:
+        selections.run(results, options.packets // 5)
     if "books" in groups:
         books.run(results, builds, options.out.resolve(), options.cme_capture, options.packets)
     if "handler" in groups:

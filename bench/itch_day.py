@@ -65,8 +65,11 @@ def _renumber(
     _put(day, all_starts[order], 1 + np.argsort(np.argsort(first_uses))[which], 8)
 
 
-def make_day(symbols: int, playings: int, sample_path: Path = SAMPLE) -> bytes:
-    """Return a BinaryFILE in which each symbol plays the sample so many times."""
+def make_day(symbols: int, playings: int, sample_path: Path = SAMPLE, span_ns: int = 0) -> bytes:
+    """Return a BinaryFILE in which each symbol plays the sample so many times.
+
+    With `span_ns`, its messages are spread evenly over that time from the open.
+    """
     sample = list(messages_of(sample_path.read_bytes()))
     each = len(sample) * playings
     turns = np.random.default_rng(1).permutation(np.repeat(np.arange(symbols), each))
@@ -77,7 +80,7 @@ def make_day(symbols: int, playings: int, sample_path: Path = SAMPLE) -> bytes:
     lengths = np.array(list(map(len, sample)))[sources]
     bodies = np.cumsum(lengths) - lengths + 2
     _put(day, bodies + 1, turns + 1, 2)
-    _put(day, bodies + 5, OPEN_NS + STEP_NS * np.arange(len(turns)), 6)
+    _put(day, bodies + 5, OPEN_NS + (span_ns // len(turns) or STEP_NS) * np.arange(len(turns)), 6)
     names = [int.from_bytes(symbol_name(index).ljust(8).encode()) for index in range(symbols)]
     offsets = np.array([_SYMBOL_AT.get(message[2:3], 0) for message in sample])[sources]
     _put(day, (bodies + offsets)[offsets > 0], np.array(names)[turns][offsets > 0], 8)

@@ -4,12 +4,21 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from .._tables.schemas import MESSAGE_TABLES
-from .._tables.selection import Selection
+from .._config import END_OF_TIME
+from .._tables.repeats import is_among
+from .._tables.schemas import MESSAGE_TABLES, coded_columns, plain_schema
+from .._tables.selection import START_OF_TIME, Selection
+from .._venues import venue_of
 from .manifest import Manifest
 from .table_files import naming_errors, open_table, read_table
+
+SELECTED_BY = ["ts_event", "symbol"]
+
+_STEP_ROWS = 32_768
 
 
 def _table_ranges(day: Manifest) -> dict[str, tuple[int, int]]:
@@ -38,6 +47,8 @@ def _groups_in_range(file: Any, selection: Selection) -> Iterator[tuple[int, lis
     """Yield each row group that may have a selected time, with its first and last if it has any."""
     for group in range(file.num_row_groups):
         known = file.metadata.row_group(group).column(0).statistics  # of ts_event
+        if not file.metadata.row_group(group).num_rows:
+            continue
         if known is None or not known.has_min_max:
             yield group, []
         elif known.null_count or (known.min < selection.end_ns and known.max >= selection.start_ns):
@@ -73,3 +84,117 @@ def check_range(days: Mapping[Path, Manifest], selection: Selection) -> None:
         return
     firsts, lasts = zip(*ranges.values(), strict=True)
     raise selection.empty_range_error(min(firsts), max(lasts))
+
+
+def meets_range(day: Manifest, selection: Selection) -> bool:
+    first_ns, last_ns = event_range(day)
+    return first_ns < selection.end_ns and last_ns >= selection.start_ns
+
+
+def _other_names(directory: Any, wanted: frozenset[str]) -> set[str]:
+    """Return the ids of the wanted symbols, and the symbols of the wanted ids.
+
+    An instrument's rows go by its id until it is defined. An id that is also some instrument's
+    symbol means that instrument.
+    """
+    defined = directory.drop_null()
+    symbols, ids = defined["symbol"], defined["instrument_id"].cast(pa.string())
+    listed = pa.array(wanted, pa.string())
+    is_wanted = pc.or_(pc.is_in(symbols, listed), pc.is_in(ids, listed))
+    is_wanted = pc.and_not(is_wanted, pc.is_in(ids, symbols.combine_chunks()))
+    return {*symbols.filter(is_wanted).to_pylist(), *ids.filter(is_wanted).to_pylist()}
+
+
+def find_names(days: Mapping[Path, Manifest], selection: Selection) -> dict[Path, list[str]]:
+    """Return the names that the selected symbols have on each date.
+
+    Raise if one is on no date at all. A date outside the range is read only to find such a symbol.
+    """
+    if selection.symbols is None:
+        return {}
+    names, known = dict.fromkeys(days, sorted(selection.symbols)), set[str]()
+    for partition in sorted(days, key=lambda each: not meets_range(days[each], selection)):
+        if meets_range(days[partition], selection) or not selection.symbols <= known:
+            directory = read_directory(partition)
+            others = _other_names(directory, selection.symbols)
+            names[partition] = sorted(selection.symbols | others)
+            known |= {*directory["symbol"].drop_null().to_pylist(), *others}
+    for partition in days if not selection.symbols <= known else ():
+        known.update(read_table(partition, "status", ["symbol"])["symbol"].unique().to_pylist())
+        known.update(pc.list_flatten(read_table(partition, "gaps", ["symbols"])[0]).to_pylist())
+    selection.check_symbols(set(filter(None, known)))
+    return names
+
+
+def select_rows(rows: Any, table: str, selection: Selection, names: list[str] | None) -> Any:
+    """Return a mask of a batch's selected rows.
+
+    A row with no time is kept. So is a book or status row with no symbol, since it is of them all.
+    """
+    is_kept = pa.repeat(True, len(rows))
+    if selection.has_times:
+        is_kept = _is_in_range(rows["ts_event"], selection).fill_null(True)
+    if names is not None:
+        is_named = is_among(rows["symbol"], names)
+        if table in ("book", "status") and rows["symbol"].null_count:
+            is_named = pc.or_(is_named, rows["symbol"].is_null())
+        is_kept = pc.and_(is_kept, is_named)
+    return is_kept
+
+
+def _take_from_group(file: Any, group: int, columns: list[str], places: Any) -> Iterator[Any]:
+    """Yield the rows at these places, and decode the row group only as far as the last of them."""
+    start = 0
+    for batch in file.iter_batches(_STEP_ROWS, [group], columns):
+        low, high = places.searchsorted([start, start + len(batch)])
+        if low < high:
+            yield batch if high - low == len(batch) else batch.take(places[low:high] - start)
+        if high == len(places):
+            return
+        start += len(batch)
+
+
+def read_selected(
+    partition: Path, table: str, columns: list[str], selection: Selection, names: list[str] | None
+) -> Any:
+    """Read the selected rows of a table of messages. Text is made only for those rows."""
+    others = [name for name in columns if name not in SELECTED_BY]
+    plain, parts = plain_schema(table, [*SELECTED_BY, *others]), []
+    with (
+        naming_errors(partition, table),
+        open_table(partition, table, read_dictionary=coded_columns(table)) as file,
+    ):
+        for group, _ in _groups_in_range(file, selection):
+            (keys,) = file.read_row_group(group, SELECTED_BY).combine_chunks().to_batches()
+            places = pc.indices_nonzero(select_rows(keys, table, selection, names))
+            if len(places):
+                found = keys.select(SELECTED_BY).take(places).columns
+                if others:
+                    taken = _take_from_group(file, group, others, places.to_numpy().view("i8"))
+                    found += pa.Table.from_batches(taken).select(others).columns
+                parts.append(pa.table(found, plain.names).cast(plain))
+    return pa.concat_tables(parts or [plain.empty_table()]).select(columns)
+
+
+def select_gaps(gaps: Any, day: Manifest, selection: Selection, names: list[str] | None) -> Any:
+    """Return the gap rows that may touch the selection.
+
+    An open side reaches the edge of the row's date, since each date that it touches has a row. If a
+    venue numbers its instruments' updates, a loss names only some of the symbols that it touches.
+    """
+    first_ns, last_ns = event_range(day)
+    starts = gaps["ts_event_start"].fill_null(START_OF_TIME).to_numpy()
+    ends = gaps["ts_event_end"].fill_null(END_OF_TIME).to_numpy()
+    starts, ends = np.minimum(starts, ends), np.maximum(starts, ends)
+    is_kept = (
+        np.where(starts == START_OF_TIME, np.minimum(ends, first_ns), starts) < selection.end_ns
+    ) & (np.where(ends == END_OF_TIME, np.maximum(starts, last_ns), ends) >= selection.start_ns)
+    if names is not None:
+        lists = gaps["symbols"].combine_chunks()
+        is_touched = np.array(pc.list_value_length(lists).fill_null(0)) == 0
+        named = pc.list_parent_indices(lists).filter(is_among(lists.flatten(), names))
+        is_touched[named.to_numpy()] = True
+        if venue_of(day.protocol).numbers_updates:
+            is_touched |= gaps["gap_start"].is_valid().to_numpy()
+        is_kept &= is_touched
+    return gaps.filter(is_kept)

@@ -18,8 +18,19 @@ from .._files.options import read_date
 from .._files.starts import EDGE_REASONS, Heard, Starts, find_starts
 from .._tables.amendments import read_net_trades
 from .._tables.gaps import UNCHECKED, GapRow, count_reasons, read_gap_rows, whole_day
-from .._tables.numbers import Units, is_unscaled
+from .._tables.numbers import NUMBERS, Units, convert_rows, is_unscaled
 from .._tables.schemas import SCHEMAS, TABLES, plain_schema
+from .._tables.selection import Selection, Time
+from .._venues import venue_of
+from .filters import (
+    SELECTED_BY,
+    check_range,
+    find_names,
+    meets_range,
+    read_selected,
+    select_gaps,
+    select_rows,
+)
 from .format_1 import OldLoad
 from .late_amendments import find_late_amendments
 from .manifest import Manifest, list_partitions, read_manifest
@@ -27,10 +38,7 @@ from .table_files import naming_errors, read_table, stream_table
 
 NET_TRADES = "net_trades"
 
-_NET_COLUMNS = [
-    *(name for name in SCHEMAS["trades"].names if not name.endswith("_decimals")),
-    "is_unscaled",
-]
+_SCALES = ("price_decimals", "size_decimals")
 
 
 def refuse_if_replaced(partition: Path, manifest: Manifest) -> None:
@@ -118,20 +126,77 @@ def read_gaps(
     return pa.concat_tables(parts)
 
 
-def _read_net_table(partition: Path, manifest: Manifest, names: list[str], units: Units) -> Any:
-    needed = {*names, "price", "size", "display_factor", "message_type"}
-    stored = [name for name in SCHEMAS["trades"].names if name in needed]
-    plain = plain_schema("trades", stored)
-    batches = list(read_net_trades(partial(stream_table, partition, "trades"), stored))
+def _choose_columns(table: str, numbers: str | None, columns: Iterable[str] | None) -> list[str]:
+    """Only integers need their scales."""
+    known = SCHEMAS["trades" if table == NET_TRADES else table].names
+    if numbers != "fixed":
+        known = [name for name in known if name not in _SCALES]
+    if table == NET_TRADES or (numbers != "fixed" and table != "gaps"):
+        known = [*known, "is_unscaled"]
+    columns = [columns] if isinstance(columns, str) else columns
+    names = [
+        name for name in (known if columns is None else columns) if name not in ("feed", "date")
+    ]
+    for name in set(names) - set(known):
+        raise InputError(f"{table} has no column {name!r}")
+    return names
+
+
+def _needed_for_units(table: str, names: list[str], manifest: Manifest) -> list[str]:
+    """Return the stored columns from which these are made in other units."""
+    needed = {*names, *_SCALES, "display_factor"}
+    needed |= {f"{name[:4]}{end}" for name in names for end in ("price", "size")}  # a quote's side
+    if venue_of(manifest.protocol).has_templates:
+        needed |= {"message_type", "instrument_id"}
+    return [name for name in SCHEMAS[table].names if name in needed]
+
+
+def _to_units(rows: Any, names: list[str], units: Units, *, keeps_wire: bool = False) -> Any:
+    """With `keeps_wire`, a price that lacks its display factor stays, and so do the times."""
     tables = []
-    for batch in batches or [pa.RecordBatch.from_pylist([], plain)]:
-        columns = {field.name: batch[field.name].cast(field.type) for field in plain} | {
-            "price": units.prices(manifest.price_decimals, batch["display_factor"])(batch["price"]),
-            "size": units.sizes(manifest.size_decimals)(batch["size"]),
-            "is_unscaled": is_unscaled(batch),
-        }
-        tables.append(pa.table(columns))
+    for batch in rows.to_batches() or [pa.RecordBatch.from_pylist([], rows.schema)]:
+        is_unknown = pa.repeat(False, len(batch))
+        if {"message_type", "instrument_id", "display_factor"} <= {*batch.schema.names}:
+            is_unknown = pc.and_(is_unscaled(batch), batch["instrument_id"].is_valid())
+        batch = batch.append_column("is_unscaled", is_unknown)
+        found = convert_rows(batch, names, units, None if keeps_wire else is_unknown)
+        if keeps_wire:
+            found |= {name: batch[name] for name in names if name.startswith("ts_")}
+        if "strike_price" in found:  # it needs the factor of its future, which no row names
+            has_factor = pc.or_(is_unknown, batch["display_factor"].is_valid())
+            found["strike_price"] = pc.if_else(has_factor, None, found["strike_price"])
+        tables.append(pa.table(found) if names else pa.table(batch).select([]))
     return pa.concat_tables(tables).select(names)
+
+
+def _read_net_trades(
+    partition: Path, columns: list[str], selection: Selection, symbols: list[str] | None
+) -> Any:
+    """The selection comes last, since a trade may be cancelled or corrected after the range."""
+    stored = list(dict.fromkeys([*columns, *SELECTED_BY]))
+    plain = plain_schema("trades", stored)
+    tables = [
+        pa.table(batch.filter(select_rows(batch, "trades", selection, symbols))).cast(plain)
+        for batch in read_net_trades(partial(stream_table, partition, "trades"), stored)
+    ]
+    return pa.concat_tables(tables or [plain.empty_table()])
+
+
+def _read_messages(
+    partition: Path,
+    manifest: Manifest,
+    table: str,
+    columns: list[str],
+    selection: Selection,
+    symbols: list[str] | None,
+) -> Any:
+    if not meets_range(manifest, selection):
+        return plain_schema("trades" if table == NET_TRADES else table, columns).empty_table()
+    if table == NET_TRADES:
+        return _read_net_trades(partition, columns, selection, symbols)
+    if selection == Selection():
+        return read_table(partition, table, columns)
+    return read_selected(partition, table, columns, selection, symbols)
 
 
 @checked()
@@ -142,38 +207,49 @@ def read_store(
     feed: str | None = None,
     date: dt.date | str | None = None,
     columns: Iterable[str] | None = None,
+    symbols: Iterable[str | int] | None = None,
+    start: Time | None = None,
+    end: Time | None = None,
+    numbers: str | None = None,
 ) -> Any:
     """Return one table of a store as a pyarrow.Table, with `feed` and `date` columns added.
 
-    "net_trades" holds the trades that stand, with prices and sizes as exact decimals. The other
-    tables hold every stored row, with the stored integers. docs/store.md describes both.
+    `start` is inclusive and `end` exclusive, on `ts_event`. Of "gaps", every row that may touch the
+    selection is kept.
+
+    `numbers` is "fixed" for the stored integers, with their scales. "float" and "decimal" give
+    currency units and UTC timestamps. The default is "fixed", but "net_trades", which holds the
+    trades that stand, then has exact decimals. docs/store.md describes each.
     """
     table = choose("table", table, (*TABLES, NET_TRADES))
-    known = _NET_COLUMNS if table == NET_TRADES else SCHEMAS[table].names
-    columns = [columns] if isinstance(columns, str) else columns
-    names = [
-        name for name in (known if columns is None else columns) if name not in ("feed", "date")
-    ]
-    for name in set(names) - set(known):
-        raise InputError(f"{table} has no column {name!r}")
+    if numbers is not None or table != NET_TRADES:
+        numbers = choose("numbers", "fixed" if numbers is None else numbers, NUMBERS)
+    selection, names = Selection.of(symbols, start, end), _choose_columns(table, numbers, columns)
     manifests = {path: read_manifest(path) for path in choose_partitions(store, feed, date)}
     units = Units(
-        "decimal",
+        numbers or "decimal",
         max(each.price_decimals for each in manifests.values()),
         max(each.size_decimals for each in manifests.values()),
     )
+    symbols_of = find_names(manifests, selection)
     late = find_late_amendments(list(manifests), stream_table) if table == "gaps" else {}
     starts = read_starts(list(manifests)) if table == "gaps" else {}
-    parts = []
+    is_converted, parts = numbers != "fixed" or table == NET_TRADES, []
+    stored = "trades" if table == NET_TRADES else table
     for partition, manifest in manifests.items():
-        if table == NET_TRADES:
-            with naming_errors(partition, table):
-                rows = _read_net_table(partition, manifest, names, units)
-        elif table == "gaps":
-            rows = read_gaps(partition, manifest, starts[partition], late[partition]).select(names)
-        else:
-            rows = read_table(partition, table, names)
+        own = symbols_of.get(partition)
+        needed = _needed_for_units(stored, names, manifest) if is_converted else names
+        with naming_errors(partition, table):
+            if table == "gaps":
+                rows = read_gaps(partition, manifest, starts[partition], late[partition])
+                rows = select_gaps(rows, manifest, selection, own).select(needed)
+            else:
+                rows = _read_messages(partition, manifest, table, needed, selection, own)
+            if is_converted:
+                rows = _to_units(rows, names, units, keeps_wire=numbers is None)
         refuse_if_replaced(partition, manifest)
         rows = rows.append_column("feed", pa.repeat(manifest.feed, len(rows)))
         parts.append(rows.append_column("date", pa.repeat(manifest.date, len(rows))))
+    if not any(map(len, parts)):
+        check_range(manifests, selection)
     return pa.concat_tables(parts)

@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .schemas import is_price, is_size
+
 NUMBERS = ("float", "decimal", "fixed")
 
 # Prices that need a display factor come in messages whose type is a template id of two digits.
@@ -130,3 +132,26 @@ class Units(NamedTuple):
 
     def times(self, integers: Any) -> Any:
         return integers.cast(self.time_type)
+
+
+def convert_rows(
+    rows: Any, columns: list[str], units: Units, is_unknown: Any = None
+) -> dict[str, Any]:
+    """Return these columns of a batch of any table, with its prices, sizes and times in `units`.
+
+    The batch must have the scales and the display factors of any price or size that is asked for.
+    `is_unknown` is as for `Units.prices`. The empty side of a quote becomes null.
+    """
+    found = {name: rows[name] for name in columns}
+    for side in ("bid", "ask") if units.numbers != "fixed" else ():
+        if pair := [name for name in (f"{side}_price", f"{side}_size") if name in found]:
+            amounts = (rows[f"{side}_{name}"].fill_null(0) for name in ("price", "size"))
+            is_empty = pc.equal(pc.bit_wise_or(*amounts), 0)
+            found |= {name: pc.if_else(is_empty, None, found[name]) for name in pair}
+    if prices := list(filter(is_price, columns)):
+        convert = units.prices(rows["price_decimals"], rows["display_factor"], is_unknown)
+        found |= {name: convert(found[name]) for name in prices}
+    if sizes := list(filter(is_size, columns)):
+        convert = units.sizes(rows["size_decimals"])
+        found |= {name: convert(found[name]) for name in sizes}
+    return found | {name: units.times(found[name]) for name in columns if name.startswith("ts_")}

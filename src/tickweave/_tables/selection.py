@@ -81,7 +81,10 @@ class Selection(NamedTuple):
 
     @classmethod
     def of(
-        cls, symbols: str | Iterable[str] | None, start: Time | None = None, end: Time | None = None
+        cls,
+        symbols: str | Iterable[str | int] | None,
+        start: Time | None = None,
+        end: Time | None = None,
     ) -> Self:
         """Check a caller's arguments. One text is one symbol, and a number is an instrument id."""
         if not isinstance(symbols, Iterable | None) or isinstance(symbols, bytes):
