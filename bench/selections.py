@@ -1,4 +1,4 @@
-"""One symbol's hour from a store, beside the whole day, and a store's rows in their feed's order."""
+"""One symbol's hour from a store, beside the whole day, and a store's rows in order."""
 
 import statistics
 import tempfile
