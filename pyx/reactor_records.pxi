@@ -72,6 +72,8 @@ cdef class RecordQueue(Playback):
 
     cdef inline int note_caught_up(self) except -1:
         self.caught_up_ns = tw_platform_steady_ns()
+        for index in range(self.state.replica_count):
+            tw_replica_note_pause(self.state.replicas[index])
         if cython.unlikely(self.may_owe_copy):
             with nogil:
                 self.copy_owed_books()

@@ -136,11 +136,13 @@ class Schedule:
             start_ns=START_NS,
         )
         self.exchange.venue.orders_per_chunk = 4
-        self.handler = Driven(protocol, *self.sources, policy=self.policy, **self.choose_settings())
+        self.is_slow = seed % 4 == 3  # its reader's queue is short, so records are dropped
+        settings = self.choose_settings() | {"queue_records": 64 if self.is_slow else 2**16}
+        self.handler = Driven(protocol, *self.sources, policy=self.policy, **settings)
         self.network = Network(self.handler, self.exchange, chance)
         self.joins_ns = START_NS + chance.choice([0, 0, chance.randrange(20 * MILLISECOND)])
         self.heard, self.sent, self.places = (0, 0), {}, {}  # places are (session, number)
-        self.books_checked = 0
+        self.books_checked = self.books_in_step = 0
 
     def choose_faults(self):
         chance = self.chance
@@ -204,6 +206,38 @@ class Schedule:
                         found == each.get(name, EMPTY)[view] for each in moments + [{}] * was_reset
                     ), (symbol, view)
 
+    def read_records(self):
+        """With a record in hand, a current book is the true one of that record's number."""
+        for record in self.handler.each_new_record():
+            if record.table == "gaps" or not record.symbol or record.flags & RowFlag.SNAPSHOT:
+                continue
+            book = self.handler.book(record.symbol, latest=False)
+            if record.symbol.isdecimal() and self.protocol == "moldudp64":
+                continue
+            if book is None or book.mid_event or record.table == "reference":
+                continue
+            history = self.sessions[int(record.session.removeprefix("SIM")[-1]) - 1][1]
+            name = record.symbol.removeprefix("SIM") if self.protocol == "mdp3" else record.symbol
+            true = history[record.seq - (record.table != "book")].get(name, EMPTY)
+            for view, is_stale in enumerate([book.stale, book.orders_stale]):
+                self.books_in_step += not is_stale
+                assert is_stale or contents(book)[view] == true[view], (record, view)
+
+    def check_books_in_step(self):
+        """Once every record has been read, they are the newest, and no more in doubt than those."""
+        self.read_records()
+        health = self.handler.health()
+        if health.phase != Phase.REALTIME or health.queued or self.handler.reactor.deadline(0) < 2**63 - 1:
+            return
+        for symbol in self.handler.core.symbols(0):
+            newest, book = self.handler.book(symbol), self.handler.book(symbol, latest=False)
+            for view, flag in enumerate(["stale", "orders_stale"]):
+                if book is None:
+                    assert contents(newest) == EMPTY or getattr(newest, flag), symbol
+                elif not getattr(newest, flag):
+                    assert not getattr(book, flag), (symbol, view)
+                    assert contents(book)[view] == contents(newest)[view], (symbol, view)
+
     def hear(self, datagram):
         payload = datagram.payload
         if self.protocol == "mdp3":
@@ -249,10 +283,11 @@ class Schedule:
             handler.apply(Entry.POLL)
         if handler.new_events() or self.chance.random() < 0.03:
             self.check_books()
+            self.read_records()
 
     def must_be_current(self):
         lost = (
-            any(reason != "restart" for *_, reason in self.handler.gaps())
+            any(reason not in ("restart", "slow_consumer") for *_, reason in self.handler.gaps())
             or "SEQUENCE_ERROR" in self.handler.issues()
         )
         can_recover = self.policy != "continue" and {"snapshots", "order_snapshots"} & set(
@@ -279,10 +314,14 @@ class Schedule:
             assert self.handler.now_ns < ended_ns + 3 * 10**9, self.handler.health()
             self.step()
         self.check_books()
+        self.read_records()
+        self.handler.apply(Entry.POLL)  # a slow reader is told of its loss once there is room
+        self.check_books_in_step()
         self.handler.stop()
         self.handler.new_events()
         check_pairs(self.handler.events)
-        self.check_records()
+        if not self.is_slow:
+            self.check_records()
 
     def check_records(self):
         """In each session every number comes once and in order, or lies in a gap."""

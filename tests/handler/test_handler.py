@@ -250,7 +250,7 @@ def test_one_channels_recovery_does_not_delay_another(channel):
                 Phase.MARKET_RECOVERY,
             )
     with pytest.raises(ValueError, match="is on channels stuck, itch; give channel="):
-        handler.book("AAA")
+        handler.book("AAA", latest=True)
 
 
 def test_it_says_when_there_are_no_hardware_times(channel):

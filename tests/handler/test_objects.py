@@ -90,6 +90,10 @@ def test_a_book_is_a_frozen_dataclass_of_lists():
         "ts_event": handler.records[-1].ts_event,
         "display_factor": None,
         "lacks_display_factor": False,
+        "seq": 2,
+        "seq_index": 0,
+        "price_decimals": 9,
+        "size_decimals": 0,
     }
     copies = copy.copy(book), copy.deepcopy(book), pickle.loads(pickle.dumps(book))
     assert all(each == book for each in (*copies, handler.book("AAA")))

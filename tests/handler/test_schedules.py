@@ -25,6 +25,7 @@ def test_each_message_comes_once_or_lies_in_a_gap_and_books_recover():
             raise
         seen.update((event.name, event.result or event.kind) for event in schedule.handler.events)
         seen["books checked"] += schedule.books_checked
+        seen["books checked in step"] += schedule.books_in_step
     print(*sorted(seen.items(), key=str), sep="\n")
     if len(SEEDS) >= 400:
         recoveries = [f"on_end_of_{kind}_recovery" for kind in ("tcp", "market", "instrument")]
@@ -34,4 +35,5 @@ def test_each_message_comes_once_or_lies_in_a_gap_and_books_recover():
             for result in ("SUCCEEDED", "FAILED", "INCOMPLETE")
         )
         assert seen["on_issue", "QUEUE_OVERFLOW"] and seen["books checked"] > 50 * len(SEEDS)
+        assert seen["on_issue", "SLOW_CONSUMER"] and seen["books checked in step"] > 50 * len(SEEDS)
         assert not seen["on_issue", "PROCESSING_FAILURE"]

@@ -16,9 +16,9 @@ class Driven:
     def __init__(self, protocol, *origins, queue_records=2**16, **settings):
         table = {"protocol": protocol, "lines": TWO} | dict.fromkeys(origins, TWO) | settings
         table |= {"cme_channel": 310} if protocol == "mdp3" else {}
-        self.core = Core(
-            read_channels([table]), Settings(queue_records=queue_records), is_live=False
-        )
+        own = Settings()
+        own.queue_records = queue_records  # which may be less than a user can ask for
+        self.core = Core(read_channels([table]), own, is_live=False)
         self.reactor, self.requests = self.core.reactor, self.core.reactor.record_requests()
         self.events, self.saved, self._records = [], None, []
         self.set_clock(START_NS)
@@ -84,6 +84,11 @@ class Driven:
             self._records += batch
         return self._records
 
+    def each_new_record(self):
+        for record in self.core.queue:
+            self._records.append(record)
+            yield record
+
     def numbers(self):
         return [
             r.seq
@@ -94,8 +99,8 @@ class Driven:
     def gaps(self):
         return [(r.gap_start, r.gap_end, r.reason) for r in self.records if r.table == "gaps"]
 
-    def book(self, symbol, depth=2**31, *, orders=True):
-        return self.core.book_readers[None].read(symbol, self.now_ns, depth, orders, True)
+    def book(self, symbol, depth=2**31, *, orders=True, latest=True):
+        return self.core.book_readers[None].read(symbol, self.now_ns, depth, orders, latest)
 
     def health(self):
         return self.core.health(0, self.now_ns)

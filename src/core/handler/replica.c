@@ -223,6 +223,7 @@ TW_INLINE void follow_event(tw_replica *replica, const tw_row *row) {
     replica->numbers += row->seq != replica->applied_seq;
     replica->event_ns = row->ts_event;
     replica->applied_seq = row->seq;
+    replica->unfinished_seq = row->flags & TW_FLAG(SNAPSHOT) || !row->seq ? UINT64_MAX : row->seq;
     replica->is_in_last_message = ends;
 }
 
@@ -291,8 +292,7 @@ static bool is_current(const tw_replica *replica, const tw_kept_book *book, tw_v
     if (replica->owes_copy && !(book && book->copied_in == replica->copy_round))
         return false;
     return tw_book_is_whole(handler, book, view) && !(book && book->is_definition_in_doubt) &&
-           replica->applied_seq >=
-               tw_max(handler->covered_through, book ? book->views[view].through : 0);
+           tw_max(handler->covered_through, book ? book->views[view].through : 0) < replica->unfinished_seq;
 }
 
 tw_book_state tw_replica_book_state(const tw_replica *replica, const tw_kept_book *book) {

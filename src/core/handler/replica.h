@@ -51,6 +51,7 @@ typedef struct tw_replica {
     uint64_t seq;
     uint32_t seq_index;
     uint64_t applied_seq, doubted_through, numbers;
+    uint64_t unfinished_seq; /* more rows of this number may come; UINT64_MAX after a snapshot */
     /* The event in progress. `event` counts them. */
     uint64_t event;
     int64_t event_ns;
@@ -82,6 +83,11 @@ bool tw_replica_apply(tw_replica *replica, tw_row *row, const tw_kept_book **cha
 
 /* Leaves a row out. Its book becomes stale if a later row of it is applied. */
 void tw_replica_skip(tw_replica *replica, const tw_row *row);
+
+/* Call it when no row is waiting. A live handler gives all of a number's rows together. */
+TW_INLINE void tw_replica_note_pause(tw_replica *replica) {
+    replica->unfinished_seq += replica->unfinished_seq == replica->applied_seq;
+}
 
 /* Whether this row shows that the event in progress has ended. A row that has the flag
  * LAST_IN_EVENT ends it sooner, for its own book. */

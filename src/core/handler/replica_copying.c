@@ -24,7 +24,7 @@ static void begin_copying(tw_replica *replica, const tw_handler *source) {
     handler->conflict_from = UINT64_MAX;
     replica->session = source->decoding.blank.session;
     replica->previous_session = TW_NO_SESSION;
-    replica->applied_seq = source->next - 1;
+    replica->unfinished_seq = UINT64_MAX;
     replica->doubted_through = 0;
     replica->has_begun_copy = true;
     replica->next_to_copy = 0;
