@@ -227,7 +227,11 @@ class Schedule:
         """Once every record has been read, they are the newest, and no more in doubt than those."""
         self.read_records()
         health = self.handler.health()
-        if health.phase != Phase.REALTIME or health.queued or self.handler.reactor.deadline(0) < 2**63 - 1:
+        if (
+            health.phase != Phase.REALTIME
+            or health.queued
+            or self.handler.reactor.deadline(0) < 2**63 - 1
+        ):
             return
         for symbol in self.handler.core.symbols(0):
             newest, book = self.handler.book(symbol), self.handler.book(symbol, latest=False)

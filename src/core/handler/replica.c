@@ -292,7 +292,8 @@ static bool is_current(const tw_replica *replica, const tw_kept_book *book, tw_v
     if (replica->owes_copy && !(book && book->copied_in == replica->copy_round))
         return false;
     return tw_book_is_whole(handler, book, view) && !(book && book->is_definition_in_doubt) &&
-           tw_max(handler->covered_through, book ? book->views[view].through : 0) < replica->unfinished_seq;
+           tw_max(handler->covered_through, book ? book->views[view].through : 0) <
+               replica->unfinished_seq;
 }
 
 tw_book_state tw_replica_book_state(const tw_replica *replica, const tw_kept_book *book) {

@@ -35,7 +35,8 @@ static tw_replica *lay_out(tw_layout *layout, const tw_replica_config *config) {
                             .session = TW_NO_SESSION,
                             .previous_session = TW_NO_SESSION,
                             .doubted_session = TW_NO_SESSION,
-                            .unfinished_seq = UINT64_MAX, .event = 1,
+                            .unfinished_seq = UINT64_MAX,
+                            .event = 1,
                             .event_ns = TW_NULL};
     return replica;
 }

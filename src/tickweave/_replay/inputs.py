@@ -1,5 +1,6 @@
 """Reads whatever `load` reads, or a store, as blocks of rows in the order of their feed."""
 
+import os
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
@@ -17,6 +18,7 @@ from .._io.inputs import Progress, as_paths, open_inputs
 from .._tables.selection import Selection
 from .._venues import venue_of
 from .blocks import RowBlock
+from .stored import is_store, read_store_blocks, read_vendor_blocks
 from .wire import BlockCollector, BlockWriter
 
 # Events are not quite in order of time, and a conflict comes after its rows. So reading goes on
@@ -26,12 +28,11 @@ BLOCKS_PAST_THE_END, PAST_THE_END_NS = 16, 60 * 10**9
 
 def _read_files(
     paths: list[File],
-    selection: Selection,
     options: Options,
     give: Callable[[RowBlock], object],
     progress: Progress,
-) -> list[str]:
-    """Return the warnings."""
+) -> list[str] | None:
+    """Return the warnings, or None, having given nothing, if the files are a vendor's."""
     writer = BlockWriter(give)
     collector = partial(BlockCollector, writer)
     with ExitStack() as stack:
@@ -41,8 +42,10 @@ def _read_files(
             summary = wire.read_captures(sources, options, writer.add_gaps, Hindsight(), collector)
         elif file := venue_of(kind).file:
             summary = wire.read_binary_files(sources, file, options, writer.add_gaps, collector)
+        elif pipe := next((each for each in sources if not each.is_file), None):
+            raise InputError(f"{pipe.name}: {kind} input is read twice, so it must be a file")
         else:
-            raise InputError(f"{sources[0].name}: it cannot be replayed")
+            return None
     writer.finish()
     return summary.warnings
 
@@ -50,14 +53,34 @@ def _read_files(
 def _from_files(
     paths: list[File], selection: Selection, options: Options, progress: Progress | None
 ) -> Generator[RowBlock, None, None]:
-    items = run_ahead(partial(_read_files, paths, selection, options), progress)
+    items = run_ahead(partial(_read_files, paths, options), progress)
     with closing(items):
         for item in items:
             if isinstance(item, RowBlock):
                 yield item
+            elif item is None:
+                yield from read_vendor_blocks(paths, selection, options, progress)
             else:
                 for text in item:
                     warnings.warn(text, stacklevel=2)
+
+
+def _from_inputs(
+    paths: list[File], selection: Selection, options: Options, progress: Progress | None
+) -> Generator[RowBlock, None, None]:
+    store = next(filter(is_store, paths), None)
+    if store is not None and len(paths) > 1:
+        raise InputError(f"{os.fspath(store)}: a store must be the only input")
+    if store is not None:
+        for name in sorted(options.changed().keys() - {"date", "only_date"}):
+            raise InputError(f"{name} does not apply to a store, whose rows are decoded already")
+        yield from read_store_blocks(
+            store, selection, progress, date=options.date or options.only_date
+        )
+    elif options.only_date:
+        raise InputError("only_date would hide what books need from before; give start and end")
+    else:
+        yield from _from_files(paths, selection, options, progress)
 
 
 def _until_the_end(blocks: Iterator[RowBlock], selection: Selection) -> Iterator[RowBlock]:
@@ -84,9 +107,5 @@ def read_blocks(
 
     What `load` would report as a warning is a UserWarning at the end.
     """
-    if options.only_date:
-        raise InputError(
-            "only_date does not apply, since books need all that came before; give start and end"
-        )
-    with closing(_from_files(as_paths(inputs), selection, options, progress)) as blocks:
+    with closing(_from_inputs(as_paths(inputs), selection, options, progress)) as blocks:
         yield from blocks if selection.end_ns == END_OF_TIME else _until_the_end(blocks, selection)
