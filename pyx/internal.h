@@ -5,6 +5,7 @@
 #include "audit/audit.h"
 #include "decode/decoder.h"
 #include "decode/row_columns.h"
+#include "depth/sampler.h"
 #include "feed_queue.h"
 #include "handler/playback.h"
 #include "live.h"

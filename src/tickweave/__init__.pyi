@@ -1,6 +1,8 @@
 # The public names. Type checkers read this file, and so does __init__.py.
 
 from ._arbiter.arbiter import Arbiter as Arbiter
+from ._books.bars import read_bars as read_bars
+from ._books.books import read_books as read_books
 from ._core import Record as Record
 from ._core import Records as Records
 from ._core import SequenceTracker as SequenceTracker

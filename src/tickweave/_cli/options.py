@@ -2,12 +2,14 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 from .._core import CLOCKS
 from .._errors import InputError
 from .._files.audit.declarations import HOLD_PACKETS, HOLD_SECONDS
-from .._files.options import protocols
+from .._files.options import Options, protocols
 from .._venues import calendars
 
 
@@ -91,6 +93,14 @@ def add_decoding_options(parser: ArgumentParser) -> None:
     add("--time-zone", metavar="ZONE", help="of a CSV file's times, if they are dates with none")
 
 
+def check_apart_from_inputs(flag: str, output: Path, inputs: list[str]) -> None:
+    for path in map(Path, inputs):
+        if output.resolve() == path.resolve():
+            raise InputError(f"{flag}: {output} is an input")
+        if path.resolve() in output.resolve().parents[1:]:
+            raise InputError(f"{flag}: {output} is among the store's own files")
+
+
 def _column_map(entries: list[str]) -> dict[str, str]:
     for entry in entries:
         if "=" not in entry:
@@ -102,3 +112,10 @@ def as_arguments(options: Namespace) -> dict[str, Any]:
     """Return the options as keyword arguments, without those that only the command acts on."""
     given = {k: v for k, v in vars(options).items() if k not in ("json", "fail_on_gap")}
     return given | {"columns": _column_map(options.columns)} if "columns" in given else given
+
+
+def decoding_options(options: Namespace) -> Options:
+    given = as_arguments(options)
+    return Options(
+        **{each.name: given[each.name] for each in fields(Options) if each.name in given}
+    )

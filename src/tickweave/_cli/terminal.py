@@ -31,7 +31,10 @@ def _start_bar(stack: ExitStack) -> Callable[[int, int | None], None]:
     from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
     columns = BarColumn(), DownloadColumn(), TimeRemainingColumn()
-    bar = stack.enter_context(Progress(*columns, console=Console(stderr=True), transient=True))
+    # A table that is printed meanwhile goes above the bar, unless it is meant for a file or a pipe.
+    console, is_shared = Console(stderr=True, soft_wrap=True), sys.stdout.isatty()
+    bar = Progress(*columns, console=console, transient=True, redirect_stdout=is_shared)
+    stack.enter_context(bar)
     task = bar.add_task("", total=None)
     return lambda done, total: bar.update(task, completed=done, total=total)
 

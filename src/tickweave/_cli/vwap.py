@@ -5,21 +5,23 @@ from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import fields
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
 
 from .._config.tables import convert
 from .._errors import InputError
-from .._files.options import Options
 from .._printable import printable
 from .._tables.amendments import NOT_COUNTED
 from .._tables.gaps import describe_gaps
 from .._vwap.config import VwapConfig
-from .._vwap.days import from_files, from_store
+from .._vwap.days import open_days
 from .._vwap.report import DayReport, FigureReport, VwapReport, compute
-from .options import add_decoding_options, add_overwrite_option, as_arguments
+from .options import (
+    add_decoding_options,
+    add_overwrite_option,
+    check_apart_from_inputs,
+    decoding_options,
+)
 from .render import format_table, format_time
 from .terminal import print_json, progress_display, say
 
@@ -101,33 +103,13 @@ def _read_config(options: Namespace) -> VwapConfig:
         raise InputError(re.sub(r"^\w+", lambda name: _FLAGS[name[0]], str(error))) from None
 
 
-def _open_days(options: Namespace, progress: Any, warnings: list[str]) -> Any:
-    stores = [path for path in options.inputs if Path(path).is_dir()]
-    given = as_arguments(options)
-    given["date"] = None if stores else options.date
-    decoding = Options(**{f.name: given[f.name] for f in fields(Options) if f.name in given})
-    if not stores:
-        if options.feed:
-            raise InputError("--feed applies only to a store")
-        return from_files(options.inputs, decoding, progress, warnings)
-    if len(options.inputs) > 1:
-        raise InputError(f"{stores[0]} is a store, so it must be the only input")
-    decoding.allow_only("a store")
-    for name in decoding.changed():
-        raise InputError(f"--{name.replace('_', '-')} does not apply to a store")
-    return from_store(stores[0], options.feed, options.date)
-
-
 def _check_output(options: Namespace) -> None:
     if options.every and not options.out:
         raise InputError("--every needs --out")
     if options.out and options.out.suffix != ".parquet" and not options.out.is_char_device():
         raise InputError(f"--out: {options.out} must end in .parquet")
-    for path in map(Path, options.inputs if options.out else ()):
-        if options.out.resolve() == path.resolve():
-            raise InputError(f"--out: {options.out} is an input")
-        if path.resolve() in options.out.resolve().parents[1:]:
-            raise InputError(f"--out: {options.out} is among the store's own files")
+    if options.out:
+        check_apart_from_inputs("--out", options.out, options.inputs)
 
 
 def _cells(figure: FigureReport, size_decimals: int) -> tuple[str, str]:
@@ -176,7 +158,11 @@ def run(options: Namespace) -> int:
     config, interval = _read_config(options), _read_span("--every", options.every or "1m")
     _check_output(options)
     warnings: list[str] = []
-    with progress_display() as progress, closing(_open_days(options, progress, warnings)) as days:
+    inputs, decoding = options.inputs, decoding_options(options)
+    with (
+        progress_display() as progress,
+        closing(open_days(inputs, decoding, options.feed, progress, warnings)) as days,
+    ):
         report = compute(
             days,
             config,

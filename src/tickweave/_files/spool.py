@@ -19,7 +19,7 @@ from .._tables.repeats import ReadTrades
 
 MOST_BYTES_IN_MEMORY = 32 << 20
 
-_COLUMNS = [*amendments.COLUMNS, "flags", "message_type", "conditions"]
+_COLUMNS = [*amendments.COLUMNS, "flags", "message_type", "conditions", "side"]
 
 
 class TradeSpool(ExitStack):

@@ -33,16 +33,6 @@ def is_store(path: File) -> bool:
     return Path(path).is_dir() and any(any(Path(path).glob(each)) for each in patterns)
 
 
-def _choose(path: File, feed: str | None, date: dt.date | str | None) -> list[Path]:
-    """The folder of a feed or of a date stands for that part of its store."""
-    folder = Path(path).resolve()
-    if folder.name.startswith("date=") and folder.parent.name.startswith("feed="):
-        folder, date = folder.parent, date or folder.name.partition("=")[2]
-    if folder.name.startswith("feed=") and not any(folder.glob("feed=*")):
-        return choose_partitions(folder.parent, feed or folder.name.partition("=")[2], date)
-    return choose_partitions(path, feed, date)
-
-
 def _may_start_at(day: Manifest, earlier: list[Manifest]) -> bool:
     """Return whether this date's books owe nothing to the earlier dates."""
     if (books := books_of(day)) is None:
@@ -75,7 +65,9 @@ def read_store_blocks(
     Rows outside the selection may come too, since books need them. The first block's `symbols` has
     all those of the store. A block is empty only if it is the only one.
     """
-    days = {partition: read_manifest(partition) for partition in _choose(path, feed, date)}
+    days = {
+        partition: read_manifest(partition) for partition in choose_partitions(path, feed, date)
+    }
     check_range(days, selection)
     names = Names(has_vendor=any(books_of(day) is None for day in days.values()))
     for partition in days:

@@ -1,15 +1,12 @@
 """The report of an arbitration, as one file that needs nothing else."""
 
-from pathlib import Path
 from typing import Any
 
-import jinja2
-
 from .._config import DAY_NS
-from .._printable import printable
 from . import charts, wording
 from .findings import Findings, judge
 from .overview import summarise
+from .pages import render_page
 from .results import ChannelReport, History, Report
 from .series import Series, in_columns, read_series, without_wild_stamps
 
@@ -18,20 +15,12 @@ FEW_CHANNELS = 16
 COLUMNS, COARSE_COLUMNS = 120, 32
 GAPS_LISTED, FEWER_GAPS_LISTED = 20, 3
 
-_NO_BREAK = "\N{NO-BREAK SPACE}"
 _CLOCKS = {
     "capture": "the capture's own timestamps",
     "metamako": "the Metamako hardware timestamps",
     "exablaze": "the Exablaze hardware timestamps",
     "receipt": "the receipt times in the files",
 }
-
-
-def _visible(value: object) -> object:
-    """Markup is left alone, and so is the space that keeps a figure with its unit."""
-    if type(value) is not str:
-        return value
-    return _NO_BREAK.join(map(printable, value.split(_NO_BREAK)))
 
 
 def _pictures(series: Series, most_columns: int) -> dict[str, Any] | None:
@@ -89,15 +78,8 @@ def render_report(report: Report, histories: list[History]) -> str:
         _section(own, history, is_brief=len(findings) > FEW_CHANNELS)
         for own, history in zip(findings, histories, strict=True)
     ]
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        finalize=_visible,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = environment.get_template("report.html").render(
+    return render_page(
+        "report.html",
         report=report,
         summary=summarise(findings, report.unreadable),
         sections=sorted(sections, key=lambda each: _trouble(each["channel"]), reverse=True),
@@ -106,4 +88,3 @@ def render_report(report: Report, histories: list[History]) -> str:
         end_ns=end_ns,
         say=wording,
     )
-    return "\n".join(filter(None, map(str.strip, page.split("\n")))) + "\n"

@@ -48,6 +48,12 @@ def refuse_if_replaced(partition: Path, manifest: Manifest) -> None:
 
 
 def choose_partitions(store: File, feed: str | None, date: dt.date | str | None) -> list[Path]:
+    """The folder of a feed or of a date stands for that part of its store."""
+    folder = Path(store).resolve()
+    if folder.name.startswith("date=") and folder.parent.name.startswith("feed="):
+        folder, date = folder.parent, date or folder.name.partition("=")[2]
+    if folder.name.startswith("feed=") and not any(folder.glob("feed=*")):
+        store, feed = folder.parent, feed or folder.name.partition("=")[2]
     day = None if date is None else read_date(date)
     if not (partitions := list_partitions(Path(store), feed, day)):
         raise InputError(f"{store}: it has no partition feed={feed or '*'}/date={day or '*'}")

@@ -29,10 +29,11 @@ class Instruments:
     """A key is a number as text, so the core's limits on the length of names never apply.
 
     One name can mean different things on two venues, as a spot pair and a perpetual do. So each
-    venue has its own figure, unless `combines_venues` is set.
+    venue has its own figure, unless `combines_venues` is set. With `lists_untraded`, the
+    symbols of the day's directory that have no trade get keys too, since a gap may hide some.
     """
 
-    def __init__(self, day: Day, *, combines_venues: bool) -> None:
+    def __init__(self, day: Day, *, combines_venues: bool, lists_untraded: bool = False) -> None:
         self._venue, self._combines_venues = day.venue, combines_venues
         # Trades bear an instrument's id until its definition comes.
         self._defined = {
@@ -44,6 +45,11 @@ class Instruments:
         sources = distinct_texts(day.read_trades(names), names)
         sources = sources.filter(sources["symbol"].is_valid())
         symbols, venues, channels = (_to_list(sources[name]) for name in names)
+        self.traded = set(map(self._name, symbols))
+        for row in day.definitions if lists_untraded else ():
+            if row["symbol"] is not None and self._name(row["symbol"]) not in self.traded:
+                for column, name in zip((symbols, venues, channels), names, strict=True):
+                    column.append(row[name])
         self._venues: dict[str, tuple[str | None, ...]] = {}
         for name, venue in zip(map(self._name, symbols), venues, strict=True):
             if venue not in (known := self._venues.get(name, ())):
@@ -96,8 +102,9 @@ class Instruments:
         return pa.DictionaryArray.from_arrays(used.indices, pa.array(keys, pa.string()))
 
     def of_channel(self, channel: str) -> Keys | None:
-        """Return the keys that traded on the channel, or None if that is all of them."""
-        keys = self._scopes.get(("channel", channel), ())
+        """Return the keys that may be the channel's, or None if that is all of them."""
+        own, unplaced = (self._scopes.get(("channel", name), ()) for name in (channel, None))
+        keys = tuple(dict.fromkeys(own + unplaced)) if unplaced else own
         return None if len(keys) == len(self.listed) else keys
 
     def touched_by(self, gap: GapRow) -> Keys | None:

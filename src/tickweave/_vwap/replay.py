@@ -4,7 +4,7 @@ import heapq
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import chain, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,50 +14,18 @@ from numpy.typing import NDArray
 from .._config import DAY_NS, END_OF_TIME
 from .._core import TRADE_COLUMNS, VwapCore
 from .._errors import InputError
-from .._tables.gaps import GapRow
 from .._tables.row_fields import NAMES
 from .batches import prepare
 from .config import VwapConfig
 from .days import Day
-from .instruments import Instrument, Instruments, Keys
+from .instruments import Instrument, Instruments
+from .marks import EARLIEST_NS, Mark, find_marks
 
-# TW_VWAP_EARLIEST_NS: a time before 1971 is in some other unit.
-EARLIEST_NS = 31_536_000 * 10**9
 _ACTIONS = pa.array(NAMES["action"])
 _UNKNOWN = NAMES["action"].index("unknown")
 _NO_TIME = -1
 _LONGEST_JUMP_NS = 2 * 10**9  # a longer one needs a later row to bear it out
 _COLUMNS = [*TRADE_COLUMNS, "venue", "conditions", "action"]
-
-
-class Mark(NamedTuple):
-    """Trades of these keys, or with None of any, may be missing or wrong between the two times."""
-
-    start_ns: int
-    end_ns: int
-    keys: Keys | None
-    is_after_input: bool = False  # the input ends at `start_ns`, before its day does
-
-
-def _to_mark(gap: GapRow, instruments: Instruments) -> Mark:
-    """A time that cannot be right says no more than a missing one."""
-    start_ns, end_ns = max(gap.ts_event_start or 0, 0), gap.ts_event_end or 0
-    end_ns = END_OF_TIME if end_ns < EARLIEST_NS else end_ns
-    if start_ns > end_ns:
-        start_ns, end_ns = end_ns, start_ns
-    is_after_input = gap.reason == "cut" and gap.ts_event_end is None
-    return Mark(start_ns, end_ns, instruments.touched_by(gap), is_after_input)
-
-
-def _find_marks(day: Day, instruments: Instruments) -> Iterator[Mark]:
-    """A symbol's `aggTrade` rows do not count beside its `trade` rows, so nor do their gaps."""
-    unused = {f"aggTrade:{symbol}" for symbol in day.repeats.with_both_streams}
-    for gap in day.record.gaps:
-        if gap.channel not in unused:
-            yield _to_mark(gap, instruments)
-    for channel, time_ns in day.record.late_joins.items():
-        if channel not in unused and time_ns > EARLIEST_NS:
-            yield Mark(0, time_ns - 1, None if channel is None else instruments.of_channel(channel))
 
 
 def _read_actions(rows: Any) -> NDArray[np.uint8]:
@@ -82,7 +50,7 @@ class Replay:
         }
         self._last_doubt_ns = _NO_TIME
         self._marks: list[tuple[int, int, Mark]] = []  # a heap, whose first is the earliest
-        for mark in _find_marks(day, self.instruments):
+        for mark in find_marks(day, self.instruments):
             self._add_mark(mark)
         self.core = VwapCore(config.for_core(), frozenset(config.excluded_conditions))
         self._session_starts = config.session_starts

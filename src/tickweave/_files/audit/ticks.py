@@ -1,15 +1,11 @@
 """Takes files of tick copies through an Arbiter, writes the merged ticks, and reports on them."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
-import pyarrow.parquet
 from numpy.typing import NDArray
 
 from ..._arbiter import telemetry as _telemetry
@@ -21,6 +17,7 @@ from ..._core import FIELDS, Timeline
 from ..._enums import Outcome
 from ..._errors import InputError
 from ..._io.inputs import Input
+from ..._io.table_output import table_writer
 from ..._reports.results import History, Report
 from .tick_files import TickFile, TimeCheck, merge_by_time
 from .tick_gaps import TickConflicts, TickGaps
@@ -28,36 +25,6 @@ from .tick_report import Tally, plot, report_ticks
 
 MOST_FILES = 256
 SMALL_INPUT_BYTES = 60_000
-
-
-def _as_text_in_spreadsheets(table: Any) -> Any:
-    """An apostrophe goes before any text that a spreadsheet would run as a formula."""
-    for index, cells in enumerate(table.columns):
-        if pa.types.is_string(cells.type):
-            is_formula = pc.and_not(
-                pc.match_substring_regex(cells, r"^[-+=@\t\r]"),
-                pc.match_substring_regex(cells, r"^[-+][\d.]+([eE][-+]?\d+)?$"),
-            )
-            guarded = pc.if_else(is_formula, pc.binary_join_element_wise("'", cells, ""), cells)
-            table = table.set_column(index, table.field(index), guarded)
-    return table
-
-
-@contextmanager
-def _tick_writer(
-    output: BinaryIO | None, schema: Any, as_parquet: bool
-) -> Iterator[Callable[[Any], None]]:
-    """Give a function that writes the schema's columns of a table; with no output, nowhere."""
-    if output is None:
-        yield lambda table: None
-    elif as_parquet:
-        with pyarrow.parquet.ParquetWriter(output, schema) as writer:
-            yield lambda table: writer.write_table(table.select(schema.names))
-    else:
-        with pyarrow.csv.CSVWriter(output, schema) as writer:
-            yield lambda table: writer.write_table(
-                _as_text_in_spreadsheets(table.select(schema.names))
-            )
 
 
 def _room_for_names(sources: list[Input]) -> dict[str, Any]:
@@ -115,7 +82,7 @@ def arbitrate_ticks(
     times = TimeCheck(files)
     given = {"region", "receipt_ns"}.union(*(file.found for file in files))
     kept = pa.schema([schema.field(name) for name in FIELDS if name in given])
-    with _tick_writer(output, kept, as_parquet) as write:
+    with table_writer(output, kept, as_parquet) as write:
         for table in tables:
             times.add(table)
             verdicts = _judge(arbiter, table, files)
