@@ -68,6 +68,7 @@ cdef class Reactor:
 
     cdef tw_reactor* reactor
     cdef tw_live* live
+    cdef CaptureInput capture
     cdef list pages
     cdef list requests
     cdef tw_container container
@@ -137,11 +138,13 @@ cdef class Reactor:
         self.reactor.serve, self.reactor.server = keep_request, <void*>self.requests
         return self.requests
 
-    def open(self, dict options, int stop_signal):
+    def open(self, dict options, int stop_signal, CaptureInput capture=None):
         """Return errno, or 0, and the channel and line at fault."""
         cdef uint32_t[2] culprit
-        cdef tw_live* live = <tw_live*>self.reserve(tw_live_size(self.reactor))
-        error = tw_live_open(live, self.reactor, options, stop_signal, culprit)
+        cdef tw_live* live = <tw_live*>self.reserve(tw_live_size(self.reactor, capture is not None))
+        cdef tw_capture* lines = NULL if capture is None else capture.capture
+        self.capture = capture
+        error = tw_live_open(live, self.reactor, options, stop_signal, lines, culprit)
         self.live = NULL if error else live
         return error, culprit[0], culprit[1]
 

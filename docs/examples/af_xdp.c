@@ -2,81 +2,21 @@
  *
  *   af_xdp INTERFACE_A INTERFACE_B PROTOCOL DESTINATION_A DESTINATION_B
  *
- * It needs root, and ends two seconds after the last new packet. It uses copy mode, which works on
- * any interface; with a driver that supports it, change the two flags for zero copy. */
-#include <linux/if_link.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <xdp/xsk.h>
-
-#include "report.h"
-
-enum {
-    FRAMES = 32768,
-    FRAME_SIZE = 2048
-};
-
-typedef struct line {
-    char *frames;
-    struct xsk_umem *umem;
-    struct xsk_socket *socket;
-    struct xsk_ring_prod fill;
-    struct xsk_ring_cons received, completed;
-} line;
+ * It needs root, and ends two seconds after the last new packet. */
+#include "af_xdp_line.h"
 
 typedef struct totals {
     uint64_t used, sum, next;
     int64_t end_ns;
 } totals;
 
-/* The pages are resident from the start, so that no packet waits for a page fault. */
-static void *resident_memory(size_t size) {
-    void *memory =
-        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    require(memory != MAP_FAILED, "out of memory");
-    return memory;
-}
-
-static void open_line(line *line, const char *interface) {
-    struct xsk_umem_config umem = {
-        .fill_size = FRAMES, .comp_size = BURST, .frame_size = FRAME_SIZE};
-    struct xsk_socket_config socket = {
-        .rx_size = FRAMES, .xdp_flags = XDP_FLAGS_SKB_MODE, .bind_flags = XDP_COPY};
-    size_t size = (size_t)FRAMES * FRAME_SIZE;
-    uint32_t at = 0;
-    line->frames = resident_memory(size);
-    int error =
-        xsk_umem__create(&line->umem, line->frames, size, &line->fill, &line->completed, &umem);
-    if (!error)
-        error = xsk_socket__create(&line->socket, interface, 0, line->umem, &line->received, NULL,
-                                   &socket);
-    require(!error, strerror(-error));
-    xsk_ring_prod__reserve(&line->fill, FRAMES, &at);
-    for (uint64_t frame = 0; frame < FRAMES; frame++)
-        *xsk_ring_prod__fill_addr(&line->fill, at++) = frame * FRAME_SIZE;
-    xsk_ring_prod__submit(&line->fill, FRAMES);
-}
-
 static void receive(line *line, uint8_t line_id, tw_feed *feed, const tw_feed_sink *sink) {
     tw_feed_packet packets[BURST];
     tw_feed_verdict verdicts[ROOM];
-    uint32_t at, fill_at = 0, count = xsk_ring_cons__peek(&line->received, BURST, &at);
-    if (count == 0)
-        return;
-    int64_t received_ns = now_ns();
-    xsk_ring_prod__reserve(&line->fill, count, &fill_at); /* there is room for every frame */
-    for (uint32_t index = 0; index < count; index++) {
-        const struct xdp_desc *frame = xsk_ring_cons__rx_desc(&line->received, at + index);
-        packets[index] = (tw_feed_packet){.bytes = line->frames + frame->addr,
-                                          .ts_recv = received_ns,
-                                          .length = frame->len,
-                                          .line = line_id};
-        *xsk_ring_prod__fill_addr(&line->fill, fill_at + index) = frame->addr;
-    }
-    tw_feed_burst(feed, TW_FEED_ETHERNET, packets, count, verdicts, ROOM, sink);
-    /* The feed has copied whatever it holds, so the frames can go straight back. */
-    xsk_ring_prod__submit(&line->fill, count);
-    xsk_ring_cons__release(&line->received, count);
+    uint32_t count = take_frames(line, line_id, packets);
+    if (count)
+        tw_feed_burst(feed, TW_FEED_ETHERNET, packets, count, verdicts, ROOM, sink);
+    return_frames(line, packets, count);
 }
 
 /* A strategy would decode `packet->bytes` here. */
@@ -134,9 +74,7 @@ int main(int count, char **arguments) {
     }
     tw_feed_finish(feed, &sink);
     report(feed, total.used, total.sum);
-    for (int index = 0; index < LINES; index++) {
-        xsk_socket__delete(lines[index].socket);
-        xsk_umem__delete(lines[index].umem);
-    }
+    for (int index = 0; index < LINES; index++)
+        close_line(&lines[index]);
     return 0;
 }

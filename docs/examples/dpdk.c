@@ -4,11 +4,9 @@
  *        --vdev net_pcap1,rx_pcap=b.pcap -- PROTOCOL DESTINATION_A DESTINATION_B
  *
  * Port 0 is line A and port 1 is line B. It ends when both have been quiet for a second. */
-#include <rte_eal.h>
-#include <rte_ethdev.h>
 #include <rte_malloc.h>
 
-#include "report.h"
+#include "dpdk_ports.h"
 
 typedef struct line {
     _Alignas(RTE_CACHE_LINE_SIZE) tw_feed *feed;
@@ -16,23 +14,11 @@ typedef struct line {
     uint64_t used, sum;
 } line;
 
-static void start_port(uint16_t port, struct rte_mempool *pool) {
-    struct rte_eth_conf settings = {0};
-    require(rte_eth_dev_configure(port, 1, 0, &settings) == 0 &&
-                rte_eth_rx_queue_setup(port, 0, 1024, rte_socket_id(), NULL, pool) == 0 &&
-                rte_eth_dev_start(port) == 0,
-            "a port would not start");
-    rte_eth_allmulticast_enable(port);
-}
-
 static void judge(line *line, struct rte_mbuf **frames, uint16_t count, int64_t received_ns) {
     tw_feed_packet packets[BURST];
     tw_feed_verdict verdicts[ROOM];
     for (uint16_t index = 0; index < count; index++)
-        packets[index] = (tw_feed_packet){.bytes = rte_pktmbuf_mtod(frames[index], void *),
-                                          .ts_recv = received_ns,
-                                          .length = rte_pktmbuf_data_len(frames[index]),
-                                          .line = line->port};
+        packets[index] = to_packet(frames[index], line->port, received_ns);
     int used = tw_feed_burst(line->feed, TW_FEED_ETHERNET, packets, count, verdicts, ROOM, NULL);
     for (const tw_feed_verdict *verdict = verdicts; used-- > 0; verdict++) {
         /* A strategy would decode `count` messages at `message_offset` in frames[verdict->index].
@@ -73,12 +59,8 @@ int main(int count, char **arguments) {
         rte_malloc_socket("feed", size, TW_ALIGNMENT, (int)rte_socket_id()), size, &config, &feed);
     require(status == TW_OK, tw_status_text(status));
 
-    struct rte_mempool *pool = rte_pktmbuf_pool_create(
-        "frames", 8191, 256, 0, RTE_MBUF_DEFAULT_BUF_SIZE, (int)rte_socket_id());
-    require(pool != NULL, "no memory for frames");
     line lines[LINES] = {{.feed = feed, .port = 0}, {.feed = feed, .port = 1}};
-    for (uint16_t port = 0; port < LINES; port++)
-        start_port(port, pool);
+    start_ports();
     rte_eal_remote_launch(receive, &lines[1], rte_get_next_lcore(-1, 1, 0));
     receive(&lines[0]);
     rte_eal_mp_wait_lcore();

@@ -36,6 +36,32 @@ def receive(feed, uint8_t line, const uint8_t[:, ::1] frames, const uint32_t[::1
     return used, total
 
 
+cdef void keep_top(void* context, const tw.tw_top_of_book* top) noexcept with gil:
+    """A strategy would work without the GIL. This one only keeps the tops for Python."""
+    symbol = top.symbol.text[:top.symbol.length].decode()
+    (<list>context).append(
+        (symbol, top.bid.price, top.bid.size, top.ask.price, top.ask.size, top.is_stale, top.seq))
+
+
+def keep_books(handler, const uint8_t[:, ::1] frames, const uint32_t[::1] lengths, list tops):
+    """Bring frames to a handler, one a row, and add its tops to the list until it stops."""
+    cdef tw.tw_capture* capture = tw.tw_capture_from_python(handler)
+    cdef tw.tw_top_sink sink = tw.tw_top_sink(keep_top, <void*>tops)
+    cdef tw.tw_feed_packet[BURST] packets
+    cdef Py_ssize_t row = 0, count, index
+    cdef int status = tw.TW_OK
+    with nogil:
+        while status >= 0:
+            count = min(<Py_ssize_t>BURST, frames.shape[0] - row)
+            for index in range(count):
+                packets[index].bytes = &frames[row, 0]
+                packets[index].length = min(lengths[row], frames.shape[1])
+                packets[index].ts_recv, packets[index].line = 0, tw.TW_LINE_BY_ADDRESS
+                row += 1
+            status = tw.tw_capture_burst(capture, tw.TW_FEED_ETHERNET, packets, count, &sink)
+        tw.tw_capture_release(capture)
+
+
 cdef tw.tw_name name_of(bytes text) noexcept:
     return tw.tw_name(text, len(text))
 

@@ -1,4 +1,4 @@
-/* What the two C loops share: the channel from the command line, and the closing report. */
+/* What the C loops share: the clock, a feed's channel from the command line, and its report. */
 #ifndef EXAMPLE_REPORT_H
 #define EXAMPLE_REPORT_H
 

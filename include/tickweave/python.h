@@ -1,4 +1,4 @@
-/* Hands an Arbiter, SequenceTracker or Feed that Python made to native code.
+/* Hands an Arbiter, SequenceTracker, Feed or Handler that Python made to native code.
  *
  * Call these with the GIL held. The result may then be used from any thread without it, for as long
  * as the caller keeps a reference to the object. On failure they return null, with an exception
@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "tickweave/arbiter.h"
+#include "tickweave/capture.h"
 #include "tickweave/feed.h"
 #include "tickweave/tracker.h"
 
@@ -44,6 +45,12 @@ static inline tw_tracker *tw_tracker_from_python(PyObject *tracker) {
 
 static inline tw_feed *tw_feed_from_python(PyObject *feed) {
     return (tw_feed *)tw_python_unwrap(feed, "tickweave.Feed");
+}
+
+/* The handler must have been started, with capture_loop=True. This result needs no reference to the
+ * object. Give it to tw_capture_release when the loop has ended. */
+static inline tw_capture *tw_capture_from_python(PyObject *handler) {
+    return tw_capture_retain((tw_capture *)tw_python_unwrap(handler, "tickweave.Handler"));
 }
 
 #endif

@@ -4,17 +4,15 @@
 #include <errno.h>
 
 #ifdef __linux__
-#include <sys/epoll.h>
 #include <unistd.h>
 
 #include "live_state.h"
 #include "platform.h"
 
-#define MILLISECOND_NS (TW_SECOND_NS / 1000)
-#define HOUSEKEEPING_NS (100 * MILLISECOND_NS)
+#define HOUSEKEEPING_NS (100 * TW_MILLISECOND_NS)
 
 /* Timers wait for a backlog to be read, but not for ever. */
-#define LONGEST_DELAY_NS (100 * MILLISECOND_NS)
+#define LONGEST_DELAY_NS (100 * TW_MILLISECOND_NS)
 
 /* On stopping, a backlog is read for at most this long. */
 #define LAST_READING_NS TW_SECOND_NS
@@ -25,7 +23,7 @@ enum {
     OUTSIDE_MARK = 0xffff /* in the place of a channel */
 };
 
-static void lay_out(tw_live *live, tw_layout *layout, const tw_reactor *reactor) {
+static void lay_out(tw_live *live, tw_layout *layout, const tw_reactor *reactor, bool has_capture) {
     tw_layout_take(layout, 1, sizeof *live);
     live->spare = tw_layout_take(layout, 1, sizeof(tw_batch));
     live->channels = tw_layout_take(layout, reactor->config.channel_count, sizeof *live->channels);
@@ -36,20 +34,15 @@ static void lay_out(tw_live *live, tw_layout *layout, const tw_reactor *reactor)
         if (batches)
             live->channels[index] = (tw_live_channel){channel, live->poller, .batches = batches};
     }
+    if (has_capture)
+        tw_capture_lay_out(live, layout, reactor);
 }
 
-size_t tw_live_size(const tw_reactor *reactor) {
+size_t tw_live_size(const tw_reactor *reactor, bool has_capture) {
     tw_live measured;
     tw_layout layout = {0};
-    lay_out(&measured, &layout, reactor);
+    lay_out(&measured, &layout, reactor, has_capture);
     return layout.used;
-}
-
-/* The wall clock at the start, carried on by one that is never set, so that no timer jumps. */
-static void read_clock(tw_live *live) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    live->now_ns = now.tv_sec * TW_SECOND_NS + now.tv_nsec + live->clock_offset_ns;
 }
 
 static void apply(tw_live_channel *own, tw_entry_kind kind, int64_t time_ns) {
@@ -57,13 +50,13 @@ static void apply(tw_live_channel *own, tw_entry_kind kind, int64_t time_ns) {
                      (const uint8_t *)"");
 }
 
-static void enter(tw_live *live, tw_live_channel *own) {
+void tw_live_enter(tw_live *live, tw_live_channel *own) {
     tw_reactor_enter(own->channel);
     if (live->reactor->now_ns != live->now_ns)
         apply(own, TW_ENTRY_CLOCK, live->now_ns);
 }
 
-static void leave(tw_live_channel *own) {
+void tw_live_leave(tw_live_channel *own) {
     tw_live_report_failures(own);
     own->deadline_ns = tw_handler_deadline(own->channel->handler);
     tw_reactor_leave(own->channel);
@@ -76,6 +69,8 @@ static void close_all(tw_live *live) {
         for (tw_origin origin = 0; origin < TW_FROM_CACHE; origin++)
             tw_live_close(&live->channels[index], origin);
     close(live->poller);
+    if (live->capture)
+        tw_capture_detach(live);
     live->reactor->serve = NULL;
 }
 
@@ -90,6 +85,8 @@ void tw_live_abandon(tw_live *live) {
                     close(own->origins[origin].sockets[line].descriptor);
         tw_lock_release(&own->channel->lock);
     }
+    if (live->capture)
+        tw_capture_detach(live);
 }
 
 static int open_lines(tw_live *live, uint32_t culprit[2]) {
@@ -106,15 +103,16 @@ static int open_lines(tw_live *live, uint32_t culprit[2]) {
 
 /* It is made ready, because its owner may give it a cache before the first turn. */
 static void start(tw_live *live, tw_live_channel *own) {
-    int granted = tw_socket_buffer_size(own->origins[TW_FROM_LINE].sockets[0].descriptor);
-    enter(live, own);
+    const tw_live_socket *first = own->origins[TW_FROM_LINE].sockets;
+    int granted = first->is_open ? tw_socket_buffer_size(first->descriptor) : INT32_MAX;
+    tw_live_enter(live, own);
     apply(own, TW_ENTRY_START, 0);
     if (granted < live->options.receive_buffer)
         tw_live_note(
             own, TW_ISSUE_SOCKET_SETUP,
             "the kernel caps the receive buffer at %d bytes; run sysctl -w net.core.rmem_max=%d",
             granted, live->options.receive_buffer);
-    leave(own);
+    tw_live_leave(own);
     tw_reactor_post(own->channel, live->now_ns);
     own->is_ready = true;
 }
@@ -125,14 +123,14 @@ int tw_live_watch(tw_live *live, int descriptor) {
 }
 
 int tw_live_open(tw_live *live, tw_reactor *reactor, tw_socket_options options, int stop_signal,
-                 uint32_t culprit[2]) {
-    *live = (tw_live){reactor, options, epoll_create1(EPOLL_CLOEXEC)};
+                 tw_capture *capture, uint32_t culprit[2]) {
+    *live = (tw_live){reactor, options, epoll_create1(EPOLL_CLOEXEC), .capture = capture};
     culprit[0] = culprit[1] = 0;
     if (live->poller < 0)
         return errno;
-    lay_out(live, &(tw_layout){.base = (char *)live}, reactor);
+    lay_out(live, &(tw_layout){.base = (char *)live}, reactor, capture);
     int error = tw_live_watch(live, stop_signal);
-    if (error || (error = open_lines(live, culprit))) {
+    if (error || (error = capture ? tw_capture_attach(live) : open_lines(live, culprit))) {
         close_all(live);
         return error;
     }
@@ -140,9 +138,8 @@ int tw_live_open(tw_live *live, tw_reactor *reactor, tw_socket_options options, 
     memset(reactor->rows.bytes, 0, tw_min(reactor->rows.capacity, MOST_PREPARED_BYTES));
     reactor->serve = tw_live_serve;
     reactor->server = live;
-    read_clock(live);
-    live->clock_offset_ns = tw_platform_now_ns() - live->now_ns;
-    read_clock(live);
+    live->clock_offset_ns = tw_platform_now_ns() - tw_live_monotonic_ns();
+    tw_live_read_clock(live);
     for (uint32_t index = 0; index < reactor->config.channel_count; index++)
         start(live, &live->channels[index]);
     return 0;
@@ -163,25 +160,34 @@ static bool consumer_is_behind(tw_live *live) {
     return is_half_full && live->now_ns - live->rows_taken_ns < TW_SECOND_NS;
 }
 
+/* A hole must not be given up while the packet that fills it waits for the capture loop. Work that
+ * the last poll left unfinished need not wait. */
+static bool awaits_capture(const tw_live *live, const tw_live_channel *own, int64_t overdue_ns) {
+    return live->capture && overdue_ns <= LONGEST_DELAY_NS &&
+           live->now_ns - overdue_ns > own->polled_ns && tw_capture_may_have_backlog(live);
+}
+
 static void visit(tw_live *live, tw_live_channel *own, bool keeps_house) {
     bool is_due = own->deadline_ns <= live->now_ns;
     int64_t overdue_ns = live->now_ns - tw_handler_deadline(own->channel->handler);
     if (!is_due && !own->is_ready && !own->has_more && !keeps_house)
         return;
     own->is_ready = false;
-    enter(live, own);
+    tw_live_enter(live, own);
     tw_live_read(live, own, is_due);
-    bool is_put_off = is_due && consumer_is_behind(live);
+    bool is_put_off = is_due && (consumer_is_behind(live) || awaits_capture(live, own, overdue_ns));
     if (is_due && !is_put_off && (!own->has_more || overdue_ns > LONGEST_DELAY_NS) &&
-        tw_handler_deadline(own->channel->handler) <= live->now_ns)
+        tw_handler_deadline(own->channel->handler) <= live->now_ns) {
         apply(own, TW_ENTRY_POLL, 0);
+        own->polled_ns = live->now_ns;
+    }
     if (keeps_house)
         tw_live_count_drops(own);
-    leave(own);
+    tw_live_leave(own);
     if (keeps_house)
         tw_reactor_post(own->channel, live->now_ns);
     if (is_put_off)
-        own->deadline_ns = live->now_ns + MILLISECOND_NS;
+        own->deadline_ns = live->now_ns + TW_MILLISECOND_NS;
 }
 
 static int wait_ms(const tw_live *live, int most_wait_ms) {
@@ -192,7 +198,8 @@ static int wait_ms(const tw_live *live, int most_wait_ms) {
         until_ns = due_ns < until_ns ? due_ns : until_ns;
     }
     uint64_t wait_ns = (uint64_t)tw_later(until_ns - live->now_ns, 0);
-    return (int)tw_min((wait_ns + MILLISECOND_NS - 1) / MILLISECOND_NS, (uint64_t)most_wait_ms);
+    return (int)tw_min((wait_ns + TW_MILLISECOND_NS - 1) / TW_MILLISECOND_NS,
+                       (uint64_t)most_wait_ms);
 }
 
 /* After a stall, such as a frozen process, the sockets hold old packets. Reading them is progress,
@@ -207,7 +214,9 @@ TW_COLD static void note_backlog(tw_live *live) {
 
 void tw_live_turn(tw_live *live, int most_wait_ms) {
     struct epoll_event events[MOST_EVENTS];
-    int count = epoll_wait(live->poller, events, MOST_EVENTS, wait_ms(live, most_wait_ms));
+    int timeout_ms = wait_ms(live, most_wait_ms);
+    int count = live->capture ? tw_capture_wait(live, events, MOST_EVENTS, timeout_ms)
+                              : epoll_wait(live->poller, events, MOST_EVENTS, timeout_ms);
     bool is_called = false;
     for (int index = 0; index < count; index++) {
         uint32_t mark = events[index].data.u32;
@@ -217,7 +226,7 @@ void tw_live_turn(tw_live *live, int most_wait_ms) {
         tw_live_channel *own = &live->channels[mark >> 16];
         own->is_ready = own->origins[mark >> 8 & 0xff].sockets[mark & 0xff].is_ready = true;
     }
-    read_clock(live);
+    tw_live_read_clock(live);
     bool keeps_house = live->housekeeping_ns <= live->now_ns;
     bool has_stalled = live->housekeeping_ns && live->now_ns - live->housekeeping_ns > TW_SECOND_NS;
     if (keeps_house)
@@ -233,21 +242,24 @@ void tw_live_turn(tw_live *live, int most_wait_ms) {
 
 static void stop(tw_live *live, tw_live_channel *own, int64_t until_ns) {
     do {
-        read_clock(live);
-        enter(live, own);
+        tw_live_read_clock(live);
+        tw_live_enter(live, own);
         tw_live_read(live, own, true);
         tw_reactor_leave(own->channel);
     } while (own->has_more && live->now_ns < until_ns);
-    enter(live, own);
+    tw_live_enter(live, own);
     tw_live_count_drops(own);
     apply(own, TW_ENTRY_STOP, 0);
     tw_reactor_leave(own->channel);
 }
 
+/* Beside a capture loop it does not spin, since each turn would keep a burst waiting. */
 void tw_live_run(tw_live *live) {
     /* Relaxed: the flag carries nothing with it. */
     while (!TW_PEEK(live->reactor->is_stopping))
-        tw_live_turn(live, live->options.polls_busily ? 0 : INT32_MAX);
+        tw_live_turn(live, live->options.polls_busily && !live->capture ? 0 : INT32_MAX);
+    if (live->capture)
+        tw_capture_detach(live);
     int64_t until_ns = live->now_ns + LAST_READING_NS;
     for (uint32_t index = 0; index < live->reactor->config.channel_count; index++)
         stop(live, &live->channels[index], until_ns);
@@ -255,13 +267,14 @@ void tw_live_run(tw_live *live) {
 }
 
 #else
-size_t tw_live_size(const tw_reactor *reactor) {
+size_t tw_live_size(const tw_reactor *reactor, bool has_capture) {
+    (void)has_capture;
     return sizeof *reactor;
 }
 
 int tw_live_open(tw_live *live, tw_reactor *reactor, tw_socket_options options, int stop_signal,
-                 uint32_t culprit[2]) {
-    (void)live, (void)reactor, (void)options, (void)stop_signal;
+                 tw_capture *capture, uint32_t culprit[2]) {
+    (void)live, (void)reactor, (void)options, (void)stop_signal, (void)capture;
     culprit[0] = culprit[1] = 0;
     return ENOTSUP;
 }

@@ -4,18 +4,20 @@
 #ifndef TW_IO_LIVE_H
 #define TW_IO_LIVE_H
 
+#include "live_capture.h"
 #include "sockets.h"
 
 typedef struct tw_live tw_live;
 
 /* The memory must be zeros. Most of it is never touched. */
-size_t tw_live_size(const tw_reactor *reactor);
+size_t tw_live_size(const tw_reactor *reactor, bool has_capture);
 
 /* Opens every line, and starts each handler. `stop_signal` becomes readable once the reactor's
  * `is_stopping` is set. Returns 0; or errno, with nothing left open, and the channel and line at
- * fault. */
+ * fault. Unless `capture` is null, the lines come by it and get no sockets; it must outlive the
+ * run. */
 int tw_live_open(tw_live *live, tw_reactor *reactor, tw_socket_options options, int stop_signal,
-                 uint32_t culprit[2]);
+                 tw_capture *capture, uint32_t culprit[2]);
 
 /* Makes a descriptor of the reactor's role end a turn's waiting. Returns 0 or errno. */
 int tw_live_watch(tw_live *live, int descriptor);

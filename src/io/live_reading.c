@@ -196,7 +196,8 @@ static void read_stream(tw_live *live, tw_live_channel *own, tw_origin origin, u
 
 void tw_live_read(tw_live *live, tw_live_channel *own, bool reads_all) {
     own->has_more = false;
-    read_lines(live, own, reads_all);
+    if (!live->capture)
+        read_lines(live, own, reads_all);
     for (tw_origin origin = TW_FROM_RETRANSMISSION; own->open_origins >> origin; origin++) {
         for (uint32_t line = 0; line < own->channel->place_counts[origin]; line++) {
             const tw_live_socket *socket = &own->origins[origin].sockets[line];

@@ -115,6 +115,7 @@ struct tw_reactor {
     tw_serve_request *serve; /* null in a replay */
     void *server;
     bool archive_has_hole;
+    bool wakes_reader_later; /* publishing rows then leaves that to tw_reactor_wake_reader */
     _Atomic bool is_stopping, reader_sleeps;
     _Atomic bool is_held_up; /* by the rows' reader or a stall, so no book is being kept up */
     tw_counter dropped_rows, dropped_events, unarchived;
@@ -144,6 +145,9 @@ void tw_reactor_enter(tw_reactor_channel *channel);
 void tw_reactor_leave(tw_reactor_channel *channel);
 tw_status tw_reactor_apply(tw_reactor_channel *channel, tw_archive_entry entry,
                            const uint8_t *bytes);
+
+/* Wakes the rows' reader if it sleeps while rows wait. Any thread may call it. */
+void tw_reactor_wake_reader(tw_reactor *reactor);
 
 /* Posts the channel's health, in a short and bounded time. It waits for no reader. */
 void tw_reactor_post(tw_reactor_channel *channel, int64_t now_ns);

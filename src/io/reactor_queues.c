@@ -18,15 +18,22 @@ static void signal_on(int descriptor) {
 }
 
 /* The flag is sequentially consistent, as the ring's positions are: either the reader sees the
- * rows, or this sees that it sleeps. The peeks are relaxed, since only this thread publishes. */
+ * rows, or this sees that it sleeps. */
+void tw_reactor_wake_reader(tw_reactor *reactor) {
+    if (atomic_load(&reactor->reader_sleeps) && tw_byte_ring_waiting(&reactor->rows) &&
+        atomic_exchange(&reactor->reader_sleeps, false))
+        signal_on(reactor->config.row_signal);
+}
+
+/* The peeks are relaxed, since only the driving thread publishes. */
 void tw_reactor_publish(tw_reactor *reactor) {
     if (reactor->archive.written != TW_PEEK(reactor->archive.published))
         tw_byte_ring_publish(&reactor->archive);
     if (reactor->rows.written == TW_PEEK(reactor->rows.published))
         return;
     tw_byte_ring_publish(&reactor->rows);
-    if (atomic_load(&reactor->reader_sleeps) && atomic_exchange(&reactor->reader_sleeps, false))
-        signal_on(reactor->config.row_signal);
+    if (!reactor->wakes_reader_later)
+        tw_reactor_wake_reader(reactor);
 }
 
 /* ---- Events ---- */
@@ -210,6 +217,7 @@ static void drop(tw_reactor_channel *channel, const tw_row *rows, size_t count) 
  * before it polls. On stopping, a reader that makes no room for a second or so is given up. */
 static void wait_for_room(tw_reactor *reactor, size_t size, tw_lock *held) {
     tw_reactor_publish(reactor);
+    tw_reactor_wake_reader(reactor);
     /* Relaxed: neither flag carries anything with it. */
     atomic_store_explicit(&reactor->is_held_up, true, memory_order_relaxed);
     if (held)

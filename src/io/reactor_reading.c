@@ -6,7 +6,7 @@ uint64_t tw_reactor_rows_published(const tw_reactor *reactor) {
     return atomic_load(&reactor->rows.published) / sizeof(tw_row);
 }
 
-/* The flag is sequentially consistent, and pairs with the load in tw_reactor_publish. It is set
+/* The flag is sequentially consistent, and pairs with the load in tw_reactor_wake_reader. It is set
  * only if no rows wait, because it costs the driving thread a system call. */
 bool tw_reactor_may_sleep(tw_reactor *reactor) {
     uint64_t taken = TW_PEEK(reactor->reader.rows_taken);

@@ -7,6 +7,7 @@
 #include "handler_checks.h"
 #include "platform.h"
 #include "same_books.h"
+#include "same_tops.h"
 
 #define START_NS (INT64_C(1772461800) * TW_SECOND_NS)
 
@@ -30,6 +31,11 @@ static void check_request(void *context, const tw_request *request) {
         seen->open_origins ^= bit;
     else
         request_hash = tw_hash_bytes(request->bytes, request->length, 0);
+}
+
+static void take_rows(void *context, const tw_row *rows, size_t count) {
+    tw_tops_note_rows(((observer *)context)->handler, rows, count);
+    check_rows(context, rows, count);
 }
 
 /* The bytes have an allocation of their own, so that a read past their end is caught. */
@@ -65,8 +71,8 @@ static void check_same_books(const tw_handler *handler, const tw_handler *withou
 }
 
 /* Returns the time at the end. */
-static int64_t take_steps(tw_handler *handler, tw_handler *without_rows, const uint8_t *data,
-                          size_t size) {
+static int64_t take_steps(tw_handler *handler, tw_handler *without_rows, tops_check *tops,
+                          const uint8_t *data, size_t size) {
     static const int64_t UNITS_NS[] = {1000, MILLISECOND_NS, TW_SECOND_NS, -1000};
     int64_t now_ns = START_NS;
     for (size_t at = 0, steps = 1, length; at + STEP_HEADER <= size; at += STEP_HEADER + length) {
@@ -75,6 +81,7 @@ static int64_t take_steps(tw_handler *handler, tw_handler *without_rows, const u
         now_ns += tw_load_le16(data + at + 2) * UNITS_NS[control >> 6];
         CHECK(act(handler, control, data + at + STEP_HEADER, length, now_ns) == TW_OK);
         CHECK(act(without_rows, control, data + at + STEP_HEADER, length, now_ns) == TW_OK);
+        CHECK(have_same_tops(tops, handler, now_ns));
         if (steps++ % STEPS_PER_READING == 0) {
             check_books(handler, now_ns);
             check_same_books(handler, without_rows, now_ns);
@@ -89,19 +96,22 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         return 0;
     observer seen = {0};
     tw_handler_config config = choose_config(data);
-    tw_handler_sink sink = {check_rows, check_event, check_request, &seen};
+    tw_handler_sink sink = {take_rows, check_event, check_request, &seen};
     size_t memory_size = tw_handler_size(&config);
     void *memory = tw_platform_reserve(memory_size, 0);
     CHECK(tw_handler_init(memory, memory_size, &config, &sink, &seen.handler) == TW_OK);
+    tops_check tops;
+    follow_tops(&tops, seen.handler);
     CHECK(tw_handler_start(seen.handler, START_NS) == TW_OK);
     tw_handler *without_rows;
     CHECK(tw_handler_init(tw_platform_reserve(memory_size, 0), memory_size, &config,
                           &(tw_handler_sink){0}, &without_rows) == TW_OK);
     CHECK(tw_handler_start(without_rows, START_NS) == TW_OK);
-    int64_t now_ns = take_steps(seen.handler, without_rows, data + CHOICES, size - CHOICES);
+    int64_t now_ns = take_steps(seen.handler, without_rows, &tops, data + CHOICES, size - CHOICES);
     CHECK(tw_handler_stop(seen.handler, now_ns) == TW_OK);
     check_stopped(&seen, now_ns);
     tw_handler_destroy(seen.handler);
+    release_tops(&tops);
     tw_platform_unreserve(memory, memory_size);
     tw_handler_destroy(without_rows);
     tw_platform_unreserve(without_rows, memory_size);

@@ -1,13 +1,16 @@
-"""The example loops, built against the installed package and fed the real lines with loss."""
+"""The example loops, built against the installed package and fed two lines with loss."""
 
 import json
 import os
 import random
+import re
 import shutil
 import struct
 import subprocess
 import sys
 import threading
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +21,10 @@ from support.bursts import make
 from support.cmake import build
 from support.commands import run
 from support.framings import MDP3
-from support.namespaces import add_veth, namespace
+from support.live import eventually
+from support.namespaces import add_veth, entered, namespace
 from support.needs import ROOT, need, need_program
+from support.orders import Orders
 from support.pcaps import A, B, ch310_frames, pcap
 
 pytestmark = pytest.mark.slow
@@ -54,12 +59,23 @@ def files(lines, tmp_path):
     return tmp_path / "a", tmp_path / "b"
 
 
-def build_example(folder, name, *modules):
-    found = subprocess.run([need_program("pkg-config"), "--exists", *modules], check=False)
-    packages = " and ".join(f"{module}-dev" for module in modules)
-    need(found.returncode == 0, f"Debian's {packages} is not installed")
+@pytest.fixture(scope="module")
+def build_example(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("examples")
     settings = {"tickweave_DIR": tickweave.get_cmake_dir(), "CMAKE_COMPILE_WARNING_AS_ERROR": "ON"}
-    return build(EXAMPLES, folder / "build", name, **settings) / name
+
+    def make(name, *modules):
+        found = subprocess.run([need_program("pkg-config"), "--exists", *modules], check=False)
+        packages = " and ".join(f"{module}-dev" for module in modules)
+        need(found.returncode == 0, f"Debian's {packages} is not installed")
+        return build(EXAMPLES, folder, name, Python_EXECUTABLE=sys.executable, **settings) / name
+
+    return make
+
+
+def send_frames(inside, files):
+    sender = Path(__file__).with_name("send_frames.py")
+    run(*inside, sys.executable, sender, f"send-a={files[0]}", f"send-b={files[1]}")
 
 
 def run_af_xdp(program, files):
@@ -69,14 +85,13 @@ def run_af_xdp(program, files):
         command = [*inside, program, "take-a", "take-b", *CHANNEL]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as loop:
             assert loop.stdout.readline() == "listening\n"
-            sender = Path(__file__).with_name("send_frames.py")
-            run(*inside, sys.executable, sender, f"send-a={files[0]}", f"send-b={files[1]}")
+            send_frames(inside, files)
             return json.loads(loop.communicate(timeout=90)[0])
 
 
-def test_af_xdp(tmp_path, files, expected):
+def test_af_xdp(build_example, files, expected):
     """A busy kernel can drop a frame before the loop sees it. Such a run is made again."""
-    program = build_example(tmp_path, "af_xdp", "libxdp", "libbpf")
+    program = build_example("af_xdp", "libxdp", "libbpf")
     for _ in range(4):
         counts = run_af_xdp(program, files)
         if sum(counts["packets"]) >= sum(expected["packets"]):
@@ -84,13 +99,74 @@ def test_af_xdp(tmp_path, files, expected):
     assert counts == expected
 
 
-def test_dpdk(tmp_path, files, expected):
-    program = build_example(tmp_path, "dpdk", "libdpdk")
+def dpdk_options(lcores, files):
     processors = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
     options = ["--no-huge", "--no-pci", "--no-shconf", "--no-telemetry", "-m", "256"]
     ports = [f"--vdev=net_pcap{port},rx_pcap={path}" for port, path in enumerate(files)]
-    output = run(program, f"--lcores=(0,1)@({processors})", *options, *ports, "--", *CHANNEL)
+    return [f"--lcores={lcores}@({processors})", *options, *ports]
+
+
+def test_dpdk(build_example, files, expected):
+    program = build_example("dpdk", "libdpdk")
+    output = run(program, *dpdk_options("(0,1)", files), "--", *CHANNEL)
     assert json.loads(output.splitlines()[-1]) == expected
+
+
+@pytest.fixture(scope="module")
+def orders():
+    return Orders(2000)
+
+
+@pytest.fixture
+def order_files(orders, tmp_path):
+    for name, frames in zip("ab", orders.lossy_lines(), strict=True):
+        (tmp_path / name).write_bytes(pcap(frames))
+    return tmp_path / "a", tmp_path / "b"
+
+
+def check_books_example(module, arguments, orders, folder, send=lambda: None):
+    """Both lines lose some packets, so the tops end right only if those are retransmitted."""
+    with orders.served() as channel:
+        table = "".join(f"{key} = {value!r}\n" for key, value in channel.items())
+        (folder / "feed.toml").write_text(f"[[channel]]\n{table}")
+        command = [sys.executable, EXAMPLES / "books.py", folder / "feed.toml", module.name]
+        environment = os.environ | {"PYTHONPATH": str(module.parent)}
+        with (
+            (output := folder / "output").open("w") as file,
+            subprocess.Popen([*command, *arguments], stdout=file, env=environment) as loop,
+        ):
+            try:
+                eventually(lambda: loop.poll() is not None or "listening" in output.read_text())
+                send()
+                done = f"{len(orders.packets)} delivered, 0 missing, current"
+                eventually(lambda: loop.poll() is not None or output.read_text().count(done) > 1)
+            finally:
+                loop.terminate()
+    assert loop.returncode == 0
+    found = re.findall(
+        r"(?m)^(\w+): (\d+) at (\S+), (\d+) at (\S+), (\w+) as of (\d+)$", output.read_text()
+    )
+    tops = [
+        (symbol, int(bid), int(bid_size), int(ask), int(ask_size), trust == "stale", int(seq))
+        for symbol, bid_size, bid, ask_size, ask, trust, seq in found
+    ]
+    orders.check(tops)
+    assert any(top[5] for top in tops)
+
+
+def test_af_xdp_keeps_books(build_example, orders, order_files, tmp_path):
+    module = build_example("af_xdp_books", "libxdp", "libbpf")
+    with namespace() as inside, entered(inside):
+        run(*inside, "ip", "link", "set", "lo", "up")
+        for line in "ab":
+            add_veth(inside, f"send-{line}", f"take-{line}")
+        send = partial(send_frames, inside, order_files)
+        check_books_example(module, ["take-a", "take-b"], orders, tmp_path, send)
+
+
+def test_dpdk_keeps_books(build_example, orders, order_files, tmp_path):
+    module = build_example("dpdk_books", "libdpdk")
+    check_books_example(module, dpdk_options("0", order_files), orders, tmp_path)
 
 
 @pytest.fixture(scope="module")
@@ -119,14 +195,28 @@ def together(work, watch):
     return results
 
 
+def as_rows(frames):
+    rows = np.frombuffer(b"".join(f.ljust(1600, b"\0") for f in frames), "u1").reshape(-1, 1600)
+    return rows, np.array(list(map(len, frames)), "u4")
+
+
+def test_cython_drives_the_handler_that_python_made(nogil_loop, orders):
+    frames, tops = [frame for _, frame in sorted(chain(*orders.lossy_lines()))], []
+    with orders.served() as channel, tickweave.Handler([channel], capture_loop=True) as handler:
+        arguments = handler, *as_rows(frames), tops
+        (loop := threading.Thread(target=nogil_loop.keep_books, args=arguments)).start()
+        eventually(lambda: orders.is_final(tops))
+    loop.join()
+    orders.check(tops)
+    assert [record.seq for record in handler] == list(orders.packets)
+
+
 def test_cython_drives_the_feed_that_python_made(nogil_loop, lines, expected):
     feed = make(MDP3, window=65_536)
 
     def receive(line):
         times, frames = zip(*lines[line], strict=True)
-        rows = np.frombuffer(b"".join(f.ljust(1600, b"\0") for f in frames), "u1").reshape(-1, 1600)
-        lengths = np.array(list(map(len, frames)), "u4")
-        return nogil_loop.receive(feed, line, rows, lengths, np.array(times))
+        return nogil_loop.receive(feed, line, *as_rows(frames), np.array(times))
 
     used, total = map(sum, zip(*together(receive, feed.health), strict=True))
     health = feed.health().channels["0"]

@@ -104,7 +104,7 @@ static void add_route(tw_feed *feed, tw_feed_line *line, const char *destination
     tw_feed_route route = {.line = line};
     tw_address_parse(destination, &route.address);
     route.key = tw_route_key(route.address.bytes, route.address.length, route.address.port);
-    uint64_t slot = tw_route_slot(feed, route.key);
+    uint64_t slot = tw_route_slot(feed->route_mask, route.key);
     while (feed->routes[slot].key)
         slot = (slot + 1) & feed->route_mask;
     feed->routes[slot] = route;

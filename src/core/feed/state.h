@@ -228,8 +228,8 @@ TW_INLINE uint64_t tw_route_key(const uint8_t *address, size_t length, uint16_t 
     return word << 32 | length << 16 | port;
 }
 
-TW_INLINE uint64_t tw_route_slot(const tw_feed *feed, uint64_t key) {
-    return key * TW_HASH_ODD_A >> 44 & feed->route_mask;
+TW_INLINE uint64_t tw_route_slot(uint64_t mask, uint64_t key) {
+    return key * TW_HASH_ODD_A >> 44 & mask;
 }
 
 TW_INLINE void tw_line_show(tw_feed_line *line) {

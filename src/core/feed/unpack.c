@@ -1,16 +1,10 @@
 #include "feed/unpack.h"
 
-static tw_feed_status refusal_of(tw_skip skip) {
-    return skip == TW_SKIP_NOT_UDP    ? TW_FEED_NOT_UDP
-           : skip == TW_SKIP_FRAGMENT ? TW_FEED_FRAGMENT
-                                      : TW_FEED_CUT_SHORT;
-}
-
 static tw_feed_line *find_route(const tw_feed *feed, tw_endpoint destination,
                                 const uint32_t *stream) {
     const uint8_t *address = (const uint8_t *)destination.address.text;
     uint64_t key = tw_route_key(address, destination.address.length, destination.port);
-    for (uint64_t slot = tw_route_slot(feed, key); feed->routes[slot].key;
+    for (uint64_t slot = tw_route_slot(feed->route_mask, key); feed->routes[slot].key;
          slot = (slot + 1) & feed->route_mask) {
         const tw_feed_route *route = &feed->routes[slot];
         if (route->key == key &&
@@ -27,7 +21,7 @@ tw_unpacked tw_unpack_any_frame(const tw_feed *feed, const tw_feed_packet *given
     tw_skip skip =
         tw_link_find_udp(&(tw_frame){given->bytes, given->length, TW_LINK_ETHERNET}, &udp);
     if (skip != TW_NOT_SKIPPED)
-        return (tw_unpacked){.refusal = refusal_of(skip)};
+        return (tw_unpacked){.refusal = tw_unpack_refusal(skip)};
     tw_unpacked found = {NULL, udp.payload, udp.length, TW_FEED_INVALID};
     if (!feed->routes)
         found.line = tw_unpack_given_line(feed, given);

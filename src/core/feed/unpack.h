@@ -12,6 +12,12 @@ typedef struct tw_unpacked {
     tw_feed_status refusal;
 } tw_unpacked;
 
+TW_INLINE tw_feed_status tw_unpack_refusal(tw_skip skip) {
+    return skip == TW_SKIP_NOT_UDP    ? TW_FEED_NOT_UDP
+           : skip == TW_SKIP_FRAGMENT ? TW_FEED_FRAGMENT
+                                      : TW_FEED_CUT_SHORT;
+}
+
 /* Any frame, and any destination; with `stream`, the channel that has that one. */
 tw_unpacked tw_unpack_any_frame(const tw_feed *feed, const tw_feed_packet *given,
                                 const uint32_t *stream);
@@ -40,7 +46,7 @@ TW_INLINE bool tw_unpack_plain_frame(const tw_feed *feed, const tw_feed_packet *
     if (!feed->routes)
         return (found->line = tw_unpack_given_line(feed, given)) != NULL;
     uint64_t key = tw_route_key(frame + 30, 4, tw_load_be16(frame + 36));
-    const tw_feed_route *route = &feed->routes[tw_route_slot(feed, key)];
+    const tw_feed_route *route = &feed->routes[tw_route_slot(feed->route_mask, key)];
     found->line = route->line;
     return route->key == key &&
            (given->line == TW_LINE_BY_ADDRESS || given->line == route->line->index);

@@ -107,6 +107,7 @@ static uint32_t choose_numbers(tw_handler *handler, uint32_t *numbers) {
 
 static void close_up(tw_handler *handler, uint32_t *numbers, uint32_t left) {
     uint32_t count = tw_handler_symbol_count(handler);
+    tw_tops_renumber(handler, numbers, count);
     for (uint32_t symbol = 0; symbol < count; symbol++)
         if (numbers[symbol] != TW_NO_SYMBOL)
             handler->books.by_symbol[numbers[symbol]] = handler->books.by_symbol[symbol];

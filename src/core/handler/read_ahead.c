@@ -56,6 +56,8 @@ static void apply_early_rows(tw_handler *handler, bool is_latest) {
                 apply_early_prices(handler, book, row, is_latest);
         }
     }
+    if (handler->tops)
+        tw_tops_note_rows(handler, handler->decoding.stages, handler->decoding.staged[0]);
     handler->decoding.staged[0] = 0;
 }
 

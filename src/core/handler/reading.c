@@ -33,18 +33,19 @@ static bool is_silent(const tw_handler *handler, int64_t alive_ns, int64_t now_n
                handler->config.silence_ns;
 }
 
-static bool is_listening(const tw_handler *handler, int64_t now_ns) {
+bool tw_is_listening(const tw_handler *handler, int64_t now_ns) {
     return handler->phase != TW_PHASE_STOPPED &&
            !is_silent(handler, handler->engine->counters.fresh_ns, now_ns) &&
            !tw_engine_may_have_loss(handler->engine);
 }
 
-static bool is_level_with_feed(const tw_handler *handler) {
+bool tw_is_level_with_feed(const tw_handler *handler) {
     return handler->phase == TW_PHASE_REALTIME && tw_engine_is_clear(handler->engine);
 }
 
 bool tw_handler_keeps_up(const tw_handler *handler, int64_t now_ns) {
-    return is_listening(handler, now_ns) && is_level_with_feed(handler) && !handler->driver.has_gap;
+    return tw_is_listening(handler, now_ns) && tw_is_level_with_feed(handler) &&
+           !handler->driver.has_gap;
 }
 
 int64_t tw_handler_silence_threshold(const tw_handler *handler) {
@@ -81,9 +82,9 @@ tw_status tw_handler_read_book(const tw_handler *handler, uint32_t symbol, int64
     if (!tw_handler_symbol_name(handler, symbol).text)
         return TW_MISSING_VALUE;
     const tw_kept_book *book = tw_book_of_symbol(handler, symbol);
-    bool listens = is_listening(handler, now_ns) && handler->venue.books != TW_NO_BOOKS &&
+    bool listens = tw_is_listening(handler, now_ns) && handler->venue.books != TW_NO_BOOKS &&
                    !(book && book->is_definition_in_doubt),
-         is_level = is_level_with_feed(handler);
+         is_level = tw_is_level_with_feed(handler);
     *state =
         (tw_book_state){!listens || !(is_level ? tw_book_is_whole(handler, book, TW_PRICES)
                                                : is_proven_early(handler, book)),

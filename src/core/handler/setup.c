@@ -182,6 +182,7 @@ tw_status tw_handler_init(void *memory, size_t size, const tw_handler_config *co
     tw_handler *handler = *made = memset(memory, 0, offsetof(tw_handler, stream_buffer));
     handler->config = with_defaults(*config);
     handler->sink = *sink;
+    handler->tops = NULL;
     handler->venue = *tw_venue_named(config->protocol);
     tw_handler_set_rows(handler, sink->rows);
     handler->short_push = tw_choose_short_push(handler->venue.framing);
@@ -204,6 +205,8 @@ tw_status tw_handler_init(void *memory, size_t size, const tw_handler_config *co
 void tw_handler_destroy(tw_handler *handler) {
     const tw_allocator *allocator = &handler->config.allocator;
     tw_drop_books(handler);
+    if (handler->tops)
+        tw_vector_release(&handler->tops->freed_names, allocator);
     tw_vector_release(&handler->instruments.seen, allocator);
     tw_vector_release(&handler->labels, allocator);
     tw_vector_release(&handler->instruments.file, allocator);

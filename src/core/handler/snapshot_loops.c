@@ -30,6 +30,7 @@ static void note_restored(tw_handler *handler, tw_kept_book *book, tw_view_kind 
 static void restore_prices(tw_handler *handler, tw_kept_book *book, const tw_snapshot *snapshot) {
     const tw_decoding *decoding = &handler->decoding;
     note_restored(handler, book, TW_PRICES, snapshot);
+    tw_tops_note_symbol(handler, book->symbol); /* an empty snapshot has no rows */
     tw_check_for_conflict(handler, book);
     if (!book->is_broken && book->read_ahead_through >= snapshot->through)
         return;

@@ -20,6 +20,7 @@
  *   twins.c           compares the two lines' copies of a loop
  *   freeing.c         frees the symbols that have ended
  *   reading.c         health and books
+ *   tops.c            tells a sink when the top of a book changes
  *
  * replica.h describes the books that are rebuilt from its rows. */
 #ifndef TW_HANDLER_STATE_H
@@ -29,6 +30,7 @@
 #include "decode/driver.h"
 #include "decode/notes.h"
 #include "handler/owner.h"
+#include "handler/tops.h"
 #include "recovery/phases.h"
 #include "transport/stream.h"
 
@@ -187,6 +189,7 @@ struct tw_handler {
     tw_row waiting_gaps[TW_WAITING_GAPS]; /* they came before the open gap, with no event between */
     tw_loop_packet loop_packets[TW_FROM_CACHE - TW_FROM_SNAPSHOTS][TW_LOOP_PACKETS];
     tw_decoding decoding;
+    tw_tops *tops; /* null unless they are followed */
 };
 
 #define TW_FORMATS(format_at) __attribute__((format(printf, format_at, format_at + 1)))
@@ -517,6 +520,10 @@ void tw_restart_prices(tw_handler *handler, tw_kept_book *book);
 /* A null book stands for an instrument that has not been seen. */
 bool tw_book_is_whole(const tw_handler *handler, const tw_kept_book *book, tw_view_kind view);
 bool tw_book_is_mid_event(const tw_handler *handler, const tw_kept_book *book);
+
+/* Whether its lines are making progress, and whether it has delivered all that they have shown. */
+bool tw_is_listening(const tw_handler *handler, int64_t now_ns);
+bool tw_is_level_with_feed(const tw_handler *handler);
 
 /* ---- freeing.c ---- */
 

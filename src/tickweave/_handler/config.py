@@ -206,6 +206,7 @@ class Settings(Table):
     slow_consumer: Literal["drop", "wait"] = "drop"
     receive_buffer_bytes: Annotated[int, within(1, 2**30 - 1)] = 16 << 20
     clock: Literal["kernel", "hardware"] = "kernel"
+    capture_loop: bool = False
     busy_poll: bool = False
     cpu: Cpu | None = None
     archive: PathText | None = None

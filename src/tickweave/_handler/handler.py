@@ -370,6 +370,7 @@ class Handler:
         run = self._started_run()
         names = enumerate(run.core.channel_names[:])
         channels = {name: run.core.health(index, run.now_ns()) for index, name in names}
+        losses: dict[str, Any] = run.losses() | (run.capture.refusals() if run.capture else {})
         return HandlerHealth(
             phase=min(
                 (each.phase for each in channels.values()),
@@ -379,5 +380,12 @@ class Handler:
             current=bool(channels) and all(each.current for each in channels.values()),
             channels=channels,
             callback_failures=run.dispatcher.failures,
-            **run.losses(),
+            **losses,
         )
+
+    def __tickweave_capsule__(self) -> object:
+        """What tw_capture_from_python unwraps."""
+        capture = self._started_run().capture
+        if capture is None:
+            raise InputError("only a live handler with capture_loop=True takes frames")
+        return capture.input.capsule()

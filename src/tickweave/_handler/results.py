@@ -1,11 +1,11 @@
 """What a Handler reports."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, NamedTuple
 
 from .._core import BookCopy
 from .._counters import gauge
-from .._enums import IssueKind, Phase, RecoveryResult
+from .._enums import IssueKind, PacketStatus, Phase, RecoveryResult
 from .._results import LineHealth
 
 
@@ -68,7 +68,7 @@ class Book(BookCopy):
     size_decimals: int
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _make_book, ({field.name: getattr(self, field.name) for field in fields(self)},)
+        return _make_book, ({each.name: getattr(self, each.name) for each in fields(self)},)
 
 
 def _make_book(values: dict[str, Any]) -> Book:
@@ -111,3 +111,6 @@ class HandlerHealth:
     dropped_events: int
     unarchived: int
     callback_failures: int
+    # The frames of a capture loop that were not taken.
+    bad_checksums: int = 0
+    refused_frames: dict[PacketStatus, int] = field(default_factory=dict)

@@ -13,6 +13,7 @@ from .._enums import IssueKind, Phase
 from .._errors import InputError
 from .._tables.selection import Selection
 from . import archive
+from .capture import CaptureLoop
 from .config import Channel, Settings
 from .core import EVERYTHING, FROM_CACHE, FROM_LINE, PHASES, Core, Entry, Signal
 from .dispatch import Callbacks, Dispatcher
@@ -50,6 +51,7 @@ class Run(ABC):
         self.dispatcher = Dispatcher(self.core, callbacks)
         self.failure: BaseException | None = None
         self.has_ended = threading.Event()  # no more rows will come
+        self.capture: CaptureLoop | None = None
         self.writer: archive.ArchiveWriter | None = None
         self._is_stopping, self._stop_signal = False, Signal()
         self._threads: dict[str, threading.Thread] = {}
@@ -130,6 +132,8 @@ class LiveRun(Run):
         core = Core(fit_to_address_space(channels), settings, is_live=True, selection=selection)
         super().__init__(core, settings, callbacks)
         self._clock_offset_ns = time.time_ns() - time.monotonic_ns()
+        if settings.capture_loop:
+            self.capture = CaptureLoop(channels, self.dispatcher)
         channels = self.core.channels  # with any limits that were lowered, for the archive
         folder = archive.make_run_folder(settings.archive, channels) if settings.archive else None
         try:
@@ -157,7 +161,8 @@ class LiveRun(Run):
             "wants_hardware_times": self.settings.clock == "hardware",
             "polls_busily": self.settings.busy_poll,
         }
-        error, index, line = self.core.reactor.open(options, self._stop_signal.reader)
+        capture = self.capture.input if self.capture else None
+        error, index, line = self.core.reactor.open(options, self._stop_signal.reader, capture)
         if error:
             channel = self.core.channels[index]
             place = channel.places["lines"][line]

@@ -68,7 +68,9 @@ class RoleFile(SettingsFile):
     def handler_settings(self) -> Settings:
         """A role takes its rows on the feed's own thread, so it has no queue of them."""
         table = self.with_paths(self.table("handler"))
-        return from_table("[handler]", Settings, table, queue_records=0, slow_consumer="drop")
+        return from_table(
+            "[handler]", Settings, table, queue_records=0, slow_consumer="drop", capture_loop=False
+        )
 
 
 class Role(ABC):
