@@ -2,6 +2,8 @@
 
 from libc.stdint cimport INT64_MAX, UINT16_MAX, UINT64_MAX
 
+NOTE_INPUT_ENDS = <int>TW_NOTE_INPUT_ENDS
+
 
 cdef inline void acquire_lock(tw_lock* lock) noexcept:
     """It gives up the GIL only if it must wait, since getting the GIL back can take long."""

@@ -257,6 +257,8 @@ class Records:
     def __iter__(self) -> Iterator[Record]: ...
     def __copy__(self) -> Self: ...
 
+NOTE_INPUT_ENDS: Final[int]
+
 @disjoint_base
 class Playback:
     def __new__(

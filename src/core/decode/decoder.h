@@ -205,6 +205,7 @@ void tw_decoder_open_extent(tw_decoder *decoder, tw_decoder_channel *channel, ui
 void tw_give_staged_rows(tw_decoder_channel *channel);
 void tw_give_gap_in_order(tw_decoder_channel *channel, const tw_row *gap);
 void tw_give_stale_note(tw_decoder_channel *channel, tw_view_kind view);
+void tw_forget_given_definitions(tw_decoder *decoder);
 void tw_follow_in_order(tw_decoder_channel *channel, tw_decoded outcome);
 
 /* What the channel's driver reports goes to sessions.c. */

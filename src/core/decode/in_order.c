@@ -51,6 +51,8 @@ void tw_give_gap_in_order(tw_decoder_channel *channel, const tw_row *gap) {
     row.span.silent = row.event == TW_GAP_CUT && !row.span.missing;
     if (row.span.ts_event_end == INT64_MAX)
         row.span.ts_event_end = TW_NULL;
+    if (row.span.ts_event_end != TW_NULL && row.ts_event > row.span.ts_event_end)
+        row.ts_event = row.span.ts_event_end = TW_NULL; /* one is wild, and nothing says which */
     if (row.event != TW_GAP_CONFLICT)
         enter_session_of(channel, &row);
     give(channel->decoder, &row, 1);
@@ -77,6 +79,13 @@ static void carry_definitions(tw_decoder *decoder, const tw_row *row, const tw_r
         carried.side = instrument->implied_depth;
         give(decoder, &carried, 1);
     }
+}
+
+/* The reader may have thrown the rows so far away, as it does those of a file of definitions. */
+void tw_forget_given_definitions(tw_decoder *decoder) {
+    tw_instruments *table = &decoder->decoding.instruments;
+    for (uint32_t index = 0; index < table->ids.count; index++)
+        table->by_id[index].defined_in = 0;
 }
 
 void tw_give_staged_rows(tw_decoder_channel *channel) {

@@ -16,6 +16,7 @@ typedef enum tw_note {
     /* These are about the whole channel. */
     TW_NOTE_LOOP_COMPLETE, /* every book is now whole, but for those that lack a snapshot */
     TW_NOTE_COVERED,       /* every snapshot reflects `seq`; books by order are now whole */
+    TW_NOTE_CAUGHT_UP,     /* the rows have passed every snapshot */
     TW_NOTE_STALE,
     TW_NOTE_ROWS_DROPPED, /* the handler's books must be copied */
     /* A file ends here, whole, though its session has not. The times are those of a gap row. */

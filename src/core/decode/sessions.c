@@ -301,6 +301,8 @@ tw_status tw_decoder_finish(tw_decoder *decoder) {
         tw_driver_close_gap(&channel->driver, TW_NULL);
         tw_release(&decoder->allocator, channel->driver.landmarks);
     }
+    if (decoder->keeps_order)
+        tw_forget_given_definitions(decoder);
     memset(decoder->channels, 0, decoder->channel_count * sizeof *decoder->channels);
     tw_orders_init(&decoder->orders);
     tw_decoding_flush_all(&decoder->decoding);

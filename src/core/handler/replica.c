@@ -110,6 +110,8 @@ TW_COLD static void apply_note(tw_replica *replica, const tw_row *note) {
         tw_complete_view(handler, note->level);
     } else if (note->event == TW_NOTE_COVERED) {
         tw_cover_through(handler, note->seq);
+    } else if (note->event == TW_NOTE_CAUGHT_UP) {
+        replica->unfinished_seq = UINT64_MAX;
     } else if (note->event == TW_NOTE_STALE) {
         replica->books->epochs[note->level]++;
     } else if (note->event == TW_NOTE_INPUT_ENDS) {

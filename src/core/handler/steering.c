@@ -289,6 +289,8 @@ static bool flow(tw_handler *handler) {
         return skip(handler, wait);
     if (wait.kind != TW_WAIT_NONE)
         return stop_waiting_if_due(handler, &wait);
+    if (handler->phase == TW_PHASE_CATCHING_UP && handler->market.id)
+        tw_give_note(handler, TW_NOTE_CAUGHT_UP, TW_PRICES, (tw_row){0});
     if (handler->engine->releasing)
         tw_move(handler, TW_ON_QUEUE_EMPTY, TW_RECOVERY_SUCCEEDED, "%s", "");
     return false;

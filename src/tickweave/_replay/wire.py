@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core import Decoder
+from .._core import NOTE_INPUT_ENDS, Decoder
 from .._files.collector import Collector, NameChannel
 from .._files.options import Options
 from .._files.summary import Emit, Summary
@@ -17,7 +17,6 @@ from .._venues import ROWS
 from .blocks import BLOCK_ROWS, ROW, BookKind, FileChannel, RowBlock
 
 GAP, NOTE = KINDS.index("gap"), len(KINDS)
-NOTE_INPUT_ENDS = 7  # TW_NOTE_INPUT_ENDS
 
 _NULL, _NO_INDEX = 1 << 63, 0xFFFFFFFF
 
