@@ -9,6 +9,7 @@ cdef dict describe_venue(const tw_venue* venue):
         "is_relay": venue.is_relay,
         "has_books": venue.books != TW_NO_BOOKS,
         "books": <int>venue.books,
+        "restates_orders": venue.restates_orders,
         "origins": tw_venue_origins(venue),
         "replays_over_tcp": venue.replay != NULL,
         "largest_stream": venue.framing.largest_stream,

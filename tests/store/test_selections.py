@@ -11,7 +11,6 @@ from support import cme, itch
 from support.stores import query, write_capture
 from tickweave import InputError, load, read_store
 from tickweave._files import batches
-from tickweave._store import filters
 from tickweave._tables.schemas import MESSAGE_TABLES, is_price, is_size
 
 OPEN_NS = itch.MIDNIGHT_NS + itch.OPEN_NS
@@ -39,8 +38,7 @@ def load_cme(folder, messages, lost=()):
 
 @pytest.mark.parametrize("table", ["book", "trades", "net_trades"])
 @pytest.mark.parametrize("symbols", [None, ["BBB"], ["AAA", "CCC"]])
-def test_a_selection_is_that_part_of_the_whole(busy, monkeypatch, table, symbols):
-    monkeypatch.setattr(filters, "_STEP_ROWS", 500)
+def test_a_selection_is_that_part_of_the_whole(busy, table, symbols):
     whole, (start, end) = read_store(busy, table), (OPEN_NS + 2_500_000, OPEN_NS + 4_700_000)
     is_kept = [
         start <= row["ts_event"] < end and row["symbol"] in (symbols or [row["symbol"]])

@@ -15,8 +15,9 @@ from tickweave import InputError, RowFlag, load, read_store
 from tickweave._files import batches
 from tickweave._files.options import Options
 from tickweave._replay import stored_day
-from tickweave._replay.blocks import BookKind
+from tickweave._replay.blocks import FIRST_WORD, BookKind
 from tickweave._replay.stored import is_store, read_store_blocks, read_vendor_blocks
+from tickweave._replay.wire import NOTE
 from tickweave._tables import row_fields
 from tickweave._tables.row_fields import KINDS, NAMES
 from tickweave._tables.schemas import MESSAGE_TABLES, SCHEMAS
@@ -38,6 +39,8 @@ def value_of(block, name, source, number):
     if name == "display_factor":
         return struct.unpack("d", struct.pack("Q", number))[0]
     if name == "message_type":
+        if number >= FIRST_WORD:
+            return block.words[number - FIRST_WORD]
         return row_fields.message_type(number) if number else None
     names = {"symbol": block.symbols, "session": block.sessions, **NAMES}
     if name in names and name != "flags":
@@ -50,7 +53,7 @@ def as_dicts(blocks):
     """Return each row's table and columns. A gap's reason is under `event`."""
     found = []
     for block in blocks:
-        for values in block.rows.tolist():
+        for values in block.rows[block.rows["kind"] != NOTE].tolist():
             row = dict(zip(block.rows.dtype.names, values, strict=True))
             table, channel = KINDS[row["kind"]], block.channels[row["channel"]]
             if table == "gap":
@@ -80,19 +83,19 @@ def outline(rows):
     return found
 
 
-def assert_holds_the_tables(rows, store, *, ignoring=(), **choice):
+def assert_holds_the_tables(rows, store):
     """Every stored message comes once, with its values, and each table keeps its order."""
     for table in MESSAGE_TABLES:
         given, stored = defaultdict(list), defaultdict(list)
         for each in rows:
             if each["table"] == table and each["seq"]:
                 given[each["channel"]].append(each["columns"])
-        for each in read_store(store, table, **choice).to_pylist():
+        for each in read_store(store, table).to_pylist():
             if each["seq"] is not None:
                 stored[each["channel"]].append(each)
         assert given.keys() == stored.keys()
         for channel, own in given.items():
-            names = [name for name in own[0] if name not in ignoring]
+            names = list(own[0])
             assert [[each[name] for name in names] for each in own] == [
                 [each[name] for name in names] for each in stored[channel]
             ]
@@ -165,7 +168,7 @@ def test_feeds_go_by_time_and_keep_their_own_ids(tmp_path, small_batches):
     (tmp_path / "b.csv").write_text("ts_event,symbol,price,size,trade_id\n" + "".join(lines))
     load(tmp_path / "b.csv", store=store, feed="b")
     rows = replay(store)
-    assert_holds_the_tables(rows, store, ignoring=["message_type"])
+    assert_holds_the_tables(rows, store)
     times = [each["ts_proc"] or each["ts_event"] for each in rows]
     assert times == sorted(times)
     assert is_store(store) and is_store(store / "feed=b") and not is_store(tmp_path)
@@ -175,11 +178,10 @@ def test_feeds_go_by_time_and_keep_their_own_ids(tmp_path, small_batches):
 def test_a_gap_comes_before_the_rows_that_it_touches(tmp_path, small_batches):
     load(itch_day(tmp_path, lost={1, 2, 30, 31, 61}), store=tmp_path / "store", feed="f")
     rows = replay(tmp_path / "store")
-    assert outline(rows) == [("late_join", 1, 2), 3, ("lost", 30, 31), 32, ("cut", 61, 0)]
-    assert rows[-1]["row"]["span.silent"] == 1
+    assert outline(rows) == [("late_join", 1, 2), 3, ("lost", 30, 31), 32]
     chosen = replay(tmp_path / "store", "CCC")
     assert {each["symbol"] for each in chosen} == {"CCC", None}
-    assert sum(each["table"] == "gap" for each in chosen) == 3
+    assert sum(each["table"] == "gap" for each in chosen) == 2
 
 
 def test_a_new_session_clears_the_books_and_an_absent_date_is_a_gap(tmp_path):
@@ -200,8 +202,9 @@ def test_numbers_carry_on_between_loads_and_one_date_alone_joins_late(tmp_path):
         line = cme_line(cme_levels(5, start_ns), first, start_ns)
         load(write_capture(tmp_path / f"{day}.pcap", line), store=store, feed="f")
     rows = replay(store)
-    assert outline(rows) == [1, ("cut", 11, 0), ("late_join", 1, 19), 20, ("cut", 25, 0)]
+    assert outline(rows) == [1, ("cut", 11, 0), ("late_join", 1, 19), 20]
     assert len({each["row"]["session"] for each in rows[:10]}) == 1
+    assert rows[10]["row"]["span.silent"] == 1
     assert outline(replay(store, date="2026-03-03"))[:2] == [("late_join", 1, 5), 6]
 
 
@@ -240,7 +243,7 @@ def test_a_recording_keeps_its_order_and_its_gaps_name_their_symbols(tmp_path, s
     load(paths, store=tmp_path / "store", feed="f")
     blocks = list(read_vendor_blocks(paths, Selection(), Options()))
     rows = as_dicts(blocks)
-    assert_holds_the_tables(rows, tmp_path / "store", ignoring=["message_type"])
+    assert_holds_the_tables(rows, tmp_path / "store")
     assert {each.books for each in blocks[-1].channels} == {BookKind.NONE}
     stored = read_store(tmp_path / "store", "gaps").to_pylist()
     gaps = [at for at, each in enumerate(rows) if each["table"] == "gap"]

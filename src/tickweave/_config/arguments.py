@@ -5,7 +5,7 @@ msgspec is loaded only at the first call, since finding the package's names must
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from functools import wraps
+from functools import cache, wraps
 from inspect import signature
 from types import NoneType, UnionType
 from typing import Any, TypeVar, Union, cast, get_args, get_origin
@@ -31,6 +31,7 @@ def _members(annotation: Any) -> list[Any]:
     return [annotation if annotation in (str, int, float, bool, NoneType) else Any]
 
 
+@cache
 def _for_msgspec(annotation: Any) -> Any:
     from .tables import PathText
 

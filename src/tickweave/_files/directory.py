@@ -52,7 +52,7 @@ class Directory:
     def complete(self, date: dt.date, constants: dict[str, Any], *, carry: bool) -> Iterator[Batch]:
         """Yield definitions carried from earlier, and a bare row for each symbol with none.
 
-        A carried definition keeps its columns of DEPTHS.
+        A carried definition keeps any columns of DEPTHS that it has.
         """
         known = {
             name for rows in self.definitions.get(date, ()) for name in rows["symbol"].to_pylist()
@@ -65,7 +65,7 @@ class Directory:
             columns = {n: earlier[n] for n in earlier.column_names if n not in _NOT_CARRIED}
             if len(earlier):
                 rows = make_rows("reference", len(earlier), columns | {"flags": RowFlag.CARRIED})
-                for name in DEPTHS:
+                for name in (each for each in DEPTHS if each in columns):
                     rows = rows.append_column(name, earlier[name].combine_chunks())
                 yield Batch("reference", date, rows)
         if undefined := sorted(self.seen[date] - known):

@@ -58,6 +58,7 @@ def extents(
     spans: dict[str, list[Any]], names: Names, summary: Summary, round_the_clock: set[str]
 ) -> Iterator[tuple[dt.date, SessionExtent]]:
     markets = _find_markets(spans, summary)
+    broken = {(g["channel"], g["session"], g["seq"]) for g in _rows(spans["gap"]) if g["missing"]}
     for row in _rows(spans["extent"]):
         if row["size"] + row["missing"]:
             extent = SessionExtent(
@@ -73,6 +74,7 @@ def extents(
                 first_packet_ns=row["ts_recv"],
                 last_packet_ns=row["ts_proc"] or None,
                 has_ended=bool(row["event"]),
+                breaks_off=(row["channel"], row["session"], row["last"] + 1) in broken,
                 round_the_clock=names.channels[row["channel"]] in round_the_clock,
                 is_idle=row["channel"] not in markets,
             )

@@ -30,6 +30,7 @@ class SessionExtent(msgspec.Struct, kw_only=True, omit_defaults=True):
     first_packet_ns: int | None = None
     last_packet_ns: int | None = None
     has_ended: bool = True  # false if the session may have gone on after its last packet here
+    breaks_off: bool = False  # its input ends in the middle of a record
     round_the_clock: bool = False  # its channel trades in the venue's daily break and at weekends
     is_idle: bool = False  # in this load, its channel had only heartbeats or definitions
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core import ChannelReader, Reactor, RecordColumn, RecordTable
-from .._replay.blocks import BookKind, FileChannel, RowBlock
+from .._replay.blocks import FIRST_WORD, BookKind, FileChannel, RowBlock
 from .._tables import row_fields
 from .._tables.row_fields import COMMON, FIELDS, NAMES, Source
 from .._venues import relayed_venues, venue_of
@@ -161,6 +161,9 @@ def make_file_tables(
         "session": _Column("O", "session", _NO_SESSION, values=block.sessions),
         "symbol": _Column("O", "symbol", COMMON["symbol"].null, values=block.symbols),
         "venue": _constant(channel.venue),
+        "message_type": _column("message_type", COMMON["message_type"])._replace(
+            read=lambda code: block.words[code - FIRST_WORD]
+        ),
     }
     scales = {"price_decimals": channel.price_decimals, "size_decimals": channel.size_decimals}
     is_usual = venue.mic and tuple(scales.values()) == (9, 0)

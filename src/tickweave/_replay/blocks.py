@@ -11,6 +11,7 @@ from .._tables.row_fields import FIELDS
 
 ROW_BYTES = 128
 BLOCK_ROWS = 8192  # a block of more would not stay in the processor's cache
+FIRST_WORD = 512  # TW_MESSAGE_TYPES
 
 # A tw_row, with each field as an unsigned integer. The fields of different kinds of row overlap.
 ROW = np.dtype(
@@ -50,6 +51,8 @@ class RowBlock(NamedTuple):
 
     A vendor's trade ids and conditions need not fit a row. If `trade_ids` is given, `trade.id` is
     an index into it. If `conditions` is given, so are `trade.conditions` and `quote.conditions`.
+    A `message_type` of FIRST_WORD or more is a vendor's word, whose index in `words` is that much
+    less.
     """
 
     rows: NDArray[Any]
@@ -58,3 +61,4 @@ class RowBlock(NamedTuple):
     symbols: list[str]
     trade_ids: Sequence[str | None] | None = None
     conditions: Sequence[list[str]] | None = None
+    words: Sequence[str] = ()

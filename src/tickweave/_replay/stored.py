@@ -77,6 +77,7 @@ def read_store_blocks(
         _needed_dates({each: days[each] for each in own}, selection)
         for _, own in groupby(days, lambda partition: partition.parent)
     ]
+    last_dates = {partition.parent: day.date for partition, day in days.items()}
     needed = [partition for own in feeds for partition in own]
     starts, late = read_starts(needed), find_late_amendments(needed, stream_table)
     done, total = 0, sum(days[p].tables[table].size for p in needed for table in MESSAGE_TABLES)
@@ -88,13 +89,13 @@ def read_store_blocks(
             progress(done, total)
 
     def read_feed(partitions: list[Path]) -> Iterator[Rows]:
-        channels = FeedChannels(names)
+        channels = FeedChannels(names, last_dates[partitions[0].parent])
         for each in partitions:
             day = StoredDay(each, days[each], names, selection.symbols, on_read)
             yield from day.read(channels, starts[each], late[each])
 
     is_empty = True
-    for rows in merge_feeds(list(map(read_feed, feeds))):
+    for rows in merge_feeds([read_feed(own) for own in feeds if own]):
         for start in range(0, len(rows), BLOCK_ROWS):
             is_empty = False
             yield names.make_block(rows[start : start + BLOCK_ROWS])

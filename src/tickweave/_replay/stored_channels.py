@@ -8,7 +8,7 @@ import datetime as dt
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from .._venues import NO_VENUE, ROWS, venue_of
 from .blocks import BookKind, FileChannel
 from .ordering import NULL, Rows, join
 from .stored_rows import Names, blank_rows
+from .wire import GAP, NOTE, NOTE_INPUT_ENDS
 
 MOST_CHANNELS = 65_535
 
@@ -31,8 +32,12 @@ _NO_SESSION, _NO_SYMBOL = 0xFFFFFFFF, 0xFFFFFFFF
 _ENDINGS = ("cut", "restart")
 _GAP_FIELDS = (
     *("session", "seq", "span.last", "ts_event", "span.ts_event_end"),
-    *("ts_recv", "ts_proc", "event", "span.silent", "symbol"),
+    *("ts_recv", "ts_proc", "event", "span.silent", "kind", "symbol"),
 )
+
+# A cut may be of an input that broke off in the middle of a record. Otherwise, if it is the last of
+# its channel, it is only a note, since a live handler that is stopped gives no gap.
+_Ending = Literal["broken", "last"]
 
 # A gap row of the store, after its session.
 StoredGap = tuple[str | None, GapRow]
@@ -102,10 +107,10 @@ def _is_about_amendments(gap: GapRow) -> bool:
 
 
 class FeedChannels:
-    """The dates must be planned in order."""
+    """The dates must be planned in order. `last_date` is the last that the input has."""
 
-    def __init__(self, names: Names) -> None:
-        self._names = names
+    def __init__(self, names: Names, last_date: dt.date) -> None:
+        self._names, self._last_date = names, last_date
         self._channels: dict[FileChannel, _Channel] = {}
         self._first_names: dict[str, str] = {}  # of the channel that each line belongs to
         self._previous: Manifest | None = None
@@ -123,16 +128,27 @@ class FeedChannels:
         channel.session = len(self._names.sessions)
         self._names.sessions.append(label)
 
-    def _add_gap(self, plan: DayPlan, extent: int, gap: GapRow, time_ns: int | None = None) -> None:
+    def _add_gap(
+        self,
+        plan: DayPlan,
+        extent: int,
+        gap: GapRow,
+        time_ns: int | None = None,
+        *,
+        ending: _Ending | None = None,
+    ) -> None:
         """With `time_ns` it goes by time. On a venue's own feed, any symbol may be touched."""
         is_wire = venue_of(self._names.channels[plan.extents[extent].channel].protocol) != NO_VENUE
         symbols = [] if is_wire else list(map(self._names.symbol_index, gap.symbols or ()))
         times = gap.ts_event_start, gap.ts_event_end, gap.ts_recv, gap.ts_recv
         reason = NAMES["gap_reason"].index("unreadable" if gap.reason == UNCHECKED else gap.reason)
-        values = extent, gap.gap_start or 0, gap.gap_end or 0, *map(_time_field, times), reason
+        values = extent, gap.gap_start or 0, gap.gap_end or 0, *map(_time_field, times)
+        is_silent = gap.reason == "cut" and ending != "broken"
+        is_note = is_silent and ending == "last"
+        meaning = (NOTE_INPUT_ENDS, True, NOTE) if is_note else (reason, is_silent, GAP)
         for symbol in symbols or [_NO_SYMBOL]:
             marks = plan.numbered if time_ns is None else plan.timed
-            marks.append((*values, gap.reason == "cut", symbol))
+            marks.append((*values, *meaning, symbol))
             plan.times_ns += [] if time_ns is None else [max(time_ns, 0)]
 
     def _absent_dates(self, day: Manifest) -> GapRow | None:
@@ -193,22 +209,36 @@ class FeedChannels:
         reason = "lost" if is_same else "late_join"
         return GapRow(stored.channel, first, stored.first - 1, reason, None, None, *times)
 
-    def _place_on_wire(self, plan: DayPlan, own: list[int], label: str | None, gap: GapRow) -> None:
-        """`own` has the extents of one channel, after the one that has no rows."""
+    def _place_on_wire(
+        self, plan: DayPlan, day: Manifest, own: list[int], label: str | None, gap: GapRow
+    ) -> None:
+        """`own` has the extents of one channel, and the first is the one that has no rows.
+
+        A doubt about the whole date takes the numbers of each extent, since it touches them all.
+        """
         fitting = [
             (at, stored)
             for at in own
             if (stored := plan.extents[at].stored) and label in (None, stored.session)
         ]
-        if gap.gap_start is None:
+        if gap.gap_start is None and fitting and gap.reason != "late_join":
+            for at, stored in fitting:
+                self._add_gap(plan, at, gap._replace(gap_start=stored.first, gap_end=stored.last))
+        elif gap.gap_start is None:
             self._add_gap(plan, own[min(1, len(own) - 1)], gap)
-            return
-        if gap.reason in _ENDINGS:
-            found = [at for at, stored in fitting if stored.last + 1 == gap.gap_start]
+        elif gap.reason in _ENDINGS:
+            ended = [each for each in fitting if each[1].last + 1 == gap.gap_start]
+            at = ended[0][0] if ended else own[0]
+            ending: _Ending | None = None
+            # The first release stored a cut only for an input that broke off.
+            if ended and (ended[0][1].breaks_off or (day.format_version == 1 and label)):
+                ending = "broken"
+            elif at == own[-1] and day.date == self._last_date:
+                ending = "last"
+            self._add_gap(plan, at, gap, ending=ending)
         else:
             found = [at for at, stored in fitting if stored.last >= gap.gap_start]
-            found += [at for at, _ in fitting[-1:]]
-        self._add_gap(plan, [*found, own[0]][0], gap)
+            self._add_gap(plan, [*found, *(at for at, _ in fitting[-1:]), own[0]][0], gap)
 
     def plan_wire(self, day: Manifest, starts: Starts, gaps: list[StoredGap]) -> DayPlan:
         """A gap that the date before has given is not given again."""
@@ -232,7 +262,7 @@ class FeedChannels:
             is_repeat = gap.gap_start and gap.ts_event_start and key in self._previous_gaps
             if not (is_repeat or _is_about_amendments(gap)):
                 for own in [plan.named[gap.channel]] if gap.channel else plan.named.values():
-                    self._place_on_wire(plan, own, label, gap)
+                    self._place_on_wire(plan, day, own, label, gap)
         self._previous, self._previous_gaps = day, set(keys)
         return plan
 

@@ -20,11 +20,12 @@ from .._store.table_files import naming_errors, open_table
 from .._tables.gaps import GapRow, read_gap_rows
 from .._tables.groups import distinct_rows
 from .._tables.repeats import is_among
-from .._tables.row_fields import KINDS, NAMES
+from .._tables.row_fields import KINDS, NAMES, message_type
 from .._tables.schemas import MESSAGE_TABLES, coded_columns
 from .._venues import NO_VENUE, ROWS, venue_of
 from .blocks import BookKind, FileChannel
 from .ordering import (
+    BYTES,
     NO_ROWS,
     NULL,
     Preview,
@@ -36,13 +37,15 @@ from .ordering import (
     pick,
 )
 from .stored_channels import DayPlan, FeedChannels
-from .stored_rows import Names, RowMaker
+from .stored_rows import Names, RowMaker, blank_rows
+from .wire import NOTE
 
 BATCH_ROWS = 16_384
 
 _WIRE_KEY = ["channel", "session"]
 _VENDOR_KEY = [*_WIRE_KEY, "venue", "price_decimals", "size_decimals"]
 _BOOK, _QUOTE = KINDS.index("book"), KINDS.index("quotes")
+_NOTE_STALE, _VIEW_OF_ORDERS = 5, 1  # TW_NOTE_STALE and TW_ORDERS
 
 
 def books_of(day: Manifest) -> BookKind | None:
@@ -81,6 +84,21 @@ def _flag_last_in_event(rows: Rows, books: BookKind) -> None:
     else:
         chosen = (rows["kind"] == _QUOTE) | is_book & (rows["flags"] & RowFlag.END_OF_EVENT != 0)
     rows["flags"][chosen] |= np.uint16(RowFlag.LAST_IN_EVENT)
+
+
+def _notes_of_stale_orders(extents: NDArray[Any], channels: NDArray[Any]) -> Rows:
+    notes = blank_rows("gap", len(extents))
+    notes["kind"], notes["event"], notes["level"] = NOTE, _NOTE_STALE, _VIEW_OF_ORDERS
+    notes["session"], notes["channel"] = extents, channels
+    return notes
+
+
+def _doubt_orders_after_clears(rows: Rows) -> Rows:
+    clears = np.flatnonzero(
+        (rows["kind"] == _BOOK) & (rows["action"] == NAMES["action"].index("clear"))
+    )
+    notes = _notes_of_stale_orders(rows["session"][clears], rows["channel"][clears])
+    return np.insert(rows.view(BYTES), clears + 1, notes.view(BYTES)).view(rows.dtype)
 
 
 class StoredDay:
@@ -241,6 +259,10 @@ class StoredDay:
         return merge_tables(tables, self._channels.tolist(), marks)
 
     def _read_wire(self, plan: DayPlan, books: BookKind) -> Iterator[Rows]:
+        """If messages that restate orders were skipped, nothing says when or on which channel.
+
+        So the orders are stale throughout that date.
+        """
         for at, (_, _, stored) in enumerate(plan.extents):
             if stored:
                 self._extents[stored.channel, stored.session].append((stored.first, at))
@@ -253,10 +275,14 @@ class StoredDay:
                     "have ten levels and two implied; load the day again if any has fewer",
                     stacklevel=2,
                 )
-        for rows in filter(len, self._merge(join([carried, plan.numbered_marks()]))):
+        code = ROWS[venue_of(self._day.protocol).protocol]["restates_orders"]
+        lacks_orders = code and message_type(code) in self._day.skipped_messages
+        doubted = np.flatnonzero([lacks_orders and bool(each.stored) for each in plan.extents])
+        notes = _notes_of_stale_orders(doubted, self._channels[doubted])
+        for rows in filter(len, self._merge(join([carried, plan.numbered_marks(), notes]))):
             if self._day.format_version == 1:
                 _flag_last_in_event(rows, books)
-            yield rows
+            yield _doubt_orders_after_clears(rows) if lacks_orders else rows
 
     def read(self, feed: FeedChannels, starts: Starts, late: list[GapRow]) -> Iterator[Rows]:
         """`starts` and `late` are what the feed's other dates show of this one."""

@@ -18,12 +18,12 @@ from .._tables.row_fields import (
     NAMES,
     OWN,
     Source,
-    message_code,
+    message_types,
     sources,
     write_conditions,
 )
 from .._tables.schemas import SCHEMAS
-from .blocks import ROW, FileChannel, RowBlock
+from .blocks import FIRST_WORD, ROW, FileChannel, RowBlock
 from .ordering import BYTES, Rows
 
 _SEPARATOR = "\x1f"
@@ -104,6 +104,7 @@ class Names:
         self._symbol_indexes: dict[str, int] = {}
         self._conditions: list[list[str]] = [[]]
         self._condition_indexes = {"": 0}
+        self._words: list[str] = []
         self._trade_ids = _TradeIds() if has_vendor else None
 
     def symbol_index(self, symbol: str) -> int:
@@ -121,11 +122,18 @@ class Names:
             self._conditions.append(joined.split(_SEPARATOR))
         return self._condition_indexes[joined]
 
+    def message_code(self, protocol: str, text: str) -> int:
+        if text in (known := message_types(protocol)):
+            return known.index(text)
+        if text not in self._words:
+            self._words.append(text)
+        return FIRST_WORD + self._words.index(text)
+
     def trade_id_codes(self, ids: Any) -> NDArray[np.uint64]:
         return self._trade_ids.keep(ids) if self._trade_ids else _unsigned(ids.cast("uint64"), 0)
 
     def make_block(self, rows: Rows) -> RowBlock:
-        block = RowBlock(rows, self.channels, self.sessions, self.symbols)
+        block = RowBlock(rows, self.channels, self.sessions, self.symbols, words=self._words)
         if self._trade_ids is None:
             return block
         return block._replace(trade_ids=self._trade_ids.release(rows), conditions=self._conditions)
@@ -176,7 +184,7 @@ class RowMaker:
         if name == "symbol":
             return _Lookup(self._names.symbol_index, null)
         if name == "message_type":
-            return _Lookup(partial(message_code, self._protocol), null)
+            return _Lookup(partial(self._names.message_code, self._protocol), null)
         return partial(_unsigned, null=null)
 
     def make(self, batch: Any) -> Rows:

@@ -60,10 +60,14 @@ def _repeat(value: int | str | None, kind: Any, count: int) -> Any:
 
 @lru_cache(32)
 def _encode_constants(table: str, count: int, constants: tuple[_Constant, ...]) -> dict[str, Chunk]:
-    """About half the columns of a batch are null or constant, and the same in the next batch."""
+    """About half the columns of a batch are null or constant, and the same in the next batch.
+
+    Their statistics cost nothing, and spare a reader from decoding them.
+    """
     schema = SCHEMAS[table]
     columns = {name: _repeat(value, schema.field(name).type, count) for name, value in constants}
-    return encode_chunks(pa.record_batch(columns), parquet_settings(table))
+    settings = parquet_settings(table) | {"write_statistics": True}
+    return encode_chunks(pa.record_batch(columns), settings)
 
 
 def encode_row_group(table: str, rows: Any) -> dict[str, Chunk]:

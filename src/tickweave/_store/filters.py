@@ -18,8 +18,6 @@ from .table_files import naming_errors, open_table, read_table
 
 SELECTED_BY = ["ts_event", "symbol"]
 
-_STEP_ROWS = 32_768
-
 
 def _table_ranges(day: Manifest) -> dict[str, tuple[int, int]]:
     """A definition may bear a time long before its date, so it counts only if it is alone."""
@@ -127,31 +125,55 @@ def find_names(days: Mapping[Path, Manifest], selection: Selection) -> dict[Path
 
 
 def select_rows(rows: Any, table: str, selection: Selection, names: list[str] | None) -> Any:
-    """Return a mask of a batch's selected rows.
+    """Return the places of a batch's selected rows. Its symbols must be dictionary-encoded.
 
     A row with no time is kept. So is a book or status row with no symbol, since it is of them all.
     """
-    is_kept = pa.repeat(True, len(rows))
-    if selection.has_times:
-        is_kept = _is_in_range(rows["ts_event"], selection).fill_null(True)
-    if names is not None:
-        is_named = is_among(rows["symbol"], names)
-        if table in ("book", "status") and rows["symbol"].null_count:
-            is_named = pc.or_(is_named, rows["symbol"].is_null())
-        is_kept = pc.and_(is_kept, is_named)
-    return is_kept
+    if names is None:
+        places = np.arange(len(rows))
+    else:
+        known, codes = rows["symbol"].dictionary, rows["symbol"].indices
+        codes = codes.fill_null(len(known)) if codes.null_count else codes
+        is_named = np.append(is_among(known, names), table in ("book", "status"))
+        places = np.flatnonzero(is_named.take(codes))
+    if not selection.has_times:
+        return places
+    is_in_range = _is_in_range(rows["ts_event"].take(places), selection)
+    return places[np.asarray(is_in_range.fill_null(True))]
 
 
-def _take_from_group(file: Any, group: int, columns: list[str], places: Any) -> Iterator[Any]:
-    """Yield the rows at these places, and decode the row group only as far as the last of them."""
-    start = 0
-    for batch in file.iter_batches(_STEP_ROWS, [group], columns):
-        low, high = places.searchsorted([start, start + len(batch)])
-        if low < high:
-            yield batch if high - low == len(batch) else batch.take(places[low:high] - start)
-        if high == len(places):
-            return
-        start += len(batch)
+def _find_constants(file: Any, group: int, columns: list[str]) -> dict[str, Any]:
+    """Return the one value of each column whose statistics show that it has no other."""
+    metadata, constants = file.metadata.row_group(group), dict[str, Any]()
+    for at, name in enumerate(file.schema.names):
+        if name in columns and (known := metadata.column(at).statistics) is not None:
+            if known.null_count == metadata.num_rows:
+                constants[name] = None
+            elif known.has_min_max and known.null_count == 0 and known.min == known.max:
+                constants[name] = known.min
+    return constants
+
+
+def _take_from_group(file: Any, group: int, columns: list[str], places: Any) -> dict[str, Any]:
+    """Return the values at these places. The row group is decoded only as far as the last."""
+    found = _find_constants(file, group, columns)
+    varied = [name for name in columns if name not in found]
+    if varied:
+        parts, count = [], 0
+        for batch in file.iter_batches(int(places[-1]) + 1, [group], varied):
+            parts.append(batch)
+            if (count := count + len(batch)) > places[-1]:
+                break
+        rows = pa.Table.from_batches(parts)
+        rows = rows[: len(places)] if places[-1] < len(places) else rows.take(places)
+        found |= {name: rows[name] for name in varied}
+    return found
+
+
+def _as_plain(values: Any, kind: Any, count: int) -> Any:
+    if not isinstance(values, pa.Array | pa.ChunkedArray):
+        return pa.repeat(pa.scalar(values, kind), count)
+    return values if values.type == kind else values.cast(kind)
 
 
 def read_selected(
@@ -166,13 +188,12 @@ def read_selected(
     ):
         for group, _ in _groups_in_range(file, selection):
             (keys,) = file.read_row_group(group, SELECTED_BY).combine_chunks().to_batches()
-            places = pc.indices_nonzero(select_rows(keys, table, selection, names))
-            if len(places):
-                found = keys.select(SELECTED_BY).take(places).columns
-                if others:
-                    taken = _take_from_group(file, group, others, places.to_numpy().view("i8"))
-                    found += pa.Table.from_batches(taken).select(others).columns
-                parts.append(pa.table(found, plain.names).cast(plain))
+            if len(places := select_rows(keys, table, selection, names)):
+                keys = keys.take(places)
+                found = _take_from_group(file, group, others, places)
+                found |= {name: keys[name] for name in SELECTED_BY}
+                arrays = [_as_plain(found[each.name], each.type, len(places)) for each in plain]
+                parts.append(pa.Table.from_arrays(arrays, schema=plain))
     return pa.concat_tables(parts or [plain.empty_table()]).select(columns)
 
 

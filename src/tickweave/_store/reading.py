@@ -182,7 +182,7 @@ def _read_net_trades(
     stored = list(dict.fromkeys([*columns, *SELECTED_BY]))
     plain = plain_schema("trades", stored)
     tables = [
-        pa.table(batch.filter(select_rows(batch, "trades", selection, symbols))).cast(plain)
+        pa.table(batch.take(select_rows(batch, "trades", selection, symbols))).cast(plain)
         for batch in read_net_trades(partial(stream_table, partition, "trades"), stored)
     ]
     return pa.concat_tables(tables or [plain.empty_table()])

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from .._errors import InputError
 from .._tables.schemas import BATCH_ROWS
 
+_FEW_ROWS = 10_000  # so few are not worth a thread
 _REPEATED_TEXT = ["channel", "session", "message_type", "symbol", "venue", "action"]
 
 
@@ -31,7 +32,7 @@ def naming_errors(partition: Path, table: str) -> Iterator[None]:
 def read_table(partition: Path, table: str, columns: list[str]) -> Any:
     """Read some columns of one table. Format 1 has no venue in its gaps, so that reads as null."""
     with naming_errors(partition, table), open_table(partition, table) as file:
-        rows = file.read(columns, use_threads=table != "gaps")  # few rows are not worth a thread
+        rows = file.read(columns, use_threads=file.metadata.num_rows > _FEW_ROWS)
         if table == "gaps" and "venue" in columns and "venue" not in rows.column_names:
             rows = rows.append_column("venue", pa.nulls(len(rows), pa.string()))
         return rows.select(columns)

@@ -27,12 +27,6 @@ def message_type(code: int) -> str:
     return _LETTERS[code] if code < len(_LETTERS) else _TEMPLATES[code]
 
 
-def message_code(protocol: str, text: str) -> int:
-    """Undo `message_type`. A vendor's own word for a message has no code, and gives 0."""
-    known = message_types(protocol)
-    return known.index(text) if text in known else 0
-
-
 def read_text(word: int) -> str | None:
     return word.to_bytes(8, "little").rstrip(b"\0 ").decode("ascii", "backslashreplace") or None
 
