@@ -7,7 +7,7 @@ import pytest
 
 from support import cme, itch
 from support.stores import write_capture
-from tickweave import Handler, load
+from tickweave import Handler, RowFlag, load
 
 DAY_NS = 86_400 * 10**9
 
@@ -26,13 +26,17 @@ def watch(inputs, every=1, **options):
 
 
 def assert_same(captures, store, every=1, *, choice=None, **options):
-    """A store knows more of a gap's times than the decoder did when it gave the gap."""
+    """A store knows more of a gap's times, and it has no flag AFTER_GAP after a late start."""
     load(captures, store=store, feed="f", **options)
     choice = choice or {}
     expected, found = watch(captures, every, **choice, **options), watch(store, every, **choice)
     for table, values, _ in expected + found:
         for name in ("ts_recv", "ts_event_start", "ts_event_end") * (table == "gaps"):
             del values[name]
+    if expected[0][1].get("reason") == "late_join":
+        for _, values, _ in expected:
+            if values.get("seq") == expected[1][1]["seq"]:
+                values["flags"] &= ~RowFlag.AFTER_GAP
     for at, pair in enumerate(zip(expected, found, strict=False)):
         assert pair[0] == pair[1], at
     assert len(found) == len(expected) > 0
@@ -73,14 +77,26 @@ def test_a_capture_that_breaks_off_ends_with_a_gap(tmp_path):
     assert watch(tmp_path / "store")[-1][1]["reason"] == "cut"
 
 
-def new_level(rpt_seq):
+def test_a_conflict_makes_books_stale_before_its_rows_are_given(tmp_path):
+    line = itch.line(itch.busy_day(60), random.Random(1))
+    other = [(ns + 1, payload) for ns, payload in line]
+    other[10] = other[10][0], other[10][1][:-1] + b"\xff"
+    load(write_capture(tmp_path / "a.pcap", line, other), store=tmp_path / "store", feed="f")
+    seen = watch(tmp_path / "store")
+    first = next(values["gap_start"] for table, values, _ in seen if table == "gaps")
+    assert 10 < first < 60
+    assert all(state[2] == (values["seq"] >= first) for _, values, state in seen if state)
+
+
+def new_level(rpt_seq, day=0):
     entry = rpt_seq * 10**9, 3, 1, rpt_seq, 4, 1, 0, b"0"
-    return cme.update(46, cme.group("qiiIiBBc5x", [entry]), cme.group("QQiBB2x", [], long=True))
+    groups = cme.group("qiiIiBBc5x", [entry]), cme.group("QQiBB2x", [], long=True)
+    return cme.update(46, *groups, time_ns=cme.START_NS + day * DAY_NS)
 
 
-def cme_capture(path, messages, lost=()):
-    times = [cme.START_NS + 1000 * at for at in range(len(messages))]
-    numbered = enumerate(zip(times, messages, strict=True), 1)
+def cme_capture(path, messages, lost=(), first=1, day=0):
+    times = [cme.START_NS + day * DAY_NS + 1000 * at for at in range(len(messages))]
+    numbered = enumerate(zip(times, messages, strict=True), first)
     line = [(ns, cme.packet(n, ns, message)) for n, (ns, message) in numbered if n not in lost]
     return write_capture(path, line)
 
@@ -95,6 +111,21 @@ def test_a_book_by_level_keeps_its_depth(tmp_path, is_given, lost):
     capture = cme_capture(tmp_path / "a.pcap", messages, lost)
     bids, _, stale, *_ = assert_same([capture], tmp_path / "store", **options)[-1]
     assert (len(bids), stale) == (3, bool(lost))
+
+
+@pytest.mark.parametrize("missing", [0, 1])
+def test_a_book_carries_on_into_a_later_load_only_if_nothing_is_missing(tmp_path, missing):
+    messages = [cme.reset(), cme.future(1, b"ESH6"), new_level(1)]
+    later = [new_level(2 + missing, day=1)]
+    for path in (
+        cme_capture(tmp_path / "b.pcap", later, first=4 + missing, day=1),
+        cme_capture(tmp_path / "a.pcap", messages),
+    ):
+        load(path, store=tmp_path / "store", feed="f")
+    seen = watch(tmp_path / "store", symbols=[1], start=cme.START_NS + DAY_NS)
+    bids, _, stale, orders_stale, _ = seen[-1][2]
+    assert (len(bids), stale, orders_stale) == (2, bool(missing), bool(missing))
+    assert watch(tmp_path / "store/feed=f/date=2026-03-03")[-1][2][2]
 
 
 def test_orders_are_stale_on_a_date_whose_restated_orders_were_skipped(tmp_path):

@@ -305,6 +305,9 @@ tw_status tw_decoder_finish(tw_decoder *decoder) {
         tw_forget_given_definitions(decoder);
     memset(decoder->channels, 0, decoder->channel_count * sizeof *decoder->channels);
     tw_orders_init(&decoder->orders);
+    /* The instruments outlast the channels, so no later channel has had their definitions. */
+    for (uint32_t index = 0; index < decoder->decoding.instruments.ids.count; index++)
+        decoder->decoding.instruments.by_id[index].defined_in = 0;
     tw_decoding_flush_all(&decoder->decoding);
     decoder->day = (tw_day){0};
     decoder->last_packet_ns = decoder->latest_day_start_ns = 0;
