@@ -9,6 +9,9 @@ ctypedef struct Batch:
     bint can_grow
 
 
+NOTE_STALE, VIEW_OF_ORDERS = <int>TW_NOTE_STALE, <int>TW_ORDERS
+
+
 def row_layout():
     """Each field's offset and width, and the names of each enumeration."""
     cdef const tw_row_field* field = tw_row_fields

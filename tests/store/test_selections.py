@@ -2,12 +2,14 @@
 
 import datetime as dt
 import random
+import re
 from decimal import Decimal
 
 import pyarrow as pa
 import pytest
 
 from support import cme, itch
+from support.needs import ROOT
 from support.stores import query, write_capture
 from tickweave import InputError, load, read_store
 from tickweave._files import batches
@@ -115,3 +117,13 @@ def test_the_empty_side_of_a_real_quote_is_null(captures, tmp_path):
         expected = [each / scale or None for each in stored[name].to_pylist()]
         assert floats[name].to_pylist() == expected and None in expected and any(expected)
         assert read_store(tmp_path, "quotes", numbers="float", columns=[name])[0] == floats[name]
+
+
+def test_the_manual_s_program_reads_a_real_hour(captures, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    load(captures / "itch/aapl-20200130-first10k.itch50", store="store", feed="f")
+    manual = (ROOT / "docs/store.md").read_text()
+    exec(re.search(r'title="one_hour.py"\n(.*?)```', manual, re.DOTALL)[1], names := {})
+    trades = names["trades"].to_pylist()
+    assert {trade["ts_event"].hour for trade in trades} == {13}
+    assert all(300 < trade["price"] < 330 for trade in trades)

@@ -3,11 +3,13 @@
 import random
 import warnings
 
+import numpy as np
 import pytest
 
-from support import cme, itch
+from support import cme, dbn, itch
 from support.stores import write_capture
 from tickweave import Handler, RowFlag, load
+from tickweave._files.vendors import dbn_files
 
 DAY_NS = 86_400 * 10**9
 
@@ -134,6 +136,23 @@ def test_orders_are_stale_on_a_date_whose_restated_orders_were_skipped(tmp_path)
         [cme_capture(tmp_path / "a.pcap", messages)], tmp_path / "store"
     )
     assert orders_stale and not stale
+
+
+def test_a_vendor_s_book_needs_the_earlier_dates_of_its_load(tmp_path):
+    definition = np.zeros(1, dbn_files.layout("InstrumentDefMsg"))
+    values = {"length": 130, "rtype": 19, "publisher_id": 2, "instrument_id": 1}
+    for name, value in (values | {"ts_recv": dbn.START}).items():
+        definition[name] = value
+    orders = [dbn.order(at, "A", at, "B", 10, 5) for at in (1, 36_000)]
+    span = dbn.START, dbn.START + DAY_NS
+    paths = [
+        dbn.write(tmp_path / "a", [definition.tobytes()], span, "GLBX.MDP3"),
+        dbn.write(tmp_path / "b", [dbn.order(0, "R"), *orders], span, "GLBX.MDP3"),
+    ]
+    load(paths, store=tmp_path / "store", feed="f")
+    for choice, size, is_stale in ({}, 10, False), ({"date": "2026-03-03"}, 5, True):
+        bids, _, stale, *_ = [s for *_, s in watch(tmp_path / "store", **choice) if s][-1]
+        assert (bids[0].size, stale) == (size, is_stale)
 
 
 @pytest.mark.parametrize("pattern", ["cme/ch310-*.xz", "itch/aapl*.itch50", "iex/tops16*.gz"])

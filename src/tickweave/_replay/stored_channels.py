@@ -284,6 +284,14 @@ class FeedChannels:
                 plan.named[described.name].append(len(plan.extents))
                 plan.extents.append(Extent(channel.index, channel.session))
 
+    def _unread_dates(self, day: Manifest) -> GapRow | None:
+        """A load's books carry on from date to date, so each date needs the one before."""
+        before = self._previous
+        if day.date == min(day.dates) or (before and are_of_one_load(before, day)):
+            return None
+        end_ns = day.trade_calendar.bounds_ns(day.date)[0] - 1
+        return GapRow(None, None, None, "late_join", None, None, None, end_ns)
+
     def _touched(self, plan: DayPlan, gap: GapRow) -> Iterator[int]:
         """Yield one extent of each channel that the gap may touch."""
         own = plan.named[gap.channel] if gap.channel else range(len(plan.extents))
@@ -302,7 +310,7 @@ class FeedChannels:
             plan.named[described.name].append(len(plan.extents))
             plan.extents.append(Extent(channel.index, channel.session))
         self._add_unheard(plan, day, gaps)
-        if absent := self._absent_dates(day):
+        if absent := self._absent_dates(day) or self._unread_dates(day):
             for at in self._touched(plan, absent):
                 if self._names.channels[plan.extents[at].channel].books:
                     self._add_gap(plan, at, absent, 0)

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from .._core import NOTE_STALE, VIEW_OF_ORDERS
 from .._enums import RowFlag
 from .._errors import InputError
 from .._files.starts import Starts
@@ -45,7 +46,6 @@ BATCH_ROWS = 16_384
 _WIRE_KEY = ["channel", "session"]
 _VENDOR_KEY = [*_WIRE_KEY, "venue", "price_decimals", "size_decimals"]
 _BOOK, _QUOTE = KINDS.index("book"), KINDS.index("quotes")
-_NOTE_STALE, _VIEW_OF_ORDERS = 5, 1  # TW_NOTE_STALE and TW_ORDERS
 
 
 def books_of(day: Manifest) -> BookKind | None:
@@ -88,7 +88,7 @@ def _flag_last_in_event(rows: Rows, books: BookKind) -> None:
 
 def _notes_of_stale_orders(extents: NDArray[Any], channels: NDArray[Any]) -> Rows:
     notes = blank_rows("gap", len(extents))
-    notes["kind"], notes["event"], notes["level"] = NOTE, _NOTE_STALE, _VIEW_OF_ORDERS
+    notes["kind"], notes["event"], notes["level"] = NOTE, NOTE_STALE, VIEW_OF_ORDERS
     notes["session"], notes["channel"] = extents, channels
     return notes
 

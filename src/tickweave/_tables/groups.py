@@ -41,6 +41,8 @@ def distinct_rows(batch: Any, columns: Sequence[str]) -> tuple[list[tuple[Any, .
             pairs = pa.array(which * len(codes.dictionary) + codes.indices.to_numpy())
             coded = pairs.dictionary_encode() if count > 1 else codes
             which, count = coded.indices.to_numpy().astype(np.int64), len(coded.dictionary)
+    if count == 1:
+        return [tuple(batch[name][0].as_py() for name in columns)], np.zeros(1, np.int64), which
     firsts = np.maximum.accumulate(which).searchsorted(np.arange(count))
     keys = zip(*(batch[name].take(firsts).to_pylist() for name in columns), strict=True)
     return list(keys), firsts, which
