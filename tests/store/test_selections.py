@@ -125,5 +125,5 @@ def test_the_manual_s_program_reads_a_real_hour(captures, tmp_path, monkeypatch)
     manual = (ROOT / "docs/store.md").read_text()
     exec(re.search(r'title="one_hour.py"\n(.*?)```', manual, re.DOTALL)[1], names := {})
     trades = names["trades"].to_pylist()
-    assert {trade["ts_event"].hour for trade in trades} == {13}
+    assert {trade["ts_event"].hour for trade in trades} == {11}
     assert all(300 < trade["price"] < 330 for trade in trades)

@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from .._core import NOTE_INPUT_ENDS
 from .._enums import RowFlag
 from .._errors import InputError
 from .._files.starts import Starts, numbers_by_week
@@ -24,7 +25,7 @@ from .._venues import NO_VENUE, ROWS, venue_of
 from .blocks import BookKind, FileChannel
 from .ordering import NULL, Rows, join
 from .stored_rows import Names, blank_rows
-from .wire import GAP, NOTE, NOTE_INPUT_ENDS
+from .wire import GAP, NOTE
 
 MOST_CHANNELS = 65_535
 
