@@ -89,6 +89,12 @@ def test_commands(page, tmp_path):
             )
 
 
+def test_the_backtest(tmp_path):
+    write_inputs(tmp_path)
+    [program] = blocks("backtests", "python title=\\S+")
+    assert "[Level(price=" in run(sys.executable, "-c", program, cwd=tmp_path)
+
+
 @pytest.fixture
 def alone(tmp_path):
     """Processes in a namespace with no way out, where the manual's ports are free."""

@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "handler_checks.h"
 #include "platform.h"
+#include "replica_check.h"
 #include "same_books.h"
 #include "same_tops.h"
 
@@ -33,7 +34,13 @@ static void check_request(void *context, const tw_request *request) {
         request_hash = tw_hash_bytes(request->bytes, request->length, 0);
 }
 
+static replica_check in_step;
+
 static void take_rows(void *context, const tw_row *rows, size_t count) {
+    for (size_t index = 0; index < count; index++)
+        replicate(in_step.replica, ((observer *)context)->handler, rows[index]);
+    if (rows->kind == TW_ROW_NOTE)
+        return;
     tw_tops_note_rows(((observer *)context)->handler, rows, count);
     check_rows(context, rows, count);
 }
@@ -82,6 +89,7 @@ static int64_t take_steps(tw_handler *handler, tw_handler *without_rows, tops_ch
         CHECK(act(handler, control, data + at + STEP_HEADER, length, now_ns) == TW_OK);
         CHECK(act(without_rows, control, data + at + STEP_HEADER, length, now_ns) == TW_OK);
         CHECK(have_same_tops(tops, handler, now_ns));
+        CHECK(is_true_replica(in_step.replica, handler, now_ns));
         if (steps++ % STEPS_PER_READING == 0) {
             check_books(handler, now_ns);
             check_same_books(handler, without_rows, now_ns);
@@ -100,6 +108,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     size_t memory_size = tw_handler_size(&config);
     void *memory = tw_platform_reserve(memory_size, 0);
     CHECK(tw_handler_init(memory, memory_size, &config, &sink, &seen.handler) == TW_OK);
+    in_step = open_replica(seen.handler, &config);
     tops_check tops;
     follow_tops(&tops, seen.handler);
     CHECK(tw_handler_start(seen.handler, START_NS) == TW_OK);
@@ -112,6 +121,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     check_stopped(&seen, now_ns);
     tw_handler_destroy(seen.handler);
     release_tops(&tops);
+    close_replica(in_step);
     tw_platform_unreserve(memory, memory_size);
     tw_handler_destroy(without_rows);
     tw_platform_unreserve(without_rows, memory_size);

@@ -61,7 +61,9 @@ def sdist(tmp_path_factory):
 @pytest.fixture(scope="module")
 def built(sdist):
     """What pip makes of the sdist, and would install."""
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", sdist.parent, sdist)
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        build_unoptimised(monkeypatch)
+        run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", sdist.parent, sdist)
     return next(sdist.parent.glob("*.whl"))
 
 

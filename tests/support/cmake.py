@@ -4,7 +4,7 @@ from .commands import run
 from .needs import need_program
 
 # For builds that check behaviour and not speed, since full optimisation takes much longer.
-LIGHTLY_OPTIMISED = {"CMAKE_C_FLAGS_RELEASE": "-O1 -DNDEBUG"}
+LIGHTLY_OPTIMISED = {"CMAKE_C_FLAGS_RELEASE": "-O1 -DNDEBUG -DTW_CHECKING_BUILD"}
 
 
 def build(source, folder, *targets, **settings):

@@ -6,13 +6,18 @@
 
 #define TW_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define TW_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+/* A build that only checks behaviour compiles several times as fast without forced inlining. */
+#if defined(__OPTIMIZE__) && !defined(TW_CHECKING_BUILD)
 #define TW_INLINE static inline __attribute__((always_inline))
+#define TW_FLATTEN __attribute__((flatten)) /* inlines every call that the function makes */
+#else
+#define TW_INLINE static inline
+#define TW_FLATTEN
+#endif
 /* GCC drops a call that does nothing but prefetch, unless it also holds this. */
 #define TW_KEEP_PREFETCHES() __asm__ volatile("")
 #define TW_NOINLINE __attribute__((noinline))
 #define TW_COLD __attribute__((noinline, cold))
-/* Inlines every call that the function makes. */
-#define TW_FLATTEN __attribute__((flatten))
 #define TW_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 /* Gives a setting that is zero its default. */
 #define TW_OR_ELSE(setting, usual) ((setting) = (setting) ? (setting) : (usual))

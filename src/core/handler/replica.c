@@ -264,6 +264,8 @@ bool tw_replica_apply(tw_replica *replica, tw_row *row, const tw_kept_book **cha
     if (TW_UNLIKELY(symbol == TW_NO_SYMBOL)) {
         if (given_symbol == TW_NO_SYMBOL)
             apply_to_channel(replica, row, is_new_session);
+        else if (is_wanted || tw_has_level_books(handler))
+            tw_note_loss(handler, UINT64_MAX); /* there was no room for its name */
         return is_wanted;
     }
     row->symbol = symbol;
