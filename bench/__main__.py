@@ -14,6 +14,7 @@ from . import (
     decoding,
     frames,
     handler,
+    latency,
     loading,
     memory,
     native_calls,
@@ -51,6 +52,7 @@ GROUPS = (
     "selections",
     "books",
     "handler",
+    "latency",
     "objects",
     "subscribers",
     "plant",
@@ -135,6 +137,8 @@ def main() -> None:
     if "handler" in groups:
         handler.run(results, built.sockets, options.cme_capture, options.cme_schema)
         handler.run_queue(results, options.packets // 10)
+    if "latency" in groups:
+        latency.run(results)
     if "objects" in groups and options.cme_capture.exists():
         packets = handler.read_packets(options.cme_capture)
         objects.run(results, builds, packets[: options.packets // 25])

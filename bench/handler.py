@@ -147,11 +147,11 @@ def run(results: Results, library: Any, capture: Path, schema: Path) -> None:
     _race_books(results, library, packets, schema)
 
 
-def _mold(number: int) -> bytes:
-    """An order, or in every other packet the end of the last one."""
+def order_packet(number: int, first: int = 2) -> bytes:
+    """An order, or in every other packet the end of the last one. `first` numbers an order."""
     message = (
         struct.pack(">cH8xQ", b"D", 1, number - 1)
-        if number % 2
+        if (number - first) % 2
         else struct.pack(">cH8xQcI8sI", b"A", 1, number, b"B", 100, b"AAA     ", 10_000)
     )
     return struct.pack(">10sQHH", b"BENCH00001", number, 1, len(message)) + message
@@ -165,12 +165,12 @@ def _drain_queue(count: int) -> tuple[float, list[float]]:
         glimpse = {"snapshots": ["{}:{}".format(*server.getsockname())], "queue_packets": 2 * count}
         core = _open(stack, "moldudp64", ports := free_ports(1), **glimpse)
         for number in range(2, count + 2):
-            core.reactor.apply(Entry.DATAGRAM, 0, 0, 0, _mold(number), START_NS)
+            core.reactor.apply(Entry.DATAGRAM, 0, 0, 0, order_packet(number), START_NS)
         core.reactor.turn(0)
         core.reactor.apply(Entry.STREAM, 0, SNAPSHOTS, 0, b"\0\x16SG%020d" % 2, START_NS)
         turns: list[float] = []
         while core.readers[0].health(0)["queued"]:
-            sender.sendto(_mold(count + 2 + len(turns)), (LOOPBACK, ports[0]))
+            sender.sendto(order_packet(count + 2 + len(turns)), (LOOPBACK, ports[0]))
             start = time.perf_counter()
             core.reactor.turn(0)
             turns.append(time.perf_counter() - start)

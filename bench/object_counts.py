@@ -47,6 +47,6 @@ def count_objects(count: Callable[..., object]) -> None:
         loop(handler)
         count(name, CALLS, loop, handler)
     core = handler._started_run().core
-    deliver = Dispatcher(core, Callbacks(on_record=read_four_fields))._deliver
+    deliver = Dispatcher(core, Callbacks(on_record=read_four_fields)).delivery.deliver
     deliver(7 * CALLS)
     count("on_record", CALLS, deliver, 8 * CALLS)

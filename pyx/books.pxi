@@ -161,7 +161,7 @@ cdef class BookReader:
             self, const tw_book_query* query, tw_book_copy* copy) noexcept nogil:
         """Hold the channel's lock."""
         cdef int status = tw_copy_handler_book(self.channel.handler, query, copy)
-        if self.silence_ns and self.channel.reactor.is_held_up:
+        if self.silence_ns and tw_reactor_is_behind(self.channel.reactor, query.now_ns):
             copy.state.is_stale = copy.state.orders_are_stale = True
         return status
 
@@ -204,7 +204,7 @@ cdef class BookReader:
         return status
 
     cdef inline bint is_far_behind(self, int64_t now_ns) noexcept:
-        return (
+        return tw_reactor_lag_ns(self.queue.reactor, now_ns) > self.silence_ns or (
             now_ns - self.queue.last_made_ns > self.silence_ns
             and tw_platform_steady_ns() - self.queue.caught_up_ns > self.silence_ns)
 

@@ -154,10 +154,19 @@ cdef class Reactor:
             tw_live_turn(self.live, most_wait_ms)
 
     def run(self):
-        check(TW_STOPPED if self.live == NULL else TW_OK)
+        """Return True once it has stopped and closed, or False if it is being handed over."""
+        cdef bint has_stopped
+        if self.live == NULL:
+            return True
         with nogil:
-            tw_live_run(self.live)
-        self.live = NULL
+            has_stopped = tw_live_run(self.live)
+        self.reactor.is_handing_over = False
+        if has_stopped:
+            self.live = NULL
+        return has_stopped
+
+    def ask_to_hand_over(self):
+        self.reactor.is_handing_over = True
 
     def abandon(self):
         """In a forked child, close its copies of the sockets, and end any iteration of records."""
@@ -177,11 +186,18 @@ cdef class Reactor:
             cause = tw_reactor_replay(self.reactor, &self.container, start, length, &used)
         return used, None if cause == NULL else cause.decode()
 
+    def wait_for_room(self):
+        """From now on a full queue holds the feed up, whatever the settings were."""
+        self.reactor.waits_for_room = True
+
     def ask_to_stop(self):
         self.reactor.is_stopping = True
 
     def is_held_up(self):
         return self.reactor.is_held_up
+
+    def is_behind(self, int64_t now_ns):
+        return tw_reactor_is_behind(self.reactor, now_ns)
 
     def rows_published(self):
         return tw_reactor_rows_published(self.reactor)

@@ -143,7 +143,8 @@ cdef class RecordQueue(Playback):
         records.tables = self.tables
         return 0
 
-    def take(self, size_t most, uint64_t until=UINT64_MAX, bint is_for_callback=False):
+    cpdef Records take(
+            self, size_t most, uint64_t until=UINT64_MAX, bint is_for_callback=False):
         """Take at most `most` records, stopping before row `until` of the run or other tables."""
         cdef Records records = Records.__new__(Records)
         acquire_lock(&self.lock)
@@ -154,16 +155,6 @@ cdef class RecordQueue(Playback):
         finally:
             tw_lock_release(&self.lock)
         return records
-
-    def call_for_each(self, on_record, on_failure, uint64_t until):
-        """Call `on_record` with each record before row `until`, and `on_failure` if that raises."""
-        cdef Record record = self.take_one(until)
-        while record is not None:
-            try:
-                on_record(record)
-            except BaseException as error:
-                on_failure(error, record)
-            record = self.take_one(until)
 
     def __iter__(self):
         return self
@@ -185,6 +176,10 @@ cdef class RecordQueue(Playback):
         status = tw_reactor_spill_rows(self.reactor)
         tw_lock_release(&self.lock)
         check(status)
+
+    def spill_when_full(self):
+        """From now on the feed makes room itself, and neither waits nor drops a record."""
+        self.reactor.spilling_lock = &self.lock
 
     def may_sleep(self):
         """Return True if no records wait. The row signal is then set when some come."""

@@ -212,7 +212,8 @@ TW_COLD static void note_backlog(tw_live *live) {
     atomic_store_explicit(&live->reactor->is_held_up, live->is_catching_up, memory_order_relaxed);
 }
 
-void tw_live_turn(tw_live *live, int most_wait_ms) {
+/* Returns whether a signal came, or it was time for housekeeping. */
+static bool take_turn(tw_live *live, int most_wait_ms) {
     struct epoll_event events[MOST_EVENTS];
     int timeout_ms = wait_ms(live, most_wait_ms);
     int count = live->capture ? tw_capture_wait(live, events, MOST_EVENTS, timeout_ms)
@@ -238,7 +239,59 @@ void tw_live_turn(tw_live *live, int most_wait_ms) {
     const tw_role *role = &live->reactor->role;
     if (role->turn)
         role->turn(role->context, live->now_ns, keeps_house, is_called);
+    return keeps_house || count < 0;
 }
+
+void tw_live_turn(tw_live *live, int most_wait_ms) {
+    take_turn(live, most_wait_ms);
+}
+
+/* Beside a capture loop it does not spin, since each turn would keep a burst waiting. */
+static int longest_wait_ms(const tw_live *live) {
+    return live->options.polls_busily && !live->capture ? 0 : INT32_MAX;
+}
+
+/* ---- Turns of a thread that also reads the rows ---- */
+
+/* Such a thread reads no socket while it calls back, so it says when it last had no backlog. Only
+ * this thread adds and takes events, so it needs no lock to count them. */
+static tw_live_news take_turn_for_news(tw_live *live, int most_wait_ms) {
+    tw_reactor *reactor = live->reactor;
+    uint64_t written = reactor->rows.written;
+    bool has_chores = take_turn(live, most_wait_ms), has_more = false;
+    for (uint32_t index = 0; index < reactor->config.channel_count; index++)
+        has_more |= live->channels[index].has_more;
+    if (!has_more || !TW_PEEK(reactor->caught_up_ns))
+        TW_POKE(reactor->caught_up_ns, live->now_ns);
+    return has_chores || reactor->events.count ? TW_LIVE_CHORES
+           : reactor->rows.written != written  ? TW_LIVE_ROWS
+                                               : TW_LIVE_NOTHING;
+}
+
+tw_live_news tw_live_look_for_news(tw_live *live) {
+    return take_turn_for_news(live, 0);
+}
+
+/* The callbacks may have taken long, so the clock is read before the wait is worked out. */
+tw_live_news tw_live_wait_for_news(tw_live *live) {
+    tw_live_news news = TW_LIVE_NOTHING;
+    tw_live_read_clock(live);
+    /* Relaxed: the flag carries nothing with it. */
+    while (news == TW_LIVE_NOTHING && !TW_PEEK(live->reactor->is_stopping))
+        news = take_turn_for_news(live, longest_wait_ms(live));
+    return news;
+}
+
+int tw_live_descriptor(const tw_live *live) {
+    return live->poller;
+}
+
+int tw_live_wait_ms(tw_live *live) {
+    tw_live_read_clock(live);
+    return wait_ms(live, INT32_MAX);
+}
+
+/* ---- The whole run ---- */
 
 static void stop(tw_live *live, tw_live_channel *own, int64_t until_ns) {
     do {
@@ -253,17 +306,20 @@ static void stop(tw_live *live, tw_live_channel *own, int64_t until_ns) {
     tw_reactor_leave(own->channel);
 }
 
-/* Beside a capture loop it does not spin, since each turn would keep a burst waiting. */
-void tw_live_run(tw_live *live) {
-    /* Relaxed: the flag carries nothing with it. */
-    while (!TW_PEEK(live->reactor->is_stopping))
-        tw_live_turn(live, live->options.polls_busily && !live->capture ? 0 : INT32_MAX);
+bool tw_live_run(tw_live *live) {
+    /* Relaxed: neither flag carries anything with it. */
+    while (!TW_PEEK(live->reactor->is_stopping)) {
+        if (TW_PEEK(live->reactor->is_handing_over))
+            return false;
+        take_turn(live, longest_wait_ms(live));
+    }
     if (live->capture)
         tw_capture_detach(live);
-    int64_t until_ns = live->now_ns + LAST_READING_NS;
+    int64_t until_ns = tw_live_clock_ns(live) + LAST_READING_NS;
     for (uint32_t index = 0; index < live->reactor->config.channel_count; index++)
         stop(live, &live->channels[index], until_ns);
     close_all(live);
+    return true;
 }
 
 #else
@@ -288,8 +344,28 @@ void tw_live_turn(tw_live *live, int most_wait_ms) {
     (void)live, (void)most_wait_ms;
 }
 
-void tw_live_run(tw_live *live) {
+bool tw_live_run(tw_live *live) {
     (void)live;
+    return true;
+}
+
+tw_live_news tw_live_look_for_news(tw_live *live) {
+    (void)live;
+    return TW_LIVE_NOTHING;
+}
+
+tw_live_news tw_live_wait_for_news(tw_live *live) {
+    return tw_live_look_for_news(live);
+}
+
+int tw_live_descriptor(const tw_live *live) {
+    (void)live;
+    return -1;
+}
+
+int tw_live_wait_ms(tw_live *live) {
+    (void)live;
+    return 0;
 }
 
 void tw_live_abandon(tw_live *live) {

@@ -25,8 +25,28 @@ int tw_live_watch(tw_live *live, int descriptor);
 /* One round of waiting, reading and timers. It waits at most `most_wait_ms`. */
 void tw_live_turn(tw_live *live, int most_wait_ms);
 
-/* Takes turns until told to stop. Then it reads what has come, stops each handler and closes. */
-void tw_live_run(tw_live *live);
+/* Takes turns until told to stop. Then it reads what has come, stops each handler, closes, and
+ * returns true. If the reactor's `is_handing_over` is set first, it returns false and leaves all
+ * open, for another thread to carry on. */
+bool tw_live_run(tw_live *live);
+
+/* ---- For a driving thread that also reads the rows and events, between its turns ---- */
+
+typedef enum tw_live_news {
+    TW_LIVE_NOTHING,
+    TW_LIVE_ROWS,
+    TW_LIVE_CHORES /* there are events, a signal has come, or a tenth of a second has passed */
+} tw_live_news;
+
+/* Takes one turn that does not wait. */
+tw_live_news tw_live_look_for_news(tw_live *live);
+
+/* Takes turns until there is news, or it is told to stop. */
+tw_live_news tw_live_wait_for_news(tw_live *live);
+
+/* For an event loop: a turn is due when the descriptor is readable, or after so long. */
+int tw_live_descriptor(const tw_live *live);
+int tw_live_wait_ms(tw_live *live);
 
 /* For a child that was forked while it ran: closes the child's copies of the sockets, so that the
  * parent's ports are free again once the parent stops. */

@@ -30,6 +30,7 @@ size_t tw_reactor_size(const tw_reactor_config *config) {
 tw_reactor *tw_reactor_init(void *memory, const tw_reactor_config *config) {
     tw_reactor *reactor = memory;
     lay_out(reactor, &(tw_layout){.base = memory}, config);
+    atomic_init(&reactor->waits_for_room, config->waits_for_room);
     if (config->archive_bytes)
         tw_writer_start(reactor->writer, (tw_output){.as_pcapng = true});
     return reactor;

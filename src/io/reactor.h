@@ -116,8 +116,14 @@ struct tw_reactor {
     void *server;
     bool archive_has_hole;
     bool wakes_reader_later; /* publishing rows then leaves that to tw_reactor_wake_reader */
-    _Atomic bool is_stopping, reader_sleeps;
-    _Atomic bool is_held_up; /* by the rows' reader or a stall, so no book is being kept up */
+    _Atomic bool is_stopping, is_handing_over, reader_sleeps;
+    _Atomic bool waits_for_room; /* as configured, unless its owner has set it since */
+    _Atomic bool is_held_up;     /* by the rows' reader or a stall, so no book is being kept up */
+    /* 0 unless the driving thread also calls back; then, when it last had no backlog. It is
+     * relaxed, since it carries nothing with it. */
+    _Atomic int64_t caught_up_ns;
+    /* Unless it is null, a full queue is spilled under this lock, which is that of its reader. */
+    tw_lock *_Atomic spilling_lock;
     tw_counter dropped_rows, dropped_events, unarchived;
     tw_counter reindexing_count;
     tw_lock event_lock;
@@ -165,6 +171,18 @@ void tw_reactor_add_rows(tw_reactor *reactor, const tw_row *rows, size_t count);
 void tw_reactor_add_event(tw_reactor *reactor, const tw_handler_event *event);
 
 /* ---- The readers ---- */
+
+/* For how long a driving thread that also calls back has left packets unread, or else 0. */
+static inline int64_t tw_reactor_lag_ns(const tw_reactor *reactor, int64_t now_ns) {
+    int64_t caught_up_ns = TW_PEEK(reactor->caught_up_ns);
+    return caught_up_ns ? now_ns - caught_up_ns : 0;
+}
+
+/* Whether no book is being kept up. An idle thread takes a turn ten times a second, so a lag of a
+ * quarter of a second means that callbacks are holding it up. */
+static inline bool tw_reactor_is_behind(const tw_reactor *reactor, int64_t now_ns) {
+    return TW_PEEK(reactor->is_held_up) || tw_reactor_lag_ns(reactor, now_ns) > TW_SECOND_NS / 4;
+}
 
 /* The health that was last posted, with the leads as they are now. Any thread may call it. */
 void tw_reactor_read_posted(tw_reactor_channel *channel, tw_posted_health *posted);

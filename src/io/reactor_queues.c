@@ -213,6 +213,17 @@ static void drop(tw_reactor_channel *channel, const tw_row *rows, size_t count) 
     tw_counter_add(&channel->reactor->dropped_rows, rows->kind == TW_ROW_NOTE ? 0 : count);
 }
 
+/* The load is sequentially consistent, though the lock that it names orders all that matters. */
+static bool spill(tw_reactor *reactor) {
+    tw_lock *lock = atomic_load(&reactor->spilling_lock);
+    if (!lock)
+        return false;
+    tw_lock_acquire(lock);
+    tw_status status = tw_reactor_spill_rows(reactor);
+    tw_lock_release(lock);
+    return status == TW_OK;
+}
+
 /* `held` is null, or a lock that is let go meanwhile, since the consumer may be reading a book
  * before it polls. On stopping, a reader that makes no room for a second or so is given up. */
 static void wait_for_room(tw_reactor *reactor, size_t size, tw_lock *held) {
@@ -225,7 +236,8 @@ static void wait_for_room(tw_reactor *reactor, size_t size, tw_lock *held) {
     for (uint32_t naps = 0; naps < MOST_NAPS_ON_STOPPING &&
                             !tw_byte_ring_fits(&reactor->rows, size, row_limit(reactor));
          naps += TW_PEEK(reactor->is_stopping))
-        tw_platform_nap(NAP_NS);
+        if (!spill(reactor))
+            tw_platform_nap(NAP_NS);
     if (held)
         tw_lock_acquire(held);
     atomic_store_explicit(&reactor->is_held_up, false, memory_order_relaxed);
@@ -247,7 +259,7 @@ TW_NOINLINE static bool make_room(tw_reactor_channel *channel, size_t size) {
     tw_reactor *reactor = channel->reactor;
     if (channel->is_dropping)
         tw_reactor_end_dropping(channel, false);
-    else if (reactor->config.waits_for_room || TW_PEEK(reactor->is_stopping))
+    else if (TW_PEEK(reactor->waits_for_room) || TW_PEEK(reactor->is_stopping))
         wait_for_room(reactor, size, &channel->lock);
     return !channel->is_dropping && tw_byte_ring_fits(&reactor->rows, size, row_limit(reactor));
 }

@@ -215,6 +215,27 @@ def test_frames_that_no_kernel_would_pass_are_counted_and_not_taken(library):
     assert [each.kind for each in issues if each.kind] == [IssueKind.SOCKET_DROPS]
 
 
+def test_run_calls_back_on_its_thread_while_another_brings_the_bursts(library):
+    def on_record(record):
+        seen.append((record.seq, threading.current_thread()))
+        if record.seq == 1000:
+            handler.stop()
+
+    seen = []
+    handler = Handler([CHANNEL], on_record=on_record, capture_loop=True)
+    with handler:
+        frames = map(ORDERS.frame, ORDERS.packets)
+        loop = threading.Thread(
+            target=lambda: (
+                eventually(lambda: handler._run.caller) and Loop(library, handler).burst(*frames)
+            )
+        )
+        loop.start()
+        handler.run()
+    loop.join()
+    assert seen == [(number, threading.current_thread()) for number in ORDERS.packets]
+
+
 def test_a_reader_that_sleeps_is_woken_for_a_burst(library):
     with Handler([CHANNEL], capture_loop=True) as handler:
         queue, signal = handler._run.core.queue, handler._run.core.row_signal

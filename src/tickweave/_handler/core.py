@@ -176,8 +176,8 @@ class Core:
     def symbols(self, index: int) -> list[str]:
         return unpack_names(self.readers[index].symbols())
 
-    def _is_behind(self) -> bool:
-        return self._is_live and self.reactor.is_held_up()
+    def _is_behind(self, now_ns: int) -> bool:
+        return self._is_live and self.reactor.is_behind(now_ns)
 
     def to_event(self, raw: dict[str, Any]) -> Event:
         happening, phase = raw["happening"], PHASES[raw["phase"]]
@@ -195,12 +195,12 @@ class Core:
         )
 
     def health(self, index: int, now_ns: int) -> HandlerChannelHealth:
-        return self.to_health(self.readers[index].health(now_ns))
+        return self.to_health(self.readers[index].health(now_ns), now_ns)
 
-    def to_health(self, figures: dict[str, Any]) -> HandlerChannelHealth:
+    def to_health(self, figures: dict[str, Any], now_ns: int = 0) -> HandlerChannelHealth:
         return HandlerChannelHealth(
             phase=PHASES[figures.pop("phase")],
-            current=figures.pop("is_current") and not self._is_behind(),
+            current=figures.pop("is_current") and not self._is_behind(now_ns),
             delayed=figures.pop("is_delayed"),
             lines=tuple(map(_read_line_health, figures.pop("lines"))),
             socket_drops=tuple(figures.pop("socket_drops")),

@@ -1,4 +1,4 @@
-"""The thread that calls the user: the listener with events, and any callback with records."""
+"""Calls the user: the listener with events, and any callback with records."""
 
 import difflib
 import inspect
@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .._core import Record, Records
+from .._core import Record, RecordCallbacks, Records
 from .._enums import IssueKind, RecoveryResult
 from .._errors import InputError
 from .._repeats import is_worth_saying
@@ -29,7 +29,7 @@ def _check_function(name: str, value: Any) -> None:
     if not callable(value):
         raise TypeError(f"{name} must be a function, not {value!r}")
     if any(map(inspect.iscoroutinefunction, (value, type(value).__call__))):
-        raise TypeError(f"{name} is called on a thread, so it cannot be async; use `async for`")
+        raise TypeError(f"{name} is never awaited, so it cannot be async; use `async for`")
 
 
 def _check_listener(listener: object) -> None:
@@ -71,10 +71,14 @@ class Callbacks:
             _check_listener(listener)
         self.listener, self.on_records, self.on_record = listener, on_records, on_record
         self.takes_records = on_records is not None or on_record is not None
+        self.has_any = self.takes_records or listener is not None
 
 
 class Dispatcher:
-    """`on_started` and `on_stopped` are the whole handler's, so each comes once."""
+    """`on_started` and `on_stopped` are the whole handler's, so each comes once.
+
+    One thread at a time calls back: the handler's own, or the one that called `Handler.run`.
+    """
 
     def __init__(self, core: Core, callbacks: Callbacks) -> None:
         self.failures, self.has_ended = 0, threading.Event()
@@ -83,9 +87,28 @@ class Dispatcher:
         self.issues: Counter[tuple[str | None, IssueKind]] = Counter()
         self.recoveries: Counter[tuple[str | None, str, RecoveryResult]] = Counter()
         self._core, self._callbacks = core, callbacks
+        self.delivery = self._make_delivery(callbacks.on_records, callbacks.on_record)
+        self.raises_failures = self.has_raised = False
+        self._takes_records = callbacks.takes_records
+        self._events: deque[dict[str, Any]] = deque()  # taken from the reactor, and not yet told
         self._own_issues: deque[Event] = deque()
         self._started = False
         self._stopped: Event | None = None
+
+    def _make_delivery(self, on_records: Any, on_record: Any) -> RecordCallbacks:
+        queue = self._core.queue
+        return RecordCallbacks(queue, on_records, on_record, self._report_failure, BATCH_RECORDS)
+
+    def pause(self) -> None:
+        """Make `run` return after the callback in hand. Any thread may call this."""
+        self.delivery.is_paused = True
+        self._core.event_signal.set()
+
+    def move_to_caller(self) -> None:
+        """From now on what a callback raises is passed on, and records with no callback go."""
+        if not self._takes_records:
+            self.delivery, self._takes_records = self._make_delivery(len, None), True
+        self.delivery.is_paused, self.raises_failures = False, True
 
     def raise_issue(self, kind: IssueKind, detail: str, channel: str | None = None) -> None:
         """Queue an issue for the listener. Any thread may call this."""
@@ -97,8 +120,11 @@ class Dispatcher:
         self._core.event_signal.set()
 
     def _report_failure(self, name: str, error: BaseException, value: object) -> None:
-        """Callers catch every exception, since even SystemExit must not end this thread."""
+        """Callers catch every exception, since even SystemExit must not end our own thread."""
         self.failures += 1
+        if self.raises_failures:
+            self.has_raised = True
+            raise error
         if not is_worth_saying(self.failures):
             return
         logger.error("the %s callback failed", name, exc_info=error)
@@ -122,23 +148,6 @@ class Dispatcher:
         if method is not None:
             self._call(event.name, method, event)
 
-    def _deliver(self, until: int) -> None:
-        """Give the callbacks every record before row `until` of the run."""
-        if not self._callbacks.takes_records:
-            return
-        on_records, on_record = self._callbacks.on_records, self._callbacks.on_record
-        queue = self._core.queue
-        if on_records is None:
-            queue.call_for_each(on_record, self._report_record_failure, until)
-            return
-        while records := queue.take(BATCH_RECORDS if on_record is None else 1, until, True):
-            self._call("on_records", on_records, records)
-            if on_record is not None:  # a batch is one record then, so that books are in step
-                self._call("on_record", on_record, *records)
-
-    def _report_record_failure(self, error: BaseException, record: Record) -> None:
-        self._report_failure("on_record", error, record)
-
     def _save_cache(self, index: int, data: bytes) -> None:
         channel = self._core.channels[index]
         path = Path(channel.instrument_cache or "")
@@ -148,7 +157,6 @@ class Dispatcher:
             self.raise_issue(IssueKind.DISK_FAILURE, str(error), channel.name)
 
     def _handle(self, raw: dict[str, Any]) -> None:
-        self._deliver(raw["rows_before"])
         if raw["saved"] is not None:
             return self._save_cache(raw["channel"], raw["saved"])
         event = self._core.to_event(raw)
@@ -161,31 +169,64 @@ class Dispatcher:
             self._tell(Event(name=event.name, channel=None, time_ns=event.time_ns))
         return None
 
-    def _turn(self) -> None:
-        """Rows are counted first, so that none goes ahead of an event that came before it."""
-        published = self._core.reactor.rows_published()
-        for raw in self._core.reactor.take_events():
-            self._handle(raw)
-        self._deliver(published)
+    def turn(self, most_rows: int = 2**63) -> bool:
+        """Give what is waiting, up to so many rows. Return whether that was all.
+
+        Rows are counted first, so that none goes ahead of an event that came before it.
+        """
+        reactor, delivery, events = self._core.reactor, self.delivery, self._events
+        published, limit = reactor.rows_published(), self._core.queue.rows_taken + most_rows
+        events += reactor.take_events()
+        while events:
+            delivery.deliver(min(events[0]["rows_before"], limit))
+            if delivery.is_paused or events[0]["rows_before"] > limit:
+                return False
+            self._handle(events.popleft())
+        delivery.deliver(min(published, limit))
         for chore in self.chores:
             chore()
-        while self._own_issues:
+        while self._own_issues and not delivery.is_paused:
             self._tell(self._own_issues.popleft())
+        return published <= limit
 
-    def run(self) -> None:
-        core, takes_records = self._core, self._callbacks.takes_records
+    def step(self, most_rows: int) -> float | None:
+        """Take one turn for an event loop, which watches the two signals.
+
+        Return the seconds until the next turn, or None if all but `finish` has been done.
+        """
+        self._core.event_signal.clear()
+        self._core.row_signal.clear()
+        has_ended = self.has_ended.is_set()
+        if not self.turn(most_rows) and not self._core.queue.is_closed:
+            return 0.0
+        if has_ended:
+            return None
+        return IDLE_MILLISECONDS / 1000 if self._core.queue.may_sleep() else 0.0
+
+    def serve(self) -> None:
+        """Take turns until the run has ended, or until `pause`."""
+        core, takes_records = self._core, self._takes_records
         poller = select.poll()
         for signal in [core.event_signal] + [core.row_signal] * takes_records:
             poller.register(signal.reader, select.POLLIN)
-        while not self.has_ended.is_set():
+        self.turn()
+        while not (self.has_ended.is_set() or self.delivery.is_paused):
             may_sleep = not takes_records or core.queue.may_sleep()
             signalled = dict(poller.poll(IDLE_MILLISECONDS)) if may_sleep else {}
             if core.event_signal.reader in signalled:
                 core.event_signal.clear()
-            self._turn()
+            self.turn()
             # This system call can wait until after the callbacks, since may_sleep looks for rows.
             if core.row_signal.reader in signalled:
                 core.row_signal.clear()
-        self._turn()
-        if self._stopped:
-            self._tell(self._stopped)
+
+    def finish(self) -> None:
+        """Give what is left, and then `on_stopped`. It may be called again after an exception."""
+        self.turn()
+        if self._stopped and not self.delivery.is_paused:
+            stopped, self._stopped = self._stopped, None
+            self._tell(stopped)
+
+    def run(self) -> None:
+        self.serve()
+        self.finish()

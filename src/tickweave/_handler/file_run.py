@@ -69,11 +69,11 @@ class FileRun(Run):
     def now_ns(self) -> int:
         return 0
 
-    def stop(self) -> None:
+    def _ask_to_stop(self) -> None:
         """Callbacks are given no more records, since the files still hold them."""
-        self.core.queue.is_closed = self._takes_records
+        self.core.queue.is_closed |= self._takes_records
         self._interrupted.set()
-        super().stop()
+        super()._ask_to_stop()
 
     def _give_when_due(self, rows: Any, pacer: Pacer) -> None:
         due, done = pacer.due_times(rows), 0

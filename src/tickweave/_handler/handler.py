@@ -8,6 +8,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from numbers import Real
 from pathlib import Path
 from typing import Any, Self
@@ -26,6 +27,7 @@ from .._io.inputs import as_paths
 from .._replay.blocks import BookKind
 from .._tables.selection import Selection, list_symbols
 from .archive import find_run
+from .caller import CallerLoop, check_for_event_loop
 from .config import Settings, read_channels
 from .core import PHASES, Core
 from .dispatch import BATCH_RECORDS, Callbacks
@@ -77,6 +79,10 @@ class Handler:
         self._run: Run | None = None
         self._book_run: Run | None = None  # the one that the last record came from
         self._unread: deque[Run] = deque()  # earlier runs with records left, and then this one
+        self._is_entered = False  # in a `with` block
+        self._awaits_run = (
+            False  # it was started, so run() takes that run over, even if it has ended
+        )
         self._life_lock, self._poll_lock = threading.RLock(), threading.Lock()
 
     @classmethod
@@ -151,38 +157,87 @@ class Handler:
     def _is_running(self) -> bool:
         return self._run is not None and not self._run.has_ended.is_set()
 
-    def _make_run(self) -> Run:
+    def _make_run(self, settings: Settings) -> Run:
         callbacks, selection = self._callbacks, self._selection
         if self._replayed is None:
-            return LiveRun(self._channels, self._settings, callbacks, selection)
-        settings = replace(self._settings, archive=None, slow_consumer="wait")
+            return LiveRun(self._channels, settings, callbacks, selection)
+        settings = replace(settings, archive=None, slow_consumer="wait")
         if isinstance(self._replayed, Files):
             return FileRun(self._replayed, selection, settings, callbacks)
         return ReplayRun(self._channels, settings, callbacks, self._replayed, selection)
 
-    def start(self) -> None:
-        """Open the lines. If that fails, it raises InputError and is still stopped."""
+    def _end_last_run(self) -> None:
+        """Its callbacks end before the next run's begin."""
         self._check_process()
         if self._run and not self._is_running():
-            self._run.stop()  # its callbacks end before the next run's begin
+            self._run.stop()
             atexit.unregister(self._run.stop)
+
+    def _open_run(self, settings: Settings) -> Run:
+        """Hold `_life_lock`."""
+        if self._is_running():
+            raise RuntimeError("the handler has been started already")
+        self._run = self._book_run = run = self._make_run(settings)
+        if not self._callbacks.takes_records:
+            self._unread.append(run)
+        atexit.register(run.stop)
+        return run
+
+    def _start(self, *, expects_run: bool) -> None:
+        self._end_last_run()
         with self._life_lock:
-            if self._is_running():
-                raise RuntimeError("the handler has been started already")
-            self._run = self._book_run = self._make_run()
-            if not self._callbacks.takes_records:
-                self._unread.append(self._run)
-            self._run.start()
-            atexit.register(self._run.stop)
+            run, self._awaits_run = self._open_run(self._settings), True
+            run.start(expects_claim=expects_run)
+
+    def start(self) -> None:
+        """Open the lines. If that fails, it raises InputError and is still stopped."""
+        self._start(expects_run=False)
+
+    @contextmanager
+    def _claimed(self) -> Iterator[CallerLoop]:
+        if not self._awaits_run:
+            self._end_last_run()
+        with self._life_lock:
+            if self._awaits_run or self._is_running():
+                run = self._started_run()
+            elif self._callbacks.takes_records:
+                run = self._open_run(self._settings)
+            else:
+                run = self._open_run(replace(self._settings, queue_records=0))
+            loop, self._awaits_run = CallerLoop(run), False
+        try:
+            yield loop
+        finally:
+            if run.has_ended.is_set():
+                atexit.unregister(run.stop)
+        self._raise_failure(run)
+
+    def run(self) -> None:
+        """Receive, decode and call back on this thread, until stop() or the end of a replay.
+
+        Ctrl-C, or an exception in a callback, stops the handler cleanly and is then raised here.
+        """
+        with self._claimed() as loop:
+            loop.run()
+
+    async def run_async(self) -> None:
+        """Do as run() does, on the running event loop. Cancelling it stops the handler cleanly."""
+        check_for_event_loop(self._settings)
+        with self._claimed() as loop:
+            await loop.run_async()
 
     def stop(self) -> None:
-        """Deliver the queue, report every hole, and close. What is unread can still be polled."""
+        """Deliver the queue, report every hole, and close. What is unread can still be polled.
+
+        On the thread that is in run(), it only asks for that, and returns at once.
+        """
         if self._run and self._run.is_inherited:
             return  # a child that leaves a `with` block must not stop its parent's handler
         with self._life_lock:
-            run = self._run
+            run, self._awaits_run = self._run, self._awaits_run and self._is_entered
         if run:
             run.stop()
+        if run and not run.caller:  # otherwise run() does these
             atexit.unregister(run.stop)
             self._raise_failure(run)
 
@@ -201,15 +256,18 @@ class Handler:
                     "give queue_records=0"
                 )
             was_stuck = is_stuck
-        if run:
+        self._awaits_run &= self._is_entered
+        if run and not run.caller:
             self._raise_failure(run)
         return True
 
     def __enter__(self) -> Self:
-        self.start()
+        self._start(expects_run=self._callbacks.has_any)
+        self._is_entered = True
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._is_entered = False
         self.stop()
 
     @staticmethod
@@ -225,6 +283,8 @@ class Handler:
         if self._callbacks.takes_records:
             raise RuntimeError("this handler's records go to its callback")
         run, unread = self._started_run(), self._unread
+        if run.caller:
+            raise RuntimeError("run() gives records only to on_record or on_records")
         with self._poll_lock:
             has_ended = run.has_ended.is_set()
             while not (records := unread[0].core.queue.take(most, _ALL_ROWS, is_in_hand)):

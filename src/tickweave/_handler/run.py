@@ -21,7 +21,8 @@ from .memory import fit_to_address_space
 
 _PIECE_SIZE = 65_535
 _MOST_CACHE_BYTES = 1 << 30
-_CALLBACKS = "callbacks"
+_FEED, _CALLBACKS = "feed", "callbacks"
+_RUN_PATIENCE_SECONDS = 0.1
 
 
 def check_cpu(cpu: int | None) -> None:
@@ -30,6 +31,11 @@ def check_cpu(cpu: int | None) -> None:
 
 
 _runs: "weakref.WeakSet[Run]" = weakref.WeakSet()
+_claimed_runs: "set[Run]" = set()
+
+
+def _is_handlers_own_callback() -> bool:
+    return threading.current_thread().name == f"tickweave-{_CALLBACKS}"
 
 
 def _abandon_runs() -> None:
@@ -43,7 +49,10 @@ os.register_at_fork(after_in_child=_abandon_runs)
 
 
 class Run(ABC):
-    """The feed's thread runs no Python until the feed ends. Then it stops the other threads."""
+    """The feed's thread runs no Python until the feed ends. Then it stops the other threads.
+
+    The thread that calls `Handler.run` claims the run, and takes the place of some of its threads.
+    """
 
     def __init__(self, core: Core, settings: Settings, callbacks: Callbacks) -> None:
         self.core, self.settings = core, settings
@@ -55,6 +64,9 @@ class Run(ABC):
         self.writer: archive.ArchiveWriter | None = None
         self._is_stopping, self._stop_signal = False, Signal()
         self._threads: dict[str, threading.Thread] = {}
+        self.caller: threading.Thread | None = None  # that has claimed it
+        self._has_handed_over = False  # the feed to that thread
+        self._may_call_back, self._is_released = threading.Event(), threading.Event()
         _runs.add(self)
 
     @abstractmethod
@@ -83,41 +95,113 @@ class Run(ABC):
         except BaseException as error:
             self.failure = error
         finally:
-            self.has_ended.set()
-            self.core.row_signal.set()
-            if self.writer:
-                self.writer.has_ended.set()
-                self._threads["archive"].join()
-                self.writer.report(at_once=True)
-            self.dispatcher.has_ended.set()
-            self.core.event_signal.set()
+            if not self._has_handed_over:
+                self._end()
 
-    def start(self) -> None:
+    def _end(self) -> None:
+        self.has_ended.set()
+        self.core.row_signal.set()
         if self.writer:
+            self.writer.has_ended.set()
+            self._threads["archive"].join()
+            self.writer.report(at_once=True)
+        self.dispatcher.has_ended.set()
+        self.core.event_signal.set()
+
+    def _has_urgent_rows(self) -> bool:
+        return False
+
+    def _call_back(self, patience_seconds: float) -> None:
+        until = time.monotonic() + patience_seconds
+        while time.monotonic() < until and not self._has_urgent_rows():
+            if self._may_call_back.wait(0.001):
+                break
+        if self.caller is None:
+            self.dispatcher.run()
+
+    def _start_archive(self) -> None:
+        if self.writer and "archive" not in self._threads:
             self._spawn("archive", self.writer.run)
-        self._spawn("feed", self._feed)
-        self._spawn(_CALLBACKS, self.dispatcher.run)
+
+    def start_feed(self) -> None:
+        self._start_archive()
+        if _FEED not in self._threads:
+            self._spawn(_FEED, self._feed)
+
+    def start(self, *, expects_claim: bool = False) -> None:
+        """With `expects_claim`, callbacks wait a moment for a caller that wants them all."""
+        self.start_feed()
+        self._spawn(_CALLBACKS, lambda: self._call_back(_RUN_PATIENCE_SECONDS * expects_claim))
+
+    def _ask_to_stop(self) -> None:
+        self._is_stopping = True
+        if self.caller:
+            self.core.queue.spill_when_full()
+        self.core.reactor.ask_to_stop()
+        self._stop_signal.set()
 
     def stop(self) -> None:
         """The caller may be the records' only reader, so it makes room for the last of them."""
         if self.is_inherited:
             return
-        self._is_stopping = True
-        self.core.reactor.ask_to_stop()
-        self._stop_signal.set()
-        if not self._threads:
+        self._ask_to_stop()
+        if self.caller and self._is_in_callback():
+            return  # the claiming thread ends the run, and it may be this one, or waiting for it
+        if not self._threads and not self.caller:
             self.start()  # only the feed's thread closes the sockets
         while not self.has_ended.wait(0.001):
             self.core.queue.spill()
         self.join(None)
 
     def join(self, timeout: float | None) -> bool:
-        """A callback waits only for the feed's thread, so that two callbacks cannot deadlock."""
-        is_callback = threading.current_thread().name == f"tickweave-{_CALLBACKS}"
-        last = self._threads.get("feed" if is_callback else _CALLBACKS)
+        """A callback waits only for the feed, so that two callbacks cannot deadlock."""
+        self._may_call_back.set()
+        is_callback = _is_handlers_own_callback()
+        last = self._threads.get(_FEED if is_callback else _CALLBACKS)
         if last:
             last.join(timeout)
-        return not (last and last.is_alive())
+        if last and last.is_alive():
+            return False
+        if self.caller is threading.current_thread() and not self._is_released.is_set():
+            raise RuntimeError("wait() would block the thread that runs the handler")
+        return not self.caller or (self.has_ended if is_callback else self._is_released).wait(
+            timeout
+        )
+
+    # ---- For the thread that claims it ----
+
+    @staticmethod
+    def _is_in_callback() -> bool:
+        callers = (run.caller for run in _claimed_runs.copy())
+        return _is_handlers_own_callback() or threading.current_thread() in callers
+
+    def claim(self) -> None:
+        if self.caller or threading.current_thread() is self._threads.get(_CALLBACKS):
+            raise RuntimeError("the handler is running already")
+        self.caller = threading.current_thread()
+        _claimed_runs.add(self)
+
+    def take_callbacks(self) -> None:
+        """Return once the handler's own thread, if it was started, calls back no more."""
+        self.core.reactor.wait_for_room()
+        self.dispatcher.pause()
+        self._may_call_back.set()
+        if _CALLBACKS in self._threads:
+            self._threads[_CALLBACKS].join()
+
+    def end_feed(self) -> None:
+        """Stop the feed, and return once its last rows and events have been queued."""
+        self._ask_to_stop()
+        if not self._has_handed_over:
+            self.start_feed()
+            self._threads[_FEED].join()
+        if self._has_handed_over:
+            self.core.reactor.run()
+            self._end()
+
+    def release(self) -> None:
+        _claimed_runs.discard(self)
+        self._is_released.set()
 
 
 class LiveRun(Run):
@@ -182,18 +266,43 @@ class LiveRun(Run):
             cause = error.strerror or str(error)
         self.core.reactor.apply(Entry.END, index, FROM_CACHE, 0, cause.encode(), 0)
 
+    def _give_caches(self) -> None:
+        for index, channel in enumerate(self.core.channels):
+            if channel.instrument_cache is not None:
+                self._give_cache(index, Path(channel.instrument_cache))
+
+    def _has_urgent_rows(self) -> bool:
+        return self.core.reactor.rows_published() > 0
+
     def _drive(self) -> None:
         try:
             if self.settings.cpu is not None:
                 os.sched_setaffinity(0, {self.settings.cpu})
-            for index, channel in enumerate(self.core.channels):
-                if channel.instrument_cache is not None:
-                    self._give_cache(index, Path(channel.instrument_cache))
+            self._give_caches()
         except BaseException:
             self.core.reactor.ask_to_stop()
             raise
         finally:
-            self.core.reactor.run()
+            self._has_handed_over = not self.core.reactor.run()
+
+    def take_feed(self) -> bool:
+        """Make the claiming thread the feed's, and return whether it now is.
+
+        Beside a capture loop it is not, since each callback would then keep the bursts waiting.
+        """
+        if self.capture:
+            return False
+        self.core.queue.spill_when_full()
+        if _FEED not in self._threads:
+            self._start_archive()
+            self._has_handed_over = True
+            self._give_caches()
+            return True
+        self.core.reactor.ask_to_hand_over()
+        self._stop_signal.set()
+        self._threads[_FEED].join()
+        self._stop_signal.clear()
+        return self._has_handed_over
 
 
 class ReplayRun(Run):
