@@ -35,6 +35,8 @@ class Receiver:
         tables = {"channel": [self._exchange.channel()], "handler": settings}
         path = world.write_toml("handler", tables)
         command = [sys.executable, "-m", f"{__package__}.handler_process", path]
+        if schedule.seed % 2 and not schedule.of_kind("slow_consumer"):
+            command.append("--run")
         self._process = world.process("handler", command)
         self._turns_read, self._last_heard = 0, None
         self._records, self._last_event_time = [], 0

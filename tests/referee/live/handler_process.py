@@ -1,11 +1,13 @@
 """A user's program, which prints a Handler's records and books as JSON for the referee to read.
 
-SIGUSR1 makes it stop reading records, or read them again.
+SIGUSR1 makes it stop reading records, or read them again. With --run, the records come to a
+callback of `Handler.run`, and a second thread prints them.
 """
 
 import json
 import signal
 import sys
+import threading
 import time
 
 from tickweave import Handler
@@ -15,9 +17,9 @@ def levels(side):
     return [[level.price, level.size] for level in side]
 
 
-def report(handler, records):
+def report(handler, records, *, latest=False):
     """The books are read after the records, so they cannot be behind them."""
-    books = {symbol: handler.book(symbol) for symbol in handler.symbols()}
+    books = {symbol: handler.book(symbol, latest=latest) for symbol in handler.symbols()}
     health = handler.health()
     channels = health.channels.values()
     turn = {
@@ -34,7 +36,23 @@ def report(handler, records):
     print(json.dumps(turn), flush=True)
 
 
-def main():
+def run():
+    def report_until_stopped():
+        while not has_stopped.wait(0.01):
+            if has_started.is_set():
+                report(handler, [records.pop(0) for _ in range(len(records))], latest=True)
+
+    records, has_started, has_stopped = [], threading.Event(), threading.Event()
+    handler = Handler.from_toml(sys.argv[1], lambda _: has_started.set(), on_record=records.append)
+    signal.signal(signal.SIGTERM, lambda *_: handler.stop())
+    (reporter := threading.Thread(target=report_until_stopped, daemon=True)).start()
+    handler.run()
+    has_stopped.set()
+    reporter.join()
+    report(handler, records)
+
+
+def poll():
     received = []
     for number in (signal.SIGTERM, signal.SIGUSR1):
         signal.signal(number, lambda number, _: received.append(number))
@@ -47,4 +65,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    (run if "--run" in sys.argv else poll)()
