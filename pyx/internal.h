@@ -6,6 +6,7 @@
 #include "decode/decoder.h"
 #include "decode/row_columns.h"
 #include "depth/sampler.h"
+#include "export/exporter.h"
 #include "feed_queue.h"
 #include "handler/playback.h"
 #include "live.h"

@@ -18,7 +18,7 @@ SOURCES = [
 # The folders of src/core, lowest first, and then src/io. Python's layers are in pyproject.toml.
 C_LAYERS = """
     base arbiter tracker capture book transport venues channel merge decode recovery handler depth
-    feed audit vwap plant io
+    export feed audit vwap plant io
 """.split()  # noqa: SIM905
 
 VENUE_FOLDERS = [

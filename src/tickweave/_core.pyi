@@ -323,6 +323,13 @@ class BookSampler:
     def count_gaps(self) -> list[int]: ...
 
 @final
+class Exporter:
+    def __new__(cls, playback: Playback, writes_orders: bool, depth: int) -> Self: ...
+    has_finished: Final[bool]
+    def take(self, enough: int) -> tuple[bytearray, bytearray]: ...
+    def findings(self) -> tuple[int | None, list[int], int]: ...
+
+@final
 class RecordQueue(Playback):
     rows_taken: Final[int]
     has_been_read: Final[bool]

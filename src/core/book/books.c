@@ -45,9 +45,12 @@ tw_status tw_books_apply_price(tw_books *books, tw_book *book, const tw_row *row
 tw_status tw_books_apply_quote(tw_books *books, tw_book *book, const tw_row *row) {
     book->ts_event = row->ts_event;
     book->ladders[0].count = book->ladders[1].count = 0;
-    tw_status status = set_price(books, book, TW_SIDE_BID, row->price, row->size);
-    return status ? status
-                  : set_price(books, book, TW_SIDE_ASK, row->quote.ask_price, row->quote.ask_size);
+    /* The size of an empty side is 0 or null. */
+    tw_status status =
+        row->size > 0 ? set_price(books, book, TW_SIDE_BID, row->price, row->size) : TW_OK;
+    return status || row->quote.ask_size <= 0
+               ? status
+               : set_price(books, book, TW_SIDE_ASK, row->quote.ask_price, row->quote.ask_size);
 }
 
 void tw_book_clear_prices(tw_book *book) {

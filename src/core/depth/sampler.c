@@ -180,20 +180,12 @@ TW_COLD static void check_all(tw_sampler *sampler, const tw_row *row, cause by) 
     }
 }
 
-static bool is_selected(const tw_replica *replica, const tw_row *row) {
-    if (!replica->config.selection || replica->symbols[row->symbol].is_selected)
-        return true;
-    const tw_instrument *instrument =
-        tw_instruments_find(&replica->handler->decoding.instruments, row->instrument_id);
-    return instrument && instrument->is_selected;
-}
-
 /* Gives the book of this index the row's symbol. Returns null if it is not to be shown. */
 TW_NOINLINE static tw_shown_book *open_book(tw_sampler *sampler, const tw_row *row, size_t index) {
     tw_sampled_channel *channel = channel_at(sampler, row->channel);
     tw_shown_book *shown = index < channel->books.count ? books_of(channel)[index] : NULL;
     bool changes_book = row->kind == TW_ROW_BOOK || row->kind == TW_ROW_QUOTE;
-    bool is_wanted = is_selected(sampler->playback->replicas[row->channel], row);
+    bool is_wanted = tw_replica_selects_book(sampler->playback->replicas[row->channel], row);
     if (shown)
         shown->is_listed &= is_wanted;
     if (!is_wanted || !(changes_book || (shown && shown->is_listed)))

@@ -81,6 +81,9 @@ void tw_replica_forget_names(tw_replica *replica);
  * concern a selected symbol. `*changed` becomes the book that it may have changed, or null. */
 bool tw_replica_apply(tw_replica *replica, tw_row *row, const tw_kept_book **changed);
 
+/* Whether the book of a row that has been applied is selected, by its symbol or its instrument. */
+bool tw_replica_selects_book(const tw_replica *replica, const tw_row *row);
+
 /* Leaves a row out. Its book becomes stale if a later row of it is applied. */
 void tw_replica_skip(tw_replica *replica, const tw_row *row);
 

@@ -133,3 +133,11 @@ tw_instrument *tw_replica_open_instrument(tw_replica *replica, uint32_t id, uint
     }
     return instrument;
 }
+
+bool tw_replica_selects_book(const tw_replica *replica, const tw_row *row) {
+    if (!replica->config.selection || replica->symbols[row->symbol].is_selected)
+        return true;
+    const tw_instrument *instrument =
+        tw_instruments_find(&replica->handler->decoding.instruments, row->instrument_id);
+    return instrument && instrument->is_selected;
+}

@@ -31,6 +31,7 @@ _COMMANDS = {
     "vwap": "Give each symbol's VWAP, since the open and rolling, from captures, files or a store.",
     "books": "Give order books from captures, files or a store, as a table, a file or a picture.",
     "bars": "Give OHLCV bars with their VWAP, from captures, files or a store.",
+    "export": "Write orders, levels or trades as Databento's DBN, from captures, files or a store.",
     "run": "Run the live service, in the role that the file gives it, until SIGTERM.",
     "simulate": (
         "Be a test exchange: play a capture or generated flow with faults, and serve recovery."

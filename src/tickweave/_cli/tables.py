@@ -30,12 +30,17 @@ Cells = Callable[[Any], list[tuple[str, ...]]]
 
 def add_table_options(parser: ArgumentParser, fails_if: str) -> None:
     add = parser.add_argument
+    add("--out", metavar="FILE", type=Path, help="write FILE.parquet or FILE.csv")
+    add("--numbers", metavar="FORM", help=f"in that file: {', '.join(NUMBERS)} (default float)")
+    add_reading_options(parser, fails_if)
+
+
+def add_reading_options(parser: ArgumentParser, fails_if: str) -> None:
+    add = parser.add_argument
     add("inputs", metavar="INPUT", nargs="+", help="a store's folder, or files that load reads")
     add("--symbols", metavar="A,B", action="append", help="only these symbols; repeatable")
     add("--start", metavar="TIME", help="from this event time, as 2024-05-08T13:30:00Z")
     add("--end", metavar="TIME", help="before this event time")
-    add("--out", metavar="FILE", type=Path, help="write FILE.parquet or FILE.csv")
-    add("--numbers", metavar="FORM", help=f"in that file: {', '.join(NUMBERS)} (default float)")
     add_overwrite_option(parser)
     add("--date", metavar="YYYY-MM-DD", help="only this date of a store; for files, as in load")
     add("--fail-on-gap", action="store_true", help=f"exit with status 1 if {fails_if}")

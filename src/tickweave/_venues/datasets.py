@@ -1,5 +1,7 @@
 """Which venue and calendar each of Databento's datasets has. Its name starts with a venue's MIC."""
 
+import re
+
 from . import venues
 from .calendar import US_EQUITIES, UTC, Calendar
 
@@ -21,6 +23,8 @@ PUBLISHERS = (
 # The publisher of each dataset's consolidated quotes.
 _CONSOLIDATORS = {PUBLISHERS[number - 1]: number for number in (30, 59, 60, 93, 94, 95, 96)}
 
+_LONGEST_DATASET = 15
+
 # The US venues that have no folder here.
 _OTHER_US_EQUITIES = (
     *("XBOS", "XPSX", "XNYS", "XASE", "XCHI", "XCIS", "ARCX", "BATS"),
@@ -38,3 +42,11 @@ def consolidated_channel(channel: str) -> str:
     """A channel is named DATASET:PUBLISHER."""
     dataset = channel.partition(":")[0]
     return f"{dataset}:{_CONSOLIDATORS[dataset]}" if dataset in _CONSOLIDATORS else channel
+
+
+def publisher_of(channel: str | None, mic: str | None) -> tuple[str, int]:
+    """Return a channel's dataset and publisher. The publisher is 0 if Databento has none."""
+    if found := re.fullmatch(r"([A-Z0-9]{4}\.[A-Z0-9.]+):(\d{1,4})", channel or ""):
+        return found[1], int(found[2])
+    own = ((name, at) for at, name in enumerate(PUBLISHERS, 1) if name.partition(".")[0] == mic)
+    return next(own, ((mic or "UNKNOWN")[:_LONGEST_DATASET], 0))

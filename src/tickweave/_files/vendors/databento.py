@@ -65,7 +65,9 @@ def _find_vendors_gaps(trades: Any) -> Iterator[GapRow]:
     for channel in pc.unique(trades["channel"].filter(is_flagged)).to_pylist():
         is_own = np.array(pc.equal(trades["channel"], channel), bool)
         times = trades["ts_event"].to_numpy()[is_own].tolist()
-        numbers = trades["seq"].to_numpy()[is_own] if "seq" in trades.column_names else None
+        numbers = (
+            trades["loss_seq"].to_numpy()[is_own] if "loss_seq" in trades.column_names else None
+        )
         edges = np.flatnonzero(np.diff(is_flagged[is_own], prepend=False, append=False))
         for first, end in edges.reshape(-1, 2).tolist():
             start_ns = times[first - 1] if first else None
@@ -106,7 +108,7 @@ class Emitter:
             return trades
         maker = RowMaker(records, self._options, self._summary, self._emit, self._directory)
         trades = maker.run(trades, gaps)
-        self._losses = maker.doubts.gaps
+        self._losses = maker.gaps
         return trades
 
     def emit_rest(self, trades: Any, gaps: list[GapRow]) -> None:

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._tables.gaps import GapRow
 from ..._venues.calendar import Calendar
 from .databento_records import (
     CLEAR,
@@ -31,6 +30,7 @@ class Loss(NamedTuple):
 
     place: int
     start_ns: int | None
+    is_shown_by_trades: bool  # a run of flagged trades starts here, and gives the gap row
 
 
 class Doubts:
@@ -38,7 +38,8 @@ class Doubts:
 
     The flag may stay set for a while, and may come on each instrument in turn. So it shows a new
     loss only if it is new for its instrument, and no loss has been seen since that instrument's
-    previous record. A run of flagged trades always shows one, as it does in a file of trades alone.
+    previous record. A run of flagged trades always has a gap row, as in a file of trades alone.
+    That row takes the number of the channel's latest loss, so it makes no book stale again.
     """
 
     def __init__(
@@ -48,7 +49,6 @@ class Doubts:
 
         `ends_ns` has the times, in order, at which other gaps end.
         """
-        self.gaps: list[GapRow] = []
         self._channels, self._since_ns, self._ends_ns = channels, since_ns, ends_ns
         self._calendar, self._count = calendar, 0
         books, channel_count = len(records.books), len(records.venues)
@@ -58,20 +58,20 @@ class Doubts:
         )
         self._counts, self._times_ns = np.zeros(books, int), np.zeros(books, int)
         self._flagged, self._was_flagged, self._stale, self._was_stale = np.zeros((4, books), bool)
+        self._loss_openings_ns = np.zeros(channel_count, int)
         self._contexts = np.full((books, 4), -1)
 
     def _find_losses(
-        self, block: Any, is_trade: Any, places: Any, histories: Histories
+        self, block: Any, is_trade: Any, places: Any, histories: Histories, openings_ns: Any
     ) -> tuple[Any, Any, list[Loss]]:
-        """Return which book records follow a loss, which start or end a run of flags, and the
-        losses that no trade shows."""
+        """Return which book records follow a loss, which turn the flag, and the losses."""
         channels, is_flagged = self._channels[block["book"]], block["flags"] & F_MAYBE_BAD_BOOK != 0
         counts = np.arange(len(block)) + self._count + 1
         self._count += len(block)
-        is_loss = np.zeros(len(block), bool)
+        starts_run = np.zeros(len(block), bool)
         trade_flags = is_flagged[is_trade]
         before = Histories(channels[is_trade]).previous(trade_flags, self._trade_flags)
-        is_loss[is_trade] = trade_flags & ~before
+        starts_run[is_trade] = trade_flags & ~before
 
         has_no_effect = np.isin(block["action"][places], (TRADE, FILL, NONE))
         tells = is_flagged[places] | ~has_no_effect | (block["view"][places] != View.ORDERS)
@@ -81,14 +81,19 @@ class Doubts:
         previous_counts[places] = histories.previous(counts[places], self._counts)
         previous_ns[places] = histories.previous(block["ts_event"][places], self._times_ns)
 
-        latest, losses = self._losses.copy(), []
-        for at in np.union1d(np.flatnonzero(is_loss), places[has_turned & flagged]).tolist():
-            if not is_loss[at] and latest[channels[at]] <= previous_counts[at]:
-                is_loss[at] = True
-                start_ns = min(previous_ns[at], block["ts_event"][at])
-                losses.append(Loss(at, int(start_ns) or None))
+        is_book, is_newly_flagged = np.zeros((2, len(block)), bool)
+        is_book[places], is_newly_flagged[places] = True, has_turned & flagged
+
+        latest, losses, is_loss = self._losses.copy(), [], np.zeros(len(block), bool)
+        for at in np.flatnonzero(starts_run | is_newly_flagged).tolist():
+            channel = channels[at]
+            is_explained = is_book[at] and self._loss_openings_ns[channel] == openings_ns[at]
+            is_loss[at] = is_newly_flagged[at] and latest[channel] <= previous_counts[at]
+            is_loss[at] |= starts_run[at] and not is_explained
             if is_loss[at]:
-                latest[channels[at]] = counts[at]
+                latest[channel], self._loss_openings_ns[channel] = counts[at], openings_ns[at]
+                start_ns = min(previous_ns[at], block["ts_event"][at])
+                losses.append(Loss(at, int(start_ns) or None, bool(starts_run[at])))
         last_losses = Histories(channels).latest(is_loss, counts, self._losses)
         return (last_losses > previous_counts)[places], has_turned, losses
 
@@ -106,11 +111,14 @@ class Doubts:
         openings_ns: Any,
         is_unusable: Any,
     ) -> tuple[Judged, list[Loss]]:
-        """`places` are those of the block's book records, to which the later arguments belong.
+        """`places`, `histories` and `is_unusable` are of the block's book records.
 
-        `openings_ns` has the opening of each one's trade date.
+        `openings_ns` has the opening of every record's trade date.
         """
-        follows_loss, has_turned, losses = self._find_losses(block, is_trade, places, histories)
+        follows_loss, has_turned, losses = self._find_losses(
+            block, is_trade, places, histories, openings_ns
+        )
+        openings_ns = openings_ns[places]
         records = block if len(places) == len(block) else block.take(places)
         is_flagged, is_order = (
             records["flags"] & F_MAYBE_BAD_BOOK != 0,

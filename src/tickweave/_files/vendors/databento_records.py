@@ -4,10 +4,8 @@ A record's date and number depend on all the files of a load. So the records wai
 file, a compressed block at a time, until every input has been read.
 """
 
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack
 from decimal import Decimal
 from enum import IntEnum
 from functools import cache
@@ -16,7 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..._errors import InputError, os_errors_at
+from ..._errors import InputError
+from ..._io.array_spool import ArraySpool, Spooled
 from ..._io.inputs import Input
 from ..._venues.datasets import consolidated_channel
 from . import file_spans, trade_order
@@ -28,7 +27,6 @@ F_LAST, F_TOB, F_SNAPSHOT, F_BAD_TS_RECV, F_MAYBE_BAD_BOOK = 128, 64, 32, 8, 4
 ADD, CANCEL, MODIFY, CLEAR, TRADE, FILL, NONE = b"ACMRTFN"
 BID, ASK = b"BA"
 
-_MOST_BYTES_IN_MEMORY = 32 << 20
 _FILE_SHIFT = 40
 
 
@@ -112,12 +110,11 @@ class Book(NamedTuple):
     symbol: str
 
 
-class Records(ExitStack):
+class Records(ArraySpool):
     """The records of one load, and what they show of its channels."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.spool = self.enter_context(tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY))  # noqa: SIM115
         self.files: list[RecordFile] = []
         self.books: list[Book] = []
         self.venues: dict[str, str | None] = {}  # of each channel
@@ -160,14 +157,6 @@ class Records(ExitStack):
         return block
 
 
-class _Stored(NamedTuple):
-    offset: int
-    size: int
-    length: int
-    depth: int
-    has_whole_prices: bool
-
-
 class RecordFile:
     """One input's records."""
 
@@ -179,7 +168,7 @@ class RecordFile:
         self.is_limited = False  # it stops at a limit of records, and not at a time
         self.whole_price_factor = 1  # what its prices with no decimal point must be multiplied by
         self.mistimed = 0
-        self._stored: list[_Stored] = []
+        self._stored: list[tuple[Spooled, bool]] = []  # each block, and if its prices are whole
         self._first_ns, self._last_ns = PLAUSIBLE_NS[::-1]
         self._symbols: set[str] = set()
         self._rises = self._falls = 0
@@ -241,11 +230,7 @@ class RecordFile:
             return
         self._settle_times(block, unit)
         self._note(block)
-        data, spool = pa.compress(block.view(np.uint8), "lz4"), self.records.spool
-        with os_errors_at(f"{tempfile.gettempdir()} (set TMPDIR): cannot write"):
-            offset, depth = spool.tell(), block["prices"].shape[2]
-            spool.write(data)
-        self._stored.append(_Stored(offset, len(data), len(block), depth, has_whole_prices))
+        self._stored.append((self.records.add(block), has_whole_prices))
 
     def _scale_whole_prices(self, prices: Any) -> None:
         is_given = prices != NO_PRICE
@@ -262,11 +247,8 @@ class RecordFile:
                 "built; save it in the order in which it came"
             )
         step = -1 if is_table and self._falls > self._rises else 1
-        for offset, size, count, depth, has_whole_prices in self._stored[::step]:
-            self.records.spool.seek(offset)
-            kind = record_type(depth)
-            data = pa.decompress(self.records.spool.read(size), count * kind.itemsize, "lz4")
-            block = np.frombuffer(data, kind)[::step]
+        for kept, has_whole_prices in self._stored[::step]:
+            block = self.records.read(kept)[::step]
             for name in ("price", "prices") if has_whole_prices else ():
                 self._scale_whole_prices(block[name])
             block["order_ns"] = np.maximum(np.maximum.accumulate(block["order_ns"]), reached_ns)

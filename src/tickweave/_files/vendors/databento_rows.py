@@ -19,7 +19,7 @@ from ..directory import Directory
 from ..options import Options
 from ..summary import Emit, SessionExtent, Summary
 from . import databento_changes as changes
-from .databento_doubts import Doubts, Judged
+from .databento_doubts import Doubts, Judged, Loss
 from .databento_merge import Merge
 from .databento_records import (
     F_BAD_TS_RECV,
@@ -57,6 +57,7 @@ class _Made(NamedTuple):
     has_quote: Any
     has_status: Any
     seq: Any
+    loss_seq: Any  # that of the latest loss on its channel
     flags: Any
     ends_event: Any
 
@@ -83,6 +84,8 @@ class RowMaker:
         shape = len(books), 2, self._merge.depth
         self._levels = np.full(shape, NO_PRICE), np.zeros(shape, np.uint64)
         self._open_events = np.full(len(books), -1)
+        self._loss_seqs = np.zeros(len(codes), np.int64)
+        self.gaps: list[GapRow] = []  # of the losses that no trade shows
         self._statuses: set[tuple[Any, ...]] = set()
         self._extents: dict[tuple[dt.date, int], SessionExtent] = {}
 
@@ -187,6 +190,16 @@ class RowMaker:
             own = ended - each.first_count
             each.ends_event[own[(own >= 0) & (own < len(each.block))]] = True
 
+    def _note_losses(self, block: Any, seq: Any, losses: list[Loss]) -> Any:
+        """Return, for each record, the number at which its channel's latest loss came to light."""
+        is_loss = np.zeros(len(block), bool)
+        for at, start_ns, is_shown_by_trades in losses:
+            is_loss[at], channel = True, self._records.books[block["book"][at]].channel
+            times = None, start_ns, int(block["ts_event"][at]), self._records.venues[channel]
+            if not is_shown_by_trades:
+                self.gaps.append(GapRow(channel, int(seq[at]), None, "upstream", None, *times))
+        return Histories(self._channels[block["book"]]).latest(is_loss, seq, self._loss_seqs)
+
     def _make(self, block: Any, is_trade: Any, earlier: _Made | None) -> _Made:
         calendar, options = self._summary.trade_calendar, self._options
         dates = list(split_by_date(block["ts_event"], calendar, options.date))
@@ -203,8 +216,8 @@ class RowMaker:
             records, self._is_top_only[records["book"]]
         )
         is_unusable |= ((records["sizes"] == NO_SIZE) & (records["prices"] != NO_PRICE)).any((1, 2))
-        judged, losses = self.doubts.judge(
-            block, is_trade, places, histories, openings_ns[places], is_unusable
+        judged, losses = self._doubts.judge(
+            block, is_trade, places, histories, openings_ns, is_unusable
         )
         found = self._find_changes(records, histories, judged)
         found = found._replace(record=places[found.record])
@@ -213,11 +226,8 @@ class RowMaker:
         book_rows = np.bincount(found.record, minlength=len(block))
         has_quote, has_status = np.isin(block["view"], _QUOTED_VIEWS), self._are_new_statuses(block)
         seq = self._number(block, dates, (book_rows > 0) | has_quote | has_status | is_trade)
-        for at, start_ns in losses:
-            channel, end_ns = self._records.books[block["book"][at]].channel, block["ts_event"][at]
-            times = None, start_ns, int(end_ns), self._records.venues[channel]
-            self.doubts.gaps.append(GapRow(channel, int(seq[at]), None, "upstream", None, *times))
-        rows = book_rows, has_quote, has_status, seq, flags, np.zeros(len(block), bool)
+        loss_seq = self._note_losses(block, seq, losses)
+        rows = book_rows, has_quote, has_status, seq, loss_seq, flags, np.zeros(len(block), bool)
         made = _Made(block, self._count, dates, found, *rows)
         self._count += len(block)
         self._end_events(made, earlier, is_book)
@@ -315,7 +325,7 @@ class RowMaker:
     def run(self, trades: Any, gaps: list[GapRow]) -> Any:
         """Emit all but the trades. Return the trades in their records' order, with their keys."""
         summary, ends_ns = self._summary, self._gap_ends_ns(trades, gaps)
-        self.doubts = Doubts(
+        self._doubts = Doubts(
             self._records, self._channels, self._merge.since_ns, summary.trade_calendar, ends_ns
         )
         by_number = np.argsort(numbers := trades["number"].to_numpy())
@@ -326,7 +336,9 @@ class RowMaker:
             is_trade[is_trade] = is_kept = numbers[at] == own
             made = self._make(block, is_trade, earlier)
             indexes = (made.book_rows + made.has_quote)[is_trade]
-            keys.append((by_number[at[is_kept]], made.seq[is_trade], indexes))
+            keys.append(
+                (by_number[at[is_kept]], made.seq[is_trade], indexes, made.loss_seq[is_trade])
+            )
             if earlier:
                 self._emit_rows(earlier)
             earlier = made
@@ -335,5 +347,5 @@ class RowMaker:
         for file in (each for each in self._records.files if each.mistimed):
             text = "book records whose two times are over an hour apart, so that only one is kept"
             summary.warnings.append(f"{file.source.name}: {text}: {file.mistimed:,}")
-        order, seq, indexes = map(np.concatenate, zip(*keys, strict=True))
-        return with_columns(trades.take(order), seq=seq, seq_index=indexes)
+        order, seq, indexes, loss_seq = map(np.concatenate, zip(*keys, strict=True))
+        return with_columns(trades.take(order), seq=seq, seq_index=indexes, loss_seq=loss_seq)
