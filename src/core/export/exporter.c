@@ -209,8 +209,10 @@ static void write_trade(tw_exporter *exporter, tw_exported_book *shown, const tw
     record->price = row->price;
     record->size = row->size;
     record->trade_id = row->trade.id;
-    channel->owes_flag = false;
-    channel->last_trade_ns = row->ts_event;
+    if (tw_export_is_scaled(exporter, record)) {
+        channel->owes_flag = false;
+        channel->last_trade_ns = row->ts_event;
+    }
 }
 
 /* Shares that are not printable are printed again in a cross. A trade that was resent may repeat an
@@ -260,8 +262,10 @@ TW_COLD static void follow_gap(tw_exporter *exporter, const tw_row *row) {
         channel->late_until_ns = tw_later(channel->late_until_ns, end_ns);
         return;
     }
-    if (row->event == TW_GAP_CONFLICT)
+    if (row->event == TW_GAP_CONFLICT) {
+        end_ns = end_ns == TW_NULL ? INT64_MAX : end_ns;
         doubt_earlier(exporter, row->channel, row->ts_event, end_ns);
+    }
     doubt_trades_until(channel, end_ns);
 }
 
@@ -291,10 +295,25 @@ static void prepare(tw_exporter *exporter, const tw_row *row) {
     }
 }
 
+/* The row that clears the books of a new session has no time. A loss before it must be shown first,
+ * and at the time when the loss ended, if that is known. */
+TW_COLD static void prepare_for_timeless(tw_exporter *exporter, tw_row *row) {
+    tw_exported_channel *channel = tw_export_channel(exporter, row->channel);
+    tw_row by = channel->latest;
+    bool still_owes = channel->owes_flag && channel->doubted_until_ns < by.ts_event;
+    row->ts_event = by.ts_event;
+    if (channel->doubted_until_ns != INT64_MAX)
+        by.ts_event = tw_later(by.ts_event, channel->doubted_until_ns);
+    if (channel->needs_check && channel->has_message)
+        settle_all(exporter, &by, true);
+    channel->owes_flag |= still_owes;
+}
+
 static void follow_book(tw_exporter *exporter, tw_exported_book *shown, const tw_row *row) {
     tw_exported_channel *channel = tw_export_channel(exporter, row->channel);
     bool changes_book = row->kind == TW_ROW_BOOK || row->kind == TW_ROW_QUOTE;
     shown->cause = *row;
+    shown->has_rows |= changes_book;
     if (row->flags & TW_FLAG(LAST_IN_EVENT)) {
         settle(exporter, shown, row, true);
     } else if (!shown->is_open && (changes_book || shown->has_begun || shown->unended_record)) {
@@ -308,10 +327,11 @@ static void take_message(tw_exporter *exporter, tw_exported_channel *channel) {
     tw_playback *playback = exporter->playback;
     const tw_replica *replica = playback->replicas[playback->next->channel];
     tw_row row = *playback->next;
-    if (TW_LIKELY(row.ts_event != TW_NULL))
+    bool has_time = row.ts_event != TW_NULL;
+    if (TW_LIKELY(has_time))
         prepare(exporter, &row);
     else
-        row.ts_event = channel->latest.ts_event;
+        prepare_for_timeless(exporter, &row);
     bool is_order = exporter->writes_orders && row.kind == TW_ROW_BOOK && channel->has_started &&
                     row.level == TW_NULL_CODE && row.symbol != TW_NO_SYMBOL;
     const tw_kept_book *book = writes_books(exporter) ? find_book(replica, &row) : NULL;
@@ -323,11 +343,15 @@ static void take_message(tw_exporter *exporter, tw_exported_channel *channel) {
             before[1] = tw_export_find_order(replica, book, row.book.previous_order_id);
     }
     bool is_given = tw_playback_take(playback);
-    if (row.ts_event >= channel->latest.ts_event)
+    if (has_time && row.ts_event >= channel->latest.ts_event)
         channel->latest = row;
     if (TW_UNLIKELY(has_moved_on(channel, replica) ||
-                    (row.symbol == TW_NO_SYMBOL && row.kind == TW_ROW_BOOK)))
-        settle_all(exporter, &channel->latest, false);
+                    (row.symbol == TW_NO_SYMBOL && row.kind == TW_ROW_BOOK))) {
+        if (has_time)
+            settle_all(exporter, &channel->latest, false);
+        else /* its effect is written at the time of the next message */
+            channel->needs_check = channel->may_have_whole_books = true;
+    }
     book = writes_books(exporter) && playback->changed ? playback->changed : book;
     tw_exported_book *shown = book ? open_book(exporter, &row, book) : NULL;
     if (row.kind == TW_ROW_TRADE && is_given && channel->has_started)

@@ -42,6 +42,7 @@ typedef struct tw_exported_book {
     double display_factor;
     uint16_t channel;
     bool is_listed;   /* the fields above describe a book that exists */
+    bool has_rows;    /* a row has changed it */
     bool has_begun;   /* a reader has been told its contents */
     bool is_open;     /* it is in the list of those whose event has not ended */
     bool was_flagged; /* its last record that tells had TW_EXPORT_BAD_BOOK */

@@ -7,6 +7,17 @@ static bool is_same(tw_book_level one, tw_book_level other) {
            one.order_count == other.order_count;
 }
 
+/* A level keeps its place, even if a stale book lacks one above it. */
+static void read_side(const tw_handler *handler, const tw_kept_book *book, size_t side,
+                      tw_book_level *levels, size_t depth) {
+    tw_book_level found[TW_MOST_DEPTH];
+    size_t count =
+        tw_handler_read_levels(handler, book->symbol, (tw_side)(TW_SIDE_BID + side), found, depth);
+    for (size_t index = 0; index < tw_min(count, depth); index++)
+        if (found[index].level <= depth)
+            levels[found[index].level - 1] = found[index];
+}
+
 /* An event may change several levels. The record describes the change that is nearest the top. */
 static void describe(tw_exported *record, size_t side, size_t level, tw_book_level old,
                      tw_book_level now) {
@@ -28,8 +39,7 @@ void tw_export_settle_levels(tw_exporter *exporter, tw_exported_book *shown,
     tw_book_level levels[2 * TW_MOST_DEPTH], old = {0};
     memset(levels, 0, 2 * depth * sizeof *levels);
     for (size_t side = 0; book && side < 2; side++)
-        tw_handler_read_levels(handler, book->symbol, (tw_side)(TW_SIDE_BID + side),
-                               levels + side * depth, depth);
+        read_side(handler, book, side, levels + side * depth, depth);
     size_t first = is_mid_event ? 2 * depth : 0, place = 0; /* `first` takes the sides in turn */
     for (; first < 2 * depth; first++) {
         place = first % 2 * depth + first / 2;
@@ -38,7 +48,7 @@ void tw_export_settle_levels(tw_exporter *exporter, tw_exported_book *shown,
     }
     bool has_changed = first < 2 * depth;
     bool has_turned =
-        is_stale ? !shown->was_flagged
+        is_stale ? !shown->was_flagged && (shown->has_rows || shown->has_begun)
                  : !is_mid_event && shown->has_begun && tw_export_is_doubted(exporter, shown);
     if (!has_changed && !has_turned)
         return;

@@ -31,11 +31,14 @@ tw_exported *tw_export_append(tw_exporter *exporter, const tw_row *by, uint8_t a
 
 /* A flag shows a new loss if it is new for its book, and no loss has been shown since that book's
  * last record. Among orders, a trade or a fill with no flag says nothing of its book. */
-static void follow_reader(tw_exporter *exporter, tw_exported_book *shown, uint8_t action,
-                          bool is_flagged) {
+static void follow_reader(tw_exporter *exporter, tw_exported_book *shown,
+                          const tw_exported *record) {
+    bool is_flagged = record->flags & TW_EXPORT_BAD_BOOK;
+    uint8_t action = record->action;
     tw_exported_channel *channel = tw_export_channel(exporter, shown->channel);
     uint64_t number = exporter->drained + exporter->records.count;
-    if (is_flagged && !shown->was_flagged && channel->last_loss <= shown->last_record) {
+    if (is_flagged && !shown->was_flagged && channel->last_loss <= shown->last_record &&
+        tw_export_is_scaled(exporter, record)) {
         channel->last_loss = number;
         channel->owes_flag = false;
     }
@@ -60,7 +63,7 @@ tw_exported *tw_export_write(tw_exporter *exporter, tw_exported_book *shown, con
     if (count && !exporter->lacks_memory)
         memcpy((tw_book_level *)exporter->levels.items + exporter->levels.count - count,
                shown->levels, count * sizeof *shown->levels);
-    follow_reader(exporter, shown, action, is_flagged);
+    follow_reader(exporter, shown, record);
     return record;
 }
 

@@ -21,6 +21,12 @@ TW_INLINE bool tw_export_is_doubted(const tw_exporter *exporter, const tw_export
     return shown->trusted_from <= tw_export_channel(exporter, shown->channel)->last_loss;
 }
 
+/* A record with no display factor may be left out of the file, so it cannot show a loss. */
+TW_INLINE bool tw_export_is_scaled(const tw_exporter *exporter, const tw_exported *record) {
+    return record->display_factor != 0 ||
+           !exporter->playback->replicas[record->channel]->handler->venue.needs_display_factor;
+}
+
 /* ---- records.c ---- */
 
 /* Appends a record for the row's own instrument, with empty levels. The pointer lasts until the

@@ -8,11 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._config import END_OF_TIME
 from .._files.vendors.databento_records import F_LAST, F_MAYBE_BAD_BOOK, FILL, TRADE
 from .._venues.calendar import Calendar
-
-NULL = -(2**63)
 
 # The actions of TW_EXPORT_ENDS_EVENT and the others that exporter.h describes.
 _ENDS_EVENT, _DOUBTS, _CANCELS, _CORRECTS = b"edcm"
@@ -43,8 +40,8 @@ class Amendments:
             if record["action"] == _ENDS_EVENT:
                 self._event_ends.append(int(record["seq"]))
             elif record["action"] == _DOUBTS:
-                end_ns = END_OF_TIME if record["price"] == NULL else int(record["price"])
-                self._doubts.append((number, record["channel"], record["ts_event"], end_ns))
+                times = record["ts_event"], record["price"]
+                self._doubts.append((number, record["channel"], *times))
             else:
                 self._of_trades[_name(record)].append((number, record))
 

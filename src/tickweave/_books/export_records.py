@@ -14,8 +14,10 @@ from .._files.vendors.databento_records import (
 )
 from .._files.vendors.dbn_files import WORD, layout, level_fields
 from .._files.vendors.trade_checks import FURTHEST_FROM_RECEIPT_NS
-from .export_amendments import NULL, are_amendments
+from .export_amendments import are_amendments
 from .export_instruments import Catalogue
+
+NULL = -(2**63)
 
 # A tw_exported, and a tw_book_level.
 EXPORTED = np.dtype(
