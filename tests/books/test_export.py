@@ -112,15 +112,13 @@ def test_a_real_channel_needs_its_definitions_and_stays_stale(captures, tmp_path
         own, loaded = (handler.book("ESU9", orders=True) for handler in (a, b))
     assert len(own.orders) == 10
     assert loaded.stale
-    assert {(o.id, o.price // 100, o.size) for o in own.orders} == {
-        (o.id, o.price, o.size) for o in loaded.orders
+    assert {(o.order_id, o.price // 100, o.size) for o in own.orders} == {
+        (o.order_id, o.price, o.size) for o in loaded.orders
     }
 
 
 def test_each_message_becomes_the_records_that_databento_would_give(tmp_path, capsys):
-    messages = [
-        each for at, each in enumerate(itch.GOLDEN_DAY) if at not in (20, 23)
-    ]
+    messages = [each for at, each in enumerate(itch.GOLDEN_DAY) if at not in (20, 23)]
     _, *records = decode(export(tmp_path, itch_capture(tmp_path, messages), "mbo"))
     assert capsys.readouterr().out == "23 records of 1 symbol, 0 flagged F_MAYBE_BAD_BOOK\n"
     found = [f"{r.action}{r.side}{r.size}{'.' * (r.flags == LAST)}" for r in records]

@@ -37,6 +37,7 @@ from .export_instruments import Catalogue, Instruments
 from .export_records import EXPORTED, LEVEL, SCHEMAS, encode, settle_times
 
 BLOCK_RECORDS = 16_384
+MOST_SKEW_NS = 10**9
 
 _TRADES, _QUOTES, _BOOK = map(KINDS.index, ("trades", "quotes", "book"))
 _NON_PRINTABLE = 1 << NAMES["conditions"].index("non_printable")
@@ -133,17 +134,26 @@ class _Export:
         self._late_ns, self._gap_counts, self._unusable = exporter.findings()
 
     def _span_ns(self, calendar: Calendar) -> tuple[int, int]:
-        """The file states the time that it covers, so that its reader sees a late start."""
+        """The file states the time that it covers, so that its reader sees a late start.
+
+        That span is widened to hold every receive time, unless the capture's clock is so far from
+        the venue's that the file would then claim events which it lacks.
+        """
         day_start_ns = calendar.bounds_ns(calendar.date_of(int(self._first["ts_event"])))[0]
         start_ns = day_start_ns if self._late_ns is None else self._late_ns + 1
-        start_ns = min(max(start_ns, self._selection.start_ns), int(self._first["ts_recv"]))
+        start_ns, first_ns = max(start_ns, self._selection.start_ns), int(self._first["ts_recv"])
         times, _ = self._playback.event_times()
         end_ns = min(times[1] + 1, self._selection.end_ns) if times else 0
-        return start_ns, max(self._last_ns + 1, end_ns)
+        if start_ns - MOST_SKEW_NS <= first_ns < start_ns:
+            start_ns = first_ns
+        if end_ns <= self._last_ns < end_ns + MOST_SKEW_NS:
+            end_ns = self._last_ns + 1
+        return start_ns, max(end_ns, start_ns + 1)
 
     def _metadata(self, catalogue: Catalogue, calendar: Calendar) -> bytes:
         dbn, (start_ns, end_ns) = need_extra("databento_dbn", "dbn"), self._span_ns(calendar)
-        first, last = (EPOCH + dt.timedelta(each // DAY_NS) for each in (start_ns, end_ns - 1))
+        times = start_ns, end_ns - 1, int(self._first["ts_recv"]), self._last_ns
+        first, last = (EPOCH + dt.timedelta(each // DAY_NS) for each in (min(times), max(times)))
         mappings = [
             SimpleNamespace(
                 raw_symbol=symbol,
