@@ -117,6 +117,30 @@ def test_a_real_channel_needs_its_definitions_and_stays_stale(captures, tmp_path
     }
 
 
+def test_a_futures_orders_keep_their_priority_and_end_with_their_event(tmp_path, monkeypatch):
+    def orders(at, *entries, is_last=True):
+        entries = [(id_, rank, 10**11, size, 1, act, b"0") for id_, rank, size, act in entries]
+        options = {"time_ns": cme.START_NS + at, "indicator": 0x80 * is_last}
+        return cme.update(47, cme.group("QQqiiBc6x", entries), **options)
+
+    messages = [
+        cme.reset(),
+        cme.future(1, b"ESH6"),
+        orders(1, (7, 1, 5, 0), (8, 2, 5, 0)),
+        orders(2, (8, 2, 4, 1), is_last=False),
+        orders(3, (7, 3, 5, 1)),
+        orders(4, (8, 2, 1, 2)),
+    ]
+    packets = [
+        (cme.START_NS + 9, cme.packet(n, cme.START_NS, m)) for n, m in enumerate(messages, 1)
+    ]
+    monkeypatch.setattr(exporting, "BLOCK_RECORDS", 1)
+    _, *records = decode(export(tmp_path, write_capture(tmp_path / "in", packets), "mbo"))
+    found = [f"{r.action}{r.order_id}x{r.size}{'.' * (r.flags == LAST)}" for r in records]
+    assert " ".join(found) == "R0x0 A7x5 A8x5. M8x4. C7x5 A7x5. C8x4."
+    assert {r.price for r in records[1:]} == {10**9}
+
+
 def test_each_message_becomes_the_records_that_databento_would_give(tmp_path, capsys):
     messages = [each for at, each in enumerate(itch.GOLDEN_DAY) if at not in (20, 23)]
     _, *records = decode(export(tmp_path, itch_capture(tmp_path, messages), "mbo"))

@@ -2,7 +2,6 @@
 
 import json
 import random
-from collections import Counter
 
 import databento_dbn as dbn
 import pytest
@@ -329,5 +328,8 @@ def test_damage_is_refused_or_flagged(tmp_path):
     ]:
         with pytest.raises(InputError, match=cause):
             stored(tmp_path, write(tmp_path / "in", [order(0, "R"), data]))
-    path = write(tmp_path / "in", [order(0, "R"), good[:38] + b"?" + good[39:], good])
-    assert Counter(flagged(stored(tmp_path, path), "STALE")) == {False: 1, True: 2}
+    for at, bad in enumerate([good[:38] + b"?" + good[39:], order(1, "A", 2, "B", size=5)]):
+        path = write(tmp_path / "in", [order(0, "R"), bad, good])
+        assert flagged(stored(tmp_path / str(at), path), "STALE") == [False, True, True]
+    path = write(tmp_path / "in", [levels(0, [(dbn.UNDEF_PRICE, 5, 1)]), levels(1, [])])
+    assert flagged(stored(tmp_path, path), "STALE") == [True, False]

@@ -55,8 +55,17 @@ def are_unusable_orders(records: Any, is_top_only: Any) -> Any:
     is_change = changes_orders(records) & (records["action"] != CLEAR)
     is_unclear = _ORDER_ACTIONS[records["action"]] == _ACTIONS["unknown"]
     is_unclear |= _ORDER_SIDES[records["side"]] == _SIDES["unknown"]
-    is_unclear |= ~is_top_only & ((records["order_id"] == 0) | (records["size"] == NO_SIZE))
+    lacks_price = (records["price"] == NO_PRICE) & (records["action"] != CANCEL)
+    lacks_value = (records["order_id"] == 0) | (records["size"] == NO_SIZE) | lacks_price
+    is_unclear |= lacks_value & ~is_top_only
     return is_change & is_unclear
+
+
+def have_unusable_levels(records: Any) -> Any:
+    """Return which records have a level with a price and no size, or with a size and no price."""
+    sizes = records["sizes"]
+    is_empty = records["prices"] == NO_PRICE
+    return np.where(is_empty, (sizes != 0) & (sizes != NO_SIZE), sizes == NO_SIZE).any((1, 2))
 
 
 def order_changes(records: Any, places: Any, is_top_only: Any) -> Changes:

@@ -215,7 +215,7 @@ class RowMaker:
         is_unusable = is_order & changes.are_unusable_orders(
             records, self._is_top_only[records["book"]]
         )
-        is_unusable |= ((records["sizes"] == NO_SIZE) & (records["prices"] != NO_PRICE)).any((1, 2))
+        is_unusable |= changes.have_unusable_levels(records)
         judged, losses = self._doubts.judge(
             block, is_trade, places, histories, openings_ns, is_unusable
         )
