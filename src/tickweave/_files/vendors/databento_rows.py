@@ -95,7 +95,7 @@ class RowMaker:
         ends += [file.span[0] - 1 for file in self._records.files if file.span]
         if "doubt" in trades.column_names:
             ends += trades["ts_event"].filter(trades["doubt"].is_valid()).to_pylist()
-        return np.sort(np.minimum(np.array(ends, object), NO_PRICE).astype(np.int64))
+        return np.sort(np.array(ends, np.int64))
 
     def _are_new_statuses(self, block: Any) -> Any:
         """Files may be copies of each other. Statuses are few, so each one is remembered."""

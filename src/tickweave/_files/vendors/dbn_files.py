@@ -197,7 +197,8 @@ class DbnFile:
                 )
         kept.is_limited = bool(metadata.limit)
         is_stated = metadata.end and metadata.end <= trade_checks.PLAUSIBLE_NS[1]
-        kept.span = metadata.start, metadata.end if is_stated and not metadata.limit else 0
+        start_ns = min(metadata.start, trade_checks.PLAUSIBLE_NS[1])
+        kept.span = start_ns, metadata.end if is_stated and not metadata.limit else 0
         kept.request = metadata.dataset, str(metadata.schema), frozenset(metadata.symbols)
 
     def place(self, position: int) -> str:
