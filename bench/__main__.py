@@ -12,6 +12,7 @@ from . import (
     bursts,
     captures,
     decoding,
+    depth,
     frames,
     handler,
     latency,
@@ -51,6 +52,7 @@ GROUPS = (
     "loading",
     "selections",
     "books",
+    "depth",
     "handler",
     "latency",
     "objects",
@@ -134,6 +136,8 @@ def main() -> None:
         selections.run(results, options.packets // 5)
     if "books" in groups:
         books.run(results, builds, options.out.resolve(), options.cme_capture, options.packets)
+    if "depth" in groups:
+        depth.run(results, options.packets // 5)
     if "handler" in groups:
         handler.run(results, built.sockets, options.cme_capture, options.cme_schema)
         handler.run_queue(results, options.packets // 10)

@@ -192,7 +192,7 @@ def test_a_new_session_clears_the_books_and_an_absent_date_is_a_gap(tmp_path):
     second = replay(store, start="2026-03-03T12:00Z", end="2026-03-03T20:00Z")
     assert outline(second) == [1] and second[0]["ts_event"] > itch.MIDNIGHT_NS + DAY_NS
     with pytest.raises(InputError, match="the time range is empty"):
-        replay(store, start="2026-03-03T01:00Z", end="2026-03-03T02:00Z")
+        replay(store, start="2026-03-07T01:00Z", end="2026-03-07T02:00Z")
 
 
 def test_numbers_carry_on_between_loads_and_one_date_alone_joins_late(tmp_path):

@@ -2,12 +2,14 @@
 
 #include "handler/state.h"
 
+#define NO_BOOK UINT32_MAX
 #define SECOND_NS INT64_C(1000000000)
 #define HOUR_NS (3600 * SECOND_NS)
 #define DAY_NS (24 * HOUR_NS)
 
 enum {
     BOTH_SIDES = 2,
+    ROWS_PREFETCHED = 20,
     MOST_ROWS_READ_AHEAD = 256
 };
 
@@ -95,11 +97,18 @@ TW_INLINE void note_change(tw_sampler *sampler, tw_shown_book *shown, cause by) 
         make_due(sampler, shown);
 }
 
+/* A book that ended with its session is empty until its symbol's next update. */
+TW_INLINE const tw_kept_book *kept_book(const tw_sampler *sampler, const tw_shown_book *shown) {
+    const tw_books *books = sampler->playback->replicas[shown->channel]->books;
+    return shown->index == NO_BOOK ? NULL : &books->all[shown->index];
+}
+
 /* Only `side` can have changed, unless it is BOTH_SIDES. */
 TW_INLINE void show(tw_sampler *sampler, tw_shown_book *shown, const tw_book_state *state,
                     size_t side, cause by) {
+    static const tw_book empty;
     const tw_replica *replica = sampler->playback->replicas[shown->channel];
-    const tw_book *book = &replica->books->all[shown->index].book;
+    const tw_book *book = shown->index == NO_BOOK ? &empty : &kept_book(sampler, shown)->book;
     bool sums_orders = replica->config.books == TW_BOOKS_BY_ORDER;
     bool differs = shown->is_stale != state->is_stale;
     shown->is_stale = state->is_stale;
@@ -119,21 +128,21 @@ TW_INLINE void show(tw_sampler *sampler, tw_shown_book *shown, const tw_book_sta
 
 static tw_book_state state_of(const tw_sampler *sampler, const tw_shown_book *shown) {
     const tw_replica *replica = sampler->playback->replicas[shown->channel];
-    return tw_replica_book_state(replica, &replica->books->all[shown->index]);
+    return tw_replica_book_state(replica, kept_book(sampler, shown));
 }
 
-/* A book's instrument may end, and the book then shows as empty for one last row. */
+/* When an instrument is deleted, its book shows as empty for one last row. */
 static void show_whole(tw_sampler *sampler, tw_shown_book *shown, cause by) {
-    const tw_replica *replica = sampler->playback->replicas[shown->channel];
+    const tw_kept_book *book = kept_book(sampler, shown);
     tw_book_state state = state_of(sampler, shown);
-    bool has_ended = replica->books->all[shown->index].symbol == TW_NO_SYMBOL;
-    if (has_ended) {
+    bool is_deleted = book && book->symbol == TW_NO_SYMBOL;
+    if (is_deleted) {
         state.is_stale = shown->is_stale;
         state.display_factor = shown->display_factor;
         state.lacks_display_factor = shown->is_unscaled;
     }
     show(sampler, shown, &state, BOTH_SIDES, by);
-    shown->is_listed &= !has_ended;
+    shown->is_listed &= !is_deleted;
 }
 
 /* Where an event ends by its time, its last row need not say so. */
@@ -153,26 +162,37 @@ static void show_staleness(tw_sampler *sampler, tw_shown_book *shown, bool is_st
     }
 }
 
-/* After something that befalls the whole channel. A gap cannot change books that are all stale. */
+/* After something that befalls the whole channel. A gap cannot change books that are all stale. A
+ * message with no time, such as the one that clears the books for a new session, waits for the next
+ * that has one, so that no book seems current too early. */
 TW_COLD static void check_all(tw_sampler *sampler, const tw_row *row, cause by) {
     const tw_replica *replica = sampler->playback->replicas[row->channel];
     tw_sampled_channel *channel = channel_at(sampler, row->channel);
-    bool changes_nothing =
-        row->kind == TW_ROW_GAP && !channel->may_be_current && channel->session == replica->session;
+    if (channel->session != replica->session && channel->session != TW_NO_SESSION &&
+        replica->config.venue && !replica->books->are_by_level)
+        for (size_t place = 0; place < channel->books.count; place++)
+            if (books_of(channel)[place])
+                books_of(channel)[place]->index = NO_BOOK;
+    bool is_gap = row->kind == TW_ROW_GAP;
+    bool waits = row->kind < TW_ROW_GAP && row->ts_event == TW_NULL;
+    channel->owes_check =
+        waits || (is_gap && (channel->owes_check || channel->session != replica->session));
+    channel->session = replica->session;
+    if (waits)
+        return;
     channel->epoch = replica->books->epochs[TW_PRICES];
     channel->conflict_count = replica->books->conflict_count;
-    channel->session = replica->session;
     if (row->ts_event < sampler->playback->end_ns)
         channel->heard_until_ns = replica->owes_loss ? channel->last_ns : INT64_MAX;
-    if (changes_nothing)
+    if (is_gap && !channel->may_be_current)
         return;
     channel->may_be_current = false;
-    for (size_t index = 0; index < channel->books.count; index++) {
-        tw_shown_book *shown = books_of(channel)[index];
+    for (size_t place = 0; place < channel->books.count; place++) {
+        tw_shown_book *shown = books_of(channel)[place];
         if (!shown || !shown->is_listed)
             continue;
         tw_book_state state = state_of(sampler, shown);
-        if (state.is_mid_event)
+        if (state.is_mid_event || is_gap)
             show_staleness(sampler, shown, state.is_stale, by);
         else
             show_whole(sampler, shown, by);
@@ -180,18 +200,18 @@ TW_COLD static void check_all(tw_sampler *sampler, const tw_row *row, cause by) 
     }
 }
 
-/* Gives the book of this index the row's symbol. Returns null if it is not to be shown. */
-TW_NOINLINE static tw_shown_book *open_book(tw_sampler *sampler, const tw_row *row, size_t index) {
+/* Gives the book in this place the row's symbol. Returns null if it is not to be shown. */
+TW_NOINLINE static tw_shown_book *open_book(tw_sampler *sampler, const tw_row *row, size_t place) {
     tw_sampled_channel *channel = channel_at(sampler, row->channel);
-    tw_shown_book *shown = index < channel->books.count ? books_of(channel)[index] : NULL;
+    tw_shown_book *shown = place < channel->books.count ? books_of(channel)[place] : NULL;
     bool changes_book = row->kind == TW_ROW_BOOK || row->kind == TW_ROW_QUOTE;
     bool is_wanted = tw_replica_selects_book(sampler->playback->replicas[row->channel], row);
     if (shown)
         shown->is_listed &= is_wanted;
     if (!is_wanted || !(changes_book || (shown && shown->is_listed)))
         return NULL;
-    if (index >= channel->books.count) {
-        size_t more = index + 1 - channel->books.count;
+    if (place >= channel->books.count) {
+        size_t more = place + 1 - channel->books.count;
         void *added = tw_vector_extend(&channel->books, &sampler->allocator, sizeof shown, more);
         if ((sampler->lacks_memory = !added))
             return NULL;
@@ -199,13 +219,13 @@ TW_NOINLINE static tw_shown_book *open_book(tw_sampler *sampler, const tw_row *r
     }
     if (!shown) {
         size_t size = sizeof *shown + 2 * sampler->format.depth * sizeof *shown->levels;
-        shown = books_of(channel)[index] = tw_allocate_zeroed(&sampler->allocator, size);
+        shown = books_of(channel)[place] = tw_allocate_zeroed(&sampler->allocator, size);
         if ((sampler->lacks_memory = !shown))
             return NULL;
-        shown->index = (uint32_t)index;
         shown->channel = row->channel;
         tw_shown_set_units(shown, sampler->format, channel->price_decimals, channel->size_decimals);
     }
+    shown->is_stale &= shown->is_listed;
     shown->symbol = row->symbol;
     return shown;
 }
@@ -214,11 +234,14 @@ TW_INLINE void follow_book(tw_sampler *sampler, const tw_row *row, const tw_kept
                            cause by) {
     const tw_replica *replica = sampler->playback->replicas[row->channel];
     tw_sampled_channel *channel = channel_at(sampler, row->channel);
-    size_t index = (size_t)(book - replica->books->all);
-    tw_shown_book *shown = index < channel->books.count ? books_of(channel)[index] : NULL;
+    uint32_t index = (uint32_t)(book - replica->books->all);
+    size_t place = book->book.slots ? index : row->symbol;
+    tw_shown_book *shown = place < channel->books.count ? books_of(channel)[place] : NULL;
     if (TW_UNLIKELY(!shown || shown->symbol != row->symbol) &&
-        !(shown = open_book(sampler, row, index)))
+        !(shown = open_book(sampler, row, place)))
         return;
+    shown->has_hidden_rows |= shown->index != index;
+    shown->index = index;
     tw_book_state state = tw_replica_book_state(replica, book);
     if (TW_UNLIKELY(state.is_mid_event || shown->is_open)) {
         shown->open_ts_event = by.ts_event;
@@ -242,10 +265,18 @@ TW_INLINE void follow_book(tw_sampler *sampler, const tw_row *row, const tw_kept
     }
 }
 
+/* Another thread has decoded the rows, so they are not yet in this core's cache. */
+TW_INLINE void prefetch_row(const tw_playback *playback) {
+    if (playback->end - playback->next > ROWS_PREFETCHED)
+        for (size_t at = 0; at < sizeof(tw_row); at += TW_ALIGNMENT)
+            __builtin_prefetch((const char *)(playback->next + ROWS_PREFETCHED) + at, 1);
+}
+
 TW_INLINE void take_row(tw_sampler *sampler, tw_sampled_channel *channel) {
     tw_playback *playback = sampler->playback;
     const tw_row *row = playback->next;
     const tw_replica *replica = playback->replicas[row->channel];
+    prefetch_row(playback);
     bool is_given = tw_playback_take(playback), is_message = row->kind < TW_ROW_GAP;
     if (TW_LIKELY(is_message)) {
         channel->last_ns = row->ts_event != TW_NULL ? row->ts_event : channel->last_ns;
@@ -254,7 +285,7 @@ TW_INLINE void take_row(tw_sampler *sampler, tw_sampled_channel *channel) {
         sampler->gap_counts[row->event % TW_COUNTED_REASONS] += is_given && row->kind == TW_ROW_GAP;
     }
     cause by = {channel->last_ns, row->ts_recv, row->seq ? (int64_t)row->seq : TW_NULL};
-    if (TW_UNLIKELY(!is_message || (row->symbol == TW_NO_SYMBOL && row->kind == TW_ROW_BOOK) ||
+    if (TW_UNLIKELY(!is_message || channel->owes_check || (row->symbol == TW_NO_SYMBOL && row->kind == TW_ROW_BOOK) ||
                     channel->epoch != replica->books->epochs[TW_PRICES] ||
                     channel->conflict_count != replica->books->conflict_count ||
                     channel->session != replica->session))

@@ -17,11 +17,14 @@
 #define TW_COUNTED_REASONS 16
 
 typedef struct tw_sampled_channel {
-    tw_vector books;     /* of pointers to shown books, by the replica's index; some are null */
+    /* Pointers to shown books, of which some are null. They go by the rows' `symbol`, or for books
+     * by level by the replica's index, since a definition may give such a book another symbol. */
+    tw_vector books;
     tw_shown_book *open; /* those in the middle of an event */
     int64_t next_sample_ns, last_ns;
     int64_t heard_until_ns; /* where its input breaks off, or INT64_MAX while that goes on */
     uint32_t epoch, conflict_count, session; /* the replica's, when its books were last checked */
+    bool owes_check;
     bool may_be_current;                     /* false if every book is known to be stale */
     uint8_t price_decimals, size_decimals;
 } tw_sampled_channel;

@@ -1,7 +1,9 @@
 #include "depth/shown_book.h"
 
 enum {
-    FACTOR_DECIMALS = 9
+    FACTOR_DECIMALS = 9,
+    ROWS_IN_A_LINE = TW_ALIGNMENT / sizeof(tw_number),
+    ROWS_AHEAD = 2 * ROWS_IN_A_LINE
 };
 
 static double power_of_ten(int exponent) {
@@ -25,7 +27,8 @@ TW_INLINE void convert(tw_shown_level *level, const tw_units *units, bool as_flo
     if (as_floats) {
         level->written_price =
             bits_of((double)level->price * units->price_above / units->price_below);
-        level->written_size = bits_of((double)level->size / units->size_below);
+        double size = (double)level->size;
+        level->written_size = bits_of(units->size_below == 1 ? size : size / units->size_below);
     } else {
         level->written_price = level->price;
         level->written_size = level->size;
@@ -104,9 +107,27 @@ TW_INLINE void flip_if(uint8_t *bits, size_t row, bool flips) {
     bits[row / 8] ^= (uint8_t)(flips << row % 8);
 }
 
+/* There are more columns than the processor follows by itself. They all come to a new cache line at
+ * the same row, so each row prefetches its share of them. */
+TW_INLINE void prefetch_columns(const tw_depth_columns *columns, uint32_t depth, size_t row) {
+    size_t ahead = row + ROWS_AHEAD;
+    if (ahead >= columns->capacity)
+        return;
+    __builtin_prefetch(columns->ts_event + ahead, 1);
+    __builtin_prefetch(columns->ts_recv + ahead, 1);
+    __builtin_prefetch(columns->seq + ahead, 1);
+    __builtin_prefetch(columns->display_factor + ahead, 1);
+    for (size_t place = row % ROWS_IN_A_LINE; place < 2 * (size_t)depth; place += ROWS_IN_A_LINE) {
+        __builtin_prefetch(columns->levels[place].prices + ahead, 1);
+        __builtin_prefetch(columns->levels[place].sizes + ahead, 1);
+        __builtin_prefetch(columns->levels[place].order_counts + ahead, 1);
+    }
+}
+
 void tw_shown_write(const tw_shown_book *shown, uint32_t depth, int64_t ts_event, bool is_stale,
                     tw_depth_columns *columns) {
     size_t row = columns->count++;
+    prefetch_columns(columns, depth, row);
     columns->ts_event[row] = ts_event;
     columns->ts_recv[row] = shown->ts_recv;
     columns->seq[row] = shown->seq;

@@ -123,6 +123,8 @@ class BookReading:
         self.gap_reasons = {reason: count for reason, count in counts if count}
         if sampler.count_rows():
             yield finish_batch()
+        elif not units and times and not playback.event_times()[1] and not every_ns:
+            raise selection.empty_range_error(*times)
         elif not units:
             raise self._explain_no_rows(source.block, times or ())
 

@@ -1,5 +1,6 @@
 """Lays out the buffers that the core's sampler fills, and makes record batches of them."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from .._tables.numbers import Units
 from .readers import scale_columns
 
 BATCH_BYTES = 8 << 20
+SIDES = ("bid", "ask")
+
 _LINE = 64
 
 # The bits of each row in each buffer, in the order of tw_depth_columns and of tw_level_columns.
@@ -35,10 +38,9 @@ class DepthBatches:
 
     def __init__(self, depth: int) -> None:
         bits = dict(_OF_ROW)
-        for side in "bid", "ask":
+        for side in SIDES:
             for level in range(depth):
                 bits |= {level_name(side, name, level): size for name, size in _OF_LEVEL.items()}
-        self._depth = depth
         self._capacity = max(BATCH_BYTES // sum(bits.values()) // _LINE, 1) * 8 * _LINE
         self._places: dict[str, tuple[int, int]] = {}
         self._size = 0
@@ -48,7 +50,12 @@ class DepthBatches:
             # With an odd number of cache lines each, the columns do not compete for the same sets.
             self._size += size | _LINE
         self._offsets = np.array([self._places[name][0] for name in bits], np.int64)
-        self._symbols = pa.array([], pa.string())
+        self._level_places = {}
+        for level, side in product(range(depth), SIDES):
+            names = [level_name(side, field, level) for field in _OF_LEVEL]
+            self._level_places[tuple(names[:3])] = [self._places[name] for name in names]
+        self._symbols = self._one_venue = pa.array([], pa.string())
+        self._schema: Any = None
         self._memory: Any = None
 
     def begin(self, sampler: BookSampler) -> None:
@@ -64,14 +71,26 @@ class DepthBatches:
         return pa.Array.from_buffers(kind, count, buffers)
 
     def _levels(self, count: int, kind: Any, prices: Any, sizes: Any) -> dict[str, Any]:
-        columns = {}
-        for level in range(self._depth):
-            for side in "bid", "ask":
-                px, sz, ct, has_level, has_count = (level_name(side, f, level) for f in _OF_LEVEL)
-                columns[px] = prices(self._array(kind, count, px, has_level))
-                columns[sz] = sizes(self._array(kind, count, sz, has_level))
-                columns[ct] = self._array(pa.int32(), count, ct, has_count)
+        columns, memory, counts = {}, self._memory, pa.int32()
+        for (px, sz, ct), places in self._level_places.items():
+            *values, has_level, has_count = (memory.slice(*place) for place in places)
+            columns[px] = prices(pa.Array.from_buffers(kind, count, [has_level, values[0]]))
+            columns[sz] = sizes(pa.Array.from_buffers(kind, count, [has_level, values[1]]))
+            columns[ct] = pa.Array.from_buffers(counts, count, [has_count, values[2]])
         return columns
+
+    def _name_venues(self, venues: list[str | None], channels: Any) -> Any:
+        """Most inputs have one venue, whose column serves every batch."""
+        if len(set(venues)) > 1:
+            return pa.array(venues, pa.string()).take(channels)
+        if len(self._one_venue) < len(channels):
+            self._one_venue = pa.repeat(pa.scalar(venues[0], pa.string()), len(channels))
+        return self._one_venue[: len(channels)]
+
+    def _as_batch(self, columns: dict[str, Any]) -> Any:
+        if self._schema is None:
+            self._schema = pa.schema({name: each.type for name, each in columns.items()})
+        return pa.RecordBatch.from_arrays(list(columns.values()), schema=self._schema)
 
     def finish(self, count: int, names: RowBlock, units: Units) -> Any:
         """The core has written floats, if those are wanted, and otherwise the feed's integers."""
@@ -82,13 +101,13 @@ class DepthBatches:
             "ts_event": self._array(units.time_type, count, "ts_event"),
             "ts_recv": self._array(units.time_type, count, "ts_recv", "has_ts_recv"),
             "symbol": self._symbols.take(self._array(pa.uint32(), count, "symbol")),
-            "venue": pa.array([each.venue for each in known], pa.string()).take(channels),
+            "venue": self._name_venues([each.venue for each in known], channels),
             "seq": self._array(pa.int64(), count, "seq", "has_seq"),
             "stale": self._array(pa.bool_(), count, "stale"),
         }
         last = {"is_unscaled": self._array(pa.bool_(), count, "is_unscaled")}
         if units.numbers == "float":
-            return pa.record_batch(columns | self._levels(count, pa.float64(), _same, _same) | last)
+            return self._as_batch(columns | self._levels(count, pa.float64(), _same, _same) | last)
         price_decimals = pa.array([each.price_decimals for each in known]).take(channels)
         size_decimals = pa.array([each.size_decimals for each in known]).take(channels)
         factors = self._array(pa.float64(), count, "display_factor").to_numpy()
@@ -97,7 +116,7 @@ class DepthBatches:
             last |= scale_columns(
                 price_decimals, size_decimals, pa.array(factors, mask=factors == 0)
             )
-        return pa.record_batch(columns | self._levels(count, pa.int64(), *converters) | last)
+        return self._as_batch(columns | self._levels(count, pa.int64(), *converters) | last)
 
 
 def _same(column: Any) -> Any:

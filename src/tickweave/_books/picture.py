@@ -20,7 +20,7 @@ from .._tables.groups import by_groups
 from .._tables.selection import START_OF_TIME, Selection
 from .bars import BarReading
 from .books import BookReading, Sampling
-from .depth_batches import level_name
+from .depth_batches import SIDES, level_name
 from .readers import NothingFoundError
 
 MOST_COLUMNS, MOST_BOOKS, MOST_DEPTH = 720, 12, 50
@@ -32,7 +32,7 @@ _STEPS_NS = (
     *(seconds * 10**9 for seconds in (1, 2, 3, 4, 5, 6, 10, 15, 20, 30, 40, 60, 90)),
     *(minutes * 60 * 10**9 for minutes in (2, 3, 5, 10, 15, 20, 30)),
 )
-_SIDES, _KEY = ("bid", "ask"), ["symbol", "venue"]
+_KEY = ["symbol", "venue"]
 
 Book = tuple[str, str | None]
 
@@ -64,7 +64,7 @@ class _Columns:
         self.has_row[own], self.ends_stale[own] = True, is_stale[is_last]
         self.is_unscaled |= last["is_unscaled"].true_count > 0
         for side, field, level in np.ndindex(self.levels.shape[1:]):
-            name = level_name(_SIDES[side], ("px", "sz")[field], level)
+            name = level_name(SIDES[side], ("px", "sz")[field], level)
             self.levels[own, side, field, level] = _floats(last[name])
 
     def add_bars(self, bars: Any, columns: NDArray[np.int64]) -> None:

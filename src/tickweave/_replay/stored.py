@@ -68,7 +68,7 @@ def read_store_blocks(
     days = {
         partition: read_manifest(partition) for partition in choose_partitions(path, feed, date)
     }
-    check_range(days, selection)
+    check_range(days, selection, may_be_quiet=True)
     names = Names(has_vendor=any(books_of(day) is None for day in days.values()))
     for partition in days:
         for symbol in read_directory(partition)["symbol"].drop_null().unique().to_pylist():

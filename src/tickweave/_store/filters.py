@@ -68,8 +68,11 @@ def _has_event(partition: Path, table: str, selection: Selection) -> bool:
     return False
 
 
-def check_range(days: Mapping[Path, Manifest], selection: Selection) -> None:
-    """Raise if the partitions have events, and none is in the selected range."""
+def check_range(days: Mapping[Path, Manifest], selection: Selection, *, may_be_quiet: bool = False) -> None:
+    """Raise if the partitions have events, and none is in the selected range.
+
+    With `may_be_quiet`, a range between two events passes, since books stand through it.
+    """
     ranges = {
         (partition, table): own
         for partition, day in days.items()
@@ -81,7 +84,8 @@ def check_range(days: Mapping[Path, Manifest], selection: Selection) -> None:
     ):
         return
     firsts, lasts = zip(*ranges.values(), strict=True)
-    raise selection.empty_range_error(min(firsts), max(lasts))
+    if not (may_be_quiet and min(firsts) < selection.end_ns and selection.start_ns <= max(lasts)):
+        raise selection.empty_range_error(min(firsts), max(lasts))
 
 
 def meets_range(day: Manifest, selection: Selection) -> bool:

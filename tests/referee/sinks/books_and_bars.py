@@ -38,10 +38,14 @@ class Capture(NamedTuple):
         return [r | {"symbol": NAMES_OF_IDS.get(r["symbol"], r["symbol"])} for r in rows.to_pylist()]
 
     def doubted_times(self):
+        """After a gap, the execution of an order that was lost has no price."""
         with warnings.catch_warnings(action="ignore"):
             batches = list(tickweave.read_batches(self.paths, pairs=declared_pairs(self.traffic)))
         gaps = (gap for each in batches if each.table == "gaps" for gap in each.rows.to_pylist())
-        return [(gap["ts_event_start"] or 0, gap["ts_event_end"] or FOREVER) for gap in gaps]
+        trades = (row for each in batches if each.table == "trades" for row in each.rows.to_pylist())
+        unpriced = [row["ts_event"] for row in trades if row["price"] is None]
+        spans = [(gap["ts_event_start"] or 0, gap["ts_event_end"] or FOREVER) for gap in gaps]
+        return spans + [(time, time) for time in unpriced if spans]
 
     def messages(self):
         return [each for session in self.traffic.sessions for each in session.messages]
