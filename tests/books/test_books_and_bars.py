@@ -1,7 +1,6 @@
 """read_books and read_bars on small feeds whose every row can be worked out by hand."""
 
 import datetime as dt
-import random
 from decimal import Decimal
 
 import polars as pl
@@ -13,31 +12,10 @@ from referee.market import MILLISECOND
 from referee.schedule import Fault, Schedule
 from referee.venues import Mdp3, mdp3
 from support import itch
-from support.stores import vwap_days, write_capture
+from support.small_days import OPEN, ORDERS, SECOND, STOCKS, TRADES, at, write_day
+from support.stores import vwap_days
 from tickweave import InputError, load, read_bars, read_books
 from tickweave._books import bar_doubts, depth_batches
-
-SECOND = 10**9
-OPEN = itch.MIDNIGHT_NS + itch.OPEN_NS
-STOCKS = {"AAA": 1, "BBB": 2, "CCC": 3}
-
-
-def add(second, order, stock, side, price, size=100):
-    fields = order, side, size, stock.ljust(8), price * 10**4
-    return itch.message("A", STOCKS[stock], second * SECOND, *fields)
-
-
-def trade(second, match, stock, price, size):
-    fields = 0, "B", size, stock.ljust(8), price * 10**4, match
-    return itch.message("P", STOCKS[stock], int(second * SECOND), *fields)
-
-
-def write_day(folder, messages, lost=()):
-    """`lost` has indexes into `messages`."""
-    opening = [itch.message("S", 0, 0, "O"), *(itch.directory(n, s.ljust(8)) for s, n in STOCKS.items())]
-    day = [*opening, *messages, itch.message("S", 0, 20 * SECOND, "C")]
-    numbers = {len(opening) + 1 + index for index in lost}
-    return write_capture(folder / "day.pcap", itch.line(day, random.Random(1), lost=numbers))
 
 
 def show(reader, *names):
@@ -45,19 +23,6 @@ def show(reader, *names):
     frame = pl.DataFrame(reader)
     seconds = ((frame["ts_event"].cast(pl.Int64) - OPEN) / SECOND).round(6)
     return frame.select(seconds, "symbol", *names).rows()
-
-
-def at(second):
-    return OPEN + int(second * SECOND)
-
-
-ORDERS = [
-    add(1, 1, "AAA", "B", 10),
-    add(2, 2, "BBB", "B", 20),
-    add(3, 3, "AAA", "B", 9),
-    add(5, 4, "AAA", "B", 11),
-    add(8, 5, "AAA", "B", 12),
-]
 
 
 @pytest.fixture(params=["files", "store"])
@@ -102,7 +67,9 @@ def test_every_book_turns_stale_at_a_gap_and_no_filter_hides_it(source):
 
 def test_a_book_is_stale_after_its_input_breaks_off(tmp_path):
     path = tmp_path / "20260302.itch"
-    path.write_bytes(itch.binary_file([itch.message("S", 0, 0, "O"), itch.directory(1, "AAA     "), ORDERS[0]]))
+    path.write_bytes(
+        itch.binary_file([itch.message("S", 0, 0, "O"), itch.directory(1, "AAA     "), ORDERS[0]])
+    )
     assert show(read_books(path, at=at(1)), "stale") == [(1, "AAA", False)]
     assert show(read_books(path, at=at(2)), "stale") == [(2, "AAA", True)]
 
@@ -117,7 +84,10 @@ def write_schedule(folder, *faults):
 def test_a_book_that_its_own_numbers_prove_whole_is_current_again(tmp_path):
     path, messages = write_schedule(tmp_path, Fault("loss", "a", 30, 1, 0))
     rows = pl.DataFrame(read_books(path))
-    flags = {key: own["stale"].rle().struct.field("value").to_list() for key, own in rows.group_by("symbol")}
+    flags = {
+        key: own["stale"].rle().struct.field("value").to_list()
+        for key, own in rows.group_by("symbol")
+    }
     assert sorted(flags.values()) == [[False, True], [False, True, False], [False, True, False]]
     assert rows.filter("stale")["ts_event"].cast(pl.Int64).min() == messages[29].time
 
@@ -155,20 +125,6 @@ def test_rows_do_not_depend_on_where_batches_end(tmp_path, monkeypatch):
     assert set(pl.DataFrame(whole[0])["ts_event"].diff().cast(pl.Int64)) == {None, 0, MILLISECOND}
 
 
-TRADES = [
-    trade(1.1, 1, "AAA", 10, 100),
-    trade(1.2, 2, "AAA", 14, 100),
-    trade(1.3, 3, "AAA", 9, 300),
-    trade(1.4, 4, "AAA", 11, 500),
-    trade(3.5, 5, "BBB", 20, 100),
-    trade(4.5, 6, "CCC", 30, 100),
-    trade(5.5, 7, "AAA", 12, 100),
-    trade(7.5, 8, "AAA", 13, 100),
-    itch.message("B", 1, 9 * SECOND, 2),
-    itch.message("Q", 1, 10 * SECOND, 0, "AAA     ", 0, 9, "C"),
-]
-
-
 def test_a_bar_has_the_trades_that_stand_and_agrees_with_vwap(source):
     path = source(TRADES)
     names = "open", "high", "low", "close", "volume", "vwap", "trades", "complete"
@@ -200,20 +156,34 @@ def test_a_bar_that_a_filter_cuts_is_incomplete(source):
 
 
 def write_csv(path, rows):
-    lines = [f"{venue},{symbol},{at(second) // 1000},{at(second) // 1000},{n},buy,{price},{size}" for n, (venue, symbol, second, price, size) in enumerate(rows)]
-    path.write_text("\n".join(["exchange,symbol,timestamp,local_timestamp,id,side,price,amount", *lines]) + "\n")
+    lines = [
+        f"{venue},{symbol},{at(second) // 1000},{at(second) // 1000},{n},buy,{price},{size}"
+        for n, (venue, symbol, second, price, size) in enumerate(rows)
+    ]
+    path.write_text(
+        "\n".join(["exchange,symbol,timestamp,local_timestamp,id,side,price,amount", *lines]) + "\n"
+    )
     return path
 
 
 def test_venues_are_not_blended_and_the_ends_of_an_input_are_incomplete(tmp_path):
-    rows = [("one", "X", 0.5, 1, 1), ("one", "X", 1.5, 2, 1), ("two", "X", 1.6, 3, 1), ("two", "X", 2.5, 4, 1)]
-    bars = show(read_bars(write_csv(tmp_path / "t.csv", rows), interval="1s"), "venue", "close", "complete")
+    rows = [
+        ("one", "X", 0.5, 1, 1),
+        ("one", "X", 1.5, 2, 1),
+        ("two", "X", 1.6, 3, 1),
+        ("two", "X", 2.5, 4, 1),
+    ]
+    bars = show(
+        read_bars(write_csv(tmp_path / "t.csv", rows), interval="1s"), "venue", "close", "complete"
+    )
     assert [bar for bar in bars if bar[-1]] == [(1, "X", "one", 2, True), (1, "X", "two", 3, True)]
     assert {bar[0] for bar in bars if not bar[-1]} == {0, 2}
 
 
 def test_sums_are_exact_beyond_64_bits(tmp_path):
-    rows = [("one", "X", n / 10, "9000000000.000000001", "90000000000.00000001") for n in range(1, 4)]
+    rows = [
+        ("one", "X", n / 10, "9000000000.000000001", "90000000000.00000001") for n in range(1, 4)
+    ]
     path = write_csv(tmp_path / "t.csv", rows)
     [(*_, volume, vwap)] = show(read_bars(path, numbers="decimal"), "volume", "vwap")
     assert (volume, vwap) == (Decimal("270000000000.00000003"), Decimal("9000000000.000000001"))
@@ -260,7 +230,9 @@ def test_a_bad_argument_is_named(tmp_path, options, words):
 @pytest.mark.parametrize("read", [read_books, read_bars])
 def test_progress_is_told_and_pandas_takes_the_rows(source, read):
     calls = []
-    frame = read(source(ORDERS[:1] + TRADES), progress=lambda *call: calls.append(call)).read_pandas()
+    frame = read(
+        source(ORDERS[:1] + TRADES), progress=lambda *call: calls.append(call)
+    ).read_pandas()
     assert calls[-1][0] == calls[-1][1] > 0
     assert frame["symbol"][0] == "AAA"
     assert str(frame["ts_event"].dt.tz) == "UTC"

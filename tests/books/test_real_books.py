@@ -104,7 +104,8 @@ def test_each_level_of_channel_310_is_the_sum_of_its_orders(captures, channel_31
     names = "ts_event", "symbol", "side", "action", "price", "size", "order_id"
     books = pl.DataFrame(channel_310)
     columns = {
-        side: [matrix(channel_310, side, field, 10) for field in ("px", "sz", "ct")] for side in SIDES
+        side: [matrix(channel_310, side, field, 10) for field in ("px", "sz", "ct")]
+        for side in SIDES
     }
     row_at = {key: at for at, key in enumerate(books.select("ts_event", "symbol").rows())}
     orders, sums, latest, agreed = {}, defaultdict(lambda: np.zeros(2, int)), {}, 0

@@ -285,7 +285,8 @@ TW_INLINE void take_row(tw_sampler *sampler, tw_sampled_channel *channel) {
         sampler->gap_counts[row->event % TW_COUNTED_REASONS] += is_given && row->kind == TW_ROW_GAP;
     }
     cause by = {channel->last_ns, row->ts_recv, row->seq ? (int64_t)row->seq : TW_NULL};
-    if (TW_UNLIKELY(!is_message || channel->owes_check || (row->symbol == TW_NO_SYMBOL && row->kind == TW_ROW_BOOK) ||
+    if (TW_UNLIKELY(!is_message || channel->owes_check ||
+                    (row->symbol == TW_NO_SYMBOL && row->kind == TW_ROW_BOOK) ||
                     channel->epoch != replica->books->epochs[TW_PRICES] ||
                     channel->conflict_count != replica->books->conflict_count ||
                     channel->session != replica->session))

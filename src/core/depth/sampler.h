@@ -25,7 +25,7 @@ typedef struct tw_sampled_channel {
     int64_t heard_until_ns; /* where its input breaks off, or INT64_MAX while that goes on */
     uint32_t epoch, conflict_count, session; /* the replica's, when its books were last checked */
     bool owes_check;
-    bool may_be_current;                     /* false if every book is known to be stale */
+    bool may_be_current; /* false if every book is known to be stale */
     uint8_t price_decimals, size_decimals;
 } tw_sampled_channel;
 

@@ -51,11 +51,16 @@ class Sampling(NamedTuple):
 
 
 class BookReading:
-    """One reading of books. At its end, `gap_reasons` counts the gaps that touch the selection."""
+    """One reading of books.
+
+    At its end, `gap_reasons` counts the gaps that may touch the selection, and `events_ns` has the
+    times of the input's first and last events.
+    """
 
     def __init__(self, paths: list[File], options: Options, sampling: Sampling) -> None:
         self._paths, self._options, self._sampling = paths, options, sampling
         self.gap_reasons: dict[str, int] = {}
+        self.events_ns: tuple[int, int] | None = None
 
     def _check_range(self, times: tuple[int, int]) -> None:
         selection, at_ns = self._sampling.selection, self._sampling.at_ns
@@ -117,6 +122,7 @@ class BookReading:
         times, last_ns = playback.event_times()[0], sampler.last_time()
         if times and last_ns:
             self._check_range(times := (times[0], max(times[1], last_ns)))
+        self.events_ns = times
         while not sampler.finish((last_ns or 0) if at_ns is None else at_ns):
             yield finish_batch()
         counts = zip(NAMES["gap_reason"], sampler.count_gaps(), strict=False)

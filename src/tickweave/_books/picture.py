@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow.compute as pc
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from .._config import END_OF_TIME, File
@@ -32,7 +33,6 @@ _STEPS_NS = (
     *(seconds * 10**9 for seconds in (1, 2, 3, 4, 5, 6, 10, 15, 20, 30, 40, 60, 90)),
     *(minutes * 60 * 10**9 for minutes in (2, 3, 5, 10, 15, 20, 30)),
 )
-_KEY = ["symbol", "venue"]
 
 Book = tuple[str, str | None]
 
@@ -43,6 +43,10 @@ def _floats(column: Any) -> NDArray[np.float64]:
 
 def _times(rows: Any) -> NDArray[np.int64]:
     return np.asarray(rows["ts_event"].cast("int64"), np.int64)
+
+
+def _by_book(rows: Any) -> Iterator[tuple[Any, NDArray[np.int64]]]:
+    return by_groups(pa.table(rows.select(["symbol", "venue"])), ["symbol", "venue"])
 
 
 class _Columns:
@@ -105,27 +109,25 @@ class Picture:
         if sampling.depth > MOST_DEPTH:
             raise InputError(f"--html draws up to {MOST_DEPTH} levels, not {sampling.depth}")
         self._paths, self._options, self._sampling = paths, options, sampling
-        self._progress, self._readings = progress, 0
+        self._progress = progress
         self.gap_reasons: dict[str, int] = {}
         self.has_stale_rows = False
 
-    def _show_progress(self, done: int, total: int | None) -> None:
+    def _show_progress(self, readings: int, done: int, total: int | None) -> None:
         if self._progress:
-            self._progress(done + self._readings * (total or 0), total and 3 * total)
-
-    def _read_books(self, sampling: Sampling) -> Iterator[Any]:
-        reading = BookReading(self._paths, self._options, sampling)
-        yield from reading.read("float", self._show_progress)
-        self.gap_reasons = reading.gap_reasons
-        self._readings += 1
+            self._progress(done + readings * (total or 0), total and 3 * total)
 
     def _survey(self) -> tuple[Counter[Book], int, int]:
-        """Return how often each book's top changed, and the times of the first and last change."""
-        counts, ranges = Counter[Book](), []
-        for rows in self._read_books(self._sampling._replace(depth=1)):
-            counts.update({key: len(places) for key, places in by_groups(rows, _KEY)})
-            ranges.append(pc.min_max(rows["ts_event"].cast("int64")).as_py())
-        return counts, min(each["min"] for each in ranges), max(each["max"] for each in ranges)
+        """Return how often each book's top changed, and the first and last times to be drawn."""
+        counts, first_ns, selection = Counter[Book](), END_OF_TIME, self._sampling.selection
+        reading = BookReading(self._paths, self._options, self._sampling._replace(depth=1))
+        for rows in reading.read("float", partial(self._show_progress, 0)):
+            counts.update({key: len(places) for key, places in _by_book(rows)})
+            first_ns = min(first_ns, int(_times(rows).min()))
+        self.gap_reasons, events_ns = reading.gap_reasons, reading.events_ns or (first_ns, first_ns)
+        if selection.start_ns >= events_ns[0]:
+            first_ns = selection.start_ns
+        return counts, first_ns, max(min(events_ns[1], selection.end_ns - 1), first_ns)
 
     def draw(self) -> str:
         counts, first_ns, last_ns = self._survey()
@@ -137,17 +139,19 @@ class Picture:
         selection = selection._replace(symbols=frozenset(symbol for symbol, _ in chosen))
 
         # The rows before the start give each book as the picture begins.
-        for rows in self._read_books(Sampling(depth, selection._replace(start_ns=START_OF_TIME))):
+        sampling = Sampling(depth, selection._replace(start_ns=START_OF_TIME))
+        reading = BookReading(self._paths, self._options, sampling)
+        for rows in reading.read("float", partial(self._show_progress, 1)):
             times = _times(rows)
             is_early = times < selection.start_ns
             columns = np.clip((times - first_ns) // step_ns, 0, count - 1)
-            for book, places in by_groups(rows, _KEY):
+            for book, places in _by_book(rows):
                 if book in chosen:
                     kept = places[max(int(is_early[places].sum()) - 1, 0) :]
                     chosen[book].add_books(rows, kept, columns[kept])
         for bars in self._read_bars(selection, min(step_ns, _HOUR_NS)):
             columns = (_times(bars) - first_ns) // step_ns
-            for (symbol, venue), places in by_groups(bars, _KEY):
+            for (symbol, venue), places in _by_book(bars):
                 inside = places[(columns[places] >= 0) & (columns[places] < count)]
                 for book, own in chosen.items():
                     if book[0] == symbol and venue in (book[1], None):
@@ -170,4 +174,4 @@ class Picture:
             reading = BarReading(
                 self._paths, self._options, selection, interval_ns, with_sides=True
             )
-            yield from reading.read("float", self._show_progress)
+            yield from reading.read("float", partial(self._show_progress, 2))

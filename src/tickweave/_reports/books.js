@@ -91,7 +91,9 @@ function drawDepth(columns, { x, y, low, high, plot }) {
     return rows;
   });
   const sizes = sorted(cells.flatMap((rows) => [...rows.values()]));
-  const [least, most] = sizes.length ? [quantile(sizes, 0.02), quantile(sizes, 0.99)] : [0, 0];
+  // The warm colours are kept for sizes that stand out, so a book of even levels stays blue.
+  const [least, usual, large] = [0.02, 0.75, 0.99].map((share) => quantile(sizes, share) ?? 0);
+  const most = Math.max(large, 2 * usual);
   const shareOf = (size) => (most > least ? (size ** 0.6 - least ** 0.6) / (most ** 0.6 - least ** 0.6) : 0.5);
   cells.forEach((rows, at) => {
     const [left, right] = [Math.round(x(columns[at])), Math.round(x(columns[at] + 1))];
@@ -115,7 +117,7 @@ function drawBest(columns, side, colour, { x, y }) {
     }
     isJoined = best !== null;
   }
-  for (const [style, width] of [["#000a", 3.2], [colour, 1.6]]) {
+  for (const [style, width] of [["#000c", 3.8], [colour, 1.8]]) {
     Object.assign(pen, { strokeStyle: style, lineWidth: width, lineJoin: "round" });
     pen.stroke();
   }
@@ -141,7 +143,7 @@ const tradeColour = ({ net }) => (net > 0 ? BID : net < 0 ? ASK : EVEN);
 
 function drawTrades(groups, { x, y, plot }) {
   for (const group of groups) {
-    const radius = Math.max(Math.min(16, plot.width / 45) * Math.sqrt(group.volume / groups[0].volume), 2);
+    const radius = Math.max(Math.min(17, plot.width / 45) * Math.sqrt(group.volume / groups[0].volume), 2);
     pen.beginPath();
     pen.arc(x(group.place / group.volume), y(group.notional / group.volume), radius, 0, 2 * Math.PI);
     Object.assign(pen, { fillStyle: tradeColour(group) + "c8", strokeStyle: "#000c", lineWidth: 1 });

@@ -68,7 +68,9 @@ def _has_event(partition: Path, table: str, selection: Selection) -> bool:
     return False
 
 
-def check_range(days: Mapping[Path, Manifest], selection: Selection, *, may_be_quiet: bool = False) -> None:
+def check_range(
+    days: Mapping[Path, Manifest], selection: Selection, *, may_be_quiet: bool = False
+) -> None:
     """Raise if the partitions have events, and none is in the selected range.
 
     With `may_be_quiet`, a range between two events passes, since books stand through it.

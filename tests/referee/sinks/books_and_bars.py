@@ -35,14 +35,18 @@ class Capture(NamedTuple):
             if not str(error).startswith(("the input has no", "the time range is empty")):
                 raise
             return []
-        return [r | {"symbol": NAMES_OF_IDS.get(r["symbol"], r["symbol"])} for r in rows.to_pylist()]
+        return [
+            r | {"symbol": NAMES_OF_IDS.get(r["symbol"], r["symbol"])} for r in rows.to_pylist()
+        ]
 
     def doubted_times(self):
         """After a gap, the execution of an order that was lost has no price."""
         with warnings.catch_warnings(action="ignore"):
             batches = list(tickweave.read_batches(self.paths, pairs=declared_pairs(self.traffic)))
         gaps = (gap for each in batches if each.table == "gaps" for gap in each.rows.to_pylist())
-        trades = (row for each in batches if each.table == "trades" for row in each.rows.to_pylist())
+        trades = (
+            row for each in batches if each.table == "trades" for row in each.rows.to_pylist()
+        )
         unpriced = [row["ts_event"] for row in trades if row["price"] is None]
         spans = [(gap["ts_event_start"] or 0, gap["ts_event_end"] or FOREVER) for gap in gaps]
         return spans + [(time, time) for time in unpriced if spans]
@@ -84,7 +88,9 @@ def judge_filtered_books(rows, filtered, chosen):
     for time in [start, *(row["ts_event"] for row in rows if start <= row["ts_event"] < end)]:
         whole, part = as_of(rows, symbol, time), as_of(filtered, symbol, time)
         if whole and (part or whole["stale"] or whole["ts_event"] >= start):
-            shown = [row and (row["stale"], row["stale"] or levels_of(row)) for row in (whole, part)]
+            shown = [
+                row and (row["stale"], row["stale"] or levels_of(row)) for row in (whole, part)
+            ]
             message = f"at {time}, {chosen} turns {shown[0]} into {shown[1]}"
             require(shown[0] == shown[1], Rule.DOUBT_TRAVELS, message)
 
@@ -111,7 +117,10 @@ def run_read_books(venue, schedule):
     times = [each.time for each in messages if each.book_rows]
     for time in (each for each in times if each <= last_time or not doubts):
         for symbol in SYMBOLS:
-            unseen = dict.fromkeys(rows[0] if rows else ()) | {"symbol": symbol, "stale": bool(doubts)}
+            unseen = dict.fromkeys(rows[0] if rows else ()) | {
+                "symbol": symbol,
+                "stale": bool(doubts),
+            }
             judge_book(as_of(rows, symbol, time) or defaultdict(type(None), unseen), messages, time)
     first_doubt = min((start for start, _ in doubts), default=FOREVER)
     early = [row for row in rows + samples if row["stale"] and row["ts_event"] < first_doubt]
@@ -121,7 +130,7 @@ def run_read_books(venue, schedule):
 
 
 def true_bars(traffic):
-    """Return each bar's figures. It has None if a cancel of one of its trades may have been lost."""
+    """Return each bar's figures. A bar has None if a cancel of its trades may have been lost."""
     good, own, cancels = traffic.good_numbers(), defaultdict(list), {}
     for session in traffic.sessions:
         for number, message in enumerate(session.messages, 1):
