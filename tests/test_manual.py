@@ -95,6 +95,12 @@ def test_the_backtest(tmp_path):
     assert "[Level(price=" in run(sys.executable, "-c", program, cwd=tmp_path)
 
 
+def test_the_quotes_and_bars(tmp_path):
+    write_inputs(tmp_path)
+    [program] = blocks("books-and-bars", "python title=\\S+")
+    assert "bid_px_00" in run(sys.executable, "-c", program, cwd=tmp_path)
+
+
 @pytest.fixture
 def alone(tmp_path):
     """Processes in a namespace with no way out, where the manual's ports are free."""

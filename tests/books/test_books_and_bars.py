@@ -1,6 +1,7 @@
 """read_books and read_bars on small feeds whose every row can be worked out by hand."""
 
 import datetime as dt
+import random
 from decimal import Decimal
 
 import polars as pl
@@ -13,7 +14,7 @@ from referee.schedule import Fault, Schedule
 from referee.venues import Mdp3, mdp3
 from support import itch
 from support.small_days import OPEN, ORDERS, SECOND, STOCKS, TRADES, at, write_day
-from support.stores import vwap_days
+from support.stores import vwap_days, write_capture
 from tickweave import InputError, load, read_bars, read_books
 from tickweave._books import bar_doubts, depth_batches
 
@@ -72,6 +73,28 @@ def test_a_book_is_stale_after_its_input_breaks_off(tmp_path):
     )
     assert show(read_books(path, at=at(1)), "stale") == [(1, "AAA", False)]
     assert show(read_books(path, at=at(2)), "stale") == [(2, "AAA", True)]
+
+
+def test_books_end_with_their_session_and_stay_stale_until_the_next_begins(tmp_path):
+    """The first session is cut short. The second loses a message, and never mentions BBB."""
+    opening = [
+        itch.message("S", 0, 0, "O"),
+        *(itch.directory(n, s.ljust(8)) for s, n in STOCKS.items()),
+    ]
+    later = [itch.message("S", 0, 4 * SECOND, "O"), itch.message("S", 0, 4 * SECOND, "S")]
+    later += [*ORDERS[3:], itch.message("S", 0, 9 * SECOND, "C")]
+    packets = itch.line([*opening, *ORDERS[:2]], random.Random(1))
+    packets += itch.line(later, random.Random(1), session=2, lost=[4])
+    path = write_capture(tmp_path / "day.pcap", packets)
+    assert show(read_books(path, symbols="BBB"), "bid_px_00", "stale") == [
+        (2, "BBB", 20, False),
+        (2, "BBB", 20, True),
+        (4, "BBB", None, False),
+        (5, "BBB", None, True),
+    ]
+    assert show(read_books(path, symbols="BBB", at=at(3)), "stale") == [(3, "BBB", True)]
+    steps = show(read_books(path, symbols="BBB", every="1s", start=at(3), end=at(7)), "stale")
+    assert [is_stale for *_, is_stale in steps] == [True, False, True, True]
 
 
 def write_schedule(folder, *faults):
@@ -178,6 +201,15 @@ def test_venues_are_not_blended_and_the_ends_of_an_input_are_incomplete(tmp_path
     )
     assert [bar for bar in bars if bar[-1]] == [(1, "X", "one", 2, True), (1, "X", "two", 3, True)]
     assert {bar[0] for bar in bars if not bar[-1]} == {0, 2}
+
+
+def test_each_date_has_its_own_bars_and_only_the_first_and_last_have_an_edge(tmp_path):
+    rows = [("one", "X", day * 86_400 + n, day + 1, n) for day in range(3) for n in (1, 2)]
+    path = write_csv(tmp_path / "t.csv", rows)
+    load(path, store=tmp_path / "store", feed="feed")
+    for each in path, tmp_path / "store":
+        bars = show(read_bars(each, interval="1d"), "close", "volume", "complete")
+        assert [bar[2:] for bar in bars] == [(1, 3, False), (2, 3, True), (3, 3, False)]
 
 
 def test_sums_are_exact_beyond_64_bits(tmp_path):

@@ -36,6 +36,12 @@ BREAKS = {
         "(void)first_ns;",
         FEEDS,
     ),
+    "quiet_books_stay_current": Break(
+        "src/core/depth/sampler.c",
+        "if (is_stale && !shown->is_stale && shown->is_listed) {",
+        "if (is_stale && !shown->is_stale && !shown->is_listed) {",
+        "--schedules 100 --only */read_books",
+    ),
     "silence_is_fresh": Break(
         "src/core/handler/reading.c",
         "!is_silent(handler, handler->engine->counters.fresh_ns, now_ns) &&",

@@ -182,7 +182,8 @@ TW_COLD static void check_all(tw_sampler *sampler, const tw_row *row, cause by) 
         return;
     channel->epoch = replica->books->epochs[TW_PRICES];
     channel->conflict_count = replica->books->conflict_count;
-    if (row->ts_event < sampler->playback->end_ns)
+    bool is_past_the_end = row->ts_event >= sampler->playback->end_ns;
+    if (!is_past_the_end)
         channel->heard_until_ns = replica->owes_loss ? channel->last_ns : INT64_MAX;
     if (is_gap && !channel->may_be_current)
         return;
@@ -192,7 +193,7 @@ TW_COLD static void check_all(tw_sampler *sampler, const tw_row *row, cause by) 
         if (!shown || !shown->is_listed)
             continue;
         tw_book_state state = state_of(sampler, shown);
-        if (state.is_mid_event || is_gap)
+        if (state.is_mid_event || is_gap || is_past_the_end)
             show_staleness(sampler, shown, state.is_stale, by);
         else
             show_whole(sampler, shown, by);

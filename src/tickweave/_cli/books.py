@@ -10,6 +10,7 @@ from .._books.depth_batches import level_name
 from .._books.readers import as_reader
 from .._errors import InputError
 from .._io.output import replacing
+from .._printable import printable
 from .._reports.wording import count
 from .._tables.gaps import describe_gaps
 from . import tables
@@ -72,6 +73,7 @@ def _draw(options: Namespace, sampling: Sampling) -> tuple[dict[str, int], bool]
         page = picture.draw()
     with replacing(options.html, overwrite=options.overwrite) as file:
         file.write(page.encode())
+    print(printable(f"wrote {options.html}"))
     return picture.gap_reasons, picture.has_stale_rows
 
 
