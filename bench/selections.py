@@ -60,10 +60,11 @@ def run(results: Results, messages: int) -> None:
         return
     each = sum(1 for _ in itch_day.messages_of(itch_day.SAMPLE.read_bytes()))
     symbols = min(max(messages // each, 1), 200)
-    case = f"itch, {symbols} symbols, {short(symbols * each)}"
+    playings = max(messages // (symbols * each), 1)
+    case = f"itch, {symbols} symbols, {short(symbols * playings * each)}"
     with tempfile.TemporaryDirectory() as folder:
         path, store = Path(folder, f"{itch_day.DATE}.itch"), Path(folder, "store")
-        path.write_bytes(itch_day.make_day(symbols, 1, span_ns=SESSION_NS))
+        path.write_bytes(itch_day.make_day(symbols, playings, span_ns=SESSION_NS))
         load(path, store=store, feed="f")
         for tables in ["book"], ["book", "trades"]:
             _race_hour(results, store, tables, f"{' and '.join(tables)}, {case}")
