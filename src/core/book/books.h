@@ -79,6 +79,7 @@ typedef struct tw_books {
     /* Otherwise an order's priority is the count of arrivals, and it is in a book only if it
      * arrived after `cleared_at`. */
     uint64_t arrivals, cleared_at;
+    bool has_ids_per_book; /* for order_changes.h: an id names an order only within its book */
     tw_allocator allocator;
 } tw_books;
 

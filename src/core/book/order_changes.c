@@ -3,7 +3,7 @@
 /* An order keeps its place in the queue unless its price changes or its size grows. */
 static tw_status change(tw_books *books, uint32_t book_after, const tw_row *row) {
     uint64_t id = row->book.order_id;
-    uint32_t place = *tw_books_find_whole_order(books, book_after, id);
+    uint32_t place = *tw_books_find_order(books, book_after, id);
     const tw_order *order = &books->orders.places[place];
     if (place && order->price == row->price && tw_order_side(order) == row->side &&
         (uint64_t)row->size <= order->size)

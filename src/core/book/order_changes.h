@@ -1,15 +1,19 @@
 /* Applies finished rows to books whose levels are the sums of their orders. A decoder changes books
- * as it makes its rows; this is for those who have only the rows. An id names an order only within
- * its book. */
+ * as it makes its rows; this is for those who have only the rows. */
 #ifndef TW_BOOK_ORDER_CHANGES_H
 #define TW_BOOK_ORDER_CHANGES_H
 
 #include "book/book_orders.h"
 
+TW_INLINE uint32_t *tw_books_find_order(const tw_books *books, uint32_t book_after, uint64_t id) {
+    return books->has_ids_per_book ? tw_books_find_whole_order(books, book_after, id)
+                                   : tw_orders_find(&books->orders, 0, id);
+}
+
 /* TW_NULL takes all of the shares. */
 TW_INLINE tw_status tw_books_reduce_order(tw_books *books, uint32_t book_after, uint64_t id,
                                           int64_t shares) {
-    uint32_t *link = tw_books_find_whole_order(books, book_after, id);
+    uint32_t *link = tw_books_find_order(books, book_after, id);
     tw_order *order = &books->orders.places[*link];
     if (TW_UNLIKELY(!*link))
         return TW_MISSING_VALUE;

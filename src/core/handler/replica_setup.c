@@ -63,6 +63,7 @@ tw_replica *tw_replica_init(void *memory, const tw_replica_config *config) {
     tw_replica *replica = lay_out(&(tw_layout){.base = memory}, config);
     tw_handler *handler = replica->handler;
     handler->venue.books = config->books;
+    handler->books.has_ids_per_book = !config->venue;
     handler->venue.needs_display_factor = config->venue && config->venue->needs_display_factor;
     handler->sink = (tw_handler_sink){.event = pass_on_event, .context = replica};
     handler->phase = TW_PHASE_REALTIME;
