@@ -1,5 +1,6 @@
 """A handler gives the same records, books and staleness over a store as over its captures."""
 
+import json
 import random
 import warnings
 
@@ -113,6 +114,14 @@ def test_a_book_by_level_keeps_its_depth(tmp_path, is_given, lost):
     capture = cme_capture(tmp_path / "a.pcap", messages, lost)
     bids, _, stale, *_ = assert_same([capture], tmp_path / "store", **options)[-1]
     assert (len(bids), stale) == (3, bool(lost))
+
+
+def test_a_book_of_unrecorded_depth_is_stale_once_it_may_be_too_deep(tmp_path):
+    messages = [cme.reset(), cme.future(1, b"ESH6"), new_level(1), new_level(2)]
+    load(cme_capture(tmp_path / "a.pcap", messages), store=tmp_path / "store", feed="f")
+    [path] = (tmp_path / "store").rglob("*manifest.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"book_depths": None}))
+    assert [state[2] for *_, state in watch(tmp_path / "store") if state] == [False, True]
 
 
 @pytest.mark.parametrize("missing", [0, 1])

@@ -228,7 +228,6 @@ def test_depths_are_restored_in_definitions_and_carried_ones(tmp_path):
 
 
 @pytest.mark.parametrize("feed", ["itch", "cme"])
-@pytest.mark.filterwarnings("ignore:.*does not record its books' depths")
 def test_the_first_release_s_store_gains_the_flag_of_a_new_one(tmp_path, feed):
     load(RELEASED / f"{feed}.pcap", store=tmp_path / "store", feed=feed)
     old, new = (

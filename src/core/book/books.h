@@ -59,6 +59,9 @@ typedef struct tw_kept_book {
     /* A replica's own. */
     bool has_skipped_row;
     uint32_t copied_in;
+    /* If its depths were not recorded: the deepest outright and implied levels that an update has
+     * named, and that have ever been filled. */
+    uint8_t deepest_named[2], deepest_filled[2];
     tw_book book;
 } tw_kept_book;
 

@@ -140,6 +140,23 @@ static void apply_to_snapshot(tw_handler *handler, tw_kept_book *book, const tw_
         book->lacks_snapshot = true;
 }
 
+/* A level that has been pushed below any that the venue has named may have left the venue's book.
+ */
+static void follow_unrecorded_depth(tw_kept_book *book, const tw_row *row) {
+    size_t side = (size_t)row->side - TW_SIDE_BID, kind = side / 2;
+    if (side >= TW_BOOK_SIDES || row->level > TW_MOST_DEPTH)
+        return;
+    book->deepest_named[kind] = (uint8_t)tw_max(book->deepest_named[kind], row->level);
+    for (uint8_t level = book->deepest_filled[kind]; level < TW_MOST_DEPTH; level++)
+        if (book->book.slots[side].at[level].is_set)
+            book->deepest_filled[kind] = level + 1;
+}
+
+static bool may_be_too_deep(const tw_kept_book *book) {
+    return book->deepest_filled[0] > book->deepest_named[0] ||
+           book->deepest_filled[1] > book->deepest_named[1];
+}
+
 static tw_kept_book *apply_by_level(tw_replica *replica, tw_row *row, bool *is_wanted) {
     tw_handler *handler = replica->handler;
     if (!row->instrument_id && row->kind == TW_ROW_STATUS) {
@@ -170,6 +187,9 @@ static tw_kept_book *apply_by_level(tw_replica *replica, tw_row *row, bool *is_w
     } else {
         tw_follow_row(handler, row, TW_OK);
     }
+    if (TW_UNLIKELY(instrument->depth == TW_UNRECORDED_DEPTH) && row->kind == TW_ROW_BOOK &&
+        replica->config.venue)
+        follow_unrecorded_depth(book, row);
     return book;
 }
 
@@ -293,6 +313,8 @@ void tw_replica_skip(tw_replica *replica, const tw_row *row) {
 static bool is_current(const tw_replica *replica, const tw_kept_book *book, tw_view_kind view) {
     const tw_handler *handler = replica->handler;
     view = tw_has_level_books(handler) ? view : TW_PRICES;
+    if (book && view == TW_PRICES && TW_UNLIKELY(may_be_too_deep(book)))
+        return false;
     if (replica->owes_copy && !(book && book->copied_in == replica->copy_round))
         return false;
     return tw_book_is_whole(handler, book, view) && !(book && book->is_definition_in_doubt) &&

@@ -15,6 +15,9 @@
 #include "decode/notes.h"
 #include "venues/venue.h"
 
+/* The depth in a definition from a store that did not record it. */
+#define TW_UNRECORDED_DEPTH UINT8_MAX
+
 typedef struct tw_replica_config {
     /* Null for a vendor's rows. There, a row that clears a book makes it whole, and a row with the
      * flag STALE makes it stale. */

@@ -1,6 +1,5 @@
 """Reads one partition of a store as rows, in the order of its feed."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -46,6 +45,8 @@ BATCH_ROWS = 16_384
 _WIRE_KEY = ["channel", "session"]
 _VENDOR_KEY = [*_WIRE_KEY, "venue", "price_decimals", "size_decimals"]
 _BOOK, _QUOTE = KINDS.index("book"), KINDS.index("quotes")
+
+UNRECORDED_DEPTH = 255  # TW_UNRECORDED_DEPTH
 
 
 def books_of(day: Manifest) -> BookKind | None:
@@ -168,7 +169,7 @@ class StoredDay:
         """Return the depth and the implied depth of each row of the reference table."""
         runs = np.array(self._day.book_depths or [], np.int64).reshape(-1, 3)
         if self._day.book_depths is None:
-            return np.zeros((self._day.tables["reference"].rows, 2), np.uint8)
+            return np.full((self._day.tables["reference"].rows, 2), UNRECORDED_DEPTH, np.uint8)
         if runs[:, 0].sum() != self._day.tables["reference"].rows:
             raise InputError(f"{self._partition}: its manifest's book_depths do not fit its rows")
         return runs[:, 1:].astype(np.uint8).repeat(runs[:, 0], axis=0)
@@ -269,12 +270,6 @@ class StoredDay:
         carried = NO_ROWS
         if books == BookKind.BY_LEVEL and self._files.keys() >= {"book", "reference"}:
             carried = self._carried_definitions(plan)
-            if len(carried) and self._day.book_depths is None:
-                warnings.warn(
-                    f"{self._partition} does not record its books' depths, so each is taken to "
-                    "have ten levels and two implied; load the day again if any has fewer",
-                    stacklevel=2,
-                )
         code = ROWS[venue_of(self._day.protocol).protocol]["restates_orders"]
         lacks_orders = code and message_type(code) in self._day.skipped_messages
         doubted = np.flatnonzero([lacks_orders and bool(each.stored) for each in plan.extents])
