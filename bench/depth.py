@@ -17,7 +17,7 @@ from . import days, itch_day
 from .harness import Results, short
 from .to_arrow import PEER_SETTINGS
 
-ROUNDS, DEPTH = 4, 10
+ROUNDS, DEPTH = 3, 10
 
 _PEAK_MEMORY = """
 import sys, tickweave
@@ -87,4 +87,4 @@ def run(results: Results, messages: int) -> None:
             _race_itch_book(results, itch_day.day_file(Path(name), symbols), symbols * each)
         else:
             print(f"read_books is not raced: it needs {itch_day.SAMPLE}")
-        _measure_memory(results, Path(name), messages // 4)
+        _measure_memory(results, Path(name), messages // 2)
