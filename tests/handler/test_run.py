@@ -227,6 +227,21 @@ def test_ctrl_c_inside_a_callback_stops_it_cleanly(ctrl_c, tmp_path):
     assert replayed(tmp_path) == NUMBERS
 
 
+@pytest.mark.parametrize("run", [Handler.run, run_within])
+def test_ctrl_c_while_its_threads_start_leaves_none_of_them(run, tmp_path, monkeypatch):
+    def start(thread):
+        monkeypatch.undo()
+        thread.start()
+        raise KeyboardInterrupt
+
+    strategy, before = Strategy([]), set(threading.enumerate())
+    monkeypatch.setattr(threading.Thread, "start", start)
+    with pytest.raises(KeyboardInterrupt):
+        run(strategy.live(archive=tmp_path))
+    assert (strategy.events[-1].name, replayed(tmp_path)) == ("on_stopped", [])
+    eventually(lambda: set(threading.enumerate()) <= before)
+
+
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
     folder = tmp_path_factory.mktemp("recorded")

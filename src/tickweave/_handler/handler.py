@@ -185,9 +185,13 @@ class Handler:
 
     def _start(self, *, expects_run: bool) -> None:
         self._end_last_run()
-        with self._life_lock:
-            run, self._awaits_run = self._open_run(self._settings), True
-            run.start(expects_claim=expects_run)
+        try:
+            with self._life_lock:
+                run, self._awaits_run = self._open_run(self._settings), True
+                run.start(expects_claim=expects_run)
+        except KeyboardInterrupt:
+            self.stop()  # no `with` block has begun that would do so
+            raise
 
     def start(self) -> None:
         """Open the lines. If that fails, it raises InputError and is still stopped."""

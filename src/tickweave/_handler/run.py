@@ -86,8 +86,10 @@ class Run(ABC):
             raise self.failure or RuntimeError("a feed has stopped")
 
     def _spawn(self, name: str, work: Callable[[], None]) -> None:
-        self._threads[name] = threading.Thread(target=work, name=f"tickweave-{name}", daemon=True)
-        self._threads[name].start()
+        """Start the thread, unless it has been started already."""
+        thread = threading.Thread(target=work, name=f"tickweave-{name}", daemon=True)
+        if self._threads.setdefault(name, thread) is thread:
+            thread.start()
 
     def _feed(self) -> None:
         try:
@@ -120,13 +122,12 @@ class Run(ABC):
             self.dispatcher.run()
 
     def _start_archive(self) -> None:
-        if self.writer and "archive" not in self._threads:
+        if self.writer:
             self._spawn("archive", self.writer.run)
 
     def start_feed(self) -> None:
         self._start_archive()
-        if _FEED not in self._threads:
-            self._spawn(_FEED, self._feed)
+        self._spawn(_FEED, self._feed)
 
     def start(self, *, expects_claim: bool = False) -> None:
         """With `expects_claim`, callbacks wait a moment for a caller that wants them all."""
@@ -147,8 +148,8 @@ class Run(ABC):
         self._ask_to_stop()
         if self.caller and self._is_in_callback():
             return  # the claiming thread ends the run, and it may be this one, or waiting for it
-        if not self._threads and not self.caller:
-            self.start()  # only the feed's thread closes the sockets
+        if not self.caller:
+            self.start()  # if that was never done or was cut short, since the feed's thread closes
         while not self.has_ended.wait(0.001):
             self.core.queue.spill()
         self.join(None)
