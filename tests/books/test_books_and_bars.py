@@ -13,7 +13,7 @@ from referee.market import MILLISECOND
 from referee.schedule import Fault, Schedule
 from referee.venues import Mdp3, mdp3
 from support import itch
-from support.small_days import OPEN, ORDERS, SECOND, STOCKS, TRADES, at, write_day
+from support.small_days import OPEN, ORDERS, SECOND, STOCKS, TRADES, add, at, write_day
 from support.stores import vwap_days, write_capture
 from tickweave import InputError, load, read_bars, read_books
 from tickweave._books import bar_doubts, depth_batches
@@ -64,6 +64,21 @@ def test_every_book_turns_stale_at_a_gap_and_no_filter_hides_it(source):
     assert show(read_books(path, symbols="BBB", at=at(2.5)), "stale") == [(2.5, "BBB", False)]
     steps = read_books(path, symbols="BBB", every="2s", end=at(5))
     assert show(steps, "stale") == [(2, "BBB", False), (4, "BBB", True)]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        itch.message("D", STOCKS["BBB"], 4 * SECOND, 1),
+        itch.message("X", STOCKS["BBB"], 4 * SECOND, 1, 50),
+        itch.message("U", STOCKS["BBB"], 4 * SECOND, 1, 9, 100, 19 * 10**4),
+        add(4, 1, "BBB", "B", 19),
+    ],
+    ids=["delete", "cancel", "replace", "add"],
+)
+def test_both_books_turn_stale_when_a_message_names_another_symbols_order(source, message):
+    rows = show(read_books(source([*ORDERS[:3], message]), depth=1), "stale")
+    assert sorted(rows[2:]) == [(4, "AAA", True), (4, "BBB", True)]
 
 
 def test_a_book_is_stale_after_its_input_breaks_off(tmp_path):

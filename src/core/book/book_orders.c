@@ -1,10 +1,16 @@
 #include "book/book_orders.h"
 
+void tw_books_doubt_owner(tw_books *books, const tw_order *order) {
+    tw_break_book(tw_books_at(books, tw_order_owner(order)));
+    books->indirect_doubts++;
+}
+
 TW_NOINLINE void tw_books_forget_order(tw_books *books, uint64_t id) {
     uint32_t *link = tw_orders_find(&books->orders, 0, id);
     if (!*link)
         return;
-    tw_books_take_from_order(books, &books->orders.places[*link], TW_NULL);
+    const tw_order *order = &books->orders.places[*link];
+    tw_books_take_from_order(books, tw_order_owner(order), order, TW_NULL);
     tw_orders_remove(&books->orders, link);
 }
 

@@ -38,6 +38,10 @@ TW_INLINE uint64_t tw_books_arrival_of(const tw_books *books, const tw_order *or
     return books->arrivals - (uint32_t)((uint32_t)books->arrivals - order->arrival);
 }
 
+TW_INLINE bool tw_books_is_resting(const tw_books *books, const tw_order *order) {
+    return tw_order_owner(order) && tw_books_arrival_of(books, order) > books->cleared_at;
+}
+
 /* Puts the table's new order in a book. Returns TW_MISSING_VALUE if it has no side. */
 TW_INLINE tw_status tw_books_add_order(tw_books *books, uint32_t book_after, uint32_t place,
                                        const tw_row *row) {
@@ -54,14 +58,19 @@ TW_INLINE tw_status tw_books_add_order(tw_books *books, uint32_t book_after, uin
     return TW_OK;
 }
 
+/* A message under one symbol has named an order of another. Nothing says which of the two was
+ * meant, so the order's book is no longer trusted. */
+TW_COLD void tw_books_doubt_owner(tw_books *books, const tw_order *order);
+
 /* Call it before the table's order loses the shares. TW_NULL takes them all. Returns
- * TW_MISSING_VALUE if the order is in no book, or TW_OUT_OF_RANGE if it has fewer shares. */
-TW_INLINE tw_status tw_books_take_from_order(tw_books *books, const tw_order *order,
-                                             int64_t shares) {
-    if (TW_UNLIKELY(!tw_order_owner(order) ||
-                    tw_books_arrival_of(books, order) <= books->cleared_at))
+ * TW_MISSING_VALUE if the order is not in the book that the message names, or TW_OUT_OF_RANGE if it
+ * has fewer shares. */
+TW_INLINE tw_status tw_books_take_from_order(tw_books *books, uint32_t book_after,
+                                             const tw_order *order, int64_t shares) {
+    uint32_t owner = tw_order_owner(order);
+    if (TW_UNLIKELY(!tw_books_is_resting(books, order)))
         return TW_MISSING_VALUE;
-    tw_book *book = &tw_books_at(books, tw_order_owner(order))->book;
+    tw_book *book = &tw_books_at(books, owner)->book;
     uint8_t side = tw_order_side(order);
     int64_t size = order->size;
     bool is_gone = (uint64_t)shares >= (uint64_t)size;
@@ -69,6 +78,10 @@ TW_INLINE tw_status tw_books_take_from_order(tw_books *books, const tw_order *or
                    is_gone ? size : shares, is_gone);
     if (is_gone)
         tw_books_unlist_order(books, book, order);
+    if (TW_UNLIKELY(owner != book_after)) {
+        tw_books_doubt_owner(books, order);
+        return TW_MISSING_VALUE;
+    }
     return shares > size ? TW_OUT_OF_RANGE : TW_OK;
 }
 

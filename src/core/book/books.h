@@ -78,6 +78,9 @@ typedef struct tw_books {
     uint32_t epochs[TW_VIEWS];
     uint32_t whole_epochs[TW_VIEWS]; /* when an unseen instrument was last known to be empty */
     uint32_t conflict_count;
+    /* Counts the times that books may have turned stale with no row of their own and no new epoch.
+     */
+    uint32_t indirect_doubts;
     bool are_by_level; /* then orders come whole, with a priority */
     /* Otherwise an order's priority is the count of arrivals, and it is in a book only if it
      * arrived after `cleared_at`. */
@@ -85,6 +88,12 @@ typedef struct tw_books {
     bool has_ids_per_book; /* for order_changes.h: an id names an order only within its book */
     tw_allocator allocator;
 } tw_books;
+
+/* The book is stale until a snapshot restores it. */
+TW_INLINE void tw_break_book(tw_kept_book *book) {
+    book->views[TW_PRICES].epoch = book->views[TW_ORDERS].epoch = 0;
+    book->is_broken = true;
+}
 
 /* Set `are_by_level` and `allocator` first. */
 void tw_books_lay_out(tw_books *books, tw_layout *layout, uint32_t most_orders,

@@ -17,7 +17,7 @@ TW_INLINE tw_status tw_books_reduce_order(tw_books *books, uint32_t book_after, 
     tw_order *order = &books->orders.places[*link];
     if (TW_UNLIKELY(!*link))
         return TW_MISSING_VALUE;
-    tw_status status = tw_books_take_from_order(books, order, shares);
+    tw_status status = tw_books_take_from_order(books, book_after, order, shares);
     if ((uint64_t)shares >= order->size)
         tw_orders_remove(&books->orders, link);
     else
@@ -42,8 +42,12 @@ TW_INLINE tw_status tw_books_insert_order(tw_books *books, uint32_t book_after, 
 /* Returns TW_DAMAGED if the new order has taken the place of another with its id. */
 TW_INLINE tw_status tw_books_put_order(tw_books *books, uint32_t book_after, const tw_row *row) {
     uint64_t id = row->book.order_id;
-    bool has_displaced = TW_UNLIKELY(tw_orders_may_have(&books->orders, id)) &&
-                         tw_books_reduce_order(books, book_after, id, TW_NULL) == TW_OK;
+    bool has_displaced = false;
+    if (TW_UNLIKELY(tw_orders_may_have(&books->orders, id))) {
+        const tw_order *order = &books->orders.places[*tw_books_find_order(books, book_after, id)];
+        has_displaced = tw_books_is_resting(books, order);
+        tw_books_reduce_order(books, book_after, id, TW_NULL);
+    }
     tw_status status = tw_books_insert_order(books, book_after, row);
     return status == TW_OK && has_displaced ? TW_DAMAGED : status;
 }

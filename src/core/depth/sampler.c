@@ -181,7 +181,7 @@ TW_COLD static void check_all(tw_sampler *sampler, const tw_row *row, cause by) 
     if (waits)
         return;
     channel->epoch = replica->books->epochs[TW_PRICES];
-    channel->conflict_count = replica->books->conflict_count;
+    channel->indirect_doubts = replica->books->indirect_doubts;
     bool is_past_the_end = row->ts_event >= sampler->playback->end_ns;
     if (!is_past_the_end)
         channel->heard_until_ns = replica->owes_loss ? channel->last_ns : INT64_MAX;
@@ -289,7 +289,7 @@ TW_INLINE void take_row(tw_sampler *sampler, tw_sampled_channel *channel) {
     if (TW_UNLIKELY(!is_message || channel->owes_check ||
                     (row->symbol == TW_NO_SYMBOL && row->kind == TW_ROW_BOOK) ||
                     channel->epoch != replica->books->epochs[TW_PRICES] ||
-                    channel->conflict_count != replica->books->conflict_count ||
+                    channel->indirect_doubts != replica->books->indirect_doubts ||
                     channel->session != replica->session))
         check_all(sampler, row, by);
     if (playback->changed)

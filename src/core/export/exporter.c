@@ -89,7 +89,7 @@ static void end_events(tw_exporter *exporter, size_t index) {
 
 static bool has_moved_on(const tw_exported_channel *channel, const tw_replica *replica) {
     return memcmp(channel->epochs, replica->books->epochs, sizeof channel->epochs) != 0 ||
-           channel->conflict_count != replica->books->conflict_count ||
+           channel->indirect_doubts != replica->books->indirect_doubts ||
            channel->session != replica->session;
 }
 
@@ -100,7 +100,7 @@ TW_COLD static void settle_all(tw_exporter *exporter, const tw_row *by, bool is_
     bool changes_nothing =
         is_after_gap && !channel->may_have_whole_books && channel->session == replica->session;
     memcpy(channel->epochs, replica->books->epochs, sizeof channel->epochs);
-    channel->conflict_count = replica->books->conflict_count;
+    channel->indirect_doubts = replica->books->indirect_doubts;
     channel->session = replica->session;
     channel->needs_check = channel->may_have_whole_books = false;
     for (size_t index = 0; !changes_nothing && index < channel->books.count; index++) {

@@ -58,7 +58,7 @@ typedef struct tw_exported_book {
 typedef struct tw_exported_channel {
     tw_vector books; /* of pointers, by the replica's index; some are null */
     tw_exported_book *open;
-    uint32_t epochs[TW_VIEWS], conflict_count, session; /* the replica's, at the last check */
+    uint32_t epochs[TW_VIEWS], indirect_doubts, session; /* the replica's, at the last check */
     bool has_message, has_started, needs_check, may_have_whole_books;
     bool owes_flag; /* there has been a loss that no record shows yet */
     int64_t late_until_ns, doubted_until_ns, last_trade_ns; /* or TW_NULL */

@@ -30,6 +30,7 @@ void tw_note_loss(tw_handler *handler, uint64_t last) {
 void tw_doubt_early_prices(tw_handler *handler, uint64_t first) {
     handler->conflict_from = tw_min(handler->conflict_from, first);
     handler->books.conflict_count++;
+    handler->books.indirect_doubts++;
     handler->holes_seen++;
 }
 

@@ -4,11 +4,6 @@
 #include "book/order_changes.h"
 #include "handler/state.h"
 
-static void make_stale(tw_kept_book *book) {
-    book->views[TW_PRICES].epoch = book->views[TW_ORDERS].epoch = 0;
-    book->is_broken = true;
-}
-
 static void make_whole(const tw_books *books, tw_kept_book *book) {
     for (size_t view = 0; view < TW_VIEWS; view++)
         book->views[view].epoch = books->epochs[view];
@@ -70,7 +65,7 @@ TW_COLD static void apply_gap(tw_replica *replica, const tw_row *row) {
     if (row->symbol != TW_NO_SYMBOL && replica->config.books != TW_BOOKS_BY_LEVEL) {
         tw_kept_book *book = book_of(replica, row);
         if (book)
-            make_stale(book);
+            tw_break_book(book);
     } else if (row->event == TW_GAP_CUT && row->span.silent) {
         replica->owes_loss = true;
     } else if (!is_conflict) {
@@ -231,7 +226,7 @@ TW_INLINE void judge(tw_replica *replica, tw_kept_book *book, tw_row *row, uint1
         is_doubted |= (given_flags & TW_FLAG(STALE)) != 0;
     }
     if (TW_UNLIKELY(is_doubted || book->has_skipped_row) && (changes_book || row->rpt_seq)) {
-        make_stale(book);
+        tw_break_book(book);
         book->has_skipped_row = false;
         row->flags |= changes_book ? TW_FLAG(STALE) : 0;
     }

@@ -97,6 +97,7 @@ static tw_channel_trust read_trust(const tw_handler *handler, int64_t now_ns) {
                               can_prove_early &&
                                   handler->engine->releasing == tw_engine_newest(handler->engine),
                               handler->books.epochs[TW_PRICES],
+                              handler->books.indirect_doubts,
                               can_prove_early ? handler->holes_seen : 0,
                               handler->phase == TW_PHASE_MARKET_RECOVERY ? handler->market.id : 0};
 }

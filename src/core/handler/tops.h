@@ -20,7 +20,7 @@ typedef struct tw_known_top {
 /* The state of a channel that can change many books, or the trust in them, without any row. */
 typedef struct tw_channel_trust {
     uint32_t is_listening, is_level, is_releasing_newest;
-    uint32_t epoch, holes_seen, market_recovery;
+    uint32_t epoch, indirect_doubts, holes_seen, market_recovery;
 } tw_channel_trust;
 
 typedef struct tw_tops {

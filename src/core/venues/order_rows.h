@@ -56,7 +56,7 @@ TW_INLINE void tw_end_order_row(tw_decoding *decoding, tw_decoder_output output,
 }
 
 /* Removes any order that has a new one's id. Returns TW_DAMAGED if that was in a book. */
-tw_status tw_displace_order(tw_decoding *decoding, uint64_t id);
+tw_status tw_displace_order(tw_decoding *decoding, uint32_t symbol, uint64_t id);
 
 /* Puts the row's order in the table. It goes in no book unless `status` is TW_OK. */
 TW_INLINE void tw_put_order(tw_decoding *decoding, tw_decoder_output output, const tw_row *row,
@@ -64,8 +64,9 @@ TW_INLINE void tw_put_order(tw_decoding *decoding, tw_decoder_output output, con
     tw_orders *orders = tw_table_in_use(decoding, output);
     tw_books *books = tw_books_of_table(decoding, output);
     uint64_t id = row->book.order_id;
-    tw_status displaced =
-        TW_UNLIKELY(tw_orders_may_have(orders, id)) ? tw_displace_order(decoding, id) : TW_OK;
+    tw_status displaced = TW_UNLIKELY(tw_orders_may_have(orders, id))
+                              ? tw_displace_order(decoding, row->symbol, id)
+                              : TW_OK;
     if (decoding->order_log)
         decoding->order_log->highest_id = tw_max(decoding->order_log->highest_id, id);
     uint32_t place = tw_orders_insert(orders, tw_scope_in_use(decoding, output), id, row->side);
@@ -90,6 +91,7 @@ TW_INLINE tw_status tw_take_shares(tw_decoding *decoding, tw_decoder_output outp
     tw_books *books = tw_books_of_table(decoding, output);
     uint32_t *link = tw_orders_find(orders, tw_scope_in_use(decoding, output), row->book.order_id);
     tw_order *order = &orders->places[*link];
+    uint32_t book_after = tw_touch_book(decoding, books, row);
     row->size = shares;
     if (TW_UNLIKELY(!*link)) {
         row->flags |= TW_FLAG(UNKNOWN_ORDER);
@@ -100,7 +102,7 @@ TW_INLINE tw_status tw_take_shares(tw_decoding *decoding, tw_decoder_output outp
     row->book.attribution = order->attribution;
     if (shares == TW_NULL)
         row->size = order->size;
-    tw_status status = books ? tw_books_take_from_order(books, order, shares) : TW_OK;
+    tw_status status = books ? tw_books_take_from_order(books, book_after, order, shares) : TW_OK;
     if (shares == TW_NULL || shares >= order->size)
         tw_orders_remove(orders, link);
     else
@@ -117,13 +119,11 @@ TW_INLINE void tw_rest_order(tw_decoding *decoding, tw_decoder_output output, co
 
 TW_INLINE void tw_take_from_order(tw_decoding *decoding, tw_decoder_output output, tw_row *row,
                                   int64_t shares) {
-    tw_touch_book(decoding, tw_books_of_table(decoding, output), row);
     tw_end_order_row(decoding, output, row, tw_take_shares(decoding, output, row, shares));
 }
 
 /* A delete does not say how many shares were left, so its size is only as good as the table. */
 TW_INLINE void tw_delete_order(tw_decoding *decoding, tw_decoder_output output, tw_row *row) {
-    tw_touch_book(decoding, tw_books_of_table(decoding, output), row);
     tw_status status = tw_take_shares(decoding, output, row, TW_NULL);
     if (decoding->order_log &&
         TW_UNLIKELY(row->book.order_id <= decoding->order_log->doubtful_id) && row->size != TW_NULL)
