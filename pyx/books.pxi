@@ -203,6 +203,12 @@ cdef class BookReader:
         copy.seq_index = <int64_t>replica.seq_index if replica.has_position else TW_NULL
         return status
 
+    cdef bint is_in_handler(self, tw_name symbol) noexcept nogil:
+        tw_lock_acquire(&self.channel.lock)
+        cdef bint is_known = tw_handler_find_symbol(self.channel.handler, symbol) != TW_NO_SYMBOL
+        tw_lock_release(&self.channel.lock)
+        return is_known
+
     cdef inline bint is_far_behind(self, int64_t now_ns) noexcept:
         return tw_reactor_lag_ns(self.queue.reactor, now_ns) > self.silence_ns or (
             now_ns - self.queue.last_made_ns > self.silence_ns
@@ -215,10 +221,13 @@ cdef class BookReader:
         if cython.unlikely(queue.may_owe_copy):
             with nogil:
                 queue.copy_owed_books()
-        if self.silence_ns and not queue.has_record_in_hand:
+        cdef bint may_be_idle = self.silence_ns and not queue.has_record_in_hand
+        if may_be_idle:
             status = self.copy_while_idle(query, copy)
         if status == TW_STOPPED:
             status = self.copy_replica(&queue.state, query, copy)
+            if status == TW_MISSING_VALUE and may_be_idle and self.is_in_handler(query.symbol):
+                status = TW_OK  # the book is empty so far; `symbols()` may just have listed it
             if self.silence_ns and self.is_far_behind(query.now_ns):
                 copy.state.is_stale = copy.state.orders_are_stale = True
         tw_lock_release(&queue.lock)

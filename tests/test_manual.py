@@ -82,6 +82,9 @@ def test_commands(page, tmp_path):
     write_inputs(tmp_path)
     if page in ("verify", "vwap"):
         write_store(tmp_path)
+    if page == "sources":
+        dbn = tmp_path / "day.mbo.dbn.zst"
+        assert tickweave("export", tmp_path / "A.pcap", "--schema", "mbo", "--out", dbn)[0] == 0
     for words in commands(page):
         if not words.startswith("simulate"):
             assert run(
@@ -133,9 +136,10 @@ def test_the_simulators_commands(alone, tmp_path):
 
 def test_the_readmes_handler_and_then_its_plant_with_a_subscriber(alone, tmp_path):
     play(alone, commands("README")[-1])
-    start_program(alone, "handler", *blocks("handler", "python title=\\S+"))
-    alone.wait_to_say("handler", "[Level(price=")
-    alone.kill("handler")
+    for number, program in enumerate(blocks("handler", "python title=\\S+")):
+        start_program(alone, name := f"handler-{number}", program)
+        alone.wait_to_say(name, "[Level(price=")
+        alone.kill(name)
     for name, text in zip(["loader", "processor"], blocks("plant", "toml"), strict=True):
         (tmp_path / f"{name}.toml").write_text(text)
     check, start = map(shlex.split, commands("monitoring"))
@@ -217,6 +221,15 @@ int main(void) {
     return status;
 }
 """
+AROUND_CAPTURE_LOOP = """
+#include <tickweave/python.h>
+void quote(void *strategy, tw_name symbol, int64_t bid, int64_t ask);
+size_t receive(tw_feed_packet *packets);
+%s
+void loop(PyObject *handler, void *strategy, tw_feed_packet *packets) {
+    %s
+}
+"""
 AROUND_CYTHON = """
 import tickweave
 feed = tickweave.Feed([{"protocol": "mdp3", "lines": 2}])
@@ -237,9 +250,17 @@ def compile_c(folder, *arguments):
 
 
 def test_the_fragment_of_c_judges_a_frame(tmp_path):
-    (tmp_path / "burst.c").write_text(AROUND_C % (START_NS, *blocks("native", "c")))
+    (tmp_path / "burst.c").write_text(AROUND_C % (START_NS, blocks("native", "c")[0]))
     compile_c(tmp_path, "-Wall", "-Werror", "-o", "burst", "burst.c")
     assert run(tmp_path / "burst", cwd=tmp_path) == "1 7"
+
+
+def test_the_fragment_of_a_capture_loop_compiles(tmp_path):
+    callback, _, loop = blocks("native", "c")[1].partition("\n\n")
+    (tmp_path / "loop.c").write_text(AROUND_CAPTURE_LOOP % (callback, loop))
+    includes = "-I", get_include(), "-I", sysconfig.get_path("include")
+    run(need_program("cc"), *includes, "-Wall", "-Werror", "-c", "loop.c", cwd=tmp_path)
+    assert (tmp_path / "loop.o").exists()
 
 
 def test_the_fragment_of_cython_judges_a_frame(tmp_path):
@@ -267,17 +288,19 @@ def test_no_snippet_escapes():
                 others[f"{page} {kind.split()[0]}"] += 1
     assert targets <= set(re.findall(r"^make \w+", (ROOT / ".ci/run").read_text(), re.MULTILINE))
     assert others == {
-        "handler python": 1,
+        "backtests python": 1,
+        "books-and-bars python": 1,
+        "handler python": 2,
         "handler toml": 1,
         "monitoring yaml": 1,
-        "native c": 1,
+        "native c": 2,
         "native cython": 1,
         "plant toml": 2,
         "regions python": 1,
         "regions toml": 2,
         "relay json": 1,
         "relay toml": 1,
-        "store python": 4,  # in store/test_loading.py
+        "store python": 5,  # in store/test_loading.py and store/test_selections.py
         "subscribing json": 1,
         "subscribing python": 1,
         "subscribing toml": 1,

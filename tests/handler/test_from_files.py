@@ -207,3 +207,8 @@ def test_a_file_that_cannot_be_read_is_an_error_of_start(tmp_path):
 def test_times_keep_their_nanoseconds():
     assert read_time("start", "1970-01-01T01:00:00.000000007+01:00") == 7
     assert read_time("start", "1970-01-02") == 86_400 * SECOND
+
+
+def test_a_symbol_is_not_listed_before_its_first_record(ten):
+    with Handler.from_files(ten) as handler:
+        assert [handler.symbols() for _ in handler][:2] == [["AAA"], ["AAA", "BBB"]]

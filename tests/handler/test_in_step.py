@@ -35,6 +35,16 @@ def deliver(handler, channel, last, *packets):
     eventually(lambda: handler.health().channels["0"].delivered == last)
 
 
+def test_the_symbols_are_those_whose_books_can_be_read(channel):
+    with Handler([channel]) as handler:
+        deliver(handler, channel, 2, adds(1), adds(2, stock="BBB", locate=2))
+        for record, symbols in zip(handler, (["AAA"], ["AAA", "BBB"]), strict=False):
+            assert handler.symbols() == symbols
+            assert [shares(handler.book(each)) for each in symbols] == [100] * record.seq
+            if record.seq == 2:
+                break
+
+
 def test_each_way_of_reading_has_its_own_moment(channel):
     with Handler([channel]) as handler:
         deliver(handler, channel, 9, adds(1, 9))

@@ -170,11 +170,21 @@ class Core:
         """Return the phase of the channel that is furthest from real time."""
         return PHASES[min(reader.phase() for reader in self.readers)]
 
+    def _book_kind_of_each(self) -> list[BookKind]:
+        return [BookKind(ROWS[each.protocol]["books"]) for each in self.channels]
+
     def book_kinds(self) -> set[BookKind]:
-        return {BookKind(ROWS[each.protocol]["books"]) for each in self.channels} - {BookKind.NONE}
+        return set(self._book_kind_of_each()) - {BookKind.NONE}
 
     def symbols(self, index: int) -> list[str]:
         return unpack_names(self.readers[index].symbols())
+
+    def symbols_in_step(self, index: int, now_ns: int) -> list[str]:
+        """Leave out the symbols that only the records still to be read will bring."""
+        names, reader = self.symbols(index), self.book_readers[self.channel_names[index]]
+        if self._book_kind_of_each()[index] == BookKind.NONE:
+            return names
+        return [name for name in names if reader.read(name, now_ns, 0, False, False)]
 
     def _is_behind(self, now_ns: int) -> bool:
         return self._is_live and self.reactor.is_behind(now_ns)

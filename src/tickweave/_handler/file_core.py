@@ -189,8 +189,8 @@ class FileCore(Core):
     def phase(self) -> Phase:
         return Phase.STOPPED if self._has_stopped else Phase.REALTIME
 
-    def book_kinds(self) -> set[BookKind]:
-        return {each.books for each in self.block.channels} - {BookKind.NONE}
+    def _book_kind_of_each(self) -> list[BookKind]:
+        return [each.books for each in self.block.channels]
 
     def symbols(self, index: int) -> list[str]:
         """The first channel's rows are not looked at while it is the only one."""

@@ -377,12 +377,20 @@ class Handler:
         return run
 
     def symbols(self, channel: str | None = None) -> list[str]:
-        """Every symbol that has been seen and not freed. A defined instrument's id is one too."""
-        core = self._started_run().core
+        """Every symbol that has been seen and not freed, as of the same record as `book`.
+
+        A defined instrument's id is a symbol too.
+        """
+        run = self._started_run()
+        run = self._book_run or run
+        core = run.core
         indexes = [i for i, name in enumerate(core.channel_names) if channel in (None, name)]
         if channel is not None and not indexes:
             raise _unknown_channel(channel)
-        names = dict.fromkeys(name for index in indexes for name in core.symbols(index))
+        now_ns = run.now_ns()
+        names = dict.fromkeys(
+            name for index in indexes for name in core.symbols_in_step(index, now_ns)
+        )
         selected = core.selection.symbols
         return [name for name in names if selected is None or name in selected]
 
