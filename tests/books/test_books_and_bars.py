@@ -241,7 +241,7 @@ def test_sums_are_exact_beyond_64_bits(tmp_path):
 @pytest.mark.parametrize("read", [read_books, read_bars])
 def test_a_selection_with_nothing_in_it_says_what_there_is(source, read):
     path = source([ORDERS[0], TRADES[0]])
-    with pytest.raises(InputError, match="no symbol 'AAB'; it has AAA, BBB, CCC"):
+    with pytest.raises(InputError, match="no symbol 'AAB'; its symbols are AAA, BBB, CCC"):
         read(path, symbols=["AAA", "AAB"])
     with pytest.raises(InputError, match=r"time range is empty.*run from 2026-03-02T14:30:00Z"):
         read(path, start="2026-03-05")
@@ -260,7 +260,9 @@ def test_an_input_without_books_or_trades_says_so(tmp_path):
     ("options", "words"),
     [
         ({"depth": 0}, "depth must be from 1 to 1,000"),
-        ({"every": "5"}, "every must be from 1us to 1d"),
+        ({"every": "5"}, "every must be a whole number and a unit, from 1us to 1d"),
+        ({"start": OPEN // SECOND}, "start must be in nanoseconds"),
+        ({"at": str(OPEN // 1000)}, "at must be in nanoseconds"),
         ({"every": 5}, "every must be text"),
         ({"at": OPEN, "every": "1s"}, "cannot go with every"),
         ({"at": "2026-03-01"}, "events run from"),

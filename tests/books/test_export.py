@@ -7,6 +7,7 @@ from collections import Counter
 import databento_dbn as dbn
 import pyarrow.compute as pc
 import pytest
+from xopen import xopen
 
 from support import cme, itch
 from support.dbn import ARL, BAD_BOOK, BAD_TS_RECV, LAST, SNAPSHOT, decode, real, ten_level_rows
@@ -84,6 +85,17 @@ def test_real_books_come_back_the_same(captures, tmp_path, name, schema, depth, 
     assert receipts == sorted(receipts)
     assert metadata.start <= receipts[0] <= receipts[-1] < metadata.end
     assert books(out, depth) == books(captures / name, depth)
+
+
+def test_a_file_that_does_not_say_when_it_starts_keeps_its_first_bar_incomplete(tmp_path):
+    with xopen(real(f"{ARL}-mbo.csv.zst")) as file:
+        header, *lines = file
+    (late := tmp_path / "late.csv").write_text("".join([header, *lines[3000:]]))
+    own, loaded = (
+        [row["complete"] for row in bars(each, interval="1h").values()]
+        for each in (late, export(tmp_path, late, "trades"))
+    )
+    assert own[:2] == loaded[:2] == [False, True]
 
 
 def test_real_price_levels_come_back_the_same_and_have_no_orders(captures, tmp_path):
@@ -207,7 +219,7 @@ def test_a_vendors_trades_are_written_as_they_finally_stood(tmp_path):
     [
         ("mbp-10", [], "needs more than the best bid and offer"),
         ("ohlcv", [], "--schema"),
-        ("trades", ["--symbols", "NQU4"], "no symbol 'NQU4'; it has ESU4"),
+        ("trades", ["--symbols", "NQU4"], "no symbol 'NQU4'; its symbols are ESU4"),
         ("trades", ["--start", "2030-01-01"], "the time range is empty"),
     ],
 )

@@ -184,7 +184,7 @@ def test_a_callback_that_stops_it_is_given_no_more(ten):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"symbols": ["AAA", "aab"]}, "has no symbol 'aab'; it has AAA, BBB"),
+        ({"symbols": ["AAA", "aab"]}, "has no symbol 'aab'; its symbols are AAA, BBB"),
         ({"start": at(20)}, "time range is empty.* run from .*:01Z to .*:10Z"),
         ({"start": at(3), "end": at(3)}, "time range is empty"),
         ({"start": "2026-03-02 09:30"}, "start needs a time zone"),

@@ -45,6 +45,12 @@ def test_the_symbols_are_those_whose_books_can_be_read(channel):
                 break
 
 
+def test_a_selected_symbol_that_never_came_is_named_at_the_stop(channel, caplog):
+    with Handler([channel], symbols=["aaa"]) as handler:
+        deliver(handler, channel, 1, adds(1))
+    assert "no symbol 'aaa'; its symbols are AAA" in caplog.text
+
+
 def test_each_way_of_reading_has_its_own_moment(channel):
     with Handler([channel]) as handler:
         deliver(handler, channel, 9, adds(1, 9))

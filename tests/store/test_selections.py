@@ -62,7 +62,7 @@ def test_a_gap_is_kept_wherever_it_may_touch(busy):
 
 
 def test_what_is_not_there_is_an_error_that_says_what_is(busy):
-    with pytest.raises(InputError, match="no symbol 'aaa'; it has AAA, BBB, CCC"):
+    with pytest.raises(InputError, match="no symbol 'aaa'; its symbols are AAA, BBB, CCC"):
         read_store(busy, symbols=["aaa"])
     for start in OPEN_NS + DAY_NS, OPEN_NS + 5001:
         with pytest.raises(InputError, match=r"events run from 2026-03-02T14:30:00\.000003Z to"):

@@ -132,6 +132,8 @@ class _Export:
             raise InputError(f"there is nothing to export: the selection has no {what}")
         self._catalogue = self._instruments.catalogue(source.block)
         self._late_ns, self._gap_counts, self._unusable = exporter.findings()
+        if not source.block.shows_start and (times := self._playback.event_times()[0]):
+            self._late_ns = max(times[0] - 1, self._late_ns or 0)
 
     def _span_ns(self, calendar: Calendar) -> tuple[int, int]:
         """The file states the time that it covers, so that its reader sees a late start.

@@ -69,6 +69,9 @@ class FileRun(Run):
     def now_ns(self) -> int:
         return 0
 
+    def _check_symbols(self) -> None:
+        """Files have an end of their own, at which an unknown symbol is an error."""
+
     def _ask_to_stop(self) -> None:
         """Callbacks are given no more records, since the files still hold them."""
         self.core.queue.is_closed |= self._takes_records

@@ -16,7 +16,7 @@ from . import archive
 from .capture import CaptureLoop
 from .config import Channel, Settings
 from .core import EVERYTHING, FROM_CACHE, FROM_LINE, PHASES, Core, Entry, Signal
-from .dispatch import Callbacks, Dispatcher
+from .dispatch import Callbacks, Dispatcher, logger
 from .memory import fit_to_address_space
 
 _PIECE_SIZE = 65_535
@@ -100,7 +100,16 @@ class Run(ABC):
             if not self._has_handed_over:
                 self._end()
 
+    def _check_symbols(self) -> None:
+        """A symbol may yet come while a feed runs, so a wrong name shows only at the end."""
+        indexes = range(len(self.core.channel_names) if self.core.selection.symbols else 0)
+        try:
+            self.core.selection.check_symbols({s for at in indexes for s in self.core.symbols(at)})
+        except InputError as error:
+            logger.warning("at the end of the run, %s", error)
+
     def _end(self) -> None:
+        self._check_symbols()
         self.has_ended.set()
         self.core.row_signal.set()
         if self.writer:

@@ -53,6 +53,8 @@ class RowBlock(NamedTuple):
     an index into it. If `conditions` is given, so are `trade.conditions` and `quote.conditions`.
     A `message_type` of FIRST_WORD or more is a vendor's word, whose index in `words` is that much
     less.
+
+    `shows_start` is false if nothing tells whether the input began late, as with a CSV file.
     """
 
     rows: NDArray[Any]
@@ -62,3 +64,4 @@ class RowBlock(NamedTuple):
     trade_ids: Sequence[str | None] | None = None
     conditions: Sequence[list[str]] | None = None
     words: Sequence[str] = ()
+    shows_start: bool = True

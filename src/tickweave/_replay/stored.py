@@ -94,11 +94,15 @@ def read_store_blocks(
             day = StoredDay(each, days[each], names, selection.symbols, on_read)
             yield from day.read(channels, starts[each], late[each])
 
+    first_days = [days[own[0]] for own in feeds if own]
+    shows_start = all(day.covers_ns or books_of(day) is not None for day in first_days)
     is_empty = True
     for rows in merge_feeds([read_feed(own) for own in feeds if own]):
         for start in range(0, len(rows), BLOCK_ROWS):
             is_empty = False
-            yield names.make_block(rows[start : start + BLOCK_ROWS])
+            yield names.make_block(rows[start : start + BLOCK_ROWS])._replace(
+                shows_start=shows_start
+            )
     on_read(total - done)
     if is_empty:
         yield names.make_block(NO_ROWS)

@@ -20,7 +20,7 @@ from .._tables.amendments import read_net_trades
 from .._tables.gaps import UNCHECKED, GapRow, count_reasons, read_gap_rows, whole_day
 from .._tables.numbers import NUMBERS, Units, convert_rows, is_unscaled
 from .._tables.schemas import SCHEMAS, TABLES, plain_schema
-from .._tables.selection import Selection, Time
+from .._tables.selection import Selection, Time, list_symbols
 from .._venues import venue_of
 from .filters import (
     SELECTED_BY,
@@ -56,7 +56,13 @@ def choose_partitions(store: File, feed: str | None, date: dt.date | str | None)
         store, feed = folder.parent, feed or folder.name.partition("=")[2]
     day = None if date is None else read_date(date)
     if not (partitions := list_partitions(Path(store), feed, day)):
-        raise InputError(f"{store}: it has no partition feed={feed or '*'}/date={day or '*'}")
+        if not Path(store).is_dir():
+            raise InputError(f"{store}: there is no such folder")
+        held = [f"{each.parent.name}/{each.name}" for each in list_partitions(Path(store))]
+        raise InputError(
+            f"{store}: it has no partition feed={feed or '*'}/date={day or '*'}; its partitions "
+            f"are {list_symbols(held)}"
+        )
     return partitions
 
 

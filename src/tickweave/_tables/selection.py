@@ -10,10 +10,13 @@ from typing import NamedTuple, Self
 from .._config import END_OF_TIME
 from .._errors import InputError, InputTypeError
 
-Time = int | str | dt.datetime
+Time = int | str | dt.date
 
 START_OF_TIME = -END_OF_TIME
 MOST_LISTED = 20
+
+# As nanoseconds these are all before 1974, and as coarser units they include today.
+_COARSER_TIMES = range(10**8, 10**17)
 
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _FRACTION = re.compile(r"[.,]\d{6}(\d{1,3})")
@@ -29,7 +32,11 @@ def read_time(name: str, value: Time) -> int:
     if (isinstance(value, Integral) and not isinstance(value, bool)) or (
         isinstance(value, str) and re.fullmatch(r"\d{10,}", value)
     ):
-        time_ns = int(value)
+        if (time_ns := int(value)) in _COARSER_TIMES:
+            raise InputError(
+                f"{name} must be in nanoseconds, and {value} looks like a coarser unit; text such "
+                "as 2024-05-08T13:30:00Z also serves"
+            )
     else:
         moment: object = value
         if isinstance(value, str):
@@ -41,6 +48,8 @@ def read_time(name: str, value: Time) -> int:
                 raise InputError(
                     f"{name} must be a time such as 2024-05-08T13:30:00Z, not {value!r}"
                 ) from None
+        elif type(value) is dt.date:
+            moment = dt.datetime.combine(value, dt.time(), dt.UTC)
         if not isinstance(moment, dt.datetime):
             raise InputTypeError(
                 f"{name} must be nanoseconds, an aware datetime or ISO text, not {value!r}"
@@ -111,7 +120,7 @@ class Selection(NamedTuple):
         if unknown := sorted((self.symbols or frozenset()).difference(known)):
             raise InputError(
                 f"the input has no symbol {', '.join(map(repr, unknown[:MOST_LISTED]))}; "
-                f"it has {list_symbols(known, unknown)}"
+                f"its symbols are {list_symbols(known, unknown)}"
             )
 
     def empty_range_error(self, first_ns: int, last_ns: int) -> InputError:
