@@ -12,7 +12,8 @@ enum {
 static void check_queues(tw_reactor *reactor, observer *seen) {
     for (tw_row row; tw_byte_ring_waiting(&reactor->rows);) {
         tw_byte_ring_take(&reactor->rows, &row, sizeof row);
-        if (row.kind != TW_ROW_GAP || row.event != TW_GAP_SLOW_CONSUMER)
+        if (row.kind != TW_ROW_NOTE &&
+            (row.kind != TW_ROW_GAP || row.event != TW_GAP_SLOW_CONSUMER))
             check_rows(seen, &row, 1);
     }
     tw_allocator heap = tw_heap_allocator();

@@ -5,6 +5,7 @@
 #include "handler/book_copy.h"
 #include "handler/owner.h"
 #include "handler/playback.h"
+#include "handler/state.h"
 #include "platform.h"
 #include "venues/registry.h"
 
@@ -49,6 +50,14 @@ static inline bool has_same_levels(const tw_book_query *queries, const tw_book_c
     return is_so;
 }
 
+/* A handler keeps prices that early packets have carried past a snapshot, where a replica takes the
+ * snapshot's. They differ if a feed contradicts itself, as a fuzzer's does. */
+static inline bool has_passed_over_snapshot(const tw_handler *handler, uint32_t symbol) {
+    const tw_kept_book *book = tw_book_of_symbol(handler, symbol);
+    return book && book->views[TW_PRICES].through &&
+           book->read_ahead_through >= book->views[TW_PRICES].through;
+}
+
 static inline bool is_true_replica(const tw_replica *replica, const tw_handler *handler,
                                    int64_t now_ns) {
     tw_name name;
@@ -60,7 +69,8 @@ static inline bool is_true_replica(const tw_replica *replica, const tw_handler *
         if (tw_copy_handler_book(handler, &queries[0], &copies[0]) == TW_OK &&
             tw_copy_replica_book(replica, &queries[1], &copies[1]) == TW_OK &&
             tw_handler_keeps_up(handler, now_ns) && !copies[0].state.is_stale &&
-            !copies[1].state.is_stale && !has_same_levels(queries, copies))
+            !copies[1].state.is_stale && !has_passed_over_snapshot(handler, symbol) &&
+            !has_same_levels(queries, copies))
             return false;
     }
     return true;

@@ -37,15 +37,19 @@ def decode(path):
     return records
 
 
-def write(path, records, span=(START, START + HOUR), dataset="XNAS.ITCH", schema=None):
+def write(
+    path, records, span=(START, START + HOUR), dataset="XNAS.ITCH", schema=None, symbols=None
+):
     """Instrument 1 is A, and 2 is B."""
+    symbols = symbols or ["A", "B"]
     dates = {"start_date": dt.date(2026, 1, 1), "end_date": dt.date(2027, 1, 1)}
     mappings = [
         SimpleNamespace(raw_symbol=name, intervals=[SimpleNamespace(**dates, symbol=str(number))])
         for number, name in enumerate("AB", 1)
+        if name in symbols
     ]
     kinds = dbn.SType.RAW_SYMBOL, dbn.SType.INSTRUMENT_ID, schema
-    metadata = dbn.Metadata(dataset, span[0], *kinds, ["A", "B"], mappings=mappings, end=span[1])
+    metadata = dbn.Metadata(dataset, span[0], *kinds, symbols, mappings=mappings, end=span[1])
     path.write_bytes(metadata.encode() + b"".join(map(bytes, records)))
     return path
 
@@ -80,6 +84,19 @@ def levels(at, bids, asks=(), action="A", flags=LAST, instrument=1):
     ]
     common = _common(at, action, "B", 1, 1, flags, instrument)
     return dbn.MBP10Msg(depth=0, sequence=at, levels=pairs, **common)
+
+
+def _header(record):
+    names = "publisher_id instrument_id ts_event ts_recv price size action side flags"
+    return {name: getattr(record, name) for name in names.split()} | {"depth": 0}
+
+
+def as_trade(record):
+    return dbn.TradeMsg(**_header(record))
+
+
+def as_top(record):
+    return dbn.MBP1Msg(**_header(record), levels=record.levels[0])
 
 
 def ten_level_rows():

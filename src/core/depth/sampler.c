@@ -33,6 +33,7 @@ bool tw_sampler_add_channel(tw_sampler *sampler, uint8_t price_decimals, uint8_t
         *channel = (tw_sampled_channel){.next_sample_ns = sampler->first_sample_ns,
                                         .last_ns = TW_NULL,
                                         .heard_until_ns = INT64_MAX,
+                                        .unsure_until_ns = TW_NULL,
                                         .session = TW_NO_SESSION,
                                         .price_decimals = price_decimals,
                                         .size_decimals = size_decimals};
@@ -321,29 +322,36 @@ static void sample(tw_sampler *sampler, size_t index, int64_t until_ns, bool is_
         return;
     }
     sampler->due_ns = time_ns;
-    sampler->are_due_stale = time_ns > channel->heard_until_ns;
+    sampler->are_due_stale =
+        time_ns > channel->heard_until_ns || time_ns < channel->unsure_until_ns;
     for (size_t place = 0; place < channel->books.count; place++) {
         tw_shown_book *shown = books_of(channel)[place];
         if (shown && shown->is_listed &&
             (!sampler->follows_events || shown->is_stale || sampler->are_due_stale))
             make_due(sampler, shown);
     }
-    uint64_t silence_ns = (uint64_t)until_ns - (uint64_t)channel->last_ns;
+    uint64_t silence_ns =
+        (uint64_t)tw_later(until_ns, channel->last_ns) - (uint64_t)channel->last_ns;
     bool pauses = !sampler->first_due || silence_ns > (is_new_session ? HOUR_NS : DAY_NS);
     channel->next_sample_ns =
         sample_from(sampler, pauses ? tw_later(until_ns, time_ns + 1) : time_ns + 1);
 }
 
 /* A time that is damaged must not move the clock, so the channel's next message must bear it out.
- */
-static bool is_borne_out(const tw_playback *playback) {
+ * If it does not, nothing says which of the samples before that message should show this one. */
+static bool is_borne_out(const tw_playback *playback, tw_sampled_channel *channel) {
     const tw_row *row = playback->next;
     const tw_row *end = row + tw_min((size_t)(playback->end - row), MOST_ROWS_READ_AHEAD);
-    for (const tw_row *later = row + 1; later < end; later++)
-        if (later->channel == row->channel && later->seq != row->seq &&
-            later->kind <= TW_ROW_BOOK && later->ts_event != TW_NULL)
-            return later->ts_event >= row->ts_event ||
-                   (uint64_t)row->ts_event - (uint64_t)later->ts_event <= 2 * SECOND_NS;
+    for (const tw_row *later = row + 1; later < end; later++) {
+        if (later->channel != row->channel || later->seq == row->seq || later->kind > TW_ROW_BOOK ||
+            later->ts_event == TW_NULL)
+            continue;
+        if (later->ts_event >= row->ts_event ||
+            (uint64_t)row->ts_event - (uint64_t)later->ts_event <= 2 * SECOND_NS)
+            return true;
+        channel->unsure_until_ns = tw_later(channel->unsure_until_ns, later->ts_event);
+        return false;
+    }
     return true;
 }
 
@@ -362,7 +370,7 @@ tw_playback_need tw_sampler_run(tw_sampler *sampler) {
         if (channel->open && is_message && tw_replica_begins_event(replica, row))
             end_event(sampler, channel);
         else if (TW_UNLIKELY(row->ts_event > channel->next_sample_ns) &&
-                 (sampler->step_ns || sampler->follows_events) && is_borne_out(playback))
+                 (sampler->step_ns || sampler->follows_events) && is_borne_out(playback, channel))
             sample(sampler, row->channel, row->ts_event, row->session != replica->session);
         else
             take_row(sampler, channel);
@@ -376,7 +384,11 @@ bool tw_sampler_finish(tw_sampler *sampler, int64_t until_ns) {
         if (index == sampler->channels.count)
             return true;
         tw_sampled_channel *channel = channel_at(sampler, index);
-        if (channel->open && sampler->playback->replicas[index]->is_in_last_message)
+        bool has_ended_event = sampler->playback->replicas[index]->is_in_last_message;
+        if (channel->open && !has_ended_event && channel->heard_until_ns == channel->last_ns &&
+            channel->last_ns != TW_NULL)
+            channel->heard_until_ns--; /* the input breaks off in the event of that very time */
+        if (channel->open && has_ended_event)
             end_event(sampler, channel);
         else if (channel->next_sample_ns <= until_ns && channel->next_sample_ns != INT64_MAX)
             sample(sampler, index, until_ns, false);

@@ -22,7 +22,8 @@ typedef struct tw_sampled_channel {
     tw_vector books;
     tw_shown_book *open; /* those in the middle of an event */
     int64_t next_sample_ns, last_ns;
-    int64_t heard_until_ns; /* where its input breaks off, or INT64_MAX while that goes on */
+    int64_t heard_until_ns;  /* where its input breaks off, or INT64_MAX while that goes on */
+    int64_t unsure_until_ns; /* samples before it may show an event that was not yet due */
     uint32_t epoch, indirect_doubts, session; /* the replica's, when its books were last checked */
     bool owes_check;
     bool may_be_current; /* false if every book is known to be stale */

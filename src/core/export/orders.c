@@ -86,11 +86,13 @@ static int by_priority(const void *one, const void *other) {
     return (first->id > second->id) - (first->id < second->id);
 }
 
+/* The records have no F_SNAPSHOT, with which a reader would take them to hold only from their
+ * receipt, and so after later events. */
 void tw_export_snapshot(tw_exporter *exporter, tw_exported_book *shown, const tw_kept_book *book,
                         const tw_row *by, bool is_stale) {
     const tw_books *books = exporter->playback->replicas[shown->channel]->books;
     size_t count = book ? tw_books_read_orders(books, &book->book, NULL, 0) : 0;
-    write_clear(exporter, shown, by, is_stale, count ? TW_EXPORT_SNAPSHOT : 0);
+    write_clear(exporter, shown, by, is_stale, 0);
     if (!count)
         return;
     exporter->snapshot.count = 0;
@@ -103,7 +105,7 @@ void tw_export_snapshot(tw_exporter *exporter, tw_exported_book *shown, const tw
     tw_books_read_orders(books, &book->book, orders, count);
     qsort(orders, count, sizeof *orders, by_priority);
     for (size_t index = 0; index < count; index++)
-        write_order(exporter, shown, by, 'A', orders[index], is_stale, TW_EXPORT_SNAPSHOT);
+        write_order(exporter, shown, by, 'A', orders[index], is_stale, 0);
     shown->has_orders = true;
 }
 

@@ -24,6 +24,9 @@ def find_edges(day: Day, first_ns: int, last_ns: int) -> Iterator[Mark]:
     calendar, is_wire = calendars()[day.calendar], day.venue is not NO_VENUE
     if not (is_wire or day.is_preceded or day.covers_ns or day.gaps_checked):
         yield Mark(0, first_ns - 1, None)
+    for pause_ns in day.pauses_ns:  # one that ends on its own date has a gap row
+        if last_ns < pause_ns < calendar.trading_hours_ns(day.date)[1]:
+            yield Mark(pause_ns, END_OF_TIME, None, is_after_input=True)
     if day.covers_ns:
         last_ns = day.covers_ns[1]
         is_cut = last_ns < calendar.trading_hours_ns(day.date)[1]
@@ -37,6 +40,13 @@ def find_edges(day: Day, first_ns: int, last_ns: int) -> Iterator[Mark]:
         is_cut = True
     if is_cut and not day.is_followed:
         yield Mark(last_ns, END_OF_TIME, None, is_after_input=True)
+
+
+def widen(mark: Mark, day: Day) -> Mark:
+    """A lost event need not lie between its neighbours' times, if the feed is not in that order."""
+    lateness_ns = 0 if day.venue is NO_VENUE else day.venue.most_lateness_ns
+    end_ns = min(mark.end_ns + lateness_ns, END_OF_TIME)
+    return mark._replace(start_ns=max(mark.start_ns - lateness_ns, 0), end_ns=end_ns)
 
 
 class Stretch(NamedTuple):

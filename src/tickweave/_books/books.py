@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from contextlib import closing
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+import pyarrow as pa
+
 from .._config import DAY_NS, END_OF_TIME, File, check_count, choose
 from .._config.arguments import checked
 from .._core import MOST_SAMPLED_DEPTH, BookSampler, Playback
@@ -19,6 +22,7 @@ from .._tables.selection import START_OF_TIME, Selection, Time, format_time, lis
 from .depth_batches import DepthBatches
 from .readers import Batches, as_reader, choose_units, describe_selection
 from .spans import Span, read_span
+from .time_order import SampledRows
 
 
 class Sampling(NamedTuple):
@@ -48,6 +52,12 @@ class Sampling(NamedTuple):
         if self.at_ns is not None:
             return self.at_ns
         return END_OF_TIME if start_ns == START_OF_TIME else start_ns
+
+
+def _with_doubts(batch: Any, sampled: SampledRows) -> Any:
+    is_doubted = sampled.are_in_doubt(np.asarray(batch["ts_event"].cast(pa.int64())))
+    stale = pa.array(np.asarray(batch["stale"]) | is_doubted)
+    return batch.set_column(batch.schema.get_field_index("stale"), "stale", stale)
 
 
 class BookReading:
@@ -81,11 +91,13 @@ class BookReading:
             )
         lacking = "book at a multiple of `every`" if self._sampling.every_ns else "book updates"
         words = describe_selection(selection, times, shows_times=bool(self._sampling.every_ns))
+        words += ", though its gaps may hide some" * bool(self.gap_reasons)
         return InputError(f"the input has no {lacking}{words}; its symbols are {symbols}")
 
     def read(self, numbers: str, progress: Progress | None) -> Batches:
         (depth, selection, every_ns, at_ns), options = self._sampling, self._options
         numbers, batches, units = choose("numbers", numbers, NUMBERS), DepthBatches(depth), None
+        follows_events, sampled = not every_ns and at_ns is None, SampledRows(at_ns)
 
         def decimals_of(channel: int) -> tuple[int, int]:
             own = source.block.channels[channel]
@@ -97,22 +109,18 @@ class BookReading:
             units = units or choose_units(numbers, self._paths, options, size_decimals)
             batch = batches.finish(sampler.count_rows(), source.block, units)
             batches.begin(sampler)
-            return batch
+            return batch if follows_events else _with_doubts(batch, sampled)
 
         with closing(read_blocks(self._paths, selection, options, progress)) as blocks:
-            source = BlockSource(blocks)
+            source = BlockSource(blocks if follows_events else sampled.prepare(blocks))
             playback = Playback(source, *playback_arguments(selection))
-            follows_events, first_ns = (
-                not every_ns and at_ns is None,
-                self._sampling.first_sample_ns,
-            )
             sampler = BookSampler(
                 playback,
                 decimals_of,
                 depth,
                 numbers == "float",
                 follows_events,
-                first_ns,
+                self._sampling.first_sample_ns,
                 every_ns or 0,
             )
             batches.begin(sampler)

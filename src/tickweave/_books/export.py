@@ -146,6 +146,8 @@ class _Export:
         start_ns, first_ns = max(start_ns, self._selection.start_ns), int(self._first["ts_recv"])
         times, _ = self._playback.event_times()
         end_ns = min(times[1] + 1, self._selection.end_ns) if times else 0
+        if self._name == "trades" and (self._unusable or any(self._gap_counts)):
+            end_ns = min(end_ns, self._last_ns + 1)  # no flag could show a loss after this
         if start_ns - MOST_SKEW_NS <= first_ns < start_ns:
             start_ns = first_ns
         if end_ns <= self._last_ns < end_ns + MOST_SKEW_NS:

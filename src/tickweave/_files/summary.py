@@ -62,6 +62,10 @@ class Summary:
     size_decimals: int = 0
     duplicates: int = 0
     covers_ns: tuple[int, int] | None = None  # where the source says what time it covers
+    # These three are as in a manifest.
+    pauses_ns: list[int] = field(default_factory=list)
+    book_ends: list[tuple[int, list[str] | None]] = field(default_factory=list)
+    has_sampled_books: bool = False
     days: dict[dt.date, Day] = field(default_factory=lambda: defaultdict(Day))
     stated_days: dict[dt.date, bool] = field(default_factory=dict)  # as in a Calendar
     warnings: list[str] = field(default_factory=list)

@@ -55,6 +55,7 @@ class RowBlock(NamedTuple):
     less.
 
     `shows_start` is false if nothing tells whether the input began late, as with a CSV file.
+    `has_every_change` is false if books were recorded only at trades, or at a vendor's own steps.
     """
 
     rows: NDArray[Any]
@@ -65,3 +66,4 @@ class RowBlock(NamedTuple):
     conditions: Sequence[list[str]] | None = None
     words: Sequence[str] = ()
     shows_start: bool = True
+    has_every_change: bool = True

@@ -89,20 +89,20 @@ def read_store_blocks(
             progress(done, total)
 
     def read_feed(partitions: list[Path]) -> Iterator[Rows]:
-        channels = FeedChannels(names, last_dates[partitions[0].parent])
+        channels = FeedChannels(names, last_dates[partitions[0].parent], days[partitions[-1]].date)
         for each in partitions:
             day = StoredDay(each, days[each], names, selection.symbols, on_read)
             yield from day.read(channels, starts[each], late[each])
 
     first_days = [days[own[0]] for own in feeds if own]
     shows_start = all(day.covers_ns or books_of(day) is not None for day in first_days)
+    has_every_change = not any(days[each].has_sampled_books for each in needed)
     is_empty = True
     for rows in merge_feeds([read_feed(own) for own in feeds if own]):
         for start in range(0, len(rows), BLOCK_ROWS):
             is_empty = False
-            yield names.make_block(rows[start : start + BLOCK_ROWS])._replace(
-                shows_start=shows_start
-            )
+            block = names.make_block(rows[start : start + BLOCK_ROWS])
+            yield block._replace(shows_start=shows_start, has_every_change=has_every_change)
     on_read(total - done)
     if is_empty:
         yield names.make_block(NO_ROWS)

@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from .._config import END_OF_TIME
 from .._core import NOTE_INPUT_ENDS
 from .._enums import RowFlag
 from .._errors import InputError
@@ -108,10 +109,13 @@ def _is_about_amendments(gap: GapRow) -> bool:
 
 
 class FeedChannels:
-    """The dates must be planned in order. `last_date` is the last that the input has."""
+    """The dates must be planned in order.
 
-    def __init__(self, names: Names, last_date: dt.date) -> None:
-        self._names, self._last_date = names, last_date
+    `last_date` is the last that the input has, and `last_read` the last that will be planned.
+    """
+
+    def __init__(self, names: Names, last_date: dt.date, last_read: dt.date) -> None:
+        self._names, self._last_date, self._last_read = names, last_date, last_read
         self._channels: dict[FileChannel, _Channel] = {}
         self._first_names: dict[str, str] = {}  # of the channel that each line belongs to
         self._previous: Manifest | None = None
@@ -298,6 +302,24 @@ class FeedChannels:
         own = plan.named[gap.channel] if gap.channel else range(len(plan.extents))
         yield from {plan.extents[at].channel: at for at in reversed(own)}.values()
 
+    def _add_ends_of_books(self, plan: DayPlan, day: Manifest) -> None:
+        """Books are not known after the time that their files cover."""
+        before, end_ns = self._previous, day.trade_calendar.bounds_ns(day.date)[1]
+        from_ns = before.trade_calendar.bounds_ns(before.date)[1] if before else 0
+        ends: list[tuple[GapRow, int, _Ending | None]] = [
+            (GapRow(None, None, None, "cut", symbols, None, ns - 1, ns - 1), ns, None)
+            for ns, symbols in day.book_ends
+            if from_ns <= ns < end_ns
+        ]
+        if day.date == self._last_read:
+            last_ns = min(day.covers_ns[1], end_ns) - 1 if day.covers_ns else None
+            gap = GapRow(None, None, None, "cut", None, None, last_ns, None)
+            ends.append((gap, END_OF_TIME, "last"))
+        for gap, time_ns, ending in ends:
+            for at in self._touched(plan, gap):
+                if self._names.channels[plan.extents[at].channel].books:
+                    self._add_gap(plan, at, gap, time_ns, ending=ending)
+
     def plan_vendor(
         self, day: Manifest, heard: list[tuple[FileChannel, str, int]], gaps: list[StoredGap]
     ) -> DayPlan:
@@ -322,5 +344,6 @@ class FeedChannels:
                 else:  # an ending starts at the time of the last row that it does not touch
                     is_ending = gap.reason == "cut" or gap.gap_start is not None
                     self._add_gap(plan, at, gap, (gap.ts_event_start or -1) + is_ending)
+        self._add_ends_of_books(plan, day)
         self._previous = day
         return plan

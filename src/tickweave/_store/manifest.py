@@ -79,6 +79,11 @@ class Manifest(msgspec.Struct, kw_only=True):
     # Where books are by level: runs of the reference table's rows, each as its length, and the
     # depth and the implied depth that its definitions give. A depth of 0 is not known.
     book_depths: list[tuple[Annotated[int, msgspec.Meta(ge=0)], int, int]] | None = None
+    # Of DBN files: the times from which none of them covers any symbol, until a later one starts.
+    pauses_ns: list[int] = []
+    # The same for the files that give books, each with the symbols concerned, or None for all.
+    book_ends: list[tuple[int, list[str] | None]] = []
+    has_sampled_books: bool = False  # they were recorded only at trades, or at fixed steps
 
     def __post_init__(self) -> None:
         if not {self.price_scale, self.size_scale} <= {10**power for power in range(19)}:

@@ -21,7 +21,7 @@ ROWS = {row["protocol"]: row for row in VENUES}
 DECODED_PROTOCOLS = tuple(protocol for protocol, row in ROWS.items() if row["folder"])
 
 # Stands for a source that is no venue's wire format, such as a vendor's file. It promises nothing.
-NO_VENUE = Venue()
+NO_VENUE = Venue(most_lateness_ns=2 * 10**9)  # a vendor orders its rows by their receipt
 
 
 @cache

@@ -72,6 +72,8 @@ class Venue:
     opening_status: str | None = None
     # Event times never fall within a session and these columns. None promises no order.
     ordered_within: tuple[str, ...] | None = None
+    # How long before the latest event so far the next message's event may be.
+    most_lateness_ns: int = 0
 
     def is_file(self, protocol: str) -> bool:
         """Return whether the protocol names this venue's files, and not its packets."""

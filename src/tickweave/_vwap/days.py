@@ -54,6 +54,7 @@ class Day:
     definitions: list[dict[str, Any]]
     sessions: list[SessionExtent]
     covers_ns: tuple[int, int] | None
+    pauses_ns: list[int]
     # Whether the input goes on from an earlier date, and whether it goes on into a later one.
     is_preceded: bool
     is_followed: bool
@@ -101,6 +102,7 @@ def from_store(
             definitions=read_table(partition, "reference", _DEFINITION_COLUMNS).to_pylist(),
             sessions=manifest.sessions,
             covers_ns=manifest.covers_ns,
+            pauses_ns=manifest.pauses_ns,
             is_preceded=_has_neighbour(partition, manifest, -DAY),
             is_followed=bool(starts[partition].resumed) or _has_neighbour(partition, manifest, DAY),
         )
@@ -141,6 +143,7 @@ def from_files(
                 definitions=definitions[date],
                 sessions=summary.days[date].sessions,
                 covers_ns=summary.covers_ns,
+                pauses_ns=summary.pauses_ns,
                 is_preceded=date > min(summary.days),
                 is_followed=date < max(summary.days),
             )

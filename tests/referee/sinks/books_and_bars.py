@@ -19,6 +19,8 @@ from .store_rules import NAMES_OF_IDS
 
 DEPTH, STEP, FOREVER = 4, 100 * MILLISECOND, 2**63
 EMPTY = (), ()
+# IEX's events are not in order of time, so a lost one may lie this far outside its gap.
+MOST_LATENESS = {"iex-tp": 2000 * MILLISECOND}
 
 
 class Capture(NamedTuple):
@@ -123,7 +125,9 @@ def run_read_books(venue, schedule):
             }
             judge_book(as_of(rows, symbol, time) or defaultdict(type(None), unseen), messages, time)
     first_doubt = min((start for start, _ in doubts), default=FOREVER)
-    early = [row for row in rows + samples if row["stale"] and row["ts_event"] < first_doubt]
+    early = [row for row in rows if row["stale"] and row["ts_event"] < first_doubt]
+    first_doubt -= MOST_LATENESS.get(venue.protocol, 0)
+    early += [row for row in samples if row["stale"] and row["ts_event"] < first_doubt]
     require(not early, Rule.DOUBT_ENDS, f"{early[:1]} is stale before any gap")
     if any(row["symbol"] == chosen["symbols"][0] and not row["is_unscaled"] for row in rows[:20]):
         judge_filtered_books(rows, filtered, chosen)
@@ -168,7 +172,8 @@ def run_read_bars(venue, schedule):
         message = f"bar {key} is called complete as {shown}, not {true.get(key)}"
         is_right = true.get(key, ()) in (shown, None)
         require(is_right or not row["complete"], Rule.RIGHT_OR_FLAGGED, message)
-        spans = [*doubts, (last_time, last_time)]
+        slack = MOST_LATENESS.get(venue.protocol, 0)
+        spans = [*((first - slack, last + slack) for first, last in doubts), (last_time, last_time)]
         is_touched = any(first < start + STEP and start <= last for first, last in spans)
         message = f"bar {key} is called incomplete, though no gap touches it"
         require(row["complete"] or is_touched, Rule.DOUBT_ENDS, message)

@@ -106,6 +106,8 @@ class Emitter:
         trades = vendor_trades.first_copies(copies, KEY, self._summary)
         if not any(max(file.views, default=View.NOTHING) for file in records.files):
             return trades
+        views = {max(each) for each in records.views.values()}
+        self._summary.has_sampled_books = not views.isdisjoint((View.AT_TRADES, View.SAMPLED))
         maker = RowMaker(records, self._options, self._summary, self._emit, self._directory)
         trades = maker.run(trades, gaps)
         self._losses = maker.gaps
@@ -119,9 +121,7 @@ class Emitter:
         summary.days[min(summary.days)].unknown = +self._records.skipped
 
 
-def _covered(
-    files: list[DbnFile], contents: list[file_spans.Content]
-) -> list[tuple[file_spans.Span, set[str]]]:
+def _covered(files: list[DbnFile], contents: list[file_spans.Content]) -> file_spans.Covered:
     """Files that were asked for the same symbols cover the same ones, whichever of them traded.
 
     A file that has no end, or stops at a limit of records, covers up to its last record.
@@ -142,6 +142,16 @@ def _covering(files: list[DbnFile]) -> list[DbnFile]:
     return [
         file for file in with_rows if file.kept.views - {View.STATUS, View.SAMPLED}
     ] or with_rows
+
+
+def _note_ends_of_books(
+    records: Records, contents: dict[DbnFile, file_spans.Content], summary: Summary
+) -> None:
+    """Only a channel's fullest schema gives its books, so no other file covers them."""
+    views = {max(each) for each in records.views.values()} - {View.NOTHING, View.STATUS}
+    files = [file for file in contents if file.kept.views & views]
+    covered = _covered(files, [contents[file] for file in files])
+    summary.book_ends = file_spans.find_book_ends(covered, (summary.covers_ns or (0, 0))[1])
 
 
 def _read_files(sources: list[Input], records: Records, options: Options) -> dict[DbnFile, Any]:
@@ -190,5 +200,6 @@ def read_dbn(sources: list[Input], options: Options, emit: Emit) -> Summary:
         covering = _covering(files)
         covered = _covered(covering, [contents[file] for file in covering])
         gaps += file_spans.gaps_between_files(covered, copies, summary)
+        _note_ends_of_books(records, contents, summary)
         emitter.emit_rest(with_columns(trades, message_type="T"), gaps)
     return summary

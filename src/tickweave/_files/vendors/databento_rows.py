@@ -92,7 +92,7 @@ class RowMaker:
     def _gap_ends_ns(self, trades: Any, gaps: list[GapRow]) -> Any:
         """A gap row makes books stale, so levels are restated after each that is already known."""
         ends = [gap.ts_event_end for gap in gaps if gap.ts_event_end]
-        ends += [file.span[0] - 1 for file in self._records.files if file.span]
+        ends += [ns - 1 for file in self._records.files for ns in file.span or ()]
         if "doubt" in trades.column_names:
             ends += trades["ts_event"].filter(trades["doubt"].is_valid()).to_pylist()
         return np.sort(np.array(ends, np.int64))

@@ -11,4 +11,5 @@ VENUE = Venue(
     day_markers=frozenset({"S"}),  # a system event
     closing_status="C",
     ordered_within=("message_type", "symbol"),
+    most_lateness_ns=2 * 10**9,  # real captures show up to 1.1 seconds
 )
