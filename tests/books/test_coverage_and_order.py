@@ -7,6 +7,7 @@ import pytest
 
 from support import dbn, itch, small_days
 from support.dbn import HOUR, MIDNIGHT, SECOND, START, levels, order
+from support.framings import MOLD
 from support.stores import write_capture
 from tickweave import load, read_bars, read_books, read_store
 from tickweave._cli import _run
@@ -135,3 +136,16 @@ def test_exported_trades_end_before_a_loss_that_no_flag_could_show(tmp_path):
     path, out = small_days.write_day(tmp_path, messages, lost=[4]), tmp_path / "trades.dbn"
     assert _run(["export", str(path), "--schema", "trades", "--out", str(out)]) == 0
     assert dbn.decode(out)[0].end < itch.MIDNIGHT_NS + itch.OPEN_NS + 2 * SECOND
+
+
+def test_a_trade_in_conflict_makes_its_own_bar_incomplete_wherever_its_time_puts_it(tmp_path):
+    def packet(number, second):
+        message = small_days.trade(second, number, "AAA", 10, 100)
+        return small_days.at(20 + number), MOLD.pack(number, [message])
+
+    packets = [packet(1, 1), packet(2, 10), packet(3, 3), packet(3, 11), packet(4, 12)]
+    path, out = write_capture(tmp_path / "a.pcap", packets), tmp_path / "trades.dbn"
+    assert _run(["export", str(path), "--schema", "trades", "--out", str(out)]) == 0
+    for inputs in path, out:
+        bars = fixed(read_bars, inputs, interval="1s").filter(ts_event=small_days.at(3))
+        assert bars.select("volume", "complete").rows() == [(100, False)]

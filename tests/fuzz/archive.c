@@ -12,6 +12,8 @@ enum {
 static void check_queues(tw_reactor *reactor, observer *seen) {
     for (tw_row row; tw_byte_ring_waiting(&reactor->rows);) {
         tw_byte_ring_take(&reactor->rows, &row, sizeof row);
+        if (reactor->channels[0].generation)
+            row.symbol = TW_NO_SYMBOL; /* its index may be from before symbols were freed */
         if (row.kind != TW_ROW_NOTE &&
             (row.kind != TW_ROW_GAP || row.event != TW_GAP_SLOW_CONSUMER))
             check_rows(seen, &row, 1);

@@ -100,6 +100,7 @@ class Browser:
 
     def fits_a_phone(self):
         self.resize(360)
+        self.evaluate("dispatchEvent(new Event('resize'))")  # the browser's own waits for a frame
         fits = self.evaluate("document.documentElement.scrollWidth <= innerWidth")
         self.resize(1100)
         return fits

@@ -239,10 +239,12 @@ static void follow_trade(tw_exporter *exporter, tw_exported_book *shown, const t
     }
 }
 
-static void doubt_earlier(tw_exporter *exporter, uint16_t channel, int64_t start_ns,
-                          int64_t end_ns) {
+static tw_exported *doubt_earlier(tw_exporter *exporter, uint16_t channel, int64_t start_ns,
+                                  int64_t end_ns) {
     tw_row by = {.ts_event = start_ns, .channel = channel};
-    tw_export_append(exporter, &by, TW_EXPORT_DOUBTS)->price = end_ns;
+    tw_exported *doubt = tw_export_append(exporter, &by, TW_EXPORT_DOUBTS);
+    doubt->price = end_ns;
+    return doubt;
 }
 
 static void doubt_trades_until(tw_exported_channel *channel, int64_t end_ns) {
@@ -264,7 +266,9 @@ TW_COLD static void follow_gap(tw_exporter *exporter, const tw_row *row) {
     }
     if (row->event == TW_GAP_CONFLICT) {
         end_ns = end_ns == TW_NULL ? INT64_MAX : end_ns;
-        doubt_earlier(exporter, row->channel, row->ts_event, end_ns);
+        tw_exported *doubt = doubt_earlier(exporter, row->channel, row->ts_event, end_ns);
+        doubt->seq = row->seq;
+        doubt->order_id = row->span.last;
     }
     doubt_trades_until(channel, end_ns);
 }

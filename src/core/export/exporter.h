@@ -20,9 +20,11 @@
 
 /* These actions are no records, but amend records that were given before. */
 #define TW_EXPORT_ENDS_EVENT 'e' /* the record whose number is `seq` is the last of its event */
-#define TW_EXPORT_DOUBTS 'd'     /* records from `ts_event` on, and trades up to the time `price` */
 #define TW_EXPORT_CANCELS 'c'    /* the trade that has this `trade_id` */
 #define TW_EXPORT_CORRECTS 'm'
+/* It doubts the books from `ts_event` on, the trades from then to the time `price`, and whatever
+ * has a number from `seq` to `order_id`, since the time of such a record may be wrong too. */
+#define TW_EXPORT_DOUBTS 'd'
 
 /* `action` and `side` are Databento's letters. Records are numbered from 1. */
 typedef struct tw_exported {

@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._config import END_OF_TIME
-from .._venues import NO_VENUE, calendars
+from .._tables.gaps import GapRow
+from .._tables.repeats import is_among
+from .._venues import NO_VENUE, calendars, venues
 from .._vwap.days import Day
 from .._vwap.marks import Mark
 from .bar_sums import parts_in_doubt
@@ -42,11 +45,39 @@ def find_edges(day: Day, first_ns: int, last_ns: int) -> Iterator[Mark]:
         yield Mark(last_ns, END_OF_TIME, None, is_after_input=True)
 
 
-def widen(mark: Mark, day: Day) -> Mark:
-    """A lost event need not lie between its neighbours' times, if the feed is not in that order."""
-    lateness_ns = 0 if day.venue is NO_VENUE else day.venue.most_lateness_ns
-    end_ns = min(mark.end_ns + lateness_ns, END_OF_TIME)
-    return mark._replace(start_ns=max(mark.start_ns - lateness_ns, 0), end_ns=end_ns)
+def widen_gaps(day: Day) -> Day:
+    """A lost event need not lie between its neighbours' times, if its feed is not in that order."""
+    by_mic = {venue.mic: venue.most_lateness_ns for venue in venues()}
+    own_ns = 0 if day.venue is NO_VENUE else day.venue.most_lateness_ns
+
+    def widen(gap: GapRow) -> GapRow:
+        lateness_ns = by_mic.get(gap.venue, own_ns)
+        start_ns, end_ns = gap.ts_event_start, gap.ts_event_end
+        return gap._replace(
+            ts_event_start=start_ns and start_ns - lateness_ns,
+            ts_event_end=end_ns and min(end_ns + lateness_ns, END_OF_TIME),
+        )
+
+    return replace(day, record=day.record._replace(gaps=list(map(widen, day.record.gaps))))
+
+
+class Conflicts:
+    """The time of a trade in conflict may itself be wrong, and so lie outside its gap's times."""
+
+    def __init__(self, day: Day) -> None:
+        numbers = defaultdict(list)
+        for gap in day.record.gaps:
+            if gap.reason == "conflict" and gap.channel and gap.gap_start and gap.gap_end:
+                numbers[gap.channel].append((gap.gap_start, gap.gap_end))
+        self._numbers = {name: np.sort(own, axis=0).T for name, own in numbers.items()}
+
+    def holds(self, trades: Any) -> NDArray[np.bool_]:
+        """Return which of the trades have a number that is in conflict."""
+        is_held, seq = np.zeros(len(trades), bool), np.asarray(trades["seq"].fill_null(0))
+        for channel, (firsts, lasts) in self._numbers.items():
+            is_inside = np.searchsorted(firsts, seq, "right") > np.searchsorted(lasts, seq)
+            is_held |= is_inside & np.array(is_among(trades["channel"], [channel]), bool)
+        return is_held
 
 
 class Stretch(NamedTuple):

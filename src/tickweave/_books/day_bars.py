@@ -16,7 +16,7 @@ from .._venues import calendars
 from .._vwap.days import Day
 from .._vwap.instruments import Instruments, Keys
 from .._vwap.marks import EARLIEST_NS, Mark, find_marks
-from .bar_doubts import BarsInDoubt, Stretch, find_edges, widen
+from .bar_doubts import BarsInDoubt, Conflicts, Stretch, find_edges, widen_gaps
 from .bar_sums import TRADE_COLUMNS, OpenBars, merge_parts, parts_of_trades
 
 # No trade date is this long, so one whose events are further apart has a wrong time among them.
@@ -56,7 +56,7 @@ class DayBars:
         self._instruments = Instruments(
             day, combines_venues=calendar.lists_shares, lists_untraded=True
         )
-        self._marks = [widen(mark, day) for mark in find_marks(day, self._instruments)]
+        self._marks = list(find_marks(widen_gaps(day), self._instruments))
         self._earliest_ns: list[int] = []  # of each batch of trades
         times = [*session_times(day), *self._survey()]
         self.events_ns = (min(times), max(times)) if times else None
@@ -77,9 +77,10 @@ class DayBars:
 
     def _survey(self) -> Iterator[int]:
         """Mark the rows that cannot be counted, and yield each batch's first and last time."""
-        for rows in self.day.read_trades(["ts_event", "symbol", "venue", "action"]):
+        conflicts, columns = Conflicts(self.day), ["ts_event", "symbol", "venue", "action"]
+        for rows in self.day.read_trades([*columns, "channel", "seq"]):
             is_known = is_among(rows["action"], ["new", "cancel", "correct"])
-            self._mark_unusable(rows, ~np.array(is_known, bool))
+            self._mark_unusable(rows, ~np.array(is_known, bool) | conflicts.holds(rows))
         for trades in read_net_trades(self.day.read_trades, TRADE_COLUMNS):
             is_usable = _is_usable(trades)
             self._mark_unusable(trades, ~is_usable)

@@ -29,7 +29,7 @@ class Amendments:
 
     def __init__(self) -> None:
         self._event_ends: list[int] = []
-        self._doubts: list[tuple[int, int, int, int]] = []
+        self._doubts: list[tuple[int, Any]] = []
         self._of_trades: dict[tuple[int, ...], list[tuple[int, Any]]] = defaultdict(list)
         self._applied: set[int] = set()
 
@@ -40,8 +40,7 @@ class Amendments:
             if record["action"] == _ENDS_EVENT:
                 self._event_ends.append(int(record["seq"]))
             elif record["action"] == _DOUBTS:
-                times = record["ts_event"], record["price"]
-                self._doubts.append((number, record["channel"], *times))
+                self._doubts.append((number, record))
             else:
                 self._of_trades[_name(record)].append((number, record))
 
@@ -55,11 +54,13 @@ class Amendments:
             records["ts_event"],
             has_levels | ~np.isin(records["action"], (TRADE, FILL)),
         )
-        last_ns = times.max()
-        for number, channel, start_ns, end_ns in self._doubts:
-            if number > first and start_ns <= last_ns:
-                is_doubted = (records["channel"] == channel) & (times >= start_ns)
-                is_doubted &= shows_book | (times <= end_ns)
+        seq = records["seq"]
+        last_ns, last_seq = times.max(), seq.max()
+        for number, doubt in self._doubts:
+            if number > first and (doubt["ts_event"] <= last_ns or 0 < doubt["seq"] <= last_seq):
+                is_doubted = (times >= doubt["ts_event"]) & (shows_book | (times <= doubt["price"]))
+                is_doubted |= (seq >= max(doubt["seq"], 1)) & (seq <= doubt["order_id"])
+                is_doubted &= records["channel"] == doubt["channel"]
                 is_doubted[number - first :] = False
                 records["flags"][is_doubted] |= F_MAYBE_BAD_BOOK
 

@@ -337,7 +337,8 @@ class FeedChannels:
             for at in self._touched(plan, absent):
                 if self._names.channels[plan.extents[at].channel].books:
                     self._add_gap(plan, at, absent, 0)
-        for _, gap in gaps:
+        # Of the gaps at one number, the first says from when books are stale.
+        for _, gap in sorted(gaps, key=lambda each: each[1].ts_event_start or 0):
             for at in self._touched(plan, gap):
                 if gap.gap_start is not None and at < len(heard) and gap.gap_start <= heard[at][2]:
                     self._add_gap(plan, at, gap)

@@ -129,6 +129,8 @@ def run_read_books(venue, schedule):
     first_doubt -= MOST_LATENESS.get(venue.protocol, 0)
     early += [row for row in samples if row["stale"] and row["ts_event"] < first_doubt]
     require(not early, Rule.DOUBT_ENDS, f"{early[:1]} is stale before any gap")
+    if not filtered and chosen["start"] > last_time and doubts:
+        return  # The input has broken off before the range, which is refused as empty.
     if any(row["symbol"] == chosen["symbols"][0] and not row["is_unscaled"] for row in rows[:20]):
         judge_filtered_books(rows, filtered, chosen)
 
@@ -176,6 +178,8 @@ def run_read_bars(venue, schedule):
         spans = [*((first - slack, last + slack) for first, last in doubts), (last_time, last_time)]
         is_touched = any(first < start + STEP and start <= last for first, last in spans)
         message = f"bar {key} is called incomplete, though no gap touches it"
+        # A false trade may have any time.
+        is_touched |= bool(row["trades"] and traffic.false_packets())
         require(row["complete"] or is_touched, Rule.DOUBT_ENDS, message)
     for time, symbol in (key for key in true.keys() - bars.keys() if true[key] and rows):
         # Outside the input there are no bars, and the one at its edge is incomplete.

@@ -11,10 +11,12 @@ from ..row_rules import could_be_misled
 from ..scenario import Rule, Scenario, require
 from ..schedule import LINE_FAULTS
 from ..venues import DECODED_VENUES
+from .books_and_bars import true_bars
 from .captures import captured, declared_pairs, is_recognisable
 from .store_rules import NAMES_OF_IDS, run_command
 
 DEPTH, STEP = 4, 100 * MILLISECOND
+MOSTLY_WILD = "from the receive time, as in most rows"  # as when the only trade has a wild time
 PRICES = ("open", "high", "low", "close")
 
 
@@ -24,7 +26,7 @@ def read(reader, inputs, **options):
         with warnings.catch_warnings(action="ignore"):
             rows = reader(inputs, numbers="fixed", **options).read_all().to_pylist()
     except tickweave.InputError as error:
-        if not str(error).startswith("the input has no"):
+        if not (str(error).startswith("the input has no") or MOSTLY_WILD in str(error)):
             raise
         return []
     return [row | {"symbol": NAMES_OF_IDS.get(row["symbol"], row["symbol"])} for row in rows]
@@ -62,12 +64,14 @@ def judge_books(traffic, captured_rows, loaded_rows, factors):
 def judge_bars(traffic, captured_bars, loaded_bars, factors):
     """A complete bar has the capture's figures. If the capture doubts them, they must be true."""
     known, trades = {(r["ts_event"], r["symbol"]): r for r in captured_bars}, traffic.trades()
+    true = true_bars(traffic)
     for row in (each for each in loaded_bars if each["complete"]):
         start, symbol = key = row["ts_event"], row["symbol"]
         own = known.get(key, {})
         prices = [own.get(name) and round(own[name] * factors[symbol]) for name in PRICES]
         is_right = prices == [row[name] for name in PRICES] and own["volume"] == row["volume"]
-        if is_right and not own["complete"]:
+        may_lack_cancel = true.get(key, ()) is None
+        if is_right and not own["complete"] and not may_lack_cancel:
             is_right = row["volume"] == (
                 sums(trades, symbol, start)[1] - sums(trades, symbol, start + STEP)[1]
             )

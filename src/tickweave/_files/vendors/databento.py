@@ -70,9 +70,10 @@ def _find_vendors_gaps(trades: Any) -> Iterator[GapRow]:
         )
         edges = np.flatnonzero(np.diff(is_flagged[is_own], prepend=False, append=False))
         for first, end in edges.reshape(-1, 2).tolist():
-            start_ns = times[first - 1] if first else None
+            around = times[max(first - 1, 0) : end]  # they need not be in order
+            start_ns = min(around) if first else None
             seq = None if numbers is None else int(numbers[first])
-            yield GapRow(channel, seq, None, "upstream", None, None, start_ns, times[end - 1])
+            yield GapRow(channel, seq, None, "upstream", None, None, start_ns, max(around))
 
 
 def _keep_to_one_date(gap: GapRow, options: Options, summary: Summary) -> GapRow:
