@@ -4,12 +4,14 @@ import hashlib
 import json
 from collections import defaultdict
 from decimal import Decimal
+from importlib.util import find_spec
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 import pytest
 
+from support.needs import need
 from tickweave import read_bars, read_batches, read_books
 
 ITCH = "itch/aapl-20200130-first10k.itch50"
@@ -151,6 +153,7 @@ def test_the_itch_sample_has_the_expected_books(captures):
 
 
 def test_itch_rows_are_those_of_itch_book(captures):
+    need(find_spec("itch_book"), "itch-book is not installed")
     from itch_book import Feed
 
     ours = read_books(captures / ITCH, numbers="fixed").read_all()

@@ -52,7 +52,10 @@ BREAKS = {
         "src/core/handler/reading.c", "!tw_engine_may_have_loss(handler->engine);", "false;", BOOKS
     ),
     "half_an_event_is_whole": Break(
-        "src/core/handler/reading.c", "book && is_mid_event(handler, book),", "false,", BOOKS
+        "src/core/handler/reading.c",
+        "book && tw_book_is_mid_event(handler, book),",
+        "false,",
+        BOOKS,
     ),
     "vwap_ignores_gap_rows": Break(
         "src/core/vwap/adding.c",

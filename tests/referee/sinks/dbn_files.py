@@ -6,16 +6,15 @@ from functools import partial
 
 import tickweave
 
-from ..market import MILLISECOND, SYMBOLS, book, sums
+from ..market import SYMBOLS, book, sums
 from ..row_rules import could_be_misled
 from ..scenario import Rule, Scenario, require
 from ..schedule import LINE_FAULTS
 from ..venues import DECODED_VENUES
-from .books_and_bars import true_bars
+from .books_and_bars import DEPTH, STEP, as_of, levels_of, true_bars
 from .captures import captured, declared_pairs, is_recognisable
 from .store_rules import NAMES_OF_IDS, run_command
 
-DEPTH, STEP = 4, 100 * MILLISECOND
 MOSTLY_WILD = "from the receive time, as in most rows"  # as when the only trade has a wild time
 PRICES = ("open", "high", "low", "close")
 
@@ -30,19 +29,6 @@ def read(reader, inputs, **options):
             raise
         return []
     return [row | {"symbol": NAMES_OF_IDS.get(row["symbol"], row["symbol"])} for row in rows]
-
-
-def levels_of(row):
-    """Return the levels in the venue's own units."""
-    sides = (
-        [(row[f"{side}_px_{n:02}"], row[f"{side}_sz_{n:02}"]) for n in range(DEPTH)]
-        for side in ("bid", "ask")
-    )
-    return tuple(tuple(level for level in side if level[0] is not None) for side in sides)
-
-
-def as_of(rows, symbol, time):
-    return next((r for r in rows[::-1] if r["symbol"] == symbol and r["ts_event"] <= time), None)
 
 
 def judge_books(traffic, captured_rows, loaded_rows, factors):
