@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from . import itch_day
-from .playings import FRAME_AT, PAYLOAD_AT
+from .playings import PAYLOAD_AT, UDP_LENGTH_AT, at_every_byte
 from .replays import whole_lines
 
 CME_CAPTURE = Path("../shared/captures/cme/ch310-20190829-A.pcap.xz")
@@ -30,12 +30,10 @@ def _played_twice(capture_of_a: Path) -> Iterator[Arrival]:
     for index, line in enumerate(whole_lines(capture_of_a)):
         for playing in range(2):
             data, times = line.play(playing), line.times_ns + playing * line.period_ns
-            for time_ns, start, length in zip(times, line.starts, line.lengths, strict=True):
-                yield (
-                    int(time_ns),
-                    index,
-                    data[start + PAYLOAD_AT : start + FRAME_AT + length].tobytes(),
-                )
+            # The frames end with a trailer, so only UDP's own length says where a payload ends.
+            sizes = at_every_byte(data, ">u2")[line.starts + UDP_LENGTH_AT] - 8
+            for time_ns, start, size in zip(times, line.starts + PAYLOAD_AT, sizes, strict=True):
+                yield int(time_ns), index, data[start : start + size].tobytes()
 
 
 def cme_lines(folder: Path, line_a: Path) -> Path:

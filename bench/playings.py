@@ -14,7 +14,7 @@ from .days import PCAP_HEADER, pcap_record
 from .workload import START_NS
 
 # Where each lies in a pcap record of an untagged IPv4 frame.
-FRAME_AT, ADDRESS_AT, PORT_AT, CHECKSUM_AT, PAYLOAD_AT = 16, 46, 52, 56, 58
+FRAME_AT, ADDRESS_AT, PORT_AT, UDP_LENGTH_AT, CHECKSUM_AT, PAYLOAD_AT = 16, 46, 52, 54, 56, 58
 
 Bytes = NDArray[np.uint8]
 
