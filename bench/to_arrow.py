@@ -93,10 +93,13 @@ def _race_itch_book(results: Results, path: Path, messages: int) -> None:
 
 
 def _digest(paths: list[Path]) -> str:
-    """Hash the columns of numbers in the book and the trades."""
+    """Hash the columns of numbers in the book and the trades.
+
+    The release has fewer flags, and holds a channel's first packet for longer.
+    """
     digest = hashlib.sha256()
     for table, rows in _ours(paths):
-        for column in rows.columns if table in PEER_TABLES else ():
+        for column in rows.drop_columns(["flags", "ts_proc"]).columns if table in PEER_TABLES else ():
             if pa.types.is_integer(column.type):
                 digest.update(pc.fill_null(column, 0).to_numpy())
     return digest.hexdigest()
