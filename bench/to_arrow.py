@@ -99,7 +99,8 @@ def _digest(paths: list[Path]) -> str:
     """
     digest = hashlib.sha256()
     for table, rows in _ours(paths):
-        for column in rows.drop_columns(["flags", "ts_proc"]).columns if table in PEER_TABLES else ():
+        compared = rows.drop_columns(["flags", "ts_proc"]).columns if table in PEER_TABLES else ()
+        for column in compared:
             if pa.types.is_integer(column.type):
                 digest.update(pc.fill_null(column, 0).to_numpy())
     return digest.hexdigest()
