@@ -15,6 +15,7 @@ from .._venues import NO_VENUE, calendars, venues
 from .._vwap.days import Day
 from .._vwap.marks import Mark
 from .bar_sums import parts_in_doubt
+from .ranges import Ranges
 
 MOST_ROWS_AT_ONCE = 65_536
 
@@ -27,7 +28,8 @@ def find_edges(day: Day, first_ns: int, last_ns: int) -> Iterator[Mark]:
     calendar, is_wire = calendars()[day.calendar], day.venue is not NO_VENUE
     if not (is_wire or day.is_preceded or day.covers_ns or day.gaps_checked):
         yield Mark(0, first_ns - 1, None)
-    for pause_ns in day.pauses_ns:  # one that ends on its own date has a gap row
+    # The files may stop after this date's last event, and start again on a later date.
+    for pause_ns in day.pauses_ns:
         if last_ns < pause_ns < calendar.trading_hours_ns(day.date)[1]:
             yield Mark(pause_ns, END_OF_TIME, None, is_after_input=True)
     if day.covers_ns:
@@ -46,7 +48,10 @@ def find_edges(day: Day, first_ns: int, last_ns: int) -> Iterator[Mark]:
 
 
 def widen_gaps(day: Day) -> Day:
-    """A lost event need not lie between its neighbours' times, if its feed is not in that order."""
+    """Return the day with each gap made longer, if its venue sends events out of order of time.
+
+    On such a feed, a lost event may be earlier or later than both of its neighbours.
+    """
     by_mic = {venue.mic: venue.most_lateness_ns for venue in venues()}
     own_ns = 0 if day.venue is NO_VENUE else day.venue.most_lateness_ns
 
@@ -69,14 +74,13 @@ class Conflicts:
         for gap in day.record.gaps:
             if gap.reason == "conflict" and gap.channel and gap.gap_start and gap.gap_end:
                 numbers[gap.channel].append((gap.gap_start, gap.gap_end))
-        self._numbers = {name: np.sort(own, axis=0).T for name, own in numbers.items()}
+        self._numbers = {name: Ranges(own) for name, own in numbers.items()}
 
     def holds(self, trades: Any) -> NDArray[np.bool_]:
         """Return which of the trades have a number that is in conflict."""
         is_held, seq = np.zeros(len(trades), bool), np.asarray(trades["seq"].fill_null(0))
-        for channel, (firsts, lasts) in self._numbers.items():
-            is_inside = np.searchsorted(firsts, seq, "right") > np.searchsorted(lasts, seq)
-            is_held |= is_inside & np.array(is_among(trades["channel"], [channel]), bool)
+        for channel, numbers in self._numbers.items():
+            is_held |= numbers.hold(seq) & np.array(is_among(trades["channel"], [channel]), bool)
         return is_held
 
 

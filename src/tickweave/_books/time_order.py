@@ -16,6 +16,7 @@ from .._replay.ordering import Rows, join, pick
 from .._replay.wire import GAP
 from .._tables.row_fields import KINDS
 from .._venues import NO_VENUE, venue_of
+from .ranges import Ranges
 
 MOST_HELD_ROWS = 500_000
 
@@ -28,8 +29,9 @@ def _times(rows: Rows) -> NDArray[np.int64]:
 
 
 def sort_by_time(rows: Rows, lateness_ns: int) -> tuple[Rows, int]:
-    """Return one channel's rows in order of time, and how many no later row can come before.
+    """Return one channel's rows in order of time, and how many of them are settled.
 
+    A row is settled once no row that is still to come can belong before it.
     Each book's rows keep their order. No row passes a gap, a new session, or a step back in time
     that is too long to be the feed's usual disorder.
     """
@@ -44,7 +46,8 @@ def sort_by_time(rows: Rows, lateness_ns: int) -> tuple[Rows, int]:
     offsets = np.cumsum(np.append(False, np.diff(books[by_book]) != 0)) * count
     ranks[by_book] = np.maximum.accumulate(ranks[by_book] + offsets) - offsets
     order = np.argsort(ranks, kind="stable")
-    # A gap may start as late as a row can be, and it casts doubt as far back again.
+    # The next gap may start `lateness_ns` before the latest row, and puts the samples of another
+    # `lateness_ns` in doubt. So rows are held back for twice that time.
     is_open = (runs == runs[-1]) & (times > times[runs == runs[-1]].max() - 2 * lateness_ns)
     return pick(rows, order), max(int(is_open[order].argmax()), count - MOST_HELD_ROWS)
 
@@ -75,7 +78,7 @@ class SampledRows:
                 self._latest_ns[channel.protocol] = int(times[is_before].max(initial=latest_ns))
 
     def _sort(self, block: RowBlock) -> Iterator[Rows]:
-        """Rows that are held are sorted again only once as many more have come."""
+        """To keep the time linear, the held rows are sorted only when their count has doubled."""
         lateness_ns = [venue_of(each.protocol).most_lateness_ns for each in block.channels]
         if not any(lateness_ns):
             yield block.rows
@@ -115,5 +118,4 @@ class SampledRows:
         """Return which samples are stale, whatever their books say."""
         if not self._has_every_change or (self._at_ns and self._is_on_unheard_date(self._at_ns)):
             return np.ones(len(times_ns), bool)
-        starts_ns, ends_ns = np.sort(np.array(self._doubts, np.int64).reshape(-1, 2), axis=0).T
-        return np.searchsorted(starts_ns, times_ns, "right") > np.searchsorted(ends_ns, times_ns)
+        return Ranges(self._doubts).hold(times_ns)

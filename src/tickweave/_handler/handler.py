@@ -80,9 +80,8 @@ class Handler:
         self._book_run: Run | None = None  # the one that the last record came from
         self._unread: deque[Run] = deque()  # earlier runs with records left, and then this one
         self._is_entered = False  # in a `with` block
-        self._awaits_run = (
-            False  # it was started, so run() takes that run over, even if it has ended
-        )
+        # True once it has been started, so that run() takes over that run, even if it has ended.
+        self._awaits_run = False
         self._life_lock, self._poll_lock = threading.RLock(), threading.Lock()
 
     @classmethod

@@ -107,7 +107,7 @@ class Emitter:
         trades = vendor_trades.first_copies(copies, KEY, self._summary)
         if not any(max(file.views, default=View.NOTHING) for file in records.files):
             return trades
-        views = {max(each) for each in records.views.values()}
+        views = set(records.fullest_views().values())
         self._summary.has_sampled_books = not views.isdisjoint((View.AT_TRADES, View.SAMPLED))
         maker = RowMaker(records, self._options, self._summary, self._emit, self._directory)
         trades = maker.run(trades, gaps)
@@ -149,7 +149,7 @@ def _note_ends_of_books(
     records: Records, contents: dict[DbnFile, file_spans.Content], summary: Summary
 ) -> None:
     """Only a channel's fullest schema gives its books, so no other file covers them."""
-    views = {max(each) for each in records.views.values()} - {View.NOTHING, View.STATUS}
+    views = set(records.fullest_views().values()) - {View.NOTHING, View.STATUS}
     files = [file for file in contents if file.kept.views & views]
     covered = _covered(files, [contents[file] for file in files])
     summary.book_ends = file_spans.find_book_ends(covered, (summary.covers_ns or (0, 0))[1])

@@ -50,7 +50,7 @@ class Merge:
     def __init__(self, records: Records, summary: Summary) -> None:
         self._records, self._summary = records, summary
         self.since_ns = _covered_since(records.files)
-        best = {channel: max(views) for channel, views in records.views.items()}
+        best = records.fullest_views()
         self._views = np.array([best.get(book.channel, 0) for book in records.books], np.uint8)
         self.depth = max({View.LEVELS: MOST_DEPTH, View.ORDERS: 0}.get(v, 1) for v in best.values())
         for channel, views in records.views.items():

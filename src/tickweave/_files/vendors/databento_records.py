@@ -125,6 +125,10 @@ class Records(ArraySpool):
         self.skipped: Counter[str] = Counter()
         self._codes: dict[Book, int] = {}
 
+    def fullest_views(self) -> dict[str, View]:
+        """Return the view from which each channel's books are made."""
+        return {channel: max(views) for channel, views in self.views.items()}
+
     def open(self, source: Input) -> "RecordFile":
         self.files.append(RecordFile(self, source, len(self.files)))
         return self.files[-1]
