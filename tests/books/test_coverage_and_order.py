@@ -5,7 +5,7 @@ import struct
 import polars as pl
 import pytest
 
-from support import dbn, itch, small_days
+from support import cme, dbn, itch, small_days
 from support.dbn import HOUR, MIDNIGHT, SECOND, START, levels, order
 from support.framings import MOLD
 from support.stores import write_capture
@@ -149,3 +149,17 @@ def test_a_trade_in_conflict_makes_its_own_bar_incomplete_wherever_its_time_puts
     for inputs in path, out:
         bars = fixed(read_bars, inputs, interval="1s").filter(ts_event=small_days.at(3))
         assert bars.select("volume", "complete").rows() == [(100, False)]
+
+
+def test_a_sample_is_stale_if_the_input_breaks_off_in_the_event_of_its_time(tmp_path):
+    def packet(number, after_ns, rpt_seq, *, ends_event):
+        entry = 10**11, 5 * rpt_seq, 1, rpt_seq, 1, 1, 0 if rpt_seq == 1 else 1, b"0"
+        groups = cme.group("qiiIiBBc5x", [entry]) + struct.pack("<H5xB", 24, 0)
+        options = {"time_ns": cme.START_NS + after_ns, "indicator": 0x80 * ends_event}
+        return cme.START_NS + 9, cme.packet(number, cme.START_NS, cme.update(46, groups, **options))
+
+    defined = cme.START_NS + 9, cme.packet(1, cme.START_NS, cme.future(1, b"ESH6"))
+    packets = [defined, packet(2, 1, 1, ends_event=True), packet(3, 2, 2, ends_event=False)]
+    path = write_capture(tmp_path / "cut.pcap", packets)
+    assert tops(path, "ESH6", at=cme.START_NS + 1) == [(5, False)]
+    assert tops(path, "ESH6", at=cme.START_NS + 2) == [(5, True)]
